@@ -1,0 +1,278 @@
+package sandbox
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// object is a JSON object in a reply. The stand-in spells each reply out, as the wire has it.
+type object = map[string]any
+
+type refusal struct{ code, msg string }
+
+var (
+	badParameter = &refusal{"RequestParameterIsWrong", "请求参数错误"}
+	noSuchRecord = &refusal{"RecordNotFoundError", ""}
+	wrongState   = &refusal{"BadRequest", ""}
+)
+
+// consoleRequest has the fields of every request body.
+type consoleRequest struct {
+	PageIndex  int      `json:"page_index"`
+	PageSize   int      `json:"page_size"`
+	Regions    []string `json:"region_sign_list"`
+	Models     []string `json:"gpu_type_name"`
+	Idle       int      `json:"gpu_idle_num"`
+	Host       string   `json:"machine_id"`
+	Instance   string   `json:"instance_uuid"`
+	Payload    string   `json:"payload"`
+	ShutdownAt *string  `json:"shutdown_at"`
+	Order      struct {
+		Host         string `json:"machine_id"`
+		ChargeType   string `json:"charge_type"`
+		GPUs         int    `json:"req_gpu_amount"`
+		BaseImage    string `json:"base_image_uuid"`
+		PrivateImage string `json:"private_image_uuid"`
+		Name         string `json:"instance_name"`
+	} `json:"instance_info"`
+	Price struct {
+		Host string `json:"machine_id"`
+		GPUs int    `json:"num"`
+	} `json:"price_info"`
+}
+
+type route struct {
+	public bool
+	serve  func(*AutoDL, consoleRequest) (any, *refusal)
+}
+
+// The paths that tests stage faults on.
+const (
+	PathLook     = "/api/v1/user/machine/list"
+	PathOrder    = "/api/v1/order/instance/create/payg"
+	PathList     = "/api/v1/instance"
+	PathPowerOn  = "/api/v1/instance/power_on"
+	PathPowerOff = "/api/v1/instance/power_off"
+	PathTimer    = "/api/v1/instance/timed/shutdown"
+)
+
+var routes = map[string]route{
+	"GET /api/v1/region/list":        {public: true, serve: (*AutoDL).serveRegions},
+	"GET /api/v1/machine/gpu_type":   {public: true, serve: (*AutoDL).serveModels},
+	"POST /api/v1/image/all":         {serve: (*AutoDL).serveImages},
+	"POST /api/v1/image/private/get": {serve: (*AutoDL).servePrivateImages},
+	"GET /api/v1/wallet/balance":     {serve: (*AutoDL).serveBalance},
+	"POST " + PathLook:               {serve: (*AutoDL).serveHosts},
+	"POST " + PathOrder:              {serve: (*AutoDL).serveOrder},
+	"POST " + PathList:               {serve: (*AutoDL).serveInstances},
+	"POST " + PathPowerOn:            {serve: onInstance((*AutoDL).servePowerOn)},
+	"POST " + PathPowerOff:           {serve: onInstance((*AutoDL).servePowerOff)},
+	"POST " + PathTimer:              {serve: onInstance((*AutoDL).serveTimer)},
+	"POST /api/v1/instance/release":  {serve: onInstance((*AutoDL).serveRelease)},
+}
+
+func (m *AutoDL) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	m.faults.serve(w, r, func(w http.ResponseWriter) {
+		route, ok := routes[r.Method+" "+r.URL.Path]
+		if !ok {
+			http.NotFound(w, r)
+			return
+		}
+		data, refused := m.answer(route, r)
+		reply := object{"code": "Success", "msg": "", "data": data}
+		if refused != nil {
+			reply = object{"code": refused.code, "msg": refused.msg, "data": nil}
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(reply) // the client may be gone
+	})
+}
+
+func (m *AutoDL) answer(route route, r *http.Request) (any, *refusal) {
+	var request consoleRequest
+	if r.Method == http.MethodPost && json.NewDecoder(r.Body).Decode(&request) != nil {
+		return nil, badParameter
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !route.public && (m.expired || r.Header.Get("Authorization") != Token) {
+		return nil, &refusal{"AuthorizeFailed", "登录超时，请重新登录; 登录失败，请重试"}
+	}
+	return route.serve(m, request)
+}
+
+func (m *AutoDL) serveBalance(consoleRequest) (any, *refusal) {
+	return object{"assets": m.balance, "voucher_balance": 0, "accumulate": 123_450}, nil
+}
+
+func (m *AutoDL) paged(rows []object, request consoleRequest) object {
+	size := min(cmp.Or(request.PageSize, 10), cmp.Or(m.options.PageSize, 100))
+	pages, index := (len(rows)+size-1)/size, request.PageIndex
+	if index < 1 || index > pages {
+		index = 1
+	}
+	return object{
+		"list":       rows[(index-1)*size : min(index*size, len(rows))], // null when empty
+		"page_index": index, "page_size": size, "max_page": pages, "result_total": len(rows),
+	}
+}
+
+func (m *AutoDL) serveHosts(request consoleRequest) (any, *refusal) {
+	if request.Host == "" {
+		m.looks++
+	}
+	var enough, others []object
+	for _, host := range m.hosts {
+		if !slices.Contains(request.Regions, host.Region) || request.Host != "" && request.Host != host.ID ||
+			len(request.Models) > 0 && !slices.Contains(request.Models, host.Model) {
+			continue
+		}
+		row := object{
+			"machine_id": host.ID, "region_sign": host.Region, "region_name": regionName(host.Region),
+			"gpu_name": host.Model, "gpu_memory": int64(memoryGiB(host.Model)) << 30, "gpu_number": host.Total, "gpu_idle_num": m.idle(host),
+			"on_line": 2, "max_instance_num": 40, "binding_instance_num": 31, "payg": true, "payg_price": host.Price,
+			"highest_cuda_version": host.cuda(), "rent_mode": host.RentMode, "chip_corp": "nvidia", "cpu_arch": "x86",
+			"max_data_disk_expand_size": int64(500) << 30,
+		}
+		if host.Offline {
+			row["on_line"] = 4
+		}
+		if host.Full {
+			row["binding_instance_num"] = 40
+		}
+		// gpu_idle_num sorts and does not filter.
+		if m.idle(host) >= request.Idle {
+			enough = append(enough, row)
+		} else {
+			others = append(others, row)
+		}
+	}
+	return m.paged(append(enough, others...), request), nil
+}
+
+func (h *Host) cuda() string { return cmp.Or(h.CUDA, "12.8") }
+
+func (m *AutoDL) serveOrder(request consoleRequest) (any, *refusal) {
+	order := request.Order
+	host, image := m.host(order.Host), cmp.Or(order.BaseImage, order.PrivateImage)
+	if host == nil || order.ChargeType != "payg" || order.GPUs < 1 || request.Price.GPUs != order.GPUs || request.Price.Host != order.Host {
+		return nil, badParameter
+	}
+	newest, _ := strconv.ParseFloat(host.cuda(), 64)
+	if cuda, ok := imageCUDA(order.BaseImage, order.PrivateImage); !ok || cuda > newest {
+		return nil, badParameter
+	}
+	switch {
+	case m.balance <= 0, order.GPUs > 1 && m.balance <= 10_000:
+		return nil, &refusal{"TORecharge", ""}
+	case m.idle(host) < order.GPUs, host.Offline, host.Full:
+		return nil, &refusal{"MachineGpuNumUpdateFailed", ""}
+	}
+	return m.create(host, order.Name, image, order.GPUs).ID, nil
+}
+
+var beijing = time.FixedZone("", 8*60*60)
+
+func nullTime(t time.Time) object {
+	if t.IsZero() {
+		return object{"Time": t, "Valid": false}
+	}
+	return object{"Time": t.In(beijing), "Valid": true}
+}
+
+func (m *AutoDL) serveInstances(request consoleRequest) (any, *refusal) {
+	m.looks++
+	var rows []object
+	for _, instance := range m.instances {
+		if time.Now().Before(instance.listedAt) {
+			continue
+		}
+		host := m.host(instance.Host)
+		mode, price := "gpu", host.Price+m.options.Surcharge
+		if !m.options.PricePerCard {
+			price *= instance.GPUs
+		}
+		if instance.WithoutGPU {
+			mode, price = "non_gpu", 100
+		}
+		rows = append(rows, object{
+			"uuid": instance.ID, "name": instance.Name, "machine_id": host.ID,
+			"region_sign": host.Region, "region_name": regionName(host.Region),
+			"status": instance.Status, "start_mode": mode, "charge_type": "payg", "payg_price": price,
+			"snapshot_gpu_alias_name": host.Model, "req_gpu_amount": instance.GPUs,
+			"gpu_idle_num": m.idle(host), "gpu_all_num": host.Total,
+			// These keep the last boot's values until the next is running.
+			"proxy_host": "127.0.0.1", "ssh_port": instance.login.Port, "root_password": instance.login.Password,
+			"timed_shutdown_at": nullTime(instance.StopsAt), "stopped_at": nullTime(instance.stoppedAt),
+		})
+	}
+	return m.paged(rows, request), nil
+}
+
+func onInstance(serve func(*AutoDL, *Instance, consoleRequest) *refusal) func(*AutoDL, consoleRequest) (any, *refusal) {
+	return func(m *AutoDL, request consoleRequest) (any, *refusal) {
+		instance := m.instance(request.Instance)
+		if instance == nil || time.Now().Before(instance.listedAt) {
+			return nil, noSuchRecord
+		}
+		return nil, serve(m, instance, request)
+	}
+}
+
+func (i *Instance) off() bool { return !i.Billing() && i.Status != "shutting_down" }
+
+func (m *AutoDL) servePowerOn(instance *Instance, request consoleRequest) *refusal {
+	withoutGPU := request.Payload == "non_gpu"
+	switch {
+	case m.balance <= 0:
+		return &refusal{"TORecharge", ""}
+	case !instance.off(), !withoutGPU && m.idle(m.host(instance.Host)) < instance.GPUs:
+		// A full host's refusal has no code of its own, and its words are not known.
+		return wrongState
+	}
+	m.boot(instance, withoutGPU, "starting")
+	return nil
+}
+
+func (m *AutoDL) servePowerOff(instance *Instance, _ consoleRequest) *refusal {
+	// Whether a booting instance can be stopped is not known; refusing is the harder case.
+	if instance.Status != "running" {
+		return wrongState
+	}
+	m.shutDown(instance)
+	return nil
+}
+
+func (m *AutoDL) serveRelease(instance *Instance, _ consoleRequest) *refusal {
+	if !instance.off() {
+		return wrongState
+	}
+	m.instances = slices.DeleteFunc(m.instances, func(i *Instance) bool { return i == instance })
+	m.options.Machines.Erase(instance.ID)
+	return nil
+}
+
+func (m *AutoDL) serveTimer(instance *Instance, request consoleRequest) *refusal {
+	if request.ShutdownAt == nil {
+		instance.StopsAt = time.Time{}
+		return nil
+	}
+	at, err := time.ParseInLocation("2006-01-02 15:04", *request.ShutdownAt, beijing)
+	if err != nil {
+		return badParameter
+	}
+	instance.StopsAt = at
+	m.after(time.Until(at), func() {
+		if instance.StopsAt.Equal(at) {
+			instance.StopsAt = time.Time{}
+			if instance.Billing() {
+				m.shutDown(instance)
+			}
+		}
+	})
+	return nil
+}

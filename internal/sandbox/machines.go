@@ -1,0 +1,55 @@
+package sandbox
+
+import (
+	"crypto/rand"
+	"sync/atomic"
+)
+
+// Machines are what a market's instances run on.
+// A market calls these methods with its lock held, so they must not wait for it.
+type Machines interface {
+	Boot(MachineSpec) (Login, error)
+	// Halt ends the machine's processes and keeps its disk.
+	Halt(id string)
+	Erase(id string)
+}
+
+// MachineSpec is one boot of an instance.
+type MachineSpec struct {
+	ID        string
+	Model     string
+	GPUs      int
+	MemoryMiB int
+	Cards     CardFault
+	// ShutDown tells the market that the machine stopped itself from inside.
+	ShutDown func()
+}
+
+// Login differs at each boot.
+type Login struct {
+	Port     int
+	Password string
+}
+
+// CardFault is what is wrong with a machine's cards. The zero value is nothing.
+type CardFault int
+
+// The card faults.
+const (
+	HalfMemory CardFault = iota + 1
+	CardLost
+)
+
+// NoMachines boots instances that nothing can log in to, for tests of the market alone.
+type NoMachines struct{ boots atomic.Int32 }
+
+// Boot implements [Machines].
+func (m *NoMachines) Boot(MachineSpec) (Login, error) {
+	return Login{Port: 30000 + int(m.boots.Add(1)), Password: rand.Text()}, nil
+}
+
+// Halt implements [Machines].
+func (*NoMachines) Halt(string) {}
+
+// Erase implements [Machines].
+func (*NoMachines) Erase(string) {}

@@ -1,0 +1,132 @@
+package autodl
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+const defaultImage = "PyTorch"
+
+type image struct {
+	id      string
+	private bool
+	path    []string // framework, its version, Python, CUDA
+	cuda    version
+}
+
+func (i image) name() string { return strings.Join(i.path, "/") }
+
+// imageNode is a branch of the image tree, labelled with a string, or a leaf, labelled with an object.
+type imageNode struct {
+	Label    json.RawMessage `json:"label_name"`
+	Children []imageNode     `json:"children"`
+}
+
+func flatten(nodes []imageNode, path []string) []image {
+	var images []image
+	for _, node := range nodes {
+		var label string
+		var leaf struct {
+			ID    string `json:"uuid"`
+			CUDA  string `json:"v"`
+			Maker string `json:"chip_corp"`
+			Arch  string `json:"cpu_arch"`
+		}
+		if json.Unmarshal(node.Label, &label) == nil {
+			images = append(images, flatten(node.Children, append(slices.Clip(path), label))...)
+		} else if json.Unmarshal(node.Label, &leaf) == nil && leaf.ID != "" && nvidia(leaf.Maker) && x86(leaf.Arch) {
+			images = append(images, image{id: leaf.ID, path: append(slices.Clip(path), leaf.CUDA), cuda: parseVersion(leaf.CUDA)})
+		}
+	}
+	return images
+}
+
+func x86(arch string) bool { return arch == "" || strings.HasPrefix(arch, "x86") }
+
+// images returns the images that name stands for, newest first: an id, or the start of a path
+// such as PyTorch/2.5.1. Each host gets the first that it can run.
+func (c *console) images(ctx context.Context, name string) ([]image, error) {
+	if strings.HasPrefix(name, "image-") {
+		return c.privateImage(ctx, name)
+	}
+	type filter struct {
+		Makers []string `json:"chip_corp"`
+		Archs  []string `json:"cpu_arch"`
+	}
+	tree, err := catalogue[imageNode](ctx, c, "/image/all", filter{[]string{}, []string{}})
+	if err != nil {
+		return nil, err
+	}
+	name = cmp.Or(name, defaultImage)
+	prefix := strings.ToLower(strings.TrimSuffix(name, "/")) + "/"
+	var matches []image
+	var known []string
+	for _, i := range flatten(tree, nil) {
+		known = append(known, strings.Join(i.path[:min(2, len(i.path))], "/"))
+		if i.id == name || strings.HasPrefix(strings.ToLower(i.name())+"/", prefix) {
+			matches = append(matches, i)
+		}
+	}
+	if len(matches) == 0 {
+		return nil, &provider.NameError{Field: "image", Name: name, Known: known}
+	}
+	slices.SortStableFunc(matches, func(a, b image) int {
+		return slices.CompareFunc(b.path, a.path, func(x, y string) int { return parseVersion(x).compare(parseVersion(y)) })
+	})
+	return matches, nil
+}
+
+func (c *console) privateImage(ctx context.Context, id string) ([]image, error) {
+	var rows []struct {
+		ID   string          `json:"image_uuid"`
+		CUDA json.RawMessage `json:"cuda_v"` // a string or a number
+	}
+	if err := c.read(ctx, "/image/private/get", struct{}{}, &rows); err != nil {
+		return nil, err
+	}
+	var known []string
+	for _, row := range rows {
+		if row.ID == id {
+			cuda := parseVersion(string(row.CUDA))
+			if len(cuda) < 2 {
+				cuda = nil // 118 may mean 11.8, as it does in AutoDL's other APIs: leave the check to the market
+			}
+			return []image{{id: id, private: true, path: []string{id}, cuda: cuda}}, nil
+		}
+		known = append(known, row.ID)
+	}
+	return nil, &provider.NameError{Field: "image", Name: id, Known: known}
+}
+
+// runsOn reports whether the image's CUDA lies between what the card needs and what the driver allows.
+func (i image) runsOn(card gpuType, newestCUDA version) bool {
+	return i.cuda == nil || i.cuda.compare(card.oldestCUDA()) >= 0 && (newestCUDA == nil || i.cuda.compare(newestCUDA) <= 0)
+}
+
+// version is a dotted number; nil is unknown.
+type version []int
+
+var versionSyntax = regexp.MustCompile(`\d+(\.\d+)*`)
+
+func parseVersion(text string) version {
+	var v version
+	for part := range strings.SplitSeq(versionSyntax.FindString(text), ".") {
+		if n, err := strconv.Atoi(part); err == nil {
+			v = append(v, n)
+		}
+	}
+	return v
+}
+
+// compare treats 12.8.0 and 12.8 as equal.
+func (v version) compare(other version) int {
+	padded := func(v version) version { return append(slices.Clip(v), 0, 0, 0)[:3] }
+	return slices.Compare(padded(v), padded(other))
+}

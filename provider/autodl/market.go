@@ -1,0 +1,204 @@
+package autodl
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// freeDataDisk comes with every instance; an order names only the bytes beyond it.
+const freeDataDisk = 50 << 30
+
+type hostQuery struct {
+	paging
+	ChargeType   string   `json:"charge_type"`
+	Regions      []string `json:"region_sign_list"`
+	Models       []string `json:"gpu_type_name"`
+	Idle         int      `json:"gpu_idle_num"` // sorts; does not filter
+	DefaultOrder bool     `json:"default_order"`
+	Host         string   `json:"machine_id,omitempty"`
+}
+
+type hostRow struct {
+	ID           string    `json:"machine_id"`
+	Region       string    `json:"region_sign"`
+	Model        string    `json:"gpu_name"`
+	Memory       int64     `json:"gpu_memory"`
+	Total        int       `json:"gpu_number"`
+	Idle         int       `json:"gpu_idle_num"`
+	Online       int       `json:"on_line"`
+	MaxInstances int       `json:"max_instance_num"`
+	Instances    int       `json:"binding_instance_num"`
+	Hourly       *bool     `json:"payg"`
+	Price        milliYuan `json:"payg_price"`
+	NewestCUDA   string    `json:"highest_cuda_version"`
+	RentMode     string    `json:"rent_mode"`
+	MaxExtraDisk int64     `json:"max_data_disk_expand_size"`
+	Arch         string    `json:"cpu_arch"`
+}
+
+func (c *console) hosts(ctx context.Context, query hostQuery, index int) (page[hostRow], error) {
+	query.paging, query.ChargeType, query.DefaultOrder = paging{index, pageSize}, "payg", true
+	var reply page[hostRow]
+	if err := c.read(ctx, "/user/machine/list", query, &reply); err != nil {
+		return reply, err
+	}
+	for _, host := range reply.Rows {
+		c.hostPrices.Store(host.ID, host.Price)
+	}
+	return reply, nil
+}
+
+type search struct {
+	*console
+	query     hostQuery
+	cards     map[string]gpuType
+	images    []image
+	extraDisk int64
+}
+
+func (c *console) Search(ctx context.Context, request provider.Request) (provider.Search, error) {
+	s := &search{console: c, cards: map[string]gpuType{}, extraDisk: max(request.DiskBytes-freeDataDisk, 0)}
+	s.query = hostQuery{Models: []string{}, Idle: max(request.GPUs, 1)}
+
+	types, err := c.gpuTypes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s.query.Regions, err = c.regionSigns(ctx, request.Regions); err != nil {
+		return nil, err
+	}
+	if s.images, err = c.images(ctx, request.Image); err != nil {
+		return nil, err
+	}
+
+	usable := false
+	for _, card := range types {
+		if len(request.Models) == 0 || slices.Contains(request.Models, card.Name) {
+			s.cards[card.Name] = card
+			s.query.Models = append(s.query.Models, card.Name)
+			usable = usable || slices.ContainsFunc(s.images, func(i image) bool { return i.runsOn(card, nil) })
+		}
+	}
+	if !usable {
+		return nil, &provider.Error{Kind: provider.ErrRefused, Detail: fmt.Sprintf(
+			"the CUDA of image %s cannot drive %s: choose a newer image", s.images[0].name(), strings.Join(request.Models, " or "))}
+	}
+	return s, nil
+}
+
+func (s *search) Look(ctx context.Context, index int) (provider.Page, error) {
+	reply, err := s.hosts(ctx, s.query, index)
+	if err != nil {
+		return provider.Page{}, err
+	}
+	result := provider.Page{Pages: 1}
+	if reply.Pages != nil {
+		result.Pages = max(*reply.Pages, 1)
+	}
+	for _, host := range reply.Rows {
+		card, wanted := s.cards[host.Model]
+		if wanted && x86(host.Arch) && slices.Contains(s.query.Regions, host.Region) {
+			result.Offers = append(result.Offers, s.offer(host, card))
+		}
+	}
+	return result, nil
+}
+
+func (s *search) offer(host hostRow, card gpuType) provider.Offer {
+	offer := provider.Offer{
+		Host: host.ID, Region: host.Region,
+		Model: provider.Model{Name: host.Model, MemoryBytes: cmp.Or(host.Memory, card.Memory)},
+		Idle:  max(host.Idle, 0), Total: host.Total, Price: host.Price.money(),
+	}
+	newest := parseVersion(host.NewestCUDA)
+	if i := slices.IndexFunc(s.images, func(i image) bool { return i.runsOn(card, newest) }); i >= 0 {
+		offer.Image = s.images[i].name()
+	}
+	soldOut := host.Online >= 3 && host.Online <= 6
+	switch {
+	case soldOut, host.MaxInstances <= host.Instances, host.Hourly != nil && !*host.Hourly, host.Price <= 0:
+		offer.Obstacle = provider.Closed
+	case !rentModeAllows(host.RentMode, s.query.Idle):
+		offer.Obstacle = provider.CardCount
+	case offer.Image == "":
+		offer.Obstacle = provider.NoImage
+	case s.extraDisk > host.MaxExtraDisk:
+		offer.Obstacle = provider.SmallDisk
+	}
+	return offer
+}
+
+// rentModeAllows reads "Base4" as at least four cards, and any other mode with a number as multiples of it.
+func rentModeAllows(mode string, gpus int) bool {
+	number := parseVersion(mode)
+	switch {
+	case number == nil || number[0] == 0:
+		return true
+	case strings.HasPrefix(mode, "Base"):
+		return gpus >= number[0]
+	}
+	return gpus%number[0] == 0
+}
+
+// order is the body that the console's own page sends, empty fields included.
+type order struct {
+	Instance struct {
+		Host            string `json:"machine_id"`
+		ChargeType      string `json:"charge_type"`
+		GPUs            int    `json:"req_gpu_amount"`
+		BaseImage       string `json:"base_image_uuid"`
+		PrivateImage    string `json:"private_image_uuid"`
+		Reproduction    string `json:"reproduction_uuid"`
+		ReproductionID  int    `json:"reproduction_id"`
+		Application     string `json:"cg_application_uuid"`
+		ApplicationInfo struct {
+			ImageName string `json:"image_name"`
+			VersionID int    `json:"current_version_id"`
+			Version   string `json:"current_version"`
+			ImageID   int    `json:"image_id"`
+		} `json:"cg_application_info"`
+		Name      string `json:"instance_name"`
+		ExtraDisk int64  `json:"expand_data_disk"`
+	} `json:"instance_info"`
+	Price orderPrice `json:"price_info"`
+}
+
+type orderPrice struct {
+	Coupons    []int  `json:"coupon_id_list"`
+	Host       string `json:"machine_id"`
+	ChargeType string `json:"charge_type"`
+	Duration   int    `json:"duration"`
+	GPUs       int    `json:"num"`
+	ExtraDisk  int64  `json:"expand_data_disk"`
+}
+
+func (s *search) Acquire(ctx context.Context, offer provider.Offer, name string) (string, error) {
+	chosen := slices.IndexFunc(s.images, func(i image) bool { return i.name() == offer.Image })
+	if chosen < 0 {
+		return "", &provider.Error{Kind: provider.ErrRefused, Detail: "the offer has no image that runs on its host"}
+	}
+	body := order{Price: orderPrice{
+		Coupons: []int{}, Host: offer.Host, ChargeType: "payg", Duration: 1, GPUs: s.query.Idle, ExtraDisk: s.extraDisk,
+	}}
+	info := &body.Instance
+	info.Host, info.ChargeType, info.GPUs, info.Name, info.ExtraDisk = offer.Host, "payg", s.query.Idle, name, s.extraDisk
+	if image := s.images[chosen]; image.private {
+		info.PrivateImage = image.id
+	} else {
+		info.BaseImage = image.id
+	}
+
+	var id string
+	if err := s.call(ctx, creates, "/order/instance/create/payg", body, &id); err != nil {
+		return "", err
+	}
+	if id == "" {
+		return "", &provider.Error{Kind: provider.ErrOutcomeUnknown, Detail: "the order succeeded without an instance id"}
+	}
+	return id, nil
+}

@@ -1,0 +1,263 @@
+// Package providertest checks a driver against the contract of package provider.
+//
+// The suite rents, stops and deletes, so it is for a stand-in market, never a real account.
+package providertest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// Fault is a way in which a market misbehaves.
+type Fault int
+
+// The faults that a [Market] must be able to stage.
+const (
+	// LoseReply carries out the next request and drops its reply.
+	LoseReply Fault = iota
+	// Garble answers the next request with a proxy's HTML page and status 200.
+	Garble
+	// Throttle refuses the next request as too frequent.
+	Throttle
+	// ExpireToken makes the account's token invalid.
+	ExpireToken
+	// EmptyWallet takes the account's funds away.
+	EmptyWallet
+	// SellOut takes every idle card away.
+	SellOut
+)
+
+// Market is a driver connected to a fresh stand-in with an empty account.
+type Market struct {
+	Provider provider.Provider
+	// Request can be met at least twice from the stand-in's stock.
+	Request provider.Request
+	// Token must appear in no error.
+	Token string
+	Stage func(Fault)
+}
+
+// Run runs the suite. Each check calls open anew inside a [synctest] bubble, so the stand-in
+// must be reached in memory, and may take minutes of virtual time to boot or stop.
+func Run(t *testing.T, open func(*testing.T) Market) {
+	for _, check := range []struct {
+		name string
+		run  func(suite)
+	}{
+		{"offers match the request", suite.offersMatch},
+		{"acquire, stop, start and release", suite.lifeCycle},
+		{"a lost race is no capacity", suite.lostRace},
+		{"a lost reply is unknown and can be traced", suite.lostReply},
+		{"a garbled reply is neither empty nor undone", suite.garbled},
+		{"refusals have their kinds", suite.refusals},
+		{"the timer stops a claim unless cleared", suite.timer},
+	} {
+		t.Run(check.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := suite{T: t, Market: open(t)}
+				var err error
+				s.search, err = s.Provider.Search(t.Context(), s.Request)
+				s.must(err)
+				check.run(s)
+			})
+		})
+	}
+}
+
+type suite struct {
+	*testing.T
+	Market
+	search provider.Search
+}
+
+func (s suite) must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s suite) wantKind(err, kind error) {
+	s.Helper()
+	if !errors.Is(err, kind) {
+		s.Fatalf("got %v, want %v", err, kind)
+	}
+	if strings.Contains(err.Error(), s.Token) {
+		s.Errorf("the error holds the token: %v", err)
+	}
+}
+
+func (s suite) offer() provider.Offer {
+	s.Helper()
+	page, err := s.search.Look(s.Context(), 1)
+	s.must(err)
+	i := slices.IndexFunc(page.Offers, func(o provider.Offer) bool { return o.Obstacle == "" && o.Idle >= s.Request.GPUs })
+	if i < 0 {
+		s.Fatalf("no offer can be taken: %+v", page)
+	}
+	return page.Offers[i]
+}
+
+func (s suite) acquire() string {
+	s.Helper()
+	id, err := s.search.Acquire(s.Context(), s.offer(), "snipe-check")
+	s.must(err)
+	return id
+}
+
+// eventually lists the claims until done accepts them.
+func (s suite) eventually(what string, done func([]provider.Claim) bool) []provider.Claim {
+	s.Helper()
+	for deadline := time.Now().Add(20 * time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Second) {
+		claims, err := s.Provider.Claims(s.Context())
+		s.must(err)
+		if done(claims) {
+			return claims
+		}
+	}
+	s.Fatalf("the account never showed %s", what)
+	return nil
+}
+
+func (s suite) await(id string, state provider.State) provider.Claim {
+	s.Helper()
+	return s.eventually(fmt.Sprintf("%s alone and %s", id, state), func(claims []provider.Claim) bool {
+		return len(claims) == 1 && claims[0].ID == id && claims[0].State == state
+	})[0]
+}
+
+func (s suite) offersMatch() {
+	models, err := s.Provider.Models(s.Context())
+	s.must(err)
+	page, err := s.search.Look(s.Context(), 1)
+	s.must(err)
+	if len(page.Offers) == 0 || page.Pages < 1 {
+		s.Fatalf("empty page: %+v", page)
+	}
+	for _, offer := range page.Offers {
+		listed := slices.ContainsFunc(models, func(m provider.Model) bool { return m.Name == offer.Model.Name })
+		if !listed || !slices.Contains(s.Request.Models, offer.Model.Name) {
+			s.Errorf("the model was not listed or not asked for: %+v", offer)
+		}
+		if offer.Host == "" || offer.Idle < 0 || offer.Price.Currency != s.Provider.Traits().Currency {
+			s.Errorf("malformed offer: %+v", offer)
+		}
+	}
+}
+
+func (s suite) lifeCycle() {
+	offer := s.offer()
+	id := s.acquire()
+	claim := s.await(id, provider.Running)
+	if claim.Host != offer.Host || claim.GPUs != s.Request.GPUs || claim.WithoutGPU || claim.Price.Amount > offer.Price.Amount {
+		s.Errorf("claim %+v is not offer %+v", claim, offer)
+	}
+	if login := claim.Login; login.User == "" || login.Host == "" || login.Port == 0 {
+		s.Errorf("a running claim has no login: %+v", login)
+	}
+	s.must(s.Provider.Stop(s.Context(), id))
+	claim = s.await(id, provider.Stopped)
+
+	if starter, ok := s.Provider.(provider.Starter); ok {
+		quote, err := starter.Quote(s.Context(), claim)
+		s.must(err)
+		s.must(starter.Start(s.Context(), id))
+		if price := s.await(id, provider.Running).Price; quote.IsZero() || price.Amount > quote.Amount {
+			s.Errorf("quoted %v, charged %v", quote, price)
+		}
+		s.must(s.Provider.Stop(s.Context(), id))
+		s.await(id, provider.Stopped)
+
+		s.Stage(SellOut)
+		if err := starter.Start(s.Context(), id); !provider.Undone(err) {
+			s.Errorf("starting on a full host: %v", err)
+		}
+	}
+	if releaser, ok := s.Provider.(provider.Releaser); ok {
+		s.must(releaser.Release(s.Context(), id))
+		s.eventually("no claim", func(claims []provider.Claim) bool { return len(claims) == 0 })
+	}
+}
+
+func (s suite) lostRace() {
+	offer := s.offer()
+	s.Stage(SellOut)
+	_, err := s.search.Acquire(s.Context(), offer, "snipe-check")
+	s.wantKind(err, provider.ErrNoCapacity)
+}
+
+func (s suite) lostReply() {
+	offer := s.offer()
+	s.Stage(LoseReply)
+	_, err := s.search.Acquire(s.Context(), offer, "snipe-check")
+	s.wantKind(err, provider.ErrOutcomeUnknown)
+
+	time.Sleep(2 * time.Minute)
+	claims, err := s.Provider.Claims(s.Context())
+	s.must(err)
+	if len(claims) != 1 || claims[0].Name != "snipe-check" || claims[0].Host != offer.Host {
+		s.Errorf("want exactly the one order, under its name: %+v", claims)
+	}
+}
+
+func (s suite) garbled() {
+	offer := s.offer()
+	s.Stage(Garble)
+	if claims, err := s.Provider.Claims(s.Context()); err == nil {
+		s.Errorf("HTML was read as the list %v", claims)
+	}
+	s.Stage(Garble)
+	if page, err := s.search.Look(s.Context(), 1); err == nil {
+		s.Errorf("HTML was read as the page %v", page)
+	}
+	s.Stage(Garble)
+	_, err := s.search.Acquire(s.Context(), offer, "snipe-check")
+	s.wantKind(err, provider.ErrOutcomeUnknown)
+}
+
+func (s suite) refusals() {
+	offer := s.offer()
+	s.Stage(Throttle)
+	_, err := s.search.Look(s.Context(), 1)
+	s.wantKind(err, provider.ErrThrottled)
+
+	s.Stage(EmptyWallet)
+	_, err = s.search.Acquire(s.Context(), offer, "snipe-check")
+	s.wantKind(err, provider.ErrNoFunds)
+	if wallet, ok := s.Provider.(provider.Wallet); ok {
+		if balance, err := wallet.Balance(s.Context()); err != nil || balance.Amount > 0 {
+			s.Errorf("an empty wallet holds %v, %v", balance, err)
+		}
+	}
+
+	s.Stage(ExpireToken)
+	_, err = s.Provider.Claims(s.Context())
+	s.wantKind(err, provider.ErrCredentials)
+}
+
+func (s suite) timer() {
+	timer, ok := s.Provider.(provider.Timer)
+	if !ok {
+		s.Skip("the provider has no timer")
+	}
+	id := s.acquire()
+	s.await(id, provider.Running)
+	s.must(timer.StopAt(s.Context(), id, time.Now().Add(5*time.Minute)))
+	s.must(timer.StopAt(s.Context(), id, time.Time{}))
+	time.Sleep(10*time.Minute + time.Second)
+	s.await(id, provider.Running)
+
+	at := time.Now().Add(5 * time.Minute)
+	s.must(timer.StopAt(s.Context(), id, at))
+	if got := s.await(id, provider.Running).StopsAt; got.Before(at) || got.After(at.Add(time.Minute)) {
+		s.Errorf("asked for %v, set to %v", at, got)
+	}
+	s.await(id, provider.Stopped)
+}

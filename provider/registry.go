@@ -1,0 +1,54 @@
+package provider
+
+import (
+	"net/http"
+	"slices"
+)
+
+// Driver opens accounts at one kind of place.
+type Driver struct {
+	// Name is the value of `provider:` in an account's configuration.
+	Name string
+	// TokenEnv is the variable that, alone, makes an account called Name.
+	TokenEnv string
+	// Open makes no request.
+	Open func(Config) (Provider, error)
+}
+
+// Config is what a driver is handed.
+type Config struct {
+	Token Secret
+	// BaseURL, a scheme and host, replaces the place's own.
+	BaseURL string
+	// HTTP charges each request to the account's budget and bounds its time.
+	HTTP *http.Client
+	// Cache may be nil.
+	Cache Cache
+}
+
+// Cache keeps slowly changing catalogues between commands, to spare the request budget.
+// It may forget anything at any time.
+type Cache interface {
+	Get(key string) (value []byte, ok bool)
+	Put(key string, value []byte)
+}
+
+// Registry is the set of drivers in a program.
+type Registry []Driver
+
+// Find returns the driver of that name.
+func (r Registry) Find(name string) (Driver, bool) {
+	if i := slices.IndexFunc(r, func(d Driver) bool { return d.Name == name }); i >= 0 {
+		return r[i], true
+	}
+	return Driver{}, false
+}
+
+// Names lists the drivers.
+func (r Registry) Names() []string {
+	names := make([]string, len(r))
+	for i, d := range r {
+		names[i] = d.Name
+	}
+	return names
+}
