@@ -1,0 +1,166 @@
+// Package staging puts a set of files into a folder only once all of them have arrived,
+// and keeps whatever they displace.
+package staging
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"time"
+)
+
+// Prefix starts the names of this package's own folders, which are no part of anyone's data.
+const Prefix = ".snipe-"
+
+// Area collects files for a folder. Names are slash-separated, and cannot lead outside it.
+type Area struct {
+	// Keep, if set, reports whether an existing file of that name wins over the new one.
+	Keep func(name string) bool
+
+	target string
+	root   *os.Root
+	aside  string
+}
+
+// New makes an area inside target, so that both are on one file system. It creates target.
+func New(target string) (*Area, error) {
+	if err := os.MkdirAll(target, 0o755); err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(target, Prefix+"incoming-")
+	if err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(dir))
+	}
+	return &Area{target: target, root: root}, nil
+}
+
+// Close discards what was not committed.
+func (a *Area) Close() error { return errors.Join(a.root.Close(), os.RemoveAll(a.root.Name())) }
+
+func (a *Area) prepare(name string) error {
+	if !fs.ValidPath(name) || name == "." || !filepath.IsLocal(name) {
+		return fmt.Errorf("the name %q leads outside the folder", name)
+	}
+	return a.root.MkdirAll(path.Dir(name), 0o755)
+}
+
+// Dir adds a folder. Its owner can always enter and change it.
+func (a *Area) Dir(name string, mode fs.FileMode) error {
+	if err := a.prepare(name); err != nil {
+		return err
+	}
+	if err := a.root.MkdirAll(name, 0o700); err != nil {
+		return err
+	}
+	return a.root.Chmod(name, mode.Perm()|0o700)
+}
+
+// Link adds a symbolic link.
+func (a *Area) Link(name, target string) error {
+	if err := a.prepare(name); err != nil {
+		return err
+	}
+	return a.root.Symlink(target, name)
+}
+
+// File adds a file with the content that write produces.
+func (a *Area) File(name string, mode fs.FileMode, modified time.Time, write func(io.Writer) error) error {
+	if err := a.prepare(name); err != nil {
+		return err
+	}
+	file, err := a.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(write(file), file.Chmod(mode.Perm()), file.Close()); err != nil {
+		return err
+	}
+	return a.root.Chtimes(name, modified, modified)
+}
+
+// Commit moves everything into the target. Files there with the same name and other content
+// are moved to a new folder, whose path is returned; it is empty if there were none.
+func (a *Area) Commit() (aside string, err error) {
+	err = a.merge(".")
+	return a.aside, err
+}
+
+func (a *Area) merge(dir string) error {
+	entries, err := os.ReadDir(filepath.Join(a.root.Name(), dir))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := a.place(path.Join(dir, entry.Name()), entry.IsDir()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *Area) place(name string, isDir bool) error {
+	from, to := filepath.Join(a.root.Name(), name), filepath.Join(a.target, name)
+	existing, err := os.Lstat(to)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return err
+	case isDir && existing.IsDir():
+		return a.merge(name)
+	case a.Keep != nil && a.Keep(name):
+		return nil
+	case !same(from, to):
+		if err := a.setAside(name); err != nil {
+			return err
+		}
+	}
+	return os.Rename(from, to)
+}
+
+func (a *Area) setAside(name string) (err error) {
+	if a.aside == "" {
+		if a.aside, err = os.MkdirTemp(a.target, Prefix+"replaced-"); err != nil {
+			return err
+		}
+	}
+	to := filepath.Join(a.aside, name)
+	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
+		return err
+	}
+	return os.Rename(filepath.Join(a.target, name), to)
+}
+
+func same(a, b string) bool {
+	first := fingerprint(a)
+	return first != nil && bytes.Equal(first, fingerprint(b))
+}
+
+// fingerprint identifies a file's content or a link's target. It is nil for anything else.
+func fingerprint(name string) []byte {
+	if target, err := os.Readlink(name); err == nil {
+		return []byte("link to " + target)
+	}
+	if info, err := os.Lstat(name); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return nil
+	}
+	return hash.Sum(nil)
+}
