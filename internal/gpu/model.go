@@ -1,0 +1,38 @@
+package gpu
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Match returns the names among known that a typed model name stands for. 4090, rtx4090 and
+// "NVIDIA GeForce RTX 4090" are one model, and 4090D is another. A family such as A100 stands
+// for its hyphenated variants, unless something is called exactly that.
+func Match(typed string, known []string) []string {
+	want := Normalize(typed)
+	matching := func(key func(string) string) []string {
+		return slices.DeleteFunc(slices.Clone(known), func(name string) bool { return key(name) != want })
+	}
+	if exact := matching(Normalize); len(exact) > 0 || !strings.ContainsFunc(want, unicode.IsDigit) {
+		return exact
+	}
+	return matching(func(name string) string {
+		family, _, _ := strings.Cut(name, "-")
+		return Normalize(family)
+	})
+}
+
+// Normalize reduces a model name to what tells it from others.
+func Normalize(name string) string {
+	name = strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, name)
+	for _, brand := range []string{"nvidia", "geforce", "tesla", "rtx", "gtx"} {
+		name = strings.TrimPrefix(name, brand)
+	}
+	return name
+}

@@ -1,0 +1,106 @@
+//go:build linux && cgo
+
+package gpu
+
+import (
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+)
+
+const hasNVML = true
+
+func readNVML() ([]Card, error) {
+	if status := nvml.Init(); status != nvml.SUCCESS {
+		return nil, status
+	}
+	defer nvml.Shutdown() //nolint:errcheck // the process ends next
+	count, status := nvml.DeviceGetCount()
+	if status != nvml.SUCCESS {
+		return nil, status
+	}
+	cards := make([]Card, count)
+	for i := range cards {
+		cards[i] = readDevice(i)
+	}
+	return cards, nil
+}
+
+// exported reports whether this driver has a function. Calling one that it lacks ends the process.
+func exported(name string) bool { return nvml.Extensions().LookupSymbol(name) == nil }
+
+func readDevice(index int) Card {
+	card := Card{Index: index}
+	// ok notes a card that is gone. Any other failure just leaves one figure unknown.
+	ok := func(status nvml.Return) bool {
+		if status == nvml.ERROR_GPU_IS_LOST || status == nvml.ERROR_RESET_REQUIRED {
+			card.Fault = status.Error()
+		}
+		return status == nvml.SUCCESS
+	}
+	device, status := nvml.DeviceGetHandleByIndex(index)
+	if status != nvml.SUCCESS {
+		card.Fault = status.Error()
+		return card
+	}
+	if name, status := device.GetName(); ok(status) {
+		card.Name = name
+	}
+	if uuid, status := device.GetUUID(); ok(status) {
+		card.UUID = uuid
+	}
+	readMemory(device, &card, ok)
+	readSensors(device, &card, ok)
+	readHealth(device, &card, ok)
+	return card
+}
+
+func readMemory(device nvml.Device, card *Card, ok func(nvml.Return) bool) {
+	set := func(total, used, free uint64) {
+		card.MemoryTotalMiB, card.MemoryUsedMiB, card.MemoryFreeMiB = new(int(total>>20)), new(int(used>>20)), new(int(free>>20))
+	}
+	// The first version of the call counts the driver's reserve as used.
+	if exported("nvmlDeviceGetMemoryInfo_v2") {
+		if memory, status := device.GetMemoryInfo_v2(); ok(status) {
+			set(memory.Total, memory.Used, memory.Free)
+			return
+		}
+	}
+	if memory, status := device.GetMemoryInfo(); ok(status) {
+		set(memory.Total, memory.Used, memory.Free)
+	}
+}
+
+func readSensors(device nvml.Device, card *Card, ok func(nvml.Return) bool) {
+	if exported("nvmlDeviceGetUtilizationRates") {
+		if load, status := device.GetUtilizationRates(); ok(status) {
+			card.LoadPercent = new(int(load.Gpu))
+		}
+	}
+	if exported("nvmlDeviceGetTemperature") {
+		if celsius, status := device.GetTemperature(nvml.TEMPERATURE_GPU); ok(status) {
+			card.TemperatureC = new(int(celsius))
+		}
+	}
+	if exported("nvmlDeviceGetPowerUsage") {
+		if milliwatts, status := device.GetPowerUsage(); ok(status) {
+			card.PowerW = new(int(milliwatts+500) / 1000)
+		}
+	}
+}
+
+func readHealth(device nvml.Device, card *Card, ok func(nvml.Return) bool) {
+	if exported("nvmlDeviceGetCurrentClocksThrottleReasons") {
+		if reasons, status := device.GetCurrentClocksThrottleReasons(); ok(status) {
+			card.Slowed = reasons&slowdownBits != 0
+		}
+	}
+	if exported("nvmlDeviceGetTotalEccErrors") {
+		if count, status := device.GetTotalEccErrors(nvml.MEMORY_ERROR_TYPE_UNCORRECTED, nvml.VOLATILE_ECC); ok(status) && count > 0 {
+			card.Fault = faultECC
+		}
+	}
+	if exported("nvmlDeviceGetRemappedRows") {
+		if _, _, _, failed, status := device.GetRemappedRows(); ok(status) && failed {
+			card.Fault = faultRemap
+		}
+	}
+}

@@ -1,0 +1,9 @@
+//go:build !linux || !cgo
+
+package gpu
+
+import "errors"
+
+const hasNVML = false
+
+func readNVML() ([]Card, error) { return nil, errors.New("only Linux builds with cgo have NVML") }
