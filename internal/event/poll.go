@@ -1,0 +1,82 @@
+package event
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// Poll is one look.
+type Poll struct {
+	Account  string `json:"account"`
+	Look     int    `json:"look"`
+	MaxLooks int    `json:"max_looks,omitempty"`
+	// NextIn is the wait until the next look; 0 if none follows.
+	NextIn Seconds `json:"next_in"`
+	Stock  []Stock `json:"stock"`
+}
+
+// Stock is the cards of one model that met one fate.
+type Stock struct {
+	GPU      string `json:"gpu"`
+	Instance string `json:"instance,omitempty"`
+	Idle     int    `json:"idle"`
+	// Price is the lowest among them.
+	Price
+	// Refused is empty for what can be taken.
+	Refused Refusal `json:"refused,omitempty"`
+}
+
+// Refusal is why idle cards were not taken: one of the constants, or a [provider.Obstacle].
+type Refusal string
+
+// The refusals that are the hunt's own.
+const (
+	TooFew     Refusal = "too_few"
+	TooDear    Refusal = "price"
+	Avoided    Refusal = "avoided"
+	WithoutGPU Refusal = "on_without_gpu"
+	Changing   Refusal = "changing"
+)
+
+var refusals = map[Refusal]*msg.Template{
+	TooFew: msg.RefusedTooFew, TooDear: msg.RefusedPrice, Avoided: msg.RefusedAvoided,
+	WithoutGPU: msg.RefusedWithoutGPU, Changing: msg.RefusedChanging,
+	Refusal(provider.Closed): msg.RefusedClosed, Refusal(provider.CardCount): msg.RefusedCardCount,
+	Refusal(provider.NoImage): msg.RefusedImage, Refusal(provider.SmallDisk): msg.RefusedDisk,
+}
+
+// Text words the refusal.
+func (r Refusal) Text(lang msg.Lang) string {
+	if template := refusals[r]; template != nil {
+		return template.With().In(lang)
+	}
+	return msg.Plain(string(r))
+}
+
+func (*Poll) Type() string { return "poll" }
+
+func (e *Poll) Text(lang msg.Lang) string {
+	count := fmt.Sprint(e.Look)
+	if e.MaxLooks > 0 {
+		count += fmt.Sprint("/", e.MaxLooks)
+	}
+	var parts []string
+	for _, stock := range e.Stock {
+		what := strings.TrimSpace(stock.Instance + " " + stock.GPU)
+		part := msg.InStock.With("what", what, "idle", stock.Idle, "price", stock.Written()).In(lang)
+		if stock.Refused != "" {
+			part += " (" + stock.Refused.Text(lang) + ")"
+		}
+		parts = append(parts, part)
+	}
+	if len(parts) == 0 {
+		parts = append(parts, msg.SoldOut.With().In(lang))
+	}
+	if e.NextIn > 0 {
+		return msg.LookThenWait.With("look", count, "wait", e.NextIn.Duration(), "stock", strings.Join(parts, "; ")).In(lang)
+	}
+	return msg.Look.With("look", count, "stock", strings.Join(parts, "; ")).In(lang)
+}

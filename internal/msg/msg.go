@@ -1,0 +1,170 @@
+// Package msg is the catalogue of everything that snipe says to people, in English and Chinese.
+//
+// A [Message] is a stable code and its fields. It is stored and sent as that, and worded only when shown.
+package msg
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Lang is a language of the catalogue.
+type Lang string
+
+// The languages.
+const (
+	English Lang = "en"
+	Chinese Lang = "zh"
+)
+
+// DetectLang reads the locale.
+func DetectLang(getenv func(string) string) Lang {
+	for _, name := range []string{"SNIPE_LANG", "LC_ALL", "LC_MESSAGES", "LANG"} {
+		if value := strings.ToLower(getenv(name)); strings.HasPrefix(value, "zh") {
+			return Chinese
+		} else if value != "" {
+			break
+		}
+	}
+	return English
+}
+
+// The exit statuses that are snipe's own.
+const (
+	StatusUsage       = 2
+	StatusGaveUp      = 124
+	StatusFailed      = 125
+	StatusInterrupted = 130
+)
+
+// Template is one entry of the catalogue. Its texts name fields in {braces}.
+type Template struct {
+	code   string
+	status int // the exit status when it ends a command
+	en, zh string
+}
+
+var catalogue = map[string]*Template{}
+
+func define(code string, status int, en, zh string) *Template {
+	if catalogue[code] != nil {
+		panic("msg: two entries for " + code)
+	}
+	catalogue[code] = &Template{code, status, en, zh}
+	return catalogue[code]
+}
+
+func text(code, en, zh string) *Template    { return define(code, 0, en, zh) }
+func usage(code, en, zh string) *Template   { return define(code, StatusUsage, en, zh) }
+func failure(code, en, zh string) *Template { return define(code, StatusFailed, en, zh) }
+
+// With fills the template from alternating field names and values.
+// A value that is an error becomes the message's cause.
+func (t *Template) With(pairs ...any) *Message {
+	m := &Message{Code: t.code, Fields: map[string]string{}}
+	for i := 0; i+1 < len(pairs); i += 2 {
+		if err, ok := pairs[i+1].(error); ok {
+			m.cause = err
+		}
+		m.Fields[fmt.Sprint(pairs[i])] = Format(pairs[i+1])
+	}
+	return m
+}
+
+// Is reports whether err is, or wraps, a message made from this template.
+func (t *Template) Is(err error) bool {
+	m, ok := errors.AsType[*Message](err)
+	return ok && m != nil && m.Code == t.code
+}
+
+// Message is something to say. It is also an error.
+type Message struct {
+	Code   string            `json:"code"`
+	Fields map[string]string `json:"fields,omitempty"`
+	cause  error
+}
+
+// From returns the message in err, or wraps an error that has none.
+func From(err error) *Message {
+	if m, ok := errors.AsType[*Message](err); ok {
+		return m
+	}
+	return Unexpected.With("detail", err)
+}
+
+// In words the message. Fields come from markets and jobs, so they are made harmless first.
+func (m *Message) In(lang Lang) string {
+	t := catalogue[m.Code]
+	if t == nil { // from a newer snipe
+		return Plain(fmt.Sprint(m.Code, " ", m.Fields))
+	}
+	pairs := make([]string, 0, 2*len(m.Fields))
+	for name, value := range m.Fields {
+		pairs = append(pairs, "{"+name+"}", Plain(value))
+	}
+	if lang == Chinese {
+		return strings.NewReplacer(pairs...).Replace(t.zh)
+	}
+	return strings.NewReplacer(pairs...).Replace(t.en)
+}
+
+func (m *Message) Error() string { return m.In(English) }
+
+func (m *Message) Unwrap() error { return m.cause }
+
+// Status is the exit status of a command that ends with this message.
+func (m *Message) Status() int {
+	if t := catalogue[m.Code]; t != nil && t.status != 0 {
+		return t.status
+	}
+	return StatusFailed
+}
+
+// MarshalJSON adds the English wording, for readers without the catalogue.
+func (m *Message) MarshalJSON() ([]byte, error) {
+	type bare Message
+	return json.Marshal(struct {
+		*bare
+		Text string `json:"message"`
+	}{(*bare)(m), m.In(English)})
+}
+
+// Plain removes what could steer a terminal.
+func Plain(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return -1
+		}
+		return r
+	}, s)
+}
+
+// Format writes a value the same way in every language.
+func Format(value any) string {
+	switch v := value.(type) {
+	case []string:
+		return strings.Join(v, ", ")
+	case time.Time:
+		return v.Format("2006-01-02 15:04 -07:00")
+	case time.Duration:
+		return formatDuration(v)
+	}
+	return fmt.Sprint(value)
+}
+
+// formatDuration rounds, and drops zero units: 30m, not 30m0s.
+func formatDuration(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return d.Round(time.Millisecond).String()
+	case d < time.Hour:
+		d = d.Round(time.Second)
+	default:
+		d = d.Round(time.Minute)
+	}
+	return strings.Replace(strings.Replace(d.String(), "m0s", "m", 1), "h0m", "h", 1)
+}

@@ -1,0 +1,127 @@
+package msg
+
+// How a run is getting on.
+var (
+	Balance    = text("balance", "Account {account}: balance {balance}", "账号 {account}：余额 {balance}")
+	WillSend   = text("will_send", "Will send {path}: {files} file(s), {size}", "将发送 {path}：{files} 个文件，{size}")
+	LeftOut    = text("left_out", "Left out ({count}): {names}", "不发送（{count} 项）：{names}")
+	WillResume = text("will_resume",
+		"Will carry on from checkpoint {sequence} of {name}, saved {time}",
+		"将从 {name} 的第 {sequence} 个检查点继续（保存于 {time}）")
+	RegionPinned = text("region_pinned",
+		"Renting in {region} only, where the folder store has the checkpoints",
+		"只在 {region} 租用，因为检查点所在的目录存储在该地区")
+	CheckpointsStay = text("checkpoints_stay",
+		"With no --store, checkpoints stay on the machine",
+		"未指定 --store，检查点只保存在机器上")
+	StayAwake = text("stay_awake",
+		"Keep this computer awake until the job ends: bringing results home and releasing need it. The machine stops without it.",
+		"请让本机保持唤醒直到任务结束：取回结果和释放实例都需要它。关机则不需要。")
+	BuildingAgent = text("building_agent", "Building the agent for {platform}; this is done once", "正在为 {platform} 编译代理程序（只需一次）")
+
+	Hunting            = text("hunting", "Run {run}: hunting {gpus} × {models} on {account}", "运行 {run}：正在 {account} 上抢 {gpus} × {models}")
+	WaitingForInstance = text("waiting_for_instance",
+		"Run {run}: waiting for idle cards for {instances} on {account}",
+		"运行 {run}：正在等待 {account} 上的实例 {instances} 有空闲显卡")
+	LimitNow           = text("limit_now", "The limit is now {limit} per GPU-hour", "当前限价为每卡每小时 {limit}")
+	RetriesLastSeconds = text("retries_last_seconds", "{looks} looks will last about {seconds} seconds", "{looks} 次查询大约持续 {seconds} 秒")
+	RetriesLastMinutes = text("retries_last_minutes", "{looks} looks will last about {minutes} minutes", "{looks} 次查询大约持续 {minutes} 分钟")
+	RetriesLastHours   = text("retries_last_hours", "{looks} looks will last about {hours} hours", "{looks} 次查询大约持续 {hours} 小时")
+	HuntsUntil         = text("hunts_until", "Will give up at {until}", "将于 {until} 放弃")
+	WaitingForBudget   = text("waiting_for_budget",
+		"Waiting {wait} to stay within {rate} requests a minute on {account}",
+		"等待 {wait}，以免超过 {account} 每分钟 {rate} 次的请求上限")
+
+	Look              = text("look", "Look {look}: {stock}", "第 {look} 次查询：{stock}")
+	LookThenWait      = text("look_then_wait", "Look {look}, next in {wait}: {stock}", "第 {look} 次查询，{wait} 后再查：{stock}")
+	SoldOut           = text("sold_out", "sold out", "无货")
+	InStock           = text("in_stock", "{what}: {idle} idle at {price}", "{what}：空闲 {idle} 张，{price}")
+	RefusedTooFew     = text("refused_too_few", "too few on one host", "同一主机上的空闲卡不够")
+	RefusedPrice      = text("refused_price", "over the limit", "超过限价")
+	RefusedAvoided    = text("refused_avoided", "failed before", "之前出过问题")
+	RefusedClosed     = text("refused_closed", "host takes no new instance", "主机不接受新实例")
+	RefusedCardCount  = text("refused_card_count", "not rented in this number", "不能按这个卡数租用")
+	RefusedImage      = text("refused_image", "driver too old for the image", "驱动不支持该镜像")
+	RefusedDisk       = text("refused_disk", "disk too small", "磁盘不够大")
+	RefusedChanging   = text("refused_changing", "starting or stopping", "正在开机或关机")
+	RefusedWithoutGPU = text("refused_without_gpu", "on without a GPU, and no --allow-restart", "正以无卡模式运行，且未加 --allow-restart")
+	OnlyThePrice      = text("only_the_price",
+		"Only the price limit keeps you waiting: {gpu} is free at {price}, and the limit is {limit}",
+		"现在只差价格：{gpu} 有货，价格 {price}，而限价是 {limit}")
+
+	WouldRent = text("would_rent",
+		"Would rent {gpus} × {gpu} on host {host} in {region} at {price} per GPU-hour, with image {image}",
+		"将租用 {region} 主机 {host} 上的 {gpus} × {gpu}，每卡每小时 {price}，镜像 {image}")
+	WouldUse = text("would_use",
+		"Would use instance {instance}: {gpus} × {gpu} at {price} per GPU-hour",
+		"将使用实例 {instance}：{gpus} × {gpu}，每卡每小时 {price}")
+	Ordered    = text("ordered", "Ordered {instance} with image {image}; waiting for it to boot", "已下单 {instance}，镜像 {image}，等待开机")
+	PoweredOn  = text("powered_on", "Powered {instance} on; waiting for it to boot", "已请求 {instance} 开机，等待启动")
+	AlreadyOn  = text("already_on", "Instance {instance} is already on", "实例 {instance} 已经开机")
+	Restarting = text("restarting", "Shutting {instance} down, to start it with its GPUs", "正在关闭 {instance}，以便带卡重新开机")
+	LostRace   = text("lost_race", "Missed host {host} ({detail}); hunting on", "没抢到主机 {host}（{detail}），继续")
+	OrderFound = text("order_found", "The order did go through: it is {instance}", "订单其实已成功：实例是 {instance}")
+	OrderVoid  = text("order_void", "The request left no trace", "该请求没有生效")
+	Acquired   = text("acquired",
+		"Got {gpus} × {gpu} on {account} ({region}) at {price} per GPU-hour, instance {instance}\n{ssh}",
+		"已抢到 {account}（{region}）的 {gpus} × {gpu}，每卡每小时 {price}，实例 {instance}\n{ssh}")
+
+	Verified = text("verified", "Cards verified through {source}: {cards}", "显卡已通过 {source} 校验：{cards}")
+	Progress = text("progress", "Sending {what}: {bytes} of {total} ({percent}%)", "正在发送 {what}：{bytes} / {total}（{percent}%）")
+	Sent     = text("sent", "Sent {path}: {files} file(s), {size}", "已发送 {path}：{files} 个文件，{size}")
+	Restored = text("restored",
+		"Restored checkpoint {sequence} of run {run} to {dir}: {files} file(s), {size}",
+		"已把运行 {run} 的第 {sequence} 个检查点恢复到 {dir}：{files} 个文件，{size}")
+	FilesSetAside       = text("files_set_aside", "The files that were there before are kept in {dir}", "原有文件已保留在 {dir}")
+	Started             = text("started", "Job started in {dir} on GPU {devices}", "任务已在 {dir} 启动，使用 GPU {devices}")
+	CheckpointSaved     = text("checkpoint_saved", "Checkpoint {sequence} saved: {files} file(s), {size}", "第 {sequence} 个检查点已保存：{files} 个文件，{size}")
+	LastCheckpointSaved = text("last_checkpoint_saved", "Last checkpoint ({sequence}) saved: {files} file(s), {size}", "最后的检查点（第 {sequence} 个）已保存：{files} 个文件，{size}")
+
+	JobSucceeded   = text("job_succeeded", "Job finished in {duration}", "任务完成，用时 {duration}")
+	JobFailed      = text("job_failed", "Job failed with status {status} after {duration}", "任务失败，退出码 {status}，运行了 {duration}")
+	SetupFailed    = text("setup_failed", "Setup failed with status {status}; the job did not start", "准备命令失败，退出码 {status}，任务没有启动")
+	JobInterrupted = text("job_interrupted", "Job stopped after {duration}", "任务已停止，运行了 {duration}")
+	JobNotStarted  = text("job_not_started", "The job did not start", "任务没有启动")
+	FinishedUnseen = text("finished_unseen", "The job finished while snipe was away: its last checkpoint says so", "任务已在 snipe 离线期间完成（见最后的检查点）")
+	LogTail        = text("log_tail", "End of the log:\n{tail}", "日志末尾：\n{tail}")
+	Fetched        = text("fetched", "Results are in {dir}: {files} file(s), {size}", "结果已取回到 {dir}：{files} 个文件，{size}")
+	OutputOnDisk   = text("output_on_disk",
+		"Results stay in {path} on instance {instance}. Copy them before the market wipes the stopped instance.",
+		"结果留在实例 {instance} 的 {path}。请在平台清除已关机实例之前取走。")
+	OutputInStore = text("output_in_store",
+		"To get the results: snipe checkpoint restore DIR --store {store} --name {name}",
+		"取回结果：snipe checkpoint restore 目录 --store {store} --name {name}")
+
+	FateStopping = text("fate_stopping", "Stopping instance {instance}.", "正在关闭实例 {instance}。")
+	FateKept     = text("fate_kept", "Instance {instance} stays on, and bills.", "实例 {instance} 保持开机，继续计费。")
+	FateHeld     = text("fate_held", "Instance {instance} waits for you until {until}, then stops.", "实例 {instance} 将保留到 {until}，之后关机。")
+	Stopped      = text("stopped", "Instance {instance} is off after {duration}; it cost about {cost}", "实例 {instance} 已关机，共 {duration}，费用约 {cost}")
+	Released     = text("released", "Instance {instance} is off and released after {duration}; it cost about {cost}", "实例 {instance} 已关机并释放，共 {duration}，费用约 {cost}")
+	Held         = text("held",
+		"Instance {instance} is on at {price} per GPU-hour. It stops at {until} unless you log in, open a notebook or use the GPU.\nLog in: snipe ssh {run}    Stop now: snipe stop {run}",
+		"实例 {instance} 已开机，每卡每小时 {price}。若到 {until} 仍无人登录、打开 notebook 或使用显卡，将自动关机。\n登录：snipe ssh {run}    立即关机：snipe stop {run}")
+	Kept = text("kept",
+		"Instance {instance} stays on at {price} per GPU-hour until you stop it.\nLog in: snipe ssh {run}    Stop: snipe stop {run}",
+		"实例 {instance} 将一直开机，每卡每小时 {price}，直到你关闭它。\n登录：snipe ssh {run}    关机：snipe stop {run}")
+	NotOursToStop = text("not_ours_to_stop",
+		"Instance {instance} stays on, and bills: snipe did not start it",
+		"实例 {instance} 保持开机并继续计费：它不是 snipe 开的")
+	Detached = text("detached",
+		"The job goes on. Instance {instance} bills {price} per GPU-hour and stops itself when the job ends.\nWatch: snipe logs -f {run}    Take up again: snipe resume {run}    Stop: snipe stop {run}",
+		"任务继续运行。实例 {instance} 每卡每小时计费 {price}，任务结束后会自行关机。\n查看：snipe logs -f {run}    接续：snipe resume {run}    停止：snipe stop {run}")
+	DetachedUnguarded = text("detached_unguarded",
+		"The job goes on. Instance {instance} bills {price} per GPU-hour and will NOT stop by itself.\nWatch: snipe logs -f {run}    Take up again: snipe resume {run}    Stop: snipe stop {run}",
+		"任务继续运行。实例 {instance} 每卡每小时计费 {price}，而且不会自行关机。\n查看：snipe logs -f {run}    接续：snipe resume {run}    停止：snipe stop {run}")
+	HoldClaimed = text("hold_claimed", "Instance {instance} is in use, so it stays on until you stop it", "实例 {instance} 已有人使用，将保持开机直到你关闭它")
+	HoldExpired = text("hold_expired", "Nobody used instance {instance} for {duration}, so it is being stopped", "实例 {instance} 在 {duration} 内无人使用，正在关机")
+
+	Resuming    = text("resuming", "Taking up run {run}", "正在接续运行 {run}")
+	StoppingRun = text("stopping_run", "Stopping run {run}", "正在停止运行 {run}")
+	CleaningUp  = text("cleaning_up", "Making sure that nothing bills. Press Ctrl-C again to leave at once.", "正在确保不再计费。再按一次 Ctrl-C 可立即退出。")
+	AskRestart  = text("ask_restart",
+		"Instance {instance} is on without a GPU. Restart it when cards are free? That ends whatever runs there.",
+		"实例 {instance} 正以无卡模式运行。有空闲显卡时是否重启它？其中的程序会被中断。")
+	AskStopOrDetach = text("ask_stop_or_detach",
+		"Stop the job and the machine? Otherwise the job goes on without this terminal.",
+		"要停止任务并关机吗？否则任务将脱离本终端继续运行。")
+)
