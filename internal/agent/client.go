@@ -1,0 +1,189 @@
+package agent
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/transfer"
+)
+
+// Link runs the agent's executable on one machine.
+type Link interface {
+	// Call runs [Main] there. If it ran and failed, the error is a [*CallError];
+	// any other error is the link's, and says nothing about the machine.
+	Call(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error
+	Close() error
+}
+
+// CallError is a definite failure on the machine, which a new connection will not mend.
+type CallError struct{ Detail string }
+
+func (e *CallError) Error() string { return e.Detail }
+
+// Client is the controller's side of one attempt. Every call may be repeated.
+type Client struct {
+	Link    Link
+	Attempt string
+}
+
+const callTime = time.Minute
+
+func (c Client) run(ctx context.Context, request call, stdin io.Reader, reply any) error {
+	request.Attempt = c.Attempt
+	var out bytes.Buffer
+	if err := c.Link.Call(ctx, request.args(), stdin, &out); err != nil || reply == nil {
+		return err
+	}
+	return json.Unmarshal(out.Bytes(), reply)
+}
+
+func (c Client) runBriefly(ctx context.Context, request call, stdin []byte, reply any) error {
+	ctx, cancel := context.WithTimeout(ctx, callTime)
+	defer cancel()
+	return c.run(ctx, request, bytes.NewReader(stdin), reply)
+}
+
+// Hello returns the machine's facts. dataDir is where, under the home folder, a data disk may be.
+func (c Client) Hello(ctx context.Context, dataDir string) (facts Facts, err error) {
+	err = c.runBriefly(ctx, call{Verb: verbHello, Path: dataDir}, nil, &facts)
+	return facts, err
+}
+
+// Start starts the attempt's agent, if that has not been done.
+func (c Client) Start(ctx context.Context, spec Spec) error {
+	spec.Protocol = Protocol
+	data, err := json.Marshal(spec)
+	if err != nil {
+		return err
+	}
+	return c.runBriefly(ctx, call{Verb: verbStart}, data, nil)
+}
+
+// Ask passes a request on.
+func (c Client) Ask(ctx context.Context, request Request) error {
+	return c.runBriefly(ctx, call{Verb: verbAsk, Request: request}, nil, nil)
+}
+
+// TakeOver claims the telling of the chat and the stopping of the machine.
+// It reports false if the agent, believing itself alone, has claimed them.
+func (c Client) TakeOver(ctx context.Context) (first bool, err error) {
+	err = c.runBriefly(ctx, call{Verb: verbAsk, Request: handover}, nil, &first)
+	return first, err
+}
+
+// Leave tells the agent not to wait for the controller.
+func (c Client) Leave(ctx context.Context) error {
+	return c.runBriefly(ctx, call{Verb: verbLeave}, nil, nil)
+}
+
+// Send unpacks a bundle at path, relative to base. Files already there under keep stay.
+func (c Client) Send(ctx context.Context, bundle *transfer.Bundle, base, path, keep string, progress func(int64)) (transfer.Received, error) {
+	r, w := io.Pipe()
+	packed := make(chan error, 1)
+	go func() {
+		err := bundle.Write(w, progress)
+		packed <- err
+		w.CloseWithError(err)
+	}()
+	var got transfer.Received
+	err := c.run(ctx, call{Verb: verbUnpack, Base: base, Path: path, Keep: keep}, r, &got)
+	_ = r.Close()
+	if packErr := <-packed; packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
+		return got, &CallError{packErr.Error()}
+	}
+	return got, err
+}
+
+// Fetch brings path, relative to base, into a local folder. If there is no such path, nothing is received.
+func (c Client) Fetch(ctx context.Context, base, path, to string) (got transfer.Received, err error) {
+	err = c.stream(ctx, call{Verb: verbPack, Base: base, Path: path}, strings.NewReader(""), func(r io.Reader) error {
+		buffered := bufio.NewReader(r)
+		if _, err := buffered.Peek(1); errors.Is(err, io.EOF) {
+			return nil
+		}
+		got, err = transfer.Receive(buffered, to, "")
+		return err
+	})
+	return got, err
+}
+
+// stream hands a helper's output to read. The link's own failure reaches read as a read error.
+func (c Client) stream(ctx context.Context, request call, stdin io.Reader, read func(io.Reader) error) error {
+	request.Attempt = c.Attempt
+	ctx, cancel := context.WithCancel(ctx)
+	r, w := io.Pipe()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		w.CloseWithError(c.Link.Call(ctx, request.args(), stdin, w))
+	}()
+	defer func() {
+		cancel()
+		_ = r.Close()
+		<-done
+	}()
+	return read(r)
+}
+
+// silence is how long a connection may say nothing before it counts as broken.
+const silence = 5 * beat
+
+var errSilent = fmt.Errorf("no sign of the machine for %v", silence)
+
+// Follow passes updates to handle until it returns true or an error, keeping the controller's lease meanwhile.
+func (c Client) Follow(ctx context.Context, from Offsets, handle func(Update) (enough bool, err error)) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	pings, w := io.Pipe()
+	defer pings.Close()
+	go func() {
+		defer w.Close()
+		for err := error(nil); err == nil; {
+			if _, err = w.Write([]byte{'\n'}); err == nil {
+				err = clock.Sleep(ctx, beat)
+			}
+		}
+	}()
+	err := c.updates(ctx, call{Verb: verbFollow, From: from}, pings, handle)
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+// Peek passes the updates that are there now to handle. The agent does not notice.
+func (c Client) Peek(ctx context.Context, from Offsets, handle func(Update) (enough bool, err error)) error {
+	if err := c.updates(ctx, call{Verb: verbFollow, From: from, Peek: true}, strings.NewReader(""), handle); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+func (c Client) updates(ctx context.Context, request call, stdin io.Reader, handle func(Update) (bool, error)) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(silence, func() { cancel(errSilent) })
+	defer watchdog.Stop()
+	return c.stream(ctx, request, stdin, func(r io.Reader) error {
+		for decoder := json.NewDecoder(r); ; watchdog.Reset(silence) {
+			var update Update
+			if err := decoder.Decode(&update); ctx.Err() != nil {
+				return context.Cause(ctx)
+			} else if err != nil {
+				return err
+			}
+			watchdog.Stop() // a paused terminal is not the machine's silence
+			if enough, err := handle(update); enough || err != nil {
+				return err
+			}
+		}
+	})
+}

@@ -1,0 +1,127 @@
+package agent
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"io"
+	"math"
+	"os"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/event"
+)
+
+// Offsets are positions in an attempt's log and events.
+type Offsets struct {
+	Log    int64 `json:"log"`
+	Events int64 `json:"events"`
+}
+
+// Update is some output or one event. An empty one only shows that the connection lives.
+type Update struct {
+	Log   []byte       `json:"log,omitempty"`
+	Event *event.Event `json:"event,omitempty"`
+	// Next is where to go on after this update.
+	Next Offsets `json:"next"`
+	// Gone is set on the last update if the agent no longer runs, with whatever it said as it went.
+	Gone      bool   `json:"gone,omitempty"`
+	LastWords string `json:"last_words,omitempty"`
+}
+
+// follow streams updates in the order in which they happened. Each byte on standard input renews
+// the lease: the connection alone stays open long after a laptop's lid has closed.
+func (h helper) follow(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if !h.Peek {
+		go func() {
+			_, _ = io.Copy(h.leaseKeeper(), h.stdin) // however it ends, the controller has gone
+			cancel()
+		}()
+	}
+
+	f := &follower{folder: h.folder, out: json.NewEncoder(h.stdout), at: h.From}
+	pace, lastSent := newPace(), time.Now()
+	for {
+		alive, before := h.folder.alive(), f.at // asked first, so that nothing is written after the last read
+		if err := f.catchUp(); err != nil {
+			return err
+		}
+		switch {
+		case !alive:
+			return f.send(Update{Gone: true, LastWords: h.lastWords()})
+		case h.Peek:
+			return nil
+		case f.at != before:
+			pace, lastSent = newPace(), time.Now()
+		case time.Since(lastSent) >= beat:
+			if err := f.send(Update{}); err != nil {
+				return err
+			}
+			lastSent = time.Now()
+		}
+		if pace.wait(ctx) != nil {
+			return nil //nolint:nilerr // the controller hung up
+		}
+	}
+}
+
+type follower struct {
+	folder folder
+	out    *json.Encoder
+	at     Offsets
+}
+
+func (f *follower) send(update Update) error {
+	update.Next = f.at
+	return f.out.Encode(update)
+}
+
+func (f *follower) catchUp() error {
+	log, err := os.Open(f.folder.jobLog())
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	events, err := os.Open(f.folder.events())
+	if err != nil {
+		return err
+	}
+	defer events.Close()
+
+	// Measured before the events are read, so that no output overtakes an event that came before it.
+	logSize := sizeOf(log)
+	for lines := bufio.NewReader(io.NewSectionReader(events, f.at.Events, math.MaxInt64-f.at.Events)); ; {
+		line, err := lines.ReadBytes('\n')
+		if err != nil { // the end, or a line still being written
+			return f.sendLog(log, logSize)
+		}
+		var r record
+		whole := json.Unmarshal(line, &r) == nil // a full disk can leave half a line
+		if err := f.sendLog(log, r.Log); err != nil {
+			return err
+		}
+		if f.at.Events += int64(len(line)); whole {
+			if err := f.send(Update{Event: &r.Event}); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (f *follower) sendLog(log *os.File, upTo int64) error {
+	const chunk = 64 << 10
+	for f.at.Log < upTo {
+		data := make([]byte, min(upTo-f.at.Log, chunk))
+		n, _ := log.ReadAt(data, f.at.Log)
+		if n == 0 { // the job truncated its own output
+			return nil
+		}
+		f.at.Log += int64(n)
+		if err := f.send(Update{Log: data[:n]}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

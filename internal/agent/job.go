@@ -1,0 +1,141 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/proc"
+	"github.com/gpu-snipe/snipe/internal/shell"
+)
+
+// Job is the user's command, ready to run.
+type Job struct {
+	Dir      string
+	Command  []string
+	Setup    string
+	CondaDir string
+	// Defaults are variables that the login's profile may override; Env overrides the profile.
+	Defaults, Env []string
+	Log           *os.File
+	// Started is called after the setup, and returns before the command begins.
+	Started func()
+}
+
+const (
+	// stopGrace lets a job that is told to stop save its state.
+	stopGrace = 30 * time.Second
+	// leftoverGrace is for what a finished job left running.
+	leftoverGrace = 3 * time.Second
+)
+
+// script is run by a login shell. It reports on descriptor 8 that the setup is done, and waits on 9.
+func (j Job) script() string {
+	var s strings.Builder
+	line := func(format string, words ...string) { fmt.Fprintf(&s, format+"\n", shell.Quote(words...)) }
+	s.WriteString("unset SNIPE_SCRIPT\n")
+	if j.CondaDir != "" && exists(filepath.Join(j.CondaDir, "bin")) {
+		// A profile that activates an environment has put its own python first.
+		line(`[ -n "$CONDA_PREFIX" ] || export PATH=%s:"$PATH"`, filepath.Join(j.CondaDir, "bin"))
+		if hook := filepath.Join(j.CondaDir, "etc/profile.d/conda.sh"); exists(hook) {
+			line(". %s", hook)
+		}
+	}
+	for _, entry := range j.Defaults {
+		name, _, _ := strings.Cut(entry, "=")
+		line(`[ -n "$`+name+`" ] || export %s`, entry)
+	}
+	for _, entry := range j.Env {
+		line("export %s", entry)
+	}
+	line("cd %s || exit", j.Dir)
+	if j.Setup != "" {
+		line("set -e; eval %s; set +e", j.Setup)
+	}
+	s.WriteString("echo >&8; read -r _ <&9; exec 8>&- 9<&-\n")
+	if len(j.Command) == 1 {
+		line("eval %s", j.Command[0])
+	} else {
+		// Not exec, so that a function such as conda works here too.
+		line("%s", j.Command...)
+	}
+	return s.String()
+}
+
+func runJob(ctx context.Context, job Job) (int, error) {
+	setupDone, setupDoneW, err := os.Pipe()
+	if err != nil {
+		return 0, err
+	}
+	defer setupDone.Close()
+	proceedR, proceed, err := os.Pipe()
+	if err != nil {
+		return 0, errors.Join(err, setupDoneW.Close())
+	}
+	defer proceed.Close()
+
+	// The script holds the user's variables, so it travels in the environment: arguments are public.
+	tree := &proc.Tree{Tag: "SNIPE_JOB_TAG=" + rand.Text()}
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), shellPath(), "-l", "-c", `eval "$SNIPE_SCRIPT"`, "snipe")
+	cmd.Env = append(os.Environ(), tree.Tag, "SNIPE_SCRIPT="+job.script())
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = job.Log, job.Log, proc.NewSession()
+	cmd.ExtraFiles = []*os.File{8 - 3: setupDoneW, 9 - 3: proceedR}
+	if err := errors.Join(cmd.Start(), setupDoneW.Close(), proceedR.Close()); err != nil {
+		return 0, err
+	}
+	tree.Group = cmd.Process.Pid
+
+	ready, exited := make(chan struct{}, 1), make(chan struct{})
+	go func() {
+		if n, _ := setupDone.Read(make([]byte, 1)); n > 0 {
+			ready <- struct{}{}
+		}
+	}()
+	go func() {
+		_ = cmd.Wait() // the status says it all
+		close(exited)
+	}()
+	for stop := ctx.Done(); ; {
+		select {
+		case <-ready:
+			job.Started()
+			_, _ = proceed.WriteString("\n") // if the shell is gone, exited follows
+		case <-stop:
+			tree.End(stopGrace)
+			stop = nil
+		case <-exited:
+			tree.End(leftoverGrace)
+			return proc.ExitStatus(cmd.ProcessState), nil
+		}
+	}
+}
+
+// cacheVariables move the downloads of common tools off the small system disk.
+// A cache that the owner already has in its usual place stays in use.
+func cacheVariables(home, cacheDir string) []string {
+	if cacheDir == "" {
+		return nil
+	}
+	variables := []string{"XDG_CACHE_HOME=" + cacheDir}
+	for _, cache := range [][2]string{
+		{"HF_HOME", "huggingface"}, {"TORCH_HOME", "torch"}, {"MODELSCOPE_CACHE", "modelscope"}, {"PIP_CACHE_DIR", "pip"},
+	} {
+		dir := filepath.Join(cacheDir, cache[1])
+		if usual := filepath.Join(home, ".cache", cache[1]); hasEntries(usual) {
+			dir = usual
+		}
+		variables = append(variables, cache[0]+"="+dir)
+	}
+	return variables
+}
+
+func hasEntries(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	return len(entries) > 0
+}

@@ -1,0 +1,53 @@
+package agent
+
+import (
+	"context"
+	"errors"
+
+	"github.com/gpu-snipe/snipe/checkpoint"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// Resume says where a run starts from. The zero value carries on the unfinished run of its name, if there is one.
+type Resume struct {
+	Fresh bool `json:"fresh,omitempty"`
+	// FromName and FromRun name another run's checkpoints; FromRun may be empty for the latest.
+	FromName string `json:"from_name,omitempty"`
+	FromRun  string `json:"from_run,omitempty"`
+	// Expected is set if there is known to be something to resume, so that finding nothing is an error.
+	Expected bool `json:"expected,omitempty"`
+}
+
+// Choose returns the checkpoint to restore, or nil to start from nothing.
+// The controller asks in preflight if it can see the store; the agent always asks.
+func (r Resume) Choose(ctx context.Context, store checkpoint.Store, origin checkpoint.Origin) (*checkpoint.Manifest, error) {
+	latest := func(name, run string) (*checkpoint.Manifest, error) {
+		m, err := checkpoint.Latest(ctx, store, name, run)
+		if err != nil && !errors.Is(err, checkpoint.ErrNotFound) {
+			return nil, msg.RestoreFailed.With("name", name, "detail", err)
+		}
+		return m, nil
+	}
+	if own, err := latest(origin.Name, origin.RunID); own != nil || err != nil || r.Fresh {
+		return own, err
+	}
+
+	name := origin.Name
+	if r.FromName != "" {
+		name = r.FromName
+	}
+	m, err := latest(name, r.FromRun)
+	switch {
+	case err != nil:
+		return nil, err
+	case m == nil && (r.Expected || r.FromName != ""):
+		return nil, msg.NothingToResume.With("name", name)
+	case m == nil, r.FromName != "":
+		return m, nil
+	case m.Finished:
+		return nil, msg.NameFinished.With("name", name)
+	case m.Command != origin.Command:
+		return nil, msg.NameOtherCommand.With("name", name)
+	}
+	return m, nil
+}

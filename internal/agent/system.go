@@ -1,0 +1,106 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/gpu"
+	"github.com/gpu-snipe/snipe/internal/proc"
+)
+
+// System is all that the agent does to its machine besides using files, so that it can be simulated.
+type System struct {
+	Home, Hostname string
+	// Boot differs each time that the machine, or its container, is started.
+	Boot string
+	Now  clock.Clock
+	// Transport is for chat messages and stores; nil means their defaults.
+	Transport http.RoundTripper
+
+	ReadGPUs func(context.Context) (gpu.Reading, error)
+	// Detach starts [Main] with args so that it outlives the caller, its stderr going to log.
+	Detach func(args []string, log *os.File) error
+	// RunJob runs a job to its end, or until the context ends, and leaves none of its processes.
+	RunJob func(context.Context, Job) (status int, err error)
+	// WatchForOwner returns a check of whether a person has turned up.
+	WatchForOwner func() func() bool
+	Shell         func(ctx context.Context, line string) error
+}
+
+// Word is the first argument with which snipe's executable runs as the agent.
+const Word = "agent"
+
+// ThisMachine returns the real system.
+func ThisMachine() (System, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return System{}, err
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return System{}, err
+	}
+	hostname, _ := os.Hostname() // unknown matches no provider's pattern, which is the safe side
+	return System{
+		Home: home, Hostname: hostname, Boot: proc.BootID(), Now: clock.System,
+		ReadGPUs: func(ctx context.Context) (gpu.Reading, error) {
+			return gpu.Read(ctx, append([]string{self, Word}, call{Verb: verbNVML}.args()...))
+		},
+		Detach: func(args []string, log *os.File) error {
+			cmd := exec.CommandContext(context.Background(), self, append([]string{Word}, args...)...)
+			cmd.Stderr, cmd.SysProcAttr = log, proc.NewSession()
+			return cmd.Start()
+		},
+		RunJob:        runJob,
+		WatchForOwner: func() func() bool { return watchForOwner(home) },
+		Shell:         runShell,
+	}, nil
+}
+
+// runShell goes through a shell because a market's shutdown script may lack a #! line.
+func runShell(ctx context.Context, line string) error {
+	cmd := exec.CommandContext(ctx, shellPath(), "-c", line)
+	cmd.WaitDelay = time.Second
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, strings.TrimSpace(string(output)))
+	}
+	return nil
+}
+
+func shellPath() string {
+	if bash, err := exec.LookPath("bash"); err == nil {
+		return bash
+	}
+	return "/bin/sh"
+}
+
+// watchForOwner looks for an SSH login other than snipe's, a new terminal, or a notebook kernel.
+func watchForOwner(home string) func() bool {
+	// A container's own services may hold a terminal from the start.
+	before := map[int]bool{}
+	for _, p := range proc.List() {
+		before[p.PID] = true
+	}
+	ownConnection := os.Getenv("SSH_CONNECTION")
+	return func() bool {
+		for _, p := range proc.List() {
+			if p.Getenv("HOME") != home || strings.Contains(p.Command, BinDir) {
+				continue
+			}
+			connection := p.Getenv("SSH_CONNECTION")
+			if connection != "" && connection != ownConnection || p.HasTerminal && !before[p.PID] || strings.Contains(p.Command, "ipykernel") {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+// BinDir is where, under the home folder, the agent's executable is kept.
+const BinDir = ".snipe/bin"

@@ -1,0 +1,92 @@
+// Package proc finds and ends the processes that snipe started, wherever in the tree they went.
+package proc
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// Process is a live process. Env is empty if it belongs to another user.
+type Process struct {
+	PID, Parent, Group int
+	HasTerminal        bool
+	Command            string
+	Env                []string
+}
+
+// Getenv returns a variable that the process started with.
+func (p Process) Getenv(name string) string {
+	for _, entry := range p.Env {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// Tree is the processes that inherited Tag, a unique NAME=VALUE, with those in Group and all
+// their descendants. The tag finds daemons that left the group; the rest finds those that dropped the tag.
+type Tree struct {
+	Tag   string
+	Group int // 0 for none
+
+	known map[int]bool
+}
+
+// Members returns the ids of the tree's live processes.
+func (t *Tree) Members() []int {
+	all, members := List(), map[int]bool{}
+	for grown := true; grown; {
+		grown = false
+		for _, p := range all {
+			belongs := t.known[p.PID] || members[p.Parent] || t.Group != 0 && p.Group == t.Group || slices.Contains(p.Env, t.Tag)
+			if belongs && !members[p.PID] && p.PID != os.Getpid() {
+				members[p.PID], grown = true, true
+			}
+		}
+	}
+	t.known = members // an orphan keeps no other sign of where it came from
+	pids := make([]int, 0, len(members))
+	for pid := range members {
+		pids = append(pids, pid)
+	}
+	return pids
+}
+
+// End asks the tree to terminate, and kills what is left after grace.
+func (t *Tree) End(grace time.Duration) {
+	const poll, killRounds = 20 * time.Millisecond, 100
+	if grace > 0 {
+		t.Signal(syscall.SIGTERM)
+		for deadline := time.Now().Add(grace); len(t.Members()) > 0 && time.Now().Before(deadline); {
+			time.Sleep(poll)
+		}
+	}
+	// Bounded, because a process stuck in a GPU driver outlives even this.
+	for round := 0; round < killRounds && t.Signal(syscall.SIGKILL) > 0; round++ {
+		time.Sleep(poll)
+	}
+}
+
+// Signal signals every member and returns how many there were.
+func (t *Tree) Signal(signal os.Signal) int {
+	members := t.Members()
+	for _, pid := range members {
+		if process, err := os.FindProcess(pid); err == nil {
+			_ = process.Signal(signal) // it may just have ended
+			_ = process.Release()
+		}
+	}
+	return len(members)
+}
+
+// ExitStatus is a process's status as a shell gives it: 128 plus the signal that killed it.
+func ExitStatus(state *os.ProcessState) int {
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return state.ExitCode()
+}

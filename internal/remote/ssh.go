@@ -1,0 +1,212 @@
+// Package remote reaches machines over SSH and puts the agent on them.
+package remote
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// Target is a machine to log in to.
+type Target struct {
+	provider.Login
+	Key ssh.Signer // optional
+	// HostKey is the key that the machine must show, as in authorized_keys. If it is empty,
+	// any is accepted and, once the login has succeeded, passed to Pin.
+	HostKey string
+	Pin     func(key string) error
+}
+
+// CommandLine is what a person would type to get there.
+func CommandLine(login provider.Login) string {
+	return fmt.Sprintf("ssh -p %d %s@%s", login.Port, login.User, login.Host)
+}
+
+// ErrHostKey is a machine that shows another key than at first contact.
+var ErrHostKey = errors.New("the host key has changed")
+
+// LoadKey reads a private key file.
+func LoadKey(path string) (ssh.Signer, error) {
+	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return nil, err
+		}
+		path = filepath.Join(home, rest)
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return ssh.ParsePrivateKey(data)
+}
+
+const (
+	loginTime = 20 * time.Second
+	// A connection that answers no keep-alive for deadAfter is closed, which ends every call on it.
+	keepAlive = 15 * time.Second
+	deadAfter = 2 * time.Minute
+)
+
+// DialFunc opens a network connection.
+type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
+// Conn is one SSH connection.
+type Conn struct{ client *ssh.Client }
+
+// Dial logs in.
+func Dial(ctx context.Context, dial DialFunc, target Target) (*Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, loginTime)
+	defer cancel()
+	address := net.JoinHostPort(target.Host, strconv.Itoa(target.Port))
+	socket, err := dial(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+
+	var shown string
+	config := &ssh.ClientConfig{
+		User: target.User, Auth: target.authMethods(), HostKeyAlgorithms: algorithmsFor(target.HostKey),
+		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
+			if text := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))); shown == "" {
+				shown = text
+			} else if text != shown { // at a later key exchange
+				return ErrHostKey
+			}
+			if target.HostKey != "" && shown != target.HostKey {
+				return ErrHostKey
+			}
+			return nil
+		},
+	}
+	conn, channels, requests, err := ssh.NewClientConn(socket, address, config)
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{ssh.NewClient(conn, channels, requests)}
+	// Pinned only now: a port that still leads to another tenant's machine refuses the password.
+	if target.HostKey == "" {
+		if err := target.Pin(shown); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+	}
+	go c.keepAlive()
+	return c, nil
+}
+
+func (t Target) authMethods() []ssh.AuthMethod {
+	var methods []ssh.AuthMethod
+	if t.Key != nil {
+		methods = append(methods, ssh.PublicKeys(t.Key))
+	}
+	if password := string(t.Password); password != "" {
+		methods = append(methods, ssh.Password(password), ssh.KeyboardInteractive(func(_, _ string, questions []string, _ []bool) ([]string, error) {
+			answers := make([]string, len(questions))
+			for i := range answers {
+				answers[i] = password
+			}
+			return answers, nil
+		}))
+	}
+	return methods
+}
+
+// algorithmsFor prefers the pinned key's type: a server with several keys might show another.
+func algorithmsFor(pinned string) []string {
+	keyType, _, _ := strings.Cut(pinned, " ")
+	switch keyType {
+	case "":
+		return nil
+	case ssh.KeyAlgoRSA:
+		return append([]string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256}, ssh.SupportedAlgorithms().HostKeys...)
+	}
+	return append([]string{keyType}, ssh.SupportedAlgorithms().HostKeys...)
+}
+
+func (c *Conn) keepAlive() {
+	closed := make(chan struct{})
+	go func() {
+		_ = c.client.Wait()
+		close(closed)
+	}()
+	for {
+		select {
+		case <-closed:
+			return
+		case <-time.After(keepAlive):
+			dead := time.AfterFunc(deadAfter, func() { _ = c.Close() })
+			_, _, _ = c.client.SendRequest("keepalive@openssh.com", true, nil) // any answer will do
+			dead.Stop()
+		}
+	}
+}
+
+// Close ends the connection.
+func (c *Conn) Close() error { return c.client.Close() }
+
+// marker precedes a command's output: a login's rc files may print something of their own first.
+const marker = "--snipe--\n"
+
+// run runs a POSIX shell line. A failure of the line itself is an [*agent.CallError].
+// If the context ends first, stdout may still be written to afterwards.
+func (c *Conn) run(ctx context.Context, line string, stdin io.Reader, stdout io.Writer) error {
+	out := &afterMarker{w: stdout}
+	done := make(chan error, 1)
+	go func() { done <- c.runSession(ctx, "echo "+strings.TrimSpace(marker)+"; "+line, stdin, out) }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done(): // a dead connection would never confirm that the session is closed
+		return ctx.Err()
+	}
+}
+
+func (c *Conn) runSession(ctx context.Context, line string, stdin io.Reader, stdout io.Writer) error {
+	session, err := c.client.NewSession()
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
+	var stderr bytes.Buffer
+	session.Stdin, session.Stdout, session.Stderr = stdin, stdout, &stderr
+	err = session.Run(line)
+	// Death by a signal is what a machine that is being switched off looks like.
+	if exit, ok := errors.AsType[*ssh.ExitError](err); ok && exit.Signal() == "" && exit.ExitStatus() < 128 {
+		return &agent.CallError{Detail: fmt.Sprintf("%.500s (exit status %d)", strings.TrimSpace(stderr.String()), exit.ExitStatus())}
+	}
+	return err
+}
+
+// afterMarker passes on what follows the marker.
+type afterMarker struct {
+	w      io.Writer
+	before []byte
+	found  bool
+}
+
+func (a *afterMarker) Write(p []byte) (int, error) {
+	rest := p
+	if !a.found {
+		a.before = append(a.before[max(len(a.before)-len(marker), 0):], p...)
+		if _, rest, a.found = bytes.Cut(a.before, []byte(marker)); len(rest) == 0 {
+			return len(p), nil
+		}
+	}
+	_, err := a.w.Write(rest)
+	return len(p), err
+}
