@@ -1,0 +1,201 @@
+// Package config reads the configuration file: accounts, chat channels, stores and defaults.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gpu-snipe/snipe/checkpoint"
+	"github.com/gpu-snipe/snipe/internal/chat"
+	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/suggest"
+	"github.com/gpu-snipe/snipe/internal/yamlfile"
+	"github.com/gpu-snipe/snipe/notifier"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+const format = 1
+
+// Account is one login at one provider.
+type Account struct {
+	Provider string `yaml:"provider"`
+	Token    string `yaml:"token"`
+	BaseURL  string `yaml:"base_url"`
+	// Rate is the most requests in any 60 seconds; 0 is the default.
+	Rate   int    `yaml:"rate"`
+	SSHKey string `yaml:"ssh_key"`
+	// ShutdownCommand replaces the provider's way of ending the bill from inside a machine.
+	ShutdownCommand string `yaml:"shutdown_command"`
+}
+
+type channel struct {
+	URL     string `yaml:"url"`
+	Kind    string `yaml:"kind"`
+	Secret  string `yaml:"secret"`
+	Keyword string `yaml:"keyword"`
+}
+
+type store struct {
+	URL          string `yaml:"url"`
+	Endpoint     string `yaml:"endpoint"`
+	Region       string `yaml:"region"`
+	AccessKey    string `yaml:"access_key"`
+	SecretKey    string `yaml:"secret_key"`
+	SessionToken string `yaml:"session_token"`
+}
+
+type file struct {
+	Version   int                `yaml:"version"`
+	Accounts  map[string]Account `yaml:"accounts"`
+	Notify    map[string]channel `yaml:"notify"`
+	Stores    map[string]store   `yaml:"stores"`
+	Defaults  job.Keys           `yaml:"defaults"`
+	KeepAwake *bool              `yaml:"keep_awake"`
+}
+
+// Config is the loaded file. ${VARIABLES} are looked up when an entry is used,
+// so that one that is unset hinders only what needs it.
+type Config struct {
+	// Path is absolute. The file need not exist.
+	Path string
+
+	file   file
+	getenv func(string) string
+}
+
+// Load reads the file at path. One that is optional may be missing.
+// A driver's token variable makes an account if the file has none of that driver.
+func Load(path string, optional bool, drivers provider.Registry, getenv func(string) string) (*Config, error) {
+	c := &Config{getenv: getenv}
+	var err error
+	if c.Path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = yamlfile.Decode(data, &c.file)
+	}
+	if c.file.Version > format {
+		err = errors.New("its version needs a newer snipe")
+	}
+	if err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
+		return nil, msg.BadFile.With("file", path, "detail", err)
+	}
+
+	if c.file.Accounts == nil {
+		c.file.Accounts = map[string]Account{}
+	}
+	configured := slices.Collect(maps.Values(c.file.Accounts))
+	for _, driver := range drivers {
+		_, taken := c.file.Accounts[driver.Name]
+		if getenv(driver.TokenEnv) != "" && !taken && !slices.ContainsFunc(configured, func(a Account) bool { return a.Provider == driver.Name }) {
+			c.file.Accounts[driver.Name] = Account{Provider: driver.Name, Token: "${" + driver.TokenEnv + "}"}
+		}
+	}
+	return c, nil
+}
+
+// Defaults are the job keys that apply where flags and job file are silent.
+func (c *Config) Defaults() job.Keys { return c.file.Defaults }
+
+// KeepAwake reports whether a hunt may keep this computer from sleeping.
+func (c *Config) KeepAwake() bool { return c.file.KeepAwake == nil || *c.file.KeepAwake }
+
+// AccountNames lists the accounts.
+func (c *Config) AccountNames() []string { return slices.Sorted(maps.Keys(c.file.Accounts)) }
+
+// Account returns the account of that name.
+func (c *Config) Account(name string) (Account, error) {
+	account, err := find(c, "accounts", c.file.Accounts, name)
+	if err != nil {
+		return account, err
+	}
+	return account, c.expand("accounts."+name, &account.Token, &account.BaseURL, &account.SSHKey)
+}
+
+// Channels resolves names and URLs. None at all means every configured channel.
+func (c *Config) Channels(refs []string) ([]chat.Channel, error) {
+	if len(refs) == 0 {
+		refs = slices.Sorted(maps.Keys(c.file.Notify))
+	}
+	var channels []chat.Channel
+	for _, ref := range refs {
+		name, entry := "--notify", channel{URL: ref}
+		var err error
+		// Whatever looks like an address is never echoed as an unknown name: it is a secret.
+		if !strings.ContainsAny(ref, "/?$") {
+			name = ref
+			if entry, err = find(c, "notify", c.file.Notify, ref); err != nil {
+				return nil, err
+			}
+		}
+		if err := c.expand("notify."+name, &entry.URL, &entry.Secret); err != nil {
+			return nil, err
+		}
+		config := notifier.Config{URL: entry.URL, Kind: entry.Kind, Secret: entry.Secret, Keyword: entry.Keyword}
+		if _, err := notifier.New(config); err != nil {
+			return nil, msg.BadChannel.With("channel", name, "detail", err)
+		}
+		channels = append(channels, chat.Channel{Name: name, Config: config})
+	}
+	return channels, nil
+}
+
+// Store resolves a name or a URL. A bare s3:// URL takes the rest from the usual AWS variables.
+func (c *Config) Store(ref string) (checkpoint.StoreConfig, error) {
+	entry, label := store{
+		URL: ref, Endpoint: c.getenv("AWS_ENDPOINT_URL"), Region: cmp.Or(c.getenv("AWS_REGION"), c.getenv("AWS_DEFAULT_REGION")),
+		AccessKey: c.getenv("AWS_ACCESS_KEY_ID"), SecretKey: c.getenv("AWS_SECRET_ACCESS_KEY"), SessionToken: c.getenv("AWS_SESSION_TOKEN"),
+	}, "--store"
+	var err error
+	if !strings.Contains(ref, "/") {
+		if entry, err = find(c, "stores", c.file.Stores, ref); err == nil {
+			err = c.expand("stores."+ref, &entry.URL, &entry.Endpoint, &entry.Region, &entry.AccessKey, &entry.SecretKey, &entry.SessionToken)
+		}
+		if label = ref; err != nil {
+			return checkpoint.StoreConfig{}, err
+		}
+	}
+	config := checkpoint.StoreConfig{URL: entry.URL}
+	if config.Dir() == "" { // keys travel to the rented machine, so only where they are needed
+		config.Endpoint, config.Region = entry.Endpoint, entry.Region
+		config.AccessKey, config.SecretKey, config.SessionToken = entry.AccessKey, entry.SecretKey, entry.SessionToken
+	}
+	if _, err := checkpoint.OpenStore(config); err != nil {
+		return config, msg.BadStore.With("store", label, "detail", err)
+	}
+	return config, nil
+}
+
+func find[T any](c *Config, section string, entries map[string]T, name string) (T, error) {
+	entry, ok := entries[name]
+	if !ok {
+		return entry, msg.NotConfigured.With("name", name, "section", section, "file", c.Path,
+			"near", suggest.Near(name, slices.Collect(maps.Keys(entries))))
+	}
+	return entry, nil
+}
+
+var variable = regexp.MustCompile(`\$\{(\w+)\}`)
+
+func (c *Config) expand(entry string, fields ...*string) (err error) {
+	for _, field := range fields {
+		*field = variable.ReplaceAllStringFunc(*field, func(reference string) string {
+			name := reference[2 : len(reference)-1]
+			value := c.getenv(name)
+			if value == "" && err == nil {
+				err = msg.VariableUnset.With("entry", entry, "name", name)
+			}
+			return value
+		})
+	}
+	return err
+}

@@ -1,0 +1,129 @@
+package hunt
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// Market watches a market's hosts, one page a look.
+type Market struct {
+	Search provider.Search
+	Models []string // best first
+	GPUs   int
+
+	// inOrder reads pages 1, 2, 3, … Otherwise every other look is at the first page, where free hosts
+	// are sorted, and the looks between go through the rest, where a host that has just come free still is.
+	inOrder              bool
+	page, deepest, pages int
+	largest              int // the most cards seen on one host
+}
+
+// Pages is how many pages the last look reported.
+func (m *Market) Pages() int { return m.pages }
+
+func (m *Market) nextPage() int {
+	switch {
+	case m.pages <= 1, m.page > 1 && !m.inOrder:
+		return 1
+	case m.deepest >= m.pages:
+		return 2
+	}
+	return max(m.deepest, 1) + 1
+}
+
+// Look implements [Source].
+func (m *Market) Look(ctx context.Context) ([]Candidate, error) {
+	next := m.nextPage()
+	page, err := m.Search.Look(ctx, next)
+	if err != nil {
+		return nil, err
+	}
+	if m.page, m.pages = next, page.Pages; next > 1 {
+		m.deepest = next
+	}
+	candidates := make([]Candidate, len(page.Offers))
+	for i, offer := range page.Offers {
+		candidates[i] = Candidate{Offer: offer, GPUs: m.GPUs, Refused: event.Refusal(offer.Obstacle)}
+		m.largest = max(m.largest, offer.Total)
+	}
+	if m.page >= m.pages && m.largest > 0 && m.largest < m.GPUs {
+		return nil, msg.NoHostThatLarge.With("gpus", m.GPUs, "largest", m.largest)
+	}
+	slices.SortStableFunc(candidates, m.compare)
+	return candidates, nil
+}
+
+// compare orders by the user's models, then by price, then by idle cards: with more, the race is easier.
+func (m *Market) compare(a, b Candidate) int {
+	return cmp.Or(
+		cmp.Compare(slices.Index(m.Models, a.Model.Name), slices.Index(m.Models, b.Model.Name)),
+		cmp.Compare(a.Price.Amount, b.Price.Amount),
+		cmp.Compare(b.Idle, a.Idle))
+}
+
+// Instance is one of the user's instances to wait for.
+type Instance struct {
+	ID    string
+	Model provider.Model
+	// Price is its quote, for when the listing has none.
+	Price bidding.Money
+	// AlreadyOn is set if it had its GPUs when the run began.
+	AlreadyOn bool
+}
+
+// Instances watches the user's own instances, all of them in one listing.
+type Instances struct {
+	Provider provider.Provider
+	Wanted   []Instance // best first
+	// MayRestart is the user's consent to switch off an instance that is on without a GPU.
+	MayRestart bool
+}
+
+// Look implements [Source].
+func (s *Instances) Look(ctx context.Context) ([]Candidate, error) {
+	claims, err := s.Provider.Claims(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var on, rest []Candidate
+	for i := range s.Wanted {
+		want := &s.Wanted[i]
+		at := slices.IndexFunc(claims, func(c provider.Claim) bool { return c.ID == want.ID })
+		if at < 0 {
+			continue
+		}
+		claim := &claims[at]
+		c := Candidate{GPUs: claim.GPUs, Claim: claim, Offer: provider.Offer{
+			Host: claim.Host, Region: claim.Region, Model: want.Model, Idle: claim.HostIdle, Price: want.Price,
+		}}
+		if !claim.Price.IsZero() {
+			c.Price = claim.Price
+		}
+		switch {
+		case claim.State.Off():
+			want.AlreadyOn = false
+		case claim.State != provider.Running:
+			c.Refused = event.Changing
+		case claim.WithoutGPU && !s.MayRestart:
+			c.Refused = event.WithoutGPU
+		case !claim.WithoutGPU && !want.AlreadyOn:
+			// Whoever switched it on may be running this very job by hand.
+			return nil, msg.PoweredOnByOthers.With("instance", claim.ID)
+		}
+		if c.Running() {
+			on = append(on, c)
+		} else {
+			rest = append(rest, c)
+		}
+	}
+	if len(on)+len(rest) == 0 {
+		return nil, msg.InstancesGone.With()
+	}
+	return append(on, rest...), nil
+}

@@ -1,0 +1,51 @@
+package job
+
+import (
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+// Bind defines the job's flags. They are also the keys of a job file and of `defaults:`.
+func (j *Job) Bind(flags *pflag.FlagSet) {
+	j.BindMarket(flags)
+	flags.Var(list(&j.Instances), "instance", "power on one of my stopped instances, by `id or name`, instead of renting")
+	flags.BoolVar(&j.AllowRestart, "allow-restart", false, "an instance that is on without a GPU may be restarted with one")
+
+	flags.Var(value(&j.MaxRetries, parseCount), "max-retries", "give up after `N` empty looks (default: keep looking)")
+	flags.Var(value(&j.Timeout, parseDuration), "timeout", "give up after hunting this `long`, such as 90m or 1d")
+	flags.BoolVar(&j.Eager, "eager", false, "spend the whole request budget instead of backing off")
+
+	flags.StringVar(&j.Workdir, "workdir", "", "send this `folder`, less what .gitignore and .snipeignore exclude")
+	flags.StringArrayVar(&j.Data, "data", nil, "also send `SRC[:DEST]`, whole; repeatable")
+	flags.StringVar(&j.RemoteDir, "remote-dir", "", "the `folder` where the job runs (default: on the data disk)")
+	flags.StringVar(&j.Setup, "setup", "", "shell `commands` to run first, in the job's own shell")
+	flags.StringArrayVar(&j.Env, "env", nil, "set `NAME[=VALUE]` for the job; without a value, pass it on from here; repeatable")
+
+	j.Every, j.Hold = 10*time.Minute, 30*time.Minute
+	flags.StringVar(&j.Checkpoint, "checkpoint", "", "the `path or glob` that the job saves its checkpoints to")
+	flags.StringVar(&j.Store, "store", "", "where checkpoints are uploaded: a store's `name or URL`")
+	flags.Var(value(&j.Every, parseInterval), "every", "upload checkpoints at this `interval`")
+	flags.StringVar(&j.Output, "output", "", "bring this `folder` home when the job ends")
+
+	flags.StringVar(&j.Name, "name", "", "the run's `name`; it carries on an unfinished run of the same name and command")
+	flags.StringVar(&j.From, "from", "", "start from the last checkpoint of this `run`")
+	flags.BoolVar(&j.Fresh, "fresh", false, "start from nothing, although the name was used before")
+
+	flags.Var(value(&j.Then, parseThen), "then", "what becomes of the machine: `stop|release|keep` (default: stop after a job)")
+	flags.Var(value(&j.Hold, parseDuration), "hold", "how `long` a rental waits for you, with no job or after one that failed at once")
+	flags.StringArrayVar(&j.Notify, "notify", nil, "tell this channel, by `name or URL`; repeatable (default: all configured)")
+	flags.BoolVar(&j.Detach, "detach", false, "return once the job has started")
+}
+
+// BindMarket defines the flags that choose among offers.
+func (j *Job) BindMarket(flags *pflag.FlagSet) {
+	flags.Var(list(&j.Types), "type", "GPU `models`, best first, such as 4090,3090")
+	flags.Var(value(&j.GPUs, parseRange), "gpus", "how many cards: `N`, MIN-MAX or MIN- (default 1)")
+	flags.Var(list(&j.On), "on", "the `account` to use (default: the configured one)")
+	flags.Var(list(&j.Regions), "region", "rent only in these `regions`")
+	flags.StringVar(&j.Image, "image", "", "the `image` to rent, such as PyTorch/2.5.1 (default: the newest PyTorch that the host runs)")
+	flags.Var(value(&j.Disk, parseSize), "disk", "the data disk's `size`, such as 100G")
+	flags.Var(value(&j.MaxPrice, parseMoney), "max-price", "pay at most this `price` per GPU-hour")
+	flags.StringVar(&j.Tariff, "tariff", "", "limit the price by time of day: a tariff's `name or file`")
+}

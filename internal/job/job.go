@@ -1,0 +1,198 @@
+// Package job is what the user asks for: the flags, a job file and the configured defaults, merged and checked.
+package job
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// Then is what becomes of the machine after the job. Empty means stop, if the machine is snipe's to stop.
+type Then string
+
+// The values of --then.
+const (
+	Stop    Then = "stop"
+	Release Then = "release"
+	Keep    Then = "keep"
+)
+
+// Range is a number of cards. Max 0 is no upper bound.
+type Range struct {
+	Min int `json:"min"`
+	Max int `json:"max"`
+}
+
+// Job is one request. Its JSON form is stored in the ledger.
+type Job struct {
+	Name    string   `json:"name,omitempty"`
+	From    string   `json:"from,omitempty"`
+	Fresh   bool     `json:"fresh,omitempty"`
+	Command []string `json:"command,omitempty"`
+
+	Types        []string `json:"type,omitempty"`
+	GPUs         Range    `json:"gpus,omitzero"`
+	On           []string `json:"on,omitempty"`
+	Instances    []string `json:"instance,omitempty"`
+	AllowRestart bool     `json:"allow_restart,omitempty"`
+	Regions      []string `json:"region,omitempty"`
+	Image        string   `json:"image,omitempty"`
+	Disk         int64    `json:"disk,omitempty"`
+
+	MaxRetries int           `json:"max_retries,omitempty"`
+	Timeout    time.Duration `json:"timeout,omitempty"`
+	Eager      bool          `json:"eager,omitempty"`
+	MaxPrice   bidding.Money `json:"max_price,omitzero"`
+	Tariff     string        `json:"tariff,omitempty"`
+
+	Workdir   string   `json:"workdir,omitempty"`
+	Data      []string `json:"data,omitempty"`
+	RemoteDir string   `json:"remote_dir,omitempty"`
+	Setup     string   `json:"setup,omitempty"`
+
+	Checkpoint string        `json:"checkpoint,omitempty"`
+	Store      string        `json:"store,omitempty"`
+	Every      time.Duration `json:"every,omitempty"`
+	Output     string        `json:"output,omitempty"`
+	// OutputTo is where Output lands on this computer.
+	OutputTo string `json:"output_to,omitempty"`
+
+	Then Then          `json:"then,omitempty"`
+	Hold time.Duration `json:"hold,omitempty"`
+
+	Detach  bool `json:"-"`
+	Private `json:"-"`
+}
+
+// Private is the part of a job that may hold secrets, and so stays out of the ledger.
+type Private struct {
+	Env    []string `json:"env,omitempty"`
+	Notify []string `json:"notify,omitempty"`
+}
+
+// Cards is how many cards to rent.
+func (j *Job) Cards() int { return max(j.GPUs.Min, 1) }
+
+// Fingerprint identifies the command without revealing it.
+func (j *Job) Fingerprint() string {
+	sum := sha256.Sum256([]byte(strings.Join(j.Command, "\x00")))
+	return hex.EncodeToString(sum[:8])
+}
+
+const longestName = 40
+
+var (
+	nameSyntax = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
+	envSyntax  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+)
+
+// Settle checks the job and fixes what depends on this process: relative paths and variables passed by name.
+func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
+	if err := j.checkCombination(); err != nil {
+		return err
+	}
+	if j.Name != "" && (!nameSyntax.MatchString(j.Name) || utf8.RuneCountInString(j.Name) > longestName) {
+		return msg.BadName.With("name", j.Name)
+	}
+	for i, entry := range j.Env {
+		name, _, hasValue := strings.Cut(entry, "=")
+		if !envSyntax.MatchString(name) {
+			return msg.BadEnvName.With("position", i+1)
+		}
+		if !hasValue {
+			value, ok := lookupEnv(name)
+			if !ok {
+				return msg.EnvUnset.With("name", name)
+			}
+			j.Env[i] = name + "=" + value
+		}
+	}
+
+	j.resolvePaths(cwd)
+	if j.Checkpoint != "" {
+		if j.Checkpoint = path.Clean(filepath.ToSlash(j.Checkpoint)); !doublestar.ValidatePattern(j.Checkpoint) {
+			return msg.BadPattern.With("pattern", j.Checkpoint)
+		}
+	}
+	if j.Output != "" {
+		j.Output = path.Clean(filepath.ToSlash(j.Output))
+		local := j.Output
+		if !filepath.IsLocal(local) || strings.HasPrefix(local, "~") {
+			local = strings.Trim(path.Base(local), ".")
+		}
+		j.OutputTo = filepath.Join(cmp.Or(j.Workdir, cwd), local)
+	}
+	return nil
+}
+
+func (j *Job) checkCombination() error {
+	own, noCommand := len(j.Instances) > 0, len(j.Command) == 0
+	for _, c := range []struct {
+		clash bool
+		a, b  string
+	}{
+		{j.From != "" && j.Fresh, "--from", "--fresh"},
+		{own && j.Then == Release, "--instance", "--then release"},
+		{own && j.Image != "", "--instance", "--image"},
+		{own && j.Disk != 0, "--instance", "--disk"},
+	} {
+		if c.clash {
+			return msg.FlagsClash.With("a", c.a, "b", c.b)
+		}
+	}
+	for _, c := range []struct {
+		lacking    bool
+		flag, need string
+	}{
+		{noCommand && j.Checkpoint != "", "--checkpoint", "-- COMMAND"},
+		{noCommand && j.Output != "", "--output", "-- COMMAND"},
+		{noCommand && j.Setup != "", "--setup", "-- COMMAND"},
+		{noCommand && j.Then == Release, "--then release", "-- COMMAND"},
+		{j.From != "" && j.Checkpoint == "", "--from", "--checkpoint"},
+	} {
+		if c.lacking {
+			return msg.FlagNeeds.With("flag", c.flag, "need", c.need)
+		}
+	}
+	switch {
+	case !own && len(j.Types) == 0:
+		return msg.NothingAsked.With()
+	case noCommand && j.Hold == 0 && j.Then != Keep:
+		return msg.HoldZero.With()
+	case len(j.Command) > 0 && strings.TrimSpace(j.Command[0]) == "":
+		return msg.EmptyCommand.With()
+	}
+	return nil
+}
+
+// resolvePaths makes this computer's paths absolute.
+func (j *Job) resolvePaths(base string) {
+	if j.Workdir != "" {
+		j.Workdir = localPath(base, j.Workdir)
+	}
+	if j.Tariff != "" && bidding.Builtin(j.Tariff) == nil {
+		j.Tariff = localPath(base, j.Tariff)
+	}
+	for i, entry := range j.Data {
+		source, dest := SplitData(entry)
+		j.Data[i] = localPath(base, source) + ":" + dest
+	}
+}
+
+// SplitData splits SRC[:DEST]. The colon of a Windows drive does not count.
+func SplitData(entry string) (source, dest string) {
+	volume := filepath.VolumeName(entry)
+	source, dest, _ = strings.Cut(entry[len(volume):], ":")
+	return volume + source, dest
+}

@@ -1,0 +1,95 @@
+package ledger
+
+import (
+	"database/sql"
+	"errors"
+	"time"
+)
+
+// Send is a wish to send one request to an account.
+type Send struct {
+	Account string
+	// Limit is how many requests the window may hold, this one included.
+	Limit  int
+	Window time.Duration
+	// Rank decides among those who wait: the highest goes first.
+	Rank int
+}
+
+// waiterGrace is how long a waiter keeps its turn after a slot is free. It may have died.
+const waiterGrace = time.Second
+
+// TrySend records the request and returns 0, or returns how long to wait before asking again.
+func (l *Ledger) TrySend(send Send, now time.Time) (wait time.Duration, err error) {
+	err = l.write(func(tx *sql.Tx) error {
+		nowMs, windowMs := now.UnixMilli(), send.Window.Milliseconds()
+		// Times in the future are from before the clock was set back; they count as now.
+		if _, err := tx.Exec(`
+			DELETE FROM sends WHERE at_ms <= ?1 - ?2;
+			UPDATE sends SET at_ms = ?1 WHERE at_ms > ?1;
+			DELETE FROM waiters WHERE until_ms <= ?1 OR until_ms > ?1 + 2 * ?2`, nowMs, windowMs); err != nil {
+			return err
+		}
+		var blocker, outranked sql.NullInt64
+		if err := tx.QueryRow(`SELECT
+			(SELECT at_ms FROM sends WHERE account = ?1 ORDER BY at_ms DESC LIMIT 1 OFFSET ?2),
+			(SELECT max(rank) FROM waiters WHERE account = ?1 AND rank > ?3)`,
+			send.Account, send.Limit-1, send.Rank).Scan(&blocker, &outranked); err != nil {
+			return err
+		}
+		switch {
+		case blocker.Valid:
+			wait = time.Duration(blocker.Int64+windowMs-nowMs) * time.Millisecond
+		case outranked.Valid:
+			wait = waiterGrace / 4
+		default:
+			_, err := tx.Exec(`INSERT INTO sends VALUES (?1, ?2); DELETE FROM waiters WHERE account = ?1 AND rank = ?3`, send.Account, nowMs, send.Rank)
+			return err
+		}
+		_, err := tx.Exec(`INSERT OR REPLACE INTO waiters VALUES (?, ?, ?)`, send.Account, send.Rank, now.Add(wait+waiterGrace).UnixMilli())
+		return err
+	})
+	return wait, err
+}
+
+// PinHostKey remembers key for an instance that has none yet, and returns the one remembered.
+func (l *Ledger) PinHostKey(account, instance, key string) (pinned string, err error) {
+	err = l.db.QueryRow(`INSERT INTO host_keys VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET key = key RETURNING key`, account, instance, key).Scan(&pinned)
+	return pinned, err
+}
+
+// HostKey returns an instance's pinned key, or "".
+func (l *Ledger) HostKey(account, instance string) (key string, err error) {
+	err = l.db.QueryRow(`SELECT key FROM host_keys WHERE account = ? AND instance = ?`, account, instance).Scan(&key)
+	if errors.Is(err, sql.ErrNoRows) {
+		return "", nil
+	}
+	return key, err
+}
+
+// ForgetHostKey makes the next contact with an instance a first one.
+func (l *Ledger) ForgetHostKey(account, instance string) error {
+	_, err := l.db.Exec(`DELETE FROM host_keys WHERE account = ? AND instance = ?`, account, instance)
+	return err
+}
+
+const cacheLifetime = time.Hour
+
+// Cache is one account's [provider.Cache]. Its failures are misses.
+type Cache struct {
+	Ledger  *Ledger
+	Account string
+	Now     func() time.Time
+}
+
+// Get returns a value that is younger than an hour.
+func (c Cache) Get(key string) (value []byte, ok bool) {
+	err := c.Ledger.db.QueryRow(`SELECT value FROM cache WHERE key = ? AND abs(at_ms - ?) < ?`,
+		c.Account+key, c.Now().UnixMilli(), cacheLifetime.Milliseconds()).Scan(&value)
+	return value, err == nil
+}
+
+// Put stores a value.
+func (c Cache) Put(key string, value []byte) {
+	_, _ = c.Ledger.db.Exec(`INSERT OR REPLACE INTO cache VALUES (?, ?, ?)`, c.Account+key, c.Now().UnixMilli(), value)
+}

@@ -1,0 +1,62 @@
+package ledger
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"github.com/gpu-snipe/snipe/internal/job"
+)
+
+// Each run has a private folder beside the database, for its lock, its logs and its secrets.
+
+func (l *Ledger) path(run, name string) string { return filepath.Join(l.home, "runs", run, name) }
+
+// TryLock makes this process the run's only controller, until the lock is closed or the process ends.
+// It returns nil if there is one already.
+func (l *Ledger) TryLock(run string) (io.Closer, error) {
+	if err := os.MkdirAll(l.path(run, ""), 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(l.path(run, "lock"))
+	if locked, err := lock.TryLock(); !locked {
+		return nil, err
+	}
+	return lock, nil
+}
+
+// LogPath is this computer's copy of an attempt's log.
+func (l *Ledger) LogPath(run string, attempt int) string {
+	return l.path(run, fmt.Sprintf("attempt-%d.log", attempt))
+}
+
+const privateName = "private.v1.json"
+
+// SavePrivate keeps a job's secrets for as long as its run is open.
+func (l *Ledger) SavePrivate(run string, private job.Private) error {
+	data, err := json.Marshal(private)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(l.path(run, privateName), data, 0o600)
+}
+
+// LoadPrivate returns what SavePrivate kept, or nothing once it is dropped.
+func (l *Ledger) LoadPrivate(run string) (private job.Private, err error) {
+	data, err := os.ReadFile(l.path(run, privateName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return private, nil
+	} else if err != nil {
+		return private, err
+	}
+	return private, json.Unmarshal(data, &private)
+}
+
+// DropPrivate deletes a run's secrets.
+func (l *Ledger) DropPrivate(run string) error { return os.RemoveAll(l.path(run, privateName)) }

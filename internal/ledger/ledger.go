@@ -1,0 +1,154 @@
+// Package ledger is snipe's memory: runs, intents, attempts and events in SQLite,
+// shared by every snipe process of one user. It holds no secrets.
+package ledger
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+	_ "modernc.org/sqlite" // the database/sql driver
+
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// migrations[n] takes the schema from version n to n+1. Released entries are never edited.
+// A `record` column is the JSON of this package's type; the others are what queries need.
+var migrations = []string{`
+CREATE TABLE runs (
+	seq            INTEGER PRIMARY KEY,
+	id             TEXT NOT NULL UNIQUE,
+	name           TEXT NOT NULL,
+	open           INTEGER NOT NULL,
+	stop_requested INTEGER NOT NULL DEFAULT 0,
+	record         TEXT NOT NULL
+);
+CREATE INDEX runs_by_name ON runs (name);
+CREATE INDEX open_runs ON runs (open);
+CREATE TABLE intents (
+	run    TEXT NOT NULL REFERENCES runs (id),
+	number INTEGER NOT NULL,
+	record TEXT NOT NULL,
+	PRIMARY KEY (run, number)
+);
+CREATE TABLE attempts (
+	run     TEXT NOT NULL REFERENCES runs (id),
+	number  INTEGER NOT NULL,
+	guarded INTEGER NOT NULL DEFAULT 0,
+	record  TEXT NOT NULL,
+	PRIMARY KEY (run, number)
+);
+CREATE TABLE events (
+	seq    INTEGER PRIMARY KEY,
+	run    TEXT NOT NULL REFERENCES runs (id),
+	type   TEXT NOT NULL,
+	record TEXT NOT NULL
+);
+CREATE INDEX events_by_run ON events (run, type);
+CREATE TABLE sends (account TEXT NOT NULL, at_ms INTEGER NOT NULL);
+CREATE TABLE waiters (account TEXT NOT NULL, rank INTEGER NOT NULL, until_ms INTEGER NOT NULL, PRIMARY KEY (account, rank));
+CREATE TABLE host_keys (account TEXT NOT NULL, instance TEXT NOT NULL, key TEXT NOT NULL, PRIMARY KEY (account, instance));
+CREATE TABLE cache (key TEXT PRIMARY KEY, at_ms INTEGER NOT NULL, value BLOB NOT NULL);
+`}
+
+// Ledger is safe for concurrent use. Its calls are short and local, and take no context:
+// a record must get written also, and above all, while a run is being interrupted.
+type Ledger struct {
+	home string
+	db   *sql.DB
+}
+
+// Open opens the ledger in that folder, creating or upgrading it.
+func Open(home string) (*Ledger, error) {
+	l := &Ledger{home: home}
+	if err := l.open(); err != nil {
+		if l.db != nil {
+			_ = l.db.Close()
+		}
+		return nil, msg.LedgerUnusable.With("dir", home, "detail", err)
+	}
+	return l, nil
+}
+
+func (l *Ledger) open() error {
+	path, err := filepath.Abs(filepath.Join(l.home, "ledger.db"))
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(l.home, 0o700); err != nil {
+		return err
+	}
+	// SQLite does not wait when two processes switch a new file to WAL at once.
+	opening := flock.New(path + ".lock")
+	if err := opening.Lock(); err != nil {
+		return err
+	}
+	defer opening.Close()
+	if _, err := os.Stat(path); err != nil { // made here so that it is private
+		if err := os.WriteFile(path, nil, 0o600); err != nil {
+			return err
+		}
+	}
+
+	address := url.URL{
+		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
+		RawQuery: "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)",
+	}
+	if l.db, err = sql.Open("sqlite", address.String()); err != nil {
+		return err
+	}
+	l.db.SetMaxOpenConns(1)
+	return l.write(migrate)
+}
+
+func migrate(tx *sql.Tx) error {
+	var version int
+	if err := tx.QueryRow(`PRAGMA user_version`).Scan(&version); err != nil || version == len(migrations) {
+		return err
+	}
+	if version > len(migrations) {
+		return fmt.Errorf("schema version %d needs a newer snipe", version)
+	}
+	for _, migration := range migrations[version:] {
+		if _, err := tx.Exec(migration); err != nil {
+			return err
+		}
+	}
+	_, err := tx.Exec(fmt.Sprintf(`PRAGMA user_version = %d`, len(migrations)))
+	return err
+}
+
+// Close closes the database.
+func (l *Ledger) Close() error { return l.db.Close() }
+
+func (l *Ledger) write(do func(*sql.Tx) error) error {
+	tx, err := l.db.Begin()
+	if err != nil {
+		return err
+	}
+	if err := do(tx); err != nil {
+		_ = tx.Rollback() // err is the one to report
+		return err
+	}
+	return tx.Commit()
+}
+
+// query collects the rows of a SELECT.
+func query[T any](l *Ledger, scan func(*sql.Rows, *T) error, statement string, args ...any) ([]T, error) {
+	rows, err := l.db.Query(statement, args...)
+	if err != nil {
+		return nil, err
+	}
+	var all []T
+	for err == nil && rows.Next() {
+		var item T
+		err = scan(rows, &item)
+		all = append(all, item)
+	}
+	return all, errors.Join(err, rows.Err(), rows.Close())
+}

@@ -1,0 +1,181 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// Run is one request of the user's.
+type Run struct {
+	ID      string    `json:"id"`
+	Name    string    `json:"name"`
+	Created time.Time `json:"created"`
+	// Config is the file that defines its account, stores and channels.
+	Config  string       `json:"config"`
+	Account string       `json:"account"`
+	Job     job.Job      `json:"job"`
+	Resume  agent.Resume `json:"resume"`
+	// AlreadyOn lists the user's instances that were on, with GPUs, when the run began.
+	AlreadyOn []string `json:"already_on,omitempty"`
+	Looks     int      `json:"looks"`
+
+	// Outcome is set once the run's result is settled; a machine may still have to be stopped.
+	Outcome *Outcome `json:"outcome,omitempty"`
+	// Closed is when nothing was left to do or to watch.
+	Closed time.Time `json:"closed,omitzero"`
+
+	// StopRequested is written only by RequestStop, from any process.
+	StopRequested bool `json:"-"`
+}
+
+// Outcome is a run's result.
+type Outcome struct {
+	Status int          `json:"status"`
+	Reason *msg.Message `json:"reason,omitempty"` // unless the status is the job's own
+}
+
+// Rental is what an intent is for, and an attempt has.
+type Rental struct {
+	Instance  string        `json:"instance,omitempty"`
+	Host      string        `json:"host"`
+	Region    string        `json:"region"`
+	GPU       string        `json:"gpu"`
+	GPUs      int           `json:"gpus"`
+	MemoryMiB int           `json:"memory_mib"`
+	Image     string        `json:"image,omitempty"`
+	Price     bidding.Money `json:"price"`
+}
+
+// Intent is a call that spends money, written down before it is made.
+type Intent struct {
+	Number  int       `json:"number"`
+	Created time.Time `json:"created"`
+	// Rental.Instance is set for a power-on, and Name for an order.
+	Rental
+	Name string `json:"name,omitempty"`
+	// Existing are the ids that the account had before.
+	Existing []string    `json:"existing,omitempty"`
+	State    IntentState `json:"state"`
+}
+
+// IntentState is what is known of a call.
+type IntentState string
+
+// The states of an intent.
+const (
+	Unsettled IntentState = "unsettled"
+	Won       IntentState = "won"
+	Refused   IntentState = "refused"
+	// Void had no clear answer and left no trace in the listings.
+	Void IntentState = "void"
+	// Doubtful left something that may or may not be ours.
+	Doubtful IntentState = "doubtful"
+)
+
+// Phase is the next thing to do with a machine.
+type Phase string
+
+// The phases, in their usual order.
+const (
+	Booting    Phase = "booting"
+	Connecting Phase = "connecting"
+	Verifying  Phase = "verifying"
+	Sending    Phase = "sending"
+	Running    Phase = "running"
+	Delivering Phase = "delivering"
+	Stopping   Phase = "stopping"
+	// Kept is left on for its owner.
+	Kept   Phase = "kept"
+	Closed Phase = "closed"
+)
+
+// Ownership is what gives snipe a say over a machine.
+type Ownership string
+
+// The kinds of ownership.
+const (
+	Created   Ownership = "created"    // may be stopped and deleted
+	PoweredOn Ownership = "powered_on" // may be stopped
+	Inherited Ownership = "inherited"  // an earlier run was holding it; may be stopped after a job
+	Borrowed  Ownership = "borrowed"   // was on already; stopped only on the user's word
+)
+
+// Attempt is a run's time on one machine.
+type Attempt struct {
+	Number int   `json:"number"`
+	Phase  Phase `json:"phase"`
+	Rental
+	Ownership Ownership `json:"ownership"`
+	Began     time.Time `json:"began"`
+	Ended     time.Time `json:"ended,omitzero"`
+	// OwnTimer is set if the user had set the market's timer, which snipe then leaves alone.
+	OwnTimer bool   `json:"own_timer,omitempty"`
+	SSH      string `json:"ssh,omitempty"`
+	Dir      string `json:"dir,omitempty"`
+	// Boot identifies the boot that snipe brought about. Rebooted is set once the machine is seen
+	// in another, which someone else began and is theirs.
+	Boot     string `json:"boot,omitempty"`
+	Rebooted bool   `json:"rebooted,omitempty"`
+	// SelfStopping is set if the agent was handed a way to end the bill.
+	SelfStopping bool `json:"self_stopping,omitempty"`
+
+	// EventsRead is the offset reached in the agent's events.
+	EventsRead     int64           `json:"events_read,omitempty"`
+	JobStarted     bool            `json:"job_started,omitempty"`
+	LastCheckpoint time.Time       `json:"last_checkpoint,omitzero"`
+	Result         *event.Finished `json:"result,omitempty"`
+	Rejected       bool            `json:"rejected,omitempty"`
+	HoldUntil      time.Time       `json:"hold_until,omitzero"`
+	// LeftOn is set if the attempt was closed with its machine running, as someone else's.
+	LeftOn bool `json:"left_on,omitempty"`
+	// Release is set if the machine is to be deleted once it is off.
+	Release bool `json:"release,omitempty"`
+
+	// Guarded is set while the market's timer may be set by snipe. It is written only by SetGuarded.
+	Guarded bool `json:"-"`
+}
+
+// Cost estimates the GPU bill so far.
+func (a *Attempt) Cost(now time.Time) (bidding.Money, time.Duration) {
+	if !a.Ended.IsZero() {
+		now = a.Ended
+	}
+	d := max(now.Sub(a.Began), 0)
+	cost := a.Price.Cost(a.GPUs, d)
+	if !a.Price.IsZero() {
+		cost.Amount = max(cost.Amount, bidding.One/100) // markets round up to their smallest coin
+	}
+	return cost, d
+}
+
+// State is all that the ledger knows of a run.
+type State struct {
+	Run
+	// Intent is the latest, or nil.
+	Intent   *Intent
+	Attempts []Attempt
+}
+
+// Attempt returns the latest attempt, or nil.
+func (s *State) Attempt() *Attempt {
+	if len(s.Attempts) == 0 {
+		return nil
+	}
+	return &s.Attempts[len(s.Attempts)-1]
+}
+
+// Live returns the latest attempt unless it is closed, or nil.
+func (s *State) Live() *Attempt {
+	if a := s.Attempt(); a != nil && a.Phase != Closed {
+		return a
+	}
+	return nil
+}
+
+// Unsettled reports whether a call may have spent money without anyone knowing on what.
+func (s *State) Unsettled() bool { return s.Intent != nil && s.Intent.State == Unsettled }

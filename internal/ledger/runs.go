@@ -1,0 +1,135 @@
+package ledger
+
+import (
+	"database/sql"
+	"encoding/json"
+	"errors"
+
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// record stores a value as JSON and reads it back.
+type record struct{ value any }
+
+func (r record) Scan(column any) error {
+	text, _ := column.(string)
+	return json.Unmarshal([]byte(text), r.value)
+}
+
+// execWithRecord runs a statement whose last argument is value as JSON.
+func execWithRecord(tx *sql.Tx, value any, statement string, args ...any) error {
+	data, err := json.Marshal(value)
+	if err == nil {
+		_, err = tx.Exec(statement, append(args, string(data))...)
+	}
+	return err
+}
+
+// Save writes the run, its latest intent and attempt, and the events, all or none.
+// Only the holder of the run's lock may call it.
+func (l *Ledger) Save(s *State, events ...event.Event) error {
+	return l.write(func(tx *sql.Tx) error {
+		err := execWithRecord(tx, s.Run, `INSERT INTO runs (id, name, open, record) VALUES (?, ?, ?, ?)
+			ON CONFLICT (id) DO UPDATE SET open = excluded.open, record = excluded.record`, s.ID, s.Name, s.Closed.IsZero())
+		if err == nil && s.Intent != nil {
+			err = execWithRecord(tx, s.Intent, `INSERT OR REPLACE INTO intents (run, number, record) VALUES (?, ?, ?)`, s.ID, s.Intent.Number)
+		}
+		if a := s.Attempt(); err == nil && a != nil {
+			err = execWithRecord(tx, a, `INSERT INTO attempts (run, number, record) VALUES (?, ?, ?)
+				ON CONFLICT DO UPDATE SET record = excluded.record`, s.ID, a.Number)
+		}
+		return errors.Join(err, insertEvents(tx, events))
+	})
+}
+
+// Append adds events to runs that exist.
+func (l *Ledger) Append(events ...event.Event) error {
+	return l.write(func(tx *sql.Tx) error { return insertEvents(tx, events) })
+}
+
+func insertEvents(tx *sql.Tx, events []event.Event) error {
+	for _, e := range events {
+		if err := execWithRecord(tx, e, `INSERT INTO events (run, type, record) VALUES (?, ?, ?)`, e.Run, e.Body.Type()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// RequestStop asks whoever drives the run to end it.
+func (l *Ledger) RequestStop(run string) error {
+	_, err := l.db.Exec(`UPDATE runs SET stop_requested = 1 WHERE id = ?`, run)
+	return err
+}
+
+// StopRequested reports whether RequestStop was called.
+func (l *Ledger) StopRequested(run string) (requested bool, err error) {
+	err = l.db.QueryRow(`SELECT stop_requested FROM runs WHERE id = ?`, run).Scan(&requested)
+	return requested, err
+}
+
+// SetGuarded records whether the market's timer may be set for an attempt.
+func (l *Ledger) SetGuarded(run string, attempt int, guarded bool) error {
+	_, err := l.db.Exec(`UPDATE attempts SET guarded = ? WHERE run = ? AND number = ?`, guarded, run, attempt)
+	return err
+}
+
+// Find returns the run with that id, or the latest of that name, or the latest of all if ref is empty.
+func (l *Ledger) Find(ref string) (*State, error) {
+	states, err := l.states(`WHERE ?1 IN (id, name, '') ORDER BY id = ?1 DESC, seq DESC LIMIT 1`, ref)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(states) > 0:
+		return &states[0], nil
+	case ref == "":
+		return nil, msg.NoRuns.With()
+	}
+	return nil, msg.UnknownRun.With("run", ref)
+}
+
+// Named returns the runs of that name, newest first.
+func (l *Ledger) Named(name string) ([]State, error) {
+	return l.states(`WHERE name = ? ORDER BY seq DESC`, name)
+}
+
+// Recent returns every open run and the n latest, newest first.
+func (l *Ledger) Recent(n int) ([]State, error) {
+	return l.states(`WHERE open OR seq IN (SELECT seq FROM runs ORDER BY seq DESC LIMIT ?) ORDER BY seq DESC`, n)
+}
+
+func (l *Ledger) states(where string, args ...any) ([]State, error) {
+	states, err := query(l, func(rows *sql.Rows, s *State) error {
+		return rows.Scan(record{&s.Run}, &s.StopRequested)
+	}, `SELECT record, stop_requested FROM runs `+where, args...)
+
+	for i := 0; err == nil && i < len(states); i++ {
+		s := &states[i]
+		s.Attempts, err = query(l, func(rows *sql.Rows, a *Attempt) error {
+			return rows.Scan(record{a}, &a.Guarded)
+		}, `SELECT record, guarded FROM attempts WHERE run = ? ORDER BY number`, s.ID)
+		intents, intentErr := l.intents(s.ID, 1)
+		if err = errors.Join(err, intentErr); len(intents) > 0 {
+			s.Intent = &intents[0]
+		}
+	}
+	return states, err
+}
+
+// Intents returns all of a run's intents, newest first.
+func (l *Ledger) Intents(run string) ([]Intent, error) { return l.intents(run, -1) }
+
+func (l *Ledger) intents(run string, limit int) ([]Intent, error) {
+	return query(l, func(rows *sql.Rows, intent *Intent) error {
+		return rows.Scan(record{intent})
+	}, `SELECT record FROM intents WHERE run = ? ORDER BY number DESC LIMIT ?`, run, limit)
+}
+
+// Events returns a run's events in order, with only its latest look.
+func (l *Ledger) Events(run string) ([]event.Event, error) {
+	return query(l, func(rows *sql.Rows, e *event.Event) error {
+		return rows.Scan(record{e})
+	}, `SELECT record FROM events WHERE run = ?1
+		AND (type != 'poll' OR seq = (SELECT max(seq) FROM events WHERE run = ?1 AND type = 'poll')) ORDER BY seq`, run)
+}
