@@ -1,0 +1,7 @@
+# The sample job of `snipe --demo`.
+name: demo
+workdir: .
+checkpoint: out
+store: bucket
+every: 1500ms
+command: sh train.sh

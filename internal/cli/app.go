@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"github.com/gpu-snipe/snipe"
+	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agentbin"
+	"github.com/gpu-snipe/snipe/internal/awake"
+	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/config"
+	"github.com/gpu-snipe/snipe/internal/ledger"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/remote"
+	"github.com/gpu-snipe/snipe/internal/run"
+	"github.com/gpu-snipe/snipe/internal/ui"
+	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/autodl"
+)
+
+// app is what the commands share. Nothing is opened until a command needs it.
+type app struct {
+	printer *ui.Printer
+	drivers provider.Registry
+	getenv  func(string) string
+	// configPath and home override the usual places.
+	configPath, home string
+
+	parsed  bool // the command line was accepted
+	status  int
+	closers []func()
+}
+
+func newApp() *app {
+	printer := &ui.Printer{Out: os.Stdout, Err: os.Stderr, Lang: msg.DetectLang(os.Getenv)}
+	if fd := int(os.Stderr.Fd()); term.IsTerminal(fd) && os.Getenv("TERM") != "dumb" && enableEscapes(os.Stderr) {
+		printer.Color = os.Getenv("NO_COLOR") == ""
+		printer.Width = func() int {
+			width, _, _ := term.GetSize(fd)
+			return cmp.Or(width, 80)
+		}
+	}
+	return &app{printer: printer, drivers: provider.Registry{autodl.Driver()}, getenv: os.Getenv}
+}
+
+func (a *app) close() {
+	a.printer.Close()
+	for _, closer := range slices.Backward(a.closers) {
+		closer()
+	}
+}
+
+func defaultConfigPath() string {
+	dir, _ := os.UserConfigDir() // without a home folder it is looked for here
+	return filepath.Join(dir, "snipe", "config.yaml")
+}
+
+// loadConfig loads the file that --config names, else the given one, else the usual one.
+func (a *app) loadConfig(path string) (*config.Config, error) {
+	path = cmp.Or(a.configPath, path, a.getenv("SNIPE_CONFIG"), defaultConfigPath())
+	usual, _ := filepath.Abs(defaultConfigPath())
+	return config.Load(path, a.configPath == "" && (path == usual || path == defaultConfigPath()), a.drivers, a.getenv)
+}
+
+func (a *app) stateDir() (string, error) {
+	if dir := cmp.Or(a.home, a.getenv("SNIPE_HOME")); dir != "" {
+		return dir, nil
+	}
+	base, err := os.UserHomeDir()
+	switch {
+	case runtime.GOOS == "windows":
+		base, err = os.UserCacheDir() // %LocalAppData%, which does not roam
+	case runtime.GOOS == "darwin":
+		base, err = os.UserConfigDir()
+	case a.getenv("XDG_STATE_HOME") != "":
+		base, err = a.getenv("XDG_STATE_HOME"), nil
+	default:
+		base = filepath.Join(base, ".local", "state")
+	}
+	if err != nil {
+		return "", msg.LedgerUnusable.With("dir", "~", "detail", err)
+	}
+	return filepath.Join(base, "snipe"), nil
+}
+
+// env builds the real world. Signals keep their usual effect until catchSignals.
+func (a *app) env() (*run.Env, error) {
+	home, err := a.stateDir()
+	if err != nil {
+		return nil, err
+	}
+	book, err := ledger.Open(home)
+	if err != nil {
+		return nil, err
+	}
+	a.closers = append(a.closers, func() { _ = book.Close() }) // every write was committed
+
+	self, _ := os.Executable() // then another agent has to be found
+	agents := &agentbin.Finder{
+		Named: a.getenv("SNIPE_AGENT"), Self: self, Source: snipe.Source(), CacheDir: filepath.Join(home, "agents"), Building: a.printer.Say,
+	}
+	env := &run.Env{
+		Ledger: book, Drivers: a.drivers, Config: a.loadConfig,
+		Now: clock.System, Random: rand.Float64, Transport: http.DefaultTransport,
+		PrepareAgent: agents.Prepare, KeepAwake: awake.Hold, Lang: a.printer.Lang, Show: a.printer.Event,
+		Connect: func(ctx context.Context, target remote.Target, progress func(sent, total int64)) (agent.Link, error) {
+			conn, err := remote.Dial(ctx, new(net.Dialer).DialContext, target)
+			if err != nil {
+				return nil, err
+			}
+			link, err := conn.Agent(ctx, agents, progress)
+			if err != nil {
+				return nil, errors.Join(err, conn.Close())
+			}
+			return link, nil
+		},
+	}
+	if term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd())) {
+		env.Confirm = a.confirm
+	}
+	return env, nil
+}
+
+// drivingEnv is env for a command that may have to clean up after a signal.
+func (a *app) drivingEnv() (*run.Env, error) {
+	env, err := a.env()
+	if err == nil {
+		env.Signals = catchSignals()
+	}
+	return env, err
+}
+
+func catchSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // under nohup it stays ignored
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	return signals
+}
+
+func (a *app) confirm(ctx context.Context, question *msg.Message) bool {
+	a.printer.Prompt(question)
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case word := <-answer:
+		return word == "y" || word == "yes" || word == "是"
+	case <-ctx.Done():
+		return false
+	}
+}

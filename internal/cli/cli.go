@@ -1,0 +1,113 @@
+// Package cli is the command line: it parses, builds the real world for the life cycle, and turns errors into exit statuses.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// Main runs the program and returns its exit status.
+func Main(args []string) int {
+	// A closed pipe or terminal must not kill a process that has a bill to stop.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if len(args) > 0 && args[0] == agent.Word {
+		return agentMain(args[1:])
+	}
+
+	a := newApp()
+	defer a.close()
+	root := a.rootCommand()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(context.Background())
+	if err == nil {
+		return a.status
+	}
+	if _, explained := errors.AsType[*msg.Message](err); !explained && !a.parsed {
+		flags := args
+		if dash := slices.Index(args, "--"); dash >= 0 {
+			flags = args[:dash]
+		}
+		a.printer.JSON = slices.Contains(flags, "--json") // parsing may have stopped short of it
+		err = msg.BadUsage.With("detail", err, "command", cmd.CommandPath())
+	}
+	if errors.Is(err, context.Canceled) {
+		return msg.StatusInterrupted
+	}
+	failure := msg.From(err)
+	a.printer.Fail(failure)
+	return failure.Status()
+}
+
+func agentMain(args []string) int {
+	ctx, stop := untilSignal(context.Background())
+	defer stop()
+	system, err := agent.ThisMachine()
+	if err == nil {
+		err = agent.Main(ctx, system, args, os.Stdin, os.Stdout, os.Stderr)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return 0
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := a.runCommand()
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.PersistentFlags().StringVar(&a.configPath, "config", "", "the configuration `file` (default: SNIPE_CONFIG, or "+defaultConfigPath()+")")
+	root.PersistentFlags().BoolVar(&a.printer.JSON, "json", false, "print JSON: one event a line for a run")
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := cmd.ValidateRequiredFlags()
+		a.parsed = err == nil
+		return err
+	}
+
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.sshCommand(), a.stopCommand(), a.resumeCommand()}},
+		{"Markets:", []*cobra.Command{a.offersCommand(), a.instancesCommand(), a.bidCommand()}},
+		{"Tools:", []*cobra.Command{a.checkpointCommand(), a.notifyCommand(), a.sandboxCommand(), a.versionCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	root.SetHelpCommandGroupID("Tools:")
+	root.SetCompletionCommandGroupID("Tools:")
+	return root
+}
+
+// parent returns a command that only holds others, and refuses a word that is none of them.
+func parent(use, short string, children ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(children...)
+	return cmd
+}
+
+// optional returns the first argument, or "".
+func optional(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}
+
+// untilSignal returns a context that ends on Ctrl-C or SIGTERM.
+func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+}

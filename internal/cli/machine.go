@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"errors"
+	"net"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/remote"
+	"github.com/gpu-snipe/snipe/internal/run"
+	"github.com/gpu-snipe/snipe/internal/shell"
+)
+
+func (a *app) logsCommand() *cobra.Command {
+	var follow bool
+	cmd := &cobra.Command{
+		Use: "logs [RUN]", Short: "Print a job's output", Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			env, err := a.env()
+			if err != nil {
+				return err
+			}
+			return run.Logs(cmd.Context(), env, optional(args), follow)
+		},
+	}
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the job ends; Ctrl-C leaves the job alone")
+	return cmd
+}
+
+func (a *app) sshCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "ssh [RUN] [-- COMMAND...]", Short: "Log in to a run's machine, in the job's folder",
+		Args: func(cmd *cobra.Command, args []string) error {
+			names, _ := splitAtDash(cmd, args)
+			return cobra.MaximumNArgs(1)(cmd, names)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			names, command := splitAtDash(cmd, args)
+			env, err := a.env()
+			if err != nil {
+				return err
+			}
+			target, attempt, err := run.Target(cmd.Context(), env, optional(names))
+			if err != nil {
+				return err
+			}
+			conn, err := remote.Dial(cmd.Context(), new(net.Dialer).DialContext, target)
+			if errors.Is(err, remote.ErrHostKey) {
+				return msg.HostKeyChanged.With("instance", attempt.Instance)
+			} else if err != nil {
+				return msg.SSHFailed.With("instance", attempt.Instance, "detail", err)
+			}
+			defer conn.Close()
+			if a.status, err = conn.Interact(cmd.Context(), loginLine(attempt.Dir, command), os.Stdin, os.Stdout, os.Stderr); err != nil {
+				return msg.SSHFailed.With("instance", attempt.Instance, "detail", err)
+			}
+			return nil
+		},
+	}
+}
+
+func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		return args[:dash], args[dash:]
+	}
+	return args, nil
+}
+
+func loginLine(dir string, command []string) string {
+	line := []string{"cd", shell.Quote(dir), `2>/dev/null; exec "${SHELL:-sh}" -l`}
+	if len(command) == 1 {
+		line = append(line, "-c", shell.Quote(command[0]))
+	} else if len(command) > 1 {
+		line = append(line, "-c", shell.Quote(shell.Quote(command...)))
+	}
+	return strings.Join(line, " ")
+}

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-snipe/snipe/internal/account"
+	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/run"
+	"github.com/gpu-snipe/snipe/internal/suggest"
+)
+
+type runOptions struct {
+	job          job.Job
+	file         string
+	dryRun, demo bool
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var options runOptions
+	cmd := &cobra.Command{
+		Use:   "snipe [flags] [-- COMMAND...]",
+		Short: "Get a GPU and see a job through",
+		Long: `snipe waits for a GPU, takes it within your price, tells your chat group, checks the cards,
+runs COMMAND there, saves its checkpoints and stops the bill.
+Without a COMMAND it prints the ssh line and holds the machine for you.`,
+		Example: `  snipe --demo --type "RTX 4090" --max-retries 30
+  snipe --type "RTX 4090" --max-retries 30
+  snipe --instance my-box -- python train.py
+  snipe --type 4090 --gpus 2 --max-price 2.2 --workdir . --checkpoint out --store bucket --every 5m -- python train.py`,
+		Args: onlyAfterDash,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.job.Command = args
+			return a.run(cmd, &options)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	options.job.Bind(flags)
+	flags.StringVarP(&options.file, "file", "f", "", "a job `file`, with the flags' names as keys, and command")
+	flags.BoolVar(&options.dryRun, "dry-run", false, "check everything, look once, and print what would be taken")
+	flags.BoolVar(&options.demo, "demo", false, "run against a simulated market; needs no account or GPU")
+	return cmd
+}
+
+func onlyAfterDash(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 || cmd.ArgsLenAtDash() == 0 {
+		return nil
+	}
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	return msg.UnknownCommand.With("word", args[0], "near", suggest.Near(args[0], names)[0])
+}
+
+func (a *app) run(cmd *cobra.Command, options *runOptions) error {
+	j := &options.job
+	if options.file != "" {
+		if err := j.ApplyFile(cmd.Flags(), options.file); err != nil {
+			return err
+		}
+	}
+	if options.demo {
+		if err := a.stageDemo(cmd, j); err != nil {
+			return err
+		}
+	}
+	cfg, err := a.loadConfig("")
+	if err != nil {
+		return err
+	}
+	if err := j.Apply(cmd.Flags(), cfg.Defaults(), cfg.Path); err != nil {
+		return err
+	}
+	if _, err := account.Names(cfg, j.On); err != nil {
+		return err
+	}
+	cwd, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	if err := j.Settle(cwd, os.LookupEnv); err != nil {
+		return err
+	}
+
+	env, err := a.drivingEnv()
+	if err != nil {
+		return err
+	}
+	if options.demo {
+		adaptToDemo(env)
+	}
+	start := run.Start
+	if options.dryRun {
+		start = run.DryRun
+	}
+	a.status, err = start(cmd.Context(), env, *j)
+	return err
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	var detach bool
+	cmd := &cobra.Command{
+		Use: "resume [RUN]", Short: "Take up an open run where it stands", Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			env, err := a.drivingEnv()
+			if err == nil {
+				a.status, err = run.Resume(cmd.Context(), env, optional(args), detach)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&detach, "detach", false, "return once the job has started")
+	return cmd
+}
+
+func (a *app) stopCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "stop [RUN]", Short: "End a run: last checkpoint, results, machine off", Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			env, err := a.drivingEnv()
+			if err != nil {
+				return err
+			}
+			return run.Stop(cmd.Context(), env, optional(args))
+		},
+	}
+}

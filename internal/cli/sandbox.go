@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-snipe/snipe"
+	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/run"
+	"github.com/gpu-snipe/snipe/internal/sandbox"
+	"github.com/gpu-snipe/snipe/internal/shell"
+)
+
+// startSandbox starts a sandbox in a temporary folder. Both go when the command ends.
+func (a *app) startSandbox(ctx context.Context, port, freeAfter int) (box *sandbox.Sandbox, dir string, err error) {
+	if runtime.GOOS == "windows" {
+		return nil, "", msg.NoSandboxHere.With()
+	}
+	if dir, err = os.MkdirTemp("", "snipe-sandbox-"); err != nil {
+		return nil, "", err
+	}
+	a.closers = append(a.closers, func() { _ = os.RemoveAll(dir) })
+	box, err = sandbox.Start(ctx, sandbox.Options{
+		Dir: dir, Port: port, Market: sandbox.Shelves(freeAfter), SSHDelay: time.Second,
+		Received: func(text string) { a.printer.Say(msg.WebhookReceived.With("text", text)) },
+	})
+	if err != nil {
+		return nil, "", msg.SandboxFailed.With("detail", err)
+	}
+	a.closers = append(a.closers, func() { _ = box.Close() })
+	return box, dir, nil
+}
+
+// stageDemo points the command at a sandbox of its own, and gives it a sample job if it has none.
+// The user's configuration, token and ledger are not touched.
+func (a *app) stageDemo(cmd *cobra.Command, j *job.Job) error {
+	const emptyLooks = 3
+	if j.Detach {
+		return msg.FlagsClash.With("a", "--demo", "b", "--detach")
+	}
+	freeAfter := 1 + emptyLooks // preflight lists the account once
+	if dryRun, _ := cmd.Flags().GetBool("dry-run"); dryRun {
+		freeAfter = 0
+	}
+	box, dir, err := a.startSandbox(cmd.Context(), 0, freeAfter)
+	if err != nil {
+		return err
+	}
+	a.configPath, a.home, a.getenv = box.Config, filepath.Join(dir, "state"), func(string) string { return "" }
+	a.printer.Say(msg.DemoBanner.With("rate", sandbox.Rate))
+
+	if j.On, j.Hold = nil, 0; len(j.Types)+len(j.Instances) == 0 {
+		j.Types = []string{"RTX 4090"}
+	}
+	if len(j.Command) > 0 {
+		return nil
+	}
+	sample, err := fs.Sub(snipe.Source(), "examples/count")
+	if err == nil {
+		err = os.CopyFS(filepath.Join(dir, "job"), sample)
+	}
+	if err != nil {
+		return err
+	}
+	return j.ApplyFile(cmd.Flags(), filepath.Join(dir, "job", "demo.yaml"))
+}
+
+// adaptToDemo fits the life cycle to machines that are this computer, and that go when the command does.
+func adaptToDemo(env *run.Env) {
+	env.PrepareAgent = func(context.Context) (*msg.Message, error) { return nil, nil } //nolint:nilnil // this executable will do
+	env.StopOnSignal = true
+}
+
+func (a *app) sandboxCommand() *cobra.Command {
+	var port, freeAfter int
+	cmd := &cobra.Command{
+		Use: "sandbox", Short: "Serve a simulated AutoDL to try snipe against", Args: cobra.NoArgs,
+		Long: `Serve a simulated AutoDL, its machines and a chat group on loopback, until Ctrl-C.
+Jobs sent there run on this computer, as you, with simulated cards.`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			signals := catchSignals()
+			box, dir, err := a.startSandbox(cmd.Context(), port, freeAfter)
+			if err != nil {
+				return err
+			}
+			home := filepath.Join(dir, "state")
+			if a.printer.JSON {
+				err = a.printer.Value(struct {
+					URL    string `json:"url"`
+					Token  string `json:"token"`
+					Config string `json:"config"`
+					Home   string `json:"home"`
+				}{box.URL, sandbox.Token, box.Config, home})
+			} else {
+				a.printer.Answer(msg.SandboxReady.With("url", box.URL, "config", shell.Quote(box.Config), "home", shell.Quote(home)))
+			}
+			if err == nil {
+				<-signals
+			}
+			return err
+		},
+	}
+	cmd.Flags().IntVar(&port, "port", 0, "the market's `port` on 127.0.0.1 (default: any)")
+	cmd.Flags().IntVar(&freeAfter, "free-after", 0, "stay sold out for the first `N` looks and listings")
+	return cmd
+}

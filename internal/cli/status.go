@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/ledger"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/run"
+)
+
+// runStatus is a run in `snipe status --json`.
+type runStatus struct {
+	ID      string    `json:"id"`
+	Name    string    `json:"name"`
+	Created time.Time `json:"created"`
+	State   string    `json:"state"`
+	// Attached is set while a snipe process drives the run.
+	Attached bool `json:"attached"`
+	// Billing is set while its machine is on, as far as is known.
+	Billing  bool `json:"billing"`
+	ExitCode *int `json:"exit_code"`
+	Looks    int  `json:"looks"`
+	event.Machine
+	SSH            string          `json:"ssh,omitempty"`
+	Cost           bidding.Decimal `json:"cost"`
+	LastCheckpoint time.Time       `json:"last_checkpoint,omitzero"`
+	Events         []event.Event   `json:"events,omitempty"`
+}
+
+var stateNames = map[string]*msg.Template{
+	"hunting": msg.StateHunting, "ordering": msg.StateOrdering, "starting": msg.StateStarting, "running": msg.StateRunning,
+	"stopping": msg.StateStopping, "kept": msg.StateKept, "succeeded": msg.StateSucceeded, "failed": msg.StateFailed,
+	"gave_up": msg.StateGaveUp, "stopped": msg.StateStopped, "ended": msg.StateEnded,
+}
+
+func stateOf(s *ledger.State) string {
+	if a := s.Live(); a != nil {
+		return cmp.Or(map[ledger.Phase]string{
+			ledger.Running: "running", ledger.Delivering: "stopping", ledger.Stopping: "stopping", ledger.Kept: "kept",
+		}[a.Phase], "starting")
+	}
+	switch {
+	case s.Unsettled():
+		return "ordering"
+	case s.Outcome == nil:
+		return "hunting"
+	case s.Outcome.Status == 0:
+		return "succeeded"
+	case msg.EndedUnseen.Is(s.Outcome.Reason):
+		return "ended"
+	case s.Outcome.Status == msg.StatusGaveUp && s.Outcome.Reason != nil:
+		return "gave_up"
+	case s.Outcome.Status == msg.StatusInterrupted:
+		return "stopped"
+	}
+	return "failed"
+}
+
+func statusOf(s run.Sighting, now time.Time) runStatus {
+	status := runStatus{
+		ID: s.ID, Name: s.Name, Created: s.Created, State: stateOf(s.State), Attached: s.Driven,
+		Billing: s.Live() != nil, Looks: s.Looks, Machine: event.Machine{Account: s.Account},
+	}
+	for _, a := range s.Attempts {
+		cost, _ := a.Cost(now)
+		status.Cost += cost.Amount
+	}
+	if a := s.Attempt(); a != nil {
+		status.Machine = event.Machine{Account: s.Account, Instance: a.Instance, Region: a.Region, GPU: a.GPU, GPUs: a.GPUs, Price: event.Price(a.Price)}
+		if status.LastCheckpoint = a.LastCheckpoint; status.Billing {
+			status.SSH = a.SSH
+		}
+		if a.Result != nil {
+			status.ExitCode = &a.Result.ExitCode
+		}
+	}
+	if s.Outcome != nil && status.State != "ended" {
+		status.ExitCode = &s.Outcome.Status
+	}
+	return status
+}
+
+func (s runStatus) row(lang msg.Lang, now time.Time) []any {
+	state, gpu, cost, checkpoint := stateNames[s.State].With().In(lang), "-", "-", "-"
+	switch s.State {
+	case "failed":
+		state += fmt.Sprintf(" (%d)", *s.ExitCode)
+	case "hunting", "ordering", "starting":
+		if !s.Attached {
+			state = msg.StateOrphaned.With("state", state).In(lang)
+		}
+	}
+	if s.GPUs > 0 {
+		gpu, cost = fmt.Sprintf("%d × %s", s.GPUs, s.GPU), bidding.Money{Amount: s.Cost, Currency: s.Currency}.String()
+	}
+	if !s.LastCheckpoint.IsZero() {
+		checkpoint = msg.Ago.With("duration", max(now.Sub(s.LastCheckpoint), time.Second)).In(lang)
+	}
+	return []any{s.ID, s.Name, state, s.Created.Local().Format("01-02 15:04"), gpu, cmp.Or(s.Instance, "-"), cost, checkpoint}
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	var last int
+	cmd := &cobra.Command{
+		Use: "status [RUN]", Short: "List runs, or show one with its history", Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			env, err := a.env()
+			if err != nil {
+				return err
+			}
+			if len(args) == 1 {
+				return a.showRun(cmd.Context(), env, args[0])
+			}
+			return a.listRuns(cmd.Context(), env, last)
+		},
+	}
+	cmd.Flags().IntVarP(&last, "last", "n", 10, "list this many of the latest runs, besides all that are open")
+	return cmd
+}
+
+func (a *app) sight(ctx context.Context, env *run.Env, state *ledger.State) runStatus {
+	sighting := run.Refresh(ctx, env, state)
+	if sighting.Stale != nil {
+		a.printer.Say(msg.NotFresh.With("run", state.Name, "detail", sighting.Stale))
+	}
+	return statusOf(sighting, env.Now())
+}
+
+func (a *app) listRuns(ctx context.Context, env *run.Env, last int) error {
+	states, err := env.Ledger.Recent(last)
+	if err != nil {
+		return err
+	}
+	statuses, rows := []runStatus{}, [][]any{}
+	for i := range states {
+		status := a.sight(ctx, env, &states[i])
+		statuses, rows = append(statuses, status), append(rows, status.row(env.Lang, env.Now()))
+	}
+	return a.listing(statuses, msg.RunsHeader.With(), rows, msg.NoRuns.With())
+}
+
+func (a *app) showRun(ctx context.Context, env *run.Env, ref string) error {
+	state, err := env.Ledger.Find(ref)
+	if err != nil {
+		return err
+	}
+	status := a.sight(ctx, env, state)
+	if status.Events, err = env.Ledger.Events(state.ID); err != nil {
+		return err
+	}
+	if a.printer.JSON {
+		return a.printer.Value(status)
+	}
+	a.printer.Table(msg.RunsHeader.With(), [][]any{status.row(env.Lang, env.Now())})
+	fmt.Fprintln(a.printer.Out)
+	a.printer.History(status.Events)
+	return nil
+}
+
+// listing prints values as JSON, or their rows as a table.
+func (a *app) listing(values any, header *msg.Message, rows [][]any, empty *msg.Message) error {
+	switch {
+	case a.printer.JSON:
+		return a.printer.Value(values)
+	case len(rows) == 0:
+		a.printer.Answer(empty)
+	default:
+		a.printer.Table(header, rows)
+	}
+	return nil
+}

@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			answer := struct {
+				Version  string `json:"version"`
+				Go       string `json:"go"`
+				Platform string `json:"platform"`
+			}{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			if info, ok := debug.ReadBuildInfo(); ok {
+				answer.Version = cmp.Or(info.Main.Version, answer.Version)
+			}
+			if a.printer.JSON {
+				return a.printer.Value(answer)
+			}
+			_, err := fmt.Fprintln(a.printer.Out, "snipe", answer.Version, answer.Go, answer.Platform)
+			return err
+		},
+	}
+}

@@ -1,0 +1,168 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/hunt"
+	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/ledger"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// Start sees a new run through and returns its exit status. An error means that the run
+// never began; later trouble is in the events and the status.
+func Start(ctx context.Context, env *Env, j job.Job) (int, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	c, err := newRun(env, j)
+	if err != nil {
+		return 0, err
+	}
+	defer c.close()
+	if err := c.preflight(ctx, false); err != nil {
+		return 0, err
+	}
+
+	lock, err := lockRun(ctx, env, c.ID)
+	if err != nil {
+		return 0, err
+	}
+	defer lock.Close()
+	if err := cmp.Or(env.Ledger.SavePrivate(c.ID, j.Private), env.Ledger.Save(c.State)); err != nil {
+		return 0, msg.LedgerWriteFailed.With("detail", err)
+	}
+	c.recorded.Store(true)
+	c.announce()
+	return c.drive(ctx), nil
+}
+
+// dryRunPages bounds a dry run's search; nearly all free hosts are on the first pages.
+const dryRunPages = 3
+
+// DryRun runs preflight, looks, and shows what would be taken.
+func DryRun(ctx context.Context, env *Env, j job.Job) (int, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	c, err := newRun(env, j)
+	if err != nil {
+		return 0, err
+	}
+	defer c.close()
+	if err := c.preflight(ctx, true); err != nil {
+		return 0, err
+	}
+
+	err = c.interruptible(ctx, func(ctx context.Context) error {
+		find, err := c.hunter.Survey(ctx, dryRunPages)
+		if err == nil {
+			c.emit(find.Poll, &event.Offer{Machine: c.machineOf(rentalOf(find)), Host: find.Host, Image: find.Image})
+		}
+		return err
+	})
+	return 0, c.account.Explain(err)
+}
+
+// Resume takes up an open run where it stands, and returns its exit status.
+func Resume(ctx context.Context, env *Env, ref string, detach bool) (int, error) {
+	state, err := env.Ledger.Find(ref)
+	if err != nil {
+		return 0, err
+	}
+	lock, err := lockRun(ctx, env, state.ID)
+	if err != nil {
+		return 0, err
+	}
+	defer lock.Close()
+	c, err := reopen(env, state.ID)
+	if err != nil {
+		return 0, err
+	}
+	defer c.close()
+	if !c.Closed.IsZero() {
+		return 0, msg.RunIsOver.With("run", c.Name)
+	}
+	c.Job.Detach = detach
+	c.notice(msg.Resuming.With("run", c.Name))
+	return c.drive(ctx), nil
+}
+
+// Stop ends a run's hunt or job, and the bill, and returns once that is done.
+// If another process drives the run, that one does the work.
+func Stop(ctx context.Context, env *Env, ref string) error {
+	state, err := env.Ledger.Find(ref)
+	if err != nil {
+		return err
+	}
+	say := func(m *msg.Message) {
+		env.Show(event.Event{Time: env.Now(), Run: state.ID, Body: &event.Notice{Message: m}})
+	}
+	if !state.Closed.IsZero() {
+		say(msg.RunIsOver.With("run", state.Name))
+		return nil
+	}
+	if err := env.Ledger.RequestStop(state.ID); err != nil {
+		return msg.LedgerWriteFailed.With("detail", err)
+	}
+	say(msg.StoppingRun.With("run", state.Name))
+
+	lock, err := env.Ledger.TryLock(state.ID)
+	for ; lock == nil && err == nil; lock, err = env.Ledger.TryLock(state.ID) {
+		select {
+		case <-env.Signals:
+			return msg.Interrupted.With()
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(lockPoll):
+		}
+	}
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	c, err := reopen(env, state.ID)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	if c.Closed.IsZero() {
+		c.drive(ctx)
+	} else if a := c.Attempt(); a != nil && !a.LeftOn {
+		c.show(c.stamp(c.stoppedEvent(a)))
+	}
+	if c.Closed.IsZero() {
+		return msg.StopIncomplete.With("run", c.Name)
+	}
+	return nil
+}
+
+const lockPoll = 100 * time.Millisecond
+
+// lockRun waits a little, because `status` and `logs` take the lock for a moment.
+func lockRun(ctx context.Context, env *Env, id string) (io.Closer, error) {
+	const tries = 30
+	for range tries {
+		if lock, err := env.Ledger.TryLock(id); lock != nil || err != nil {
+			return lock, err
+		}
+		if err := clock.Sleep(ctx, lockPoll); err != nil {
+			return nil, err
+		}
+	}
+	return nil, msg.RunIsDriven.With("run", id)
+}
+
+func rentalOf(find hunt.Find) ledger.Rental {
+	rental := ledger.Rental{
+		Host: find.Host, Region: find.Region, GPU: find.Model.Name, GPUs: find.GPUs,
+		MemoryMiB: int(find.Model.MemoryBytes >> 20), Image: find.Image, Price: find.Price,
+	}
+	if find.Claim != nil {
+		rental.Instance = find.Claim.ID
+	}
+	return rental
+}

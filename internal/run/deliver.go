@@ -1,0 +1,114 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/ledger"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/transfer"
+)
+
+// deliver brings the results home, tells the chat, and decides what becomes of the machine.
+func (c *controller) deliver(ctx context.Context) error {
+	a := c.Live()
+	outcome, safe := outcomeOf(a.Result), a.Result.Problem == nil
+	var notes []*msg.Message
+	if c.Job.Output != "" && a.Result.Ending != event.NotStarted {
+		if err := c.fetchOutput(ctx); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			problem := msg.OutputNotFetched.With("path", c.Job.Output, "dir", a.Dir, "instance", a.Instance, "detail", err)
+			c.warn(problem)
+			if safe, notes = false, append(notes, problem); outcome.Status == 0 {
+				outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: problem}
+			}
+		}
+	}
+
+	first, err := c.takeOver(ctx)
+	_, off := errors.AsType[machineOff](err)
+	if c.StopRequested || off || a.Rebooted {
+		a.HoldUntil = time.Time{}
+	}
+	keep := c.keepsAfterJob() && !off
+	if first || err != nil && c.attached {
+		c.chat.Tell(c.stamp(a.Result), append(notes, agent.Fate(a.Instance, a.HoldUntil, keep))...)
+	}
+
+	c.Outcome = outcome
+	if keep || !a.HoldUntil.IsZero() {
+		c.enter(ledger.Kept)
+		return nil
+	}
+	if a.Release = c.Job.Then == job.Release && a.Ownership == ledger.Created && safe; c.Job.Then == job.Release && !safe {
+		c.warn(msg.NotReleased.With("instance", a.Instance))
+	}
+	c.enter(ledger.Stopping)
+	return nil
+}
+
+func outcomeOf(result *event.Finished) *ledger.Outcome {
+	outcome := &ledger.Outcome{Status: result.ExitCode, Reason: result.Problem}
+	if outcome.Status == 0 && !result.Succeeded() {
+		outcome.Status = msg.StatusFailed
+	}
+	return outcome
+}
+
+func (c *controller) fetchOutput(ctx context.Context) error {
+	const patience = 2 * time.Minute
+	var got transfer.Received
+	err := c.withAgent(ctx, patience, func(client agent.Client) (err error) {
+		got, err = client.Fetch(ctx, c.Live().Dir, c.Job.Output, c.Job.OutputTo)
+		return err
+	})
+	switch {
+	case err != nil:
+		return err
+	case got.Files == 0 && c.Live().Result.Succeeded():
+		// The results may be somewhere else on the disk, so this must not count as delivered.
+		return errors.New("the job left no files there")
+	case got.Files > 0:
+		c.notice(msg.Fetched.With("files", got.Files, "size", event.Bytes(got.Bytes), "dir", c.Job.OutputTo))
+	}
+	if got.Aside != "" {
+		c.notice(msg.FilesSetAside.With("dir", got.Aside))
+	}
+	return nil
+}
+
+// takeOver tells the agent that the chat and the bill are seen to, and reports whether it had not done so itself.
+func (c *controller) takeOver(ctx context.Context) (first bool, err error) {
+	err = c.withAgent(ctx, 10*time.Second, func(client agent.Client) (err error) {
+		first, err = client.TakeOver(ctx)
+		return err
+	})
+	return first, err
+}
+
+// startedByUs reports whether this run's own call began the live machine's boot.
+func (c *controller) startedByUs() bool {
+	a := c.Live()
+	return !a.Rebooted && (a.Ownership == ledger.Created || a.Ownership == ledger.PoweredOn)
+}
+
+// mayStop reports whether the live machine is snipe's to stop.
+func (c *controller) mayStop() bool {
+	switch a := c.Live(); {
+	case c.startedByUs():
+		return true
+	case a.Rebooted || a.Rejected: // cards that are in use may be in its owner's
+		return false
+	default:
+		return a.Ownership == ledger.Inherited || c.Job.Then == job.Stop
+	}
+}
+
+func (c *controller) keepsAfterJob() bool {
+	return !c.mayStop() || c.Job.Then == job.Keep && !c.StopRequested
+}

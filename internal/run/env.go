@@ -1,0 +1,72 @@
+// Package run is the life cycle, the same for every provider:
+//
+//	preflight → hunt → claim → boot → connect → verify → send → run → deliver → stop
+//
+// The controller chooses each step from the run's state in the ledger, so starting a run,
+// resuming it and stopping it are one path. All that touches the world comes in through [Env].
+package run
+
+import (
+	"context"
+	"net/http"
+	"os"
+
+	"github.com/gpu-snipe/snipe/internal/account"
+	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/config"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/ledger"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/remote"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// Env is the world as a controller sees it.
+type Env struct {
+	Ledger  *ledger.Ledger
+	Drivers provider.Registry
+	// Config loads a configuration file; the empty path is the one that the command line chose.
+	Config func(path string) (*config.Config, error)
+
+	Now    clock.Clock
+	Random func() float64
+	// Transport carries requests to markets and chats.
+	Transport http.RoundTripper
+	// Connect logs in to a machine and makes sure that the agent's executable is on it.
+	Connect func(ctx context.Context, target remote.Target, progress func(sent, total int64)) (agent.Link, error)
+	// PrepareAgent checks in preflight that Connect will have an agent to send.
+	PrepareAgent func(context.Context) (warning *msg.Message, err error)
+	KeepAwake    func() (release func())
+
+	Lang msg.Lang
+	// Show renders an event. It is called concurrently.
+	Show func(event.Event)
+	// Confirm asks a question whose default is no. It is nil if nobody is there to ask.
+	Confirm func(context.Context, *msg.Message) bool
+	Signals <-chan os.Signal
+	// StopOnSignal stops a running job where it would otherwise be left to go on.
+	StopOnSignal bool
+}
+
+// OpenAccount opens one of a configuration's accounts.
+func (env *Env) OpenAccount(cfg *config.Config, name string, notify func(*msg.Message)) (*account.Account, error) {
+	opener := account.Opener{Drivers: env.Drivers, Ledger: env.Ledger, Now: env.Now, Transport: env.Transport, Notify: notify}
+	return opener.Open(cfg, name)
+}
+
+// newRunID returns an id without look-alike characters, unused in the ledger.
+func (env *Env) newRunID() (string, error) {
+	const alphabet = "23456789abcdefghjkmnpqrstuvwxyz"
+	for {
+		id := make([]byte, 6)
+		for i := range id {
+			id[i] = alphabet[int(env.Random()*float64(len(alphabet)))]
+		}
+		if _, err := env.Ledger.Find(string(id)); msg.UnknownRun.Is(err) {
+			return string(id), nil
+		} else if err != nil {
+			return "", err
+		}
+	}
+}

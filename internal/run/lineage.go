@@ -1,0 +1,133 @@
+package run
+
+import (
+	"context"
+	"slices"
+
+	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/ledger"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// checkLineage decides what the run starts from. A name carries on its unfinished run of the
+// same command; any other reuse must say --from or --fresh. A store's manifests have the last
+// word, because a job may have finished with nobody watching.
+func (c *controller) checkLineage(ctx context.Context) error {
+	c.Resume = agent.Resume{Fresh: c.Job.Fresh}
+	previous, err := c.lastStarted(ctx, c.Name)
+	if err != nil {
+		return err
+	}
+	switch {
+	case c.Job.Fresh:
+		return nil
+	case c.Job.From != "":
+		if previous, err = c.resolveFrom(); err != nil {
+			return err
+		}
+	case previous == nil:
+	case previous.Outcome.Status == 0:
+		return msg.NameFinished.With("name", c.Name)
+	case previous.Job.Fingerprint() != c.Job.Fingerprint():
+		return msg.NameOtherCommand.With("name", c.Name)
+	case msg.EndedUnseen.Is(previous.Outcome.Reason) && c.Job.Store == "":
+		return msg.NameEndedUnseen.With("name", c.Name)
+	}
+	if c.Job.Checkpoint == "" {
+		return nil
+	}
+	if previous != nil {
+		c.followCheckpoints(previous)
+	}
+
+	store, err := c.reachableStore()
+	if store == nil || err != nil {
+		return err
+	}
+	m, err := c.Resume.Choose(ctx, store, c.origin(0))
+	if m != nil {
+		c.Resume.Expected = true
+		c.notice(msg.WillResume.With("name", m.Name, "sequence", m.Sequence, "time", m.Created.Local()))
+	}
+	return err
+}
+
+// lastStarted returns the latest run of that name whose job began, or nil. None may be under way.
+func (c *controller) lastStarted(ctx context.Context, name string) (*ledger.State, error) {
+	runs, err := c.env.Ledger.Named(name)
+	if err != nil {
+		return nil, err
+	}
+	for _, run := range runs {
+		if run.Outcome == nil {
+			if run = *Refresh(ctx, c.env, &run).State; run.Outcome == nil {
+				return nil, msg.NameInUse.With("name", name, "run", run.ID)
+			}
+		}
+		if lastWorked(&run) != nil {
+			return &run, nil
+		}
+	}
+	return nil, nil //nolint:nilnil // a new name is no error
+}
+
+// lastWorked returns the last attempt whose job began, or may have while nobody watched.
+func lastWorked(run *ledger.State) *ledger.Attempt {
+	if run.Outcome != nil && msg.EndedUnseen.Is(run.Outcome.Reason) {
+		return run.Attempt()
+	}
+	for i, a := range slices.Backward(run.Attempts) {
+		if a.JobStarted {
+			return &run.Attempts[i]
+		}
+	}
+	return nil
+}
+
+// resolveFrom reads --from as a run in the ledger, or else as a name in the store.
+func (c *controller) resolveFrom() (*ledger.State, error) {
+	from, err := c.env.Ledger.Find(c.Job.From)
+	switch {
+	case msg.UnknownRun.Is(err) && c.Job.Store != "":
+		c.Resume.FromName = c.Job.From
+		return nil, nil //nolint:nilnil // known only to the store
+	case err != nil:
+		return nil, err
+	}
+	if c.Resume.FromName = from.Name; from.Name != c.Job.From {
+		c.Resume.FromRun = from.ID
+	}
+	if c.Job.Store == "" && lastWorked(from) == nil {
+		return nil, msg.NothingToResume.With("name", c.Job.From)
+	}
+	return from, nil
+}
+
+// followCheckpoints keeps the run where the previous one's checkpoints can be found.
+func (c *controller) followCheckpoints(previous *ledger.State) {
+	worked := lastWorked(previous)
+	if worked == nil {
+		return
+	}
+	store, _ := c.store() // checked before
+	if store == nil {
+		c.Resume.Expected, c.sameDisk = true, worked.Instance
+		if c.Job.RemoteDir == "" {
+			c.Job.RemoteDir = worked.Dir
+		}
+		return
+	}
+	c.Resume.Expected = previous.Job.Store != "" && (previous.Resume.Expected || !worked.LastCheckpoint.IsZero())
+	if store.Dir() != "" && len(c.Job.Regions)+len(c.Job.Instances) == 0 {
+		c.Job.Regions = []string{worked.Region}
+		c.notice(msg.RegionPinned.With("region", worked.Region))
+	}
+}
+
+// checkSameDisk refuses to carry on elsewhere from checkpoints that never left their machine.
+func (c *controller) checkSameDisk() error {
+	if c.sameDisk != "" && !slices.Equal(c.Job.Instances, []string{c.sameDisk}) {
+		return msg.CheckpointsElsewhere.With("instance", c.sameDisk)
+	}
+	return nil
+}

@@ -1,0 +1,188 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gpu-snipe/snipe/checkpoint"
+	"github.com/gpu-snipe/snipe/internal/account"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/hunt"
+	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// preflight checks all that can be checked before waiting: first what costs no request.
+// The agent is readied in the background for as long as ctx lasts.
+func (c *controller) preflight(ctx context.Context, dryRun bool) error {
+	if _, err := c.limit(); err != nil {
+		return err
+	}
+	if err := cmp.Or(c.checkRelease(), c.checkUploads(), c.checkOutput()); err != nil {
+		return err
+	}
+	warning, err := c.env.PrepareAgent(ctx)
+	if err != nil {
+		return err
+	} else if warning != nil {
+		c.warn(warning)
+	}
+	return c.interruptible(ctx, func(ctx context.Context) error {
+		for _, check := range []func(context.Context) error{c.checkFunds, c.checkStore, c.checkLineage} {
+			if err := check(ctx); err != nil {
+				return err
+			}
+		}
+		if err := c.openHunt(ctx, &firstLook{dryRun: dryRun}); err != nil {
+			return err
+		}
+		return c.checkSameDisk()
+	})
+}
+
+// checkRelease refuses a release that would delete the only checkpoint.
+func (c *controller) checkRelease() error {
+	store, err := c.store()
+	if err != nil || c.Job.Then != job.Release {
+		return err
+	}
+	if _, ok := c.account.Provider.(provider.Releaser); !ok {
+		return msg.Unsupported.With("account", c.Account, "flag", "--then release")
+	}
+	if c.Job.Checkpoint != "" && !c.outlivesMachine(store) {
+		return msg.ReleaseNeedsStore.With()
+	}
+	return nil
+}
+
+func (c *controller) outlivesMachine(store *checkpoint.StoreConfig) bool {
+	if store == nil {
+		return false
+	}
+	shared := c.traits().SharedDir
+	return store.Dir() == "" || shared != "" && strings.HasPrefix(path.Clean(store.Dir())+"/", shared+"/")
+}
+
+func (c *controller) checkUploads() error {
+	const large, mostNamed = 1 << 30, 8
+	uploads, err := c.uploads()
+	for _, u := range uploads {
+		c.notice(msg.WillSend.With("path", u.source, "files", u.Files, "size", event.Bytes(u.Bytes)))
+		if named := u.LeftOut; len(named) > 0 {
+			if len(named) > mostNamed {
+				named = append(named[:mostNamed:mostNamed], "…")
+			}
+			c.notice(msg.LeftOut.With("count", len(u.LeftOut), "names", named))
+		}
+		if u.Bytes > large {
+			c.warn(msg.LargeUpload.With("size", event.Bytes(u.Bytes)))
+		}
+	}
+	return err
+}
+
+// checkOutput makes sure that results can land, without creating their folder yet.
+func (c *controller) checkOutput() error {
+	if c.Job.Output == "" {
+		return nil
+	}
+	for dir := c.Job.OutputTo; ; dir = filepath.Dir(dir) {
+		probe, err := os.MkdirTemp(dir, ".snipe-")
+		if err == nil {
+			return os.Remove(probe)
+		}
+		if !errors.Is(err, os.ErrNotExist) || dir == filepath.Dir(dir) {
+			return msg.OutputUnwritable.With("dir", c.Job.OutputTo, "detail", err)
+		}
+	}
+}
+
+// checkFunds also proves the token.
+func (c *controller) checkFunds(ctx context.Context) error {
+	wallet, ok := c.account.Provider.(provider.Wallet)
+	if !ok {
+		return nil
+	}
+	balance, err := account.Ask(ctx, c.account, wallet.Balance)
+	switch needed := c.traits().MultiGPUFunds; {
+	case err != nil:
+		return err
+	case balance.Amount <= 0:
+		return msg.EmptyBalance.With("account", c.Account, "balance", balance)
+	case c.Job.Cards() > 1 && balance.Amount <= needed.Amount:
+		c.warn(msg.LowBalance.With("balance", balance, "needed", needed))
+	default:
+		c.notice(msg.Balance.With("account", c.Account, "balance", balance))
+	}
+	return nil
+}
+
+func (c *controller) checkStore(ctx context.Context) error {
+	store, err := c.reachableStore()
+	if store == nil || err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if err := checkpoint.Probe(ctx, store); err != nil {
+		return msg.StoreUnusable.With("store", c.Job.Store, "detail", err)
+	}
+	return nil
+}
+
+// reachableStore returns the job's store, or nil if it has none or it is a folder on the GPU machine.
+func (c *controller) reachableStore() (checkpoint.Store, error) {
+	config, err := c.store()
+	if config == nil || config.Dir() != "" || err != nil {
+		return nil, err
+	}
+	return checkpoint.OpenStore(*config)
+}
+
+// announce says what the run is going to do, and for how long.
+func (c *controller) announce() {
+	j := &c.Job
+	if len(j.Instances) > 0 {
+		c.notice(msg.WaitingForInstance.With("run", c.Name, "instances", j.Instances, "account", c.Account))
+	} else {
+		c.notice(msg.Hunting.With("run", c.Name, "gpus", j.Cards(), "models", j.Types, "account", c.Account))
+	}
+	if limit := c.hunter.Limit.At(c.env.Now(), j.MaxPrice); !limit.IsZero() {
+		c.notice(msg.LimitNow.With("limit", limit))
+	}
+	if j.MaxRetries > 0 {
+		c.notice(retriesLast(j.MaxRetries, hunt.Lasts(j.MaxRetries, c.account.Budget.Spacing(), j.Eager)))
+	}
+	if j.Timeout > 0 {
+		c.notice(msg.HuntsUntil.With("until", c.hunter.Deadline))
+	}
+	if j.Checkpoint != "" && j.Store == "" {
+		c.notice(msg.CheckpointsStay.With())
+	}
+	if c.needsController() {
+		c.notice(msg.StayAwake.With())
+	}
+}
+
+// needsController reports whether the end of the job has work that the agent cannot do.
+func (c *controller) needsController() bool { return c.Job.Output != "" || c.Job.Then == job.Release }
+
+func retriesLast(looks int, d time.Duration) *msg.Message {
+	switch {
+	case d < 90*time.Second:
+		return msg.RetriesLastSeconds.With("looks", looks, "seconds", math.Round(d.Seconds()))
+	case d < 15*time.Minute:
+		return msg.RetriesLastMinutes.With("looks", looks, "minutes", math.Round(d.Minutes()))
+	case d < 3*time.Hour:
+		return msg.RetriesLastMinutes.With("looks", looks, "minutes", d.Round(5*time.Minute).Minutes())
+	}
+	return msg.RetriesLastHours.With("looks", looks, "hours", math.Round(d.Hours()))
+}

@@ -1,0 +1,178 @@
+package sandbox
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/gpu"
+	"github.com/gpu-snipe/snipe/internal/proc"
+	"github.com/gpu-snipe/snipe/internal/shell"
+)
+
+// ShutdownCommand is how a sandbox machine stops itself. It touches a file in the machine's own folder.
+const ShutdownCommand = `touch "$HOME/` + haltFile + `"`
+
+const haltFile = ".halt"
+
+// SSHMachines are folders on this computer, each behind an SSH server on loopback.
+// They are no isolation: commands run as the current user.
+type SSHMachines struct {
+	Dir string
+	// SSHDelay is how long after a boot the server begins to answer.
+	SSHDelay time.Duration
+
+	mu      sync.Mutex
+	running map[string]*machine
+	keys    map[string]ssh.Signer
+}
+
+// Home returns a machine's home folder.
+func (m *SSHMachines) Home(id string) string { return filepath.Join(m.Dir, id) }
+
+// Boot implements [Machines].
+func (m *SSHMachines) Boot(spec MachineSpec) (Login, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.running == nil {
+		m.running, m.keys = map[string]*machine{}, map[string]ssh.Signer{}
+	}
+	if m.keys[spec.ID] == nil {
+		_, private, err := ed25519.GenerateKey(nil)
+		if err != nil {
+			return Login{}, err
+		}
+		if m.keys[spec.ID], err = ssh.NewSignerFromKey(private); err != nil {
+			return Login{}, err
+		}
+	}
+	home := m.Home(spec.ID)
+	if err := furnish(home, spec); err != nil {
+		return Login{}, err
+	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		return Login{}, err
+	}
+
+	ctx, powerOff := context.WithCancel(context.Background())
+	box := &machine{
+		home: home, password: rand.Text(), tag: "SNIPE_SANDBOX_BOOT=" + rand.Text(),
+		hostKey: m.keys[spec.ID], answersAt: time.Now().Add(m.SSHDelay), powerOff: powerOff,
+	}
+	m.running[spec.ID] = box
+	go box.serve(ctx, listener)
+	go func() {
+		for clock.Sleep(ctx, 50*time.Millisecond) == nil {
+			if os.Remove(filepath.Join(home, haltFile)) == nil {
+				spec.ShutDown()
+			}
+		}
+	}()
+	return Login{Port: listener.Addr().(*net.TCPAddr).Port, Password: box.password}, nil //nolint:forcetypeassert // it listens on TCP
+}
+
+// Halt implements [Machines].
+func (m *SSHMachines) Halt(id string) {
+	m.mu.Lock()
+	box := m.running[id]
+	delete(m.running, id)
+	m.mu.Unlock()
+	if box != nil {
+		box.powerOff()
+		(&proc.Tree{Tag: box.tag}).End(0)
+	}
+}
+
+// Erase implements [Machines].
+func (m *SSHMachines) Erase(id string) { _ = os.RemoveAll(m.Home(id)) } // it is in a temporary folder
+
+// ChangeHostKey gives a machine a new key from its next boot, as a change of image does.
+func (m *SSHMachines) ChangeHostKey(id string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.keys, id)
+}
+
+// furnish lays a home folder out like an AutoDL instance's: a data disk, and a conda that is not on the PATH.
+func furnish(home string, spec MachineSpec) error {
+	files := map[string]string{
+		"bin/nvidia-smi":        nvidiaSMI(spec),
+		".profile":              "PATH=" + shell.Quote(searchPath(home)) + "\n",
+		"miniconda3/bin/python": "#!/bin/sh\nexec python3 \"$@\"\n",
+		"miniconda3/etc/profile.d/conda.sh": `conda() {
+	[ "$1" = activate ] || { echo "the sandbox's conda can only activate" >&2; return 1; }
+	export CONDA_DEFAULT_ENV="${2:-base}"
+}
+`,
+	}
+	errs := []error{os.MkdirAll(filepath.Join(home, "autodl-tmp"), 0o700), os.RemoveAll(filepath.Join(home, haltFile))}
+	for name, content := range files {
+		path := filepath.Join(home, name)
+		errs = append(errs, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o700)) //nolint:gosec // scripts
+	}
+	return errors.Join(errs...)
+}
+
+func searchPath(home string) string { return filepath.Join(home, "bin") + ":" + os.Getenv("PATH") }
+
+// Reading returns the cards that the machine has.
+func (spec MachineSpec) Reading() gpu.Reading {
+	reading := gpu.Reading{Source: "nvidia-smi"}
+	for i := range spec.GPUs {
+		total := spec.MemoryMiB - 12
+		if spec.Cards == HalfMemory {
+			total /= 2
+		}
+		card := gpu.Card{Index: i, Name: "Simulated " + spec.Model, MemoryTotalMiB: &total, MemoryUsedMiB: new(1)}
+		if spec.Cards == CardLost {
+			card.Fault = "GPU is lost"
+		}
+		reading.Cards = append(reading.Cards, card)
+	}
+	return reading
+}
+
+// nvidiaSMI returns a script that answers --query-gpu for the machine's cards.
+func nvidiaSMI(spec MachineSpec) string {
+	if spec.GPUs == 0 {
+		return "#!/bin/sh\necho 'nvidia-smi: Permission denied'; exit 126\n"
+	}
+	script := `#!/bin/sh
+fields=index,name,memory.used,memory.total
+for arg; do case $arg in --query-gpu=*) fields=${arg#*=};; esac; done
+card() {
+	row=; IFS=,
+	for field in $fields; do
+		case $field in
+		index) cell=$1;; uuid) cell=GPU-simulated-$1;; name) cell=$2;;
+		memory.total) cell=$3;; memory.used) cell=1;; memory.free) cell=$(($3 - 400));;
+		utilization.gpu) cell=${4:-0};; temperature.gpu) cell=31;; power.draw) cell=18.52;;
+		*) cell='[N/A]';;
+		esac
+		row="$row${row:+, }$cell"
+	done
+	echo "$row"
+}
+`
+	var calls strings.Builder
+	for _, card := range spec.Reading().Cards {
+		fault := ""
+		if card.Fault != "" {
+			fault = "[" + card.Fault + "]"
+		}
+		fmt.Fprintln(&calls, shell.Quote("card", fmt.Sprint(card.Index), card.Name, fmt.Sprint(*card.MemoryTotalMiB), fault))
+	}
+	return script + calls.String()
+}

@@ -1,0 +1,126 @@
+package sandbox
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+	"io"
+	"net"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/creack/pty"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/gpu-snipe/snipe/internal/gpu"
+	"github.com/gpu-snipe/snipe/internal/proc"
+)
+
+// machine is one boot of an SSH machine.
+type machine struct {
+	home, password string
+	// tag is in the environment of every process that it starts.
+	tag       string
+	hostKey   ssh.Signer
+	answersAt time.Time
+	powerOff  context.CancelFunc
+}
+
+func (m *machine) serve(ctx context.Context, listener net.Listener) {
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	config := &ssh.ServerConfig{PasswordCallback: func(conn ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
+		if conn.User() != "root" || subtle.ConstantTimeCompare(password, []byte(m.password)) != 1 {
+			return nil, errors.New("wrong password")
+		}
+		return &ssh.Permissions{}, nil
+	}}
+	config.AddHostKey(m.hostKey)
+	for {
+		socket, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go m.serveConn(ctx, socket, config)
+	}
+}
+
+func (m *machine) serveConn(ctx context.Context, socket net.Conn, config *ssh.ServerConfig) {
+	defer socket.Close()
+	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	if time.Now().Before(m.answersAt) { // the market's proxy accepts, and hangs up
+		return
+	}
+	_, channels, requests, err := ssh.NewServerConn(socket, config)
+	if err != nil {
+		return
+	}
+	go ssh.DiscardRequests(requests)
+	connection := strings.ReplaceAll(socket.RemoteAddr().String()+" "+socket.LocalAddr().String(), ":", " ")
+	for opening := range channels {
+		if opening.ChannelType() != "session" {
+			_ = opening.Reject(ssh.UnknownChannelType, "only sessions")
+		} else if channel, requests, err := opening.Accept(); err == nil {
+			go m.serveSession(ctx, channel, requests, connection)
+		}
+	}
+}
+
+func (m *machine) serveSession(ctx context.Context, channel ssh.Channel, requests <-chan *ssh.Request, connection string) {
+	defer channel.Close()
+	env := []string{"HOME=" + m.home, "PATH=" + searchPath(m.home), "SHELL=/bin/sh", "SSH_CONNECTION=" + connection, gpu.ReaderEnv + "=nvidia-smi", m.tag}
+	var size *pty.Winsize
+	for request := range requests {
+		var terminal struct {
+			Name                string
+			Columns, Rows, X, Y uint32
+			Modes               string
+		}
+		command := struct{ Line string }{`exec "$SHELL" -l`}
+		switch {
+		case request.Type == "pty-req" && ssh.Unmarshal(request.Payload, &terminal) == nil:
+			size, env = &pty.Winsize{Cols: uint16(terminal.Columns), Rows: uint16(terminal.Rows)}, append(env, "TERM="+terminal.Name) //nolint:gosec // a window's size
+			_ = request.Reply(true, nil)
+		case request.Type == "shell", request.Type == "exec" && ssh.Unmarshal(request.Payload, &command) == nil:
+			_ = request.Reply(true, nil)
+			go ssh.DiscardRequests(requests)
+			cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command.Line)
+			cmd.Dir, cmd.Env = m.home, env
+			if runOn(channel, cmd, size); cmd.ProcessState != nil && ctx.Err() == nil {
+				status := struct{ Status uint32 }{uint32(proc.ExitStatus(cmd.ProcessState))} //nolint:gosec // 0 to 255
+				_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(status))
+			}
+			return
+		default:
+			_ = request.Reply(false, nil)
+		}
+	}
+}
+
+// runOn runs cmd on a session's streams. How it went shows in cmd.ProcessState.
+func runOn(channel ssh.Channel, cmd *exec.Cmd, size *pty.Winsize) {
+	if size != nil {
+		terminal, err := pty.StartWithSize(cmd, size)
+		if err != nil {
+			return
+		}
+		go func() {
+			_, _ = io.Copy(terminal, channel)
+			_ = terminal.Close()
+		}()
+		_, _ = io.Copy(channel, terminal)
+		_ = cmd.Wait()
+		return
+	}
+	// Copied by hand, so that the command can end while the client still holds its input open.
+	stdin, err := cmd.StdinPipe()
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = channel, channel.Stderr(), proc.NewSession()
+	if err != nil || cmd.Start() != nil {
+		return
+	}
+	go func() {
+		_, _ = io.Copy(stdin, channel)
+		_ = stdin.Close()
+	}()
+	_ = cmd.Wait()
+}

@@ -1,0 +1,47 @@
+package ui
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// Value prints v to Out as indented JSON.
+func (p *Printer) Value(v any) error {
+	encoder := json.NewEncoder(p.Out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
+}
+
+// Answer prints a command's one-line result to Out.
+func (p *Printer) Answer(m *msg.Message) { fmt.Fprintln(p.Out, m.In(p.Lang)) }
+
+// Table prints rows to Out under the header's |-separated titles, aligned also for wide characters.
+func (p *Printer) Table(header *msg.Message, rows [][]any) {
+	cells := [][]string{strings.Split(header.In(p.Lang), "|")}
+	for _, row := range rows {
+		texts := make([]string, len(row))
+		for i, value := range row {
+			texts[i] = strings.Join(strings.Fields(msg.Plain(msg.Format(value))), " ")
+		}
+		cells = append(cells, texts)
+	}
+	widths := make([]int, len(cells[0]))
+	for _, row := range cells {
+		for i, cell := range row {
+			widths[i] = max(widths[i], lipgloss.Width(cell))
+		}
+	}
+	for _, row := range cells {
+		var line strings.Builder
+		for i, cell := range row {
+			line.WriteString(cell + strings.Repeat(" ", widths[i]-lipgloss.Width(cell)+2))
+		}
+		fmt.Fprintln(p.Out, strings.TrimRight(line.String(), " "))
+	}
+}
