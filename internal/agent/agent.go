@@ -108,9 +108,11 @@ func (a *agent) attend(life, jobCtx context.Context) {
 		return
 	}
 	if err := a.awaitGo(jobCtx); err != nil {
-		result := &event.Finished{Ending: event.Interrupted, ExitCode: msg.StatusInterrupted}
+		result := &event.Finished{Ending: event.NotStarted, ExitCode: msg.StatusFailed}
 		if jobCtx.Err() == nil {
-			result = &event.Finished{Ending: event.NotStarted, ExitCode: msg.StatusFailed, Problem: msg.From(err)}
+			result.Problem = msg.From(err)
+		} else {
+			result.Ending, result.ExitCode = a.cutShort()
 		}
 		a.conclude(life, a.emit(result), time.Time{}, a.spec.Keep)
 		return
@@ -178,7 +180,7 @@ func (a *agent) work(life, ctx context.Context) *event.Finished {
 
 	switch {
 	case ctx.Err() != nil: // even if the job answered the signal with status 0, its work is not done
-		result.Ending, result.ExitCode = event.Interrupted, msg.StatusInterrupted
+		result.Ending, result.ExitCode = a.cutShort()
 	case err != nil:
 		result.Ending, result.Problem = event.NotStarted, msg.From(err)
 		result.ExitCode = result.Problem.Status()
@@ -198,6 +200,14 @@ func (a *agent) work(life, ctx context.Context) *event.Finished {
 		}
 	}
 	return result
+}
+
+// cutShort tells the user's stop from a signal.
+func (a *agent) cutShort() (ending event.Ending, status int) {
+	if a.folder.asked(Stop) {
+		return event.Interrupted, msg.StatusInterrupted
+	}
+	return event.Terminated, msg.StatusFailed
 }
 
 func (a *agent) prepare(ctx context.Context, started func()) (Job, error) {

@@ -201,7 +201,8 @@ type Ending string
 const (
 	Exited      Ending = "exited"
 	SetupFailed Ending = "setup_failed"
-	Interrupted Ending = "interrupted"
+	Interrupted Ending = "interrupted" // by the user
+	Terminated  Ending = "terminated"  // by a signal to the agent, as when the machine goes down
 	NotStarted  Ending = "not_started" // see Finished.Problem
 )
 
@@ -229,6 +230,8 @@ func (e *Finished) Text(lang msg.Lang) string {
 		m = msg.JobNotStarted.With()
 	case e.Ending == Interrupted:
 		m = msg.JobInterrupted.With("duration", took)
+	case e.Ending == Terminated:
+		m = msg.JobTerminated.With("duration", took)
 	case e.Ending == SetupFailed:
 		m = msg.SetupFailed.With("status", e.ExitCode)
 	case e.ExitCode != 0:

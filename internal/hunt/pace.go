@@ -27,6 +27,7 @@ type pace struct {
 	random        func() float64
 	bucket        *rate.Limiter
 	empty, errors *backoff.ExponentialBackOff
+	lastLook      time.Time
 }
 
 func newPace(spacing time.Duration, eager bool, random func() float64) *pace {
@@ -34,15 +35,19 @@ func newPace(spacing time.Duration, eager bool, random func() float64) *pace {
 }
 
 // looking takes the token for a look that leaves now.
-func (p *pace) looking(now time.Time) { p.bucket.ReserveN(now, 1) }
+func (p *pace) looking(now time.Time) {
+	p.lastLook = now
+	p.bucket.ReserveN(now, 1)
+}
 
 // afterEmpty returns the wait after a look that brought nothing.
 func (p *pace) afterEmpty(now time.Time) time.Duration {
 	p.errors.Reset()
 	if p.eager {
-		return p.untilToken(now)
+		return max(p.untilToken(now), time.Millisecond)
 	}
-	return max(p.jittered(p.empty.NextBackOff()), p.untilToken(now))
+	// Counted from when the look left, so that the cap holds however slow the reply.
+	return max(p.jittered(p.empty.NextBackOff())-now.Sub(p.lastLook), p.untilToken(now), time.Millisecond)
 }
 
 // afterError returns the wait after a failed request, which is longer each time even when eager.

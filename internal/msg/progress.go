@@ -81,6 +81,7 @@ var (
 	JobFailed      = text("job_failed", "Job failed with status {status} after {duration}", "任务失败，退出码 {status}，运行了 {duration}")
 	SetupFailed    = text("setup_failed", "Setup failed with status {status}; the job did not start", "准备命令失败，退出码 {status}，任务没有启动")
 	JobInterrupted = text("job_interrupted", "Job stopped after {duration}", "任务已停止，运行了 {duration}")
+	JobTerminated  = text("job_terminated", "Job cut short after {duration}: the machine told it to end", "任务在运行 {duration} 后被机器终止")
 	JobNotStarted  = text("job_not_started", "The job did not start", "任务没有启动")
 	FinishedUnseen = text("finished_unseen", "The job finished while snipe was away: its last checkpoint says so", "任务已在 snipe 离线期间完成（见最后的检查点）")
 	LogTail        = text("log_tail", "End of the log:\n{tail}", "日志末尾：\n{tail}")

@@ -25,7 +25,7 @@ func (c *controller) awaitBoot(ctx context.Context) error {
 	c.setGuard(ctx)
 	if c.startedByUs() {
 		// No machine is up sooner, and an early listing would use up a request that a later one needs.
-		if err := clock.Sleep(ctx, a.Began.Add(2*c.pollEvery()).Sub(c.env.Now())); err != nil {
+		if err := clock.Sleep(ctx, a.Began.Add(c.bootPollEvery()).Sub(c.env.Now())); err != nil {
 			return err
 		}
 	}

@@ -50,6 +50,10 @@ func (c *controller) follow(ctx context.Context) error {
 		_, _ = c.takeOver(ctx) // else the agent stops the machine too
 		return nil
 	case err == nil && feed.gone != nil:
+		// A machine that is going down takes the agent first.
+		if err := c.observe(ctx); definite(err) {
+			return err
+		}
 		return feed.gone
 	case err == nil, off, ctx.Err() != nil, phase == ledger.Verifying:
 		return err

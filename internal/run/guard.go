@@ -29,7 +29,7 @@ type background struct {
 
 func (b *background) start(ctx context.Context, task func(context.Context)) {
 	b.cancel()
-	ctx, b.stop = context.WithCancel(context.WithoutCancel(ctx))
+	ctx, b.stop = context.WithCancel(budget.Quietly(context.WithoutCancel(ctx)))
 	done := make(chan struct{})
 	b.done = done
 	go func() {

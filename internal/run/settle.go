@@ -85,6 +85,9 @@ func (c *controller) watchClaims(ctx context.Context, rank budget.Rank, patience
 	deadline, failures := c.env.Now().Add(patience), 0
 	for {
 		asked, wait := c.env.Now(), c.pollEvery()
+		if rank == budget.Poll {
+			wait = c.bootPollEvery()
+		}
 		claims, err := c.listClaims(budget.For(ctx, rank))
 		if retryAfter, passing := account.Passing(err); ctx.Err() != nil {
 			return ctx.Err()
@@ -112,6 +115,9 @@ func (c *controller) watchClaims(ctx context.Context, rank budget.Rank, patience
 func (c *controller) pollEvery() time.Duration {
 	return max(c.account.Budget.Spacing(), 250*time.Millisecond)
 }
+
+// bootPollEvery is slower: after a quick win, the minute has only two or three requests left.
+func (c *controller) bootPollEvery() time.Duration { return 2 * c.pollEvery() }
 
 // listClaims lists the account, and stops any instance that a void order has made after all.
 func (c *controller) listClaims(ctx context.Context) ([]provider.Claim, error) {

@@ -1,0 +1,39 @@
+version: "3"
+
+tasks:
+  default:
+    desc: List the tasks
+    cmds: [task --list]
+    silent: true
+
+  build:
+    desc: Build bin/snipe
+    cmds: ['go build -trimpath -ldflags="-s -w" -o bin/ ./cmd/snipe']
+
+  demo:
+    desc: Run the demo
+    cmds: ['go run ./cmd/snipe --demo --type "RTX 4090" --max-retries 30']
+
+  test:
+    desc: Run the tests; those that need a missing tool skip
+    cmds: [go test ./...]
+
+  race:
+    desc: Run the tests, and the program that they build, under the race detector
+    env: {SNIPE_TEST_RACE: "1"}
+    cmds: [go test -race ./...]
+
+  lint:
+    desc: Vet and lint
+    cmds: [go vet ./..., golangci-lint run, go mod tidy -diff]
+
+  cross:
+    desc: Check that every supported platform builds
+    env: {CGO_ENABLED: "0"}
+    cmds:
+      - for: [windows/amd64, darwin/arm64, linux/arm64]
+        cmd: GOOS={{dir .ITEM}} GOARCH={{base .ITEM}} go build ./...
+
+  bench:
+    desc: Measure the figures in docs/performance.md
+    cmds: ["go test ./e2e -run '^$' -bench . -benchtime 20x"]

@@ -1,0 +1,43 @@
+# snipe's configuration, with every key. `snipe --help` shows where it is looked for.
+# It is optional: AUTODL_TOKEN alone makes an account named autodl.
+#
+# ${NAME} is replaced from the environment when an entry is used. If you write secrets
+# into the file instead, keep it private: chmod 600.
+version: 1
+
+accounts:
+  autodl:
+    provider: autodl
+    token: "${AUTODL_TOKEN}" # the browser's localStorage.token; it lasts about 60 days
+    rate: 10 # most requests in any 60 seconds, from all snipe processes together
+    # base_url: https://www.autodl.com
+    # ssh_key: ~/.ssh/id_ed25519          # tried before the instance's password; no passphrase
+    # shutdown_command: /usr/bin/shutdown # how the agent ends the bill; replaces the provider's
+
+# Every channel is told, unless --notify names some.
+notify:
+  group:
+    url: "${FEISHU_WEBHOOK}"
+    kind: feishu # feishu, dingtalk, wecom or webhook; needed only if the URL does not tell
+    secret: "${FEISHU_SECRET}" # if the robot demands a signature (Feishu, DingTalk)
+    # keyword: 显卡 # if it demands a keyword other than "snipe"
+
+stores:
+  bucket:
+    url: s3://my-bucket/snipe
+    endpoint: https://oss-cn-hangzhou.aliyuncs.com # default: AWS
+    region: cn-hangzhou # read from the endpoint for OSS, COS, OBS, B2 and AWS
+    access_key: "${OSS_ACCESS_KEY}" # it travels to the rented machine: give it this prefix only
+    secret_key: "${OSS_SECRET_KEY}"
+    # session_token: "${OSS_SESSION_TOKEN}"
+  nas:
+    url: file:///root/autodl-fs/snipe # a folder on the GPU machine; this one is shared within a region
+
+# Any key of a job file. Flags and job files override them.
+defaults:
+  every: 10m
+  # max_price: 2.2
+  # store: bucket
+
+# Keep this computer from sleeping while snipe hunts.
+keep_awake: true
