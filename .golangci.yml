@@ -12,7 +12,6 @@ linters:
     - intrange
     - misspell
     - nilerr
-    - nilnil
     - nolintlint
     - revive
     - rowserrcheck
@@ -35,9 +34,9 @@ linters:
       require-specific: true
   exclusions:
     rules:
-      # A deferred Close is of something read, or already flushed and checked.
+      # A deferred Close is of something read, or already flushed and checked; a deferred RemoveAll is of a temporary folder.
       - linters: [errcheck]
-        source: '^\s*defer .*\.Close\(\)$'
+        source: '^\s*defer (.*\.Close\(\)|os\.RemoveAll\(\w+\))$'
       # Each event type has the same two methods, which Body documents.
       - linters: [revive]
         path: internal/event/

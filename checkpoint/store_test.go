@@ -57,7 +57,7 @@ type recorder struct{ request *http.Request }
 
 func (r *recorder) RoundTrip(request *http.Request) (*http.Response, error) {
 	r.request = request
-	return &http.Response{StatusCode: 200, Header: http.Header{}, Body: io.NopCloser(strings.NewReader("")), Request: request}, nil
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(strings.NewReader("")), Request: request}, nil
 }
 
 func TestVendorsGetTheirAddressingAndAPlainBody(t *testing.T) {

@@ -195,12 +195,11 @@ func (p *process) says(phrases ...string) *process {
 	return p
 }
 
-func (p *process) prints(want string) *process {
+func (p *process) prints(want string) {
 	p.t.Helper()
 	if got := p.stdout.String(); got != want {
 		p.t.Errorf("%q printed\n%s\nwant\n%s\n%s", p.Args[1:], got, want, &p.stderr)
 	}
-	return p
 }
 
 func (p *process) await(phrase string) {

@@ -42,7 +42,7 @@ func tool(t testing.TB, program string, args ...string) string {
 // serve starts a server that ends with the test.
 func serve(t testing.TB, env []string, argv ...string) (*exec.Cmd, error) {
 	cmd, log := exec.CommandContext(t.Context(), argv[0], argv[1:]...), &output{}
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(env, "PATH="+os.Getenv("PATH")), log, log
+	cmd.Env, cmd.Stdout, cmd.Stderr = append([]string{"PATH=" + os.Getenv("PATH")}, env...), log, log
 	cmd.SysProcAttr, cmd.WaitDelay = proc.NewSession(), time.Second
 	if err := cmd.Start(); err != nil {
 		return nil, err

@@ -26,7 +26,7 @@ const (
 	atOnce = 2 * time.Minute
 )
 
-// ErrPowerLost, as the cause of a simulated agent's context, ends it as a power cut would.
+// ErrPowerLost is the cause that ends a simulated agent's context as a power cut would.
 var ErrPowerLost = errors.New("power lost")
 
 // agent is one attempt's life on the machine.

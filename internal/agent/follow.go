@@ -62,7 +62,7 @@ func (h helper) follow(ctx context.Context) error {
 			lastSent = time.Now()
 		}
 		if pace.wait(ctx) != nil {
-			return nil //nolint:nilerr // the controller hung up
+			return nil // the controller hung up
 		}
 	}
 }

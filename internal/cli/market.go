@@ -89,7 +89,7 @@ func (a *app) offersCommand() *cobra.Command {
 			var rows [][]any
 			for _, o := range offers {
 				rows = append(rows, []any{
-					o.Account, o.GPU, event.Bytes(o.MemoryMiB << 20), fmt.Sprint(o.Idle, "/", o.Total), o.Price.Written(), o.Region, o.Host, o.Refused.Text(a.printer.Lang),
+					o.Account, o.GPU, event.Bytes(o.MemoryMiB << 20), fmt.Sprint(o.Idle, "/", o.Total), o.Written(), o.Region, o.Host, o.Refused.Text(a.printer.Lang),
 				})
 			}
 			return a.listing(offers, msg.OffersHeader.With(), rows, msg.NoOffers.With())
@@ -166,7 +166,7 @@ func (a *app) instancesCommand() *cobra.Command {
 				if i.WithoutGPU {
 					status = msg.StatusWithoutGPU.With("status", status).In(a.printer.Lang)
 				}
-				rows = append(rows, []any{i.Account, i.ID, cmp.Or(i.Name, "-"), status, fmt.Sprintf("%d × %s", i.GPUs, i.GPU), i.HostIdle, i.Price.Written(), i.Region})
+				rows = append(rows, []any{i.Account, i.ID, cmp.Or(i.Name, "-"), status, fmt.Sprintf("%d × %s", i.GPUs, i.GPU), i.HostIdle, i.Written(), i.Region})
 			}
 			return a.listing(instances, msg.InstancesHeader.With(), rows, msg.NoInstances.With())
 		},

@@ -74,7 +74,7 @@ func (a *app) stageDemo(cmd *cobra.Command, j *job.Job) error {
 
 // adaptToDemo fits the life cycle to machines that are this computer, and that go when the command does.
 func adaptToDemo(env *run.Env) {
-	env.PrepareAgent = func(context.Context) (*msg.Message, error) { return nil, nil } //nolint:nilnil // this executable will do
+	env.PrepareAgent = func(context.Context) (*msg.Message, error) { return nil, nil } // this executable will do
 	env.StopOnSignal = true
 }
 

@@ -50,7 +50,7 @@ const slowdownBits = 0x8 | 0x40 | 0x80
 // readTimeout allows for a driver that has to wake eight cards first.
 const readTimeout = 45 * time.Second
 
-// ReaderEnv, set to nvidia-smi, keeps NVML from being tried.
+// ReaderEnv is the variable that, set to nvidia-smi, keeps NVML from being tried.
 const ReaderEnv = "SNIPE_GPU_READER"
 
 // Read asks NVML and falls back on nvidia-smi. A lost card can hang or crash NVML's caller,

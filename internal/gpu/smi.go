@@ -81,6 +81,13 @@ func (c *Card) set(field, cell string) {
 		c.TemperatureC = number(cell)
 	case "power.draw":
 		c.PowerW = number(cell)
+	default:
+		c.setHealth(field, cell)
+	}
+}
+
+func (c *Card) setHealth(field, cell string) {
+	switch field {
 	case "clocks_event_reasons.active", "clocks_throttle_reasons.active":
 		reasons, _ := strconv.ParseUint(cell, 0, 64)
 		c.Slowed = reasons&slowdownBits != 0

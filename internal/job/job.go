@@ -99,7 +99,7 @@ var (
 
 // Settle checks the job and fixes what depends on this process: relative paths and variables passed by name.
 func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
-	if err := j.checkCombination(); err != nil {
+	if err := cmp.Or(j.checkClashes(), j.checkNeeds()); err != nil {
 		return err
 	}
 	if j.Name != "" && (!nameSyntax.MatchString(j.Name) || utf8.RuneCountInString(j.Name) > longestName) {
@@ -136,8 +136,8 @@ func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
 	return nil
 }
 
-func (j *Job) checkCombination() error {
-	own, noCommand := len(j.Instances) > 0, len(j.Command) == 0
+func (j *Job) checkClashes() error {
+	own := len(j.Instances) > 0
 	for _, c := range []struct {
 		clash bool
 		a, b  string
@@ -151,6 +151,11 @@ func (j *Job) checkCombination() error {
 			return msg.FlagsClash.With("a", c.a, "b", c.b)
 		}
 	}
+	return nil
+}
+
+func (j *Job) checkNeeds() error {
+	noCommand := len(j.Command) == 0
 	for _, c := range []struct {
 		lacking    bool
 		flag, need string
@@ -166,7 +171,7 @@ func (j *Job) checkCombination() error {
 		}
 	}
 	switch {
-	case !own && len(j.Types) == 0:
+	case len(j.Instances)+len(j.Types) == 0:
 		return msg.NothingAsked.With()
 	case noCommand && j.Hold == 0 && j.Then != Keep:
 		return msg.HoldZero.With()

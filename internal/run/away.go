@@ -102,12 +102,13 @@ func (c *controller) peek(ctx context.Context) error {
 		err = c.tryAgent(ctx, func(client agent.Client) error {
 			return client.Peek(ctx, feed.offsets(), func(update agent.Update) (bool, error) { return feed.take(update) || a.Result != nil, nil })
 		})
-		if err != nil {
+		switch {
+		case err != nil:
 			c.disconnect()
 			c.login = nil // so that the next try asks the market
-		} else if a.Rebooted {
+		case a.Rebooted:
 			err = machineOff{}
-		} else {
+		default:
 			err = feed.gone
 		}
 	} else if err = c.observe(ctx); err == nil && a.Rebooted && a.Phase != ledger.Delivering {

@@ -147,7 +147,7 @@ func (c *controller) limit() (bidding.Limit, error) { return c.Job.Limit(c.trait
 // store returns the job's store, or nil if it needs none.
 func (c *controller) store() (*checkpoint.StoreConfig, error) {
 	if c.Job.Store == "" || c.Job.Checkpoint == "" && c.Job.Output == "" {
-		return nil, nil //nolint:nilnil // no store is no error
+		return nil, nil // no store is no error
 	}
 	store, err := c.config.Store(c.Job.Store)
 	return &store, err

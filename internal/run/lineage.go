@@ -68,7 +68,7 @@ func (c *controller) lastStarted(ctx context.Context, name string) (*ledger.Stat
 			return &run, nil
 		}
 	}
-	return nil, nil //nolint:nilnil // a new name is no error
+	return nil, nil // a new name is no error
 }
 
 // lastWorked returns the last attempt whose job began, or may have while nobody watched.
@@ -90,7 +90,7 @@ func (c *controller) resolveFrom() (*ledger.State, error) {
 	switch {
 	case msg.UnknownRun.Is(err) && c.Job.Store != "":
 		c.Resume.FromName = c.Job.From
-		return nil, nil //nolint:nilnil // known only to the store
+		return nil, nil // known only to the store
 	case err != nil:
 		return nil, err
 	}

@@ -43,7 +43,7 @@ type boot struct {
 	system   agent.System
 	port     int
 	sshFrom  time.Time
-	power    context.Context //nolint:containedctx // the boot's lifetime
+	power    context.Context // the boot's lifetime
 	powerOff context.CancelCauseFunc
 }
 
@@ -137,7 +137,7 @@ func train(ctx context.Context, job agent.Job) (int, error) {
 	job.Started()
 	for epoch < epochs {
 		if clock.Sleep(ctx, time.Minute) != nil {
-			return 143, nil
+			return 143, nil //nolint:nilerr // ended by SIGTERM
 		}
 		epoch++
 		fmt.Fprintf(job.Log, "%d ", epoch)

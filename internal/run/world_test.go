@@ -88,7 +88,7 @@ func simulate(t *testing.T, options sandbox.AutoDLOptions, story func(*world)) {
 				return config.Load(filepath.Join(w.dir, "config.yaml"), false, drivers, func(string) string { return "" })
 			},
 			Random:       func() float64 { w.mu.Lock(); defer w.mu.Unlock(); return random.Float64() },
-			PrepareAgent: func(context.Context) (*msg.Message, error) { return nil, nil }, //nolint:nilnil // nothing to warn of
+			PrepareAgent: func(context.Context) (*msg.Message, error) { return nil, nil }, // nothing to warn of
 			Show:         func(e event.Event) { w.mu.Lock(); defer w.mu.Unlock(); w.events = append(w.events, e) },
 			Signals:      w.signals,
 		}

@@ -76,7 +76,7 @@ var routes = map[string]route{
 }
 
 func (m *AutoDL) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	m.faults.serve(w, r, func(w http.ResponseWriter) {
+	m.serve(w, r, func(w http.ResponseWriter) {
 		route, ok := routes[r.Method+" "+r.URL.Path]
 		if !ok {
 			http.NotFound(w, r)

@@ -120,7 +120,7 @@ func furnish(home string, spec MachineSpec) error {
 	errs := []error{os.MkdirAll(filepath.Join(home, "autodl-tmp"), 0o700), os.RemoveAll(filepath.Join(home, haltFile))}
 	for name, content := range files {
 		path := filepath.Join(home, name)
-		errs = append(errs, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o700)) //nolint:gosec // scripts
+		errs = append(errs, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o700))
 	}
 	return errors.Join(errs...)
 }

@@ -79,7 +79,7 @@ func (m *machine) serveSession(ctx context.Context, channel ssh.Channel, request
 		command := struct{ Line string }{`exec "$SHELL" -l`}
 		switch {
 		case request.Type == "pty-req" && ssh.Unmarshal(request.Payload, &terminal) == nil:
-			size, env = &pty.Winsize{Cols: uint16(terminal.Columns), Rows: uint16(terminal.Rows)}, append(env, "TERM="+terminal.Name) //nolint:gosec // a window's size
+			size, env = &pty.Winsize{Cols: uint16(terminal.Columns), Rows: uint16(terminal.Rows)}, append(env, "TERM="+terminal.Name)
 			_ = request.Reply(true, nil)
 		case request.Type == "shell", request.Type == "exec" && ssh.Unmarshal(request.Payload, &command) == nil:
 			_ = request.Reply(true, nil)
@@ -87,7 +87,7 @@ func (m *machine) serveSession(ctx context.Context, channel ssh.Channel, request
 			cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command.Line)
 			cmd.Dir, cmd.Env = m.home, env
 			if runOn(channel, cmd, size); cmd.ProcessState != nil && ctx.Err() == nil {
-				status := struct{ Status uint32 }{uint32(proc.ExitStatus(cmd.ProcessState))} //nolint:gosec // 0 to 255
+				status := struct{ Status uint32 }{uint32(proc.ExitStatus(cmd.ProcessState))}
 				_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(status))
 			}
 			return

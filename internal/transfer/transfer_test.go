@@ -48,7 +48,7 @@ func TestReceiveLosesNothing(t *testing.T) {
 	data, before := stream(t, bundle, err), tree{"train.py": "edited there", "out/last.pt": "trained"}
 	dir := before.Write(t, t.TempDir())
 
-	for cut := range len(data) {
+	for cut := range data {
 		if _, err := Receive(bytes.NewReader(data[:cut]), dir, "out"); err == nil {
 			t.Fatalf("%d of %d bytes were accepted", cut, len(data))
 		}

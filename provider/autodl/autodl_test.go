@@ -136,7 +136,8 @@ func TestClaimsReadEveryPageAndMode(t *testing.T) {
 	if text := fmt.Sprintf("%v %#v", claims[0], claims[0]); strings.Contains(text, string(claims[0].Login.Password)) {
 		t.Errorf("printing shows the password: %s", text)
 	}
-	if quote := must(p.(provider.Starter).Quote(t.Context(), claims[1]))(t); quote.String() != "¥2.08" {
+	starter, _ := p.(provider.Starter)
+	if quote := must(starter.Quote(t.Context(), claims[1]))(t); quote.String() != "¥2.08" {
 		t.Errorf("after a boot without GPUs the quote is %v", quote)
 	}
 
