@@ -1,5 +1,8 @@
 version: "3"
 
+env:
+  CGO_CFLAGS: -O2 -g -w # go-nvml's header warns of its own deprecated functions
+
 tasks:
   default:
     desc: List the tasks

@@ -58,6 +58,9 @@ func ParseTariff(data []byte) (*Tariff, error) {
 
 	tariff := &Tariff{zone: zone}
 	currency := strings.ToUpper(file.Currency)
+	if !currencySyntax.MatchString(currency) {
+		return nil, fmt.Errorf("currency %q is not a three-letter code such as CNY", file.Currency)
+	}
 	for i, raw := range file.Periods {
 		p, err := raw.parse(&currency)
 		if err != nil {
@@ -72,7 +75,10 @@ func ParseTariff(data []byte) (*Tariff, error) {
 	return tariff, nil
 }
 
-var clockSyntax = regexp.MustCompile(`^([01]?\d|2[0-3])[:：]([0-5]\d)$`)
+var (
+	clockSyntax    = regexp.MustCompile(`^([01]?\d|2[0-3])[:：]([0-5]\d)$`)
+	currencySyntax = regexp.MustCompile(`^([A-Z]{3})?$`)
+)
 
 // parse reads one period. The first price to name a currency sets it for a file that named none.
 func (raw periodFile) parse(currency *string) (period, error) {

@@ -130,8 +130,9 @@ func TestBadTariffsNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                     "no periods",
 		"periods: [{from: '0:00', factor: 1}]": "timezone is missing",
-		"timezone: Mars\nperiods: [{from: '0:00', factor: 1}]": "IANA",
-		"timezone: UTC\nperiods: [{from: '0:00', base: 1}]":    "no currency",
+		"timezone: Mars\nperiods: [{from: '0:00', factor: 1}]":              "IANA",
+		"timezone: UTC\nperiods: [{from: '0:00', base: 1}]":                 "no currency",
+		"timezone: UTC\ncurrency: yuan\nperiods: [{from: '0:00', base: 1}]": "three-letter",
 		"version: 2":                                                   "newer snipe",
 		head + "- {from: '24:00', base: 1}":                            "between 00:00 and 23:59",
 		head + "- {from: '1:00'}":                                      "base price, a factor or both",
