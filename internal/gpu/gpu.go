@@ -2,13 +2,9 @@
 package gpu
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
-	"os"
-	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -30,6 +26,35 @@ type Card struct {
 	Slowed bool `json:"slowed,omitempty"`
 	// Fault is why the card cannot be trusted with a job, in the driver's terms.
 	Fault string `json:"fault,omitempty"`
+	// Processes is filled only on request. An empty list proves nothing: containers hide them.
+	Processes []Process `json:"processes,omitempty"`
+}
+
+// Process uses a card. In a container its id is the host's, so it is never signalled.
+type Process struct {
+	PID       int  `json:"pid"`
+	MemoryMiB *int `json:"memory_mib"`
+}
+
+// Key identifies the card on its machine.
+func (c Card) Key() string {
+	if c.UUID == "" {
+		return strconv.Itoa(c.Index)
+	}
+	return strconv.Itoa(c.Index) + "/" + c.UUID // virtual cards can share a UUID
+}
+
+// Devices returns the chosen cards as CUDA_VISIBLE_DEVICES. Indices are used because some frameworks
+// crash on UUIDs, unless a card is gone: how CUDA numbers the rest then is not known.
+func Devices(chosen, all []Card) string {
+	gone := slices.ContainsFunc(all, func(c Card) bool { return c.Fault != "" && c.MemoryTotalMiB == nil })
+	names := make([]string, len(chosen))
+	for i, card := range chosen {
+		if names[i] = strconv.Itoa(card.Index); gone && card.UUID != "" {
+			names[i] = card.UUID
+		}
+	}
+	return strings.Join(names, ",")
 }
 
 // Reading is all of a machine's cards, in PCI bus order.
@@ -42,6 +67,7 @@ type Reading struct {
 const (
 	faultECC   = "uncorrected ECC errors"
 	faultRemap = "memory row remapping failed"
+	faultMIG   = "split into MIG slices"
 )
 
 // slowdownBits are the clock event reasons that mean trouble: hardware slowdown, heat and power brake.
@@ -52,57 +78,3 @@ const readTimeout = 45 * time.Second
 
 // ReaderEnv is the variable that, set to nvidia-smi, keeps NVML from being tried.
 const ReaderEnv = "SNIPE_GPU_READER"
-
-// Read asks NVML and falls back on nvidia-smi. A lost card can hang or crash NVML's caller,
-// so NVML is asked in a child process: nvmlCommand must run [PrintNVML].
-func Read(ctx context.Context, nvmlCommand []string) (Reading, error) {
-	var nvmlErr error
-	if hasNVML && os.Getenv(ReaderEnv) != "nvidia-smi" {
-		var cards []Card
-		output, err := output(ctx, nvmlCommand...)
-		if nvmlErr = err; err == nil {
-			if nvmlErr = json.Unmarshal(output, &cards); nvmlErr == nil {
-				return Reading{"nvml", cards}, nil
-			}
-		}
-		nvmlErr = fmt.Errorf("NVML: %w", nvmlErr)
-	}
-	cards, err := readSMI(ctx)
-	if err != nil {
-		return Reading{}, errors.Join(nvmlErr, fmt.Errorf("nvidia-smi: %w", err))
-	}
-	return Reading{"nvidia-smi", cards}, nil
-}
-
-// PrintNVML is the child's half of [Read].
-func PrintNVML(w io.Writer) error {
-	cards, err := readNVML()
-	if err != nil {
-		return err
-	}
-	return json.NewEncoder(w).Encode(cards)
-}
-
-func output(ctx context.Context, argv ...string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
-	type result struct {
-		output []byte
-		err    error
-	}
-	done := make(chan result, 1)
-	go func() {
-		output, err := exec.CommandContext(ctx, argv[0], argv[1:]...).Output()
-		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-			// nvidia-smi reports its errors on standard output.
-			err = fmt.Errorf("%w: %s", err, firstLine(string(exit.Stderr)+string(output)))
-		}
-		done <- result{output, err}
-	}()
-	select {
-	case r := <-done:
-		return r.output, r.err
-	case <-ctx.Done(): // a process stuck in the driver cannot even be killed
-		return nil, fmt.Errorf("no answer: %w", ctx.Err())
-	}
-}

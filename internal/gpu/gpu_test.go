@@ -51,11 +51,11 @@ func TestAnOlderDriverIsAskedForLess(t *testing.T) {
 	t.Setenv("PATH", testfiles.Tree{"nvidia-smi": `#!/bin/sh
 case $1 in *gpu_recovery_action*) echo 'Field "gpu_recovery_action" is not a valid field to query.'; exit 2;; esac
 echo 'WARNING: infoROM is corrupted at gpu 0000:0C:00.0'
-echo '0, GPU-a, 24564, 1, 24100, [N/A], 31, 20.6, [N/A], 0x0000000000000048, Card, with a comma'
-echo '1, GPU-b, 24564, 1, 24100, 0, 31, 20.6, 2, 0x1, Card'
-echo '2, GPU-c, [GPU is lost], [GPU is lost], [GPU is lost], [N/A], [N/A], [N/A], [N/A], [N/A], Card'
+echo '0, GPU-a, 24564, 1, 24100, [N/A], 31, 20.6, [N/A], 0x0000000000000048, [N/A], Card, with a comma'
+echo '1, GPU-b, 24564, 1, 24100, 0, 31, 20.6, 2, 0x1, Disabled, Card'
+echo '2, GPU-c, [GPU is lost], [GPU is lost], [GPU is lost], [N/A], [N/A], [N/A], [N/A], [N/A], [N/A], Card'
 `}.Write(t, t.TempDir()))
-	reading, err := Read(t.Context(), nil)
+	reading, err := new(Reader).Read(t.Context(), false)
 	if err != nil || len(reading.Cards) != 3 {
 		t.Fatal(reading, err)
 	}
@@ -71,7 +71,7 @@ echo '2, GPU-c, [GPU is lost], [GPU is lost], [GPU is lost], [N/A], [N/A], [N/A]
 func TestAFailureQuotesNvidiaSMI(t *testing.T) {
 	t.Setenv(ReaderEnv, "nvidia-smi")
 	t.Setenv("PATH", testfiles.Tree{"nvidia-smi": "#!/bin/sh\necho 'Driver/library version mismatch'; exit 18"}.Write(t, t.TempDir()))
-	if _, err := Read(t.Context(), nil); err == nil || !strings.Contains(err.Error(), "version mismatch") {
+	if _, err := new(Reader).Read(t.Context(), false); err == nil || !strings.Contains(err.Error(), "version mismatch") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -87,7 +87,7 @@ func TestCapturesOfRealCards(t *testing.T) {
 	for name, want := range map[string]string{
 		"rtx4080s.idle":         "NVIDIA GeForce RTX 4080 SUPER 596/16376 26W",
 		"h100.load":             "NVIDIA H100 80GB HBM3 19818/81559 632W",
-		"h100-mig.idle":         "NVIDIA H100 80GB HBM3 59/81559 71W",
+		"h100-mig.idle":         "NVIDIA H100 80GB HBM3 59/81559 71W" + faultMIG,
 		"l40s.idle":             "NVIDIA L40S 0/46068 145W",
 		"rtx2080s-windows.load": "NVIDIA GeForce RTX 2080 SUPER 1296/8192 97W",
 	} {

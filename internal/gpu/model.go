@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -8,7 +9,7 @@ import (
 
 // Match returns the names among known that a typed model name stands for. 4090, rtx4090 and
 // "NVIDIA GeForce RTX 4090" are one model, and 4090D is another. A family such as A100 stands
-// for its hyphenated variants, unless something is called exactly that.
+// for its variants, unless something is called exactly that.
 func Match(typed string, known []string) []string {
 	want := Normalize(typed)
 	matching := func(key func(string) string) []string {
@@ -18,10 +19,12 @@ func Match(typed string, known []string) []string {
 		return exact
 	}
 	return matching(func(name string) string {
-		family, _, _ := strings.Cut(name, "-")
-		return Normalize(family)
+		return Normalize(variant.ReplaceAllString(name, ""))
 	})
 }
+
+// variant is the part of a name that gives the memory or the form: A100-SXM4-80GB, H100 80GB HBM3.
+var variant = regexp.MustCompile(`(?i)(-|[ _](\d+GB?\b|PCIe|SXM|NVL)).*`)
 
 // Normalize reduces a model name to what tells it from others.
 func Normalize(name string) string {

@@ -3,23 +3,27 @@
 package gpu
 
 import (
+	"math"
+	"sync"
+
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 )
 
 const hasNVML = true
 
-func readNVML() ([]Card, error) {
-	if status := nvml.Init(); status != nvml.SUCCESS {
+var initNVML = sync.OnceValue(nvml.Init)
+
+func readNVML(withProcesses bool) ([]Card, error) {
+	if status := initNVML(); status != nvml.SUCCESS {
 		return nil, status
 	}
-	defer nvml.Shutdown() //nolint:errcheck // the process ends next
 	count, status := nvml.DeviceGetCount()
 	if status != nvml.SUCCESS {
 		return nil, status
 	}
 	cards := make([]Card, count)
 	for i := range cards {
-		cards[i] = readDevice(i)
+		cards[i] = readDevice(i, withProcesses)
 	}
 	return cards, nil
 }
@@ -27,7 +31,7 @@ func readNVML() ([]Card, error) {
 // exported reports whether this driver has a function. Calling one that it lacks ends the process.
 func exported(name string) bool { return nvml.Extensions().LookupSymbol(name) == nil }
 
-func readDevice(index int) Card {
+func readDevice(index int, withProcesses bool) Card {
 	card := Card{Index: index}
 	// ok notes a card that is gone. Any other failure just leaves one figure unknown.
 	ok := func(status nvml.Return) bool {
@@ -50,6 +54,9 @@ func readDevice(index int) Card {
 	readMemory(device, &card, ok)
 	readSensors(device, &card, ok)
 	readHealth(device, &card, ok)
+	if withProcesses {
+		card.Processes = readProcesses(device)
+	}
 	return card
 }
 
@@ -98,9 +105,30 @@ func readHealth(device nvml.Device, card *Card, ok func(nvml.Return) bool) {
 			card.Fault = faultECC
 		}
 	}
+	if exported("nvmlDeviceGetMigMode") {
+		if mode, _, status := device.GetMigMode(); ok(status) && mode == nvml.DEVICE_MIG_ENABLE {
+			card.Fault = faultMIG
+		}
+	}
 	if exported("nvmlDeviceGetRemappedRows") {
 		if _, _, _, failed, status := device.GetRemappedRows(); ok(status) && failed {
 			card.Fault = faultRemap
 		}
 	}
+}
+
+func readProcesses(device nvml.Device) (processes []Process) {
+	const name = "nvmlDeviceGetComputeRunningProcesses"
+	if !exported(name) && !exported(name+"_v2") && !exported(name+"_v3") {
+		return nil
+	}
+	running, _ := device.GetComputeRunningProcesses() // then they are not known
+	for _, p := range running {
+		process := Process{PID: int(p.Pid)}
+		if p.UsedGpuMemory != math.MaxUint64 {
+			process.MemoryMiB = new(int(p.UsedGpuMemory >> 20))
+		}
+		processes = append(processes, process)
+	}
+	return processes
 }

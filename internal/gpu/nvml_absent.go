@@ -6,4 +6,4 @@ import "errors"
 
 const hasNVML = false
 
-func readNVML() ([]Card, error) { return nil, errors.New("only Linux builds with cgo have NVML") }
+func readNVML(bool) ([]Card, error) { return nil, errors.New("only Linux builds with cgo have NVML") }

@@ -15,28 +15,85 @@ var basicFields = []string{"index", "uuid", "memory.total", "memory.used", "memo
 
 // healthFields are tried in turn, newest driver first: one unknown field fails a whole query.
 var healthFields = [][]string{
-	{"ecc.errors.uncorrected.volatile.total", "clocks_event_reasons.active", "remapped_rows.failure", "gpu_recovery_action"},
+	{"ecc.errors.uncorrected.volatile.total", "clocks_event_reasons.active", "mig.mode.current", "remapped_rows.failure", "gpu_recovery_action"},
+	{"ecc.errors.uncorrected.volatile.total", "clocks_throttle_reasons.active", "mig.mode.current"},
 	{"ecc.errors.uncorrected.volatile.total", "clocks_throttle_reasons.active"},
 	{},
 }
 
-const exitUnknownField = 2
+// nvidia-smi's exit statuses.
+const (
+	exitUnknownField = 2
+	exitNoSuchCard   = 6
+	exitCardLost     = 15
+)
 
-func readSMI(ctx context.Context) ([]Card, error) {
-	var err error
-	for _, health := range healthFields {
+// smi reads cards through nvidia-smi, and remembers which fields its driver knows.
+type smi struct{ tier int }
+
+func (s *smi) read(ctx context.Context, withProcesses bool) ([]Card, error) {
+	cards, err := s.query(ctx)
+	if err != nil && strings.Contains(err.Error(), "device handle") || exitStatus(err) == exitCardLost {
+		cards, err = s.queryEach(ctx, err)
+	}
+	if err == nil && withProcesses {
+		table, _ := output(ctx, "nvidia-smi", "--query-compute-apps=gpu_uuid,pid,used_memory", "--format=csv,noheader,nounits") // then they are not known
+		addProcesses(cards, string(table))
+	}
+	return cards, err
+}
+
+func (s *smi) query(ctx context.Context, more ...string) ([]Card, error) {
+	for ; ; s.tier++ {
 		// The name goes last because it could hold a comma.
-		fields := slices.Concat(basicFields, health, []string{"name"})
-		var table []byte
-		table, err = output(ctx, "nvidia-smi", "--query-gpu="+strings.Join(fields, ","), "--format=csv,noheader,nounits")
+		fields := slices.Concat(basicFields, healthFields[s.tier], []string{"name"})
+		table, err := output(ctx, append([]string{"nvidia-smi", "--query-gpu=" + strings.Join(fields, ","), "--format=csv,noheader,nounits"}, more...)...)
 		if err == nil {
 			return parseSMI(fields, string(table))
 		}
-		if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != exitUnknownField {
-			break
+		if exitStatus(err) != exitUnknownField || s.tier == len(healthFields)-1 {
+			return nil, err
 		}
 	}
-	return nil, err
+}
+
+// queryEach asks card by card, because one that is lost fails the query for all.
+func (s *smi) queryEach(ctx context.Context, whole error) ([]Card, error) {
+	const mostCards = 16
+	var cards []Card
+	lastGood := -1
+	for index := range mostCards {
+		one, err := s.query(ctx, "-i", strconv.Itoa(index))
+		if exitStatus(err) == exitNoSuchCard || ctx.Err() != nil {
+			break
+		} else if err != nil {
+			one = []Card{{Index: index, Fault: "GPU is lost"}}
+		} else {
+			lastGood = index
+		}
+		cards = append(cards, one[0])
+	}
+	if lastGood < 0 {
+		return nil, whole
+	}
+	return cards[:min(lastGood+2, len(cards))], nil // failures beyond that may be no cards at all
+}
+
+func exitStatus(err error) int {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return exit.ExitCode()
+	}
+	return 0
+}
+
+func addProcesses(cards []Card, table string) {
+	for line := range strings.Lines(table) {
+		cells := strings.Split(strings.TrimSpace(line), ", ")
+		at := slices.IndexFunc(cards, func(c Card) bool { return c.UUID == cells[0] })
+		if len(cells) == 3 && at >= 0 && number(cells[1]) != nil {
+			cards[at].Processes = append(cards[at].Processes, Process{PID: *number(cells[1]), MemoryMiB: number(cells[2])})
+		}
+	}
 }
 
 func parseSMI(fields []string, table string) ([]Card, error) {
@@ -94,6 +151,10 @@ func (c *Card) setHealth(field, cell string) {
 	case "ecc.errors.uncorrected.volatile.total":
 		if count := number(cell); count != nil && *count > 0 {
 			c.Fault = faultECC
+		}
+	case "mig.mode.current":
+		if cell == "Enabled" {
+			c.Fault = faultMIG
 		}
 	case "remapped_rows.failure":
 		if cell == "Yes" || cell == "1" {

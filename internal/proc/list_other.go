@@ -33,3 +33,13 @@ func List() []Process {
 	}
 	return all
 }
+
+// Find returns a live process.
+func Find(pid int) (Process, bool) {
+	for _, p := range List() {
+		if p.PID == pid {
+			return p, true
+		}
+	}
+	return Process{}, false
+}

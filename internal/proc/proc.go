@@ -14,7 +14,10 @@ type Process struct {
 	PID, Parent, Group int
 	HasTerminal        bool
 	Command            string
-	Env                []string
+	// Started tells the process from a later one with its id. It and UID are known only on Linux.
+	Started string
+	UID     int
+	Env     []string
 }
 
 // Getenv returns a variable that the process started with.
@@ -30,8 +33,9 @@ func (p Process) Getenv(name string) string {
 // Tree is the processes that inherited Tag, a unique NAME=VALUE, with those in Group and all
 // their descendants. The tag finds daemons that left the group; the rest finds those that dropped the tag.
 type Tree struct {
-	Tag   string
-	Group int // 0 for none
+	Tag string
+	// Group and Root, a process, may be 0 for none.
+	Group, Root int
 
 	known map[int]bool
 }
@@ -42,7 +46,7 @@ func (t *Tree) Members() []int {
 	for grown := true; grown; {
 		grown = false
 		for _, p := range all {
-			belongs := t.known[p.PID] || members[p.Parent] || t.Group != 0 && p.Group == t.Group || slices.Contains(p.Env, t.Tag)
+			belongs := t.known[p.PID] || p.PID == t.Root || members[p.Parent] || t.Group != 0 && p.Group == t.Group || slices.Contains(p.Env, t.Tag)
 			if belongs && !members[p.PID] && p.PID != os.Getpid() {
 				members[p.PID], grown = true, true
 			}
@@ -56,14 +60,20 @@ func (t *Tree) Members() []int {
 	return pids
 }
 
+const poll = 20 * time.Millisecond
+
+// Await waits up to that long for the tree to end.
+func (t *Tree) Await(patience time.Duration) {
+	for deadline := time.Now().Add(patience); len(t.Members()) > 0 && time.Now().Before(deadline); {
+		time.Sleep(poll)
+	}
+}
+
 // End asks the tree to terminate, and kills what is left after grace.
 func (t *Tree) End(grace time.Duration) {
-	const poll, killRounds = 20 * time.Millisecond, 100
-	if grace > 0 {
-		t.Signal(syscall.SIGTERM)
-		for deadline := time.Now().Add(grace); len(t.Members()) > 0 && time.Now().Before(deadline); {
-			time.Sleep(poll)
-		}
+	const killRounds = 100
+	if grace > 0 && t.Signal(syscall.SIGTERM) > 0 {
+		t.Await(grace)
 	}
 	// Bounded, because a process stuck in a GPU driver outlives even this.
 	for round := 0; round < killRounds && t.Signal(syscall.SIGKILL) > 0; round++ {

@@ -1,0 +1,65 @@
+// Package lab shares one machine's cards among the people who use it, with no daemon and no root.
+// It is cooperative: it orders those who go through snipe, and sees others only by the memory that they use.
+package lab
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/gpu"
+)
+
+// DefaultMaxUsedMiB allows for a desktop or a monitoring tool.
+const DefaultMaxUsedMiB = 1024
+
+// Idleness says when a card counts as idle. A nil bound does not apply.
+type Idleness struct {
+	// MaxUsedMiB defaults to DefaultMaxUsedMiB, unless MinFreeMiB replaces it.
+	MaxUsedMiB *int `json:"max_used_mib,omitempty"`
+	MinFreeMiB *int `json:"min_free_mib,omitempty"`
+	MaxLoad    *int `json:"max_load,omitempty"`
+	MaxPowerW  *int `json:"max_power_w,omitempty"`
+}
+
+// Holds reports whether the card is idle now. A figure that is needed and unknown means no.
+func (i Idleness) Holds(card gpu.Card) bool {
+	atMost := func(figure, bound *int) bool { return bound == nil || figure != nil && *figure <= *bound }
+	maxUsed := i.MaxUsedMiB
+	if maxUsed == nil && i.MinFreeMiB == nil {
+		maxUsed = new(DefaultMaxUsedMiB)
+	}
+	return card.Fault == "" &&
+		(maxUsed == nil || card.MemoryUsedMiB != nil && *card.MemoryUsedMiB < max(*maxUsed, 1)) &&
+		(i.MinFreeMiB == nil || card.MemoryFreeMiB != nil && *card.MemoryFreeMiB >= *i.MinFreeMiB) &&
+		atMost(card.LoadPercent, i.MaxLoad) && atMost(card.PowerW, i.MaxPowerW)
+}
+
+// Want is a request for cards.
+type Want struct {
+	Min int `json:"min"`
+	Max int `json:"max"` // 0 takes all that are free
+	// Types, best first, and Devices narrow the choice.
+	Types   []string `json:"types,omitempty"`
+	Devices []int    `json:"devices,omitempty"`
+	Idleness
+	// Settle is how long a card must have been idle.
+	Settle   time.Duration `json:"settle"`
+	Priority int           `json:"priority,omitempty"`
+}
+
+// Eligible returns the cards that could ever serve, best first.
+func (w Want) Eligible(cards []gpu.Card) []gpu.Card {
+	rank := func(card gpu.Card) int {
+		if len(w.Types) == 0 {
+			return 0
+		}
+		return slices.IndexFunc(w.Types, func(typed string) bool { return len(gpu.Match(typed, []string{card.Name})) > 0 })
+	}
+	eligible := slices.DeleteFunc(slices.Clone(cards), func(card gpu.Card) bool {
+		tooSmall := w.MinFreeMiB != nil && card.MemoryTotalMiB != nil && *card.MemoryTotalMiB < *w.MinFreeMiB
+		return card.Fault != "" || tooSmall || rank(card) < 0 || len(w.Devices) > 0 && !slices.Contains(w.Devices, card.Index)
+	})
+	slices.SortStableFunc(eligible, func(a, b gpu.Card) int { return cmp.Compare(rank(a), rank(b)) })
+	return eligible
+}
