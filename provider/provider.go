@@ -4,7 +4,7 @@
 // Pacing, retries, price limits and settling lost replies are the caller's: a driver never
 // sleeps and never repeats a call. Its methods may be called concurrently.
 //
-// Every driver implements [Provider]. Other abilities are the small interfaces beside it,
+// A batch queue's driver implements [Scheduler], and a market's [Provider]. Other abilities are the small interfaces beside it,
 // found by type assertion. Package providertest checks a driver against this contract.
 package provider
 

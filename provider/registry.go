@@ -11,8 +11,9 @@ type Driver struct {
 	Name string
 	// TokenEnv is the variable that, alone, makes an account called Name.
 	TokenEnv string
-	// Open makes no request.
-	Open func(Config) (Provider, error)
+	// A market has Open and a batch queue OpenScheduler. Neither makes a request.
+	Open          func(Config) (Provider, error)
+	OpenScheduler func(Runner) Scheduler
 }
 
 // Config is what a driver is handed.

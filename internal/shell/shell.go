@@ -18,3 +18,16 @@ func Quote(words ...string) string {
 	}
 	return strings.Join(quoted, " ")
 }
+
+// Directives returns what follows prefix in a batch script's leading comments, which is as far as schedulers read.
+func Directives(script, prefix string) (directives []string) {
+	for line := range strings.Lines(script) {
+		line = strings.TrimSpace(line)
+		if rest, ok := strings.CutPrefix(line, prefix); ok {
+			directives = append(directives, strings.TrimSpace(rest))
+		} else if line != "" && !strings.HasPrefix(line, "#") {
+			break
+		}
+	}
+	return directives
+}

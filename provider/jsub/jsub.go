@@ -1,0 +1,165 @@
+// Package jsub drives UniScheduler (景行) through jsub, jjobs and jctrl.
+// It is written from second-hand descriptions, and has been tested only against a stand-in.
+package jsub
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gpu-snipe/snipe/internal/shell"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// Driver returns the driver `jsub`.
+func Driver() provider.Driver {
+	return provider.Driver{Name: "jsub", OpenScheduler: func(run provider.Runner) provider.Scheduler { return jsub{run} }}
+}
+
+type jsub struct{ run provider.Runner }
+
+const maxScriptBytes = 4096
+
+func fail(kind error, format string, args ...any) error {
+	return &provider.Error{Kind: kind, Detail: strings.TrimSpace(fmt.Sprintf(format, args...))}
+}
+
+// Check can do little: no way to try a submission is known.
+func (j jsub) Check(ctx context.Context, batch provider.Batch) error {
+	if _, err := script(batch); err != nil {
+		return err
+	}
+	out, err := j.run(ctx, "command -v jsub && command -v jjobs && command -v jctrl", "")
+	switch {
+	case err != nil:
+		return fail(provider.ErrUnavailable, "%v", err)
+	case out.Status != 0:
+		return fail(provider.ErrRefused, "jsub, jjobs and jctrl are not all on the PATH; the account's `profile` can name the site's script")
+	}
+	return nil
+}
+
+// oneCard passes an assigned card on where the site leaves CUDA_VISIBLE_DEVICES unset.
+// How JH_GPU_RANK lists several is not known, so then the agent picks idle ones.
+const oneCard = `case $JH_GPU_RANK in *,*|*:*:*) ;; 1\;*:?*\;) card=${JH_GPU_RANK##*:}; export CUDA_VISIBLE_DEVICES="${CUDA_VISIBLE_DEVICES:-${card%;}}";; esac` + "\n"
+
+// script writes the batch script. Of repeated directives the first wins, so the explicit fields come first.
+func script(batch provider.Batch) (string, error) {
+	if batch.Nodes > 1 {
+		return "", fail(provider.ErrRefused, "jobs on several nodes need Slurm")
+	}
+	var directives []string
+	add := func(given bool, format string, value any) {
+		if given {
+			directives = append(directives, fmt.Sprintf(format, value))
+		}
+	}
+	add(batch.Queue != "", "-q %s", batch.Queue)
+	add(batch.Host != "", "-m %s", batch.Host)
+	add(batch.CPUs > 0, "-n %d", batch.CPUs)
+	add(batch.GPUs > 0 && !slices.ContainsFunc(batch.Directives, func(d string) bool { return strings.Contains(d, "-gpgpu") }), "-gpgpu %d", batch.GPUs)
+
+	text := "#!/bin/sh\n"
+	for _, directive := range append(directives, batch.Directives...) {
+		if strings.ContainsAny(directive, "\r\n") {
+			return "", fail(provider.ErrRefused, "the directive %q has a line break", directive)
+		}
+		text += "#JSUB " + directive + "\n"
+	}
+	if batch.GPUs == 1 {
+		text += oneCard
+	}
+	if text += "exec " + shell.Quote(batch.Command...) + "\n"; len(text) > maxScriptBytes {
+		return "", fail(provider.ErrRefused, "the script would have %d bytes, and jsub takes %d: use fewer directives", len(text), maxScriptBytes)
+	}
+	return text, nil
+}
+
+var (
+	// Notices share the reply, and have angle brackets too.
+	submitted = regexp.MustCompile(`\bJob <([1-9]\d*)>`)
+	// Id 0 means every job.
+	jobID = regexp.MustCompile(`^[1-9]\d*$`)
+)
+
+func (j jsub) Submit(ctx context.Context, batch provider.Batch) (string, error) {
+	text, err := script(batch)
+	if err != nil {
+		return "", err
+	}
+	argv := []string{"jsub", "-J", batch.Name, "-o", batch.Log, "-e", batch.Log}
+	if batch.Time > 0 { // not known to work as a directive
+		argv = append(argv, "-W", fmt.Sprintf("%.0f", math.Ceil(batch.Time.Minutes())))
+	}
+	out, err := j.run(ctx, shell.Quote(argv...), text)
+	if err != nil {
+		return "", fail(provider.ErrOutcomeUnknown, "%v", err)
+	}
+	if match := submitted.FindStringSubmatch(out.Stdout + "\n" + out.Stderr); match != nil {
+		return match[1], nil
+	}
+	// Its refusals are not documented, so none proves that there is no job.
+	return "", fail(provider.ErrOutcomeUnknown, "jsub: status %d: %.300s", out.Status, out.Stdout+out.Stderr)
+}
+
+var notFound = regexp.MustCompile(`(?i)is not found|no .*job.* found`)
+
+func (j jsub) Job(ctx context.Context, id, name string) (provider.Job, error) {
+	argv := []string{"jjobs", "-a", "-J", name}
+	if id != "" {
+		if !jobID.MatchString(id) {
+			return provider.Job{}, fail(provider.ErrRefused, "%q is not a job id", id)
+		}
+		argv = []string{"jjobs", id}
+	}
+	out, err := j.run(ctx, "unset JH_JJOBS_FORMAT; "+shell.Quote(argv...), "")
+	if err != nil {
+		return provider.Job{}, fail(provider.ErrUnavailable, "%v", err)
+	}
+	// Only the first three columns are safe: a pending row lacks one, and names hold spaces.
+	for line := range strings.Lines(out.Stdout) {
+		if cells := strings.Fields(line); len(cells) >= 3 && jobID.MatchString(cells[0]) && (id == "" || id == cells[0]) {
+			return j.jobOf(ctx, cells[0], cells[2]), nil
+		}
+	}
+	if notFound.MatchString(out.Stdout + out.Stderr) {
+		return provider.Job{}, fail(provider.ErrNotFound, "jjobs does not list %s", name)
+	}
+	return provider.Job{}, fail(provider.ErrUnavailable, "jjobs: status %d: %.300s", out.Status, out.Stdout+out.Stderr)
+}
+
+func (j jsub) jobOf(ctx context.Context, id, status string) provider.Job {
+	job := provider.Job{ID: id, State: provider.JobRunning, Status: status}
+	switch status {
+	case "PEND", "PSUSP":
+		job.State = provider.JobPending
+		// The layout of -p is not known: whatever follows the job's row is shown as it is.
+		out, _ := j.run(ctx, "unset JH_JJOBS_FORMAT; jjobs -p "+id, "")
+		if _, row, found := strings.Cut("\n"+out.Stdout, "\n"+id+" "); found {
+			_, reasons, _ := strings.Cut(row, "\n")
+			job.Reason = fmt.Sprintf("%.200s", strings.Join(strings.Fields(reasons), " "))
+		}
+	case "DONE", "EXIT":
+		job.State = provider.JobEnded
+	}
+	return job
+}
+
+func (j jsub) Cancel(ctx context.Context, id string) error {
+	if !jobID.MatchString(id) {
+		return fail(provider.ErrRefused, "%q is not a job id", id)
+	}
+	// Its statuses are not documented; Job shows whether it worked.
+	if _, err := j.run(ctx, "jctrl kill "+id, ""); err != nil {
+		return fail(provider.ErrUnavailable, "%v", err)
+	}
+	return nil
+}
+
+func (jsub) Directives(script string) []string { return shell.Directives(script, "#JSUB") }
+
+// Hooks are none: no warning before the limit is known, so the agent keeps the time itself.
+func (jsub) Hooks(provider.Batch) provider.Hooks { return provider.Hooks{} }

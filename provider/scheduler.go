@@ -1,0 +1,89 @@
+package provider
+
+import (
+	"context"
+	"time"
+)
+
+// Scheduler is a batch queue. There a claim is a job, which is pending until the scheduler starts its command.
+type Scheduler interface {
+	// Check refuses, with ErrRefused, what the queue would refuse or never start. It submits nothing.
+	Check(ctx context.Context, batch Batch) error
+	// Submit returns the job's id. See [Undone] for how to read its error.
+	Submit(ctx context.Context, batch Batch) (id string, err error)
+	// Job finds a job by its id, or by its name if id is empty. One that is not known is ErrNotFound.
+	Job(ctx context.Context, id, name string) (Job, error)
+	Cancel(ctx context.Context, id string) error
+	// Directives returns the directives in a user's own batch script.
+	Directives(script string) []string
+	// Hooks are the shell lines that the command needs inside a job of that batch.
+	Hooks(batch Batch) Hooks
+}
+
+// Batch is what to submit. Zero fields are left to the directives and the site.
+type Batch struct {
+	// Name is unique, and finds the job if the reply to its submission is lost.
+	Name        string
+	Queue, Host string
+	Nodes, CPUs int
+	// GPUs is for each node. 0 asks for none, for sites that do not hand cards out.
+	GPUs int
+	// Model picks one of the site's names for its GPU models, or reports that none will do. It may be nil.
+	Model func(known []string) (string, bool)
+	Time  time.Duration
+	// Warning is how long before the time limit the command wants SIGUSR1, where the scheduler can send it.
+	Warning time.Duration
+	// Directives are further options, one each, without the script's comment prefix.
+	Directives []string
+	// Log is the scheduler's own output file. Its folder exists.
+	Log     string
+	Command []string
+}
+
+// Hooks are POSIX shell lines. Any may be empty.
+type Hooks struct {
+	// Requeue puts the running job back in the queue under the same id.
+	Requeue string
+	// Spread is a prefix that runs a command once on each node, with NODE_RANK set. Terminate signals those commands.
+	Spread, Terminate string
+	// Warns is set if the scheduler sends the signal that Batch.Warning asks for.
+	Warns bool
+}
+
+// JobState is where a batch job stands.
+type JobState string
+
+// The states. One that a driver does not know is JobRunning: it must not be taken for ended.
+const (
+	JobPending JobState = "pending"
+	JobRunning JobState = "running"
+	// JobEnded succeeded, or the scheduler does not say why it ended.
+	JobEnded  JobState = "ended"
+	JobFailed JobState = "failed"
+	// JobEvicted met its time limit, a pre-emption or a node's failure.
+	JobEvicted   JobState = "evicted"
+	JobCancelled JobState = "cancelled"
+)
+
+// Over reports whether the job will not run again.
+func (s JobState) Over() bool { return s != JobPending && s != JobRunning }
+
+// Job is a batch job as the scheduler reports it.
+type Job struct {
+	ID     string
+	State  JobState
+	Status string // the scheduler's own word
+	Reason string
+	// Hopeless is set for a pending job that will never start.
+	Hopeless bool
+}
+
+// Runner runs a POSIX shell line where the scheduler's commands are. Its error means that the
+// line's fate is not known; a line that ran and failed is an Output with its status.
+type Runner func(ctx context.Context, line, stdin string) (Output, error)
+
+// Output is what a line printed.
+type Output struct {
+	Stdout, Stderr string
+	Status         int
+}
