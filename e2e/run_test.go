@@ -225,7 +225,7 @@ func TestOnATerminal(t *testing.T) {
 	p.await("\rLook 1, next in 1s: my-box RTX 4090: 0 idle at ¥1.88 (too few on one host)\x1b[K")
 	u.Market.SetIdle("", 1)
 	press("working", "\x03")
-	press("Stop the job and the machine?", "y\n")
+	press("Stop the job", "y\n")
 	p.exits(130)
 	u.wantNoBill()
 }

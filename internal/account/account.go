@@ -40,18 +40,6 @@ type Account struct {
 	Budget   *budget.Budget
 }
 
-// Names returns the accounts that --on names, by default all.
-func Names(cfg *config.Config, on []string) ([]string, error) {
-	all := cfg.AccountNames()
-	if len(all) == 0 {
-		return nil, msg.NoAccount.With("file", cfg.Path)
-	}
-	if len(on) == 0 {
-		return all, nil
-	}
-	return on, nil
-}
-
 // Open makes no request.
 func (o Opener) Open(cfg *config.Config, name string) (*Account, error) {
 	entry, err := cfg.Account(name)
@@ -59,8 +47,8 @@ func (o Opener) Open(cfg *config.Config, name string) (*Account, error) {
 		return nil, err
 	}
 	driver, ok := o.Drivers.Find(entry.Provider)
-	if !ok {
-		return nil, msg.UnknownProvider.With("account", name, "provider", entry.Provider, "known", o.Drivers.Names())
+	if !ok || driver.Open == nil {
+		return nil, msg.NotAMarket.With("account", name)
 	}
 	if entry.Rate != 0 && entry.Rate < budget.MinRate {
 		return nil, msg.BadRate.With("account", name, "min", budget.MinRate)

@@ -4,10 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"os"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,8 +21,6 @@ import (
 const (
 	// goPatience is how long the agent waits for its files after the controller's last sign.
 	goPatience = 10 * time.Minute
-	// atOnce is how soon a job must fail for the machine to be held for a second try.
-	atOnce = 2 * time.Minute
 )
 
 // ErrPowerLost is the cause that ends a simulated agent's context as a power cut would.
@@ -43,19 +40,23 @@ type agent struct {
 	earlier   []folder // the attempts that this machine had seen before
 	ownerCame func() bool
 	cards     []gpu.Card
+	devices   string
 	store     checkpoint.Store
 	writer    *checkpoint.Writer
 }
 
 // live runs the agent. The end of ctx is a request to stop the job.
-func live(ctx context.Context, system System, f folder, log *slog.Logger) (err error) {
+func live(ctx context.Context, system System, f folder, batch bool, log *slog.Logger) (err error) {
 	lock := f.lock()
 	defer lock.Close()
-	if locked, err := lock.TryLock(); !locked || f.started() {
+	// Locks may not work on a cluster's file system, where the scheduler sees to there being one agent.
+	if locked, err := lock.TryLock(); !batch && (!locked || f.started()) {
 		return err
 	}
 	a := &agent{System: system, folder: f, log: log, earlier: f.siblings(), ownerCame: system.WatchForOwner()}
-	if a.spec, err = f.takeSpec(); err != nil {
+	if a.spec, err = f.takeSpec(); batch && errors.Is(err, fs.ErrNotExist) {
+		return nil // the job is done or withdrawn, and the scheduler has started it all the same
+	} else if err != nil {
 		return err
 	}
 	const appending = os.O_CREATE | os.O_RDWR | os.O_APPEND
@@ -82,20 +83,26 @@ func live(ctx context.Context, system System, f folder, log *slog.Logger) (err e
 			die()
 		}
 	})()
-	pulse.Go(func() { a.pulse(life, stopJob) })
+	shared := a.spec.Shared != nil
+	pulse.Go(func() { a.pulse(life, stopJob, shared) })
 
+	if a.spec.Shared != nil {
+		return a.attendShared(life, jobCtx)
+	}
 	a.attend(life, jobCtx)
 	return nil
 }
 
 // pulse keeps the heartbeat and listens for a stop.
-func (a *agent) pulse(ctx context.Context, stopJob context.CancelFunc) {
+func (a *agent) pulse(ctx context.Context, stopJob context.CancelFunc, shared bool) {
 	defer stopJob()
 	for tick := 0; clock.Sleep(ctx, beat/6) == nil; tick++ {
 		if tick%6 == 0 {
 			_ = touch(a.folder.heartbeat(), a.Now()) // the lock shows life even if this fails
 		}
-		if a.folder.asked(Stop) {
+		// Nobody will ever say go to a waiter whose controller has gone, and it may hold others up.
+		abandoned := shared && tick%6 == 0 && !a.folder.asked(Go) && !touchedWithin(a.folder.lease(), goPatience, a.Now())
+		if abandoned || a.folder.asked(Stop) {
 			stopJob()
 		}
 	}
@@ -107,12 +114,12 @@ func (a *agent) attend(life, jobCtx context.Context) {
 		a.conclude(life, rejected, time.Time{}, a.spec.KeepIfUnfit)
 		return
 	}
-	if err := a.awaitGo(jobCtx); err != nil {
+	if err := a.awaitGo(jobCtx, goPatience); err != nil {
 		result := &event.Finished{Ending: event.NotStarted, ExitCode: msg.StatusFailed}
 		if jobCtx.Err() == nil {
 			result.Problem = msg.From(err)
 		} else {
-			result.Ending, result.ExitCode = a.cutShort()
+			result.Ending, result.ExitCode = a.cutShort(jobCtx)
 		}
 		a.conclude(life, a.emit(result), time.Time{}, a.spec.Keep)
 		return
@@ -130,7 +137,7 @@ func (a *agent) attend(life, jobCtx context.Context) {
 }
 
 func (a *agent) verify(ctx context.Context) error {
-	reading, err := a.ReadGPUs(ctx)
+	reading, err := a.Lab.Read(ctx, false)
 	if err != nil {
 		return err
 	}
@@ -142,14 +149,15 @@ func (a *agent) verify(ctx context.Context) error {
 			a.warn(msg.CardSlowed.With("index", card.Index))
 		}
 	}
-	a.emit(&event.Verified{Reading: gpu.Reading{Source: reading.Source, Cards: a.cards}})
+	a.devices = gpu.Devices(a.cards, reading.Cards)
+	a.emit(&event.Verified{Reading: gpu.Reading{Source: reading.Source, Cards: a.cards}, Devices: a.devices})
 	return nil
 }
 
-func (a *agent) awaitGo(ctx context.Context) error {
+func (a *agent) awaitGo(ctx context.Context, patience time.Duration) error {
 	for pace := newPace(); !a.folder.asked(Go); {
-		if !touchedWithin(a.folder.lease(), goPatience, a.Now()) {
-			return msg.ControllerGone.With("duration", goPatience)
+		if !touchedWithin(a.folder.lease(), patience, a.Now()) {
+			return msg.ControllerGone.With("duration", patience)
 		}
 		if err := pace.wait(ctx); err != nil {
 			return err
@@ -158,109 +166,30 @@ func (a *agent) awaitGo(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// work restores, runs the job and saves the last checkpoint.
-func (a *agent) work(life, ctx context.Context) *event.Finished {
-	began := a.Now()
-	result := &event.Finished{Ending: event.SetupFailed}
-	job, err := a.prepare(ctx, func() { result.Ending, began = event.Exited, a.Now() })
-	if err == nil {
-		saving, stopSaving := context.WithCancel(life)
-		var saver sync.WaitGroup
-		announce := job.Started
-		job.Started = func() {
-			announce()
-			saver.Go(func() { a.savePeriodically(saving) })
-		}
-		result.ExitCode, err = a.RunJob(ctx, job)
-		stopSaving()
-		saver.Wait()
-	}
-	took, ran := a.Now().Sub(began), result.Ending == event.Exited
-	result.Seconds = event.SecondsOf(took)
-
-	switch {
-	case ctx.Err() != nil: // even if the job answered the signal with status 0, its work is not done
-		result.Ending, result.ExitCode = a.cutShort()
-	case err != nil:
-		result.Ending, result.Problem = event.NotStarted, msg.From(err)
-		result.ExitCode = result.Problem.Status()
-	case !ran || result.ExitCode != 0:
-		result.ExitCode, result.Tail = max(result.ExitCode, 1), a.tail()
-		if (!ran || took < atOnce) && a.spec.Hold > 0 && a.spec.Shutdown != "" && !a.spec.Keep {
-			result.HoldUntil = a.Now().Add(a.spec.Hold)
-		}
-	}
-
-	if moment := checkpoint.AfterFailure; ran {
-		if result.Succeeded() {
-			moment = checkpoint.AfterSuccess
-		}
-		if err := a.saveLast(life, moment); err != nil {
-			result.Problem = msg.LastCheckpointFailed.With("instance", a.spec.Instance, "detail", err)
-		}
-	}
-	return result
-}
-
-// cutShort tells the user's stop from a signal.
-func (a *agent) cutShort() (ending event.Ending, status int) {
-	if a.folder.asked(Stop) {
-		return event.Interrupted, msg.StatusInterrupted
-	}
-	return event.Terminated, msg.StatusFailed
-}
-
-func (a *agent) prepare(ctx context.Context, started func()) (Job, error) {
-	spec := a.spec
-	if err := os.MkdirAll(spec.Dir, 0o755); err != nil {
-		return Job{}, err
-	}
-	resumeFrom, err := a.prepareCheckpoints(ctx)
-	if err != nil {
-		return Job{}, err
-	}
-
-	indices := make([]string, len(a.cards))
-	for i, card := range a.cards {
-		indices[i] = strconv.Itoa(card.Index)
-	}
-	devices := strings.Join(indices, ",")
-	env := []string{
-		// Indices, because some frameworks crash on UUIDs; in PCI order they are NVML's.
-		"CUDA_VISIBLE_DEVICES=" + devices, "CUDA_DEVICE_ORDER=PCI_BUS_ID", "NUM_GPUS=" + strconv.Itoa(len(a.cards)),
-		"PYTHONUNBUFFERED=1", "SNIPE_RUN=" + spec.Origin.RunID, "SNIPE_ATTEMPT=" + strconv.Itoa(spec.Origin.Attempt),
-	}
-	if spec.Checkpoint != "" {
-		env = append(env, "SNIPE_CHECKPOINT_DIR="+a.sourceAt(spec.Checkpoint).Dir)
-	}
-	if resumeFrom != "" {
-		env = append(env, "SNIPE_RESUME_FROM="+resumeFrom)
-	}
-	return Job{
-		Dir: spec.Dir, Command: spec.Command, Setup: spec.Setup, CondaDir: spec.CondaDir, Log: a.jobLog,
-		Defaults: cacheVariables(a.Home, spec.CacheDir), Env: append(env, spec.Env...),
-		Started: func() {
-			started()
-			a.emit(&event.Started{Dir: spec.Dir, Devices: devices, ResumeFrom: resumeFrom})
-		},
-	}, nil
-}
-
 func (a *agent) notice(m *msg.Message) event.Event { return a.emit(&event.Notice{Message: m}) }
 func (a *agent) warn(m *msg.Message)               { a.emit(&event.Warning{Message: m}) }
 
-// emit appends an event in one write, so that it may be called concurrently.
+func (a *agent) stamp(body event.Body) event.Event {
+	return event.Event{Time: a.Now(), Run: a.spec.Origin.RunID, Attempt: a.spec.Origin.Attempt, Body: body}
+}
+
 func (a *agent) emit(body event.Body) event.Event {
-	e := event.Event{Time: a.Now(), Run: a.spec.Origin.RunID, Attempt: a.spec.Origin.Attempt, Body: body}
-	line, err := json.Marshal(record{Log: sizeOf(a.jobLog), Event: e})
+	e := a.stamp(body)
+	a.write(record{Event: e})
+	return e
+}
+
+// write appends a record in one write, so that it may be called concurrently.
+func (a *agent) write(r record) {
+	r.Log = sizeOf(a.jobLog)
+	line, err := json.Marshal(r)
 	if err == nil {
 		_, err = a.events.Write(append(line, '\n'))
 	}
 	if err != nil {
 		a.mute.Store(true)
-		a.log.Error("cannot record an event", "type", body.Type(), "error", err)
+		a.log.Error("cannot record an event", "type", r.Event.Body.Type(), "error", err)
 	}
-	return e
 }
 
 func sizeOf(file *os.File) int64 {

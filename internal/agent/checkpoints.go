@@ -83,13 +83,14 @@ func (a *agent) prepareCheckpoints(ctx context.Context) (resumeFrom string, err 
 		return "", err
 	}
 	resumes := a.spec.Resume.Expected && hasEntries(source.Dir)
+	again := a.spec.Resume.Again && hasEntries(source.Dir)
 	if a.store != nil {
 		if resumes, err = a.restore(ctx, source.Dir); err != nil {
 			return "", err
 		}
 	}
 	switch file := filepath.Join(source.Dir, source.Pattern); {
-	case !resumes:
+	case !resumes && !again:
 		return "", nil
 	case exists(file):
 		return file, nil
@@ -100,7 +101,7 @@ func (a *agent) prepareCheckpoints(ctx context.Context) (resumeFrom string, err 
 // clearForFreshStart moves an earlier run's checkpoint folder away, where the job neither finds nor overwrites it.
 func (a *agent) clearForFreshStart(source checkpoint.Source) error {
 	holdsJob := strings.HasPrefix(a.spec.Dir+"/", strings.TrimSuffix(source.Dir, "/")+"/")
-	if !a.spec.Resume.Fresh || source.Pattern != "" || holdsJob || !hasEntries(source.Dir) {
+	if !a.spec.Resume.Fresh || a.spec.Resume.Again || source.Pattern != "" || holdsJob || !hasEntries(source.Dir) {
 		return nil
 	}
 	aside := source.Dir + ".before-" + a.spec.Origin.RunID

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/internal/transfer"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 // Link runs the agent's executable on one machine.
@@ -30,16 +32,24 @@ func (e *CallError) Error() string { return e.Detail }
 
 // Client is the controller's side of one attempt. Every call may be repeated.
 type Client struct {
-	Link    Link
-	Attempt string
+	Link Link
+	// Root may be empty for the usual one.
+	Root, Folder string
+	// Batch is set for a batch job, whose scheduler is asked about it every Beat.
+	Batch bool
+	Beat  time.Duration
+}
+
+func (c Client) address(request call) []string {
+	request.Root, request.Folder, request.Batch, request.Beat = c.Root, c.Folder, c.Batch, c.Beat
+	return request.args()
 }
 
 const callTime = time.Minute
 
 func (c Client) run(ctx context.Context, request call, stdin io.Reader, reply any) error {
-	request.Attempt = c.Attempt
 	var out bytes.Buffer
-	if err := c.Link.Call(ctx, request.args(), stdin, &out); err != nil || reply == nil {
+	if err := c.Link.Call(ctx, c.address(request), stdin, &out); err != nil || reply == nil {
 		return err
 	}
 	return json.Unmarshal(out.Bytes(), reply)
@@ -60,11 +70,43 @@ func (c Client) Hello(ctx context.Context, dataDir string) (facts Facts, err err
 // Start starts the attempt's agent, if that has not been done.
 func (c Client) Start(ctx context.Context, spec Spec) error {
 	spec.Protocol = Protocol
-	data, err := json.Marshal(spec)
+	return c.post(ctx, verbStart, spec, nil)
+}
+
+func (c Client) post(ctx context.Context, v verb, body, reply any) error {
+	data, err := json.Marshal(body)
 	if err != nil {
 		return err
 	}
-	return c.runBriefly(ctx, call{Verb: verbStart}, data, nil)
+	return c.runBriefly(ctx, call{Verb: v}, data, reply)
+}
+
+// Stage prepares the folder for an agent that a scheduler will start.
+func (c Client) Stage(ctx context.Context, spec Spec) (staged Staged, err error) {
+	spec.Protocol = Protocol
+	err = c.post(ctx, verbStage, spec, &staged)
+	return staged, err
+}
+
+// Exec runs a shell line.
+func (c Client) Exec(ctx context.Context, line Line) (out provider.Output, err error) {
+	err = c.post(ctx, verbExec, line, &out)
+	return out, err
+}
+
+// Survey returns who has which card.
+func (c Client) Survey(ctx context.Context, idleness lab.Idleness) (lab.Survey, error) {
+	var reply surveyReply
+	if err := c.runBriefly(ctx, call{Verb: verbSurvey, Idleness: idleness}, nil, &reply); err != nil || reply.Problem == nil {
+		return reply.Survey, err
+	}
+	return reply.Survey, reply.Problem
+}
+
+// Usage returns the last days' GPU-hours.
+func (c Client) Usage(ctx context.Context, days int) (uses []lab.Use, err error) {
+	err = c.runBriefly(ctx, call{Verb: verbUsage, Days: days}, nil, &uses)
+	return uses, err
 }
 
 // Ask passes a request on.
@@ -74,8 +116,8 @@ func (c Client) Ask(ctx context.Context, request Request) error {
 
 // TakeOver claims the telling of the chat and the stopping of the machine.
 // It reports false if the agent, believing itself alone, has claimed them.
-func (c Client) TakeOver(ctx context.Context) (first bool, err error) {
-	err = c.runBriefly(ctx, call{Verb: verbAsk, Request: handover}, nil, &first)
+func (c Client) TakeOver(ctx context.Context, attempt int) (first bool, err error) {
+	err = c.runBriefly(ctx, call{Verb: verbAsk, Request: handover(attempt)}, nil, &first)
 	return first, err
 }
 
@@ -117,13 +159,12 @@ func (c Client) Fetch(ctx context.Context, base, path, to string) (got transfer.
 
 // stream hands a helper's output to read. The link's own failure reaches read as a read error.
 func (c Client) stream(ctx context.Context, request call, stdin io.Reader, read func(io.Reader) error) error {
-	request.Attempt = c.Attempt
 	ctx, cancel := context.WithCancel(ctx)
 	r, w := io.Pipe()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		w.CloseWithError(c.Link.Call(ctx, request.args(), stdin, w))
+		w.CloseWithError(c.Link.Call(ctx, c.address(request), stdin, w))
 	}()
 	defer func() {
 		cancel()

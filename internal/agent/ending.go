@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/chat"
@@ -64,21 +65,33 @@ func Fate(instance string, holdUntil time.Time, keep bool) *msg.Message {
 
 // awaitHandover waits while the controller collects results, and reports whether the rest is left to the agent.
 func (a *agent) awaitHandover(ctx context.Context) (alone bool) {
-	for pace := newPace(); !a.mute.Load() && touchedWithin(a.folder.lease(), leaseTime, a.Now()); {
-		if a.folder.asked(handover) || pace.wait(ctx) != nil {
+	for pace := newPace(); !a.mute.Load() && a.attended(); {
+		if a.folder.asked(a.handover()) || pace.wait(ctx) != nil {
 			return false
 		}
 	}
-	first, err := a.folder.ask(handover)
+	first, err := a.folder.ask(a.handover())
 	return first || err != nil
 }
 
-func (a *agent) tell(e event.Event, notes ...*msg.Message) {
+func (a *agent) handover() Request { return handover(a.spec.Origin.Attempt) }
+
+// attended reports whether the controller is there.
+func (a *agent) attended() bool { return touchedWithin(a.folder.lease(), LeaseTime, a.Now()) }
+
+// tell reports whether every channel got the message.
+func (a *agent) tell(e event.Event, notes ...*msg.Message) bool {
+	var failed atomic.Bool
 	sender := chat.Open(a.spec.Channels, chat.Options{
-		Label: a.spec.Origin.Name, Lang: a.spec.Lang, Transport: a.Transport, Now: a.Now, Failed: a.warn,
+		Label: a.spec.Origin.Name, Lang: a.spec.Lang, Transport: a.Transport, Now: a.Now,
+		Failed: func(m *msg.Message) {
+			failed.Store(true)
+			a.write(record{Event: event.Event{Time: a.Now(), Run: e.Run, Attempt: e.Attempt, Body: &event.Warning{Message: m}}})
+		},
 	})
 	sender.Tell(e, notes...)
 	sender.Close(chatPatience)
+	return !failed.Load()
 }
 
 // hold waits for the machine's owner, and reports whether nobody came.
@@ -109,7 +122,7 @@ func (a *agent) hold(ctx context.Context, until time.Time) (expired bool) {
 // cardsInUse goes by memory: the load figure can read 100 % on an empty card.
 func (a *agent) cardsInUse(ctx context.Context) bool {
 	const noticeableMiB = 200
-	reading, _ := a.ReadGPUs(ctx) // a failed read shows no use
+	reading, _ := a.Lab.Read(ctx, false) // a failed read shows no use
 	for _, now := range reading.Cards {
 		for _, before := range a.cards {
 			if now.Index == before.Index && now.MemoryUsedMiB != nil && *now.MemoryUsedMiB > *before.MemoryUsedMiB+noticeableMiB {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -18,16 +19,24 @@ type Offsets struct {
 	Events int64 `json:"events"`
 }
 
-// Update is some output or one event. An empty one only shows that the connection lives.
+// NoLog is the offset that asks for events only.
+const NoLog = math.MaxInt64
+
+// Update is some output or one event. An empty one shows that there is nothing new.
 type Update struct {
 	Log   []byte       `json:"log,omitempty"`
 	Event *event.Event `json:"event,omitempty"`
+	// Told is set if the agent has told the chat of the event.
+	Told bool `json:"told,omitempty"`
 	// Next is where to go on after this update.
 	Next Offsets `json:"next"`
-	// Gone is set on the last update if the agent no longer runs, with whatever it said as it went.
+	// Gone is set on the last update if the agent no longer runs. LastWords is the start of its own log.
 	Gone      bool   `json:"gone,omitempty"`
 	LastWords string `json:"last_words,omitempty"`
 }
+
+// Quiet reports whether the update only says that there is nothing new.
+func (u Update) Quiet() bool { return len(u.Log) == 0 && u.Event == nil && !u.Gone }
 
 // follow streams updates in the order in which they happened. Each byte on standard input renews
 // the lease: the connection alone stays open long after a laptop's lid has closed.
@@ -44,7 +53,7 @@ func (h helper) follow(ctx context.Context) error {
 	f := &follower{folder: h.folder, out: json.NewEncoder(h.stdout), at: h.From}
 	pace, lastSent := newPace(), time.Now()
 	for {
-		alive, before := h.folder.alive(), f.at // asked first, so that nothing is written after the last read
+		alive, before := h.Batch || h.folder.alive(), f.at // asked first, so that nothing is written after the last read
 		if err := f.catchUp(); err != nil {
 			return err
 		}
@@ -52,11 +61,11 @@ func (h helper) follow(ctx context.Context) error {
 		case !alive:
 			return f.send(Update{Gone: true, LastWords: h.lastWords()})
 		case h.Peek:
-			return nil
+			return f.send(Update{LastWords: h.lastWords()})
 		case f.at != before:
 			pace, lastSent = newPace(), time.Now()
-		case time.Since(lastSent) >= beat:
-			if err := f.send(Update{}); err != nil {
+		case time.Since(lastSent) >= min(cmp.Or(h.Beat, beat), beat):
+			if err := f.send(Update{LastWords: h.lastWords()}); err != nil {
 				return err
 			}
 			lastSent = time.Now()
@@ -103,7 +112,7 @@ func (f *follower) catchUp() error {
 			return err
 		}
 		if f.at.Events += int64(len(line)); whole {
-			if err := f.send(Update{Event: &r.Event}); err != nil {
+			if err := f.send(Update{Event: &r.Event, Told: r.Told}); err != nil {
 				return err
 			}
 		}

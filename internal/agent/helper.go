@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,8 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/gpu"
+	"github.com/gpu-snipe/snipe/internal/lab"
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/transfer"
 )
 
@@ -28,21 +31,32 @@ const (
 	verbLeave  verb = "leave"
 	verbUnpack verb = "unpack"
 	verbPack   verb = "pack"
+	verbStage  verb = "stage"
+	verbExec   verb = "exec"
+	verbSurvey verb = "survey"
+	verbUsage  verb = "usage"
 	verbNVML   verb = "nvml"
 )
 
 // call is a helper's arguments. They are visible to other users, so secrets go through standard input.
 type call struct {
-	Verb     verb    `json:"-"`
-	Protocol int     `json:"protocol"`
-	Attempt  string  `json:"attempt,omitempty"`
-	Request  Request `json:"request,omitempty"`
+	Verb     verb `json:"-"`
+	Protocol int  `json:"protocol"`
+	// Root holds the folders, by default ~/.snipe.
+	Root   string `json:"root,omitempty"`
+	Folder string `json:"folder,omitempty"`
+	// Batch is set where the agent runs on another node, so that its life cannot be seen from here.
+	Batch   bool    `json:"batch,omitempty"`
+	Request Request `json:"request,omitempty"`
 	// Path is relative to Base.
-	Base string  `json:"base,omitempty"`
-	Path string  `json:"path,omitempty"`
-	Keep string  `json:"keep,omitempty"`
-	From Offsets `json:"from,omitzero"`
-	Peek bool    `json:"peek,omitempty"`
+	Base     string        `json:"base,omitempty"`
+	Path     string        `json:"path,omitempty"`
+	Keep     string        `json:"keep,omitempty"`
+	From     Offsets       `json:"from,omitzero"`
+	Peek     bool          `json:"peek,omitempty"`
+	Beat     time.Duration `json:"beat,omitempty"`
+	Idleness lab.Idleness  `json:"idleness,omitzero"`
+	Days     int           `json:"days,omitempty"`
 }
 
 func (c call) args() []string {
@@ -72,19 +86,27 @@ func Main(ctx context.Context, system System, args []string, stdin io.Reader, st
 	if c.Protocol != Protocol {
 		return fmt.Errorf("the agent speaks protocol %d and the controller %d: use the same release for both", Protocol, c.Protocol)
 	}
-	h := helper{System: system, call: c, folder: folderOf(system.Home, c.Attempt), stdin: stdin, stdout: stdout}
+	c.Root = cmp.Or(c.Root, filepath.Join(system.Home, ".snipe"))
+	h := helper{System: system, call: c, folder: folderOf(c.Root, c.Folder), stdin: stdin, stdout: stdout}
 	switch verb(args[0]) {
 	case verbHello:
 		return h.hello()
 	case verbStart:
 		return h.start(ctx)
 	case verbLive:
-		return live(ctx, system, h.folder, slog.New(slog.NewTextHandler(stderr, nil)))
+		return live(ctx, system, h.folder, c.Batch, slog.New(slog.NewTextHandler(stderr, nil)))
 	case verbFollow:
 		return h.follow(ctx)
 	case verbAsk:
-		first, err := h.folder.ask(c.Request)
-		return h.reply(first, err)
+		return h.reply(h.ask())
+	case verbStage:
+		return h.reply(h.stage())
+	case verbExec:
+		return h.reply(h.exec(ctx))
+	case verbSurvey:
+		return h.survey(ctx)
+	case verbUsage:
+		return h.reply(system.Lab.Usage(c.Days), nil)
 	case verbLeave:
 		return os.RemoveAll(h.folder.lease())
 	case verbUnpack:
@@ -92,7 +114,7 @@ func Main(ctx context.Context, system System, args []string, stdin io.Reader, st
 	case verbPack:
 		return h.pack()
 	case verbNVML:
-		return gpu.PrintNVML(stdout)
+		return gpu.ServeNVML(stdin, stdout)
 	}
 	return fmt.Errorf("unknown call %q", args[0])
 }
@@ -113,11 +135,37 @@ func (h helper) reply(value any, err error) error {
 }
 
 func (h helper) hello() error {
-	facts := Facts{Home: h.Home, Hostname: h.Hostname, Boot: h.Boot, DataDir: filepath.Join(h.Home, h.Path)}
+	facts := Facts{Home: h.Home, Hostname: h.Hostname, Boot: h.Boot, DataDir: resolve(h.Home, h.Home, h.Path)}
 	if !exists(facts.DataDir) {
 		facts.DataDir = h.Home
 	}
 	return h.reply(facts, nil)
+}
+
+// surveyReply carries a failure as a message, so that it keeps its language and its exit status.
+type surveyReply struct {
+	lab.Survey
+	Problem *msg.Message `json:"problem,omitempty"`
+}
+
+func (h helper) survey(ctx context.Context) error {
+	var reply surveyReply
+	var err error
+	if reply.Survey, err = h.Lab.Survey(ctx, h.Idleness); err != nil {
+		reply.Problem = msg.From(err)
+	}
+	return h.reply(reply, nil)
+}
+
+func (h helper) ask() (first bool, err error) {
+	if h.Request == Stop && !exists(string(h.folder)) {
+		return false, nil
+	}
+	if first, err = h.folder.ask(h.Request); h.Request == Stop && h.Batch {
+		// Whatever the scheduler does now, no agent starts here again.
+		err = errors.Join(err, os.RemoveAll(h.folder.spec()))
+	}
+	return first, err
 }
 
 // start starts the agent, unless one was started for this attempt before.
@@ -134,7 +182,7 @@ func (h helper) start(ctx context.Context) error {
 		return err
 	}
 	defer log.Close()
-	if err := h.Detach(call{Verb: verbLive, Attempt: h.Attempt}.args(), log); err != nil {
+	if err := h.Detach(call{Verb: verbLive, Root: h.Root, Folder: h.Folder}.args(), log); err != nil {
 		return err
 	}
 

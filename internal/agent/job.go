@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -24,6 +25,13 @@ type Job struct {
 	// Defaults are variables that the login's profile may override; Env overrides the profile.
 	Defaults, Env []string
 	Log           *os.File
+	// Inherit skips the login shell.
+	Inherit bool
+	// Prefix is a shell line that the command is given to as arguments.
+	Prefix string
+	// Terminate, if set, asks the job to end in place of a SIGTERM to its processes. Grace is how long it gets.
+	Terminate func() error
+	Grace     time.Duration
 	// Started is called after the setup, and returns before the command begins.
 	Started func()
 }
@@ -59,16 +67,29 @@ func (j Job) script() string {
 		line("set -e; eval %s; set +e", j.Setup)
 	}
 	s.WriteString("echo >&8; read -r _ <&9; exec 8>&- 9<&-\n")
-	if len(j.Command) == 1 {
+	switch {
+	case j.Prefix != "":
+		s.WriteString("exec " + j.Prefix + " " + shell.Quote(argv(j.Command, shellPath())...) + "\n")
+	case len(j.Command) == 1:
 		line("eval %s", j.Command[0])
-	} else {
-		// Not exec, so that a function such as conda works here too.
+	default:
+		// A program replaces the shell, so that signals and status are its own. A function such as conda cannot.
+		s.WriteString("case $(command -v -- " + shell.Quote(j.Command[0]) + ") in */*) exec " + shell.Quote(j.Command...) + ";; esac\n")
 		line("%s", j.Command...)
 	}
 	return s.String()
 }
 
-func runJob(ctx context.Context, job Job) (int, error) {
+// argv returns a command as an argument vector, which a shell line is not.
+func argv(command []string, shell string) []string {
+	if len(command) == 1 {
+		return []string{shell, "-c", command[0]}
+	}
+	return command
+}
+
+// runJob runs a job in a session of its own, or in the foreground if front is set.
+func runJob(ctx context.Context, job Job, front *Foreground) (int, error) {
 	setupDone, setupDoneW, err := os.Pipe()
 	if err != nil {
 		return 0, err
@@ -82,14 +103,29 @@ func runJob(ctx context.Context, job Job) (int, error) {
 
 	// The script holds the user's variables, so it travels in the environment: arguments are public.
 	tree := &proc.Tree{Tag: "SNIPE_JOB_TAG=" + rand.Text()}
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), shellPath(), "-l", "-c", `eval "$SNIPE_SCRIPT"`, "snipe")
+	args := []string{"-l", "-c", `eval "$SNIPE_SCRIPT"`, "snipe"}
+	if job.Inherit {
+		args = args[1:]
+	}
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), shellPath(), args...)
 	cmd.Env = append(os.Environ(), tree.Tag, "SNIPE_SCRIPT="+job.script())
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = job.Log, job.Log, proc.NewSession()
 	cmd.ExtraFiles = []*os.File{8 - 3: setupDoneW, 9 - 3: proceedR}
+	var signals <-chan os.Signal
+	if front != nil {
+		drain, err := front.attach(cmd, job.Log)
+		if err != nil {
+			return 0, errors.Join(err, setupDoneW.Close(), proceedR.Close())
+		}
+		defer drain()
+		signals = front.Signals
+	}
 	if err := errors.Join(cmd.Start(), setupDoneW.Close(), proceedR.Close()); err != nil {
 		return 0, err
 	}
-	tree.Group = cmd.Process.Pid
+	if tree.Root = cmd.Process.Pid; front == nil {
+		tree.Group = tree.Root
+	}
 
 	ready, exited := make(chan struct{}, 1), make(chan struct{})
 	go func() {
@@ -106,12 +142,23 @@ func runJob(ctx context.Context, job Job) (int, error) {
 		case <-ready:
 			job.Started()
 			_, _ = proceed.WriteString("\n") // if the shell is gone, exited follows
+		case signal := <-signals:
+			// Ctrl-C on the terminal has reached the job already.
+			if err = errSignalled; signal != os.Interrupt || !proc.InForeground() {
+				tree.Signal(signal)
+			}
 		case <-stop:
-			tree.End(stopGrace)
+			if grace := cmp.Or(job.Grace, stopGrace); job.Terminate != nil && job.Terminate() == nil {
+				tree.Await(grace)
+				tree.End(leftoverGrace)
+			} else {
+				tree.End(grace)
+			}
 			stop = nil
 		case <-exited:
+			tree.Root = 0 // its id is free again
 			tree.End(leftoverGrace)
-			return proc.ExitStatus(cmd.ProcessState), nil
+			return proc.ExitStatus(cmd.ProcessState), err
 		}
 	}
 }

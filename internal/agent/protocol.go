@@ -7,10 +7,13 @@
 //	lock            held by the agent for as long as it lives
 //	heartbeat       touched by the agent
 //	lease           touched on the controller's behalf while it is there
-//	requests/NAME   empty files: go, stop, handover
+//	requests/NAME   empty files: go, stop, handover-N
 //	events.jsonl    append-only, one record a line
 //	job.log         append-only, the job's output
 //	agent.log       the agent's own last words
+//
+// In a queue the folder is a claim's, and may see several attempts one after the other.
+// A batch job keeps its spec until its end, because the scheduler may start it again.
 //
 // The controller reaches that folder through short-lived helpers ([Client], [Main]).
 package agent
@@ -30,7 +33,9 @@ import (
 	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/gpu"
+	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 // Protocol is the version of the folder's layout, the spec and the helpers' calls.
@@ -60,6 +65,13 @@ type Spec struct {
 	Every      time.Duration           `json:"every,omitempty"`
 	Resume     Resume                  `json:"resume"`
 
+	// Script, if set, is run with Command as its arguments.
+	Script string `json:"script,omitempty"`
+	// DoneFile, once it exists, means that the job needs no further attempt.
+	DoneFile string `json:"done_file,omitempty"`
+	// Shared is set on a machine that is not rented.
+	Shared *Shared `json:"shared,omitempty"`
+
 	Channels []chat.Channel `json:"channels,omitempty"`
 	Lang     msg.Lang       `json:"lang"`
 
@@ -71,6 +83,35 @@ type Spec struct {
 	Hold        time.Duration `json:"hold,omitempty"`
 }
 
+// Shared is how to get cards on a machine that others use too.
+type Shared struct {
+	Account string   `json:"account"`
+	Want    lab.Want `json:"want"`
+	// MaxLooks and Deadline end the wait for the first attempt's cards.
+	MaxLooks int       `json:"max_looks,omitempty"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Inherit runs the job in the agent's own environment instead of a login shell's.
+	Inherit   bool   `json:"inherit,omitempty"`
+	Container string `json:"container,omitempty"`
+	Batch     *Batch `json:"batch,omitempty"`
+}
+
+// Batch is what the agent knows of the batch job that it runs in.
+type Batch struct {
+	provider.Hooks
+	Nodes int `json:"nodes,omitempty"`
+	// Time is the limit, if known. The job is told to end Warning before it.
+	Time    time.Duration `json:"time,omitempty"`
+	Warning time.Duration `json:"warning"`
+}
+
+func (s Spec) batch() *Batch {
+	if s.Shared == nil {
+		return nil
+	}
+	return s.Shared.Batch
+}
+
 // Request is a word from the controller.
 type Request string
 
@@ -79,15 +120,16 @@ const (
 	// Go says that the files are there and that this machine is the one to run the job.
 	Go   Request = "go"
 	Stop Request = "stop"
-	// handover is created by whichever side takes on telling the chat and ending the bill.
-	handover Request = "handover"
 )
+
+// handover is created by whichever side takes on telling the chat of an attempt's end, and ending the bill.
+func handover(attempt int) Request { return Request(fmt.Sprint("handover-", attempt)) }
 
 const (
 	// beat is how often each side shows that it is alive.
 	beat = 3 * time.Second
-	// leaseTime is how long the controller counts as present after its last sign.
-	leaseTime = 30 * time.Second
+	// LeaseTime is how long the controller counts as present after its last sign.
+	LeaseTime = 30 * time.Second
 )
 
 // record is a line of events.jsonl.
@@ -95,16 +137,15 @@ type record struct {
 	// Log is the length of job.log at that moment, which puts the event among the output.
 	Log   int64       `json:"log"`
 	Event event.Event `json:"event"`
+	// Told is set if the agent itself tells the chat.
+	Told bool `json:"told,omitempty"`
 }
 
 // folder is an attempt's directory. It is on the system disk, which a job is less likely to fill.
 type folder string
 
-// AttemptID names an attempt's folder.
-func AttemptID(run string, attempt int) string { return fmt.Sprintf("%s-%d", run, attempt) }
-
-func folderOf(home, attempt string) folder {
-	return folder(filepath.Join(home, ".snipe", "attempts", filepath.Base(attempt)))
+func folderOf(root, name string) folder {
+	return folder(filepath.Join(root, "attempts", filepath.Base(name)))
 }
 
 func (f folder) path(name string) string { return filepath.Join(string(f), name) }
@@ -132,7 +173,7 @@ func (f folder) ask(r Request) (first bool, err error) {
 	return true, file.Close()
 }
 
-// started reports whether an agent ever ran here. There is never a second.
+// started reports whether an agent ever ran here.
 func (f folder) started() bool { return exists(f.heartbeat()) }
 
 // alive reports whether the agent still runs. A late heartbeat alone may be a busy disk.
@@ -167,7 +208,8 @@ func (f folder) writeSpec(spec Spec) error {
 	if err := os.MkdirAll(f.path("requests"), 0o700); err != nil {
 		return err
 	}
-	return os.WriteFile(f.spec(), data, 0o600)
+	// The follower's files exist from now on, however long the agent takes to start.
+	return errors.Join(os.WriteFile(f.spec(), data, 0o600), create(f.jobLog()), create(f.events()))
 }
 
 // takeSpec reads the spec and deletes it, so that its secrets and its right to shut down end with this process.
@@ -176,13 +218,16 @@ func (f folder) takeSpec() (spec Spec, err error) {
 	if err != nil {
 		return spec, err
 	}
-	if err := errors.Join(json.Unmarshal(data, &spec), os.Remove(f.spec())); err != nil {
+	if err := json.Unmarshal(data, &spec); err != nil {
 		return spec, err
+	}
+	if spec.batch() == nil {
+		err = os.Remove(f.spec())
 	}
 	if spec.Protocol != Protocol {
 		return spec, fmt.Errorf("the spec has protocol %d, and this agent %d", spec.Protocol, Protocol)
 	}
-	return spec, nil
+	return spec, err
 }
 
 func exists(path string) bool {
@@ -192,11 +237,15 @@ func exists(path string) bool {
 
 // touch sets a file's time from the given clock. It needs no free space once the file exists.
 func touch(path string, now time.Time) error {
+	return errors.Join(create(path), os.Chtimes(path, now, now))
+}
+
+func create(path string) error {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
 	}
-	return errors.Join(file.Close(), os.Chtimes(path, now, now))
+	return file.Close()
 }
 
 // touchedWithin reports whether a file was touched in the last d.

@@ -16,6 +16,8 @@ type Resume struct {
 	FromRun  string `json:"from_run,omitempty"`
 	// Expected is set if there is known to be something to resume, so that finding nothing is an error.
 	Expected bool `json:"expected,omitempty"`
+	// Again is set if an earlier attempt of this same run has worked.
+	Again bool `json:"again,omitempty"`
 }
 
 // Choose returns the checkpoint to restore, or nil to start from nothing.

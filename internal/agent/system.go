@@ -6,11 +6,13 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/gpu"
+	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/internal/proc"
 )
 
@@ -23,7 +25,13 @@ type System struct {
 	// Transport is for chat messages and stores; nil means their defaults.
 	Transport http.RoundTripper
 
-	ReadGPUs func(context.Context) (gpu.Reading, error)
+	// Lab reads the cards, and shares them where the machine is shared.
+	Lab lab.Machine
+	// Self is this executable, and Getenv its environment.
+	Self   string
+	Getenv func(string) string
+	// Warned receives a scheduler's warning that the time limit is near.
+	Warned <-chan os.Signal
 	// Detach starts [Main] with args so that it outlives the caller, its stderr going to log.
 	Detach func(args []string, log *os.File) error
 	// RunJob runs a job to its end, or until the context ends, and leaves none of its processes.
@@ -47,17 +55,22 @@ func ThisMachine() (System, error) {
 		return System{}, err
 	}
 	hostname, _ := os.Hostname() // unknown matches no provider's pattern, which is the safe side
+	machine, warned := lab.Usual(os.Getenv), make(chan os.Signal, 1)
+	machine.Now, machine.Read = clock.System, (&gpu.Reader{NVMLCommand: append([]string{self, Word}, call{Verb: verbNVML}.args()...)}).Read
+	signal.Notify(warned, proc.Warning)
 	return System{
 		Home: home, Hostname: hostname, Boot: proc.BootID(), Now: clock.System,
-		ReadGPUs: func(ctx context.Context) (gpu.Reading, error) {
-			return gpu.Read(ctx, append([]string{self, Word}, call{Verb: verbNVML}.args()...))
-		},
+		Lab: machine, Self: self, Getenv: os.Getenv, Warned: warned,
 		Detach: func(args []string, log *os.File) error {
 			cmd := exec.CommandContext(context.Background(), self, append([]string{Word}, args...)...)
 			cmd.Stderr, cmd.SysProcAttr = log, proc.NewSession()
-			return cmd.Start()
+			if err := cmd.Start(); err != nil {
+				return err
+			}
+			go func() { _ = cmd.Wait() }() // no zombie, should this process outlive it
+			return nil
 		},
-		RunJob:        runJob,
+		RunJob:        func(ctx context.Context, job Job) (int, error) { return runJob(ctx, job, nil) },
 		WatchForOwner: func() func() bool { return watchForOwner(home) },
 		Shell:         runShell,
 	}, nil

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/clock"
@@ -36,6 +37,8 @@ type Finder struct {
 	CacheDir string
 	// Building is told when a build begins.
 	Building func(*msg.Message)
+
+	opened sync.Map // path → func() (Binary, error)
 }
 
 // ready lists the executables that need no build, best first.

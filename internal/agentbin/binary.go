@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -21,7 +22,13 @@ type Binary struct {
 	path, cacheDir string
 }
 
+// open hashes an executable once, however many machines ask.
 func (f *Finder) open(path string) (Binary, error) {
+	once, _ := f.opened.LoadOrStore(path, sync.OnceValues(func() (Binary, error) { return f.hash(path) }))
+	return once.(func() (Binary, error))() //nolint:forcetypeassert // stored just above
+}
+
+func (f *Finder) hash(path string) (Binary, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return Binary{}, err

@@ -88,7 +88,7 @@ func deliver(ctx context.Context, config notifier.Config, message notifier.Messa
 	return err
 }
 
-// Tell queues a message about e, followed by the notes, if e is worth one.
+// Tell queues a message about e, followed by the notes that are not nil, if e is worth one.
 func (s *Sender) Tell(e event.Event, notes ...*msg.Message) {
 	priority, worth := priorityOf(e.Body)
 	if !worth {
@@ -97,7 +97,9 @@ func (s *Sender) Tell(e event.Event, notes ...*msg.Message) {
 	lang := s.options.Lang
 	lines := []string{fmt.Sprintf("%s %s: %s", Prefix, s.options.Label, e.Body.Text(lang))}
 	for _, note := range notes {
-		lines = append(lines, note.In(lang))
+		if note != nil {
+			lines = append(lines, note.In(lang))
+		}
 	}
 	if finished, ok := e.Body.(*event.Finished); ok && finished.Tail != "" {
 		lines = append(lines, msg.LogTail.With("tail", finished.Tail).In(lang))
@@ -125,8 +127,10 @@ func priorityOf(body event.Body) (priority notifier.Priority, worth bool) {
 		return notifier.High, !body.Intended
 	case *event.Notice:
 		return notifier.Normal, msg.HoldExpired.Is(body.Message)
+	case *event.Warning:
+		return notifier.Normal, msg.RunLimitNear.Is(body.Message)
 	case *event.Finished:
-		if body.Succeeded() || body.Ending == event.Interrupted && body.Problem == nil {
+		if body.Succeeded() || (body.Ending == event.Interrupted || body.Ending == event.TimeLimit) && body.Problem == nil {
 			return notifier.Normal, true
 		}
 		return notifier.High, true

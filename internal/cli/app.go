@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -19,6 +18,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/gpu-snipe/snipe"
+	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/agentbin"
 	"github.com/gpu-snipe/snipe/internal/awake"
@@ -31,6 +31,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/ui"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/autodl"
+	"github.com/gpu-snipe/snipe/provider/jsub"
+	"github.com/gpu-snipe/snipe/provider/slurm"
 )
 
 // app is what the commands share. Nothing is opened until a command needs it.
@@ -40,6 +42,8 @@ type app struct {
 	getenv  func(string) string
 	// configPath and home override the usual places.
 	configPath, home string
+	// foreground is set if a job on this computer is to be this process's child.
+	foreground *agent.Foreground
 
 	parsed  bool // the command line was accepted
 	status  int
@@ -55,7 +59,7 @@ func newApp() *app {
 			return cmp.Or(width, 80)
 		}
 	}
-	return &app{printer: printer, drivers: provider.Registry{autodl.Driver()}, getenv: os.Getenv}
+	return &app{printer: printer, drivers: provider.Registry{autodl.Driver(), slurm.Driver(), jsub.Driver()}, getenv: os.Getenv}
 }
 
 func (a *app) close() {
@@ -79,7 +83,7 @@ func (a *app) loadConfig(path string) (*config.Config, error) {
 
 func (a *app) stateDir() (string, error) {
 	if dir := cmp.Or(a.home, a.getenv("SNIPE_HOME")); dir != "" {
-		return dir, nil
+		return filepath.Abs(dir)
 	}
 	base, err := os.UserHomeDir()
 	switch {
@@ -110,9 +114,9 @@ func (a *app) env() (*run.Env, error) {
 	}
 	a.closers = append(a.closers, func() { _ = book.Close() }) // every write was committed
 
-	self, _ := os.Executable() // then another agent has to be found
-	agents := &agentbin.Finder{
-		Named: a.getenv("SNIPE_AGENT"), Self: self, Source: snipe.Source(), CacheDir: filepath.Join(home, "agents"), Building: a.printer.Say,
+	agents, err := a.agentFinder()
+	if err != nil {
+		return nil, err
 	}
 	env := &run.Env{
 		Ledger: book, Drivers: a.drivers, Config: a.loadConfig,
@@ -123,17 +127,24 @@ func (a *app) env() (*run.Env, error) {
 			if err != nil {
 				return nil, err
 			}
-			link, err := conn.Agent(ctx, agents, progress)
-			if err != nil {
-				return nil, errors.Join(err, conn.Close())
-			}
-			return link, nil
+			return linkOver(ctx, conn, agents, progress)
+		},
+		Reach: func(ctx context.Context, site account.Site, progress func(sent, total int64)) (agent.Link, error) {
+			return a.reach(ctx, agents, site, progress)
 		},
 	}
 	if term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd())) {
 		env.Confirm = a.confirm
 	}
 	return env, nil
+}
+
+func (a *app) agentFinder() (*agentbin.Finder, error) {
+	home, err := a.stateDir()
+	self, _ := os.Executable() // then another agent has to be found
+	return &agentbin.Finder{
+		Named: a.getenv("SNIPE_AGENT"), Self: self, Source: snipe.Source(), CacheDir: filepath.Join(home, "agents"), Building: a.printer.Say,
+	}, err
 }
 
 // drivingEnv is env for a command that may have to clean up after a signal.

@@ -55,7 +55,9 @@ func agentMain(args []string) int {
 	if err == nil {
 		err = agent.Main(ctx, system, args, os.Stdin, os.Stdout, os.Stderr)
 	}
-	if err != nil {
+	if status, ok := errors.AsType[agent.ExitError](err); ok {
+		return int(status)
+	} else if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
@@ -79,6 +81,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}{
 		{"Runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.sshCommand(), a.stopCommand(), a.resumeCommand()}},
 		{"Markets:", []*cobra.Command{a.offersCommand(), a.instancesCommand(), a.bidCommand()}},
+		{"Shared servers:", []*cobra.Command{a.gpusCommand(), a.usageCommand()}},
 		{"Tools:", []*cobra.Command{a.checkpointCommand(), a.notifyCommand(), a.sandboxCommand(), a.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -43,19 +43,24 @@ func (a *app) sshCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			target, attempt, err := run.Target(cmd.Context(), env, optional(names))
+			where, err := run.Locate(cmd.Context(), env, optional(names))
 			if err != nil {
 				return err
 			}
-			conn, err := remote.Dial(cmd.Context(), new(net.Dialer).DialContext, target)
+			var conn *remote.Conn
+			if where.Site != nil {
+				conn, err = a.dialSite(cmd.Context(), *where.Site)
+			} else {
+				conn, err = remote.Dial(cmd.Context(), new(net.Dialer).DialContext, where.Target)
+			}
 			if errors.Is(err, remote.ErrHostKey) {
-				return msg.HostKeyChanged.With("instance", attempt.Instance)
+				return msg.HostKeyChanged.With("instance", where.Instance)
 			} else if err != nil {
-				return msg.SSHFailed.With("instance", attempt.Instance, "detail", err)
+				return msg.SSHFailed.With("instance", where.Instance, "detail", err)
 			}
 			defer conn.Close()
-			if a.status, err = conn.Interact(cmd.Context(), loginLine(attempt.Dir, command), os.Stdin, os.Stdout, os.Stderr); err != nil {
-				return msg.SSHFailed.With("instance", attempt.Instance, "detail", err)
+			if a.status, err = conn.Interact(cmd.Context(), loginLine(where.Dir, command), os.Stdin, os.Stdout, os.Stderr); err != nil {
+				return msg.SSHFailed.With("instance", where.Instance, "detail", err)
 			}
 			return nil
 		},

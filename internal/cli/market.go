@@ -25,10 +25,13 @@ func (a *app) eachAccount(on []string, ask func(*run.Env, *account.Account) erro
 	if err != nil {
 		return err
 	}
-	names, err := account.Names(cfg, on)
+	places, err := account.Choose(cfg, a.drivers, on)
 	if err != nil {
 		return err
+	} else if len(places.Sites) > 0 {
+		return msg.NotAMarket.With("account", places.Sites[0].Account)
 	}
+	names := places.Markets
 	env, err := a.env()
 	if err != nil {
 		return err

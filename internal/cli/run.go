@@ -29,7 +29,9 @@ Without a COMMAND it prints the ssh line and holds the machine for you.`,
 		Example: `  snipe --demo --type "RTX 4090" --max-retries 30
   snipe --type "RTX 4090" --max-retries 30
   snipe --instance my-box -- python train.py
-  snipe --type 4090 --gpus 2 --max-price 2.2 --workdir . --checkpoint out --store bucket --every 5m -- python train.py`,
+  snipe --type 4090 --gpus 2 --max-price 2.2 --workdir . --checkpoint out --store bucket --every 5m -- python train.py
+  snipe --on local --gpus 3- -- 'tools/dist_train.sh $NUM_GPUS'
+  snipe --on lab,hpc,autodl --type 4090,3090 -- python train.py`,
 		Args: onlyAfterDash,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.job.Command = args
@@ -75,7 +77,7 @@ func (a *app) run(cmd *cobra.Command, options *runOptions) error {
 	if err := j.Apply(cmd.Flags(), cfg.Defaults(), cfg.Path); err != nil {
 		return err
 	}
-	if _, err := account.Names(cfg, j.On); err != nil {
+	if _, err := account.Choose(cfg, a.drivers, j.On); err != nil {
 		return err
 	}
 	cwd, err := os.Getwd()
@@ -92,6 +94,9 @@ func (a *app) run(cmd *cobra.Command, options *runOptions) error {
 	}
 	if options.demo {
 		adaptToDemo(env)
+	}
+	if !j.Detach && j.HasWork() {
+		a.runInForeground(env)
 	}
 	start := run.Start
 	if options.dryRun {

@@ -21,7 +21,7 @@ import (
 // startSandbox starts a sandbox in a temporary folder. Both go when the command ends.
 func (a *app) startSandbox(ctx context.Context, port, freeAfter int) (box *sandbox.Sandbox, dir string, err error) {
 	if runtime.GOOS == "windows" {
-		return nil, "", msg.NoSandboxHere.With()
+		return nil, "", msg.NeedsUnix.With()
 	}
 	if dir, err = os.MkdirTemp("", "snipe-sandbox-"); err != nil {
 		return nil, "", err

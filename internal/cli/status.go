@@ -37,7 +37,7 @@ type runStatus struct {
 var stateNames = map[string]*msg.Template{
 	"hunting": msg.StateHunting, "ordering": msg.StateOrdering, "starting": msg.StateStarting, "running": msg.StateRunning,
 	"stopping": msg.StateStopping, "kept": msg.StateKept, "succeeded": msg.StateSucceeded, "failed": msg.StateFailed,
-	"gave_up": msg.StateGaveUp, "stopped": msg.StateStopped, "ended": msg.StateEnded,
+	"gave_up": msg.StateGaveUp, "stopped": msg.StateStopped, "ended": msg.StateEnded, "queued": msg.StateQueued,
 }
 
 func stateOf(s *ledger.State) string {
@@ -49,15 +49,17 @@ func stateOf(s *ledger.State) string {
 	switch {
 	case s.Unsettled():
 		return "ordering"
+	case s.Outcome == nil && s.Committed():
+		return "queued"
 	case s.Outcome == nil:
 		return "hunting"
-	case s.Outcome.Status == 0:
+	case s.Outcome.Succeeded():
 		return "succeeded"
 	case msg.EndedUnseen.Is(s.Outcome.Reason):
 		return "ended"
 	case s.Outcome.Status == msg.StatusGaveUp && s.Outcome.Reason != nil:
 		return "gave_up"
-	case s.Outcome.Status == msg.StatusInterrupted:
+	case s.Outcome.Status == msg.StatusInterrupted, msg.Interrupted.Is(s.Outcome.Reason):
 		return "stopped"
 	}
 	return "failed"
@@ -66,18 +68,18 @@ func stateOf(s *ledger.State) string {
 func statusOf(s run.Sighting, now time.Time) runStatus {
 	status := runStatus{
 		ID: s.ID, Name: s.Name, Created: s.Created, State: stateOf(s.State), Attached: s.Driven,
-		Billing: s.Live() != nil, Looks: s.Looks, Machine: event.Machine{Account: s.Account},
+		Billing: s.Live() != nil && s.Live().Claim == 0, Looks: s.Looks, Machine: event.Machine{Account: s.Account},
 	}
 	for _, a := range s.Attempts {
 		cost, _ := a.Cost(now)
 		status.Cost += cost.Amount
 	}
 	if a := s.Attempt(); a != nil {
-		status.Machine = event.Machine{Account: s.Account, Instance: a.Instance, Region: a.Region, GPU: a.GPU, GPUs: a.GPUs, Price: event.Price(a.Price)}
-		if status.LastCheckpoint = a.LastCheckpoint; status.Billing {
+		status.Machine = event.Machine{Account: a.Account, Instance: a.Instance, Region: a.Region, GPU: a.GPU, GPUs: a.GPUs, Price: event.Price(a.Price)}
+		if status.LastCheckpoint = a.LastCheckpoint; s.Live() != nil {
 			status.SSH = a.SSH
 		}
-		if a.Result != nil {
+		if a.Result != nil && s.Live() != nil {
 			status.ExitCode = &a.Result.ExitCode
 		}
 	}
@@ -98,7 +100,10 @@ func (s runStatus) row(lang msg.Lang, now time.Time) []any {
 		}
 	}
 	if s.GPUs > 0 {
-		gpu, cost = fmt.Sprintf("%d × %s", s.GPUs, s.GPU), bidding.Money{Amount: s.Cost, Currency: s.Currency}.String()
+		gpu = fmt.Sprintf("%d × %s", s.GPUs, s.GPU)
+	}
+	if s.Currency != "" {
+		cost = bidding.Money{Amount: s.Cost, Currency: s.Currency}.String()
 	}
 	if !s.LastCheckpoint.IsZero() {
 		checkpoint = msg.Ago.With("duration", max(now.Sub(s.LastCheckpoint), time.Second)).In(lang)

@@ -4,6 +4,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -11,12 +12,16 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/goccy/go-yaml/ast"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/suggest"
+	"github.com/gpu-snipe/snipe/internal/units"
 	"github.com/gpu-snipe/snipe/internal/yamlfile"
 	"github.com/gpu-snipe/snipe/notifier"
 	"github.com/gpu-snipe/snipe/provider"
@@ -34,7 +39,42 @@ type Account struct {
 	SSHKey string `yaml:"ssh_key"`
 	// ShutdownCommand replaces the provider's way of ending the bill from inside a machine.
 	ShutdownCommand string `yaml:"shutdown_command"`
+
+	// Hosts are shared servers. Host is a cluster's login node; without one it is this computer.
+	Hosts    []string `yaml:"hosts"`
+	Host     string   `yaml:"host"`
+	Password string   `yaml:"password"`
+	// Dir is where jobs go there; by default the home folder.
+	Dir string `yaml:"dir"`
+
+	// Queue and Partition are two names for one thing.
+	Queue      string   `yaml:"queue"`
+	Partition  string   `yaml:"partition"`
+	CPUs       int      `yaml:"cpus"`
+	Time       Duration `yaml:"time"`
+	Directives []string `yaml:"directives"`
+	// Profile is a script that puts the scheduler's commands on the PATH.
+	Profile string `yaml:"profile"`
+	// RequestGPUs is false at a site whose scheduler does not hand cards out.
+	RequestGPUs *bool    `yaml:"request_gpus"`
+	Poll        Duration `yaml:"poll"`
 }
+
+// Duration is a length of time in the file.
+type Duration time.Duration
+
+// UnmarshalYAML implements [yaml.NodeUnmarshaler].
+func (d *Duration) UnmarshalYAML(node ast.Node) error {
+	token := node.GetToken()
+	parsed, err := units.Duration(token.Value)
+	if *d = Duration(parsed); err != nil {
+		return fmt.Errorf("line %d: %w", token.Position.Line, err)
+	}
+	return nil
+}
+
+// Local is the account, and the provider, that is this computer. It always exists.
+const Local = "local"
 
 type channel struct {
 	URL     string `yaml:"url"`
@@ -93,10 +133,13 @@ func Load(path string, optional bool, drivers provider.Registry, getenv func(str
 	if c.file.Accounts == nil {
 		c.file.Accounts = map[string]Account{}
 	}
+	if _, own := c.file.Accounts[Local]; !own {
+		c.file.Accounts[Local] = Account{Provider: Local}
+	}
 	configured := slices.Collect(maps.Values(c.file.Accounts))
 	for _, driver := range drivers {
 		_, taken := c.file.Accounts[driver.Name]
-		if getenv(driver.TokenEnv) != "" && !taken && !slices.ContainsFunc(configured, func(a Account) bool { return a.Provider == driver.Name }) {
+		if driver.TokenEnv != "" && getenv(driver.TokenEnv) != "" && !taken && !slices.ContainsFunc(configured, func(a Account) bool { return a.Provider == driver.Name }) {
 			c.file.Accounts[driver.Name] = Account{Provider: driver.Name, Token: "${" + driver.TokenEnv + "}"}
 		}
 	}
@@ -118,8 +161,11 @@ func (c *Config) Account(name string) (Account, error) {
 	if err != nil {
 		return account, err
 	}
-	return account, c.expand("accounts."+name, &account.Token, &account.BaseURL, &account.SSHKey)
+	return account, c.expand("accounts."+name, &account.Token, &account.BaseURL, &account.SSHKey, &account.Password)
 }
+
+// ProviderOf returns an account's provider, without needing its variables.
+func (c *Config) ProviderOf(name string) string { return c.file.Accounts[name].Provider }
 
 // Channels resolves names and URLs. None at all means every configured channel.
 func (c *Config) Channels(refs []string) ([]chat.Channel, error) {

@@ -65,7 +65,7 @@ func (e *Event) UnmarshalJSON(data []byte) error {
 func emptyBodies() []Body {
 	return []Body{
 		&Notice{&msg.Message{}}, &Warning{&msg.Message{}}, &Error{&msg.Message{}}, &GaveUp{&msg.Message{}}, &Lost{&msg.Message{}},
-		&Poll{}, &Offer{}, &Ordered{}, &Acquired{}, &Verified{}, &Rejected{}, &Progress{}, &Started{}, &Log{},
+		&Poll{}, &Waiting{}, &Offer{}, &Ordered{}, &Acquired{}, &Verified{}, &Rejected{}, &Progress{}, &Started{}, &Log{},
 		&Checkpoint{}, &Finished{}, &Stopped{}, &Billing{},
 	}
 }

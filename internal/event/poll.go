@@ -1,6 +1,7 @@
 package event
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -79,4 +80,33 @@ func (e *Poll) Text(lang msg.Lang) string {
 		return msg.LookThenWait.With("look", count, "wait", e.NextIn.Duration(), "stock", strings.Join(parts, "; ")).In(lang)
 	}
 	return msg.Look.With("look", count, "stock", strings.Join(parts, "; ")).In(lang)
+}
+
+// Waiting is a change in a wait on a shared machine or in a batch queue.
+type Waiting struct {
+	Account string `json:"account"`
+	Host    string `json:"host,omitempty"`
+	// Idle counts the cards that are idle and that none of those Ahead needs.
+	Idle  int `json:"idle"`
+	Need  int `json:"need"`
+	Ahead int `json:"ahead"`
+	// Job is the batch job's id.
+	Job string `json:"job,omitempty"`
+	// Reason is why it is pending, or why the cards cannot be read.
+	Reason string `json:"reason,omitempty"`
+}
+
+func (*Waiting) Type() string { return "waiting" }
+
+func (e *Waiting) Text(lang msg.Lang) string {
+	place := strings.TrimSpace(e.Account + " " + e.Host)
+	switch {
+	case e.Job != "":
+		return msg.JobPending.With("place", place, "job", e.Job, "reason", cmp.Or(e.Reason, "-")).In(lang)
+	case e.Reason != "":
+		return msg.WaitingBlind.With("place", place, "detail", e.Reason).In(lang)
+	case e.Idle >= e.Need:
+		return msg.WaitingToSettle.With("place", place, "idle", e.Idle).In(lang)
+	}
+	return msg.WaitingForCards.With("place", place, "idle", e.Idle, "need", e.Need, "ahead", e.Ahead).In(lang)
 }

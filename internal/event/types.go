@@ -87,6 +87,9 @@ type Offer struct {
 
 func (*Offer) Type() string { return "offer" }
 func (e *Offer) Text(lang msg.Lang) string {
+	if e.Region == "" && e.Amount == 0 {
+		return msg.WouldTake.With("instance", e.Instance, "gpus", e.GPUs, "gpu", e.GPU).In(lang)
+	}
 	if e.Instance != "" {
 		return msg.WouldUse.With("instance", e.Instance, "gpus", e.GPUs, "gpu", e.GPU, "price", e.Written()).In(lang)
 	}
@@ -111,19 +114,41 @@ func (e *Ordered) Text(lang msg.Lang) string {
 type Acquired struct {
 	Machine
 	SSH string `json:"ssh,omitempty"`
+	// Devices is set on a shared machine, where the cards are some among others.
+	Devices string `json:"devices,omitempty"`
 }
 
 func (*Acquired) Type() string { return "acquired" }
 func (e *Acquired) Text(lang msg.Lang) string {
+	if e.Devices != "" {
+		return strings.TrimSpace(msg.AcquiredShared.With("gpus", e.GPUs, "gpu", e.GPU, "account", e.Account, "instance", e.Instance, "devices", e.Devices).In(lang) + "\n" + msg.Plain(e.SSH))
+	}
 	return msg.Acquired.With("gpus", e.GPUs, "gpu", e.GPU, "account", e.Account, "region", e.Region,
 		"price", e.Written(), "instance", e.Instance, "ssh", e.SSH).In(lang)
 }
 
 // Verified lists the cards that passed the check, which the job will get.
-type Verified struct{ gpu.Reading }
+type Verified struct {
+	gpu.Reading
+	// Devices is their CUDA_VISIBLE_DEVICES.
+	Devices string `json:"devices"`
+	Host    string `json:"host,omitempty"`
+}
+
+// Acquired describes the taking of these cards at an account that is no market.
+func (e *Verified) Acquired(account string) *Acquired {
+	machine := Machine{Account: account, Instance: e.Host, GPU: "GPU", GPUs: strings.Count(e.Devices, ",") + 1}
+	if len(e.Cards) > 0 {
+		machine.GPU = e.Cards[0].Name
+	}
+	return &Acquired{Machine: machine, Devices: e.Devices}
+}
 
 func (*Verified) Type() string { return "verified" }
 func (e *Verified) Text(lang msg.Lang) string {
+	if len(e.Cards) == 0 {
+		return msg.CardsAssigned.With("devices", e.Devices).In(lang)
+	}
 	cards := make([]string, len(e.Cards))
 	for i, card := range e.Cards {
 		cards[i] = fmt.Sprintf("[%d] %s", card.Index, card.Name)
@@ -142,7 +167,7 @@ type Rejected struct {
 
 func (*Rejected) Type() string { return "rejected" }
 func (e *Rejected) Text(lang msg.Lang) string {
-	return msg.Rejected.With("instance", e.Instance, "reason", e.Reason.In(lang)).In(lang)
+	return msg.Rejected.With("instance", e.Instance, "reason", e.Reason).In(lang)
 }
 
 // Progress is a transfer under way.
@@ -203,6 +228,7 @@ const (
 	SetupFailed Ending = "setup_failed"
 	Interrupted Ending = "interrupted" // by the user
 	Terminated  Ending = "terminated"  // by a signal to the agent, as when the machine goes down
+	TimeLimit   Ending = "time_limit"  // of a queue or a machine's policy; the job goes on in another attempt
 	NotStarted  Ending = "not_started" // see Finished.Problem
 )
 
@@ -232,6 +258,8 @@ func (e *Finished) Text(lang msg.Lang) string {
 		m = msg.JobInterrupted.With("duration", took)
 	case e.Ending == Terminated:
 		m = msg.JobTerminated.With("duration", took)
+	case e.Ending == TimeLimit:
+		m = msg.JobOutOfTime.With("duration", took)
 	case e.Ending == SetupFailed:
 		m = msg.SetupFailed.With("status", e.ExitCode)
 	case e.ExitCode != 0:

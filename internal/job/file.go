@@ -90,7 +90,7 @@ func keyNames(flags *pflag.FlagSet) []string {
 }
 
 func rebase(key, item, base string) string {
-	if item != "" && (key == "workdir" || key == "data" || key == "tariff" && bidding.Builtin(item) == nil) {
+	if item != "" && (key == "workdir" || key == "script" || key == "data" || key == "tariff" && bidding.Builtin(item) == nil) {
 		source, dest := item, ""
 		if key == "data" {
 			source, dest = SplitData(item)

@@ -12,8 +12,7 @@ func (j *Job) Bind(flags *pflag.FlagSet) {
 	flags.Var(list(&j.Instances), "instance", "power on one of my stopped instances, by `id or name`, instead of renting")
 	flags.BoolVar(&j.AllowRestart, "allow-restart", false, "an instance that is on without a GPU may be restarted with one")
 
-	flags.Var(value(&j.MaxRetries, parseCount), "max-retries", "give up after `N` empty looks (default: keep looking)")
-	flags.Var(value(&j.Timeout, parseDuration), "timeout", "give up after hunting this `long`, such as 90m or 1d")
+	j.BindPatience(flags)
 	flags.BoolVar(&j.Eager, "eager", false, "spend the whole request budget instead of backing off")
 
 	flags.StringVar(&j.Workdir, "workdir", "", "send this `folder`, less what .gitignore and .snipeignore exclude")
@@ -35,17 +34,59 @@ func (j *Job) Bind(flags *pflag.FlagSet) {
 	flags.Var(value(&j.Then, parseThen), "then", "what becomes of the machine: `stop|release|keep` (default: stop after a job)")
 	flags.Var(value(&j.Hold, parseDuration), "hold", "how `long` a rental waits for you, with no job or after one that failed at once")
 	flags.StringArrayVar(&j.Notify, "notify", nil, "tell this channel, by `name or URL`; repeatable (default: all configured)")
-	flags.BoolVar(&j.Detach, "detach", false, "return once the job has started")
+	flags.BoolVar(&j.Detach, "detach", false, "return once the job has started, or is queued at its only place")
+
+	j.RentAfter = 10 * time.Minute
+	flags.Var(value(&j.RentAfter, parseDuration), "rent-after", "wait this `long` for free cards before a market joins the hunt")
+	j.BindWait(flags)
+	flags.StringVar(&j.Container, "container", "", "on a shared machine, run the job in this `image`, under Docker or Apptainer")
+
+	flags.StringVar(&j.Batch.Queue, "queue", "", "the cluster's queue or `partition`")
+	flags.StringVar(&j.Batch.Node, "node", "", "run on this `host` of the cluster")
+	flags.Var(value(&j.Batch.Nodes, parseCount), "nodes", "run on `N` Slurm nodes, with --gpus cards on each")
+	flags.Var(value(&j.Batch.CPUs, parseCount), "cpus", "ask the cluster for `N` CPUs on each node")
+	flags.Var(value(&j.Batch.Time, parseDuration), "time", "the `limit` of each batch job; one that reaches it is submitted again")
+	flags.StringArrayVar(&j.Batch.Directives, "directive", nil, "a further `option` for the batch script, such as --mem=64G; repeatable")
+	flags.StringVar(&j.ScriptFile, "script", "", "run my own batch script, this `file`, with its directives")
+	flags.StringVar(&j.DoneFile, "done-file", "", "the job is done, and not started again, once this `path` exists")
+}
+
+// BindIdleness defines the flags that say when a shared machine's card is idle.
+func (j *Job) BindIdleness(flags *pflag.FlagSet) {
+	flags.Var(value(&j.Idleness.MaxUsedMiB, parseMemory), "max-used", "a shared card is idle with less than this `memory` in use (default 1024M)")
+	flags.Var(value(&j.Idleness.MinFreeMiB, parseMemory), "min-free", "or, instead, with this much `memory` free")
+	flags.Var(value(&j.Idleness.MaxLoad, parseBound("%")), "max-util", "and with at most this load, in `percent`")
+	flags.Var(value(&j.Idleness.MaxPowerW, parseBound("W")), "max-power", "and drawing at most these `watts`")
+}
+
+// BindWait defines the flags of a wait on a shared machine.
+func (j *Job) BindWait(flags *pflag.FlagSet) {
+	j.BindIdleness(flags)
+	j.Settling = 10 * time.Second
+	flags.Var(value(&j.Settling, parseDuration), "settle", "take a shared card once it has been idle this `long`")
+	flags.Var(indexList{&j.Devices}, "devices", "take only these shared cards, by `index`, such as 0,2-3")
+	flags.IntVar(&j.Priority, "priority", 0, "go before waiters with a lower `number` in a shared machine's queue")
 }
 
 // BindMarket defines the flags that choose among offers.
 func (j *Job) BindMarket(flags *pflag.FlagSet) {
-	flags.Var(list(&j.Types), "type", "GPU `models`, best first, such as 4090,3090")
-	flags.Var(value(&j.GPUs, parseRange), "gpus", "how many cards: `N`, MIN-MAX or MIN- (default 1)")
-	flags.Var(list(&j.On), "on", "the `account` to use (default: the configured one)")
+	j.BindCards(flags)
+	flags.Var(list(&j.On), "on", "the `accounts` to hunt on; local is this computer (default: the configured market)")
 	flags.Var(list(&j.Regions), "region", "rent only in these `regions`")
 	flags.StringVar(&j.Image, "image", "", "the `image` to rent, such as PyTorch/2.5.1 (default: the newest PyTorch that the host runs)")
-	flags.Var(value(&j.Disk, parseSize), "disk", "the data disk's `size`, such as 100G")
+	flags.Var(value(&j.Disk, parseDisk), "disk", "the data disk's `size`, such as 100G")
 	flags.Var(value(&j.MaxPrice, parseMoney), "max-price", "pay at most this `price` per GPU-hour")
 	flags.StringVar(&j.Tariff, "tariff", "", "limit the price by time of day: a tariff's `name or file`")
+}
+
+// BindCards defines the flags that say which cards.
+func (j *Job) BindCards(flags *pflag.FlagSet) {
+	flags.Var(list(&j.Types), "type", "GPU `models`, best first, such as 4090,3090")
+	flags.Var(value(&j.GPUs, parseRange), "gpus", "how many cards: `N`, MIN-MAX or MIN- (default 1)")
+}
+
+// BindPatience defines the flags that end a wait.
+func (j *Job) BindPatience(flags *pflag.FlagSet) {
+	flags.Var(value(&j.MaxRetries, parseCount), "max-retries", "give up after `N` empty looks (default: keep looking)")
+	flags.Var(value(&j.Timeout, parseDuration), "timeout", "give up after hunting this `long`, such as 90m or 1d")
 }

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"io"
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -15,6 +17,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -71,22 +74,55 @@ type Job struct {
 	Then Then          `json:"then,omitempty"`
 	Hold time.Duration `json:"hold,omitempty"`
 
+	RentAfter time.Duration `json:"rent_after,omitempty"`
+	Idleness  lab.Idleness  `json:"idleness,omitzero"`
+	Settling  time.Duration `json:"settle,omitempty"`
+	Devices   []int         `json:"devices,omitempty"`
+	Priority  int           `json:"priority,omitempty"`
+	Container string        `json:"container,omitempty"`
+	Batch     Batch         `json:"batch,omitzero"`
+	// ScriptFile's content is in Private.Script.
+	ScriptFile string `json:"script,omitempty"`
+	DoneFile   string `json:"done_file,omitempty"`
+	// Cwd is where the job was asked for, which is where it runs on this computer.
+	Cwd string `json:"cwd,omitempty"`
+
 	Detach  bool `json:"-"`
 	Private `json:"-"`
+}
+
+// Batch is what a job asks of a cluster. Zero fields are left to the account.
+type Batch struct {
+	Queue      string        `json:"queue,omitempty"`
+	Node       string        `json:"node,omitempty"`
+	Nodes      int           `json:"nodes,omitempty"`
+	CPUs       int           `json:"cpus,omitempty"`
+	Time       time.Duration `json:"time,omitempty"`
+	Directives []string      `json:"directives,omitempty"`
 }
 
 // Private is the part of a job that may hold secrets, and so stays out of the ledger.
 type Private struct {
 	Env    []string `json:"env,omitempty"`
 	Notify []string `json:"notify,omitempty"`
+	Script string   `json:"script,omitempty"`
 }
 
 // Cards is how many cards to rent.
 func (j *Job) Cards() int { return max(j.GPUs.Min, 1) }
 
+// HasWork reports whether there is anything to run.
+func (j *Job) HasWork() bool { return len(j.Command) > 0 || j.ScriptFile != "" }
+
+// Want is the job's request on a shared machine.
+func (j *Job) Want() lab.Want {
+	cards := cmp.Or(j.GPUs, Range{1, 1})
+	return lab.Want{Min: cards.Min, Max: cards.Max, Types: j.Types, Devices: j.Devices, Idleness: j.Idleness, Settle: j.Settling, Priority: j.Priority}
+}
+
 // Fingerprint identifies the command without revealing it.
 func (j *Job) Fingerprint() string {
-	sum := sha256.Sum256([]byte(strings.Join(j.Command, "\x00")))
+	sum := sha256.Sum256([]byte(j.ScriptFile + strings.Join(j.Command, "\x00")))
 	return hex.EncodeToString(sum[:8])
 }
 
@@ -119,7 +155,14 @@ func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
 		}
 	}
 
-	j.resolvePaths(cwd)
+	if j.resolvePaths(cwd); j.ScriptFile != "" {
+		script, err := os.ReadFile(j.ScriptFile)
+		if err != nil || len(script) == 0 {
+			return msg.BadFile.With("file", j.ScriptFile, "detail", cmp.Or(err, io.EOF))
+		}
+		// Schedulers refuse what Notepad saves.
+		j.Script = strings.ReplaceAll(strings.TrimPrefix(string(script), "\ufeff"), "\r\n", "\n")
+	}
 	if j.Checkpoint != "" {
 		if j.Checkpoint = path.Clean(filepath.ToSlash(j.Checkpoint)); !doublestar.ValidatePattern(j.Checkpoint) {
 			return msg.BadPattern.With("pattern", j.Checkpoint)
@@ -155,7 +198,7 @@ func (j *Job) checkClashes() error {
 }
 
 func (j *Job) checkNeeds() error {
-	noCommand := len(j.Command) == 0
+	noCommand := !j.HasWork()
 	for _, c := range []struct {
 		lacking    bool
 		flag, need string
@@ -171,8 +214,6 @@ func (j *Job) checkNeeds() error {
 		}
 	}
 	switch {
-	case len(j.Instances)+len(j.Types) == 0:
-		return msg.NothingAsked.With()
 	case noCommand && j.Hold == 0 && j.Then != Keep:
 		return msg.HoldZero.With()
 	case len(j.Command) > 0 && strings.TrimSpace(j.Command[0]) == "":
@@ -183,6 +224,9 @@ func (j *Job) checkNeeds() error {
 
 // resolvePaths makes this computer's paths absolute.
 func (j *Job) resolvePaths(base string) {
+	if j.Cwd = base; j.ScriptFile != "" {
+		j.ScriptFile = localPath(base, j.ScriptFile)
+	}
 	if j.Workdir != "" {
 		j.Workdir = localPath(base, j.Workdir)
 	}

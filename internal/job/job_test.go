@@ -54,6 +54,7 @@ command: [python, train.py, --epochs, 007]
 		Workdir: dir + "/code", Data: []string{dir + "/jobs/sets:in", "/abs:"}, Setup: "conda activate x\npip install y",
 		Output: "runs/best", OutputTo: dir + "/code/runs/best", Command: []string{"python", "train.py", "--epochs", "007"},
 		Timeout: 36 * time.Hour, Disk: 100 << 30, GPUs: Range{Min: 2}, Eager: true, Every: 10 * time.Minute, Hold: 30 * time.Minute,
+		RentAfter: 10 * time.Minute, Settling: 10 * time.Second, Cwd: "/elsewhere",
 		Private: Private{Env: []string{"LR=1.10", "HF_TOKEN=from here"}},
 	}
 	if diff := cmp.Diff(want, j); diff != "" {
@@ -91,7 +92,7 @@ func TestBadValues(t *testing.T) {
 
 func TestRequestsThatMakeNoSense(t *testing.T) {
 	for line, want := range map[string]*msg.Template{
-		"-- x":                              msg.NothingAsked,
+		"--type a --script none":            msg.BadFile,
 		"--type a --from b --fresh -- x":    msg.FlagsClash,
 		"--instance a --then release -- x":  msg.FlagsClash,
 		"--type a --checkpoint out":         msg.FlagNeeds,

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/units"
 )
 
 // parsed is a flag with its own parser.
@@ -59,6 +61,28 @@ func (l commaList) Set(text string) error {
 	return nil
 }
 
+// indexList is a flag such as 0,2-3.
+type indexList struct{ target *[]int }
+
+func (l indexList) Type() string   { return "stringArray" }
+func (l indexList) String() string { return "" }
+
+func (l indexList) Set(text string) error {
+	const highest = 63
+	for item := range strings.SplitSeq(strings.ReplaceAll(text, "，", ","), ",") {
+		from, to, _ := strings.Cut(strings.TrimSpace(item), "-")
+		first, firstErr := parseCount(from)
+		last, lastErr := parseCount(cmp.Or(to, from))
+		if firstErr != nil || lastErr != nil || last < first || last > highest {
+			return errors.New("give cards' indices, such as 0,2-3")
+		}
+		for index := first; index <= last; index++ {
+			*l.target = append(*l.target, index)
+		}
+	}
+	return nil
+}
+
 var parseMoney = bidding.ParseMoney
 
 func parseCount(text string) (int, error) {
@@ -69,20 +93,7 @@ func parseCount(text string) (int, error) {
 	return int(n), nil
 }
 
-var daysSyntax = regexp.MustCompile(`^(\d{1,4})d(.*)$`)
-
-func parseDuration(text string) (time.Duration, error) {
-	days := 0
-	if match := daysSyntax.FindStringSubmatch(text); match != nil {
-		days, _ = strconv.Atoi(match[1])
-		text = "0h" + match[2]
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d < 0 {
-		return 0, errors.New("give a length of time with its unit, such as 30s, 5m, 2h or 1d12h")
-	}
-	return d + time.Duration(days)*24*time.Hour, nil
-}
+var parseDuration = units.Duration
 
 func parseInterval(text string) (time.Duration, error) {
 	d, err := parseDuration(text)
@@ -108,16 +119,19 @@ func parseRange(text string) (Range, error) {
 	return r, errors.New("give a number of cards from 1, such as 2, 2-4 or 2-")
 }
 
-var sizeSyntax = regexp.MustCompile(`^(\d{1,7}(?:\.\d+)?) ?(?:([MGT])(?:I?B)?)?$`)
+func parseDisk(text string) (int64, error) { return units.Size(text, units.GiB) }
 
-// parseSize reads G as GiB, like the markets and nvidia-smi do. A bare number is in GiB.
-func parseSize(text string) (int64, error) {
-	match := sizeSyntax.FindStringSubmatch(strings.ToUpper(text))
-	if match == nil {
-		return 0, errors.New("give a size such as 100G")
+func parseMemory(text string) (*int, error) {
+	size, err := units.Size(text, units.MiB)
+	return new(int(size / units.MiB)), err
+}
+
+// parseBound reads a whole number, with or without its unit.
+func parseBound(unit string) func(string) (*int, error) {
+	return func(text string) (*int, error) {
+		n, err := parseCount(strings.TrimSpace(strings.TrimSuffix(strings.ToUpper(text), unit)))
+		return &n, err
 	}
-	number, err := strconv.ParseFloat(match[1], 64)
-	return int64(number * map[string]float64{"M": 1 << 20, "G": 1 << 30, "": 1 << 30, "T": 1 << 40}[match[2]]), err
 }
 
 func parseThen(text string) (Then, error) {

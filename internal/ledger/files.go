@@ -3,7 +3,6 @@ package ledger
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -31,10 +30,11 @@ func (l *Ledger) TryLock(run string) (io.Closer, error) {
 	return lock, nil
 }
 
-// LogPath is this computer's copy of an attempt's log.
-func (l *Ledger) LogPath(run string, attempt int) string {
-	return l.path(run, fmt.Sprintf("attempt-%d.log", attempt))
-}
+// LogPath is this computer's copy of the log in a machine's folder.
+func (l *Ledger) LogPath(run, folder string) string { return l.path(run, folder+".log") }
+
+// Home is the ledger's folder.
+func (l *Ledger) Home() string { return l.home }
 
 const privateName = "private.v1.json"
 

@@ -1,4 +1,4 @@
-// Package ledger is snipe's memory: runs, intents, attempts and events in SQLite,
+// Package ledger is snipe's memory: runs, intents, claims, attempts and events in SQLite,
 // shared by every snipe process of one user. It holds no secrets.
 package ledger
 
@@ -31,6 +31,12 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_name ON runs (name);
 CREATE INDEX open_runs ON runs (open);
 CREATE TABLE intents (
+	run    TEXT NOT NULL REFERENCES runs (id),
+	number INTEGER NOT NULL,
+	record TEXT NOT NULL,
+	PRIMARY KEY (run, number)
+);
+CREATE TABLE claims (
 	run    TEXT NOT NULL REFERENCES runs (id),
 	number INTEGER NOT NULL,
 	record TEXT NOT NULL,

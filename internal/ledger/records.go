@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
@@ -16,10 +18,14 @@ type Run struct {
 	Name    string    `json:"name"`
 	Created time.Time `json:"created"`
 	// Config is the file that defines its account, stores and channels.
-	Config  string       `json:"config"`
+	Config string `json:"config"`
+	// Account is the market that it hunts on, and Sites its other accounts. Either may be empty.
 	Account string       `json:"account"`
+	Sites   []string     `json:"sites,omitempty"`
 	Job     job.Job      `json:"job"`
 	Resume  agent.Resume `json:"resume"`
+	// Pinned is the one site that it may use, because the checkpoints that it carries on from are there.
+	Pinned *Pin `json:"pinned,omitempty"`
 	// AlreadyOn lists the user's instances that were on, with GPUs, when the run began.
 	AlreadyOn []string `json:"already_on,omitempty"`
 	Looks     int      `json:"looks"`
@@ -33,11 +39,20 @@ type Run struct {
 	StopRequested bool `json:"-"`
 }
 
+// Pin names a site.
+type Pin struct {
+	Account string `json:"account"`
+	Host    string `json:"host"`
+}
+
 // Outcome is a run's result.
 type Outcome struct {
 	Status int          `json:"status"`
 	Reason *msg.Message `json:"reason,omitempty"` // unless the status is the job's own
 }
+
+// Succeeded reports whether the run did all of its work.
+func (o *Outcome) Succeeded() bool { return o.Status == 0 && o.Reason == nil }
 
 // Rental is what an intent is for, and an attempt has.
 type Rental struct {
@@ -77,6 +92,38 @@ const (
 	Doubtful IntentState = "doubtful"
 )
 
+// Claim is a place in a shared machine's queue, or a batch job. It has a folder there, with an agent of its own.
+type Claim struct {
+	Number  int        `json:"number"`
+	Account string     `json:"account"`
+	Host    string     `json:"host,omitempty"`
+	State   ClaimState `json:"state"`
+	// Since is when it entered that state.
+	Since time.Time `json:"since"`
+	Job   string    `json:"job,omitempty"`
+	Dir   string    `json:"dir"`
+	Sent  bool      `json:"sent,omitempty"`
+	// Go is set once it may run the job without a further word. At most one open claim of a run has it.
+	Go bool `json:"go,omitempty"`
+	// Won is set once it has had cards.
+	Won        bool  `json:"won,omitempty"`
+	EventsRead int64 `json:"events_read,omitempty"`
+}
+
+// ClaimState is what is known of a claim.
+type ClaimState string
+
+// The states of a claim.
+const (
+	Preparing  ClaimState = "preparing"
+	Submitting ClaimState = "submitting" // the scheduler may or may not have it
+	Queued     ClaimState = "queued"
+	Over       ClaimState = "over"
+)
+
+// ClaimFolder names a claim's folder on its machine, and its log here.
+func ClaimFolder(run string, claim int) string { return fmt.Sprintf("%s-c%d", run, claim) }
+
 // Phase is the next thing to do with a machine.
 type Phase string
 
@@ -103,12 +150,16 @@ const (
 	PoweredOn Ownership = "powered_on" // may be stopped
 	Inherited Ownership = "inherited"  // an earlier run was holding it; may be stopped after a job
 	Borrowed  Ownership = "borrowed"   // was on already; stopped only on the user's word
+	Shared    Ownership = "shared"     // a server or a cluster's node; never stopped
 )
 
 // Attempt is a run's time on one machine.
 type Attempt struct {
-	Number int   `json:"number"`
-	Phase  Phase `json:"phase"`
+	Number  int    `json:"number"`
+	Phase   Phase  `json:"phase"`
+	Account string `json:"account"`
+	// Claim is the number of the claim that it came from; 0 on a market.
+	Claim int `json:"claim,omitempty"`
 	Rental
 	Ownership Ownership `json:"ownership"`
 	Began     time.Time `json:"began"`
@@ -140,6 +191,14 @@ type Attempt struct {
 	Guarded bool `json:"-"`
 }
 
+// Folder names the attempt's folder on its machine, and its log here.
+func (a *Attempt) Folder(run string) string {
+	if a.Claim != 0 {
+		return ClaimFolder(run, a.Claim)
+	}
+	return fmt.Sprintf("%s-%d", run, a.Number)
+}
+
 // Cost estimates the GPU bill so far.
 func (a *Attempt) Cost(now time.Time) (bidding.Money, time.Duration) {
 	if !a.Ended.IsZero() {
@@ -159,6 +218,8 @@ type State struct {
 	// Intent is the latest, or nil.
 	Intent   *Intent
 	Attempts []Attempt
+	// Claims are as they were loaded. They are written one by one, with SaveClaim.
+	Claims []Claim
 }
 
 // Attempt returns the latest attempt, or nil.
@@ -179,3 +240,8 @@ func (s *State) Live() *Attempt {
 
 // Unsettled reports whether a call may have spent money without anyone knowing on what.
 func (s *State) Unsettled() bool { return s.Intent != nil && s.Intent.State == Unsettled }
+
+// Committed reports whether a claim may run the job without a further word.
+func (s *State) Committed() bool {
+	return slices.ContainsFunc(s.Claims, func(c Claim) bool { return c.Go && c.State != Over })
+}

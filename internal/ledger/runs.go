@@ -43,6 +43,14 @@ func (l *Ledger) Save(s *State, events ...event.Event) error {
 	})
 }
 
+// SaveClaim writes one claim with the events, all or none. Only the holder of the run's lock may call it.
+func (l *Ledger) SaveClaim(run string, claim Claim, events ...event.Event) error {
+	return l.write(func(tx *sql.Tx) error {
+		err := execWithRecord(tx, claim, `INSERT OR REPLACE INTO claims (run, number, record) VALUES (?, ?, ?)`, run, claim.Number)
+		return errors.Join(err, insertEvents(tx, events))
+	})
+}
+
 // Append adds events to runs that exist.
 func (l *Ledger) Append(events ...event.Event) error {
 	return l.write(func(tx *sql.Tx) error { return insertEvents(tx, events) })
@@ -109,8 +117,11 @@ func (l *Ledger) states(where string, args ...any) ([]State, error) {
 		s.Attempts, err = query(l, func(rows *sql.Rows, a *Attempt) error {
 			return rows.Scan(record{a}, &a.Guarded)
 		}, `SELECT record, guarded FROM attempts WHERE run = ? ORDER BY number`, s.ID)
+		var claimErr error
+		s.Claims, claimErr = query(l, func(rows *sql.Rows, c *Claim) error { return rows.Scan(record{c}) },
+			`SELECT record FROM claims WHERE run = ? ORDER BY number`, s.ID)
 		intents, intentErr := l.intents(s.ID, 1)
-		if err = errors.Join(err, intentErr); len(intents) > 0 {
+		if err = errors.Join(err, claimErr, intentErr); len(intents) > 0 {
 			s.Intent = &intents[0]
 		}
 	}

@@ -6,6 +6,7 @@ var (
 		"RUN|NAME|STATE|BEGAN|GPU|INSTANCE|COST|CHECKPOINT",
 		"运行|名称|状态|开始时间|显卡|实例|费用|检查点")
 	StateHunting   = text("state_hunting", "hunting", "抢卡中")
+	StateQueued    = text("state_queued", "queued", "排队中")
 	StateOrdering  = text("state_ordering", "ordering", "下单中")
 	StateStarting  = text("state_starting", "starting", "启动中")
 	StateRunning   = text("state_running", "running", "运行中")

@@ -70,6 +70,9 @@ func (t *Template) With(pairs ...any) *Message {
 		if err, ok := pairs[i+1].(error); ok {
 			m.cause = err
 		}
+		if inner, ok := pairs[i+1].(*Message); ok && inner != nil {
+			m.Cause, m.CauseField = inner, fmt.Sprint(pairs[i])
+		}
 		m.Fields[fmt.Sprint(pairs[i])] = Format(pairs[i+1])
 	}
 	return m
@@ -85,7 +88,11 @@ func (t *Template) Is(err error) bool {
 type Message struct {
 	Code   string            `json:"code"`
 	Fields map[string]string `json:"fields,omitempty"`
-	cause  error
+	// Cause is the message, if any, that the field CauseField words in English.
+	Cause      *Message `json:"cause,omitempty"`
+	CauseField string   `json:"cause_field,omitempty"`
+
+	cause error
 }
 
 // From returns the message in err, or wraps an error that has none.
@@ -104,6 +111,9 @@ func (m *Message) In(lang Lang) string {
 	}
 	pairs := make([]string, 0, 2*len(m.Fields))
 	for name, value := range m.Fields {
+		if name == m.CauseField && m.Cause != nil {
+			value = m.Cause.In(lang)
+		}
 		pairs = append(pairs, "{"+name+"}", Plain(value))
 	}
 	if lang == Chinese {

@@ -123,6 +123,6 @@ var (
 		"Instance {instance} is on without a GPU. Restart it when cards are free? That ends whatever runs there.",
 		"实例 {instance} 正以无卡模式运行。有空闲显卡时是否重启它？其中的程序会被中断。")
 	AskStopOrDetach = text("ask_stop_or_detach",
-		"Stop the job and the machine? Otherwise the job goes on without this terminal.",
-		"要停止任务并关机吗？否则任务将脱离本终端继续运行。")
+		"Stop the job, and a rented machine with it? Otherwise the job goes on without this terminal.",
+		"要停止任务（并关闭租用的机器）吗？否则任务将脱离本终端继续运行。")
 )

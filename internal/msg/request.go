@@ -54,9 +54,15 @@ To see snipe work without an account: snipe --demo`,
   2. 输入  copy(localStorage.token)  复制登录令牌。
   3. 执行  export AUTODL_TOKEN=<粘贴>（PowerShell：$env:AUTODL_TOKEN="<粘贴>"），或把账号写入 {file}。
 没有账号也可以先看演示：snipe --demo`)
-	OneAccountOnly = usage("one_account_only",
-		"A run hunts on one account. Choose with --on: {accounts}",
-		"一次运行只能使用一个账号，请用 --on 选择：{accounts}")
+	OneMarketOnly = usage("one_market_only",
+		"A run hunts on one market. Choose with --on: {accounts}",
+		"一次运行只能使用一个租卡平台，请用 --on 选择：{accounts}")
+	NoMarket = usage("no_market",
+		"No market is configured, and other accounts are used only when named. Choose with --on: {accounts}",
+		"没有配置租卡平台，其他账号只有被指定时才会使用。请用 --on 选择：{accounts}")
+	NotAMarket = usage("not_a_market",
+		"Account {account} is not a market. `snipe gpus --on {account}` shows a server's cards.",
+		"账号 {account} 不是租卡平台。服务器上的显卡可用 `snipe gpus --on {account}` 查看。")
 	UnknownProvider = usage("unknown_provider",
 		"Account {account} has provider \"{provider}\". Use one of: {known}",
 		"账号 {account} 的 provider 是“{provider}”。可用的有：{known}")
@@ -168,11 +174,11 @@ To see snipe work without an account: snipe --demo`,
 	RunIsDriven = usage("run_is_driven",
 		"Another snipe is driving run {run}. Watch it with `snipe logs -f {run}`.",
 		"另一个 snipe 进程正在处理运行 {run}。可用 `snipe logs -f {run}` 查看。")
-	NoMachineYet = usage("no_machine_yet", "Run {run} has no machine.", "运行 {run} 没有机器。")
+	NoMachineYet = usage("no_machine_yet", "Run {run} has no machine to log in to.", "运行 {run} 没有可登录的机器。")
 	MachineNotOn = usage("machine_not_on",
 		"Instance {instance} is not on. Power it on with `snipe --instance {instance}`.",
 		"实例 {instance} 没有开机。可用 `snipe --instance {instance}` 开机。")
-	NoSandboxHere = usage("no_sandbox_here",
-		"The sandbox's machines need a Unix shell. On Windows, run it inside WSL.",
-		"沙盒机器需要 Unix shell。在 Windows 上请到 WSL 中运行。")
+	NeedsUnix = usage("needs_unix",
+		"Jobs on this computer, the sandbox's too, need a Unix shell. On Windows, run snipe inside WSL for that.",
+		"在本机运行任务（包括沙盒）需要 Unix shell。在 Windows 上请到 WSL 中运行 snipe。")
 )

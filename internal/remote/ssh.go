@@ -3,6 +3,7 @@ package remote
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -65,22 +67,16 @@ const (
 type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
 // Conn is one SSH connection.
-type Conn struct{ client *ssh.Client }
+type Conn struct {
+	client *ssh.Client
+	via    *Conn // the jump host, if any
+}
 
-// Dial logs in.
+// Dial logs in to a rented machine.
 func Dial(ctx context.Context, dial DialFunc, target Target) (*Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, loginTime)
-	defer cancel()
-	address := net.JoinHostPort(target.Host, strconv.Itoa(target.Port))
-	socket, err := dial(ctx, "tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-
 	var shown string
 	config := &ssh.ClientConfig{
-		User: target.User, Auth: target.authMethods(), HostKeyAlgorithms: algorithmsFor(target.HostKey),
+		User: target.User, Auth: passwordMethods(target.Password), HostKeyAlgorithms: algorithmsFor(target.HostKey),
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
 			if text := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))); shown == "" {
 				shown = text
@@ -93,36 +89,46 @@ func Dial(ctx context.Context, dial DialFunc, target Target) (*Conn, error) {
 			return nil
 		},
 	}
-	conn, channels, requests, err := ssh.NewClientConn(socket, address, config)
+	if target.Key != nil {
+		config.Auth = slices.Insert(config.Auth, 0, ssh.PublicKeys(target.Key))
+	}
+	c, err := handshake(ctx, dial, net.JoinHostPort(target.Host, strconv.Itoa(target.Port)), config)
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{ssh.NewClient(conn, channels, requests)}
 	// Pinned only now: a port that still leads to another tenant's machine refuses the password.
 	if target.HostKey == "" {
 		if err := target.Pin(shown); err != nil {
 			return nil, errors.Join(err, c.Close())
 		}
 	}
+	return c, nil
+}
+
+func handshake(ctx context.Context, dial DialFunc, address string, config *ssh.ClientConfig) (*Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, loginTime)
+	defer cancel()
+	socket, err := dial(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	conn, channels, requests, err := ssh.NewClientConn(socket, address, config)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	c := &Conn{client: ssh.NewClient(conn, channels, requests)}
 	go c.keepAlive()
 	return c, nil
 }
 
-func (t Target) authMethods() []ssh.AuthMethod {
-	var methods []ssh.AuthMethod
-	if t.Key != nil {
-		methods = append(methods, ssh.PublicKeys(t.Key))
+func passwordMethods(password provider.Secret) []ssh.AuthMethod {
+	if password == "" {
+		return nil
 	}
-	if password := string(t.Password); password != "" {
-		methods = append(methods, ssh.Password(password), ssh.KeyboardInteractive(func(_, _ string, questions []string, _ []bool) ([]string, error) {
-			answers := make([]string, len(questions))
-			for i := range answers {
-				answers[i] = password
-			}
-			return answers, nil
-		}))
-	}
-	return methods
+	return []ssh.AuthMethod{ssh.Password(string(password)), ssh.KeyboardInteractive(func(_, _ string, questions []string, _ []bool) ([]string, error) {
+		return slices.Repeat([]string{string(password)}, len(questions)), nil
+	})}
 }
 
 // algorithmsFor prefers the pinned key's type: a server with several keys might show another.
@@ -148,7 +154,7 @@ func (c *Conn) keepAlive() {
 		case <-closed:
 			return
 		case <-time.After(keepAlive):
-			dead := time.AfterFunc(deadAfter, func() { _ = c.Close() })
+			dead := time.AfterFunc(deadAfter, func() { _ = c.client.Close() })
 			_, _, _ = c.client.SendRequest("keepalive@openssh.com", true, nil) // any answer will do
 			dead.Stop()
 		}
@@ -156,7 +162,12 @@ func (c *Conn) keepAlive() {
 }
 
 // Close ends the connection.
-func (c *Conn) Close() error { return c.client.Close() }
+func (c *Conn) Close() error {
+	if c.via != nil {
+		defer c.via.Close()
+	}
+	return c.client.Close()
+}
 
 // marker precedes a command's output: a login's rc files may print something of their own first.
 const marker = "--snipe--\n"

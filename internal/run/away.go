@@ -3,21 +3,16 @@ package run
 import (
 	"context"
 	"errors"
-	"io"
-	"os"
 	"time"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
-	"github.com/gpu-snipe/snipe/internal/agent"
-	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/remote"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-// This file learns what became of a run while no controller drove it. It changes nothing but the ledger.
+// This file learns what became of a run while no controller drove it. It orders and stops nothing.
 
 // foundOff concludes an attempt whose machine went off by another hand: the agent's, the market's or the owner's.
 func (c *controller) foundOff(ctx context.Context, claim provider.Claim) {
@@ -29,7 +24,7 @@ func (c *controller) foundOff(ctx context.Context, claim provider.Claim) {
 	case c.finishedInStore(ctx):
 		c.Outcome = &ledger.Outcome{}
 		c.notice(msg.FinishedUnseen.With())
-	case c.attached || a.Phase != ledger.Running:
+	case c.attached() || a.Phase != ledger.Running:
 		c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: msg.MachineLost.With("instance", a.Instance, "name", c.Name)}
 		c.emit(&event.Lost{Message: c.Outcome.Reason})
 	default:
@@ -81,7 +76,7 @@ func (w *watcher) refresh(ctx context.Context, id string) (state *ledger.State, 
 	if err = errors.Join(err, findErr); err != nil {
 		return nil, false, err
 	}
-	if lock == nil || state.Live() == nil || state.Live().Phase == ledger.Booting {
+	if lock == nil || !state.Closed.IsZero() {
 		return state, lock == nil, nil
 	}
 	if w.c == nil {
@@ -89,40 +84,69 @@ func (w *watcher) refresh(ctx context.Context, id string) (state *ledger.State, 
 			return state, false, err
 		}
 	}
-	w.c.State = state
-	return state, false, w.c.peek(ctx)
+	state.Job.Private = w.c.Job.Private
+	w.c.State, w.c.peeking = state, true
+	w.c.loadClaims()
+	err = w.c.peek(ctx)
+	if now, findErr := w.env.Ledger.Find(id); findErr == nil { // with its claims as they are now
+		state = now
+	}
+	return state, false, err
 }
 
+// peek takes the steps that only read.
 func (c *controller) peek(ctx context.Context) error {
-	a := c.Live()
-	var err error
-	if a.Phase == ledger.Running {
-		feed := c.openFeed()
-		defer feed.close()
-		err = c.tryAgent(ctx, func(client agent.Client) error {
-			return client.Peek(ctx, feed.offsets(), func(update agent.Update) (bool, error) { return feed.take(update) || a.Result != nil, nil })
-		})
+	for step := c.nextPeek(); step != nil; step = c.nextPeek() {
+		err := step(ctx)
+		off, isOff := errors.AsType[machineOff](err)
+		_, leaving := errors.AsType[departure](err)
 		switch {
-		case err != nil:
+		case err == nil:
+		case errors.Is(err, errCaughtUp), leaving:
+			return nil
+		case isOff:
+			c.foundOff(ctx, off.claim)
+		case c.Live() == nil && c.committed() == nil && definite(err): // its claim has ended for good
+			c.fail(err)
+		default:
 			c.disconnect()
 			c.login = nil // so that the next try asks the market
-		case a.Rebooted:
-			err = machineOff{}
-		default:
-			err = feed.gone
+			return err
 		}
-	} else if err = c.observe(ctx); err == nil && a.Rebooted && a.Phase != ledger.Delivering {
-		err = machineOff{}
-	}
-
-	off, ok := errors.AsType[machineOff](err)
-	if !ok {
-		return err
-	}
-	if c.foundOff(ctx, off.claim); c.Outcome != nil {
-		return c.closeRun(ctx)
 	}
 	return nil
+}
+
+func (c *controller) nextPeek() func(context.Context) error {
+	a, s := c.Live(), c.committed()
+	switch {
+	case !c.Closed.IsZero() || c.Unsettled() || a != nil && a.Phase == ledger.Booting:
+		return nil
+	case a == nil && c.Outcome != nil:
+		return func(ctx context.Context) error {
+			c.withdrawLosers(ctx)
+			return c.closeRun(ctx)
+		}
+	case a != nil && a.Claim == 0 && a.Phase != ledger.Running:
+		return c.peekAtMarket
+	case a != nil && a.Claim == 0:
+		return c.follow
+	case s == nil || a != nil && a.Phase == ledger.Delivering && !c.goesOn() && c.hasOutputToFetch():
+		return nil
+	case a == nil:
+		return c.compete
+	}
+	return c.stepFor(a.Phase)
+}
+
+func (c *controller) peekAtMarket(ctx context.Context) error {
+	if err := c.observe(ctx); err != nil {
+		return err
+	}
+	if a := c.Live(); a.Rebooted && a.Phase != ledger.Delivering {
+		return machineOff{}
+	}
+	return errCaughtUp
 }
 
 // refreshTime bounds a look at a run that nobody drives; it may have to wait for the request budget.
@@ -151,95 +175,4 @@ func Refresh(ctx context.Context, env *Env, known *ledger.State) Sighting {
 		state = known
 	}
 	return Sighting{state, driven, err}
-}
-
-// Logs shows a run's output. With follow it goes on until the job has ended.
-func Logs(ctx context.Context, env *Env, ref string, follow bool) error {
-	known, err := env.Ledger.Find(ref)
-	if err != nil {
-		return err
-	}
-	w := newWatcher(env)
-	defer w.close()
-	copied, warned := map[int]int64{}, false
-	for {
-		state, driven, err := w.refresh(ctx, known.ID)
-		if state == nil || ctx.Err() != nil {
-			return errors.Join(ctx.Err(), err)
-		}
-		for _, a := range state.Attempts {
-			n, err := copyFrom(logShower{env, state.ID, a.Number}, env.Ledger.LogPath(state.ID, a.Number), copied[a.Number])
-			if copied[a.Number] += n; err != nil {
-				return err
-			}
-		}
-		a := state.Live()
-		over := state.Outcome != nil || a != nil && a.Result != nil || !driven && (a == nil || a.Phase != ledger.Running)
-		if err != nil && !warned {
-			warned = true
-			env.Show(event.Event{Time: env.Now(), Run: state.ID, Body: &event.Warning{Message: msg.NotFresh.With("run", state.Name, "detail", err)}})
-		}
-		if !follow || over || definite(err) {
-			return nil
-		}
-		wait := 400 * time.Millisecond
-		if err != nil && w.c != nil {
-			wait = max(wait, w.c.pollEvery())
-		}
-		if err := clock.Sleep(ctx, wait); err != nil {
-			return err
-		}
-	}
-}
-
-// logShower shows what is written to it as a job's output.
-type logShower struct {
-	env     *Env
-	run     string
-	attempt int
-}
-
-func (l logShower) Write(p []byte) (int, error) {
-	l.env.Show(event.Event{Time: l.env.Now(), Run: l.run, Attempt: l.attempt, Body: &event.Log{Output: string(p)}})
-	return len(p), nil
-}
-
-func copyFrom(out io.Writer, path string, offset int64) (int64, error) {
-	file, err := os.Open(path)
-	if errors.Is(err, os.ErrNotExist) {
-		return 0, nil
-	} else if err != nil {
-		return 0, err
-	}
-	defer file.Close()
-	if _, err := file.Seek(offset, io.SeekStart); err != nil {
-		return 0, err
-	}
-	return io.Copy(out, file)
-}
-
-// Target returns how to log in to a run's machine, and the job's folder there.
-func Target(ctx context.Context, env *Env, ref string) (target remote.Target, a *ledger.Attempt, err error) {
-	state, err := env.Ledger.Find(ref)
-	if err != nil {
-		return target, nil, err
-	}
-	if a = state.Attempt(); a == nil {
-		return target, nil, msg.NoMachineYet.With("run", state.Name)
-	}
-	c, err := reopen(env, state.ID)
-	if err != nil {
-		return target, nil, err
-	}
-	defer c.close()
-	claims, err := c.account.Provider.Claims(ctx)
-	if err != nil {
-		return target, nil, c.account.Explain(err)
-	}
-	claim, _ := findClaim(claims, a.Instance)
-	if claim.State != provider.Running {
-		return target, nil, msg.MachineNotOn.With("instance", a.Instance)
-	}
-	target, err = c.target(claim.Login)
-	return target, a, err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/budget"
@@ -24,21 +25,32 @@ const (
 
 // hunt waits for something to take, and tries to take it.
 func (c *controller) hunt(ctx context.Context) error {
-	avoid, rejected := c.avoided()
-	if rejected >= mostBadMachines || rejected > 0 && rejected == len(c.Job.Instances) {
-		return msg.TooManyBadMachines.With("count", rejected)
-	}
-	if c.hunter == nil {
-		if err := c.openHunt(ctx, nil); err != nil {
-			return c.leaveIfPassing(err)
-		}
-	}
-	c.hunter.Avoid = avoid
-	find, err := c.hunter.Next(ctx)
-	c.Looks = c.hunter.Looks
+	find, err := c.look(ctx)
 	if err != nil {
 		return err
 	}
+	return c.take(ctx, find)
+}
+
+func (c *controller) look(ctx context.Context) (hunt.Find, error) {
+	avoid, rejected := c.avoided()
+	if rejected >= mostBadMachines || rejected > 0 && rejected == len(c.Job.Instances) {
+		return hunt.Find{}, msg.TooManyBadMachines.With("count", rejected)
+	}
+	if c.hunter == nil {
+		if err := c.openHunt(ctx, nil); err != nil {
+			return hunt.Find{}, c.leaveIfPassing(err)
+		}
+	}
+	if c.hunter.Avoid = avoid; c.Job.Timeout > 0 {
+		c.hunter.Deadline = c.huntBegan().Add(c.Job.Timeout)
+	}
+	find, err := c.hunter.Next(ctx)
+	c.Looks = c.hunter.Looks
+	return find, err
+}
+
+func (c *controller) take(ctx context.Context, find hunt.Find) error {
 	if find.Running() {
 		return c.borrow(find)
 	}
@@ -63,7 +75,7 @@ func (c *controller) leaveIfPassing(err error) error {
 
 func (c *controller) avoided() (keys []string, machines int) {
 	for _, a := range c.Attempts {
-		if a.Rejected {
+		if a.Rejected && a.Claim == 0 {
 			keys, machines = append(keys, a.Host, a.Instance), machines+1
 		}
 	}
@@ -127,9 +139,9 @@ func (c *controller) won(id string, ownTimer bool) {
 }
 
 func (c *controller) begin(attempt ledger.Attempt, body event.Body) {
-	attempt.Number = len(c.Attempts) + 1
+	attempt.Number, attempt.Account = c.nextAttempt(), c.Account
 	c.Attempts = append(c.Attempts, attempt)
-	c.login, c.attached = nil, false
+	c.login, c.heard = nil, time.Time{}
 	c.emit(body)
 }
 

@@ -58,13 +58,40 @@ func DryRun(ctx context.Context, env *Env, j job.Job) (int, error) {
 	}
 
 	err = c.interruptible(ctx, func(ctx context.Context) error {
+		if found, err := c.surveySites(ctx); found || err != nil {
+			return err
+		}
 		find, err := c.hunter.Survey(ctx, dryRunPages)
 		if err == nil {
 			c.emit(find.Poll, &event.Offer{Machine: c.machineOf(rentalOf(find)), Host: find.Host, Image: find.Image})
 		}
 		return err
 	})
-	return 0, c.account.Explain(err)
+	return 0, c.explain(err)
+}
+
+// surveySites shows the first site that could take the job now.
+func (c *controller) surveySites(ctx context.Context) (found bool, err error) {
+	for _, s := range c.seats {
+		if s.out != nil || s.vet(ctx) != nil {
+			continue
+		}
+		if s.IsCluster() {
+			c.notice(msg.WouldSubmit.With("place", s))
+			return true, nil
+		}
+		want := c.Job.Want()
+		survey, err := s.client(s.link).Survey(ctx, want.Idleness)
+		if idle := survey.Idle(want); err == nil && len(idle) >= want.Min {
+			idle = idle[:min(len(idle), cmp.Or(want.Max, len(idle)))]
+			c.emit(&event.Offer{Machine: event.Machine{Account: s.Account, Instance: cmp.Or(s.Host, s.Account), GPU: idle[0].Name, GPUs: len(idle)}, Host: s.Host})
+			return true, nil
+		}
+	}
+	if c.account == nil {
+		return false, msg.NothingToTake.With()
+	}
+	return false, nil
 }
 
 // Resume takes up an open run where it stands, and returns its exit status.
@@ -131,7 +158,7 @@ func Stop(ctx context.Context, env *Env, ref string) error {
 	defer c.close()
 	if c.Closed.IsZero() {
 		c.drive(ctx)
-	} else if a := c.Attempt(); a != nil && !a.LeftOn {
+	} else if a := c.Attempt(); a != nil && !a.LeftOn && a.Claim == 0 {
 		c.show(c.stamp(c.stoppedEvent(a)))
 	}
 	if c.Closed.IsZero() {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,25 +35,33 @@ type controller struct {
 	env *Env
 
 	config   *config.Config
-	account  *account.Account
+	account  *account.Account // the market, or nil
 	key      ssh.Signer
 	channels []chat.Channel
 	chat     *chat.Sender
 
-	// sameDisk is the instance that holds the only checkpoints, if the run carries on from such.
-	sameDisk string
+	// sameDisk is the attempt whose machine holds the only checkpoints, if the run carries on from such.
+	sameDisk *ledger.Attempt
 
 	// These are set by openHunt.
 	hunter              *hunt.Hunt
 	search              provider.Search
-	existing            []string
+	models, existing    []string
 	refusals, refusedAt int // how many in a row, and at which look the last
 
+	seats      []*seat
+	claimCount atomic.Int64
+	// unexplained counts batch jobs in a row that ended with no word from agent or scheduler.
+	unexplained int
+	withdrawals sync.WaitGroup
+	// peeking is set for a controller that only catches up, and waits for nothing.
+	peeking bool
+
 	// These belong to the live attempt.
-	login    *provider.Login
-	link     agent.Link
-	attached bool // its events have been followed by this process
-	guard    background
+	login *provider.Login
+	link  agent.Link
+	heard time.Time // the last sign of its agent in this process
+	guard background
 
 	strays      map[string]bool // instances that void orders made after all
 	letSleep    func()
@@ -66,18 +74,21 @@ func newRun(env *Env, j job.Job) (*controller, error) {
 	if err != nil {
 		return nil, err
 	}
-	names, err := account.Names(cfg, j.On)
+	places, err := account.Choose(cfg, env.Drivers, j.On)
 	if err != nil {
 		return nil, err
 	}
-	if len(names) > 1 {
-		return nil, msg.OneAccountOnly.With("accounts", names)
+	if err := checkPlaces(&j, places); err != nil {
+		return nil, err
 	}
 	id, err := env.newRunID()
 	if err != nil {
 		return nil, err
 	}
-	run := ledger.Run{ID: id, Name: cmp.Or(j.Name, id), Created: env.Now(), Config: cfg.Path, Account: names[0], Job: j}
+	run := ledger.Run{ID: id, Name: cmp.Or(j.Name, id), Created: env.Now(), Config: cfg.Path, Account: cmp.Or(places.Markets...), Job: j}
+	for _, site := range places.Sites {
+		run.Sites = slices.Compact(append(run.Sites, site.Account))
+	}
 	c, err := newController(env, cfg, &ledger.State{Run: run})
 	if err != nil {
 		return nil, err
@@ -114,6 +125,18 @@ func reopen(env *Env, id string) (*controller, error) {
 
 func newController(env *Env, cfg *config.Config, state *ledger.State) (c *controller, err error) {
 	c = &controller{State: state, env: env, config: cfg, strays: map[string]bool{}, letSleep: func() {}}
+	if len(state.Sites) > 0 {
+		places, err := account.Choose(cfg, env.Drivers, state.Sites)
+		if err != nil {
+			return nil, err
+		}
+		if c.seatAll(places.Sites); state.Live() != nil && state.Live().Claim != 0 && c.seatOf(state.Live()) == nil {
+			return nil, msg.HostNotConfigured.With("host", state.Live().Host, "account", state.Live().Account)
+		}
+	}
+	if state.Account == "" {
+		return c, nil
+	}
 	if c.account, err = env.OpenAccount(cfg, state.Account, c.aside); err != nil {
 		return nil, err
 	}
@@ -136,13 +159,30 @@ func (c *controller) openChat() (err error) {
 func (c *controller) close() {
 	c.guard.cancel()
 	c.disconnect()
+	c.awaitWithdrawals()
+	for _, s := range c.seats {
+		s.disconnect()
+	}
 	c.letSleep()
 	c.chat.Close(chatPatience)
 }
 
-func (c *controller) traits() provider.Traits { return c.account.Provider.Traits() }
+func (c *controller) traits() provider.Traits {
+	if c.account == nil {
+		return provider.Traits{}
+	}
+	return c.account.Provider.Traits()
+}
 
 func (c *controller) limit() (bidding.Limit, error) { return c.Job.Limit(c.traits().Currency) }
+
+// explain gives the market's errors their remedies.
+func (c *controller) explain(err error) error {
+	if c.account == nil {
+		return err
+	}
+	return c.account.Explain(err)
+}
 
 // store returns the job's store, or nil if it needs none.
 func (c *controller) store() (*checkpoint.StoreConfig, error) {
@@ -159,13 +199,16 @@ func (c *controller) origin(attempt int) checkpoint.Origin {
 
 // drive takes steps until the run is over or has to be left, and returns the exit status.
 func (c *controller) drive(ctx context.Context) int {
-	if a := c.Live(); c.config.KeepAwake() && (a == nil || a.Phase != ledger.Running) {
+	if a := c.Live(); c.config.KeepAwake() && c.hasRemotePlace() && (a == nil || a.Phase != ledger.Running) {
 		c.letSleep = sync.OnceFunc(c.env.KeepAwake())
 	}
 	for {
 		step := c.nextStep()
 		if step == nil {
 			return c.Outcome.Status
+		}
+		if c.Live() != nil || c.Outcome != nil {
+			c.withdrawLosers(ctx)
 		}
 		err := c.interruptible(ctx, step)
 		if signal, ok := errors.AsType[interruption](err); ok {
@@ -196,95 +239,32 @@ func (c *controller) nextStep() func(context.Context) error {
 		return nil
 	case a == nil && c.Outcome != nil:
 		return c.closeRun
-	case c.StopRequested && (a == nil || beforeJob(a.Phase)):
+	// A claim that was told to go may be at work already.
+	case c.StopRequested && (a == nil || beforeJob(a.Phase) && c.committed() == nil):
 		return c.abort
 	case a == nil:
-		return c.hunt
+		return c.compete
 	}
+	return c.stepFor(a.Phase)
+}
+
+func (c *controller) stepFor(phase ledger.Phase) func(context.Context) error {
 	return map[ledger.Phase]func(context.Context) error{
 		ledger.Booting: c.awaitBoot, ledger.Connecting: c.startAgent, ledger.Verifying: c.follow, ledger.Sending: c.send,
 		ledger.Running: c.follow, ledger.Delivering: c.deliver, ledger.Stopping: c.stop, ledger.Kept: c.leaveOn,
-	}[a.Phase]
+	}[phase]
+}
+
+func (c *controller) hasRemotePlace() bool {
+	return c.account != nil || slices.ContainsFunc(c.seats, func(s *seat) bool { return s.Host != "" })
+}
+
+// inForeground reports whether the live attempt's job is a child of this process.
+func (c *controller) inForeground() bool {
+	s := c.seatOf(c.Live())
+	return s != nil && s.Host == "" && !s.IsCluster() && c.env.Forward != nil
 }
 
 func beforeJob(phase ledger.Phase) bool {
 	return phase == ledger.Booting || phase == ledger.Connecting || phase == ledger.Verifying || phase == ledger.Sending
-}
-
-// departure ends this process's part in a run that is still open.
-type departure struct{ status int }
-
-func (departure) Error() string { return "left the run open" }
-
-// interruption is a signal to this process.
-type interruption struct{ os.Signal }
-
-func (interruption) Error() string { return "interrupted" }
-func (interruption) Unwrap() error { return msg.Interrupted.With() }
-
-var errStopRequested = errors.New("stop requested")
-
-// interruptible runs a step until it ends, a signal comes, or another process asks for a stop.
-func (c *controller) interruptible(parent context.Context, step func(context.Context) error) error {
-	ctx, cancel := context.WithCancelCause(parent)
-	a := c.Live()
-	ending := a != nil && (a.Phase == ledger.Delivering || a.Phase == ledger.Stopping)
-	var poll <-chan time.Time
-	if c.recorded.Load() && !c.StopRequested && !ending {
-		ticker := time.NewTicker(500 * time.Millisecond)
-		defer ticker.Stop()
-		poll = ticker.C
-	}
-
-	var cause error
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		for cause == nil {
-			select {
-			case <-ctx.Done():
-				return
-			case signal := <-c.env.Signals:
-				cause = interruption{signal}
-			case <-poll:
-				if requested, _ := c.env.Ledger.StopRequested(c.ID); requested { // else asked again soon
-					cause = errStopRequested
-				}
-			}
-		}
-		cancel(cause)
-	})
-	err := step(ctx)
-	cancel(nil)
-	watcher.Wait()
-	if _, leaving := errors.AsType[departure](err); leaving {
-		return err
-	}
-	return cmp.Or(cause, err)
-}
-
-// onSignal stops what has not begun, and asks before it stops a job. A second signal leaves at once.
-func (c *controller) onSignal(ctx context.Context, signal os.Signal) error {
-	a := c.Live()
-	switch {
-	case c.StopRequested:
-		c.warnOfBill(msg.Interrupted.With())
-		return departure{msg.StatusInterrupted}
-	case a != nil && (a.Phase == ledger.Running || a.Phase == ledger.Delivering) && !c.env.StopOnSignal:
-		stop := false
-		if signal == os.Interrupt && c.env.Confirm != nil && a.Phase == ledger.Running {
-			_ = c.interruptible(ctx, func(ctx context.Context) error { // another signal is a no
-				stop = c.env.Confirm(ctx, msg.AskStopOrDetach.With())
-				return nil
-			})
-		}
-		if !stop {
-			return c.interruptible(ctx, func(ctx context.Context) error { return c.detach(ctx, msg.StatusInterrupted) })
-		}
-	}
-	if a != nil || c.Unsettled() {
-		c.notice(msg.CleaningUp.With())
-	}
-	c.StopRequested = true
-	c.checkWrite(c.env.Ledger.RequestStop(c.ID))
-	return nil
 }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -16,9 +17,16 @@ import (
 // deliver brings the results home, tells the chat, and decides what becomes of the machine.
 func (c *controller) deliver(ctx context.Context) error {
 	a := c.Live()
+	if c.goesOn() {
+		if first, err := c.takeOver(ctx); first || err != nil && c.attached() {
+			c.chat.Tell(c.stamp(a.Result))
+		}
+		c.closeShared()
+		return nil
+	}
 	outcome, safe := outcomeOf(a.Result), a.Result.Problem == nil
 	var notes []*msg.Message
-	if c.Job.Output != "" && a.Result.Ending != event.NotStarted {
+	if c.hasOutputToFetch() {
 		if err := c.fetchOutput(ctx); ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
@@ -36,11 +44,17 @@ func (c *controller) deliver(ctx context.Context) error {
 		a.HoldUntil = time.Time{}
 	}
 	keep := c.keepsAfterJob() && !off
-	if first || err != nil && c.attached {
-		c.chat.Tell(c.stamp(a.Result), append(notes, agent.Fate(a.Instance, a.HoldUntil, keep))...)
+	if a.Claim == 0 {
+		notes = append(notes, agent.Fate(a.Instance, a.HoldUntil, keep))
+	}
+	if first || err != nil && c.attached() {
+		c.chat.Tell(c.stamp(a.Result), notes...)
 	}
 
-	c.Outcome = outcome
+	if c.Outcome = outcome; a.Claim != 0 {
+		c.closeShared()
+		return nil
+	}
 	if keep || !a.HoldUntil.IsZero() {
 		c.enter(ledger.Kept)
 		return nil
@@ -52,10 +66,23 @@ func (c *controller) deliver(ctx context.Context) error {
 	return nil
 }
 
+// goesOn reports whether the job was only cut short by a queue, and is to have another attempt.
+func (c *controller) goesOn() bool {
+	s, ending := c.seatOf(c.Live()), c.Live().Result.Ending
+	return s != nil && !c.StopRequested && (ending == event.TimeLimit || ending == event.Terminated && s.IsCluster())
+}
+
+func (c *controller) hasOutputToFetch() bool {
+	s := c.seatOf(c.Live())
+	return c.Job.Output != "" && c.Live().Result.Ending != event.NotStarted && (s == nil || s.Host != "")
+}
+
 func outcomeOf(result *event.Finished) *ledger.Outcome {
 	outcome := &ledger.Outcome{Status: result.ExitCode, Reason: result.Problem}
-	if outcome.Status == 0 && !result.Succeeded() {
-		outcome.Status = msg.StatusFailed
+	if result.Problem != nil {
+		outcome.Status = cmp.Or(outcome.Status, msg.StatusFailed)
+	} else if result.Ending == event.Interrupted { // a job in the foreground keeps its own status
+		outcome.Reason = msg.Interrupted.With()
 	}
 	return outcome
 }
@@ -85,7 +112,7 @@ func (c *controller) fetchOutput(ctx context.Context) error {
 // takeOver tells the agent that the chat and the bill are seen to, and reports whether it had not done so itself.
 func (c *controller) takeOver(ctx context.Context) (first bool, err error) {
 	err = c.withAgent(ctx, 10*time.Second, func(client agent.Client) (err error) {
-		first, err = client.TakeOver(ctx)
+		first, err = client.TakeOver(ctx, c.Live().Number)
 		return err
 	})
 	return first, err
@@ -102,7 +129,7 @@ func (c *controller) mayStop() bool {
 	switch a := c.Live(); {
 	case c.startedByUs():
 		return true
-	case a.Rebooted || a.Rejected: // cards that are in use may be in its owner's
+	case a.Rebooted || a.Rejected || a.Claim != 0: // cards that are in use may be in its owner's
 		return false
 	default:
 		return a.Ownership == ledger.Inherited || c.Job.Then == job.Stop

@@ -35,6 +35,12 @@ type Env struct {
 	Transport http.RoundTripper
 	// Connect logs in to a machine and makes sure that the agent's executable is on it.
 	Connect func(ctx context.Context, target remote.Target, progress func(sent, total int64)) (agent.Link, error)
+	// Reach does the same for a site, which may be this computer.
+	Reach func(ctx context.Context, site account.Site, progress func(sent, total int64)) (agent.Link, error)
+	// Forward, if set, passes a signal to a job that runs in this process's foreground.
+	// ShowsOwnOutput is set if such a job writes to this process's streams.
+	Forward        func(os.Signal)
+	ShowsOwnOutput bool
 	// PrepareAgent checks in preflight that Connect will have an agent to send.
 	PrepareAgent func(context.Context) (warning *msg.Message, err error)
 	KeepAwake    func() (release func())

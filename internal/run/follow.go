@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 // stopPatience is how long a stop waits for a silent machine before it goes through the market alone.
@@ -33,20 +35,28 @@ func (c *controller) follow(ctx context.Context) error {
 	feed := c.openFeed()
 	defer feed.close()
 	err := c.withAgent(ctx, patience, func(client agent.Client) error {
-		if c.StopRequested {
+		if c.StopRequested && !c.peeking {
 			if err := client.Ask(ctx, agent.Stop); err != nil {
 				return err
 			}
 		}
-		return client.Follow(ctx, feed.offsets(), func(update agent.Update) (bool, error) {
-			c.attached = c.attached || !update.Gone
-			return feed.take(update) || a.Phase != phase || detachNow(), nil
+		return c.listen(ctx, client, feed.offsets, func(update agent.Update) (bool, error) {
+			if !update.Gone && !c.peeking {
+				c.heard = c.env.Now()
+			}
+			if a.Phase == ledger.Running && !c.guard.set.Load() && !c.needsController() {
+				c.letSleep()
+			}
+			return feed.take(ctx, update) || a.Phase != phase || detachNow(), nil
 		})
 	})
 
 	_, off := errors.AsType[machineOff](err)
 	switch {
-	case err == nil && a.Rejected:
+	case err == nil && feed.gone != nil && a.Claim != 0:
+		c.vanished(feed.gone)
+		return nil
+	case err == nil && a.Rejected && a.Claim == 0 && !c.peeking:
 		_, _ = c.takeOver(ctx) // else the agent stops the machine too
 		return nil
 	case err == nil && feed.gone != nil:
@@ -55,7 +65,7 @@ func (c *controller) follow(ctx context.Context) error {
 			return err
 		}
 		return feed.gone
-	case err == nil, off, ctx.Err() != nil, phase == ledger.Verifying:
+	case err == nil, c.peeking, off, ctx.Err() != nil, phase == ledger.Verifying:
 		return err
 	case c.StopRequested:
 		return msg.StoppedUnheard.With("detail", err)
@@ -78,7 +88,7 @@ type feed struct {
 func (c *controller) openFeed() *feed {
 	f := &feed{c: c}
 	var err error
-	if f.log, err = os.OpenFile(c.env.Ledger.LogPath(c.ID, c.Live().Number), os.O_CREATE|os.O_WRONLY, 0o600); err == nil {
+	if f.log, err = os.OpenFile(c.env.Ledger.LogPath(c.ID, c.Live().Folder(c.ID)), os.O_CREATE|os.O_WRONLY, 0o600); err == nil {
 		var info os.FileInfo
 		if info, err = f.log.Stat(); err == nil {
 			f.logged = info.Size()
@@ -95,24 +105,35 @@ func (f *feed) offsets() agent.Offsets {
 }
 
 // take reports whether the update was the last.
-func (f *feed) take(update agent.Update) (last bool) {
+func (f *feed) take(ctx context.Context, update agent.Update) (last bool) {
 	c, a := f.c, f.c.Live()
 	switch {
 	case update.Gone && a.Rebooted:
 		f.gone = machineOff{}
 	case update.Gone:
 		f.gone = msg.AgentDied.With("detail", update.LastWords)
+	case update.Quiet():
+		if s := c.seatOf(a); s != nil && s.askScheduler(ctx, c.client()) && s.watch.steady && s.watch.job.State != provider.JobRunning {
+			f.gone = jobLeft{s.watch.job, update.LastWords}
+		}
 	case len(update.Log) > 0:
 		_, err := f.log.WriteAt(update.Log, f.logged)
 		c.checkWrite(err)
-		f.logged = update.Next.Log
-		c.show(c.stamp(&event.Log{Output: string(update.Log)}))
-	case update.Event != nil:
+		if f.logged = update.Next.Log; !c.inForeground() || !c.env.ShowsOwnOutput {
+			c.show(c.stamp(&event.Log{Output: string(update.Log)}))
+		}
+	case a.Claim != 0 && update.Event.Attempt > a.Number:
+		// The scheduler has started the job again, and its agent had no last word.
+		f.gone = jobLeft{job: provider.Job{State: provider.JobEvicted, Status: "requeued"}}
+	default:
 		a.EventsRead = update.Next.Events
 		c.apply(*update.Event)
 		c.commit(*update.Event)
+		if _, warning := update.Event.Body.(*event.Warning); warning && !update.Told {
+			c.chat.Tell(*update.Event)
+		}
 	}
-	return update.Gone
+	return f.gone != nil
 }
 
 // apply changes the attempt as one of the agent's events demands.
@@ -129,17 +150,25 @@ func (c *controller) apply(e event.Event) {
 		a.LastCheckpoint = e.Time
 	case *event.Finished:
 		a.Phase, a.Result, a.HoldUntil = ledger.Delivering, body, body.HoldUntil
+		if c.unexplained = 0; a.Claim != 0 {
+			a.Ended = e.Time
+		}
 	}
 }
 
 // detach leaves the job to the agent.
 func (c *controller) detach(ctx context.Context, status int) error {
 	a := c.Live()
+	if s := c.committed(); s != nil {
+		if link := cmp.Or(c.link, s.link); link != nil {
+			leave(ctx, s.client(link))
+		}
+		c.notice(msg.DetachedShared.With("place", s, "run", c.Name))
+		return departure{status}
+	}
 	c.awaitGuardCleared(ctx)
 	if c.link != nil {
-		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-		defer cancel()
-		_ = c.client().Leave(ctx) // else the agent waits for the lease to run out
+		leave(ctx, c.client())
 	}
 	reason := msg.Detached.With("instance", a.Instance, "price", a.Price, "run", c.Name)
 	if !a.SelfStopping || c.keepsAfterJob() {
@@ -147,4 +176,10 @@ func (c *controller) detach(ctx context.Context, status int) error {
 	}
 	c.emit(&event.Billing{Instance: a.Instance, Intended: a.SelfStopping || c.keepsAfterJob(), Reason: reason})
 	return departure{status}
+}
+
+func leave(ctx context.Context, client agent.Client) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	_ = client.Leave(ctx) // else the agent waits for the lease to run out
 }

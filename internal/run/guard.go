@@ -74,9 +74,12 @@ func (c *controller) markGuarded(attempt int, guarded bool) {
 
 // clearGuard begins to clear the timer, which would otherwise cut a healthy job short.
 func (c *controller) clearGuard(ctx context.Context) {
+	if !c.guard.set.Load() || c.guard.clearing {
+		return
+	}
 	a := *c.Live()
 	timer, ok := c.account.Provider.(provider.Timer)
-	if !ok || !c.guard.set.Load() || c.guard.clearing {
+	if !ok {
 		return
 	}
 	setting := c.guard.done

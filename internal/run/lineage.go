@@ -26,7 +26,7 @@ func (c *controller) checkLineage(ctx context.Context) error {
 			return err
 		}
 	case previous == nil:
-	case previous.Outcome.Status == 0:
+	case previous.Outcome.Succeeded():
 		return msg.NameFinished.With("name", c.Name)
 	case previous.Job.Fingerprint() != c.Job.Fingerprint():
 		return msg.NameOtherCommand.With("name", c.Name)
@@ -111,14 +111,14 @@ func (c *controller) followCheckpoints(previous *ledger.State) {
 	}
 	store, _ := c.store() // checked before
 	if store == nil {
-		c.Resume.Expected, c.sameDisk = true, worked.Instance
+		c.Resume.Expected, c.sameDisk = true, worked
 		if c.Job.RemoteDir == "" {
 			c.Job.RemoteDir = worked.Dir
 		}
 		return
 	}
 	c.Resume.Expected = previous.Job.Store != "" && (previous.Resume.Expected || !worked.LastCheckpoint.IsZero())
-	if store.Dir() != "" && len(c.Job.Regions)+len(c.Job.Instances) == 0 {
+	if store.Dir() != "" && worked.Region != "" && len(c.Job.Regions)+len(c.Job.Instances) == 0 {
 		c.Job.Regions = []string{worked.Region}
 		c.notice(msg.RegionPinned.With("region", worked.Region))
 	}
@@ -126,8 +126,15 @@ func (c *controller) followCheckpoints(previous *ledger.State) {
 
 // checkSameDisk refuses to carry on elsewhere from checkpoints that never left their machine.
 func (c *controller) checkSameDisk() error {
-	if c.sameDisk != "" && !slices.Equal(c.Job.Instances, []string{c.sameDisk}) {
-		return msg.CheckpointsElsewhere.With("instance", c.sameDisk)
+	a := c.sameDisk
+	switch s := c.seatOf(a); {
+	case a == nil:
+	case s != nil:
+		c.Pinned, c.seats = &ledger.Pin{Account: s.Account, Host: s.Host}, []*seat{s}
+	case a.Claim != 0:
+		return msg.CheckpointsAtSite.With("account", a.Account, "host", a.Instance)
+	case !slices.Equal(c.Job.Instances, []string{a.Instance}) || len(c.seats) > 0:
+		return msg.CheckpointsElsewhere.With("instance", a.Instance)
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ func (c *controller) withAgent(ctx context.Context, patience time.Duration, do f
 	for pause := 100 * time.Millisecond; ; pause = min(pause*5/4, 5*time.Second) {
 		began := c.env.Now()
 		err := c.tryAgent(ctx, do)
-		if err == nil || ctx.Err() != nil || definite(err) {
+		if err == nil || ctx.Err() != nil || definite(err) || c.peeking {
 			return err
 		}
 		now, wasConnected := c.env.Now(), c.link != nil
@@ -59,7 +59,7 @@ func (c *controller) withAgent(ctx context.Context, patience time.Duration, do f
 				}
 			}
 		}
-		if c.login == nil { // the market itself is failing
+		if c.login == nil && c.Live().Claim == 0 { // the market itself is failing
 			pause = max(pause, c.pollEvery())
 		}
 		if err := clock.Sleep(ctx, pause); err != nil {
@@ -74,7 +74,7 @@ func definite(err error) bool {
 	_, there := errors.AsType[*agent.CallError](err)
 	_, here := errors.AsType[*fs.PathError](err)
 	_, explained := errors.AsType[*msg.Message](err)
-	return off || there || here || explained
+	return off || there || here || explained || errors.Is(err, errCaughtUp)
 }
 
 func (c *controller) tryAgent(ctx context.Context, do func(agent.Client) error) error {
@@ -87,10 +87,17 @@ func (c *controller) tryAgent(ctx context.Context, do func(agent.Client) error) 
 }
 
 func (c *controller) client() agent.Client {
-	return agent.Client{Link: c.link, Attempt: agent.AttemptID(c.ID, c.Live().Number)}
+	if s := c.seatOf(c.Live()); s != nil {
+		return s.client(c.link)
+	}
+	return agent.Client{Link: c.link, Folder: c.Live().Folder(c.ID)}
 }
 
-func (c *controller) connect(ctx context.Context) error {
+func (c *controller) connect(ctx context.Context) (err error) {
+	if s := c.seatOf(c.Live()); s != nil {
+		c.link, err = c.env.Reach(ctx, s.Site, c.progress("snipe"))
+		return err
+	}
 	if c.login == nil {
 		if err := c.observe(ctx); errors.Is(err, provider.ErrCredentials) {
 			return c.account.Explain(err)
@@ -172,3 +179,27 @@ func (c *controller) progress(what string) func(sent, total int64) {
 		}
 	}
 }
+
+// errCaughtUp ends a step of a peeking controller, where another would wait.
+var errCaughtUp = errors.New("nothing new")
+
+// listen passes the agent's updates to handle until it has had enough.
+func (c *controller) listen(ctx context.Context, client agent.Client, from func() agent.Offsets, handle func(agent.Update) (bool, error)) error {
+	if !c.peeking {
+		return client.Follow(ctx, from(), handle)
+	}
+	// What a scheduler says counts only once it has said it twice, with the events read in between.
+	for round, enough := 0, false; round == 0 || round == 1 && client.Batch; round++ {
+		err := client.Peek(ctx, from(), func(update agent.Update) (_ bool, err error) {
+			enough, err = handle(update)
+			return enough, err
+		})
+		if err != nil || enough {
+			return err
+		}
+	}
+	return errCaughtUp
+}
+
+// attached reports whether the agent still counts on this process, having heard from it lately.
+func (c *controller) attached() bool { return c.env.Now().Sub(c.heard) < agent.LeaseTime }

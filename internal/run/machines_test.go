@@ -17,6 +17,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/gpu"
+	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/internal/remote"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
 )
@@ -55,7 +56,7 @@ func (m *machines) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 	b.power, b.powerOff = context.WithCancelCause(context.Background())
 	b.system = agent.System{
 		Home: filepath.Join(m.dir, spec.ID), Boot: strconv.Itoa(m.count), Now: clock.System, Transport: m.transport,
-		ReadGPUs:      func(context.Context) (gpu.Reading, error) { return spec.Reading(), nil },
+		Lab:           lab.Machine{Read: func(context.Context, bool) (gpu.Reading, error) { return spec.Reading(), nil }},
 		RunJob:        train,
 		WatchForOwner: func() func() bool { return m.visited.Load },
 		Shell: func(_ context.Context, line string) error {

@@ -23,17 +23,19 @@ import (
 // preflight checks all that can be checked before waiting: first what costs no request.
 // The agent is readied in the background for as long as ctx lasts.
 func (c *controller) preflight(ctx context.Context, dryRun bool) error {
-	if _, err := c.limit(); err != nil {
+	if _, err := c.limit(); err != nil && c.account != nil {
 		return err
 	}
 	if err := cmp.Or(c.checkRelease(), c.checkUploads(), c.checkOutput()); err != nil {
 		return err
 	}
-	warning, err := c.env.PrepareAgent(ctx)
-	if err != nil {
-		return err
-	} else if warning != nil {
-		c.warn(warning)
+	if c.hasRemotePlace() {
+		warning, err := c.env.PrepareAgent(ctx)
+		if err != nil {
+			return err
+		} else if warning != nil {
+			c.warn(warning)
+		}
 	}
 	return c.interruptible(ctx, func(ctx context.Context) error {
 		for _, check := range []func(context.Context) error{c.checkFunds, c.checkStore, c.checkLineage} {
@@ -41,17 +43,48 @@ func (c *controller) preflight(ctx context.Context, dryRun bool) error {
 				return err
 			}
 		}
-		if err := c.openHunt(ctx, &firstLook{dryRun: dryRun}); err != nil {
+		if c.account != nil {
+			if err := c.openHunt(ctx, &firstLook{dryRun: dryRun}); err != nil {
+				return err
+			}
+		}
+		if err := c.checkSameDisk(); err != nil {
 			return err
 		}
-		return c.checkSameDisk()
+		defer func() { c.Created = c.env.Now() }() // the time spent on checks and questions is not the hunt's
+		return c.vetSites(ctx)
 	})
+}
+
+// checkPlaces refuses what the chosen accounts cannot do.
+func checkPlaces(j *job.Job, places account.Places) error {
+	market, clusters := len(places.Markets) > 0, 0
+	for _, site := range places.Sites {
+		if site.IsCluster() {
+			clusters++
+		}
+	}
+	switch {
+	case len(places.Markets) > 1:
+		return msg.OneMarketOnly.With("accounts", places.Markets)
+	case market && len(j.Types)+len(j.Instances) == 0:
+		return msg.NothingAsked.With()
+	case !market && len(j.Instances) > 0:
+		return msg.FlagNeeds.With("flag", "--instance", "need", "--on MARKET")
+	case market && j.Container != "":
+		return msg.Unsupported.With("account", places.Markets[0], "flag", "--container")
+	case j.Batch.Nodes > 1 && (market || clusters < len(places.Sites)):
+		return msg.FlagNeeds.With("flag", "--nodes", "need", "--on CLUSTER")
+	case clusters > 0 && !j.HasWork():
+		return msg.FlagNeeds.With("flag", "--on CLUSTER", "need", "-- COMMAND")
+	}
+	return nil
 }
 
 // checkRelease refuses a release that would delete the only checkpoint.
 func (c *controller) checkRelease() error {
 	store, err := c.store()
-	if err != nil || c.Job.Then != job.Release {
+	if err != nil || c.Job.Then != job.Release || c.account == nil {
 		return err
 	}
 	if _, ok := c.account.Provider.(provider.Releaser); !ok {
@@ -73,7 +106,7 @@ func (c *controller) outlivesMachine(store *checkpoint.StoreConfig) bool {
 
 func (c *controller) checkUploads() error {
 	const large, mostNamed = 1 << 30, 8
-	uploads, err := c.uploads()
+	uploads, err := c.uploads(!c.hasRemotePlace())
 	for _, u := range uploads {
 		c.notice(msg.WillSend.With("path", u.source, "files", u.Files, "size", event.Bytes(u.Bytes)))
 		if named := u.LeftOut; len(named) > 0 {
@@ -107,6 +140,9 @@ func (c *controller) checkOutput() error {
 
 // checkFunds also proves the token.
 func (c *controller) checkFunds(ctx context.Context) error {
+	if c.account == nil {
+		return nil
+	}
 	wallet, ok := c.account.Provider.(provider.Wallet)
 	if !ok {
 		return nil
@@ -150,25 +186,37 @@ func (c *controller) reachableStore() (checkpoint.Store, error) {
 // announce says what the run is going to do, and for how long.
 func (c *controller) announce() {
 	j := &c.Job
-	if len(j.Instances) > 0 {
+	if len(c.Sites) > 0 {
+		c.notice(msg.WaitingAtSites.With("run", c.Name, "gpus", j.Cards(), "accounts", c.Sites))
+	}
+	if c.account != nil {
+		c.announceMarket()
+	}
+	if j.Timeout > 0 {
+		c.notice(msg.HuntsUntil.With("until", c.Created.Add(j.Timeout)))
+	}
+	if j.Checkpoint != "" && j.Store == "" && c.hasRemotePlace() {
+		c.notice(msg.CheckpointsStay.With())
+	}
+	if c.needsController() && c.hasRemotePlace() {
+		c.notice(msg.StayAwake.With())
+	}
+}
+
+func (c *controller) announceMarket() {
+	j := &c.Job
+	if len(c.Sites) > 0 {
+		c.notice(msg.MarketJoinsLater.With("account", c.Account, "duration", j.RentAfter))
+	} else if len(j.Instances) > 0 {
 		c.notice(msg.WaitingForInstance.With("run", c.Name, "instances", j.Instances, "account", c.Account))
 	} else {
-		c.notice(msg.Hunting.With("run", c.Name, "gpus", j.Cards(), "models", j.Types, "account", c.Account))
+		c.notice(msg.Hunting.With("run", c.Name, "gpus", j.Cards(), "models", c.models, "account", c.Account))
 	}
 	if limit := c.hunter.Limit.At(c.env.Now(), j.MaxPrice); !limit.IsZero() {
 		c.notice(msg.LimitNow.With("limit", limit))
 	}
 	if j.MaxRetries > 0 {
 		c.notice(retriesLast(j.MaxRetries, hunt.Lasts(j.MaxRetries, c.account.Budget.Spacing(), j.Eager)))
-	}
-	if j.Timeout > 0 {
-		c.notice(msg.HuntsUntil.With("until", c.hunter.Deadline))
-	}
-	if j.Checkpoint != "" && j.Store == "" {
-		c.notice(msg.CheckpointsStay.With())
-	}
-	if c.needsController() {
-		c.notice(msg.StayAwake.With())
 	}
 }
 

@@ -30,7 +30,7 @@ func (c *controller) openHunt(ctx context.Context, first *firstLook) error {
 		if err != nil {
 			return err
 		}
-		source, c.search, c.Job.Types = market, market.Search, market.Models
+		source, c.search, c.models = market, market.Search, market.Models
 		if first == nil || !first.dryRun {
 			_, err = account.Ask(ctx, c.account, c.listClaims)
 		}
@@ -48,12 +48,6 @@ func (c *controller) openHunt(ctx context.Context, first *firstLook) error {
 	c.hunter.Emit = func(body event.Body) {
 		c.Looks = c.hunter.Looks
 		c.emit(body)
-	}
-	if c.Job.Timeout > 0 {
-		if first != nil {
-			c.Created = c.env.Now() // the time spent on questions does not count
-		}
-		c.hunter.Deadline = c.Created.Add(c.Job.Timeout)
 	}
 	return nil
 }
@@ -143,7 +137,7 @@ func (c *controller) runsOn(instance string) ([]ledger.State, error) {
 	return slices.DeleteFunc(runs, func(run ledger.State) bool {
 		uses := slices.Contains(run.Job.Instances, instance)
 		if a := run.Live(); a != nil {
-			uses = a.Instance == instance
+			uses = a.Instance == instance && a.Claim == 0
 		}
 		return run.ID == c.ID || run.Account != c.Account || !uses
 	}), err

@@ -113,6 +113,9 @@ func (c *controller) watchClaims(ctx context.Context, rank budget.Rank, patience
 
 // pollEvery spaces the listings that wait for a machine to change.
 func (c *controller) pollEvery() time.Duration {
+	if c.account == nil {
+		return time.Second
+	}
 	return max(c.account.Budget.Spacing(), 250*time.Millisecond)
 }
 

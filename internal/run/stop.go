@@ -18,6 +18,10 @@ import (
 // stop ends the bill, and returns only when the market shows that, or the user has been told that it does not.
 func (c *controller) stop(ctx context.Context) error {
 	a := c.Live()
+	if a.Claim != 0 {
+		c.closeShared()
+		return nil
+	}
 	if c.login == nil && a.SSH != "" {
 		// A new process: the machine may have been off, and on again by its owner's hand.
 		_ = c.observe(ctx) // powerOff meets the same trouble and reports it
@@ -155,7 +159,7 @@ func (c *controller) warnOfBill(cause error) {
 	if c.Unsettled() {
 		what := cmp.Or(c.Intent.Name, c.Intent.Instance)
 		c.emit(&event.Billing{Instance: what, Reason: msg.OrderUnsettled.With("instance", what, "run", c.Name, "detail", cause)})
-	} else if a := c.Live(); a != nil {
+	} else if a := c.Live(); a != nil && a.Claim == 0 {
 		c.emit(&event.Billing{Instance: a.Instance, Reason: msg.StillBilling.With("instance", a.Instance, "detail", cause)})
 	}
 }
@@ -164,9 +168,9 @@ func (c *controller) warnOfBill(cause error) {
 func (c *controller) abort(ctx context.Context) error {
 	c.Outcome = &ledger.Outcome{Status: msg.StatusInterrupted, Reason: msg.Interrupted.With()}
 	if a := c.Live(); a != nil {
-		if c.link != nil && !c.mayStop() {
+		if c.link != nil && !c.mayStop() && a.Claim == 0 {
 			_ = c.client().Ask(ctx, agent.Stop) // else the agent tires of waiting
-			_, _ = c.client().TakeOver(ctx)
+			_, _ = c.client().TakeOver(ctx, a.Number)
 		}
 		a.Phase = ledger.Stopping
 	}
@@ -183,9 +187,9 @@ func (c *controller) fail(err error) {
 	if _, there := errors.AsType[*agent.CallError](err); there {
 		err = msg.MachineFailed.With("detail", err)
 	}
-	reason := msg.From(c.account.Explain(err))
+	reason := msg.From(c.explain(err))
 	outcome := &ledger.Outcome{Status: reason.Status(), Reason: reason}
-	if outcome.Status == msg.StatusUsage && !msg.NoHostThatLarge.Is(reason) { // it passed preflight, so the user is not to blame
+	if outcome.Status == msg.StatusUsage && !msg.NoHostThatLarge.Is(reason) && !msg.SiteCannot.Is(reason) { // it passed preflight, so the user is not to blame
 		outcome.Status = msg.StatusFailed
 	}
 	c.Outcome = cmp.Or(c.Outcome, outcome)
@@ -201,6 +205,11 @@ func (c *controller) fail(err error) {
 
 // closeRun is the last step.
 func (c *controller) closeRun(ctx context.Context) error {
+	if c.awaitWithdrawals(); c.committed() != nil {
+		// Its job may run, or start, with nobody watching.
+		c.emit(&event.Error{Message: msg.StopIncomplete.With("run", c.Name)})
+		return departure{cmp.Or(c.Outcome.Status, msg.StatusFailed)}
+	}
 	if len(c.voidNames()) > 0 {
 		_, _ = c.listClaims(budget.For(ctx, budget.Reconcile)) // one more look for a latecomer
 	}

@@ -62,6 +62,11 @@ func (p *Printer) Event(e event.Event) {
 			p.drawStatus(e)
 			return
 		}
+	case *event.Waiting:
+		if p.Width != nil {
+			p.drawStatus(e)
+			return
+		}
 	case *event.Progress:
 		if p.Width != nil {
 			p.drawStatus(e)

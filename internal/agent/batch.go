@@ -1,0 +1,86 @@
+package agent
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// These helpers run on a cluster's login node.
+
+// Staged is what to submit.
+type Staged struct {
+	Command []string `json:"command"`
+	Log     string   `json:"log"`
+}
+
+func (h helper) stage() (Staged, error) {
+	var spec Spec
+	if err := json.NewDecoder(h.stdin).Decode(&spec); err != nil {
+		return Staged{}, err
+	}
+	executable, err := h.sharedExecutable()
+	if err != nil {
+		return Staged{}, err
+	}
+	live := call{Verb: verbLive, Root: h.Root, Folder: h.Folder, Batch: true}
+	staged := Staged{Command: append([]string{executable, Word}, live.args()...), Log: h.folder.agentLog()}
+	return staged, errors.Join(h.folder.writeSpec(spec), touch(h.folder.lease(), h.Now()), os.MkdirAll(spec.Dir, 0o755))
+}
+
+// sharedExecutable returns a copy of this program in the home folder, which compute nodes see and no upgrade replaces.
+func (h helper) sharedExecutable() (string, error) {
+	dir := filepath.Join(h.Home, BinDir)
+	if filepath.Dir(h.Self) == dir {
+		return h.Self, nil
+	}
+	program, err := os.ReadFile(h.Self)
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.Sum256(program)
+	path := filepath.Join(dir, fmt.Sprintf("agent-%x", sum[:8]))
+	if exists(path) {
+		return path, nil
+	}
+	partial := fmt.Sprint(path, ".", h.Folder)
+	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(partial, program, 0o700)); err != nil {
+		return "", err
+	}
+	return path, os.Rename(partial, path)
+}
+
+// Line is a shell line to run.
+type Line struct {
+	Text  string `json:"text"`
+	Stdin string `json:"stdin,omitempty"`
+	// Login runs it in a login shell, where a site's commands are on the PATH.
+	Login bool `json:"login,omitempty"`
+}
+
+func (h helper) exec(ctx context.Context) (provider.Output, error) {
+	var line Line
+	if err := json.NewDecoder(h.stdin).Decode(&line); err != nil {
+		return provider.Output{}, err
+	}
+	flags := "-c"
+	if line.Login {
+		flags = "-lc"
+	}
+	var stdout, stderr strings.Builder
+	cmd := exec.CommandContext(ctx, shellPath(), flags, line.Text)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = strings.NewReader(line.Stdin), &stdout, &stderr, time.Second
+	if err := cmd.Run(); cmd.ProcessState == nil || !cmd.ProcessState.Exited() {
+		return provider.Output{}, err
+	}
+	return provider.Output{Stdout: stdout.String(), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}, nil
+}

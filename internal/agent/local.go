@@ -1,0 +1,128 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"time"
+
+	"github.com/creack/pty"
+	"golang.org/x/term"
+)
+
+// Local is the link to this computer: the helpers run in this process.
+type Local struct{ System System }
+
+// Call implements [Link].
+func (l Local) Call(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
+	err := Main(ctx, l.System, args, stdin, stdout, io.Discard)
+	if err == nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return &CallError{Detail: err.Error()}
+}
+
+// Close implements [Link].
+func (Local) Close() error { return nil }
+
+// Foreground makes a job on this computer behave like any command: it has this process's
+// input, terminal and signals, and its agent lives in this process.
+type Foreground struct {
+	// Stdout and Stderr may be nil, for output that goes to the log alone.
+	Stdin, Stdout, Stderr *os.File
+	// Signals are passed on to the job.
+	Signals <-chan os.Signal
+
+	agents sync.WaitGroup
+}
+
+// errSignalled comes with the status of a foreground job that was sent a signal.
+var errSignalled = errors.New("the job was signalled")
+
+// Adapt returns the system with its jobs in the foreground.
+func (f *Foreground) Adapt(system System) System {
+	system.RunJob = func(ctx context.Context, job Job) (int, error) { return runJob(ctx, job, f) }
+	inProcess := system
+	system.Detach = func(args []string, _ *os.File) error {
+		f.agents.Go(func() { _ = Main(context.Background(), inProcess, args, nil, io.Discard, io.Discard) }) // its folder shows how it ended
+		return nil
+	}
+	return system
+}
+
+// Wait gives the agent a moment to give its cards back.
+func (f *Foreground) Wait() {
+	done := make(chan struct{})
+	go func() {
+		f.agents.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(2 * time.Second):
+	}
+}
+
+// attach connects a command to this process's streams, with a copy of its output going to the log.
+func (f *Foreground) attach(cmd *exec.Cmd, log *os.File) (drain func(), err error) {
+	cmd.Stdin, cmd.SysProcAttr = f.Stdin, nil
+	if f.Stdout == nil {
+		return func() {}, nil
+	}
+	out, drainOut, err := tee(f.Stdout, log)
+	if err != nil {
+		return nil, err
+	}
+	if cmd.Stdout, cmd.Stderr = out, out; sameFile(f.Stdout, f.Stderr) { // one stream keeps their order
+		return drainOut, nil
+	}
+	errs, drainErrs, err := tee(f.Stderr, log)
+	if err != nil {
+		drainOut()
+		return nil, err
+	}
+	cmd.Stderr = errs
+	return func() { drainOut(); drainErrs() }, nil
+}
+
+func sameFile(a, b *os.File) bool {
+	infoA, errA := a.Stat()
+	infoB, errB := b.Stat()
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// tee returns a file whose writes reach both to and log. If to is a terminal, so is the file.
+func tee(to, log *os.File) (w *os.File, drain func(), err error) {
+	var r *os.File
+	if !term.IsTerminal(int(to.Fd())) {
+		r, w, err = os.Pipe()
+	} else if r, w, err = pty.Open(); err == nil {
+		_ = pty.InheritSize(to, r)       // else it has the default size
+		_, _ = term.MakeRaw(int(w.Fd())) // the real terminal does the line ends
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		// If the reader has gone, the job learns of it as any command would: by SIGPIPE.
+		_, _ = io.Copy(to, io.TeeReader(r, lenient{log}))
+		_ = r.Close()
+	}()
+	return w, func() {
+		_ = w.Close()
+		<-copied
+	}, nil
+}
+
+// lenient keeps a full disk under the log from silencing the job.
+type lenient struct{ io.Writer }
+
+func (l lenient) Write(p []byte) (int, error) {
+	_, _ = l.Writer.Write(p)
+	return len(p), nil
+}

@@ -1,0 +1,153 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gpu-snipe/snipe/checkpoint"
+	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+const (
+	// atOnce is how soon a job must fail for a rented machine to be held for a second try.
+	atOnce = 2 * time.Minute
+	// signalLag is how much sooner a scheduler's signal may reach the job than the agent.
+	signalLag = time.Second
+)
+
+// work restores, runs the job and saves the last checkpoint. The end of ctx stops the job.
+func (a *agent) work(life, ctx context.Context) *event.Finished {
+	if a.done() {
+		a.notice(msg.DoneFileFound.With("path", a.spec.DoneFile))
+		return &event.Finished{Ending: event.Exited}
+	}
+	began, ran := a.Now(), false
+	status, err := a.run(life, ctx, func() { began, ran = a.Now(), true })
+	took := a.Now().Sub(began)
+	if a.spec.batch() != nil {
+		_ = clock.Sleep(ctx, signalLag) // the context is read next
+	}
+
+	result := &event.Finished{Ending: event.Exited, ExitCode: status, Seconds: event.SecondsOf(took)}
+	switch {
+	case errors.Is(err, errSignalled):
+		result.Ending = event.Interrupted
+	case ran && a.done() && (ctx.Err() != nil || status != 0):
+		a.notice(msg.DoneFileFound.With("path", a.spec.DoneFile))
+		result.ExitCode = 0
+	case ctx.Err() != nil: // even if the job answered the signal with status 0, its work is not done
+		result.Ending, result.ExitCode = a.cutShort(ctx)
+	case err != nil:
+		result.Ending, result.Problem = event.NotStarted, msg.From(err)
+		result.ExitCode = result.Problem.Status()
+	case !ran:
+		result.Ending, result.ExitCode = event.SetupFailed, max(status, 1)
+		a.noteFailure(result, true)
+	case status != 0:
+		a.noteFailure(result, took < atOnce)
+	}
+
+	if moment := checkpoint.AfterFailure; ran {
+		if result.Succeeded() {
+			moment = checkpoint.AfterSuccess
+		}
+		if err := a.saveLast(life, moment); err != nil {
+			result.Problem = msg.LastCheckpointFailed.With("instance", a.spec.Instance, "detail", err)
+		}
+	}
+	return result
+}
+
+func (a *agent) done() bool {
+	return a.spec.DoneFile != "" && exists(resolve(a.Home, a.spec.Dir, a.spec.DoneFile))
+}
+
+func (a *agent) noteFailure(result *event.Finished, early bool) {
+	if result.Tail = a.tail(); early && a.spec.Hold > 0 && a.spec.Shutdown != "" && !a.spec.Keep {
+		result.HoldUntil = a.Now().Add(a.spec.Hold)
+	}
+}
+
+// cutShort says why the job's context ended.
+func (a *agent) cutShort(ctx context.Context) (ending event.Ending, status int) {
+	switch {
+	case a.folder.asked(Stop):
+		return event.Interrupted, msg.StatusInterrupted
+	case errors.Is(context.Cause(ctx), errTimeLimit):
+		return event.TimeLimit, msg.StatusGaveUp
+	}
+	return event.Terminated, msg.StatusFailed
+}
+
+// run runs the job with its periodic checkpoints. started is called once the setup is through.
+func (a *agent) run(life, ctx context.Context, started func()) (int, error) {
+	spec := a.spec
+	if err := os.MkdirAll(spec.Dir, 0o755); err != nil {
+		return 0, err
+	}
+	resumeFrom, err := a.prepareCheckpoints(ctx)
+	if err != nil {
+		return 0, err
+	}
+	job := Job{
+		Dir: spec.Dir, Command: spec.Command, Setup: spec.Setup, CondaDir: spec.CondaDir, Log: a.jobLog,
+		Defaults: cacheVariables(a.Home, spec.CacheDir), Env: append(a.variables(resumeFrom), spec.Env...),
+	}
+	if spec.Script != "" {
+		if job.Command, err = a.scriptCommand(); err != nil {
+			return 0, err
+		}
+	}
+	if spec.Shared != nil {
+		cleanUp, err := a.fitToSite(life, &job)
+		if err != nil {
+			return 0, err
+		}
+		defer cleanUp()
+	}
+
+	saving, stopSaving := context.WithCancel(life)
+	var saver sync.WaitGroup
+	defer saver.Wait()
+	defer stopSaving()
+	job.Started = func() {
+		started()
+		a.emit(&event.Started{Dir: spec.Dir, Devices: a.devices, ResumeFrom: resumeFrom})
+		saver.Go(func() { a.savePeriodically(saving) })
+	}
+	return a.RunJob(ctx, job)
+}
+
+func (a *agent) cardCount() int { return strings.Count(a.devices, ",") + 1 }
+
+func (a *agent) variables(resumeFrom string) []string {
+	env := []string{
+		// In PCI order, CUDA's indices are NVML's.
+		"CUDA_VISIBLE_DEVICES=" + a.devices, "CUDA_DEVICE_ORDER=PCI_BUS_ID", "NUM_GPUS=" + strconv.Itoa(a.cardCount()),
+		"PYTHONUNBUFFERED=1", "SNIPE_RUN=" + a.spec.Origin.RunID, "SNIPE_ATTEMPT=" + strconv.Itoa(a.spec.Origin.Attempt),
+	}
+	if a.spec.Checkpoint != "" {
+		env = append(env, "SNIPE_CHECKPOINT_DIR="+a.sourceAt(a.spec.Checkpoint).Dir)
+	}
+	if resumeFrom != "" {
+		env = append(env, "SNIPE_RESUME_FROM="+resumeFrom)
+	}
+	return env
+}
+
+// scriptCommand writes the user's script out. It is given to its interpreter by name,
+// because a home folder may be mounted without the right to execute.
+func (a *agent) scriptCommand() ([]string, error) {
+	path, interpreter := a.folder.path("script"), []string{shellPath()}
+	if first, _, _ := strings.Cut(a.spec.Script, "\n"); strings.HasPrefix(first, "#!") && len(first) > 2 {
+		interpreter = strings.Fields(first[2:])
+	}
+	return append(append(interpreter, path), a.spec.Command...), os.WriteFile(path, []byte(a.spec.Script), 0o600)
+}

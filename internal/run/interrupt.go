@@ -1,0 +1,106 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/ledger"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// departure ends this process's part in a run that is still open.
+type departure struct{ status int }
+
+func (departure) Error() string { return "left the run open" }
+
+// interruption is a signal to this process.
+type interruption struct{ os.Signal }
+
+func (interruption) Error() string { return "interrupted" }
+func (interruption) Unwrap() error { return msg.Interrupted.With() }
+
+var errStopRequested = errors.New("stop requested")
+
+// interruptible runs a step until it ends, a signal comes, or another process asks for a stop.
+func (c *controller) interruptible(parent context.Context, step func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(parent)
+	a := c.Live()
+	ending := a != nil && (a.Phase == ledger.Delivering || a.Phase == ledger.Stopping)
+	var poll <-chan time.Time
+	if c.recorded.Load() && !c.StopRequested && !ending {
+		ticker := time.NewTicker(500 * time.Millisecond)
+		defer ticker.Stop()
+		poll = ticker.C
+	}
+
+	var cause error
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		for cause == nil {
+			select {
+			case <-ctx.Done():
+				return
+			case signal := <-c.env.Signals:
+				cause = interruption{signal}
+			case <-poll:
+				if requested, _ := c.env.Ledger.StopRequested(c.ID); requested { // else asked again soon
+					cause = errStopRequested
+				}
+			}
+		}
+		cancel(cause)
+	})
+	err := step(ctx)
+	cancel(nil)
+	watcher.Wait()
+	if _, leaving := errors.AsType[departure](err); leaving {
+		return err
+	}
+	return cmp.Or(cause, err)
+}
+
+// onSignal stops what has not begun, and asks before it stops a job. A second signal leaves at once.
+func (c *controller) onSignal(ctx context.Context, signal os.Signal) error {
+	a := c.Live()
+	switch {
+	case c.inForeground() && a.Phase != ledger.Stopping:
+		if a.Result == nil {
+			c.env.Forward(signal)
+		}
+		return nil
+	case c.StopRequested:
+		c.warnOfBill(msg.Interrupted.With())
+		return departure{msg.StatusInterrupted}
+	case c.canGoOnAlone(signal) && !c.env.StopOnSignal:
+		stop := false
+		if signal == os.Interrupt && c.env.Confirm != nil && (a == nil || a.Phase != ledger.Delivering) {
+			_ = c.interruptible(ctx, func(ctx context.Context) error { // another signal is a no
+				stop = c.env.Confirm(ctx, msg.AskStopOrDetach.With())
+				return nil
+			})
+		}
+		if !stop {
+			return c.interruptible(ctx, func(ctx context.Context) error { return c.detach(ctx, msg.StatusInterrupted) })
+		}
+	}
+	if a != nil && a.Claim == 0 || c.Unsettled() {
+		c.notice(msg.CleaningUp.With())
+	}
+	c.StopRequested = true
+	c.checkWrite(c.env.Ledger.RequestStop(c.ID))
+	return nil
+}
+
+// canGoOnAlone reports whether a signal should leave the job be. Ctrl-C during a first wait ends it,
+// but a terminal that closes does not cost a place in the queue.
+func (c *controller) canGoOnAlone(signal os.Signal) bool {
+	if a := c.Live(); a != nil {
+		return a.Phase == ledger.Running || a.Phase == ledger.Delivering
+	}
+	s := c.committed()
+	return s != nil && (s.Host != "" || s.IsCluster()) && (signal != os.Interrupt || lastWorked(c.State) != nil)
+}
