@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -185,6 +186,20 @@ func TestAFileThatChangesWhileReadKeepsItsLastVersion(t *testing.T) {
 		t.Errorf("busy: %v", busy)
 	}
 	wantLatest(t, store, tree{"w": "good", "x": "new"})
+}
+
+func TestARotationDuringASaveGivesTheNewSetWhole(t *testing.T) {
+	old, next := tree{}, tree{}
+	for i := range 4 * transfers {
+		old[fmt.Sprint("step-200/", i)], next[fmt.Sprint("step-300/", i)] = fmt.Sprint("old ", i), fmt.Sprint("new ", i)
+	}
+	store, dir := newSpy(t), old.Write(t, t.TempDir())
+	store.before = func(string) error {
+		store.before = nil
+		return os.RemoveAll(next.Write(t, dir) + "/step-200")
+	}
+	save(t, writer(t, store, "r", 1), dir, AfterFailure)
+	wantLatest(t, store, next)
 }
 
 func TestPatterns(t *testing.T) {

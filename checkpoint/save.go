@@ -1,9 +1,11 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -85,15 +87,14 @@ const (
 
 // Save writes a checkpoint of source. now is recorded in it.
 func (w *Writer) Save(ctx context.Context, source Source, moment Moment, now time.Time) (Saved, error) {
-	uploads, uploadCtx := errgroup.WithContext(ctx)
-	uploads.SetLimit(transfers)
-	s := &snapshot{writer: w, uploads: uploads, trustTimes: moment == DuringJob, previous: map[string]entry{}}
-	for _, e := range w.last.entries {
-		s.previous[e.Path] = e
-	}
-	err := s.walk(uploadCtx, source)
-	if uploadErr := uploads.Wait(); uploadErr != nil {
-		err = uploadErr // the cause, if the walk was cancelled by it
+	s, err := w.snapshot(ctx, source, moment)
+	// A trainer deletes an old checkpoint once it has written a new one. A pass that met that
+	// has half of the one and none of the other.
+	for try := 1; err == nil && s.vanished != ""; try++ {
+		if try == readTries {
+			return Saved{}, fmt.Errorf("files such as %s keep vanishing while they are read", s.vanished)
+		}
+		s, err = w.snapshot(ctx, source, moment)
 	}
 	if err != nil {
 		return Saved{}, err
@@ -122,6 +123,17 @@ func (w *Writer) Save(ctx context.Context, source Source, moment Moment, now tim
 	return Saved{Manifest: &next, Busy: s.busy}, nil
 }
 
+func (w *Writer) snapshot(ctx context.Context, source Source, moment Moment) (*snapshot, error) {
+	uploads, ctx := errgroup.WithContext(ctx)
+	uploads.SetLimit(transfers)
+	s := &snapshot{writer: w, uploads: uploads, trustTimes: moment == DuringJob, previous: map[string]entry{}, sending: map[piece]bool{}}
+	for _, e := range w.last.entries {
+		s.previous[e.Path] = e
+	}
+	err := s.walk(ctx, source)
+	return s, cmp.Or(uploads.Wait(), err) // an upload's failure is the cause, if the walk was cancelled
+}
+
 func (e entry) equal(other entry) bool {
 	return e.Path == other.Path && e.Type == other.Type && e.Mode == other.Mode && e.Target == other.Target &&
 		e.Modified.Equal(other.Modified) && slices.Equal(e.Pieces, other.Pieces)
@@ -135,12 +147,12 @@ type snapshot struct {
 	previous   map[string]entry
 	sending    map[piece]bool
 
-	entries []entry
-	busy    []string
+	entries  []entry
+	busy     []string
+	vanished string // an entry that was listed and then gone
 }
 
 func (s *snapshot) walk(ctx context.Context, source Source) error {
-	s.sending = map[piece]bool{}
 	return fs.WalkDir(os.DirFS(source.Dir), ".", func(name string, item fs.DirEntry, err error) error {
 		switch {
 		case err != nil, name == ".":
@@ -152,7 +164,10 @@ func (s *snapshot) walk(ctx context.Context, source Source) error {
 			return fs.SkipDir // nothing this deep can match, and it may be a data set
 		}
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil // trainers delete old checkpoints as they go
+			if name != "." {
+				s.vanished = name
+			}
+			return nil
 		}
 		return err
 	})

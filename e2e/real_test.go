@@ -42,6 +42,7 @@ func TestTheMainJobOnOpenSSHAndMinIOThroughNVML(t *testing.T) {
 
 	u.snipe(0, args...).says("Will carry on", "Restored checkpoint", "released").prints("cards 1,2, resuming from a checkpoint\n")
 	u.snipe(2, args...).says("exp has finished")
+	u.snipe(0, strings.Fields("--type 4090 --checkpoint misspelt --store s3 --then release -- true")...).says("wrote nothing", "not released")
 	u.snipe(0, "checkpoint", "restore", "back", "--store", "s3", "--name", "exp").says("3 file(s)")
 	if verdict, err := os.ReadFile(u.dir + "/back/verdict"); err != nil || string(verdict) != "whole\n" {
 		t.Errorf("verdict %q, %v", verdict, err)

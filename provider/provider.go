@@ -155,9 +155,10 @@ type Claim struct {
 	HostIdle int
 	Price    bidding.Money // per GPU-hour; zero if not known
 	// Login is valid while the claim is Running, and may differ at each start.
-	Login     Login
-	StopsAt   time.Time // the timer, if set
-	StoppedAt time.Time
+	Login   Login
+	StopsAt time.Time // the timer, if set
+	// StartedAt and StoppedAt are the latest such times, if the place tells.
+	StartedAt, StoppedAt time.Time
 }
 
 // Login is how to reach a machine over SSH.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/clock"
@@ -185,15 +186,25 @@ func (c Client) Follow(ctx context.Context, from Offsets, handle func(Update) (e
 	defer cancel()
 	pings, w := io.Pipe()
 	defer pings.Close()
+	var handling, handled atomic.Bool
 	go func() {
 		defer w.Close()
 		for err := error(nil); err == nil; {
-			if _, err = w.Write([]byte{'\n'}); err == nil {
+			// A controller that is stuck, on a paused terminal say, must not keep the agent waiting for it.
+			if !handling.Load() || handled.Swap(false) {
+				_, err = w.Write([]byte{'\n'})
+			}
+			if err == nil {
 				err = clock.Sleep(ctx, beat)
 			}
 		}
 	}()
-	err := c.updates(ctx, call{Verb: verbFollow, From: from}, pings, handle)
+	err := c.updates(ctx, call{Verb: verbFollow, From: from}, pings, func(update Update) (bool, error) {
+		handling.Store(true)
+		defer handling.Store(false)
+		defer handled.Store(true)
+		return handle(update)
+	})
 	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}

@@ -155,6 +155,6 @@ func (a *agent) shutDown(ctx context.Context) {
 		cancel()
 	}
 	if ctx.Err() == nil {
-		a.tell(a.emit(&event.Billing{Instance: a.spec.Instance, Reason: msg.StillBilling.With("instance", a.spec.Instance, "detail", problem)}))
+		a.tell(a.emit(&event.Billing{Instance: a.spec.Instance, Reason: msg.StillBilling.With("instance", a.spec.Instance, "run", a.spec.Origin.RunID, "detail", problem)}))
 	}
 }

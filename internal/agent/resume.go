@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -14,6 +15,8 @@ type Resume struct {
 	// FromName and FromRun name another run's checkpoints; FromRun may be empty for the latest.
 	FromName string `json:"from_name,omitempty"`
 	FromRun  string `json:"from_run,omitempty"`
+	// Unless lists runs of this name. If one of them saved its latest checkpoint, that is carried on instead.
+	Unless []string `json:"unless,omitempty"`
 	// Expected is set if there is known to be something to resume, so that finding nothing is an error.
 	Expected bool `json:"expected,omitempty"`
 	// Again is set if an earlier attempt of this same run has worked.
@@ -29,6 +32,13 @@ func (r Resume) Choose(ctx context.Context, store checkpoint.Store, origin check
 			return nil, msg.RestoreFailed.With("name", name, "detail", err)
 		}
 		return m, nil
+	}
+	if len(r.Unless) > 0 {
+		if m, err := latest(origin.Name, ""); err != nil {
+			return nil, err
+		} else if m != nil && slices.Contains(r.Unless, m.RunID) || r.Fresh && r.Expected {
+			r = Resume{Expected: r.Expected}
+		}
 	}
 	if own, err := latest(origin.Name, origin.RunID); own != nil || err != nil || r.Fresh {
 		return own, err

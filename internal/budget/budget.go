@@ -44,16 +44,12 @@ const (
 type (
 	rankKey   struct{}
 	ticketKey struct{}
-	quietKey  struct{}
 )
 
 // For marks the requests made with the returned context.
 func For(ctx context.Context, rank Rank) context.Context {
 	return context.WithValue(ctx, rankKey{}, rank)
 }
-
-// Quietly marks requests that nobody is waiting for.
-func Quietly(ctx context.Context) context.Context { return context.WithValue(ctx, quietKey{}, true) }
 
 // Budget is one account's. It is an [http.RoundTripper] that charges each request.
 type Budget struct {
@@ -93,7 +89,7 @@ func (b *Budget) wait(ctx context.Context, rank Rank) error {
 		if err != nil || wait == 0 {
 			return err
 		}
-		if wait > longWait && b.Waiting != nil && ctx.Value(quietKey{}) == nil {
+		if wait > longWait && b.Waiting != nil {
 			b.Waiting(wait)
 		}
 		_ = clock.Sleep(ctx, wait) // the loop checks

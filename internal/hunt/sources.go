@@ -75,14 +75,14 @@ type Instance struct {
 	Price bidding.Money
 	// AlreadyOn is set if it had its GPUs when the run began.
 	AlreadyOn bool
+	// MayRestart is the user's consent to switch it off if it is on without a GPU.
+	MayRestart bool
 }
 
 // Instances watches the user's own instances, all of them in one listing.
 type Instances struct {
 	Provider provider.Provider
 	Wanted   []Instance // best first
-	// MayRestart is the user's consent to switch off an instance that is on without a GPU.
-	MayRestart bool
 }
 
 // Look implements [Source].
@@ -110,7 +110,7 @@ func (s *Instances) Look(ctx context.Context) ([]Candidate, error) {
 			want.AlreadyOn = false
 		case claim.State != provider.Running:
 			c.Refused = event.Changing
-		case claim.WithoutGPU && !s.MayRestart:
+		case claim.WithoutGPU && !want.MayRestart:
 			c.Refused = event.WithoutGPU
 		case !claim.WithoutGPU && !want.AlreadyOn:
 			// Whoever switched it on may be running this very job by hand.

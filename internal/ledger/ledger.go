@@ -45,7 +45,6 @@ CREATE TABLE claims (
 CREATE TABLE attempts (
 	run     TEXT NOT NULL REFERENCES runs (id),
 	number  INTEGER NOT NULL,
-	guarded INTEGER NOT NULL DEFAULT 0,
 	record  TEXT NOT NULL,
 	PRIMARY KEY (run, number)
 );

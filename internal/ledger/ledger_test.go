@@ -46,12 +46,12 @@ func TestARunIsFoundByIDOrNameOrAsTheLatest(t *testing.T) {
 
 func TestSavingDoesNotUndoARequestToStop(t *testing.T) {
 	l, state := open(t, t.TempDir()), &State{Run: Run{ID: "a"}, Attempts: []Attempt{{Number: 1}}}
-	for _, err := range []error{l.Save(state), l.RequestStop("a"), l.SetGuarded("a", 1, true), l.Save(state)} {
+	for _, err := range []error{l.Save(state), l.RequestStop("a"), l.Save(state)} {
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	if got, err := l.Find("a"); err != nil || !got.StopRequested || !got.Attempt().Guarded {
+	if got, err := l.Find("a"); err != nil || !got.StopRequested {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -28,7 +28,9 @@ type Run struct {
 	Pinned *Pin `json:"pinned,omitempty"`
 	// AlreadyOn lists the user's instances that were on, with GPUs, when the run began.
 	AlreadyOn []string `json:"already_on,omitempty"`
-	Looks     int      `json:"looks"`
+	// MayRestart lists those that were on without a GPU, and that the user agreed to have restarted.
+	MayRestart []string `json:"may_restart,omitempty"`
+	Looks      int      `json:"looks"`
 
 	// Outcome is set once the run's result is settled; a machine may still have to be stopped.
 	Outcome *Outcome `json:"outcome,omitempty"`
@@ -170,8 +172,9 @@ type Attempt struct {
 	Dir      string `json:"dir,omitempty"`
 	// Boot identifies the boot that snipe brought about. Rebooted is set once the machine is seen
 	// in another, which someone else began and is theirs.
-	Boot     string `json:"boot,omitempty"`
-	Rebooted bool   `json:"rebooted,omitempty"`
+	Boot      string    `json:"boot,omitempty"`
+	StartedAt time.Time `json:"started_at,omitzero"` // by the market's clock
+	Rebooted  bool      `json:"rebooted,omitempty"`
 	// SelfStopping is set if the agent was handed a way to end the bill.
 	SelfStopping bool `json:"self_stopping,omitempty"`
 
@@ -186,9 +189,9 @@ type Attempt struct {
 	LeftOn bool `json:"left_on,omitempty"`
 	// Release is set if the machine is to be deleted once it is off.
 	Release bool `json:"release,omitempty"`
-
-	// Guarded is set while the market's timer may be set by snipe. It is written only by SetGuarded.
-	Guarded bool `json:"-"`
+	// Guarded is set while the market's timer may be set by snipe, and GuardedUntil once it is known to be.
+	Guarded      bool      `json:"guarded,omitempty"`
+	GuardedUntil time.Time `json:"guarded_until,omitzero"`
 }
 
 // Folder names the attempt's folder on its machine, and its log here.

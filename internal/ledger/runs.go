@@ -36,8 +36,7 @@ func (l *Ledger) Save(s *State, events ...event.Event) error {
 			err = execWithRecord(tx, s.Intent, `INSERT OR REPLACE INTO intents (run, number, record) VALUES (?, ?, ?)`, s.ID, s.Intent.Number)
 		}
 		if a := s.Attempt(); err == nil && a != nil {
-			err = execWithRecord(tx, a, `INSERT INTO attempts (run, number, record) VALUES (?, ?, ?)
-				ON CONFLICT DO UPDATE SET record = excluded.record`, s.ID, a.Number)
+			err = execWithRecord(tx, a, `INSERT OR REPLACE INTO attempts (run, number, record) VALUES (?, ?, ?)`, s.ID, a.Number)
 		}
 		return errors.Join(err, insertEvents(tx, events))
 	})
@@ -77,12 +76,6 @@ func (l *Ledger) StopRequested(run string) (requested bool, err error) {
 	return requested, err
 }
 
-// SetGuarded records whether the market's timer may be set for an attempt.
-func (l *Ledger) SetGuarded(run string, attempt int, guarded bool) error {
-	_, err := l.db.Exec(`UPDATE attempts SET guarded = ? WHERE run = ? AND number = ?`, guarded, run, attempt)
-	return err
-}
-
 // Find returns the run with that id, or the latest of that name, or the latest of all if ref is empty.
 func (l *Ledger) Find(ref string) (*State, error) {
 	states, err := l.states(`WHERE ?1 IN (id, name, '') ORDER BY id = ?1 DESC, seq DESC LIMIT 1`, ref)
@@ -115,8 +108,8 @@ func (l *Ledger) states(where string, args ...any) ([]State, error) {
 	for i := 0; err == nil && i < len(states); i++ {
 		s := &states[i]
 		s.Attempts, err = query(l, func(rows *sql.Rows, a *Attempt) error {
-			return rows.Scan(record{a}, &a.Guarded)
-		}, `SELECT record, guarded FROM attempts WHERE run = ? ORDER BY number`, s.ID)
+			return rows.Scan(record{a})
+		}, `SELECT record FROM attempts WHERE run = ? ORDER BY number`, s.ID)
 		var claimErr error
 		s.Claims, claimErr = query(l, func(rows *sql.Rows, c *Claim) error { return rows.Scan(record{c}) },
 			`SELECT record FROM claims WHERE run = ? ORDER BY number`, s.ID)

@@ -117,6 +117,7 @@ var (
 	HoldExpired = text("hold_expired", "Nobody used instance {instance} for {duration}, so it is being stopped", "实例 {instance} 在 {duration} 内无人使用，正在关机")
 
 	Resuming    = text("resuming", "Taking up run {run}", "正在接续运行 {run}")
+	StillOpen   = text("still_open", "Run {run} is still open; `snipe stop {run}` ends it", "运行 {run} 尚未结束，可用 `snipe stop {run}` 结束它")
 	StoppingRun = text("stopping_run", "Stopping run {run}", "正在停止运行 {run}")
 	CleaningUp  = text("cleaning_up", "Making sure that nothing bills. Press Ctrl-C again to leave at once.", "正在确保不再计费。再按一次 Ctrl-C 可立即退出。")
 	AskRestart  = text("ask_restart",

@@ -51,8 +51,8 @@ var (
 		"Instance {instance} went off before snipe saw the job end. To carry on from the last checkpoint, run the same command with --name {name}.",
 		"snipe 还没看到任务结束，实例 {instance} 就已关机。用同一条命令加上 --name {name} 可从最后的检查点继续。")
 	EndedUnseen = failure("ended_unseen",
-		"Instance {instance} stopped while snipe was away. How the job ended is in your chat, and in ~/.snipe/attempts on its disk.",
-		"实例 {instance} 已在 snipe 离线期间关机。任务的结果见群消息，或其磁盘上的 ~/.snipe/attempts。")
+		"Instance {instance} stopped while snipe was away. If the job had ended, the chat was told how; the log is in ~/.snipe/attempts on its disk.",
+		"实例 {instance} 已在 snipe 离线期间关机。如果任务当时已结束，群里会有结果；日志在其磁盘上的 ~/.snipe/attempts。")
 	RejectedAlone = failure("rejected_alone",
 		"{detail}\nsnipe is not running on your computer; `snipe resume` hunts on.",
 		"{detail}\n你电脑上的 snipe 没有在运行；执行 `snipe resume` 可继续抢卡。")
@@ -79,8 +79,8 @@ var (
 // What may cost money unless the user acts.
 var (
 	StillBilling = failure("still_billing",
-		"Instance {instance} MAY STILL BE BILLING: it was not seen to stop ({detail}). Run `snipe stop`, or shut it down on the market's website.",
-		"实例 {instance} 可能仍在计费：没能确认它已关机（{detail}）。请执行 `snipe stop`，或到平台网站关机。")
+		"Instance {instance} MAY STILL BE BILLING: it was not seen to stop ({detail}). Run `snipe stop {run}`, or shut it down on the market's website.",
+		"实例 {instance} 可能仍在计费：没能确认它已关机（{detail}）。请执行 `snipe stop {run}`，或到平台网站关机。")
 	OrderUnsettled = failure("order_unsettled",
 		"{instance} MAY BE BILLING: the request for it has had no answer ({detail}). Run `snipe stop {run}` or `snipe resume {run}`, or check the market's website.",
 		"{instance} 可能正在计费：对它的请求一直没有答复（{detail}）。请执行 `snipe stop {run}` 或 `snipe resume {run}`，或到平台网站查看。")
@@ -93,6 +93,9 @@ var (
 	TimerNotCleared = failure("timer_not_cleared",
 		"The shutdown timer that snipe set on {instance} is not cleared ({detail}). Cancel it on the market's website, or it will stop the machine.",
 		"snipe 为 {instance} 设置的定时关机没能取消（{detail}）。请到平台网站取消，否则机器会被关闭。")
+	TimerNotSet = text("timer_not_set",
+		"The market's shutdown timer could not be set on {instance} ({detail}). Keep snipe running until the job has started.",
+		"没能为 {instance} 设置定时关机（{detail}）。请让 snipe 保持运行，直到任务启动。")
 	CannotSelfStop = text("cannot_self_stop",
 		"Instance {instance} cannot stop itself, so the bill ends only while snipe runs here, or with `snipe stop {run}`. An account's shutdown_command changes that.",
 		"实例 {instance} 无法自行关机，只有本机的 snipe 保持运行，或执行 `snipe stop {run}`，才会停止计费。可为账号配置 shutdown_command。")

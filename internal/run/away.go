@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
+	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -24,14 +25,18 @@ func (c *controller) foundOff(ctx context.Context, claim provider.Claim) {
 	case c.finishedInStore(ctx):
 		c.Outcome = &ledger.Outcome{}
 		c.notice(msg.FinishedUnseen.With())
-	case c.attached() || a.Phase != ledger.Running:
+	// While this process is attached, the agent leaves the machine to it.
+	case c.attached() || claim.StoppedAt.Sub(c.heard).Abs() < agent.LeaseTime && !c.heard.IsZero() || a.Phase != ledger.Running:
 		c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: msg.MachineLost.With("instance", a.Instance, "name", c.Name)}
 		c.emit(&event.Lost{Message: c.Outcome.Reason})
 	default:
 		c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: msg.EndedUnseen.With("instance", a.Instance)}
-		c.notice(c.Outcome.Reason)
+		if c.peeking {
+			c.notice(c.Outcome.Reason)
+		} else { // it may have been lost without a word
+			c.emit(&event.Lost{Message: c.Outcome.Reason})
+		}
 	}
-	c.guard.cancel()
 	c.disconnect()
 	a.Release, a.LeftOn = false, a.Rebooted
 	c.closeAttempt(claim)

@@ -22,7 +22,7 @@ const (
 // awaitBoot waits until the market shows the machine running with its cards.
 func (c *controller) awaitBoot(ctx context.Context) error {
 	a := c.Live()
-	c.setGuard(ctx)
+	_ = c.setGuard(ctx) // tried again below
 	if c.startedByUs() {
 		// No machine is up sooner, and an early listing would use up a request that a later one needs.
 		if err := clock.Sleep(ctx, a.Began.Add(c.bootPollEvery()).Sub(c.env.Now())); err != nil {
@@ -33,11 +33,20 @@ func (c *controller) awaitBoot(ctx context.Context) error {
 	status, wasOn := "?", false
 	err := c.watchClaims(ctx, budget.Poll, bootPatience, func(claims []provider.Claim, asked time.Time) (bool, error) {
 		claim, listed := findClaim(claims, a.Instance)
+		a.Rebooted = rebooted(a, claim, asked)
+		var unguarded error
 		if listed {
-			status = claim.Status
+			if status = claim.Status; !claim.State.Off() {
+				unguarded = c.setGuard(ctx)
+			}
 		}
 		switch age := asked.Sub(a.Began); {
+		case ctx.Err() != nil:
+			return true, ctx.Err()
 		case claim.State == provider.Running && !claim.WithoutGPU && claim.Login.Port != 0:
+			if unguarded != nil {
+				c.warn(msg.TimerNotSet.With("instance", a.Instance, "detail", unguarded))
+			}
 			return true, c.booted(claim)
 		case claim.State == provider.Failed && (wasOn || age > staleFailure),
 			// A new instance passes through states that look stopped, and may not be listed yet.
@@ -57,7 +66,7 @@ func (c *controller) awaitBoot(ctx context.Context) error {
 
 func (c *controller) booted(claim provider.Claim) error {
 	a, quoted := c.Live(), c.Live().Price
-	c.login, a.SSH = &claim.Login, remote.CommandLine(claim.Login)
+	c.login, a.SSH, a.StartedAt = &claim.Login, remote.CommandLine(claim.Login), claim.StartedAt
 	if !claim.Price.IsZero() {
 		a.Price = claim.Price
 	}
@@ -87,11 +96,16 @@ func (c *controller) reject(reason *msg.Message) {
 
 func (c *controller) markRejected() {
 	a := c.Live()
-	// Nothing of the user's has reached it, and a stopped instance still counts against the account.
-	a.Rejected, a.Release, a.Phase = true, a.Ownership == ledger.Created, ledger.Stopping
+	// A stopped instance still counts against the account, but one that its owner has had time to use is not deleted.
+	const tooSoonToUse = 3 * time.Minute
+	unused := c.watched && (a.SSH == "" && c.env.Now().Sub(a.Began) < guardTime || c.env.Now().Sub(a.Began) < tooSoonToUse)
+	a.Rejected, a.Release, a.Phase = true, a.Ownership == ledger.Created && unused, ledger.Stopping
 }
 
 // rebooted reports whether the machine has been started again since snipe saw it come up.
-func rebooted(a *ledger.Attempt, claim provider.Claim) bool {
-	return a.Rebooted || a.SSH != "" && claim.State == provider.Running && (claim.WithoutGPU || remote.CommandLine(claim.Login) != a.SSH)
+func rebooted(a *ledger.Attempt, claim provider.Claim, now time.Time) bool {
+	// Each sign alone may fail: the port only may change, and the start's time may be missing.
+	differs := claim.WithoutGPU || remote.CommandLine(claim.Login) != a.SSH || !a.StartedAt.IsZero() && claim.StartedAt.After(a.StartedAt)
+	timerHasRun := !a.JobStarted && !a.GuardedUntil.IsZero() && now.After(a.GuardedUntil.Add(2*time.Minute))
+	return a.Rebooted || claim.State == provider.Running && (a.SSH != "" && differs || timerHasRun)
 }

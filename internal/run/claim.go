@@ -34,7 +34,8 @@ func (c *controller) hunt(ctx context.Context) error {
 
 func (c *controller) look(ctx context.Context) (hunt.Find, error) {
 	avoid, rejected := c.avoided()
-	if rejected >= mostBadMachines || rejected > 0 && rejected == len(c.Job.Instances) {
+	usable := func(instance string) bool { return !slices.Contains(avoid, instance) }
+	if rejected >= mostBadMachines || len(c.Job.Instances) > 0 && !slices.ContainsFunc(c.Job.Instances, usable) {
 		return hunt.Find{}, msg.TooManyBadMachines.With("count", rejected)
 	}
 	if c.hunter == nil {
@@ -44,6 +45,11 @@ func (c *controller) look(ctx context.Context) (hunt.Find, error) {
 	}
 	if c.hunter.Avoid = avoid; c.Job.Timeout > 0 {
 		c.hunter.Deadline = c.huntBegan().Add(c.Job.Timeout)
+	}
+	c.hunter.Emit = func(body event.Body) {
+		c.Looks = c.hunter.Looks
+		c.emit(body)
+		c.watchForStrays(ctx)
 	}
 	find, err := c.hunter.Next(ctx)
 	c.Looks = c.hunter.Looks
@@ -76,7 +82,10 @@ func (c *controller) leaveIfPassing(err error) error {
 func (c *controller) avoided() (keys []string, machines int) {
 	for _, a := range c.Attempts {
 		if a.Rejected && a.Claim == 0 {
-			keys, machines = append(keys, a.Host, a.Instance), machines+1
+			// The user's own instance has no substitute, and a failed boot is often a lost race.
+			if machines++; a.Ownership != ledger.PoweredOn || a.SSH != "" {
+				keys = append(keys, a.Host, a.Instance)
+			}
 		}
 	}
 	return keys, machines
@@ -141,7 +150,7 @@ func (c *controller) won(id string, ownTimer bool) {
 func (c *controller) begin(attempt ledger.Attempt, body event.Body) {
 	attempt.Number, attempt.Account = c.nextAttempt(), c.Account
 	c.Attempts = append(c.Attempts, attempt)
-	c.login, c.heard = nil, time.Time{}
+	c.login, c.heard, c.watched = nil, time.Time{}, c.hunter != nil
 	c.emit(body)
 }
 
@@ -193,7 +202,8 @@ func (c *controller) borrow(find hunt.Find) error {
 	return nil
 }
 
-// handOn closes an earlier run that is holding the instance, and reports whether there was such a hold.
+// handOn closes an earlier run that left the instance on, so that stopping it cannot end this one's job.
+// It reports whether that run was only holding the instance.
 func handOn(env *Env, run string, claim provider.Claim) (held bool) {
 	lock, _ := env.Ledger.TryLock(run) // without it the instance is merely borrowed
 	if lock == nil {
@@ -205,9 +215,10 @@ func handOn(env *Env, run string, claim provider.Claim) (held bool) {
 		return false
 	}
 	a, now := state.Live(), env.Now()
-	if a == nil || a.Phase != ledger.Kept || !now.Before(a.HoldUntil) || rebooted(a, claim) {
+	if a == nil || a.Phase != ledger.Kept {
 		return false
 	}
+	held = now.Before(a.HoldUntil) && !rebooted(a, claim, now)
 	a.Phase, a.Ended, a.LeftOn, state.Closed = ledger.Closed, now, true, now
-	return errors.Join(env.Ledger.Save(state), env.Ledger.DropPrivate(run)) == nil
+	return errors.Join(env.Ledger.Save(state), env.Ledger.DropPrivate(run)) == nil && held
 }

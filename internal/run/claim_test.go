@@ -251,9 +251,7 @@ func TestACrashAtAnyStepResumesOnTheSameMachine(t *testing.T) {
 func TestTheBillEndsWhereverTheControllerDies(t *testing.T) {
 	for _, after := range []string{"acquired", "verified", "started", "finished"} {
 		t.Run(after, func(t *testing.T) {
-			options := hosts(host(hostA))
-			options.Timing = sandbox.Timing{Boot: 21 * time.Second, Stop: 7 * time.Second}
-			simulate(t, options, func(w *world) {
+			simulate(t, hosts(host(hostA)), func(w *world) {
 				w.crash(after, "--type 4090 -- train 5")
 				time.Sleep(guardTime + 2*time.Minute)
 				w.wantAccount("shutdown")
@@ -279,7 +277,8 @@ func TestMachinesThatNeverAnswerEndTheRun(t *testing.T) {
 	simulate(t, hosts(host(hostA), host(hostB), host("cccccccccc"), host("dddddddddd")), func(w *world) {
 		w.machines.cut.Store(true)
 		w.snipe(msg.StatusFailed, "--type 4090 -- train 1")
-		if w.wantAccount(); w.spent() != mostBadMachines {
+		// Their owner has had the ssh line for minutes, so they are not deleted.
+		if w.wantAccount("shutdown", "shutdown", "shutdown"); w.spent() != mostBadMachines {
 			w.Errorf("%d orders", w.spent())
 		}
 	})
@@ -375,5 +374,64 @@ func TestATokenThatExpiresWhileHuntingTellsTheChat(t *testing.T) {
 		time.AfterFunc(5*time.Minute, w.market.ExpireToken)
 		w.snipe(msg.StatusFailed, "--type 4090")
 		w.wantChat("has expired")
+	})
+}
+
+func TestALatecomerIsStoppedAlsoDuringALongHunt(t *testing.T) {
+	options := hosts(host(hostA))
+	options.Hosts[0].Idle, options.Timing = 1, sandbox.Timing{Listed: 150 * time.Second, Boot: 21 * time.Second, Stop: 7 * time.Second}
+	simulate(t, options, func(w *world) {
+		w.market.Stage(sandbox.PathOrder, sandbox.LoseReply)
+		time.AfterFunc(6*time.Minute, func() { w.market.SetIdle(hostA, 0) })
+		time.AfterFunc(7*time.Minute, func() {
+			if w.market.Instances()[0].Billing() {
+				w.Error("the latecomer still bills")
+			}
+		})
+		_, err := Start(w.Context(), w.env, w.job("--type 4090 --timeout 10m -- train 3"))
+		w.must(err)
+		w.wantSaid("after all")
+	})
+}
+
+func TestResumingHoursLaterDeletesAndStopsNothingOfTheOwners(t *testing.T) {
+	simulate(t, hosts(host(hostA)), func(w *world) {
+		w.crash("acquired", "--type 4090 -- train 1")
+		time.Sleep(time.Hour)
+		w.market.PowerOn(w.market.Instances()[0].ID, true)
+		time.Sleep(time.Hour)
+		w.must(Stop(w.Context(), w.env, ""))
+		w.wantAccount("running")
+
+		w.crash("ordered", "--type 4090 --max-retries 1 -- train 1")
+		time.Sleep(time.Hour)
+		w.market.PowerOff(w.market.Instances()[1].ID)
+		time.Sleep(time.Hour)
+		w.resume(msg.StatusGaveUp)
+		w.wantAccount("running", "shutdown")
+	})
+}
+
+func TestConsentIsForTheInstanceThatWasAskedAbout(t *testing.T) {
+	options := withMyBox("running", 0, true)
+	options.Hosts = append(options.Hosts, host(hostB))
+	options.Hosts[1].Idle = 0
+	options.Instances = append(options.Instances, sandbox.Instance{ID: hostB + "-1", Name: "other", Host: hostB, GPUs: 1, Status: "shutdown"})
+	simulate(t, options, func(w *world) {
+		w.env.Confirm = func(context.Context, *msg.Message) bool { return true }
+		time.AfterFunc(time.Minute, func() { w.market.PowerOn(hostB+"-1", true) })
+		time.AfterFunc(3*time.Minute, func() { w.market.SetIdle(hostB, 1) })
+		w.snipe(msg.StatusGaveUp, "--instance my-box,other --timeout 10m -- train 1")
+		w.wantAccount("running", "running")
+	})
+}
+
+func TestMyInstanceGetsThreeBoots(t *testing.T) {
+	options := withMyBox("shutdown", 1, false)
+	options.Hosts[0].FailsToBoot = true
+	simulate(t, options, func(w *world) {
+		if w.snipe(msg.StatusFailed, "--instance my-box -- train 1"); w.spent() != mostBadMachines {
+			w.Errorf("%d power-ons", w.spent())
+		}
 	})
 }

@@ -130,7 +130,11 @@ func Stop(ctx context.Context, env *Env, ref string) error {
 	}
 	if !state.Closed.IsZero() {
 		say(msg.RunIsOver.With("run", state.Name))
-		return nil
+		open, err := env.Ledger.Recent(0)
+		for _, other := range open {
+			say(msg.StillOpen.With("run", other.Name))
+		}
+		return err
 	}
 	if err := env.Ledger.RequestStop(state.ID); err != nil {
 		return msg.LedgerWriteFailed.With("detail", err)

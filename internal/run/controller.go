@@ -61,12 +61,15 @@ type controller struct {
 	login *provider.Login
 	link  agent.Link
 	heard time.Time // the last sign of its agent in this process
-	guard background
+	// watched is set if this process made the order.
+	watched bool
 
-	strays      map[string]bool // instances that void orders made after all
-	letSleep    func()
-	recorded    atomic.Bool // the run is in the ledger
-	ledgerAlarm sync.Once
+	strays map[string]bool // instances that void orders made after all
+	// listedAt is when the account was last listed, and voidAt when an order last came to nothing.
+	listedAt, voidAt time.Time
+	letSleep         func()
+	recorded         atomic.Bool // the run is in the ledger
+	ledgerAlarm      sync.Once
 }
 
 func newRun(env *Env, j job.Job) (*controller, error) {
@@ -114,9 +117,6 @@ func reopen(env *Env, id string) (*controller, error) {
 		return nil, err
 	}
 	c.recorded.Store(true)
-	if a := c.Live(); a != nil {
-		c.guard.set.Store(a.Guarded)
-	}
 	if err := c.openChat(); err != nil { // a broken channel must not keep anyone from stopping a machine
 		c.show(c.stamp(&event.Warning{Message: msg.From(err)}))
 	}
@@ -157,7 +157,6 @@ func (c *controller) openChat() (err error) {
 }
 
 func (c *controller) close() {
-	c.guard.cancel()
 	c.disconnect()
 	c.awaitWithdrawals()
 	for _, s := range c.seats {

@@ -24,7 +24,7 @@ func (c *controller) deliver(ctx context.Context) error {
 		c.closeShared()
 		return nil
 	}
-	outcome, safe := outcomeOf(a.Result), a.Result.Problem == nil
+	outcome, safe := outcomeOf(a.Result), a.Result.Problem == nil && (c.Job.Checkpoint == "" || !a.LastCheckpoint.IsZero())
 	var notes []*msg.Message
 	if c.hasOutputToFetch() {
 		if err := c.fetchOutput(ctx); ctx.Err() != nil {

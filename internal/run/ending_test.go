@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
 )
@@ -123,7 +124,7 @@ func TestSilenceOnSSHLosesNothingAndRentsNothing(t *testing.T) {
 func TestAnUnfinishedRunCarriesOnAndAFinishedOneDoesNot(t *testing.T) {
 	simulate(t, hosts(host(hostA)), func(w *world) {
 		const named = "--type 4090 --name exp --checkpoint out --store bucket --every 150s "
-		time.AfterFunc(5*time.Minute, func() { w.market.PowerOff(w.market.Instances()[0].ID) })
+		time.AfterFunc(330*time.Second, func() { w.market.PowerOff(w.market.Instances()[0].ID) })
 		w.snipe(msg.StatusFailed, named+"-- train 6")
 		w.wantSaid("went off before snipe saw the job end")
 
@@ -279,4 +280,68 @@ func TestADeadWebhookDelaysNothing(t *testing.T) {
 			t.Errorf("the timelines differ: %v and %v", a, b)
 		}
 	}
+}
+
+func TestAPausedTerminalDoesNotKeepTheBillRunning(t *testing.T) {
+	simulate(t, hosts(host(hostA)), func(w *world) {
+		show := w.env.Show
+		w.env.Show = func(e event.Event) {
+			if show(e); e.Body.Text(msg.English) == "1 " {
+				time.Sleep(10 * time.Minute)
+				w.wantAccount("shutdown")
+				w.wantChat("ssh -p", "Job finished")
+			}
+		}
+		_, err := Start(w.Context(), w.env, w.job("--type 4090 -- train 3"))
+		w.must(err)
+	})
+}
+
+func TestTheTimerIsGoneBeforeTheJobBegins(t *testing.T) {
+	simulate(t, hosts(host(hostA)), func(w *world) {
+		w.crash("started", "--type 4090 -- train 45")
+		w.wantAccount("running")
+	})
+}
+
+func TestAJobThatEndedDuringASilenceIsNotResumedByAccident(t *testing.T) {
+	simulate(t, withMyBox("shutdown", 1, false), func(w *world) {
+		const line = "--instance my-box --name exp --checkpoint out -- train 5"
+		time.AfterFunc(3*time.Minute, func() { w.machines.cut.Store(true) })
+		w.snipe(msg.StatusFailed, line)
+		w.refused(msg.NameEndedUnseen, line)
+	})
+}
+
+func TestAFreshStartStaysFreshIfItSavedNothing(t *testing.T) {
+	simulate(t, hosts(host(hostA)), func(w *world) {
+		const named = "--type 4090 --name exp --checkpoint out --store bucket "
+		w.snipe(1, named+"-- train 3 1")
+		time.AfterFunc(150*time.Second, func() { w.market.PowerOff(w.market.Instances()[1].ID) })
+		w.snipe(msg.StatusFailed, named+"--fresh -- train 3 1")
+		before := w.output()
+		w.snipe(1, named+"-- train 3 1")
+		if got := strings.TrimPrefix(w.output(), before); !strings.HasPrefix(got, "1 2 3") {
+			w.Errorf("epochs: %s", got)
+		}
+	})
+}
+
+func TestStoppingAnOldRunSparesLaterSessions(t *testing.T) {
+	simulate(t, withMyBox("shutdown", 1, false), func(w *world) {
+		w.machines.samePort = true
+		w.snipe(0, "--instance my-box --name held --hold 5m")
+		time.Sleep(10 * time.Minute)
+		w.market.PowerOn(myBox, false)
+		time.Sleep(time.Minute)
+		w.must(Stop(w.Context(), w.env, "held"))
+		w.wantAccount("running")
+
+		w.market.PowerOff(myBox)
+		time.Sleep(time.Minute)
+		w.snipe(0, "--instance my-box --name kept --then keep -- train 1")
+		w.snipe(0, "--instance my-box --detach -- train 30")
+		w.must(Stop(w.Context(), w.env, "kept"))
+		w.wantAccount("running")
+	})
 }

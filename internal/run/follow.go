@@ -19,7 +19,6 @@ const stopPatience = 30 * time.Second
 
 // follow relays the agent's output and events until the attempt enters another phase.
 func (c *controller) follow(ctx context.Context) error {
-	c.clearGuard(ctx)
 	a, patience := c.Live(), forever
 	phase := a.Phase
 	if phase == ledger.Verifying {
@@ -28,6 +27,9 @@ func (c *controller) follow(ctx context.Context) error {
 		patience = stopPatience
 	}
 	detachNow := func() bool { return c.Job.Detach && a.JobStarted && a.Phase == ledger.Running && !c.StopRequested }
+	if phase == ledger.Running && !c.needsController() {
+		c.letSleep()
+	}
 	if detachNow() {
 		return c.detach(ctx, 0)
 	}
@@ -44,9 +46,7 @@ func (c *controller) follow(ctx context.Context) error {
 			if !update.Gone && !c.peeking {
 				c.heard = c.env.Now()
 			}
-			if a.Phase == ledger.Running && !c.guard.set.Load() && !c.needsController() {
-				c.letSleep()
-			}
+			c.watchForStrays(ctx)
 			return feed.take(ctx, update) || a.Phase != phase || detachNow(), nil
 		})
 	})
@@ -166,7 +166,7 @@ func (c *controller) detach(ctx context.Context, status int) error {
 		c.notice(msg.DetachedShared.With("place", s, "run", c.Name))
 		return departure{status}
 	}
-	c.awaitGuardCleared(ctx)
+	c.clearGuard(ctx)
 	if c.link != nil {
 		leave(ctx, c.client())
 	}

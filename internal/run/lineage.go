@@ -117,6 +117,10 @@ func (c *controller) followCheckpoints(previous *ledger.State) {
 		}
 		return
 	}
+	if before := previous.Resume; c.Job.From == "" && (before.Fresh || before.FromName != "") {
+		// That run turned away from the name's older checkpoints, and may have saved none of its own.
+		c.Resume = agent.Resume{Fresh: before.Fresh, FromName: before.FromName, FromRun: before.FromRun, Unless: append(before.Unless, previous.ID)}
+	}
 	c.Resume.Expected = previous.Job.Store != "" && (previous.Resume.Expected || !worked.LastCheckpoint.IsZero())
 	if store.Dir() != "" && worked.Region != "" && len(c.Job.Regions)+len(c.Job.Instances) == 0 {
 		c.Job.Regions = []string{worked.Region}

@@ -156,7 +156,7 @@ func (c *controller) observe(ctx context.Context) error {
 		case claim.State != provider.Running:
 			return errNotRunning
 		default:
-			c.login, a.Rebooted = &claim.Login, rebooted(a, claim)
+			c.login, a.Rebooted = &claim.Login, rebooted(a, claim, c.env.Now())
 			return nil
 		}
 	}

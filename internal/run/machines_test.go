@@ -33,6 +33,7 @@ type machines struct {
 	transport http.RoundTripper
 	// cut breaks every connection while it is set; visited is a person logged in.
 	cut, visited atomic.Bool
+	samePort     bool
 	running      sync.WaitGroup
 
 	mu    sync.Mutex
@@ -53,6 +54,9 @@ func (m *machines) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 	defer m.mu.Unlock()
 	m.count++
 	b := &boot{port: 30000 + m.count, sshFrom: time.Now().Add(sshDelay)}
+	if m.samePort {
+		b.port = 30000
+	}
 	b.power, b.powerOff = context.WithCancelCause(context.Background())
 	b.system = agent.System{
 		Home: filepath.Join(m.dir, spec.ID), Boot: strconv.Itoa(m.count), Now: clock.System, Transport: m.transport,

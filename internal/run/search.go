@@ -43,11 +43,7 @@ func (c *controller) openHunt(ctx context.Context, first *firstLook) error {
 
 	c.hunter = &hunt.Hunt{
 		Account: c.account, Source: source, Limit: limit, Eager: c.Job.Eager, MaxLooks: c.Job.MaxRetries, Looks: c.Looks,
-		Now: c.env.Now, Random: c.env.Random,
-	}
-	c.hunter.Emit = func(body event.Body) {
-		c.Looks = c.hunter.Looks
-		c.emit(body)
+		Now: c.env.Now, Random: c.env.Random, Emit: func(body event.Body) { c.emit(body) },
 	}
 	return nil
 }
@@ -95,9 +91,9 @@ func (c *controller) openInstances(ctx context.Context, first *firstLook) (*hunt
 		if limited := !c.Job.MaxPrice.IsZero() || c.Job.Tariff != ""; err != nil && limited {
 			return nil, msg.PriceUnknown.With("instance", claim.ID, "detail", err)
 		}
+		want.MayRestart = c.Job.AllowRestart || slices.Contains(c.MayRestart, claim.ID)
 		source.Wanted = append(source.Wanted, want)
 	}
-	source.MayRestart = c.Job.AllowRestart
 	return source, nil
 }
 
@@ -126,7 +122,7 @@ func (c *controller) checkInstance(ctx context.Context, claim provider.Claim, dr
 	case dryRun || c.env.Confirm == nil || !c.env.Confirm(ctx, msg.AskRestart.With("instance", claim.ID)):
 		return msg.NeedsRestart.With("instance", claim.ID)
 	default:
-		j.AllowRestart = true
+		c.MayRestart = append(c.MayRestart, claim.ID)
 	}
 	return nil
 }

@@ -66,6 +66,7 @@ func (c *controller) settled(doubt string) {
 	case c.refusals >= mostRefusals:
 		c.fail(msg.OrdersUnanswered.With("count", c.refusals))
 	default:
+		c.voidAt = c.env.Now()
 		c.notice(msg.OrderVoid.With())
 	}
 }
@@ -129,6 +130,7 @@ func (c *controller) listClaims(ctx context.Context) ([]provider.Claim, error) {
 		return nil, err
 	}
 	void := c.voidNames()
+	c.listedAt = c.env.Now()
 	c.existing = c.existing[:0]
 	for _, claim := range claims {
 		c.existing = append(c.existing, claim.ID)
@@ -144,6 +146,14 @@ func (c *controller) listClaims(ctx context.Context) ([]provider.Claim, error) {
 		}
 	}
 	return claims, nil
+}
+
+// watchForStrays lists the account now and then for an hour after a void order, at times when nothing else would.
+func (c *controller) watchForStrays(ctx context.Context) {
+	if now := c.env.Now(); now.Sub(c.voidAt) < time.Hour && now.Sub(c.listedAt) >= settleTime {
+		c.listedAt = now
+		_, _ = c.listClaims(budget.For(ctx, budget.Reconcile)) // tried again in a while
+	}
 }
 
 func (c *controller) voidNames() []string {

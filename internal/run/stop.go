@@ -22,14 +22,13 @@ func (c *controller) stop(ctx context.Context) error {
 		c.closeShared()
 		return nil
 	}
-	if c.login == nil && a.SSH != "" {
+	if c.login == nil && (a.SSH != "" || !c.watched) {
 		// A new process: the machine may have been off, and on again by its owner's hand.
 		_ = c.observe(ctx) // powerOff meets the same trouble and reports it
 	}
 	if !c.mayStop() {
 		return c.leaveOn(ctx)
 	}
-	c.guard.cancel()
 	c.disconnect()
 
 	claim, err := c.powerOff(ctx, a.Instance, a.SSH != "")
@@ -40,10 +39,10 @@ func (c *controller) stop(ctx context.Context) error {
 		return departure{msg.StatusFailed}
 	}
 	if a.Release = a.Release && c.release(ctx, claim); a.Release || claim.ID == "" {
-		c.markGuarded(a.Number, false)
+		a.Guarded = false
 	}
 	// A timer left behind would stop the owner's next session.
-	c.awaitGuardCleared(ctx)
+	c.clearGuard(ctx)
 	c.closeAttempt(claim)
 	return nil
 }
@@ -135,7 +134,7 @@ func (c *controller) leaveOn(ctx context.Context) error {
 		c.enter(ledger.Stopping)
 		return nil
 	}
-	c.awaitGuardCleared(ctx)
+	c.clearGuard(ctx)
 	c.disconnect()
 	billing := &event.Billing{Instance: a.Instance, Intended: true}
 	switch {
@@ -160,7 +159,7 @@ func (c *controller) warnOfBill(cause error) {
 		what := cmp.Or(c.Intent.Name, c.Intent.Instance)
 		c.emit(&event.Billing{Instance: what, Reason: msg.OrderUnsettled.With("instance", what, "run", c.Name, "detail", cause)})
 	} else if a := c.Live(); a != nil && a.Claim == 0 {
-		c.emit(&event.Billing{Instance: a.Instance, Reason: msg.StillBilling.With("instance", a.Instance, "detail", cause)})
+		c.emit(&event.Billing{Instance: a.Instance, Reason: msg.StillBilling.With("instance", a.Instance, "run", c.Name, "detail", cause)})
 	}
 }
 

@@ -38,10 +38,10 @@ type Instance struct {
 	Image          string
 	StopsAt        time.Time
 
-	login     Login
-	listedAt  time.Time
-	stoppedAt time.Time
-	epoch     int // counts changes of status, so that a stale timer does nothing
+	login                Login
+	listedAt             time.Time
+	startedAt, stoppedAt time.Time
+	epoch                int // counts changes of status, so that a stale timer does nothing
 }
 
 // Billing reports whether the instance costs money now.
@@ -244,7 +244,7 @@ func (m *AutoDL) run(instance *Instance) {
 	if !host.FailsToBoot {
 		var err error
 		if instance.login, err = m.options.Machines.Boot(spec); err == nil {
-			instance.Status = "running"
+			instance.Status, instance.startedAt = "running", time.Now()
 			return
 		}
 	}

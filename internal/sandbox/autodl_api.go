@@ -207,7 +207,7 @@ func (m *AutoDL) serveInstances(request consoleRequest) (any, *refusal) {
 			"gpu_idle_num": m.idle(host), "gpu_all_num": host.Total,
 			// These keep the last boot's values until the next is running.
 			"proxy_host": "127.0.0.1", "ssh_port": instance.login.Port, "root_password": instance.login.Password,
-			"timed_shutdown_at": nullTime(instance.StopsAt), "stopped_at": nullTime(instance.stoppedAt),
+			"timed_shutdown_at": nullTime(instance.StopsAt), "started_at": nullTime(instance.startedAt), "stopped_at": nullTime(instance.stoppedAt),
 		})
 	}
 	return m.paged(rows, request), nil

@@ -25,6 +25,8 @@ type instanceRow struct {
 	SSHPort   int       `json:"ssh_port"`
 	Password  string    `json:"root_password"`
 	StopsAt   nullTime  `json:"timed_shutdown_at"`
+	Charging  string    `json:"charge_type"`
+	StartedAt nullTime  `json:"started_at"`
 	StoppedAt nullTime  `json:"stopped_at"`
 }
 
@@ -81,6 +83,9 @@ func (c *console) Claims(ctx context.Context) ([]provider.Claim, error) {
 func (c *console) claim(row instanceRow) provider.Claim {
 	hostInID, _, _ := strings.Cut(row.ID, "-")
 	row.Host = cmp.Or(row.Host, hostInID)
+	if row.Charging != "" && row.Charging != "payg" { // a prepaid instance keeps its cards while it is off
+		row.HostIdle = max(row.HostIdle, row.GPUs)
+	}
 	state := stateOf(row.Status)
 	return provider.Claim{
 		ID: row.ID, Name: row.Name, Host: row.Host, Region: row.Region,
@@ -89,7 +94,7 @@ func (c *console) claim(row instanceRow) provider.Claim {
 		WithoutGPU: !state.Off() && row.StartMode != "gpu",
 		Price:      c.pricePerGPU(row).money(),
 		Login:      provider.Login{User: "root", Host: row.SSHHost, Port: row.SSHPort, Password: provider.Secret(row.Password)},
-		StopsAt:    row.StopsAt.value(), StoppedAt: row.StoppedAt.value(),
+		StopsAt:    row.StopsAt.value(), StartedAt: row.StartedAt.value(), StoppedAt: row.StoppedAt.value(),
 	}
 }
 
