@@ -87,7 +87,7 @@ func newUser(t testing.TB) *user {
 	t.Helper()
 	home := t.TempDir()
 	u := &user{TB: t, dir: filepath.Join(home, "project")}
-	u.env = []string{"HOME=" + home, "SNIPE_HOME=" + home + "/state", "TMPDIR=" + t.TempDir(), "PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0 halt_on_error=1"}
+	u.env = []string{"HOME=" + home, "SNIPE_HOME=" + home + "/state", "SNIPE_QUEUE=" + home + "/queue", "SNIPE_POLICY=" + home + "/policy.yaml", "TMPDIR=" + t.TempDir(), "PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0 halt_on_error=1"}
 	must(t, os.Mkdir(u.dir, 0o700))
 	must(t, os.Mkdir(home+"/state", 0o700))
 	must(t, os.Symlink(agentCache, home+"/state/agents"))

@@ -132,8 +132,8 @@ PidFile none
 StrictModes no
 UsePAM no
 PermitRootLogin yes
-SetEnv LD_LIBRARY_PATH=%[3]s %[4]s
-`, port, s.dir, s.nvml, tag),
+SetEnv LD_LIBRARY_PATH=%[3]s %[4]s SNIPE_QUEUE=%[5]s/queue SNIPE_POLICY=%[5]s/policy.yaml
+`, port, s.dir, s.nvml, tag, home),
 	}.Write(s.t, home)
 	const script = `mount --bind "$1/etc/passwd" /etc/passwd && mount --bind "$1/etc/shadow" /etc/shadow &&
 		mount -t tmpfs none /run && mount -t tmpfs none /var/log && mkdir /run/sshd && sleep "$3" && exec "$2" -D -e -f "$1/etc/sshd_config"`

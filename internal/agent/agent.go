@@ -74,7 +74,7 @@ func live(ctx context.Context, system System, f folder, batch bool, log *slog.Lo
 
 	// Only a power cut ends the agent itself: after a stop it still saves, tells and shuts down.
 	life, die := context.WithCancel(context.WithoutCancel(ctx))
-	jobCtx, stopJob := context.WithCancel(ctx)
+	jobCtx, stopJob := context.WithCancel(life)
 	var pulse sync.WaitGroup
 	defer pulse.Wait()
 	defer die()
@@ -82,6 +82,7 @@ func live(ctx context.Context, system System, f folder, batch bool, log *slog.Lo
 		if errors.Is(context.Cause(ctx), ErrPowerLost) {
 			die()
 		}
+		stopJob()
 	})()
 	shared := a.spec.Shared != nil
 	pulse.Go(func() { a.pulse(life, stopJob, shared) })

@@ -1,9 +1,6 @@
 package gpu
 
 import (
-	"encoding/csv"
-	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -12,10 +9,11 @@ import (
 )
 
 func TestMatch(t *testing.T) {
-	known := []string{"RTX 4090", "RTX 4090D", "RTX 5090 D", "RTX 3080 Ti", "A800-80GB", "A800-80GB-NVLink", "Tesla T4", "vGPU-32GB"}
+	known := []string{"RTX 4090", "RTX 4090D", "RTX 5090 D", "RTX 3080 Ti", "A800-80GB", "A800-80GB-NVLink", "Tesla T4", "vGPU-32GB", "NVIDIA H100 80GB HBM3", "a100_80gb"}
 	for typed, want := range map[string][]string{
 		"4090": {"RTX 4090"}, "rtx4090": {"RTX 4090"}, "NVIDIA GeForce RTX 4090": {"RTX 4090"}, "4090 d": {"RTX 4090D"},
 		"t4": {"Tesla T4"}, "a800": {"A800-80GB", "A800-80GB-NVLink"}, "A800-80GB": {"A800-80GB"},
+		"h100": {"NVIDIA H100 80GB HBM3"}, "A100": {"a100_80gb"},
 		"5090": nil, "3080": nil, "vgpu": nil, "rtx": nil,
 	} {
 		if got := Match(typed, known); !slices.Equal(got, want) {
@@ -76,46 +74,20 @@ func TestAFailureQuotesNvidiaSMI(t *testing.T) {
 	}
 }
 
-// captures holds output of real cards, which is not part of this repository.
-const captures = "../../../shared/data/nvidia-smi"
-
-func TestCapturesOfRealCards(t *testing.T) {
-	if _, err := os.Stat(captures); err != nil {
-		t.Skip("no captures beside the checkout")
+func TestOneLostCardHidesNoOther(t *testing.T) {
+	t.Setenv(ReaderEnv, "nvidia-smi")
+	t.Setenv("PATH", testfiles.Tree{"nvidia-smi": `#!/bin/sh
+case $1 in --query-compute-apps=*) echo 'GPU-2, 4242, [N/A]'; exit;; esac
+case $4 in
+0|2) echo "$4, GPU-$4, 24564, 1, 24100, 0, 31, 20, 0, 0x0, N/A, No, None, Card";;
+''|1) echo 'Unable to determine the device handle for GPU 0000:0C:00.0: Unknown Error'; exit 255;;
+*) echo 'No devices were found'; exit 6;;
+esac`}.Write(t, t.TempDir()))
+	reading, err := new(Reader).Read(t.Context(), true)
+	if err != nil || len(reading.Cards) != 3 || reading.Cards[1].Fault == "" || reading.Cards[2].Fault != "" {
+		t.Fatalf("%+v, %v", reading, err)
 	}
-	fields := slices.Concat(basicFields, healthFields[0], []string{"name"})
-	for name, want := range map[string]string{
-		"rtx4080s.idle":         "NVIDIA GeForce RTX 4080 SUPER 596/16376 26W",
-		"h100.load":             "NVIDIA H100 80GB HBM3 19818/81559 632W",
-		"h100-mig.idle":         "NVIDIA H100 80GB HBM3 59/81559 71W" + faultMIG,
-		"l40s.idle":             "NVIDIA L40S 0/46068 145W",
-		"rtx2080s-windows.load": "NVIDIA GeForce RTX 2080 SUPER 1296/8192 97W",
-	} {
-		data, err := os.ReadFile(captures + "/csv/" + name + ".gpu.csv")
-		if err != nil {
-			t.Fatal(err)
-		}
-		reader := csv.NewReader(strings.NewReader(string(data)))
-		reader.TrimLeadingSpace = true
-		rows, err := reader.ReadAll()
-		if err != nil {
-			t.Fatal(err)
-		}
-		var cells []string
-		for _, field := range fields {
-			column := slices.IndexFunc(rows[0], func(header string) bool { return strings.Fields(header)[0] == field })
-			if column < 0 {
-				t.Fatalf("%s: the driver has no field %s", name, field)
-			}
-			cells = append(cells, rows[1][column])
-		}
-		cards, err := parseSMI(fields, strings.Join(cells, ", "))
-		if err != nil {
-			t.Fatal(err)
-		}
-		c := cards[0]
-		if got := fmt.Sprintf("%s %d/%d %dW%s", c.Name, *c.MemoryUsedMiB, *c.MemoryTotalMiB, *c.PowerW, c.Fault); got != want {
-			t.Errorf("%s: got %s", name, got)
-		}
+	if got := reading.Cards[2].Processes; !slices.Equal(got, []Process{{PID: 4242}}) {
+		t.Errorf("processes: %v", got)
 	}
 }

@@ -41,6 +41,7 @@ type world struct {
 	chat     *sandbox.Chat
 	env      *Env
 	signals  chan os.Signal
+	closers  []func()
 
 	mu     sync.Mutex
 	events []event.Event
@@ -93,7 +94,9 @@ func simulate(t *testing.T, options sandbox.AutoDLOptions, story func(*world)) {
 			Signals:      w.signals,
 		}
 		defer func() {
-			w.market.Close()
+			for _, closer := range append(w.closers, w.market.Close) {
+				closer()
+			}
 			w.machines.running.Wait()
 			w.must(book.Close())
 			if t.Failed() {
