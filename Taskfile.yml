@@ -39,4 +39,6 @@ tasks:
 
   bench:
     desc: Measure the figures in docs/performance.md
-    cmds: ["go test ./e2e -run '^$' -bench . -benchtime 20x"]
+    cmds:
+      - go test ./e2e -run '^$' -bench 'Help|To|Memory' -benchtime 20x
+      - go test ./e2e -run '^$' -bench 'Load|Fifty' -benchtime 3x

@@ -14,6 +14,23 @@ accounts:
     # ssh_key: ~/.ssh/id_ed25519          # tried before the instance's password; no passphrase
     # shutdown_command: /usr/bin/shutdown # how the agent ends the bill; replaces the provider's
 
+  # Servers and clusters are used only when --on names them. So is local, which always exists.
+  lab:
+    provider: host
+    hosts: [gpu01, "me@gpu02:2222"] # as for ssh; aliases from ~/.ssh/config work
+    # dir: /data/me                 # where jobs go; default: the home folder
+    # password: "${LAB_PASSWORD}"   # or ssh_key; ssh-agent and ~/.ssh are tried anyway
+  hpc:
+    provider: slurm # or jsub
+    host: login1 # without it, this computer is the login node
+    partition: gpu # or queue
+    time: 4h
+    cpus: 8
+    directives: ["--mem=64G"]
+    # profile: /opt/scheduler/conf/profile.unischeduler # puts the commands on the PATH
+    # request_gpus: false # the site hands out no cards: the agent picks idle ones
+    # poll: 10s
+
 # Every channel is told, unless --notify names some.
 notify:
   group:

@@ -94,7 +94,7 @@ func BenchmarkFiftyHosts(b *testing.B) {
 	}
 	u.configure("lab: {provider: host, hosts: [" + strings.Join(hosts, ",") + "]}\n  dead: {provider: host, hosts: ['" + silentHost(b) + "']}")
 	u.snipe(0, "gpus", "--on", "lab")
-	var took samples
+	var took, own samples
 	for b.Loop() {
 		began := time.Now()
 		p := u.start("gpus", "--on", "dead,lab")
@@ -103,7 +103,8 @@ func BenchmarkFiftyHosts(b *testing.B) {
 		}
 		took.add(time.Since(began))
 		must(b, p.Process.Kill())
-		p.exits(-1)
+		own.add(p.exits(-1).ProcessState.UserTime() + p.ProcessState.SystemTime())
 	}
+	own.report(b, "own-cpu-ms")
 	took.report(b, "ms")
 }

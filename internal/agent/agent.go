@@ -97,12 +97,12 @@ func live(ctx context.Context, system System, f folder, batch bool, log *slog.Lo
 // pulse keeps the heartbeat and listens for a stop.
 func (a *agent) pulse(ctx context.Context, stopJob context.CancelFunc, shared bool) {
 	defer stopJob()
-	for tick := 0; clock.Sleep(ctx, beat/6) == nil; tick++ {
-		if tick%6 == 0 {
+	for tick := 0; clock.Sleep(ctx, beat/3) == nil; tick++ {
+		if tick%3 == 0 {
 			_ = touch(a.folder.heartbeat(), a.Now()) // the lock shows life even if this fails
 		}
 		// Nobody will ever say go to a waiter whose controller has gone, and it may hold others up.
-		abandoned := shared && tick%6 == 0 && !a.folder.asked(Go) && !touchedWithin(a.folder.lease(), goPatience, a.Now())
+		abandoned := shared && tick%3 == 0 && !a.folder.asked(Go) && !touchedWithin(a.folder.lease(), goPatience, a.Now())
 		if abandoned || a.folder.asked(Stop) {
 			stopJob()
 		}

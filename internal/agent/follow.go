@@ -52,10 +52,15 @@ func (h helper) follow(ctx context.Context) error {
 
 	f := &follower{folder: h.folder, out: json.NewEncoder(h.stdout), at: h.From}
 	pace, lastSent := newPace(), time.Now()
-	for {
-		alive, before := h.Batch || h.folder.alive(), f.at // asked first, so that nothing is written after the last read
-		if err := f.catchUp(); err != nil {
-			return err
+	for lastRead, lastSize := (time.Time{}), int64(0); ; {
+		// Most looks find nothing, and cost only two stats.
+		alive, before := true, f.at
+		if size := f.size(); size != lastSize || time.Since(lastRead) >= time.Second || h.Batch {
+			lastRead, lastSize = time.Now(), size
+			alive = h.Batch || h.folder.alive() // asked first, so that nothing is written after the last read
+			if err := f.catchUp(); err != nil {
+				return err
+			}
 		}
 		switch {
 		case !alive:
@@ -80,6 +85,15 @@ type follower struct {
 	folder folder
 	out    *json.Encoder
 	at     Offsets
+}
+
+func (f *follower) size() (total int64) {
+	for _, path := range []string{f.folder.jobLog(), f.folder.events()} {
+		if info, err := os.Stat(path); err == nil {
+			total += info.Size()
+		}
+	}
+	return total
 }
 
 func (f *follower) send(update Update) error {

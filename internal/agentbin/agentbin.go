@@ -38,11 +38,20 @@ type Finder struct {
 	// Building is told when a build begins.
 	Building func(*msg.Message)
 
-	opened sync.Map // path → func() (Binary, error)
+	once      sync.Once
+	paths     []string
+	platforms []Platform
+	err       error
+	opened    sync.Map // path → func() (Binary, error)
 }
 
 // ready lists the executables that need no build, best first.
 func (f *Finder) ready() (paths []string, platforms []Platform, err error) {
+	f.once.Do(func() { f.paths, f.platforms, f.err = f.find() })
+	return f.paths, f.platforms, f.err
+}
+
+func (f *Finder) find() (paths []string, platforms []Platform, err error) {
 	if f.Named != "" {
 		platform, err := inspect(f.Named)
 		if err != nil {

@@ -66,12 +66,12 @@ func (s *smi) queryEach(ctx context.Context, whole error) ([]Card, error) {
 		one, err := s.query(ctx, "-i", strconv.Itoa(index))
 		if exitStatus(err) == exitNoSuchCard || ctx.Err() != nil {
 			break
-		} else if err != nil {
-			one = []Card{{Index: index, Fault: "GPU is lost"}}
-		} else {
-			lastGood = index
 		}
-		cards = append(cards, one[0])
+		if err != nil {
+			cards = append(cards, Card{Index: index, Fault: "GPU is lost"})
+		} else {
+			cards, lastGood = append(cards, one[0]), index
+		}
 	}
 	if lastGood < 0 {
 		return nil, whole

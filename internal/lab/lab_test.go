@@ -204,6 +204,9 @@ func TestPolicyRanksUsersAndCapsTheirCards(t *testing.T) {
 			t.Errorf("place %d: %d ahead, %d cards, at most %d", place, s.ahead, len(s.cards), s.most)
 		}
 	}
+	if shipped, err := LoadPolicy("../../configs/policy.yaml"); err != nil || shipped.CardsPerUser != 4 {
+		t.Errorf("the example: %+v, %v", shipped, err)
+	}
 	for _, text := range []string{"max_run: 48", "cards_per_user: -1", "maxrun: 1h", "version: 2"} {
 		if _, err := parsePolicy([]byte(text), nil); err == nil {
 			t.Errorf("%q was accepted", text)

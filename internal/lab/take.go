@@ -88,6 +88,7 @@ type waiter struct {
 
 func (w *waiter) wait(ctx context.Context) error {
 	var last *Standing
+	var sampled time.Time
 	for empty, first := 0, true; ; first = false {
 		began := time.Now()
 		reading, err := w.machine.Read(ctx, false)
@@ -120,7 +121,10 @@ func (w *waiter) wait(ctx context.Context) error {
 		case !w.Deadline.IsZero() && w.machine.Now().After(w.Deadline):
 			return msg.TimedOut.With()
 		}
-		w.machine.Sample(ctx)
+		if time.Since(sampled) >= sampleEvery {
+			w.machine.Sample(ctx)
+			sampled = time.Now()
+		}
 		if err := clock.Sleep(ctx, max(lookEvery-time.Since(began), lookEvery/10)); err != nil {
 			return err
 		}
@@ -148,7 +152,7 @@ func (w *waiter) look(ctx context.Context, reading gpu.Reading) (standing Standi
 		for _, card := range chosen {
 			w.ticket.Cards = append(w.ticket.Cards, card.Key())
 		}
-		w.ticket.Granted, w.Reading, w.Claim.Devices = now, gpu.Reading{Source: reading.Source, Cards: chosen}, gpu.Devices(chosen, reading.Cards)
+		w.ticket.Granted, w.Reading, w.Devices = now, gpu.Reading{Source: reading.Source, Cards: chosen}, gpu.Devices(chosen, reading.Cards)
 		return w.ticket.write(now)
 	})
 	return standing, err

@@ -18,52 +18,73 @@ import (
 func (c *controller) deliver(ctx context.Context) error {
 	a := c.Live()
 	if c.goesOn() {
-		if first, err := c.takeOver(ctx); first || err != nil && c.attached() {
+		if tell, _ := c.takeOverNews(ctx); tell {
 			c.chat.Tell(c.stamp(a.Result))
 		}
 		c.closeShared()
 		return nil
 	}
-	outcome, safe := outcomeOf(a.Result), a.Result.Problem == nil && (c.Job.Checkpoint == "" || !a.LastCheckpoint.IsZero())
-	var notes []*msg.Message
-	if c.hasOutputToFetch() {
-		if err := c.fetchOutput(ctx); ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
-			problem := msg.OutputNotFetched.With("path", c.Job.Output, "dir", a.Dir, "instance", a.Instance, "detail", err)
-			c.warn(problem)
-			if safe, notes = false, append(notes, problem); outcome.Status == 0 {
-				outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: problem}
-			}
-		}
+	undelivered := c.collect(ctx)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	tell, off := c.takeOverNews(ctx)
+	if c.Outcome = outcomeOf(a.Result); undelivered != nil && c.Outcome.Status == 0 {
+		c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: undelivered}
 	}
 
+	var fate *msg.Message
+	if a.Claim == 0 {
+		fate = c.decideFate(off, undelivered == nil)
+	}
+	if tell {
+		c.chat.Tell(c.stamp(a.Result), undelivered, fate)
+	}
+	if c.commit(); a.Claim != 0 {
+		c.closeShared()
+	}
+	return nil
+}
+
+// collect fetches the results, and returns why they are not here, if they should be.
+func (c *controller) collect(ctx context.Context) *msg.Message {
+	if !c.hasOutputToFetch() {
+		return nil
+	}
+	err := c.fetchOutput(ctx)
+	if err == nil || ctx.Err() != nil {
+		return nil
+	}
+	problem := msg.OutputNotFetched.With("path", c.Job.Output, "dir", c.Live().Dir, "instance", c.Live().Instance, "detail", err)
+	c.warn(problem)
+	return problem
+}
+
+// takeOverNews reports whether telling the chat falls to this process, and whether the machine was found off.
+func (c *controller) takeOverNews(ctx context.Context) (tell, off bool) {
 	first, err := c.takeOver(ctx)
-	_, off := errors.AsType[machineOff](err)
+	_, off = errors.AsType[machineOff](err)
+	return first || err != nil && c.attached(), off
+}
+
+// decideFate moves a rented machine on to be kept or stopped, and says which.
+func (c *controller) decideFate(off, delivered bool) *msg.Message {
+	a := c.Live()
 	if c.StopRequested || off || a.Rebooted {
 		a.HoldUntil = time.Time{}
 	}
 	keep := c.keepsAfterJob() && !off
-	if a.Claim == 0 {
-		notes = append(notes, agent.Fate(a.Instance, a.HoldUntil, keep))
-	}
-	if first || err != nil && c.attached() {
-		c.chat.Tell(c.stamp(a.Result), notes...)
-	}
-
-	if c.Outcome = outcome; a.Claim != 0 {
-		c.closeShared()
-		return nil
-	}
-	if keep || !a.HoldUntil.IsZero() {
-		c.enter(ledger.Kept)
-		return nil
-	}
-	if a.Release = c.Job.Then == job.Release && a.Ownership == ledger.Created && safe; c.Job.Then == job.Release && !safe {
+	safe := delivered && a.Result.Problem == nil && (c.Job.Checkpoint == "" || !a.LastCheckpoint.IsZero())
+	switch a.Phase = ledger.Stopping; {
+	case keep || !a.HoldUntil.IsZero():
+		a.Phase = ledger.Kept
+	case c.Job.Then != job.Release:
+	case safe:
+		a.Release = a.Ownership == ledger.Created
+	default:
 		c.warn(msg.NotReleased.With("instance", a.Instance))
 	}
-	c.enter(ledger.Stopping)
-	return nil
+	return agent.Fate(a.Instance, a.HoldUntil, keep)
 }
 
 // goesOn reports whether the job was only cut short by a queue, and is to have another attempt.

@@ -56,13 +56,12 @@ func (c *controller) warn(m *msg.Message)   { c.emit(&event.Warning{Message: m})
 func (c *controller) aside(m *msg.Message) { c.append(&event.Notice{Message: m}) }
 func (c *controller) alarm(m *msg.Message) { c.append(&event.Warning{Message: m}) }
 
-func (c *controller) append(body event.Body) event.Event {
+func (c *controller) append(body event.Body) {
 	e := event.Event{Time: c.env.Now(), Run: c.ID, Body: body}
 	if c.recorded.Load() && !event.Passing(body) {
 		c.checkWrite(c.env.Ledger.Append(e))
 	}
 	c.show(e)
-	return e
 }
 
 // enter moves the live attempt on.

@@ -32,7 +32,7 @@ func (c *controller) interruptible(parent context.Context, step func(context.Con
 	ending := a != nil && (a.Phase == ledger.Delivering || a.Phase == ledger.Stopping)
 	var poll <-chan time.Time
 	if c.recorded.Load() && !c.StopRequested && !ending {
-		ticker := time.NewTicker(500 * time.Millisecond)
+		ticker := time.NewTicker(time.Second)
 		defer ticker.Stop()
 		poll = ticker.C
 	}

@@ -30,10 +30,8 @@ func (machineOff) Error() string { return "the machine is off" }
 // withAgent calls do, on a new connection each time that one breaks. It gives up on a definite
 // failure, when the market shows the machine off, or after patience without progress.
 func (c *controller) withAgent(ctx context.Context, patience time.Duration, do func(agent.Client) error) error {
-	const progress, mostRestarts = time.Minute, 5
-	var failingSince time.Time
-	observed, restarts := c.env.Now(), 0
-	for pause := 100 * time.Millisecond; ; pause = min(pause*5/4, 5*time.Second) {
+	out := outage{observed: c.env.Now()}
+	for {
 		began := c.env.Now()
 		err := c.tryAgent(ctx, do)
 		if err == nil || ctx.Err() != nil || definite(err) || c.peeking {
@@ -41,31 +39,48 @@ func (c *controller) withAgent(ctx context.Context, patience time.Duration, do f
 		}
 		now, wasConnected := c.env.Now(), c.link != nil
 		c.disconnect()
-		if worked := wasConnected && now.Sub(began) > progress; failingSince.IsZero() || worked && restarts < mostRestarts {
-			failingSince, pause, restarts = now, 100*time.Millisecond, restarts+1
-		}
-		if wasConnected || c.login == nil && failingSince.Equal(now) {
+		if first := out.note(now, wasConnected && now.Sub(began) > time.Minute); wasConnected || first && c.login == nil {
 			c.warn(msg.ConnectionLost.With("detail", err))
 		}
-		if patience != forever && now.Sub(failingSince) >= patience {
+		if patience != forever && now.Sub(out.since) >= patience {
 			return msg.Unreachable.With("duration", patience, "detail", err)
 		}
-
-		// The machine may be off, or have a new port and password.
-		if wasConnected || now.Sub(observed) >= 3*c.pollEvery() {
-			if observed = now; c.login != nil {
-				if err := c.observe(ctx); definite(err) {
-					return err
-				}
-			}
-		}
-		if c.login == nil && c.Live().Claim == 0 { // the market itself is failing
-			pause = max(pause, c.pollEvery())
-		}
-		if err := clock.Sleep(ctx, pause); err != nil {
+		if err := c.pauseIn(ctx, &out, wasConnected); err != nil {
 			return err
 		}
 	}
+}
+
+// outage is a stretch of failing to reach a machine.
+type outage struct {
+	since, observed time.Time
+	pause           time.Duration
+	restarts        int
+}
+
+// note records a failure, and reports whether it begins the outage. One that comes after progress does, a few times.
+func (o *outage) note(now time.Time, afterProgress bool) (first bool) {
+	const mostRestarts = 5
+	if o.pause = min(o.pause*5/4, 5*time.Second); o.since.IsZero() || afterProgress && o.restarts < mostRestarts {
+		o.since, o.pause, o.restarts = now, 100*time.Millisecond, o.restarts+1
+		return true
+	}
+	return false
+}
+
+// pauseIn waits before the next try. Now and then it asks the market: the machine may be off, or have a new login.
+func (c *controller) pauseIn(ctx context.Context, out *outage, justBroke bool) error {
+	switch now := c.env.Now(); {
+	case c.Live().Claim != 0:
+	case c.login == nil: // the market itself is failing
+		return clock.Sleep(ctx, max(out.pause, c.pollEvery()))
+	case justBroke || now.Sub(out.observed) >= 3*c.pollEvery():
+		out.observed = now
+		if err := c.observe(ctx); definite(err) {
+			return err
+		}
+	}
+	return clock.Sleep(ctx, out.pause)
 }
 
 // definite reports whether trying again would fail the same way.

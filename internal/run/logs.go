@@ -27,33 +27,57 @@ func Logs(ctx context.Context, env *Env, ref string, follow bool) error {
 		if state == nil || ctx.Err() != nil {
 			return errors.Join(ctx.Err(), err)
 		}
-		for _, a := range state.Attempts {
-			folder := a.Folder(state.ID)
-			n, err := copyFrom(logShower{env, state.ID, a.Number}, env.Ledger.LogPath(state.ID, folder), copied[folder])
-			if copied[folder] += n; err != nil {
-				return err
-			}
+		if err := showLogs(env, state, copied); err != nil {
+			return err
 		}
-		a := state.Live()
-		ended := a != nil && a.Result != nil && (a.Claim == 0 || !driven)
-		over := state.Outcome != nil || ended || !driven && !state.Committed() && (a == nil || a.Phase != ledger.Running)
 		if err != nil && !warned {
 			warned = true
 			env.Show(event.Event{Time: env.Now(), Run: state.ID, Body: &event.Warning{Message: msg.NotFresh.With("run", state.Name, "detail", err)}})
 		}
-		if !follow || over || definite(err) {
+		if !follow || !mayLogMore(state, driven) || definite(err) {
 			return nil
 		}
-		wait := 400 * time.Millisecond
-		if w.c != nil && w.c.committed() != nil && w.c.committed().IsCluster() && !driven {
-			wait = w.c.committed().Poll()
-		} else if err != nil && w.c != nil {
-			wait = max(wait, w.c.pollEvery())
-		}
-		if err := clock.Sleep(ctx, wait); err != nil {
+		if err := clock.Sleep(ctx, w.pause(driven, err != nil)); err != nil {
 			return err
 		}
 	}
+}
+
+func mayLogMore(state *ledger.State, driven bool) bool {
+	switch a := state.Live(); {
+	case state.Outcome != nil:
+		return false
+	case a != nil && a.Result != nil:
+		return driven && a.Claim != 0 // a queue may give it another attempt
+	default:
+		return driven || state.Committed() || a != nil && a.Phase == ledger.Running
+	}
+}
+
+// pause is the time until the next look: short, unless that would ask a scheduler or a market.
+func (w *watcher) pause(driven, failed bool) time.Duration {
+	const short = 400 * time.Millisecond
+	if w.c == nil || driven {
+		return short
+	}
+	if s := w.c.committed(); s != nil && s.IsCluster() {
+		return s.Poll()
+	} else if failed {
+		return max(short, w.c.pollEvery())
+	}
+	return short
+}
+
+// showLogs shows what this computer's copies have beyond the offsets in copied, and moves those on.
+func showLogs(env *Env, state *ledger.State, copied map[string]int64) error {
+	for _, a := range state.Attempts {
+		folder := a.Folder(state.ID)
+		n, err := copyFrom(logShower{env, state.ID, a.Number}, env.Ledger.LogPath(state.ID, folder), copied[folder])
+		if copied[folder] += n; err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // logShower shows what is written to it as a job's output.

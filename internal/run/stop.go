@@ -6,7 +6,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/budget"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
@@ -161,59 +160,4 @@ func (c *controller) warnOfBill(cause error) {
 	} else if a := c.Live(); a != nil && a.Claim == 0 {
 		c.emit(&event.Billing{Instance: a.Instance, Reason: msg.StillBilling.With("instance", a.Instance, "run", c.Name, "detail", cause)})
 	}
-}
-
-// abort ends, at the user's wish, a run whose job has not begun.
-func (c *controller) abort(ctx context.Context) error {
-	c.Outcome = &ledger.Outcome{Status: msg.StatusInterrupted, Reason: msg.Interrupted.With()}
-	if a := c.Live(); a != nil {
-		if c.link != nil && !c.mayStop() && a.Claim == 0 {
-			_ = c.client().Ask(ctx, agent.Stop) // else the agent tires of waiting
-			_, _ = c.client().TakeOver(ctx, a.Number)
-		}
-		a.Phase = ledger.Stopping
-	}
-	c.notice(c.Outcome.Reason)
-	return nil
-}
-
-// fail settles the run's outcome after an error, and turns to stopping whatever is on.
-func (c *controller) fail(err error) {
-	if off, ok := errors.AsType[machineOff](err); ok {
-		c.foundOff(context.Background(), off.claim)
-		return
-	}
-	if _, there := errors.AsType[*agent.CallError](err); there {
-		err = msg.MachineFailed.With("detail", err)
-	}
-	reason := msg.From(c.explain(err))
-	outcome := &ledger.Outcome{Status: reason.Status(), Reason: reason}
-	if outcome.Status == msg.StatusUsage && !msg.NoHostThatLarge.Is(reason) && !msg.SiteCannot.Is(reason) { // it passed preflight, so the user is not to blame
-		outcome.Status = msg.StatusFailed
-	}
-	c.Outcome = cmp.Or(c.Outcome, outcome)
-	if a := c.Live(); a != nil {
-		a.Phase = ledger.Stopping
-	}
-	if outcome.Status == msg.StatusGaveUp {
-		c.emit(&event.GaveUp{Message: reason})
-	} else {
-		c.emit(&event.Error{Message: reason})
-	}
-}
-
-// closeRun is the last step.
-func (c *controller) closeRun(ctx context.Context) error {
-	if c.awaitWithdrawals(); c.committed() != nil {
-		// Its job may run, or start, with nobody watching.
-		c.emit(&event.Error{Message: msg.StopIncomplete.With("run", c.Name)})
-		return departure{cmp.Or(c.Outcome.Status, msg.StatusFailed)}
-	}
-	if len(c.voidNames()) > 0 {
-		_, _ = c.listClaims(budget.For(ctx, budget.Reconcile)) // one more look for a latecomer
-	}
-	c.Closed = c.env.Now()
-	c.commit()
-	c.checkWrite(c.env.Ledger.DropPrivate(c.ID))
-	return nil
 }

@@ -1,0 +1,93 @@
+package run
+
+import (
+	"context"
+	"os"
+
+	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/ledger"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// feed applies the agent's updates to the run.
+type feed struct {
+	c      *controller
+	log    *os.File
+	logged int64
+	// gone is set if the agent ended without a word.
+	gone error
+}
+
+// openFeed goes on where this computer's copy of the log ends.
+func (c *controller) openFeed() *feed {
+	f := &feed{c: c}
+	var err error
+	if f.log, err = os.OpenFile(c.env.Ledger.LogPath(c.ID, c.Live().Folder(c.ID)), os.O_CREATE|os.O_WRONLY, 0o600); err == nil {
+		var info os.FileInfo
+		if info, err = f.log.Stat(); err == nil {
+			f.logged = info.Size()
+		}
+	}
+	c.checkWrite(err)
+	return f
+}
+
+func (f *feed) close() { _ = f.log.Close() } // every write was checked
+
+func (f *feed) offsets() agent.Offsets {
+	return agent.Offsets{Log: f.logged, Events: f.c.Live().EventsRead}
+}
+
+// take reports whether the update was the last.
+func (f *feed) take(ctx context.Context, update agent.Update) (last bool) {
+	c, a := f.c, f.c.Live()
+	switch {
+	case update.Gone && a.Rebooted:
+		f.gone = machineOff{}
+	case update.Gone:
+		f.gone = msg.AgentDied.With("detail", update.LastWords)
+	case update.Quiet():
+		if s := c.seatOf(a); s != nil && s.askScheduler(ctx, c.client()) && s.watch.steady && s.watch.job.State != provider.JobRunning {
+			f.gone = jobLeft{s.watch.job, update.LastWords}
+		}
+	case len(update.Log) > 0:
+		_, err := f.log.WriteAt(update.Log, f.logged)
+		c.checkWrite(err)
+		if f.logged = update.Next.Log; !c.inForeground() || !c.env.ShowsOwnOutput {
+			c.show(c.stamp(&event.Log{Output: string(update.Log)}))
+		}
+	case a.Claim != 0 && update.Event.Attempt > a.Number:
+		// The scheduler has started the job again, and its agent had no last word.
+		f.gone = jobLeft{job: provider.Job{State: provider.JobEvicted, Status: "requeued"}}
+	default:
+		a.EventsRead = update.Next.Events
+		c.apply(*update.Event)
+		c.commit(*update.Event)
+		if _, warning := update.Event.Body.(*event.Warning); warning && !update.Told {
+			c.chat.Tell(*update.Event)
+		}
+	}
+	return f.gone != nil
+}
+
+// apply changes the attempt as one of the agent's events demands.
+func (c *controller) apply(e event.Event) {
+	a := c.Live()
+	switch body := e.Body.(type) {
+	case *event.Verified:
+		a.Phase = ledger.Sending
+	case *event.Rejected:
+		c.markRejected()
+	case *event.Started:
+		a.JobStarted = true
+	case *event.Checkpoint:
+		a.LastCheckpoint = e.Time
+	case *event.Finished:
+		a.Phase, a.Result, a.HoldUntil = ledger.Delivering, body, body.HoldUntil
+		if c.unexplained = 0; a.Claim != 0 {
+			a.Ended = e.Time
+		}
+	}
+}
