@@ -59,7 +59,7 @@ func silentHost(t testing.TB) string {
 func TestALabOverOpenSSH(t *testing.T) {
 	t.Parallel()
 	u, machines := newUser(t), newOpenSSH(t, standInNVML(t))
-	ports := u.labServers(machines, 2, "Host gpu1\n  ProxyJump gpu0\n")
+	ports := u.labServers(machines, 2, "Match user git\n  Port 1\nHost gpu1\n  ProxyJump gpu0\n")
 	tree{"train.sh": "echo $CUDA_VISIBLE_DEVICES; mkdir out; echo $SSH_CONNECTION | cut -d' ' -f4 >out/port"}.Write(t, u.dir)
 
 	u.configure("lab: {provider: host, hosts: ['" + silentHost(t) + "', gpu1]}")

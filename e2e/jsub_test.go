@@ -22,7 +22,7 @@ func jsubUser(t *testing.T) (*user, string) {
 	state := t.TempDir()
 	u.withSandbox(sandbox.Options{Market: quickMarket()})
 	u.editConfig("accounts:\n", "accounts:\n  hpc: {provider: jsub, queue: gpu, request_gpus: false, poll: 100ms, profile: '"+profile+"'}\n")
-	u.env = append(u.env, "JSUB="+state, "JH_JJOBS_FORMAT=mine")
+	u.env = append(u.env, "JSUB="+state, "JH_JJOBS_FORMAT=mine", "CUDA_VISIBLE_DEVICES=0")
 	return u, state
 }
 
@@ -79,4 +79,17 @@ func TestAPendingJobIsCancelledWhenTheMarketWins(t *testing.T) {
 	}
 	must(t, os.Remove(state+"/full"))
 	u.wantNoBill()
+}
+
+func TestAJobThatIsKilledAgainAndAgainIsGivenUp(t *testing.T) {
+	u, _ := jsubUser(t)
+	u.snipe(125, "--on", "hpc", "--settle", "0", "--", "kill $PPID; sleep 600").says("job 41", "job 42", "job 43 makes 3 in a row")
+}
+
+func TestAWaitForIdleCardsOutlastsTheTimeLimit(t *testing.T) {
+	u, _ := jsubUser(t)
+	p := u.start("--on", "hpc", "--gpus", "2", "--time", "1s", "--", "true")
+	p.await("submitted job 42")
+	must(t, p.Process.Signal(os.Interrupt))
+	p.exits(130)
 }

@@ -129,7 +129,7 @@ func TestAClaimOutlastsASlowStartButNotItsHolder(t *testing.T) {
 func TestPickHoldsCardsForItsCaller(t *testing.T) {
 	u, _ := labUser(t, 20000, 0, 0)
 	caller := u.command()
-	caller.Path, caller.Args = "/bin/sh", []string{"sh", "-c", `"$0" gpus pick --settle 0 && "$0" gpus pick --settle 0 && sleep 1 && echo held; cat`, binary}
+	caller.Path, caller.Args = "/bin/sh", []string{"sh", "-c", `echo $("$0" gpus pick --settle 0 2>/dev/null | cat) && "$0" gpus pick --settle 0 && sleep 1 && echo held; cat`, binary}
 	hold, err := caller.StdinPipe()
 	must(t, err)
 	must(t, caller.Start())

@@ -102,7 +102,7 @@ func (c cluster) await(t *testing.T, want, line string) {
 
 func (c cluster) user(t *testing.T) *user {
 	u := newUser(t)
-	u.env = append(u.env, "SLURM_CONF="+c.conf, "SNIPE_GPU_READER=nvidia-smi")
+	u.env = append(u.env, "SLURM_CONF="+c.conf, "SNIPE_GPU_READER=nvidia-smi", "SQUEUE_PARTITION=high")
 	u.configure("hpc: {provider: slurm, poll: 300ms}")
 	return u
 }

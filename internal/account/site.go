@@ -98,6 +98,8 @@ func (s Site) Poll() time.Duration { return cmp.Or(time.Duration(s.Config.Poll),
 // Scheduler returns a cluster's driver, whose commands run through client.
 func (s Site) Scheduler(client agent.Client) provider.Scheduler {
 	return s.openScheduler(func(ctx context.Context, line, stdin string) (provider.Output, error) {
+		// Schedulers pass the environment on, and the agent must not take the user's own setting for an assignment.
+		line = "unset CUDA_VISIBLE_DEVICES; " + line
 		if profile := s.Config.Profile; profile != "" {
 			if rest, ok := strings.CutPrefix(profile, "~/"); ok {
 				profile = `"$HOME"/` + shell.Quote(rest)

@@ -51,7 +51,7 @@ func (h helper) follow(ctx context.Context) error {
 	}
 
 	f := &follower{folder: h.folder, out: json.NewEncoder(h.stdout), at: h.From}
-	pace, lastSent := newPace(), time.Now()
+	pace, lastSent := newPace(), time.Time{}
 	for lastRead, lastSize := (time.Time{}), int64(0); ; {
 		// Most looks find nothing, and cost only two stats.
 		alive, before := true, f.at
@@ -68,7 +68,7 @@ func (h helper) follow(ctx context.Context) error {
 		case h.Peek:
 			return f.send(Update{LastWords: h.lastWords()})
 		case f.at != before:
-			pace, lastSent = newPace(), time.Now()
+			pace = newPace()
 		case time.Since(lastSent) >= min(cmp.Or(h.Beat, beat), beat):
 			if err := f.send(Update{LastWords: h.lastWords()}); err != nil {
 				return err

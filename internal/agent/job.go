@@ -111,20 +111,20 @@ func runJob(ctx context.Context, job Job, front *Foreground) (int, error) {
 	cmd.Env = append(os.Environ(), tree.Tag, "SNIPE_SCRIPT="+job.script())
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = job.Log, job.Log, proc.NewSession()
 	cmd.ExtraFiles = []*os.File{8 - 3: setupDoneW, 9 - 3: proceedR}
-	var signals <-chan os.Signal
 	if front != nil {
 		drain, err := front.attach(cmd, job.Log)
 		if err != nil {
 			return 0, errors.Join(err, setupDoneW.Close(), proceedR.Close())
 		}
 		defer drain()
-		signals = front.Signals
 	}
 	if err := errors.Join(cmd.Start(), setupDoneW.Close(), proceedR.Close()); err != nil {
 		return 0, err
 	}
 	if tree.Root = cmd.Process.Pid; front == nil {
 		tree.Group = tree.Root
+	} else {
+		_ = front.running(&proc.Tree{Tag: tree.Tag, Root: tree.Root}) // nothing came before
 	}
 
 	ready, exited := make(chan struct{}, 1), make(chan struct{})
@@ -142,11 +142,6 @@ func runJob(ctx context.Context, job Job, front *Foreground) (int, error) {
 		case <-ready:
 			job.Started()
 			_, _ = proceed.WriteString("\n") // if the shell is gone, exited follows
-		case signal := <-signals:
-			// Ctrl-C on the terminal has reached the job already.
-			if err = errSignalled; signal != os.Interrupt || !proc.InForeground() {
-				tree.Signal(signal)
-			}
 		case <-stop:
 			if grace := cmp.Or(job.Grace, stopGrace); job.Terminate != nil && job.Terminate() == nil {
 				tree.Await(grace)
@@ -156,7 +151,9 @@ func runJob(ctx context.Context, job Job, front *Foreground) (int, error) {
 			}
 			stop = nil
 		case <-exited:
-			tree.Root = 0 // its id is free again
+			if tree.Root = 0; front != nil { // its id is free again
+				err = front.running(nil)
+			}
 			tree.End(leftoverGrace)
 			return proc.ExitStatus(cmd.ProcessState), err
 		}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/creack/pty"
 	"golang.org/x/term"
+
+	"github.com/gpu-snipe/snipe/internal/proc"
 )
 
 // Local is the link to this computer: the helpers run in this process.
@@ -33,10 +35,37 @@ func (Local) Close() error { return nil }
 type Foreground struct {
 	// Stdout and Stderr may be nil, for output that goes to the log alone.
 	Stdin, Stdout, Stderr *os.File
-	// Signals are passed on to the job.
-	Signals <-chan os.Signal
+	// job is the running job's processes, and signalled is set once they were sent a signal.
+	mu        sync.Mutex
+	job       *proc.Tree
+	signalled bool
 
 	agents sync.WaitGroup
+}
+
+// Signal passes a signal on to the job, and reports whether one is running.
+func (f *Foreground) Signal(signal os.Signal) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.job == nil {
+		return false
+	}
+	// Ctrl-C on the terminal has reached the job already.
+	if f.signalled = true; signal != os.Interrupt || !proc.InForeground() {
+		f.job.Signal(signal)
+	}
+	return true
+}
+
+// running notes the job's processes, or with nil their end, and returns errSignalled if the last were signalled.
+func (f *Foreground) running(job *proc.Tree) (err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.signalled {
+		err = errSignalled
+	}
+	f.job, f.signalled = job, false
+	return err
 }
 
 // errSignalled comes with the status of a foreground job that was sent a signal.

@@ -48,24 +48,43 @@ func (a *agent) attendShared(life, ctx context.Context) error {
 		}
 		result := a.takeTurn(life, ctx, &telling)
 		if result == nil {
-			return nil
-		}
-		again := result.Ending == event.TimeLimit || batch != nil && result.Ending == event.Terminated
-		if !again {
-			_ = os.Remove(a.folder.spec()) // only a batch job still has one
-		}
-		alone := a.report(life, a.emit(result))
-		switch {
-		case batch == nil && again:
-			continue
-		case batch == nil, result.ExitCode == 0:
-			return nil
-		case alone && result.Ending == event.TimeLimit && batch.Requeue != "":
-			if err := a.Shell(life, batch.Requeue); err != nil {
-				a.log.Error("cannot requeue the job", "error", err)
+			if !a.attended() && a.folder.asked(Go) && errors.Is(context.Cause(ctx), errTimeLimit) {
+				a.requeue(life)
 			}
+			return nil
+		}
+		if again := a.endTurn(life, result); batch == nil && again {
+			continue
+		}
+		if batch == nil || result.ExitCode == 0 {
+			return nil
 		}
 		return ExitError(result.ExitCode)
+	}
+}
+
+// endTurn reports an attempt's end, and whether the job is to have another.
+func (a *agent) endTurn(ctx context.Context, result *event.Finished) (again bool) {
+	batch := a.spec.batch()
+	if again = result.Ending == event.TimeLimit || batch != nil && result.Ending == event.Terminated; !again {
+		_ = os.Remove(a.folder.spec()) // only a batch job still has one
+	}
+	requeues := batch != nil && batch.Requeue != "" && result.Ending == event.TimeLimit
+	var note *msg.Message
+	if again && batch != nil && !requeues {
+		note = msg.NeedsResume.With("run", a.spec.Origin.Name)
+	}
+	if alone := a.report(ctx, a.emit(result), note); alone && requeues {
+		a.requeue(ctx)
+	}
+	return again
+}
+
+func (a *agent) requeue(ctx context.Context) {
+	if batch := a.spec.batch(); batch != nil && batch.Requeue != "" {
+		if err := a.Shell(ctx, batch.Requeue); err != nil {
+			a.log.Error("cannot requeue the job", "error", err)
+		}
 	}
 }
 
@@ -177,12 +196,12 @@ func (a *agent) announce(telling *sync.WaitGroup, body, news event.Body) {
 
 // report leaves the news of an attempt's end to the controller, or tells the chat itself. A compute node
 // may have no internet, so the handover is taken only once that has worked.
-func (a *agent) report(ctx context.Context, e event.Event) (alone bool) {
+func (a *agent) report(ctx context.Context, e event.Event, note *msg.Message) (alone bool) {
 	ctx, cancel := context.WithTimeout(ctx, sharedHandover)
 	defer cancel()
 	for pace := newPace(); !a.folder.asked(a.handover()); {
 		if !a.attended() || pace.wait(ctx) != nil {
-			if a.tell(e) {
+			if a.tell(e, note) {
 				_, _ = a.folder.ask(a.handover()) // else it is told twice
 			}
 			return true

@@ -31,18 +31,20 @@ func (a *agent) work(life, ctx context.Context) *event.Finished {
 	began, ran := a.Now(), false
 	status, err := a.run(life, ctx, func() { began, ran = a.Now(), true })
 	took := a.Now().Sub(began)
-	if a.spec.batch() != nil {
-		_ = clock.Sleep(ctx, signalLag) // the context is read next
+	cut := ctx.Err() != nil
+	if !cut && a.spec.batch() != nil {
+		// A warning of the time limit goes to the agent alone, so a later one did not end the job.
+		cut = clock.Sleep(ctx, signalLag) != nil && !errors.Is(context.Cause(ctx), errTimeLimit)
 	}
 
 	result := &event.Finished{Ending: event.Exited, ExitCode: status, Seconds: event.SecondsOf(took)}
 	switch {
 	case errors.Is(err, errSignalled):
 		result.Ending = event.Interrupted
-	case ran && a.done() && (ctx.Err() != nil || status != 0):
+	case ran && a.done() && (cut || status != 0):
 		a.notice(msg.DoneFileFound.With("path", a.spec.DoneFile))
 		result.ExitCode = 0
-	case ctx.Err() != nil: // even if the job answered the signal with status 0, its work is not done
+	case cut: // even if the job answered the signal with status 0, its work is not done
 		result.Ending, result.ExitCode = a.cutShort(ctx)
 	case err != nil:
 		result.Ending, result.Problem = event.NotStarted, msg.From(err)

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,7 +22,7 @@ func (a *app) pickCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "pick", Short: "Wait for idle cards on this computer and print their indices", Args: cobra.NoArgs,
 		Long:    "Wait for idle cards on this computer and print their indices.\nNo other snipe takes them for as long as the calling process lives.",
-		Example: "  CUDA_VISIBLE_DEVICES=$(snipe gpus pick --gpus 2 --pid $$) || exit\n  export CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER=PCI_BUS_ID",
+		Example: "  CUDA_VISIBLE_DEVICES=$(snipe gpus pick --gpus 2) || exit\n  export CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER=PCI_BUS_ID",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
@@ -43,7 +42,7 @@ func (a *app) pick(ctx context.Context, j *job.Job, pid int) error {
 		return err
 	}
 	if pid == 0 {
-		pid = os.Getppid()
+		pid = proc.Caller()
 	}
 	keeper, found := proc.Find(pid)
 	if !found {

@@ -76,16 +76,10 @@ func (a *app) dialSite(ctx context.Context, site account.Site) (*remote.Conn, er
 
 // runInForeground makes a job on this computer a child of this process, like any command.
 func (a *app) runInForeground(env *run.Env) {
-	signals := make(chan os.Signal, 1)
-	a.foreground = &agent.Foreground{Stdin: os.Stdin, Signals: signals}
+	a.foreground = &agent.Foreground{Stdin: os.Stdin}
 	if env.ShowsOwnOutput = !a.printer.JSON; env.ShowsOwnOutput {
 		a.foreground.Stdout, a.foreground.Stderr = os.Stdout, os.Stderr
 	}
-	env.Forward = func(signal os.Signal) {
-		select {
-		case signals <- signal:
-		default: // one is on its way
-		}
-	}
+	env.Forward = a.foreground.Signal
 	a.closers = append(a.closers, a.foreground.Wait)
 }

@@ -22,6 +22,10 @@ var (
 	DetachedShared = text("detached_shared",
 		"The run goes on at {place}.\nWatch: snipe logs -f {run}    Take up again: snipe resume {run}    Stop: snipe stop {run}",
 		"运行在 {place} 上继续。\n查看：snipe logs -f {run}    接续：snipe resume {run}    停止：snipe stop {run}")
+	NeedsResume = text("needs_resume",
+		"Unless the scheduler requeues it, a job that is cut short is submitted again only by a running snipe: snipe resume {run}",
+		"被中途结束的作业，如果调度器没有自动重新排队，只有 snipe 运行时才会重新提交：snipe resume {run}")
+	WaitsForResume = text("waits_for_resume", "Run {run} is not done, and nothing drives it: snipe resume {run}", "运行 {run} 尚未完成，目前无人处理：snipe resume {run}")
 
 	SiteHiccup           = text("site_hiccup", "{place} does not answer ({detail}); trying on", "{place} 没有响应（{detail}），继续尝试")
 	SiteDropped          = text("site_dropped", "Going on without {place}: {detail}", "不再使用 {place}：{detail}")
@@ -74,6 +78,9 @@ var (
 	BatchJobFailed = failure("batch_job_failed",
 		"Batch job {job} ended ({status}) without a word from snipe's agent. Compute nodes must see the home folder. {output}",
 		"作业 {job} 已结束（{status}），但 snipe 的代理程序没有任何报告。计算节点必须能访问主目录。{output}")
+	KilledAgainAndAgain = failure("killed_again_and_again",
+		"Batch job {job} makes {count} in a row that were killed within minutes, so no more are submitted. Ask the site why, then run the same command again.",
+		"包括 {job} 在内，已连续 {count} 个作业在几分钟内被终止，因此不再提交。请向管理员了解原因后再运行同一条命令。")
 	NotCancelled = failure("not_cancelled", "the scheduler still lists job {job}", "调度器中仍有作业 {job}")
 
 	SSHHostUnknown = usage("ssh_host_unknown",

@@ -4,6 +4,7 @@ package proc
 import (
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -99,4 +100,21 @@ func ExitStatus(state *os.ProcessState) int {
 		return 128 + int(status.Signal())
 	}
 	return state.ExitCode()
+}
+
+// Caller returns the process that called this one. In $(a 2>b) or $(a | b) the parent is a subshell that
+// ends at once: a copy of its own parent, with another standard output. Then it is that one.
+func Caller() int {
+	stdout := func(pid int) string {
+		target, _ := os.Readlink("/proc/" + strconv.Itoa(pid) + "/fd/1") // where that is unknown, no parent is a subshell
+		return target
+	}
+	for pid := os.Getppid(); ; {
+		p, _ := Find(pid)
+		parent, found := Find(p.Parent)
+		if !found || parent.Command != p.Command || !strings.HasPrefix(stdout(pid), "pipe:") || stdout(pid) == stdout(p.Parent) {
+			return pid
+		}
+		pid = p.Parent
+	}
 }

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/ed25519"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -48,7 +50,7 @@ func (o OpenSSH) Connect(ctx context.Context, destination string) (*Conn, error)
 	data, err := os.ReadFile(path)
 	var config *ssh_config.Config
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		config, err = ssh_config.DecodeBytes(data)
+		config, err = ssh_config.DecodeBytes(withoutConditions(data))
 	}
 	if err != nil {
 		return nil, msg.BadFile.With("file", path, "detail", err)
@@ -73,6 +75,26 @@ func (o OpenSSH) Connect(ctx context.Context, destination string) (*Conn, error)
 		conn.via = via
 	}
 	return conn, nil
+}
+
+var (
+	blockStart = regexp.MustCompile(`(?i)^\s*(host|match)[\s=]`)
+	plainBlock = regexp.MustCompile(`(?i)^\s*(host[\s=]|match\s+(all|host\s+\S+)\s*$)`)
+)
+
+// withoutConditions blanks the Match blocks that cannot be judged here, any of which would fail the whole file.
+func withoutConditions(config []byte) (kept []byte) {
+	skipping := false
+	for line := range bytes.Lines(config) {
+		if blockStart.Match(line) {
+			skipping = !plainBlock.Match(line)
+		}
+		if skipping {
+			line = []byte("\n")
+		}
+		kept = append(kept, line...)
+	}
+	return kept
 }
 
 // route returns the jump hosts and then the destination.

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
@@ -14,6 +15,21 @@ import (
 )
 
 // This file is a seat at a cluster, where the claim is a batch job.
+
+// mostStrikes is how often in a row a job may be killed early, for no reason that the scheduler gives. Someone may mean it.
+const mostStrikes = 3
+
+// strikes counts the latest attempts that were killed early.
+func strikes(attempts []ledger.Attempt) (n int) {
+	const early = 10 * time.Minute
+	for _, a := range slices.Backward(attempts) {
+		if a.Result != nil && a.Result.Ending != event.Terminated || a.Ended.Sub(a.Began) > early {
+			break
+		}
+		n++
+	}
+	return n
+}
 
 func (s *seat) jobName() string { return "snipe-" + ledger.ClaimFolder(s.c.ID, s.claim.Number) }
 
@@ -126,7 +142,7 @@ func (s *seat) whilePending(ctx context.Context, client agent.Client, update age
 		if job != before {
 			s.c.append(&event.Waiting{Account: s.Account, Host: s.Host, Need: s.c.Job.Cards(), Job: job.ID, Reason: job.Reason})
 		}
-		if s.watch.looks++; s.maxLooks > 0 && s.watch.looks >= s.maxLooks {
+		if s.watch.looks++; s.terms.spec.Shared.MaxLooks > 0 && s.watch.looks >= s.terms.spec.Shared.MaxLooks {
 			return msg.OutOfRetries.With("looks", s.watch.looks)
 		}
 	}
@@ -142,7 +158,10 @@ func (s *seat) whilePending(ctx context.Context, client agent.Client, update age
 		return msg.NeverStarts.With("job", job.ID, "reason", job.Reason)
 	case job.State == provider.JobCancelled:
 		return msg.JobCancelled.With("job", s.claim.Job)
-	case job.State == provider.JobEvicted || s.claim.Won:
+	case job.State != provider.JobEvicted && s.terms.strikes >= mostStrikes:
+		return msg.KilledAgainAndAgain.With("job", s.claim.Job, "count", s.terms.strikes)
+	// An agent that ended well without having had cards waited for idle ones until its time was up.
+	case job.State == provider.JobEvicted || s.claim.Won || job.State == provider.JobEnded && s.claim.EventsRead > 0:
 		return errClaimOver
 	}
 	return msg.BatchJobFailed.With("job", s.claim.Job, "status", job.Status+" "+job.Reason, "output", update.LastWords)
@@ -184,18 +203,14 @@ func (jobLeft) Error() string { return "the batch job no longer runs" }
 
 // vanished ends an attempt at a site whose agent is gone. A batch job that was not itself to blame goes on.
 func (c *controller) vanished(cause error) {
-	const mostUnexplained = 3
 	left, batch := errors.AsType[jobLeft](cause)
 	s := c.seatOf(c.Live())
-	if left.job.State == provider.JobEnded {
-		c.unexplained++
-	}
 	switch {
 	case !batch:
 		c.fail(atSite(s, cause))
 	case left.job.State == provider.JobCancelled:
 		c.fail(msg.JobCancelled.With("job", s.claim.Job))
-	case left.job.State == provider.JobFailed || c.unexplained >= mostUnexplained:
+	case left.job.State == provider.JobFailed:
 		c.fail(msg.BatchJobFailed.With("job", s.claim.Job, "status", left.job.Status, "output", left.output))
 	default:
 		c.emit(&event.Lost{Message: msg.JobEvicted.With("job", s.claim.Job, "status", left.job.Status)})

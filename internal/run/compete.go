@@ -97,6 +97,8 @@ func (c *controller) compete(ctx context.Context) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case errors.Is(result.err, errCaughtUp) && t.stopping:
+		return c.abort(ctx)
 	case errors.Is(result.err, errClaimOver):
 		return clock.Sleep(ctx, time.Second) // so that claims that lapse at once are not made in a flood
 	case errors.Is(result.err, errQueued):
@@ -124,7 +126,7 @@ func (c *controller) terms(sole, market bool) (terms, error) {
 			spec.Shared.MaxLooks = c.Job.MaxRetries
 		}
 	}
-	return terms{sole: sole, detach: c.Job.Detach, spec: spec}, err
+	return terms{sole: sole, detach: c.Job.Detach, stopping: c.StopRequested && !c.peeking, strikes: strikes(c.Attempts), spec: spec}, err
 }
 
 // race returns the first finish that decides anything, once all competitors have stood down.
@@ -135,16 +137,17 @@ func (c *controller) race(parent context.Context, seats []*seat, market bool, t 
 	defer running.Wait()
 	defer cancel()
 	finishes := make(chan finish, len(seats)+2)
+	// A claim that was told to go may have begun long ago; its seat minds the deadline once it knows.
+	committed := c.committed() != nil
 	for _, s := range seats {
-		s.maxLooks = t.spec.Shared.MaxLooks
 		running.Go(func() {
 			verified, err := s.contend(ctx, t)
 			finishes <- finish{seat: s, verified: verified, err: err}
 		})
 	}
-	if deadline := t.spec.Shared.Deadline; !deadline.IsZero() && !c.peeking {
+	if deadline := t.spec.Shared.Deadline; !deadline.IsZero() && !committed {
 		running.Go(func() {
-			if c.sleepUntil(ctx, deadline, time.Second) == nil {
+			if c.sleepUntil(ctx, deadline) == nil {
 				finishes <- finish{err: msg.TimedOut.With()}
 			}
 		})
@@ -153,7 +156,7 @@ func (c *controller) race(parent context.Context, seats []*seat, market bool, t 
 		// Meanwhile this goroutine alone touches the run's state.
 		joins := c.huntBegan().Add(c.Job.RentAfter)
 		running.Go(func() {
-			if c.sleepUntil(ctx, joins, 0) == nil {
+			if c.sleepUntil(ctx, joins) == nil {
 				find, err := c.look(ctx)
 				finishes <- finish{find: find, err: err}
 			}
@@ -193,9 +196,8 @@ func atSite(s *seat, err error) error {
 	return err
 }
 
-// sleepUntil goes by the wall clock, and waits at least that long, for news that is already there.
-func (c *controller) sleepUntil(ctx context.Context, at time.Time, least time.Duration) error {
-	err := clock.Sleep(ctx, least)
+// sleepUntil goes by the wall clock.
+func (c *controller) sleepUntil(ctx context.Context, at time.Time) (err error) {
 	for err == nil && c.env.Now().Before(at) {
 		err = clock.Sleep(ctx, min(at.Sub(c.env.Now()), 10*time.Second))
 	}

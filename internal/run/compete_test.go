@@ -168,3 +168,29 @@ func TestAResumedWaitKeepsItsClaims(t *testing.T) {
 		})
 	}
 }
+
+func TestADetachedJobIsNotTakenForOneThatStillWaits(t *testing.T) {
+	simulate(t, hosts(), func(w *world) {
+		w.withLab("one")["one"].busy.Store(false)
+		w.snipe(0, "--on lab --timeout 1m --detach -- train 8")
+		time.Sleep(5 * time.Minute)
+		reach := w.env.Reach
+		w.env.Reach = func(context.Context, account.Site, func(_, _ int64)) (agent.Link, error) {
+			return nil, msg.SSHLoginRefused.With("host", "one", "user", "me")
+		}
+		w.resume(msg.StatusFailed)
+		w.env.Reach = func(ctx context.Context, site account.Site, progress func(_, _ int64)) (agent.Link, error) {
+			time.Sleep(3 * time.Second)
+			return reach(ctx, site, progress)
+		}
+		w.resume(0)
+
+		w.snipe(0, "--on lab --detach --output results -- train 1")
+		time.Sleep(5 * time.Minute)
+		w.must(Stop(w.Context(), w.env, ""))
+		testfiles.Tree{"summary": "done"}.Check(w, w.dir+"/results")
+		if !w.latest().Outcome.Succeeded() {
+			w.Errorf("outcome: %+v", w.latest().Outcome)
+		}
+	})
+}

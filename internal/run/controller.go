@@ -49,10 +49,8 @@ type controller struct {
 	models, existing    []string
 	refusals, refusedAt int // how many in a row, and at which look the last
 
-	seats      []*seat
-	claimCount atomic.Int64
-	// unexplained counts batch jobs in a row that ended with no word from agent or scheduler.
-	unexplained int
+	seats       []*seat
+	claimCount  atomic.Int64
 	withdrawals sync.WaitGroup
 	// peeking is set for a controller that only catches up, and waits for nothing.
 	peeking bool
@@ -222,6 +220,11 @@ func (c *controller) drive(ctx context.Context) int {
 			return msg.StatusInterrupted
 		case errors.Is(err, errStopRequested):
 			c.StopRequested = true
+		case c.committed() != nil && c.Outcome == nil && msg.From(err).Status() != msg.StatusGaveUp:
+			// Its job may be in good health, so trouble at this end is no reason to stop it.
+			c.warn(msg.From(err))
+			_ = c.detach(ctx, msg.StatusFailed) // it only says so
+			return msg.StatusFailed
 		default:
 			c.fail(err)
 		}
@@ -239,7 +242,7 @@ func (c *controller) nextStep() func(context.Context) error {
 	case a == nil && c.Outcome != nil:
 		return c.closeRun
 	// A claim that was told to go may be at work already.
-	case c.StopRequested && (a == nil || beforeJob(a.Phase) && c.committed() == nil):
+	case c.StopRequested && (a == nil || beforeJob(a.Phase)) && c.committed() == nil:
 		return c.abort
 	case a == nil:
 		return c.compete

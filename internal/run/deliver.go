@@ -52,11 +52,13 @@ func (c *controller) collect(ctx context.Context) *msg.Message {
 		return nil
 	}
 	err := c.fetchOutput(ctx)
-	if err == nil || ctx.Err() != nil {
+	if err == nil {
 		return nil
 	}
 	problem := msg.OutputNotFetched.With("path", c.Job.Output, "dir", c.Live().Dir, "instance", c.Live().Instance, "detail", err)
-	c.warn(problem)
+	if ctx.Err() == nil {
+		c.warn(problem)
+	}
 	return problem
 }
 
@@ -90,7 +92,7 @@ func (c *controller) decideFate(off, delivered bool) *msg.Message {
 // goesOn reports whether the job was only cut short by a queue, and is to have another attempt.
 func (c *controller) goesOn() bool {
 	s, ending := c.seatOf(c.Live()), c.Live().Result.Ending
-	return s != nil && !c.StopRequested && (ending == event.TimeLimit || ending == event.Terminated && s.IsCluster())
+	return s != nil && (ending == event.TimeLimit || ending == event.Terminated && s.IsCluster())
 }
 
 func (c *controller) hasOutputToFetch() bool {

@@ -37,9 +37,9 @@ type Env struct {
 	Connect func(ctx context.Context, target remote.Target, progress func(sent, total int64)) (agent.Link, error)
 	// Reach does the same for a site, which may be this computer.
 	Reach func(ctx context.Context, site account.Site, progress func(sent, total int64)) (agent.Link, error)
-	// Forward, if set, passes a signal to a job that runs in this process's foreground.
+	// Forward, if set, passes a signal to a job that runs in this process's foreground, if one does just now.
 	// ShowsOwnOutput is set if such a job writes to this process's streams.
-	Forward        func(os.Signal)
+	Forward        func(os.Signal) bool
 	ShowsOwnOutput bool
 	// PrepareAgent checks in preflight that Connect will have an agent to send.
 	PrepareAgent func(context.Context) (warning *msg.Message, err error)

@@ -86,7 +86,7 @@ func (c *controller) apply(e event.Event) {
 		a.LastCheckpoint = e.Time
 	case *event.Finished:
 		a.Phase, a.Result, a.HoldUntil = ledger.Delivering, body, body.HoldUntil
-		if c.unexplained = 0; a.Claim != 0 {
+		if a.Claim != 0 {
 			a.Ended = e.Time
 		}
 	}

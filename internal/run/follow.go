@@ -92,7 +92,9 @@ func (c *controller) detach(ctx context.Context, status int) error {
 		if link := cmp.Or(c.link, s.link); link != nil {
 			leave(ctx, s.client(link))
 		}
-		c.notice(msg.DetachedShared.With("place", s, "run", c.Name))
+		if c.notice(msg.DetachedShared.With("place", s, "run", c.Name)); s.IsCluster() {
+			c.notice(msg.NeedsResume.With("run", c.Name))
+		}
 		return departure{status}
 	}
 	c.clearGuard(ctx)

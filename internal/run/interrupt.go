@@ -67,10 +67,7 @@ func (c *controller) interruptible(parent context.Context, step func(context.Con
 func (c *controller) onSignal(ctx context.Context, signal os.Signal) error {
 	a := c.Live()
 	switch {
-	case c.inForeground() && a.Phase != ledger.Stopping:
-		if a.Result == nil {
-			c.env.Forward(signal)
-		}
+	case c.inForeground() && c.env.Forward(signal):
 		return nil
 	case c.StopRequested:
 		c.warnOfBill(msg.Interrupted.With())
@@ -99,7 +96,7 @@ func (c *controller) onSignal(ctx context.Context, signal os.Signal) error {
 // but a terminal that closes does not cost a place in the queue.
 func (c *controller) canGoOnAlone(signal os.Signal) bool {
 	if a := c.Live(); a != nil {
-		return a.Phase == ledger.Running || a.Phase == ledger.Delivering
+		return !c.inForeground() && (a.Phase == ledger.Running || a.Phase == ledger.Delivering)
 	}
 	s := c.committed()
 	return s != nil && (s.Host != "" || s.IsCluster()) && (signal != os.Interrupt || lastWorked(c.State) != nil)

@@ -34,6 +34,9 @@ func Logs(ctx context.Context, env *Env, ref string, follow bool) error {
 			warned = true
 			env.Show(event.Event{Time: env.Now(), Run: state.ID, Body: &event.Warning{Message: msg.NotFresh.With("run", state.Name, "detail", err)}})
 		}
+		if follow && !driven && state.Outcome == nil && state.Live() == nil && !state.Committed() {
+			env.Show(event.Event{Time: env.Now(), Run: state.ID, Body: &event.Notice{Message: msg.WaitsForResume.With("run", state.Name)}})
+		}
 		if !follow || !mayLogMore(state, driven) || definite(err) {
 			return nil
 		}

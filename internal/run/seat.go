@@ -30,9 +30,10 @@ type seat struct {
 	// leaving is set while its claim is being withdrawn.
 	leaving bool
 	toldGo  bool
-	// maxLooks bounds a batch job's wait; voids counts submissions in a row that left no job.
-	maxLooks, voids int
-	watch           jobWatch
+	terms   terms // of the contest under way
+	// voids counts submissions in a row that left no job.
+	voids int
+	watch jobWatch
 }
 
 var (
@@ -107,16 +108,24 @@ func (s *seat) vet(ctx context.Context) error {
 type terms struct {
 	// sole is set if no other place competes, so that the claim may be told to go at once.
 	sole, detach bool
+	// stopping is set if the run is to end, unless the claim turns out to have begun its job.
+	stopping bool
+	strikes  int
 	// spec lacks what depends on the site.
 	spec agent.Spec
 }
 
+func (t terms) overdue(now time.Time) bool {
+	return !t.spec.Shared.Deadline.IsZero() && now.After(t.spec.Shared.Deadline)
+}
+
 // contend waits at the site until its agent has cards, and returns the event that says so, unread.
 func (s *seat) contend(ctx context.Context, t terms) (agent.Update, error) {
+	s.terms = t
 	for pause, warned := time.Second, false; ; pause = min(2*pause, time.Minute) {
 		began := time.Now()
 		verified, err := s.try(ctx, t)
-		if err == nil || ctx.Err() != nil || definite(err) || errors.Is(err, errClaimOver) || errors.Is(err, errQueued) || s.c.peeking {
+		if err == nil || ctx.Err() != nil || definite(err) || errors.Is(err, errClaimOver) || errors.Is(err, errQueued) || s.c.peeking || t.stopping {
 			return verified, err
 		}
 		if s.disconnect(); time.Since(began) > 2*time.Minute {
@@ -156,7 +165,7 @@ func (s *seat) try(ctx context.Context, t terms) (agent.Update, error) {
 			return agent.Update{}, err
 		}
 	}
-	if t.sole && t.detach {
+	if t.sole && t.detach && !t.stopping {
 		return agent.Update{}, errQueued
 	}
 	return s.awaitCards(ctx)
@@ -237,6 +246,10 @@ func (s *seat) awaitCards(ctx context.Context) (verified agent.Update, err error
 		switch {
 		case update.Gone:
 			return true, s.lapse(ctx, update, nil)
+		case update.Quiet() && s.terms.stopping:
+			return true, errCaughtUp
+		case update.Quiet() && s.terms.overdue(s.c.env.Now()) && !s.c.peeking:
+			return true, msg.TimedOut.With()
 		case update.Quiet():
 			return false, s.whilePending(ctx, client, update)
 		case update.Event == nil:

@@ -53,7 +53,7 @@ var gresModel = regexp.MustCompile(`gpu:([^:,(]+):\d`)
 
 // fit checks the batch against its partition, and returns the site's name for the wanted GPU model, if it names models.
 func (s slurm) fit(ctx context.Context, batch provider.Batch) (model string, err error) {
-	out, err := s.read(ctx, "sinfo", "-h", "-o", "%P|%l|%G")
+	out, err := s.read(ctx, "sinfo", "--all", "-h", "-o", "%P|%l|%G")
 	if err != nil {
 		return "", err
 	}

@@ -26,7 +26,9 @@ func fail(kind error, format string, args ...any) error {
 
 // read runs a command that changes nothing.
 func (s slurm) read(ctx context.Context, argv ...string) (provider.Output, error) {
-	out, err := s.run(ctx, shell.Quote(argv...), "")
+	// A profile's SQUEUE_PARTITION and its like would hide jobs.
+	const plain = `unset $(env | grep -oE '^S(QUEUE|INFO|CANCEL)_[A-Z0-9_]*'); `
+	out, err := s.run(ctx, plain+shell.Quote(argv...), "")
 	switch {
 	case err != nil:
 		return out, fail(provider.ErrUnavailable, "%v", err)
@@ -103,7 +105,7 @@ var (
 
 func (s slurm) Job(ctx context.Context, id, name string) (provider.Job, error) {
 	// By name even if the id is known: squeue fails on an id that it has forgotten, and ids are used again.
-	out, err := s.read(ctx, "squeue", "-h", "-t", "all", "-n", name, "-o", "%i|%T|%r")
+	out, err := s.read(ctx, "squeue", "--all", "-h", "-t", "all", "-n", name, "-o", "%i|%T|%r")
 	if err != nil {
 		return provider.Job{}, err
 	}

@@ -16,7 +16,7 @@ import (
 // answering returns a driver whose sinfo shows one partition and whose other commands get that reply.
 func answering(reply provider.Output, err error, script *string) provider.Scheduler {
 	return Driver().OpenScheduler(func(_ context.Context, line, stdin string) (provider.Output, error) {
-		if strings.HasPrefix(line, "sinfo") {
+		if strings.Contains(line, "sinfo ") {
 			return provider.Output{Stdout: "gpu*|1-04:00:00|gpu:a100:4(S:0-1),gpu:v100:2\n"}, nil
 		}
 		*script = stdin
