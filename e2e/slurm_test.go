@@ -152,7 +152,7 @@ func TestSlurm(t *testing.T) {
 		for _, args := range []string{"--gpus 9", "--queue nowhere", "--type A100", "--time 2h"} {
 			u.snipe(2, onHPC(args+" -- true")...).says("will not take the job")
 		}
-		u.snipe(2, onHPC("--directive=--time=120 -- true")...).says("PartitionTimeLimit")
+		u.snipe(2, onHPC("--directive=--time=120 -- true")...).says("pending for ever (Partition")
 
 		// The reply to the first submission is lost.
 		bin := tree{"sbatch": "#!/bin/sh\n" + need(t, "sbatch") + ` "$@" >/dev/null; case $1 in --parsable) echo >>submissions; echo 'Socket timed out' >&2; exit 1;; esac`}.Write(t, t.TempDir())
