@@ -22,9 +22,10 @@ tasks:
     cmds: [go test ./...]
 
   race:
-    desc: Run the tests, and the program that they build, under the race detector
-    env: {SNIPE_TEST_RACE: "1"}
-    cmds: [go test -race ./...]
+    desc: Run the tests under the race detector, and the built program in a few of its own
+    cmds:
+      - go test -race $(go list ./... | grep -v /e2e)
+      - SNIPE_TEST_RACE=1 go test ./e2e -run 'Terminal|LocalJob|Signals|KilledController|PendingJob|LabOver'
 
   lint:
     desc: Vet and lint

@@ -68,7 +68,7 @@ func TestALabOverOpenSSH(t *testing.T) {
 	u.snipe(0, "ssh", "--", "ls").says("train.sh")
 
 	u.configure("lab: {provider: host, hosts: [gpu0, gpu1]}")
-	u.snipe(0, "gpus", "--on", "lab").says("lab gpu0", "GPU is lost", "ECC", "idle", "lab gpu1")
+	u.snipe(0, "gpus", "--on", "lab").says("lab gpu0", "GPU is lost", "ECC", "idle").says("lab gpu1")
 	u.snipe(2, "--on", "lab", "--gpus", "2", "--", "true").says("only 1 here")
 	u.snipe(0, "--on", "lab", "--dry-run").says("Would take 1 × Stand-in RTX 4090")
 

@@ -141,7 +141,9 @@ func TestOrderOfService(t *testing.T) {
 		}{{"first", 3, 0}, {"large", 4, 0}, {"small", 1, 0}, {"urgent", 4, 5}} {
 			jobs.Go(func() {
 				claim := s.take(Want{Min: job.cards, Max: job.cards, Priority: job.priority})
-				s.at(0, func() { order = append(order, job.name) })
+				s.mu.Lock()
+				order = append(order, job.name)
+				s.mu.Unlock()
 				time.Sleep(time.Minute) // and it never allocates any memory
 				claim.Release()
 			})
