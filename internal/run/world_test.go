@@ -71,6 +71,11 @@ func withMyBox(status string, idle int, withoutGPU bool) sandbox.AutoDLOptions {
 func simulate(t *testing.T, options sandbox.AutoDLOptions, story func(*world)) {
 	t.Helper()
 	t.Parallel()
+	simulateNow(t, options, story)
+}
+
+func simulateNow(t *testing.T, options sandbox.AutoDLOptions, story func(*world)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{T: t, dir: t.TempDir(), chat: &sandbox.Chat{}, signals: make(chan os.Signal, 1)}
 		w.machines = &machines{dir: w.dir, boots: map[string]*boot{}}
