@@ -48,6 +48,20 @@ func TestTheExampleJob(t *testing.T) {
 	u.wantNoBill()
 }
 
+func TestARestartUsesTheResumeCommand(t *testing.T) {
+	u := sandboxUser(t)
+	tree{"job.yaml": `
+type: 4090
+restarts: 1
+budget: ¥5
+checkpoint: out
+command: echo 7 >out/epoch; exit 1
+resume_command: [sh, -c, 'cat "$SNIPE_RESUME_FROM/epoch"']
+`}.Write(t, u.dir)
+	u.snipe(0, "-f", "job.yaml").says("restart 1 of 1").prints("7\n")
+	u.snipe(0, "cost", "--by", "gpu").says("RTX 4090", "¥0.01", "total")
+}
+
 func TestUsersTextArrivesUnchanged(t *testing.T) {
 	u := sandboxUser(t)
 	words := []string{"a b", "$HOME", "`id`", "it's", `"`, "", "*", "第一\n行", "-n", "x=y"}

@@ -41,8 +41,10 @@ type agent struct {
 	ownerCame func() bool
 	cards     []gpu.Card
 	devices   string
-	store     checkpoint.Store
-	writer    *checkpoint.Writer
+	// deadline is when Limits.Left runs out, if there is such a limit.
+	deadline time.Time
+	store    checkpoint.Store
+	writer   *checkpoint.Writer
 }
 
 // live runs the agent. The end of ctx is a request to stop the job.
@@ -90,7 +92,12 @@ func live(ctx context.Context, system System, f folder, batch bool, log *slog.Lo
 	if a.spec.Shared != nil {
 		return a.attendShared(life, jobCtx)
 	}
+	var limiter sync.WaitGroup
+	if a.deadline = a.Now().Add(a.spec.Limits.Left); a.spec.Limits.Reason != nil && a.spec.Shutdown != "" && !a.spec.Foreign {
+		limiter.Go(func() { a.endBillAtDeadline(life) })
+	}
 	a.attend(life, jobCtx)
+	limiter.Wait() // also on a machine that is kept
 	return nil
 }
 
@@ -120,7 +127,7 @@ func (a *agent) attend(life, jobCtx context.Context) {
 		if jobCtx.Err() == nil {
 			result.Problem = msg.From(err)
 		} else {
-			result.Ending, result.ExitCode = a.cutShort(jobCtx)
+			a.cutShort(jobCtx, result)
 		}
 		a.conclude(life, a.emit(result), time.Time{}, a.spec.Keep)
 		return
@@ -133,7 +140,7 @@ func (a *agent) attend(life, jobCtx context.Context) {
 	}
 	result := a.work(life, jobCtx)
 	if life.Err() == nil {
-		a.conclude(life, a.emit(result), result.HoldUntil, a.spec.Keep)
+		a.conclude(life, a.emit(result), result.HoldUntil, a.spec.Keep && (result.Limit == nil || a.spec.Foreign))
 	}
 }
 

@@ -65,6 +65,10 @@ type Spec struct {
 	Every      time.Duration           `json:"every,omitempty"`
 	Resume     Resume                  `json:"resume"`
 
+	// ResumeCommand, if set, replaces Command when there is something to resume.
+	ResumeCommand []string `json:"resume_command,omitempty"`
+	Restarts      int      `json:"restarts,omitempty"`
+	Limits        Limits   `json:"limits,omitzero"`
 	// Script, if set, is run with Command as its arguments.
 	Script string `json:"script,omitempty"`
 	// DoneFile, once it exists, means that the job needs no further attempt.
@@ -78,9 +82,11 @@ type Spec struct {
 	// Shutdown is the shell line that ends the bill. Without one the agent never stops the machine.
 	Shutdown string `json:"shutdown,omitempty"`
 	// Keep leaves the machine on after the job, and KeepIfUnfit after a failed check.
-	Keep        bool          `json:"keep,omitempty"`
-	KeepIfUnfit bool          `json:"keep_if_unfit,omitempty"`
-	Hold        time.Duration `json:"hold,omitempty"`
+	Keep        bool `json:"keep,omitempty"`
+	KeepIfUnfit bool `json:"keep_if_unfit,omitempty"`
+	// Foreign is set on a machine that is not snipe's to stop, not even at a limit.
+	Foreign bool          `json:"foreign,omitempty"`
+	Hold    time.Duration `json:"hold,omitempty"`
 }
 
 // Shared is how to get cards on a machine that others use too.

@@ -43,10 +43,11 @@ func (a *agent) attendShared(life, ctx context.Context) error {
 	}
 	for {
 		// An attempt that was given its cards leaves a mark, which outlasts this process.
+		left := a.spec.Limits.Left
 		for a.spec.Origin.Attempt = first; exists(a.attemptMark()); a.spec.Origin.Attempt++ {
-			a.spec.Resume.Again = true
+			a.spec.Resume.Again, left = true, left-timeUsed(a.attemptMark())
 		}
-		result := a.takeTurn(life, ctx, &telling)
+		result := a.takeTurn(life, ctx, left, &telling)
 		if result == nil {
 			if !a.attended() && a.folder.asked(Go) && errors.Is(context.Cause(ctx), errTimeLimit) {
 				a.requeue(life)
@@ -111,13 +112,15 @@ func (a *agent) untilWarned(parent context.Context, batch *Batch) (context.Conte
 }
 
 // takeTurn waits for cards and works on them. It returns nil if no job was begun.
-func (a *agent) takeTurn(life, ctx context.Context, telling *sync.WaitGroup) *event.Finished {
+func (a *agent) takeTurn(life, ctx context.Context, left time.Duration, telling *sync.WaitGroup) *event.Finished {
 	claim, err := a.takeCards(ctx)
 	if err == nil {
 		defer claim.Release()
 		a.cards, a.devices = claim.Cards, claim.Devices
 		verified := &event.Verified{Reading: claim.Reading, Devices: claim.Devices, Host: a.Hostname}
 		_ = create(a.attemptMark()) // else the next attempt has this one's number
+		a.deadline = a.Now().Add(left)
+		defer a.markTimeUsed(a.Now())
 		a.announce(telling, verified, verified.Acquired(a.spec.Shared.Account))
 		err = a.awaitGo(ctx, sharedGoPatience)
 	}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -22,19 +23,40 @@ const (
 	signalLag = time.Second
 )
 
-// work restores, runs the job and saves the last checkpoint. The end of ctx stops the job.
+// work runs the job, again after a failure as often as the spec allows. The end of ctx stops the job.
 func (a *agent) work(life, ctx context.Context) *event.Finished {
+	ctx, stop := a.withinLimits(ctx)
+	defer stop(nil)
+	for restart := 1; ; restart++ {
+		result := a.workOnce(life, ctx, stop)
+		if result.Ending != event.Exited || result.ExitCode == 0 || result.Problem != nil || restart > a.spec.Restarts {
+			return result
+		}
+		a.warn(msg.RestartingJob.With("status", result.ExitCode, "restart", restart, "restarts", a.spec.Restarts))
+		a.spec.Resume.Again = true
+	}
+}
+
+// workOnce restores, runs the job and saves the last checkpoint.
+func (a *agent) workOnce(life, ctx context.Context, stop context.CancelCauseFunc) *event.Finished {
 	if a.done() {
 		a.notice(msg.DoneFileFound.With("path", a.spec.DoneFile))
 		return &event.Finished{Ending: event.Exited}
 	}
 	began, ran := a.Now(), false
-	status, err := a.run(life, ctx, func() { began, ran = a.Now(), true })
+	running, ended := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	status, err := a.run(life, ctx, func() {
+		began, ran = a.Now(), true
+		watcher.Go(func() { a.watchForIdleness(running, stop) })
+	})
+	ended()
+	watcher.Wait()
 	took := a.Now().Sub(began)
 	cut := ctx.Err() != nil
 	if !cut && a.spec.batch() != nil {
 		// A warning of the time limit goes to the agent alone, so a later one did not end the job.
-		cut = clock.Sleep(ctx, signalLag) != nil && !errors.Is(context.Cause(ctx), errTimeLimit)
+		cut = clock.Sleep(ctx, signalLag) != nil && !errors.Is(context.Cause(ctx), errTimeLimit) && limitOf(ctx) == nil
 	}
 
 	result := &event.Finished{Ending: event.Exited, ExitCode: status, Seconds: event.SecondsOf(took)}
@@ -45,7 +67,7 @@ func (a *agent) work(life, ctx context.Context) *event.Finished {
 		a.notice(msg.DoneFileFound.With("path", a.spec.DoneFile))
 		result.ExitCode = 0
 	case cut: // even if the job answered the signal with status 0, its work is not done
-		result.Ending, result.ExitCode = a.cutShort(ctx)
+		a.cutShort(ctx, result)
 	case err != nil:
 		result.Ending, result.Problem = event.NotStarted, msg.From(err)
 		result.ExitCode = result.Problem.Status()
@@ -77,15 +99,18 @@ func (a *agent) noteFailure(result *event.Finished, early bool) {
 	}
 }
 
-// cutShort says why the job's context ended.
-func (a *agent) cutShort(ctx context.Context) (ending event.Ending, status int) {
+// cutShort records why the job's context ended.
+func (a *agent) cutShort(ctx context.Context, result *event.Finished) {
 	switch {
 	case a.folder.asked(Stop):
-		return event.Interrupted, msg.StatusInterrupted
+		result.Ending, result.ExitCode = event.Interrupted, msg.StatusInterrupted
+	case limitOf(ctx) != nil:
+		result.Ending, result.ExitCode, result.Limit = event.Limited, msg.StatusGaveUp, limitOf(ctx)
 	case errors.Is(context.Cause(ctx), errTimeLimit):
-		return event.TimeLimit, msg.StatusGaveUp
+		result.Ending, result.ExitCode = event.TimeLimit, msg.StatusGaveUp
+	default:
+		result.Ending, result.ExitCode = event.Terminated, msg.StatusFailed
 	}
-	return event.Terminated, msg.StatusFailed
 }
 
 // run runs the job with its periodic checkpoints. started is called once the setup is through.
@@ -95,14 +120,19 @@ func (a *agent) run(life, ctx context.Context, started func()) (int, error) {
 		return 0, err
 	}
 	resumeFrom, err := a.prepareCheckpoints(ctx)
-	if err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return 0, err
 	}
 	job := Job{
 		Dir: spec.Dir, Command: spec.Command, Setup: spec.Setup, CondaDir: spec.CondaDir, Log: a.jobLog,
 		Defaults: cacheVariables(a.Home, spec.CacheDir), Env: append(a.variables(resumeFrom), spec.Env...),
 	}
-	if spec.Script != "" {
+	if spec.Limits.Reason != nil {
+		job.Grace = min(max(spec.Limits.reserve()/3, time.Second), stopGrace)
+	}
+	if resumeFrom != "" && len(spec.ResumeCommand) > 0 {
+		job.Command = spec.ResumeCommand
+	} else if spec.Script != "" {
 		if job.Command, err = a.scriptCommand(); err != nil {
 			return 0, err
 		}

@@ -80,7 +80,7 @@ func (a *app) rootCommand() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.sshCommand(), a.stopCommand(), a.resumeCommand()}},
-		{"Markets:", []*cobra.Command{a.offersCommand(), a.instancesCommand(), a.bidCommand()}},
+		{"Markets:", []*cobra.Command{a.offersCommand(), a.instancesCommand(), a.bidCommand(), a.costCommand()}},
 		{"Shared servers:", []*cobra.Command{a.gpusCommand(), a.usageCommand()}},
 		{"Tools:", []*cobra.Command{a.checkpointCommand(), a.notifyCommand(), a.sandboxCommand(), a.versionCommand()}},
 	} {

@@ -57,6 +57,8 @@ func stateOf(s *ledger.State) string {
 		return "succeeded"
 	case msg.EndedUnseen.Is(s.Outcome.Reason):
 		return "ended"
+	case s.Attempt() != nil && s.Attempt().Result != nil && s.Attempt().Result.Limit != nil:
+		return "stopped"
 	case s.Outcome.Status == msg.StatusGaveUp && s.Outcome.Reason != nil:
 		return "gave_up"
 	case s.Outcome.Status == msg.StatusInterrupted, msg.Interrupted.Is(s.Outcome.Reason):
@@ -130,12 +132,12 @@ func (a *app) statusCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) sight(ctx context.Context, env *run.Env, state *ledger.State) runStatus {
+func (a *app) sight(ctx context.Context, env *run.Env, state *ledger.State) run.Sighting {
 	sighting := run.Refresh(ctx, env, state)
 	if sighting.Stale != nil {
 		a.printer.Say(msg.NotFresh.With("run", state.Name, "detail", sighting.Stale))
 	}
-	return statusOf(sighting, env.Now())
+	return sighting
 }
 
 func (a *app) listRuns(ctx context.Context, env *run.Env, last int) error {
@@ -145,7 +147,7 @@ func (a *app) listRuns(ctx context.Context, env *run.Env, last int) error {
 	}
 	statuses, rows := []runStatus{}, [][]any{}
 	for i := range states {
-		status := a.sight(ctx, env, &states[i])
+		status := statusOf(a.sight(ctx, env, &states[i]), env.Now())
 		statuses, rows = append(statuses, status), append(rows, status.row(env.Lang, env.Now()))
 	}
 	return a.listing(statuses, msg.RunsHeader.With(), rows, msg.NoRuns.With())
@@ -156,7 +158,7 @@ func (a *app) showRun(ctx context.Context, env *run.Env, ref string) error {
 	if err != nil {
 		return err
 	}
-	status := a.sight(ctx, env, state)
+	status := statusOf(a.sight(ctx, env, state), env.Now())
 	if status.Events, err = env.Ledger.Events(state.ID); err != nil {
 		return err
 	}

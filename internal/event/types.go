@@ -229,6 +229,7 @@ const (
 	Interrupted Ending = "interrupted" // by the user
 	Terminated  Ending = "terminated"  // by a signal to the agent, as when the machine goes down
 	TimeLimit   Ending = "time_limit"  // of a queue or a machine's policy; the job goes on in another attempt
+	Limited     Ending = "limit"       // by the user's own limit; see Finished.Limit
 	NotStarted  Ending = "not_started" // see Finished.Problem
 )
 
@@ -241,6 +242,8 @@ type Finished struct {
 	Tail string `json:"tail,omitempty"`
 	// Problem is a failure of snipe's own: a restore, or the last checkpoint.
 	Problem *msg.Message `json:"problem,omitempty"`
+	// Limit is the user's limit that ended it.
+	Limit *msg.Message `json:"limit,omitempty"`
 	// HoldUntil is set if the machine now waits for its owner.
 	HoldUntil time.Time `json:"hold_until,omitzero"`
 }
@@ -258,6 +261,8 @@ func (e *Finished) Text(lang msg.Lang) string {
 		m = msg.JobInterrupted.With("duration", took)
 	case e.Ending == Terminated:
 		m = msg.JobTerminated.With("duration", took)
+	case e.Limit != nil:
+		m = msg.JobLimited.With("duration", took, "reason", e.Limit)
 	case e.Ending == TimeLimit:
 		m = msg.JobOutOfTime.With("duration", took)
 	case e.Ending == SetupFailed:

@@ -41,6 +41,7 @@ func (j *Job) Apply(flags *pflag.FlagSet, keys Keys, file string) error {
 	// Every key is also tried on a scratch job, so that a mistake shows even when a flag overrides it.
 	scratch := pflag.NewFlagSet("", pflag.ContinueOnError)
 	new(Job).Bind(scratch)
+	hadCommand := len(j.Command) > 0
 
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		values, name := keys[key], strings.ReplaceAll(strings.ToLower(key), "_", "-")
@@ -49,9 +50,12 @@ func (j *Job) Apply(flags *pflag.FlagSet, keys Keys, file string) error {
 		}
 		flag := scratch.Lookup(name)
 		switch {
-		case name == "command":
-			if len(j.Command) == 0 {
+		case name == "command" || name == "resume-command":
+			// A command that is given elsewhere is not resumed by this file's.
+			if !hadCommand && name == "command" {
 				j.Command = values.Items
+			} else if !hadCommand {
+				j.ResumeCommand = values.Items
 			}
 			continue
 		case name == "version":
@@ -84,7 +88,7 @@ func (j *Job) Apply(flags *pflag.FlagSet, keys Keys, file string) error {
 }
 
 func keyNames(flags *pflag.FlagSet) []string {
-	names := []string{"command"}
+	names := []string{"command", "resume-command"}
 	flags.VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	return names
 }

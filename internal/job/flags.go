@@ -15,6 +15,11 @@ func (j *Job) Bind(flags *pflag.FlagSet) {
 	j.BindPatience(flags)
 	flags.BoolVar(&j.Eager, "eager", false, "spend the whole request budget instead of backing off")
 
+	flags.Var(value(&j.Budget, parseMoney), "budget", "end the run before it has cost this `amount`")
+	flags.Var(value(&j.MaxTime, parseDuration), "max-time", "end the run before it has had machines for this `long`")
+	flags.Var(value(&j.IdleStop, parseDuration), "idle-stop", "end the job once its cards have had no load for this `long`")
+	flags.Var(value(&j.Restarts, parseCount), "restarts", "start a job that fails again, up to `N` times")
+
 	flags.StringVar(&j.Workdir, "workdir", "", "send this `folder`, less what .gitignore and .snipeignore exclude")
 	flags.StringArrayVar(&j.Data, "data", nil, "also send `SRC[:DEST]`, whole; repeatable")
 	flags.StringVar(&j.RemoteDir, "remote-dir", "", "the `folder` where the job runs (default: on the data disk)")

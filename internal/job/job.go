@@ -59,6 +59,13 @@ type Job struct {
 	MaxPrice   bidding.Money `json:"max_price,omitzero"`
 	Tariff     string        `json:"tariff,omitempty"`
 
+	Budget   bidding.Money `json:"budget,omitzero"`
+	MaxTime  time.Duration `json:"max_time,omitempty"`
+	IdleStop time.Duration `json:"idle_stop,omitempty"`
+	Restarts int           `json:"restarts,omitempty"`
+	// ResumeCommand replaces Command when there is something to resume.
+	ResumeCommand []string `json:"resume_command,omitempty"`
+
 	Workdir   string   `json:"workdir,omitempty"`
 	Data      []string `json:"data,omitempty"`
 	RemoteDir string   `json:"remote_dir,omitempty"`
@@ -208,6 +215,7 @@ func (j *Job) checkNeeds() error {
 		{noCommand && j.Setup != "", "--setup", "-- COMMAND"},
 		{noCommand && j.Then == Release, "--then release", "-- COMMAND"},
 		{j.From != "" && j.Checkpoint == "", "--from", "--checkpoint"},
+		{len(j.ResumeCommand) > 0 && j.Checkpoint == "", "resume_command", "--checkpoint"},
 	} {
 		if c.lacking {
 			return msg.FlagNeeds.With("flag", c.flag, "need", c.need)

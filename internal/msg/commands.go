@@ -20,6 +20,10 @@ var (
 	StateOrphaned  = text("state_orphaned", "{state} (resume or stop it)", "{state}（请 resume 或 stop）")
 	Ago            = text("ago", "{duration} ago", "{duration} 前")
 
+	CostHeader = text("cost_header", "FOR|GPU-HOURS|COST", "项目|卡时|费用")
+	Total      = text("total", "total", "合计")
+	NoCosts    = text("no_costs", "Nothing has been rented.", "还没有租用记录。")
+
 	OffersHeader = text("offers_header",
 		"ACCOUNT|GPU|MEMORY|IDLE|PER GPU-HOUR|REGION|HOST|REFUSED",
 		"账号|显卡|显存|空闲|每卡每小时|地区|主机|不可用原因")

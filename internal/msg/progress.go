@@ -82,6 +82,8 @@ var (
 	SetupFailed    = text("setup_failed", "Setup failed with status {status}; the job did not start", "准备命令失败，退出码 {status}，任务没有启动")
 	JobInterrupted = text("job_interrupted", "Job stopped after {duration}", "任务已停止，运行了 {duration}")
 	JobTerminated  = text("job_terminated", "Job cut short after {duration}: the machine told it to end", "任务在运行 {duration} 后被机器终止")
+	JobLimited     = text("job_limited", "Job stopped after {duration}, because of {reason}", "任务运行 {duration} 后被停止，原因：{reason}")
+	RestartingJob  = text("restarting_job", "Job failed with status {status}; restart {restart} of {restarts}", "任务失败，退出码 {status}；第 {restart}/{restarts} 次重启")
 	JobNotStarted  = text("job_not_started", "The job did not start", "任务没有启动")
 	FinishedUnseen = text("finished_unseen", "The job finished while snipe was away: its last checkpoint says so", "任务已在 snipe 离线期间完成（见最后的检查点）")
 	LogTail        = text("log_tail", "End of the log:\n{tail}", "日志末尾：\n{tail}")

@@ -123,8 +123,8 @@ To see snipe work without an account: snipe --demo`,
 		"Instance {instance} is on without a GPU. Getting one means restarting it, which ends what runs there. Add --allow-restart, or shut it down first.",
 		"实例 {instance} 正以无卡模式运行。要用显卡必须重启，其中的程序会被中断。请加上 --allow-restart，或先自行关机。")
 	PriceUnknown = usage("price_unknown",
-		"The price of instance {instance} cannot be learned, so no limit can be kept: {detail}\nRun without --max-price and --tariff to accept any price.",
-		"无法得知实例 {instance} 的价格，因此无法遵守限价：{detail}\n去掉 --max-price 和 --tariff 即表示接受任何价格。")
+		"The price of instance {instance} cannot be learned, so no limit can be kept: {detail}\nRun without --max-price, --tariff and --budget to accept any price.",
+		"无法得知实例 {instance} 的价格，因此无法遵守限价：{detail}\n去掉 --max-price、--tariff 和 --budget 即表示接受任何价格。")
 
 	WorkdirMissing = usage("workdir_missing",
 		"The work directory {path} does not exist or is not a folder. Check --workdir.",

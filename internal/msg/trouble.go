@@ -147,3 +147,14 @@ var (
 		"Run {run} could not be checked, so this is what was last known: {detail}",
 		"无法核实运行 {run} 的现状，以下是最后已知的情况：{detail}")
 )
+
+// The user's own limits.
+var (
+	BudgetLimit = text("budget_limit", "the budget of {budget}", "预算 {budget}")
+	TimeLimit   = text("time_limit", "--max-time {duration}", "--max-time {duration}")
+	IdleLimit   = text("idle_limit", "{duration} without load on its cards", "显卡已有 {duration} 没有负载")
+	LimitSpent  = define("limit_spent", StatusGaveUp,
+		"Nothing is ordered, because {reason} leaves less than a minute on it.",
+		"不再下单：按{reason}计算，可用时间不足一分钟。")
+	LimitShutdown = text("limit_shutdown", "Instance {instance} is being stopped now, because of {reason}.", "实例 {instance} 正在关机，原因：{reason}。")
+)

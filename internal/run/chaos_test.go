@@ -189,7 +189,7 @@ func (h *history) play(w *world) (violations []string) {
 		} else {
 			_, _ = Resume(ctx, w.env, "", j.Detach)
 		}
-		if kill(); span == chaosTime && ctx.Err() == context.DeadlineExceeded { //nolint:errorlint // a context's own error
+		if kill(); span == chaosTime && ctx.Err() == context.DeadlineExceeded {
 			w.Error("the run hangs")
 		}
 		time.Sleep(h.within(pick(h, 20*time.Second, 5*time.Minute)))

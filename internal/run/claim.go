@@ -57,6 +57,9 @@ func (c *controller) look(ctx context.Context) (hunt.Find, error) {
 }
 
 func (c *controller) take(ctx context.Context, find hunt.Find) error {
+	if limits := c.limits(find.Price, find.GPUs); limits.Reason != nil && limits.Left < leastUsefulTime {
+		return msg.LimitSpent.With("reason", limits.Reason)
+	}
 	if find.Running() {
 		return c.borrow(find)
 	}

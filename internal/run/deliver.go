@@ -160,5 +160,6 @@ func (c *controller) mayStop() bool {
 }
 
 func (c *controller) keepsAfterJob() bool {
-	return !c.mayStop() || c.Job.Then == job.Keep && !c.StopRequested
+	limited := c.Live().Result != nil && c.Live().Result.Limit != nil
+	return !c.mayStop() || c.Job.Then == job.Keep && !c.StopRequested && !limited
 }

@@ -5,6 +5,7 @@ import (
 	"net"
 	"path"
 
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/ledger"
@@ -48,6 +49,7 @@ func (c *controller) baseSpec(attempt int) (spec agent.Spec, err error) {
 		Origin: c.origin(attempt), Command: j.Command, Script: j.Script, Setup: j.Setup, Env: j.Env, DoneFile: j.DoneFile,
 		Checkpoint: j.Checkpoint, Output: j.Output, StoreName: j.Store, Every: j.Every, Resume: c.Resume,
 		Channels: c.channels, Lang: c.env.Lang, Hold: j.Hold,
+		ResumeCommand: j.ResumeCommand, Restarts: j.Restarts, Limits: c.limits(bidding.Money{}, 0),
 	}
 	spec.Resume.Again = lastWorked(c.State) != nil
 	spec.Store, err = c.store()
@@ -69,6 +71,7 @@ func (c *controller) spec(facts agent.Facts) (agent.Spec, error) {
 	a, traits := c.Live(), c.traits()
 	spec, err := c.baseSpec(a.Number)
 	spec.Instance, spec.Need, spec.Dir = a.Instance, gpu.Need{Count: a.GPUs, MemoryMiB: a.MemoryMiB}, c.jobDir(facts)
+	spec.Limits, spec.Foreign = c.limits(a.Price, a.GPUs), !c.mayStop()
 	spec.Shutdown, spec.Keep, spec.KeepIfUnfit = c.shutdownCommand(facts), c.keepsAfterJob(), !c.startedByUs()
 	if facts.DataDir != facts.Home {
 		spec.CacheDir = facts.Resolve(".cache")

@@ -34,6 +34,7 @@ type machines struct {
 	// cut breaks every connection while it is set; visited is a person logged in.
 	cut, visited atomic.Bool
 	samePort     bool
+	load         atomic.Pointer[int] // of every card
 	running      sync.WaitGroup
 
 	mu    sync.Mutex
@@ -60,7 +61,13 @@ func (m *machines) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 	b.power, b.powerOff = context.WithCancelCause(context.Background())
 	b.system = agent.System{
 		Home: filepath.Join(m.dir, spec.ID), Boot: strconv.Itoa(m.count), Now: clock.System, Transport: m.transport,
-		Lab:           lab.Machine{Read: func(context.Context, bool) (gpu.Reading, error) { return spec.Reading(), nil }},
+		Lab: lab.Machine{Read: func(context.Context, bool) (gpu.Reading, error) {
+			reading := spec.Reading()
+			for i := range reading.Cards {
+				reading.Cards[i].LoadPercent = m.load.Load()
+			}
+			return reading, nil
+		}},
 		RunJob:        train,
 		WatchForOwner: func() func() bool { return m.visited.Load },
 		Shell: func(_ context.Context, line string) error {

@@ -24,7 +24,7 @@ func (c *controller) preflight(ctx context.Context, dryRun bool) error {
 	if _, err := c.limit(); err != nil && c.account != nil {
 		return err
 	}
-	if err := cmp.Or(c.checkRelease(), c.checkUploads(), c.checkOutput()); err != nil {
+	if err := cmp.Or(c.checkBudget(), c.checkRelease(), c.checkUploads(), c.checkOutput()); err != nil {
 		return err
 	}
 	if c.hasRemotePlace() {

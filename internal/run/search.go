@@ -88,7 +88,7 @@ func (c *controller) openInstances(ctx context.Context, first *firstLook) (*hunt
 			want.Model = models[at]
 		}
 		want.Price, err = account.Ask(ctx, c.account, func(ctx context.Context) (bidding.Money, error) { return starter.Quote(ctx, claim) })
-		if limited := !c.Job.MaxPrice.IsZero() || c.Job.Tariff != ""; err != nil && limited {
+		if limited := !c.Job.MaxPrice.IsZero() || !c.Job.Budget.IsZero() || c.Job.Tariff != ""; err != nil && limited {
 			return nil, msg.PriceUnknown.With("instance", claim.ID, "detail", err)
 		}
 		want.MayRestart = c.Job.AllowRestart || slices.Contains(c.MayRestart, claim.ID)
