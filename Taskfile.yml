@@ -36,7 +36,7 @@ tasks:
     env: {CGO_ENABLED: "0"}
     cmds:
       - for: [windows/amd64, darwin/arm64, linux/arm64]
-        cmd: GOOS={{dir .ITEM}} GOARCH={{base .ITEM}} go build ./...
+        cmd: GOOS={{dir .ITEM}} GOARCH={{base .ITEM}} go build -gcflags='all=-N -l -dwarf=false' ./... # unoptimised is quicker
 
   bench:
     desc: Measure the figures in docs/performance.md
