@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -199,4 +200,15 @@ func TestAContainerGetsJustItsCards(t *testing.T) {
 	p.stdout.data = calls
 	p.says(`--gpus "device=GPU-1,GPU-2" --env CUDA_VISIBLE_DEVICES=0,1`, "--volume "+u.dir, "--env KEY torch:2 python a b", "docker rm -f snipe-",
 		"apptainer exec --nv", "x.sif sh -c", " s sh -c a; b 1 ")
+}
+
+func TestALocalJobSpeaksAfterItIsAnnounced(t *testing.T) {
+	u, _ := labUser(t, 0)
+	p := u.command(local("--setup", "echo from-setup", "--", "echo from-job")...)
+	p.Stderr = p.Stdout
+	must(t, p.Start())
+	p.exits(0)
+	if order := regexp.MustCompile(`(?s)Got 1.*from-setup.*Job started.*from-job`); !order.MatchString(p.stdout.String()) {
+		t.Errorf("out of order:\n%s", p.stdout.String())
+	}
 }

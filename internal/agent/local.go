@@ -12,6 +12,7 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/term"
 
+	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/proc"
 )
 
@@ -40,7 +41,39 @@ type Foreground struct {
 	job       *proc.Tree
 	signalled bool
 
+	// verified and started carry word that the controller has shown that event.
+	verified, started chan struct{}
+
 	agents sync.WaitGroup
+}
+
+// NewForeground returns a foreground whose jobs read stdin.
+func NewForeground(stdin *os.File) *Foreground {
+	return &Foreground{Stdin: stdin, verified: make(chan struct{}, 1), started: make(chan struct{}, 1)}
+}
+
+// Shown is to be called for each event once the user has seen it. A job's output waits for
+// what leads up to it, or it would land ahead of that, in the middle of the status line.
+func (f *Foreground) Shown(e event.Event) {
+	var word chan struct{}
+	switch e.Body.(type) {
+	case *event.Verified:
+		word = f.verified
+	case *event.Started:
+		word = f.started
+	}
+	select {
+	case word <- struct{}{}:
+	default:
+	}
+}
+
+// awaitShown waits for word, but not long: tidy output is not worth idle cards.
+func awaitShown(word <-chan struct{}) {
+	select {
+	case <-word:
+	case <-time.After(time.Second):
+	}
 }
 
 // Signal passes a signal on to the job, and reports whether one is running.
@@ -73,7 +106,17 @@ var errSignalled = errors.New("the job was signalled")
 
 // Adapt returns the system with its jobs in the foreground.
 func (f *Foreground) Adapt(system System) System {
-	system.RunJob = func(ctx context.Context, job Job) (int, error) { return runJob(ctx, job, f) }
+	system.RunJob = func(ctx context.Context, job Job) (int, error) {
+		if job.Setup != "" {
+			awaitShown(f.verified)
+		}
+		started := job.Started
+		job.Started = func() {
+			started()
+			awaitShown(f.started)
+		}
+		return runJob(ctx, job, f)
+	}
 	inProcess := system
 	system.Detach = func(args []string, _ *os.File) error {
 		f.agents.Go(func() { _ = Main(context.Background(), inProcess, args, nil, io.Discard, io.Discard) }) // its folder shows how it ended

@@ -14,6 +14,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/agentbin"
+	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/remote"
 	"github.com/gpu-snipe/snipe/internal/run"
@@ -76,9 +77,14 @@ func (a *app) dialSite(ctx context.Context, site account.Site) (*remote.Conn, er
 
 // runInForeground makes a job on this computer a child of this process, like any command.
 func (a *app) runInForeground(env *run.Env) {
-	a.foreground = &agent.Foreground{Stdin: os.Stdin}
+	a.foreground = agent.NewForeground(os.Stdin)
 	if env.ShowsOwnOutput = !a.printer.JSON; env.ShowsOwnOutput {
 		a.foreground.Stdout, a.foreground.Stderr = os.Stdout, os.Stderr
+	}
+	show := env.Show
+	env.Show = func(e event.Event) {
+		show(e)
+		a.foreground.Shown(e)
 	}
 	env.Forward = a.foreground.Signal
 	a.closers = append(a.closers, a.foreground.Wait)
