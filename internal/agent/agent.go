@@ -198,6 +198,15 @@ func (a *agent) write(r record) {
 		a.mute.Store(true)
 		a.log.Error("cannot record an event", "type", r.Event.Body.Type(), "error", err)
 	}
+	nudge(a.recorded)
+}
+
+// nudge leaves word on a channel, unless it is nil or has word already.
+func nudge(word chan<- struct{}) {
+	select {
+	case word <- struct{}{}:
+	default:
+	}
 }
 
 func sizeOf(file *os.File) int64 {
@@ -213,7 +222,14 @@ type pace struct{ next time.Duration }
 
 func newPace() *pace { return &pace{next: 5 * time.Millisecond} }
 
-func (p *pace) wait(ctx context.Context) error {
-	defer func() { p.next = min(p.next*5/4, 250*time.Millisecond) }()
-	return clock.Sleep(ctx, p.next)
+func (p *pace) wait(ctx context.Context) error { return p.waitOr(ctx, nil) }
+
+func (p *pace) waitOr(ctx context.Context, word <-chan struct{}) error {
+	select {
+	case <-ctx.Done():
+	case <-word:
+	case <-time.After(p.next):
+	}
+	p.next = min(p.next*5/4, 250*time.Millisecond)
+	return ctx.Err()
 }

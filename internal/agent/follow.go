@@ -75,7 +75,7 @@ func (h helper) follow(ctx context.Context) error {
 			}
 			lastSent = time.Now()
 		}
-		if pace.wait(ctx) != nil {
+		if pace.waitOr(ctx, h.recorded) != nil {
 			return nil // the controller hung up
 		}
 	}

@@ -55,16 +55,11 @@ func NewForeground(stdin *os.File) *Foreground {
 // Shown is to be called for each event once the user has seen it. A job's output waits for
 // what leads up to it, or it would land ahead of that, in the middle of the status line.
 func (f *Foreground) Shown(e event.Event) {
-	var word chan struct{}
 	switch e.Body.(type) {
 	case *event.Verified:
-		word = f.verified
+		nudge(f.verified)
 	case *event.Started:
-		word = f.started
-	}
-	select {
-	case word <- struct{}{}:
-	default:
+		nudge(f.started)
 	}
 }
 
@@ -117,6 +112,7 @@ func (f *Foreground) Adapt(system System) System {
 		}
 		return runJob(ctx, job, f)
 	}
+	system.recorded = make(chan struct{}, 1)
 	inProcess := system
 	system.Detach = func(args []string, _ *os.File) error {
 		f.agents.Go(func() { _ = Main(context.Background(), inProcess, args, nil, io.Discard, io.Discard) }) // its folder shows how it ended

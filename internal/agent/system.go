@@ -39,6 +39,9 @@ type System struct {
 	// WatchForOwner returns a check of whether a person has turned up.
 	WatchForOwner func() func() bool
 	Shell         func(ctx context.Context, line string) error
+
+	// recorded wakes a follower in the agent's own process, which else would wait for its next poll.
+	recorded chan struct{}
 }
 
 // Word is the first argument with which snipe's executable runs as the agent.
