@@ -3,6 +3,7 @@ package provider
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -57,3 +58,8 @@ func (e *NameError) Error() string { return fmt.Sprintf("no %s named %q", e.Fiel
 
 // Unwrap returns ErrNotFound.
 func (e *NameError) Unwrap() error { return ErrNotFound }
+
+// Errorf returns an [Error] of that kind, with the formatted text as its detail.
+func Errorf(kind error, format string, args ...any) error {
+	return &Error{Kind: kind, Detail: strings.TrimSpace(fmt.Sprintf(format, args...))}
+}

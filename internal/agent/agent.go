@@ -89,7 +89,7 @@ func live(ctx context.Context, system System, f folder, batch bool, log *slog.Lo
 	shared := a.spec.Shared != nil
 	pulse.Go(func() { a.pulse(life, stopJob, shared) })
 
-	if a.spec.Shared != nil {
+	if shared {
 		return a.attendShared(life, jobCtx)
 	}
 	var limiter sync.WaitGroup

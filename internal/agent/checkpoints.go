@@ -82,8 +82,8 @@ func (a *agent) prepareCheckpoints(ctx context.Context) (resumeFrom string, err 
 	if err := os.MkdirAll(source.Dir, 0o755); err != nil {
 		return "", err
 	}
-	resumes := a.spec.Resume.Expected && hasEntries(source.Dir)
-	again := a.spec.Resume.Again && hasEntries(source.Dir)
+	filled := hasEntries(source.Dir)
+	resumes, again := a.spec.Resume.Expected && filled, a.spec.Resume.Again && filled
 	if a.store != nil {
 		if resumes, err = a.restore(ctx, source.Dir); err != nil {
 			return "", err

@@ -82,7 +82,7 @@ func costs(runs []ledger.State, by string, now time.Time) []costRow {
 		slices.SortStableFunc(rows, func(a, b costRow) int { return cmp.Compare(a.Key, b.Key) })
 	}
 	for i := range rows {
-		rows[i].GPUHours = math.Round(rows[i].GPUHours*1e4) / 1e4
+		rows[i].GPUHours = roundHours(rows[i].GPUHours)
 	}
 	return rows
 }

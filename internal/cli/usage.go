@@ -68,7 +68,9 @@ func addUp(uses []lab.Use) []lab.Use {
 		}
 	}
 	for i := range sums {
-		sums[i].GPUHours = math.Round(sums[i].GPUHours*1e4) / 1e4
+		sums[i].GPUHours = roundHours(sums[i].GPUHours)
 	}
 	return sums
 }
+
+func roundHours(hours float64) float64 { return math.Round(hours*1e4) / 1e4 }

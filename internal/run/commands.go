@@ -17,6 +17,15 @@ import (
 // Start sees a new run through and returns its exit status. An error means that the run
 // never began; later trouble is in the events and the status.
 func Start(ctx context.Context, env *Env, j job.Job) (int, error) {
+	return start(ctx, env, j, false)
+}
+
+// DryRun runs preflight, looks, and shows what would be taken.
+func DryRun(ctx context.Context, env *Env, j job.Job) (int, error) {
+	return start(ctx, env, j, true)
+}
+
+func start(ctx context.Context, env *Env, j job.Job, dryRun bool) (int, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	c, err := newRun(env, j)
@@ -24,8 +33,11 @@ func Start(ctx context.Context, env *Env, j job.Job) (int, error) {
 		return 0, err
 	}
 	defer c.close()
-	if err := c.preflight(ctx, false); err != nil {
+	if err := c.preflight(ctx, dryRun); err != nil {
 		return 0, err
+	}
+	if dryRun {
+		return 0, c.explain(c.interruptible(ctx, c.survey))
 	}
 
 	lock, err := lockRun(ctx, env, c.ID)
@@ -44,30 +56,16 @@ func Start(ctx context.Context, env *Env, j job.Job) (int, error) {
 // dryRunPages bounds a dry run's search; nearly all free hosts are on the first pages.
 const dryRunPages = 3
 
-// DryRun runs preflight, looks, and shows what would be taken.
-func DryRun(ctx context.Context, env *Env, j job.Job) (int, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	c, err := newRun(env, j)
-	if err != nil {
-		return 0, err
-	}
-	defer c.close()
-	if err := c.preflight(ctx, true); err != nil {
-		return 0, err
-	}
-
-	err = c.interruptible(ctx, func(ctx context.Context) error {
-		if found, err := c.surveySites(ctx); found || err != nil {
-			return err
-		}
-		find, err := c.hunter.Survey(ctx, dryRunPages)
-		if err == nil {
-			c.emit(find.Poll, &event.Offer{Machine: c.machineOf(rentalOf(find)), Host: find.Host, Image: find.Image})
-		}
+// survey shows what would be taken now.
+func (c *controller) survey(ctx context.Context) error {
+	if found, err := c.surveySites(ctx); found || err != nil {
 		return err
-	})
-	return 0, c.explain(err)
+	}
+	find, err := c.hunter.Survey(ctx, dryRunPages)
+	if err == nil {
+		c.emit(find.Poll, &event.Offer{Machine: c.machineOf(rentalOf(find)), Host: find.Host, Image: find.Image})
+	}
+	return err
 }
 
 // surveySites shows the first site that could take the job now.

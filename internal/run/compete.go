@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/clock"
@@ -115,6 +116,7 @@ func (c *controller) compete(ctx context.Context) error {
 
 func (c *controller) terms(sole, market bool) (terms, error) {
 	spec, err := c.baseSpec(c.nextAttempt())
+	spec.Limits = c.limits(bidding.Money{}, 0)
 	spec.Shared = &agent.Shared{Want: c.Job.Want(), Container: c.Job.Container}
 	if worked := lastWorked(c.State); worked != nil {
 		spec.Shared.Want.Min, spec.Shared.Want.Max = worked.GPUs, worked.GPUs

@@ -5,7 +5,6 @@ import (
 	"net"
 	"path"
 
-	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/ledger"
@@ -49,7 +48,7 @@ func (c *controller) baseSpec(attempt int) (spec agent.Spec, err error) {
 		Origin: c.origin(attempt), Command: j.Command, Script: j.Script, Setup: j.Setup, Env: j.Env, DoneFile: j.DoneFile,
 		Checkpoint: j.Checkpoint, Output: j.Output, StoreName: j.Store, Every: j.Every, Resume: c.Resume,
 		Channels: c.channels, Lang: c.env.Lang, Hold: j.Hold,
-		ResumeCommand: j.ResumeCommand, Restarts: j.Restarts, Limits: c.limits(bidding.Money{}, 0),
+		ResumeCommand: j.ResumeCommand, Restarts: j.Restarts,
 	}
 	spec.Resume.Again = lastWorked(c.State) != nil
 	spec.Store, err = c.store()

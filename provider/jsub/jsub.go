@@ -23,10 +23,6 @@ type jsub struct{ run provider.Runner }
 
 const maxScriptBytes = 4096
 
-func fail(kind error, format string, args ...any) error {
-	return &provider.Error{Kind: kind, Detail: strings.TrimSpace(fmt.Sprintf(format, args...))}
-}
-
 // Check can do little: no way to try a submission is known.
 func (j jsub) Check(ctx context.Context, batch provider.Batch) error {
 	if _, err := script(batch); err != nil {
@@ -35,9 +31,9 @@ func (j jsub) Check(ctx context.Context, batch provider.Batch) error {
 	out, err := j.run(ctx, "command -v jsub && command -v jjobs && command -v jctrl", "")
 	switch {
 	case err != nil:
-		return fail(provider.ErrUnavailable, "%v", err)
+		return provider.Errorf(provider.ErrUnavailable, "%v", err)
 	case out.Status != 0:
-		return fail(provider.ErrRefused, "jsub, jjobs and jctrl are not all on the PATH; the account's `profile` can name the site's script")
+		return provider.Errorf(provider.ErrRefused, "jsub, jjobs and jctrl are not all on the PATH; the account's `profile` can name the site's script")
 	}
 	return nil
 }
@@ -49,7 +45,7 @@ const oneCard = `case $JH_GPU_RANK in *,*|*:*:*) ;; 1\;*:?*\;) card=${JH_GPU_RAN
 // script writes the batch script. Of repeated directives the first wins, so the explicit fields come first.
 func script(batch provider.Batch) (string, error) {
 	if batch.Nodes > 1 {
-		return "", fail(provider.ErrRefused, "jobs on several nodes need Slurm")
+		return "", provider.Errorf(provider.ErrRefused, "jobs on several nodes need Slurm")
 	}
 	var directives []string
 	add := func(given bool, format string, value any) {
@@ -65,7 +61,7 @@ func script(batch provider.Batch) (string, error) {
 	text := "#!/bin/sh\n"
 	for _, directive := range append(directives, batch.Directives...) {
 		if strings.ContainsAny(directive, "\r\n") {
-			return "", fail(provider.ErrRefused, "the directive %q has a line break", directive)
+			return "", provider.Errorf(provider.ErrRefused, "the directive %q has a line break", directive)
 		}
 		text += "#JSUB " + directive + "\n"
 	}
@@ -73,7 +69,7 @@ func script(batch provider.Batch) (string, error) {
 		text += oneCard
 	}
 	if text += "exec " + shell.Quote(batch.Command...) + "\n"; len(text) > maxScriptBytes {
-		return "", fail(provider.ErrRefused, "the script would have %d bytes, and jsub takes %d: use fewer directives", len(text), maxScriptBytes)
+		return "", provider.Errorf(provider.ErrRefused, "the script would have %d bytes, and jsub takes %d: use fewer directives", len(text), maxScriptBytes)
 	}
 	return text, nil
 }
@@ -96,13 +92,13 @@ func (j jsub) Submit(ctx context.Context, batch provider.Batch) (string, error) 
 	}
 	out, err := j.run(ctx, shell.Quote(argv...), text)
 	if err != nil {
-		return "", fail(provider.ErrOutcomeUnknown, "%v", err)
+		return "", provider.Errorf(provider.ErrOutcomeUnknown, "%v", err)
 	}
 	if match := submitted.FindStringSubmatch(out.Stdout + "\n" + out.Stderr); match != nil {
 		return match[1], nil
 	}
 	// Its refusals are not documented, so none proves that there is no job.
-	return "", fail(provider.ErrOutcomeUnknown, "jsub: status %d: %.300s", out.Status, out.Stdout+out.Stderr)
+	return "", provider.Errorf(provider.ErrOutcomeUnknown, "jsub: status %d: %.300s", out.Status, out.Stdout+out.Stderr)
 }
 
 var notFound = regexp.MustCompile(`(?i)is not found|no .*job.* found`)
@@ -111,13 +107,13 @@ func (j jsub) Job(ctx context.Context, id, name string) (provider.Job, error) {
 	argv := []string{"jjobs", "-a", "-J", name}
 	if id != "" {
 		if !jobID.MatchString(id) {
-			return provider.Job{}, fail(provider.ErrRefused, "%q is not a job id", id)
+			return provider.Job{}, provider.Errorf(provider.ErrRefused, "%q is not a job id", id)
 		}
 		argv = []string{"jjobs", id}
 	}
 	out, err := j.run(ctx, "unset JH_JJOBS_FORMAT; "+shell.Quote(argv...), "")
 	if err != nil {
-		return provider.Job{}, fail(provider.ErrUnavailable, "%v", err)
+		return provider.Job{}, provider.Errorf(provider.ErrUnavailable, "%v", err)
 	}
 	// Only the first three columns are safe: a pending row lacks one, and names hold spaces.
 	for line := range strings.Lines(out.Stdout) {
@@ -126,9 +122,9 @@ func (j jsub) Job(ctx context.Context, id, name string) (provider.Job, error) {
 		}
 	}
 	if notFound.MatchString(out.Stdout + out.Stderr) {
-		return provider.Job{}, fail(provider.ErrNotFound, "jjobs does not list %s", name)
+		return provider.Job{}, provider.Errorf(provider.ErrNotFound, "jjobs does not list %s", name)
 	}
-	return provider.Job{}, fail(provider.ErrUnavailable, "jjobs: status %d: %.300s", out.Status, out.Stdout+out.Stderr)
+	return provider.Job{}, provider.Errorf(provider.ErrUnavailable, "jjobs: status %d: %.300s", out.Status, out.Stdout+out.Stderr)
 }
 
 func (j jsub) jobOf(ctx context.Context, id, status string) provider.Job {
@@ -150,11 +146,11 @@ func (j jsub) jobOf(ctx context.Context, id, status string) provider.Job {
 
 func (j jsub) Cancel(ctx context.Context, id string) error {
 	if !jobID.MatchString(id) {
-		return fail(provider.ErrRefused, "%q is not a job id", id)
+		return provider.Errorf(provider.ErrRefused, "%q is not a job id", id)
 	}
 	// Its statuses are not documented; Job shows whether it worked.
 	if _, err := j.run(ctx, "jctrl kill "+id, ""); err != nil {
-		return fail(provider.ErrUnavailable, "%v", err)
+		return provider.Errorf(provider.ErrUnavailable, "%v", err)
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ var (
 func script(batch provider.Batch, model string) (string, error) {
 	directives := slices.Clone(batch.Directives)
 	if slices.ContainsFunc(directives, asksForMany.MatchString) {
-		return "", fail(provider.ErrRefused, "a job array would run the job several times at once")
+		return "", provider.Errorf(provider.ErrRefused, "a job array would run the job several times at once")
 	}
 	add := func(given bool, format string, value any) {
 		if given {
@@ -41,7 +41,7 @@ func script(batch provider.Batch, model string) (string, error) {
 	text := "#!/bin/sh\n"
 	for _, directive := range directives {
 		if strings.ContainsAny(directive, "\r\n") {
-			return "", fail(provider.ErrRefused, "the directive %q has a line break", directive)
+			return "", provider.Errorf(provider.ErrRefused, "the directive %q has a line break", directive)
 		}
 		text += "#SBATCH " + directive + "\n"
 	}
@@ -67,7 +67,7 @@ func (s slurm) fit(ctx context.Context, batch provider.Batch) (model string, err
 		}
 		surely := partition == batch.Queue || batch.Queue == "" && isDefault && len(batch.Directives) == 0
 		if limit, ok := parseTimeLimit(cells[1]); ok && surely && batch.Time > limit {
-			return "", fail(provider.ErrRefused, "partition %s allows %s; ask for no more, and the job is submitted again until it is done", partition, cells[1])
+			return "", provider.Errorf(provider.ErrRefused, "partition %s allows %s; ask for no more, and the job is submitted again until it is done", partition, cells[1])
 		}
 		for _, match := range gresModel.FindAllStringSubmatch(cells[2], -1) {
 			models = append(models, match[1])
@@ -79,7 +79,7 @@ func (s slurm) fit(ctx context.Context, batch provider.Batch) (model string, err
 	models = slices.Compact(slices.Sorted(slices.Values(models)))
 	model, ok := batch.Model(models)
 	if !ok {
-		return "", fail(provider.ErrRefused, "its GPU models are %s", strings.Join(models, ", "))
+		return "", provider.Errorf(provider.ErrRefused, "its GPU models are %s", strings.Join(models, ", "))
 	}
 	return model, nil
 }

@@ -20,10 +20,6 @@ func Driver() provider.Driver {
 
 type slurm struct{ run provider.Runner }
 
-func fail(kind error, format string, args ...any) error {
-	return &provider.Error{Kind: kind, Detail: strings.TrimSpace(fmt.Sprintf(format, args...))}
-}
-
 // read runs a command that changes nothing.
 func (s slurm) read(ctx context.Context, argv ...string) (provider.Output, error) {
 	// A profile's SQUEUE_PARTITION and its like would hide jobs.
@@ -31,11 +27,11 @@ func (s slurm) read(ctx context.Context, argv ...string) (provider.Output, error
 	out, err := s.run(ctx, plain+shell.Quote(argv...), "")
 	switch {
 	case err != nil:
-		return out, fail(provider.ErrUnavailable, "%v", err)
+		return out, provider.Errorf(provider.ErrUnavailable, "%v", err)
 	case out.Status == 127:
-		return out, fail(provider.ErrRefused, "%s", out.Stderr)
+		return out, provider.Errorf(provider.ErrRefused, "%s", out.Stderr)
 	case out.Status != 0:
-		return out, fail(provider.ErrUnavailable, "%s", out.Stderr)
+		return out, provider.Errorf(provider.ErrUnavailable, "%s", out.Stderr)
 	}
 	return out, nil
 }
@@ -43,7 +39,7 @@ func (s slurm) read(ctx context.Context, argv ...string) (provider.Output, error
 func (s slurm) Check(ctx context.Context, batch provider.Batch) error {
 	_, err := s.sbatch(ctx, batch, "--test-only")
 	if err != nil && !provider.Undone(err) {
-		return fail(provider.ErrUnavailable, "%v", err)
+		return provider.Errorf(provider.ErrUnavailable, "%v", err)
 	}
 	return err
 }
@@ -64,7 +60,7 @@ func (s slurm) Submit(ctx context.Context, batch provider.Batch) (string, error)
 	if match := submitted.FindStringSubmatch(reply); match != nil {
 		return match[1], nil
 	}
-	return "", fail(provider.ErrOutcomeUnknown, "sbatch answered %.200q", reply)
+	return "", provider.Errorf(provider.ErrOutcomeUnknown, "sbatch answered %.200q", reply)
 }
 
 func (s slurm) sbatch(ctx context.Context, batch provider.Batch, mode string) (string, error) {
@@ -84,15 +80,15 @@ func (s slurm) sbatch(ctx context.Context, batch provider.Batch, mode string) (s
 	out, err := s.run(ctx, shell.Quote(argv...), script)
 	switch {
 	case err != nil:
-		return "", fail(provider.ErrOutcomeUnknown, "%v", err)
+		return "", provider.Errorf(provider.ErrOutcomeUnknown, "%v", err)
 	case out.Status == 0:
 		return out.Stdout, nil
 	case unheard.MatchString(out.Stderr), strings.TrimSpace(out.Stderr) == "":
-		return "", fail(provider.ErrOutcomeUnknown, "sbatch: status %d: %s", out.Status, out.Stderr)
+		return "", provider.Errorf(provider.ErrOutcomeUnknown, "sbatch: status %d: %s", out.Status, out.Stderr)
 	case strings.Contains(out.Stderr, "MaxSubmit"):
-		return "", fail(provider.ErrNoCapacity, "%s", out.Stderr)
+		return "", provider.Errorf(provider.ErrNoCapacity, "%s", out.Stderr)
 	}
-	return "", fail(provider.ErrRefused, "%s", out.Stderr)
+	return "", provider.Errorf(provider.ErrRefused, "%s", out.Stderr)
 }
 
 var (
@@ -117,7 +113,7 @@ func (s slurm) Job(ctx context.Context, id, name string) (provider.Job, error) {
 		}
 	}
 	if found == nil {
-		return provider.Job{}, fail(provider.ErrNotFound, "squeue does not list %s", name)
+		return provider.Job{}, provider.Errorf(provider.ErrNotFound, "squeue does not list %s", name)
 	}
 	return *found, nil
 }
@@ -144,7 +140,7 @@ func jobOf(id, status, reason string) provider.Job {
 
 func (s slurm) Cancel(ctx context.Context, id string) error {
 	if !jobID.MatchString(id) {
-		return fail(provider.ErrRefused, "%q is not a job id", id)
+		return provider.Errorf(provider.ErrRefused, "%q is not a job id", id)
 	}
 	_, err := s.read(ctx, "scancel", id)
 	return err
