@@ -8,7 +8,7 @@ import (
 )
 
 // The kinds of failure, matched with [errors.Is].
-// All but ErrOutcomeUnknown promise that the call had no effect.
+// All but the last two promise that the call had no effect.
 var (
 	ErrNoCapacity  = errors.New("no capacity")
 	ErrThrottled   = errors.New("throttled")
@@ -19,6 +19,8 @@ var (
 	ErrRefused = errors.New("refused")
 	// ErrUnavailable is a passing failure: the request never left, or it only reads.
 	ErrUnavailable = errors.New("unavailable")
+	// ErrQueued is a start that found no room, and will happen once there is some unless it is stopped.
+	ErrQueued = errors.New("queued")
 	// ErrOutcomeUnknown means that the call may or may not have taken effect.
 	ErrOutcomeUnknown = errors.New("outcome unknown")
 )

@@ -37,7 +37,8 @@ type Search interface {
 	// with too few idle cards, but no model or region that was not asked for.
 	Look(ctx context.Context, page int) (Page, error)
 	// Acquire takes an offer from Look under that name and returns the claim's id.
-	// It spends money: see [Undone] for how to read its error.
+	// It spends money: see [Undone] for how to read its error. A refusal that leaves a claim
+	// behind all the same returns both its id and the error, and the caller removes it.
 	Acquire(ctx context.Context, offer Offer, name string) (id string, err error)
 }
 
@@ -45,8 +46,44 @@ type Search interface {
 type Starter interface {
 	// Quote returns what one GPU-hour of the claim will cost once it is started.
 	Quote(ctx context.Context, claim Claim) (bidding.Money, error)
-	// Start powers a stopped claim on with its GPUs. Its error reads like Acquire's.
+	// Start powers a stopped claim on with its GPUs. Its error reads like Acquire's, or is ErrQueued.
 	Start(ctx context.Context, id string) error
+}
+
+// CPUStarter is a provider whose stopped claims can run without their GPUs, which is enough to read their disks.
+type CPUStarter interface {
+	// CPUPrice is what an hour of that costs.
+	CPUPrice() bidding.Money
+	// StartWithoutGPU's error reads like Acquire's.
+	StartWithoutGPU(ctx context.Context, id string) error
+}
+
+// Bidder is a provider that takes bids, and so accepts Request.Spot.
+type Bidder interface {
+	// SetBid changes a spot claim's bid per GPU-hour. Zero is the least that the place accepts.
+	SetBid(ctx context.Context, claim Claim, bid bidding.Money) error
+}
+
+// KeyInstaller is a provider whose machines are logged in to with a key.
+type KeyInstaller interface {
+	// InstallKey lets a key, written as in authorized_keys, log in to that claim and no other. It may be repeated.
+	InstallKey(ctx context.Context, id, publicKey string) error
+}
+
+// SelfStopper is a provider whose machines each have a key with which they can stop themselves.
+type SelfStopper interface {
+	// StopCall makes no request.
+	StopCall(id string) Call
+}
+
+// Call is an HTTP request with a JSON body, for a machine to make. It holds no secret: its bearer token
+// is in the machine's variable KeyEnv, or else in KeyFile, relative to the home folder.
+type Call struct {
+	Method  string `json:"method"`
+	URL     string `json:"url"`
+	Body    string `json:"body,omitempty"`
+	KeyEnv  string `json:"key_env,omitempty"`
+	KeyFile string `json:"key_file,omitempty"`
 }
 
 // Releaser is a provider that can delete a stopped claim with its disks.
@@ -79,6 +116,12 @@ type Traits struct {
 	Hostname *regexp.Regexp
 	// MultiGPUFunds is the balance below which orders of several cards may be refused.
 	MultiGPUFunds bidding.Money
+	// DiskLasts is how long a stopped claim's disk is kept; 0 if no end is known.
+	DiskLasts time.Duration
+	// Wakes is set if a claim that is off may come on by itself, until Stop has succeeded on it.
+	Wakes bool
+	// BootScript, relative to the home folder, is run by sh at each start of a machine that Acquire made, if it exists.
+	BootScript string
 }
 
 // Model is a GPU model as the place spells it.
@@ -94,6 +137,8 @@ type Request struct {
 	Regions   []string
 	Image     string
 	DiskBytes int64
+	// Spot asks for offers that are won by bidding, and can be lost to a higher bid.
+	Spot bool
 }
 
 // Page is one look at the market.
@@ -104,6 +149,8 @@ type Page struct {
 
 // Offer is one host.
 type Offer struct {
+	// ID is the place's own name for the offer, where Host is not enough to order it.
+	ID     string
 	Host   string
 	Region string // as Request.Regions accepts it
 	Model  Model
@@ -111,6 +158,11 @@ type Offer struct {
 	Total  int
 	Price  bidding.Money // per GPU-hour; what is charged is no higher
 	Image  string        // what would run there
+	// DiskPrice is per hour, beside Price; zero if there is none or it is not known.
+	DiskPrice bidding.Money
+	// Spot is set if Price is the lowest bid that wins now. The caller then sets Bid, per GPU-hour, for Acquire.
+	Spot bool
+	Bid  bidding.Money
 	// Obstacle is why the host cannot serve the request even with enough idle cards.
 	Obstacle Obstacle
 }
@@ -152,8 +204,14 @@ type Claim struct {
 	// WithoutGPU is set while the claim is on in a mode that has no cards.
 	WithoutGPU bool
 	// HostIdle is the number of idle cards on its host, which a stopped claim needs to start.
+	// It is -1 where only a start can tell.
 	HostIdle int
 	Price    bidding.Money // per GPU-hour; zero if not known
+	// Spot is set if Price is a bid. MinBid is then the lowest that wins now, if known.
+	Spot   bool
+	MinBid bidding.Money
+	// DiskPrice is per hour, on or off; zero if there is none or it is not known.
+	DiskPrice bidding.Money
 	// Login is valid while the claim is Running, and may differ at each start.
 	Login   Login
 	StopsAt time.Time // the timer, if set

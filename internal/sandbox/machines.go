@@ -21,6 +21,9 @@ type MachineSpec struct {
 	GPUs      int
 	MemoryMiB int
 	Cards     CardFault
+	// OnStart is a script that the market runs at this boot, with the variables Env, which logins lack.
+	OnStart string
+	Env     []string
 	// ShutDown tells the market that the machine stopped itself from inside.
 	ShutDown func()
 }
