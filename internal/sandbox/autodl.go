@@ -1,5 +1,5 @@
-// Package sandbox is a stand-in for the outside world: a market that speaks AutoDL's console
-// protocol with its traps, machines reached over SSH on loopback, and a chat webhook.
+// Package sandbox is a stand-in for the outside world: markets that speak the protocols of AutoDL
+// and Vast.ai with their traps, machines reached over SSH on loopback, a bucket and a chat webhook.
 // It shares no code with the drivers, so that a misreading in one shows against the other.
 package sandbox
 
@@ -10,8 +10,11 @@ import (
 	"time"
 )
 
-// Token is the only token that the stand-in market accepts.
+// Token is the only account token that the stand-in markets accept.
 const Token = "sandbox-token"
+
+// priceWithoutGPU is in thousandths of a yuan an hour.
+const priceWithoutGPU = 100
 
 // Host is a server on the stand-in market.
 type Host struct {
@@ -37,6 +40,7 @@ type Instance struct {
 	WithoutGPU     bool
 	Image          string
 	StopsAt        time.Time
+	Spent          float64 // yuan so far
 
 	login                Login
 	listedAt             time.Time
@@ -82,6 +86,7 @@ type AutoDL struct {
 	options   AutoDLOptions
 	hosts     []*Host
 	instances []*Instance
+	released  []Instance
 	balance   int
 	expired   bool
 	serial    int
@@ -126,8 +131,23 @@ func (m *AutoDL) Instances() []Instance {
 	instances := make([]Instance, len(m.instances))
 	for i, instance := range m.instances {
 		instances[i] = *instance
+		instances[i].Spent += m.sinceBoot(instance)
 	}
 	return instances
+}
+
+// Released returns the instances that are gone, as they ended.
+func (m *AutoDL) Released() []Instance {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.released)
+}
+
+// Order is the account's owner renting one card by hand. It returns the instance's id.
+func (m *AutoDL) Order(host, name string) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.create(m.host(host), name, baseImages[0].id, 1).ID
 }
 
 // SetIdle sets the idle cards of a host, or of all hosts if id is empty.
@@ -252,7 +272,20 @@ func (m *AutoDL) run(instance *Instance) {
 	instance.Status, instance.stoppedAt = "shutdown_by_starting_error", time.Now()
 }
 
+// sinceBoot is what a running instance has cost since it came up, in yuan.
+func (m *AutoDL) sinceBoot(instance *Instance) float64 {
+	if instance.Status != "running" {
+		return 0
+	}
+	price := (m.host(instance.Host).Price + m.options.Surcharge) * instance.GPUs
+	if instance.WithoutGPU {
+		price = priceWithoutGPU
+	}
+	return float64(price) / 1000 * time.Since(instance.startedAt).Hours()
+}
+
 func (m *AutoDL) shutDown(instance *Instance) {
+	instance.Spent += m.sinceBoot(instance)
 	m.options.Machines.Halt(instance.ID)
 	instance.stoppedAt = time.Now()
 	m.transition(instance, "shutting_down", m.options.Timing.Stop, func() {

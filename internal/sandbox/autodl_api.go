@@ -76,25 +76,30 @@ var routes = map[string]route{
 }
 
 func (m *AutoDL) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	m.serve(w, r, func(w http.ResponseWriter) {
+	body, listing := readBody(r), ""
+	if r.URL.Path == PathLook || r.URL.Path == PathList {
+		listing = identify(r, body)
+	}
+	m.serve(w, r.URL.Path, listing, func(w http.ResponseWriter) bool {
 		route, ok := routes[r.Method+" "+r.URL.Path]
 		if !ok {
 			http.NotFound(w, r)
-			return
+			return false
 		}
-		data, refused := m.answer(route, r)
+		data, refused := m.answer(route, r, body)
 		reply := object{"code": "Success", "msg": "", "data": data}
 		if refused != nil {
 			reply = object{"code": refused.code, "msg": refused.msg, "data": nil}
 		}
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(reply) // the client may be gone
+		return refused == nil
 	})
 }
 
-func (m *AutoDL) answer(route route, r *http.Request) (any, *refusal) {
+func (m *AutoDL) answer(route route, r *http.Request, body []byte) (any, *refusal) {
 	var request consoleRequest
-	if r.Method == http.MethodPost && json.NewDecoder(r.Body).Decode(&request) != nil {
+	if r.Method == http.MethodPost && json.Unmarshal(body, &request) != nil {
 		return nil, badParameter
 	}
 	m.mu.Lock()
@@ -197,7 +202,7 @@ func (m *AutoDL) serveInstances(request consoleRequest) (any, *refusal) {
 			price *= instance.GPUs
 		}
 		if instance.WithoutGPU {
-			mode, price = "non_gpu", 100
+			mode, price = "non_gpu", priceWithoutGPU
 		}
 		rows = append(rows, object{
 			"uuid": instance.ID, "name": instance.Name, "machine_id": host.ID,
@@ -252,6 +257,7 @@ func (m *AutoDL) serveRelease(instance *Instance, _ consoleRequest) *refusal {
 		return wrongState
 	}
 	m.instances = slices.DeleteFunc(m.instances, func(i *Instance) bool { return i == instance })
+	m.released = append(m.released, *instance)
 	m.options.Machines.Erase(instance.ID)
 	return nil
 }

@@ -57,6 +57,7 @@ type faults struct {
 	mu       sync.Mutex
 	staged   []stagedFault
 	requests []Request
+	listings map[string]pastReply
 }
 
 type stagedFault struct {
@@ -92,9 +93,11 @@ func (f *faults) BusiestMinute() int {
 	return most
 }
 
-func (f *faults) serve(w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter)) {
-	if fault := f.arrive(r.URL.Path); fault != nil {
-		fault(w, serve)
+// serve answers a request through respond, which reports success. listing identifies a look or a list, and is empty for other calls.
+func (f *faults) serve(w http.ResponseWriter, path, listing string, respond func(http.ResponseWriter) bool) {
+	serve := f.remembering(listing, respond)
+	if fault := f.arrive(path); fault != nil {
+		fault(listingWriter{w, listing}, serve)
 	} else {
 		serve(w)
 	}

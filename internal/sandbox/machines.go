@@ -24,6 +24,9 @@ type MachineSpec struct {
 	// OnStart is a script that the market runs at this boot, with the variables Env, which logins lack.
 	OnStart string
 	Env     []string
+	// Authorized says whether a key, as in authorized_keys and without a comment, may log in.
+	// It is nil for a machine that takes a password. Like ShutDown, it waits for the market's lock.
+	Authorized func(publicKey string) bool
 	// ShutDown tells the market that the machine stopped itself from inside.
 	ShutDown func()
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -70,6 +71,11 @@ func (m *SSHMachines) Boot(spec MachineSpec) (Login, error) {
 	box := &machine{
 		home: home, password: rand.Text(), tag: "SNIPE_SANDBOX_BOOT=" + rand.Text(),
 		hostKey: m.keys[spec.ID], answersAt: time.Now().Add(m.SSHDelay), powerOff: powerOff,
+		boot: rand.Text(), authorized: spec.Authorized,
+	}
+	if err := box.startScript(ctx, spec); err != nil {
+		powerOff()
+		return Login{}, errors.Join(err, listener.Close())
 	}
 	m.running[spec.ID] = box
 	go box.serve(ctx, listener)
@@ -81,6 +87,22 @@ func (m *SSHMachines) Boot(spec MachineSpec) (Login, error) {
 		}
 	}()
 	return Login{Port: listener.Addr().(*net.TCPAddr).Port, Password: box.password}, nil //nolint:forcetypeassert // it listens on TCP
+}
+
+// startScript starts the market's script and does not wait, since the script may call the market.
+// As in a container, it has the image's PATH, with conda, and logins do not.
+func (m *machine) startScript(ctx context.Context, spec MachineSpec) error {
+	if spec.OnStart == "" {
+		return nil
+	}
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", spec.OnStart)
+	cmd.Dir, cmd.SysProcAttr = m.home, proc.NewSession()
+	cmd.Env = append(m.environment(filepath.Join(m.home, "miniconda3/bin")+":"+searchPath(m.home)), spec.Env...)
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go func() { _ = cmd.Wait() }() // a market takes no notice of how it ends
+	return nil
 }
 
 // Halt implements [Machines].

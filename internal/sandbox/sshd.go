@@ -21,21 +21,44 @@ import (
 type machine struct {
 	home, password string
 	// tag is in the environment of every process that it starts.
-	tag       string
-	hostKey   ssh.Signer
-	answersAt time.Time
-	powerOff  context.CancelFunc
+	tag string
+	// boot stands in for the kernel's boot id, which all these machines share.
+	boot       string
+	authorized func(publicKey string) bool
+	hostKey    ssh.Signer
+	answersAt  time.Time
+	powerOff   context.CancelFunc
+}
+
+func (m *machine) environment(path string) []string {
+	return []string{"HOME=" + m.home, "PATH=" + path, "SHELL=/bin/sh", "SNIPE_BOOT=" + m.boot, gpu.ReaderEnv + "=nvidia-smi", m.tag}
+}
+
+// serverConfig takes keys or a password, never both.
+func (m *machine) serverConfig() *ssh.ServerConfig {
+	admit := func(conn ssh.ConnMetadata, proven bool) (*ssh.Permissions, error) {
+		if conn.User() != "root" || !proven {
+			return nil, errors.New("permission denied")
+		}
+		return &ssh.Permissions{}, nil
+	}
+	config := &ssh.ServerConfig{}
+	if m.authorized != nil {
+		config.PublicKeyCallback = func(conn ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+			return admit(conn, m.authorized(strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))))
+		}
+	} else {
+		config.PasswordCallback = func(conn ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
+			return admit(conn, subtle.ConstantTimeCompare(password, []byte(m.password)) == 1)
+		}
+	}
+	config.AddHostKey(m.hostKey)
+	return config
 }
 
 func (m *machine) serve(ctx context.Context, listener net.Listener) {
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	config := &ssh.ServerConfig{PasswordCallback: func(conn ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
-		if conn.User() != "root" || subtle.ConstantTimeCompare(password, []byte(m.password)) != 1 {
-			return nil, errors.New("wrong password")
-		}
-		return &ssh.Permissions{}, nil
-	}}
-	config.AddHostKey(m.hostKey)
+	config := m.serverConfig()
 	for {
 		socket, err := listener.Accept()
 		if err != nil {
@@ -68,7 +91,7 @@ func (m *machine) serveConn(ctx context.Context, socket net.Conn, config *ssh.Se
 
 func (m *machine) serveSession(ctx context.Context, channel ssh.Channel, requests <-chan *ssh.Request, connection string) {
 	defer channel.Close()
-	env := []string{"HOME=" + m.home, "PATH=" + searchPath(m.home), "SHELL=/bin/sh", "SSH_CONNECTION=" + connection, gpu.ReaderEnv + "=nvidia-smi", m.tag}
+	env := append(m.environment(searchPath(m.home)), "SSH_CONNECTION="+connection)
 	var size *pty.Winsize
 	for request := range requests {
 		var terminal struct {
