@@ -197,7 +197,7 @@ func (m *Vast) SetStatus(id, status string) {
 func (m *Vast) PowerOn(id string) {
 	m.change(func() {
 		if instance := m.instance(id); instance != nil {
-			instance.Wanted = true
+			instance.start()
 		}
 	})
 }

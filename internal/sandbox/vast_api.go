@@ -230,7 +230,7 @@ func (m *Vast) serveState(instance *VastInstance, request vastRequest) vastReply
 	case request.State == "running" && m.balance <= 0:
 		return vastNoCredit()
 	case request.State == "running":
-		instance.Wanted = true
+		instance.start()
 		if m.settle(); instance.Status == "stopped" {
 			return vastOK(object{"success": false, "msg": "Required resources are currently unavailable, state change queued."})
 		}

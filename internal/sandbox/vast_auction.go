@@ -123,6 +123,13 @@ func (m *Vast) run(instance *VastInstance) {
 	instance.setStatus("created")
 }
 
+// start leaves the rest to settle.
+func (i *VastInstance) start() {
+	if i.Wanted = true; i.Status == "exited" {
+		i.setStatus("stopped")
+	}
+}
+
 func (m *Vast) stop(instance *VastInstance) {
 	if instance.outbid && m.options.StopLeavesBid {
 		return

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-resty/resty/v2"
 
@@ -38,10 +39,11 @@ type console struct {
 }
 
 var (
-	_ provider.Starter  = (*console)(nil)
-	_ provider.Releaser = (*console)(nil)
-	_ provider.Timer    = (*console)(nil)
-	_ provider.Wallet   = (*console)(nil)
+	_ provider.Starter    = (*console)(nil)
+	_ provider.CPUStarter = (*console)(nil)
+	_ provider.Releaser   = (*console)(nil)
+	_ provider.Timer      = (*console)(nil)
+	_ provider.Wallet     = (*console)(nil)
 )
 
 func open(config provider.Config) (provider.Provider, error) {
@@ -75,6 +77,7 @@ func (*console) Traits() provider.Traits {
 		Shutdown:      "/usr/bin/shutdown",
 		Hostname:      containerName,
 		MultiGPUFunds: milliYuan(10_000).money(),
+		DiskLasts:     15 * 24 * time.Hour,
 	}
 }
 

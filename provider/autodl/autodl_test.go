@@ -54,6 +54,7 @@ func TestConformance(t *testing.T) {
 					providertest.ExpireToken: market.ExpireToken,
 					providertest.EmptyWallet: func() { market.SetBalance(0) },
 					providertest.SellOut:     func() { market.SetIdle("", 0) },
+					providertest.Restock:     func() { market.SetIdle("", 4) },
 				}
 				return providertest.Market{
 					Provider: p, Token: sandbox.Token,
@@ -179,6 +180,41 @@ func TestWhatAFailedOrderProves(t *testing.T) {
 		_, err := search.Acquire(t.Context(), offer, "x")
 		if failure, ok := errors.AsType[*provider.Error](err); !ok || failure.RetryAfter != 90*time.Second {
 			t.Errorf("Retry-After was lost: %#v", err)
+		}
+	})
+}
+
+func TestAnHourWithoutGPUsCostsWhatIsQuoted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := host("a1b2c3d4e5")
+		p, market := connect(t, sandbox.AutoDLOptions{Hosts: []sandbox.Host{h}})
+		id := market.Order(h.ID, "mine")
+		time.Sleep(30 * time.Minute)
+		market.PowerOff(id)
+		time.Sleep(time.Hour)
+
+		starter, _ := p.(provider.CPUStarter)
+		if err := starter.StartWithoutGPU(t.Context(), id); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Hour)
+		if got := fmt.Sprintf("%.3f %v", market.Instances()[0].Spent, starter.CPUPrice()); got != "1.140 ¥0.10" {
+			t.Errorf("half an hour at ¥2.08 and one without GPUs, and the quote: %s", got)
+		}
+	})
+}
+
+func TestAStaleListMissesANewInstance(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, market := connect(t, sandbox.AutoDLOptions{Hosts: []sandbox.Host{host("a1b2c3d4e5")}})
+		must(p.Claims(t.Context()))(t)
+		market.Order("a1b2c3d4e5", "mine")
+		for _, want := range []int{0, 1} {
+			time.Sleep(40 * time.Second)
+			market.Stage(sandbox.PathList, market.ServeStale(time.Minute))
+			if got := len(must(p.Claims(t.Context()))(t)); got != want {
+				t.Errorf("%d claims, want %d", got, want)
+			}
 		}
 	})
 }

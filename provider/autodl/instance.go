@@ -158,6 +158,17 @@ func (c *console) Start(ctx context.Context, id string) error {
 	return c.call(ctx, switches, "/instance/power_on", instanceRef{id}, nil)
 }
 
+func (*console) CPUPrice() bidding.Money { return milliYuan(100).money() }
+
+// StartWithoutGPU is refused while another instance of the account is on in that mode.
+func (c *console) StartWithoutGPU(ctx context.Context, id string) error {
+	body := struct {
+		instanceRef
+		Payload string `json:"payload"`
+	}{instanceRef{id}, "non_gpu"}
+	return c.call(ctx, switches, "/instance/power_on", body, nil)
+}
+
 func (c *console) Stop(ctx context.Context, id string) error {
 	return c.call(ctx, switches, "/instance/power_off", instanceRef{id}, nil)
 }

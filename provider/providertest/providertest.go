@@ -32,16 +32,20 @@ const (
 	EmptyWallet
 	// SellOut takes every idle card away.
 	SellOut
+	// Restock undoes SellOut.
+	Restock
 )
 
 // Market is a driver connected to a fresh stand-in with an empty account.
 type Market struct {
 	Provider provider.Provider
-	// Request can be met at least twice from the stand-in's stock.
+	// Request can be met at least twice from the stand-in's stock. A [provider.Bidder] is run with and without Spot.
 	Request provider.Request
 	// Token must appear in no error.
 	Token string
 	Stage func(Fault)
+	// Admits reports whether a key can log in to a running claim. Only a [provider.KeyInstaller] needs it.
+	Admits func(id, publicKey string) bool
 }
 
 // Run runs the suite. Each check calls open anew inside a [synctest] bubble, so the stand-in
@@ -58,6 +62,10 @@ func Run(t *testing.T, open func(*testing.T) Market) {
 		{"a garbled reply is neither empty nor undone", suite.garbled},
 		{"refusals have their kinds", suite.refusals},
 		{"the timer stops a claim unless cleared", suite.timer},
+		{"a start on a full host does not happen later", suite.fullHost},
+		{"a bid is needed and can be changed", suite.bids},
+		{"a key opens one claim", suite.keys},
+		{"a start without GPUs needs no idle card", suite.withoutGPU},
 	} {
 		t.Run(check.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -102,7 +110,11 @@ func (s suite) offer() provider.Offer {
 	if i < 0 {
 		s.Fatalf("no offer can be taken: %+v", page)
 	}
-	return page.Offers[i]
+	offer := page.Offers[i]
+	if offer.Spot {
+		offer.Bid = offer.Price
+	}
+	return offer
 }
 
 func (s suite) acquire() string {
@@ -146,7 +158,7 @@ func (s suite) offersMatch() {
 		if !listed || !slices.Contains(s.Request.Models, offer.Model.Name) {
 			s.Errorf("the model was not listed or not asked for: %+v", offer)
 		}
-		if offer.Host == "" || offer.Idle < 0 || offer.Price.Currency != s.Provider.Traits().Currency {
+		if offer.Host == "" || offer.Idle < 0 || offer.Spot != s.Request.Spot || offer.Price.Currency != s.Provider.Traits().Currency {
 			s.Errorf("malformed offer: %+v", offer)
 		}
 	}
@@ -156,7 +168,7 @@ func (s suite) lifeCycle() {
 	offer := s.offer()
 	id := s.acquire()
 	claim := s.await(id, provider.Running)
-	if claim.Host != offer.Host || claim.GPUs != s.Request.GPUs || claim.WithoutGPU || claim.Price.Amount > offer.Price.Amount {
+	if claim.Host != offer.Host || claim.GPUs != s.Request.GPUs || claim.WithoutGPU || claim.Spot != offer.Spot || claim.Price.Amount > offer.Price.Amount {
 		s.Errorf("claim %+v is not offer %+v", claim, offer)
 	}
 	if login := claim.Login; login.User == "" || login.Host == "" || login.Port == 0 {
@@ -174,11 +186,6 @@ func (s suite) lifeCycle() {
 		}
 		s.must(s.Provider.Stop(s.Context(), id))
 		s.await(id, provider.Stopped)
-
-		s.Stage(SellOut)
-		if err := starter.Start(s.Context(), id); !provider.Undone(err) {
-			s.Errorf("starting on a full host: %v", err)
-		}
 	}
 	if releaser, ok := s.Provider.(provider.Releaser); ok {
 		s.must(releaser.Release(s.Context(), id))
@@ -240,24 +247,4 @@ func (s suite) refusals() {
 	s.Stage(ExpireToken)
 	_, err = s.Provider.Claims(s.Context())
 	s.wantKind(err, provider.ErrCredentials)
-}
-
-func (s suite) timer() {
-	timer, ok := s.Provider.(provider.Timer)
-	if !ok {
-		s.Skip("the provider has no timer")
-	}
-	id := s.acquire()
-	s.await(id, provider.Running)
-	s.must(timer.StopAt(s.Context(), id, time.Now().Add(5*time.Minute)))
-	s.must(timer.StopAt(s.Context(), id, time.Time{}))
-	time.Sleep(10*time.Minute + time.Second)
-	s.await(id, provider.Running)
-
-	at := time.Now().Add(5 * time.Minute)
-	s.must(timer.StopAt(s.Context(), id, at))
-	if got := s.await(id, provider.Running).StopsAt; got.Before(at) || got.After(at.Add(time.Minute)) {
-		s.Errorf("asked for %v, set to %v", at, got)
-	}
-	s.await(id, provider.Stopped)
 }
