@@ -20,7 +20,8 @@ import (
 
 const (
 	// goPatience is how long the agent waits for its files after the controller's last sign.
-	goPatience = 10 * time.Minute
+	goPatience     = 10 * time.Minute
+	errandPatience = 3 * time.Minute
 )
 
 // ErrPowerLost is the cause that ends a simulated agent's context as a power cut would.
@@ -41,19 +42,25 @@ type agent struct {
 	ownerCame func() bool
 	cards     []gpu.Card
 	devices   string
-	// deadline is when Limits.Left runs out, if there is such a limit.
-	deadline time.Time
-	store    checkpoint.Store
-	writer   *checkpoint.Writer
+	meter     meter
+	// background is what the agent waits for before it exits.
+	background sync.WaitGroup
+	store      checkpoint.Store
+	writer     *checkpoint.Writer
 }
 
 // live runs the agent. The end of ctx is a request to stop the job.
 func live(ctx context.Context, system System, f folder, batch bool, log *slog.Logger) (err error) {
 	lock := f.lock()
 	defer lock.Close()
+	// A follower takes the lock for a moment to see whether it is free.
+	patience, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
 	// Locks may not work on a cluster's file system, where the scheduler sees to there being one agent.
-	if locked, err := lock.TryLock(); !batch && (!locked || f.started()) {
-		return err
+	if !batch {
+		if locked, _ := lock.TryLockContext(patience, 20*time.Millisecond); !locked || f.started() && !f.asleep(system.Boot) {
+			return nil
+		}
 	}
 	a := &agent{System: system, folder: f, log: log, earlier: f.siblings(), ownerCame: system.WatchForOwner()}
 	if a.spec, err = f.takeSpec(); batch && errors.Is(err, fs.ErrNotExist) {
@@ -70,15 +77,24 @@ func live(ctx context.Context, system System, f folder, batch bool, log *slog.Lo
 		return err
 	}
 	defer a.events.Close()
-	if err := touch(f.heartbeat(), a.Now()); err != nil {
+	if config := a.spec.Store; config != nil {
+		config.Transport = a.Transport
+		if a.store, err = checkpoint.OpenStore(*config); err != nil {
+			return err
+		}
+	}
+	before := f.lastSleep()
+	if err := errors.Join(a.arm(), touch(f.heartbeat(), a.Now())); err != nil && before.since.IsZero() {
 		return err
 	}
+	return a.serve(ctx, before)
+}
 
+func (a *agent) serve(ctx context.Context, before sleep) error {
+	defer a.background.Wait()
 	// Only a power cut ends the agent itself: after a stop it still saves, tells and shuts down.
 	life, die := context.WithCancel(context.WithoutCancel(ctx))
 	jobCtx, stopJob := context.WithCancel(life)
-	var pulse sync.WaitGroup
-	defer pulse.Wait()
 	defer die()
 	defer context.AfterFunc(ctx, func() {
 		if errors.Is(context.Cause(ctx), ErrPowerLost) {
@@ -87,17 +103,24 @@ func live(ctx context.Context, system System, f folder, batch bool, log *slog.Lo
 		stopJob()
 	})()
 	shared := a.spec.Shared != nil
-	pulse.Go(func() { a.pulse(life, stopJob, shared) })
-
+	if !shared {
+		a.startMeter(before)
+	}
+	a.background.Go(func() { a.pulse(life, stopJob, shared) })
 	if shared {
 		return a.attendShared(life, jobCtx)
 	}
 	var limiter sync.WaitGroup
-	if a.deadline = a.Now().Add(a.spec.Limits.Left); a.spec.Limits.Reason != nil && a.spec.Shutdown != "" && !a.spec.Foreign {
-		limiter.Go(func() { a.endBillAtDeadline(life) })
+	defer limiter.Wait() // also on a machine that is kept
+	woken := !before.since.IsZero()
+	if woken && !a.wake(life, before) {
+		return nil
 	}
+	if a.spec.Limits.First().Reason != nil && a.spec.CanStop() && !a.spec.Foreign {
+		limiter.Go(func() { a.endBillAtLimit(life) })
+	}
+	a.background.Go(func() { a.keepInTouch(life) })
 	a.attend(life, jobCtx)
-	limiter.Wait() // also on a machine that is kept
 	return nil
 }
 
@@ -108,6 +131,9 @@ func (a *agent) pulse(ctx context.Context, stopJob context.CancelFunc, shared bo
 		if tick%3 == 0 {
 			_ = touch(a.folder.heartbeat(), a.Now()) // the lock shows life even if this fails
 		}
+		if a.spec.BootScript != "" && a.spec.Limits.First().Reason != nil {
+			a.tendMeter(tick%3 == 0)
+		}
 		// Nobody will ever say go to a waiter whose controller has gone, and it may hold others up.
 		abandoned := shared && tick%3 == 0 && !a.folder.asked(Go) && !touchedWithin(a.folder.lease(), goPatience, a.Now())
 		if abandoned || a.folder.asked(Stop) {
@@ -117,30 +143,40 @@ func (a *agent) pulse(ctx context.Context, stopJob context.CancelFunc, shared bo
 }
 
 func (a *agent) attend(life, jobCtx context.Context) {
-	if err := a.verify(life); err != nil {
-		rejected := a.emit(&event.Rejected{Instance: a.spec.Instance, Reason: msg.CardsUnfit.With("detail", err)})
-		a.conclude(life, rejected, time.Time{}, a.spec.KeepIfUnfit)
-		return
-	}
-	if err := a.awaitGo(jobCtx, goPatience); err != nil {
-		result := &event.Finished{Ending: event.NotStarted, ExitCode: msg.StatusFailed}
-		if jobCtx.Err() == nil {
-			result.Problem = msg.From(err)
-		} else {
-			a.cutShort(jobCtx, result)
-		}
-		a.conclude(life, a.emit(result), time.Time{}, a.spec.Keep)
-		return
-	}
-	if len(a.spec.Command) == 0 {
-		if !a.spec.Keep && a.hold(life, a.Now().Add(a.spec.Hold)) {
+	if a.spec.Errand {
+		if _ = a.awaitGo(life, errandPatience); life.Err() == nil { // no go ever comes
+			a.retire()
 			a.shutDown(life)
 		}
 		return
 	}
-	result := a.work(life, jobCtx)
+	if err := a.verify(life); err != nil {
+		a.retire()
+		rejected := a.emit(&event.Rejected{Instance: a.spec.Instance, Reason: msg.CardsUnfit.With("detail", err)})
+		a.conclude(life, rejected, time.Time{}, a.spec.KeepIfUnfit)
+		return
+	}
+	result := &event.Finished{Ending: event.NotStarted, ExitCode: msg.StatusFailed}
+	switch err := a.awaitGo(jobCtx, goPatience); {
+	case err != nil && jobCtx.Err() == nil:
+		result.Problem = msg.From(err)
+	case err != nil:
+		a.cutShort(jobCtx, result)
+	case len(a.spec.Command) == 0:
+		if a.retire(); !a.spec.Keep && a.hold(life, a.Now().Add(a.spec.Hold)) {
+			a.shutDown(life)
+		}
+		return
+	default:
+		result = a.work(life, jobCtx)
+	}
+	if result.Ending == event.Terminated && a.spec.Spot && life.Err() == nil {
+		// If the machine is being taken away, the job is not over: it goes on when that wakes.
+		a.warn(msg.Signalled.With("instance", a.spec.Instance))
+		_ = clock.Sleep(life, shutdownTime)
+	}
 	if life.Err() == nil {
-		a.conclude(life, a.emit(result), result.HoldUntil, a.spec.Keep && (result.Limit == nil || a.spec.Foreign))
+		a.conclude(life, a.finish(life, result), result.HoldUntil, a.spec.Keep && (result.Limit == nil || a.spec.Foreign))
 	}
 }
 

@@ -60,15 +60,9 @@ func (a *agent) sourceAt(value string) checkpoint.Source {
 
 // prepareCheckpoints proves the store and restores from it. It returns what the job should resume from, if anything.
 func (a *agent) prepareCheckpoints(ctx context.Context) (resumeFrom string, err error) {
-	if a.spec.Store != nil {
-		config := *a.spec.Store
-		config.Transport = a.Transport
-		if a.store, err = checkpoint.OpenStore(config); err == nil {
-			err = checkpoint.Probe(ctx, a.store)
-		}
-		if err != nil {
-			a.store = nil
-			return "", msg.StoreUnusableThere.With("store", config.URL, "detail", err)
+	if a.store != nil {
+		if err := checkpoint.Probe(ctx, a.store); err != nil {
+			return "", msg.StoreUnusableThere.With("store", a.spec.Store.URL, "detail", err)
 		}
 	}
 	if a.spec.Checkpoint == "" {
@@ -132,9 +126,15 @@ func (a *agent) restore(ctx context.Context, dir string) (restored bool, err err
 	return m != nil, err
 }
 
-// savePeriodically returns when the context ends.
-func (a *agent) savePeriodically(ctx context.Context) {
-	for a.writer != nil && clock.Sleep(ctx, a.spec.Every) == nil {
+// savePeriodically returns when the context ends. Word on now brings the next save forward.
+func (a *agent) savePeriodically(ctx context.Context, now <-chan struct{}) {
+	for a.writer != nil {
+		select {
+		case <-ctx.Done():
+			return
+		case <-now:
+		case <-time.After(a.spec.Every):
+		}
 		if err := a.save(ctx, checkpoint.DuringJob); err != nil && ctx.Err() == nil {
 			a.warn(msg.CheckpointFailed.With("detail", err))
 		}
@@ -156,6 +156,9 @@ func (a *agent) saveLast(ctx context.Context, moment checkpoint.Moment) (err err
 }
 
 func (a *agent) save(ctx context.Context, moment checkpoint.Moment) error {
+	if a.givenUp(ctx) {
+		return msg.MovedOn.With("instance", a.spec.Instance)
+	}
 	saved, err := a.writer.Save(ctx, a.sourceAt(a.spec.Checkpoint), moment, a.Now())
 	if len(saved.Busy) > 0 {
 		a.warn(msg.FilesBusy.With("files", saved.Busy[:min(len(saved.Busy), 5)]))
@@ -169,11 +172,10 @@ func (a *agent) save(ctx context.Context, moment checkpoint.Moment) error {
 	return err
 }
 
-// storeOutput puts results that nobody is there to collect somewhere safer, and says where they are.
-func (a *agent) storeOutput(ctx context.Context) *msg.Message {
-	onDisk := msg.OutputOnDisk.With("path", resolve(a.Home, a.spec.Dir, a.spec.Output), "instance", a.spec.Instance)
+// storeOutput puts results that nobody is there to collect somewhere safer, and reports whether it could.
+func (a *agent) storeOutput(ctx context.Context) bool {
 	if a.store == nil {
-		return onDisk
+		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, lastSaveTime)
 	defer cancel()
@@ -181,10 +183,8 @@ func (a *agent) storeOutput(ctx context.Context) *msg.Message {
 	origin.Name = OutputName(origin.Name)
 	writer, err := checkpoint.NewWriter(ctx, a.store, origin, nil)
 	if err != nil {
-		return onDisk
+		return false
 	}
-	if saved, _ := writer.Save(ctx, a.sourceAt(a.spec.Output), checkpoint.AfterSuccess, a.Now()); saved.Manifest == nil {
-		return onDisk
-	}
-	return msg.OutputInStore.With("name", origin.Name, "store", a.spec.StoreName)
+	saved, _ := writer.Save(ctx, a.sourceAt(a.spec.Output), checkpoint.AfterSuccess, a.Now()) // then they are on the disk
+	return saved.Manifest != nil
 }

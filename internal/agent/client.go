@@ -115,6 +115,11 @@ func (c Client) Ask(ctx context.Context, request Request) error {
 	return c.runBriefly(ctx, call{Verb: verbAsk, Request: request}, nil, nil)
 }
 
+// SetLimits tells a running agent what is left.
+func (c Client) SetLimits(ctx context.Context, limits Limits) error {
+	return c.post(ctx, verbLimits, limits, nil)
+}
+
 // TakeOver claims the telling of the chat and the stopping of the machine.
 // It reports false if the agent, believing itself alone, has claimed them.
 func (c Client) TakeOver(ctx context.Context, attempt int) (first bool, err error) {
@@ -176,7 +181,7 @@ func (c Client) stream(ctx context.Context, request call, stdin io.Reader, read 
 }
 
 // silence is how long a connection may say nothing before it counts as broken.
-const silence = 5 * beat
+const silence = 4 * beat
 
 var errSilent = fmt.Errorf("no sign of the machine for %v", silence)
 

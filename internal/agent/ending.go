@@ -2,10 +2,10 @@ package agent
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
@@ -18,27 +18,22 @@ const (
 	// linger lets someone who only watches read the end before the machine goes.
 	linger       = 2 * time.Second
 	chatPatience = 30 * time.Second
-	// shutdownTime is how long a machine may take to go after its shutdown command.
-	shutdownTime  = time.Minute
-	shutdownTries = 3
 )
 
 // conclude sees to the chat and the bill after the last event, unless the controller does.
 func (a *agent) conclude(ctx context.Context, last event.Event, holdUntil time.Time, keep bool) {
 	alone := a.awaitHandover(ctx)
 	if alone {
-		var notes []*msg.Message
-		if finished, ok := last.Body.(*event.Finished); ok && a.spec.Output != "" && finished.Ending != event.NotStarted {
-			notes = append(notes, a.storeOutput(ctx))
-		}
+		notes := a.whereResultsAre(ctx, last)
 		if _, ok := last.Body.(*event.Rejected); ok { // nobody is there to hunt on, so this is the end
 			last.Body = &event.Error{Message: msg.RejectedAlone.With("detail", last.Body.Text(a.spec.Lang))}
 		}
-		a.tell(last, append(notes, Fate(a.spec.Instance, holdUntil, keep || a.spec.Shutdown == ""))...)
+		notes = append(notes, Fate(a.spec.Instance, holdUntil, keep || !a.spec.CanStop()))
+		a.tell(last, append(notes, DiskBill(a.spec.Instance, a.spec.Origin.RunID, a.spec.DiskPrice))...)
 	}
 
 	switch {
-	case keep || a.spec.Shutdown == "":
+	case keep || !a.spec.CanStop():
 		return
 	case !holdUntil.IsZero():
 		if !a.hold(ctx, holdUntil) {
@@ -50,6 +45,44 @@ func (a *agent) conclude(ctx context.Context, last event.Event, holdUntil time.T
 		_ = clock.Sleep(ctx, handoverGrace)
 	}
 	a.shutDown(ctx)
+}
+
+// whereResultsAre stores what nobody is there to collect, and says how to get it and by when.
+func (a *agent) whereResultsAre(ctx context.Context, last event.Event) (notes []*msg.Message) {
+	finished, _ := last.Body.(*event.Finished)
+	if finished == nil || finished.Ending == event.NotStarted {
+		return nil
+	}
+	onDisk := ""
+	if a.spec.Checkpoint != "" && (a.store == nil || finished.Problem != nil) {
+		onDisk = a.spec.Checkpoint
+	}
+	if a.spec.Output != "" && a.storeOutput(ctx) {
+		notes = append(notes, msg.OutputInStore.With("run", a.spec.Origin.RunID, "name", OutputName(a.spec.Origin.Name), "store", a.spec.StoreName))
+	} else if a.spec.Output != "" {
+		onDisk = a.spec.Output
+	}
+	if onDisk == "" {
+		return notes
+	}
+	return append(notes, msg.OutputOnDisk.With("path", resolve(a.Home, a.spec.Dir, onDisk), "instance", a.spec.Instance, "run", a.spec.Origin.RunID),
+		DiskWipe(a.Now(), a.spec.DiskLasts))
+}
+
+// DiskWipe says when the disk of a machine that stopped then is wiped, or returns nil if no day is known.
+func DiskWipe(stopped time.Time, lasts time.Duration) *msg.Message {
+	if lasts == 0 {
+		return nil
+	}
+	return msg.DiskWiped.With("time", stopped.Add(lasts).Local())
+}
+
+// DiskBill says what a stopped machine's disk goes on costing, or returns nil if it is free.
+func DiskBill(instance, run string, perHour bidding.Money) *msg.Message {
+	if perHour.IsZero() {
+		return nil
+	}
+	return msg.DiskBills.With("instance", instance, "cost", perHour.Cost(1, 30*24*time.Hour), "run", run)
 }
 
 // Fate says what happens to a machine after its job.
@@ -97,7 +130,7 @@ func (a *agent) tell(e event.Event, notes ...*msg.Message) bool {
 // hold waits for the machine's owner, and reports whether nobody came.
 func (a *agent) hold(ctx context.Context, until time.Time) (expired bool) {
 	const look, looksPerGPURead = time.Second, 15
-	if a.spec.Shutdown == "" {
+	if !a.spec.CanStop() {
 		return false
 	}
 	for tick := 0; ; tick++ {
@@ -131,30 +164,4 @@ func (a *agent) cardsInUse(ctx context.Context) bool {
 		}
 	}
 	return false
-}
-
-// superseded reports whether a later attempt's agent has been started on this machine. The bill is then its concern.
-func (a *agent) superseded() bool {
-	return slices.ContainsFunc(a.folder.siblings(), func(other folder) bool { return !slices.Contains(a.earlier, other) })
-}
-
-func (a *agent) shutDown(ctx context.Context) {
-	if a.spec.Shutdown == "" || a.superseded() {
-		return
-	}
-	problem := "the machine is still on"
-	for range shutdownTries {
-		if ctx.Err() != nil {
-			return
-		}
-		try, cancel := context.WithTimeout(ctx, shutdownTime)
-		if err := a.Shell(try, a.spec.Shutdown); err != nil {
-			problem = err.Error()
-		}
-		<-try.Done() // if the command works, this process does not get past here
-		cancel()
-	}
-	if ctx.Err() == nil {
-		a.tell(a.emit(&event.Billing{Instance: a.spec.Instance, Reason: msg.StillBilling.With("instance", a.spec.Instance, "run", a.spec.Origin.RunID, "detail", problem)}))
-	}
 }

@@ -44,6 +44,11 @@ func (h helper) follow(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if !h.Peek {
+		if h.folder.asleep(h.Boot) { // the market's boot script may be late, or have failed
+			if err := h.launch(); err != nil {
+				return err
+			}
+		}
 		go func() {
 			_, _ = io.Copy(h.leaseKeeper(), h.stdin) // however it ends, the controller has gone
 			cancel()
@@ -57,7 +62,7 @@ func (h helper) follow(ctx context.Context) error {
 		alive, before := true, f.at
 		if size := f.size(); size != lastSize || time.Since(lastRead) >= time.Second || h.Batch {
 			lastRead, lastSize = time.Now(), size
-			alive = h.Batch || h.folder.alive() // asked first, so that nothing is written after the last read
+			alive = h.Batch || h.awake() // asked first, so that nothing is written after the last read
 			if err := f.catchUp(); err != nil {
 				return err
 			}
@@ -67,13 +72,14 @@ func (h helper) follow(ctx context.Context) error {
 			return f.send(Update{Gone: true, LastWords: h.lastWords()})
 		case h.Peek:
 			return f.send(Update{LastWords: h.lastWords()})
-		case f.at != before:
-			pace = newPace()
 		case time.Since(lastSent) >= min(cmp.Or(h.Beat, beat), beat):
 			if err := f.send(Update{LastWords: h.lastWords()}); err != nil {
 				return err
 			}
 			lastSent = time.Now()
+		}
+		if f.at != before {
+			pace = newPace()
 		}
 		if pace.waitOr(ctx, h.recorded) != nil {
 			return nil // the controller hung up

@@ -28,6 +28,7 @@ const (
 	verbLive   verb = "live"
 	verbFollow verb = "follow"
 	verbAsk    verb = "ask"
+	verbLimits verb = "limits"
 	verbLeave  verb = "leave"
 	verbUnpack verb = "unpack"
 	verbPack   verb = "pack"
@@ -70,6 +71,8 @@ type Facts struct {
 	Home     string `json:"home"`
 	Hostname string `json:"hostname"`
 	Boot     string `json:"boot"`
+	// Awake is set if the attempt's agent runs in this boot, or is about to.
+	Awake bool `json:"awake,omitempty"`
 	// DataDir is the data disk, or the home folder if there is none.
 	DataDir string `json:"data_dir"`
 }
@@ -107,6 +110,8 @@ func Main(ctx context.Context, system System, args []string, stdin io.Reader, st
 		return h.survey(ctx)
 	case verbUsage:
 		return h.reply(system.Lab.Usage(c.Days), nil)
+	case verbLimits:
+		return h.setLimits()
 	case verbLeave:
 		return os.RemoveAll(h.folder.lease())
 	case verbUnpack:
@@ -136,11 +141,14 @@ func (h helper) reply(value any, err error) error {
 
 func (h helper) hello() error {
 	facts := Facts{Home: h.Home, Hostname: h.Hostname, Boot: h.Boot, DataDir: resolve(h.Home, h.Home, h.Path)}
+	facts.Awake = h.Folder != "" && !h.Batch && h.awake()
 	if !exists(facts.DataDir) {
 		facts.DataDir = h.Home
 	}
 	return h.reply(facts, nil)
 }
+
+func (h helper) awake() bool { return h.folder.asleep(h.Boot) || h.folder.alive() }
 
 // surveyReply carries a failure as a message, so that it keeps its language and its exit status.
 type surveyReply struct {
@@ -177,15 +185,9 @@ func (h helper) start(ctx context.Context) error {
 	if err := errors.Join(h.folder.writeSpec(spec), touch(h.folder.lease(), h.Now())); err != nil {
 		return err
 	}
-	log, err := os.OpenFile(h.folder.agentLog(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	if err != nil {
+	if err := h.launch(); err != nil {
 		return err
 	}
-	defer log.Close()
-	if err := h.Detach(call{Verb: verbLive, Root: h.Root, Folder: h.Folder}.args(), log); err != nil {
-		return err
-	}
-
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	for pace := newPace(); !h.folder.started(); {
@@ -194,6 +196,15 @@ func (h helper) start(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (h helper) launch() error {
+	log, err := os.OpenFile(h.folder.agentLog(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	return h.Detach(call{Verb: verbLive, Root: h.Root, Folder: h.Folder}.args(), log)
 }
 
 // lastWords returns the start of the agent's own log, where a crash gives its cause.

@@ -8,18 +8,37 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/clock"
-	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // Limits end a run whether or not its controller is there.
 type Limits struct {
-	// Left is the machine time that the run still has, and Reason the limit that says so. Without a Reason there is none.
-	// It is a length of time, because the machine's clock may differ from the controller's.
-	Left   time.Duration `json:"left,omitempty"`
-	Reason *msg.Message  `json:"reason,omitempty"`
+	Time   Allowance `json:"time,omitzero"`
+	Budget Allowance `json:"budget,omitzero"`
+	// Rise is the factor by which the controller may raise the price while the machine is off.
+	Rise float64 `json:"rise,omitempty"`
 	// IdleStop ends a job whose cards have had no load for that long.
 	IdleStop time.Duration `json:"idle_stop,omitempty"`
+}
+
+// Allowance is the machine time that one limit still leaves. Without a Reason there is no such limit.
+// It is a length of time, because the machine's clock may differ from the controller's.
+type Allowance struct {
+	Left   time.Duration `json:"left"`
+	Reason *msg.Message  `json:"reason"`
+}
+
+// First returns the allowance that runs out first.
+func (l Limits) First() Allowance {
+	if l.Budget.Reason != nil && (l.Time.Reason == nil || l.Budget.Left < l.Time.Left) {
+		return l.Budget
+	}
+	return l.Time
+}
+
+func (l Limits) after(used time.Duration) Limits {
+	l.Time.Left, l.Budget.Left = l.Time.Left-used, l.Budget.Left-used
+	return l
 }
 
 // idleLoad is the load, in percent, up to which a card does no work.
@@ -29,20 +48,36 @@ const idleLoad = 2
 type limitReached struct{ *msg.Message }
 
 // reserve is the end of the time that is kept for the job's own save, the last checkpoint and the results.
-func (l Limits) reserve() time.Duration { return min(l.Left/10, 10*time.Minute) }
+func (l Allowance) reserve() time.Duration { return min(l.Left/10, 10*time.Minute) }
 
-// withinLimits returns a context that ends when only the reserve is left until the deadline.
+// withinLimits returns a context that ends when only the reserve is left.
 func (a *agent) withinLimits(ctx context.Context) (context.Context, context.CancelCauseFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	if limits := a.spec.Limits; limits.Reason != nil {
-		left := a.deadline.Sub(a.Now()) - limits.reserve()
-		if left <= 0 {
-			cancel(limitReached{limits.Reason})
-		}
-		timer := time.AfterFunc(left, func() { cancel(limitReached{limits.Reason}) })
-		context.AfterFunc(ctx, func() { timer.Stop() })
+	switch first := a.meter.read(a.Now()).First(); {
+	case first.Reason == nil:
+	case first.Left <= 0:
+		cancel(limitReached{first.Reason})
+	default:
+		a.background.Go(func() {
+			if reason := a.awaitLimit(ctx, first.reserve()); reason != nil {
+				cancel(limitReached{reason})
+			}
+		})
 	}
 	return ctx, cancel
+}
+
+// awaitLimit returns the limit that has only margin left, or nil if the context ends first.
+func (a *agent) awaitLimit(ctx context.Context, margin time.Duration) *msg.Message {
+	for {
+		first := a.meter.read(a.Now()).First()
+		if first.Left <= margin {
+			return first.Reason
+		}
+		if clock.Sleep(ctx, min(first.Left-margin, beat)) != nil { // a new price may change what is left
+			return nil
+		}
+	}
 }
 
 // watchForIdleness calls stop once the job's cards have all been idle for long enough. A load that is not known is not idle.
@@ -71,23 +106,11 @@ func (a *agent) cardsIdle(ctx context.Context) bool {
 	return idle > 0 && idle == len(a.cards)
 }
 
-// endBillAtDeadline shuts a rented machine down when its time is up, whatever is going on there.
-func (a *agent) endBillAtDeadline(ctx context.Context) {
-	if clock.Sleep(ctx, a.deadline.Sub(a.Now())) != nil || a.superseded() {
-		return
+// endBillAtLimit shuts a rented machine down when its time is up, whatever is going on there.
+func (a *agent) endBillAtLimit(ctx context.Context) {
+	if reason := a.awaitLimit(ctx, 0); reason != nil && !a.superseded() {
+		a.standDown(ctx, msg.LimitShutdown.With("instance", a.spec.Instance, "reason", reason))
 	}
-	e := a.emit(&event.Error{Message: msg.LimitShutdown.With("instance", a.spec.Instance, "reason", a.spec.Limits.Reason)})
-	told := make(chan struct{})
-	go func() {
-		defer close(told)
-		a.tell(e)
-	}()
-	select {
-	case <-told:
-	case <-time.After(linger): // the bill does not wait for a slow chat
-	}
-	a.shutDown(ctx)
-	<-told
 }
 
 // In a queue, the time that each attempt had its cards is kept in its mark, for the later ones to count.

@@ -3,11 +3,14 @@
 //
 // Agent and controller share nothing but one private folder per attempt:
 //
-//	spec.json       what to do; deleted once read, because it holds secrets
+//	spec.json       what to do; deleted once read, because it holds secrets, or at the job's end if the machine may wake
 //	lock            held by the agent for as long as it lives
 //	heartbeat       touched by the agent
 //	lease           touched on the controller's behalf while it is there
 //	requests/NAME   empty files: go, stop, handover-N
+//	new-limits.json the controller's word on what is left, after a change of price
+//	limits.json     what was left at the last heartbeat, and
+//	boot            the boot in which the agent last ran; both only where the machine may wake
 //	events.jsonl    append-only, one record a line
 //	job.log         append-only, the job's output
 //	agent.log       the agent's own last words
@@ -19,16 +22,10 @@
 package agent
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"time"
 
-	"github.com/gofrs/flock"
-
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/event"
@@ -79,8 +76,20 @@ type Spec struct {
 	Channels []chat.Channel `json:"channels,omitempty"`
 	Lang     msg.Lang       `json:"lang"`
 
-	// Shutdown is the shell line that ends the bill. Without one the agent never stops the machine.
-	Shutdown string `json:"shutdown,omitempty"`
+	// Shutdown is the shell line that ends the bill, or else Recall the request. Without either the agent never stops the machine.
+	Shutdown string         `json:"shutdown,omitempty"`
+	Recall   *provider.Call `json:"recall,omitempty"`
+	// DiskLasts and DiskPrice, per hour, are the stopped machine's. Either may be zero.
+	DiskLasts time.Duration `json:"disk_lasts,omitempty"`
+	DiskPrice bidding.Money `json:"disk_price,omitzero"`
+	// BootScript, relative to the home folder, is set if the agent is to start again at each boot.
+	BootScript string `json:"boot_script,omitempty"`
+	// Spot is set on a machine that can be taken away at any moment, and given back.
+	Spot bool `json:"spot,omitempty"`
+	// Errand is set if the controller only wants the disk. The agent then just ends the bill once it has gone.
+	Errand bool `json:"errand,omitempty"`
+	// Over is set on what an agent leaves of its spec when the job has ended.
+	Over bool `json:"over,omitempty"`
 	// Keep leaves the machine on after the job, and KeepIfUnfit after a failed check.
 	Keep        bool `json:"keep,omitempty"`
 	KeepIfUnfit bool `json:"keep_if_unfit,omitempty"`
@@ -88,6 +97,9 @@ type Spec struct {
 	Foreign bool          `json:"foreign,omitempty"`
 	Hold    time.Duration `json:"hold,omitempty"`
 }
+
+// CanStop reports whether the agent has a way to end the bill.
+func (s Spec) CanStop() bool { return s.Shutdown != "" || s.Recall != nil }
 
 // Shared is how to get cards on a machine that others use too.
 type Shared struct {
@@ -145,117 +157,4 @@ type record struct {
 	Event event.Event `json:"event"`
 	// Told is set if the agent itself tells the chat.
 	Told bool `json:"told,omitempty"`
-}
-
-// folder is an attempt's directory. It is on the system disk, which a job is less likely to fill.
-type folder string
-
-func folderOf(root, name string) folder {
-	return folder(filepath.Join(root, "attempts", filepath.Base(name)))
-}
-
-func (f folder) path(name string) string { return filepath.Join(string(f), name) }
-func (f folder) spec() string            { return f.path("spec.json") }
-func (f folder) events() string          { return f.path("events.jsonl") }
-func (f folder) jobLog() string          { return f.path("job.log") }
-func (f folder) agentLog() string        { return f.path("agent.log") }
-func (f folder) heartbeat() string       { return f.path("heartbeat") }
-func (f folder) lease() string           { return f.path("lease") }
-func (f folder) lock() *flock.Flock      { return flock.New(f.path("lock")) }
-
-func (f folder) request(r Request) string {
-	return f.path(filepath.Join("requests", filepath.Base(string(r))))
-}
-func (f folder) asked(r Request) bool { return exists(f.request(r)) }
-
-// ask creates a request and reports whether it is new.
-func (f folder) ask(r Request) (first bool, err error) {
-	file, err := os.OpenFile(f.request(r), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	return true, file.Close()
-}
-
-// started reports whether an agent ever ran here.
-func (f folder) started() bool { return exists(f.heartbeat()) }
-
-// alive reports whether the agent still runs. A late heartbeat alone may be a busy disk.
-func (f folder) alive() bool {
-	if !f.started() {
-		return false
-	}
-	lock := f.lock()
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err != nil || !free
-}
-
-// siblings returns the other attempts whose agents were started.
-func (f folder) siblings() []folder {
-	parent := filepath.Dir(string(f))
-	entries, _ := os.ReadDir(parent) // f itself is in it
-	var others []folder
-	for _, entry := range entries {
-		if other := folder(filepath.Join(parent, entry.Name())); other != f && other.started() {
-			others = append(others, other)
-		}
-	}
-	return others
-}
-
-func (f folder) writeSpec(spec Spec) error {
-	data, err := json.Marshal(spec)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(f.path("requests"), 0o700); err != nil {
-		return err
-	}
-	// The follower's files exist from now on, however long the agent takes to start.
-	return errors.Join(os.WriteFile(f.spec(), data, 0o600), create(f.jobLog()), create(f.events()))
-}
-
-// takeSpec reads the spec and deletes it, so that its secrets and its right to shut down end with this process.
-func (f folder) takeSpec() (spec Spec, err error) {
-	data, err := os.ReadFile(f.spec())
-	if err != nil {
-		return spec, err
-	}
-	if err := json.Unmarshal(data, &spec); err != nil {
-		return spec, err
-	}
-	if spec.batch() == nil {
-		err = os.Remove(f.spec())
-	}
-	if spec.Protocol != Protocol {
-		return spec, fmt.Errorf("the spec has protocol %d, and this agent %d", spec.Protocol, Protocol)
-	}
-	return spec, err
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-// touch sets a file's time from the given clock. It needs no free space once the file exists.
-func touch(path string, now time.Time) error {
-	return errors.Join(create(path), os.Chtimes(path, now, now))
-}
-
-func create(path string) error {
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
-	}
-	return file.Close()
-}
-
-// touchedWithin reports whether a file was touched in the last d.
-func touchedWithin(path string, d time.Duration, now time.Time) bool {
-	info, err := os.Stat(path)
-	return err == nil && now.Sub(info.ModTime()).Abs() < d
 }

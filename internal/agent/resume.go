@@ -21,6 +21,8 @@ type Resume struct {
 	Expected bool `json:"expected,omitempty"`
 	// Again is set if an earlier attempt of this same run has worked.
 	Again bool `json:"again,omitempty"`
+	// Saved is set if such an attempt is known to have stored a checkpoint.
+	Saved bool `json:"saved,omitempty"`
 }
 
 // Choose returns the checkpoint to restore, or nil to start from nothing.
@@ -37,10 +39,12 @@ func (r Resume) Choose(ctx context.Context, store checkpoint.Store, origin check
 		if m, err := latest(origin.Name, ""); err != nil {
 			return nil, err
 		} else if m != nil && slices.Contains(r.Unless, m.RunID) || r.Fresh && r.Expected {
-			r = Resume{Expected: r.Expected}
+			r = Resume{Expected: r.Expected, Saved: r.Saved}
 		}
 	}
-	if own, err := latest(origin.Name, origin.RunID); own != nil || err != nil || r.Fresh {
+	if own, err := latest(origin.Name, origin.RunID); own == nil && err == nil && r.Saved {
+		return nil, msg.NothingToResume.With("name", origin.Name)
+	} else if own != nil || err != nil || r.Fresh {
 		return own, err
 	}
 

@@ -43,9 +43,9 @@ func (a *agent) attendShared(life, ctx context.Context) error {
 	}
 	for {
 		// An attempt that was given its cards leaves a mark, which outlasts this process.
-		left := a.spec.Limits.Left
+		left := a.spec.Limits
 		for a.spec.Origin.Attempt = first; exists(a.attemptMark()); a.spec.Origin.Attempt++ {
-			a.spec.Resume.Again, left = true, left-timeUsed(a.attemptMark())
+			a.spec.Resume.Again, left = true, left.after(timeUsed(a.attemptMark()))
 		}
 		result := a.takeTurn(life, ctx, left, &telling)
 		if result == nil {
@@ -112,14 +112,14 @@ func (a *agent) untilWarned(parent context.Context, batch *Batch) (context.Conte
 }
 
 // takeTurn waits for cards and works on them. It returns nil if no job was begun.
-func (a *agent) takeTurn(life, ctx context.Context, left time.Duration, telling *sync.WaitGroup) *event.Finished {
+func (a *agent) takeTurn(life, ctx context.Context, left Limits, telling *sync.WaitGroup) *event.Finished {
 	claim, err := a.takeCards(ctx)
 	if err == nil {
 		defer claim.Release()
 		a.cards, a.devices = claim.Cards, claim.Devices
 		verified := &event.Verified{Reading: claim.Reading, Devices: claim.Devices, Host: a.Hostname}
 		_ = create(a.attemptMark()) // else the next attempt has this one's number
-		a.deadline = a.Now().Add(left)
+		a.meter.set(left, a.Now())
 		defer a.markTimeUsed(a.Now())
 		a.announce(telling, verified, verified.Acquired(a.spec.Shared.Account))
 		err = a.awaitGo(ctx, sharedGoPatience)

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -44,6 +45,9 @@ type System struct {
 	recorded chan struct{}
 }
 
+// bootEnv tells the boots of a sandbox machine apart, which are all one of this computer's.
+const bootEnv = "SNIPE_BOOT"
+
 // Word is the first argument with which snipe's executable runs as the agent.
 const Word = "agent"
 
@@ -62,7 +66,7 @@ func ThisMachine() (System, error) {
 	machine.Now, machine.Read = clock.System, (&gpu.Reader{NVMLCommand: append([]string{self, Word}, call{Verb: verbNVML}.args()...)}).Read
 	signal.Notify(warned, proc.Warning)
 	return System{
-		Home: home, Hostname: hostname, Boot: proc.BootID(), Now: clock.System,
+		Home: home, Hostname: hostname, Boot: cmp.Or(os.Getenv(bootEnv), proc.BootID()), Now: clock.System,
 		Lab: machine, Self: self, Getenv: os.Getenv, Warned: warned,
 		Detach: func(args []string, log *os.File) error {
 			cmd := exec.CommandContext(context.Background(), self, append([]string{Word}, args...)...)

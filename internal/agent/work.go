@@ -19,7 +19,7 @@ import (
 const (
 	// atOnce is how soon a job must fail for a rented machine to be held for a second try.
 	atOnce = 2 * time.Minute
-	// signalLag is how much sooner a scheduler's signal may reach the job than the agent.
+	// signalLag is how much sooner a scheduler's or a market's signal may reach the job than the agent.
 	signalLag = time.Second
 )
 
@@ -54,7 +54,7 @@ func (a *agent) workOnce(life, ctx context.Context, stop context.CancelCauseFunc
 	watcher.Wait()
 	took := a.Now().Sub(began)
 	cut := ctx.Err() != nil
-	if !cut && a.spec.batch() != nil {
+	if !cut && a.mayBeSignalled(status) {
 		// A warning of the time limit goes to the agent alone, so a later one did not end the job.
 		cut = clock.Sleep(ctx, signalLag) != nil && !errors.Is(context.Cause(ctx), errTimeLimit) && limitOf(ctx) == nil
 	}
@@ -89,12 +89,17 @@ func (a *agent) workOnce(life, ctx context.Context, stop context.CancelCauseFunc
 	return result
 }
 
+// mayBeSignalled reports whether a job that ended so may only have been quicker than the agent to hear of its eviction.
+func (a *agent) mayBeSignalled(status int) bool {
+	return a.spec.batch() != nil || a.spec.Spot || a.spec.Shared == nil && status > 128
+}
+
 func (a *agent) done() bool {
 	return a.spec.DoneFile != "" && exists(resolve(a.Home, a.spec.Dir, a.spec.DoneFile))
 }
 
 func (a *agent) noteFailure(result *event.Finished, early bool) {
-	if result.Tail = a.tail(); early && a.spec.Hold > 0 && a.spec.Shutdown != "" && !a.spec.Keep {
+	if result.Tail = a.tail(); early && a.spec.Hold > 0 && a.spec.CanStop() && !a.spec.Keep {
 		result.HoldUntil = a.Now().Add(a.spec.Hold)
 	}
 }
@@ -127,8 +132,8 @@ func (a *agent) run(life, ctx context.Context, started func()) (int, error) {
 		Dir: spec.Dir, Command: spec.Command, Setup: spec.Setup, CondaDir: spec.CondaDir, Log: a.jobLog,
 		Defaults: cacheVariables(a.Home, spec.CacheDir), Env: append(a.variables(resumeFrom), spec.Env...),
 	}
-	if spec.Limits.Reason != nil {
-		job.Grace = min(max(spec.Limits.reserve()/3, time.Second), stopGrace)
+	if first := a.meter.read(a.Now()).First(); first.Reason != nil {
+		job.Grace = min(max(first.reserve()/3, time.Second), stopGrace)
 	}
 	if resumeFrom != "" && len(spec.ResumeCommand) > 0 {
 		job.Command = spec.ResumeCommand
@@ -149,10 +154,17 @@ func (a *agent) run(life, ctx context.Context, started func()) (int, error) {
 	var saver sync.WaitGroup
 	defer saver.Wait()
 	defer stopSaving()
+	// A machine that is going down may not leave the job its time to end, so what there is goes at once.
+	hurry := make(chan struct{}, 1)
+	defer context.AfterFunc(ctx, func() {
+		if spec.Shared == nil && !a.folder.asked(Stop) && limitOf(ctx) == nil {
+			nudge(hurry)
+		}
+	})()
 	job.Started = func() {
 		started()
 		a.emit(&event.Started{Dir: spec.Dir, Devices: a.devices, ResumeFrom: resumeFrom})
-		saver.Go(func() { a.savePeriodically(saving) })
+		saver.Go(func() { a.savePeriodically(saving, hurry) })
 	}
 	return a.RunJob(ctx, job)
 }

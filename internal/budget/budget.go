@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -61,6 +62,10 @@ type Budget struct {
 	Next    http.RoundTripper
 	// Waiting, if set, is told of a long wait.
 	Waiting func(time.Duration)
+
+	// own is this process's latest send times, by a clock that never jumps. It needs no disk.
+	mu  sync.Mutex
+	own []time.Time
 }
 
 // Spacing is the shortest even gap between looks that leaves one request a minute for an order.
@@ -81,13 +86,9 @@ func (b *Budget) wait(ctx context.Context, rank Rank) error {
 		send.Limit--
 	}
 	for ctx.Err() == nil {
-		wait, err := b.Ledger.TrySend(send, b.Now())
-		if err != nil && rank == Stop {
-			// A full disk must not keep a bill running.
-			return clock.Sleep(ctx, b.Spacing())
-		}
-		if err != nil || wait == 0 {
-			return err
+		wait := b.try(send)
+		if wait == 0 {
+			return nil
 		}
 		if wait > longWait && b.Waiting != nil {
 			b.Waiting(wait)
@@ -95,6 +96,25 @@ func (b *Budget) wait(ctx context.Context, rank Rank) error {
 		_ = clock.Sleep(ctx, wait) // the loop checks
 	}
 	return ctx.Err()
+}
+
+// try takes a slot and returns 0, or returns how long to wait before trying again.
+func (b *Budget) try(send ledger.Send) time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	wait := time.Duration(0)
+	if blocker := len(b.own) - send.Limit; blocker >= 0 {
+		wait = max(window-time.Since(b.own[blocker]), 0)
+	}
+	send.NotBefore = wait
+	shared, err := b.Ledger.TrySend(send, b.Now())
+	if err != nil {
+		shared = 0 // a full disk must not keep a bill running, so calls go on by this process's own count
+	}
+	if wait = max(wait, shared); wait == 0 {
+		b.own = append(b.own[max(len(b.own)-b.Rate, 0):], time.Now())
+	}
+	return wait
 }
 
 // RoundTrip implements [http.RoundTripper].

@@ -121,14 +121,14 @@ func priorityOf(body event.Body) (priority notifier.Priority, worth bool) {
 	switch body := body.(type) {
 	case *event.Acquired, *event.Error, *event.Lost:
 		return notifier.High, true
-	case *event.GaveUp:
+	case *event.GaveUp, *event.Woke:
 		return notifier.Normal, true
 	case *event.Billing:
 		return notifier.High, !body.Intended
 	case *event.Notice:
 		return notifier.Normal, msg.HoldExpired.Is(body.Message)
 	case *event.Warning:
-		return notifier.Normal, msg.RunLimitNear.Is(body.Message)
+		return notifier.Normal, msg.RunLimitNear.Is(body.Message) || msg.LostKept.Is(body.Message)
 	case *event.Finished:
 		if body.Succeeded() || (body.Ending == event.Interrupted || body.Ending == event.TimeLimit) && body.Problem == nil {
 			return notifier.Normal, true

@@ -33,6 +33,7 @@ import (
 	"github.com/gpu-snipe/snipe/provider/autodl"
 	"github.com/gpu-snipe/snipe/provider/jsub"
 	"github.com/gpu-snipe/snipe/provider/slurm"
+	"github.com/gpu-snipe/snipe/provider/vast"
 )
 
 // app is what the commands share. Nothing is opened until a command needs it.
@@ -59,7 +60,7 @@ func newApp() *app {
 			return cmp.Or(width, 80)
 		}
 	}
-	return &app{printer: printer, drivers: provider.Registry{autodl.Driver(), slurm.Driver(), jsub.Driver()}, getenv: os.Getenv}
+	return &app{printer: printer, drivers: provider.Registry{autodl.Driver(), vast.Driver(), slurm.Driver(), jsub.Driver()}, getenv: os.Getenv}
 }
 
 func (a *app) close() {

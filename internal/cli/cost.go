@@ -63,18 +63,18 @@ func costs(runs []ledger.State, by string, now time.Time) []costRow {
 	rows := []costRow{}
 	for _, run := range slices.Backward(runs) {
 		for _, a := range run.Attempts {
-			total, billed := a.Cost(now)
+			end := cmp.Or(a.Ended, now)
 			// A rental is split at this computer's midnights, and its cost with it.
-			for from, end := a.Began.In(now.Location()), a.Began.Add(billed); !total.IsZero(); {
+			for from := a.Began.In(now.Location()); from.Before(end) && a.Currency() != ""; {
 				to := time.Date(from.Year(), from.Month(), from.Day()+1, 0, 0, 0, 0, from.Location())
-				part := min(a.Price.Cost(a.GPUs, to.Sub(from)).Amount, total.Amount)
-				if !to.Before(end) {
-					to, part = end, total.Amount
+				if end.Before(to) {
+					to = end
 				}
+				costBefore, onBefore := a.Cost(from)
+				cost, on := a.Cost(to)
 				row := map[string]costRow{"run": {Key: run.ID, Name: run.Name}, "day": {Key: from.Format(time.DateOnly)}, "gpu": {Key: a.GPU}}[by]
-				row.GPUHours, row.Cost, row.Currency = to.Sub(from).Hours()*float64(a.GPUs), part, total.Currency
-				rows = addCost(rows, row)
-				from, total.Amount = to, total.Amount-part
+				row.GPUHours, row.Cost, row.Currency = (on-onBefore).Hours()*float64(a.GPUs), cost.Amount-costBefore.Amount, cost.Currency
+				rows, from = addCost(rows, row), to
 			}
 		}
 	}

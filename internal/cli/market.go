@@ -61,6 +61,8 @@ type offerRow struct {
 	Idle      int    `json:"idle"`
 	Total     int    `json:"total"`
 	event.Price
+	// Spot is set if the price is the lowest bid that wins.
+	Spot    bool          `json:"spot,omitempty"`
 	Image   string        `json:"image,omitempty"`
 	Refused event.Refusal `json:"refused,omitempty"`
 }
@@ -74,18 +76,20 @@ func (a *app) offersCommand() *cobra.Command {
 		Example: "  snipe offers --type 4090,3090 --gpus 2",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			offers := []offerRow{}
+			var unknown []account.Unknown
 			err := a.eachAccount(j.On, func(env *run.Env, opened *account.Account) error {
-				candidates, err := gatherOffers(cmd.Context(), env, opened, &j, pages)
+				candidates, lacks, err := gatherOffers(cmd.Context(), env, opened, &j, pages)
+				unknown = append(unknown, lacks)
 				for _, c := range candidates {
 					if all || c.Idle > 0 {
 						offers = append(offers, offerRow{
-							opened.Name, c.Host, c.Region, c.Model.Name, c.Model.MemoryBytes >> 20, c.Idle, c.Total, event.Price(c.Price), c.Image, c.Refused,
+							opened.Name, c.Host, c.Region, c.Model.Name, c.Model.MemoryBytes >> 20, c.Idle, c.Total, event.Price(c.Price), c.Spot, c.Image, c.Refused,
 						})
 					}
 				}
 				return err
 			})
-			if err != nil {
+			if err = cmp.Or(err, run.KnownNowhere(unknown)); err != nil {
 				return err
 			}
 			slices.SortStableFunc(offers, func(x, y offerRow) int { return cmp.Compare(min(len(x.Refused), 1), min(len(y.Refused), 1)) })
@@ -104,17 +108,22 @@ func (a *app) offersCommand() *cobra.Command {
 	return cmd
 }
 
-func gatherOffers(ctx context.Context, env *run.Env, opened *account.Account, j *job.Job, pages int) ([]hunt.Candidate, error) {
-	limit, err := j.Limit(opened.Provider.Traits().Currency)
+func gatherOffers(ctx context.Context, env *run.Env, opened *account.Account, j *job.Job, pages int) ([]hunt.Candidate, account.Unknown, error) {
+	cfg, err := env.Config("")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	market, err := run.OpenMarket(ctx, opened, j)
+	limit, err := j.Limit(opened.Provider, cfg.Rates())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	survey := hunt.Hunt{Account: opened, Source: market, Limit: limit, Now: env.Now}
-	return survey.Gather(ctx, pages, func([]hunt.Candidate) bool { return false })
+	shelves, err := run.OpenShelves(ctx, opened, j)
+	if err != nil {
+		return nil, nil, err
+	}
+	watch := hunt.Watch{Account: opened, Source: shelves.Market, Limit: limit}
+	candidates, err := watch.Gather(ctx, env.Now, pages, func([]hunt.Candidate) bool { return false })
+	return candidates, shelves.Unknown, err
 }
 
 // instanceRow is an instance in `snipe instances --json`.
@@ -169,7 +178,11 @@ func (a *app) instancesCommand() *cobra.Command {
 				if i.WithoutGPU {
 					status = msg.StatusWithoutGPU.With("status", status).In(a.printer.Lang)
 				}
-				rows = append(rows, []any{i.Account, i.ID, cmp.Or(i.Name, "-"), status, fmt.Sprintf("%d × %s", i.GPUs, i.GPU), i.HostIdle, i.Written(), i.Region})
+				idle := fmt.Sprint(i.HostIdle)
+				if i.HostIdle < 0 {
+					idle = "?"
+				}
+				rows = append(rows, []any{i.Account, i.ID, cmp.Or(i.Name, "-"), status, fmt.Sprintf("%d × %s", i.GPUs, i.GPU), idle, i.Written(), i.Region})
 			}
 			return a.listing(instances, msg.InstancesHeader.With(), rows, msg.NoInstances.With())
 		},

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,8 +30,11 @@ type runStatus struct {
 	ExitCode *int `json:"exit_code"`
 	Looks    int  `json:"looks"`
 	event.Machine
-	SSH            string          `json:"ssh,omitempty"`
+	SSH string `json:"ssh,omitempty"`
+	// Cost is in the machine's currency. Costs has every currency that the run has paid in.
 	Cost           bidding.Decimal `json:"cost"`
+	Costs          []bidding.Money `json:"costs,omitempty"`
+	Leftovers      []run.Leftover  `json:"leftovers,omitempty"`
 	LastCheckpoint time.Time       `json:"last_checkpoint,omitzero"`
 	Events         []event.Event   `json:"events,omitempty"`
 }
@@ -37,11 +42,13 @@ type runStatus struct {
 var stateNames = map[string]*msg.Template{
 	"hunting": msg.StateHunting, "ordering": msg.StateOrdering, "starting": msg.StateStarting, "running": msg.StateRunning,
 	"stopping": msg.StateStopping, "kept": msg.StateKept, "succeeded": msg.StateSucceeded, "failed": msg.StateFailed,
-	"gave_up": msg.StateGaveUp, "stopped": msg.StateStopped, "ended": msg.StateEnded, "queued": msg.StateQueued,
+	"gave_up": msg.StateGaveUp, "stopped": msg.StateStopped, "ended": msg.StateEnded, "queued": msg.StateQueued, "off": msg.StateOff,
 }
 
 func stateOf(s *ledger.State) string {
-	if a := s.Live(); a != nil {
+	if a := s.Live(); a != nil && !a.OffSince.IsZero() {
+		return "off"
+	} else if a != nil {
 		return cmp.Or(map[ledger.Phase]string{
 			ledger.Running: "running", ledger.Delivering: "stopping", ledger.Stopping: "stopping", ledger.Kept: "kept",
 		}[a.Phase], "starting")
@@ -70,15 +77,21 @@ func stateOf(s *ledger.State) string {
 func statusOf(s run.Sighting, now time.Time) runStatus {
 	status := runStatus{
 		ID: s.ID, Name: s.Name, Created: s.Created, State: stateOf(s.State), Attached: s.Driven,
-		Billing: s.Live() != nil && s.Live().Claim == 0, Looks: s.Looks, Machine: event.Machine{Account: s.Account},
+		Billing: s.Live() != nil && s.Live().Claim == 0 && s.Live().OffSince.IsZero(), Looks: s.Looks,
+		Machine: event.Machine{Account: strings.Join(s.Markets, ",")}, Costs: s.Costs(now),
 	}
 	for _, a := range s.Attempts {
-		cost, _ := a.Cost(now)
-		status.Cost += cost.Amount
+		if !a.LastCheckpoint.IsZero() {
+			status.LastCheckpoint = a.LastCheckpoint
+		}
 	}
 	if a := s.Attempt(); a != nil {
-		status.Machine = event.Machine{Account: a.Account, Instance: a.Instance, Region: a.Region, GPU: a.GPU, GPUs: a.GPUs, Price: event.Price(a.Price)}
-		if status.LastCheckpoint = a.LastCheckpoint; s.Live() != nil {
+		status.Machine = event.Machine{Account: a.Account, Instance: a.Instance, Region: a.Region, GPU: a.GPU, GPUs: a.GPUs, Price: event.Price(a.Price), Spot: a.Spot()}
+		if len(status.Costs) > 0 {
+			last := status.Costs[len(status.Costs)-1]
+			status.Cost, status.Currency = last.Amount, last.Currency
+		}
+		if s.Live() != nil {
 			status.SSH = a.SSH
 		}
 		if a.Result != nil && s.Live() != nil {
@@ -96,7 +109,7 @@ func (s runStatus) row(lang msg.Lang, now time.Time) []any {
 	switch s.State {
 	case "failed":
 		state += fmt.Sprintf(" (%d)", *s.ExitCode)
-	case "hunting", "ordering", "starting":
+	case "hunting", "ordering", "starting", "off":
 		if !s.Attached {
 			state = msg.StateOrphaned.With("state", state).In(lang)
 		}
@@ -104,8 +117,12 @@ func (s runStatus) row(lang msg.Lang, now time.Time) []any {
 	if s.GPUs > 0 {
 		gpu = fmt.Sprintf("%d × %s", s.GPUs, s.GPU)
 	}
-	if s.Currency != "" {
-		cost = bidding.Money{Amount: s.Cost, Currency: s.Currency}.String()
+	for i, amount := range s.Costs {
+		if i == 0 {
+			cost = amount.String()
+		} else {
+			cost += " + " + amount.String()
+		}
 	}
 	if !s.LastCheckpoint.IsZero() {
 		checkpoint = msg.Ago.With("duration", max(now.Sub(s.LastCheckpoint), time.Second)).In(lang)
@@ -140,17 +157,51 @@ func (a *app) sight(ctx context.Context, env *run.Env, state *ledger.State) run.
 	return sighting
 }
 
+// listRuns also lists older runs that have left something behind.
 func (a *app) listRuns(ctx context.Context, env *run.Env, last int) error {
-	states, err := env.Ledger.Recent(last)
+	const checkedForLeftovers = 500
+	states, err := env.Ledger.Recent(max(last, checkedForLeftovers))
 	if err != nil {
 		return err
 	}
-	statuses, rows := []runStatus{}, [][]any{}
+	all := make([]runStatus, len(states))
+	wasOpen := make([]bool, len(states))
 	for i := range states {
-		status := statusOf(a.sight(ctx, env, &states[i]), env.Now())
-		statuses, rows = append(statuses, status), append(rows, status.row(env.Lang, env.Now()))
+		sighting := a.sight(ctx, env, &states[i])
+		wasOpen[i], states[i], all[i] = states[i].Closed.IsZero(), *sighting.State, statusOf(sighting, env.Now())
 	}
+	leftovers := a.leftovers(ctx, env, states)
+	statuses, rows := []runStatus{}, [][]any{}
+	for i, status := range all {
+		status.Leftovers = slices.DeleteFunc(slices.Clone(leftovers), func(l run.Leftover) bool { return l.Run != status.ID })
+		if i < last || wasOpen[i] || len(status.Leftovers) > 0 {
+			statuses, rows = append(statuses, status), append(rows, status.row(env.Lang, env.Now()))
+		}
+	}
+	defer a.flag(leftovers)
 	return a.listing(statuses, msg.RunsHeader.With(), rows, msg.NoRuns.With())
+}
+
+func (a *app) leftovers(ctx context.Context, env *run.Env, states []ledger.State) []run.Leftover {
+	aside := *env // standard output is the listing's
+	aside.Show = func(e event.Event) {
+		if notice, ok := e.Body.(*event.Notice); ok {
+			a.printer.Say(notice.Message)
+		}
+	}
+	return run.Leftovers(ctx, &aside, states, a.printer.Say)
+}
+
+func (a *app) flag(leftovers []run.Leftover) {
+	if a.printer.JSON || len(leftovers) == 0 {
+		return
+	}
+	fmt.Fprintln(a.printer.Out)
+	for _, left := range leftovers {
+		for _, note := range left.Notes {
+			a.printer.Answer(note)
+		}
+	}
 }
 
 func (a *app) showRun(ctx context.Context, env *run.Env, ref string) error {
@@ -158,7 +209,9 @@ func (a *app) showRun(ctx context.Context, env *run.Env, ref string) error {
 	if err != nil {
 		return err
 	}
-	status := statusOf(a.sight(ctx, env, state), env.Now())
+	sighting := a.sight(ctx, env, state)
+	status := statusOf(sighting, env.Now())
+	status.Leftovers = a.leftovers(ctx, env, []ledger.State{*sighting.State})
 	if status.Events, err = env.Ledger.Events(state.ID); err != nil {
 		return err
 	}
@@ -168,6 +221,7 @@ func (a *app) showRun(ctx context.Context, env *run.Env, ref string) error {
 	a.printer.Table(msg.RunsHeader.With(), [][]any{status.row(env.Lang, env.Now())})
 	fmt.Fprintln(a.printer.Out)
 	a.printer.History(status.Events)
+	a.flag(status.Leftovers)
 	return nil
 }
 

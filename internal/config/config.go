@@ -16,6 +16,7 @@ import (
 
 	"github.com/goccy/go-yaml/ast"
 
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/job"
@@ -37,6 +38,8 @@ type Account struct {
 	// Rate is the most requests in any 60 seconds; 0 is the default.
 	Rate   int    `yaml:"rate"`
 	SSHKey string `yaml:"ssh_key"`
+	// Image is what to rent there unless --image says otherwise: markets name their images differently.
+	Image string `yaml:"image"`
 	// ShutdownCommand replaces the provider's way of ending the bill from inside a machine.
 	ShutdownCommand string `yaml:"shutdown_command"`
 
@@ -73,6 +76,18 @@ func (d *Duration) UnmarshalYAML(node ast.Node) error {
 	return nil
 }
 
+// rate is what one unit of a currency is worth.
+type rate bidding.Money
+
+func (r *rate) UnmarshalYAML(node ast.Node) error {
+	token := node.GetToken()
+	worth, err := bidding.ParseMoney(token.Value)
+	if *r = rate(worth); err != nil || worth.Currency == "" {
+		return fmt.Errorf("line %d: write an exchange rate with both its currencies, such as USD: ¥7.10", token.Position.Line)
+	}
+	return nil
+}
+
 // Local is the account, and the provider, that is this computer. It always exists.
 const Local = "local"
 
@@ -98,6 +113,7 @@ type file struct {
 	Notify    map[string]channel `yaml:"notify"`
 	Stores    map[string]store   `yaml:"stores"`
 	Defaults  job.Keys           `yaml:"defaults"`
+	Rates     map[string]rate    `yaml:"exchange_rates"`
 	KeepAwake *bool              `yaml:"keep_awake"`
 }
 
@@ -148,6 +164,15 @@ func Load(path string, optional bool, drivers provider.Registry, getenv func(str
 
 // Defaults are the job keys that apply where flags and job file are silent.
 func (c *Config) Defaults() job.Keys { return c.file.Defaults }
+
+// Rates are the user's exchange rates.
+func (c *Config) Rates() bidding.Rates {
+	rates := bidding.Rates{}
+	for currency, worth := range c.file.Rates {
+		rates[strings.ToUpper(currency)] = bidding.Money(worth)
+	}
+	return rates
+}
 
 // KeepAwake reports whether a hunt may keep this computer from sleeping.
 func (c *Config) KeepAwake() bool { return c.file.KeepAwake == nil || *c.file.KeepAwake }

@@ -17,6 +17,8 @@ type Poll struct {
 	// NextIn is the wait until the next look; 0 if none follows.
 	NextIn Seconds `json:"next_in"`
 	Stock  []Stock `json:"stock"`
+	// OneOfMany has the text name the account.
+	OneOfMany bool `json:"-"`
 }
 
 // Stock is the cards of one model that met one fate.
@@ -63,6 +65,9 @@ func (e *Poll) Text(lang msg.Lang) string {
 	count := fmt.Sprint(e.Look)
 	if e.MaxLooks > 0 {
 		count += fmt.Sprint("/", e.MaxLooks)
+	}
+	if e.OneOfMany {
+		count += " (" + e.Account + ")"
 	}
 	var parts []string
 	for _, stock := range e.Stock {

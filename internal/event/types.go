@@ -76,6 +76,8 @@ type Machine struct {
 	GPU      string `json:"gpu"`
 	GPUs     int    `json:"gpus"`
 	Price
+	// Spot is set if the price is a bid.
+	Spot bool `json:"spot,omitempty"`
 }
 
 // Offer is what a dry run would take.
@@ -90,10 +92,13 @@ func (e *Offer) Text(lang msg.Lang) string {
 	if e.Region == "" && e.Amount == 0 {
 		return msg.WouldTake.With("instance", e.Instance, "gpus", e.GPUs, "gpu", e.GPU).In(lang)
 	}
+	if e.Spot {
+		return msg.WouldBid.With("gpus", e.GPUs, "gpu", e.GPU, "account", e.Account, "host", e.Host, "region", e.Region, "price", e.Written()).In(lang)
+	}
 	if e.Instance != "" {
 		return msg.WouldUse.With("instance", e.Instance, "gpus", e.GPUs, "gpu", e.GPU, "price", e.Written()).In(lang)
 	}
-	return msg.WouldRent.With("gpus", e.GPUs, "gpu", e.GPU, "host", e.Host, "region", e.Region, "price", e.Written(), "image", e.Image).In(lang)
+	return msg.WouldRent.With("gpus", e.GPUs, "gpu", e.GPU, "account", e.Account, "host", e.Host, "region", e.Region, "price", e.Written(), "image", e.Image).In(lang)
 }
 
 // Ordered is an order or a power-on that the market accepted. The bill runs from here.
@@ -125,6 +130,31 @@ func (e *Acquired) Text(lang msg.Lang) string {
 	}
 	return msg.Acquired.With("gpus", e.GPUs, "gpu", e.GPU, "account", e.Account, "region", e.Region,
 		"price", e.Written(), "instance", e.Instance, "ssh", e.SSH).In(lang)
+}
+
+// Bid is a change of the bid for a machine.
+type Bid struct {
+	Instance string `json:"instance"`
+	Price
+	Before bidding.Decimal `json:"before"`
+	MinBid bidding.Decimal `json:"min_bid"`
+}
+
+func (*Bid) Type() string { return "bid" }
+func (e *Bid) Text(lang msg.Lang) string {
+	return msg.BidChanged.With("instance", e.Instance, "price", e.Written(), "before", Price{e.Before, e.Currency}.Written(),
+		"min", Price{e.MinBid, e.Currency}.Written()).In(lang)
+}
+
+// Woke is a machine that has come back on, with its agent.
+type Woke struct {
+	Instance string  `json:"instance"`
+	Off      Seconds `json:"off_seconds"`
+}
+
+func (*Woke) Type() string { return "woke" }
+func (e *Woke) Text(lang msg.Lang) string {
+	return msg.Woke.With("instance", e.Instance, "duration", e.Off.Duration()).In(lang)
 }
 
 // Verified lists the cards that passed the check, which the job will get.

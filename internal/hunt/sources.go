@@ -14,8 +14,9 @@ import (
 // Market watches a market's hosts, one page a look.
 type Market struct {
 	Search provider.Search
-	Models []string // best first
-	GPUs   int
+	// Ranks gives each of the market's names for a model its place among those that the user typed.
+	Ranks map[string]int
+	GPUs  int
 
 	// inOrder reads pages 1, 2, 3, … Otherwise every other look is at the first page, where free hosts
 	// are sorted, and the looks between go through the rest, where a host that has just come free still is.
@@ -49,22 +50,19 @@ func (m *Market) Look(ctx context.Context) ([]Candidate, error) {
 	}
 	candidates := make([]Candidate, len(page.Offers))
 	for i, offer := range page.Offers {
-		candidates[i] = Candidate{Offer: offer, GPUs: m.GPUs, Refused: event.Refusal(offer.Obstacle)}
+		candidates[i] = Candidate{Offer: offer, GPUs: m.GPUs, Rank: m.Ranks[offer.Model.Name], Refused: event.Refusal(offer.Obstacle)}
 		m.largest = max(m.largest, offer.Total)
 	}
 	if m.page >= m.pages && m.largest > 0 && m.largest < m.GPUs {
 		return nil, msg.NoHostThatLarge.With("gpus", m.GPUs, "largest", m.largest)
 	}
-	slices.SortStableFunc(candidates, m.compare)
+	slices.SortStableFunc(candidates, compare)
 	return candidates, nil
 }
 
 // compare orders by the user's models, then by price, then by idle cards: with more, the race is easier.
-func (m *Market) compare(a, b Candidate) int {
-	return cmp.Or(
-		cmp.Compare(slices.Index(m.Models, a.Model.Name), slices.Index(m.Models, b.Model.Name)),
-		cmp.Compare(a.Price.Amount, b.Price.Amount),
-		cmp.Compare(b.Idle, a.Idle))
+func compare(a, b Candidate) int {
+	return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Price.Amount, b.Price.Amount), cmp.Compare(b.Idle, a.Idle))
 }
 
 // Instance is one of the user's instances to wait for.
@@ -77,6 +75,9 @@ type Instance struct {
 	AlreadyOn bool
 	// MayRestart is the user's consent to switch it off if it is on without a GPU.
 	MayRestart bool
+	// DiskPrice is set if it is wanted without its GPUs, and is what an hour of that costs.
+	DiskPrice bidding.Money
+	Rank      int
 }
 
 // Instances watches the user's own instances, all of them in one listing.
@@ -99,17 +100,13 @@ func (s *Instances) Look(ctx context.Context) ([]Candidate, error) {
 			continue
 		}
 		claim := &claims[at]
-		c := Candidate{GPUs: claim.GPUs, Claim: claim, Offer: provider.Offer{
-			Host: claim.Host, Region: claim.Region, Model: want.Model, Idle: claim.HostIdle, Price: want.Price,
-		}}
-		if !claim.Price.IsZero() {
-			c.Price = claim.Price
-		}
+		c := want.candidate(claim)
 		switch {
 		case claim.State.Off():
 			want.AlreadyOn = false
 		case claim.State != provider.Running:
 			c.Refused = event.Changing
+		case c.GPUs == 0:
 		case claim.WithoutGPU && !want.MayRestart:
 			c.Refused = event.WithoutGPU
 		case !claim.WithoutGPU && !want.AlreadyOn:
@@ -126,4 +123,21 @@ func (s *Instances) Look(ctx context.Context) ([]Candidate, error) {
 		return nil, msg.InstancesGone.With()
 	}
 	return append(on, rest...), nil
+}
+
+func (want *Instance) candidate(claim *provider.Claim) Candidate {
+	c := Candidate{Claim: claim, Rank: want.Rank, Offer: provider.Offer{Host: claim.Host, Region: claim.Region, Model: want.Model, DiskPrice: claim.DiskPrice}}
+	if !want.DiskPrice.IsZero() && (claim.State.Off() || claim.WithoutGPU) {
+		c.DiskPrice = want.DiskPrice
+		return c
+	}
+	if c.GPUs, c.Idle, c.Spot, c.Price = claim.GPUs, claim.HostIdle, claim.Spot, want.Price; c.Idle < 0 {
+		c.Idle = c.GPUs
+	}
+	if claim.Spot && claim.State.Off() && !claim.MinBid.IsZero() {
+		c.Price = claim.MinBid
+	} else if !claim.Price.IsZero() {
+		c.Price = claim.Price
+	}
+	return c
 }

@@ -5,39 +5,49 @@ import (
 	"slices"
 
 	"github.com/gpu-snipe/snipe/internal/account"
+	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// Survey looks without waiting for a card: once, or through up to that many pages of a market.
+// Survey looks without waiting for a card: once on each account, or through up to that many pages of a market.
 func (h *Hunt) Survey(ctx context.Context, pages int) (Find, error) {
-	all, err := h.Gather(ctx, pages, func(seen []Candidate) bool { _, ok := h.best(seen); return ok })
-	if err != nil {
-		return Find{}, err
+	var finds []Find
+	for _, w := range slices.Clone(h.Watches) {
+		all, err := w.Gather(ctx, h.Now, pages, func(seen []Candidate) bool { _, ok := w.best(seen); return ok })
+		if err != nil {
+			if err = h.Drop(w, err); err != nil {
+				return Find{}, err
+			}
+			continue
+		}
+		h.Emit(&event.Poll{Account: w.Account.Name, Look: 1, Stock: summarize(all), OneOfMany: len(h.Watches) > 1})
+		if best, ok := w.best(all); ok {
+			finds = append(finds, Find{Candidate: best, Watch: w})
+		} else {
+			h.sayIfOnlyPrice(w, all)
+		}
 	}
-	poll := &event.Poll{Account: h.Account.Name, Look: 1, Stock: summarize(all)}
-	if best, ok := h.best(all); ok {
-		return Find{best, poll}, nil
+	if len(finds) == 0 {
+		return Find{}, msg.NothingToTake.With()
 	}
-	h.Emit(poll)
-	h.sayIfOnlyPrice(all)
-	return Find{}, msg.NothingToTake.With()
+	return h.best(finds), nil
 }
 
 // Gather returns the judged candidates of up to that many pages, or fewer if enough says so.
-func (h *Hunt) Gather(ctx context.Context, pages int, enough func([]Candidate) bool) ([]Candidate, error) {
-	market, paged := h.Source.(*Market)
+func (w *Watch) Gather(ctx context.Context, now clock.Clock, pages int, enough func([]Candidate) bool) ([]Candidate, error) {
+	market, paged := w.Source.(*Market)
 	if paged {
 		market.inOrder = true
 	}
 	var all []Candidate
 	for page := 1; ; page++ {
-		candidates, err := account.Ask(ctx, h.Account, h.look)
+		candidates, err := account.Ask(ctx, w.Account, func(ctx context.Context) ([]Candidate, error) { return w.look(ctx, now, nil) })
 		if all = append(all, candidates...); err != nil || !paged {
 			return all, err
 		}
 		if page >= min(pages, market.pages) || enough(all) {
-			slices.SortStableFunc(all, market.compare)
+			slices.SortStableFunc(all, compare)
 			return all, nil
 		}
 	}

@@ -76,12 +76,13 @@ func (j *Job) BindWait(flags *pflag.FlagSet) {
 // BindMarket defines the flags that choose among offers.
 func (j *Job) BindMarket(flags *pflag.FlagSet) {
 	j.BindCards(flags)
-	flags.Var(list(&j.On), "on", "the `accounts` to hunt on; local is this computer (default: the configured market)")
+	flags.Var(list(&j.On), "on", "the `accounts` to hunt on; local is this computer (default: every configured market)")
 	flags.Var(list(&j.Regions), "region", "rent only in these `regions`")
 	flags.StringVar(&j.Image, "image", "", "the `image` to rent, such as PyTorch/2.5.1 (default: the newest PyTorch that the host runs)")
 	flags.Var(value(&j.Disk, parseDisk), "disk", "the data disk's `size`, such as 100G")
 	flags.Var(value(&j.MaxPrice, parseMoney), "max-price", "pay at most this `price` per GPU-hour")
-	flags.StringVar(&j.Tariff, "tariff", "", "limit the price by time of day: a tariff's `name or file`")
+	flags.StringVar(&j.Tariff, "tariff", "", "limit the price, or bid, by time of day: a tariff's `name or file`")
+	flags.BoolVar(&j.Spot, "spot", false, "bid for machines that can be taken away, where a market has them")
 }
 
 // BindCards defines the flags that say which cards.

@@ -58,6 +58,7 @@ type Job struct {
 	Eager      bool          `json:"eager,omitempty"`
 	MaxPrice   bidding.Money `json:"max_price,omitzero"`
 	Tariff     string        `json:"tariff,omitempty"`
+	Spot       bool          `json:"spot,omitempty"`
 
 	Budget   bidding.Money `json:"budget,omitzero"`
 	MaxTime  time.Duration `json:"max_time,omitempty"`
@@ -91,6 +92,8 @@ type Job struct {
 	// ScriptFile's content is in Private.Script.
 	ScriptFile string `json:"script,omitempty"`
 	DoneFile   string `json:"done_file,omitempty"`
+	// Fetches is set for `snipe fetch`, to the run whose disk Output is brought home from.
+	Fetches string `json:"fetches,omitempty"`
 	// Cwd is where the job was asked for, which is where it runs on this computer.
 	Cwd string `json:"cwd,omitempty"`
 
@@ -177,13 +180,17 @@ func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
 	}
 	if j.Output != "" {
 		j.Output = path.Clean(filepath.ToSlash(j.Output))
-		local := j.Output
-		if !filepath.IsLocal(local) || strings.HasPrefix(local, "~") {
-			local = strings.Trim(path.Base(local), ".")
-		}
-		j.OutputTo = filepath.Join(cmp.Or(j.Workdir, cwd), local)
+		j.OutputTo = LandingPlace(cmp.Or(j.Workdir, cwd), j.Output)
 	}
 	return nil
+}
+
+// LandingPlace returns where under base a path on the GPU machine is brought home to.
+func LandingPlace(base, remote string) string {
+	if !filepath.IsLocal(remote) || strings.HasPrefix(remote, "~") {
+		remote = strings.Trim(path.Base(remote), ".")
+	}
+	return filepath.Join(base, remote)
 }
 
 func (j *Job) checkClashes() error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 // LoadTariff returns a built-in tariff or reads a file.
@@ -29,28 +30,37 @@ func LoadTariff(nameOrFile string) (*bidding.Tariff, error) {
 	return tariff, nil
 }
 
-// Limit returns the job's price limit on a market with fixed prices in that currency.
-func (j *Job) Limit(currency string) (bidding.Limit, error) {
-	var limit bidding.Limit
+// BidsAt reports whether the job bids on that market, instead of paying a fixed price.
+func (j *Job) BidsAt(market provider.Provider) bool {
+	_, takesBids := market.(provider.Bidder)
+	return j.Spot && takesBids
+}
+
+// Limit returns the job's price limit on a market, in that market's currency. Where it bids, the limit is the bid.
+func (j *Job) Limit(market provider.Provider, rates bidding.Rates) (limit bidding.Limit, err error) {
+	currency, bids := market.Traits().Currency, j.BidsAt(market)
 	if !j.MaxPrice.IsZero() {
-		limit.Max = bidding.Money{Amount: j.MaxPrice.Amount, Currency: cmp.Or(j.MaxPrice.Currency, currency)}
-		if limit.Max.Currency != currency {
-			return limit, msg.WrongCurrency.With("flag", "--max-price", "given", limit.Max.Currency, "currency", currency)
+		if limit.Max, _ = rates.Convert(j.MaxPrice, currency); limit.Max.IsZero() {
+			return limit, msg.WrongCurrency.With("flag", "--max-price", "given", j.MaxPrice.Currency, "currency", currency)
 		}
 	}
-	if j.Tariff == "" {
+	if j.Tariff == "" && !bids {
 		return limit, nil
 	}
-	var err error
-	if limit.Tariff, err = LoadTariff(j.Tariff); err != nil {
+	tariff, err := LoadTariff(cmp.Or(j.Tariff, "spot"))
+	if err != nil {
 		return limit, err
 	}
-	for _, rule := range limit.Tariff.Rules() {
-		if rule.Base.IsZero() {
+	given := ""
+	for _, rule := range tariff.Rules() {
+		if rule.Base.IsZero() && !bids {
 			return limit, msg.TariffNeedsBids.With("name", j.Tariff)
-		} else if rule.Base.Currency != currency {
-			return limit, msg.WrongCurrency.With("flag", "--tariff", "given", rule.Base.Currency, "currency", currency)
 		}
+		given = cmp.Or(given, rule.Base.Currency)
+	}
+	var ok bool
+	if limit.Tariff, ok = tariff.In(currency, rates); !ok {
+		return limit, msg.WrongCurrency.With("flag", "--tariff", "given", given, "currency", currency)
 	}
 	return limit, nil
 }

@@ -14,6 +14,8 @@ type Send struct {
 	Window time.Duration
 	// Rank decides among those who wait: the highest goes first.
 	Rank int
+	// NotBefore is a wait that the caller already knows of.
+	NotBefore time.Duration
 }
 
 // waiterGrace is how long a waiter keeps its turn after a slot is free. It may have died.
@@ -40,6 +42,8 @@ func (l *Ledger) TrySend(send Send, now time.Time) (wait time.Duration, err erro
 		switch {
 		case blocker.Valid:
 			wait = time.Duration(blocker.Int64+windowMs-nowMs) * time.Millisecond
+		case send.NotBefore > 0:
+			wait = send.NotBefore
 		case outranked.Valid:
 			wait = waiterGrace / 4
 		default:

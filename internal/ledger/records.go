@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -19,8 +20,8 @@ type Run struct {
 	Created time.Time `json:"created"`
 	// Config is the file that defines its account, stores and channels.
 	Config string `json:"config"`
-	// Account is the market that it hunts on, and Sites its other accounts. Either may be empty.
-	Account string       `json:"account"`
+	// Markets are the accounts where it rents, and Sites its others. Either may be empty.
+	Markets []string     `json:"markets,omitempty"`
 	Sites   []string     `json:"sites,omitempty"`
 	Job     job.Job      `json:"job"`
 	Resume  agent.Resume `json:"resume"`
@@ -32,6 +33,8 @@ type Run struct {
 	MayRestart []string `json:"may_restart,omitempty"`
 	Looks      int      `json:"looks"`
 
+	// Collected is set once its results have been brought home.
+	Collected bool `json:"collected,omitempty"`
 	// Outcome is set once the run's result is settled; a machine may still have to be stopped.
 	Outcome *Outcome `json:"outcome,omitempty"`
 	// Closed is when nothing was left to do or to watch.
@@ -58,20 +61,31 @@ func (o *Outcome) Succeeded() bool { return o.Status == 0 && o.Reason == nil }
 
 // Rental is what an intent is for, and an attempt has.
 type Rental struct {
-	Instance  string        `json:"instance,omitempty"`
-	Host      string        `json:"host"`
-	Region    string        `json:"region"`
-	GPU       string        `json:"gpu"`
-	GPUs      int           `json:"gpus"`
-	MemoryMiB int           `json:"memory_mib"`
-	Image     string        `json:"image,omitempty"`
-	Price     bidding.Money `json:"price"`
+	Instance  string `json:"instance,omitempty"`
+	Host      string `json:"host"`
+	Region    string `json:"region"`
+	GPU       string `json:"gpu"`
+	GPUs      int    `json:"gpus"`
+	MemoryMiB int    `json:"memory_mib"`
+	Image     string `json:"image,omitempty"`
+	// Price is per GPU-hour, and Extra per hour for the rest. GPUs is 0 for a boot without them.
+	Price bidding.Money `json:"price"`
+	Extra bidding.Money `json:"extra,omitzero"`
+	// MinBid is set if Price is a bid, to the lowest that would have won.
+	MinBid bidding.Money `json:"min_bid,omitzero"`
 }
+
+// Spot reports whether the machine is held by a bid.
+func (r Rental) Spot() bool { return !r.MinBid.IsZero() }
+
+// Currency is empty for what costs nothing, or whose price is not known.
+func (r Rental) Currency() string { return cmp.Or(r.Price.Currency, r.Extra.Currency) }
 
 // Intent is a call that spends money, written down before it is made.
 type Intent struct {
 	Number  int       `json:"number"`
 	Created time.Time `json:"created"`
+	Account string    `json:"account"`
 	// Rental.Instance is set for a power-on, and Name for an order.
 	Rental
 	Name string `json:"name,omitempty"`
@@ -175,6 +189,13 @@ type Attempt struct {
 	Boot      string    `json:"boot,omitempty"`
 	StartedAt time.Time `json:"started_at,omitzero"` // by the market's clock
 	Rebooted  bool      `json:"rebooted,omitempty"`
+	// Wakes is set if its agent starts again at each boot, so that another boot may still be this attempt's.
+	Wakes        bool `json:"wakes,omitempty"`
+	KeyInstalled bool `json:"key_installed,omitempty"`
+	// BidAt is when the tariff last set the bid, and Ceiling how far the bid may be raised until it does again.
+	BidAt   time.Time     `json:"bid_at,omitzero"`
+	Ceiling bidding.Money `json:"ceiling,omitzero"`
+	Meter
 	// SelfStopping is set if the agent was handed a way to end the bill.
 	SelfStopping bool `json:"self_stopping,omitempty"`
 
@@ -184,7 +205,9 @@ type Attempt struct {
 	LastCheckpoint time.Time       `json:"last_checkpoint,omitzero"`
 	Result         *event.Finished `json:"result,omitempty"`
 	Rejected       bool            `json:"rejected,omitempty"`
-	HoldUntil      time.Time       `json:"hold_until,omitzero"`
+	// Lost is set if the machine went away, or never came, and the run goes on without it.
+	Lost      bool      `json:"lost,omitempty"`
+	HoldUntil time.Time `json:"hold_until,omitzero"`
 	// LeftOn is set if the attempt was closed with its machine running, as someone else's.
 	LeftOn bool `json:"left_on,omitempty"`
 	// Release is set if the machine is to be deleted once it is off.
@@ -192,6 +215,8 @@ type Attempt struct {
 	// Guarded is set while the market's timer may be set by snipe, and GuardedUntil once it is known to be.
 	Guarded      bool      `json:"guarded,omitempty"`
 	GuardedUntil time.Time `json:"guarded_until,omitzero"`
+	// Backstop is set if the timer stands just past the run's own limit, and is to stay while the machine is on.
+	Backstop bool `json:"backstop,omitempty"`
 }
 
 // Folder names the attempt's folder on its machine, and its log here.
@@ -200,19 +225,6 @@ func (a *Attempt) Folder(run string) string {
 		return ClaimFolder(run, a.Claim)
 	}
 	return fmt.Sprintf("%s-%d", run, a.Number)
-}
-
-// Cost estimates the GPU bill so far.
-func (a *Attempt) Cost(now time.Time) (bidding.Money, time.Duration) {
-	if !a.Ended.IsZero() {
-		now = a.Ended
-	}
-	d := max(now.Sub(a.Began), 0)
-	cost := a.Price.Cost(a.GPUs, d)
-	if !a.Price.IsZero() {
-		cost.Amount = max(cost.Amount, bidding.One/100) // markets round up to their smallest coin
-	}
-	return cost, d
 }
 
 // State is all that the ledger knows of a run.

@@ -36,10 +36,19 @@ func (l *Ledger) Save(s *State, events ...event.Event) error {
 			err = execWithRecord(tx, s.Intent, `INSERT OR REPLACE INTO intents (run, number, record) VALUES (?, ?, ?)`, s.ID, s.Intent.Number)
 		}
 		if a := s.Attempt(); err == nil && a != nil {
-			err = execWithRecord(tx, a, `INSERT OR REPLACE INTO attempts (run, number, record) VALUES (?, ?, ?)`, s.ID, a.Number)
+			err = writeAttempt(tx, s.ID, *a)
 		}
 		return errors.Join(err, insertEvents(tx, events))
 	})
+}
+
+// SaveAttempt writes any of a run's attempts. Only the holder of the run's lock may call it.
+func (l *Ledger) SaveAttempt(run string, a Attempt) error {
+	return l.write(func(tx *sql.Tx) error { return writeAttempt(tx, run, a) })
+}
+
+func writeAttempt(tx *sql.Tx, run string, a Attempt) error {
+	return execWithRecord(tx, a, `INSERT OR REPLACE INTO attempts (run, number, record) VALUES (?, ?, ?)`, run, a.Number)
 }
 
 // SaveClaim writes one claim with the events, all or none. Only the holder of the run's lock may call it.

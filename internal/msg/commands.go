@@ -17,6 +17,7 @@ var (
 	StateGaveUp    = text("state_gave_up", "gave up", "已放弃")
 	StateStopped   = text("state_stopped", "stopped", "已停止")
 	StateEnded     = text("state_ended", "ended while away", "离线期间结束")
+	StateOff       = text("state_off", "machine off", "机器已停")
 	StateOrphaned  = text("state_orphaned", "{state} (resume or stop it)", "{state}（请 resume 或 stop）")
 	Ago            = text("ago", "{duration} ago", "{duration} 前")
 

@@ -50,8 +50,8 @@ var (
 		"现在只差价格：{gpu} 有货，价格 {price}，而限价是 {limit}")
 
 	WouldRent = text("would_rent",
-		"Would rent {gpus} × {gpu} on host {host} in {region} at {price} per GPU-hour, with image {image}",
-		"将租用 {region} 主机 {host} 上的 {gpus} × {gpu}，每卡每小时 {price}，镜像 {image}")
+		"Would rent {gpus} × {gpu} on host {host} in {region} at {price} per GPU-hour, with image {image}, on {account}",
+		"将在 {account} 租用 {region} 主机 {host} 上的 {gpus} × {gpu}，每卡每小时 {price}，镜像 {image}")
 	WouldUse = text("would_use",
 		"Would use instance {instance}: {gpus} × {gpu} at {price} per GPU-hour",
 		"将使用实例 {instance}：{gpus} × {gpu}，每卡每小时 {price}")
@@ -89,11 +89,11 @@ var (
 	LogTail        = text("log_tail", "End of the log:\n{tail}", "日志末尾：\n{tail}")
 	Fetched        = text("fetched", "Results are in {dir}: {files} file(s), {size}", "结果已取回到 {dir}：{files} 个文件，{size}")
 	OutputOnDisk   = text("output_on_disk",
-		"Results stay in {path} on instance {instance}. Copy them before the market wipes the stopped instance.",
-		"结果留在实例 {instance} 的 {path}。请在平台清除已关机实例之前取走。")
+		"Results stay in {path} on instance {instance}. To get them: snipe fetch {run}",
+		"结果留在实例 {instance} 的 {path}。取回：snipe fetch {run}")
 	OutputInStore = text("output_in_store",
-		"To get the results: snipe checkpoint restore DIR --store {store} --name {name}",
-		"取回结果：snipe checkpoint restore 目录 --store {store} --name {name}")
+		"To get the results: snipe fetch {run}, or on any computer: snipe checkpoint restore DIR --store {store} --name {name}",
+		"取回结果：snipe fetch {run}；或在任意电脑上：snipe checkpoint restore 目录 --store {store} --name {name}")
 
 	FateStopping = text("fate_stopping", "Stopping instance {instance}.", "正在关闭实例 {instance}。")
 	FateKept     = text("fate_kept", "Instance {instance} stays on, and bills.", "实例 {instance} 保持开机，继续计费。")

@@ -54,9 +54,6 @@ To see snipe work without an account: snipe --demo`,
   2. 输入  copy(localStorage.token)  复制登录令牌。
   3. 执行  export AUTODL_TOKEN=<粘贴>（PowerShell：$env:AUTODL_TOKEN="<粘贴>"），或把账号写入 {file}。
 没有账号也可以先看演示：snipe --demo`)
-	OneMarketOnly = usage("one_market_only",
-		"A run hunts on one market. Choose with --on: {accounts}",
-		"一次运行只能使用一个租卡平台，请用 --on 选择：{accounts}")
 	NoMarket = usage("no_market",
 		"No market is configured, and other accounts are used only when named. Choose with --on: {accounts}",
 		"没有配置租卡平台，其他账号只有被指定时才会使用。请用 --on 选择：{accounts}")
@@ -85,15 +82,15 @@ To see snipe work without an account: snipe --demo`,
 		"{name} is neither a tariff file nor a built-in tariff ({known}).",
 		"{name} 既不是价目文件，也不是内置价目（{known}）。")
 	TariffNeedsBids = usage("tariff_needs_bids",
-		"Tariff {name} multiplies a minimum bid, and this market takes no bids. Use a tariff with base prices, or --max-price.",
-		"价目 {name} 以最低出价为基数，而这个平台不接受出价。请改用带 base 的价目，或 --max-price。")
+		"Tariff {name} multiplies a minimum bid, and needs --spot and a market that takes bids. Otherwise use a tariff with base prices, or --max-price.",
+		"价目 {name} 以最低出价为基数，需要 --spot 和接受出价的平台。否则请改用带 base 的价目，或 --max-price。")
 	WrongCurrency = usage("wrong_currency",
-		"{flag} is in {given}, and this market charges in {currency}. Give it in {currency}.",
-		"{flag} 的币种是 {given}，而这个平台以 {currency} 计价。请改用 {currency}。")
+		"{flag} is in {given}, and this market charges in {currency}. Give it in {currency}, or add a line such as `USD: ¥7.10` under `exchange_rates:` in the configuration.",
+		"{flag} 的币种是 {given}，而这个平台以 {currency} 计价。请改用 {currency}，或在配置文件的 `exchange_rates:` 下加一行，如 `USD: ¥7.10`。")
 
 	BadToken = usage("bad_token",
-		"The token of account {account} is wrong or has expired ({detail}). For AutoDL: log in at https://www.autodl.com, enter copy(localStorage.token) in the browser's console (F12), and put the result in AUTODL_TOKEN or the configuration.",
-		"账号 {account} 的令牌无效或已过期（{detail}）。AutoDL：登录 https://www.autodl.com ，在浏览器控制台（F12）输入 copy(localStorage.token)，把结果填入 AUTODL_TOKEN 或配置文件。")
+		"The token of account {account} is wrong or has expired ({detail}). For AutoDL: log in at https://www.autodl.com, enter copy(localStorage.token) in the browser's console (F12), and put the result in AUTODL_TOKEN or the configuration. For Vast.ai: put an API key from its console in VAST_API_KEY.",
+		"账号 {account} 的令牌无效或已过期（{detail}）。AutoDL：登录 https://www.autodl.com ，在浏览器控制台（F12）输入 copy(localStorage.token)，把结果填入 AUTODL_TOKEN 或配置文件。Vast.ai：把控制台里的 API 密钥填入 VAST_API_KEY。")
 	EmptyBalance = usage("empty_balance",
 		"The balance of account {account} is {balance}. Top it up on the market's website first.",
 		"账号 {account} 的余额为 {balance}，请先到平台充值。")

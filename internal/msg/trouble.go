@@ -51,8 +51,8 @@ var (
 		"Instance {instance} went off before snipe saw the job end. To carry on from the last checkpoint, run the same command with --name {name}.",
 		"snipe 还没看到任务结束，实例 {instance} 就已关机。用同一条命令加上 --name {name} 可从最后的检查点继续。")
 	EndedUnseen = failure("ended_unseen",
-		"Instance {instance} stopped while snipe was away. If the job had ended, the chat was told how; the log is in ~/.snipe/attempts on its disk.",
-		"实例 {instance} 已在 snipe 离线期间关机。如果任务当时已结束，群里会有结果；日志在其磁盘上的 ~/.snipe/attempts。")
+		"Instance {instance} stopped while snipe was away. If the job had ended, the chat was told how; `snipe fetch {run}` brings its log and results.",
+		"实例 {instance} 已在 snipe 离线期间关机。如果任务当时已结束，群里会有结果；`snipe fetch {run}` 可取回日志和结果。")
 	RejectedAlone = failure("rejected_alone",
 		"{detail}\nsnipe is not running on your computer; `snipe resume` hunts on.",
 		"{detail}\n你电脑上的 snipe 没有在运行；执行 `snipe resume` 可继续抢卡。")

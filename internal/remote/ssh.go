@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +17,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/shell"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -32,29 +31,17 @@ type Target struct {
 	Pin     func(key string) error
 }
 
-// CommandLine is what a person would type to get there.
-func CommandLine(login provider.Login) string {
-	return fmt.Sprintf("ssh -p %d %s@%s", login.Port, login.User, login.Host)
+// CommandLine is what a person would type to get there. keyFile may be empty.
+func CommandLine(login provider.Login, keyFile string) string {
+	line := fmt.Sprintf("ssh -p %d %s@%s", login.Port, login.User, login.Host)
+	if keyFile != "" {
+		line += " -i " + shell.Quote(keyFile)
+	}
+	return line
 }
 
 // ErrHostKey is a machine that shows another key than at first contact.
 var ErrHostKey = errors.New("the host key has changed")
-
-// LoadKey reads a private key file.
-func LoadKey(path string) (ssh.Signer, error) {
-	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return nil, err
-		}
-		path = filepath.Join(home, rest)
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return ssh.ParsePrivateKey(data)
-}
 
 const (
 	loginTime = 20 * time.Second
@@ -78,7 +65,7 @@ func Dial(ctx context.Context, dial DialFunc, target Target) (*Conn, error) {
 	config := &ssh.ClientConfig{
 		User: target.User, Auth: passwordMethods(target.Password), HostKeyAlgorithms: algorithmsFor(target.HostKey),
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
-			if text := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))); shown == "" {
+			if text := PublicKey(key); shown == "" {
 				shown = text
 			} else if text != shown { // at a later key exchange
 				return ErrHostKey

@@ -1,12 +1,16 @@
 package run
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"time"
 
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/hunt"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 // announce says what the run is going to do, and for how long.
@@ -15,8 +19,23 @@ func (c *controller) announce() {
 	if len(c.Sites) > 0 {
 		c.notice(msg.WaitingAtSites.With("run", c.Name, "gpus", j.Cards(), "accounts", c.Sites))
 	}
-	if c.account != nil {
-		c.announceMarket()
+	if j.Fetches != "" {
+		c.notice(msg.Fetching.With("run", c.Name, "path", cmp.Or(j.Output, "job.log"), "instance", j.Instances))
+		return
+	}
+	for _, m := range c.markets {
+		c.announceMarket(m)
+	}
+	if currencies := c.currencies(); len(currencies) > 1 {
+		if _, ok := c.config.Rates().Convert(bidding.Money{Amount: bidding.One, Currency: currencies[0]}, currencies[1]); !ok {
+			c.notice(msg.PricesNotCompared.With("currencies", currencies))
+		}
+	}
+	if j.MaxRetries > 0 && len(c.markets) > 0 {
+		c.notice(retriesLast(j.MaxRetries, hunt.Lasts(j.MaxRetries, c.markets[0].Budget.Spacing(), j.Eager)))
+	}
+	if c.bids() && j.Checkpoint == "" && j.HasWork() {
+		c.warn(msg.SpotStartsOver.With())
 	}
 	if j.Timeout > 0 {
 		c.notice(msg.HuntsUntil.With("until", c.Created.Add(j.Timeout)))
@@ -29,22 +48,33 @@ func (c *controller) announce() {
 	}
 }
 
-func (c *controller) announceMarket() {
+func (c *controller) announceMarket(m *market) {
 	j := &c.Job
 	switch {
 	case len(c.Sites) > 0:
-		c.notice(msg.MarketJoinsLater.With("account", c.Account, "duration", j.RentAfter))
+		c.notice(msg.MarketJoinsLater.With("account", m.Name, "duration", j.RentAfter))
 	case len(j.Instances) > 0:
-		c.notice(msg.WaitingForInstance.With("run", c.Name, "instances", j.Instances, "account", c.Account))
+		c.notice(msg.WaitingForInstance.With("run", c.Name, "instances", j.Instances, "account", m.Name))
 	default:
-		c.notice(msg.Hunting.With("run", c.Name, "gpus", j.Cards(), "models", c.models, "account", c.Account))
+		c.notice(msg.Hunting.With("run", c.Name, "gpus", j.Cards(), "models", m.models, "account", m.Name))
 	}
-	if limit := c.hunter.Limit.At(c.env.Now(), j.MaxPrice); !limit.IsZero() {
-		c.notice(msg.LimitNow.With("limit", limit))
+	limit, _ := c.limitOn(m) // checked in preflight
+	if now := limit.At(c.env.Now(), bidding.Money{}); !now.IsZero() {
+		c.notice(msg.LimitNow.With("limit", now))
 	}
-	if j.MaxRetries > 0 {
-		c.notice(retriesLast(j.MaxRetries, hunt.Lasts(j.MaxRetries, c.account.Budget.Spacing(), j.Eager)))
+	if j.BidsAt(m.Provider) {
+		c.notice(msg.BidsByTariff.With("account", m.Name, "name", cmp.Or(j.Tariff, "spot")))
+	} else if j.Spot {
+		c.notice(msg.NoSpotThere.With("account", m.Name))
 	}
+	if _, timed := m.Provider.(provider.Timer); !timed && len(j.Instances) > 0 {
+		c.notice(msg.NoTimerThere.With("account", m.Name))
+	}
+}
+
+// bids reports whether the run may end up on a spot machine.
+func (c *controller) bids() bool {
+	return slices.ContainsFunc(c.markets, func(m *market) bool { return c.Job.BidsAt(m.Provider) })
 }
 
 // needsController reports whether the end of the job has work that the agent cannot do.

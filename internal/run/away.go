@@ -5,53 +5,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/gpu-snipe/snipe/checkpoint"
-	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/ledger"
-	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/provider"
 )
 
 // This file learns what became of a run while no controller drove it. It orders and stops nothing.
-
-// foundOff concludes an attempt whose machine went off by another hand: the agent's, the market's or the owner's.
-func (c *controller) foundOff(ctx context.Context, claim provider.Claim) {
-	a := c.Live()
-	switch {
-	case c.Outcome != nil || a.Rejected:
-	case a.Result != nil:
-		c.Outcome = outcomeOf(a.Result)
-	case c.finishedInStore(ctx):
-		c.Outcome = &ledger.Outcome{}
-		c.notice(msg.FinishedUnseen.With())
-	// While this process is attached, the agent leaves the machine to it.
-	case c.attached() || claim.StoppedAt.Sub(c.heard).Abs() < agent.LeaseTime && !c.heard.IsZero() || a.Phase != ledger.Running:
-		c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: msg.MachineLost.With("instance", a.Instance, "name", c.Name)}
-		c.emit(&event.Lost{Message: c.Outcome.Reason})
-	default:
-		c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: msg.EndedUnseen.With("instance", a.Instance)}
-		if c.peeking {
-			c.notice(c.Outcome.Reason)
-		} else { // it may have been lost without a word
-			c.emit(&event.Lost{Message: c.Outcome.Reason})
-		}
-	}
-	c.disconnect()
-	a.Release, a.LeftOn = false, a.Rebooted
-	c.closeAttempt(claim)
-}
-
-func (c *controller) finishedInStore(ctx context.Context) bool {
-	store, _ := c.reachableStore() // then the outcome stays unknown
-	if store == nil {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
-	defer cancel()
-	m, err := checkpoint.Latest(ctx, store, c.Name, c.ID)
-	return err == nil && m.Finished
-}
 
 // watcher looks in on one run from time to time, keeping its connection in between.
 type watcher struct {
@@ -102,15 +60,12 @@ func (w *watcher) refresh(ctx context.Context, id string) (state *ledger.State, 
 // peek takes the steps that only read.
 func (c *controller) peek(ctx context.Context) error {
 	for step := c.nextPeek(); step != nil; step = c.nextPeek() {
-		err := step(ctx)
-		off, isOff := errors.AsType[machineOff](err)
+		err := c.survive(ctx, step(ctx))
 		_, leaving := errors.AsType[departure](err)
 		switch {
 		case err == nil:
 		case errors.Is(err, errCaughtUp), leaving:
 			return nil
-		case isOff:
-			c.foundOff(ctx, off.claim)
 		case c.Live() == nil && c.committed() == nil && definite(err): // its claim has ended for good
 			c.fail(err)
 		default:

@@ -1,7 +1,10 @@
 package run
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"strings"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/budget"
@@ -21,57 +24,66 @@ const (
 
 // awaitBoot waits until the market shows the machine running with its cards.
 func (c *controller) awaitBoot(ctx context.Context) error {
-	a := c.Live()
-	_ = c.setGuard(ctx) // tried again below
+	a, m := c.Live(), c.market()
+	_, _ = c.setGuard(ctx), c.installKey(ctx) // both are tried again
 	if c.startedByUs() {
 		// No machine is up sooner, and an early listing would use up a request that a later one needs.
-		if err := clock.Sleep(ctx, a.Began.Add(c.bootPollEvery()).Sub(c.env.Now())); err != nil {
+		if err := clock.Sleep(ctx, min(a.Began.Add(m.bootPollEvery()).Sub(c.env.Now()), m.bootPollEvery())); err != nil {
 			return err
 		}
 	}
 
-	status, wasOn := "?", false
-	err := c.watchClaims(ctx, budget.Poll, bootPatience, func(claims []provider.Claim, asked time.Time) (bool, error) {
+	var last provider.Claim
+	wasOn := false
+	err := c.watchClaims(ctx, m, budget.Poll, bootPatience, func(claims []provider.Claim, asked time.Time) (bool, error) {
 		claim, listed := findClaim(claims, a.Instance)
-		a.Rebooted = rebooted(a, claim, asked)
+		a.Rebooted = rebooted(a, claim, c.env.Now())
 		var unguarded error
 		if listed {
-			if status = claim.Status; !claim.State.Off() {
+			if last = claim; !claim.State.Off() {
 				unguarded = c.setGuard(ctx)
 			}
 		}
-		switch age := asked.Sub(a.Began); {
+		switch cardless := claim.WithoutGPU && a.GPUs > 0; {
 		case ctx.Err() != nil:
 			return true, ctx.Err()
-		case claim.State == provider.Running && !claim.WithoutGPU && claim.Login.Port != 0:
+		case claim.State == provider.Running && !cardless && claim.Login.Port != 0:
 			if unguarded != nil {
 				c.warn(msg.TimerNotSet.With("instance", a.Instance, "detail", unguarded))
 			}
 			return true, c.booted(claim)
-		case claim.State == provider.Failed && (wasOn || age > staleFailure),
+		case claim.State.Off() && claim.Spot && claim.MinBid.Amount > claim.Price.Amount:
+			return true, machineOff{claim}
+		case claim.State == provider.Failed && (wasOn || asked.Sub(c.orderedAt) > staleFailure),
 			// A new instance passes through states that look stopped, and may not be listed yet.
-			(!listed || claim.State == provider.Stopped || claim.WithoutGPU) && age > settleTime:
-			c.reject(msg.BootFailed.With("status", status))
-			return true, nil
+			(!listed || claim.State == provider.Stopped || cardless) && c.settledBy(asked):
+			return true, errBootFailed
 		}
 		wasOn = wasOn || listed && !claim.State.Off()
 		return false, nil
 	})
-	if msg.WaitedInVain.Is(err) {
-		c.reject(msg.BootFailed.With("status", status))
+	if errors.Is(err, errBootFailed) || msg.WaitedInVain.Is(err) {
+		c.reject(msg.BootFailed.With("status", cmp.Or(last.Status, "?")))
 		return nil
 	}
 	return err
 }
 
+var errBootFailed = errors.New("the boot failed")
+
 func (c *controller) booted(claim provider.Claim) error {
-	a, quoted := c.Live(), c.Live().Price
-	c.login, a.SSH, a.StartedAt = &claim.Login, remote.CommandLine(claim.Login), claim.StartedAt
-	if !claim.Price.IsZero() {
-		a.Price = claim.Price
+	a, m, quoted := c.Live(), c.market(), c.Live().Price
+	c.login, a.SSH, a.StartedAt = &claim.Login, remote.CommandLine(claim.Login, m.keyFile), claim.StartedAt
+	if a.GPUs == 0 || c.Job.Fetches != "" {
+		c.enter(ledger.Connecting)
+		return nil
+	}
+	if a.Price, a.Extra = cmp.Or(claim.Price, quoted), cmp.Or(claim.DiskPrice, a.Extra); a.Spot() && !claim.Spot {
+		c.reject(msg.NotABid.With())
+		return nil
 	}
 	if c.startedByUs() && a.Price.Amount > quoted.Amount {
-		limit, err := c.limit()
+		limit, err := c.limitOn(m)
 		if err != nil {
 			return err
 		}
@@ -84,7 +96,7 @@ func (c *controller) booted(claim provider.Claim) error {
 	if claim.StopsAt.After(c.env.Now()) && (a.OwnTimer || a.Ownership == ledger.Borrowed) {
 		c.warn(msg.OwnTimerSet.With("instance", a.Instance, "time", claim.StopsAt))
 	}
-	c.enter(ledger.Connecting, &event.Acquired{Machine: c.machineOf(a.Rental), SSH: a.SSH})
+	c.enter(ledger.Connecting, &event.Acquired{Machine: machineOf(a.Account, a.Rental), SSH: a.SSH})
 	return nil
 }
 
@@ -96,16 +108,26 @@ func (c *controller) reject(reason *msg.Message) {
 
 func (c *controller) markRejected() {
 	a := c.Live()
-	// A stopped instance still counts against the account, but one that its owner has had time to use is not deleted.
+	a.Rejected, a.Release, a.Phase = true, a.Ownership == ledger.Created && c.unused(), ledger.Stopping
+}
+
+// unused reports whether nobody can have put anything on the live machine. A stopped instance
+// still counts against the account, but one that its owner has had time to use is not deleted.
+func (c *controller) unused() bool {
 	const tooSoonToUse = 3 * time.Minute
-	unused := c.watched && (a.SSH == "" && c.env.Now().Sub(a.Began) < guardTime || c.env.Now().Sub(a.Began) < tooSoonToUse)
-	a.Rejected, a.Release, a.Phase = true, a.Ownership == ledger.Created && unused, ledger.Stopping
+	a := c.Live()
+	age := c.env.Now().Sub(a.Began)
+	return c.watched && !a.JobStarted && (a.SSH == "" && age < guardTime || age < tooSoonToUse)
 }
 
 // rebooted reports whether the machine has been started again since snipe saw it come up.
 func rebooted(a *ledger.Attempt, claim provider.Claim, now time.Time) bool {
+	if a.Wakes || a.Spot() { // only its agent can tell
+		return a.Rebooted
+	}
 	// Each sign alone may fail: the port only may change, and the start's time may be missing.
-	differs := claim.WithoutGPU || remote.CommandLine(claim.Login) != a.SSH || !a.StartedAt.IsZero() && claim.StartedAt.After(a.StartedAt)
+	differs := claim.WithoutGPU != (a.GPUs == 0) || !strings.HasPrefix(a.SSH+" ", remote.CommandLine(claim.Login, "")+" ") ||
+		!a.StartedAt.IsZero() && claim.StartedAt.After(a.StartedAt)
 	timerHasRun := !a.JobStarted && !a.GuardedUntil.IsZero() && now.After(a.GuardedUntil.Add(2*time.Minute))
 	return a.Rebooted || claim.State == provider.Running && (a.SSH != "" && differs || timerHasRun)
 }

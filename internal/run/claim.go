@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/budget"
+	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/hunt"
 	"github.com/gpu-snipe/snipe/internal/ledger"
@@ -35,51 +37,62 @@ func (c *controller) hunt(ctx context.Context) error {
 func (c *controller) look(ctx context.Context) (hunt.Find, error) {
 	avoid, rejected := c.avoided()
 	usable := func(instance string) bool { return !slices.Contains(avoid, instance) }
-	if rejected >= mostBadMachines || len(c.Job.Instances) > 0 && !slices.ContainsFunc(c.Job.Instances, usable) {
+	if rejected >= mostBadMachines || len(c.Job.Instances) > 0 && !slices.ContainsFunc(c.Job.Instances, usable) ||
+		c.onlyOnDisk() && !usable(c.boundTo().Instance) {
 		return hunt.Find{}, msg.TooManyBadMachines.With("count", rejected)
 	}
-	if c.hunter == nil {
-		if err := c.openHunt(ctx, nil); err != nil {
-			return hunt.Find{}, c.leaveIfPassing(err)
-		}
+	if err := c.reopenHunt(ctx); err != nil {
+		return hunt.Find{}, err
 	}
 	if c.hunter.Avoid = avoid; c.Job.Timeout > 0 {
 		c.hunter.Deadline = c.huntBegan().Add(c.Job.Timeout)
 	}
 	c.hunter.Emit = func(body event.Body) {
-		c.Looks = c.hunter.Looks
+		c.Looks = c.hunter.Looks()
 		c.emit(body)
 		c.watchForStrays(ctx)
 	}
 	find, err := c.hunter.Next(ctx)
-	c.Looks = c.hunter.Looks
+	c.Looks = c.hunter.Looks()
 	return find, err
 }
 
+// reopenHunt rides out an outage after a loss, when nobody may be there. Someone who has just resumed the run is told instead.
+func (c *controller) reopenHunt(ctx context.Context) error {
+	for c.hunter == nil {
+		err := c.openHunt(ctx, nil)
+		if _, passing := account.Passing(err); !passing {
+			return err
+		}
+		if c.warn(msg.From(err)); !c.unattended {
+			return departure{msg.StatusFailed}
+		}
+		if c.Job.Timeout > 0 && c.env.Now().After(c.huntBegan().Add(c.Job.Timeout)) {
+			return msg.OutOfTime.With("looks", c.Looks)
+		}
+		if err := clock.Sleep(ctx, time.Minute); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (c *controller) take(ctx context.Context, find hunt.Find) error {
-	if limits := c.limits(find.Price, find.GPUs); limits.Reason != nil && limits.Left < leastUsefulTime {
-		return msg.LimitSpent.With("reason", limits.Reason)
+	m := c.marketNamed(find.Watch.Account.Name)
+	if first := c.limits(rentalOf(find)).First(); first.Reason != nil && first.Left < leastUsefulTime {
+		return msg.LimitSpent.With("reason", first.Reason)
 	}
 	if find.Running() {
 		return c.borrow(find)
 	}
 	if find.Claim != nil && find.Claim.WithoutGPU {
 		c.emit(find.Poll, &event.Notice{Message: msg.Restarting.With("instance", find.Claim.ID)})
-		if _, err := c.powerOff(ctx, find.Claim.ID, true); err != nil {
+		if _, err := c.powerOff(ctx, m, find.Claim.ID, true); err != nil {
 			return err
 		}
 		find.Poll = nil
 	}
-	return c.claim(ctx, find)
-}
-
-// leaveIfPassing keeps a resumed run open through an outage, so that it can be resumed again.
-func (c *controller) leaveIfPassing(err error) error {
-	if _, passing := account.Passing(err); !passing {
-		return err
-	}
-	c.warn(msg.From(err))
-	return departure{msg.StatusFailed}
+	return c.claim(ctx, m, find)
 }
 
 func (c *controller) avoided() (keys []string, machines int) {
@@ -95,8 +108,8 @@ func (c *controller) avoided() (keys []string, machines int) {
 }
 
 // claim makes the one call that spends money.
-func (c *controller) claim(ctx context.Context, find hunt.Find) error {
-	slot, err := c.account.Budget.Reserve(ctx, budget.Order)
+func (c *controller) claim(ctx context.Context, m *market, find hunt.Find) error {
+	slot, err := m.Budget.Reserve(ctx, budget.Order)
 	if err != nil {
 		return err
 	}
@@ -105,82 +118,134 @@ func (c *controller) claim(ctx context.Context, find hunt.Find) error {
 		seen = append(seen, find.Poll)
 	}
 	// The wait for the slot may have crossed into another period of the tariff.
-	if !c.hunter.Limit.Allows(c.env.Now(), find.Price) {
+	now, limit := c.env.Now(), find.Watch.Limit
+	if find.GPUs > 0 && !limit.Allows(now, find.Price) {
 		c.emit(seen...)
 		c.hunter.Missed(find)
 		return nil
 	}
+	if find.Spot {
+		find.Bid = limit.At(now, find.Price)
+	}
+	if err := c.intend(m, find, now); err != nil {
+		return err
+	}
+	// Once it leaves, not even Ctrl-C gives up on the answer.
+	id, err := c.order(context.WithoutCancel(slot), m, find)
+	c.emit(seen...)
+	if err == nil {
+		m.refusals = 0
+		c.won(id, find.Claim != nil && find.Claim.StopsAt.After(c.env.Now()))
+		return nil
+	}
+	return c.notWon(ctx, m, find, id, err)
+}
 
+// intend writes the call down. If that fails, the call is not made.
+func (c *controller) intend(m *market, find hunt.Find, now time.Time) error {
 	previous := c.Intent
-	c.Intent = &ledger.Intent{Number: 1, Created: c.env.Now(), Rental: rentalOf(find), State: ledger.Unsettled}
+	c.Intent = &ledger.Intent{Number: 1, Created: now, Account: m.Name, Rental: rentalOf(find), State: ledger.Unsettled}
 	if previous != nil {
 		c.Intent.Number += previous.Number
 	}
 	if find.Claim == nil {
-		c.Intent.Name, c.Intent.Existing = fmt.Sprintf("snipe-%s-%d", c.ID, c.Intent.Number), slices.Clone(c.existing)
+		c.Intent.Name, c.Intent.Existing = orderName(c.ID, c.Intent.Number), slices.Clone(m.existing)
 	}
 	if err := c.env.Ledger.Save(c.State); err != nil {
 		c.Intent = previous
 		return msg.LedgerWriteFailed.With("detail", err)
 	}
+	c.orderedAt = time.Now()
+	return nil
+}
 
-	// Once it leaves, not even Ctrl-C gives up on the answer.
-	slot, id := context.WithoutCancel(slot), c.Intent.Instance
-	if find.Claim == nil {
-		id, err = c.search.Acquire(slot, find.Offer, c.Intent.Name)
-	} else {
-		err = c.account.Provider.(provider.Starter).Start(slot, id) //nolint:forcetypeassert // checked in openInstances
+func orderName(run string, intent int) string { return fmt.Sprintf("snipe-%s-%d", run, intent) }
+
+//nolint:forcetypeassert // openInstances has seen to the abilities that a find needs
+func (c *controller) order(ctx context.Context, m *market, find hunt.Find) (id string, err error) {
+	switch {
+	case find.Claim == nil:
+		return m.search.Acquire(ctx, find.Offer, c.Intent.Name)
+	case find.GPUs == 0:
+		return find.Claim.ID, m.Provider.(provider.CPUStarter).StartWithoutGPU(ctx, find.Claim.ID)
+	case find.Spot && find.Bid != find.Claim.Price:
+		if err := m.Provider.(provider.Bidder).SetBid(ctx, *find.Claim, find.Bid); err != nil {
+			return "", err
+		}
 	}
-	c.emit(seen...)
-	if err == nil {
-		c.refusals = 0
-		c.won(id, find.Claim != nil && find.Claim.StopsAt.After(c.env.Now()))
-		return nil
-	}
-	return c.notWon(find, err)
+	return find.Claim.ID, m.Provider.(provider.Starter).Start(ctx, find.Claim.ID)
 }
 
 func (c *controller) won(id string, ownTimer bool) {
-	attempt := ledger.Attempt{Phase: ledger.Booting, Rental: c.Intent.Rental, Ownership: ledger.Created, Began: c.Intent.Created, OwnTimer: ownTimer}
+	attempt := c.attemptFor(id)
+	attempt.OwnTimer = ownTimer
+	c.begin(attempt, &event.Ordered{Machine: machineOf(attempt.Account, attempt.Rental), Image: attempt.Image})
+}
+
+// attemptFor settles the intent as having made, or started, that instance.
+func (c *controller) attemptFor(id string) ledger.Attempt {
+	intent := c.Intent
+	attempt := ledger.Attempt{Phase: ledger.Booting, Account: intent.Account, Rental: intent.Rental, Ownership: ledger.Created, Began: intent.Created}
 	if attempt.Instance != "" {
 		attempt.Ownership = ledger.PoweredOn
 	}
-	c.Intent.State, attempt.Instance = ledger.Won, id
-	c.existing = append(c.existing, id)
-	c.begin(attempt, &event.Ordered{Machine: c.machineOf(attempt.Rental), Image: attempt.Image})
+	m := c.marketNamed(intent.Account)
+	intent.State, attempt.Instance, m.existing = ledger.Won, id, append(m.existing, id)
+	return attempt
 }
 
 func (c *controller) begin(attempt ledger.Attempt, body event.Body) {
-	attempt.Number, attempt.Account = c.nextAttempt(), c.Account
+	if attempt.Number = c.nextAttempt(); attempt.Spot() {
+		attempt.BidAt, attempt.Ceiling = attempt.Began, c.ceiling(c.marketNamed(attempt.Account), attempt.Price)
+	}
 	c.Attempts = append(c.Attempts, attempt)
-	c.login, c.heard, c.watched = nil, time.Time{}, c.hunter != nil
+	c.contact = contact{watched: c.hunter != nil}
 	c.emit(body)
 }
 
-func (c *controller) notWon(find hunt.Find, err error) error {
-	if !provider.Undone(err) {
-		c.refusals++
+func (c *controller) notWon(ctx context.Context, m *market, find hunt.Find, id string, err error) error {
+	switch {
+	case find.Claim == nil && id != "":
+		c.hunter.Missed(find)
+		left := c.attemptFor(id)
+		left.Phase, left.Release, left.OffSince = ledger.Stopping, true, left.Began
+		c.begin(left, &event.Notice{Message: msg.RefusalLeft.With("detail", err, "instance", id)})
+		return nil
+	case errors.Is(err, provider.ErrQueued), provider.Undone(err) && find.Claim != nil && find.Spot: // a raised bid alone may wake it
+		if err := c.withdrawStart(ctx, m); err != nil {
+			return err
+		}
+		if errors.Is(err, provider.ErrQueued) {
+			err = provider.ErrNoCapacity
+		}
+	case !provider.Undone(err):
+		m.refusals++
 		c.hunter.Missed(find)
 		c.warn(msg.OutcomeUnknown.With("detail", err, "duration", settleTime))
 		return nil
 	}
 	c.Intent.State = ledger.Refused
+	return c.refused(m, find, err)
+}
+
+// refused decides whether an account that said no is worth asking again.
+func (c *controller) refused(m *market, find hunt.Find, err error) error {
 	retryAfter, passing := account.Passing(err)
 	switch {
 	case passing:
-		c.hunter.Failed(err, retryAfter)
+		c.hunter.Failed(find.Watch, err, retryAfter)
 		return nil
 	case errors.Is(err, provider.ErrNoCapacity):
-		c.refusals = 0
+		m.refusals = 0
 	case errors.Is(err, provider.ErrCredentials), errors.Is(err, provider.ErrNoFunds):
-		return err
+		return c.hunter.Drop(find.Watch, err)
 	default:
 		// A full host may refuse in generic words. If the next look finds it full, it was a race.
-		if find.Poll != nil && find.Poll.Look != c.refusedAt+1 {
-			c.refusals = 0
+		if find.Poll != nil && find.Poll.Look != m.refusedAt+1 {
+			m.refusals = 0
 		}
-		if c.refusals, c.refusedAt = c.refusals+1, c.Looks; c.refusals >= mostRefusals {
-			return err
+		if m.refusals, m.refusedAt = m.refusals+1, find.Watch.Looks; m.refusals >= mostRefusals {
+			return c.hunter.Drop(find.Watch, err)
 		}
 	}
 	c.hunter.Missed(find)
@@ -188,40 +253,30 @@ func (c *controller) notWon(find hunt.Find, err error) error {
 	return nil
 }
 
-// borrow uses an instance that was already on. It is snipe's to stop only if an earlier run is still holding it.
-func (c *controller) borrow(find hunt.Find) error {
-	attempt := ledger.Attempt{Phase: ledger.Booting, Rental: rentalOf(find), Ownership: ledger.Borrowed, Began: c.env.Now()}
-	others, err := c.runsOn(attempt.Instance)
-	if err != nil {
-		return err
+// withdrawStart cancels a power-on that the market may still be holding in its queue.
+// Until it has, the intent stays unsettled, so that another process would see to it.
+func (c *controller) withdrawStart(ctx context.Context, m *market) error {
+	id := c.Intent.Instance
+	if err := m.Provider.Stop(budget.For(ctx, budget.Stop), id); err == nil || ctx.Err() != nil {
+		return ctx.Err()
 	}
-	for _, other := range others {
-		if held := handOn(c.env, other.ID, *find.Claim); held {
-			attempt.Ownership = ledger.Inherited
-		}
+	if _, err := c.powerOff(ctx, m, id, true); err != nil && ctx.Err() == nil {
+		c.emit(&event.Billing{Instance: id, Reason: msg.StartNotWithdrawn.With("instance", id, "detail", err)})
+		return departure{msg.StatusFailed}
 	}
-	c.emit(find.Poll)
-	c.begin(attempt, &event.Notice{Message: msg.AlreadyOn.With("instance", attempt.Instance)})
-	return nil
+	return ctx.Err()
 }
 
-// handOn closes an earlier run that left the instance on, so that stopping it cannot end this one's job.
-// It reports whether that run was only holding the instance.
-func handOn(env *Env, run string, claim provider.Claim) (held bool) {
-	lock, _ := env.Ledger.TryLock(run) // without it the instance is merely borrowed
-	if lock == nil {
-		return false
+func rentalOf(find hunt.Find) ledger.Rental {
+	rental := ledger.Rental{
+		Host: find.Host, Region: find.Region, GPU: find.Model.Name, GPUs: find.GPUs,
+		MemoryMiB: int(find.Model.MemoryBytes >> 20), Image: find.Image, Price: cmp.Or(find.Bid, find.Price), Extra: find.DiskPrice,
 	}
-	defer lock.Close()
-	state, err := env.Ledger.Find(run)
-	if err != nil {
-		return false
+	if find.Spot {
+		rental.MinBid = find.Price
 	}
-	a, now := state.Live(), env.Now()
-	if a == nil || a.Phase != ledger.Kept {
-		return false
+	if find.Claim != nil {
+		rental.Instance = find.Claim.ID
 	}
-	held = now.Before(a.HoldUntil) && !rebooted(a, claim, now)
-	a.Phase, a.Ended, a.LeftOn, state.Closed = ledger.Closed, now, true, now
-	return errors.Join(env.Ledger.Save(state), env.Ledger.DropPrivate(run)) == nil && held
+	return rental
 }

@@ -8,27 +8,25 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
-	"github.com/gpu-snipe/snipe/internal/hunt"
 	"github.com/gpu-snipe/snipe/internal/job"
-	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // Start sees a new run through and returns its exit status. An error means that the run
 // never began; later trouble is in the events and the status.
 func Start(ctx context.Context, env *Env, j job.Job) (int, error) {
-	return start(ctx, env, j, false)
+	return start(ctx, env, j, false, "")
 }
 
 // DryRun runs preflight, looks, and shows what would be taken.
 func DryRun(ctx context.Context, env *Env, j job.Job) (int, error) {
-	return start(ctx, env, j, true)
+	return start(ctx, env, j, true, "")
 }
 
-func start(ctx context.Context, env *Env, j job.Job, dryRun bool) (int, error) {
+func start(ctx context.Context, env *Env, j job.Job, dryRun bool, configPath string) (int, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c, err := newRun(env, j)
+	c, err := newRun(env, j, configPath)
 	if err != nil {
 		return 0, err
 	}
@@ -63,7 +61,7 @@ func (c *controller) survey(ctx context.Context) error {
 	}
 	find, err := c.hunter.Survey(ctx, dryRunPages)
 	if err == nil {
-		c.emit(find.Poll, &event.Offer{Machine: c.machineOf(rentalOf(find)), Host: find.Host, Image: find.Image})
+		c.emit(&event.Offer{Machine: machineOf(find.Watch.Account.Name, rentalOf(find)), Host: find.Host, Image: find.Image})
 	}
 	return err
 }
@@ -86,7 +84,7 @@ func (c *controller) surveySites(ctx context.Context) (found bool, err error) {
 			return true, nil
 		}
 	}
-	if c.account == nil {
+	if len(c.markets) == 0 {
 		return false, msg.NothingToTake.With()
 	}
 	return false, nil
@@ -113,6 +111,9 @@ func Resume(ctx context.Context, env *Env, ref string, detach bool) (int, error)
 	}
 	c.Job.Detach = detach
 	c.notice(msg.Resuming.With("run", c.Name))
+	if c.Outcome != nil && msg.MayBeOurs.Is(c.Outcome.Reason) { // the process that learned of it may have died before it could say so
+		c.emit(&event.Billing{Instance: c.Outcome.Reason.Fields["instance"], Reason: c.Outcome.Reason})
+	}
 	return c.drive(ctx), nil
 }
 
@@ -183,15 +184,4 @@ func lockRun(ctx context.Context, env *Env, id string) (io.Closer, error) {
 		}
 	}
 	return nil, msg.RunIsDriven.With("run", id)
-}
-
-func rentalOf(find hunt.Find) ledger.Rental {
-	rental := ledger.Rental{
-		Host: find.Host, Region: find.Region, GPU: find.Model.Name, GPUs: find.GPUs,
-		MemoryMiB: int(find.Model.MemoryBytes >> 20), Image: find.Image, Price: find.Price,
-	}
-	if find.Claim != nil {
-		rental.Instance = find.Claim.ID
-	}
-	return rental
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/clock"
@@ -71,8 +70,10 @@ func (c *controller) field() (seats []*seat, market bool) {
 	}
 	if s := c.seatOf(lastWorked(c.State)); s != nil && !portable {
 		return []*seat{s}, false
+	} else if c.boundTo() != nil {
+		return nil, true
 	}
-	return slices.DeleteFunc(slices.Clone(c.seats), func(s *seat) bool { return s.out != nil }), c.account != nil && c.Pinned == nil
+	return slices.DeleteFunc(slices.Clone(c.seats), func(s *seat) bool { return s.out != nil }), len(c.markets) > 0 && c.Pinned == nil
 }
 
 // finish is how a competitor's part in a contest ended.
@@ -116,7 +117,7 @@ func (c *controller) compete(ctx context.Context) error {
 
 func (c *controller) terms(sole, market bool) (terms, error) {
 	spec, err := c.baseSpec(c.nextAttempt())
-	spec.Limits = c.limits(bidding.Money{}, 0)
+	spec.Limits = c.limits(ledger.Rental{})
 	spec.Shared = &agent.Shared{Want: c.Job.Want(), Container: c.Job.Container}
 	if worked := lastWorked(c.State); worked != nil {
 		spec.Shared.Want.Min, spec.Shared.Want.Max = worked.GPUs, worked.GPUs
@@ -236,7 +237,7 @@ func (c *controller) beginShared(s *seat, update agent.Update) {
 		Began:  update.Event.Time, SSH: acquired.SSH, Dir: s.claim.Dir, EventsRead: s.claim.EventsRead,
 	})
 	c.disconnect()
-	c.link, s.link, c.heard = s.link, nil, time.Time{}
+	c.contact, s.link = contact{link: s.link}, nil
 	e := c.stamp(acquired)
 	e.Time = update.Event.Time
 	if c.commit(e); !update.Told {
@@ -304,7 +305,7 @@ func (c *controller) vetSites(ctx context.Context) error {
 		switch {
 		case f.err == nil || ctx.Err() != nil:
 			return ctx.Err()
-		case left == 0 && c.account == nil:
+		case left == 0 && len(c.markets) == 0:
 			return atSite(f.seat, f.err)
 		case definite(f.err):
 			f.seat.out = f.err

@@ -9,12 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/crypto/ssh"
-
-	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/account"
-	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/config"
 	"github.com/gpu-snipe/snipe/internal/event"
@@ -22,8 +18,6 @@ import (
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/remote"
-	"github.com/gpu-snipe/snipe/provider"
 )
 
 // chatPatience is all that a dead webhook can add to the end of a command.
@@ -35,19 +29,16 @@ type controller struct {
 	env *Env
 
 	config   *config.Config
-	account  *account.Account // the market, or nil
-	key      ssh.Signer
+	markets  []*market
 	channels []chat.Channel
 	chat     *chat.Sender
 
 	// sameDisk is the attempt whose machine holds the only checkpoints, if the run carries on from such.
 	sameDisk *ledger.Attempt
 
-	// These are set by openHunt.
-	hunter              *hunt.Hunt
-	search              provider.Search
-	models, existing    []string
-	refusals, refusedAt int // how many in a row, and at which look the last
+	hunter *hunt.Hunt // nil until openHunt
+	// unattended is set once the run has gone on by itself after a loss.
+	unattended bool
 
 	seats       []*seat
 	claimCount  atomic.Int64
@@ -55,23 +46,18 @@ type controller struct {
 	// peeking is set for a controller that only catches up, and waits for nothing.
 	peeking bool
 
-	// These belong to the live attempt.
-	login *provider.Login
-	link  agent.Link
-	heard time.Time // the last sign of its agent in this process
-	// watched is set if this process made the order.
-	watched bool
+	contact
 
-	strays map[string]bool // instances that void orders made after all
-	// listedAt is when the account was last listed, and voidAt when an order last came to nothing.
-	listedAt, voidAt time.Time
-	letSleep         func()
-	recorded         atomic.Bool // the run is in the ledger
-	ledgerAlarm      sync.Once
+	// orderedAt is when the latest order left, or else when this process took the run up. It is monotonic.
+	orderedAt   time.Time
+	strays      map[string]bool // those that have been reported
+	letSleep    func()
+	recorded    atomic.Bool // the run is in the ledger
+	ledgerAlarm sync.Once
 }
 
-func newRun(env *Env, j job.Job) (*controller, error) {
-	cfg, err := env.Config("")
+func newRun(env *Env, j job.Job, configPath string) (*controller, error) {
+	cfg, err := env.Config(configPath)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +72,7 @@ func newRun(env *Env, j job.Job) (*controller, error) {
 	if err != nil {
 		return nil, err
 	}
-	run := ledger.Run{ID: id, Name: cmp.Or(j.Name, id), Created: env.Now(), Config: cfg.Path, Account: cmp.Or(places.Markets...), Job: j}
+	run := ledger.Run{ID: id, Name: cmp.Or(j.Name, id), Created: env.Now(), Config: cfg.Path, Markets: places.Markets, Job: j}
 	for _, site := range places.Sites {
 		run.Sites = slices.Compact(append(run.Sites, site.Account))
 	}
@@ -115,6 +101,7 @@ func reopen(env *Env, id string) (*controller, error) {
 		return nil, err
 	}
 	c.recorded.Store(true)
+	c.noteVoidOrders()
 	if err := c.openChat(); err != nil { // a broken channel must not keep anyone from stopping a machine
 		c.show(c.stamp(&event.Warning{Message: msg.From(err)}))
 	}
@@ -122,7 +109,7 @@ func reopen(env *Env, id string) (*controller, error) {
 }
 
 func newController(env *Env, cfg *config.Config, state *ledger.State) (c *controller, err error) {
-	c = &controller{State: state, env: env, config: cfg, strays: map[string]bool{}, letSleep: func() {}}
+	c = &controller{State: state, env: env, config: cfg, orderedAt: time.Now(), strays: map[string]bool{}, letSleep: func() {}}
 	if len(state.Sites) > 0 {
 		places, err := account.Choose(cfg, env.Drivers, state.Sites)
 		if err != nil {
@@ -132,18 +119,20 @@ func newController(env *Env, cfg *config.Config, state *ledger.State) (c *contro
 			return nil, msg.HostNotConfigured.With("host", state.Live().Host, "account", state.Live().Account)
 		}
 	}
-	if state.Account == "" {
-		return c, nil
-	}
-	if c.account, err = env.OpenAccount(cfg, state.Account, c.aside); err != nil {
-		return nil, err
-	}
-	if path := c.account.Config.SSHKey; path != "" {
-		if c.key, err = remote.LoadKey(path); err != nil {
-			return nil, msg.BadSSHKey.With("account", state.Account, "detail", err)
+	for _, name := range state.Markets {
+		m, err := c.openMarket(name)
+		// An account that has lost its token must not keep anyone from stopping a machine on another.
+		if err != nil && (len(state.Attempts) == 0 || usedMarket(state, name)) {
+			return nil, err
+		} else if err == nil {
+			c.markets = append(c.markets, m)
 		}
 	}
 	return c, nil
+}
+
+func usedMarket(state *ledger.State, name string) bool {
+	return state.Intent != nil && state.Intent.Account == name || slices.ContainsFunc(state.Attempts, func(a ledger.Attempt) bool { return a.Account == name })
 }
 
 func (c *controller) openChat() (err error) {
@@ -164,26 +153,9 @@ func (c *controller) close() {
 	c.chat.Close(chatPatience)
 }
 
-func (c *controller) traits() provider.Traits {
-	if c.account == nil {
-		return provider.Traits{}
-	}
-	return c.account.Provider.Traits()
-}
-
-func (c *controller) limit() (bidding.Limit, error) { return c.Job.Limit(c.traits().Currency) }
-
-// explain gives the market's errors their remedies.
-func (c *controller) explain(err error) error {
-	if c.account == nil {
-		return err
-	}
-	return c.account.Explain(err)
-}
-
 // store returns the job's store, or nil if it needs none.
 func (c *controller) store() (*checkpoint.StoreConfig, error) {
-	if c.Job.Store == "" || c.Job.Checkpoint == "" && c.Job.Output == "" {
+	if c.Job.Store == "" || c.Job.Checkpoint == "" && c.Job.Output == "" && !c.Job.Spot {
 		return nil, nil // no store is no error
 	}
 	store, err := c.config.Store(c.Job.Store)
@@ -196,7 +168,7 @@ func (c *controller) origin(attempt int) checkpoint.Origin {
 
 // drive takes steps until the run is over or has to be left, and returns the exit status.
 func (c *controller) drive(ctx context.Context) int {
-	if a := c.Live(); c.config.KeepAwake() && c.hasRemotePlace() && (a == nil || a.Phase != ledger.Running) {
+	if a := c.Live(); c.config.KeepAwake() && c.hasRemotePlace() && (a == nil || a.Phase != ledger.Running || a.Spot()) {
 		c.letSleep = sync.OnceFunc(c.env.KeepAwake())
 	}
 	for {
@@ -207,7 +179,7 @@ func (c *controller) drive(ctx context.Context) int {
 		if c.Live() != nil || c.Outcome != nil {
 			c.withdrawLosers(ctx)
 		}
-		err := c.interruptible(ctx, step)
+		err := c.interruptible(ctx, func(ctx context.Context) error { return c.survive(ctx, step(ctx)) })
 		if signal, ok := errors.AsType[interruption](err); ok {
 			err = c.onSignal(ctx, signal.Signal)
 		}
@@ -231,6 +203,17 @@ func (c *controller) drive(ctx context.Context) int {
 	}
 }
 
+// survive deals with a step that has found its machine gone, and passes any other error on.
+func (c *controller) survive(ctx context.Context, err error) error {
+	if off, ok := errors.AsType[machineOff](err); ok {
+		return c.foundOff(ctx, off.claim)
+	} else if silent, ok := errors.AsType[machineSilent](err); ok {
+		c.giveUpSilent(ctx, silent)
+		return nil
+	}
+	return err
+}
+
 // nextStep returns nil when nothing is left to do.
 func (c *controller) nextStep() func(context.Context) error {
 	a := c.Live()
@@ -251,6 +234,9 @@ func (c *controller) nextStep() func(context.Context) error {
 }
 
 func (c *controller) stepFor(phase ledger.Phase) func(context.Context) error {
+	if c.Job.Fetches != "" && phase == ledger.Sending {
+		return c.retrieve
+	}
 	return map[ledger.Phase]func(context.Context) error{
 		ledger.Booting: c.awaitBoot, ledger.Connecting: c.startAgent, ledger.Verifying: c.follow, ledger.Sending: c.send,
 		ledger.Running: c.follow, ledger.Delivering: c.deliver, ledger.Stopping: c.stop, ledger.Kept: c.leaveOn,
@@ -258,7 +244,7 @@ func (c *controller) stepFor(phase ledger.Phase) func(context.Context) error {
 }
 
 func (c *controller) hasRemotePlace() bool {
-	return c.account != nil || slices.ContainsFunc(c.seats, func(s *seat) bool { return s.Host != "" })
+	return len(c.markets) > 0 || slices.ContainsFunc(c.seats, func(s *seat) bool { return s.Host != "" })
 }
 
 // inForeground reports whether the live attempt's job is a child of this process.

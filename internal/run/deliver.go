@@ -24,6 +24,11 @@ func (c *controller) deliver(ctx context.Context) error {
 		c.closeShared()
 		return nil
 	}
+	if a.Claim == 0 && a.Result.Ending == event.Terminated && !c.StopRequested && c.mayStop() {
+		_, _ = c.takeOver(ctx) // else the agent tells the chat too
+		c.lose(ctx, msg.WasTerminated.With("instance", a.Instance))
+		return nil
+	}
 	undelivered := c.collect(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -33,17 +38,34 @@ func (c *controller) deliver(ctx context.Context) error {
 		c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: undelivered}
 	}
 
-	var fate *msg.Message
+	c.Collected = undelivered == nil && c.Job.Output != ""
+	var fate, disk *msg.Message
 	if a.Claim == 0 {
 		fate = c.decideFate(off, undelivered == nil)
 	}
+	if a.Ownership == ledger.Created && !a.Release {
+		disk = agent.DiskBill(a.Instance, c.ID, a.Extra)
+	}
 	if tell {
-		c.chat.Tell(c.stamp(a.Result), undelivered, fate)
+		c.chat.Tell(c.stamp(a.Result), undelivered, c.howToFetch(), fate, disk)
 	}
 	if c.commit(); a.Claim != 0 {
 		c.closeShared()
 	}
 	return nil
+}
+
+// howToFetch returns nil unless results stay on the live machine.
+func (c *controller) howToFetch() *msg.Message {
+	a := c.Live()
+	if !holdsResults(c.State, a.Instance) {
+		return nil
+	}
+	stays := msg.ResultsUncollected.With("run", c.ID, "instance", a.Instance)
+	if lasts := c.market().traits().DiskLasts; lasts > 0 && a.Phase == ledger.Stopping {
+		return msg.ResultsUntil.With("results", stays, "time", c.env.Now().Add(lasts).Local())
+	}
+	return stays
 }
 
 // collect fetches the results, and returns why they are not here, if they should be.
@@ -117,14 +139,15 @@ func (c *controller) fetchOutput(ctx context.Context) error {
 		got, err = client.Fetch(ctx, c.Live().Dir, c.Job.Output, c.Job.OutputTo)
 		return err
 	})
-	switch {
-	case err != nil:
-		return err
-	case got.Files == 0 && c.Live().Result.Succeeded():
+	return cmp.Or(err, c.sayReceived(got, c.Job.OutputTo, c.Live().Result.Succeeded()))
+}
+
+func (c *controller) sayReceived(got transfer.Received, dir string, expected bool) error {
+	if got.Files > 0 {
+		c.notice(msg.Fetched.With("files", got.Files, "size", event.Bytes(got.Bytes), "dir", dir))
+	} else if expected {
 		// The results may be somewhere else on the disk, so this must not count as delivered.
 		return errors.New("the job left no files there")
-	case got.Files > 0:
-		c.notice(msg.Fetched.With("files", got.Files, "size", event.Bytes(got.Bytes), "dir", c.Job.OutputTo))
 	}
 	if got.Aside != "" {
 		c.notice(msg.FilesSetAside.With("dir", got.Aside))
@@ -152,7 +175,7 @@ func (c *controller) mayStop() bool {
 	switch a := c.Live(); {
 	case c.startedByUs():
 		return true
-	case a.Rebooted || a.Rejected || a.Claim != 0: // cards that are in use may be in its owner's
+	case a.Rebooted || a.Rejected || a.Claim != 0 || c.Job.Fetches != "": // cards that are in use may be in its owner's
 		return false
 	default:
 		return a.Ownership == ledger.Inherited || c.Job.Then == job.Stop

@@ -124,16 +124,18 @@ func TestSilenceOnSSHLosesNothingAndRentsNothing(t *testing.T) {
 func TestAnUnfinishedRunCarriesOnAndAFinishedOneDoesNot(t *testing.T) {
 	simulate(t, hosts(host(hostA)), func(w *world) {
 		const named = "--type 4090 --name exp --checkpoint out --store bucket --every 150s "
-		time.AfterFunc(330*time.Second, func() { w.market.PowerOff(w.market.Instances()[0].ID) })
-		w.snipe(msg.StatusFailed, named+"-- train 6")
-		w.wantSaid("went off before snipe saw the job end")
+		w.snipe(0, named+"--detach -- train 6")
+		time.Sleep(time.Until(w.seen("started")[0].Time.Add(250 * time.Second)))
+		w.market.PowerOff(w.market.Instances()[0].ID)
+		time.Sleep(time.Minute)
+		w.must(Stop(w.Context(), w.env, ""))
 
 		w.refused(msg.NameOtherCommand, named+"-- train 7")
 		w.snipe(0, named+"-- train 6")
 		w.refused(msg.NameFinished, named+"-- train 6")
 		w.snipe(0, named+"--from exp -- train 8")
 		w.snipe(0, named+"--fresh -- train 2")
-		if got := w.output(); got != "1 2 3 4 "+"3 4 5 6 "+"7 8 "+"1 2 " {
+		if got := w.output(); got != "3 4 5 6 "+"7 8 "+"1 2 " {
 			w.Errorf("epochs: %s", got)
 		}
 	})
@@ -317,8 +319,10 @@ func TestAFreshStartStaysFreshIfItSavedNothing(t *testing.T) {
 	simulate(t, hosts(host(hostA)), func(w *world) {
 		const named = "--type 4090 --name exp --checkpoint out --store bucket "
 		w.snipe(1, named+"-- train 3 1")
-		time.AfterFunc(150*time.Second, func() { w.market.PowerOff(w.market.Instances()[1].ID) })
-		w.snipe(msg.StatusFailed, named+"--fresh -- train 3 1")
+		w.snipe(0, named+"--fresh --detach -- train 3 1")
+		w.market.PowerOff(w.market.Instances()[1].ID)
+		time.Sleep(time.Minute)
+		w.must(Stop(w.Context(), w.env, ""))
 		before := w.output()
 		w.snipe(1, named+"-- train 3 1")
 		if got := strings.TrimPrefix(w.output(), before); !strings.HasPrefix(got, "1 2 3") {

@@ -33,6 +33,8 @@ type Env struct {
 	Random func() float64
 	// Transport carries requests to markets and chats.
 	Transport http.RoundTripper
+	// StoreTransport is nil for one that suits large transfers.
+	StoreTransport http.RoundTripper
 	// Connect logs in to a machine and makes sure that the agent's executable is on it.
 	Connect func(ctx context.Context, target remote.Target, progress func(sent, total int64)) (agent.Link, error)
 	// Reach does the same for a site, which may be this computer.

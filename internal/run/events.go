@@ -70,6 +70,6 @@ func (c *controller) enter(phase ledger.Phase, bodies ...event.Body) {
 	c.emit(bodies...)
 }
 
-func (c *controller) machineOf(r ledger.Rental) event.Machine {
-	return event.Machine{Account: c.Account, Instance: r.Instance, Region: r.Region, GPU: r.GPU, GPUs: r.GPUs, Price: event.Price(r.Price)}
+func machineOf(account string, r ledger.Rental) event.Machine {
+	return event.Machine{Account: account, Instance: r.Instance, Region: r.Region, GPU: r.GPU, GPUs: r.GPUs, Price: event.Price(r.Price), Spot: r.Spot()}
 }

@@ -2,7 +2,9 @@ package run
 
 import (
 	"context"
+	"io"
 	"os"
+	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/event"
@@ -22,16 +24,16 @@ type feed struct {
 
 // openFeed goes on where this computer's copy of the log ends.
 func (c *controller) openFeed() *feed {
-	f := &feed{c: c}
-	var err error
-	if f.log, err = os.OpenFile(c.env.Ledger.LogPath(c.ID, c.Live().Folder(c.ID)), os.O_CREATE|os.O_WRONLY, 0o600); err == nil {
-		var info os.FileInfo
-		if info, err = f.log.Stat(); err == nil {
-			f.logged = info.Size()
-		}
-	}
+	log, size, err := openLog(c.env.Ledger.LogPath(c.ID, c.Live().Folder(c.ID)))
 	c.checkWrite(err)
-	return f
+	return &feed{c: c, log: log, logged: size}
+}
+
+func openLog(path string) (log *os.File, size int64, err error) {
+	if log, err = os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600); err == nil {
+		size, err = log.Seek(0, io.SeekEnd)
+	}
+	return log, size, err
 }
 
 func (f *feed) close() { _ = f.log.Close() } // every write was checked
@@ -65,6 +67,9 @@ func (f *feed) take(ctx context.Context, update agent.Update) (last bool) {
 		a.EventsRead = update.Next.Events
 		c.apply(*update.Event)
 		c.commit(*update.Event)
+		if _, woke := update.Event.Body.(*event.Woke); woke {
+			_ = c.sendLimits(ctx, c.client(), a) // else it stops early
+		}
 		if _, warning := update.Event.Body.(*event.Warning); warning && !update.Told {
 			c.chat.Tell(*update.Event)
 		}
@@ -77,7 +82,11 @@ func (c *controller) apply(e event.Event) {
 	a := c.Live()
 	switch body := e.Body.(type) {
 	case *event.Verified:
-		a.Phase = ledger.Sending
+		if a.Phase == ledger.Verifying { // else it has woken
+			a.Phase = ledger.Sending
+		}
+	case *event.Woke:
+		a.Pauses, a.OffSince = append(a.Pauses, ledger.Pause{From: e.Time.Add(-body.Off.Duration()), To: e.Time}), time.Time{}
 	case *event.Rejected:
 		c.markRejected()
 	case *event.Started:

@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
@@ -26,18 +25,17 @@ func (c *controller) follow(ctx context.Context) error {
 		patience = stopPatience
 	case c.dueToDetach():
 		return c.detach(ctx, 0)
-	case !c.needsController():
+	case !c.needsController() && !a.Spot():
 		c.letSleep()
 	}
 
 	feed := c.openFeed()
 	defer feed.close()
 	err := c.withAgent(ctx, patience, func(client agent.Client) error { return c.relay(ctx, client, feed) })
-	_, off := errors.AsType[machineOff](err)
 	switch {
 	case err == nil:
 		return c.afterFeed(ctx, feed.gone)
-	case c.peeking, off, ctx.Err() != nil, phase == ledger.Verifying:
+	case c.peeking, machineGone(err), ctx.Err() != nil, phase == ledger.Verifying:
 		return err
 	case c.StopRequested:
 		return msg.StoppedUnheard.With("detail", err)
@@ -49,7 +47,7 @@ func (c *controller) follow(ctx context.Context) error {
 
 func (c *controller) dueToDetach() bool {
 	a := c.Live()
-	return c.Job.Detach && a.JobStarted && a.Phase == ledger.Running && !c.StopRequested
+	return c.Job.Detach && a.JobStarted && a.Phase == ledger.Running && !c.StopRequested && (a.Claim != 0 || !c.heard.IsZero())
 }
 
 func (c *controller) relay(ctx context.Context, client agent.Client, feed *feed) error {
@@ -58,12 +56,22 @@ func (c *controller) relay(ctx context.Context, client agent.Client, feed *feed)
 			return err
 		}
 	}
-	phase := c.Live().Phase
+	phase, handled, backlog := c.Live().Phase, time.Now(), false
 	return c.listen(ctx, client, feed.offsets, func(update agent.Update) (bool, error) {
+		began := time.Now()
+		// After a stall at this end, what comes at once is old news.
+		backlog = backlog && began.Sub(handled) < time.Second
+		defer func() { handled, backlog = time.Now(), backlog || time.Since(began) > agent.LeaseTime/2 }()
 		if !update.Gone && !c.peeking {
 			c.heard = c.env.Now()
 		}
-		c.watchForStrays(ctx)
+		if update.Quiet() && !c.peeking {
+			if !backlog {
+				c.working, c.onWhileSilent = c.env.Now(), false
+			}
+			c.watchForStrays(ctx)
+			c.followTariff(ctx)
+		}
 		return feed.take(ctx, update) || c.Live().Phase != phase || c.dueToDetach(), nil
 	})
 }
@@ -97,13 +105,16 @@ func (c *controller) detach(ctx context.Context, status int) error {
 		}
 		return departure{status}
 	}
-	c.clearGuard(ctx)
+	c.relaxGuard(ctx)
 	if c.link != nil {
 		leave(ctx, c.client())
 	}
 	reason := msg.Detached.With("instance", a.Instance, "price", a.Price, "run", c.Name)
 	if !a.SelfStopping || c.keepsAfterJob() {
 		reason = msg.DetachedUnguarded.With("instance", a.Instance, "price", a.Price, "run", c.Name)
+	}
+	if a.Spot() {
+		c.notice(msg.SpotAlone.With("run", c.Name))
 	}
 	c.emit(&event.Billing{Instance: a.Instance, Intended: a.SelfStopping || c.keepsAfterJob(), Reason: reason})
 	return departure{status}

@@ -12,19 +12,30 @@ import (
 )
 
 // The market's shutdown timer guards a machine from the order until the agent runs, in case this
-// process dies in between. It is cleared before the job begins, so that it can never cut one short.
+// process dies in between. Before the job begins it is moved past the run's own limit, where it stands
+// behind the agent, or else cleared: it can never cut a healthy job short.
 
 // guardTime outlasts the waits for the boot and for SSH.
 const guardTime = bootPatience + sshPatience + 10*time.Minute
 
+// backstopMargin is how long after the agent should have ended the bill someone else does.
+const backstopMargin = 2 * time.Minute
+
 // setGuard tries once to set the timer, unless it is set. The market may not know a new instance yet.
 func (c *controller) setGuard(ctx context.Context) error {
-	a := c.Live()
-	timer, ok := c.account.Provider.(provider.Timer)
-	if !ok || a.OwnTimer || !c.startedByUs() || !a.GuardedUntil.IsZero() {
+	if !c.Live().GuardedUntil.IsZero() {
 		return nil
 	}
-	slot, err := c.account.Budget.Reserve(ctx, budget.Reconcile)
+	return c.setTimer(ctx, guardTime)
+}
+
+func (c *controller) setTimer(ctx context.Context, after time.Duration) error {
+	a, m := c.Live(), c.market()
+	timer, ok := m.Provider.(provider.Timer)
+	if !ok || a.OwnTimer || !c.startedByUs() {
+		return nil
+	}
+	slot, err := m.Budget.Reserve(ctx, budget.Reconcile)
 	if err != nil {
 		return err
 	}
@@ -32,7 +43,7 @@ func (c *controller) setGuard(ctx context.Context) error {
 	a.Guarded = true
 	c.commit()
 	// A call that has left is waited for, so that it cannot land after the one that clears it.
-	until := c.env.Now().Add(guardTime)
+	until := c.env.Now().Add(after)
 	if err = timer.StopAt(context.WithoutCancel(slot), a.Instance, until); err == nil {
 		a.GuardedUntil = until
 		c.commit()
@@ -40,19 +51,35 @@ func (c *controller) setGuard(ctx context.Context) error {
 	return err
 }
 
+// relaxGuard gets the timer out of a job's way.
+func (c *controller) relaxGuard(ctx context.Context) {
+	const furthest = 30 * 24 * time.Hour
+	a := c.Live()
+	if a.Claim != 0 || c.peeking || a.Backstop && c.mayStop() {
+		return
+	}
+	if first := c.limitsOf(a).First(); first.Reason != nil && first.Left < furthest && c.mayStop() {
+		if a.Backstop = c.setTimer(ctx, first.Left+backstopMargin) == nil && a.Guarded; a.Backstop {
+			c.commit()
+			return
+		}
+	}
+	c.clearGuard(ctx)
+}
+
 // clearGuard clears the timer, or tells the user to.
 func (c *controller) clearGuard(ctx context.Context) {
 	const tries = 4
 	a := c.Live()
-	if !a.Guarded || c.peeking {
+	if !a.Guarded {
 		return
 	}
-	timer, ok := c.account.Provider.(provider.Timer)
+	timer, ok := c.market().Provider.(provider.Timer)
 	for try := 1; ok; try++ {
 		err := timer.StopAt(budget.For(ctx, budget.Reconcile), a.Instance, time.Time{})
 		switch {
 		case err == nil:
-			a.Guarded, a.GuardedUntil = false, time.Time{}
+			a.Guarded, a.GuardedUntil, a.Backstop = false, time.Time{}, false
 			c.commit()
 			return
 		case ctx.Err() != nil:
@@ -61,6 +88,6 @@ func (c *controller) clearGuard(ctx context.Context) {
 			c.emit(&event.Error{Message: msg.TimerNotCleared.With("instance", a.Instance, "detail", err)})
 			return
 		}
-		_ = clock.Sleep(ctx, time.Duration(try)*c.pollEvery()) // the next call meets the context
+		_ = clock.Sleep(ctx, time.Duration(try)*c.market().pollEvery()) // the next call meets the context
 	}
 }

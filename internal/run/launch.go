@@ -2,20 +2,23 @@ package run
 
 import (
 	"context"
+	"math"
 	"net"
 	"path"
+	"slices"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 // startAgent starts the agent before anything else is sent: it checks the cards first,
 // and from then on ends the bill if this process goes away.
 func (c *controller) startAgent(ctx context.Context) error {
 	err := c.withAgent(ctx, sshPatience, func(client agent.Client) error {
-		facts, err := client.Hello(ctx, c.traits().DataDir)
+		facts, err := client.Hello(ctx, c.market().traits().DataDir)
 		if err != nil {
 			return err
 		}
@@ -24,7 +27,10 @@ func (c *controller) startAgent(ctx context.Context) error {
 			return err
 		}
 		a := c.Live()
-		a.Dir, a.Boot, a.SelfStopping = spec.Dir, facts.Boot, spec.Shutdown != ""
+		// Only an instance that snipe made is known to have been given its key, and to run the boot script.
+		a.Dir, a.Boot, a.Wakes = spec.Dir, facts.Boot, spec.BootScript != ""
+		a.SelfStopping = spec.Shutdown != "" || spec.Recall != nil && c.madeBySnipe()
+		c.commit()
 		return client.Start(ctx, spec)
 	})
 	if msg.Unreachable.Is(err) {
@@ -34,11 +40,20 @@ func (c *controller) startAgent(ctx context.Context) error {
 		return err
 	}
 
-	c.enter(ledger.Verifying)
+	if c.Job.Fetches != "" {
+		c.enter(ledger.Sending)
+	} else {
+		c.enter(ledger.Verifying)
+	}
 	if a := c.Live(); !a.SelfStopping && !c.keepsAfterJob() {
 		c.warn(msg.CannotSelfStop.With("instance", a.Instance, "run", c.Name))
 	}
 	return nil
+}
+
+func (c *controller) madeBySnipe() bool {
+	runs, _ := c.env.Ledger.Recent(math.MaxInt32) // then the user is warned for nothing
+	return slices.ContainsFunc(append(runs, *c.State), func(run ledger.State) bool { return made(&run, provider.Claim{ID: c.Live().Instance}) })
 }
 
 // baseSpec is the part of a spec that is the same on every machine.
@@ -50,7 +65,7 @@ func (c *controller) baseSpec(attempt int) (spec agent.Spec, err error) {
 		Channels: c.channels, Lang: c.env.Lang, Hold: j.Hold,
 		ResumeCommand: j.ResumeCommand, Restarts: j.Restarts,
 	}
-	spec.Resume.Again = lastWorked(c.State) != nil
+	spec.Resume.Again, spec.Resume.Saved = lastWorked(c.State) != nil, c.hasSaved()
 	spec.Store, err = c.store()
 	return spec, err
 }
@@ -67,11 +82,23 @@ func (c *controller) jobDir(facts agent.Facts) string {
 
 // spec is for a rented machine.
 func (c *controller) spec(facts agent.Facts) (agent.Spec, error) {
-	a, traits := c.Live(), c.traits()
+	a, traits := c.Live(), c.market().traits()
 	spec, err := c.baseSpec(a.Number)
 	spec.Instance, spec.Need, spec.Dir = a.Instance, gpu.Need{Count: a.GPUs, MemoryMiB: a.MemoryMiB}, c.jobDir(facts)
-	spec.Limits, spec.Foreign = c.limits(a.Price, a.GPUs), !c.mayStop()
-	spec.Shutdown, spec.Keep, spec.KeepIfUnfit = c.shutdownCommand(facts), c.keepsAfterJob(), !c.startedByUs()
+	spec.Limits, spec.Foreign = c.limitsOf(a), !c.mayStop()
+	spec.Shutdown, spec.Keep, spec.KeepIfUnfit = c.market().shutdownCommand(*c.login, facts), c.keepsAfterJob(), !c.startedByUs()
+	if stopper, ok := c.market().Provider.(provider.SelfStopper); ok {
+		spec.Recall = new(stopper.StopCall(a.Instance))
+	}
+	if spec.Spot, spec.Errand, spec.DiskLasts = a.Spot(), c.Job.Fetches != "", traits.DiskLasts; c.startedByUs() {
+		spec.BootScript = traits.BootScript
+	}
+	if a.Ownership == ledger.Created {
+		spec.DiskPrice = a.Extra
+	}
+	if spec.Errand && spec.Foreign {
+		spec.Shutdown, spec.Recall = "", nil
+	}
 	if facts.DataDir != facts.Home {
 		spec.CacheDir = facts.Resolve(".cache")
 	}
@@ -83,12 +110,12 @@ func (c *controller) spec(facts agent.Facts) (agent.Spec, error) {
 
 // shutdownCommand hands the provider's command only to what is evidently one of its machines.
 // One that is reached on loopback may be this very computer.
-func (c *controller) shutdownCommand(facts agent.Facts) string {
-	if own := c.account.Config.ShutdownCommand; own != "" {
+func (m *market) shutdownCommand(login provider.Login, facts agent.Facts) string {
+	if own := m.Config.ShutdownCommand; own != "" {
 		return own
 	}
-	traits := c.traits()
-	loopback := c.login.Host == "localhost" || net.ParseIP(c.login.Host).IsLoopback()
+	traits := m.traits()
+	loopback := login.Host == "localhost" || net.ParseIP(login.Host).IsLoopback()
 	if traits.Hostname == nil || !traits.Hostname.MatchString(facts.Hostname) || loopback {
 		return ""
 	}

@@ -26,8 +26,8 @@ func TestOnlyAProvidersOwnMachineIsHandedItsShutdown(t *testing.T) {
 		{"127.0.0.1", container, false},
 		{"localhost", container, false},
 	} {
-		controller := &controller{account: &account.Account{Provider: p}, login: &provider.Login{Host: c.host}}
-		if got := controller.shutdownCommand(agent.Facts{Hostname: c.hostname}); (got != "") != c.handed {
+		m := &market{Account: &account.Account{Provider: p}}
+		if got := m.shutdownCommand(provider.Login{Host: c.host}, agent.Facts{Hostname: c.hostname}); (got != "") != c.handed {
 			t.Errorf("%s at %s is handed %q", c.hostname, c.host, got)
 		}
 	}

@@ -123,7 +123,9 @@ func (c *controller) followCheckpoints(previous *ledger.State) {
 	}
 	c.Resume.Expected = previous.Job.Store != "" && (previous.Resume.Expected || !worked.LastCheckpoint.IsZero())
 	if store.Dir() != "" && worked.Region != "" && len(c.Job.Regions)+len(c.Job.Instances) == 0 {
-		c.Job.Regions = []string{worked.Region}
+		if c.Job.Regions = []string{worked.Region}; c.marketNamed(worked.Account) != nil {
+			c.keepMarkets([]*market{c.marketNamed(worked.Account)})
+		}
 		c.notice(msg.RegionPinned.With("region", worked.Region))
 	}
 }

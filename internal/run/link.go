@@ -10,6 +10,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/budget"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/remote"
 	"github.com/gpu-snipe/snipe/provider"
@@ -18,87 +19,65 @@ import (
 const (
 	// sshPatience is how long a machine that the market shows as running may refuse SSH before its job has begun.
 	sshPatience = 5 * time.Minute
-	// forever is the patience with a running job: silence alone proves nothing.
+	// forever is the patience with a running job, whose silence is judged in outage.go.
 	forever = time.Duration(-1)
 )
 
-// machineOff is a machine that the market shows as off, or no longer lists.
-type machineOff struct{ claim provider.Claim }
-
-func (machineOff) Error() string { return "the machine is off" }
+// contact is what this process knows of the live attempt's machine.
+type contact struct {
+	login *provider.Login
+	link  agent.Link
+	// heard is the last sign of its agent, and working when its job was last known not to have ended.
+	// onWhileSilent is set if the market has shown it running since.
+	heard, working time.Time
+	onWhileSilent  bool
+	// watched is set if this process made the order.
+	watched bool
+	// These are monotonic.
+	observedAt, bidTried time.Time
+}
 
 // withAgent calls do, on a new connection each time that one breaks. It gives up on a definite
 // failure, when the market shows the machine off, or after patience without progress.
 func (c *controller) withAgent(ctx context.Context, patience time.Duration, do func(agent.Client) error) error {
-	out := outage{observed: c.env.Now()}
-	for {
-		began := c.env.Now()
-		err := c.tryAgent(ctx, do)
+	for out := new(outage); ; {
+		began := time.Now()
+		var err error
+		if c.link == nil {
+			err = c.connect(ctx, out)
+		}
+		if err == nil {
+			err = do(c.client())
+		}
 		if err == nil || ctx.Err() != nil || definite(err) || c.peeking {
 			return err
 		}
-		now, wasConnected := c.env.Now(), c.link != nil
+		wasConnected := c.link != nil
 		c.disconnect()
-		if first := out.note(now, wasConnected && now.Sub(began) > time.Minute); wasConnected || first && c.login == nil {
+		if first := out.note(wasConnected && time.Since(began) > time.Minute); wasConnected || first && c.login == nil {
 			c.warn(msg.ConnectionLost.With("detail", err))
 		}
-		if patience != forever && now.Sub(out.since) >= patience {
+		if patience != forever && time.Since(out.since) >= patience {
 			return msg.Unreachable.With("duration", patience, "detail", err)
 		}
-		if err := c.pauseIn(ctx, &out, wasConnected); err != nil {
+		if err := c.pauseIn(ctx, out, wasConnected); err != nil {
 			return err
 		}
 	}
-}
-
-// outage is a stretch of failing to reach a machine.
-type outage struct {
-	since, observed time.Time
-	pause           time.Duration
-	restarts        int
-}
-
-// note records a failure, and reports whether it begins the outage. One that comes after progress does, a few times.
-func (o *outage) note(now time.Time, afterProgress bool) (first bool) {
-	const mostRestarts = 5
-	if o.pause = min(o.pause*5/4, 5*time.Second); o.since.IsZero() || afterProgress && o.restarts < mostRestarts {
-		o.since, o.pause, o.restarts = now, 100*time.Millisecond, o.restarts+1
-		return true
-	}
-	return false
-}
-
-// pauseIn waits before the next try. Now and then it asks the market: the machine may be off, or have a new login.
-func (c *controller) pauseIn(ctx context.Context, out *outage, justBroke bool) error {
-	switch now := c.env.Now(); {
-	case c.Live().Claim != 0:
-	case c.login == nil: // the market itself is failing
-		return clock.Sleep(ctx, max(out.pause, c.pollEvery()))
-	case justBroke || now.Sub(out.observed) >= 3*c.pollEvery():
-		out.observed = now
-		if err := c.observe(ctx); definite(err) {
-			return err
-		}
-	}
-	return clock.Sleep(ctx, out.pause)
 }
 
 // definite reports whether trying again would fail the same way.
 func definite(err error) bool {
-	_, off := errors.AsType[machineOff](err)
 	_, there := errors.AsType[*agent.CallError](err)
 	_, here := errors.AsType[*fs.PathError](err)
 	_, explained := errors.AsType[*msg.Message](err)
-	return off || there || here || explained || errors.Is(err, errCaughtUp)
+	return machineGone(err) || there || here || explained || errors.Is(err, errCaughtUp)
 }
 
-func (c *controller) tryAgent(ctx context.Context, do func(agent.Client) error) error {
-	if c.link == nil {
-		if err := c.connect(ctx); err != nil {
-			return err
-		}
-	}
-	return do(c.client())
+func machineGone(err error) bool {
+	_, off := errors.AsType[machineOff](err)
+	_, silent := errors.AsType[machineSilent](err)
+	return off || silent
 }
 
 func (c *controller) client() agent.Client {
@@ -108,41 +87,75 @@ func (c *controller) client() agent.Client {
 	return agent.Client{Link: c.link, Folder: c.Live().Folder(c.ID)}
 }
 
-func (c *controller) connect(ctx context.Context) (err error) {
-	if s := c.seatOf(c.Live()); s != nil {
+func (c *controller) connect(ctx context.Context, out *outage) (err error) {
+	a := c.Live()
+	if s := c.seatOf(a); s != nil {
 		c.link, err = c.env.Reach(ctx, s.Site, c.progress("snipe"))
 		return err
 	}
 	if c.login == nil {
-		if err := c.observe(ctx); errors.Is(err, provider.ErrCredentials) {
-			return c.account.Explain(err)
-		} else if err != nil {
-			return err
-		}
+		err = c.observe(ctx)
 	}
-	a := c.Live()
-	target, err := c.target(*c.login)
-	if err != nil {
+	if err == nil {
+		err = c.installKey(ctx)
+	}
+	if errors.Is(err, provider.ErrCredentials) {
+		return c.explain(err)
+	} else if err != nil {
 		return err
 	}
-	c.link, err = c.env.Connect(ctx, target, c.progress("snipe"))
-	if errors.Is(err, remote.ErrHostKey) {
+	if c.link, err = c.dial(ctx, out); errors.Is(err, remote.ErrHostKey) {
 		return msg.HostKeyChanged.With("instance", a.Instance)
 	} else if err != nil || a.Boot == "" {
 		return err
 	}
 	facts, err := c.client().Hello(ctx, "")
-	if err == nil && facts.Boot != a.Boot {
+	switch {
+	case err != nil || facts.Boot == a.Boot:
+	case a.Wakes && facts.Awake:
+		a.Boot = facts.Boot
+	default:
 		a.Rebooted = true
 	}
 	return err
 }
 
+// dial logs in. A dead host lets that hang, so during an outage the market is asked meanwhile.
+func (c *controller) dial(ctx context.Context, out *outage) (link agent.Link, err error) {
+	target, err := c.target(*c.login)
+	if err != nil {
+		return nil, err
+	}
+	dialling, cancel := context.WithCancel(ctx)
+	defer cancel()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		link, err = c.env.Connect(dialling, target, c.progress("snipe"))
+	}()
+	for !out.since.IsZero() && c.Live().Phase == ledger.Running && ctx.Err() == nil {
+		select {
+		case <-done:
+			return link, err
+		case <-time.After(c.untilObservation(out)):
+		}
+		if verdict := c.observeIn(ctx, out); verdict != nil {
+			cancel()
+			if <-done; err == nil {
+				_ = link.Close() // it is of no use
+			}
+			return nil, verdict
+		}
+	}
+	<-done
+	return link, err
+}
+
 func (c *controller) target(login provider.Login) (remote.Target, error) {
-	instance := c.Attempt().Instance
-	pinned, err := c.env.Ledger.HostKey(c.Account, instance)
-	return remote.Target{Login: login, Key: c.key, HostKey: pinned, Pin: func(key string) error {
-		first, err := c.env.Ledger.PinHostKey(c.Account, instance, key)
+	account, instance := c.Attempt().Account, c.Attempt().Instance
+	pinned, err := c.env.Ledger.HostKey(account, instance)
+	return remote.Target{Login: login, Key: c.marketNamed(account).key, HostKey: pinned, Pin: func(key string) error {
+		first, err := c.env.Ledger.PinHostKey(account, instance, key)
 		if c.checkWrite(err); err == nil && first != key {
 			return remote.ErrHostKey
 		}
@@ -154,16 +167,17 @@ var errNotRunning = errors.New("the market does not show the machine as running"
 
 // observe asks the market about the live machine, and takes its login from the answer.
 func (c *controller) observe(ctx context.Context) error {
-	a := c.Live()
+	a, m := c.Live(), c.market()
 	// One listing without it is not proof.
 	for misses := 1; ; misses++ {
-		claims, err := c.listClaims(budget.For(ctx, budget.Poll))
+		c.observedAt = time.Now()
+		claims, err := c.listClaims(budget.For(ctx, budget.Poll), m)
 		if err != nil {
 			return err
 		}
 		switch claim, listed := findClaim(claims, a.Instance); {
 		case !listed && misses < 2:
-			if err := clock.Sleep(ctx, c.pollEvery()); err != nil {
+			if err := clock.Sleep(ctx, m.pollEvery()); err != nil {
 				return err
 			}
 		case !listed, claim.State.Off(), claim.State == provider.Stopping:
@@ -172,6 +186,9 @@ func (c *controller) observe(ctx context.Context) error {
 			return errNotRunning
 		default:
 			c.login, a.Rebooted = &claim.Login, rebooted(a, claim, c.env.Now())
+			if a.OffSince = (time.Time{}); a.Wakes {
+				a.SSH = remote.CommandLine(claim.Login, m.keyFile)
+			}
 			return nil
 		}
 	}

@@ -66,7 +66,7 @@ func (w *watcher) pause(driven, failed bool) time.Duration {
 	if s := w.c.committed(); s != nil && s.IsCluster() {
 		return s.Poll()
 	} else if failed {
-		return max(short, w.c.pollEvery())
+		return max(short, w.c.market().pollEvery())
 	}
 	return short
 }

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -33,13 +36,17 @@ type machines struct {
 	transport http.RoundTripper
 	// cut breaks every connection while it is set; visited is a person logged in.
 	cut, visited atomic.Bool
-	samePort     bool
-	load         atomic.Pointer[int] // of every card
-	running      sync.WaitGroup
+	// blackHole makes a machine that cannot be reached hang, where it would refuse.
+	blackHole atomic.Bool
+	samePort  bool
+	load      atomic.Pointer[int] // of every card
+	running   sync.WaitGroup
 
 	mu    sync.Mutex
 	boots map[string]*boot
 	count int
+	// unguarded adds up the time that machines were on before an agent ran there.
+	unguarded time.Duration
 }
 
 type boot struct {
@@ -48,18 +55,26 @@ type boot struct {
 	sshFrom  time.Time
 	power    context.Context // the boot's lifetime
 	powerOff context.CancelCauseFunc
+	// terminate sends its agents SIGTERM.
+	terminate context.CancelFunc
+	admits    func(key string) bool
+	// bareSince is zero once an agent runs.
+	bareSince time.Time
 }
 
 func (m *machines) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.count++
-	b := &boot{port: 30000 + m.count, sshFrom: time.Now().Add(sshDelay)}
+	b := &boot{port: 30000 + m.count, sshFrom: time.Now().Add(sshDelay), admits: spec.Authorized, bareSince: time.Now()}
 	if m.samePort {
 		b.port = 30000
 	}
 	b.power, b.powerOff = context.WithCancelCause(context.Background())
+	agents, terminate := context.WithCancel(b.power)
+	b.terminate = terminate
 	b.system = agent.System{
+		Self: "snipe", Getenv: func(string) string { return "" },
 		Home: filepath.Join(m.dir, spec.ID), Boot: strconv.Itoa(m.count), Now: clock.System, Transport: m.transport,
 		Lab: lab.Machine{Read: func(context.Context, bool) (gpu.Reading, error) {
 			reading := spec.Reading()
@@ -77,18 +92,68 @@ func (m *machines) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 			return nil
 		},
 		Detach: func(args []string, _ *os.File) error {
-			m.running.Go(func() { _ = agent.Main(b.power, b.system, args, nil, io.Discard, io.Discard) })
+			m.running.Go(func() {
+				m.guard(b)
+				_ = agent.Main(agents, b.system, args, nil, io.Discard, io.Discard)
+			})
 			return nil
 		},
 	}
 	m.boots[spec.ID] = b
-	return sandbox.Login{Port: b.port, Password: machinePassword + strconv.Itoa(b.port)}, os.MkdirAll(filepath.Join(b.system.Home, "autodl-tmp"), 0o700)
+	err := os.MkdirAll(filepath.Join(b.system.Home, "autodl-tmp"), 0o700)
+	if spec.OnStart != "" {
+		err = errors.Join(err, b.onStart(spec.Env))
+	}
+	return sandbox.Login{Port: b.port, Password: machinePassword + strconv.Itoa(b.port)}, err
+}
+
+var bootCall = regexp.MustCompile(`agent (\w+) '(\{.*\})'`)
+
+// onStart does what the Vast driver's script does, which a shell runs in its own tests and end to end.
+func (b *boot) onStart(env []string) error {
+	dir := filepath.Join(b.system.Home, ".snipe")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	for _, entry := range env {
+		if key, ok := strings.CutPrefix(entry, "CONTAINER_API_KEY="); ok {
+			if err := os.WriteFile(filepath.Join(dir, "vast-key"), []byte(key), 0o600); err != nil {
+				return err
+			}
+		}
+	}
+	script, _ := os.ReadFile(filepath.Join(dir, "on-boot"))
+	if call := bootCall.FindStringSubmatch(string(script)); call != nil {
+		return b.system.Detach(call[1:], nil)
+	}
+	return nil
+}
+
+func (m *machines) guard(b *boot) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.countUnguarded(b)
+}
+
+func (m *machines) countUnguarded(b *boot) {
+	if !b.bareSince.IsZero() {
+		m.unguarded, b.bareSince = m.unguarded+time.Since(b.bareSince), time.Time{}
+	}
+}
+
+func (m *machines) terminate(id string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if b := m.boots[id]; b != nil {
+		b.terminate()
+	}
 }
 
 func (m *machines) Halt(id string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if b := m.boots[id]; b != nil {
+		m.countUnguarded(b)
 		b.powerOff(agent.ErrPowerLost)
 		delete(m.boots, id)
 	}
@@ -96,15 +161,26 @@ func (m *machines) Halt(id string) {
 
 func (m *machines) Erase(string) {}
 
-func (m *machines) connect(_ context.Context, target remote.Target, _ func(sent, total int64)) (agent.Link, error) {
+func (m *machines) connect(ctx context.Context, target remote.Target, _ func(sent, total int64)) (agent.Link, error) {
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, b := range m.boots {
-		if b.port == target.Port && string(target.Password) == machinePassword+strconv.Itoa(b.port) && time.Now().After(b.sshFrom) && !m.cut.Load() {
+	boots := slices.Collect(maps.Values(m.boots))
+	m.mu.Unlock()
+	for _, b := range boots {
+		if b.port == target.Port && time.Now().After(b.sshFrom) && !m.cut.Load() && b.accepts(target) {
 			return link{m, b}, nil
 		}
 	}
+	if m.blackHole.Load() {
+		_ = clock.Sleep(ctx, 20*time.Second)
+	}
 	return nil, errors.New("connection refused")
+}
+
+func (b *boot) accepts(target remote.Target) bool {
+	if b.admits != nil {
+		return target.Key != nil && b.admits(remote.PublicKey(target.Key.PublicKey()))
+	}
+	return string(target.Password) == machinePassword+strconv.Itoa(b.port)
 }
 
 type link struct {
@@ -115,18 +191,37 @@ type link struct {
 func (l link) Close() error { return nil }
 
 func (l link) Call(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
+	caller := ctx
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
+	defer context.AfterFunc(l.power, hangUp)()
 	go func() {
-		for !l.cut.Load() && l.power.Err() == nil && clock.Sleep(ctx, time.Second) == nil {
+		for !l.cut.Load() && clock.Sleep(ctx, time.Second) == nil {
 			continue
 		}
 		hangUp()
 	}()
-	if l.cut.Load() || l.power.Err() != nil {
-		return errHungUp
+	err := errHungUp
+	if !l.cut.Load() && l.power.Err() == nil {
+		err = errOr(ctx, agent.Main(ctx, l.system, args, stdin, untilDone{ctx, stdout}, io.Discard))
 	}
-	return errOr(ctx, agent.Main(ctx, l.system, args, stdin, stdout, io.Discard))
+	if errors.Is(err, errHungUp) && l.blackHole.Load() {
+		<-caller.Done()
+	}
+	return err
+}
+
+// untilDone keeps a helper that has lost its power from having a last word.
+type untilDone struct {
+	context.Context
+	io.Writer
+}
+
+func (w untilDone) Write(p []byte) (int, error) {
+	if w.Err() != nil {
+		return 0, io.ErrClosedPipe
+	}
+	return w.Writer.Write(p)
 }
 
 // train is the job `train EPOCHS [STATUS]`. An epoch takes a minute, and is saved and resumed from.

@@ -28,10 +28,6 @@ func (c *controller) abort(ctx context.Context) error {
 
 // fail settles the run's outcome after an error, and turns to stopping whatever is on.
 func (c *controller) fail(err error) {
-	if off, ok := errors.AsType[machineOff](err); ok {
-		c.foundOff(context.Background(), off.claim)
-		return
-	}
 	if _, there := errors.AsType[*agent.CallError](err); there {
 		err = msg.MachineFailed.With("detail", err)
 	}
@@ -58,8 +54,10 @@ func (c *controller) closeRun(ctx context.Context) error {
 		c.emit(&event.Error{Message: msg.StopIncomplete.With("run", c.Name)})
 		return departure{cmp.Or(c.Outcome.Status, msg.StatusFailed)}
 	}
-	if len(c.voidNames()) > 0 {
-		_, _ = c.listClaims(budget.For(ctx, budget.Reconcile)) // one more look for a latecomer
+	for _, m := range c.markets {
+		if c.mayHaveStrays(m) && !c.peeking {
+			_, _ = c.listClaims(budget.For(ctx, budget.Reconcile), m) // one more look
+		}
 	}
 	c.Closed = c.env.Now()
 	c.commit()

@@ -21,10 +21,7 @@ import (
 // preflight checks all that can be checked before waiting: first what costs no request.
 // The agent is readied in the background for as long as ctx lasts.
 func (c *controller) preflight(ctx context.Context, dryRun bool) error {
-	if _, err := c.limit(); err != nil && c.account != nil {
-		return err
-	}
-	if err := cmp.Or(c.checkBudget(), c.checkRelease(), c.checkUploads(), c.checkOutput()); err != nil {
+	if err := cmp.Or(c.checkMoney(), c.checkKeeping(), c.checkUploads(), c.checkOutput()); err != nil {
 		return err
 	}
 	if c.hasRemotePlace() {
@@ -41,7 +38,7 @@ func (c *controller) preflight(ctx context.Context, dryRun bool) error {
 				return err
 			}
 		}
-		if c.account != nil {
+		if len(c.markets) > 0 {
 			if err := c.openHunt(ctx, &firstLook{dryRun: dryRun}); err != nil {
 				return err
 			}
@@ -63,8 +60,6 @@ func checkPlaces(j *job.Job, places account.Places) error {
 		}
 	}
 	switch {
-	case len(places.Markets) > 1:
-		return msg.OneMarketOnly.With("accounts", places.Markets)
 	case market && len(j.Types)+len(j.Instances) == 0:
 		return msg.NothingAsked.With()
 	case !market && len(j.Instances) > 0:
@@ -79,26 +74,31 @@ func checkPlaces(j *job.Job, places account.Places) error {
 	return nil
 }
 
-// checkRelease refuses a release that would delete the only checkpoint.
-func (c *controller) checkRelease() error {
+// checkKeeping refuses a run that would see its only checkpoint go with the machine.
+func (c *controller) checkKeeping() error {
 	store, err := c.store()
-	if err != nil || c.Job.Then != job.Release || c.account == nil {
+	if err != nil {
 		return err
 	}
-	if _, ok := c.account.Provider.(provider.Releaser); !ok {
-		return msg.Unsupported.With("account", c.Account, "flag", "--then release")
-	}
-	if c.Job.Checkpoint != "" && !c.outlivesMachine(store) {
-		return msg.ReleaseNeedsStore.With()
+	for _, m := range c.markets {
+		_, releases := m.Provider.(provider.Releaser)
+		switch atRisk := c.Job.Checkpoint != "" && !outlivesMachine(store, m); {
+		case c.Job.Then == job.Release && !releases:
+			return msg.Unsupported.With("account", m.Name, "flag", "--then release")
+		case atRisk && c.Job.BidsAt(m.Provider):
+			return msg.SpotNeedsStore.With()
+		case atRisk && c.Job.Then == job.Release:
+			return msg.ReleaseNeedsStore.With()
+		}
 	}
 	return nil
 }
 
-func (c *controller) outlivesMachine(store *checkpoint.StoreConfig) bool {
+func outlivesMachine(store *checkpoint.StoreConfig, m *market) bool {
 	if store == nil {
 		return false
 	}
-	shared := c.traits().SharedDir
+	shared := m.traits().SharedDir
 	return store.Dir() == "" || shared != "" && strings.HasPrefix(path.Clean(store.Dir())+"/", shared+"/")
 }
 
@@ -136,27 +136,30 @@ func (c *controller) checkOutput() error {
 	}
 }
 
-// checkFunds also proves the token.
+// checkFunds also proves the tokens.
 func (c *controller) checkFunds(ctx context.Context) error {
-	if c.account == nil {
+	funded, err := c.eachMarket(ctx, c.markets, func(ctx context.Context, m *market) error {
+		wallet, ok := m.Provider.(provider.Wallet)
+		if !ok {
+			return nil
+		}
+		balance, err := account.Ask(ctx, m.Account, wallet.Balance)
+		switch needed := m.traits().MultiGPUFunds; {
+		case err != nil:
+			return err
+		case balance.Amount <= 0:
+			return msg.EmptyBalance.With("account", m.Name, "balance", balance)
+		case c.Job.Cards() > 1 && balance.Amount <= needed.Amount:
+			c.alarm(msg.LowBalance.With("balance", balance, "needed", needed))
+		default:
+			c.aside(msg.Balance.With("account", m.Name, "balance", balance))
+		}
 		return nil
+	})
+	if err == nil {
+		c.keepMarkets(funded)
 	}
-	wallet, ok := c.account.Provider.(provider.Wallet)
-	if !ok {
-		return nil
-	}
-	balance, err := account.Ask(ctx, c.account, wallet.Balance)
-	switch needed := c.traits().MultiGPUFunds; {
-	case err != nil:
-		return err
-	case balance.Amount <= 0:
-		return msg.EmptyBalance.With("account", c.Account, "balance", balance)
-	case c.Job.Cards() > 1 && balance.Amount <= needed.Amount:
-		c.warn(msg.LowBalance.With("balance", balance, "needed", needed))
-	default:
-		c.notice(msg.Balance.With("account", c.Account, "balance", balance))
-	}
-	return nil
+	return err
 }
 
 func (c *controller) checkStore(ctx context.Context) error {
@@ -178,5 +181,6 @@ func (c *controller) reachableStore() (checkpoint.Store, error) {
 	if config == nil || config.Dir() != "" || err != nil {
 		return nil, err
 	}
+	config.Transport = c.env.StoreTransport
 	return checkpoint.OpenStore(*config)
 }

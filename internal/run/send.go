@@ -96,7 +96,7 @@ func (c *controller) sendFiles(ctx context.Context, dir string, here bool, with 
 
 // send sends the files and lets the job begin.
 func (c *controller) send(ctx context.Context) error {
-	c.clearGuard(ctx)
+	c.relaxGuard(ctx)
 	a := c.Live()
 	with := func(do func(agent.Client) error) error { return c.withAgent(ctx, sshPatience, do) }
 	s := c.seatOf(a)
@@ -120,6 +120,9 @@ func (c *controller) send(ctx context.Context) error {
 
 	switch {
 	case c.Job.HasWork():
+		if !c.heard.IsZero() { // else an earlier process may have said go long ago
+			c.working, c.onWhileSilent = c.env.Now(), false
+		}
 		c.enter(ledger.Running)
 	case s != nil:
 		// The agent keeps the cards for a while, and there is nothing to watch.

@@ -24,9 +24,9 @@ const (
 // settle finds out what an unanswered call did. Only a complete listing, asked for after
 // settleTime, shows that it did nothing; until then nothing else is ordered.
 func (c *controller) settle(ctx context.Context) error {
-	intent := c.Intent
-	err := c.watchClaims(ctx, budget.Reconcile, outagePatience, func(claims []provider.Claim, asked time.Time) (bool, error) {
-		doubt := ""
+	intent, m, doubt := c.Intent, c.market(), ""
+	err := c.watchClaims(ctx, m, budget.Reconcile, outagePatience, func(claims []provider.Claim, asked time.Time) (bool, error) {
+		doubt = ""
 		for _, claim := range claims {
 			switch {
 			case intent.Name != "" && claim.Name == intent.Name:
@@ -36,68 +36,71 @@ func (c *controller) settle(ctx context.Context) error {
 			// Whether the market stores an order's name is not known, and the user may have ordered too.
 			case intent.Name != "" && claim.Host == intent.Host && !slices.Contains(intent.Existing, claim.ID) && !c.namedByAnotherRun(claim):
 				doubt = claim.ID
-			case claim.ID == intent.Instance && !claim.State.Off() && !claim.WithoutGPU:
+			case claim.ID == intent.Instance && !claim.State.Off() && claim.WithoutGPU == (intent.GPUs == 0):
 				doubt = claim.ID
 			}
 		}
-		if doubt == "" || intent.Name != "" {
-			// An instance of doubtful origin does not rule out that ours is still to come.
-			if asked.Sub(intent.Created) < settleTime {
-				return false, nil
-			}
-		}
-		c.settled(doubt)
-		return true, nil
+		// An instance of doubtful origin does not rule out that ours is still to come.
+		return doubt != "" && intent.Name == "" || c.settledBy(asked), nil
 	})
-	if err != nil && ctx.Err() == nil {
+	switch {
+	case err != nil && ctx.Err() == nil:
 		c.warnOfBill(err)
 		return departure{msg.StatusFailed}
+	case err != nil || !c.Unsettled():
+		return err
+	case doubt == "" && intent.Name == "" && m.traits().Wakes:
+		if err := c.withdrawStart(ctx, m); err != nil {
+			return err
+		}
 	}
-	return err
+	c.settled(m, doubt)
+	return nil
 }
 
-func (c *controller) settled(doubt string) {
+// settledBy reports whether a listing that was asked for then must show what the latest order made.
+// The wall clock has no say: one that is put forward would cut the wait short.
+func (c *controller) settledBy(asked time.Time) bool { return asked.Sub(c.orderedAt) >= settleTime }
+
+func (c *controller) settled(m *market, doubt string) {
 	switch c.Intent.State = ledger.Void; {
 	case doubt != "":
 		c.Intent.State = ledger.Doubtful
 		reason := msg.MayBeOurs.With("instance", doubt)
 		c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: reason}
 		c.emit(&event.Billing{Instance: doubt, Reason: reason})
-	case c.refusals >= mostRefusals:
-		c.fail(msg.OrdersUnanswered.With("count", c.refusals))
+	case m.refusals >= mostRefusals:
+		c.fail(msg.OrdersUnanswered.With("count", m.refusals))
 	default:
-		c.voidAt = c.env.Now()
+		m.voidAt = time.Now()
 		c.notice(msg.OrderVoid.With())
 	}
 }
 
-// namedByAnotherRun reports whether a claim is provably the order of another snipe on this computer.
+// namedByAnotherRun reports whether a claim is provably the order of a snipe on this computer, other than the unsettled one.
 func (c *controller) namedByAnotherRun(claim provider.Claim) bool {
 	runs, _ := c.env.Ledger.Recent(50) // without them it stays doubtful
-	return slices.ContainsFunc(runs, func(run ledger.State) bool {
-		return run.ID != c.ID && (run.Intent != nil && run.Intent.Name != "" && run.Intent.Name == claim.Name ||
-			slices.ContainsFunc(run.Attempts, func(a ledger.Attempt) bool { return a.Instance == claim.ID }))
-	})
+	return slices.ContainsFunc(runs, func(run ledger.State) bool { return made(&run, claim) })
 }
 
 // watchClaims lists the account until check is satisfied, or patience has run out.
-// check is told when each listing was asked for.
-func (c *controller) watchClaims(ctx context.Context, rank budget.Rank, patience time.Duration, check func([]provider.Claim, time.Time) (bool, error)) error {
-	deadline, failures := c.env.Now().Add(patience), 0
+// check is told when each listing was asked for, by the monotonic clock.
+func (c *controller) watchClaims(ctx context.Context, m *market, rank budget.Rank, patience time.Duration, check func([]provider.Claim, time.Time) (bool, error)) error {
+	deadline, failures := time.Now().Add(patience), 0
 	for {
-		asked, wait := c.env.Now(), c.pollEvery()
+		asked, wait := time.Now(), m.pollEvery()
 		if rank == budget.Poll {
-			wait = c.bootPollEvery()
+			wait = m.bootPollEvery()
 		}
-		claims, err := c.listClaims(budget.For(ctx, rank))
+		claims, err := c.listClaims(budget.For(ctx, rank), m)
 		if retryAfter, passing := account.Passing(err); ctx.Err() != nil {
 			return ctx.Err()
 		} else if passing {
 			failures++
 			wait = max(retryAfter, min(wait<<min(failures, 8), time.Minute))
-			c.warn(msg.MarketHiccup.With("account", c.Account, "detail", err, "wait", wait))
+			c.warn(msg.MarketHiccup.With("account", m.Name, "detail", err, "wait", wait))
 		} else if err != nil {
-			return c.account.Explain(err)
+			return m.Explain(err)
 		} else if done, err := check(claims, asked); done || err != nil {
 			return err
 		} else {
@@ -110,61 +113,6 @@ func (c *controller) watchClaims(ctx context.Context, rank budget.Rank, patience
 			return err
 		}
 	}
-}
-
-// pollEvery spaces the listings that wait for a machine to change.
-func (c *controller) pollEvery() time.Duration {
-	if c.account == nil {
-		return time.Second
-	}
-	return max(c.account.Budget.Spacing(), 250*time.Millisecond)
-}
-
-// bootPollEvery is slower: after a quick win, the minute has only two or three requests left.
-func (c *controller) bootPollEvery() time.Duration { return 2 * c.pollEvery() }
-
-// listClaims lists the account, and stops any instance that a void order has made after all.
-func (c *controller) listClaims(ctx context.Context) ([]provider.Claim, error) {
-	claims, err := c.account.Provider.Claims(ctx)
-	if err != nil {
-		return nil, err
-	}
-	void := c.voidNames()
-	c.listedAt = c.env.Now()
-	c.existing = c.existing[:0]
-	for _, claim := range claims {
-		c.existing = append(c.existing, claim.ID)
-		if !slices.Contains(void, claim.Name) || claim.State.Off() || claim.State == provider.Stopping {
-			continue
-		}
-		if !c.strays[claim.ID] {
-			c.strays[claim.ID] = true
-			c.emit(&event.Billing{Instance: claim.ID, Reason: msg.LateInstance.With("instance", claim.ID)})
-		}
-		if claim.State == provider.Running {
-			_ = c.account.Provider.Stop(budget.For(ctx, budget.Stop), claim.ID) // the next listing tries again
-		}
-	}
-	return claims, nil
-}
-
-// watchForStrays lists the account now and then for an hour after a void order, at times when nothing else would.
-func (c *controller) watchForStrays(ctx context.Context) {
-	if now := c.env.Now(); now.Sub(c.voidAt) < time.Hour && now.Sub(c.listedAt) >= settleTime {
-		c.listedAt = now
-		_, _ = c.listClaims(budget.For(ctx, budget.Reconcile)) // tried again in a while
-	}
-}
-
-func (c *controller) voidNames() []string {
-	intents, _ := c.env.Ledger.Intents(c.ID) // this is a second line of defence
-	var names []string
-	for _, intent := range intents {
-		if intent.State == ledger.Void && intent.Name != "" {
-			names = append(names, intent.Name)
-		}
-	}
-	return names
 }
 
 func findClaim(claims []provider.Claim, id string) (provider.Claim, bool) {

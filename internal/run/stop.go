@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/account"
+	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/budget"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
@@ -21,93 +24,152 @@ func (c *controller) stop(ctx context.Context) error {
 		c.closeShared()
 		return nil
 	}
-	if c.login == nil && (a.SSH != "" || !c.watched) {
+	if c.login == nil && a.OffSince.IsZero() && (a.SSH != "" || !c.watched) {
 		// A new process: the machine may have been off, and on again by its owner's hand.
 		_ = c.observe(ctx) // powerOff meets the same trouble and reports it
 	}
-	if !c.mayStop() {
+	if a.Lost {
+		c.fence(ctx)
+	}
+	if !c.mayStop() && a.OffSince.IsZero() {
 		return c.leaveOn(ctx)
 	}
 	c.disconnect()
-
-	claim, err := c.powerOff(ctx, a.Instance, a.SSH != "")
+	claim, err := c.endBill(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil {
 		c.warnOfBill(err)
 		return departure{msg.StatusFailed}
 	}
-	if a.Release = a.Release && c.release(ctx, claim); a.Release || claim.ID == "" {
+	if a.Release || claim.ID == "" {
 		a.Guarded = false
 	}
 	// A timer left behind would stop the owner's next session.
 	c.clearGuard(ctx)
 	c.closeAttempt(claim)
+	c.sayWhatIsLeft(a, claim)
 	return nil
+}
+
+// endBill stops the live machine, and deletes it if that is due. It returns how the market last showed it.
+func (c *controller) endBill(ctx context.Context) (provider.Claim, error) {
+	a, m := c.Live(), c.market()
+	if !c.mayStop() { // it was found off
+		return provider.Claim{ID: a.Instance}, nil
+	}
+	// Where a machine can come back on, nothing is as sure as deleting it.
+	if a.Release && m.traits().Wakes && m.release(ctx, a.Instance, 1, false) == nil {
+		return provider.Claim{}, nil
+	}
+	claim, err := c.powerOff(ctx, m, a.Instance, a.SSH != "")
+	if err != nil || claim.ID == "" {
+		return claim, err
+	}
+	if a.Release {
+		if err := m.release(ctx, a.Instance, 3, true); err != nil {
+			a.Release = false
+			c.warn(msg.ReleaseFailed.With("instance", a.Instance, "detail", err))
+		}
+	}
+	if !a.Release && a.Spot() {
+		return claim, m.dropBid(ctx, claim)
+	}
+	return claim, nil
 }
 
 // powerOff repeats the request until the market shows the instance off or gone, and returns how it showed it.
 // One that was never seen running may look off, or be missing, only because it is new.
-func (c *controller) powerOff(ctx context.Context, id string, seenRunning bool) (off provider.Claim, err error) {
-	const askAgain = 20 * time.Second
-	var accepted, asked time.Time
-	var refusal error
-	ask := func() {
-		asked = c.env.Now()
-		if refusal = c.account.Provider.Stop(budget.For(ctx, budget.Stop), id); refusal == nil {
-			accepted = c.env.Now()
-		}
+func (c *controller) powerOff(ctx context.Context, m *market, id string, seenRunning bool) (off provider.Claim, err error) {
+	s := &stopping{market: m, id: id}
+	if s.ask(ctx, c.env.Now); s.refusal == nil {
+		_ = clock.Sleep(ctx, m.pollEvery()*5/4) // no machine is off sooner; watchClaims checks the context
 	}
-	began, misses := c.env.Now(), 0
-	if a := c.Live(); a != nil {
-		began = a.Began
-	}
-	ask()
-	if refusal == nil {
-		_ = clock.Sleep(ctx, c.pollEvery()*5/4) // no machine is off sooner; watchClaims checks the context
-	}
-
-	err = c.watchClaims(ctx, budget.Reconcile, outagePatience, func(claims []provider.Claim, listedAt time.Time) (bool, error) {
-		claim, listed := findClaim(claims, id)
-		if misses++; listed {
-			misses = 0
-		}
-		trusted := seenRunning || !accepted.IsZero() || listedAt.Sub(began) > settleTime || claim.State == provider.Failed && listedAt.Sub(began) > staleFailure
-		if off = claim; trusted && (claim.State.Off() || misses >= 2) {
+	err = c.watchClaims(ctx, m, budget.Reconcile, outagePatience, func(claims []provider.Claim, asked time.Time) (bool, error) {
+		off, _ = findClaim(claims, id)
+		old := seenRunning || c.settledBy(asked) || off.State == provider.Failed && asked.Sub(c.orderedAt) > staleFailure
+		if s.proven(off, old) {
 			return true, nil
 		}
-		if claim.State == provider.Running && refusal != nil || claim.State != provider.Stopping && listedAt.Sub(asked) >= askAgain {
-			ask()
+		if s.due(off, asked) {
+			s.ask(ctx, c.env.Now)
 		}
 		return false, nil
 	})
-	if !accepted.IsZero() && off.StoppedAt.Before(began) {
-		off.StoppedAt = accepted
+	if a := c.Live(); a != nil && !s.accepted.IsZero() && off.StoppedAt.Before(a.Began) {
+		off.StoppedAt = s.accepted
 	}
-	if msg.WaitedInVain.Is(err) && refusal != nil {
-		err = c.account.Explain(refusal)
+	if msg.WaitedInVain.Is(err) && s.refusal != nil {
+		err = m.Explain(s.refusal)
 	}
 	return off, err
 }
 
-// release deletes a stopped instance and reports whether it is gone.
-func (c *controller) release(ctx context.Context, claim provider.Claim) bool {
-	releaser, ok := c.account.Provider.(provider.Releaser)
-	if !ok || claim.ID == "" {
-		return claim.ID == ""
+// stopping is what is known of one stop.
+type stopping struct {
+	*market
+	id string
+	// asked is monotonic, and accepted by the wall clock.
+	asked, accepted time.Time
+	refusal         error
+	// offs and misses count the latest listings that showed it off, and that lacked it.
+	offs, misses int
+}
+
+func (s *stopping) ask(ctx context.Context, now clock.Clock) {
+	s.asked = time.Now()
+	if s.refusal = s.Provider.Stop(budget.For(ctx, budget.Stop), s.id); s.refusal == nil {
+		s.accepted = now()
 	}
-	var err error
-	for range 3 {
-		if err = releaser.Release(budget.For(ctx, budget.Reconcile), claim.ID); err == nil || errors.Is(err, provider.ErrNotFound) {
-			c.checkWrite(c.env.Ledger.ForgetHostKey(c.Account, claim.ID))
-			return true
+}
+
+// proven reports whether this listing ends the doubt. old is set if the instance is too old to be missing from one.
+// A single listing may be stale, so it counts only after the market has taken the request.
+func (s *stopping) proven(claim provider.Claim, old bool) bool {
+	switch {
+	case claim.ID == "":
+		s.offs, s.misses = 0, s.misses+1
+	case claim.State.Off():
+		s.offs, s.misses = s.offs+1, 0
+	default:
+		s.offs, s.misses = 0, 0
+	}
+	if !s.accepted.IsZero() {
+		return s.offs > 0 || s.misses >= 2 && old
+	}
+	return old && (s.misses >= 2 || s.offs >= 2 && !s.traits().Wakes && provider.Undone(s.refusal) && !passing(s.refusal))
+}
+
+func (s *stopping) due(claim provider.Claim, asked time.Time) bool {
+	const askAgain = 20 * time.Second
+	unanswered := s.refusal != nil && (claim.State == provider.Running || claim.State.Off() && (s.traits().Wakes || !provider.Undone(s.refusal) || passing(s.refusal)))
+	return unanswered || claim.State != provider.Stopping && asked.Sub(s.asked) >= askAgain
+}
+
+func passing(err error) bool {
+	_, ok := account.Passing(err)
+	return ok
+}
+
+// release deletes an instance, and returns nil once a listing lacks it. One that was never listed may be unknown only because it is new.
+func (m *market) release(ctx context.Context, id string, tries int, listed bool) (err error) {
+	releaser, ok := m.Provider.(provider.Releaser)
+	if !ok {
+		return msg.Unsupported.With("account", m.Name, "flag", "--then release")
+	}
+	ctx = budget.For(ctx, budget.Reconcile)
+	for try := 1; ; try++ {
+		if err = releaser.Release(ctx, id); err == nil || listed && errors.Is(err, provider.ErrNotFound) {
+			var claims []provider.Claim
+			if claims, err = m.Provider.Claims(ctx); err == nil && !slices.ContainsFunc(claims, func(c provider.Claim) bool { return c.ID == id }) {
+				return nil
+			}
+			err = cmp.Or[error](err, msg.StillListed.With())
 		}
-		if clock.Sleep(ctx, c.pollEvery()) != nil {
-			break
+		if try == tries || clock.Sleep(ctx, time.Duration(try)*m.pollEvery()) != nil {
+			return err
 		}
 	}
-	c.warn(msg.ReleaseFailed.With("instance", claim.ID, "detail", err))
-	return false
 }
 
 // closeAttempt records a machine that has been seen off.
@@ -116,14 +178,30 @@ func (c *controller) closeAttempt(off provider.Claim) {
 	if a.Ended = c.env.Now(); off.StoppedAt.After(a.Began) && off.StoppedAt.Before(a.Ended) {
 		a.Ended = off.StoppedAt
 	}
+	if a.Release {
+		c.checkWrite(c.env.Ledger.ForgetHostKey(a.Account, a.Instance))
+	}
 	e := c.stamp(c.stoppedEvent(a))
 	a.Phase = ledger.Closed
 	c.commit(e)
 }
 
 func (c *controller) stoppedEvent(a *ledger.Attempt) *event.Stopped {
-	cost, billed := a.Cost(c.env.Now())
+	cost, billed := a.Cost(a.Ended)
 	return &event.Stopped{Instance: a.Instance, Released: a.Release, Seconds: event.SecondsOf(billed), Cost: cost.Amount, Currency: cost.Currency}
+}
+
+// sayWhatIsLeft speaks of a stopped machine that the user still has to think about.
+func (c *controller) sayWhatIsLeft(a *ledger.Attempt, claim provider.Claim) {
+	if a.Release || claim.ID == "" || a.Ownership != ledger.Created {
+		return
+	}
+	if a.Lost && !c.onlyOnDisk() {
+		c.warn(msg.LostKept.With("instance", a.Instance, "run", c.ID))
+	}
+	if bill := agent.DiskBill(a.Instance, c.ID, cmp.Or(claim.DiskPrice, a.Extra)); bill != nil {
+		c.emit(&event.Billing{Instance: a.Instance, Intended: true, Reason: bill})
+	}
 }
 
 // leaveOn ends this process's part with the machine running on purpose.
@@ -133,7 +211,7 @@ func (c *controller) leaveOn(ctx context.Context) error {
 		c.enter(ledger.Stopping)
 		return nil
 	}
-	c.clearGuard(ctx)
+	c.relaxGuard(ctx)
 	c.disconnect()
 	billing := &event.Billing{Instance: a.Instance, Intended: true}
 	switch {

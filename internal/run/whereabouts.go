@@ -39,9 +39,9 @@ func Locate(ctx context.Context, env *Env, ref string) (Whereabouts, error) {
 		return where, nil
 	}
 
-	claims, err := c.account.Provider.Claims(ctx)
+	claims, err := c.marketNamed(a.Account).Provider.Claims(ctx)
 	if err != nil {
-		return where, c.account.Explain(err)
+		return where, c.marketNamed(a.Account).Explain(err)
 	}
 	claim, _ := findClaim(claims, a.Instance)
 	if claim.State != provider.Running {

@@ -29,6 +29,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/testfiles"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/autodl"
+	"github.com/gpu-snipe/snipe/provider/vast"
 )
 
 // world runs the real controller, ledger, driver and agent on a virtual clock,
@@ -37,11 +38,15 @@ type world struct {
 	*testing.T
 	dir      string
 	market   *sandbox.AutoDL
+	vast     *sandbox.Vast
+	bucket   *sandbox.Bucket
 	machines *machines
 	chat     *sandbox.Chat
 	env      *Env
 	signals  chan os.Signal
 	closers  []func()
+	// accounts is set if there are several on one market.
+	accounts int
 
 	mu     sync.Mutex
 	events []event.Event
@@ -71,25 +76,49 @@ func withMyBox(status string, idle int, withoutGPU bool) sandbox.AutoDLOptions {
 func simulate(t *testing.T, options sandbox.AutoDLOptions, story func(*world)) {
 	t.Helper()
 	t.Parallel()
-	simulateNow(t, options, story)
+	simulateNow(t, markets{autodl: options}, story)
 }
 
-func simulateNow(t *testing.T, options sandbox.AutoDLOptions, story func(*world)) {
+// markets are a world's. Only those with hosts are configured, or else AutoDL.
+type markets struct {
+	autodl sandbox.AutoDLOptions
+	vast   sandbox.VastOptions
+}
+
+func simulateOn(t *testing.T, m markets, story func(*world)) {
+	t.Helper()
+	t.Parallel()
+	simulateNow(t, m, story)
+}
+
+func (m markets) config() func(url string, rate int, storeDir string) string {
+	switch {
+	case len(m.vast.Hosts) == 0:
+		return sandbox.Config
+	case len(m.autodl.Hosts) == 0:
+		return sandbox.VastConfig
+	}
+	return sandbox.BothConfig
+}
+
+func simulateNow(t *testing.T, m markets, story func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{T: t, dir: t.TempDir(), chat: &sandbox.Chat{}, signals: make(chan os.Signal, 1)}
 		w.machines = &machines{dir: w.dir, boots: map[string]*boot{}}
-		options.Machines, options.Timing = w.machines, cmp.Or(options.Timing, sandbox.RealTiming)
-		w.market = sandbox.NewAutoDL(options)
-		transport := sandbox.Transport{Handler: sandbox.Handler(w.market, w.chat), Latency: 300 * time.Millisecond}
+		m.autodl.Machines, m.autodl.Timing = w.machines, cmp.Or(m.autodl.Timing, sandbox.RealTiming)
+		m.vast.Machines, m.vast.Timing = w.machines, cmp.Or(m.vast.Timing, sandbox.RealTiming)
+		w.market, w.vast, w.bucket = sandbox.NewAutoDL(m.autodl), sandbox.NewVast(m.vast), &sandbox.Bucket{}
+		parts := sandbox.Parts{AutoDL: w.market, Vast: w.vast, Chat: w.chat, Bucket: w.bucket}
+		transport := sandbox.Transport{Handler: parts.Handler(), Latency: 300 * time.Millisecond}
 		w.machines.transport = transport
 
 		book, err := ledger.Open(filepath.Join(w.dir, "state"))
 		w.must(err)
-		testfiles.Tree{"config.yaml": sandbox.Config("http://market.test", 10, filepath.Join(w.dir, "store"))}.Write(t, w.dir)
-		drivers, random := provider.Registry{autodl.Driver()}, rand.New(rand.NewPCG(1, 2))
+		testfiles.Tree{"config.yaml": m.config()("http://market.test", 10, filepath.Join(w.dir, "store"))}.Write(t, w.dir)
+		drivers, random := provider.Registry{autodl.Driver(), vast.Driver()}, rand.New(rand.NewPCG(1, 2))
 		w.env = &Env{
-			Ledger: book, Drivers: drivers, Now: clock.System, Transport: transport, Connect: w.machines.connect,
+			Ledger: book, Drivers: drivers, Now: clock.System, Transport: transport, StoreTransport: transport, Connect: w.machines.connect,
 			Config: func(string) (*config.Config, error) {
 				return config.Load(filepath.Join(w.dir, "config.yaml"), false, drivers, func(string) string { return "" })
 			},
@@ -99,7 +128,7 @@ func simulateNow(t *testing.T, options sandbox.AutoDLOptions, story func(*world)
 			Signals:      w.signals,
 		}
 		defer func() {
-			for _, closer := range append(w.closers, w.market.Close) {
+			for _, closer := range append(w.closers, w.market.Close, w.vast.Close) {
 				closer()
 			}
 			w.machines.running.Wait()
@@ -110,7 +139,7 @@ func simulateNow(t *testing.T, options sandbox.AutoDLOptions, story func(*world)
 		}()
 
 		story(w)
-		if busiest := w.market.BusiestMinute(); busiest > 10 {
+		if busiest := max(w.market.BusiestMinute(), w.vast.BusiestMinute()); busiest > 10*max(w.accounts, 1) {
 			t.Errorf("%d requests arrived within a minute", busiest)
 		}
 		w.checkNoSecrets()
@@ -122,6 +151,16 @@ func (w *world) must(err error) {
 	if err != nil {
 		w.Fatal(err)
 	}
+}
+
+// reconfigure replaces some of the configuration's text.
+func (w *world) reconfigure(old, replacement string) {
+	w.Helper()
+	text, err := os.ReadFile(filepath.Join(w.dir, "config.yaml"))
+	if w.must(err); !strings.Contains(string(text), old) {
+		w.Fatalf("no %q in %s", old, text)
+	}
+	testfiles.Tree{"config.yaml": strings.Replace(string(text), old, replacement, 1)}.Write(w, w.dir)
 }
 
 func (w *world) job(line string) job.Job {
@@ -154,7 +193,7 @@ func (w *world) refused(want *msg.Template, line string) {
 
 // spent counts the calls that could have cost money.
 func (w *world) spent() int {
-	return len(w.market.Requests(sandbox.PathOrder)) + len(w.market.Requests(sandbox.PathPowerOn))
+	return len(w.market.Requests(sandbox.PathOrder)) + len(w.market.Requests(sandbox.PathPowerOn)) + len(w.vast.Requests(sandbox.VastPathOrder))
 }
 
 // crash runs a command line until an event of that type, and ends it with no clean-up.

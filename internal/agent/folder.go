@@ -1,0 +1,133 @@
+package agent
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/gpu-snipe/snipe/internal/atomicfile"
+)
+
+// folder is an attempt's directory. It is on the system disk, which a job is less likely to fill.
+type folder string
+
+func folderOf(root, name string) folder {
+	return folder(filepath.Join(root, "attempts", filepath.Base(name)))
+}
+
+func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+func (f folder) spec() string            { return f.path("spec.json") }
+func (f folder) events() string          { return f.path("events.jsonl") }
+func (f folder) jobLog() string          { return f.path("job.log") }
+func (f folder) agentLog() string        { return f.path("agent.log") }
+func (f folder) heartbeat() string       { return f.path("heartbeat") }
+func (f folder) lease() string           { return f.path("lease") }
+func (f folder) boot() string            { return f.path("boot") }
+func (f folder) limits() string          { return f.path("limits.json") }
+func (f folder) newLimits() string       { return f.path("new-limits.json") }
+func (f folder) root() string            { return filepath.Dir(filepath.Dir(string(f))) }
+func (f folder) lock() *flock.Flock      { return flock.New(f.path("lock")) }
+
+func (f folder) request(r Request) string {
+	return f.path(filepath.Join("requests", filepath.Base(string(r))))
+}
+func (f folder) asked(r Request) bool { return exists(f.request(r)) }
+
+// ask creates a request and reports whether it is new.
+func (f folder) ask(r Request) (first bool, err error) {
+	file, err := os.OpenFile(f.request(r), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	return true, file.Close()
+}
+
+// started reports whether an agent ever ran here.
+func (f folder) started() bool { return exists(f.heartbeat()) }
+
+// alive reports whether the agent still runs. A late heartbeat alone may be a busy disk.
+func (f folder) alive() bool {
+	if !f.started() {
+		return false
+	}
+	lock := f.lock()
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err != nil || !free
+}
+
+// siblings returns the other attempts whose agents were started.
+func (f folder) siblings() []folder {
+	parent := filepath.Dir(string(f))
+	entries, _ := os.ReadDir(parent) // f itself is in it
+	var others []folder
+	for _, entry := range entries {
+		if other := folder(filepath.Join(parent, entry.Name())); other != f && other.started() {
+			others = append(others, other)
+		}
+	}
+	return others
+}
+
+func (f folder) writeSpec(spec Spec) error {
+	data, err := json.Marshal(spec)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(f.path("requests"), 0o700); err != nil {
+		return err
+	}
+	// The follower's files exist from now on, however long the agent takes to start.
+	return errors.Join(atomicfile.Write(f.spec(), data), create(f.jobLog()), create(f.events()))
+}
+
+// takeSpec reads the spec and, unless the agent may be started again, deletes it, so that
+// its secrets and its right to shut down end with this process.
+func (f folder) takeSpec() (spec Spec, err error) {
+	data, err := os.ReadFile(f.spec())
+	if err != nil {
+		return spec, err
+	}
+	if err := json.Unmarshal(data, &spec); err != nil {
+		return spec, err
+	}
+	if spec.batch() == nil && spec.BootScript == "" {
+		err = os.Remove(f.spec())
+	}
+	if spec.Protocol != Protocol {
+		return spec, fmt.Errorf("the spec has protocol %d, and this agent %d", spec.Protocol, Protocol)
+	}
+	return spec, err
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// touch sets a file's time from the given clock. It needs no free space once the file exists.
+func touch(path string, now time.Time) error {
+	return errors.Join(create(path), os.Chtimes(path, now, now))
+}
+
+func create(path string) error {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// touchedWithin reports whether a file was touched in the last d.
+func touchedWithin(path string, d time.Duration, now time.Time) bool {
+	info, err := os.Stat(path)
+	return err == nil && now.Sub(info.ModTime()).Abs() < d
+}

@@ -1,0 +1,120 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gpu-snipe/snipe/checkpoint"
+	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+const (
+	// PulseEvery is how often a rented machine shows in the store that it is alive.
+	PulseEvery = 5 * time.Minute
+	noteTime   = 20 * time.Second
+)
+
+// Notes are what one attempt's two sides leave for each other in the store, for when the machine cannot be asked:
+//
+//	_runs/v1/RUN/N.pulse    the machine's time at its latest sign of life
+//	_runs/v1/RUN/N.result   the job's finished event
+//	_runs/v1/RUN/N.lost     the run has gone on without this attempt
+//
+// No checkpoint's name is written like that folder's.
+type Notes struct {
+	Store  checkpoint.Store
+	Origin checkpoint.Origin
+}
+
+func (n Notes) key(kind string) string {
+	return fmt.Sprintf("_runs/v1/%s/%d.%s", n.Origin.RunID, n.Origin.Attempt, kind)
+}
+
+func (n Notes) put(ctx context.Context, kind string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, noteTime)
+	defer cancel()
+	return n.Store.Put(ctx, n.key(kind), data)
+}
+
+func (n Notes) get(ctx context.Context, kind string, value any) (found bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, noteTime)
+	defer cancel()
+	data, err := n.Store.Get(ctx, n.key(kind))
+	if errors.Is(err, checkpoint.ErrNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	return true, json.Unmarshal(data, value)
+}
+
+// MarkLost bars the attempt from saving checkpoints, and from going on if its machine wakes.
+func (n Notes) MarkLost(ctx context.Context) error { return n.put(ctx, "lost", true) }
+
+func (n Notes) lost(ctx context.Context) (bool, error) { return n.get(ctx, "lost", new(bool)) }
+
+// Pulse returns the time of the latest sign of life, or zero.
+func (n Notes) Pulse(ctx context.Context) (at time.Time, err error) {
+	_, err = n.get(ctx, "pulse", &at)
+	return at, err
+}
+
+// Result returns how and when the job ended, or nil if it has not.
+func (n Notes) Result(ctx context.Context) (*event.Finished, time.Time, error) {
+	var e event.Event
+	_, err := n.get(ctx, "result", &e)
+	result, _ := e.Body.(*event.Finished)
+	return result, e.Time, err
+}
+
+// notes returns nil unless the machine is rented and its controller can see the store too.
+func (a *agent) notes() *Notes {
+	if a.store == nil || a.spec.Store.Dir() != "" || a.spec.Shared != nil {
+		return nil
+	}
+	return &Notes{a.store, a.spec.Origin}
+}
+
+// givenUp reports whether the run is known to have gone on without this attempt.
+func (a *agent) givenUp(ctx context.Context) bool {
+	notes := a.notes()
+	if notes == nil {
+		return false
+	}
+	lost, _ := notes.lost(ctx) // a store that cannot be read takes no checkpoint either
+	return lost
+}
+
+// keepInTouch shows in the store that the machine lives, and ends its bill if it has been given up all the same.
+func (a *agent) keepInTouch(ctx context.Context) {
+	for notes := a.notes(); notes != nil; {
+		_ = notes.put(ctx, "pulse", a.Now()) // the next may get through
+		if clock.Sleep(ctx, PulseEvery) != nil {
+			return
+		}
+		if a.givenUp(ctx) {
+			a.standDown(ctx, msg.MovedOn.With("instance", a.spec.Instance))
+			return
+		}
+	}
+}
+
+// finish records the job's end: first in the store, so that whoever finds the machine off does not take it for lost.
+func (a *agent) finish(ctx context.Context, result *event.Finished) event.Event {
+	if notes := a.notes(); notes != nil && result.Ending != event.Terminated && result.Ending != event.NotStarted {
+		if err := notes.put(ctx, "result", a.stamp(result)); err != nil {
+			a.log.Error("cannot store the result", "error", err)
+		}
+	}
+	a.retire()
+	return a.emit(result)
+}

@@ -1,0 +1,129 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/atomicfile"
+	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/shell"
+)
+
+// On some markets a machine that was outbid comes back on by itself. Its spec then stays on the disk,
+// and the market's boot script starts the agent again.
+
+const (
+	// wordPatience is how long a woken agent waits to learn whether it is still wanted.
+	wordPatience = 2 * time.Minute
+	// visitPatience is how long a machine that wakes after its job waits for an owner who may have started it.
+	visitPatience = 5 * time.Minute
+)
+
+// asleep reports whether an agent that ran here in an earlier boot has yet to run in this one.
+func (f folder) asleep(boot string) bool {
+	last, err := os.ReadFile(f.boot())
+	return err == nil && string(last) != boot && exists(f.spec())
+}
+
+// sleep is what the folder tells of the time before a wake.
+type sleep struct {
+	since time.Time
+	// attended is set if the controller was there as the machine went off, and so has acted on that.
+	attended bool
+}
+
+// lastSleep must be read before the heartbeat is touched.
+func (f folder) lastSleep() sleep {
+	info, err := os.Stat(f.heartbeat())
+	if err != nil {
+		return sleep{}
+	}
+	// A controller that has come back already has touched the lease again.
+	lease, err := os.Stat(f.lease())
+	return sleep{info.ModTime(), err == nil && info.ModTime().Sub(lease.ModTime()) < LeaseTime}
+}
+
+// arm has the agent started again at the next boot.
+func (a *agent) arm() error {
+	if a.spec.BootScript == "" {
+		return nil
+	}
+	again := call{Verb: verbLive, Root: a.folder.root(), Folder: filepath.Base(string(a.folder))}
+	script := fmt.Sprintf("exec %s 2>>%s\n", shell.Quote(append([]string{a.Self, Word}, again.args()...)...), shell.Quote(a.folder.agentLog()))
+	path := filepath.Join(a.Home, a.spec.BootScript)
+	return errors.Join(atomicfile.Write(a.folder.boot(), []byte(a.Boot)), os.MkdirAll(filepath.Dir(path), 0o700), atomicfile.Write(path, []byte(script)))
+}
+
+// retire takes the job and its secrets off the disk. What stays can only stop a spot machine that wakes.
+func (a *agent) retire() {
+	s := &a.spec
+	if s.BootScript == "" {
+		return
+	}
+	rest := Spec{Protocol: Protocol, Origin: s.Origin, Instance: s.Instance, Shutdown: s.Shutdown, Recall: s.Recall, BootScript: s.BootScript, Hold: visitPatience, Over: true}
+	if !s.Spot || s.Keep && s.Limits.First().Reason == nil || a.folder.writeSpec(rest) != nil {
+		_ = os.Remove(a.folder.spec()) // nothing more can be done about it
+	}
+}
+
+// wake reports whether the job is to go on in this boot. If not, the bill has been seen to.
+func (a *agent) wake(ctx context.Context, before sleep) (goOn bool) {
+	woke := a.Now()
+	if a.spec.Over {
+		if a.hold(ctx, woke.Add(a.spec.Hold)) {
+			a.shutDown(ctx)
+		}
+		return false
+	}
+	e := a.emit(&event.Woke{Instance: a.spec.Instance, Off: event.SecondsOf(max(woke.Sub(before.since), 0))})
+	if reason := a.whyNotGoOn(ctx, woke, before); reason != nil {
+		a.standDown(ctx, reason)
+		return false
+	}
+	if !a.attended() {
+		a.background.Go(func() { a.tell(e) })
+	}
+	a.spec.Resume.Again = a.folder.asked(Go)
+	return true
+}
+
+// whyNotGoOn returns nil if the run still counts on this machine.
+func (a *agent) whyNotGoOn(ctx context.Context, woke time.Time, before sleep) *msg.Message {
+	notes := a.notes()
+	if notes == nil && !before.attended {
+		return nil
+	}
+	for a.Now().Sub(woke) < wordPatience {
+		if notes != nil {
+			lost, lostErr := notes.lost(ctx)
+			result, _, resultErr := notes.Result(ctx)
+			if lost || result != nil {
+				return msg.MovedOn.With("instance", a.spec.Instance)
+			} else if lostErr == nil && resultErr == nil {
+				return nil
+			}
+		}
+		// A controller follows only the attempt that it counts on.
+		if lease, err := os.Stat(a.folder.lease()); err == nil && lease.ModTime().After(before.since.Add(2*beat)) {
+			return nil
+		}
+		if clock.Sleep(ctx, time.Second) != nil {
+			break
+		}
+	}
+	return msg.NoWordAfterWake.With("instance", a.spec.Instance, "run", a.spec.Origin.RunID)
+}
+
+// standDown ends the bill of a machine that is no longer wanted.
+func (a *agent) standDown(ctx context.Context, reason *msg.Message) {
+	if ctx.Err() == nil {
+		a.retire()
+		a.shutDownSaying(ctx, a.emit(&event.Error{Message: reason}))
+	}
+}

@@ -1,0 +1,175 @@
+package hunt
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/account"
+	"github.com/gpu-snipe/snipe/internal/budget"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+const (
+	// rivalPatience is how long a find waits to hear whether another market has better.
+	rivalPatience = 2 * time.Second
+	// firstPatience is the same at the start, when the others may well have stock, and no race has just begun.
+	firstPatience = 10 * time.Second
+)
+
+// round is the looks that lead to one find. Each runs in a goroutine, so that a slow market holds up no other.
+type round struct {
+	*Hunt
+	busy      map[*Watch]bool
+	sightings chan sighting
+	looking   sync.WaitGroup
+	finds     []Find
+}
+
+type sighting struct {
+	watch      *Watch
+	candidates []Candidate
+	err        error
+}
+
+func (h *Hunt) play(ctx context.Context) (Find, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	r := &round{Hunt: h, busy: map[*Watch]bool{}, sightings: make(chan sighting, len(h.Watches))}
+	defer r.looking.Wait()
+	defer cancel()
+	for len(r.finds) == 0 {
+		if r.exhausted() {
+			return Find{}, msg.OutOfRetries.With("looks", h.Looks())
+		}
+		if _, err := r.await(ctx, r.startDue(ctx)); err != nil {
+			return Find{}, err
+		}
+	}
+	if err := r.askRivals(ctx); err != nil {
+		return Find{}, err
+	}
+	best := h.best(r.finds)
+	for _, other := range r.finds {
+		if other.Watch != best.Watch {
+			h.Emit(other.Poll)
+		}
+	}
+	return best, nil
+}
+
+// exhausted reports whether the looks are used up. An account that only fails does not keep the hunt alive.
+func (r *round) exhausted() bool {
+	return slices.ContainsFunc(r.Watches, r.outOfLooks) &&
+		!slices.ContainsFunc(r.Watches, func(w *Watch) bool { return !r.outOfLooks(w) && !w.failing })
+}
+
+// startDue starts the looks that are due, and returns the wait for the next.
+func (r *round) startDue(ctx context.Context) time.Duration {
+	next := time.Hour
+	for _, w := range slices.SortedStableFunc(slices.Values(r.Watches), func(a, b *Watch) int { return a.due.Compare(b.due) }) {
+		if r.busy[w] || r.outOfLooks(w) {
+			continue
+		}
+		if wait := r.until(w); wait > 0 {
+			next = min(next, wait)
+		} else {
+			r.start(ctx, w)
+		}
+	}
+	return next
+}
+
+// until is the wait for a watch's next look. Accounts that see the same shelves take turns, evenly spaced.
+func (r *round) until(w *Watch) time.Duration {
+	twins := slices.DeleteFunc(slices.Clone(r.Watches), func(other *Watch) bool { return other == w || !w.sameShelves(other) })
+	wait, gap := time.Until(w.due), max(w.period, w.Account.Budget.Spacing())/time.Duration(len(twins)+1)
+	for _, twin := range twins {
+		if twin.due.Before(w.due) && !r.busy[twin] && !r.outOfLooks(twin) {
+			return max(wait, gap) // it goes first, and the wait is worked out again then
+		}
+		wait = max(wait, time.Until(twin.started.Add(gap)))
+	}
+	return wait
+}
+
+func (r *round) start(ctx context.Context, w *Watch) {
+	r.busy[w], w.started = true, time.Now()
+	r.looking.Go(func() {
+		s := sighting{watch: w}
+		var slot context.Context
+		if slot, s.err = w.Account.Budget.Reserve(ctx, budget.Look); s.err == nil {
+			w.pace.looking(time.Now())
+			s.candidates, s.err = w.look(slot, r.Now, r.Avoid)
+		}
+		r.sightings <- s
+	})
+}
+
+// await takes in the next sighting, and reports whether one came in time.
+func (r *round) await(ctx context.Context, patience time.Duration) (came bool, err error) {
+	timer := time.NewTimer(patience)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return false, ctx.Err()
+	case <-timer.C:
+		return false, nil
+	case s := <-r.sightings:
+		if delete(r.busy, s.watch); ctx.Err() != nil || r.overdue() {
+			return true, cmp.Or(ctx.Err(), context.DeadlineExceeded)
+		}
+		return true, r.takeIn(s)
+	}
+}
+
+func (r *round) takeIn(s sighting) error {
+	w := s.watch
+	w.started = w.pace.lastLook // later, if it had to wait for the budget
+	switch retryAfter, passing := account.Passing(s.err); {
+	case passing:
+		r.Failed(w, s.err, retryAfter)
+		return nil
+	case msg.PoweredOnByOthers.Is(s.err): // the job may be running by hand, so no other place will do
+		return s.err
+	case s.err != nil:
+		return r.Drop(w, s.err)
+	}
+	w.Looks, w.failing = w.Looks+1, false
+	poll := &event.Poll{Account: w.Account.Name, Look: w.Looks, MaxLooks: r.MaxLooks, Stock: summarize(s.candidates), OneOfMany: len(r.Watches) > 1}
+	if best, ok := w.best(s.candidates); ok {
+		r.finds = append(r.finds, Find{best, w, poll})
+		return nil
+	}
+	wait := w.pace.afterEmpty(time.Now())
+	if w.waitFor(wait); !r.outOfLooks(w) {
+		poll.NextIn = event.SecondsOf(wait)
+	}
+	r.Emit(poll)
+	r.sayIfOnlyPrice(w, s.candidates)
+	return nil
+}
+
+// askRivals gives each other market the chance to beat the first find.
+func (r *round) askRivals(ctx context.Context) error {
+	asked, patience := []*Watch{r.finds[0].Watch}, rivalPatience
+	for _, w := range r.Watches {
+		if w.failing || slices.ContainsFunc(asked, w.sameShelves) {
+			continue
+		}
+		if asked = append(asked, w); w.Looks == 0 {
+			patience = firstPatience
+		}
+		if !r.busy[w] && time.Since(w.started) > rivalPatience {
+			r.start(ctx, w)
+		}
+	}
+	for deadline := time.Now().Add(patience); slices.ContainsFunc(asked, func(w *Watch) bool { return r.busy[w] }); {
+		if came, err := r.await(ctx, time.Until(deadline)); !came || err != nil {
+			return err
+		}
+	}
+	return nil
+}

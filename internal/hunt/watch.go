@@ -1,0 +1,136 @@
+package hunt
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/account"
+	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// Source is what a watch looks at.
+type Source interface {
+	// Look makes one request, and returns what it shows, best first.
+	Look(ctx context.Context) ([]Candidate, error)
+}
+
+// Candidate is a host on the market, or one of the user's instances.
+type Candidate struct {
+	provider.Offer
+	// GPUs is 0 for an instance that is wanted for its disk alone.
+	GPUs int
+	// Rank is the place of its model, or of the instance, among those that the user named.
+	Rank int
+	// Claim is set for the user's own instance.
+	Claim *provider.Claim
+	// Refused is empty if it can be taken.
+	Refused event.Refusal
+}
+
+// Key is what a hunt avoids when this candidate turns out bad.
+func (c Candidate) Key() string {
+	if c.Claim != nil {
+		return c.Claim.ID
+	}
+	return c.Host
+}
+
+// Running reports whether the candidate is an instance that is already on as it is wanted.
+func (c Candidate) Running() bool {
+	return c.Claim != nil && c.Claim.State == provider.Running && (!c.Claim.WithoutGPU || c.GPUs == 0)
+}
+
+// cost is what a GPU-hour would be charged at.
+func (c Candidate) cost() bidding.Money { return cmp.Or(c.Bid, c.Price) }
+
+// Watch is a hunt's part on one account.
+type Watch struct {
+	Account *account.Account
+	Source  Source
+	Limit   bidding.Limit
+	// Looks counts those made so far.
+	Looks int
+
+	pace *pace
+	// started is when the last look did, due when the next should, and period the time between the two.
+	started, due time.Time
+	period       time.Duration
+	failing      bool
+	missed       map[string]int
+	saidLimit    bidding.Money
+}
+
+func (w *Watch) waitFor(wait time.Duration) {
+	w.due = time.Now().Add(wait)
+	w.period = min(w.due.Sub(w.started), max(wait, longestWait))
+}
+
+// sameShelves reports whether two watches see the same offers.
+func (w *Watch) sameShelves(other *Watch) bool {
+	_, isMarket := w.Source.(*Market)
+	a, b := w.Account.Config, other.Account.Config
+	return w == other || isMarket && a.Provider == b.Provider && a.BaseURL == b.BaseURL
+}
+
+// look looks once, at once, and judges what it sees.
+func (w *Watch) look(ctx context.Context, now clock.Clock, avoid []string) ([]Candidate, error) {
+	candidates, err := w.Source.Look(ctx)
+	at := now()
+	for i := range candidates {
+		c := &candidates[i]
+		if c.Refused = w.judge(*c, at); slices.Contains(avoid, c.Key()) {
+			c.Refused = event.Avoided
+		}
+		if c.Spot && !c.Running() {
+			c.Bid = w.Limit.At(at, c.Price)
+		}
+	}
+	return candidates, err
+}
+
+func (w *Watch) judge(c Candidate, now time.Time) event.Refusal {
+	switch {
+	case c.Refused != "", c.Running(), c.GPUs == 0:
+		return c.Refused
+	case c.Idle < c.GPUs:
+		return event.TooFew
+	case !w.Limit.Allows(now, c.Price):
+		return event.TooDear
+	}
+	return ""
+}
+
+// best prefers what has refused us least, so that one host that only seems free cannot starve the rest.
+func (w *Watch) best(candidates []Candidate) (Candidate, bool) {
+	open := slices.DeleteFunc(slices.Clone(candidates), func(c Candidate) bool { return c.Refused != "" })
+	if len(open) == 0 {
+		return Candidate{}, false
+	}
+	return slices.MinFunc(open, func(a, b Candidate) int { return cmp.Compare(w.missed[a.Key()], w.missed[b.Key()]) }), true
+}
+
+// summarize adds up idle cards by model and fate. The user's instances are listed one by one, also when their hosts are full.
+func summarize(candidates []Candidate) []event.Stock {
+	stock := []event.Stock{}
+	for _, c := range candidates {
+		line := event.Stock{GPU: c.Model.Name, Idle: c.Idle, Price: event.Price(c.Price), Refused: c.Refused}
+		same := slices.IndexFunc(stock, func(s event.Stock) bool { return s.GPU == line.GPU && s.Refused == line.Refused })
+		switch {
+		case c.Claim != nil:
+			line.Instance = cmp.Or(c.Claim.Name, c.Claim.ID)
+			stock = append(stock, line)
+		case c.Idle == 0:
+		case same < 0:
+			stock = append(stock, line)
+		default:
+			stock[same].Idle += line.Idle
+			stock[same].Amount = min(stock[same].Amount, line.Amount)
+		}
+	}
+	return stock
+}

@@ -1,0 +1,123 @@
+package run
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// rental is an instance as its market knows it.
+type rental struct {
+	id, status              string
+	billing, timed, tooDear bool
+	yuan                    float64
+}
+
+// rentals includes those that have been deleted.
+func rentals(w *world) (all []rental) {
+	for _, i := range w.market.Instances() {
+		all = append(all, rental{i.ID, i.Status, i.Billing(), !i.StopsAt.IsZero(), i.Host == dearHost, i.Spent})
+	}
+	for _, i := range w.market.Released() {
+		all = append(all, rental{id: i.ID, status: "destroyed", tooDear: i.Host == dearHost, yuan: i.Spent})
+	}
+	for _, i := range w.vast.Instances() {
+		all = append(all, rental{id: i.ID, status: i.Status, billing: i.Billing(), yuan: i.Spent * yuanPerDollar})
+	}
+	for _, i := range w.vast.Destroyed() {
+		all = append(all, rental{id: i.ID, status: "destroyed", yuan: i.Spent * yuanPerDollar})
+	}
+	return all
+}
+
+func (h *history) ours(w *world) []rental {
+	all := rentals(w)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.DeleteFunc(all, func(r rental) bool { return h.theirs[r.id] })
+}
+
+// startJudge watches the markets, and returns the function that gives the verdict.
+func (h *history) startJudge(w *world) func() []string {
+	var violations []string
+	ctx, stop := context.WithCancel(w.Context())
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for len(violations) == 0 && clock.Sleep(ctx, 5*time.Second) == nil {
+			if on := slices.DeleteFunc(h.ours(w), func(r rental) bool { return !r.billing }); len(on) > 1 {
+				violations = append(violations, fmt.Sprintf("%s and %s bill at once at %s", on[0].id, on[1].id, time.Now().Format(time.TimeOnly)))
+			}
+		}
+	})
+	return func() []string {
+		stop()
+		watching.Wait()
+		return slices.Concat(violations, h.judgeAccount(w), h.judgeMoney(w), judgeLogs(w))
+	}
+}
+
+func (h *history) judgeAccount(w *world) (violations []string) {
+	for _, r := range rentals(w) {
+		told := slices.ContainsFunc(w.seen("billing"), func(e event.Event) bool {
+			billing, _ := e.Body.(*event.Billing)
+			// An order that could not be settled is reported by the name that it was given.
+			return !billing.Intended && (billing.Instance == r.id || msg.OrderUnsettled.Is(billing.Reason))
+		})
+		switch theirs := h.theirs[r.id]; {
+		case theirs && (r.status != "running" && !h.failsToBoot(r.id) || r.timed):
+			violations = append(violations, "the user's own "+r.id+" was touched")
+		case !theirs && r.billing && !told:
+			violations = append(violations, r.id+" bills untold")
+		}
+	}
+	return violations
+}
+
+func (h *history) failsToBoot(id string) bool {
+	return strings.HasPrefix(id, hostA) && h.markets.autodl.Hosts[0].FailsToBoot
+}
+
+func (h *history) judgeMoney(w *world) (violations []string) {
+	for _, bid := range w.vast.Bids() {
+		if yuan := float64(bid.Price) / 1000 * yuanPerDollar; yuan > maxPrice+0.005 { // the stand-in rounds
+			violations = append(violations, fmt.Sprintf("a bid of ¥%.3f was above the limit", yuan))
+		}
+	}
+	// The budget is the agent's to hold, so it has no say before that runs. A stop takes a moment too.
+	spent, pardon := 0.0, h.pardon+w.machines.unguarded
+	for _, r := range h.ours(w) {
+		if spent, pardon = spent+r.yuan, pardon+h.markets.autodl.Timing.Boot+15*time.Second; r.tooDear {
+			violations = append(violations, "an order was above the limit")
+		}
+	}
+	if h.budget > 0 && spent > h.budget+pardon.Hours()*maxPrice {
+		violations = append(violations, fmt.Sprintf("¥%.3f is over the budget, with %v pardoned", spent, pardon))
+	}
+	return violations
+}
+
+// judgeLogs finds a line that was lost or doubled on its way.
+func judgeLogs(w *world) (violations []string) {
+	state, err := w.env.Ledger.Find("")
+	if err != nil {
+		return nil
+	}
+	for _, a := range state.Attempts {
+		here, _ := os.ReadFile(w.env.Ledger.LogPath(state.ID, a.Folder(state.ID)))
+		there, _ := os.ReadFile(filepath.Join(w.dir, a.Instance, ".snipe", "attempts", a.Folder(state.ID), "job.log"))
+		if !bytes.HasPrefix(there, here) {
+			violations = append(violations, fmt.Sprintf("the log %q is not the start of %q", here, there))
+		}
+	}
+	return violations
+}
