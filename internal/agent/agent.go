@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,9 +24,6 @@ const (
 	goPatience     = 10 * time.Minute
 	errandPatience = 3 * time.Minute
 )
-
-// ErrPowerLost is the cause that ends a simulated agent's context as a power cut would.
-var ErrPowerLost = errors.New("power lost")
 
 // agent is one attempt's life on the machine.
 type agent struct {
@@ -93,15 +91,10 @@ func live(ctx context.Context, system System, f folder, batch bool, log *slog.Lo
 func (a *agent) serve(ctx context.Context, before sleep) error {
 	defer a.background.Wait()
 	// Only a power cut ends the agent itself: after a stop it still saves, tells and shuts down.
-	life, die := context.WithCancel(context.WithoutCancel(ctx))
-	jobCtx, stopJob := context.WithCancel(life)
+	life, die := context.WithCancel(cmp.Or(a.Power, context.WithoutCancel(ctx)))
 	defer die()
-	defer context.AfterFunc(ctx, func() {
-		if errors.Is(context.Cause(ctx), ErrPowerLost) {
-			die()
-		}
-		stopJob()
-	})()
+	jobCtx, stopJob := context.WithCancel(life)
+	defer context.AfterFunc(ctx, stopJob)()
 	shared := a.spec.Shared != nil
 	if !shared {
 		a.startMeter(before)

@@ -89,14 +89,18 @@ func (f folder) writeSpec(spec Spec) error {
 	return errors.Join(atomicfile.Write(f.spec(), data), create(f.jobLog()), create(f.events()))
 }
 
+func (f folder) readSpec() (spec Spec, err error) {
+	data, err := os.ReadFile(f.spec())
+	if err == nil {
+		err = json.Unmarshal(data, &spec)
+	}
+	return spec, err
+}
+
 // takeSpec reads the spec and, unless the agent may be started again, deletes it, so that
 // its secrets and its right to shut down end with this process.
 func (f folder) takeSpec() (spec Spec, err error) {
-	data, err := os.ReadFile(f.spec())
-	if err != nil {
-		return spec, err
-	}
-	if err := json.Unmarshal(data, &spec); err != nil {
+	if spec, err = f.readSpec(); err != nil {
 		return spec, err
 	}
 	if spec.batch() == nil && spec.BootScript == "" {

@@ -71,7 +71,7 @@ type Facts struct {
 	Home     string `json:"home"`
 	Hostname string `json:"hostname"`
 	Boot     string `json:"boot"`
-	// Awake is set if the attempt's agent runs in this boot, or is about to.
+	// Awake is set if this boot is still the attempt's: its agent runs, or is about to.
 	Awake bool `json:"awake,omitempty"`
 	// DataDir is the data disk, or the home folder if there is none.
 	DataDir string `json:"data_dir"`
@@ -141,7 +141,7 @@ func (h helper) reply(value any, err error) error {
 
 func (h helper) hello() error {
 	facts := Facts{Home: h.Home, Hostname: h.Hostname, Boot: h.Boot, DataDir: resolve(h.Home, h.Home, h.Path)}
-	facts.Awake = h.Folder != "" && !h.Batch && h.awake()
+	facts.Awake = h.Folder != "" && !h.Batch && h.awake() && !h.folder.mayBeOwners()
 	if !exists(facts.DataDir) {
 		facts.DataDir = h.Home
 	}

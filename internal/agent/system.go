@@ -23,6 +23,8 @@ type System struct {
 	// Boot differs each time that the machine, or its container, is started.
 	Boot string
 	Now  clock.Clock
+	// Power ends when a simulated machine is switched off. A real one needs none.
+	Power context.Context
 	// Transport is for chat messages and stores; nil means their defaults.
 	Transport http.RoundTripper
 

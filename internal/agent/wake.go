@@ -22,13 +22,19 @@ const (
 	// wordPatience is how long a woken agent waits to learn whether it is still wanted.
 	wordPatience = 2 * time.Minute
 	// visitPatience is how long a machine that wakes after its job waits for an owner who may have started it.
-	visitPatience = 5 * time.Minute
+	visitPatience = 10 * time.Minute
 )
 
 // asleep reports whether an agent that ran here in an earlier boot has yet to run in this one.
 func (f folder) asleep(boot string) bool {
 	last, err := os.ReadFile(f.boot())
 	return err == nil && string(last) != boot && exists(f.spec())
+}
+
+// mayBeOwners reports whether this boot comes after the job, on a machine that does not wake by itself.
+func (f folder) mayBeOwners() bool {
+	spec, err := f.readSpec()
+	return err == nil && spec.Over && !spec.Spot
 }
 
 // sleep is what the folder tells of the time before a wake.
@@ -60,14 +66,17 @@ func (a *agent) arm() error {
 	return errors.Join(atomicfile.Write(a.folder.boot(), []byte(a.Boot)), os.MkdirAll(filepath.Dir(path), 0o700), atomicfile.Write(path, []byte(script)))
 }
 
-// retire takes the job and its secrets off the disk. What stays can only stop a spot machine that wakes.
+// retire takes the job and its secrets off the disk. What stays can only stop the machine, should it come back on unwanted.
 func (a *agent) retire() {
 	s := &a.spec
 	if s.BootScript == "" {
 		return
 	}
-	rest := Spec{Protocol: Protocol, Origin: s.Origin, Instance: s.Instance, Shutdown: s.Shutdown, Recall: s.Recall, BootScript: s.BootScript, Hold: visitPatience, Over: true}
-	if !s.Spot || s.Keep && s.Limits.First().Reason == nil || a.folder.writeSpec(rest) != nil {
+	rest := Spec{
+		Protocol: Protocol, Origin: s.Origin, Instance: s.Instance, Shutdown: s.Shutdown, Recall: s.Recall,
+		BootScript: s.BootScript, Spot: s.Spot, Hold: visitPatience, Over: true,
+	}
+	if s.Keep && s.Limits.First().Reason == nil || a.folder.writeSpec(rest) != nil {
 		_ = os.Remove(a.folder.spec()) // nothing more can be done about it
 	}
 }

@@ -57,11 +57,14 @@ func (c *controller) outbid(ctx context.Context, claim provider.Claim) error {
 		return nil
 	}
 	c.emit(&event.Lost{Message: msg.LostRaising.With("reason", reason)})
-	back := false
+	back, misses := false, 0
 	c.setBid(ctx, claim, bid)
 	err := c.watchClaims(ctx, m, budget.Reconcile, wakePatience, func(claims []provider.Claim, _ time.Time) (bool, error) {
 		claim, listed := findClaim(claims, a.Instance)
-		if back = claim.State == provider.Running && claim.Login.Port != 0; back || !listed || claim.MinBid.Amount > a.Price.Amount {
+		if misses++; listed {
+			misses = 0
+		}
+		if back = claim.State == provider.Running && claim.Login.Port != 0; back || misses >= 2 || claim.MinBid.Amount > a.Price.Amount {
 			return true, nil
 		}
 		if claim.State.Off() && !claim.Price.IsZero() && claim.Price.Amount < claim.MinBid.Amount && c.allowed(claim, bid) { // the raise has not arrived

@@ -30,14 +30,14 @@ type server struct {
 // withLab adds the account lab, with busy servers of those names.
 func (w *world) withLab(names ...string) map[string]*server {
 	servers := map[string]*server{}
-	power, powerOff := context.WithCancelCause(context.Background())
-	w.closers = append(w.closers, func() { powerOff(agent.ErrPowerLost) })
+	power, powerOff := context.WithCancel(context.Background())
+	w.closers = append(w.closers, powerOff)
 	for _, name := range names {
 		s, home := &server{}, filepath.Join(w.dir, name)
 		w.must(os.Mkdir(home, 0o700))
 		s.busy.Store(true)
 		s.System = agent.System{
-			Home: home, Hostname: name, Now: clock.System, Transport: w.env.Transport, RunJob: train,
+			Power: power, Home: home, Hostname: name, Now: clock.System, Transport: w.env.Transport, RunJob: train,
 			Getenv: func(string) string { return "" }, WatchForOwner: func() func() bool { return nil },
 			Lab: lab.Machine{Dir: home + "/queue", PolicyFile: home + "/policy.yaml", Now: clock.System, Read: func(context.Context, bool) (gpu.Reading, error) {
 				reading := sandbox.MachineSpec{GPUs: 2, MemoryMiB: 24576}.Reading()

@@ -54,7 +54,7 @@ type boot struct {
 	port     int
 	sshFrom  time.Time
 	power    context.Context // the boot's lifetime
-	powerOff context.CancelCauseFunc
+	powerOff context.CancelFunc
 	// terminate sends its agents SIGTERM.
 	terminate context.CancelFunc
 	admits    func(key string) bool
@@ -70,11 +70,11 @@ func (m *machines) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 	if m.samePort {
 		b.port = 30000
 	}
-	b.power, b.powerOff = context.WithCancelCause(context.Background())
+	b.power, b.powerOff = context.WithCancel(context.Background())
 	agents, terminate := context.WithCancel(b.power)
 	b.terminate = terminate
 	b.system = agent.System{
-		Self: "snipe", Getenv: func(string) string { return "" },
+		Power: b.power, Self: "snipe", Getenv: func(string) string { return "" },
 		Home: filepath.Join(m.dir, spec.ID), Boot: strconv.Itoa(m.count), Now: clock.System, Transport: m.transport,
 		Lab: lab.Machine{Read: func(context.Context, bool) (gpu.Reading, error) {
 			reading := spec.Reading()
@@ -141,6 +141,18 @@ func (m *machines) countUnguarded(b *boot) {
 	}
 }
 
+func (m *machines) timeUnguarded() time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.unguarded
+}
+
+// guarded reports whether an agent was ever started there.
+func (m *machines) guarded(id string) bool {
+	_, err := os.Stat(filepath.Join(m.dir, id, ".snipe", "attempts"))
+	return err == nil
+}
+
 func (m *machines) terminate(id string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -154,7 +166,7 @@ func (m *machines) Halt(id string) {
 	defer m.mu.Unlock()
 	if b := m.boots[id]; b != nil {
 		m.countUnguarded(b)
-		b.powerOff(agent.ErrPowerLost)
+		b.powerOff()
 		delete(m.boots, id)
 	}
 }
