@@ -1,5 +1,5 @@
 # snipe's configuration, with every key. `snipe --help` shows where it is looked for.
-# It is optional: AUTODL_TOKEN alone makes an account named autodl.
+# It is optional: AUTODL_TOKEN alone makes an account named autodl, and VAST_API_KEY one named vast.
 #
 # ${NAME} is replaced from the environment when an entry is used. If you write secrets
 # into the file instead, keep it private: chmod 600.
@@ -13,6 +13,8 @@ accounts:
     # base_url: https://www.autodl.com
     # ssh_key: ~/.ssh/id_ed25519          # tried before the instance's password; no passphrase
     # shutdown_command: /usr/bin/shutdown # how the agent ends the bill; replaces the provider's
+    # image: PyTorch/2.5.1                # unless --image says otherwise
+  # vast: {provider: vast, token: "${VAST_API_KEY}"} # takes the same keys
 
   # Servers and clusters are used only when --on names them. So is local, which always exists.
   lab:
@@ -30,6 +32,9 @@ accounts:
     # profile: /opt/scheduler/conf/profile.unischeduler # puts the commands on the PATH
     # request_gpus: false # the site hands out no cards: the agent picks idle ones
     # poll: 10s
+
+# What one unit of a currency is worth. Without it, prices in two currencies are not compared.
+# exchange_rates: {USD: ¥7.10}
 
 # Every channel is told, unless --notify names some.
 notify:

@@ -38,9 +38,9 @@ func TestTheMainJobOnOpenSSHAndMinIOThroughNVML(t *testing.T) {
 	first := u.start(args...)
 	first.await("saved: 2 file(s), 19 MiB")
 	u.Market.PowerOff(u.Market.Instances()[1].ID)
-	first.exits(125).says("verified through nvml: [1] Stand-in RTX 4090 24564 MiB, [2]", "--name exp")
+	first.exits(0).says("verified through nvml: [1] Stand-in RTX 4090 24564 MiB, [2]", "went off under its job", "Restored checkpoint", "released")
+	first.prints("cards GPU-1,GPU-2, resuming from \ncards GPU-1,GPU-2, resuming from a checkpoint\n")
 
-	u.snipe(0, args...).says("Will carry on", "Restored checkpoint", "released").prints("cards GPU-1,GPU-2, resuming from a checkpoint\n")
 	u.snipe(2, args...).says("exp has finished")
 	u.snipe(0, strings.Fields("--type 4090 --checkpoint misspelt --store s3 --then release -- true")...).says("wrote nothing", "not released")
 	u.snipe(0, "checkpoint", "restore", "back", "--store", "s3", "--name", "exp").says("3 file(s)")

@@ -46,6 +46,9 @@ type app struct {
 	// foreground is set if a job on this computer is to be this process's child.
 	foreground *agent.Foreground
 
+	// demoRival is set in a demo of --spot.
+	demoRival func()
+
 	parsed  bool // the command line was accepted
 	status  int
 	closers []func()

@@ -95,7 +95,7 @@ func (a *app) run(cmd *cobra.Command, options *runOptions) error {
 		return err
 	}
 	if options.demo {
-		adaptToDemo(env)
+		a.adaptToDemo(env)
 	}
 	if !j.Detach && j.HasWork() {
 		a.runInForeground(env)

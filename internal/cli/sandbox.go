@@ -6,11 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe"
+	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/run"
@@ -28,7 +30,7 @@ func (a *app) startSandbox(ctx context.Context, port, freeAfter int) (box *sandb
 	}
 	a.closers = append(a.closers, func() { _ = os.RemoveAll(dir) })
 	box, err = sandbox.Start(ctx, sandbox.Options{
-		Dir: dir, Port: port, Market: sandbox.Shelves(freeAfter), SSHDelay: time.Second,
+		Dir: dir, Port: port, Market: sandbox.Shelves(freeAfter), Vast: sandbox.VastShelves(freeAfter), SSHDelay: time.Second,
 		Received: func(text string) { a.printer.Say(msg.WebhookReceived.With("text", text)) },
 	})
 	if err != nil {
@@ -56,6 +58,12 @@ func (a *app) stageDemo(cmd *cobra.Command, j *job.Job) error {
 	a.configPath, a.home, a.getenv = box.Config, filepath.Join(dir, "state"), func(string) string { return "" }
 	a.printer.Say(msg.DemoBanner.With("rate", sandbox.Rate))
 
+	if j.Spot {
+		a.configPath, a.demoRival = box.VastConfig, rival(box.Vast)
+		if !cmd.Flags().Changed("store") {
+			_ = cmd.Flags().Set("store", "cloud") // any text will do
+		}
+	}
 	if j.On, j.Hold = nil, 0; len(j.Types)+len(j.Instances) == 0 {
 		j.Types = []string{"RTX 4090"}
 	}
@@ -72,17 +80,34 @@ func (a *app) stageDemo(cmd *cobra.Command, j *job.Job) error {
 	return j.ApplyFile(cmd.Flags(), filepath.Join(dir, "job", "demo.yaml"))
 }
 
+// rival outbids the demo's machine, once.
+func rival(market *sandbox.Vast) func() {
+	return sync.OnceFunc(func() {
+		for _, instance := range market.Instances() {
+			market.Rival(instance.Host, instance.Price)
+		}
+	})
+}
+
 // adaptToDemo fits the life cycle to machines that are this computer, and that go when the command does.
-func adaptToDemo(env *run.Env) {
+func (a *app) adaptToDemo(env *run.Env) {
 	env.PrepareAgent = func(context.Context) (*msg.Message, error) { return nil, nil } // this executable will do
 	env.StopOnSignal = true
+	show := env.Show
+	env.Show = func(e event.Event) {
+		show(e)
+		if saved, ok := e.Body.(*event.Checkpoint); ok && !saved.Final && a.demoRival != nil {
+			a.demoRival()
+		}
+	}
 }
 
 func (a *app) sandboxCommand() *cobra.Command {
 	var port, freeAfter int
+	var withVast bool
 	cmd := &cobra.Command{
-		Use: "sandbox", Short: "Serve a simulated AutoDL to try snipe against", Args: cobra.NoArgs,
-		Long: `Serve a simulated AutoDL, its machines and a chat group on loopback, until Ctrl-C.
+		Use: "sandbox", Short: "Serve simulated markets to try snipe against", Args: cobra.NoArgs,
+		Long: `Serve a simulated AutoDL and Vast.ai, their machines, a bucket and a chat group on loopback, until Ctrl-C.
 Jobs sent there run on this computer, as you, with simulated cards.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			signals := catchSignals()
@@ -90,16 +115,19 @@ Jobs sent there run on this computer, as you, with simulated cards.`,
 			if err != nil {
 				return err
 			}
-			home := filepath.Join(dir, "state")
+			home, config := filepath.Join(dir, "state"), box.Config
+			if withVast {
+				config = box.BothConfig
+			}
 			if a.printer.JSON {
 				err = a.printer.Value(struct {
 					URL    string `json:"url"`
 					Token  string `json:"token"`
 					Config string `json:"config"`
 					Home   string `json:"home"`
-				}{box.URL, sandbox.Token, box.Config, home})
+				}{box.URL, sandbox.Token, config, home})
 			} else {
-				a.printer.Answer(msg.SandboxReady.With("url", box.URL, "config", shell.Quote(box.Config), "home", shell.Quote(home)))
+				a.printer.Answer(msg.SandboxReady.With("url", box.URL, "config", shell.Quote(config), "home", shell.Quote(home)))
 			}
 			if err == nil {
 				<-signals
@@ -108,6 +136,7 @@ Jobs sent there run on this computer, as you, with simulated cards.`,
 		},
 	}
 	cmd.Flags().IntVar(&port, "port", 0, "the market's `port` on 127.0.0.1 (default: any)")
+	cmd.Flags().BoolVar(&withVast, "vast", false, "put the account vast in the configuration too")
 	cmd.Flags().IntVar(&freeAfter, "free-after", 0, "stay sold out for the first `N` looks and listings")
 	return cmd
 }
