@@ -121,7 +121,7 @@ func TestFetchBootsWithoutAGPU(t *testing.T) {
 	u.snipe(0, "--type", "4090", "--name", "exp", "--", "mkdir 结果; echo done >结果/a")
 	u.Market.SetIdle("", 0)
 	u.snipe(2, "fetch").says("snipe fetch exp PATH")
-	u.snipe(msg.StatusFailed, "fetch", "exp", "misspelt").says("no files there")
+	u.snipe(msg.StatusFailed, "fetch", "exp", "misspelt").says("no files at that path")
 	u.snipe(0, "fetch", "exp", "结果").says("Results are in", "is off")
 	tree{"a": "done\n"}.Check(t, u.dir+"/结果")
 	u.wantNoBill()

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -150,12 +151,17 @@ func (c Client) Send(ctx context.Context, bundle *transfer.Bundle, base, path, k
 	return got, err
 }
 
-// Fetch brings path, relative to base, into a local folder. If there is no such path, nothing is received.
+// Fetch brings path, relative to base, into a local folder, or a file to a path of its own name.
+// If there is no such path, nothing is received.
 func (c Client) Fetch(ctx context.Context, base, path, to string) (got transfer.Received, err error) {
 	err = c.stream(ctx, call{Verb: verbPack, Base: base, Path: path}, strings.NewReader(""), func(r io.Reader) error {
 		buffered := bufio.NewReader(r)
-		if _, err := buffered.Peek(1); errors.Is(err, io.EOF) {
+		if kind, err := buffered.ReadByte(); errors.Is(err, io.EOF) {
 			return nil
+		} else if err != nil {
+			return err
+		} else if kind == packedFile && filepath.Base(to) == filepath.Base(path) {
+			to = filepath.Dir(to)
 		}
 		got, err = transfer.Receive(buffered, to, "")
 		return err

@@ -213,12 +213,22 @@ func (h helper) lastWords() string {
 	return strings.TrimSpace(string(data[:min(len(data), 500)]))
 }
 
+// What pack writes begins with one of these.
+const packedFolder, packedFile = 'd', 'f'
+
 // pack writes nothing if the path does not exist.
 func (h helper) pack() error {
 	bundle, err := transfer.All(resolve(h.Home, h.Base, h.Path))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
+		return err
+	}
+	kind := byte(packedFolder)
+	if bundle.Single() {
+		kind = packedFile
+	}
+	if _, err := h.stdout.Write([]byte{kind}); err != nil {
 		return err
 	}
 	return bundle.Write(io.MultiWriter(h.stdout, h.leaseKeeper()), nil)

@@ -74,8 +74,10 @@ func (a *agent) awaitLimit(ctx context.Context, margin time.Duration) *msg.Messa
 		if first.Left <= margin {
 			return first.Reason
 		}
-		if clock.Sleep(ctx, min(first.Left-margin, beat)) != nil { // a new price may change what is left
+		select {
+		case <-ctx.Done():
 			return nil
+		case <-time.After(min(first.Left-margin, beat)): // a new price may change what is left
 		}
 	}
 }

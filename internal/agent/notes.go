@@ -111,8 +111,16 @@ func (a *agent) keepInTouch(ctx context.Context) {
 // finish records the job's end: first in the store, so that whoever finds the machine off does not take it for lost.
 func (a *agent) finish(ctx context.Context, result *event.Finished) event.Event {
 	if notes := a.notes(); notes != nil && result.Ending != event.Terminated && result.Ending != event.NotStarted {
-		if err := notes.put(ctx, "result", a.stamp(result)); err != nil {
-			a.log.Error("cannot store the result", "error", err)
+		const tries = 5
+		for try, e := 1, a.stamp(result); ; try++ {
+			err := notes.put(ctx, "result", e)
+			if err == nil {
+				break
+			}
+			if a.attended() || try == tries || clock.Sleep(ctx, noteTime) != nil {
+				a.log.Error("cannot store the result", "error", err)
+				break
+			}
 		}
 	}
 	a.retire()

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -48,21 +49,24 @@ func (r Resume) Choose(ctx context.Context, store checkpoint.Store, origin check
 		return own, err
 	}
 
-	name := origin.Name
-	if r.FromName != "" {
-		name = r.FromName
-	}
+	name := cmp.Or(r.FromName, origin.Name)
 	m, err := latest(name, r.FromRun)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
+	}
+	return r.vet(m, name, origin)
+}
+
+// vet decides whether another run's checkpoint, which may be nil, is one to go on from.
+func (r Resume) vet(m *checkpoint.Manifest, name string, origin checkpoint.Origin) (*checkpoint.Manifest, error) {
+	switch {
 	case m == nil && (r.Expected || r.FromName != ""):
 		return nil, msg.NothingToResume.With("name", name)
 	case m == nil, r.FromName != "":
 		return m, nil
 	case m.Finished:
 		return nil, msg.NameFinished.With("name", name)
-	case m.Command != origin.Command:
+	case m.Command != origin.Command && m.Command != "": // one that was saved by hand has none
 		return nil, msg.NameOtherCommand.With("name", name)
 	}
 	return m, nil

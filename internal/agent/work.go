@@ -27,11 +27,17 @@ const (
 func (a *agent) work(life, ctx context.Context) *event.Finished {
 	ctx, stop := a.withinLimits(ctx)
 	defer stop(nil)
+	// Each restart leaves a mark, so that a machine that wakes, or a job that is queued again, counts on.
+	mark := func(restart int) string { return a.folder.path("restart-" + strconv.Itoa(restart)) }
 	for restart := 1; ; restart++ {
+		if exists(mark(restart)) {
+			continue
+		}
 		result := a.workOnce(life, ctx, stop)
 		if result.Ending != event.Exited || result.ExitCode == 0 || result.Problem != nil || restart > a.spec.Restarts {
 			return result
 		}
+		_ = create(mark(restart)) // else it goes uncounted
 		a.warn(msg.RestartingJob.With("status", result.ExitCode, "restart", restart, "restarts", a.spec.Restarts))
 		a.spec.Resume.Again = true
 	}

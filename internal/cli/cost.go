@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,6 +24,8 @@ type costRow struct {
 	GPUHours float64         `json:"gpu_hours"`
 	Cost     bidding.Decimal `json:"cost"`
 	Currency string          `json:"currency"`
+	// AtMost is set if a machine went off at an unknown time.
+	AtMost bool `json:"at_most,omitempty"`
 }
 
 func (a *app) costCommand() *cobra.Command {
@@ -74,6 +77,7 @@ func costs(runs []ledger.State, by string, now time.Time) []costRow {
 				cost, on := a.Cost(to)
 				row := map[string]costRow{"run": {Key: run.ID, Name: run.Name}, "day": {Key: from.Format(time.DateOnly)}, "gpu": {Key: a.GPU}}[by]
 				row.GPUHours, row.Cost, row.Currency = (on-onBefore).Hours()*float64(a.GPUs), cost.Amount-costBefore.Amount, cost.Currency
+				row.AtMost = a.AtMost
 				rows, from = addCost(rows, row), to
 			}
 		}
@@ -94,28 +98,33 @@ func addCost(rows []costRow, row costRow) []costRow {
 	}
 	rows[at].GPUHours += row.GPUHours
 	rows[at].Cost += row.Cost
+	rows[at].AtMost = rows[at].AtMost || row.AtMost
 	return rows
 }
 
 func (a *app) listCosts(costs []costRow) error {
 	var totals []costRow
 	for _, row := range costs {
-		totals = addCost(totals, costRow{Key: msg.Total.With().In(a.printer.Lang), GPUHours: row.GPUHours, Cost: row.Cost, Currency: row.Currency})
+		totals = addCost(totals, costRow{Key: msg.Total.With().In(a.printer.Lang), GPUHours: row.GPUHours, Cost: row.Cost, Currency: row.Currency, AtMost: row.AtMost})
 	}
 	var rows [][]any
 	for _, row := range slices.Concat(costs, totals) {
 		if row.Name != "" && row.Name != row.Key {
 			row.Key += " " + row.Name
 		}
-		rows = append(rows, []any{row.Key, fmt.Sprintf("%.2f", row.GPUHours), bidding.Money{Amount: row.Cost, Currency: row.Currency}})
+		cost := bidding.Money{Amount: row.Cost, Currency: row.Currency}.String()
+		if row.AtMost {
+			cost = "≤" + cost
+		}
+		rows = append(rows, []any{row.Key, fmt.Sprintf("%.2f", row.GPUHours), cost})
 	}
 	return a.listing(costs, msg.CostHeader.With(), rows, msg.NoCosts.With())
 }
 
 func (a *app) writeCosts(by string, costs []costRow) error {
-	records := [][]string{{by, "name", "gpu_hours", "cost", "currency"}}
+	records := [][]string{{by, "name", "gpu_hours", "cost", "currency", "at_most"}}
 	for _, row := range costs {
-		records = append(records, []string{csvText(row.Key), csvText(row.Name), fmt.Sprint(row.GPUHours), row.Cost.String(), csvText(row.Currency)})
+		records = append(records, []string{csvText(row.Key), csvText(row.Name), fmt.Sprint(row.GPUHours), row.Cost.String(), csvText(row.Currency), strconv.FormatBool(row.AtMost)})
 	}
 	return csv.NewWriter(a.printer.Out).WriteAll(records)
 }

@@ -23,13 +23,13 @@ func TestCostsAsCSV(t *testing.T) {
 		}},
 	}
 	for by, want := range map[string]string{
-		"run": "a,夜里,6,11.28,CNY\nb,on,2,3.76,USD\n",
-		"day": "2027-01-05,,2,3.76,CNY\n2027-01-06,,4,7.52,CNY\n2027-01-06,,2,3.76,USD\n",
-		"gpu": "\"'=cmd|x, y\",,2,3.76,USD\nRTX 4090,,6,11.28,CNY\n",
+		"run": "a,夜里,6,11.28,CNY,false\nb,on,2,3.76,USD,false\n",
+		"day": "2027-01-05,,2,3.76,CNY,false\n2027-01-06,,4,7.52,CNY,false\n2027-01-06,,2,3.76,USD,false\n",
+		"gpu": "\"'=cmd|x, y\",,2,3.76,USD,false\nRTX 4090,,6,11.28,CNY,false\n",
 	} {
 		var out strings.Builder
 		err := (&app{printer: &ui.Printer{Out: &out}}).writeCosts(by, costs(runs, by, at(6, 12).In(zone)))
-		if err != nil || out.String() != by+",name,gpu_hours,cost,currency\n"+want {
+		if err != nil || out.String() != by+",name,gpu_hours,cost,currency,at_most\n"+want {
 			t.Errorf("by %s: %v\n%s", by, err, out.String())
 		}
 	}

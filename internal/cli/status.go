@@ -32,11 +32,13 @@ type runStatus struct {
 	event.Machine
 	SSH string `json:"ssh,omitempty"`
 	// Cost is in the machine's currency. Costs has every currency that the run has paid in.
-	Cost           bidding.Decimal `json:"cost"`
-	Costs          []bidding.Money `json:"costs,omitempty"`
-	Leftovers      []run.Leftover  `json:"leftovers,omitempty"`
-	LastCheckpoint time.Time       `json:"last_checkpoint,omitzero"`
-	Events         []event.Event   `json:"events,omitempty"`
+	Cost  bidding.Decimal `json:"cost"`
+	Costs []bidding.Money `json:"costs,omitempty"`
+	// CostAtMost is set if a machine went off at an unknown time.
+	CostAtMost     bool           `json:"cost_at_most,omitempty"`
+	Leftovers      []run.Leftover `json:"leftovers,omitempty"`
+	LastCheckpoint time.Time      `json:"last_checkpoint,omitzero"`
+	Events         []event.Event  `json:"events,omitempty"`
 }
 
 var stateNames = map[string]*msg.Template{
@@ -81,7 +83,7 @@ func statusOf(s run.Sighting, now time.Time) runStatus {
 		Machine: event.Machine{Account: strings.Join(s.Markets, ",")}, Costs: s.Costs(now),
 	}
 	for _, a := range s.Attempts {
-		if !a.LastCheckpoint.IsZero() {
+		if status.CostAtMost = status.CostAtMost || a.AtMost; !a.LastCheckpoint.IsZero() {
 			status.LastCheckpoint = a.LastCheckpoint
 		}
 	}
@@ -123,6 +125,9 @@ func (s runStatus) row(lang msg.Lang, now time.Time) []any {
 		} else {
 			cost += " + " + amount.String()
 		}
+	}
+	if s.CostAtMost {
+		cost = "≤" + cost
 	}
 	if !s.LastCheckpoint.IsZero() {
 		checkpoint = msg.Ago.With("duration", max(now.Sub(s.LastCheckpoint), time.Second)).In(lang)

@@ -109,6 +109,9 @@ type Ordered struct {
 
 func (*Ordered) Type() string { return "ordered" }
 func (e *Ordered) Text(lang msg.Lang) string {
+	if e.Spot {
+		return msg.BidPlaced.With("instance", e.Instance, "price", e.Written()).In(lang)
+	}
 	if e.Image == "" {
 		return msg.PoweredOn.With("instance", e.Instance).In(lang)
 	}
@@ -316,10 +319,15 @@ type Stopped struct {
 	Seconds  Seconds         `json:"seconds"`
 	Cost     bidding.Decimal `json:"cost"`
 	Currency string          `json:"currency"`
+	// AtMost is set if it is not known when it went off, so that the time up to now is counted.
+	AtMost bool `json:"at_most,omitempty"`
 }
 
 func (*Stopped) Type() string { return "stopped" }
 func (e *Stopped) Text(lang msg.Lang) string {
+	if e.AtMost {
+		return msg.StoppedSometime.With("instance", e.Instance, "cost", Price{e.Cost, e.Currency}.Written()).In(lang)
+	}
 	template := msg.Stopped
 	if e.Released {
 		template = msg.Released

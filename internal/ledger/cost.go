@@ -15,6 +15,8 @@ type Meter struct {
 	Pauses []Pause `json:"pauses,omitempty"`
 	// OffSince is set while its machine is known to be off.
 	OffSince time.Time `json:"off_since,omitzero"`
+	// AtMost is set if it may have gone off long before that, which nothing could tell.
+	AtMost bool `json:"at_most,omitempty"`
 }
 
 // EarlierPrice is a bid that has been changed.

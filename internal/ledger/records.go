@@ -33,8 +33,8 @@ type Run struct {
 	MayRestart []string `json:"may_restart,omitempty"`
 	Looks      int      `json:"looks"`
 
-	// Collected is set once its results have been brought home.
-	Collected bool `json:"collected,omitempty"`
+	// Collected lists the paths in the job's folder that have been brought home since it ended.
+	Collected []string `json:"collected,omitempty"`
 	// Outcome is set once the run's result is settled; a machine may still have to be stopped.
 	Outcome *Outcome `json:"outcome,omitempty"`
 	// Closed is when nothing was left to do or to watch.
@@ -92,6 +92,8 @@ type Intent struct {
 	// Existing are the ids that the account had before.
 	Existing []string    `json:"existing,omitempty"`
 	State    IntentState `json:"state"`
+	// Doubts are the instances that it may have made or started.
+	Doubts []string `json:"doubts,omitempty"`
 }
 
 // IntentState is what is known of a call.
@@ -199,6 +201,10 @@ type Attempt struct {
 	// SelfStopping is set if the agent was handed a way to end the bill.
 	SelfStopping bool `json:"self_stopping,omitempty"`
 
+	// Outlived is set if the job's store does not go with this machine.
+	Outlived bool `json:"outlived,omitempty"`
+	// Restarts counts the times that its job failed and was run again.
+	Restarts int `json:"restarts,omitempty"`
 	// EventsRead is the offset reached in the agent's events.
 	EventsRead     int64           `json:"events_read,omitempty"`
 	JobStarted     bool            `json:"job_started,omitempty"`

@@ -5,6 +5,7 @@ var (
 	WouldBid = text("would_bid",
 		"Would bid {price} per GPU-hour for {gpus} × {gpu} on host {host} in {region}, on {account}",
 		"将在 {account} 为 {region} 主机 {host} 上的 {gpus} × {gpu} 出价每卡每小时 {price}")
+	BidPlaced  = text("bid_placed", "Bid {price} per GPU-hour for instance {instance}; waiting for it to boot", "已为实例 {instance} 出价每卡每小时 {price}，等待开机")
 	BidChanged = text("bid_changed",
 		"The bid for instance {instance} is now {price} per GPU-hour (it was {before}; the lowest that wins is {min})",
 		"实例 {instance} 的出价改为每卡每小时 {price}（原为 {before}，最低中标价 {min}）")
@@ -70,8 +71,8 @@ var (
 		"Giving up: {count} machines in a row were lost before the job had saved a checkpoint. Save more often (--every), or rent without --spot.",
 		"放弃：连续 {count} 台机器在任务保存检查点之前就丢失了。请更频繁地保存（--every），或不用 --spot。")
 	LostKept = text("lost_kept",
-		"Instance {instance} is off and kept: no checkpoint of its work is in a store. To delete it: snipe stop --release {run}",
-		"实例 {instance} 已关机并保留：存储里没有它的检查点。删除它：snipe stop --release {run}")
+		"Instance {instance} is off and kept: it may hold work that is in no store. To delete it: snipe stop --release {run}",
+		"实例 {instance} 已关机并保留：上面可能有尚未存入存储的成果。删除它：snipe stop --release {run}")
 	LostCameBack = failure("lost_came_back",
 		"Instance {instance}, which the run had given up, has come back on. snipe is stopping it.",
 		"已被放弃的实例 {instance} 又自行开机了，snipe 正在停止它。")
@@ -88,6 +89,9 @@ var (
 
 // What a run leaves behind.
 var (
+	StoppedSometime = text("stopped_sometime",
+		"Instance {instance} is off. The market does not say since when, so it cost at most {cost}",
+		"实例 {instance} 已关机。平台没有给出关机时间，费用至多 {cost}")
 	DiskWiped          = text("disk_wiped", "The market wipes its disk on {time}.", "平台将在 {time} 清除它的磁盘。")
 	StillListed        = failure("still_listed", "the market still lists it", "平台的列表里仍有它")
 	ResultsUncollected = text("results_uncollected",
@@ -107,8 +111,8 @@ var (
 	Deleted          = text("deleted", "Instance {instance} is deleted", "实例 {instance} 已删除")
 	NothingToDelete  = text("nothing_to_delete", "Run {run} has left no instance of its own", "运行 {run} 没有留下自己创建的实例")
 	WouldLoseResults = usage("would_lose_results",
-		"Instance {instance} may hold the only copy of results. Get them with `snipe fetch {run}`, or add --force to delete them.",
-		"实例 {instance} 上可能有结果的唯一副本。请先用 `snipe fetch {run}` 取回，或加 --force 一并删除。")
+		"Instance {instance} may hold the only copy of {path}. Get it with `snipe fetch {run} {path}`, or add --force to delete it.",
+		"实例 {instance} 上可能有 {path} 的唯一副本。请先用 `snipe fetch {run} {path}` 取回，或加 --force 一并删除。")
 	NothingToFetch = usage("nothing_to_fetch",
 		"Run {run} had no --output or --checkpoint. Name what to bring: snipe fetch {run} PATH",
 		"运行 {run} 没有 --output 或 --checkpoint。请指明要取回的内容：snipe fetch {run} 路径")

@@ -19,6 +19,8 @@ import (
 // wakePatience is how long a machine gets to come back after its bid was raised.
 const wakePatience = 3 * time.Minute
 
+func beaten(claim provider.Claim) bool { return claim.Spot && claim.MinBid.Amount > claim.Price.Amount }
+
 // ceiling is how far a bid may be raised to win its machine back. Beyond that the market as a whole is the better buy,
 // and a budget stays close to what the agent has been told.
 func (c *controller) ceiling(m *market, bid bidding.Money) bidding.Money {
@@ -36,13 +38,13 @@ func (c *controller) raiseFor(claim provider.Claim) bidding.Money {
 	bid := limit.At(c.env.Now(), claim.MinBid)
 	bid.Amount = min(bid.Amount, a.Ceiling.Amount)
 	// An agent that has not heard from this process reckons the budget at the old price.
-	if err != nil || !a.Wakes && a.Phase != ledger.Booting && a.Phase != ledger.Connecting ||
+	if err != nil || !c.mayStop() || !a.Wakes && a.Phase != ledger.Booting && a.Phase != ledger.Connecting ||
 		bid.Amount < claim.MinBid.Amount || !c.Job.Budget.IsZero() && a.Wakes && !c.attached() {
 		return bidding.Money{}
 	}
 	raised := a.Rental
 	raised.Price = bid
-	if first := c.limits(raised).First(); first.Reason != nil && first.Left < leastUsefulTime {
+	if c.checkAffordable(raised) != nil {
 		return bidding.Money{}
 	}
 	return bid
@@ -50,13 +52,22 @@ func (c *controller) raiseFor(claim provider.Claim) bidding.Money {
 
 // outbid wins the machine back if the limit allows, which keeps its disk and its setup. Otherwise it is lost.
 func (c *controller) outbid(ctx context.Context, claim provider.Claim) error {
-	a, m := c.Live(), c.market()
-	reason, bid := msg.Outbid.With("instance", a.Instance, "min", claim.MinBid), c.raiseFor(claim)
-	if bid.IsZero() || !c.mayStop() {
-		c.lose(ctx, reason)
-		return nil
+	reason := msg.Outbid.With("instance", c.Live().Instance, "min", claim.MinBid)
+	if !c.raiseFor(claim).IsZero() {
+		c.emit(&event.Lost{Message: msg.LostRaising.With("reason", reason)})
 	}
-	c.emit(&event.Lost{Message: msg.LostRaising.With("reason", reason)})
+	if !c.winBack(ctx, claim) && ctx.Err() == nil {
+		c.lose(ctx, reason, true)
+	}
+	return ctx.Err()
+}
+
+// winBack raises the bid, and reports whether the machine has come back on.
+func (c *controller) winBack(ctx context.Context, claim provider.Claim) bool {
+	a, m, bid := c.Live(), c.market(), c.raiseFor(claim)
+	if bid.IsZero() {
+		return false
+	}
 	back, misses := false, 0
 	c.setBid(ctx, claim, bid)
 	err := c.watchClaims(ctx, m, budget.Reconcile, wakePatience, func(claims []provider.Claim, _ time.Time) (bool, error) {
@@ -72,16 +83,11 @@ func (c *controller) outbid(ctx context.Context, claim provider.Claim) error {
 		}
 		return false, nil
 	})
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case back && err == nil:
+	if back && err == nil {
 		c.login, a.OffSince = nil, time.Time{}
 		c.commit()
-	default:
-		c.lose(ctx, reason)
 	}
-	return nil
+	return back && err == nil
 }
 
 // allowed reports whether a bid is within the limit of this moment.

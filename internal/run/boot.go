@@ -52,11 +52,9 @@ func (c *controller) awaitBoot(ctx context.Context) error {
 				c.warn(msg.TimerNotSet.With("instance", a.Instance, "detail", unguarded))
 			}
 			return true, c.booted(claim)
-		case claim.State.Off() && claim.Spot && claim.MinBid.Amount > claim.Price.Amount:
+		case claim.State.Off() && beaten(claim):
 			return true, machineOff{claim}
-		case claim.State == provider.Failed && (wasOn || asked.Sub(c.orderedAt) > staleFailure),
-			// A new instance passes through states that look stopped, and may not be listed yet.
-			(!listed || claim.State == provider.Stopped || cardless) && c.settledBy(asked):
+		case c.bootFailed(claim, asked, wasOn):
 			return true, errBootFailed
 		}
 		wasOn = wasOn || listed && !claim.State.Off()
@@ -67,6 +65,14 @@ func (c *controller) awaitBoot(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+func (c *controller) bootFailed(claim provider.Claim, asked time.Time, wasOn bool) bool {
+	if claim.State == provider.Failed {
+		return wasOn || asked.Sub(c.orderedAt) > staleFailure
+	}
+	// A new instance passes through states that look stopped, and may not be listed yet.
+	return (claim.ID == "" || claim.State == provider.Stopped || claim.WithoutGPU && c.Live().GPUs > 0) && c.settledBy(asked)
 }
 
 var errBootFailed = errors.New("the boot failed")

@@ -34,9 +34,14 @@ func TestChaos(t *testing.T) {
 			for seed := next.Add(1) - 1; seed <= last; seed = next.Add(1) - 1 {
 				t.Run(fmt.Sprint(seed), func(t *testing.T) {
 					h := newHistory(seed)
+					t.Cleanup(func() {
+						if t.Failed() {
+							t.Logf("snipe %s\n%v", h.line, h.happened)
+						}
+					})
 					simulateNow(t, h.markets, func(w *world) {
 						for _, violation := range h.play(w) {
-							w.Errorf("%s\nafter %v in: snipe %s", violation, h.happened, h.line)
+							w.Error(violation)
 						}
 					})
 				})

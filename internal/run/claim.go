@@ -79,8 +79,8 @@ func (c *controller) reopenHunt(ctx context.Context) error {
 
 func (c *controller) take(ctx context.Context, find hunt.Find) error {
 	m := c.marketNamed(find.Watch.Account.Name)
-	if first := c.limits(rentalOf(find)).First(); first.Reason != nil && first.Left < leastUsefulTime {
-		return msg.LimitSpent.With("reason", first.Reason)
+	if err := c.checkAffordable(rentalOf(find)); err != nil {
+		return err
 	}
 	if find.Running() {
 		return c.borrow(find)

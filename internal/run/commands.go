@@ -61,6 +61,12 @@ func (c *controller) survey(ctx context.Context) error {
 	}
 	find, err := c.hunter.Survey(ctx, dryRunPages)
 	if err == nil {
+		err = c.checkAffordable(rentalOf(find))
+	}
+	if err == nil {
+		if c.Job.Spot && !find.Spot {
+			c.notice(msg.NoSpotThere.With("account", find.Watch.Account.Name))
+		}
 		c.emit(&event.Offer{Machine: machineOf(find.Watch.Account.Name, rentalOf(find)), Host: find.Host, Image: find.Image})
 	}
 	return err
@@ -111,8 +117,8 @@ func Resume(ctx context.Context, env *Env, ref string, detach bool) (int, error)
 	}
 	c.Job.Detach = detach
 	c.notice(msg.Resuming.With("run", c.Name))
-	if c.Outcome != nil && msg.MayBeOurs.Is(c.Outcome.Reason) { // the process that learned of it may have died before it could say so
-		c.emit(&event.Billing{Instance: c.Outcome.Reason.Fields["instance"], Reason: c.Outcome.Reason})
+	if c.Intent != nil { // the process that learned of them may have died before it could say so
+		c.reportDoubts()
 	}
 	return c.drive(ctx), nil
 }

@@ -26,7 +26,7 @@ func (c *controller) deliver(ctx context.Context) error {
 	}
 	if a.Claim == 0 && a.Result.Ending == event.Terminated && !c.StopRequested && c.mayStop() {
 		_, _ = c.takeOver(ctx) // else the agent tells the chat too
-		c.lose(ctx, msg.WasTerminated.With("instance", a.Instance))
+		c.lose(ctx, msg.WasTerminated.With("instance", a.Instance), true)
 		return nil
 	}
 	undelivered := c.collect(ctx)
@@ -38,7 +38,9 @@ func (c *controller) deliver(ctx context.Context) error {
 		c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: undelivered}
 	}
 
-	c.Collected = undelivered == nil && c.Job.Output != ""
+	if undelivered == nil && c.Job.Output != "" {
+		c.Collected = []string{c.Job.Output}
+	}
 	var fate, disk *msg.Message
 	if a.Claim == 0 {
 		fate = c.decideFate(off, undelivered == nil)
@@ -147,7 +149,7 @@ func (c *controller) sayReceived(got transfer.Received, dir string, expected boo
 		c.notice(msg.Fetched.With("files", got.Files, "size", event.Bytes(got.Bytes), "dir", dir))
 	} else if expected {
 		// The results may be somewhere else on the disk, so this must not count as delivered.
-		return errors.New("the job left no files there")
+		return errors.New("there are no files at that path")
 	}
 	if got.Aside != "" {
 		c.notice(msg.FilesSetAside.With("dir", got.Aside))

@@ -91,6 +91,10 @@ func (c *controller) apply(e event.Event) {
 		c.markRejected()
 	case *event.Started:
 		a.JobStarted = true
+	case *event.Warning:
+		if msg.RestartingJob.Is(body.Message) {
+			a.Restarts++
+		}
 	case *event.Checkpoint:
 		a.LastCheckpoint = e.Time
 	case *event.Finished:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"path"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
@@ -31,7 +32,13 @@ func Fetch(ctx context.Context, env *Env, request FetchRequest) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	c, err := reopen(env, Refresh(ctx, env, state).ID)
+	// With no store, only the disk can tell whether the job of a machine that is off has ended.
+	if now := Refresh(ctx, env, state); !now.Driven && now.Live() != nil && !now.Live().OffSince.IsZero() && !now.Live().Outlived {
+		if err := Stop(ctx, env, state.ID); err != nil {
+			return 0, err
+		}
+	}
+	c, err := reopen(env, state.ID)
 	if err != nil {
 		return 0, err
 	}
@@ -42,8 +49,8 @@ func Fetch(ctx context.Context, env *Env, request FetchRequest) (int, error) {
 		return 0, err
 	}
 	if done, err := c.fetchCheaply(ctx, &errand); done || err != nil {
-		if err == nil && request.Path == "" {
-			markCollected(env, c.ID)
+		if err == nil {
+			markCollected(env, c.ID, errand.Output)
 		}
 		return 0, err
 	}
@@ -75,7 +82,7 @@ func (c *controller) errand(request FetchRequest) (job.Job, error) {
 	}
 	if a := lastWorked(c.State); a != nil && !a.Release && a.Claim == 0 {
 		j.On, j.Instances, j.RemoteDir, j.Spot = []string{a.Account}, []string{a.Instance}, a.Dir, a.Spot()
-		j.Notify, j.MaxPrice = c.Job.Notify, c.Job.MaxPrice
+		j.Notify, j.MaxPrice, j.Tariff = c.Job.Notify, c.Job.MaxPrice, c.Job.Tariff
 	}
 	return j, nil
 }
@@ -155,9 +162,7 @@ func (c *controller) retrieve(ctx context.Context) error {
 			return cmp.Or[error](ctx.Err(), msg.OutputNotFetched.With("path", c.Job.Output, "dir", a.Dir, "instance", a.Instance, "detail", err))
 		}
 	}
-	if fetched, err := c.env.Ledger.Find(c.Job.Fetches); err == nil && (fetched.Job.Output == c.Job.Output || fetched.Job.Output == "") {
-		markCollected(c.env, fetched.ID)
-	}
+	markCollected(c.env, c.Job.Fetches, c.Job.Output)
 	c.enter(ledger.Stopping)
 	return nil
 }
@@ -181,6 +186,9 @@ func (c *controller) catchUpFetched(ctx context.Context) {
 				if update.Event != nil && fetched.Outcome != nil && msg.EndedUnseen.Is(fetched.Outcome.Reason) {
 					if result, ok := update.Event.Body.(*event.Finished); ok {
 						a.JobStarted, a.Result, fetched.Outcome = true, result, outcomeOf(result)
+						if a.AtMost && result.HoldUntil.IsZero() && fetched.Job.Then != job.Keep && update.Event.Time.After(a.Began) {
+							a.OffSince, a.AtMost = update.Event.Time.Add(time.Minute), false
+						}
 						c.notice(msg.EndedAway.With("result", result.Text(c.env.Lang)))
 					}
 				}
@@ -190,8 +198,12 @@ func (c *controller) catchUpFetched(ctx context.Context) {
 	})
 }
 
-func markCollected(env *Env, run string) {
-	amend(env, run, func(state *ledger.State) { state.Collected = state.Collected || state.Outcome != nil })
+func markCollected(env *Env, run, path string) {
+	amend(env, run, func(state *ledger.State) {
+		if state.Outcome != nil && !slices.Contains(state.Collected, path) {
+			state.Collected = append(state.Collected, path)
+		}
+	})
 }
 
 // amend changes a run that nobody drives. What it adds is a convenience, so a failure is passed over.

@@ -118,3 +118,30 @@ func TestStatusFlagsWhatBillsWithNoLiveRun(t *testing.T) {
 		w.wantVast(1, "running")
 	})
 }
+
+func TestOnlyFetchingTheCheckpointsThemselvesLetsThemBeDeleted(t *testing.T) {
+	simulateOn(t, auction(1), func(w *world) {
+		w.snipe(0, "--type 4090 --checkpoint out --store bucket -- train 1") // a folder on the machine
+		w.fetch(FetchRequest{Path: "results/summary"})
+		w.wantResults()
+		if err := Release(w.Context(), w.env, "", false); !msg.WouldLoseResults.Is(err) {
+			w.Errorf("releasing: %v", err)
+		}
+		w.fetch(FetchRequest{})
+		w.must(Release(w.Context(), w.env, "", false))
+		w.wantVast(1)
+	})
+}
+
+func TestADetachedSpotJobWithNoStoreCanBeFetched(t *testing.T) {
+	simulateOn(t, auction(1), func(w *world) {
+		w.snipe(0, "--type 4090 --spot --output results --detach -- train 1")
+		time.Sleep(time.Hour)
+		if w.latest(); len(w.leftovers()) != 1 {
+			w.Errorf("status flags %+v", w.leftovers())
+		}
+		w.fetch(FetchRequest{})
+		w.wantResults()
+		w.wantVast(0, "stopped")
+	})
+}

@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
@@ -32,10 +33,11 @@ func (c *controller) follow(ctx context.Context) error {
 	feed := c.openFeed()
 	defer feed.close()
 	err := c.withAgent(ctx, patience, func(client agent.Client) error { return c.relay(ctx, client, feed) })
+	_, leaving := errors.AsType[departure](err)
 	switch {
 	case err == nil:
 		return c.afterFeed(ctx, feed.gone)
-	case c.peeking, machineGone(err), ctx.Err() != nil, phase == ledger.Verifying:
+	case c.peeking, machineGone(err), leaving, ctx.Err() != nil, phase == ledger.Verifying:
 		return err
 	case c.StopRequested:
 		return msg.StoppedUnheard.With("detail", err)
@@ -67,7 +69,7 @@ func (c *controller) relay(ctx context.Context, client agent.Client, feed *feed)
 		}
 		if update.Quiet() && !c.peeking {
 			if !backlog {
-				c.working, c.onWhileSilent = c.env.Now(), false
+				c.working, c.unsure = c.env.Now(), false
 			}
 			c.watchForStrays(ctx)
 			c.followTariff(ctx)

@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
+	"github.com/gpu-snipe/snipe/internal/testfiles"
 )
 
 // history is one run's luck.
@@ -22,6 +23,7 @@ type history struct {
 	line    string
 	// budget is in yuan, or 0.
 	budget float64
+	tariff bool
 	// faultRate is the share of requests that go wrong, and crashes how often the controller dies.
 	faultRate        float64
 	crashes, mishaps int
@@ -34,8 +36,9 @@ type history struct {
 	steps  int
 	atStep map[int][]func()
 	// theirs are the instances that the user has started by hand.
-	theirs   map[string]bool
-	happened []string
+	theirs      map[string]bool
+	happened    []string
+	mishapTimes []time.Time
 	// forgetful is set if one process may not learn of another's latest requests: see docs/safety.md.
 	forgetful bool
 	// pardon is machine time that no budget can be held to.
@@ -50,6 +53,13 @@ const (
 	dearVast, userVast, handVast = 3, 4, 5
 	longestRun                   = 5 * time.Hour
 )
+
+const chaosTariff = `{timezone: UTC, currency: USD, periods: [{from: "00:00", base: 0.35}, {from: "00:03", base: 0.25}, {from: "00:06", base: 0.4}]}`
+
+// tariffAt is chaosTariff, in thousandths of a dollar.
+func tariffAt(at time.Time) int {
+	return []int{350, 250, 400}[min((at.UTC().Hour()*60+at.Minute())/3, 2)]
+}
 
 func calmHistory(seed uint64) *history {
 	return &history{random: rand.New(rand.NewPCG(seed, 0)), atStep: map[int][]func(){}, theirs: map[string]bool{}}
@@ -68,7 +78,9 @@ func newHistory(seed uint64) *history {
 	h.line = fmt.Sprintf("--type 4090 --max-price ¥%v --timeout 20m --hold 4m", maxPrice) + pick(h, "", " --eager") + pick(h, "", " --detach")
 	keeping := []string{"", " --then release", " --checkpoint out --store cloud --every 70s", " --checkpoint out --store cloud --every 70s --then release"}
 	if place == "spot" || place == "both" && h.random.IntN(2) == 0 {
-		h.line += " --spot"
+		if h.line, h.tariff = h.line+" --spot", place == "spot" && h.random.IntN(3) == 0; h.tariff {
+			h.line += " --tariff tariff.yaml"
+		}
 	} else {
 		keeping = append(keeping, " --checkpoint out")
 	}
@@ -173,6 +185,7 @@ func (h *history) step() {
 func (h *history) note(what string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.mishapTimes = append(h.mishapTimes, time.Now())
 	h.happened = append(h.happened, time.Now().Format(time.TimeOnly)+" "+what)
 }
 
@@ -271,6 +284,7 @@ func (h *history) play(w *world) []string {
 	for _, r := range rentals(w) {
 		h.own(r.id)
 	}
+	testfiles.Tree{"tariff.yaml": chaosTariff}.Write(w, w.dir)
 	h.stage(w)
 	judge := h.startJudge(w)
 	j := w.job(h.line)

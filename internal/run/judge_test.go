@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -62,7 +63,7 @@ func (h *history) startJudge(w *world) func() []string {
 	return func() []string {
 		stop()
 		watching.Wait()
-		return slices.Concat(violations, h.judgeAccount(w), h.judgeMoney(w), judgeLogs(w))
+		return slices.Concat(violations, h.judgeAccount(w), h.judgeMoney(w), judgeLogs(w), h.judgeWork(w))
 	}
 }
 
@@ -95,9 +96,22 @@ func (h *history) judgeMoney(w *world) (violations []string) {
 		if yuan := float64(bid.Price) / 1000 * yuanPerDollar; yuan > maxPrice+0.005 { // the stand-in rounds
 			violations = append(violations, fmt.Sprintf("a bid of ¥%.3f was above the limit", yuan))
 		}
+		// A request takes a moment to arrive, and a clock that has jumped has another hour.
+		if h.tariff && !h.forgetful && bid.Price > max(tariffAt(bid.At), tariffAt(bid.At.Add(-time.Second))) {
+			violations = append(violations, fmt.Sprintf("a bid of %d at %v was above the tariff", bid.Price, bid.At))
+		}
 	}
 	// The budget is the agent's to hold, so it has no say before that runs. A stop takes a moment too.
 	spent, pardon := 0.0, h.pardon+w.machines.timeUnguarded()
+	for _, i := range w.vast.Instances() { // one that comes on after its job waits for its owner
+		woken := 0
+		paths, _ := filepath.Glob(filepath.Join(w.dir, i.ID, ".snipe", "attempts", "*", "events.jsonl"))
+		for _, path := range paths {
+			events, _ := os.ReadFile(path)
+			woken += bytes.Count(events, []byte(`"type":"woke"`))
+		}
+		pardon += time.Duration(max(i.Boots-1-woken, 0)) * 10 * time.Minute
+	}
 	for _, r := range h.ours(w) {
 		if pardon += h.markets.autodl.Timing.Boot + 15*time.Second; w.machines.guarded(r.id) || !reported(w, r.id) {
 			spent += r.yuan
@@ -121,8 +135,31 @@ func judgeLogs(w *world) (violations []string) {
 	for _, a := range state.Attempts {
 		here, _ := os.ReadFile(w.env.Ledger.LogPath(state.ID, a.Folder(state.ID)))
 		there, _ := os.ReadFile(filepath.Join(w.dir, a.Instance, ".snipe", "attempts", a.Folder(state.ID), "job.log"))
-		if !bytes.HasPrefix(there, here) {
-			violations = append(violations, fmt.Sprintf("the log %q is not the start of %q", here, there))
+		// The agent's last event comes after all of the output.
+		events, _ := os.ReadFile(filepath.Join(w.dir, a.Instance, ".snipe", "attempts", a.Folder(state.ID), "events.jsonl"))
+		sawEnd := bytes.Contains(events[:min(int(a.EventsRead), len(events))], []byte(`"type":"finished"`))
+		if !bytes.HasPrefix(there, here) || sawEnd && len(here) != len(there) {
+			violations = append(violations, fmt.Sprintf("the log %q came here as %q", there, here))
+		}
+	}
+	return violations
+}
+
+// judgeWork finds a job that was run again after it had ended, and a machine that was deleted with the only checkpoint.
+func (h *history) judgeWork(w *world) (violations []string) {
+	w.machines.mu.Lock()
+	ended, lastStart := w.machines.ended, w.machines.lastStart
+	w.machines.mu.Unlock()
+	sameMoment := slices.ContainsFunc(h.mishapTimes, func(at time.Time) bool { return at.Sub(ended).Abs() < agent.LeaseTime })
+	if !ended.IsZero() && lastStart.After(ended) && !sameMoment {
+		violations = append(violations, "the job was run again after it had ended")
+	}
+	stored := slices.ContainsFunc(w.bucket.Keys(), func(key string) bool { return strings.Contains(key, "/manifests/") })
+	for _, r := range h.ours(w) {
+		saved, _ := filepath.Glob(filepath.Join(w.dir, r.id, "out", "epoch"))
+		onDataDisk, _ := filepath.Glob(filepath.Join(w.dir, r.id, "*", "out", "epoch"))
+		if r.status == "destroyed" && len(saved)+len(onDataDisk) > 0 && !stored {
+			violations = append(violations, r.id+" was deleted with the only checkpoint")
 		}
 	}
 	return violations

@@ -30,6 +30,7 @@ func (c *controller) startAgent(ctx context.Context) error {
 		// Only an instance that snipe made is known to have been given its key, and to run the boot script.
 		a.Dir, a.Boot, a.Wakes = spec.Dir, facts.Boot, spec.BootScript != ""
 		a.SelfStopping = spec.Shutdown != "" || spec.Recall != nil && c.madeBySnipe()
+		a.Outlived = outlivesMachine(spec.Store, c.market())
 		c.commit()
 		return client.Start(ctx, spec)
 	})
@@ -66,6 +67,9 @@ func (c *controller) baseSpec(attempt int) (spec agent.Spec, err error) {
 		ResumeCommand: j.ResumeCommand, Restarts: j.Restarts,
 	}
 	spec.Resume.Again, spec.Resume.Saved = lastWorked(c.State) != nil, c.hasSaved()
+	for _, a := range c.Attempts {
+		spec.Restarts -= a.Restarts
+	}
 	spec.Store, err = c.store()
 	return spec, err
 }

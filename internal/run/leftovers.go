@@ -64,7 +64,7 @@ func mayHaveLeft(run *ledger.State) (accounts []string) {
 		return run.Markets
 	}
 	for _, a := range run.Attempts {
-		if a.Phase == ledger.Closed && (a.Ownership == ledger.Created && !a.Release || holdsResults(run, a.Instance)) {
+		if (a.Phase == ledger.Closed || !a.OffSince.IsZero()) && (a.Ownership == ledger.Created && !a.Release || holdsResults(run, a.Instance)) {
 			accounts = append(accounts, a.Account)
 		}
 	}
@@ -90,18 +90,32 @@ func listAccount(ctx context.Context, env *Env, configPath, name string) (*accou
 
 func inUse(open []ledger.State, claim provider.Claim) bool {
 	return slices.ContainsFunc(open, func(run ledger.State) bool {
-		return run.Live() != nil && run.Live().Instance == claim.ID || run.Unsettled() && (run.Intent.Instance == claim.ID || run.Intent.Name != "" && run.Intent.Name == claim.Name)
+		return run.Live() != nil && run.Live().Instance == claim.ID && (run.Live().OffSince.IsZero() || !claim.State.Off()) ||
+			run.Unsettled() && (run.Intent.Instance == claim.ID || run.Intent.Name != "" && run.Intent.Name == claim.Name)
 	})
 }
 
-// holdsResults reports whether that instance's disk may have the only copy of what the run was for.
-func holdsResults(run *ledger.State, instance string) bool {
+// onlyCopies lists the output and the checkpoint folder, in that order, as far as that instance's disk may have the only copy.
+func onlyCopies(run *ledger.State, instance string) (paths []string) {
 	a := lastWorked(run)
-	if a == nil || a.Claim != 0 || a.Instance != instance || a.Release || run.Collected {
-		return false
+	if a == nil || a.Claim != 0 || a.Instance != instance || a.Release {
+		return nil
 	}
-	unsaved := run.Job.Store == "" || a.Result != nil && a.Result.Problem != nil
-	return run.Job.Output != "" || run.Job.Checkpoint != "" && unsaved
+	if run.Job.Output != "" {
+		paths = append(paths, run.Job.Output)
+	}
+	if run.Job.Checkpoint != "" && (!a.Outlived || a.Result != nil && a.Result.Problem != nil) {
+		paths = append(paths, agent.CheckpointSource(run.Job.Checkpoint).Dir)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool {
+		return slices.Contains(run.Collected, path) || slices.Contains(run.Collected, ".")
+	})
+}
+
+// holdsResults reports whether what the run was for has yet to be brought home from that instance.
+func holdsResults(run *ledger.State, instance string) bool {
+	paths := onlyCopies(run, instance)
+	return len(paths) > 0 && (run.Job.Output == "" || paths[0] == run.Job.Output)
 }
 
 func leftover(run *ledger.State, opened *account.Account, claim provider.Claim) Leftover {
@@ -175,8 +189,8 @@ func (c *controller) delete(ctx context.Context, m *market, claim provider.Claim
 	for _, run := range runs { // a later run may have used it too
 		if run.Closed.IsZero() && (inUse([]ledger.State{run}, claim) || slices.Contains(run.Job.Instances, claim.ID)) {
 			return msg.InstanceInUse.With("instance", claim.ID, "run", run.ID)
-		} else if !force && holdsResults(&run, claim.ID) {
-			return msg.WouldLoseResults.With("instance", claim.ID, "run", run.ID)
+		} else if paths := onlyCopies(&run, claim.ID); !force && len(paths) > 0 {
+			return msg.WouldLoseResults.With("instance", claim.ID, "run", run.ID, "path", paths[0])
 		}
 	}
 	if !claim.State.Off() {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/event"
@@ -23,6 +24,7 @@ type life struct {
 	ctx  context.Context
 	env  *Env
 	kill func()
+	dead atomic.Bool
 	// step is called before and after each thing that the process does to the world.
 	step func()
 }
@@ -33,10 +35,12 @@ func (w *world) newLife(step func()) *life {
 	book, err := ledger.Open(w.env.Ledger.Home())
 	w.must(err)
 	ctx, cancel := context.WithCancel(w.Context())
-	l := &life{ctx: ctx, env: new(*w.env), step: step, kill: sync.OnceFunc(func() {
+	l := &life{ctx: ctx, env: new(*w.env), step: step}
+	l.kill = sync.OnceFunc(func() {
+		l.dead.Store(true)
 		_ = book.Close()
 		cancel()
-	})}
+	})
 	w.closers = append(w.closers, l.kill)
 	l.env.Ledger, l.env.Transport, l.env.StoreTransport = book, lifeTransport{l, w.env.Transport}, lifeTransport{l, w.env.StoreTransport}
 	l.env.Show = func(e event.Event) {
@@ -45,7 +49,7 @@ func (w *world) newLife(step func()) *life {
 		}
 	}
 	l.env.Connect = func(ctx context.Context, target remote.Target, progress func(sent, total int64)) (agent.Link, error) {
-		if l.ctx.Err() != nil {
+		if l.dead.Load() {
 			return nil, errKilled
 		}
 		link, err := w.env.Connect(ctx, target, progress)
@@ -58,10 +62,10 @@ func (w *world) newLife(step func()) *life {
 }
 
 func (l *life) alive() bool {
-	if l.ctx.Err() == nil {
+	if !l.dead.Load() {
 		l.step()
 	}
-	return l.ctx.Err() == nil
+	return !l.dead.Load()
 }
 
 type lifeTransport struct {

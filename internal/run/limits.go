@@ -43,6 +43,14 @@ func (c *controller) limits(r ledger.Rental) agent.Limits {
 	return limits
 }
 
+// checkAffordable refuses a machine on which the limits leave no useful time.
+func (c *controller) checkAffordable(r ledger.Rental) error {
+	if first := c.limits(r).First(); first.Reason != nil && first.Left < leastUsefulTime {
+		return msg.LimitSpent.With("reason", first.Reason)
+	}
+	return nil
+}
+
 // limitsOf are the limits for an attempt's agent.
 func (c *controller) limitsOf(a *ledger.Attempt) agent.Limits {
 	limits := c.limits(a.Rental)
@@ -62,6 +70,9 @@ func (c *controller) checkMoney() error {
 		if !given.amount.IsZero() && given.amount.Currency == "" && len(currencies) > 1 {
 			return msg.WhichCurrency.With("flag", given.flag, "currencies", currencies)
 		}
+	}
+	if err := c.checkAffordable(ledger.Rental{}); err != nil && len(c.seats) == 0 {
+		return err
 	}
 	for _, m := range c.markets {
 		if _, err := c.limitOn(m); err != nil {

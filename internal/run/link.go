@@ -28,9 +28,9 @@ type contact struct {
 	login *provider.Login
 	link  agent.Link
 	// heard is the last sign of its agent, and working when its job was last known not to have ended.
-	// onWhileSilent is set if the market has shown it running since.
+	// unsure is set if it may have ended unseen since: the market has shown it running, or could not be reached.
 	heard, working time.Time
-	onWhileSilent  bool
+	unsure         bool
 	// watched is set if this process made the order.
 	watched bool
 	// These are monotonic.
@@ -71,7 +71,8 @@ func definite(err error) bool {
 	_, there := errors.AsType[*agent.CallError](err)
 	_, here := errors.AsType[*fs.PathError](err)
 	_, explained := errors.AsType[*msg.Message](err)
-	return machineGone(err) || there || here || explained || errors.Is(err, errCaughtUp)
+	_, leaving := errors.AsType[departure](err)
+	return machineGone(err) || leaving || there || here || explained || errors.Is(err, errCaughtUp)
 }
 
 func machineGone(err error) bool {
@@ -186,7 +187,7 @@ func (c *controller) observe(ctx context.Context) error {
 			return errNotRunning
 		default:
 			c.login, a.Rebooted = &claim.Login, rebooted(a, claim, c.env.Now())
-			if a.OffSince = (time.Time{}); a.Wakes {
+			if a.OffSince, a.AtMost = (time.Time{}), false; a.Wakes {
 				a.SSH = remote.CommandLine(claim.Login, m.keyFile)
 			}
 			return nil

@@ -40,8 +40,7 @@ func (c *controller) foundOff(ctx context.Context, claim provider.Claim) error {
 	}
 	c.markOff(claim, trace.lastAlive)
 	if a.Result == nil && trace.result != nil {
-		a.Result = trace.result
-		c.endedAway(trace.result)
+		c.endedAway(ctx, trace.result)
 	}
 	switch {
 	case a.Result != nil && a.Result.Ending != event.Terminated:
@@ -49,18 +48,36 @@ func (c *controller) foundOff(ctx context.Context, claim provider.Claim) error {
 	case trace.finished:
 		c.Outcome = &ledger.Outcome{}
 		c.notice(msg.FinishedUnseen.With())
-	case a.Rebooted || !c.knownLost(claim, trace) && (!c.peeking || !a.Spot()):
+	default:
+		return c.mayBeLost(ctx, claim, trace)
+	}
+	return c.concludeOff(ctx, claim)
+}
+
+// mayBeLost deals with a machine that is off, and whose job is not known to have ended.
+// To run a job again that has would be wrong, so a loss needs a witness or the store's word.
+func (c *controller) mayBeLost(ctx context.Context, claim provider.Claim, trace trace) error {
+	a, witnessed, outbid := c.Live(), c.witnessed(claim), beaten(claim)
+	switch known := witnessed || trace.read; {
+	case a.Rebooted || !known && !a.Spot():
 		c.endUnseen()
 	case c.peeking: // it may wake, or be resumed
 		c.commit()
 		return errCaughtUp
-	case c.StopRequested:
+	case c.StopRequested && known:
 		c.Outcome = &ledger.Outcome{Status: msg.StatusInterrupted, Reason: msg.Interrupted.With()}
-	case claim.Spot && claim.MinBid.Amount > claim.Price.Amount:
+	case known && outbid:
 		return c.outbid(ctx, claim)
-	default:
-		c.lose(ctx, msg.WentOff.With("instance", a.Instance, "status", cmp.Or(claim.Status, "?")))
+	case known:
+		// An agent that could not reach the store at the job's end leaves no word either, and its disk has all there is.
+		c.lose(ctx, msg.WentOff.With("instance", a.Instance, "status", cmp.Or(claim.Status, "?")), witnessed || claim.State == provider.Failed)
 		return nil
+	case outbid && !c.StopRequested && c.winBack(ctx, claim): // one that its agent has stopped stays off
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	default:
+		c.endUnseen()
 	}
 	return c.concludeOff(ctx, claim)
 }
@@ -71,10 +88,13 @@ func (c *controller) markOff(claim provider.Claim, lastAlive time.Time) {
 	if !a.OffSince.IsZero() {
 		return
 	}
-	a.OffSince = now
+	a.OffSince, a.AtMost = now, !c.attached()
+	if first := c.limitsOf(a).First(); first.Reason != nil && first.Left < 0 && a.SelfStopping {
+		a.OffSince = now.Add(first.Left) // its agent has seen to that
+	}
 	for _, at := range []time.Time{lastAlive, claim.StoppedAt} {
 		if at.After(a.Began) && at.Before(now) {
-			a.OffSince = at
+			a.OffSince, a.AtMost = at, false
 		}
 	}
 }
@@ -120,14 +140,18 @@ func (c *controller) trace(ctx context.Context) (t trace) {
 		return t
 	}
 	result, at, err := notes.Result(ctx)
-	if t.read, t.result = err == nil, result; result != nil || err != nil {
-		if result != nil && result.HoldUntil.IsZero() && c.Job.Output == "" && !c.keepsAfterJob() {
+	if t.read, t.result = err == nil, result; err != nil {
+		return t
+	}
+	// A machine that is kept, or that its owner has claimed, outlives its agent.
+	if pulse, _ := notes.Pulse(ctx); !pulse.IsZero() && (result == nil || result.HoldUntil.IsZero() && !c.keepsAfterJob()) {
+		t.lastAlive = pulse.Add(agent.PulseEvery)
+	}
+	if result != nil {
+		if !t.lastAlive.IsZero() && c.Job.Output == "" {
 			t.lastAlive = at.Add(time.Minute)
 		}
 		return t
-	}
-	if pulse, _ := notes.Pulse(ctx); !pulse.IsZero() { // else the time is less exact
-		t.lastAlive = pulse.Add(agent.PulseEvery)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
@@ -136,20 +160,20 @@ func (c *controller) trace(ctx context.Context) (t trace) {
 	return t
 }
 
-// knownLost reports whether the machine cannot have stopped itself after its job. To run that again would be wrong.
-func (c *controller) knownLost(claim provider.Claim, t trace) bool {
-	// The agent leaves the machine to a controller that it has heard from lately.
+// witnessed reports whether the machine went off while its job is known not to have ended.
+// The agent leaves the machine to a controller that it has heard from lately.
+func (c *controller) witnessed(claim provider.Claim) bool {
 	const prompt = 5 * time.Minute
 	since := c.env.Now().Sub(c.working)
-	witnessed := !c.working.IsZero() && (since < agent.LeaseTime || claim.StoppedAt.Sub(c.working).Abs() < agent.LeaseTime ||
-		claim.StoppedAt.IsZero() && !c.onWhileSilent && since < prompt)
-	a := c.Live()
-	return witnessed || t.read || a.Phase != ledger.Running || claim.State == provider.Failed || claim.Spot && claim.MinBid.Amount > claim.Price.Amount
+	return c.Live().Phase != ledger.Running || !c.working.IsZero() && (since < agent.LeaseTime ||
+		claim.StoppedAt.Sub(c.working).Abs() < agent.LeaseTime || claim.StoppedAt.IsZero() && !c.unsure && since < prompt)
 }
 
-func (c *controller) endedAway(result *event.Finished) {
+func (c *controller) endedAway(ctx context.Context, result *event.Finished) {
 	a := c.Live()
-	a.Release = c.Job.Then == job.Release && a.Ownership == ledger.Created && c.Job.Output == "" && result.Problem == nil
+	a.Result = result
+	a.Release = c.Job.Then == job.Release && a.Ownership == ledger.Created && c.Job.Output == "" && result.Problem == nil &&
+		(c.Job.Checkpoint == "" || c.checkpointIsSafe(ctx))
 	e := c.stamp(result)
 	if c.commit(e); c.attached() { // then the agent has left the telling to this process
 		c.chat.Tell(e)
@@ -173,12 +197,13 @@ func (c *controller) endUnseen() {
 }
 
 // lose gives the live machine up and says so. The hunt goes on once it has been seen to.
-func (c *controller) lose(ctx context.Context, reason *msg.Message) {
+// Unless the loss is certain, the machine is kept.
+func (c *controller) lose(ctx context.Context, reason *msg.Message, certain bool) {
 	a := c.Live()
 	unused := !a.JobStarted && a.Phase != ledger.Running && (a.Spot() || c.unused())
 	a.JobStarted = a.JobStarted || a.Phase == ledger.Running // it had been told to go
 	a.Lost, a.Phase = true, ledger.Stopping
-	a.Release = a.Ownership == ledger.Created && (unused || c.checkpointIsSafe(ctx))
+	a.Release = a.Ownership == ledger.Created && (unused || c.checkpointIsSafe(ctx) && certain)
 	c.Looks, c.hunter, c.unattended = 0, nil, true
 
 	next := msg.LostHunting.With("reason", reason)

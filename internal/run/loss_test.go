@@ -1,12 +1,16 @@
 package run
 
 import (
+	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -173,5 +177,72 @@ func TestHowSoonALossIsKnown(t *testing.T) {
 		if t.Logf("%s: median %v, worst %v", figure.name, figure.all[len(figure.all)/2], worst); worst > figure.bound {
 			t.Errorf("%s: over %v", figure.name, figure.bound)
 		}
+	}
+}
+
+// cutOff is a computer's network, which fails while down is set.
+type cutOff struct {
+	http.RoundTripper
+	down *atomic.Bool
+	only string // a path's prefix
+}
+
+func (c cutOff) RoundTrip(r *http.Request) (*http.Response, error) {
+	if c.down.Load() && strings.HasPrefix(r.URL.Path, c.only) {
+		return nil, errHungUp
+	}
+	return c.RoundTripper.RoundTrip(r)
+}
+
+func TestAJobThatHasEndedIsNeverTakenForLost(t *testing.T) {
+	t.Run("during a gap in the network", func(t *testing.T) {
+		simulateOn(t, auction(1), func(w *world) {
+			w.env.Transport = cutOff{w.env.Transport, &w.machines.cut, ""}
+			w.afterStart(time.Minute, func() { w.machines.cut.Store(true) })
+			w.afterStart(4*time.Minute, func() { w.machines.cut.Store(false) })
+			w.snipe(msg.StatusFailed, "--type 4090 -- train 2")
+			w.wantVast(0, "stopped")
+		})
+	})
+	t.Run("before a rival came", func(t *testing.T) {
+		simulateOn(t, auction(1), func(w *world) {
+			w.snipe(0, "--type 4090 --spot --name exp --detach -- train 3 7")
+			time.Sleep(8 * time.Hour)
+			w.vast.Rival(cheap, 300)
+			w.resume(msg.StatusFailed)
+			w.wantSaid("cost at most $2.")
+			w.wantVast(0, "stopped")
+			w.fetch(FetchRequest{})
+			if state, _ := w.env.Ledger.Find("exp"); state.Outcome.Status != 7 || state.Costs(time.Now())[0].Amount > bidding.One/5 {
+				w.Errorf("outcome %+v, costs %v", state.Outcome, state.Costs(time.Now()))
+			}
+		})
+	})
+}
+
+func TestAMachineIsKeptIfOnlyTheStoresSilenceSpeaksOfALoss(t *testing.T) {
+	simulateOn(t, auction(1), func(w *world) {
+		var down atomic.Bool
+		w.machines.transport = cutOff{w.machines.transport, &down, "/sandbox"}
+		w.snipe(0, savingJob+"--detach -- train 5")
+		time.Sleep(200 * time.Second)
+		down.Store(true)
+		time.Sleep(time.Hour)
+		down.Store(false)
+		w.resume(0)
+		w.wantVast(0, "stopped", "stopped")
+	})
+}
+
+func TestRestartsCountAcrossWakesAndMachines(t *testing.T) {
+	for _, rival := range []int{300, 900} {
+		t.Run(fmt.Sprint(rival), func(t *testing.T) {
+			simulateOn(t, auction(1), func(w *world) {
+				w.afterStart(3*time.Minute, func() { w.vast.Rival(cheap, rival) })
+				if w.snipe(5, "--type 4090 --spot --restarts 1 --hold 0 -- train 2 5"); strings.Count(w.output(), "out of memory") != 2 {
+					w.Errorf("output %q", w.output())
+				}
+			})
+		})
 	}
 }

@@ -47,6 +47,8 @@ type machines struct {
 	count int
 	// unguarded adds up the time that machines were on before an agent ran there.
 	unguarded time.Duration
+	// ended is when a job first came to its own end, and lastStart when one last began.
+	ended, lastStart time.Time
 }
 
 type boot struct {
@@ -83,7 +85,7 @@ func (m *machines) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 			}
 			return reading, nil
 		}},
-		RunJob:        train,
+		RunJob:        m.train,
 		WatchForOwner: func() func() bool { return m.visited.Load },
 		Shell: func(_ context.Context, line string) error {
 			if line == sandbox.ShutdownCommand {
@@ -234,6 +236,19 @@ func (w untilDone) Write(p []byte) (int, error) {
 		return 0, io.ErrClosedPipe
 	}
 	return w.Writer.Write(p)
+}
+
+func (m *machines) train(ctx context.Context, job agent.Job) (int, error) {
+	m.mu.Lock()
+	m.lastStart = time.Now()
+	m.mu.Unlock()
+	status, err := train(ctx, job)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if ctx.Err() == nil && m.ended.IsZero() {
+		m.ended = time.Now()
+	}
+	return status, err
 }
 
 // train is the job `train EPOCHS [STATUS]`. An epoch takes a minute, and is saved and resumed from.

@@ -11,6 +11,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 const (
@@ -97,9 +98,15 @@ func (c *controller) observeIn(ctx context.Context, out *outage) error {
 		return err
 	case err != nil && !errors.Is(err, errNotRunning):
 		out.billingSince, out.notRunningSince = time.Time{}, time.Time{}
+		// This computer may be cut off, and the agent acting alone.
+		c.unsure = c.unsure || !errors.Is(err, provider.ErrThrottled)
+		if errors.Is(err, provider.ErrCredentials) && !out.since.IsZero() && time.Since(out.since) >= outagePatience {
+			c.warnOfBill(c.explain(err))
+			return departure{msg.StatusFailed}
+		}
 		return nil
 	case err == nil:
-		out.notRunningSince, c.onWhileSilent = time.Time{}, true
+		out.notRunningSince, c.unsure = time.Time{}, true
 	default:
 		out.notRunningSince = cmp.Or(out.notRunningSince, time.Now())
 	}
@@ -147,12 +154,11 @@ func (c *controller) judgeSilence(ctx context.Context, out *outage) error {
 // giveUpSilent stops the machine. Silence on SSH alone never leads to another rental.
 func (c *controller) giveUpSilent(ctx context.Context, silent machineSilent) {
 	if trace := c.trace(ctx); trace.result != nil {
-		c.Live().Result = trace.result
-		c.endedAway(trace.result)
+		c.endedAway(ctx, trace.result)
 		c.Outcome = outcomeOf(trace.result)
 		c.enter(ledger.Stopping)
 	} else if silent.proven {
-		c.lose(ctx, silent.reason)
+		c.lose(ctx, silent.reason, true)
 	} else {
 		c.fail(silent.reason)
 	}

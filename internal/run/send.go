@@ -121,7 +121,7 @@ func (c *controller) send(ctx context.Context) error {
 	switch {
 	case c.Job.HasWork():
 		if !c.heard.IsZero() { // else an earlier process may have said go long ago
-			c.working, c.onWhileSilent = c.env.Now(), false
+			c.working, c.unsure = c.env.Now(), false
 		}
 		c.enter(ledger.Running)
 	case s != nil:

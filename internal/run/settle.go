@@ -24,24 +24,21 @@ const (
 // settle finds out what an unanswered call did. Only a complete listing, asked for after
 // settleTime, shows that it did nothing; until then nothing else is ordered.
 func (c *controller) settle(ctx context.Context) error {
-	intent, m, doubt := c.Intent, c.market(), ""
+	intent, m := c.Intent, c.market()
+	var doubts []string
 	err := c.watchClaims(ctx, m, budget.Reconcile, outagePatience, func(claims []provider.Claim, asked time.Time) (bool, error) {
-		doubt = ""
+		doubts = nil
 		for _, claim := range claims {
-			switch {
-			case intent.Name != "" && claim.Name == intent.Name:
+			if intent.Name != "" && claim.Name == intent.Name {
 				c.notice(msg.OrderFound.With("instance", claim.ID))
 				c.won(claim.ID, false)
 				return true, nil
-			// Whether the market stores an order's name is not known, and the user may have ordered too.
-			case intent.Name != "" && claim.Host == intent.Host && !slices.Contains(intent.Existing, claim.ID) && !c.namedByAnotherRun(claim):
-				doubt = claim.ID
-			case claim.ID == intent.Instance && !claim.State.Off() && claim.WithoutGPU == (intent.GPUs == 0):
-				doubt = claim.ID
+			} else if c.mayComeFrom(intent, claim) {
+				doubts = append(doubts, claim.ID)
 			}
 		}
 		// An instance of doubtful origin does not rule out that ours is still to come.
-		return doubt != "" && intent.Name == "" || c.settledBy(asked), nil
+		return len(doubts) > 0 && intent.Name == "" || c.settledBy(asked), nil
 	})
 	switch {
 	case err != nil && ctx.Err() == nil:
@@ -49,32 +46,47 @@ func (c *controller) settle(ctx context.Context) error {
 		return departure{msg.StatusFailed}
 	case err != nil || !c.Unsettled():
 		return err
-	case doubt == "" && intent.Name == "" && m.traits().Wakes:
+	case len(doubts) == 0 && intent.Name == "" && m.traits().Wakes:
 		if err := c.withdrawStart(ctx, m); err != nil {
 			return err
 		}
 	}
-	c.settled(m, doubt)
+	c.settled(m, doubts)
 	return nil
+}
+
+func (c *controller) mayComeFrom(intent *ledger.Intent, claim provider.Claim) bool {
+	if intent.Name == "" {
+		return claim.ID == intent.Instance && !claim.State.Off() && claim.WithoutGPU == (intent.GPUs == 0)
+	}
+	// Whether the market stores an order's name is not known, and the user may have ordered too.
+	return claim.Host == intent.Host && !slices.Contains(intent.Existing, claim.ID) && !c.namedByAnotherRun(claim)
 }
 
 // settledBy reports whether a listing that was asked for then must show what the latest order made.
 // The wall clock has no say: one that is put forward would cut the wait short.
 func (c *controller) settledBy(asked time.Time) bool { return asked.Sub(c.orderedAt) >= settleTime }
 
-func (c *controller) settled(m *market, doubt string) {
+func (c *controller) settled(m *market, doubts []string) {
 	switch c.Intent.State = ledger.Void; {
-	case doubt != "":
-		c.Intent.State = ledger.Doubtful
-		reason := msg.MayBeOurs.With("instance", doubt)
-		c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: reason}
-		c.emit(&event.Billing{Instance: doubt, Reason: reason})
+	case len(doubts) > 0:
+		c.Intent.State, c.Intent.Doubts = ledger.Doubtful, doubts
+		c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: msg.MayBeOurs.With("instance", doubts)}
+		c.reportDoubts()
 	case m.refusals >= mostRefusals:
 		c.fail(msg.OrdersUnanswered.With("count", m.refusals))
 	default:
 		m.voidAt = time.Now()
 		c.notice(msg.OrderVoid.With())
 	}
+}
+
+func (c *controller) reportDoubts() {
+	var reports []event.Body
+	for _, id := range c.Intent.Doubts {
+		reports = append(reports, &event.Billing{Instance: id, Reason: msg.MayBeOurs.With("instance", id)})
+	}
+	c.emit(reports...)
 }
 
 // namedByAnotherRun reports whether a claim is provably the order of a snipe on this computer, other than the unsettled one.

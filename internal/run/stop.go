@@ -188,7 +188,7 @@ func (c *controller) closeAttempt(off provider.Claim) {
 
 func (c *controller) stoppedEvent(a *ledger.Attempt) *event.Stopped {
 	cost, billed := a.Cost(a.Ended)
-	return &event.Stopped{Instance: a.Instance, Released: a.Release, Seconds: event.SecondsOf(billed), Cost: cost.Amount, Currency: cost.Currency}
+	return &event.Stopped{Instance: a.Instance, Released: a.Release, Seconds: event.SecondsOf(billed), Cost: cost.Amount, Currency: cost.Currency, AtMost: a.AtMost}
 }
 
 // sayWhatIsLeft speaks of a stopped machine that the user still has to think about.

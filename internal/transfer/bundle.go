@@ -26,6 +26,9 @@ type Bundle struct {
 	single bool // one file that was named itself, so a link to it is followed
 }
 
+// Single reports whether the bundle is one file that was named itself.
+func (b *Bundle) Single() bool { return b.single }
+
 // All lists a folder's content, or a single file under its own name.
 func All(path string) (*Bundle, error) {
 	info, err := os.Stat(path)
