@@ -1,54 +1,78 @@
 package checkpoint
 
 import (
-	"context"
-	"crypto/sha256"
-	"encoding/hex"
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"regexp"
+	"path"
 	"slices"
-	"strconv"
-	"strings"
+	"sort"
 	"time"
+	"unicode/utf8"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/gpu-snipe/snipe/checkpoint/internal/weights"
+	"github.com/gpu-snipe/snipe/internal/staging"
 )
 
 const (
-	format          = 1
-	pieceSize       = 8 << 20
-	maxManifestSize = 256 << 20
-	// transfers is how many pieces are on their way, and so in memory, at once.
-	transfers = 6
+	format = 1
+	// largestManifest bounds one as it is unpacked: some five million files.
+	largestManifest = 1 << 30
 )
 
 // Origin says who writes a series of checkpoints.
 type Origin struct {
 	// Name is what users call the series. Several runs may share it.
-	Name    string `json:"name"`
-	RunID   string `json:"run_id"`
-	Attempt int    `json:"attempt"`
+	Name  string `json:"name"`
+	RunID string `json:"run_id"`
+	// Attempt counts a run's machines from 1. It is 0 for a save that is no part of a job.
+	Attempt int `json:"attempt"`
 	// Command identifies what the run executes, so that another command does not resume it by accident.
 	Command string `json:"command,omitempty"`
 }
 
-// Manifest is one checkpoint. Those of a name are ordered by Run, Attempt and Sequence.
+// Manifest is one checkpoint. Those of a name are ordered by Run, Attempt and Generation.
 type Manifest struct {
 	Origin
-	Run      int `json:"run"`
-	Sequence int `json:"sequence"`
+	Run int `json:"run"`
+	// Generation counts the checkpoints of the name.
+	Generation int `json:"generation"`
 	// Finished is set on the last checkpoint of a job that succeeded.
 	Finished bool `json:"finished"`
 	// Created is for people. Clocks differ between machines, so nothing is decided by it.
 	Created time.Time `json:"created"`
+	// Files counts links too.
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
 
+	// Passed are the newer checkpoints that were passed over for this one.
+	Passed []*Damage `json:"-"`
+
+	// from is the manifest of another run that this one's began with, if any.
+	from    string
 	entries []entry
 }
 
-type storedManifest struct {
+// header is a manifest's first line.
+type header struct {
 	Format int `json:"format"`
-	Manifest
-	Entries []entry `json:"entries"`
+	*Manifest
+	From string `json:"from,omitempty"`
+}
+
+// Damage is a checkpoint that the store lists, or once listed, and cannot give back whole.
+type Damage struct {
+	Generation int
+	Detail     string
+}
+
+func (d *Damage) Error() string {
+	return fmt.Sprintf("generation %d is damaged: %s", d.Generation, d.Detail)
 }
 
 type entryType string
@@ -60,123 +84,177 @@ const (
 )
 
 type entry struct {
-	Path     string      `json:"path"`
+	Path     rawName     `json:"path"`
 	Type     entryType   `json:"type"`
 	Mode     fs.FileMode `json:"mode,omitempty"`
-	Modified time.Time   `json:"modified,omitzero"`
+	Modified int64       `json:"modified_ns,omitempty"`
 	Size     int64       `json:"size,omitempty"`
-	Target   string      `json:"target,omitempty"`
-	Pieces   []piece     `json:"pieces,omitempty"`
+	Target   rawName     `json:"target,omitempty"`
+	// Stamp changes whenever the file is written or replaced, even if its time is put back.
+	Stamp uint32 `json:"stamp,omitempty"`
+	// Model is set if the file was in one of the formats that are checked.
+	Model   bool     `json:"model,omitempty"`
+	Extents []extent `json:"extents,omitempty"`
 }
 
-// piece is a stretch of a file, stored under its own hash.
-type piece struct {
-	SHA256 string `json:"sha256"`
-	Size   int64  `json:"size"`
+func (e *entry) path() string { return string(e.Path) }
+
+// isModel goes by the name too: there are formats that cannot be checked.
+func (e *entry) isModel() bool { return e.Type != typeDir && (e.Model || weights.Named(e.path())) }
+
+// same reports whether a restore could tell the two apart, other than by a folder's time.
+func (e *entry) same(other *entry) bool {
+	return e.Path == other.Path && e.Type == other.Type && e.Mode == other.Mode && e.Target == other.Target &&
+		(e.Type != typeFile || e.Modified == other.Modified) &&
+		slices.EqualFunc(e.Extents, other.Extents, func(a, b extent) bool { return a.Hash == b.Hash })
 }
 
-func pieceOf(data []byte) piece {
-	sum := sha256.Sum256(data)
-	return piece{hex.EncodeToString(sum[:]), int64(len(data))}
+// rawName is a path, whose bytes need not be UTF-8. If they are not, it is written as {"base64": …}.
+type rawName string
+
+type encodedName struct {
+	Bytes []byte `json:"base64"`
 }
 
-// Size returns the number of files in the checkpoint and their bytes.
-func (m *Manifest) Size() (files int, bytes int64) {
-	for _, e := range m.entries {
-		if e.Type != typeDir {
-			files++
-			bytes += e.Size
+func (n rawName) MarshalJSON() ([]byte, error) {
+	if utf8.ValidString(string(n)) {
+		return json.Marshal(string(n))
+	}
+	return json.Marshal(encodedName{[]byte(n)})
+}
+
+func (n *rawName) UnmarshalJSON(data []byte) error {
+	if !bytes.HasPrefix(data, []byte("{")) {
+		return json.Unmarshal(data, (*string)(n))
+	}
+	var encoded encodedName
+	err := json.Unmarshal(data, &encoded)
+	*n = rawName(encoded.Bytes)
+	return err
+}
+
+func (m *Manifest) setEntries(entries []entry) {
+	m.entries, m.Files, m.Bytes = entries, 0, 0
+	for i := range entries {
+		if entries[i].Type != typeDir {
+			m.Files, m.Bytes = m.Files+1, m.Bytes+entries[i].Size
 		}
 	}
-	return files, bytes
 }
 
-var (
-	plainName    = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
-	hashSyntax   = regexp.MustCompile(`^[0-9a-f]{64}$`)
-	manifestName = regexp.MustCompile(`^\d{6}-\d{6}-\d{9}-.+\.json$`)
-)
-
-// keyPart keeps keys to the characters that every service lists correctly.
-func keyPart(name string) string {
-	if plainName.MatchString(name) {
-		return name
+// pieces returns the size of each piece that the checkpoint needs.
+func (m *Manifest) pieces() map[hash]int {
+	sizes := map[hash]int{}
+	for i := range m.entries {
+		for _, x := range m.entries[i].Extents {
+			piece, size := x.piece()
+			sizes[piece] = size
+		}
 	}
-	return "_" + hex.EncodeToString([]byte(name))
+	return sizes
 }
 
-func manifestDir(name string) string { return keyPart(name) + "/manifests" }
-
-func (m *Manifest) key() string {
-	return fmt.Sprintf("%s/%06d-%06d-%09d-%s.json", manifestDir(m.Name), m.Run, m.Attempt, m.Sequence, keyPart(m.RunID))
-}
-
-func (p piece) key(name string) string {
-	return keyPart(name) + "/pieces/" + p.SHA256[:2] + "/" + p.SHA256
-}
-
-// Latest returns the newest checkpoint of that name, and of that run unless runID is empty.
-// If there is none the error is [ErrNotFound].
-func Latest(ctx context.Context, store Store, name, runID string) (*Manifest, error) {
-	files, err := store.List(ctx, manifestDir(name))
+// encode writes a line for the header and one for each entry. zstd's checksum covers them all.
+func (m *Manifest) encode() ([]byte, error) {
+	var out bytes.Buffer
+	packer, err := zstd.NewWriter(&out, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<18))
 	if err != nil {
 		return nil, err
 	}
-	files = slices.DeleteFunc(files, func(file string) bool {
-		return !manifestName.MatchString(file) || runID != "" && !strings.HasSuffix(file, "-"+keyPart(runID)+".json")
-	})
-	if len(files) == 0 {
-		return nil, fmt.Errorf("checkpoint %q: %w", name, ErrNotFound)
+	lines := json.NewEncoder(packer)
+	err = lines.Encode(header{format, m, m.from})
+	for i := 0; err == nil && i < len(m.entries); i++ {
+		err = lines.Encode(&m.entries[i])
 	}
-	key := manifestDir(name) + "/" + slices.Max(files)
-	data, err := store.Get(ctx, key)
-	if err == nil {
-		var m *Manifest
-		if m, err = parseManifest(data); err == nil {
-			m.Name = name // the series may have been copied under another
-			return m, nil
-		}
-	}
-	// Not wrapped: a checkpoint that is listed but unreadable must not pass for none.
-	return nil, fmt.Errorf("manifest %s: %s", key, err.Error())
+	err = errors.Join(err, packer.Close())
+	return out.Bytes(), err
 }
+
+var errNewerFormat = errors.New("its format needs a newer snipe")
 
 func parseManifest(data []byte) (*Manifest, error) {
-	var stored storedManifest
-	err := json.Unmarshal(data, &stored)
-	switch {
-	case stored.Format > format:
-		return nil, fmt.Errorf("format %d needs a newer snipe", stored.Format)
-	case err != nil:
+	unpacker, err := zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(64<<20))
+	if err != nil {
 		return nil, err
-	case stored.Format != format:
-		return nil, fmt.Errorf("unknown format %d", stored.Format)
 	}
-	for _, e := range stored.Entries {
-		var size int64
-		for _, p := range e.Pieces {
-			if size += p.Size; !hashSyntax.MatchString(p.SHA256) {
-				return nil, fmt.Errorf("%q has a malformed hash", e.Path)
-			}
-		}
-		if size != e.Size {
-			return nil, fmt.Errorf("the pieces of %q do not add up to its size", e.Path)
-		}
-	}
-	stored.entries = stored.Entries
-	return &stored.Manifest, nil
+	defer unpacker.Close()
+	return parseLines(io.LimitReader(unpacker, largestManifest))
 }
 
-// nextRun returns a run number above all that the name has. It reads keys only,
-// so that a damaged manifest does not bar a fresh start.
-func nextRun(ctx context.Context, store Store, name string) (int, error) {
-	files, err := store.List(ctx, manifestDir(name))
-	last := 0
-	for _, file := range files {
-		if manifestName.MatchString(file) {
-			run, _ := strconv.Atoi(file[:6])
-			last = max(last, run)
+func parseLines(text io.Reader) (*Manifest, error) {
+	lines, head := json.NewDecoder(text), header{Manifest: new(Manifest)}
+	switch err := lines.Decode(&head); {
+	case head.Format > format:
+		return nil, errNewerFormat
+	case err != nil:
+		return nil, err
+	case head.Format != format:
+		return nil, fmt.Errorf("unknown format %d", head.Format)
+	}
+	var entries []entry
+	for {
+		var e entry
+		if err := lines.Decode(&e); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		entries = append(entries, e)
+	}
+	m, files := head.Manifest, head.Files
+	if m.setEntries(entries); m.Files != files {
+		return nil, fmt.Errorf("it has %d of its %d files", m.Files, files)
+	}
+	m.from = head.From
+	return m, checkEntries(entries)
+}
+
+// checkEntries refuses what could make a restore write outside its folder, or anything but what was saved.
+func checkEntries(entries []entry) error {
+	sizes := map[hash]int{}
+	for i := range entries {
+		e := &entries[i]
+		switch {
+		case !staging.Inside(e.path()):
+			return fmt.Errorf("the path %q leads outside the folder", e.Path)
+		case i > 0 && e.Path <= entries[i-1].Path:
+			return fmt.Errorf("%q is out of order, or there twice", e.Path)
+		case e.Type != typeFile && (e.Type != typeDir && e.Type != typeLink || e.Size != 0):
+			return fmt.Errorf("%q is of no known type", e.Path)
+		}
+		for dir := path.Dir(e.path()); dir != "."; dir = path.Dir(dir) {
+			if parent := find(entries[:i], dir); parent != nil && parent.Type != typeDir {
+				return fmt.Errorf("the path %q leads through %q, which is no folder", e.Path, dir)
+			} else if parent != nil {
+				break
+			}
+		}
+		if err := checkExtents(e, sizes); err != nil {
+			return err
 		}
 	}
-	return last + 1, err
+	return nil
+}
+
+func checkExtents(e *entry, sizes map[hash]int) error {
+	total := int64(0)
+	for _, x := range e.Extents {
+		piece, size := x.piece()
+		if known, seen := sizes[piece]; x.Size <= 0 || x.At < 0 || size > pieceSize || int(x.At)+int(x.Size) > size || seen && known != size {
+			return fmt.Errorf("%q has a malformed extent", e.Path)
+		}
+		sizes[piece], total = size, total+int64(x.Size)
+	}
+	if total != e.Size {
+		return fmt.Errorf("the extents of %q do not add up to its size", e.Path)
+	}
+	return nil
+}
+
+// find looks a path up among sorted entries.
+func find(entries []entry, path string) *entry {
+	if at := sort.Search(len(entries), func(i int) bool { return entries[i].path() >= path }); at < len(entries) && entries[at].path() == path {
+		return &entries[at]
+	}
+	return nil
 }

@@ -1,49 +1,197 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/gpu-snipe/snipe/internal/staging"
 )
 
-// Restore brings a checkpoint into dir. Every piece is fetched and checked against its hash
-// before anything in dir changes. Files there that differ from the checkpoint's are moved to
-// a new folder, whose path is returned; other files are left alone.
-func Restore(ctx context.Context, store Store, m *Manifest, dir string) (aside string, err error) {
+// RestoreOptions may be zero.
+type RestoreOptions struct {
+	// FallBack lets an earlier checkpoint of the same run, or the one that the run began with, stand in for one that is damaged.
+	FallBack bool
+	Progress Progress
+}
+
+// Restored is the result of a restore.
+type Restored struct {
+	// Manifest is the checkpoint that it came to be.
+	Manifest *Manifest
+	// Aside is the new folder that has the files which were replaced, if there were any.
+	Aside string
+}
+
+// Restore brings a checkpoint into dir. Every piece is fetched and checked against its hash before anything
+// in dir changes. Files there that differ from the checkpoint's are moved aside; other files are left alone.
+func Restore(ctx context.Context, store Store, m *Manifest, dir string, options RestoreOptions) (Restored, error) {
+	f := fetcher{series{store, m.Name}, newCoderPool()}
+	for {
+		aside, err := restore(ctx, f, m, dir, options.Progress)
+		if !errors.Is(err, errBadPiece) {
+			return Restored{m, aside}, err
+		}
+		damage := &Damage{m.Generation, err.Error()}
+		if !options.FallBack {
+			return Restored{}, damage
+		}
+		if m, err = f.before(ctx, m, append(slices.Clip(m.Passed), damage)); err != nil {
+			return Restored{}, err
+		}
+	}
+}
+
+// before returns the checkpoint that m came after.
+func (s series) before(ctx context.Context, m *Manifest, passed []*Damage) (*Manifest, error) {
+	labels, err := s.labels(ctx)
+	if err != nil {
+		return nil, err
+	}
+	own := m.label()
+	earlier := slices.DeleteFunc(slices.Clone(labels), func(l label) bool { return !l.sameRun(own) || l.String() >= own.String() })
+	if found, err := s.newestWhole(ctx, earlier, passed); !errors.As(err, new(*Damage)) {
+		return found, err
+	}
+	from, ok := parseLabel(m.from)
+	if !ok || from.String() >= own.String() {
+		return s.newestWhole(ctx, earlier, passed)
+	}
+	return s.newestWhole(ctx, slices.DeleteFunc(labels, func(l label) bool { return !l.sameRun(from) || l.String() > from.String() }), passed)
+}
+
+// use is a place where a piece's bytes go.
+type use struct {
+	file   *entry
+	extent *extent
+	offset int64
+}
+
+func restore(ctx context.Context, f fetcher, m *Manifest, dir string, progress Progress) (aside string, err error) {
+	if len(m.entries) == 0 && m.Files > 0 {
+		return "", errors.New("a manifest from List cannot be restored: use Find")
+	}
 	area, err := staging.New(dir)
 	if err != nil {
 		return "", err
 	}
 	defer area.Close()
-
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	next := prefetch(ctx, store, m)
-	for _, e := range m.entries {
-		switch e.Type {
-		case typeDir:
-			err = area.Dir(e.Path, e.Mode)
-		case typeLink:
-			err = area.Link(e.Path, e.Target)
-		case typeFile:
-			err = area.File(e.Path, e.Mode, e.Modified, func(w io.Writer) error { return copyPieces(w, len(e.Pieces), next) })
-		default:
-			err = fmt.Errorf("unknown type %q", e.Type)
-		}
-		if err != nil {
-			return "", fmt.Errorf("%s: %w", e.Path, err)
-		}
+	there, err := alreadyThere(ctx, m, dir)
+	if err != nil {
+		return "", err
 	}
-	return area.Commit()
+	pieces, total, err := layOut(area, m, there)
+	if err != nil {
+		return "", err
+	}
+	count := &tally{report: progress, total: total}
+	err = inParallel(ctx, len(pieces), func(ctx context.Context, i int, b *buffer) error { return place(ctx, f, area, pieces[i], b, count) })
+	if err == nil {
+		err = finish(area, m, there)
+	}
+	if err != nil {
+		return "", err
+	}
+	if aside, err = area.Commit(); err != nil {
+		return aside, err
+	}
+	return aside, restoreTimes(m, dir, there)
 }
 
-func copyPieces(w io.Writer, count int, next func() ([]byte, error)) error {
-	for range count {
-		data, err := next()
-		if err == nil {
-			_, err = w.Write(data)
+// alreadyThere reports, for each entry, whether dir has a file with its very content. Those are neither fetched nor written.
+func alreadyThere(ctx context.Context, m *Manifest, dir string) ([]bool, error) {
+	there, real := make([]bool, len(m.entries)), map[string]bool{".": true}
+	var isFolder func(name string) bool // and no link to one, which the restore would replace
+	isFolder = func(name string) bool {
+		if _, known := real[name]; !known {
+			info, err := os.Lstat(filepath.Join(dir, name))
+			real[name] = err == nil && info.IsDir() && isFolder(path.Dir(name))
+		}
+		return real[name]
+	}
+	var candidates []int
+	for i := range m.entries {
+		if e := &m.entries[i]; e.Type == typeFile && isFolder(path.Dir(e.path())) {
+			if info, err := os.Lstat(filepath.Join(dir, e.path())); err == nil && info.Mode().IsRegular() && info.Size() == e.Size {
+				candidates = append(candidates, i)
+			}
+		}
+	}
+	return there, inParallel(ctx, len(candidates), func(_ context.Context, i int, b *buffer) error {
+		e := &m.entries[candidates[i]]
+		there[candidates[i]] = hasContent(filepath.Join(dir, e.path()), e.Extents, b)
+		return nil
+	})
+}
+
+func hasContent(name string, extents []extent, b *buffer) bool {
+	file, err := os.Open(name)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return !slices.ContainsFunc(extents, func(x extent) bool {
+		data := b.sized(int(x.Size))
+		_, err := io.ReadFull(file, data)
+		return err != nil || hashOf(data) != x.Hash
+	})
+}
+
+// layOut makes the folders, and the files that are written in several goes. It returns the uses of each piece, in the order of their first.
+func layOut(area *staging.Area, m *Manifest, there []bool) (pieces [][]use, total int64, err error) {
+	number := map[hash]int{}
+	for i := range m.entries {
+		e := &m.entries[i]
+		switch {
+		case there[i]:
+			continue
+		case e.Type == typeDir:
+			err = area.Dir(e.path(), e.Mode)
+		case e.Type == typeFile && len(e.Extents) != 1:
+			err = area.File(e.path(), 0o600, time.Time{}, func(io.Writer) error { return nil })
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+		offset := int64(0)
+		for j := range e.Extents {
+			piece, size := e.Extents[j].piece()
+			if _, seen := number[piece]; !seen {
+				number[piece], pieces, total = len(pieces), append(pieces, nil), total+int64(size)
+			}
+			pieces[number[piece]] = append(pieces[number[piece]], use{e, &e.Extents[j], offset})
+			offset += int64(e.Extents[j].Size)
+		}
+	}
+	return pieces, total, nil
+}
+
+// place fetches one piece and writes it wherever it is used.
+func place(ctx context.Context, f fetcher, area *staging.Area, uses []use, b *buffer, count *tally) error {
+	piece, size := uses[0].extent.piece()
+	ctx, done := count.share(ctx, size)
+	defer done()
+	data, err := f.fetch(ctx, piece, size, b)
+	if err != nil {
+		return fmt.Errorf("%s: %w", uses[0].file.Path, err)
+	}
+	for _, u := range uses {
+		part := data[u.extent.At:][:u.extent.Size]
+		if len(u.file.Extents) > 1 {
+			err = area.WriteAt(u.file.path(), part, u.offset)
+		} else {
+			err = area.File(u.file.path(), u.file.Mode, time.Unix(0, u.file.Modified), func(w io.Writer) error {
+				_, err := w.Write(part)
+				return err
+			})
 		}
 		if err != nil {
 			return err
@@ -52,51 +200,34 @@ func copyPieces(w io.Writer, count int, next func() ([]byte, error)) error {
 	return nil
 }
 
-// prefetch downloads the pieces of all files side by side, and hands them out in order.
-func prefetch(ctx context.Context, store Store, m *Manifest) (next func() ([]byte, error)) {
-	type result struct {
-		data []byte
-		err  error
-	}
-	queue := make(chan chan result, transfers-1)
-	go func() {
-		for _, e := range m.entries {
-			if e.Type != typeFile {
-				continue
-			}
-			for _, p := range e.Pieces {
-				slot := make(chan result, 1)
-				select {
-				case queue <- slot:
-				case <-ctx.Done():
-					return
-				}
-				go func() {
-					data, err := fetch(ctx, store, m.Name, p)
-					slot <- result{data, err}
-				}()
-			}
-		}
-	}()
-	return func() ([]byte, error) {
-		select {
-		case slot := <-queue:
-			r := <-slot
-			return r.data, r.err
-		case <-ctx.Done():
-			return nil, ctx.Err()
+// finish makes the links last, so that nothing can be written through one.
+func finish(area *staging.Area, m *Manifest, there []bool) (err error) {
+	for i := 0; i < len(m.entries) && err == nil; i++ {
+		switch e := &m.entries[i]; {
+		case e.Type == typeLink:
+			err = area.Link(e.path(), string(e.Target))
+		case e.Type == typeFile && len(e.Extents) != 1 && !there[i]:
+			err = area.Finish(e.path(), e.Mode, time.Unix(0, e.Modified))
 		}
 	}
+	return err
 }
 
-func fetch(ctx context.Context, store Store, name string, p piece) ([]byte, error) {
-	data, err := store.Get(ctx, p.key(name))
+// restoreTimes sees to the folders, which moving things into has touched, and to the files that were there.
+// Trainers go by a folder's time when they choose which checkpoint to delete.
+func restoreTimes(m *Manifest, dir string, there []bool) error {
+	root, err := os.OpenRoot(dir)
 	if err != nil {
-		// Not wrapped: a missing piece is damage, and must not pass for "no checkpoint".
-		return nil, fmt.Errorf("fetching a piece: %s", err.Error())
+		return err
 	}
-	if pieceOf(data) != p {
-		return nil, fmt.Errorf("piece %s is damaged", p.key(name))
+	defer root.Close()
+	for i, e := range slices.Backward(m.entries) {
+		if e.Type == typeDir || there[i] {
+			// One that is someone else's has the right content, and keeps its own.
+			if err := cmp.Or(root.Chtimes(e.path(), time.Time{}, time.Unix(0, e.Modified)), root.Chmod(e.path(), e.Mode.Perm())); err != nil && !errors.Is(err, fs.ErrPermission) {
+				return err
+			}
+		}
 	}
-	return data, nil
+	return nil
 }

@@ -3,274 +3,325 @@ package checkpoint
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
+	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
-
-	"github.com/bmatcuk/doublestar/v4"
-	"golang.org/x/sync/errgroup"
-
-	"github.com/gpu-snipe/snipe/internal/staging"
 )
 
+// passes is how often a save looks at a source that keeps changing.
+const passes = 3
+
+// Moment is when in a job's life a checkpoint is saved.
+type Moment int
+
+// The moments. After a job, every file is read again, whatever its size and times say.
 const (
-	// quiet is how long a file must have gone unchanged before it is read.
-	quiet     = 200 * time.Millisecond
-	readTries = 3
+	DuringJob Moment = iota
+	AfterFailure
+	AfterSuccess
+	// ByHand is for a folder about whose writer nothing is known.
+	ByHand
 )
 
-// Source is the files to save.
-type Source struct {
-	Dir string
-	// Pattern, if set, is a glob relative to Dir, with ** for any depth.
-	// A folder that matches is taken whole.
-	Pattern string
+// Options set a [Writer] up.
+type Options struct {
+	Origin Origin
+	// Base, which may be nil, is the checkpoint that the source last held. Its files are the last good versions.
+	Base *Manifest
+	// Keep is how many generations stay, besides each run's last. With 0, all do.
+	Keep int
+	// Resend sends again what the store has, in case that is damaged. A Base that has passed over others implies it.
+	Resend bool
+	// Confirm looks for Base's pieces in the store even if nothing has changed.
+	Confirm bool
 }
 
 // Writer saves the checkpoints of one attempt, one at a time.
 type Writer struct {
-	store  Store
-	last   Manifest
-	stored sync.Map // the pieces known to be in the store
+	series
+	options Options
+	// last has the entries of the latest checkpoint, which is stored under base, and the numbers of the latest key used.
+	last Manifest
+	base label
+	// confirmed is set once last's pieces have been seen in the store.
+	confirmed bool
+	labels    []label
+	link      link
+	pruner    pruner
+	// copying is set once a file has changed while it was being sent.
+	copying bool
+	// tried is the source as the last save found it, and glimpsed as Due last did.
+	tried, glimpsed []entry
 }
 
 // NewWriter returns a writer whose checkpoints come after all that the name has.
-// restored, which may be nil, is a checkpoint just restored from this store:
-// its pieces have been verified and need not be sent again.
-func NewWriter(ctx context.Context, store Store, origin Origin, restored *Manifest) (*Writer, error) {
-	w := &Writer{store: store, last: Manifest{Origin: origin, Run: 1}}
-	own, err := Latest(ctx, store, origin.Name, origin.RunID)
-	if err == nil {
-		w.last.Run, w.last.Sequence = own.Run, own.Sequence
-	} else if errors.Is(err, ErrNotFound) {
-		w.last.Run, err = nextRun(ctx, store, origin.Name)
-	}
+// It reads keys only, so that a damaged manifest does not bar a fresh start.
+func NewWriter(ctx context.Context, store Store, options Options) (*Writer, error) {
+	s := series{store, options.Origin.Name}
+	labels, err := s.labels(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if restored != nil && restored.Name == origin.Name {
-		w.last.entries = restored.entries
-		for _, e := range restored.entries {
-			for _, p := range e.Pieces {
-				w.stored.Store(p, true)
-			}
+	w := &Writer{series: s, options: options, labels: labels, last: Manifest{Origin: options.Origin, Run: 1}, pruner: pruner{series: s}}
+	own := 0
+	for _, l := range labels {
+		w.last.Run, w.last.Generation = l.run+1, max(w.last.Generation, l.generation)
+		// A job's run keeps its place. Saves by hand form one only until a job comes between them.
+		if l.runID == keyPart(options.Origin.RunID) {
+			own = l.run
+		} else if options.Origin.Attempt == 0 {
+			own = 0
 		}
 	}
+	w.last.Run = cmp.Or(own, w.last.Run)
+	if base := options.Base; base != nil && base.Name == s.name {
+		w.last.entries, w.base, w.last.from = base.entries, base.label(), base.from
+		if w.options.Resend = options.Resend || len(base.Passed) > 0; base.Run != w.last.Run {
+			w.last.from = base.label().String()
+		}
+	}
+	w.options.Base = nil // so that its entries can be freed
 	return w, nil
 }
 
 // Saved is the result of one save.
 type Saved struct {
-	// Manifest is nil if nothing was written, because nothing changed or there are no files.
+	// Manifest is nil if nothing was written, because nothing has changed or there is nothing whole to save.
 	Manifest *Manifest
-	// Busy lists the files that kept changing. They keep their last good version, if they have one.
-	Busy []string
+	LeftOut  []LeftOut
+	// Empty is set if the source has no files at all.
+	Empty bool
+	// Sent counts the bytes of the pieces that went to the store.
+	Sent int64
+	// PruneErr is why older generations could not be removed. The save has succeeded all the same.
+	PruneErr error
 }
 
-// Moment is when in a job's life a checkpoint is saved.
-type Moment int
-
-// The moments. After the job, every file is read again, whatever its size and time say.
-const (
-	DuringJob Moment = iota
-	AfterFailure
-	AfterSuccess
-)
-
-// Save writes a checkpoint of source. now is recorded in it.
-func (w *Writer) Save(ctx context.Context, source Source, moment Moment, now time.Time) (Saved, error) {
-	s, err := w.snapshot(ctx, source, moment)
-	// A trainer deletes an old checkpoint once it has written a new one. A pass that met that
-	// has half of the one and none of the other.
-	for try := 1; err == nil && s.vanished != ""; try++ {
-		if try == readTries {
-			return Saved{}, fmt.Errorf("files such as %s keep vanishing while they are read", s.vanished)
-		}
-		s, err = w.snapshot(ctx, source, moment)
-	}
+// Save writes a checkpoint of source. now is recorded in it, and progress may be nil.
+func (w *Writer) Save(ctx context.Context, source Source, moment Moment, now time.Time, progress Progress) (saved Saved, err error) {
+	source.Dir = filepath.Clean(source.Dir)
+	found, err := source.scan()
 	if err != nil {
-		return Saved{}, err
+		return saved, err
 	}
-
-	next := w.last
-	next.entries, next.Finished, next.Created = s.entries, moment == AfterSuccess, now.UTC()
-	next.Sequence++
-	// An empty folder must never hide an earlier checkpoint.
-	if files, _ := next.Size(); files == 0 {
-		next.entries = w.last.entries
+	if moment == DuringJob {
+		w.tried = slices.Clone(found.entries)
 	}
-	if len(next.entries) == 0 || !next.Finished && slices.EqualFunc(next.entries, w.last.entries, entry.equal) {
-		return Saved{Busy: s.busy}, nil
+	saved.Empty = !slices.ContainsFunc(found.entries, func(e entry) bool { return e.Type != typeDir })
+	trusting := moment == DuringJob || moment == ByHand && !w.options.Resend && !w.options.Confirm
+	if trusting && len(found.temporary) == 0 && !differs(w.last.entries, found.entries, moment, untouched) {
+		return saved, nil
 	}
-	data, err := json.Marshal(storedManifest{format, next, next.entries})
+	mark, err := w.markSaving(ctx, w.markName(source))
 	if err != nil {
-		return Saved{}, err
+		return saved, err
 	}
-	// A put that reports failure may have landed, so its key is not used again.
-	w.last.Sequence = next.Sequence
-	if err := w.store.Put(ctx, next.key(), data); err != nil {
-		return Saved{}, err
+	defer mark.stopRenewing()
+	u := &uploader{series: w.series, link: &w.link, coders: newCoderPool(), resend: w.options.Resend, seen: map[hash]bool{}}
+	had := len(w.last.entries)
+	entries, left, err := w.take(ctx, u, source, moment, found, progress)
+	w.pruner.consider(u.seen)
+	if err != nil {
+		return saved, err // the mark stays, and so do the pieces, for the next try
 	}
-	w.last = next
-	return Saved{Manifest: &next, Busy: s.busy}, nil
-}
-
-func (w *Writer) snapshot(ctx context.Context, source Source, moment Moment) (*snapshot, error) {
-	uploads, ctx := errgroup.WithContext(ctx)
-	uploads.SetLimit(transfers)
-	s := &snapshot{writer: w, uploads: uploads, trustTimes: moment == DuringJob, previous: map[string]entry{}, sending: map[piece]bool{}}
-	for _, e := range w.last.entries {
-		s.previous[e.Path] = e
-	}
-	err := s.walk(ctx, source)
-	return s, cmp.Or(uploads.Wait(), err) // an upload's failure is the cause, if the walk was cancelled
-}
-
-func (e entry) equal(other entry) bool {
-	return e.Path == other.Path && e.Type == other.Type && e.Mode == other.Mode && e.Target == other.Target &&
-		e.Modified.Equal(other.Modified) && slices.Equal(e.Pieces, other.Pieces)
-}
-
-// snapshot is one pass over a source.
-type snapshot struct {
-	writer     *Writer
-	uploads    *errgroup.Group
-	trustTimes bool
-	previous   map[string]entry
-	sending    map[piece]bool
-
-	entries  []entry
-	busy     []string
-	vanished string // an entry that was listed and then gone
-}
-
-func (s *snapshot) walk(ctx context.Context, source Source) error {
-	return fs.WalkDir(os.DirFS(source.Dir), ".", func(name string, item fs.DirEntry, err error) error {
-		switch {
-		case err != nil, name == ".":
-		case item.IsDir() && strings.HasPrefix(item.Name(), staging.Prefix):
-			return fs.SkipDir
-		case source.holds(name):
-			err = s.add(ctx, name, filepath.Join(source.Dir, name), item)
-		case item.IsDir() && !strings.Contains(source.Pattern, "**") && strings.Count(name, "/") >= strings.Count(source.Pattern, "/"):
-			return fs.SkipDir // nothing this deep can match, and it may be a data set
+	saved.LeftOut, saved.Sent = left, u.sent.Load()
+	if len(entries) > 0 && (moment == AfterSuccess || moment == ByHand && w.options.Resend || len(w.last.entries) < had ||
+		differs(w.last.entries, entries, moment, (*entry).same)) {
+		if saved.Manifest, err = w.commit(ctx, entries, moment, now); err != nil {
+			return saved, err
 		}
-		if errors.Is(err, fs.ErrNotExist) {
-			if name != "." {
-				s.vanished = name
+	} else if len(entries) == len(w.last.entries) && !differs(w.last.entries, entries, AfterFailure, (*entry).same) {
+		w.last.entries = entries // with the stamps that spare reading them again
+	}
+	mark.remove(ctx)
+	if saved.Manifest != nil {
+		saved.PruneErr = w.tidy(ctx, mark.name)
+	}
+	return saved, nil
+}
+
+// differs reports whether a checkpoint of after would be worth having beside one of before.
+// While a job runs, one that differs only in its logs is not: it would push a real generation out.
+func differs(before, after []entry, moment Moment, same func(a, b *entry) bool) bool {
+	skipJournals := moment == DuringJob && slices.ContainsFunc(after, func(e entry) bool { return e.isModel() })
+	for _, lists := range [][2][]entry{{after, before}, {before, after}} {
+		for i := range lists[0] {
+			e := &lists[0][i]
+			if moment == DuringJob && (e.Type == typeDir || isLog(e.path())) || skipJournals && isJournal(e.path()) {
+				continue
 			}
-			return nil
+			if other := find(lists[1], e.path()); other == nil || !same(e, other) {
+				return true
+			}
 		}
-		return err
-	})
-}
-
-func (s Source) holds(name string) bool {
-	return s.Pattern == "" || doublestar.MatchUnvalidated(s.Pattern, name) || doublestar.MatchUnvalidated(s.Pattern+"/**", name)
-}
-
-func (s *snapshot) add(ctx context.Context, name, path string, item fs.DirEntry) error {
-	info, err := item.Info()
-	switch {
-	case err != nil:
-		return err
-	case info.IsDir():
-		s.entries = append(s.entries, entry{Path: name, Type: typeDir, Mode: info.Mode().Perm()})
-	case info.Mode()&fs.ModeSymlink != 0:
-		target, err := os.Readlink(path)
-		if err != nil {
-			return err
-		}
-		s.entries = append(s.entries, entry{Path: name, Type: typeLink, Target: target})
-	case info.Mode().IsRegular():
-		return s.addFile(ctx, name, path, info)
 	}
-	return nil
+	return false
 }
 
-func (s *snapshot) addFile(ctx context.Context, name, path string, info fs.FileInfo) error {
-	previous, known := s.previous[name]
-	if known && s.trustTimes && previous.describes(info) {
-		s.entries = append(s.entries, previous)
+// take makes passes over the source until one has caught nothing in mid-change. Each builds on the one before.
+func (w *Writer) take(ctx context.Context, u *uploader, source Source, moment Moment, found scan, progress Progress) (entries []entry, left []LeftOut, err error) {
+	if err := w.confirm(ctx); err != nil {
+		return nil, nil, err
+	}
+	entries = w.last.entries
+	distrust := moment == ByHand && w.options.Resend
+	for pass := 1; ; pass++ {
+		thin := thinPacks(entries)
+		reusable := func(e *entry) bool {
+			return (pass > 1 || !distrust && (moment == DuringJob || moment == ByHand)) && !slices.ContainsFunc(e.Extents, func(x extent) bool { return thin[x.Pack] })
+		}
+		s, err := newSnapshot(ctx, source, moment, found, entries, reusable)
+		if err != nil {
+			return nil, nil, err
+		}
+		if pass > 1 || !distrust {
+			u.known = index(entries, thin)
+		}
+		if err = s.inspect(ctx, w.copying); err == nil {
+			flaws := len(s.flaws)
+			err = u.upload(ctx, s, progress)
+			w.copying = w.copying || len(s.flaws) > flaws
+		}
+		if s.close(); err != nil {
+			return nil, nil, err
+		}
+		if entries, left = s.assemble(); pass == passes || !s.worthAnotherPass() {
+			return entries, left, nil
+		}
+		if found, err = source.scan(); err != nil {
+			return nil, nil, err
+		}
+	}
+}
+
+// thinPacks are those of which little is still in use. What is gets packed anew, so that they can go.
+func thinPacks(entries []entry) map[hash]bool {
+	unused := map[hash]int32{}
+	for i := range entries {
+		for _, x := range entries[i].Extents {
+			if _, seen := unused[x.Pack]; !seen {
+				unused[x.Pack] = x.PackSize / 4
+			}
+			unused[x.Pack] = max(unused[x.Pack]-x.Size, 0)
+		}
+	}
+	thin := map[hash]bool{}
+	for pack, short := range unused {
+		thin[pack] = short > 0
+	}
+	return thin
+}
+
+func index(entries []entry, without map[hash]bool) map[hash]*extent {
+	known := map[hash]*extent{}
+	for i := range entries {
+		for j := range entries[i].Extents {
+			if x := &entries[i].Extents[j]; !without[x.Pack] {
+				known[x.Hash] = x
+			}
+		}
+	}
+	return known
+}
+
+// confirm forgets the last good versions whose pieces have gone from the store. Pruning
+// removes a manifest before its pieces, so one look at that does for all but the first time.
+func (w *Writer) confirm(ctx context.Context) error {
+	if len(w.last.entries) == 0 {
 		return nil
 	}
-	for range readTries {
-		e, steady, err := s.read(ctx, name, path)
-		if err != nil {
+	if w.confirmed {
+		if there, err := w.has(ctx, w.manifestKey(w.base)); there || err != nil {
 			return err
 		}
-		if steady {
-			s.entries = append(s.entries, e)
-			return nil
+	}
+	pieces := slices.Collect(maps.Keys(w.last.pieces()))
+	var missing sync.Map
+	err := inParallel(ctx, len(pieces), func(ctx context.Context, i int, _ *buffer) error {
+		there, err := w.has(ctx, w.pieceKey(pieces[i]))
+		if !there {
+			missing.Store(pieces[i], true)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// A set that has lost a file is no last good version either.
+	layout, broken := newLayout(Source{}, w.last.entries), map[set]bool{}
+	lacking := func(e entry) bool {
+		return slices.ContainsFunc(e.Extents, func(x extent) bool {
+			piece, _ := x.piece()
+			_, gone := missing.Load(piece)
+			return gone
+		})
+	}
+	for _, e := range w.last.entries {
+		if lacking(e) {
+			broken[layout.setOf(&e)] = true
 		}
 	}
-	s.busy = append(s.busy, name)
-	if known {
-		s.entries = append(s.entries, previous)
+	if w.confirmed = true; len(broken) > 0 {
+		delete(broken, set{})
+		w.last.entries = slices.DeleteFunc(slices.Clone(w.last.entries), func(e entry) bool { return lacking(e) || broken[layout.setOf(&e)] })
 	}
 	return nil
 }
 
-func (e entry) describes(info fs.FileInfo) bool {
-	return e.Type == typeFile && e.Size == info.Size() && e.Modified.Equal(info.ModTime()) && e.Mode == info.Mode().Perm()
+func (w *Writer) commit(ctx context.Context, entries []entry, moment Moment, now time.Time) (*Manifest, error) {
+	// A put that reports failure may have landed, so its key is not used again.
+	w.last.Generation++
+	next := w.last
+	next.Finished, next.Created = moment == AfterSuccess, now.UTC()
+	next.setEntries(entries)
+	data, err := next.encode()
+	if err == nil {
+		err = w.store.Put(ctx, w.manifestKey(next.label()), data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	w.last, w.base, w.confirmed = next, next.label(), true
+	w.labels = append(w.labels, next.label())
+	w.pruner.learn(&next)
+	return &next, nil
 }
 
-// read uploads a file's pieces and reports whether it held still meanwhile. It watches the
-// open file, not the name, so a new version renamed into place does not disturb it.
-func (s *snapshot) read(ctx context.Context, name, path string) (e entry, steady bool, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return e, false, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return e, false, err
-	}
-	e = entry{Path: name, Type: typeFile, Mode: info.Mode().Perm(), Modified: info.ModTime().UTC(), Size: info.Size()}
-	unchanged := func() bool {
-		now, err := file.Stat()
-		return err == nil && e.describes(now)
-	}
-	if s.trustTimes && time.Since(e.Modified).Abs() < quiet {
-		time.Sleep(quiet)
-	}
-
-	for left := e.Size; left > 0; left -= pieceSize {
-		if err := ctx.Err(); err != nil {
-			return e, false, err
+// tidy prunes, and leaves the list for readers whose listing lags.
+func (w *Writer) tidy(ctx context.Context, own string) (err error) {
+	if keep := w.options.Keep; keep > 0 && len(w.labels) > keep {
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+		defer cancel()
+		var kept []label
+		if _, kept, err = w.pruner.prune(ctx, PruneOptions{Keep: keep}, w.labels, own); kept != nil {
+			w.labels = kept
 		}
-		data := make([]byte, min(left, pieceSize))
-		if _, err := io.ReadFull(file, data); !unchanged() {
-			return e, false, nil
-		} else if err != nil {
-			return e, false, err
-		}
-		e.Pieces = append(e.Pieces, s.upload(ctx, data))
 	}
-	return e, e.Size > 0 || unchanged(), nil
+	return errors.Join(err, w.announce(ctx, w.labels))
 }
 
-func (s *snapshot) upload(ctx context.Context, data []byte) piece {
-	w, p := s.writer, pieceOf(data)
-	if _, stored := w.stored.Load(p); stored || s.sending[p] {
-		return p
+// Due reports whether the source has something new that held still since Due was last called, and no model's file that did not.
+// It reads no file.
+func (w *Writer) Due(source Source) bool {
+	found, _ := source.scan() // Save reports the trouble
+	before, due := w.glimpsed, false
+	if w.glimpsed = found.entries; w.tried == nil {
+		w.tried = w.last.entries
 	}
-	s.sending[p] = true
-	s.uploads.Go(func() error {
-		err := w.store.Put(ctx, p.key(w.last.Name), data)
-		if err == nil {
-			w.stored.Store(p, true)
+	layout := newLayout(source, found.entries)
+	for i := range found.entries {
+		e := &found.entries[i]
+		if e.Type == typeDir || isJournal(e.path()) || untouched(e, find(w.tried, e.path())) {
+			continue
 		}
-		return err
-	})
-	return p
+		if untouched(e, find(before, e.path())) {
+			due = true
+		} else if e.isModel() || layout.setOf(e).dir != "" {
+			return false
+		}
+	}
+	return due
 }

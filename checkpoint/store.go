@@ -1,44 +1,89 @@
 // Package checkpoint saves a folder to a store and brings it back, whole or not at all.
 //
 // A checkpoint is a [Manifest] and the pieces that it names. The pieces are written first and
-// the manifest last; neither is ever changed. docs/checkpoints.md gives the stored format.
+// the manifest last; neither is ever changed. docs/checkpoint-format.md gives the stored format.
 package checkpoint
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/clock"
 )
 
 // ErrNotFound is a key, or a checkpoint, that a store does not hold.
 var ErrNotFound = errors.New("not found")
 
+const (
+	largestObject = 1 << 30
+	// partialPrefix starts the name of a file that is still being written, where a store is a file system.
+	partialPrefix = ".partial-"
+)
+
 // Store holds objects under slash-separated keys made of A-Z, a-z, 0-9, '.', '_' and '-'.
-// It is safe for concurrent use.
+// It is safe for concurrent use. Only List may lag behind a change.
 type Store interface {
-	// Put stores the whole object or nothing.
+	// Put stores the whole object or nothing, in place of any of that key.
 	Put(ctx context.Context, key string, data []byte) error
-	Get(ctx context.Context, key string) ([]byte, error)
-	// List returns the names of the objects directly under dir, in any order.
-	List(ctx context.Context, dir string) ([]string, error)
+	// Get returns the object, in buffer if that has room.
+	Get(ctx context.Context, key string, buffer []byte) ([]byte, error)
+	Stat(ctx context.Context, key string) (Object, error)
+	// List returns what is directly under dir, which may be empty, in any order.
+	List(ctx context.Context, dir string) ([]Object, error)
+	// Delete succeeds also if there is no such object.
 	Delete(ctx context.Context, key string) error
+	// Close ends the store's connections.
+	Close() error
+}
+
+// Object is something in a store.
+type Object struct {
+	Name   string
+	Folder bool
+	Size   int64
+	// Modified is by the store's clock.
+	Modified time.Time
+}
+
+func objectOf(info fs.FileInfo) Object {
+	return Object{Name: info.Name(), Folder: info.IsDir(), Size: info.Size(), Modified: info.ModTime()}
+}
+
+// notFound puts a file system's word for a missing key into this package's.
+func notFound(key string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s: %w", key, ErrNotFound)
+	}
+	return err
 }
 
 // StoreConfig says where a store is.
 type StoreConfig struct {
-	// URL is s3://BUCKET/PREFIX or file:///FOLDER.
-	URL          string `json:"url"`
+	// URL is s3://BUCKET/PREFIX, sftp://USER@HOST[:PORT]/FOLDER or file:///FOLDER.
+	URL string `json:"url"`
+
 	Endpoint     string `json:"endpoint,omitempty"`
 	Region       string `json:"region,omitempty"`
 	AccessKey    string `json:"access_key,omitempty"`
 	SecretKey    string `json:"secret_key,omitempty"`
 	SessionToken string `json:"session_token,omitempty"`
 
+	// An SFTP server takes a Password or a PrivateKey, in PEM, and must show one of HostKeys, written as in authorized_keys.
+	Password   string   `json:"password,omitempty"`
+	PrivateKey string   `json:"private_key,omitempty"`
+	HostKeys   []string `json:"host_keys,omitempty"`
+
+	// Bandwidth is the most bytes a second, both ways together; 0 is no limit.
+	Bandwidth int64 `json:"bandwidth,omitempty"`
 	// Transport defaults to one that suits large transfers.
 	Transport http.RoundTripper `json:"-"`
 }
@@ -54,13 +99,16 @@ func (c StoreConfig) Dir() string {
 // OpenStore checks the configuration. It does not touch the store: see [Probe].
 func OpenStore(config StoreConfig) (Store, error) {
 	if dir := config.Dir(); dir != "" {
-		return openDir(dir), nil
+		return openDir(dir, newPacer(config.Bandwidth)), nil
 	}
-	u, err := url.Parse(config.URL)
-	if err != nil || u.Scheme != "s3" || u.Host == "" || u.User != nil {
-		return nil, errors.New("the url must be s3://BUCKET/PREFIX or file:///ABSOLUTE/FOLDER")
+	switch u, err := url.Parse(config.URL); {
+	case err != nil || u.Host == "":
+	case u.Scheme == "s3" && u.User == nil:
+		return openS3(u.Host, strings.Trim(u.Path, "/"), config)
+	case u.Scheme == "sftp":
+		return openSFTP(u, config)
 	}
-	return openS3(u.Host, strings.Trim(u.Path, "/"), config)
+	return nil, errors.New("the url must be s3://BUCKET/PREFIX, sftp://USER@HOST/FOLDER or file:///ABSOLUTE/FOLDER")
 }
 
 // Probe proves that a store can be written, read, listed and deleted from.
@@ -72,17 +120,23 @@ func Probe(ctx context.Context, store Store) error {
 	if err := store.Put(ctx, key, content); err != nil {
 		return fmt.Errorf("writing: %w", err)
 	}
-	got, err := store.Get(ctx, key)
+	got, err := store.Get(ctx, key, nil)
+	for try := 0; errors.Is(err, ErrNotFound) && try < 3 && clock.Sleep(ctx, time.Second) == nil; try++ {
+		got, err = store.Get(ctx, key, nil) // some services promise only that it will be there soon
+	}
 	if err == nil && !bytes.Equal(got, content) {
 		err = errors.New("other bytes came back")
 	}
 	_, listErr := store.List(ctx, dir) // a listing may lag, so only its permission is checked
+	_, absent := store.Stat(ctx, key+"-absent")
 	deleteErr := store.Delete(ctx, key)
 	switch {
 	case err != nil:
 		return fmt.Errorf("reading: %w", err)
 	case listErr != nil:
 		return fmt.Errorf("listing: %w", listErr)
+	case !errors.Is(absent, ErrNotFound):
+		return fmt.Errorf("telling that an object is not there, which takes the right to list the bucket: %w", cmp.Or(absent, errors.New("it says that it is")))
 	case deleteErr != nil:
 		return fmt.Errorf("deleting: %w", deleteErr)
 	}

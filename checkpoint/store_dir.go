@@ -1,25 +1,29 @@
 package checkpoint
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
-type dirStore string
+type dirStore struct {
+	dir string
+	pacer
+}
 
-func openDir(dir string) dirStore {
+func openDir(dir string, p pacer) dirStore {
 	if filepath.VolumeName(dir[1:]) != "" { // file:///C:/…
 		dir = dir[1:]
 	}
-	return dirStore(dir)
+	return dirStore{dir, p}
 }
 
-func (d dirStore) path(key string) string { return filepath.Join(string(d), key) }
+func (d dirStore) path(key string) string { return filepath.Join(d.dir, key) }
 
 func (d dirStore) Put(ctx context.Context, key string, data []byte) error {
 	if err := ctx.Err(); err != nil {
@@ -29,11 +33,17 @@ func (d dirStore) Put(ctx context.Context, key string, data []byte) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(dir, ".partial-")
+	file, err := os.CreateTemp(dir, partialPrefix)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(data)
+	if d.limiter == nil {
+		_, err = file.Write(data)
+	} else {
+		t := d.begin(ctx)
+		defer t.end()
+		_, err = io.Copy(file, t.reader(bytes.NewReader(data)))
+	}
 	// The machine is switched off right after the last checkpoint.
 	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
 		err = os.Rename(file.Name(), d.path(key))
@@ -49,34 +59,53 @@ func (d dirStore) Put(ctx context.Context, key string, data []byte) error {
 	return nil
 }
 
-func (d dirStore) Get(ctx context.Context, key string) ([]byte, error) {
+func (d dirStore) Get(ctx context.Context, key string, buffer []byte) ([]byte, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	data, err := os.ReadFile(d.path(key))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s: %w", key, ErrNotFound)
+	file, err := os.Open(d.path(key))
+	if err != nil {
+		return nil, notFound(key, err)
 	}
-	return data, err
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	t := d.begin(ctx)
+	defer t.end()
+	return readObject(t.reader(file), info.Size(), buffer)
 }
 
-func (d dirStore) List(_ context.Context, dir string) ([]string, error) {
-	entries, err := os.ReadDir(d.path(dir))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+func (d dirStore) Stat(ctx context.Context, key string) (Object, error) {
+	info, err := os.Stat(d.path(key))
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return Object{}, notFound(key, err)
 	}
-	var names []string
-	for _, entry := range entries {
-		if !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
-			names = append(names, entry.Name())
+	return objectOf(info), nil
+}
+
+func (d dirStore) List(ctx context.Context, dir string) (objects []Object, err error) {
+	items, err := os.ReadDir(d.path(dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	for _, item := range items {
+		if info, err := item.Info(); err == nil { // else it has just gone
+			objects = append(objects, objectOf(info))
 		}
 	}
-	return names, err
+	return objects, cmp.Or(ctx.Err(), err)
 }
 
-func (d dirStore) Delete(_ context.Context, key string) error {
+func (d dirStore) Delete(ctx context.Context, key string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	if err := os.Remove(d.path(key)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
+
+func (dirStore) Close() error { return nil }

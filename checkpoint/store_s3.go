@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/md5"
+	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
+	"net/http"
 	"net/url"
 	"path"
 	"regexp"
@@ -20,6 +22,8 @@ type s3Store struct {
 	client         minio.Core
 	bucket, prefix string
 	listV1         bool
+	// own is the transport, if it is not the caller's.
+	own *http.Transport
 }
 
 // vendor is what a service needs beyond plain S3. The pattern's group is the region.
@@ -27,13 +31,17 @@ type vendor struct {
 	host    *regexp.Regexp
 	virtual bool // refuses the bucket in the path, and minio-go does not know that
 	listV1  bool
+	region  string // if the host names none
 }
 
 var vendors = []vendor{
 	{host: regexp.MustCompile(`^(?:s3\.)?oss-([a-z0-9-]+?)(?:-internal)?\.aliyuncs\.com$`), virtual: true},
 	{host: regexp.MustCompile(`^cos\.([a-z0-9-]+)\.myqcloud\.com$`), virtual: true, listV1: true},
 	{host: regexp.MustCompile(`^obs\.([a-z0-9-]+)\.myhuaweicloud\.com$`), virtual: true, listV1: true},
-	{host: regexp.MustCompile(`^s3\.([a-z0-9-]+)\.(?:amazonaws|backblazeb2)\.com$`)},
+	{host: regexp.MustCompile(`^[0-9a-f]+(?:\.[a-z]+)?\.r2\.cloudflarestorage\.com()$`), region: "auto"},
+	{host: regexp.MustCompile(`^s3\.([a-z0-9-]+)\.backblazeb2\.com$`)},
+	{host: regexp.MustCompile(`^s3[.-]([a-z0-9-]+)\.qiniucs\.com$`)},
+	{host: regexp.MustCompile(`^s3[.-](?:dualstack\.)?([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?$`)},
 }
 
 func openS3(bucket, prefix string, config StoreConfig) (Store, error) {
@@ -54,14 +62,20 @@ func openS3(bucket, prefix string, config StoreConfig) (Store, error) {
 		Creds:      credentials.NewStaticV4(config.AccessKey, config.SecretKey, config.SessionToken),
 		Secure:     u.Scheme != "http",
 		Region:     cmp.Or(config.Region, "us-east-1"),
-		Transport:  config.Transport,
-		MaxRetries: 4,
+		MaxRetries: 6, // enough to outlast the second in which R2 takes no second write of a key
 	}
+	if config.Transport == nil {
+		if store.own, err = minio.DefaultTransport(options.Secure); err != nil {
+			return nil, err
+		}
+		store.own.MaxIdleConnsPerHost, config.Transport = 2*transfers, store.own
+	}
+	options.Transport = pacedTransport{newPacer(config.Bandwidth), config.Transport}
 	for _, v := range vendors {
 		// Consoles show the endpoint with the bucket in front, and people paste that.
 		bare := strings.TrimPrefix(u.Host, bucket+".")
 		if match := v.host.FindStringSubmatch(bare); match != nil {
-			host, options.Region, store.listV1 = bare, cmp.Or(config.Region, match[1]), v.listV1
+			host, options.Region, store.listV1 = bare, cmp.Or(config.Region, match[1], v.region), v.listV1
 			if v.virtual {
 				options.BucketLookup = minio.BucketLookupDNS
 			}
@@ -73,45 +87,73 @@ func openS3(bucket, prefix string, config StoreConfig) (Store, error) {
 
 func (s *s3Store) key(key string) string { return path.Join(s.prefix, key) }
 
-func (s *s3Store) Put(ctx context.Context, key string, data []byte) error {
-	// A plain body with its MD5: several services refuse, or corrupt, chunked signing.
-	options := minio.PutObjectOptions{SendContentMd5: true, DisableContentSha256: true, DisableMultipart: true}
-	_, err := s.client.Client.PutObject(ctx, s.bucket, s.key(key), bytes.NewReader(data), int64(len(data)), options)
+// explain tells a missing key, and adds the remedy to a refusal whose own words do not give it.
+func explain(key string, err error) error {
+	switch minio.ToErrorResponse(err).Code {
+	case minio.NoSuchKey:
+		return fmt.Errorf("%s: %w", key, ErrNotFound)
+	case "PublicEndpointForbidden":
+		return fmt.Errorf("%w (newer Aliyun accounts cannot use a mainland bucket's public endpoint: use a bucket outside the mainland, or another store)", err)
+	}
 	return err
 }
 
-func (s *s3Store) Get(ctx context.Context, key string) ([]byte, error) {
-	body, info, _, err := s.client.GetObject(ctx, s.bucket, s.key(key), minio.GetObjectOptions{})
-	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
-		return nil, fmt.Errorf("%s: %w", key, ErrNotFound)
-	} else if err != nil {
-		return nil, err
-	}
-	defer body.Close()
-	data := bytes.NewBuffer(make([]byte, 0, min(max(info.Size, 0), pieceSize)+bytes.MinRead))
-	_, err = data.ReadFrom(io.LimitReader(body, maxManifestSize))
-	return data.Bytes(), err
+func (s *s3Store) Put(ctx context.Context, key string, data []byte) error {
+	// A plain body with its MD5: several services refuse, or corrupt, chunked signing.
+	sum := md5.Sum(data)
+	_, err := s.client.PutObject(ctx, s.bucket, s.key(key), bytes.NewReader(data), int64(len(data)),
+		base64.StdEncoding.EncodeToString(sum[:]), "", minio.PutObjectOptions{DisableContentSha256: true})
+	return explain(key, err)
 }
 
-func (s *s3Store) List(ctx context.Context, dir string) ([]string, error) {
-	var names []string
-	prefix, seen := s.key(dir)+"/", map[string]bool{}
+func (s *s3Store) Get(ctx context.Context, key string, buffer []byte) (data []byte, err error) {
+	for range 3 { // the client tries again only until the body begins
+		body, info, _, getErr := s.client.GetObject(ctx, s.bucket, s.key(key), minio.GetObjectOptions{})
+		if getErr != nil {
+			return nil, explain(key, getErr)
+		}
+		data, err = readObject(body, info.Size, buffer)
+		if _ = body.Close(); err == nil || ctx.Err() != nil {
+			break
+		}
+	}
+	return data, err
+}
+
+func (s *s3Store) Stat(ctx context.Context, key string) (Object, error) {
+	info, err := s.client.StatObject(ctx, s.bucket, s.key(key), minio.StatObjectOptions{})
+	return Object{Name: path.Base(key), Size: info.Size, Modified: info.LastModified}, explain(key, err)
+}
+
+func (s *s3Store) List(ctx context.Context, dir string) (objects []Object, err error) {
+	prefix, seen := strings.TrimPrefix(s.key(dir)+"/", "/"), map[string]bool{}
 	for object := range s.client.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: prefix, UseV1: s.listV1}) {
 		if object.Err != nil {
-			return nil, object.Err
+			return nil, explain(dir, object.Err)
 		}
+		name, folder := strings.CutSuffix(strings.TrimPrefix(object.Key, prefix), "/")
 		if seen[object.Key] {
 			return nil, errors.New("the listing repeats itself")
 		}
-		seen[object.Key] = true
-		if name := strings.TrimPrefix(object.Key, prefix); name != "" && !strings.Contains(name, "/") {
-			names = append(names, name)
+		if seen[object.Key] = true; name != "" {
+			objects = append(objects, Object{Name: name, Folder: folder, Size: object.Size, Modified: object.LastModified})
 		}
 	}
 	// A cancelled listing just ends, and a part must not pass for the whole.
-	return names, ctx.Err()
+	return objects, ctx.Err()
 }
 
+// Delete is one request for each key: a batch needs a checksum on which the services disagree.
 func (s *s3Store) Delete(ctx context.Context, key string) error {
-	return s.client.RemoveObject(ctx, s.bucket, s.key(key), minio.RemoveObjectOptions{})
+	if err := explain(key, s.client.RemoveObject(ctx, s.bucket, s.key(key), minio.RemoveObjectOptions{})); !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	return nil
+}
+
+func (s *s3Store) Close() error {
+	if s.own != nil {
+		s.own.CloseIdleConnections()
+	}
+	return nil
 }

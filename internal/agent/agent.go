@@ -45,6 +45,9 @@ type agent struct {
 	background sync.WaitGroup
 	store      checkpoint.Store
 	writer     *checkpoint.Writer
+	// leftOut counts the saves in a row that each path has been left out of. partial is set if the latest lacks something vital.
+	leftOut map[string]int
+	partial bool
 }
 
 // live runs the agent. The end of ctx is a request to stop the job.
@@ -80,6 +83,7 @@ func live(ctx context.Context, system System, f folder, batch bool, log *slog.Lo
 		if a.store, err = checkpoint.OpenStore(*config); err != nil {
 			return err
 		}
+		defer a.store.Close()
 	}
 	before := f.lastSleep()
 	if err := errors.Join(a.arm(), touch(f.heartbeat(), a.Now())); err != nil && before.since.IsZero() {

@@ -7,20 +7,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
-	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-)
-
-const (
-	// lastSaveTime bounds each save that delays the end of the bill.
-	lastSaveTime  = time.Hour
-	lastSaveTries = 3
 )
 
 // OutputName is the checkpoint name under which results that nobody collected are stored.
@@ -65,8 +57,8 @@ func (a *agent) prepareCheckpoints(ctx context.Context) (resumeFrom string, err 
 			return "", msg.StoreUnusableThere.With("store", a.spec.Store.URL, "detail", err)
 		}
 	}
-	if a.spec.Checkpoint == "" {
-		return "", nil
+	if err := a.fetchData(ctx); err != nil || a.spec.Checkpoint == "" {
+		return "", err
 	}
 
 	source := a.sourceAt(a.spec.Checkpoint)
@@ -76,20 +68,33 @@ func (a *agent) prepareCheckpoints(ctx context.Context) (resumeFrom string, err 
 	if err := os.MkdirAll(source.Dir, 0o755); err != nil {
 		return "", err
 	}
-	filled := hasEntries(source.Dir)
-	resumes, again := a.spec.Resume.Expected && filled, a.spec.Resume.Again && filled
-	if a.store != nil {
-		if resumes, err = a.restore(ctx, source.Dir); err != nil {
-			return "", err
+	if resumes, err := a.restore(ctx, source); !resumes || err != nil {
+		return "", err
+	}
+	return checkpoint.Newest(source)
+}
+
+// fetchData brings what the controller has put in the store, unless an earlier start on this machine has.
+func (a *agent) fetchData(ctx context.Context) error {
+	mark := a.folder.path("data-fetched")
+	if len(a.spec.Data) == 0 || exists(mark) {
+		return nil
+	}
+	for _, data := range a.spec.Data {
+		m, err := checkpoint.Find(ctx, a.store, data.Name, data.Generation)
+		var restored checkpoint.Restored
+		if err == nil {
+			options := checkpoint.RestoreOptions{Progress: a.progress(data.Source, true)}
+			restored, err = checkpoint.Restore(ctx, a.store, m, resolve(a.Home, a.spec.Dir, data.Dest), options)
+		}
+		if err != nil {
+			return msg.DataNotFetched.With("path", data.Source, "detail", err)
+		}
+		if a.notice(msg.DataFetched.With("path", data.Source, "files", m.Files, "size", event.Bytes(m.Bytes))); restored.Aside != "" {
+			a.notice(msg.FilesSetAside.With("dir", restored.Aside))
 		}
 	}
-	switch file := filepath.Join(source.Dir, source.Pattern); {
-	case !resumes && !again:
-		return "", nil
-	case exists(file):
-		return file, nil
-	}
-	return source.Dir, nil
+	return create(mark)
 }
 
 // clearForFreshStart moves an earlier run's checkpoint folder away, where the job neither finds nor overwrites it.
@@ -106,85 +111,57 @@ func (a *agent) clearForFreshStart(source checkpoint.Source) error {
 	return nil
 }
 
-func (a *agent) restore(ctx context.Context, dir string) (restored bool, err error) {
-	m, err := a.spec.Resume.Choose(ctx, a.store, a.spec.Origin)
-	if err != nil {
-		return false, err
+// restore leaves the folder with whole checkpoints only, and reports whether the job is to go on from what is there.
+func (a *agent) restore(ctx context.Context, source checkpoint.Source) (resumes bool, err error) {
+	var m *checkpoint.Manifest
+	if a.store != nil {
+		if m, err = a.spec.Resume.Choose(ctx, a.store, a.spec.Origin); err != nil {
+			return false, err
+		}
+	}
+	var torn []checkpoint.LeftOut
+	if resumes = m != nil || a.spec.Resume.Again || a.spec.Resume.Expected && a.store == nil; resumes {
+		var aside string
+		if torn, aside, err = checkpoint.SetAsideTorn(ctx, source); err != nil {
+			return false, err
+		} else if len(torn) > 0 {
+			a.warn(msg.TornSetAside.With("dir", aside, "files", describe(torn)))
+		}
 	}
 	if m != nil {
-		aside, err := checkpoint.Restore(ctx, a.store, m, dir)
-		if err != nil {
-			return false, msg.RestoreFailed.With("name", m.Name, "detail", err)
+		if m, err = a.bringBack(ctx, m, source.Dir); err != nil {
+			return false, err
 		}
-		files, size := m.Size()
-		a.notice(msg.Restored.With("sequence", m.Sequence, "run", m.RunID, "files", files, "size", event.Bytes(size), "dir", dir))
-		if aside != "" {
-			a.notice(msg.FilesSetAside.With("dir", aside))
-		}
+	} else if newest, _ := checkpoint.Newest(source); len(torn) > 0 && newest == filepath.Clean(source.Dir) {
+		resumes = false // the first checkpoint was never finished, and what lay beside it is none
 	}
-	a.writer, err = checkpoint.NewWriter(ctx, a.store, a.spec.Origin, m)
-	return m != nil, err
+	if a.store != nil {
+		a.writer, err = checkpoint.NewWriter(ctx, a.store, checkpoint.Options{Origin: a.spec.Origin, Base: m, Keep: a.spec.Generations})
+	}
+	return resumes, err
 }
 
-// savePeriodically returns when the context ends. Word on now brings the next save forward.
-func (a *agent) savePeriodically(ctx context.Context, now <-chan struct{}) {
-	for a.writer != nil {
-		select {
-		case <-ctx.Done():
-			return
-		case <-now:
-		case <-time.After(a.spec.Every):
-		}
-		if err := a.save(ctx, checkpoint.DuringJob); err != nil && ctx.Err() == nil {
-			a.warn(msg.CheckpointFailed.With("detail", err))
-		}
-	}
-}
-
-// saveLast saves what the job left.
-func (a *agent) saveLast(ctx context.Context, moment checkpoint.Moment) (err error) {
-	if a.writer == nil {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, lastSaveTime)
-	defer cancel()
-	for try := 1; ; try++ {
-		if err = a.save(ctx, moment); err == nil || try == lastSaveTries || clock.Sleep(ctx, time.Duration(try)*5*time.Second) != nil {
-			return err
-		}
-	}
-}
-
-func (a *agent) save(ctx context.Context, moment checkpoint.Moment) error {
-	if a.givenUp(ctx) {
-		return msg.MovedOn.With("instance", a.spec.Instance)
-	}
-	saved, err := a.writer.Save(ctx, a.sourceAt(a.spec.Checkpoint), moment, a.Now())
-	if len(saved.Busy) > 0 {
-		a.warn(msg.FilesBusy.With("files", saved.Busy[:min(len(saved.Busy), 5)]))
-	}
-	if m := saved.Manifest; m != nil {
-		files, size := m.Size()
-		a.emit(&event.Checkpoint{Sequence: m.Sequence, Files: files, Bytes: size, Final: moment != checkpoint.DuringJob})
-	} else if err == nil && moment == checkpoint.AfterSuccess {
-		a.warn(msg.NoCheckpointFiles.With("path", a.spec.Checkpoint))
-	}
-	return err
-}
-
-// storeOutput puts results that nobody is there to collect somewhere safer, and reports whether it could.
-func (a *agent) storeOutput(ctx context.Context) bool {
-	if a.store == nil {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, lastSaveTime)
-	defer cancel()
-	origin := a.spec.Origin
-	origin.Name = OutputName(origin.Name)
-	writer, err := checkpoint.NewWriter(ctx, a.store, origin, nil)
+func (a *agent) bringBack(ctx context.Context, m *checkpoint.Manifest, dir string) (*checkpoint.Manifest, error) {
+	restored, err := checkpoint.Restore(ctx, a.store, m, dir, checkpoint.RestoreOptions{FallBack: true, Progress: a.progress(a.spec.Checkpoint, true)})
 	if err != nil {
-		return false
+		return nil, msg.RestoreFailed.With("name", m.Name, "detail", err)
 	}
-	saved, _ := writer.Save(ctx, a.sourceAt(a.spec.Output), checkpoint.AfterSuccess, a.Now()) // then they are on the disk
-	return saved.Manifest != nil
+	for _, damage := range restored.Manifest.Passed {
+		warning := &event.Warning{Message: FellBack(damage, restored.Manifest)}
+		a.announce(&a.background, warning, warning)
+	}
+	if a.notice(Restored(restored.Manifest, dir)); restored.Aside != "" {
+		a.notice(msg.FilesSetAside.With("dir", restored.Aside))
+	}
+	return restored.Manifest, nil
+}
+
+// Restored words a restore.
+func Restored(m *checkpoint.Manifest, dir string) *msg.Message {
+	return msg.Restored.With("generation", m.Generation, "run", m.RunID, "files", m.Files, "size", event.Bytes(m.Bytes), "dir", dir)
+}
+
+// FellBack words the use of one checkpoint for another that is damaged.
+func FellBack(damage *checkpoint.Damage, used *checkpoint.Manifest) *msg.Message {
+	return msg.FellBack.With("damaged", damage.Generation, "detail", damage.Detail, "generation", used.Generation, "time", used.Created.Local())
 }

@@ -54,7 +54,7 @@ func (a *agent) whereResultsAre(ctx context.Context, last event.Event) (notes []
 		return nil
 	}
 	onDisk := ""
-	if a.spec.Checkpoint != "" && (a.store == nil || finished.Problem != nil) {
+	if a.spec.Checkpoint != "" && (a.store == nil || !finished.Saved()) {
 		onDisk = a.spec.Checkpoint
 	}
 	if a.spec.Output != "" && a.storeOutput(ctx) {

@@ -48,7 +48,7 @@ func (n Notes) put(ctx context.Context, kind string, value any) error {
 func (n Notes) get(ctx context.Context, kind string, value any) (found bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, noteTime)
 	defer cancel()
-	data, err := n.Store.Get(ctx, n.key(kind))
+	data, err := n.Store.Get(ctx, n.key(kind), nil)
 	if errors.Is(err, checkpoint.ErrNotFound) {
 		return false, nil
 	} else if err != nil {

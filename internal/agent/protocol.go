@@ -62,6 +62,9 @@ type Spec struct {
 	Every      time.Duration           `json:"every,omitempty"`
 	Resume     Resume                  `json:"resume"`
 
+	// Generations is how many checkpoints the store keeps.
+	Generations int    `json:"generations,omitempty"`
+	Data        []Data `json:"data,omitempty"`
 	// ResumeCommand, if set, replaces Command when there is something to resume.
 	ResumeCommand []string `json:"resume_command,omitempty"`
 	Restarts      int      `json:"restarts,omitempty"`
@@ -96,6 +99,15 @@ type Spec struct {
 	// Foreign is set on a machine that is not snipe's to stop, not even at a limit.
 	Foreign bool          `json:"foreign,omitempty"`
 	Hold    time.Duration `json:"hold,omitempty"`
+}
+
+// Data is a data set that waits in the store.
+type Data struct {
+	// Source is its path on the user's computer, and Dest is relative to the job's folder.
+	Source     string `json:"source"`
+	Dest       string `json:"dest"`
+	Name       string `json:"name"`
+	Generation int    `json:"generation"`
 }
 
 // CanStop reports whether the agent has a way to end the bill.

@@ -91,6 +91,7 @@ func (a *agent) workOnce(life, ctx context.Context, stop context.CancelCauseFunc
 		if err := a.saveLast(life, moment); err != nil {
 			result.Problem = msg.LastCheckpointFailed.With("instance", a.spec.Instance, "detail", err)
 		}
+		result.Partial = a.partial && moment == checkpoint.AfterSuccess
 	}
 	return result
 }

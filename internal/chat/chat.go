@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -128,7 +129,8 @@ func priorityOf(body event.Body) (priority notifier.Priority, worth bool) {
 	case *event.Notice:
 		return notifier.Normal, msg.HoldExpired.Is(body.Message)
 	case *event.Warning:
-		return notifier.Normal, msg.RunLimitNear.Is(body.Message) || msg.LostKept.Is(body.Message)
+		return notifier.Normal, slices.ContainsFunc([]*msg.Template{msg.RunLimitNear, msg.LostKept, msg.CheckpointsFailing, msg.FellBack},
+			func(t *msg.Template) bool { return t.Is(body.Message) })
 	case *event.Finished:
 		if body.Succeeded() || (body.Ending == event.Interrupted || body.Ending == event.TimeLimit) && body.Problem == nil {
 			return notifier.Normal, true

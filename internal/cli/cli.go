@@ -49,6 +49,7 @@ func Main(args []string) int {
 }
 
 func agentMain(args []string) int {
+	spareMemory()
 	ctx, stop := untilSignal(context.Background())
 	defer stop()
 	system, err := agent.ThisMachine()

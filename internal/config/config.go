@@ -2,7 +2,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,7 +16,6 @@ import (
 	"github.com/goccy/go-yaml/ast"
 
 	"github.com/gpu-snipe/snipe/bidding"
-	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -96,15 +94,6 @@ type channel struct {
 	Kind    string `yaml:"kind"`
 	Secret  string `yaml:"secret"`
 	Keyword string `yaml:"keyword"`
-}
-
-type store struct {
-	URL          string `yaml:"url"`
-	Endpoint     string `yaml:"endpoint"`
-	Region       string `yaml:"region"`
-	AccessKey    string `yaml:"access_key"`
-	SecretKey    string `yaml:"secret_key"`
-	SessionToken string `yaml:"session_token"`
 }
 
 type file struct {
@@ -218,32 +207,6 @@ func (c *Config) Channels(refs []string) ([]chat.Channel, error) {
 		channels = append(channels, chat.Channel{Name: name, Config: config})
 	}
 	return channels, nil
-}
-
-// Store resolves a name or a URL. A bare s3:// URL takes the rest from the usual AWS variables.
-func (c *Config) Store(ref string) (checkpoint.StoreConfig, error) {
-	entry, label := store{
-		URL: ref, Endpoint: c.getenv("AWS_ENDPOINT_URL"), Region: cmp.Or(c.getenv("AWS_REGION"), c.getenv("AWS_DEFAULT_REGION")),
-		AccessKey: c.getenv("AWS_ACCESS_KEY_ID"), SecretKey: c.getenv("AWS_SECRET_ACCESS_KEY"), SessionToken: c.getenv("AWS_SESSION_TOKEN"),
-	}, "--store"
-	var err error
-	if !strings.Contains(ref, "/") {
-		if entry, err = find(c, "stores", c.file.Stores, ref); err == nil {
-			err = c.expand("stores."+ref, &entry.URL, &entry.Endpoint, &entry.Region, &entry.AccessKey, &entry.SecretKey, &entry.SessionToken)
-		}
-		if label = ref; err != nil {
-			return checkpoint.StoreConfig{}, err
-		}
-	}
-	config := checkpoint.StoreConfig{URL: entry.URL}
-	if config.Dir() == "" { // keys travel to the rented machine, so only where they are needed
-		config.Endpoint, config.Region = entry.Endpoint, entry.Region
-		config.AccessKey, config.SecretKey, config.SessionToken = entry.AccessKey, entry.SecretKey, entry.SessionToken
-	}
-	if _, err := checkpoint.OpenStore(config); err != nil {
-		return config, msg.BadStore.With("store", label, "detail", err)
-	}
-	return config, nil
 }
 
 func find[T any](c *Config, section string, entries map[string]T, name string) (T, error) {

@@ -205,14 +205,20 @@ func (e *Rejected) Text(lang msg.Lang) string {
 
 // Progress is a transfer under way.
 type Progress struct {
-	What  string `json:"what"`
-	Bytes int64  `json:"bytes"`
-	Total int64  `json:"total"`
+	What string `json:"what"`
+	// Down is set if it comes from the store.
+	Down  bool  `json:"down,omitempty"`
+	Bytes int64 `json:"bytes"`
+	Total int64 `json:"total"`
 }
 
 func (*Progress) Type() string { return "progress" }
 func (e *Progress) Text(lang msg.Lang) string {
-	return msg.Progress.With("what", e.What, "bytes", Bytes(e.Bytes), "total", Bytes(e.Total), "percent", e.Bytes*100/max(e.Total, 1)).In(lang)
+	template := msg.Progress
+	if e.Down {
+		template = msg.Receiving
+	}
+	return template.With("what", e.What, "bytes", Bytes(e.Bytes), "total", Bytes(e.Total), "percent", e.Bytes*100/max(e.Total, 1)).In(lang)
 }
 
 // Started is the job's command beginning, after any setup.
@@ -237,10 +243,11 @@ func (e *Log) Text(msg.Lang) string { return e.Output }
 
 // Checkpoint is a checkpoint that is safe in its store.
 type Checkpoint struct {
-	Sequence int   `json:"sequence"`
-	Files    int   `json:"files"`
-	Bytes    int64 `json:"bytes"`
-	Final    bool  `json:"final"`
+	Generation int   `json:"generation"`
+	Files      int   `json:"files"`
+	Bytes      int64 `json:"bytes"`
+	Sent       int64 `json:"sent_bytes"`
+	Final      bool  `json:"final"`
 }
 
 func (*Checkpoint) Type() string { return "checkpoint" }
@@ -249,7 +256,7 @@ func (e *Checkpoint) Text(lang msg.Lang) string {
 	if e.Final {
 		template = msg.LastCheckpointSaved
 	}
-	return template.With("sequence", e.Sequence, "files", e.Files, "size", Bytes(e.Bytes)).In(lang)
+	return template.With("generation", e.Generation, "files", e.Files, "size", Bytes(e.Bytes), "sent", Bytes(e.Sent)).In(lang)
 }
 
 // Ending is how a job came to its end.
@@ -275,11 +282,16 @@ type Finished struct {
 	Tail string `json:"tail,omitempty"`
 	// Problem is a failure of snipe's own: a restore, or the last checkpoint.
 	Problem *msg.Message `json:"problem,omitempty"`
+	// Partial is set if the last checkpoint lacks a model's file that looked torn.
+	Partial bool `json:"partial,omitempty"`
 	// Limit is the user's limit that ended it.
 	Limit *msg.Message `json:"limit,omitempty"`
 	// HoldUntil is set if the machine now waits for its owner.
 	HoldUntil time.Time `json:"hold_until,omitzero"`
 }
+
+// Saved reports whether the last checkpoint, if there was to be one, has all that matters.
+func (e *Finished) Saved() bool { return e.Problem == nil && !e.Partial }
 
 // Succeeded reports whether the job ended well and all of it is saved.
 func (e *Finished) Succeeded() bool { return e.Ending == Exited && e.ExitCode == 0 && e.Problem == nil }

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/gpu-snipe/snipe/internal/units"
 )
 
 // Bind defines the job's flags. They are also the keys of a job file and of `defaults:`.
@@ -21,7 +23,7 @@ func (j *Job) Bind(flags *pflag.FlagSet) {
 	flags.Var(value(&j.Restarts, parseCount), "restarts", "start a job that fails again, up to `N` times")
 
 	flags.StringVar(&j.Workdir, "workdir", "", "send this `folder`, less what .gitignore and .snipeignore exclude")
-	flags.StringArrayVar(&j.Data, "data", nil, "also send `SRC[:DEST]`, whole; repeatable")
+	flags.StringArrayVar(&j.Data, "data", nil, "also send `SRC[:DEST]`, whole, through the store if there is one; repeatable")
 	flags.StringVar(&j.RemoteDir, "remote-dir", "", "the `folder` where the job runs (default: on the data disk)")
 	flags.StringVar(&j.Setup, "setup", "", "shell `commands` to run first, in the job's own shell")
 	flags.StringArrayVar(&j.Env, "env", nil, "set `NAME[=VALUE]` for the job; without a value, pass it on from here; repeatable")
@@ -29,7 +31,9 @@ func (j *Job) Bind(flags *pflag.FlagSet) {
 	j.Every, j.Hold = 10*time.Minute, 30*time.Minute
 	flags.StringVar(&j.Checkpoint, "checkpoint", "", "the `path or glob` that the job saves its checkpoints to")
 	flags.StringVar(&j.Store, "store", "", "where checkpoints are uploaded: a store's `name or URL`")
-	flags.Var(value(&j.Every, parseInterval), "every", "upload checkpoints at this `interval`")
+	flags.Var(value(&j.Every, parseInterval), "every", "upload checkpoints when they appear, and at least at this `interval`")
+	BindKeep(flags, &j.Keep)
+	BindBandwidth(flags, &j.Bandwidth)
 	flags.StringVar(&j.Output, "output", "", "bring this `folder` home when the job ends")
 
 	flags.StringVar(&j.Name, "name", "", "the run's `name`; it carries on an unfinished run of the same name and command")
@@ -54,6 +58,17 @@ func (j *Job) Bind(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&j.Batch.Directives, "directive", nil, "a further `option` for the batch script, such as --mem=64G; repeatable")
 	flags.StringVar(&j.ScriptFile, "script", "", "run my own batch script, this `file`, with its directives")
 	flags.StringVar(&j.DoneFile, "done-file", "", "the job is done, and not started again, once this `path` exists")
+}
+
+// BindKeep defines --keep.
+func BindKeep(flags *pflag.FlagSet, keep *int) {
+	*keep = 3
+	flags.Var(value(keep, parsePositive), "keep", "keep the newest `N` generations in the store, and each run's last")
+}
+
+// BindBandwidth defines --bandwidth.
+func BindBandwidth(flags *pflag.FlagSet, bandwidth *int64) {
+	flags.Var(value(bandwidth, units.Rate), "bandwidth", "talk to the store at most at this `rate`, such as 5M (bytes a second) or 40Mbit")
 }
 
 // BindIdleness defines the flags that say when a shared machine's card is idle.

@@ -75,6 +75,8 @@ type Job struct {
 	Checkpoint string        `json:"checkpoint,omitempty"`
 	Store      string        `json:"store,omitempty"`
 	Every      time.Duration `json:"every,omitempty"`
+	Keep       int           `json:"keep,omitempty"`
+	Bandwidth  int64         `json:"bandwidth,omitempty"`
 	Output     string        `json:"output,omitempty"`
 	// OutputTo is where Output lands on this computer.
 	OutputTo string `json:"output_to,omitempty"`

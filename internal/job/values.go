@@ -93,6 +93,14 @@ func parseCount(text string) (int, error) {
 	return int(n), nil
 }
 
+func parsePositive(text string) (int, error) {
+	n, err := parseCount(text)
+	if err != nil || n == 0 {
+		return 0, errors.New("give a whole number from 1")
+	}
+	return n, nil
+}
+
 var parseDuration = units.Duration
 
 func parseInterval(text string) (time.Duration, error) {

@@ -25,6 +25,8 @@ type Run struct {
 	Sites   []string     `json:"sites,omitempty"`
 	Job     job.Job      `json:"job"`
 	Resume  agent.Resume `json:"resume"`
+	// Staged is the --data that rentals fetch from the store.
+	Staged []agent.Data `json:"staged,omitempty"`
 	// Pinned is the one site that it may use, because the checkpoints that it carries on from are there.
 	Pinned *Pin `json:"pinned,omitempty"`
 	// AlreadyOn lists the user's instances that were on, with GPUs, when the run began.
@@ -206,7 +208,9 @@ type Attempt struct {
 	// Restarts counts the times that its job failed and was run again.
 	Restarts int `json:"restarts,omitempty"`
 	// EventsRead is the offset reached in the agent's events.
-	EventsRead     int64           `json:"events_read,omitempty"`
+	EventsRead int64 `json:"events_read,omitempty"`
+	// Go is set before its agent is told to start the job.
+	Go             bool            `json:"go,omitempty"`
 	JobStarted     bool            `json:"job_started,omitempty"`
 	LastCheckpoint time.Time       `json:"last_checkpoint,omitzero"`
 	Result         *event.Finished `json:"result,omitempty"`

@@ -47,8 +47,8 @@ var (
 		"--at {value} 不是带时区的时间，正确写法如 2027-01-05T03:00:00+08:00。")
 
 	NoSuchCheckpoint = usage("no_such_checkpoint",
-		"Store {store} has no checkpoint named {name}. `snipe status` lists the runs' names; a file:// store is a folder on the GPU machine.",
-		"存储 {store} 中没有名为 {name} 的检查点。可用 `snipe status` 查看名称；file:// 存储是 GPU 机器上的目录。")
+		"Store {store} has no checkpoint named {name}. `snipe checkpoint list` shows those that it has; a job's file:// store is a folder on the GPU machine.",
+		"存储 {store} 中没有名为 {name} 的检查点。可用 `snipe checkpoint list` 查看名称；file:// 存储是 GPU 机器上的目录。")
 
 	TestMessage    = text("test_message", "This is a test. Messages about your GPUs will arrive here.", "这是一条测试消息。显卡的通知会发到这里。")
 	ChannelsHeader = text("channels_header", "CHANNEL|KIND|RESULT", "渠道|类型|结果")

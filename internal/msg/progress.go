@@ -6,8 +6,8 @@ var (
 	WillSend   = text("will_send", "Will send {path}: {files} file(s), {size}", "将发送 {path}：{files} 个文件，{size}")
 	LeftOut    = text("left_out", "Left out ({count}): {names}", "不发送（{count} 项）：{names}")
 	WillResume = text("will_resume",
-		"Will carry on from checkpoint {sequence} of {name}, saved {time}",
-		"将从 {name} 的第 {sequence} 个检查点继续（保存于 {time}）")
+		"Will carry on from checkpoint {generation} of {name}, saved {time}",
+		"将从 {name} 的第 {generation} 个检查点继续（保存于 {time}）")
 	RegionPinned = text("region_pinned",
 		"Renting in {region} only, where the folder store has the checkpoints",
 		"只在 {region} 租用，因为检查点所在的目录存储在该地区")
@@ -70,12 +70,12 @@ var (
 	Progress = text("progress", "Sending {what}: {bytes} of {total} ({percent}%)", "正在发送 {what}：{bytes} / {total}（{percent}%）")
 	Sent     = text("sent", "Sent {path}: {files} file(s), {size}", "已发送 {path}：{files} 个文件，{size}")
 	Restored = text("restored",
-		"Restored checkpoint {sequence} of run {run} to {dir}: {files} file(s), {size}",
-		"已把运行 {run} 的第 {sequence} 个检查点恢复到 {dir}：{files} 个文件，{size}")
+		"Restored checkpoint {generation} of run {run} to {dir}: {files} file(s), {size}",
+		"已把运行 {run} 的第 {generation} 个检查点恢复到 {dir}：{files} 个文件，{size}")
 	FilesSetAside       = text("files_set_aside", "The files that were there before are kept in {dir}", "原有文件已保留在 {dir}")
 	Started             = text("started", "Job started in {dir} on GPU {devices}", "任务已在 {dir} 启动，使用 GPU {devices}")
-	CheckpointSaved     = text("checkpoint_saved", "Checkpoint {sequence} saved: {files} file(s), {size}", "第 {sequence} 个检查点已保存：{files} 个文件，{size}")
-	LastCheckpointSaved = text("last_checkpoint_saved", "Last checkpoint ({sequence}) saved: {files} file(s), {size}", "最后的检查点（第 {sequence} 个）已保存：{files} 个文件，{size}")
+	CheckpointSaved     = text("checkpoint_saved", "Checkpoint {generation} saved: {files} file(s), {size}, {sent} sent", "第 {generation} 个检查点已保存：{files} 个文件，{size}，上传 {sent}")
+	LastCheckpointSaved = text("last_checkpoint_saved", "Last checkpoint ({generation}) saved: {files} file(s), {size}, {sent} sent", "最后的检查点（第 {generation} 个）已保存：{files} 个文件，{size}，上传 {sent}")
 
 	JobSucceeded   = text("job_succeeded", "Job finished in {duration}", "任务完成，用时 {duration}")
 	JobFailed      = text("job_failed", "Job failed with status {status} after {duration}", "任务失败，退出码 {status}，运行了 {duration}")

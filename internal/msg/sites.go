@@ -28,6 +28,7 @@ var (
 	WaitsForResume = text("waits_for_resume", "Run {run} is not done, and nothing drives it: snipe resume {run}", "运行 {run} 尚未完成，目前无人处理：snipe resume {run}")
 
 	SiteHiccup           = text("site_hiccup", "{place} does not answer ({detail}); trying on", "{place} 没有响应（{detail}），继续尝试")
+	JobGone              = text("job_gone", "Batch job {job} has left the queue ({status})", "作业 {job} 已离开队列（{status}）")
 	SiteDropped          = text("site_dropped", "Going on without {place}: {detail}", "不再使用 {place}：{detail}")
 	AssignedCardFaulty   = text("assigned_card_faulty", "The scheduler assigned GPU {index}, which reports: {detail}", "调度器分配的 GPU {index} 报告：{detail}")
 	SubmissionUnanswered = text("submission_unanswered",

@@ -131,9 +131,6 @@ var (
 	CheckpointFailed = text("checkpoint_failed",
 		"A checkpoint could not be uploaded, and will be tried again: {detail}",
 		"检查点上传失败，稍后会重试：{detail}")
-	FilesBusy = text("files_busy",
-		"These files kept changing while they were read, so their last good version stands: {files}",
-		"这些文件在读取期间不断变化，因此保留其上一个完好版本：{files}")
 	NoCheckpointFiles = text("no_checkpoint_files",
 		"The job wrote nothing to {path}, so there is no checkpoint",
 		"任务没有向 {path} 写入任何文件，因此没有检查点")

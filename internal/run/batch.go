@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
@@ -162,6 +163,7 @@ func (s *seat) whilePending(ctx context.Context, client agent.Client, update age
 		return msg.KilledAgainAndAgain.With("job", s.claim.Job, "count", s.terms.strikes)
 	// An agent that ended well without having had cards waited for idle ones until its time was up.
 	case job.State == provider.JobEvicted || s.claim.Won || job.State == provider.JobEnded && s.claim.EventsRead > 0:
+		s.c.aside(msg.JobGone.With("job", s.claim.Job, "status", strings.TrimSpace(job.Status+" "+update.LastWords)))
 		return errClaimOver
 	}
 	return msg.BatchJobFailed.With("job", s.claim.Job, "status", job.Status+" "+job.Reason, "output", update.LastWords)

@@ -38,8 +38,8 @@ func (c *controller) raiseFor(claim provider.Claim) bidding.Money {
 	bid := limit.At(c.env.Now(), claim.MinBid)
 	bid.Amount = min(bid.Amount, a.Ceiling.Amount)
 	// An agent that has not heard from this process reckons the budget at the old price.
-	if err != nil || !c.mayStop() || !a.Wakes && a.Phase != ledger.Booting && a.Phase != ledger.Connecting ||
-		bid.Amount < claim.MinBid.Amount || !c.Job.Budget.IsZero() && a.Wakes && !c.attached() {
+	unaware := !c.Job.Budget.IsZero() && a.Boot != "" && !c.attached()
+	if err != nil || !c.mayStop() || !a.Wakes || unaware || bid.Amount < claim.MinBid.Amount {
 		return bidding.Money{}
 	}
 	raised := a.Rental

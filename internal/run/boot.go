@@ -123,7 +123,7 @@ func (c *controller) unused() bool {
 	const tooSoonToUse = 3 * time.Minute
 	a := c.Live()
 	age := c.env.Now().Sub(a.Began)
-	return c.watched && !a.JobStarted && (a.SSH == "" && age < guardTime || age < tooSoonToUse)
+	return c.watched && !a.Go && (a.SSH == "" && age < guardTime || age < tooSoonToUse)
 }
 
 // rebooted reports whether the machine has been started again since snipe saw it come up.

@@ -190,6 +190,7 @@ func (c *controller) attemptFor(id string) ledger.Attempt {
 		attempt.Ownership = ledger.PoweredOn
 	}
 	m := c.marketNamed(intent.Account)
+	attempt.Wakes = m.traits().BootScript != ""
 	intent.State, attempt.Instance, m.existing = ledger.Won, id, append(m.existing, id)
 	return attempt
 }

@@ -33,6 +33,7 @@ type controller struct {
 	channels []chat.Channel
 	chat     *chat.Sender
 
+	opened checkpoint.Store // see reachableStore
 	// sameDisk is the attempt whose machine holds the only checkpoints, if the run carries on from such.
 	sameDisk *ledger.Attempt
 
@@ -149,16 +150,20 @@ func (c *controller) close() {
 	for _, s := range c.seats {
 		s.disconnect()
 	}
+	if c.opened != nil {
+		_ = c.opened.Close() // nothing is pending
+	}
 	c.letSleep()
 	c.chat.Close(chatPatience)
 }
 
 // store returns the job's store, or nil if it needs none.
 func (c *controller) store() (*checkpoint.StoreConfig, error) {
-	if c.Job.Store == "" || c.Job.Checkpoint == "" && c.Job.Output == "" && !c.Job.Spot {
+	if c.Job.Store == "" || c.Job.Checkpoint == "" && c.Job.Output == "" && !c.Job.Spot && (len(c.Job.Data) == 0 || len(c.markets) == 0) {
 		return nil, nil // no store is no error
 	}
 	store, err := c.config.Store(c.Job.Store)
+	store.Bandwidth = cmp.Or(c.Job.Bandwidth, store.Bandwidth)
 	return &store, err
 }
 

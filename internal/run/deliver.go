@@ -100,7 +100,7 @@ func (c *controller) decideFate(off, delivered bool) *msg.Message {
 		a.HoldUntil = time.Time{}
 	}
 	keep := c.keepsAfterJob() && !off
-	safe := delivered && a.Result.Problem == nil && (c.Job.Checkpoint == "" || !a.LastCheckpoint.IsZero())
+	safe := delivered && a.Result.Saved() && (c.Job.Checkpoint == "" || !a.LastCheckpoint.IsZero())
 	switch a.Phase = ledger.Stopping; {
 	case keep || !a.HoldUntil.IsZero():
 		a.Phase = ledger.Kept

@@ -135,7 +135,7 @@ func TestAnUnfinishedRunCarriesOnAndAFinishedOneDoesNot(t *testing.T) {
 		w.refused(msg.NameFinished, named+"-- train 6")
 		w.snipe(0, named+"--from exp -- train 8")
 		w.snipe(0, named+"--fresh -- train 2")
-		if got := w.output(); got != "3 4 5 6 "+"7 8 "+"1 2 " {
+		if got := w.output(); got != "5 6 "+"7 8 "+"1 2 " {
 			w.Errorf("epochs: %s", got)
 		}
 	})
@@ -211,7 +211,7 @@ func TestCtrlCWithoutATerminalDetaches(t *testing.T) {
 
 		w.must(Stop(w.Context(), w.env, ""))
 		w.wantAccount("shutdown")
-		w.wantSaid("Last checkpoint (1) saved")
+		w.wantSaid("Job stopped")
 	})
 }
 

@@ -63,6 +63,10 @@ func (f *feed) take(ctx context.Context, update agent.Update) (last bool) {
 	case a.Claim != 0 && update.Event.Attempt > a.Number:
 		// The scheduler has started the job again, and its agent had no last word.
 		f.gone = jobLeft{job: provider.Job{State: provider.JobEvicted, Status: "requeued"}}
+	case event.Passing(update.Event.Body):
+		if a.EventsRead = update.Next.Events; c.env.Now().Sub(update.Event.Time) < time.Minute {
+			c.show(*update.Event)
+		}
 	default:
 		a.EventsRead = update.Next.Events
 		c.apply(*update.Event)

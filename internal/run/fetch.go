@@ -125,22 +125,24 @@ func (c *controller) fetchStored(ctx context.Context, errand *job.Job) (done boo
 		name = c.Name
 	}
 	wantsCheckpoint := c.Job.Checkpoint != "" && errand.Output == agent.CheckpointSource(c.Job.Checkpoint).Dir
-	if a := lastWorked(c.State); store == nil || name == c.Name && (!wantsCheckpoint || a != nil && a.Result != nil && a.Result.Problem != nil) {
+	if a := lastWorked(c.State); store == nil || name == c.Name && (!wantsCheckpoint || a != nil && a.Result != nil && !a.Result.Saved()) {
 		return false, err
 	}
 	m, err := checkpoint.Latest(ctx, store, name, c.ID)
 	if errors.Is(err, checkpoint.ErrNotFound) {
 		return false, nil
 	}
-	var got transfer.Received
+	var restored checkpoint.Restored
 	if err == nil {
-		got.Files, got.Bytes = m.Size()
-		got.Aside, err = checkpoint.Restore(ctx, store, m, errand.OutputTo)
+		restored, err = checkpoint.Restore(ctx, store, m, errand.OutputTo, checkpoint.RestoreOptions{Progress: c.transfer(errand.Output, true)})
 	}
-	if err != nil {
+	if err != nil && len(errand.Instances) > 0 && ctx.Err() == nil { // the disk may still have them
+		c.warn(msg.RestoreFailed.With("name", name, "detail", err))
+		return false, nil
+	} else if err != nil {
 		return false, msg.RestoreFailed.With("name", name, "detail", err)
 	}
-	return true, c.sayReceived(got, errand.OutputTo, true)
+	return true, c.sayReceived(transfer.Received{Files: m.Files, Bytes: m.Bytes, Aside: restored.Aside}, errand.OutputTo, true)
 }
 
 // retrieve is an errand's work, once its machine answers.

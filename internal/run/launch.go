@@ -27,8 +27,8 @@ func (c *controller) startAgent(ctx context.Context) error {
 			return err
 		}
 		a := c.Live()
-		// Only an instance that snipe made is known to have been given its key, and to run the boot script.
-		a.Dir, a.Boot, a.Wakes = spec.Dir, facts.Boot, spec.BootScript != ""
+		// Only an instance that snipe made is known to have been given its key.
+		a.Dir, a.Boot = spec.Dir, facts.Boot
 		a.SelfStopping = spec.Shutdown != "" || spec.Recall != nil && c.madeBySnipe()
 		a.Outlived = outlivesMachine(spec.Store, c.market())
 		c.commit()
@@ -64,7 +64,7 @@ func (c *controller) baseSpec(attempt int) (spec agent.Spec, err error) {
 		Origin: c.origin(attempt), Command: j.Command, Script: j.Script, Setup: j.Setup, Env: j.Env, DoneFile: j.DoneFile,
 		Checkpoint: j.Checkpoint, Output: j.Output, StoreName: j.Store, Every: j.Every, Resume: c.Resume,
 		Channels: c.channels, Lang: c.env.Lang, Hold: j.Hold,
-		ResumeCommand: j.ResumeCommand, Restarts: j.Restarts,
+		Generations: j.Keep, ResumeCommand: j.ResumeCommand, Restarts: j.Restarts,
 	}
 	spec.Resume.Again, spec.Resume.Saved = lastWorked(c.State) != nil, c.hasSaved()
 	for _, a := range c.Attempts {
@@ -89,12 +89,13 @@ func (c *controller) spec(facts agent.Facts) (agent.Spec, error) {
 	a, traits := c.Live(), c.market().traits()
 	spec, err := c.baseSpec(a.Number)
 	spec.Instance, spec.Need, spec.Dir = a.Instance, gpu.Need{Count: a.GPUs, MemoryMiB: a.MemoryMiB}, c.jobDir(facts)
+	spec.Data = c.Staged
 	spec.Limits, spec.Foreign = c.limitsOf(a), !c.mayStop()
 	spec.Shutdown, spec.Keep, spec.KeepIfUnfit = c.market().shutdownCommand(*c.login, facts), c.keepsAfterJob(), !c.startedByUs()
 	if stopper, ok := c.market().Provider.(provider.SelfStopper); ok {
 		spec.Recall = new(stopper.StopCall(a.Instance))
 	}
-	if spec.Spot, spec.Errand, spec.DiskLasts = a.Spot(), c.Job.Fetches != "", traits.DiskLasts; c.startedByUs() {
+	if spec.Spot, spec.Errand, spec.DiskLasts = a.Spot(), c.Job.Fetches != "", traits.DiskLasts; a.Wakes {
 		spec.BootScript = traits.BootScript
 	}
 	if a.Ownership == ledger.Created {

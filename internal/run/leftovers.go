@@ -104,7 +104,7 @@ func onlyCopies(run *ledger.State, instance string) (paths []string) {
 	if run.Job.Output != "" {
 		paths = append(paths, run.Job.Output)
 	}
-	if run.Job.Checkpoint != "" && (!a.Outlived || a.Result != nil && a.Result.Problem != nil) {
+	if run.Job.Checkpoint != "" && (!a.Outlived || a.Result != nil && !a.Result.Saved()) {
 		paths = append(paths, agent.CheckpointSource(run.Job.Checkpoint).Dir)
 	}
 	return slices.DeleteFunc(paths, func(path string) bool {

@@ -47,7 +47,7 @@ func (c *controller) checkLineage(ctx context.Context) error {
 	m, err := c.Resume.Choose(ctx, store, c.origin(0))
 	if m != nil {
 		c.Resume.Expected = true
-		c.notice(msg.WillResume.With("name", m.Name, "sequence", m.Sequence, "time", m.Created.Local()))
+		c.notice(msg.WillResume.With("name", m.Name, "generation", m.Generation, "time", m.Created.Local()))
 	}
 	return err
 }

@@ -113,7 +113,7 @@ func (c *controller) connect(ctx context.Context, out *outage) (err error) {
 	facts, err := c.client().Hello(ctx, "")
 	switch {
 	case err != nil || facts.Boot == a.Boot:
-	case a.Wakes && facts.Awake:
+	case a.Wakes && (facts.Awake || a.Phase == ledger.Connecting):
 		a.Boot = facts.Boot
 	default:
 		a.Rebooted = true
@@ -203,12 +203,14 @@ func (c *controller) disconnect() {
 }
 
 // progress returns a reporter that stays quiet about a quick transfer.
-func (c *controller) progress(what string) func(sent, total int64) {
+func (c *controller) progress(what string) func(sent, total int64) { return c.transfer(what, false) }
+
+func (c *controller) transfer(what string, down bool) func(sent, total int64) {
 	last := time.Now()
 	return func(sent, total int64) {
 		if time.Since(last) >= 500*time.Millisecond {
 			last = time.Now()
-			c.append(&event.Progress{What: what, Bytes: sent, Total: total})
+			c.append(&event.Progress{What: what, Down: down, Bytes: sent, Total: total})
 		}
 	}
 }

@@ -165,14 +165,14 @@ func (c *controller) trace(ctx context.Context) (t trace) {
 func (c *controller) witnessed(claim provider.Claim) bool {
 	const prompt = 5 * time.Minute
 	since := c.env.Now().Sub(c.working)
-	return c.Live().Phase != ledger.Running || !c.working.IsZero() && (since < agent.LeaseTime ||
+	return !c.Live().Go || !c.working.IsZero() && (since < agent.LeaseTime ||
 		claim.StoppedAt.Sub(c.working).Abs() < agent.LeaseTime || claim.StoppedAt.IsZero() && !c.unsure && since < prompt)
 }
 
 func (c *controller) endedAway(ctx context.Context, result *event.Finished) {
 	a := c.Live()
 	a.Result = result
-	a.Release = c.Job.Then == job.Release && a.Ownership == ledger.Created && c.Job.Output == "" && result.Problem == nil &&
+	a.Release = c.Job.Then == job.Release && a.Ownership == ledger.Created && c.Job.Output == "" && result.Saved() &&
 		(c.Job.Checkpoint == "" || c.checkpointIsSafe(ctx))
 	e := c.stamp(result)
 	if c.commit(e); c.attached() { // then the agent has left the telling to this process
@@ -186,7 +186,7 @@ func (c *controller) endedAway(ctx context.Context, result *event.Finished) {
 func (c *controller) endUnseen() {
 	a := c.Live()
 	reason := msg.EndedUnseen.With("instance", a.Instance, "run", c.ID)
-	if a.Rebooted && (c.attached() || a.Phase != ledger.Running) {
+	if a.Rebooted && (c.attached() || !a.Go) {
 		reason = msg.MachineLost.With("instance", a.Instance, "name", c.Name)
 	}
 	if c.Outcome = (&ledger.Outcome{Status: msg.StatusFailed, Reason: reason}); c.peeking {
@@ -200,8 +200,8 @@ func (c *controller) endUnseen() {
 // Unless the loss is certain, the machine is kept.
 func (c *controller) lose(ctx context.Context, reason *msg.Message, certain bool) {
 	a := c.Live()
-	unused := !a.JobStarted && a.Phase != ledger.Running && (a.Spot() || c.unused())
-	a.JobStarted = a.JobStarted || a.Phase == ledger.Running // it had been told to go
+	unused := !a.Go && (a.Spot() || c.unused())
+	a.JobStarted = a.JobStarted || a.Go
 	a.Lost, a.Phase = true, ledger.Stopping
 	a.Release = a.Ownership == ledger.Created && (unused || c.checkpointIsSafe(ctx) && certain)
 	c.Looks, c.hunter, c.unattended = 0, nil, true

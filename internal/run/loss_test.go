@@ -166,7 +166,7 @@ func TestHowSoonALossIsKnown(t *testing.T) {
 		times := timeLoss(t, 2*time.Minute+time.Duration(random.Int64N(int64(3*time.Minute))), time.Duration(i*i)*time.Second/4)
 		noticed, declared, workLost = append(noticed, times.noticed), append(declared, times.declared), append(workLost, times.workLost)
 	}
-	const savePeriod, every, upload = time.Minute, 50 * time.Second, time.Second
+	const savePeriod, every, upload = time.Minute, 50 * time.Second, 3 * time.Second
 	for _, figure := range []struct {
 		name  string
 		all   []time.Duration

@@ -47,7 +47,10 @@ func (c *controller) preflight(ctx context.Context, dryRun bool) error {
 			return err
 		}
 		defer func() { c.Created = c.env.Now() }() // the time spent on checks and questions is not the hunt's
-		return c.vetSites(ctx)
+		if err := c.vetSites(ctx); err != nil || dryRun {
+			return err
+		}
+		return c.stageData(ctx)
 	})
 }
 
@@ -104,7 +107,7 @@ func outlivesMachine(store *checkpoint.StoreConfig, m *market) bool {
 
 func (c *controller) checkUploads() error {
 	const large, mostNamed = 1 << 30, 8
-	uploads, err := c.uploads(!c.hasRemotePlace())
+	uploads, err := c.uploads(!c.hasRemotePlace(), nil)
 	for _, u := range uploads {
 		c.notice(msg.WillSend.With("path", u.source, "files", u.Files, "size", event.Bytes(u.Bytes)))
 		if named := u.LeftOut; len(named) > 0 {
@@ -113,7 +116,7 @@ func (c *controller) checkUploads() error {
 			}
 			c.notice(msg.LeftOut.With("count", len(u.LeftOut), "names", named))
 		}
-		if u.Bytes > large {
+		if store, _ := c.reachableStore(); u.Bytes > large && (store == nil || !u.data) { // checkStore words that error
 			c.warn(msg.LargeUpload.With("size", event.Bytes(u.Bytes)))
 		}
 	}
@@ -178,9 +181,12 @@ func (c *controller) checkStore(ctx context.Context) error {
 // reachableStore returns the job's store, or nil if it has none or it is a folder on the GPU machine.
 func (c *controller) reachableStore() (checkpoint.Store, error) {
 	config, err := c.store()
-	if config == nil || config.Dir() != "" || err != nil {
+	if config != nil && config.Dir() == "" && err == nil && c.opened == nil {
+		config.Transport = c.env.StoreTransport
+		c.opened, err = checkpoint.OpenStore(*config)
+	}
+	if err != nil {
 		return nil, err
 	}
-	config.Transport = c.env.StoreTransport
-	return checkpoint.OpenStore(*config)
+	return c.opened, nil
 }

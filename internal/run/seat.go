@@ -231,7 +231,7 @@ func (s *seat) sendFiles(ctx context.Context) error {
 	if s.claim.Sent {
 		return nil
 	}
-	err := s.c.sendFiles(ctx, s.claim.Dir, s.Host == "", func(do func(agent.Client) error) error { return do(s.client(s.link)) })
+	err := s.c.sendFiles(ctx, s.claim.Dir, s.Host == "", nil, func(do func(agent.Client) error) error { return do(s.client(s.link)) })
 	if s.claim.Sent = err == nil; err == nil {
 		s.save(s.claim.State)
 	}

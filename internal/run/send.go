@@ -7,11 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
-	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/transfer"
@@ -22,10 +24,11 @@ type upload struct {
 	*transfer.Bundle
 	source, dest string
 	keep         string
+	data         bool
 }
 
 // uploads lists the work directory and the data as they are now. A job here runs in its work directory itself.
-func (c *controller) uploads(here bool) ([]upload, error) {
+func (c *controller) uploads(here bool, staged []agent.Data) ([]upload, error) {
 	var all []upload
 	dir := c.Job.Workdir
 	if info, err := os.Stat(dir); dir != "" && (err != nil || !info.IsDir()) {
@@ -41,18 +44,18 @@ func (c *controller) uploads(here bool) ([]upload, error) {
 		if err != nil {
 			return nil, msg.CannotSend.With("path", dir, "detail", err)
 		}
-		all = append(all, upload{bundle, dir, ".", c.checkpointsOnMachine()})
+		all = append(all, upload{bundle, dir, ".", c.checkpointsOnMachine(), false})
 	}
 	for _, entry := range c.Job.Data {
-		source, dest := job.SplitData(entry)
+		source, dest := dataPaths(entry)
+		if slices.ContainsFunc(staged, func(d agent.Data) bool { return d.Source == source }) {
+			continue
+		}
 		bundle, err := transfer.All(source)
 		if err != nil {
 			return nil, msg.CannotSend.With("path", source, "detail", err)
 		}
-		if info, err := os.Stat(source); err == nil && info.IsDir() {
-			dest = cmp.Or(dest, filepath.Base(source))
-		}
-		all = append(all, upload{bundle, source, dest, ""})
+		all = append(all, upload{bundle, source, dest, "", true})
 	}
 	return all, nil
 }
@@ -68,8 +71,8 @@ func (c *controller) checkpointsOnMachine() string {
 }
 
 // sendFiles sends the uploads to dir. with provides the connection for each.
-func (c *controller) sendFiles(ctx context.Context, dir string, here bool, with func(func(agent.Client) error) error) error {
-	uploads, err := c.uploads(here)
+func (c *controller) sendFiles(ctx context.Context, dir string, here bool, staged []agent.Data, with func(func(agent.Client) error) error) error {
+	uploads, err := c.uploads(here, staged)
 	if err != nil {
 		return err
 	}
@@ -101,7 +104,16 @@ func (c *controller) send(ctx context.Context) error {
 	with := func(do func(agent.Client) error) error { return c.withAgent(ctx, sshPatience, do) }
 	s := c.seatOf(a)
 	if s == nil || !s.claim.Sent {
-		if err := c.sendFiles(ctx, a.Dir, s != nil && s.Host == "", with); err != nil {
+		staged := c.Staged
+		if s != nil { // a site costs nothing while it waits, and may not reach the store
+			staged = nil
+		}
+		if err := c.sendFiles(ctx, a.Dir, s != nil && s.Host == "", staged, with); err != nil {
+			return err
+		}
+	}
+	if s == nil && !a.Go && c.Job.HasWork() {
+		if err := c.recordGo(ctx); err != nil {
 			return err
 		}
 	}
@@ -136,4 +148,20 @@ func (c *controller) send(ctx context.Context) error {
 		c.enter(ledger.Kept)
 	}
 	return nil
+}
+
+// recordGo must succeed before the job may begin: a later process that did not know of it could run it twice.
+func (c *controller) recordGo(ctx context.Context) error {
+	const patience, pause = 5 * time.Minute, 5 * time.Second
+	c.Live().Go = true
+	for began := time.Now(); ; {
+		err := c.env.Ledger.Save(c.State)
+		if c.checkWrite(err); err == nil {
+			return nil
+		}
+		if time.Since(began) > patience || clock.Sleep(ctx, pause) != nil {
+			c.Live().Go = false
+			return cmp.Or[error](ctx.Err(), msg.LedgerWriteFailed.With("detail", err))
+		}
+	}
 }

@@ -104,7 +104,7 @@ func TestAnOutbidMachineIsWonBackWithinTheLimit(t *testing.T) {
 		w.afterStart(190*time.Second, func() { w.vast.Rival(cheap, 299) })
 		w.snipe(0, spotJob+"--max-price 0.35 -- train 6")
 		w.wantBids(260, 350, floorBid)
-		w.wantOutput("1 2 3 3 4 5 6 ")
+		w.wantOutput("1 2 3 4 5 6 ")
 		w.wantChat("ssh -p", "Raising the bid", "Job finished")
 		w.wantVast(0, "stopped")
 	})

@@ -27,10 +27,10 @@ func TestTheBucketServesAStore(t *testing.T) {
 		if err := errors.Join(checkpoint.Probe(ctx, store), store.Put(ctx, "a/empty", nil), store.Put(ctx, "a/b/c", []byte("01234"))); err != nil {
 			t.Fatal(err)
 		}
-		if names, err := store.List(ctx, "a"); err != nil || !slices.Equal(names, []string{"empty"}) {
+		if names, err := store.List(ctx, "a"); err != nil || len(names) != 2 || names[0].Name != "empty" || !names[1].Folder {
 			t.Errorf("listed %v, %v", names, err)
 		}
-		if _, err := store.Get(ctx, "a/missing"); !errors.Is(err, checkpoint.ErrNotFound) {
+		if _, err := store.Get(ctx, "a/missing", nil); !errors.Is(err, checkpoint.ErrNotFound) {
 			t.Errorf("a missing key: %v", err)
 		}
 		if keys := bucket.Keys(); !slices.Equal(keys, []string{"snipe/a/b/c", "snipe/a/empty"}) {

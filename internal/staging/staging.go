@@ -12,13 +12,16 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
+	"sync"
 	"time"
 )
 
 // Prefix starts the names of this package's own folders, which are no part of anyone's data.
 const Prefix = ".snipe-"
 
-// Area collects files for a folder. Names are slash-separated, and cannot lead outside it.
+// Area collects files for a folder, from several goroutines if need be.
+// Names are slash-separated, and cannot lead outside it.
 type Area struct {
 	// Keep, if set, reports whether an existing file of that name wins over the new one.
 	Keep func(name string) bool
@@ -26,6 +29,7 @@ type Area struct {
 	target string
 	root   *os.Root
 	aside  string
+	made   sync.Map // the folders
 }
 
 // New makes an area inside target, so that both are on one file system. It creates target.
@@ -47,11 +51,25 @@ func New(target string) (*Area, error) {
 // Close discards what was not committed.
 func (a *Area) Close() error { return errors.Join(a.root.Close(), os.RemoveAll(a.root.Name())) }
 
+// Inside reports whether a slash-separated name stands for something in a folder, and in one way only. It need not be UTF-8.
+func Inside(name string) bool {
+	return name != "." && path.Clean(name) == name && filepath.IsLocal(name) && !strings.ContainsRune(name, 0) &&
+		(filepath.Separator == '/' || !strings.ContainsRune(name, filepath.Separator))
+}
+
 func (a *Area) prepare(name string) error {
-	if !fs.ValidPath(name) || name == "." || !filepath.IsLocal(name) {
+	if !Inside(name) {
 		return fmt.Errorf("the name %q leads outside the folder", name)
 	}
-	return a.root.MkdirAll(path.Dir(name), 0o755)
+	dir := path.Dir(name)
+	if _, made := a.made.Load(dir); made {
+		return nil
+	}
+	err := a.root.MkdirAll(dir, 0o755)
+	if err == nil {
+		a.made.Store(dir, true)
+	}
+	return err
 }
 
 // Dir adds a folder. Its owner can always enter and change it.
@@ -88,6 +106,21 @@ func (a *Area) File(name string, mode fs.FileMode, modified time.Time, write fun
 	return a.root.Chtimes(name, modified, modified)
 }
 
+// WriteAt writes into a file that has been added.
+func (a *Area) WriteAt(name string, data []byte, offset int64) error {
+	file, err := a.root.OpenFile(name, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt(data, offset)
+	return errors.Join(err, file.Close())
+}
+
+// Finish gives such a file its mode and time.
+func (a *Area) Finish(name string, mode fs.FileMode, modified time.Time) error {
+	return errors.Join(a.root.Chtimes(name, modified, modified), a.root.Chmod(name, mode.Perm()))
+}
+
 // Commit moves everything into the target. Files there with the same name and other content
 // are moved to a new folder, whose path is returned; it is empty if there were none.
 func (a *Area) Commit() (aside string, err error) {
@@ -120,24 +153,25 @@ func (a *Area) place(name string, isDir bool) error {
 	case a.Keep != nil && a.Keep(name):
 		return nil
 	case !same(from, to):
-		if err := a.setAside(name); err != nil {
+		if a.aside, err = SetAside(a.target, name, a.aside); err != nil {
 			return err
 		}
 	}
 	return os.Rename(from, to)
 }
 
-func (a *Area) setAside(name string) (err error) {
-	if a.aside == "" {
-		if a.aside, err = os.MkdirTemp(a.target, Prefix+"replaced-"); err != nil {
-			return err
+// SetAside moves something in dir to the folder aside, or if that is empty to a new one. It returns that folder.
+func SetAside(dir, name, aside string) (_ string, err error) {
+	if aside == "" {
+		if aside, err = os.MkdirTemp(dir, Prefix+"replaced-"); err != nil {
+			return "", err
 		}
 	}
-	to := filepath.Join(a.aside, name)
+	to := filepath.Join(aside, name)
 	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
-		return err
+		return aside, err
 	}
-	return os.Rename(filepath.Join(a.target, name), to)
+	return aside, os.Rename(filepath.Join(dir, name), to)
 }
 
 func same(a, b string) bool {

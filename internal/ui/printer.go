@@ -189,6 +189,11 @@ func (p *Printer) drawStatus(e event.Event) {
 		})
 	}
 	text := strings.ReplaceAll(body.Text(p.Lang), "\n", " ")
+	if progress, ok := body.(*event.Progress); ok {
+		const width = 20
+		filled := int(min(max(progress.Bytes*width/max(progress.Total, 1), 0), width))
+		text = "[" + strings.Repeat("#", filled) + strings.Repeat("-", width-filled) + "] " + text
+	}
 	fmt.Fprint(p.Err, "\r", ansi.Truncate(text, p.Width()-1, "…"), ansi.EraseLineRight)
 }
 

@@ -3,6 +3,7 @@ package units
 
 import (
 	"errors"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -41,4 +42,24 @@ func Size(text string, bare float64) (int64, error) {
 	}
 	number, err := strconv.ParseFloat(match[1], 64)
 	return int64(number * map[string]float64{"M": MiB, "G": GiB, "T": 1024 * GiB, "": bare}[match[2]]), err
+}
+
+var rateSyntax = regexp.MustCompile(`^(\d{1,7}(?:\.\d+)?) ?([KMG])(BIT|BPS|I?B)?(?:/S)?$`)
+
+// Rate returns bytes a second. Bits count in thousands, as links are sold, and bytes in 1024s.
+func Rate(text string) (int64, error) {
+	const lowest = 10_000
+	match := rateSyntax.FindStringSubmatch(strings.ToUpper(text))
+	if match != nil {
+		number, _ := strconv.ParseFloat(match[1], 64) // they are digits
+		power := float64(strings.Index("KMG", match[2]) + 1)
+		rate := number * math.Pow(1024, power)
+		if (match[3] == "BIT" || match[3] == "BPS") && !strings.HasSuffix(text, "Bps") {
+			rate = number * math.Pow(1000, power) / 8
+		}
+		if rate >= lowest {
+			return int64(rate), nil
+		}
+	}
+	return 0, errors.New("give a rate of 10K or more with its unit, such as 500K, 5M (bytes a second) or 40Mbit")
 }

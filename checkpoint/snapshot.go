@@ -1,0 +1,304 @@
+package checkpoint
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/gpu-snipe/snipe/checkpoint/internal/weights"
+	"github.com/gpu-snipe/snipe/internal/clock"
+)
+
+const (
+	// quiet is how long a file must have gone unchanged before it is read. In a set, another may be about to begin.
+	quiet, setQuiet = 200 * time.Millisecond, time.Second
+	// patience is how long a doubtful set must have gone unchanged to be taken as it is.
+	patience = 5 * time.Minute
+	// mostOpen bounds the files that are held open, so that a trainer that deletes them meanwhile does no harm.
+	mostOpen = 256
+)
+
+// LeftOut is a file or a set that could not be saved as it is now. Its last good version stands, if it has one.
+type LeftOut struct {
+	Path string `json:"path"`
+	Why  string `json:"why"`
+	// Vital is set for a model's file, or a set.
+	Vital bool `json:"vital"`
+}
+
+const whyChanging, whyVanished = "it kept changing", "it vanished"
+
+// snapshot is one pass over a source. What it takes is all as it was at the moment of its scan.
+type snapshot struct {
+	source Source
+	moment Moment
+	scan
+	layout *layout
+	// previous are the last good versions.
+	previous []entry
+	// reads are the files that have to be read, in order.
+	reads []*reading
+
+	mu    sync.Mutex
+	flaws map[flawed]string
+}
+
+// flawed is a set, or a file that stands alone.
+type flawed struct {
+	set  set
+	path string
+}
+
+// reading is a file on its way to the store.
+type reading struct {
+	*entry
+	unit flawed
+	// appends is set if the file may grow meanwhile, and grew once it has.
+	appends bool
+	grew    atomic.Bool
+	// file is nil until it is needed. copied is set if it is a copy, which nobody else can change.
+	file   *os.File
+	copied bool
+}
+
+// newSnapshot scans the source, and waits for what has only just changed to hold still.
+// reusable says whether a last good version may stand for a file that looks the same.
+func newSnapshot(ctx context.Context, source Source, moment Moment, found scan, previous []entry, reusable func(*entry) bool) (*snapshot, error) {
+	s := &snapshot{source: source, moment: moment, scan: found, previous: previous, flaws: map[flawed]string{}}
+	s.layout = newLayout(source, found.entries, previous)
+	wait := time.Duration(0)
+	for i := range s.entries {
+		e, before := &s.entries[i], find(previous, s.entries[i].path())
+		if e.Type != typeFile {
+			continue
+		}
+		if untouched(e, before) && reusable(before) {
+			e.Model, e.Extents = before.Model, before.Extents
+			continue
+		}
+		r := &reading{entry: e, unit: s.unitOf(e)}
+		r.appends = isLog(e.path()) || isJournal(e.path()) && (before == nil || e.Size >= before.Size)
+		s.reads = append(s.reads, r)
+		// A time in the future is a file server's clock.
+		if age := time.Since(time.Unix(0, e.Modified)).Abs(); r.unit.path == "" && moment == DuringJob {
+			wait = max(wait, setQuiet-age)
+		} else if !r.appends && (moment == DuringJob || moment == ByHand) {
+			wait = max(wait, quiet-age)
+		}
+	}
+	for _, name := range s.vanished {
+		s.flaw(s.unitOf(&entry{Path: rawName(name), Type: typeDir}), whyVanished)
+	}
+	if wait <= 0 {
+		return s, nil
+	}
+	if err := clock.Sleep(ctx, wait); err != nil {
+		return nil, err
+	}
+	return s, s.compareAgain()
+}
+
+// compareAgain finds what has changed since the scan.
+func (s *snapshot) compareAgain() error {
+	now, err := s.source.scan()
+	for _, lists := range [][2][]entry{{s.entries, now.entries}, {now.entries, s.entries}} {
+		for i := range lists[0] {
+			e := &lists[0][i]
+			unit := s.unitOf(e)
+			// A new file on its own is for the next save.
+			if !untouched(e, find(lists[1], e.path())) && !isJournal(e.path()) && (unit.path == "" || find(s.entries, e.path()) != nil) {
+				s.flaw(unit, whyChanging)
+			}
+		}
+	}
+	return err
+}
+
+func (s *snapshot) unitOf(e *entry) flawed {
+	if !s.source.AsIs && (e.Type != typeFile || !isLog(e.path())) {
+		if set := s.layout.setOf(e); set.dir != "" {
+			return flawed{set: set}
+		}
+	}
+	return flawed{path: e.path()}
+}
+
+func (s *snapshot) flaw(unit flawed, why string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.flaws[unit] == "" {
+		s.flaws[unit] = why
+	}
+}
+
+func (s *snapshot) flawOf(unit flawed) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.flaws[unit]
+}
+
+// inspect opens the files that matter most, checks their formats and their sets, and cuts all into extents.
+// With copying, it first copies large files, for a trainer that rewrites them sooner than they can be sent.
+func (s *snapshot) inspect(ctx context.Context, copying bool) error {
+	var open atomic.Int32
+	err := inParallel(ctx, len(s.reads), func(_ context.Context, i int, _ *buffer) error {
+		r := s.reads[i]
+		before := find(s.previous, r.path())
+		wasModel := before != nil && before.Model
+		r.Extents = cut(r.Size, nil)
+		ext := path.Ext(r.path())
+		if r.appends || r.unit.path != "" && !r.isModel() && !wasModel && r.Size < packBelow && ext != "" && ext != ".bin" {
+			return nil
+		}
+		err := s.inspectFile(r, wasModel, copying)
+		if !r.copied && open.Add(1) > mostOpen {
+			r.close()
+		}
+		return s.excuse(r, err)
+	})
+	if err == nil && !s.source.AsIs {
+		s.judgeSets()
+	}
+	return err
+}
+
+var errChanged = errors.New("the file has changed")
+
+// excuse turns what a trainer may do to a file into a flaw. Any other error is returned.
+func (s *snapshot) excuse(r *reading, err error) error {
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ESTALE):
+		s.flaw(r.unit, whyVanished)
+	case errors.Is(err, errChanged):
+		s.flaw(r.unit, whyChanging)
+	default:
+		return err
+	}
+	return nil
+}
+
+func (s *snapshot) inspectFile(r *reading, wasModel, copying bool) (err error) {
+	if r.file, err = os.Open(s.source.locate(r.path())); err != nil {
+		return err
+	}
+	if copying && r.Size > pieceSize {
+		if err := r.copy(s.source.Dir); err != nil {
+			return err
+		}
+	}
+	report, err := weights.Inspect(r.path(), r.file, r.Size)
+	if err = cmp.Or(err, r.check(r.file)); err != nil {
+		return err
+	}
+	if wasModel && !report.Known && r.Size < 64 {
+		report.Torn = "it is cut off"
+	}
+	if r.Model, r.Extents = report.Known, cut(r.Size, report.Tensors); report.Torn != "" && !s.source.AsIs {
+		if r.unit.path == "" {
+			report.Torn = path.Base(r.path()) + ": " + report.Torn
+		}
+		s.flaw(r.unit, report.Torn)
+	}
+	return nil
+}
+
+func (r *reading) copy(dir string) error {
+	scratch := scratchFile(dir, r.Size)
+	if scratch == nil {
+		return nil
+	}
+	_, copyErr := io.CopyN(scratch, r.file, r.Size) // then the file itself is read
+	if err := r.check(r.file); err != nil || copyErr != nil {
+		_ = scratch.Close()
+		return err
+	}
+	r.close()
+	r.file, r.copied = scratch, true
+	return nil
+}
+
+// check watches the open file, not its name, so a new version that is renamed into place does not disturb it.
+func (r *reading) check(file *os.File) error {
+	if r.copied {
+		return nil
+	}
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return err
+	case info.Size() == r.Size && info.ModTime().UnixNano() == r.Modified:
+	case r.appends && info.Size() > r.Size:
+		r.grew.Store(true)
+	default:
+		return errChanged
+	}
+	return nil
+}
+
+// read fills data from that offset, and fails unless the file is still the one that was scanned.
+func (s *snapshot) read(r *reading, data []byte, offset int64) (err error) {
+	file := r.file
+	if file == nil {
+		if file, err = os.Open(s.source.locate(r.path())); err != nil {
+			return err
+		}
+		defer file.Close()
+	}
+	if _, err = file.ReadAt(data, offset); errors.Is(err, io.EOF) {
+		return errChanged
+	}
+	return cmp.Or(err, r.check(file))
+}
+
+func (r *reading) close() {
+	if r.file != nil {
+		_ = r.file.Close() // it was only read
+		r.file = nil
+	}
+}
+
+func (s *snapshot) close() {
+	for _, r := range s.reads {
+		r.close()
+	}
+}
+
+// judgeSets judges each set that is not just as it was last saved.
+func (s *snapshot) judgeSets() {
+	changed, latest := map[set]bool{}, map[set]int64{}
+	shrunk := map[set]bool{}
+	for i := range s.entries {
+		e := &s.entries[i]
+		if unit := s.unitOf(e); unit.path == "" {
+			before := find(s.previous, e.path())
+			changed[unit.set] = changed[unit.set] || before == nil || e.Type == typeFile && (e.Size != before.Size || e.Modified != before.Modified)
+			latest[unit.set] = max(latest[unit.set], e.Modified)
+		}
+	}
+	for i := range s.previous {
+		if e := &s.previous[i]; s.unitOf(e).path == "" && find(s.entries, e.path()) == nil {
+			shrunk[s.unitOf(e).set] = true
+		}
+	}
+	for set, modified := range latest {
+		if !changed[set] && !shrunk[set] {
+			continue
+		}
+		v := judgeSet(s.source, set)
+		if v.why == "" && shrunk[set] && !changed[set] {
+			v = verdict{why: "it is being deleted", doubt: true, passing: true}
+		}
+		still := time.Since(time.Unix(0, modified)) > patience
+		if accepted := v.doubt && (s.moment == AfterSuccess || still && (v.passing || s.moment == DuringJob)); v.why != "" && !accepted {
+			s.flaw(flawed{set: set}, v.why)
+		}
+	}
+}

@@ -1,0 +1,53 @@
+package msg
+
+// Saving and restoring.
+var (
+	NotSaved = text("not_saved",
+		"Not saved as they are now ({count}); the last good version of each stands, if it has one: {files}",
+		"以下内容未按当前状态保存（{count} 项），如有上一个完好版本则沿用：{files}")
+	CheckpointsFailing = text("checkpoints_failing",
+		"The last {count} checkpoints could not be uploaded ({detail}). If {instance} is lost now, so is the work since. Check the store's key and its free space.",
+		"最近 {count} 次检查点都未能上传（{detail}）。如果此时 {instance} 丢失，这之后的进度也会丢失。请检查存储的密钥和剩余空间。")
+	NotPruned = text("not_pruned", "Older generations could not be removed: {detail}", "未能清理旧的检查点：{detail}")
+	FellBack  = text("fell_back",
+		"Generation {damaged} is damaged ({detail}), so generation {generation}, saved {time}, is used instead",
+		"第 {damaged} 代检查点已损坏（{detail}），改用 {time} 保存的第 {generation} 代")
+	TornSetAside = text("torn_set_aside", "Incomplete, and moved to {dir}: {files}", "以下内容不完整，已移到 {dir}：{files}")
+	Receiving    = text("receiving", "Fetching {what}: {bytes} of {total} ({percent}%)", "正在下载 {what}：{bytes} / {total}（{percent}%）")
+	Staged       = text("staged", "{path} is in store {store}: {size}, of which {sent} had to be sent", "{path} 已放入存储 {store}：共 {size}，本次上传 {sent}")
+	DataFetched  = text("data_fetched", "Fetched {path} from the store: {files} file(s), {size}", "已从存储下载 {path}：{files} 个文件，{size}")
+
+	StagingFailed = failure("staging_failed",
+		"{path} could not be put in store {store}: {detail}\nRun the command again: the upload goes on where it was.",
+		"未能把 {path} 放入存储 {store}：{detail}\n请重新运行，上传会从中断处继续。")
+	DataNotFetched = failure("data_not_fetched", "{path} could not be fetched from the store: {detail}", "未能从存储下载 {path}：{detail}")
+)
+
+// The checkpoint commands.
+var (
+	StoreFailed = failure("store_failed",
+		"Store {store} failed: {detail}\nCheck its address and key, and try again. An upload goes on where it was.",
+		"存储 {store} 出错：{detail}\n请检查地址和密钥后重试。上传会从中断处继续。")
+	CannotSave    = usage("cannot_save", "{path} cannot be read ({detail}). Correct the path or its permissions.", "无法读取 {path}（{detail}）。请检查路径和权限。")
+	NothingToSave = failure("nothing_to_save",
+		"There is nothing whole to save in {path}. Wait until the trainer has finished writing, or add --as-is to take the files as they are.",
+		"{path} 里没有可保存的完整内容。请等训练程序写完，或加 --as-is 原样保存。")
+	NothingNew       = text("nothing_new", "Nothing whole has changed since generation {generation}", "自第 {generation} 代以来没有新的完整内容")
+	NoSuchGeneration = usage("no_such_generation",
+		"{name} has no generation {generation}. `snipe checkpoint list` shows those that it has.",
+		"{name} 没有第 {generation} 代。`snipe checkpoint list` 可列出现有的各代。")
+	GenerationsHeader  = text("generations_header", "NAME|GENERATION|RUN|SAVED|FILES|SIZE|STATE", "名称|代|运行|保存时间|文件数|大小|状态")
+	NoGenerations      = text("no_generations", "Store {store} has no such checkpoints.", "存储 {store} 里没有这样的检查点。")
+	GenerationStored   = text("generation_stored", "stored", "已保存")
+	GenerationWhole    = text("generation_whole", "whole", "完好")
+	GenerationFinal    = text("generation_final", "{state}, job finished", "{state}，任务已完成")
+	GenerationDamaged  = text("generation_damaged", "DAMAGED: {detail}", "已损坏：{detail}")
+	GenerationsDamaged = failure("generations_damaged",
+		"{count} generation(s) would not restore. If you still have the files, `snipe checkpoint save --resend` sends their pieces again.",
+		"有 {count} 代无法恢复。如果原文件还在，可用 `snipe checkpoint save --resend` 重新上传。")
+	Pruned        = text("pruned", "Removed {generations} generation(s) and {pieces} piece(s), {size}", "已删除 {generations} 代、{pieces} 个数据块，共 {size}")
+	WouldPrune    = text("would_prune", "Would remove {generations} generation(s) and {pieces} piece(s), {size}", "将删除 {generations} 代、{pieces} 个数据块，共 {size}")
+	PruneDeferred = text("prune_deferred",
+		"Nothing was removed: {name} is being saved or pruned, or a save broke off within the hour. Try later, or add --unfinished if you know that none is under way.",
+		"未删除任何内容：{name} 正在保存或清理，或一小时内有保存中断过。请稍后再试；确认没有保存在进行时可加 --unfinished。")
+)
