@@ -31,7 +31,7 @@ func TestAWholeRunWithALostOrderReply(t *testing.T) {
 		w.wantAccount("shutdown")
 		w.wantChat("Got 2 × RTX 4090", "Job finished in 1h")
 		testfiles.Tree{"train.py": "pass", "results/summary": "done"}.Check(w, w.dir+"/code")
-		if orders, saves := w.spent(), len(w.seen("checkpoint")); orders != 1 || saves != 4 {
+		if orders, saves := w.spent(), len(w.seen("checkpoint")); orders != 1 || saves != 60 {
 			w.Errorf("%d orders and %d checkpoints", orders, saves)
 		}
 		w.wantSaid("it cost about ¥3.8")

@@ -40,11 +40,12 @@ func (tree Tree) Write(t testing.TB, dir string) string {
 func Read(t testing.TB, dir string) Tree {
 	t.Helper()
 	tree := Tree{}
-	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	err := filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		path := filepath.Join(dir, name)
+		name, _ := filepath.Rel(dir, path) // it is under dir
+		name = filepath.ToSlash(name)
 		if target, err := os.Readlink(path); err == nil {
 			tree[name] = "-> " + target
 			return nil

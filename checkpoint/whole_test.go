@@ -1,0 +1,303 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/testfiles"
+)
+
+func TestATornFileKeepsItsLastGoodVersion(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		good := tree{"last.pt": torch("1"), "m.safetensors": safetensors("1"), "e.ckpt": torch("1"), "checkpoint": torch("1"), "notes": "1"}
+		s.write(good)
+		s.byHand(0)
+		s.write(tree{
+			"last.pt": cutOff(torch("2")), "m.safetensors": cutOff(safetensors("2222")), "e.ckpt": "", "checkpoint": "P", "notes": "2",
+			"new.pt": cutOff(torch("2")), "link.pt": "-> new.pt", ".tmpAb12Cd": safetensors("2"),
+		})
+		if left := s.byHand(0).LeftOut; len(left) != 7 {
+			s.Errorf("left out: %v", left)
+		}
+		s.wantLatest(union(good, tree{"notes": "2"}))
+	})
+}
+
+func trainerStep(step int) tree {
+	return in(fmt.Sprint("checkpoint-", step), tree{
+		"config.json": "{}", "model.safetensors": safetensors(fmt.Sprint("step ", step)), "optimizer.pt": torch(fmt.Sprint(step)), "training_args.bin": torch(""),
+		"rng_state_0.pth": torch(""), "rng_state_1.pth": torch(""), "trainer_state.json": fmt.Sprintf(`{"global_step": %d}`, step),
+	})
+}
+
+func deepSpeedStep(step int) tree {
+	return union(tree{"latest": fmt.Sprint("global_step", step)}, in(fmt.Sprint("global_step", step), tree{
+		"mp_rank_00_model_states.pt": torch(fmt.Sprint(step)), "bf16_zero_pp_rank_0_mp_rank_00_optim_states.pt": torch("0"), "bf16_zero_pp_rank_1_mp_rank_00_optim_states.pt": torch("1"),
+	}))
+}
+
+func TestHalfOfASetIsNeverSaved(t *testing.T) {
+	const rank1 = "global_step2/bf16_zero_pp_rank_1_mp_rank_00_optim_states.pt"
+	dcp := func(dir, version string) []tree {
+		return []tree{in(dir, tree{"__0_0.distcp": version, "__1_0.distcp": version}), in(dir, tree{".metadata": "__0_0.distcp __1_0.distcp " + version})}
+	}
+	shards := func(version string) tree {
+		return tree{"model-00001-of-00002.safetensors": safetensors(version), "model-00002-of-00002.safetensors": safetensors(version)}
+	}
+	orbax := func(dir string) tree {
+		return in(dir, tree{"_CHECKPOINT_METADATA": "{}", "default/d/0": dir, "commit_success.txt": ""})
+	}
+	two := trainerStep(2)
+	for name, c := range map[string]struct {
+		first []tree
+		// half is written first, and rest completes it.
+		half, rest tree
+		undo       string
+	}{
+		"Trainer, no state":       {first: []tree{trainerStep(1)}, half: without(two, "checkpoint-2/trainer_state.json"), rest: two},
+		"Trainer, torn state":     {first: []tree{trainerStep(1)}, half: union(two, tree{"checkpoint-2/trainer_state.json": `{"glo`}), rest: two},
+		"Trainer, torn optimizer": {first: []tree{trainerStep(1)}, half: union(two, tree{"checkpoint-2/optimizer.pt": cutOff(torch("2"))}), rest: two},
+		"Trainer, a late rank":    {first: []tree{trainerStep(1)}, half: without(two, "checkpoint-2/rng_state_1.pth"), rest: two},
+		"Trainer, marked":         {first: []tree{trainerStep(1)}, half: union(two, tree{"checkpoint-2/checkpoint-is-incomplete.txt": ""}), undo: "checkpoint-2/checkpoint-is-incomplete.txt"},
+		"DeepSpeed, a late rank":  {first: []tree{deepSpeedStep(1)}, half: without(deepSpeedStep(2), rank1), rest: deepSpeedStep(2)},
+		"DeepSpeed, a torn rank":  {first: []tree{deepSpeedStep(1)}, half: union(deepSpeedStep(2), tree{rank1: "PK", "latest": ""}), rest: deepSpeedStep(2)},
+		"DeepSpeed, not named":    {first: []tree{deepSpeedStep(1)}, half: without(deepSpeedStep(2), "latest"), rest: deepSpeedStep(2)},
+		"DCP, a new folder":       {first: dcp("a", "1"), half: dcp("b", "2")[0], rest: dcp("b", "2")[1]},
+		"DCP, in place":           {first: dcp(".", "1"), half: tree{"__0_0.distcp": "2"}, rest: dcp(".", "2")[1]},
+		"shards":                  {first: []tree{shards("1")}, half: union(shards("2"), tree{"model-00002-of-00002.safetensors": ""}), rest: shards("2")},
+		"Orbax, temporary":        {first: []tree{orbax("1")}, half: orbax("2.orbax-checkpoint-tmp-0"), rest: orbax("2"), undo: "2.orbax-checkpoint-tmp-0"},
+		"Orbax, uncommitted":      {first: []tree{orbax("1")}, half: without(orbax("2"), "2/commit_success.txt"), rest: orbax("2")},
+		"anyone's":                {first: []tree{{"step-1/a": "1", "step-1/b": "1"}}, half: tree{"step-2/a": "2"}, rest: tree{"step-2/b": "2"}},
+	} {
+		for _, moment := range []Moment{DuringJob, AfterFailure, ByHand} {
+			t.Run(fmt.Sprint(name, moment), func(t *testing.T) {
+				onShelf(t, func(s *shelf) {
+					for _, files := range c.first {
+						s.write(files)
+					}
+					w := s.writer("r", 1, Options{})
+					s.save(w, moment)
+					s.write(c.half)
+					if saved := s.save(w, moment); len(saved.LeftOut) == 0 {
+						s.Error("nothing is said to be left out")
+					}
+					s.wantLatest(union(c.first...))
+
+					if s.write(c.rest); c.undo != "" {
+						s.remove(c.undo)
+					}
+					s.save(w, moment)
+					s.wantLatest(testfiles.Read(s, s.dir))
+				})
+			})
+		}
+	}
+}
+
+func TestFoldersThatOnlyLookLikeAFrameworksAreSaved(t *testing.T) {
+	for name, files := range map[string]tree{
+		"accelerate": {"checkpoint-1/model.safetensors": safetensors("1"), "checkpoint-2/model.safetensors": safetensors("2")},
+		"ranks":      {"0/a": "", "0/b": "", "1/a": ""},
+		"no formats": {"model.pt": "\x80\x02\x8a\nlegacy", "w.safetensors": noise(1, 100), "data.zip": "PK\x03\x04 cut off", ".metadata": "x"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onShelf(t, func(s *shelf) {
+				s.write(files)
+				s.byHand(0)
+				s.wantLatest(files)
+			})
+		})
+	}
+}
+
+func TestADoubtfulSetIsTakenOnceItHasLongHeldStill(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		files := in("checkpoint-5", tree{"config.json": "{}", "model.safetensors": safetensors("5")})
+		s.write(union(files, tree{"args.json": "{}"}))
+		w := s.writer("r", 1, Options{})
+		if s.save(w, DuringJob).Manifest != nil {
+			s.Error("a checkpoint without the model was saved")
+		}
+		time.Sleep(2 * patience)
+		s.save(w, DuringJob)
+		s.wantLatest(testfiles.Read(s, s.dir))
+	})
+}
+
+func TestTheLastSetOutlivesItsDeletionUntilAnotherIsWhole(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		s.write(trainerStep(1))
+		w := s.writer("r", 1, Options{})
+		s.save(w, DuringJob)
+		for _, change := range []func(){
+			func() { s.remove("checkpoint-1/optimizer.pt") },
+			func() { s.remove("checkpoint-1") },
+			func() { s.write(without(trainerStep(2), "checkpoint-2/trainer_state.json")) },
+		} {
+			change()
+			s.write(tree{"progress": fmt.Sprint(time.Now())})
+			s.save(w, DuringJob)
+			s.wantLatest(union(trainerStep(1), tree{"progress": testfiles.Read(s, s.dir)["progress"]}))
+		}
+	})
+}
+
+func TestARotationDuringAnUploadHarmsNothing(t *testing.T) {
+	for _, files := range []int{transfers + 2, mostOpen + 2*transfers} {
+		t.Run(fmt.Sprint(files), func(t *testing.T) {
+			onShelf(t, func(s *shelf) {
+				step := func(n int) tree {
+					all := tree{}
+					for i := range files {
+						all[fmt.Sprint("step-", n, "/", i)] = fmt.Sprint(n, i) + strings.Repeat(" ", (transfers+2)*pieceSize/files)
+					}
+					return all
+				}
+				s.write(step(1))
+				rotate := sync.OnceFunc(func() {
+					step(2).Write(s, s.dir)
+					s.remove("step-1")
+				})
+				s.before = func(verb, key string) error {
+					if verb == "put" && strings.Contains(key, "/pieces/") {
+						rotate()
+					}
+					return nil
+				}
+				s.save(s.writer("r", 1, Options{}), AfterFailure)
+				dir := s.TempDir()
+				_, err := s.restore(dir)
+				if got := testfiles.Read(s, dir); err != nil || !maps.Equal(got, step(1)) && (files < mostOpen || !maps.Equal(got, step(2))) {
+					s.Errorf("%d files came back, %v", len(got), err)
+				}
+			})
+		})
+	}
+}
+
+// rewriteAtEachPut is a trainer that rewrites a file, which is too large to be read in one go, sooner than it can be sent.
+func (s *shelf) rewriteAtEachPut(name string) {
+	var mu sync.Mutex
+	version := 0
+	s.before = func(verb, key string) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if verb != "put" || !strings.Contains(key, "/pieces/") && version > 0 {
+			return nil
+		}
+		file, err := os.OpenFile(filepath.Join(s.dir, name), os.O_WRONLY, 0)
+		version++
+		for i := 0; i < transfers+2 && err == nil; i++ {
+			_, err = file.WriteAt([]byte{byte(version), byte(i)}, int64(i*pieceSize))
+		}
+		return errors.Join(err, file.Close(), os.Chtimes(file.Name(), time.Time{}, time.Unix(int64(version), 0)))
+	}
+	s.must(s.before("put", ""))
+}
+
+func TestAFileThatIsRewrittenSoonerThanItIsSentIsCopiedFirst(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		s.write(tree{"w": "good"})
+		w := s.writer("r", 1, Options{})
+		s.save(w, AfterFailure)
+		s.rewriteAtEachPut("w")
+		left := s.save(w, AfterFailure).LeftOut
+		dir := s.TempDir()
+		_, err := s.restore(dir)
+		s.must(err)
+		got := testfiles.Read(s, dir)["w"]
+		if scratch := scratchFile(s.dir, int64(transfers+2)*pieceSize); scratch == nil { // there is no room for a copy
+			tree{"w": "good"}.Check(s, dir)
+			return
+		} else if s.must(scratch.Close()); len(left) > 0 || len(got) < pieceSize {
+			s.Fatalf("left out: %v", left)
+		}
+		for at := 0; at < len(got); at += pieceSize {
+			if got[at] != got[0] {
+				s.Errorf("versions %d and %d are mixed", got[0], got[at])
+			}
+		}
+	})
+}
+
+func TestFilesThatNeverHoldStillBlockNoOthers(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		s.write(union(trainerStep(1), tree{"busy": "good"}))
+		w := s.writer("r", 1, Options{})
+		s.save(w, DuringJob)
+		ctx, stop := context.WithCancel(s.Context())
+		var writing sync.WaitGroup
+		writing.Go(func() {
+			for text := "x"; ctx.Err() == nil; text += "x" {
+				s.write(tree{"busy": text})
+				for _, name := range []string{"train.log", "checkpoint-2/eval.log"} {
+					log, err := os.OpenFile(filepath.Join(s.dir, name), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
+					if err == nil {
+						_, err = log.WriteString("a line\n")
+						s.must(errors.Join(err, log.Close()))
+					}
+				}
+				time.Sleep(50 * time.Millisecond)
+			}
+		})
+		s.write(trainerStep(2))
+		time.Sleep(time.Second)
+		s.save(w, DuringJob)
+		stop()
+		writing.Wait()
+
+		dir := s.TempDir()
+		_, err := s.restore(dir)
+		s.must(err)
+		got := testfiles.Read(s, dir)
+		if log := got["train.log"]; log == "" || !strings.HasPrefix(testfiles.Read(s, s.dir)["train.log"], log) {
+			s.Errorf("the log is %q", log)
+		}
+		if !maps.Equal(without(without(got, "train.log"), "checkpoint-2/eval.log"), union(trainerStep(1), trainerStep(2), tree{"busy": "good"})) {
+			s.Errorf("got %q", slices.Sorted(maps.Keys(got)))
+		}
+	})
+}
+
+func TestWhatAJobResumesFrom(t *testing.T) {
+	one := torch("1")
+	for want, writes := range map[string][]tree{
+		"":                      {{"train.log": "x", "runs/events.out.tfevents.1": "x"}},
+		".":                     {{"epoch": "3"}},
+		"checkpoint-10":         {trainerStep(10), trainerStep(9), {"model.safetensors": safetensors("1")}},
+		"checkpoint-1":          {trainerStep(1), without(trainerStep(2), "checkpoint-2/trainer_state.json")},
+		"global_step1":          {deepSpeedStep(1), without(deepSpeedStep(2), "global_step2/mp_rank_00_model_states.pt")},
+		"train/weights/last.pt": {{"train/args.yaml": "", "train/weights/last.pt": one}, in("train/weights", tree{"best.pt": one, "epoch3.pt": one})},
+		"last-v1.ckpt":          {{"last.ckpt": one, "epoch=1-step=9.ckpt": one}, {"last-v1.ckpt": one}},
+		"step_10.pt":            {{"step_10.pt": one}, {"step_9.pt": one, "step_11.pt": cutOff(one)}},
+		"state.pt":              {{"state.pt": one}, {"best.pt": one}},
+		"pair":                  {in("pair", tree{"model.pt": one, "optimizer.pt": one})},
+		"dcp":                   {{"dcp/__0_0.distcp": ""}, {"dcp/.metadata": ""}},
+	} {
+		t.Run(want, func(t *testing.T) {
+			onShelf(t, func(s *shelf) {
+				for _, files := range writes {
+					s.write(files)
+				}
+				torn, aside, err := SetAsideTorn(s.Context(), Source{Dir: s.dir})
+				s.must(err)
+				got, err := Newest(Source{Dir: s.dir})
+				if s.must(err); got != filepath.Join(s.dir, want) && got+want != "" {
+					s.Errorf("got %q, with %v moved to %s", got, torn, aside)
+				}
+				if left := testfiles.Read(s, s.dir); len(left) != len(union(writes...)) {
+					s.Errorf("files were lost: %q", slices.Sorted(maps.Keys(left)))
+				}
+			})
+		})
+	}
+}
