@@ -50,3 +50,11 @@ tasks:
     cmds:
       - go test ./e2e -run '^$' -bench 'Help|To|Memory' -benchtime 20x
       - go test ./e2e -run '^$' -bench 'Load|Fifty' -benchtime 3x
+
+  bench:checkpoint:
+    desc: Race s5cmd, rclone and restic against MinIO, which all must be on the PATH; then 10 GiB and 100,000 files
+    env: {SNIPE_TEST_EVERYTHING: "1"}
+    cmds:
+      # The race is in memory, so that it measures the programs and not the disk.
+      - TMPDIR=/dev/shm go test ./e2e -run '^$' -bench Checkpoint -benchtime 1x -v -timeout 1h
+      - go test ./e2e -run '^$' -bench Scale -benchtime 1x -v -timeout 1h

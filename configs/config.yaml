@@ -52,6 +52,11 @@ stores:
     access_key: "${OSS_ACCESS_KEY}" # it travels to the rented machine: give it this prefix only
     secret_key: "${OSS_SECRET_KEY}"
     # session_token: "${OSS_SESSION_TOKEN}"
+    # bandwidth: 40Mbit # or 5M, in bytes a second; --bandwidth overrides it
+  # server:
+  #   url: sftp://me@files.example.org/srv/snipe # /~/ starts at the login's own folder
+  #   ssh_key: ~/.ssh/snipe_store                # or password; it too travels to the rented machine
+  #   host_key: ssh-ed25519 AAAA…                # default: what ~/.ssh/known_hosts has
   nas:
     url: file:///root/autodl-fs/snipe # a folder on the GPU machine; this one is shared within a region
 

@@ -18,8 +18,8 @@ var (
 	NoSpotThere    = text("no_spot_there", "{account} takes no bids, so it is hunted at its fixed prices", "{account} 不接受出价，按固定价格查询")
 	SpotStartsOver = text("spot_starts_over", "With no --checkpoint, a job that is outbid starts again from nothing", "没有 --checkpoint，任务被抢占后会从头开始")
 	SpotNeedsStore = usage("spot_needs_store",
-		"--spot with --checkpoint needs a store off the machine, which may be taken away at any moment. Add --store with an s3:// store.",
-		"--spot 与 --checkpoint 同用时需要机器之外的存储，因为机器随时可能被收走。请用 --store 指定一个 s3:// 存储。")
+		"--spot with --checkpoint needs a store off the machine, which may be taken away at any moment. Add --store with an s3:// or sftp:// store.",
+		"--spot 与 --checkpoint 同用时需要机器之外的存储，因为机器随时可能被收走。请用 --store 指定一个 s3:// 或 sftp:// 存储。")
 	SpotMismatch = usage("spot_mismatch",
 		"Instance {instance} was rented the other way. Give --spot for an instance that was won by a bid, and only for one.",
 		"实例 {instance} 的租用方式与请求不符。竞价实例必须加 --spot，按需实例则不能加。")
