@@ -39,7 +39,7 @@ func (s *snapshot) assemble() (entries []entry, left []LeftOut) {
 	if len(entries) > scanned {
 		entries = sorted(entries)
 	}
-	useful := func(e entry) bool { return e.Type != typeDir && !(unfinished && isLog(e.path())) }
+	useful := func(e entry) bool { return e.Type != typeDir && (!unfinished || !isLog(e.path())) }
 	if !slices.ContainsFunc(entries, useful) || unreplaced && s.moment != AfterSuccess && !s.hasModel(entries) {
 		return s.previous, left
 	}

@@ -108,14 +108,14 @@ func restore(ctx context.Context, f fetcher, m *Manifest, dir string, progress P
 
 // alreadyThere reports, for each entry, whether dir has a file with its very content. Those are neither fetched nor written.
 func alreadyThere(ctx context.Context, m *Manifest, dir string) ([]bool, error) {
-	there, real := make([]bool, len(m.entries)), map[string]bool{".": true}
+	there, folders := make([]bool, len(m.entries)), map[string]bool{".": true}
 	var isFolder func(name string) bool // and no link to one, which the restore would replace
 	isFolder = func(name string) bool {
-		if _, known := real[name]; !known {
+		if _, known := folders[name]; !known {
 			info, err := os.Lstat(filepath.Join(dir, name))
-			real[name] = err == nil && info.IsDir() && isFolder(path.Dir(name))
+			folders[name] = err == nil && info.IsDir() && isFolder(path.Dir(name))
 		}
-		return real[name]
+		return folders[name]
 	}
 	var candidates []int
 	for i := range m.entries {

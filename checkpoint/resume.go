@@ -109,7 +109,7 @@ func (l *layout) newest(entries []entry) string {
 		}
 	}
 	switch {
-	case !something:
+	case !something, onlyBegun(entries):
 		return ""
 	case len(folders) > 0:
 		return slices.MaxFunc(slices.SortedFunc(maps.Values(folders), func(a, b candidate) int { return cmp.Compare(a.path, b.path) }), candidate.compare).path
@@ -121,6 +121,14 @@ func (l *layout) newest(entries []entry) string {
 		return dir
 	}
 	return best.path
+}
+
+// onlyBegun reports whether Ultralytics or Lightning has written its settings, and since then only logs and plots.
+func onlyBegun(entries []entry) bool {
+	isSettings := func(e entry) bool { return path.Base(e.path()) == "args.yaml" || path.Base(e.path()) == "hparams.yaml" }
+	return slices.ContainsFunc(entries, isSettings) && !slices.ContainsFunc(entries, func(e entry) bool {
+		return e.Type != typeDir && !isSettings(e) && !isJournal(e.path()) && !isPicture(e.path())
+	})
 }
 
 // companion matches the files that show a model's file to be only a part of the checkpoint.

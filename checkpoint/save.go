@@ -53,6 +53,8 @@ type Writer struct {
 	pruner    pruner
 	// copying is set once a file has changed while it was being sent.
 	copying bool
+	// training is set once one model has followed another. Until then pictures may be the job's work.
+	training bool
 	// tried is the source as the last save found it, and glimpsed as Due last did.
 	tried, glimpsed []entry
 }
@@ -111,8 +113,7 @@ func (w *Writer) Save(ctx context.Context, source Source, moment Moment, now tim
 		w.tried = slices.Clone(found.entries)
 	}
 	saved.Empty = !slices.ContainsFunc(found.entries, func(e entry) bool { return e.Type != typeDir })
-	trusting := moment == DuringJob || moment == ByHand && !w.options.Resend && !w.options.Confirm
-	if trusting && len(found.temporary) == 0 && !differs(w.last.entries, found.entries, moment, untouched) {
+	if w.trustsStamps(moment) && len(found.temporary) == 0 && !w.differs(found.entries, moment, untouched) {
 		return saved, nil
 	}
 	mark, err := w.markSaving(ctx, w.markName(source))
@@ -129,11 +130,11 @@ func (w *Writer) Save(ctx context.Context, source Source, moment Moment, now tim
 	}
 	saved.LeftOut, saved.Sent = left, u.sent.Load()
 	if len(entries) > 0 && (moment == AfterSuccess || moment == ByHand && w.options.Resend || len(w.last.entries) < had ||
-		differs(w.last.entries, entries, moment, (*entry).same)) {
+		w.differs(entries, moment, (*entry).same)) {
 		if saved.Manifest, err = w.commit(ctx, entries, moment, now); err != nil {
 			return saved, err
 		}
-	} else if len(entries) == len(w.last.entries) && !differs(w.last.entries, entries, AfterFailure, (*entry).same) {
+	} else if len(entries) == len(w.last.entries) && !w.differs(entries, AfterFailure, (*entry).same) {
 		w.last.entries = entries // with the stamps that spare reading them again
 	}
 	mark.remove(ctx)
@@ -143,14 +144,19 @@ func (w *Writer) Save(ctx context.Context, source Source, moment Moment, now tim
 	return saved, nil
 }
 
-// differs reports whether a checkpoint of after would be worth having beside one of before.
-// While a job runs, one that differs only in its logs is not: it would push a real generation out.
-func differs(before, after []entry, moment Moment, same func(a, b *entry) bool) bool {
+func (w *Writer) trustsStamps(moment Moment) bool {
+	return moment == DuringJob || moment == ByHand && !w.options.Resend && !w.options.Confirm
+}
+
+// differs reports whether a checkpoint of after would be worth having beside the last.
+// While a job runs, one that differs only in its logs or a trainer's plots is not: it would push a real generation out.
+func (w *Writer) differs(after []entry, moment Moment, same func(a, b *entry) bool) bool {
+	before := w.last.entries
 	skipJournals := moment == DuringJob && slices.ContainsFunc(after, func(e entry) bool { return e.isModel() })
 	for _, lists := range [][2][]entry{{after, before}, {before, after}} {
 		for i := range lists[0] {
 			e := &lists[0][i]
-			if moment == DuringJob && (e.Type == typeDir || isLog(e.path())) || skipJournals && isJournal(e.path()) {
+			if moment == DuringJob && (e.Type == typeDir || isLog(e.path())) || skipJournals && (isJournal(e.path()) || w.training && isPicture(e.path())) {
 				continue
 			}
 			if other := find(lists[1], e.path()); other == nil || !same(e, other) {
@@ -284,10 +290,19 @@ func (w *Writer) commit(ctx context.Context, entries []entry, moment Moment, now
 	if err != nil {
 		return nil, err
 	}
+	w.training = w.training || hasSuccessor(w.last.entries, entries)
 	w.last, w.base, w.confirmed = next, next.label(), true
 	w.labels = append(w.labels, next.label())
 	w.pruner.learn(&next)
 	return &next, nil
+}
+
+// hasSuccessor reports whether before has a model, and after one that is not the same.
+func hasSuccessor(before, after []entry) bool {
+	return slices.ContainsFunc(before, func(e entry) bool { return e.isModel() }) && slices.ContainsFunc(after, func(e entry) bool {
+		old := find(before, e.path())
+		return e.isModel() && (old == nil || !e.same(old))
+	})
 }
 
 // tidy prunes, and leaves the list for readers whose listing lags.

@@ -104,6 +104,20 @@ func TestNothingNewWritesNothing(t *testing.T) {
 	})
 }
 
+func TestPicturesAloneMakeAGenerationOnlyIfNothingIsBeingTrained(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		w := s.writer("r", 1, Options{})
+		for i, step := range []struct {
+			files tree
+			saved bool
+		}{{tree{"last.pt": torch("1")}, true}, {tree{"1.png": "x"}, true}, {tree{"last.pt": torch("22")}, true}, {tree{"2.png": "x"}, false}} {
+			if s.write(step.files); (s.save(w, DuringJob).Manifest != nil) != step.saved {
+				s.Errorf("step %d: saved is not %v", i, step.saved)
+			}
+		}
+	})
+}
+
 func TestAChangeIsSeenAlthoughTheTimeWasPutBack(t *testing.T) {
 	t.Parallel()
 	s := &shelf{T: t, dir: tree{"w": "one"}.Write(t, t.TempDir()), objects: map[string]Object{}, content: map[string][]byte{}}

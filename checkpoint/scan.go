@@ -129,3 +129,7 @@ func isLog(name string) bool {
 func isJournal(name string) bool {
 	return isLog(name) || slices.Contains([]string{".csv", ".tsv", ".jsonl"}, path.Ext(name))
 }
+
+func isPicture(name string) bool {
+	return slices.Contains([]string{".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp"}, path.Ext(name))
+}

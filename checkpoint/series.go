@@ -166,13 +166,13 @@ func (s series) newestWhole(ctx context.Context, labels []label, passed []*Damag
 			break
 		}
 		m, err := s.load(ctx, l)
-		damage, damaged := errors.AsType[*Damage](err)
-		if err == nil {
+		switch damage, damaged := errors.AsType[*Damage](err); {
+		case err == nil:
 			m.Passed = passed
 			return m, nil
-		} else if !damaged {
+		case !damaged:
 			return nil, err
-		} else if damage.Detail != manifestGone || i == len(labels)-1 && len(passed) == 0 {
+		case damage.Detail != manifestGone || i == len(labels)-1 && len(passed) == 0:
 			passed = append(passed, damage)
 		}
 	}

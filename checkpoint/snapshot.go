@@ -274,18 +274,13 @@ func (s *snapshot) close() {
 // judgeSets judges each set that is not just as it was last saved.
 func (s *snapshot) judgeSets() {
 	changed, latest := map[set]bool{}, map[set]int64{}
-	shrunk := map[set]bool{}
+	shrunk := s.shrunkSets()
 	for i := range s.entries {
 		e := &s.entries[i]
 		if unit := s.unitOf(e); unit.path == "" {
 			before := find(s.previous, e.path())
 			changed[unit.set] = changed[unit.set] || before == nil || e.Type == typeFile && (e.Size != before.Size || e.Modified != before.Modified)
 			latest[unit.set] = max(latest[unit.set], e.Modified)
-		}
-	}
-	for i := range s.previous {
-		if e := &s.previous[i]; s.unitOf(e).path == "" && find(s.entries, e.path()) == nil {
-			shrunk[s.unitOf(e).set] = true
 		}
 	}
 	for set, modified := range latest {
@@ -301,4 +296,15 @@ func (s *snapshot) judgeSets() {
 			s.flaw(flawed{set: set}, v.why)
 		}
 	}
+}
+
+// shrunkSets have lost a file since they were last saved.
+func (s *snapshot) shrunkSets() map[set]bool {
+	shrunk := map[set]bool{}
+	for i := range s.previous {
+		if e := &s.previous[i]; s.unitOf(e).path == "" && find(s.entries, e.path()) == nil {
+			shrunk[s.unitOf(e).set] = true
+		}
+	}
+	return shrunk
 }

@@ -271,7 +271,7 @@ func TestFilesThatNeverHoldStillBlockNoOthers(t *testing.T) {
 func TestWhatAJobResumesFrom(t *testing.T) {
 	one := torch("1")
 	for want, writes := range map[string][]tree{
-		"":                      {{"train.log": "x", "runs/events.out.tfevents.1": "x"}},
+		"":                      {{"train.log": "x", "runs/events.out.tfevents.1": "x", "train/args.yaml": "", "train/labels.jpg": "x", "train/results.csv": "x"}},
 		".":                     {{"epoch": "3"}},
 		"checkpoint-10":         {trainerStep(10), trainerStep(9), {"model.safetensors": safetensors("1")}},
 		"checkpoint-1":          {trainerStep(1), without(trainerStep(2), "checkpoint-2/trainer_state.json")},

@@ -579,7 +579,7 @@ func TestWhatIsFrozenOrRepeatedIsSentOnce(t *testing.T) {
 	s := newStudent(t, "safetensors")
 	s.script(frozen)
 	// The most that the second save may send, in percent of the first. Small tensors are not told apart, so they move with the header.
-	for name, percent := range map[string]int64{"large": 2, "mixed": 2, "safetensors": 2, "small": 102, "copied": 0, "saved-twice": 1} {
+	for name, percent := range map[string]int64{"large": 2, "mixed": 2, "safetensors": 2, "small": 3, "copied": 0, "saved-twice": 1} {
 		store, dir := t.TempDir(), filepath.Join(s.dir, name)
 		first, second := s.saveByHand(dir+"/1", store), s.saveByHand(dir+"/2", store)
 		together := s.saveByHand(dir+"/2", t.TempDir())

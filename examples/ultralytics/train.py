@@ -16,12 +16,7 @@ resume_from = parser.parse_args().resume
 run = Path(os.environ.get("SNIPE_CHECKPOINT_DIR", "out")).resolve() / "train"
 data = os.environ.get("DATA", "coco8.yaml")
 
-state = None
-if resume_from and Path(resume_from).is_dir():
-    # The machine was lost in the first epoch, when the folder held only settings and plots.
-    print("no weights were saved yet")
-elif resume_from:
-    state = torch.load(resume_from, map_location="cpu", weights_only=False)
+state = torch.load(resume_from, map_location="cpu", weights_only=False) if resume_from else None
 
 if state is None:
     YOLO(os.environ.get("MODEL", "yolo11n.pt")).train(

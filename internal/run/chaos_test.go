@@ -36,6 +36,7 @@ func TestChaos(t *testing.T) {
 					h := newHistory(seed)
 					t.Cleanup(func() {
 						if t.Failed() {
+							fmt.Fprintf(os.Stderr, "SNIPE_CHAOS=%d-%[1]d fails\n", seed) // the rest shows only when all have been played
 							t.Logf("snipe %s\n%v", h.line, h.happened)
 						}
 					})

@@ -82,6 +82,9 @@ func (row instanceRow) claim() provider.Claim {
 		Model: row.Model, GPUs: row.GPUs, HostIdle: -1, Spot: row.Spot, Login: row.login(),
 		Price: row.withoutDisk(row.DiskGB).per(row.GPUs), DiskPrice: row.disk(row.DiskGB).per(1),
 	}
+	if claim.State == provider.Stopping && row.Status == "running" {
+		claim.Status = "stopping"
+	}
 	if row.Host > 0 {
 		claim.Host = strconv.FormatInt(row.Host, 10)
 	}

@@ -29,7 +29,7 @@ type Report struct {
 }
 
 // largeTensor is the size from which a tensor is worth telling from its neighbours.
-const largeTensor = 256 << 10
+const largeTensor = 32 << 10
 
 var extensions = []string{".pt", ".pth", ".ckpt", ".safetensors", ".h5", ".hdf5", ".keras"}
 
@@ -54,7 +54,9 @@ func Inspect(name string, file io.ReaderAt, size int64) (Report, error) {
 		report = inspectZip(name, head, r, size)
 	case bytes.HasPrefix(head, hdf5Magic):
 		report = inspectHDF5(head, size)
-	case Named(name) && (bytes.HasPrefix(zipMagic, head) || bytes.HasPrefix(hdf5Magic, head)):
+	case bytes.HasPrefix(head, legacyMagic):
+		report = inspectLegacyTorch(r, size)
+	case Named(name) && (bytes.HasPrefix(legacyMagic, head) || bytes.HasPrefix(zipMagic, head) || bytes.HasPrefix(hdf5Magic, head)):
 		report = torn("it is cut off")
 	case path.Ext(name) == ".safetensors":
 		report = inspectSafetensors(head, r, size)
@@ -124,6 +126,9 @@ const largestSafetensorsHeader = 100_000_000
 func inspectSafetensors(head []byte, file io.ReaderAt, size int64) Report {
 	if len(head) > 8 && !slices.ContainsFunc(head, func(b byte) bool { return b != 0 }) {
 		return torn("it has its size, but no header yet")
+	}
+	if len(head) >= 4 && len(head) <= 8 && binary.LittleEndian.Uint64(append(slices.Clip(head), 0, 0, 0, 0)) <= largestSafetensorsHeader {
+		return torn("its header is cut off")
 	}
 	if len(head) <= 8 || head[8] != '{' || binary.LittleEndian.Uint64(head) > largestSafetensorsHeader {
 		return Report{}
