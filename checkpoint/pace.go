@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -60,7 +61,7 @@ func (t *transfer) end() {
 
 // explain keeps a stall from passing for the caller's own cancellation.
 func (t *transfer) explain(err error) error {
-	if err != nil && !errors.Is(err, io.EOF) && errors.Is(context.Cause(t), errStalled) {
+	if err != nil && errors.Is(context.Cause(t), errStalled) {
 		return errStalled
 	}
 	return err
@@ -80,11 +81,15 @@ func (p pacedReader) Read(data []byte) (int, error) {
 	}
 	n, err := p.r.Read(data)
 	if n > 0 && t.limiter != nil {
+		t.watchdog.Stop() // waiting for one's turn is no stall
 		// Not WaitN, which would fail at once for a deadline that is still ahead.
 		err = cmp.Or(clock.Sleep(t, t.limiter.ReserveN(time.Now(), n).Delay()), err)
 	}
 	if t.watchdog.Reset(stallTime); t.meter != nil {
 		t.meter(n)
+	}
+	if errors.Is(err, io.EOF) {
+		return n, err
 	}
 	return n, t.explain(err)
 }
@@ -114,20 +119,46 @@ type readCloser struct {
 
 func (r readCloser) Close() error { return r.close() }
 
+// loan is a request's body, which a transport may go on reading after the reply. By then
+// the bytes are the next try's, or the caller's again, so it ends with its transfer.
+type loan struct {
+	mu   sync.Mutex
+	body io.Reader
+}
+
+func (l *loan) Read(data []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.body == nil {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	return l.body.Read(data)
+}
+
+func (l *loan) end() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.body = nil
+}
+
 func (p pacedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	t := p.begin(request.Context())
+	t, lent := p.begin(request.Context()), &loan{body: request.Body}
+	end := func() {
+		t.end()
+		lent.end()
+	}
 	request = request.WithContext(t)
 	if body := request.Body; body != nil && body != http.NoBody {
-		request.Body = readCloser{t.reader(body), body.Close}
+		request.Body = readCloser{t.reader(lent), body.Close}
 	}
 	reply, err := p.next.RoundTrip(request)
 	if err != nil {
-		t.end()
+		end()
 		return nil, t.explain(err)
 	}
 	body := reply.Body
 	reply.Body = readCloser{t.reader(body), func() error {
-		defer t.end()
+		defer end()
 		return body.Close()
 	}}
 	return reply, nil

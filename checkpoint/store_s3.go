@@ -13,15 +13,20 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/gpu-snipe/snipe/internal/clock"
 )
 
 type s3Store struct {
 	client         minio.Core
 	bucket, prefix string
+	region         string
 	listV1         bool
+	secrets        []string
 	// own is the transport, if it is not the caller's.
 	own *http.Transport
 }
@@ -42,6 +47,22 @@ var vendors = []vendor{
 	{host: regexp.MustCompile(`^s3\.([a-z0-9-]+)\.backblazeb2\.com$`)},
 	{host: regexp.MustCompile(`^s3[.-]([a-z0-9-]+)\.qiniucs\.com$`)},
 	{host: regexp.MustCompile(`^s3[.-](?:dualstack\.)?([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?$`)},
+	{host: regexp.MustCompile(`^s3\.amazonaws\.com()$`)},
+}
+
+// vendorOf returns the vendor at a host, with the region that it names, and the host to use.
+func vendorOf(host, bucket string) (vendor, string) {
+	name := strings.TrimSuffix(strings.ToLower(host), ":443")
+	// Consoles show the endpoint with the bucket in front, and people paste that.
+	for _, bare := range []string{name, strings.TrimPrefix(name, bucket+".")} {
+		for _, v := range vendors {
+			if match := v.host.FindStringSubmatch(bare); match != nil {
+				v.region = cmp.Or(match[1], v.region)
+				return v, bare
+			}
+		}
+	}
+	return vendor{}, host
 }
 
 func openS3(bucket, prefix string, config StoreConfig) (Store, error) {
@@ -53,16 +74,23 @@ func openS3(bucket, prefix string, config StoreConfig) (Store, error) {
 		endpoint = "https://" + endpoint
 	}
 	u, err := url.Parse(endpoint)
-	if err != nil || u.Host == "" || strings.Trim(u.Path, "/") != "" {
+	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" || strings.Trim(u.Path, "/") != "" {
 		return nil, errors.New("the endpoint must be a scheme and a host, such as https://oss-cn-hangzhou.aliyuncs.com")
 	}
 
-	store, host := &s3Store{bucket: bucket, prefix: prefix}, u.Host
+	v, host := vendorOf(u.Host, bucket)
+	store := &s3Store{
+		bucket: bucket, prefix: prefix, region: cmp.Or(config.Region, v.region, "us-east-1"), listV1: v.listV1,
+		secrets: []string{config.SecretKey, config.SessionToken},
+	}
 	options := &minio.Options{
 		Creds:      credentials.NewStaticV4(config.AccessKey, config.SecretKey, config.SessionToken),
 		Secure:     u.Scheme != "http",
-		Region:     cmp.Or(config.Region, "us-east-1"),
-		MaxRetries: 6, // enough to outlast the second in which R2 takes no second write of a key
+		Region:     store.region,
+		MaxRetries: 6,
+	}
+	if v.virtual {
+		options.BucketLookup = minio.BucketLookupDNS
 	}
 	if config.Transport == nil {
 		if store.own, err = minio.DefaultTransport(options.Secure); err != nil {
@@ -71,29 +99,51 @@ func openS3(bucket, prefix string, config StoreConfig) (Store, error) {
 		store.own.MaxIdleConnsPerHost, config.Transport = 2*transfers, store.own
 	}
 	options.Transport = pacedTransport{newPacer(config.Bandwidth), config.Transport}
-	for _, v := range vendors {
-		// Consoles show the endpoint with the bucket in front, and people paste that.
-		bare := strings.TrimPrefix(u.Host, bucket+".")
-		if match := v.host.FindStringSubmatch(bare); match != nil {
-			host, options.Region, store.listV1 = bare, cmp.Or(config.Region, match[1], v.region), v.listV1
-			if v.virtual {
-				options.BucketLookup = minio.BucketLookupDNS
-			}
-		}
-	}
 	store.client.Client, err = minio.New(host, options)
 	return store, err
 }
 
 func (s *s3Store) key(key string) string { return path.Join(s.prefix, key) }
 
-// explain tells a missing key, and adds the remedy to a refusal whose own words do not give it.
-func explain(key string, err error) error {
-	switch minio.ToErrorResponse(err).Code {
-	case minio.NoSuchKey:
+// explain adds the remedy to a refusal whose own words do not give it.
+func (s *s3Store) explain(err error) error {
+	refusal, ok := errors.AsType[minio.ErrorResponse](err)
+	if !ok {
+		return err
+	}
+	for _, secret := range s.secrets { // a proxy's error page may quote the request
+		if secret != "" {
+			refusal.Message = strings.ReplaceAll(refusal.Message, secret, "[secret]")
+		}
+	}
+	switch {
+	case refusal.Code == "PublicEndpointForbidden":
+		return fmt.Errorf("%w (newer Aliyun accounts cannot use a mainland bucket's public endpoint: use a bucket outside the mainland, or another store)", refusal)
+	case refusal.Region != "" && refusal.Region != s.region:
+		return fmt.Errorf("%w (the bucket's region is %s, and the store's is %s)", refusal, refusal.Region, s.region)
+	case refusal.Code == minio.NoSuchKey:
+		return fmt.Errorf("%w (check the endpoint, and the bucket's name)", refusal)
+	}
+	return refusal
+}
+
+// missing is explain for a request about an object that may not be there. To an upload
+// or a listing, the same answer means that the request went to the wrong place.
+func (s *s3Store) missing(key string, err error) error {
+	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
 		return fmt.Errorf("%s: %w", key, ErrNotFound)
-	case "PublicEndpointForbidden":
-		return fmt.Errorf("%w (newer Aliyun accounts cannot use a mainland bucket's public endpoint: use a bucket outside the mainland, or another store)", err)
+	}
+	return s.explain(err)
+}
+
+// patiently outlasts the second in which R2 takes no second write of a key.
+// The client's own pauses between tries are random, and may add up to less.
+func patiently(ctx context.Context, write func() error) error {
+	err := write()
+	for try := 0; try < 4 && minio.ToErrorResponse(err).StatusCode == http.StatusTooManyRequests; try++ {
+		if err = clock.Sleep(ctx, time.Second); err == nil {
+			err = write()
+		}
 	}
 	return err
 }
@@ -101,16 +151,18 @@ func explain(key string, err error) error {
 func (s *s3Store) Put(ctx context.Context, key string, data []byte) error {
 	// A plain body with its MD5: several services refuse, or corrupt, chunked signing.
 	sum := md5.Sum(data)
-	_, err := s.client.PutObject(ctx, s.bucket, s.key(key), bytes.NewReader(data), int64(len(data)),
-		base64.StdEncoding.EncodeToString(sum[:]), "", minio.PutObjectOptions{DisableContentSha256: true})
-	return explain(key, err)
+	return s.explain(patiently(ctx, func() error {
+		_, err := s.client.PutObject(ctx, s.bucket, s.key(key), bytes.NewReader(data), int64(len(data)),
+			base64.StdEncoding.EncodeToString(sum[:]), "", minio.PutObjectOptions{DisableContentSha256: true})
+		return err
+	}))
 }
 
 func (s *s3Store) Get(ctx context.Context, key string, buffer []byte) (data []byte, err error) {
 	for range 3 { // the client tries again only until the body begins
 		body, info, _, getErr := s.client.GetObject(ctx, s.bucket, s.key(key), minio.GetObjectOptions{})
 		if getErr != nil {
-			return nil, explain(key, getErr)
+			return nil, s.missing(key, getErr)
 		}
 		data, err = readObject(body, info.Size, buffer)
 		if _ = body.Close(); err == nil || ctx.Err() != nil {
@@ -122,14 +174,14 @@ func (s *s3Store) Get(ctx context.Context, key string, buffer []byte) (data []by
 
 func (s *s3Store) Stat(ctx context.Context, key string) (Object, error) {
 	info, err := s.client.StatObject(ctx, s.bucket, s.key(key), minio.StatObjectOptions{})
-	return Object{Name: path.Base(key), Size: info.Size, Modified: info.LastModified}, explain(key, err)
+	return Object{Name: path.Base(key), Size: info.Size, Modified: info.LastModified}, s.missing(key, err)
 }
 
 func (s *s3Store) List(ctx context.Context, dir string) (objects []Object, err error) {
 	prefix, seen := strings.TrimPrefix(s.key(dir)+"/", "/"), map[string]bool{}
 	for object := range s.client.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: prefix, UseV1: s.listV1}) {
 		if object.Err != nil {
-			return nil, explain(dir, object.Err)
+			return nil, s.explain(object.Err)
 		}
 		name, folder := strings.CutSuffix(strings.TrimPrefix(object.Key, prefix), "/")
 		if seen[object.Key] {
@@ -145,7 +197,8 @@ func (s *s3Store) List(ctx context.Context, dir string) (objects []Object, err e
 
 // Delete is one request for each key: a batch needs a checksum on which the services disagree.
 func (s *s3Store) Delete(ctx context.Context, key string) error {
-	if err := explain(key, s.client.RemoveObject(ctx, s.bucket, s.key(key), minio.RemoveObjectOptions{})); !errors.Is(err, ErrNotFound) {
+	err := patiently(ctx, func() error { return s.client.RemoveObject(ctx, s.bucket, s.key(key), minio.RemoveObjectOptions{}) })
+	if err = s.missing(key, err); !errors.Is(err, ErrNotFound) {
 		return err
 	}
 	return nil

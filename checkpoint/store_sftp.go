@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/url"
@@ -24,6 +25,7 @@ import (
 type sftpStore struct {
 	address, dir string
 	login        *ssh.ClientConfig
+	reach        func(ctx context.Context, network, address string) (net.Conn, error)
 	pacer
 
 	// current holds the connection, or nil, while nobody is looking at it.
@@ -57,10 +59,10 @@ func openSFTP(u *url.URL, config StoreConfig) (Store, error) {
 		return nil, err
 	}
 	dir := cmp.Or(u.Path, "/~")
-	if rest, ok := strings.CutPrefix(dir, "/~"); ok { // the login's own folder
-		dir = "." + rest
+	if rest, ok := strings.CutPrefix(dir+"/", "/~/"); ok { // the login's own folder
+		dir = "./" + rest
 	}
-	s := &sftpStore{net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "22")), dir, login, newPacer(config.Bandwidth), make(chan *sftpConn, 1)}
+	s := &sftpStore{net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "22")), dir, login, new(net.Dialer).DialContext, newPacer(config.Bandwidth), make(chan *sftpConn, 1)}
 	s.current <- nil
 	return s, nil
 }
@@ -107,10 +109,16 @@ func (s *sftpStore) connect(ctx context.Context, broken *sftpConn) (conn *sftpCo
 	return s.dial(ctx)
 }
 
-func (s *sftpStore) dial(ctx context.Context) (*sftpConn, error) {
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+func (s *sftpStore) dial(ctx context.Context) (conn *sftpConn, err error) {
+	const patience = 20 * time.Second
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("%s did not answer within %v", s.address, patience))
 	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", s.address)
+	defer func() {
+		if err != nil {
+			err = cmp.Or(context.Cause(ctx), err)
+		}
+	}()
+	socket, err := s.reach(ctx, "tcp", s.address)
 	if err != nil {
 		return nil, err
 	}
@@ -132,57 +140,85 @@ func (s *sftpStore) dial(ctx context.Context) (*sftpConn, error) {
 func (s *sftpStore) do(ctx context.Context, operation func(*sftp.Client, *transfer) error) (err error) {
 	var conn *sftpConn
 	for range 3 {
-		if conn, err = s.connect(ctx, conn); err != nil || ctx.Err() != nil {
-			return cmp.Or(ctx.Err(), err)
+		conn, err = s.connect(ctx, conn)
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) { // it broke as it was being made
+			continue
+		} else if err != nil || ctx.Err() != nil {
+			break
 		}
 		t, socket := s.begin(ctx), conn.socket
 		spare := context.AfterFunc(t, func() { _ = socket.Close() })
 		err = t.explain(operation(conn.Client, t))
 		spare()
-		t.end()
-		if _, answered := errors.AsType[*sftp.StatusError](err); err == nil || answered || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-			break
+		if t.end(); answered(err) {
+			return err
 		}
 	}
-	return err
+	return cmp.Or(ctx.Err(), err)
+}
+
+// answered reports whether an outcome is the server's word, rather than a broken connection's.
+func answered(err error) bool {
+	return err == nil || errors.As(err, new(*sftp.StatusError)) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
 }
 
 func (s *sftpStore) path(key string) string { return path.Join(s.dir, key) }
 
 func (s *sftpStore) Put(ctx context.Context, key string, data []byte) error {
+	final := s.path(key)
+	sibling := func() string { return path.Join(path.Dir(final), partialPrefix+rand.Text()) }
+	aside, litter := sibling(), []string{}
 	return s.do(ctx, func(client *sftp.Client, t *transfer) error {
-		final := s.path(key)
-		partial := path.Join(path.Dir(final), partialPrefix+rand.Text())
-		file, err := client.Create(partial)
-		if errors.Is(err, fs.ErrNotExist) {
-			madeErr := client.MkdirAll(path.Dir(final)) // another upload may be making it too
-			if file, err = client.Create(partial); err != nil {
-				err = cmp.Or(madeErr, err)
-			}
+		partial := sibling() // not the last try's, which the server may yet rename
+		err := writeSFTP(client, partial, t.reader(bytes.NewReader(data)))
+		if err == nil {
+			err = replace(client, partial, final, aside)
 		}
 		if err != nil {
-			return err
+			litter = append(litter, partial)
 		}
-		_, err = file.ReadFromWithConcurrency(t.reader(bytes.NewReader(data)), 0)
-		if err = errors.Join(err, file.Close()); err == nil {
-			err = replace(client, partial, final)
-		}
-		if err != nil {
-			_ = client.Remove(partial) // else pruning finds it
+		for _, name := range litter {
+			_ = client.Remove(name) // else the next try does, or pruning
 		}
 		return err
 	})
 }
 
-func replace(client *sftp.Client, from, to string) error {
+func writeSFTP(client *sftp.Client, name string, data io.Reader) error {
+	file, err := client.Create(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		madeErr := client.MkdirAll(path.Dir(name)) // another upload may be making it too
+		if file, err = client.Create(name); err != nil {
+			err = cmp.Or(madeErr, err)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	_, err = file.ReadFromWithConcurrency(data, 0)
+	return cmp.Or(err, file.Close())
+}
+
+func replace(client *sftp.Client, from, to, aside string) (err error) {
 	if _, atomic := client.HasExtension("posix-rename@openssh.com"); atomic {
 		return client.PosixRename(from, to)
 	}
-	// The protocol's own rename refuses to replace.
-	if client.Rename(from, to) == nil {
-		return nil
+	// The protocol's own rename refuses to replace, and does not say that this is why. So the old
+	// file is only moved aside until the new one is in place, which another writer may reach first.
+	for range 8 {
+		if err = client.Rename(from, to); err == nil {
+			if err := client.Remove(aside); !answered(err) {
+				return err
+			}
+			return nil
+		}
+		if _, missing := client.Lstat(to); missing == nil {
+			_ = client.Remove(aside)
+			_ = client.Rename(to, aside) // the next round shows whether it worked
+		}
 	}
-	return cmp.Or(client.Remove(to), client.Rename(from, to))
+	_ = client.Rename(aside, to) // if it was moved
+	return err
 }
 
 func (s *sftpStore) Get(ctx context.Context, key string, buffer []byte) (data []byte, err error) {

@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/url"
 	"os"
@@ -41,7 +42,7 @@ func (c *Config) Store(ref string) (checkpoint.StoreConfig, error) {
 	var err error
 	if !strings.Contains(ref, "/") {
 		if entry, err = find(c, "stores", c.file.Stores, ref); err == nil {
-			err = c.expand("stores."+ref, &entry.URL, &entry.Endpoint, &entry.Region, &entry.AccessKey, &entry.SecretKey, &entry.SessionToken, &entry.Password, &entry.SSHKey)
+			err = c.expand("stores."+ref, &entry.URL, &entry.Endpoint, &entry.Region, &entry.AccessKey, &entry.SecretKey, &entry.SessionToken, &entry.Password, &entry.SSHKey, &entry.HostKey)
 		}
 		if label = ref; err != nil {
 			return checkpoint.StoreConfig{}, err
@@ -75,6 +76,9 @@ func (s store) resolve() (config checkpoint.StoreConfig, err error) {
 		}
 		if s.SSHKey != "" {
 			key, err := os.ReadFile(home.Expand(s.SSHKey))
+			if failure, ok := errors.AsType[*fs.PathError](err); ok { // without the path, which may be the key itself
+				return config, fmt.Errorf("ssh_key must be the path of a key file: %w", failure.Err)
+			}
 			config.PrivateKey = string(key)
 			return config, err
 		}
@@ -91,7 +95,9 @@ func knownKeys(address string) (keys []string) {
 	}
 	if refusal, ok := errors.AsType[*knownhosts.KeyError](check(address, &net.TCPAddr{}, stranger)); ok {
 		for _, known := range refusal.Want {
-			keys = append(keys, string(ssh.MarshalAuthorizedKey(known.Key)))
+			if check(address, &net.TCPAddr{}, known.Key) == nil { // else it has been revoked
+				keys = append(keys, string(ssh.MarshalAuthorizedKey(known.Key)))
+			}
 		}
 	}
 	return keys
