@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 )
 
 // assemble returns the entries of the checkpoint: what was whole, and the last good version of what was not.
@@ -25,7 +26,7 @@ func (s *snapshot) assemble() (entries []entry, left []LeftOut) {
 	unreplaced := false // something vital is missing altogether
 	for unit, why := range s.flaws {
 		out := s.describe(unit, why)
-		left, unreplaced = append(left, out), unreplaced || out.Vital && !standsIn[unit]
+		left, unreplaced = append(left, out), unreplaced || out.Vital && !standsIn[unit] && !s.abandoned(unit)
 	}
 	for _, name := range s.temporary {
 		left = append(left, LeftOut{Path: name, Why: "it is a temporary file"})
@@ -44,6 +45,12 @@ func (s *snapshot) assemble() (entries []entry, left []LeftOut) {
 		return s.previous, left
 	}
 	return entries, left
+}
+
+// abandoned reports whether a file has been as it is for so long that nobody will finish it.
+func (s *snapshot) abandoned(unit flawed) bool {
+	e := find(s.entries, unit.path)
+	return e != nil && s.at.Sub(time.Unix(0, e.Modified)) > patience
 }
 
 func (s *snapshot) describe(unit flawed, why string) LeftOut {

@@ -206,7 +206,7 @@ func judgeTrainer(f folder, siblings steps) verdict {
 		Step *int64 `json:"global_step"`
 	}
 	switch {
-	case prefix != "checkpoint-":
+	case prefix != trainerPrefix:
 		return verdict{}
 	case f.has("checkpoint-is-incomplete.txt"):
 		return verdict{why: "it is marked as incomplete"}
@@ -247,10 +247,16 @@ func judgeAmong(f folder, siblings steps) verdict {
 	if len(f.items) == 0 && (n == 0 || siblings[n-1].dir == f.dir) {
 		return verdict{why: "it is empty", doubt: true}
 	}
+	for n > 0 && siblings[n-1].dir != f.dir && len(readFolder(siblings[n-1].dir).items) == 0 {
+		n--
+	}
 	if n < 2 || siblings[n-1].dir != f.dir {
 		return verdict{}
 	}
-	own, before := shapeOf(f.dir), shapeOf(siblings[n-2].dir)
+	return compareShapes(shapeOf(f.dir), shapeOf(siblings[n-2].dir))
+}
+
+func compareShapes(own, before map[string]int) verdict {
 	for shape, count := range own {
 		if before[shape] < count {
 			return verdict{}
@@ -266,13 +272,17 @@ func judgeAmong(f folder, siblings steps) verdict {
 
 var number = regexp.MustCompile(`\d+`)
 
-// shapeOf counts the files under a folder by their names without numbers, which differ from step to step.
 func shapeOf(dir string) map[string]int {
-	shape := map[string]int{}
 	found, _ := Source{Dir: dir}.scan() // what cannot be read is missing
-	for _, e := range found.entries {
-		if e.Type != typeDir && !isJournal(e.path()) {
-			shape[number.ReplaceAllString(e.path(), "N")]++
+	return shapeIn(found.entries, "")
+}
+
+// shapeIn counts the files with that prefix by their names without numbers, which differ from step to step.
+func shapeIn(entries []entry, prefix string) map[string]int {
+	shape := map[string]int{}
+	for i := range entries {
+		if name, under := strings.CutPrefix(entries[i].path(), prefix); under && entries[i].Type != typeDir && !isJournal(name) {
+			shape[number.ReplaceAllString(name, "N")]++
 		}
 	}
 	return shape

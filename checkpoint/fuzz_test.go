@@ -119,6 +119,7 @@ func FuzzParseManifest(f *testing.F) {
 func FuzzParseLines(f *testing.F) {
 	_, lines := fuzzManifest(f)
 	f.Add(string(lines))
+	f.Add(`{"format":1,"created":"2026-01-01T00:00:00+24:00"}`)
 	f.Add(`{"format":1,"files":1}{"path":"a/b","type":"file","extents":[]}`)
 	for _, harm := range fuzzHarms {
 		f.Add(strings.Replace(string(lines), harm[0], harm[1], 1))

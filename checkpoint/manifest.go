@@ -205,7 +205,9 @@ func parseLines(text io.Reader) (*Manifest, error) {
 	if m.setEntries(entries); m.Files != files {
 		return nil, fmt.Errorf("it has %d of its %d files", m.Files, files)
 	}
-	m.from = head.From
+	if m.from, m.Created = head.From, m.Created.UTC(); m.Created.Year() < 0 || m.Created.Year() > 9999 {
+		return nil, errors.New("its date is out of range")
+	}
 	return m, checkEntries(entries)
 }
 

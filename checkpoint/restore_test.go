@@ -162,3 +162,15 @@ func TestFormat1(t *testing.T) {
 		}
 	})
 }
+
+func TestNewestInPassesOverWhatElseLiesThere(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		s.write(trainerStep(100))
+		s.byHand(0)
+		s.write(trainerStep(900))
+		restored, err := s.restore(s.dir)
+		if s.must(err); restored.Manifest.NewestIn(Source{Dir: s.dir}) != filepath.Join(s.dir, "checkpoint-100") {
+			s.Error("another run's step was chosen")
+		}
+	})
+}

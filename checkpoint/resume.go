@@ -27,6 +27,14 @@ func Newest(source Source) (string, error) {
 	return source.locate(name), nil
 }
 
+// NewestIn is [Newest] among this checkpoint's own files, once they have been restored to the source.
+func (m *Manifest) NewestIn(source Source) string {
+	if name := newLayout(source, m.entries).newest(m.entries); name != "" {
+		return source.locate(name)
+	}
+	return ""
+}
+
 // SetAsideTorn moves the files and sets that are incomplete to a new folder, where a trainer that takes
 // the highest step does not find them, and returns them and that folder. No job may be writing there.
 func SetAsideTorn(ctx context.Context, source Source) (torn []LeftOut, aside string, err error) {
@@ -87,7 +95,7 @@ var lastNumber = regexp.MustCompile(`(\d{1,15})\D*$`)
 
 // newest is relative to the source.
 func (l *layout) newest(entries []entry) string {
-	folders, something := map[string]candidate{}, false
+	folders, weighty, something := map[string]candidate{}, map[string]bool{}, false
 	var files []candidate
 	for i := range entries {
 		e := &entries[i]
@@ -96,6 +104,9 @@ func (l *layout) newest(entries []entry) string {
 		}
 		something = true
 		if s := l.setOf(e); s.dir != "" {
+			if !isSample(e.path()) {
+				weighty[s.dir] = true
+			}
 			prefix, step, _ := stepOf(path.Base(s.dir))
 			series := path.Dir(s.dir) + "/" + prefix
 			if s.family != "" {
@@ -107,6 +118,9 @@ func (l *layout) newest(entries []entry) string {
 		} else if e.isModel() && e.Type == typeFile {
 			files = append(files, fileCandidate(e))
 		}
+	}
+	if len(weighty)+len(files) > 0 {
+		maps.DeleteFunc(folders, func(dir string, _ candidate) bool { return !weighty[dir] })
 	}
 	switch {
 	case !something, onlyBegun(entries):
@@ -121,6 +135,11 @@ func (l *layout) newest(entries []entry) string {
 		return dir
 	}
 	return best.path
+}
+
+// isSample reports whether a file looks like what a model produced, and not like the model.
+func isSample(name string) bool {
+	return isPicture(name) || isJournal(name) || slices.Contains([]string{".txt", ".json", ".wav", ".mp4", ".html"}, path.Ext(name))
 }
 
 // onlyBegun reports whether Ultralytics or Lightning has written its settings, and since then only logs and plots.

@@ -53,7 +53,7 @@ type Writer struct {
 	pruner    pruner
 	// copying is set once a file has changed while it was being sent.
 	copying bool
-	// training is set once one model has followed another. Until then pictures may be the job's work.
+	// training is set once one model has followed another. Until then tables and pictures may be the job's work.
 	training bool
 	// tried is the source as the last save found it, and glimpsed as Due last did.
 	tried, glimpsed []entry
@@ -149,14 +149,13 @@ func (w *Writer) trustsStamps(moment Moment) bool {
 }
 
 // differs reports whether a checkpoint of after would be worth having beside the last.
-// While a job runs, one that differs only in its logs or a trainer's plots is not: it would push a real generation out.
+// While a job runs, one that differs only in its logs, or in a trainer's tables and plots, is not: it would push a real generation out.
 func (w *Writer) differs(after []entry, moment Moment, same func(a, b *entry) bool) bool {
 	before := w.last.entries
-	skipJournals := moment == DuringJob && slices.ContainsFunc(after, func(e entry) bool { return e.isModel() })
 	for _, lists := range [][2][]entry{{after, before}, {before, after}} {
 		for i := range lists[0] {
 			e := &lists[0][i]
-			if moment == DuringJob && (e.Type == typeDir || isLog(e.path())) || skipJournals && (isJournal(e.path()) || w.training && isPicture(e.path())) {
+			if moment == DuringJob && (e.Type == typeDir || isLog(e.path()) || w.training && (isJournal(e.path()) || isPicture(e.path()))) {
 				continue
 			}
 			if other := find(lists[1], e.path()); other == nil || !same(e, other) {
@@ -280,6 +279,12 @@ func (w *Writer) confirm(ctx context.Context) error {
 func (w *Writer) commit(ctx context.Context, entries []entry, moment Moment, now time.Time) (*Manifest, error) {
 	// A put that reports failure may have landed, so its key is not used again.
 	w.last.Generation++
+	for w.last.Attempt == 0 { // another save by hand may have overlapped this one
+		if taken, _ := w.has(ctx, w.manifestKey(w.last.label())); !taken {
+			break
+		}
+		w.last.Generation++
+	}
 	next := w.last
 	next.Finished, next.Created = moment == AfterSuccess, now.UTC()
 	next.setEntries(entries)

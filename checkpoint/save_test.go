@@ -90,7 +90,7 @@ func TestNothingNewWritesNothing(t *testing.T) {
 			return nil
 		}
 		s.byHand(3)
-		s.write(tree{"train.log": "ab", "metrics.csv": "1"})
+		s.write(tree{"train.log": "ab"})
 		s.save(w, DuringJob)
 
 		s.before = nil
@@ -104,13 +104,14 @@ func TestNothingNewWritesNothing(t *testing.T) {
 	})
 }
 
-func TestPicturesAloneMakeAGenerationOnlyIfNothingIsBeingTrained(t *testing.T) {
+func TestTablesAndPicturesAloneMakeAGenerationOnlyIfNothingIsBeingTrained(t *testing.T) {
 	onShelf(t, func(s *shelf) {
 		w := s.writer("r", 1, Options{})
 		for i, step := range []struct {
 			files tree
 			saved bool
-		}{{tree{"last.pt": torch("1")}, true}, {tree{"1.png": "x"}, true}, {tree{"last.pt": torch("22")}, true}, {tree{"2.png": "x"}, false}} {
+		}{{tree{"last.pt": torch("1")}, true}, {tree{"1.png": "x"}, true}, {tree{"a.jsonl": "x"}, true},
+			{tree{"last.pt": torch("22")}, true}, {tree{"2.png": "x", "a.jsonl": "xx"}, false}} {
 			if s.write(step.files); (s.save(w, DuringJob).Manifest != nil) != step.saved {
 				s.Errorf("step %d: saved is not %v", i, step.saved)
 			}
@@ -262,5 +263,24 @@ func TestASaveIsDueOnceSomethingNewHoldsStill(t *testing.T) {
 		if s.save(w, DuringJob); w.Due(Source{Dir: s.dir}) {
 			s.Error("due again")
 		}
+	})
+}
+
+func TestOverlappingSavesByHandBothStay(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		for i, w := range []*Writer{s.writer("hand", 0, Options{}), s.writer("hand", 0, Options{})} {
+			s.write(tree{"a.pt": torch(strings.Repeat("w", i))})
+			s.save(w, ByHand)
+		}
+		s.wantWhole(1, 2)
+	})
+}
+
+func TestOneFileThatIsALinkIsSavedWithItsData(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		s.write(tree{"epoch=1.ckpt": torch("1"), "last.ckpt": "-> epoch=1.ckpt"})
+		_, err := s.writer("r", 1, Options{}).Save(s.Context(), Source{Dir: s.dir, Pattern: "last.ckpt"}, AfterFailure, time.Now(), nil)
+		s.must(err)
+		s.wantLatest(tree{"last.ckpt": torch("1")})
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -30,16 +31,24 @@ func (s Source) holds(name string) bool {
 	return s.Pattern == "" || name == s.Pattern || doublestar.MatchUnvalidated(s.Pattern, name) || doublestar.MatchUnvalidated(s.Pattern+"/**", name)
 }
 
+// reachesBelow spares a walk through a data set that lies deeper than the glob.
+func (s Source) reachesBelow(dir string) bool {
+	return strings.Contains(s.Pattern, "**") || strings.Count(dir, "/") < strings.Count(s.Pattern, "/")
+}
+
 func (s Source) locate(name string) string { return filepath.Join(s.Dir, name) }
 
 // scan is what a source held at one moment.
 type scan struct {
+	at time.Time
 	// entries are sorted, and have no extents.
 	entries []entry
 	// temporary are the names that a writer uses until it has finished.
 	temporary []string
 	// vanished are those that were listed and then gone.
 	vanished []string
+	// forbidden are the folders that may not be listed, such as lost+found.
+	forbidden []string
 }
 
 var temporaryName = regexp.MustCompile(`\.orbax-checkpoint-tmp|\.tmp$|^\.tmp\w{6}$|^tmp-checkpoint-\d+$|^\.nfs[0-9a-f]{8,}$`)
@@ -50,6 +59,7 @@ func isTemporary(base string) bool {
 
 // scan finds nothing in a folder that does not exist.
 func (s Source) scan() (found scan, err error) {
+	found.at = time.Now()
 	if err = s.scanFolder(".", &found); errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
@@ -76,13 +86,15 @@ func (s Source) scanFolder(dir string, found *scan) error {
 		case held:
 			err = s.scanItem(name, item, found)
 		}
-		// Below a glob's depth nothing can match, and there may be a data set.
-		if err == nil && item.IsDir() && (held || strings.Contains(s.Pattern, "**") || strings.Count(name, "/") < strings.Count(s.Pattern, "/")) {
+		if err == nil && item.IsDir() && (held || s.reachesBelow(name)) {
 			err = s.scanFolder(name, found)
 		}
-		if errors.Is(err, fs.ErrNotExist) {
-			found.vanished, err = append(found.vanished, name), nil
-		} else if err != nil {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			found.vanished = append(found.vanished, name)
+		case errors.Is(err, fs.ErrPermission) && item.IsDir():
+			found.forbidden = append(found.forbidden, name)
+		case err != nil:
 			return err
 		}
 	}
@@ -93,6 +105,11 @@ func (s Source) scanItem(name string, item fs.DirEntry, found *scan) error {
 	info, err := item.Info()
 	if err != nil {
 		return err
+	}
+	if name == s.Pattern { // the one file that was asked for may be a link to the real one
+		if target, err := os.Stat(s.locate(name)); err == nil && target.Mode().IsRegular() {
+			info = target
+		}
 	}
 	e := entry{Path: rawName(name), Mode: info.Mode().Perm(), Modified: info.ModTime().UnixNano()}
 	switch {

@@ -18,10 +18,14 @@ type set struct {
 // The families of files that are a set wherever they lie. A sharded model's is its files' common name.
 const familyDCP, familyDeepSpeed = "distcp", "deepspeed"
 
+const trainerPrefix = "checkpoint-"
+
 var (
 	stepFolder = regexp.MustCompile(`^((?:checkpoint|ckpt|snapshot|step|global_step|epoch|iter|iteration)s?[-_=]?)(\d{1,15})$`)
 	shardName  = regexp.MustCompile(`^(.+)-(\d{5,6})-of-(\d{5,6})(\.safetensors|\.bin)$`)
 	orbaxMarks = []string{"_CHECKPOINT_METADATA", "commit_success.txt"}
+	// stepMarks are found in one step's folder, and not in a folder of many.
+	stepMarks = append([]string{"trainer_state.json", "training_args.bin", "model.safetensors", "adapter_model.safetensors"}, orbaxMarks...)
 )
 
 // stepOf reads a folder's name as a prefix and a step. A bare number is one too.
@@ -57,18 +61,28 @@ type layout struct {
 	whole bool
 	// numbered are the folders in which a bare number names a step. Elsewhere it may be a rank, a seed or a class.
 	numbered map[string]bool
-	outer    map[string]string // a folder's outermost step folder, or ""
+	// runs are the folders that hold a Trainer's steps, and so are none themselves, whatever they are called.
+	runs  map[string]bool
+	outer map[string]string // a folder's outermost step folder, or ""
 }
 
 func newLayout(source Source, lists ...[]entry) *layout {
-	l := &layout{whole: stepFolder.MatchString(filepath.Base(source.Dir)), numbered: map[string]bool{}, outer: map[string]string{}}
+	l := &layout{numbered: map[string]bool{}, runs: map[string]bool{}, outer: map[string]string{}}
 	for _, entries := range lists {
 		for i := range entries {
-			if name := entries[i].path(); slices.Contains(orbaxMarks, path.Base(name)) {
-				l.numbered[path.Dir(path.Dir(name))] = true
+			dir, base := path.Split(entries[i].path())
+			if slices.Contains(orbaxMarks, base) {
+				l.numbered[path.Dir(path.Clean(dir))] = true
+			}
+			l.whole = l.whole || dir == "" && (slices.Contains(stepMarks, base) || familyOf(base) != "")
+			if strings.HasPrefix(base, trainerPrefix) && entries[i].Type == typeDir && stepFolder.MatchString(base) {
+				for ; !l.runs[path.Clean(dir)]; dir = path.Dir(path.Clean(dir)) {
+					l.runs[path.Clean(dir)] = true
+				}
 			}
 		}
 	}
+	l.whole = l.whole && !l.runs["."] && stepFolder.MatchString(filepath.Base(source.Dir))
 	return l
 }
 
@@ -96,7 +110,7 @@ func (l *layout) stepFolderOf(dir string) string {
 	outer, known := l.outer[dir]
 	if !known {
 		outer = l.stepFolderOf(path.Dir(dir))
-		if prefix, _, ok := stepOf(path.Base(dir)); outer == "" && ok && (prefix != "" || l.numbered[path.Dir(dir)]) {
+		if prefix, _, ok := stepOf(path.Base(dir)); outer == "" && ok && !l.runs[dir] && (prefix != "" || l.numbered[path.Dir(dir)]) {
 			outer = dir
 		}
 		l.outer[dir] = outer

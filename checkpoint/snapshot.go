@@ -85,10 +85,10 @@ func newSnapshot(ctx context.Context, source Source, moment Moment, found scan, 
 			continue
 		}
 		r := &reading{entry: e, unit: s.unitOf(e)}
-		r.appends = isLog(e.path()) || isJournal(e.path()) && (before == nil || e.Size >= before.Size)
+		r.appends = s.mayGrow(e)
 		s.reads = append(s.reads, r)
 		// A time in the future is a file server's clock.
-		if age := time.Since(time.Unix(0, e.Modified)).Abs(); r.unit.path == "" && moment == DuringJob {
+		if age := found.at.Sub(time.Unix(0, e.Modified)).Abs(); r.unit.path == "" && moment == DuringJob {
 			wait = max(wait, setQuiet-age)
 		} else if !r.appends && (moment == DuringJob || moment == ByHand) {
 			wait = max(wait, quiet-age)
@@ -97,24 +97,36 @@ func newSnapshot(ctx context.Context, source Source, moment Moment, found scan, 
 	for _, name := range s.vanished {
 		s.flaw(s.unitOf(&entry{Path: rawName(name), Type: typeDir}), whyVanished)
 	}
+	for _, name := range s.forbidden {
+		s.flaw(s.unitOf(&entry{Path: rawName(name), Type: typeDir}), "it may not be read")
+	}
 	if wait <= 0 {
 		return s, nil
 	}
-	if err := clock.Sleep(ctx, wait); err != nil {
+	if err := clock.Sleep(ctx, max(wait-time.Since(found.at), 0)); err != nil {
 		return nil, err
 	}
-	return s, s.compareAgain()
+	return s, s.compareAgain(func(flawed) bool { return true })
 }
 
-// compareAgain finds what has changed since the scan.
-func (s *snapshot) compareAgain() error {
+// mayGrow reports whether a file can be taken as far as it has got. A table that has shrunk is being rewritten.
+func (s *snapshot) mayGrow(e *entry) bool {
+	if !isJournal(e.path()) {
+		return false
+	}
+	before := find(s.previous, e.path())
+	return isLog(e.path()) || before == nil || e.Size >= before.Size
+}
+
+// compareAgain finds which of the units that matter have changed since the scan.
+func (s *snapshot) compareAgain(matters func(flawed) bool) error {
 	now, err := s.source.scan()
 	for _, lists := range [][2][]entry{{s.entries, now.entries}, {now.entries, s.entries}} {
 		for i := range lists[0] {
 			e := &lists[0][i]
 			unit := s.unitOf(e)
 			// A new file on its own is for the next save.
-			if !untouched(e, find(lists[1], e.path())) && !isJournal(e.path()) && (unit.path == "" || find(s.entries, e.path()) != nil) {
+			if !untouched(e, find(lists[1], e.path())) && !s.mayGrow(e) && matters(unit) && (unit.path == "" || find(s.entries, e.path()) != nil) {
 				s.flaw(unit, whyChanging)
 			}
 		}
@@ -164,10 +176,14 @@ func (s *snapshot) inspect(ctx context.Context, copying bool) error {
 		}
 		return s.excuse(r, err)
 	})
-	if err == nil && !s.source.AsIs {
-		s.judgeSets()
+	if err != nil || s.source.AsIs {
+		return err
 	}
-	return err
+	// The verdicts are on the disk as it is now, and hold for the scan only if that is the same.
+	if judged := s.judgeSets(); len(judged) > 0 {
+		return s.compareAgain(func(unit flawed) bool { return judged[unit.set] })
+	}
+	return nil
 }
 
 var errChanged = errors.New("the file has changed")
@@ -269,42 +285,4 @@ func (s *snapshot) close() {
 	for _, r := range s.reads {
 		r.close()
 	}
-}
-
-// judgeSets judges each set that is not just as it was last saved.
-func (s *snapshot) judgeSets() {
-	changed, latest := map[set]bool{}, map[set]int64{}
-	shrunk := s.shrunkSets()
-	for i := range s.entries {
-		e := &s.entries[i]
-		if unit := s.unitOf(e); unit.path == "" {
-			before := find(s.previous, e.path())
-			changed[unit.set] = changed[unit.set] || before == nil || e.Type == typeFile && (e.Size != before.Size || e.Modified != before.Modified)
-			latest[unit.set] = max(latest[unit.set], e.Modified)
-		}
-	}
-	for set, modified := range latest {
-		if !changed[set] && !shrunk[set] {
-			continue
-		}
-		v := judgeSet(s.source, set)
-		if v.why == "" && shrunk[set] && !changed[set] {
-			v = verdict{why: "it is being deleted", doubt: true, passing: true}
-		}
-		still := time.Since(time.Unix(0, modified)) > patience
-		if accepted := v.doubt && (s.moment == AfterSuccess || still && (v.passing || s.moment == DuringJob)); v.why != "" && !accepted {
-			s.flaw(flawed{set: set}, v.why)
-		}
-	}
-}
-
-// shrunkSets have lost a file since they were last saved.
-func (s *snapshot) shrunkSets() map[set]bool {
-	shrunk := map[set]bool{}
-	for i := range s.previous {
-		if e := &s.previous[i]; s.unitOf(e).path == "" && find(s.entries, e.path()) == nil {
-			shrunk[s.unitOf(e).set] = true
-		}
-	}
-	return shrunk
 }

@@ -76,6 +76,7 @@ func TestHalfOfASetIsNeverSaved(t *testing.T) {
 		"shards":                  {first: []tree{shards("1")}, half: union(shards("2"), tree{"model-00002-of-00002.safetensors": ""}), rest: shards("2")},
 		"Orbax, temporary":        {first: []tree{orbax("1")}, half: orbax("2.orbax-checkpoint-tmp-0"), rest: orbax("2"), undo: "2.orbax-checkpoint-tmp-0"},
 		"Orbax, uncommitted":      {first: []tree{orbax("1")}, half: without(orbax("2"), "2/commit_success.txt"), rest: orbax("2")},
+		"Trainer, in a round":     {first: []tree{in("iter_1", trainerStep(1))}, half: in("iter_1", without(two, "checkpoint-2/trainer_state.json")), rest: in("iter_1", two)},
 		"anyone's":                {first: []tree{{"step-1/a": "1", "step-1/b": "1"}}, half: tree{"step-2/a": "2"}, rest: tree{"step-2/b": "2"}},
 	} {
 		for _, moment := range []Moment{DuringJob, AfterFailure, ByHand} {
@@ -280,6 +281,9 @@ func TestWhatAJobResumesFrom(t *testing.T) {
 		"last-v1.ckpt":          {{"last.ckpt": one, "epoch=1-step=9.ckpt": one}, {"last-v1.ckpt": one}},
 		"step_10.pt":            {{"step_10.pt": one}, {"step_9.pt": one, "step_11.pt": cutOff(one)}},
 		"state.pt":              {{"state.pt": one}, {"best.pt": one}},
+		"last.pt":               {{"last.pt": one}, {"samples/epoch_3/a.png": "x"}},
+		"iter_1/checkpoint-1":   {in("iter_1", trainerStep(1)), in("iter_1", without(trainerStep(2), "checkpoint-2/trainer_state.json"))},
+		"step-1":                {{"step-1/model.pt": one, "step-1/optim.pt": one}, {"step-2/model.pt": one, "step-3/": ""}},
 		"pair":                  {in("pair", tree{"model.pt": one, "optimizer.pt": one})},
 		"dcp":                   {{"dcp/__0_0.distcp": ""}, {"dcp/.metadata": ""}},
 	} {
@@ -300,4 +304,58 @@ func TestWhatAJobResumesFrom(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestWhatWasCompletedAfterTheScanIsNotSavedAsScanned(t *testing.T) {
+	for _, age := range []time.Duration{0, 2 * setQuiet} {
+		t.Run(fmt.Sprint(age), func(t *testing.T) {
+			onShelf(t, func(s *shelf) {
+				rest := tree{"checkpoint-2/trainer_state.json": trainerStep(2)["checkpoint-2/trainer_state.json"], "state.json": "22", "state.csv": "22"}
+				s.write(union(trainerStep(1), tree{"state.json": "1", "state.csv": "1"}))
+				w := s.writer("r", 1, Options{})
+				s.save(w, DuringJob)
+				s.write(without(trainerStep(2), "checkpoint-2/trainer_state.json"))
+				if time.Sleep(age); age == 0 {
+					s.write(tree{"state.json": "", "state.csv": ""})
+				}
+				s.once("put", "/saving/", func() {
+					s.write(rest)
+					time.Sleep(2 * setQuiet)
+				})
+				s.save(w, DuringJob)
+				s.wantLatest(testfiles.Read(s, s.dir))
+			})
+		})
+	}
+}
+
+func TestAFolderOfManyCheckpointsIsNoStepWhateverItIsCalled(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		s.dir = filepath.Join(s.dir, "checkpoints_0412")
+		s.write(tree{"e1.pt": torch("1"), "e2.pt": cutOff(torch("2"))})
+		s.byHand(0)
+		s.wantLatest(tree{"e1.pt": torch("1")})
+	})
+}
+
+func TestHalfAStepIsToldByOneThatWasDeletedForIt(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		first := in("step-1", tree{"model.pt": torch("1"), "optim.pt": torch("1")})
+		s.write(first)
+		w := s.writer("r", 1, Options{})
+		s.save(w, DuringJob)
+		s.remove("step-1")
+		s.write(tree{"step-2/model.pt": torch("2")})
+		s.save(w, AfterFailure)
+		s.wantLatest(first)
+	})
+}
+
+func TestAFileThatStaysTornBlocksNothingForLong(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		s.write(tree{"state.dat": "1", "best.pt": ""})
+		time.Sleep(2 * patience)
+		s.save(s.writer("r", 1, Options{}), DuringJob)
+		s.wantLatest(tree{"state.dat": "1"})
+	})
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -18,12 +19,14 @@ import (
 // OutputName is the checkpoint name under which results that nobody collected are stored.
 func OutputName(name string) string { return name + ".output" }
 
-var weightFiles = []string{".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".h5", ".keras", ".pkl", ".npz", ".tar", ".json"}
+// fileEndings tell one file from a folder before either exists.
+var fileEndings = strings.Fields(`.pt .pth .ckpt .safetensors .bin .h5 .hdf5 .keras .pkl .pickle .joblib .npz .npy .msgpack .onnx .gguf
+	.pdparams .ubj .cbm .mat .tar .gz .zip .json .jsonl .csv .txt .dat .db .sqlite`)
 
 // CheckpointSource reads a --checkpoint value: a glob, one file, or a folder. Its Dir is still relative.
 func CheckpointSource(value string) checkpoint.Source {
 	dir, pattern := doublestar.SplitPattern(value)
-	if strings.ContainsAny(pattern, "*?[{") || slices.Contains(weightFiles, path.Ext(value)) {
+	if strings.ContainsAny(pattern, "*?[{") || slices.Contains(fileEndings, path.Ext(value)) {
 		return checkpoint.Source{Dir: dir, Pattern: pattern}
 	}
 	return checkpoint.Source{Dir: value}
@@ -53,7 +56,7 @@ func (a *agent) sourceAt(value string) checkpoint.Source {
 // prepareCheckpoints proves the store and restores from it. It returns what the job should resume from, if anything.
 func (a *agent) prepareCheckpoints(ctx context.Context) (resumeFrom string, err error) {
 	if a.store != nil {
-		if err := checkpoint.Probe(ctx, a.store); err != nil {
+		if err := a.proveStore(ctx); err != nil {
 			return "", msg.StoreUnusableThere.With("store", a.spec.Store.URL, "detail", err)
 		}
 	}
@@ -62,16 +65,41 @@ func (a *agent) prepareCheckpoints(ctx context.Context) (resumeFrom string, err 
 	}
 
 	source := a.sourceAt(a.spec.Checkpoint)
-	if err := a.clearForFreshStart(source); err != nil {
+	if err := RefuseStoreInside(source, a.storeDir()); err != nil {
+		return "", err
+	}
+	if err := a.clearForOtherStart(source); err != nil {
 		return "", err
 	}
 	if err := os.MkdirAll(source.Dir, 0o755); err != nil {
 		return "", err
 	}
-	if resumes, err := a.restore(ctx, source); !resumes || err != nil {
-		return "", err
+	return a.restore(ctx, source)
+}
+
+func (a *agent) proveStore(ctx context.Context) error {
+	// Made on the machine's own disk, the folder would pass for one that outlives it.
+	if shared := a.spec.SharedDir; shared != "" && strings.HasPrefix(path.Clean(a.storeDir())+"/", shared+"/") {
+		if _, err := os.Stat(shared); err != nil {
+			return fmt.Errorf("the shared disk is not mounted: %w", err)
+		}
 	}
-	return checkpoint.Newest(source)
+	return checkpoint.Probe(ctx, a.store)
+}
+
+func (a *agent) storeDir() string {
+	if a.store == nil {
+		return ""
+	}
+	return a.spec.Store.Dir()
+}
+
+// RefuseStoreInside keeps a folder store, if dir names one, from being saved into itself.
+func RefuseStoreInside(source checkpoint.Source, dir string) error {
+	if inner, err := filepath.Rel(source.Dir, dir); dir != "" && source.Pattern == "" && err == nil && filepath.IsLocal(inner) {
+		return msg.StoreInside.With("store", dir, "path", source.Dir)
+	}
+	return nil
 }
 
 // fetchData brings what the controller has put in the store, unless an earlier start on this machine has.
@@ -97,10 +125,11 @@ func (a *agent) fetchData(ctx context.Context) error {
 	return create(mark)
 }
 
-// clearForFreshStart moves an earlier run's checkpoint folder away, where the job neither finds nor overwrites it.
-func (a *agent) clearForFreshStart(source checkpoint.Source) error {
+// clearForOtherStart is for --fresh and --from. It moves an earlier run's checkpoint folder away, where the job neither finds nor overwrites it.
+func (a *agent) clearForOtherStart(source checkpoint.Source) error {
 	holdsJob := strings.HasPrefix(a.spec.Dir+"/", strings.TrimSuffix(source.Dir, "/")+"/")
-	if !a.spec.Resume.Fresh || a.spec.Resume.Again || source.Pattern != "" || holdsJob || !hasEntries(source.Dir) {
+	other := a.spec.Resume.Fresh || a.spec.Resume.FromName != "" && a.store != nil
+	if !other || a.spec.Resume.Again || source.Pattern != "" || holdsJob || !hasEntries(source.Dir) {
 		return nil
 	}
 	aside := source.Dir + ".before-" + a.spec.Origin.RunID
@@ -111,26 +140,27 @@ func (a *agent) clearForFreshStart(source checkpoint.Source) error {
 	return nil
 }
 
-// restore leaves the folder with whole checkpoints only, and reports whether the job is to go on from what is there.
-func (a *agent) restore(ctx context.Context, source checkpoint.Source) (resumes bool, err error) {
+// restore leaves the folder with whole checkpoints only, and returns the one that the job is to go on from, if any.
+func (a *agent) restore(ctx context.Context, source checkpoint.Source) (resumeFrom string, err error) {
 	var m *checkpoint.Manifest
 	if a.store != nil {
 		if m, err = a.spec.Resume.Choose(ctx, a.store, a.spec.Origin); err != nil {
-			return false, err
+			return "", err
 		}
 	}
 	var torn []checkpoint.LeftOut
-	if resumes = m != nil || a.spec.Resume.Again || a.spec.Resume.Expected && a.store == nil; resumes {
+	resumes := m != nil || a.spec.Resume.Again || a.spec.Resume.Expected && a.store == nil
+	if resumes {
 		var aside string
 		if torn, aside, err = checkpoint.SetAsideTorn(ctx, source); err != nil {
-			return false, err
+			return "", err
 		} else if len(torn) > 0 {
 			a.warn(msg.TornSetAside.With("dir", aside, "files", describe(torn)))
 		}
 	}
 	if m != nil {
 		if m, err = a.bringBack(ctx, m, source.Dir); err != nil {
-			return false, err
+			return "", err
 		}
 	} else if newest, _ := checkpoint.Newest(source); len(torn) > 0 && newest == filepath.Clean(source.Dir) {
 		resumes = false // the first checkpoint was never finished, and what lay beside it is none
@@ -138,7 +168,13 @@ func (a *agent) restore(ctx context.Context, source checkpoint.Source) (resumes 
 	if a.store != nil {
 		a.writer, err = checkpoint.NewWriter(ctx, a.store, checkpoint.Options{Origin: a.spec.Origin, Base: m, Keep: a.spec.Generations})
 	}
-	return resumes, err
+	switch {
+	case !resumes || err != nil:
+		return "", err
+	case m != nil && a.spec.Resume.FromName != "" && !a.spec.Resume.Again: // what else lies there is another run's
+		return m.NewestIn(source), nil
+	}
+	return checkpoint.Newest(source)
 }
 
 func (a *agent) bringBack(ctx context.Context, m *checkpoint.Manifest, dir string) (*checkpoint.Manifest, error) {

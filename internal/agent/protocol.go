@@ -53,6 +53,8 @@ type Spec struct {
 	Dir      string `json:"dir"`
 	CacheDir string `json:"cache_dir,omitempty"`
 	CondaDir string `json:"conda_dir,omitempty"`
+	// SharedDir is where the market mounts a disk that outlives the machine, if the account has one.
+	SharedDir string `json:"shared_dir,omitempty"`
 
 	// Checkpoint and Output are as the user gave them, relative to Dir.
 	Checkpoint string                  `json:"checkpoint,omitempty"`

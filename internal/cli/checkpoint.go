@@ -29,6 +29,8 @@ const byHand = "by-hand"
 type shelf struct {
 	checkpoint.Store
 	ref, name string
+	// dir is set if the store is a folder.
+	dir       string
 	bandwidth int64
 }
 
@@ -84,7 +86,7 @@ func (a *app) openShelf(cmd *cobra.Command, s *shelf) error {
 	if err != nil {
 		return err
 	}
-	config.Bandwidth = cmp.Or(s.bandwidth, config.Bandwidth)
+	config.Bandwidth, s.dir = cmp.Or(s.bandwidth, config.Bandwidth), config.Dir()
 	s.Store, err = checkpoint.OpenStore(config)
 	return err
 }
@@ -139,7 +141,8 @@ func (a *app) saveCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&options.Resend, "resend", false, "read and send everything again, which mends damaged pieces")
 	return a.onShelf(cmd, true, func(ctx context.Context, s shelf, args []string) error {
 		source, err := sourceOf(args[0])
-		if source.AsIs = asIs; err != nil {
+		source.AsIs = asIs
+		if err := cmp.Or(err, agent.RefuseStoreInside(source, s.dir)); err != nil {
 			return err
 		}
 		return a.save(ctx, s, source, options)
@@ -188,6 +191,8 @@ func (a *app) save(ctx context.Context, s shelf, source checkpoint.Source, optio
 	}
 	m := cmp.Or(saved.Manifest, base)
 	switch {
+	case saved.Empty && len(saved.LeftOut) == 0:
+		return msg.NoFilesToSave.With("path", filepath.Join(source.Dir, source.Pattern))
 	case m == nil || saved.Empty:
 		return msg.NothingToSave.With("path", filepath.Join(source.Dir, source.Pattern))
 	case a.printer.JSON:
@@ -224,7 +229,9 @@ func (a *app) restoreCommand() *cobra.Command {
 				return msg.NoSuchGeneration.With("generation", generation, "name", s.name)
 			}
 		default:
-			if m, err = checkpoint.Latest(ctx, s, s.name, runID); errors.Is(err, checkpoint.ErrNotFound) {
+			if m, err = checkpoint.Latest(ctx, s, s.name, runID); errors.Is(err, checkpoint.ErrNotFound) && runID != "" {
+				return msg.NoCheckpointOfRun.With("name", s.name, "run", runID)
+			} else if errors.Is(err, checkpoint.ErrNotFound) {
 				return s.failed(err)
 			}
 		}

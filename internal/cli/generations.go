@@ -37,7 +37,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		case len(damaged) > 0:
 			a.printer.Say(msg.GenerationsDamaged.With("count", len(damaged)))
 			a.status = msg.StatusFailed
-		case len(rows) == 0 && s.name != "": // a misspelt name must not pass the check
+		case len(rows) == 0: // a misspelt name or store must not pass the check
 			a.status = msg.StatusUsage
 		}
 		return err

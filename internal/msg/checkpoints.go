@@ -32,6 +32,13 @@ var (
 	NothingToSave = failure("nothing_to_save",
 		"There is nothing whole to save in {path}. Wait until the trainer has finished writing, or add --as-is to take the files as they are.",
 		"{path} 里没有可保存的完整内容。请等训练程序写完，或加 --as-is 原样保存。")
+	NoFilesToSave = failure("no_files_to_save", "There are no files in {path}. Check the path.", "{path} 里没有文件。请检查路径。")
+	StoreInside   = usage("store_inside",
+		"The store {store} lies inside {path}, and would be saved into itself. Choose a folder outside it.",
+		"存储 {store} 位于 {path} 之内，会被保存到它自己里面。请另选一个目录。")
+	NoCheckpointOfRun = usage("no_checkpoint_of_run",
+		"{name} has no checkpoint of run {run}. `snipe checkpoint list` shows the runs.",
+		"{name} 没有运行 {run} 的检查点。`snipe checkpoint list` 可列出各次运行。")
 	NothingNew       = text("nothing_new", "Nothing whole has changed since generation {generation}", "自第 {generation} 代以来没有新的完整内容")
 	NoSuchGeneration = usage("no_such_generation",
 		"{name} has no generation {generation}. `snipe checkpoint list` shows those that it has.",

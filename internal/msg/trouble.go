@@ -63,8 +63,8 @@ var (
 		"Store {store} failed its test on the GPU machine ({detail}). Check that the machine can reach it and write to it.",
 		"存储 {store} 在 GPU 机器上未通过测试（{detail}）。请确认该机器能访问并写入它。")
 	RestoreFailed = failure("restore_failed",
-		"The checkpoint of {name} could not be restored, and nothing was changed: {detail}",
-		"无法恢复 {name} 的检查点，未做任何改动：{detail}")
+		"The checkpoint of {name} could not be restored, and no file was destroyed: {detail}",
+		"无法恢复 {name} 的检查点，原有文件均未丢失：{detail}")
 	LastCheckpointFailed = failure("last_checkpoint_failed",
 		"The last checkpoint could not be uploaded ({detail}). The files are on the disk of instance {instance}.",
 		"最后的检查点上传失败（{detail}）。文件仍在实例 {instance} 的磁盘上。")

@@ -89,7 +89,7 @@ func (c *controller) spec(facts agent.Facts) (agent.Spec, error) {
 	a, traits := c.Live(), c.market().traits()
 	spec, err := c.baseSpec(a.Number)
 	spec.Instance, spec.Need, spec.Dir = a.Instance, gpu.Need{Count: a.GPUs, MemoryMiB: a.MemoryMiB}, c.jobDir(facts)
-	spec.Data = c.Staged
+	spec.Data, spec.SharedDir = c.Staged, traits.SharedDir
 	spec.Limits, spec.Foreign = c.limitsOf(a), !c.mayStop()
 	spec.Shutdown, spec.Keep, spec.KeepIfUnfit = c.market().shutdownCommand(*c.login, facts), c.keepsAfterJob(), !c.startedByUs()
 	if stopper, ok := c.market().Provider.(provider.SelfStopper); ok {

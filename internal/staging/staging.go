@@ -4,6 +4,7 @@ package staging
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -15,6 +16,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // Prefix starts the names of this package's own folders, which are no part of anyone's data.
@@ -28,6 +31,7 @@ type Area struct {
 
 	target string
 	root   *os.Root
+	lock   *flock.Flock
 	aside  string
 	made   sync.Map // the folders
 }
@@ -37,19 +41,49 @@ func New(target string) (*Area, error) {
 	if err := os.MkdirAll(target, 0o755); err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp(target, Prefix+"incoming-")
+	sweep(target)
+	dir := filepath.Join(target, incoming+rand.Text()[:10])
+	lock := flock.New(dir + lockEnding)
+	if held, _ := lock.TryLock(); !held { // a file system without locks: then nobody sweeps this one up
+		_ = os.Remove(lock.Path())
+	}
+	err := os.Mkdir(dir, 0o700)
+	var root *os.Root
+	if err == nil {
+		root, err = os.OpenRoot(dir)
+	}
 	if err != nil {
+		_ = discard(lock) // the first error says more
 		return nil, err
 	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return nil, errors.Join(err, os.Remove(dir))
+	return &Area{target: target, root: root, lock: lock}, nil
+}
+
+// An area's folder has a lock file beside it, which is held for as long as its process lives.
+const incoming, lockEnding = Prefix + "incoming-", ".lock"
+
+// sweep removes the areas of processes that were killed.
+func sweep(target string) {
+	items, _ := os.ReadDir(target) // making the area meets the same trouble
+	for _, item := range items {
+		if strings.HasPrefix(item.Name(), incoming) && strings.HasSuffix(item.Name(), lockEnding) {
+			lock := flock.New(filepath.Join(target, item.Name()))
+			if free, _ := lock.TryLock(); free {
+				_ = discard(lock) // the next sweep tries again
+			}
+		}
 	}
-	return &Area{target: target, root: root}, nil
+}
+
+func discard(lock *flock.Flock) error {
+	if err := errors.Join(os.RemoveAll(strings.TrimSuffix(lock.Path(), lockEnding)), lock.Close()); err != nil {
+		return err
+	}
+	return os.RemoveAll(lock.Path())
 }
 
 // Close discards what was not committed.
-func (a *Area) Close() error { return errors.Join(a.root.Close(), os.RemoveAll(a.root.Name())) }
+func (a *Area) Close() error { return errors.Join(a.root.Close(), discard(a.lock)) }
 
 // Inside reports whether a slash-separated name stands for something in a folder, and in one way only. It need not be UTF-8.
 func Inside(name string) bool {
@@ -149,6 +183,9 @@ func (a *Area) place(name string, isDir bool) error {
 	case err != nil:
 		return err
 	case isDir && existing.IsDir():
+		if mode := existing.Mode().Perm(); mode&0o700 != 0o700 && os.Chmod(to, mode|0o700) == nil {
+			defer func() { _ = os.Chmod(to, mode) }() // it has just been possible
+		}
 		return a.merge(name)
 	case a.Keep != nil && a.Keep(name):
 		return nil
