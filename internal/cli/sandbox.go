@@ -108,7 +108,8 @@ func (a *app) sandboxCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "sandbox", Short: "Serve simulated markets to try snipe against", Args: cobra.NoArgs,
 		Long: `Serve a simulated AutoDL and Vast.ai, their machines, a bucket and a chat group on loopback, until Ctrl-C.
-Jobs sent there run on this computer, as you, with simulated cards.`,
+Jobs sent there run on this computer, as you, with simulated cards.
+Its stores are "cloud" (the bucket) and "bucket" (a folder).`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			signals := catchSignals()
 			box, dir, err := a.startSandbox(cmd.Context(), port, freeAfter)

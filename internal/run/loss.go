@@ -172,8 +172,8 @@ func (c *controller) witnessed(claim provider.Claim) bool {
 func (c *controller) endedAway(ctx context.Context, result *event.Finished) {
 	a := c.Live()
 	a.Result = result
-	a.Release = c.Job.Then == job.Release && a.Ownership == ledger.Created && c.Job.Output == "" && result.Saved() &&
-		(c.Job.Checkpoint == "" || c.checkpointIsSafe(ctx))
+	safe := c.Job.Checkpoint == "" || c.checkpointIsSafe(ctx)
+	a.Release = c.Job.Then == job.Release && a.Ownership == ledger.Created && c.Job.Output == "" && result.Saved() && safe
 	e := c.stamp(result)
 	if c.commit(e); c.attached() { // then the agent has left the telling to this process
 		c.chat.Tell(e)
@@ -243,7 +243,7 @@ func (c *controller) checkpointIsSafe(ctx context.Context) bool {
 	resume := c.Resume
 	resume.Saved = c.hasSaved()
 	m, _ := resume.Choose(ctx, store, c.origin(0)) // one that cannot be read is not safe
-	if a := c.Live(); m != nil && m.RunID == c.ID && m.Attempt == a.Number && a.LastCheckpoint.IsZero() {
+	if a := c.Live(); m != nil && m.RunID == c.ID && m.Attempt == a.Number && m.Created.After(a.LastCheckpoint) {
 		a.LastCheckpoint = m.Created // it was saved while nobody watched
 	}
 	return m != nil

@@ -259,5 +259,8 @@ func TestAJobThatFailsUnwatchedIsNotTakenForLost(t *testing.T) {
 		if w.resume(7); w.spent() != 1 {
 			w.Errorf("%d orders", w.spent())
 		}
+		if w.latest().Attempts[0].LastCheckpoint.IsZero() {
+			w.Error("status would show no checkpoint")
+		}
 	})
 }
