@@ -80,7 +80,7 @@ func (c *controller) peek(ctx context.Context) error {
 func (c *controller) nextPeek() func(context.Context) error {
 	a, s := c.Live(), c.committed()
 	switch {
-	case !c.Closed.IsZero() || c.Unsettled() || a != nil && a.Phase == ledger.Booting:
+	case !c.Closed.IsZero() || c.Unsettled() || a != nil && mayStillBoot(a):
 		return nil
 	case a == nil && c.Outcome != nil:
 		return func(ctx context.Context) error {
@@ -97,6 +97,11 @@ func (c *controller) nextPeek() func(context.Context) error {
 		return c.compete
 	}
 	return c.stepFor(a.Phase)
+}
+
+// mayStillBoot reports whether a machine that looks off, or is not listed, may only be new.
+func mayStillBoot(a *ledger.Attempt) bool {
+	return a.Phase == ledger.Booting || a.Phase == ledger.Stopping && a.Claim == 0 && a.SSH == ""
 }
 
 func (c *controller) peekAtMarket(ctx context.Context) error {

@@ -162,10 +162,14 @@ func (c *controller) sendLimits(ctx context.Context, client agent.Client, a *led
 
 // dropBid keeps a stopped spot machine from winning again. Whether the stop alone does that is not known.
 func (m *market) dropBid(ctx context.Context, claim provider.Claim) error {
-	for began := time.Now(); ; {
+	const mostRefusals = 4 // one may be a passing fault
+	for began, refusals := time.Now(), 0; ; {
 		err := m.Provider.(provider.Bidder).SetBid(budget.For(ctx, budget.Stop), claim, bidding.Money{}) //nolint:forcetypeassert // it has taken a bid
+		if errors.Is(err, provider.ErrRefused) {
+			refusals++
+		}
 		// A market that takes no bid so low has done what it can: the stop stands.
-		if err == nil || errors.Is(err, provider.ErrNotFound) || errors.Is(err, provider.ErrRefused) {
+		if err == nil || errors.Is(err, provider.ErrNotFound) || refusals == mostRefusals {
 			return nil
 		}
 		if errors.Is(err, provider.ErrCredentials) || time.Since(began) > outagePatience || clock.Sleep(ctx, 2*m.pollEvery()) != nil {

@@ -32,24 +32,37 @@ func TestChaos(t *testing.T) {
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for seed := next.Add(1) - 1; seed <= last; seed = next.Add(1) - 1 {
-				t.Run(fmt.Sprint(seed), func(t *testing.T) {
-					h := newHistory(seed)
-					t.Cleanup(func() {
-						if t.Failed() {
-							fmt.Fprintf(os.Stderr, "SNIPE_CHAOS=%d-%[1]d fails\n", seed) // the rest shows only when all have been played
-							t.Logf("snipe %s\n%v", h.line, h.happened)
-						}
-					})
-					simulateNow(t, h.markets, func(w *world) {
-						for _, violation := range h.play(w) {
-							w.Error(violation)
-						}
-					})
-				})
+				playSeed(t, seed)
 			}
 		})
 	}
 	workers.Wait()
+}
+
+// These are rare: a look by `status` at a machine that is told to stop while it boots, Ctrl-C
+// while a timer is being cleared, and a refusal to drop a bid. They hold only while newHistory draws as it does.
+func TestChaosRareHistories(t *testing.T) {
+	t.Parallel()
+	for _, seed := range []uint64{71856, 78403, 59754, 98202} {
+		playSeed(t, seed)
+	}
+}
+
+func playSeed(t *testing.T, seed uint64) {
+	t.Run(fmt.Sprint(seed), func(t *testing.T) {
+		h := newHistory(seed)
+		t.Cleanup(func() {
+			if t.Failed() {
+				fmt.Fprintf(os.Stderr, "SNIPE_CHAOS=%d-%[1]d fails\n", seed) // the rest shows only when all have been played
+				t.Logf("snipe %s\n%v", h.line, h.happened)
+			}
+		})
+		simulateNow(t, h.markets, func(w *world) {
+			for _, violation := range h.play(w) {
+				w.Error(violation)
+			}
+		})
+	})
 }
 
 func TestChaosCatchesPlantedBugs(t *testing.T) {

@@ -239,7 +239,12 @@ func (h *history) possibleMishaps(w *world, span time.Duration, size int) []mish
 		{"power cut", toOurs(func(r rental) { w.market.PowerOff(r.id); w.vast.PowerOff(r.id) })},
 		{"SIGTERM and power cut", toOurs(func(r rental) {
 			w.machines.terminate(r.id)
-			time.AfterFunc(span/40, func() { w.market.PowerOff(r.id); w.vast.PowerOff(r.id) })
+			time.AfterFunc(span/40, toOurs(func(still rental) { // its owner may have taken it over meanwhile
+				if still.id == r.id {
+					w.market.PowerOff(r.id)
+					w.vast.PowerOff(r.id)
+				}
+			}))
 		})},
 	}
 	if len(h.markets.autodl.Hosts) > 0 {

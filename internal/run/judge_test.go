@@ -70,7 +70,7 @@ func (h *history) startJudge(w *world) func() []string {
 func (h *history) judgeAccount(w *world) (violations []string) {
 	for _, r := range rentals(w) {
 		switch theirs := h.theirs[r.id]; {
-		case theirs && (r.status != "running" && !h.failsToBoot(r.id) || r.timed):
+		case theirs && (r.status != "running" && !h.failsToBoot(r.id) || r.timed) && !toldOfTimer(w, r.id):
 			violations = append(violations, "the user's own "+r.id+" was touched")
 		case !theirs && r.billing && !reported(w, r.id):
 			violations = append(violations, r.id+" bills untold")
@@ -84,6 +84,21 @@ func reported(w *world, id string) bool {
 		billing, _ := e.Body.(*event.Billing)
 		// An order that could not be settled is reported by the name that it was given.
 		return !billing.Intended && (billing.Instance == id || msg.OrderUnsettled.Is(billing.Reason))
+	})
+}
+
+func toldOfTimer(w *world, id string) bool {
+	return slices.ContainsFunc(w.seen("error"), func(e event.Event) bool {
+		failure, _ := e.Body.(*event.Error)
+		return msg.TimerNotCleared.Is(failure.Message) && strings.Contains(failure.Message.In(msg.English), id)
+	})
+}
+
+// leftToTheUser reports whether the instance came on without proof that snipe started it.
+func leftToTheUser(w *world, id string) bool {
+	return slices.ContainsFunc(w.seen("billing"), func(e event.Event) bool {
+		billing, _ := e.Body.(*event.Billing)
+		return billing.Instance == id && msg.MayBeOurs.Is(billing.Reason)
 	})
 }
 
@@ -113,7 +128,7 @@ func (h *history) judgeMoney(w *world) (violations []string) {
 		pardon += time.Duration(max(i.Boots-1-woken, 0)) * 10 * time.Minute
 	}
 	for _, r := range h.ours(w) {
-		if pardon += h.markets.autodl.Timing.Boot + 15*time.Second; w.machines.guarded(r.id) || !reported(w, r.id) {
+		if pardon += h.markets.autodl.Timing.Boot + 15*time.Second; w.machines.guarded(r.id) && !leftToTheUser(w, r.id) || !reported(w, r.id) {
 			spent += r.yuan
 		}
 		if r.tooDear {

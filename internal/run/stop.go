@@ -46,7 +46,9 @@ func (c *controller) stop(ctx context.Context) error {
 		a.Guarded = false
 	}
 	// A timer left behind would stop the owner's next session.
-	c.clearGuard(ctx)
+	if c.clearGuard(ctx); a.Guarded && ctx.Err() != nil {
+		return ctx.Err()
+	}
 	c.closeAttempt(claim)
 	c.sayWhatIsLeft(a, claim)
 	return nil
