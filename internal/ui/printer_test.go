@@ -58,3 +58,13 @@ func TestTablesAlignWideTextAndDisarmIt(t *testing.T) {
 		t.Errorf("got\n%s", out.String())
 	}
 }
+
+func TestAProgressBarMakesWayForAnAnswer(t *testing.T) {
+	var screen strings.Builder
+	p := &Printer{Out: &screen, Err: &screen, Width: func() int { return 80 }}
+	defer p.Close()
+	p.Event(event.Event{Time: time.Now(), Body: &event.Progress{What: "out", Bytes: 1, Total: 2}})
+	if p.Answer(msg.Delivered.With()); !strings.HasSuffix(screen.String(), "\r\x1b[Kdelivered\n") {
+		t.Errorf("got %q", screen.String())
+	}
+}

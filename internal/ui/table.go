@@ -19,10 +19,21 @@ func (p *Printer) Value(v any) error {
 }
 
 // Answer prints a command's one-line result to Out.
-func (p *Printer) Answer(m *msg.Message) { fmt.Fprintln(p.Out, m.In(p.Lang)) }
+func (p *Printer) Answer(m *msg.Message) {
+	p.makeWay()
+	fmt.Fprintln(p.Out, m.In(p.Lang))
+}
+
+// makeWay clears the status line, since Out may be the same terminal.
+func (p *Printer) makeWay() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.clearStatus()
+}
 
 // Table prints rows to Out under the header's |-separated titles, aligned also for wide characters.
 func (p *Printer) Table(header *msg.Message, rows [][]any) {
+	p.makeWay()
 	cells := [][]string{strings.Split(header.In(p.Lang), "|")}
 	for _, row := range rows {
 		texts := make([]string, len(row))
