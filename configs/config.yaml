@@ -40,9 +40,15 @@ accounts:
 notify:
   group:
     url: "${FEISHU_WEBHOOK}"
-    kind: feishu # feishu, dingtalk, wecom or webhook; needed only if the URL does not tell
+    kind: feishu # needed only if the URL does not tell: see docs/notifications.md
     secret: "${FEISHU_SECRET}" # if the robot demands a signature (Feishu, DingTalk)
     # keyword: 显卡 # if it demands a keyword other than "snipe"
+  # phone:
+  #   url: "${SERVERCHAN_KEY}"
+  #   events: [acquired, finished, billing] # default: all
+  #   per_day: 1000                         # default: the free plan's
+  # mail: {url: "smtps://me@qq.com@smtp.qq.com", secret: "${QQ_MAIL_CODE}", to: me@example.org}
+  # desktop: {command: [sh, -c, 'notify-send snipe "$SNIPE_TEXT"']}
 
 stores:
   bucket:

@@ -7,13 +7,14 @@ import (
 	"github.com/go-resty/resty/v2"
 )
 
-var dingtalk = service{
-	kind:  "dingtalk",
-	hosts: []string{"oapi.dingtalk.com"},
-	path:  "/robot/send",
-	signs: true,
+// dingtalkBlock is how long a robot is blocked once it has sent too fast.
+const dingtalkBlock = 10 * time.Minute
 
-	encode: func(request *resty.Request, m Message, secret string, now time.Time) {
+var dingtalk = service{
+	kind: "dingtalk", at: hostsAt("/robot/send", "oapi.dingtalk.com"), takesSecret: true,
+	quotas: []Quota{{20, time.Minute}},
+
+	send: posting(func(request *resty.Request, t target, m Message) {
 		var body struct {
 			Type string `json:"msgtype"`
 			ID   string `json:"msgUuid,omitempty"`
@@ -23,11 +24,9 @@ var dingtalk = service{
 		}
 		body.Type, body.ID, body.Text.Content = "text", m.ID, m.Text
 		request.SetBody(body)
-		if secret != "" {
-			timestamp := strconv.FormatInt(now.UnixMilli(), 10)
-			request.SetQueryParam("timestamp", timestamp).SetQueryParam("sign", sign(secret, timestamp+"\n"+secret))
+		if t.Secret != "" {
+			timestamp := strconv.FormatInt(t.Now().UnixMilli(), 10)
+			request.SetQueryParam("timestamp", timestamp).SetQueryParam("sign", sign(t.Secret, timestamp+"\n"+t.Secret))
 		}
-	},
-
-	judge: judgeErrcode("-1", "410100", "130101"),
+	}, judgeErrcode(passing{"-1": 0, "410100": dingtalkBlock, "130101": dingtalkBlock})),
 }

@@ -1,7 +1,6 @@
 package notifier
 
 import (
-	"encoding/json"
 	"strconv"
 	"time"
 
@@ -9,12 +8,10 @@ import (
 )
 
 var feishu = service{
-	kind:  "feishu",
-	hosts: []string{"open.feishu.cn", "open.larksuite.com"},
-	path:  "/open-apis/bot/v2/hook/",
-	signs: true,
+	kind: "feishu", at: hostsAt("/open-apis/bot/v2/hook/", "open.feishu.cn", "open.larksuite.com"), takesSecret: true,
+	quotas: []Quota{{5, time.Second}, {100, time.Minute}},
 
-	encode: func(request *resty.Request, m Message, secret string, now time.Time) {
+	send: posting(func(request *resty.Request, t target, m Message) {
 		var body struct {
 			Timestamp string `json:"timestamp,omitempty"`
 			Sign      string `json:"sign,omitempty"`
@@ -24,20 +21,11 @@ var feishu = service{
 			} `json:"content"`
 		}
 		body.Type, body.Content.Text = "text", disarm(m.Text)
-		if secret != "" {
+		if t.Secret != "" {
 			// Unlike DingTalk: seconds, and the string is the key of an empty message.
-			body.Timestamp = strconv.FormatInt(now.Unix(), 10)
-			body.Sign = sign(body.Timestamp+"\n"+secret, "")
+			body.Timestamp = strconv.FormatInt(t.Now().Unix(), 10)
+			body.Sign = sign(body.Timestamp+"\n"+t.Secret, "")
 		}
 		request.SetBody(body)
-	},
-
-	judge: func(body []byte) *Error {
-		var reply struct {
-			Code json.Number `json:"code"`
-			Text string      `json:"msg"`
-		}
-		_ = json.Unmarshal(body, &reply) // leaves the code missing
-		return verdict(reply.Code, reply.Text, "11232")
-	},
+	}, judgeCode("0", passing{"11232": 0})),
 }

@@ -1,4 +1,4 @@
-// Package notifier sends plain-text messages to chat groups and webhooks.
+// Package notifier sends plain-text messages to chat groups, phones, mailboxes, webhooks and commands.
 //
 // A webhook's URL is its secret, so no error from this package contains it.
 package notifier
@@ -9,14 +9,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/go-resty/resty/v2"
 )
 
 // Priority says how much a message deserves to wake someone.
@@ -31,24 +28,28 @@ const (
 // Message is one thing to tell.
 type Message struct {
 	// ID stays the same across retries; services that can drop repeats use it.
-	ID       string
-	Text     string
-	Priority Priority
-	// Event is optional JSON, passed on by the generic webhook.
-	Event json.RawMessage
+	ID       string   `json:"id,omitempty"`
+	Text     string   `json:"text"`
+	Priority Priority `json:"priority"`
+	// Event is optional JSON, passed on to a generic webhook or a command.
+	Event json.RawMessage `json:"event,omitempty"`
 }
 
 // Config describes a channel.
 type Config struct {
 	URL string `json:"url"`
-	// Kind is feishu, dingtalk, wecom or webhook. Empty means: tell it from the URL.
+	// Kind is the service's name in lower case. Empty means: tell it from the URL.
 	Kind string `json:"kind,omitempty"`
-	// Secret signs messages to Feishu and DingTalk.
+	// Secret signs messages, or is the token or password that goes with the URL.
 	Secret string `json:"secret,omitempty"`
+	// To is Telegram's chat, OneBot's group, PushPlus's topic, or e-mail addresses.
+	To string `json:"to,omitempty"`
 	// Keyword starts every message, for robots that drop messages without it.
 	Keyword string `json:"keyword,omitempty"`
+	// Command is a program and its arguments, in place of a URL.
+	Command []string `json:"command,omitempty"`
 
-	// Transport and Now default to the system's.
+	// Transport and Now default to the system's. E-mail uses an [http.Transport]'s dialer and TLS settings.
 	Transport http.RoundTripper `json:"-"`
 	Now       func() time.Time  `json:"-"`
 }
@@ -57,73 +58,126 @@ type Config struct {
 type Error struct {
 	// Temporary reports whether sending the message again can help.
 	Temporary bool
-	reason    string
+	// Pause is how long the service wants to hear nothing, if that is known.
+	Pause  time.Duration
+	reason string
 }
 
 func (e *Error) Error() string { return e.reason }
 
-// service is one kind of webhook.
-type service struct {
-	kind  string
-	hosts []string
-	path  string // prefix of the URL's path
-	signs bool
-	// encode fills in the request for one try at that time.
-	encode func(request *resty.Request, m Message, secret string, now time.Time)
-	// judge reads a 2xx reply, which for most services is not yet a success.
-	judge func(body []byte) *Error
+// Quota is a service's limit: so many messages in any such period.
+type Quota struct {
+	Count int
+	Per   time.Duration
 }
 
-var services = []service{feishu, dingtalk, wecom, webhook}
+const day = 24 * time.Hour
+
+// service is one kind of channel.
+type service struct {
+	kind string
+	// at reports whether a URL is the service's own.
+	at func(*url.URL) bool
+	// takesSecret and takesTo say which settings mean something to it.
+	takesSecret, takesTo bool
+	quotas               []Quota
+	// aim checks the target and turns what was pasted into what is posted to. It may be nil.
+	aim func(*target) error
+	// send tries once.
+	send func(ctx context.Context, t target, m Message) *Error
+}
+
+// target is where a channel's messages go.
+type target struct {
+	Config
+	url url.URL
+	// key is a secret that was in the URL, and belongs in the body.
+	key string
+}
+
+var services = []service{feishu, dingtalk, wecom, slack, discord, telegram, serverChan, pushPlus, bark, ntfy, oneBot, autodl, email, command, webhook}
+
+// hostsAt matches the whole host, and the start of the path.
+func hostsAt(path string, hosts ...string) func(*url.URL) bool {
+	return func(u *url.URL) bool {
+		return slices.Contains(hosts, strings.ToLower(u.Hostname())) && strings.HasPrefix(u.Path, path)
+	}
+}
+
+// take moves a parameter out of the URL's query.
+func (t *target) take(parameter string) string {
+	query := t.url.Query()
+	value := query.Get(parameter)
+	query.Del(parameter)
+	t.url.RawQuery = query.Encode()
+	return value
+}
 
 // Channel sends messages to one group. It is safe for concurrent use.
 type Channel struct {
-	config  Config
-	url     *url.URL
+	target  target
 	service service
-	client  *resty.Client
+	secrets []string
 }
 
-const (
-	sendTimeout   = 15 * time.Second
-	maxReplyBytes = 64 << 10
-)
+const sendTimeout = 15 * time.Second
 
 // New checks the configuration. It sends nothing.
 func New(config Config) (*Channel, error) {
-	u, err := url.Parse(strings.TrimSpace(config.URL))
-	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
-		return nil, errors.New("the url must be the whole webhook address, starting with https://")
-	}
-	service, err := findService(strings.ToLower(config.Kind), u)
+	u, err := parseAddress(config)
 	if err != nil {
 		return nil, err
 	}
-	if config.Secret != "" && !service.signs {
-		return nil, fmt.Errorf("messages of kind %s are not signed: remove secret, or set the right kind", service.kind)
+	service, err := findService(strings.ToLower(config.Kind), u)
+	switch {
+	case err != nil:
+		return nil, err
+	case config.Secret != "" && !service.takesSecret:
+		return nil, fmt.Errorf("a channel of kind %s has no use for a secret: remove it, or set the right kind", service.kind)
+	case config.To != "" && !service.takesTo:
+		return nil, fmt.Errorf("a channel of kind %s has no use for `to`: remove it, or set the right kind", service.kind)
+	case command.at(u) != (service.kind == command.kind), email.at(u) != (service.kind == email.kind):
+		return nil, fmt.Errorf("that is no address for a channel of kind %s: remove kind", service.kind)
 	}
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	client := resty.NewWithClient(&http.Client{
-		Transport:     cmp.Or(config.Transport, http.DefaultTransport),
-		Timeout:       sendTimeout,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}).SetHeader("Content-Type", "application/json").SetHeader("User-Agent", "snipe").SetDoNotParseResponse(true)
-	return &Channel{config: config, url: u, service: service, client: client}, nil
+	config.Transport = cmp.Or(config.Transport, http.DefaultTransport)
+	c := &Channel{target: target{Config: config, url: *u}, service: service, secrets: secretsOf(u, config.Secret)}
+	if service.aim != nil {
+		if err := service.aim(&c.target); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// parseAddress returns an empty URL for a command.
+func parseAddress(config Config) (*url.URL, error) {
+	address := strings.TrimSpace(config.URL)
+	if len(config.Command) > 0 {
+		if address != "" {
+			return nil, errors.New("give a url or a command, not both")
+		}
+		return &url.URL{}, nil
+	}
+	if IsKey(address) {
+		address = serverChanURL(address)
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || !slices.Contains([]string{"https", "http", "smtps", "smtp"}, u.Scheme) {
+		return nil, errors.New("the url must be the whole address, starting with https://, or smtps:// for e-mail")
+	}
+	return u, nil
 }
 
 func findService(kind string, u *url.URL) (service, error) {
 	var kinds []string
 	for _, s := range services {
-		atItsAddress := slices.Contains(s.hosts, strings.ToLower(u.Hostname())) && strings.HasPrefix(u.Path, s.path)
-		if s.kind == kind || kind == "" && atItsAddress {
+		if s.kind == kind || kind == "" && s.at(u) {
 			return s, nil
 		}
 		kinds = append(kinds, s.kind)
-	}
-	if kind == "" {
-		return webhook, nil
 	}
 	return service{}, fmt.Errorf("kind %q is not one of %s", kind, strings.Join(kinds, ", "))
 }
@@ -131,44 +185,33 @@ func findService(kind string, u *url.URL) (service, error) {
 // Kind returns the service that the channel speaks to.
 func (c *Channel) Kind() string { return c.service.kind }
 
+// Quotas returns the service's known limits, those of its free plan where it has several. Send does not keep to them.
+func (c *Channel) Quotas() []Quota { return slices.Clone(c.service.quotas) }
+
 // Send tries once to deliver m. A failure is an [*Error].
 func (c *Channel) Send(ctx context.Context, m Message) error {
-	m.Text = shorten(strings.TrimSpace(c.config.Keyword + " " + m.Text))
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	m.Text = shorten(strings.TrimSpace(c.target.Keyword+" "+m.Text), maxTextBytes)
 	m.Priority = cmp.Or(m.Priority, Normal)
-	request := c.client.R().SetContext(ctx)
-	c.service.encode(request, m, c.config.Secret, c.config.Now())
-
-	reply, err := request.Post(c.url.String())
-	if err != nil {
-		var withURL *url.Error
-		if errors.As(err, &withURL) {
-			err = withURL.Err
-		}
-		return &Error{Temporary: true, reason: c.redact(err.Error())}
+	failure := c.service.send(ctx, c.target, m)
+	if failure == nil {
+		return nil
 	}
-	defer reply.RawBody().Close()
-	if status := reply.StatusCode(); status/100 != 2 {
-		return &Error{Temporary: status == http.StatusTooManyRequests || status >= 500, reason: fmt.Sprintf("HTTP %d", status)}
+	for _, secret := range c.secrets {
+		failure.reason = strings.ReplaceAll(failure.reason, secret, "***")
 	}
-	body, _ := io.ReadAll(io.LimitReader(reply.RawBody(), maxReplyBytes)) // a cut reply fails the judge
-	if failure := c.service.judge(body); failure != nil {
-		failure.reason = c.redact(failure.reason)
-		return failure
-	}
-	return nil
+	failure.reason = oneLine(failure.reason, 300)
+	return failure
 }
 
-// redact removes the parts of the URL that a service might echo back.
-func (c *Channel) redact(text string) string {
-	const shortestSecret = 8
-	parts := append(strings.Split(c.url.Path, "/"), c.config.Secret)
-	for _, values := range c.url.Query() {
+// secretsOf returns the parts of an address that a service might echo back.
+func secretsOf(u *url.URL, secret string) []string {
+	const shortest = 8
+	password, _ := u.User.Password()
+	parts := append(strings.FieldsFunc(u.Path, func(r rune) bool { return strings.ContainsRune("/.:", r) }), secret, password)
+	for _, values := range u.Query() {
 		parts = append(parts, values...)
 	}
-	for _, part := range parts {
-		if len(part) >= shortestSecret {
-			text = strings.ReplaceAll(text, part, "***")
-		}
-	}
-	return text
+	return slices.DeleteFunc(parts, func(part string) bool { return len(part) < shortest })
 }

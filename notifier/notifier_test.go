@@ -19,9 +19,10 @@ const (
 
 // exchange is a transport that records one request and answers it. Status 0 is a network failure.
 type exchange struct {
-	status      int
-	reply       string
-	query, body string
+	status           int
+	reply            string
+	url, query, body string
+	header           http.Header
 }
 
 func (e *exchange) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -29,9 +30,10 @@ func (e *exchange) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err != nil || e.status == 0 {
 		return nil, errors.New("connection reset")
 	}
+	e.url, e.header = r.URL.String(), r.Header
 	e.query, e.body = r.URL.RawQuery, strings.TrimSpace(string(body))
 	return &http.Response{
-		StatusCode: e.status, Header: http.Header{"Location": {"/elsewhere"}},
+		StatusCode: e.status, Header: http.Header{"Location": {"/elsewhere"}, "Retry-After": {"7"}},
 		Body: io.NopCloser(strings.NewReader(e.reply)), Request: r,
 	}, nil
 }
@@ -118,7 +120,11 @@ func TestLongTextKeepsBothEnds(t *testing.T) {
 func TestBadConfigurations(t *testing.T) {
 	for _, config := range []Config{
 		{URL: "open.feishu.cn/the-hidden-key"}, {URL: "https://a b/the-hidden-key"},
-		{URL: genericURL, Kind: "pigeon"}, {URL: wecomURL, Secret: "s"},
+		{URL: genericURL, Kind: "pigeon"}, {URL: wecomURL, Secret: "s"}, {URL: wecomURL, To: "me"},
+		{URL: genericURL, Secret: "SEChidden"}, {URL: genericURL, Kind: "email"}, {URL: genericURL, Kind: "command"}, {URL: genericURL, Command: []string{"x"}},
+		{URL: "https://hooks.slack.com/triggers/the-hidden-key"}, {URL: "https://api.telegram.org/bot1:the-hidden-key"}, {URL: "https://www.pushplus.plus/send"},
+		{URL: "https://api.day.app/"}, {URL: "https://ntfy.sh/a.hidden"}, {URL: "http://127.0.0.1/send_group_msg"}, {URL: autodlURL},
+		{URL: "smtps://me:the-hidden-key@example.test"}, {URL: "smtps://me@example.test:the-hidden-key@example.test", To: "a\r\nBcc: b"},
 	} {
 		if _, err := New(config); err == nil || strings.Contains(err.Error(), "hidden") {
 			t.Errorf("%+v: got %v", config, err)

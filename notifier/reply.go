@@ -6,30 +6,52 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"slices"
+	"time"
 )
 
-// verdict judges a reply whose code is 0 on success. A missing code is a failure,
-// so that a proxy's page or {} does not pass for one.
-func verdict(code json.Number, text string, temporary ...json.Number) *Error {
+const foreignReply = "the reply is not this service's: check the url and any proxy"
+
+// passing are a service's codes after which another try can help, each with the pause that it calls for.
+type passing map[json.Number]time.Duration
+
+// verdict judges a reply by its code. A missing code is a failure, so that a proxy's page or {} does not pass for a success.
+func verdict(code, success json.Number, text string, retry passing) *Error {
 	switch code {
-	case "0":
+	case success:
 		return nil
 	case "":
-		return &Error{reason: "the reply is not this service's: check the url and any proxy"}
+		return &Error{reason: foreignReply}
 	}
-	return &Error{Temporary: slices.Contains(temporary, code), reason: fmt.Sprintf("refused with code %s: %s", code, text)}
+	pause, temporary := retry[code]
+	return &Error{Temporary: temporary, Pause: pause, reason: fmt.Sprintf("refused with code %s: %s", code, text)}
+}
+
+// decode leaves missing what a reply lacks.
+func decode[Reply any](body []byte) (reply Reply) {
+	_ = json.Unmarshal(body, &reply)
+	return reply
 }
 
 // judgeErrcode judges the reply that DingTalk and WeCom share. The code may be a number or a string.
-func judgeErrcode(temporary ...json.Number) func([]byte) *Error {
+func judgeErrcode(retry passing) func([]byte) *Error {
 	return func(body []byte) *Error {
-		var reply struct {
+		reply := decode[struct {
 			Code json.Number `json:"errcode"`
 			Text string      `json:"errmsg"`
-		}
-		_ = json.Unmarshal(body, &reply) // leaves the code missing
-		return verdict(reply.Code, reply.Text, temporary...)
+		}](body)
+		return verdict(reply.Code, "0", reply.Text, retry)
+	}
+}
+
+// judgeCode judges a reply with a `code`, and its words in `msg` or `message`.
+func judgeCode(success json.Number, retry passing) func([]byte) *Error {
+	return func(body []byte) *Error {
+		reply := decode[struct {
+			Code    json.Number `json:"code"`
+			Msg     string      `json:"msg"`
+			Message string      `json:"message"`
+		}](body)
+		return verdict(reply.Code, success, reply.Msg+reply.Message, retry)
 	}
 }
 

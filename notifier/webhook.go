@@ -1,24 +1,47 @@
 package notifier
 
 import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"encoding/json"
+	"errors"
+	"net/url"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-resty/resty/v2"
 )
 
-// webhook posts plain JSON to any address; every 2xx reply is a success.
+// webhook posts plain JSON to any address; every 2xx reply is a success. With a secret it follows Standard Webhooks.
 var webhook = service{
-	kind: "webhook",
+	kind: "webhook", at: func(*url.URL) bool { return true }, takesSecret: true,
 
-	encode: func(request *resty.Request, m Message, _ string, _ time.Time) {
-		request.SetBody(struct {
-			ID       string          `json:"id,omitempty"`
-			Text     string          `json:"text"`
-			Priority Priority        `json:"priority"`
-			Event    json.RawMessage `json:"event,omitempty"`
-		}{m.ID, m.Text, m.Priority, m.Event})
+	aim: func(t *target) error {
+		encoded, marked := strings.CutPrefix(t.Secret, "whsec_")
+		key, err := base64.StdEncoding.DecodeString(encoded)
+		if t.key = string(key); t.Secret != "" && (!marked || err != nil || len(key) < 24 || len(key) > 64) {
+			return errors.New("a webhook's secret is whsec_ and 24 to 64 bytes in base64; for a chat service's robot, set kind")
+		}
+		return nil
 	},
 
-	judge: func([]byte) *Error { return nil },
+	send: func(ctx context.Context, t target, m Message) *Error {
+		body, err := json.Marshal(m)
+		if err != nil {
+			return &Error{reason: err.Error()}
+		}
+		return posting(func(request *resty.Request, t target, m Message) {
+			if request.SetBody(body); t.key != "" {
+				request.SetHeaders(signedHeaders(t.key, cmp.Or(m.ID, rand.Text()), t.Now(), body))
+			}
+		}, func([]byte) *Error { return nil })(ctx, t, m)
+	},
+}
+
+func signedHeaders(key, id string, now time.Time, body []byte) map[string]string {
+	timestamp := strconv.FormatInt(now.Unix(), 10)
+	return map[string]string{"webhook-id": id, "webhook-timestamp": timestamp, "webhook-signature": "v1," + sign(key, id+"."+timestamp+"."+string(body))}
 }

@@ -7,11 +7,10 @@ import (
 )
 
 var wecom = service{
-	kind:  "wecom",
-	hosts: []string{"qyapi.weixin.qq.com"},
-	path:  "/cgi-bin/webhook/send",
+	kind: "wecom", at: hostsAt("/cgi-bin/webhook/send", "qyapi.weixin.qq.com"),
+	quotas: []Quota{{20, time.Minute}},
 
-	encode: func(request *resty.Request, m Message, _ string, _ time.Time) {
+	send: posting(func(request *resty.Request, _ target, m Message) {
 		var body struct {
 			Type string `json:"msgtype"`
 			Text struct {
@@ -20,7 +19,5 @@ var wecom = service{
 		}
 		body.Type, body.Text.Content = "text", disarm(m.Text)
 		request.SetBody(body)
-	},
-
-	judge: judgeErrcode("45009"),
+	}, judgeErrcode(passing{"45009": time.Minute})),
 }

@@ -5,15 +5,13 @@ package chat
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"hash/crc32"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/cenkalti/backoff/v4"
 
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -24,6 +22,15 @@ import (
 type Channel struct {
 	Name string `json:"name"`
 	notifier.Config
+	// Events are the types of event to tell; empty means all.
+	Events []string `json:"events,omitempty"`
+	// PerDay replaces the service's daily quota, unless it is 0.
+	PerDay int `json:"per_day,omitempty"`
+}
+
+// Portable returns the channels that another machine can use: a command is this computer's.
+func Portable(channels []Channel) []Channel {
+	return slices.DeleteFunc(slices.Clone(channels), func(c Channel) bool { return len(c.Command) > 0 })
 }
 
 // Options are the same for all channels of a sender.
@@ -33,60 +40,42 @@ type Options struct {
 	Lang      msg.Lang
 	Transport http.RoundTripper
 	Now       func() time.Time
-	// Failed is told of each message that was given up.
+	// Outbox is the folder in which messages wait. Without it they wait in memory.
+	Outbox string
+	// Failed is told of messages that were given up, or are long overdue.
 	Failed func(*msg.Message)
 }
 
 // Prefix starts every message, so that it can be a robot's keyword.
 const Prefix = "[snipe]"
 
-const (
-	queueLength = 32
-	retries     = 4
-)
+// Events are the types of the events that can be told.
+var Events = []string{"acquired", "billing", "error", "finished", "gave_up", "lost", "notice", "warning", "woke"}
 
-// Sender has a queue for each channel, so that a dead one holds up no other.
+// Sender has a lane for each channel, so that a dead one holds up no other.
 type Sender struct {
 	options Options
-	queues  []chan notifier.Message
+	lanes   []*lane
 	workers sync.WaitGroup
 	abandon context.CancelFunc
 }
 
-// Open starts a sender, which must be closed.
+// Open starts a sender, which must be closed. It also delivers what others have left in the outbox for these channels.
 func Open(channels []Channel, options Options) *Sender {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Sender{options: options, abandon: cancel}
 	for _, channel := range channels {
-		channel.Transport, channel.Now = options.Transport, options.Now
-		queue := make(chan notifier.Message, queueLength)
-		s.queues = append(s.queues, queue)
-		s.workers.Go(func() {
-			for message := range queue {
-				if err := deliver(ctx, channel.Config, message); err != nil {
-					options.Failed(msg.NotifyFailed.With("channel", channel.Name, "detail", err))
-				}
-			}
-		})
+		channel.Transport, channel.Config.Now = options.Transport, options.Now
+		opened, err := notifier.New(channel.Config)
+		if err != nil {
+			options.Failed(msg.NotifyFailed.With("channel", channel.Name, "detail", err))
+			continue
+		}
+		l := &lane{to: channel, Options: &s.options, channel: opened, outbox: openOutbox(options.Outbox, channel.Config), wake: make(chan struct{}, 1), closing: make(chan time.Time, 1)}
+		s.lanes = append(s.lanes, l)
+		s.workers.Go(func() { l.run(ctx) })
 	}
 	return s
-}
-
-func deliver(ctx context.Context, config notifier.Config, message notifier.Message) error {
-	channel, err := notifier.New(config)
-	if err != nil {
-		return err
-	}
-	policy := backoff.NewExponentialBackOff(backoff.WithInitialInterval(time.Second), backoff.WithMultiplier(3), backoff.WithRandomizationFactor(0))
-	// The last try's own error says more than the context's.
-	_ = backoff.Retry(func() error {
-		err = channel.Send(ctx, message)
-		if failure, ok := errors.AsType[*notifier.Error](err); ok && !failure.Temporary {
-			return backoff.Permanent(err)
-		}
-		return err
-	}, backoff.WithContext(backoff.WithMaxRetries(policy, retries), ctx))
-	return err
 }
 
 // Tell queues a message about e, followed by the notes that are not nil, if e is worth one.
@@ -107,13 +96,12 @@ func (s *Sender) Tell(e event.Event, notes ...*msg.Message) {
 	}
 	encoded, _ := json.Marshal(e) // without it the text still goes
 	message := notifier.Message{
-		ID:   fmt.Sprintf("%s-%s-%d", e.Run, e.Body.Type(), e.Time.UnixNano()),
+		ID:   fmt.Sprintf("%s-%s-%d-%08x", e.Run, e.Body.Type(), e.Time.UnixNano(), crc32.ChecksumIEEE(encoded)),
 		Text: strings.Join(lines, "\n"), Priority: priority, Event: encoded,
 	}
-	for _, queue := range s.queues {
-		select {
-		case queue <- message:
-		default: // the channel is long dead, and has been reported
+	for _, l := range s.lanes {
+		if len(l.to.Events) == 0 || slices.Contains(l.to.Events, e.Body.Type()) {
+			l.add(message)
 		}
 	}
 }
@@ -142,8 +130,8 @@ func priorityOf(body event.Body) (priority notifier.Priority, worth bool) {
 
 // Close gives the queued messages that long to leave.
 func (s *Sender) Close(patience time.Duration) {
-	for _, queue := range s.queues {
-		close(queue)
+	for _, l := range s.lanes {
+		l.closing <- time.Now().Add(patience)
 	}
 	defer s.abandon()
 	defer time.AfterFunc(patience, s.abandon).Stop()

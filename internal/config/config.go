@@ -16,13 +16,11 @@ import (
 	"github.com/goccy/go-yaml/ast"
 
 	"github.com/gpu-snipe/snipe/bidding"
-	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/suggest"
 	"github.com/gpu-snipe/snipe/internal/units"
 	"github.com/gpu-snipe/snipe/internal/yamlfile"
-	"github.com/gpu-snipe/snipe/notifier"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -88,13 +86,6 @@ func (r *rate) UnmarshalYAML(node ast.Node) error {
 
 // Local is the account, and the provider, that is this computer. It always exists.
 const Local = "local"
-
-type channel struct {
-	URL     string `yaml:"url"`
-	Kind    string `yaml:"kind"`
-	Secret  string `yaml:"secret"`
-	Keyword string `yaml:"keyword"`
-}
 
 type file struct {
 	Version   int                `yaml:"version"`
@@ -180,34 +171,6 @@ func (c *Config) Account(name string) (Account, error) {
 
 // ProviderOf returns an account's provider, without needing its variables.
 func (c *Config) ProviderOf(name string) string { return c.file.Accounts[name].Provider }
-
-// Channels resolves names and URLs. None at all means every configured channel.
-func (c *Config) Channels(refs []string) ([]chat.Channel, error) {
-	if len(refs) == 0 {
-		refs = slices.Sorted(maps.Keys(c.file.Notify))
-	}
-	var channels []chat.Channel
-	for _, ref := range refs {
-		name, entry := "--notify", channel{URL: ref}
-		var err error
-		// Whatever looks like an address is never echoed as an unknown name: it is a secret.
-		if !strings.ContainsAny(ref, "/?$") {
-			name = ref
-			if entry, err = find(c, "notify", c.file.Notify, ref); err != nil {
-				return nil, err
-			}
-		}
-		if err := c.expand("notify."+name, &entry.URL, &entry.Secret); err != nil {
-			return nil, err
-		}
-		config := notifier.Config{URL: entry.URL, Kind: entry.Kind, Secret: entry.Secret, Keyword: entry.Keyword}
-		if _, err := notifier.New(config); err != nil {
-			return nil, msg.BadChannel.With("channel", name, "detail", err)
-		}
-		channels = append(channels, chat.Channel{Name: name, Config: config})
-	}
-	return channels, nil
-}
 
 func find[T any](c *Config, section string, entries map[string]T, name string) (T, error) {
 	entry, ok := entries[name]

@@ -126,8 +126,13 @@ var (
 	OwnTimerSet  = text("own_timer_set",
 		"Your own timer will stop instance {instance} at {time}, whatever the job is doing",
 		"你设置的定时关机将在 {time} 关闭实例 {instance}，不论任务是否完成")
-	ConnectionLost   = text("connection_lost", "No connection to the machine ({detail}); trying again", "与机器的连接中断（{detail}），正在重试")
-	NotifyFailed     = failure("notify_failed", "Channel {channel} did not get a message: {detail}", "消息没能发到渠道 {channel}：{detail}")
+	ConnectionLost = text("connection_lost", "No connection to the machine ({detail}); trying again", "与机器的连接中断（{detail}），正在重试")
+	NotifyFailed   = failure("notify_failed", "Channel {channel} did not get a message: {detail}", "消息没能发到渠道 {channel}：{detail}")
+	NotifyWaiting  = text("notify_waiting",
+		"{count} message(s) for channel {channel} wait in the outbox. The next run that uses the channel sends them.",
+		"有 {count} 条发往渠道 {channel} 的消息留在发件箱，下次使用该渠道的运行会把它们发出。")
+	NotifyDropped    = failure("notify_dropped", "{count} message(s) never reached channel {channel}. Try `snipe notify test`.", "有 {count} 条消息未能送达渠道 {channel}。可用 `snipe notify test` 检查。")
+	WrittenAt        = text("written_at", "(written {time})", "（写于 {time}）")
 	CheckpointFailed = text("checkpoint_failed",
 		"A checkpoint could not be uploaded, and will be tried again: {detail}",
 		"检查点上传失败，稍后会重试：{detail}")

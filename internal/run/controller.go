@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -140,6 +141,7 @@ func (c *controller) openChat() (err error) {
 	c.channels, err = c.config.Channels(c.Job.Notify)
 	c.chat = chat.Open(c.channels, chat.Options{
 		Label: c.Name, Lang: c.env.Lang, Transport: c.env.Transport, Now: c.env.Now, Failed: c.alarm,
+		Outbox: filepath.Join(c.env.Ledger.Home(), "outbox"),
 	})
 	return err
 }

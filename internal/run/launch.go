@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -63,7 +64,7 @@ func (c *controller) baseSpec(attempt int) (spec agent.Spec, err error) {
 	spec = agent.Spec{
 		Origin: c.origin(attempt), Command: j.Command, Script: j.Script, Setup: j.Setup, Env: j.Env, DoneFile: j.DoneFile,
 		Checkpoint: j.Checkpoint, Output: j.Output, StoreName: j.Store, Every: j.Every, Resume: c.Resume,
-		Channels: c.channels, Lang: c.env.Lang, Hold: j.Hold,
+		Channels: chat.Portable(c.channels), Lang: c.env.Lang, Hold: j.Hold,
 		Generations: j.Keep, ResumeCommand: j.ResumeCommand, Restarts: j.Restarts,
 	}
 	spec.Resume.Again, spec.Resume.Saved = lastWorked(c.State) != nil, c.hasSaved()

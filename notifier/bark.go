@@ -1,0 +1,34 @@
+package notifier
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/go-resty/resty/v2"
+)
+
+var bark = service{
+	kind: "bark", at: hostsAt("/", "api.day.app"),
+
+	aim: func(t *target) error {
+		t.key, _, _ = strings.Cut(strings.TrimPrefix(t.url.Path, "/"), "/")
+		if t.url.Path, t.url.RawQuery = "/push", ""; t.key == "" {
+			return errors.New("a Bark url ends with the device's key: copy it from the app")
+		}
+		return nil
+	},
+
+	send: posting(func(request *resty.Request, t target, m Message) {
+		body := struct {
+			Key   string `json:"device_key"`
+			Title string `json:"title"`
+			Body  string `json:"body"`
+			Group string `json:"group"`
+			Level string `json:"level,omitempty"`
+		}{Key: t.key, Title: title(m.Text, 60), Body: fitEncoded(m.Text, 3000), Group: "snipe"} // Apple takes 4,096 bytes in all
+		if m.Priority == High {
+			body.Level = "timeSensitive"
+		}
+		request.SetBody(body)
+	}, judgeCode("200", passing{"500": 0})),
+}

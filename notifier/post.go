@@ -1,0 +1,66 @@
+package notifier
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/go-resty/resty/v2"
+)
+
+const maxReplyBytes = 64 << 10
+
+// posting returns the send function of a service that takes JSON over HTTP. encode fills in the request for one try.
+// judge reads the reply's body, whatever its status: for most services a 2xx is not yet a success.
+func posting(encode func(*resty.Request, target, Message), judge func(body []byte) *Error) func(context.Context, target, Message) *Error {
+	return func(ctx context.Context, t target, m Message) *Error {
+		request := resty.NewWithClient(&http.Client{
+			Transport:     t.Transport,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		}).SetDoNotParseResponse(true).R().SetContext(ctx).SetHeader("Content-Type", "application/json").SetHeader("User-Agent", "snipe")
+		encode(request, t, m)
+		reply, err := request.Post(t.url.String())
+		if withURL, ok := errors.AsType[*url.Error](err); ok {
+			err = withURL.Err
+		}
+		if err != nil {
+			return &Error{Temporary: true, reason: err.Error()}
+		}
+		defer reply.RawBody().Close()
+		body, _ := io.ReadAll(io.LimitReader(reply.RawBody(), maxReplyBytes)) // a cut reply fails the judge
+		if reply.IsSuccess() {
+			return judge(body)
+		}
+		return refusal(reply.RawResponse, judge(body))
+	}
+}
+
+// refusal joins a failing status with what the body said, which may be nil.
+func refusal(reply *http.Response, said *Error) *Error {
+	failure := &Error{reason: fmt.Sprint("HTTP ", reply.StatusCode)}
+	if said != nil && said.reason != foreignReply {
+		failure = said
+		failure.reason = fmt.Sprintf("HTTP %d, %s", reply.StatusCode, said.reason)
+	}
+	switch status := reply.StatusCode; {
+	case status == http.StatusTooManyRequests, status >= 500:
+		seconds, _ := strconv.ParseFloat(reply.Header.Get("Retry-After"), 64) // it may be missing
+		failure.Temporary, failure.Pause = true, cmp.Or(failure.Pause, pauseOf(seconds))
+	case status == http.StatusGone:
+		failure.Pause = day
+	}
+	return failure
+}
+
+func pauseOf(seconds float64) time.Duration {
+	if seconds > 0 {
+		return time.Duration(min(seconds, day.Seconds()) * float64(time.Second))
+	}
+	return 0
+}
