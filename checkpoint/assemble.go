@@ -23,16 +23,7 @@ func (s *snapshot) assemble() (entries []entry, left []LeftOut) {
 			entries, standsIn[unit] = append(entries, s.previous[i]), true
 		}
 	}
-	unreplaced := false // something vital is missing altogether
-	for unit, why := range s.flaws {
-		out := s.describe(unit, why)
-		left, unreplaced = append(left, out), unreplaced || out.Vital && !standsIn[unit] && !s.abandoned(unit)
-	}
-	for _, name := range s.temporary {
-		left = append(left, LeftOut{Path: name, Why: "it is a temporary file"})
-	}
-	slices.SortFunc(left, func(a, b LeftOut) int { return cmp.Compare(a.Path, b.Path) })
-
+	left, unreplaced := s.leftOut(standsIn)
 	unfinished := !s.source.AsIs && (s.moment == DuringJob || s.moment == AfterFailure)
 	if unreplaced || unfinished && !s.hasModel(entries) {
 		entries = append(entries, s.rotatedOut(entries)...)
@@ -45,6 +36,19 @@ func (s *snapshot) assemble() (entries []entry, left []LeftOut) {
 		return s.previous, left
 	}
 	return entries, left
+}
+
+// leftOut also reports whether something vital is missing altogether.
+func (s *snapshot) leftOut(standsIn map[flawed]bool) (left []LeftOut, unreplaced bool) {
+	for unit, why := range s.flaws {
+		out := s.describe(unit, why)
+		left, unreplaced = append(left, out), unreplaced || out.Vital && !standsIn[unit] && !s.abandoned(unit)
+	}
+	for _, name := range s.temporary {
+		left = append(left, LeftOut{Path: name, Why: "it is a temporary file"})
+	}
+	slices.SortFunc(left, func(a, b LeftOut) int { return cmp.Compare(a.Path, b.Path) })
+	return left, unreplaced
 }
 
 // abandoned reports whether a file has been as it is for so long that nobody will finish it.

@@ -65,7 +65,7 @@ func Open(channels []Channel, options Options) *Sender {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Sender{options: options, abandon: cancel}
 	for _, channel := range channels {
-		channel.Transport, channel.Config.Now = options.Transport, options.Now
+		channel.Transport, channel.Now = options.Transport, options.Now
 		opened, err := notifier.New(channel.Config)
 		if err != nil {
 			options.Failed(msg.NotifyFailed.With("channel", channel.Name, "detail", err))

@@ -90,7 +90,7 @@ func reported(w *world, id string) bool {
 func toldOfTimer(w *world, id string) bool {
 	return slices.ContainsFunc(w.seen("error"), func(e event.Event) bool {
 		failure, _ := e.Body.(*event.Error)
-		return msg.TimerNotCleared.Is(failure.Message) && strings.Contains(failure.Message.In(msg.English), id)
+		return msg.TimerNotCleared.Is(failure.Message) && strings.Contains(failure.In(msg.English), id)
 	})
 }
 
