@@ -44,11 +44,3 @@ var ntfy = service{
 		return verdict(reply.Code, "ok", reply.Error, passing{"42901": 5 * time.Second, "42908": day})
 	}),
 }
-
-// withBearer sets the header itself: resty would warn on the terminal about a token over plain HTTP.
-func withBearer(request *resty.Request, token string) *resty.Request {
-	if token != "" {
-		request.SetHeader("Authorization", "Bearer "+token)
-	}
-	return request
-}

@@ -64,3 +64,11 @@ func pauseOf(seconds float64) time.Duration {
 	}
 	return 0
 }
+
+// withBearer sets the header itself: resty would warn on the terminal about a token over plain HTTP.
+func withBearer(request *resty.Request, token string) *resty.Request {
+	if token != "" {
+		request.SetHeader("Authorization", "Bearer "+token)
+	}
+	return request
+}

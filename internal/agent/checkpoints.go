@@ -79,12 +79,17 @@ func (a *agent) prepareCheckpoints(ctx context.Context) (resumeFrom string, err 
 
 func (a *agent) proveStore(ctx context.Context) error {
 	// Made on the machine's own disk, the folder would pass for one that outlives it.
-	if shared := a.spec.SharedDir; shared != "" && strings.HasPrefix(path.Clean(a.storeDir())+"/", shared+"/") {
-		if _, err := os.Stat(shared); err != nil {
+	if OnSharedDisk(a.storeDir(), a.spec.SharedDir) {
+		if _, err := os.Stat(a.spec.SharedDir); err != nil {
 			return fmt.Errorf("the shared disk is not mounted: %w", err)
 		}
 	}
 	return checkpoint.Probe(ctx, a.store)
+}
+
+// OnSharedDisk reports whether dir is in a market's shared folder, which is empty if it has none.
+func OnSharedDisk(dir, shared string) bool {
+	return shared != "" && strings.HasPrefix(path.Clean(dir)+"/", shared+"/")
 }
 
 func (a *agent) storeDir() string {

@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/account"
+	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -101,8 +100,7 @@ func outlivesMachine(store *checkpoint.StoreConfig, m *market) bool {
 	if store == nil {
 		return false
 	}
-	shared := m.traits().SharedDir
-	return store.Dir() == "" || shared != "" && strings.HasPrefix(path.Clean(store.Dir())+"/", shared+"/")
+	return store.Dir() == "" || agent.OnSharedDisk(store.Dir(), m.traits().SharedDir)
 }
 
 func (c *controller) checkUploads() error {
