@@ -83,7 +83,7 @@ func TestAPendingJobIsCancelledWhenTheMarketWins(t *testing.T) {
 
 func TestAJobThatIsKilledAgainAndAgainIsGivenUp(t *testing.T) {
 	u, _ := jsubUser(t)
-	u.snipe(125, "--on", "hpc", "--settle", "0", "--", "kill $PPID; sleep 600").says("job 41", "job 42", "job 43 makes 3 in a row")
+	u.snipe(125, "--on", "hpc", "--settle", "0", "--", "kill $PPID; exec sleep 600").says("job 41", "job 42", "job 43 makes 3 in a row")
 }
 
 func TestAWaitForIdleCardsOutlastsTheTimeLimit(t *testing.T) {
