@@ -58,6 +58,7 @@ CREATE INDEX events_by_run ON events (run, type);
 CREATE TABLE sends (account TEXT NOT NULL, at_ms INTEGER NOT NULL);
 CREATE TABLE waiters (account TEXT NOT NULL, rank INTEGER NOT NULL, until_ms INTEGER NOT NULL, PRIMARY KEY (account, rank));
 CREATE TABLE host_keys (account TEXT NOT NULL, instance TEXT NOT NULL, key TEXT NOT NULL, PRIMARY KEY (account, instance));
+CREATE TABLE marks (key TEXT PRIMARY KEY, at_ms INTEGER NOT NULL);
 CREATE TABLE cache (key TEXT PRIMARY KEY, at_ms INTEGER NOT NULL, value BLOB NOT NULL);
 `}
 
