@@ -26,39 +26,6 @@ import (
 
 const format = 1
 
-// Account is one login at one provider.
-type Account struct {
-	Provider string `yaml:"provider"`
-	Token    string `yaml:"token"`
-	BaseURL  string `yaml:"base_url"`
-	// Rate is the most requests in any 60 seconds; 0 is the default.
-	Rate   int    `yaml:"rate"`
-	SSHKey string `yaml:"ssh_key"`
-	// Image is what to rent there unless --image says otherwise: markets name their images differently.
-	Image string `yaml:"image"`
-	// ShutdownCommand replaces the provider's way of ending the bill from inside a machine.
-	ShutdownCommand string `yaml:"shutdown_command"`
-
-	// Hosts are shared servers. Host is a cluster's login node; without one it is this computer.
-	Hosts    []string `yaml:"hosts"`
-	Host     string   `yaml:"host"`
-	Password string   `yaml:"password"`
-	// Dir is where jobs go there; by default the home folder.
-	Dir string `yaml:"dir"`
-
-	// Queue and Partition are two names for one thing.
-	Queue      string   `yaml:"queue"`
-	Partition  string   `yaml:"partition"`
-	CPUs       int      `yaml:"cpus"`
-	Time       Duration `yaml:"time"`
-	Directives []string `yaml:"directives"`
-	// Profile is a script that puts the scheduler's commands on the PATH.
-	Profile string `yaml:"profile"`
-	// RequestGPUs is false at a site whose scheduler does not hand cards out.
-	RequestGPUs *bool    `yaml:"request_gpus"`
-	Poll        Duration `yaml:"poll"`
-}
-
 // Duration is a length of time in the file.
 type Duration time.Duration
 

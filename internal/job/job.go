@@ -96,6 +96,8 @@ type Job struct {
 	DoneFile   string `json:"done_file,omitempty"`
 	// Fetches is set for `snipe fetch`, to the run whose disk Output is brought home from.
 	Fetches string `json:"fetches,omitempty"`
+	// Renews is set for a run that only boots its instance without a GPU and stops it again, so that the market keeps its disk.
+	Renews bool `json:"renews,omitempty"`
 	// Cwd is where the job was asked for, which is where it runs on this computer.
 	Cwd string `json:"cwd,omitempty"`
 

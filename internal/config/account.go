@@ -1,0 +1,78 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/goccy/go-yaml/ast"
+)
+
+// Account is one login at one provider.
+type Account struct {
+	Provider string `yaml:"provider"`
+	Token    string `yaml:"token"`
+	BaseURL  string `yaml:"base_url"`
+	// Rate is the most requests in any 60 seconds; 0 is the default.
+	Rate   int    `yaml:"rate"`
+	SSHKey string `yaml:"ssh_key"`
+	// Image is what to rent there unless --image says otherwise: markets name their images differently.
+	Image string `yaml:"image"`
+	// ShutdownCommand replaces the provider's way of ending the bill from inside a machine.
+	ShutdownCommand string `yaml:"shutdown_command"`
+	// KeepAlive names the stopped instances that the daemon boots for a moment before the market would wipe them.
+	KeepAlive Selection `yaml:"keep_alive"`
+
+	// Hosts are shared servers. Host is a cluster's login node; without one it is this computer.
+	Hosts    []string `yaml:"hosts"`
+	Host     string   `yaml:"host"`
+	Password string   `yaml:"password"`
+	// Dir is where jobs go there; by default the home folder.
+	Dir string `yaml:"dir"`
+	// Monitor says whether the daemon samples the servers. By default it does, except for the account [Local].
+	Monitor *bool `yaml:"monitor"`
+	// WhenIdle is a shell line that the daemon runs on a server once that has been idle for IdleFor.
+	WhenIdle string   `yaml:"when_idle"`
+	IdleFor  Duration `yaml:"idle_for"`
+
+	// Queue and Partition are two names for one thing.
+	Queue      string   `yaml:"queue"`
+	Partition  string   `yaml:"partition"`
+	CPUs       int      `yaml:"cpus"`
+	Time       Duration `yaml:"time"`
+	Directives []string `yaml:"directives"`
+	// Profile is a script that puts the scheduler's commands on the PATH.
+	Profile string `yaml:"profile"`
+	// RequestGPUs is false at a site whose scheduler does not hand cards out.
+	RequestGPUs *bool    `yaml:"request_gpus"`
+	Poll        Duration `yaml:"poll"`
+}
+
+// Selection is true for all of an account's instances, or a list of their names and ids.
+type Selection struct {
+	All   bool
+	Names []string
+}
+
+// Has reports whether the instance is selected.
+func (s Selection) Has(id, name string) bool {
+	return s.All || slices.Contains(s.Names, id) || name != "" && slices.Contains(s.Names, name)
+}
+
+// UnmarshalYAML implements [yaml.NodeUnmarshaler].
+func (s *Selection) UnmarshalYAML(node ast.Node) error {
+	malformed := fmt.Errorf("line %d: write true, false or a list of instances, such as [my-instance]", node.GetToken().Position.Line)
+	switch node := node.(type) {
+	case *ast.BoolNode:
+		s.All = node.Value
+	case *ast.SequenceNode:
+		for _, entry := range node.Values {
+			if _, scalar := entry.(ast.ScalarNode); !scalar {
+				return malformed
+			}
+			s.Names = append(s.Names, entry.GetToken().Value)
+		}
+	default:
+		return malformed
+	}
+	return nil
+}
