@@ -1,4 +1,4 @@
-// Package ledger is snipe's memory: runs, intents, claims, attempts and events in SQLite,
+// Package ledger is snipe's memory: runs, intents, claims, attempts, events and the markets' history in SQLite,
 // shared by every snipe process of one user. It holds no secrets.
 package ledger
 
@@ -60,6 +60,21 @@ CREATE TABLE waiters (account TEXT NOT NULL, rank INTEGER NOT NULL, until_ms INT
 CREATE TABLE host_keys (account TEXT NOT NULL, instance TEXT NOT NULL, key TEXT NOT NULL, PRIMARY KEY (account, instance));
 CREATE TABLE marks (key TEXT PRIMARY KEY, at_ms INTEGER NOT NULL);
 CREATE TABLE cache (key TEXT PRIMARY KEY, at_ms INTEGER NOT NULL, value BLOB NOT NULL);
+CREATE TABLE history (
+	account    TEXT NOT NULL,
+	gpu        TEXT NOT NULL,
+	spot       INTEGER NOT NULL,
+	start_s    INTEGER NOT NULL,
+	looks      INTEGER NOT NULL,
+	stocked    INTEGER NOT NULL,
+	idle_sum   INTEGER NOT NULL,
+	priced     INTEGER NOT NULL,
+	price_low  INTEGER NOT NULL,
+	price_high INTEGER NOT NULL,
+	price_sum  INTEGER NOT NULL,
+	currency   TEXT NOT NULL,
+	PRIMARY KEY (account, gpu, spot, start_s)
+) WITHOUT ROWID;
 `}
 
 // Ledger is safe for concurrent use. Its calls are short and local, and take no context:

@@ -1,0 +1,124 @@
+package ledger
+
+import (
+	"database/sql"
+	"time"
+
+	"github.com/gpu-snipe/snipe/bidding"
+)
+
+const (
+	// SlotLength is how finely the markets' history is kept.
+	SlotLength = 10 * time.Minute
+	// HistoryLength is for how long.
+	HistoryLength = 12 * 7 * 24 * time.Hour
+)
+
+// Stock is what one look found of one model. A model that is sold out has no idle cards.
+type Stock struct {
+	GPU  string
+	Idle int
+	// Price is per GPU-hour: the lowest among hosts with idle cards, the lowest listed when there are none, or zero.
+	Price bidding.Money
+}
+
+// Look is one listing of a market.
+type Look struct {
+	Account string
+	At      time.Time
+	Spot    bool
+	Stock   []Stock
+}
+
+// Series names the history of one model on one market.
+type Series struct {
+	Account string `json:"account"`
+	GPU     string `json:"gpu"`
+	Spot    bool   `json:"spot"`
+}
+
+// Slot adds up the looks at a series within one [SlotLength].
+type Slot struct {
+	Start time.Time
+	// Stocked is how many of the Looks found idle cards, and Priced how many found a price.
+	Looks, Stocked, Priced int
+	IdleSum                int
+	// The prices are zero unless Priced is above it.
+	Lowest, Highest, PriceSum bidding.Decimal
+	Currency                  string
+}
+
+// RecordLook adds a look to the history.
+func (l *Ledger) RecordLook(look Look) error { return l.RecordLooks([]Look{look}) }
+
+// RecordLooks adds looks, oldest first, all or none. Once a day it also drops what is older than [HistoryLength].
+func (l *Ledger) RecordLooks(looks []Look) error {
+	if len(looks) == 0 {
+		return nil
+	}
+	err := l.write(func(tx *sql.Tx) error {
+		add, err := tx.Prepare(`INSERT INTO history VALUES (?1, ?2, ?3, ?4, 1, ?5 > 0, ?5, ?6 > 0, ?6, ?6, ?6, ?7)
+			ON CONFLICT DO UPDATE SET looks = looks + 1, stocked = stocked + (?5 > 0), idle_sum = idle_sum + ?5, priced = priced + (?6 > 0),
+				price_low = iif(?6 > 0 AND (priced = 0 OR ?6 < price_low), ?6, price_low), price_high = max(price_high, ?6),
+				price_sum = price_sum + ?6, currency = iif(?6 > 0, ?7, currency)`)
+		if err != nil {
+			return err
+		}
+		defer add.Close()
+		for _, look := range looks {
+			start := look.At.Truncate(SlotLength).Unix()
+			for _, s := range look.Stock {
+				if _, err := add.Exec(look.Account, s.GPU, look.Spot, start, s.Idle, int64(s.Price.Amount), s.Price.Currency); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return l.pruneHistory(looks[len(looks)-1].At)
+}
+
+func (l *Ledger) pruneHistory(now time.Time) error {
+	const mark = "history/pruned"
+	if now.Sub(l.Marked(mark)).Abs() < 24*time.Hour { // it reads the whole table
+		return nil
+	}
+	if _, err := l.db.Exec(`DELETE FROM history WHERE start_s < ?`, now.Add(-HistoryLength).Unix()); err != nil {
+		return err
+	}
+	return l.Mark(mark, now)
+}
+
+// Slots returns a series' slots that start at or after since, oldest first. A slot without looks is left out.
+func (l *Ledger) Slots(series Series, since time.Time) ([]Slot, error) {
+	return query(l, func(rows *sql.Rows, s *Slot) error { return scanSlot(rows, s) },
+		`SELECT `+slotColumns+` FROM history WHERE account = ? AND gpu = ? AND spot = ? AND start_s >= ? ORDER BY start_s`,
+		series.Account, series.GPU, series.Spot, since.Unix())
+}
+
+// LatestSlot is the last that was seen of a series.
+type LatestSlot struct {
+	Series
+	Slot
+}
+
+// LatestSlots lists every series, by account and model.
+func (l *Ledger) LatestSlots() ([]LatestSlot, error) {
+	return query(l, func(rows *sql.Rows, s *LatestSlot) error {
+		return scanSlot(rows, &s.Slot, &s.Account, &s.GPU, &s.Spot)
+	}, `SELECT `+slotColumns+`, account, gpu, spot
+		FROM (SELECT account, gpu, spot, max(start_s) AS start_s FROM history GROUP BY account, gpu, spot)
+		JOIN history USING (account, gpu, spot, start_s) ORDER BY account, gpu, spot`)
+}
+
+const slotColumns = `start_s, looks, stocked, idle_sum, priced, price_low, price_high, price_sum, currency`
+
+func scanSlot(rows *sql.Rows, s *Slot, more ...any) error {
+	var start int64
+	err := rows.Scan(append([]any{&start, &s.Looks, &s.Stocked, &s.IdleSum, &s.Priced, &s.Lowest, &s.Highest, &s.PriceSum, &s.Currency}, more...)...)
+	s.Start = time.Unix(start, 0).UTC()
+	return err
+}
