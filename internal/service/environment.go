@@ -1,0 +1,62 @@
+// Package service has systemd, launchd or Windows run the daemon, with the variables of the shell that installed it.
+package service
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+const (
+	name = "snipe"
+	// environmentVariable names the file of variables, in a process that the service started.
+	environmentVariable = "SNIPE_SERVICE_FILE"
+	environmentFormat   = 1
+)
+
+// environment is the private file of variables.
+type environment struct {
+	Version int               `json:"version"`
+	Values  map[string]string `json:"values"`
+	// Extra are the names that were asked for with --env, which the next installation keeps too.
+	Extra []string `json:"extra,omitempty"`
+}
+
+func readEnvironment(path string) (environment, error) {
+	var saved environment
+	data, err := os.ReadFile(path)
+	if err == nil && json.Unmarshal(data, &saved) != nil {
+		err = errors.New("it is damaged") // the parser's own words could quote a secret
+	} else if err == nil && saved.Version != environmentFormat {
+		err = errors.New("another version of snipe wrote it")
+	}
+	if err != nil {
+		return environment{}, msg.ServiceFileUnusable.With("file", path, "detail", err)
+	}
+	return saved, nil
+}
+
+// restoreEnvironment does nothing for a daemon that was started by hand, which has its own shell's variables.
+func restoreEnvironment() error {
+	path := os.Getenv(environmentVariable)
+	if path == "" {
+		return nil
+	}
+	saved, err := readEnvironment(path)
+	if err != nil {
+		return err
+	}
+	// An agent's socket often goes with the login that it came from, and some managers bring their own.
+	const agent = "SSH_AUTH_SOCK"
+	if _, err := os.Stat(saved.Values[agent]); err != nil && os.Getenv(agent) != "" {
+		delete(saved.Values, agent)
+	}
+	for name, value := range saved.Values {
+		if err := os.Setenv(name, value); err != nil {
+			return msg.ServiceFileUnusable.With("file", path, "detail", err)
+		}
+	}
+	return os.Unsetenv(environmentVariable)
+}
