@@ -111,12 +111,12 @@ func runJob(ctx context.Context, job Job, front *Foreground) (int, error) {
 	cmd.Env = append(os.Environ(), tree.Tag, "SNIPE_SCRIPT="+job.script())
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = job.Log, job.Log, proc.NewSession()
 	cmd.ExtraFiles = []*os.File{8 - 3: setupDoneW, 9 - 3: proceedR}
+	var streams tees
 	if front != nil {
-		drain, err := front.attach(cmd, job.Log)
-		if err != nil {
+		if streams, err = front.attach(cmd, job.Log); err != nil {
 			return 0, errors.Join(err, setupDoneW.Close(), proceedR.Close())
 		}
-		defer drain()
+		defer streams.close()
 	}
 	if err := errors.Join(cmd.Start(), setupDoneW.Close(), proceedR.Close()); err != nil {
 		return 0, err
@@ -140,6 +140,9 @@ func runJob(ctx context.Context, job Job, front *Foreground) (int, error) {
 	for stop := ctx.Done(); ; {
 		select {
 		case <-ready:
+			if job.Setup != "" {
+				streams.flush()
+			}
 			job.Started()
 			_, _ = proceed.WriteString("\n") // if the shell is gone, exited follows
 		case <-stop:

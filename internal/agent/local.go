@@ -5,12 +5,8 @@ import (
 	"errors"
 	"io"
 	"os"
-	"os/exec"
 	"sync"
 	"time"
-
-	"github.com/creack/pty"
-	"golang.org/x/term"
 
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/proc"
@@ -43,6 +39,7 @@ type Foreground struct {
 
 	// verified and started carry word that the controller has shown that event.
 	verified, started chan struct{}
+	first             sync.Once
 
 	agents sync.WaitGroup
 }
@@ -103,7 +100,7 @@ var errSignalled = errors.New("the job was signalled")
 func (f *Foreground) Adapt(system System) System {
 	system.RunJob = func(ctx context.Context, job Job) (int, error) {
 		if job.Setup != "" {
-			awaitShown(f.verified)
+			f.first.Do(func() { awaitShown(f.verified) })
 		}
 		started := job.Started
 		job.Started = func() {
@@ -132,65 +129,4 @@ func (f *Foreground) Wait() {
 	case <-done:
 	case <-time.After(2 * time.Second):
 	}
-}
-
-// attach connects a command to this process's streams, with a copy of its output going to the log.
-func (f *Foreground) attach(cmd *exec.Cmd, log *os.File) (drain func(), err error) {
-	cmd.Stdin, cmd.SysProcAttr = f.Stdin, nil
-	if f.Stdout == nil {
-		return func() {}, nil
-	}
-	out, drainOut, err := tee(f.Stdout, log)
-	if err != nil {
-		return nil, err
-	}
-	if cmd.Stdout, cmd.Stderr = out, out; sameFile(f.Stdout, f.Stderr) { // one stream keeps their order
-		return drainOut, nil
-	}
-	errs, drainErrs, err := tee(f.Stderr, log)
-	if err != nil {
-		drainOut()
-		return nil, err
-	}
-	cmd.Stderr = errs
-	return func() { drainOut(); drainErrs() }, nil
-}
-
-func sameFile(a, b *os.File) bool {
-	infoA, errA := a.Stat()
-	infoB, errB := b.Stat()
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
-// tee returns a file whose writes reach both to and log. If to is a terminal, so is the file.
-func tee(to, log *os.File) (w *os.File, drain func(), err error) {
-	var r *os.File
-	if !term.IsTerminal(int(to.Fd())) {
-		r, w, err = os.Pipe()
-	} else if r, w, err = pty.Open(); err == nil {
-		_ = pty.InheritSize(to, r)       // else it has the default size
-		_, _ = term.MakeRaw(int(w.Fd())) // the real terminal does the line ends
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	copied := make(chan struct{})
-	go func() {
-		defer close(copied)
-		// If the reader has gone, the job learns of it as any command would: by SIGPIPE.
-		_, _ = io.Copy(to, io.TeeReader(r, lenient{log}))
-		_ = r.Close()
-	}()
-	return w, func() {
-		_ = w.Close()
-		<-copied
-	}, nil
-}
-
-// lenient keeps a full disk under the log from silencing the job.
-type lenient struct{ io.Writer }
-
-func (l lenient) Write(p []byte) (int, error) {
-	_, _ = l.Writer.Write(p)
-	return len(p), nil
 }
