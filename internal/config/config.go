@@ -55,13 +55,14 @@ func (r *rate) UnmarshalYAML(node ast.Node) error {
 const Local = "local"
 
 type file struct {
-	Version   int                `yaml:"version"`
-	Accounts  map[string]Account `yaml:"accounts"`
-	Notify    map[string]channel `yaml:"notify"`
-	Stores    map[string]store   `yaml:"stores"`
-	Defaults  job.Keys           `yaml:"defaults"`
-	Rates     map[string]rate    `yaml:"exchange_rates"`
-	KeepAwake *bool              `yaml:"keep_awake"`
+	Version   int                 `yaml:"version"`
+	Accounts  map[string]Account  `yaml:"accounts"`
+	Notify    map[string]channel  `yaml:"notify"`
+	Stores    map[string]store    `yaml:"stores"`
+	Defaults  job.Keys            `yaml:"defaults"`
+	Rates     map[string]rate     `yaml:"exchange_rates"`
+	Schedules map[string]Schedule `yaml:"schedules"`
+	KeepAwake *bool               `yaml:"keep_awake"`
 }
 
 // Config is the loaded file. ${VARIABLES} are looked up when an entry is used,

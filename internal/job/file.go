@@ -100,7 +100,7 @@ func rebase(key, item, base string) string {
 			source, dest = SplitData(item)
 			dest = ":" + dest
 		}
-		return localPath(base, source) + dest
+		return LocalPath(base, source) + dest
 	}
 	return item
 }

@@ -19,6 +19,8 @@ func (j *Job) Bind(flags *pflag.FlagSet) {
 
 	flags.Var(value(&j.Budget, parseMoney), "budget", "end the run before it has cost this `amount`")
 	flags.Var(value(&j.MaxTime, parseDuration), "max-time", "end the run before it has had machines for this `long`")
+	flags.Var(value(&j.Until, parseTimeOfDay), "until", "save the job and end the run by this `time` of day, such as 08:00")
+	flags.Var(value(&j.Timezone, parseZone), "timezone", "the `zone` of times of day, such as Asia/Shanghai (default: this computer's)")
 	flags.Var(value(&j.IdleStop, parseDuration), "idle-stop", "end the job once its cards have had no load for this `long`")
 	flags.Var(value(&j.Restarts, parseCount), "restarts", "start a job that fails again, up to `N` times")
 

@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -64,6 +65,11 @@ type Job struct {
 	MaxTime  time.Duration `json:"max_time,omitempty"`
 	IdleStop time.Duration `json:"idle_stop,omitempty"`
 	Restarts int           `json:"restarts,omitempty"`
+	// Until is a time of day in Timezone, and StopAt the instant that it means for one run.
+	Until    string    `json:"until,omitempty"`
+	Timezone string    `json:"timezone,omitempty"`
+	StopAt   time.Time `json:"stop_at,omitzero"`
+	Firing   Firing    `json:"firing,omitzero"`
 	// ResumeCommand replaces Command when there is something to resume.
 	ResumeCommand []string `json:"resume_command,omitempty"`
 
@@ -122,6 +128,13 @@ type Private struct {
 	Script string   `json:"script,omitempty"`
 }
 
+// Clone returns a copy that a run may change.
+func (j *Job) Clone() Job {
+	clone := *j
+	clone.Instances, clone.Regions = slices.Clone(j.Instances), slices.Clone(j.Regions)
+	return clone
+}
+
 // Cards is how many cards to rent.
 func (j *Job) Cards() int { return max(j.GPUs.Min, 1) }
 
@@ -147,12 +160,17 @@ var (
 	envSyntax  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
+// ValidName reports whether a run can have that name. It is then a safe file name too.
+func ValidName(name string) bool {
+	return nameSyntax.MatchString(name) && utf8.RuneCountInString(name) <= longestName
+}
+
 // Settle checks the job and fixes what depends on this process: relative paths and variables passed by name.
 func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
 	if err := cmp.Or(j.checkClashes(), j.checkNeeds()); err != nil {
 		return err
 	}
-	if j.Name != "" && (!nameSyntax.MatchString(j.Name) || utf8.RuneCountInString(j.Name) > longestName) {
+	if j.Name != "" && !ValidName(j.Name) {
 		return msg.BadName.With("name", j.Name)
 	}
 	for i, entry := range j.Env {
@@ -244,17 +262,17 @@ func (j *Job) checkNeeds() error {
 // resolvePaths makes this computer's paths absolute.
 func (j *Job) resolvePaths(base string) {
 	if j.Cwd = base; j.ScriptFile != "" {
-		j.ScriptFile = localPath(base, j.ScriptFile)
+		j.ScriptFile = LocalPath(base, j.ScriptFile)
 	}
 	if j.Workdir != "" {
-		j.Workdir = localPath(base, j.Workdir)
+		j.Workdir = LocalPath(base, j.Workdir)
 	}
 	if j.Tariff != "" && bidding.Builtin(j.Tariff) == nil {
-		j.Tariff = localPath(base, j.Tariff)
+		j.Tariff = LocalPath(base, j.Tariff)
 	}
 	for i, entry := range j.Data {
 		source, dest := SplitData(entry)
-		j.Data[i] = localPath(base, source) + ":" + dest
+		j.Data[i] = LocalPath(base, source) + ":" + dest
 	}
 }
 

@@ -150,8 +150,8 @@ func parseThen(text string) (Then, error) {
 	return then, nil
 }
 
-// localPath resolves a path on this computer against base, and a leading ~ against the home folder.
-func localPath(base, path string) string {
+// LocalPath resolves a path on this computer against base, and a leading ~ against the home folder.
+func LocalPath(base, path string) string {
 	if path = home.Expand(path); filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}

@@ -24,11 +24,13 @@ CREATE TABLE runs (
 	seq            INTEGER PRIMARY KEY,
 	id             TEXT NOT NULL UNIQUE,
 	name           TEXT NOT NULL,
+	schedule       TEXT,
 	open           INTEGER NOT NULL,
 	stop_requested INTEGER NOT NULL DEFAULT 0,
 	record         TEXT NOT NULL
 );
 CREATE INDEX runs_by_name ON runs (name);
+CREATE INDEX runs_by_schedule ON runs (schedule) WHERE schedule IS NOT NULL;
 CREATE INDEX open_runs ON runs (open);
 CREATE TABLE intents (
 	run    TEXT NOT NULL REFERENCES runs (id),

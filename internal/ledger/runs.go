@@ -30,8 +30,8 @@ func execWithRecord(tx *sql.Tx, value any, statement string, args ...any) error 
 // Only the holder of the run's lock may call it.
 func (l *Ledger) Save(s *State, events ...event.Event) error {
 	return l.write(func(tx *sql.Tx) error {
-		err := execWithRecord(tx, s.Run, `INSERT INTO runs (id, name, open, record) VALUES (?, ?, ?, ?)
-			ON CONFLICT (id) DO UPDATE SET open = excluded.open, record = excluded.record`, s.ID, s.Name, s.Closed.IsZero())
+		err := execWithRecord(tx, s.Run, `INSERT INTO runs (id, name, schedule, open, record) VALUES (?, ?, nullif(?, ''), ?, ?)
+			ON CONFLICT (id) DO UPDATE SET open = excluded.open, record = excluded.record`, s.ID, s.Name, s.Job.Firing.Schedule, s.Closed.IsZero())
 		if err == nil && s.Intent != nil {
 			err = execWithRecord(tx, s.Intent, `INSERT OR REPLACE INTO intents (run, number, record) VALUES (?, ?, ?)`, s.ID, s.Intent.Number)
 		}
@@ -102,6 +102,20 @@ func (l *Ledger) Find(ref string) (*State, error) {
 // Named returns the runs of that name, newest first.
 func (l *Ledger) Named(name string) ([]State, error) {
 	return l.states(`WHERE name = ? ORDER BY seq DESC`, name)
+}
+
+// LastScheduled returns the latest run that a schedule has made, or nil.
+func (l *Ledger) LastScheduled(schedule string) (*State, error) {
+	states, err := l.states(`WHERE schedule = ? ORDER BY seq DESC LIMIT 1`, schedule)
+	if err != nil || len(states) == 0 {
+		return nil, err
+	}
+	return &states[0], nil
+}
+
+// OpenIDs returns the ids of the open runs, oldest first.
+func (l *Ledger) OpenIDs() ([]string, error) {
+	return query(l, func(rows *sql.Rows, id *string) error { return rows.Scan(id) }, `SELECT id FROM runs WHERE open = 1 ORDER BY seq`)
 }
 
 // Recent returns every open run and the n latest, newest first.

@@ -1,0 +1,44 @@
+package config
+
+import (
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+
+	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/yamlfile"
+)
+
+// Schedule is an entry of `schedules:`. Its time zone and until outrank its job's.
+type Schedule struct {
+	Cron     yamlfile.Scalar `yaml:"cron"`
+	Timezone yamlfile.Values `yaml:"timezone"`
+	Until    yamlfile.Values `yaml:"until"`
+	Window   Duration        `yaml:"window"`
+	Job      JobRef          `yaml:"job"`
+}
+
+// JobRef is a job file's path, or the keys themselves.
+type JobRef struct {
+	File string
+	Keys job.Keys
+}
+
+// UnmarshalYAML implements [yaml.NodeUnmarshaler].
+func (r *JobRef) UnmarshalYAML(node ast.Node) error {
+	if _, inline := node.(ast.MapNode); inline {
+		return yaml.NodeToValue(node, &r.Keys, yaml.Strict())
+	}
+	var path yamlfile.Scalar
+	err := path.UnmarshalYAML(node)
+	r.File = path.Text
+	return err
+}
+
+// Schedules returns the file's schedules by name.
+func (c *Config) Schedules() map[string]Schedule { return c.file.Schedules }
+
+// LookupEnv finds a variable as the file's ${VARIABLES} are found.
+func (c *Config) LookupEnv(name string) (string, bool) {
+	value := c.getenv(name)
+	return value, value != ""
+}

@@ -1,0 +1,148 @@
+// Package schedule says when a job is to be hunted for. It starts nothing: that is the daemon's business.
+//
+// The only record of a firing is the run that it made, so no crash can leave one fired twice or forgotten.
+package schedule
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/ledger"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// DefaultWindow is for how long a firing hunts, unless --until ends it sooner.
+const DefaultWindow = 6 * time.Hour
+
+// Schedule is a job and its times.
+type Schedule struct {
+	Name   string        `json:"name"`
+	Cron   string        `json:"cron"`
+	Window time.Duration `json:"window"`
+	Job    job.Job       `json:"job"`
+	// Config is the file with its accounts. Added is zero if that file defines the schedule too.
+	Config string    `json:"config"`
+	Added  time.Time `json:"added"`
+	// JobFile is set if the job is read from there.
+	JobFile string `json:"-"`
+
+	times times
+}
+
+// Settle checks the schedule and fills in its defaults.
+func (s *Schedule) Settle() (err error) {
+	if !job.ValidName(s.Name) {
+		return msg.BadName.With("name", s.Name)
+	}
+	if s.times, err = parseTimes(s.Cron, s.Job.Zone()); err != nil {
+		return msg.BadCron.With("cron", s.Cron, "detail", err)
+	}
+	s.Window, s.Job.Name, s.Job.Detach = cmp.Or(s.Window, DefaultWindow), cmp.Or(s.Job.Name, s.Name), false
+	return nil
+}
+
+// Next returns the first opening after that instant.
+func (s *Schedule) Next(after time.Time) time.Time { return s.times.next(after) }
+
+// JobAt returns the job for the window that opens then.
+func (s *Schedule) JobAt(opens time.Time) job.Job {
+	j := s.Job.Clone()
+	j.StopAt, j.Firing = j.UntilAfter(opens), s.firing(opens)
+	return j
+}
+
+func (s *Schedule) firing(opens time.Time) job.Firing {
+	f := job.Firing{Schedule: s.Name, Added: s.Added, Opens: opens, Closes: opens.Add(s.Window)}
+	if stop := s.Job.UntilAfter(opens); !stop.IsZero() {
+		if last := job.LastOrder(opens, stop); last.Before(f.Closes) {
+			f.Closes = last
+		}
+	}
+	return f
+}
+
+// Due returns the latest opening after since whose window is still open and that is still to be fired,
+// or the zero time. last is the schedule's latest run, or nil.
+func (s *Schedule) Due(now, since time.Time, last *ledger.State) (opens time.Time) {
+	if s.state(last) != Waiting {
+		return opens
+	}
+	if last != nil {
+		since = latest(since, last.Job.Firing.Opens)
+		if last.StopRequested { // whoever stopped it does not want it back at once
+			since = latest(since, last.Closed)
+		}
+	}
+	for at := s.Next(latest(since, now.Add(-s.Window))); !at.IsZero() && !at.After(now); at = s.Next(at) {
+		opens = at
+	}
+	if opens.IsZero() || !now.Before(s.firing(opens).Closes) {
+		return time.Time{}
+	}
+	return opens
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// State is where a schedule stands.
+type State string
+
+// The states. Only a schedule with --until is ever done: the others run their job anew each time.
+const (
+	Waiting State = "waiting"
+	Running State = "running"
+	Done    State = "done"
+)
+
+func (s *Schedule) state(last *ledger.State) State {
+	switch {
+	case last == nil:
+	case last.Closed.IsZero():
+		return Running
+	case s.Job.Until != "" && s.Job.HasWork() && last.Outcome != nil && last.Outcome.Succeeded() &&
+		last.Job.Firing.Added.Equal(s.Added) && last.Job.Fingerprint() == s.Job.Fingerprint():
+		return Done
+	}
+	return Waiting
+}
+
+// Status is a schedule in listings.
+type Status struct {
+	Name string `json:"name"`
+	Cron string `json:"cron"`
+	// Timezone is empty for this computer's.
+	Timezone string        `json:"timezone"`
+	Window   event.Seconds `json:"window_seconds"`
+	Until    string        `json:"until,omitempty"`
+	// Source is "config" or "added".
+	Source  string      `json:"source"`
+	State   State       `json:"state"`
+	Next    []time.Time `json:"next"`
+	LastRun string      `json:"last_run,omitempty"`
+}
+
+// Status describes the schedule, with its next three openings.
+func (s *Schedule) Status(book *ledger.Ledger, now time.Time) (Status, error) {
+	last, err := book.LastScheduled(s.Name)
+	status := Status{
+		Name: s.Name, Cron: s.Cron, Timezone: s.Job.Timezone, Window: event.SecondsOf(s.Window), Until: s.Job.Until,
+		Source: "added", State: s.state(last), Next: []time.Time{},
+	}
+	if s.Added.IsZero() {
+		status.Source = "config"
+	}
+	if last != nil {
+		status.LastRun = last.ID
+	}
+	for at := s.Next(now); status.State != Done && !at.IsZero() && len(status.Next) < 3; at = s.Next(at) {
+		status.Next = append(status.Next, at)
+	}
+	return status, err
+}
