@@ -36,7 +36,7 @@ type Search interface {
 	// Look returns one page of the place's hosts, counting from 1. It may include hosts
 	// with too few idle cards, but no model or region that was not asked for.
 	Look(ctx context.Context, page int) (Page, error)
-	// Acquire takes an offer from Look under that name and returns the claim's id.
+	// Acquire takes an offer from Look, also that of an equal request's Search, under that name and returns the claim's id.
 	// It spends money: see [Undone] for how to read its error. A refusal that leaves a claim
 	// behind all the same returns both its id and the error, and the caller removes it.
 	Acquire(ctx context.Context, offer Offer, name string) (id string, err error)

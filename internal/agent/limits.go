@@ -15,6 +15,8 @@ import (
 type Limits struct {
 	Time   Allowance `json:"time,omitzero"`
 	Budget Allowance `json:"budget,omitzero"`
+	// Until also runs down while the machine is off.
+	Until Allowance `json:"until,omitzero"`
 	// Rise is the factor by which the controller may raise the price while the machine is off.
 	Rise float64 `json:"rise,omitempty"`
 	// IdleStop ends a job whose cards have had no load for that long.
@@ -30,14 +32,17 @@ type Allowance struct {
 
 // First returns the allowance that runs out first.
 func (l Limits) First() Allowance {
-	if l.Budget.Reason != nil && (l.Time.Reason == nil || l.Budget.Left < l.Time.Left) {
-		return l.Budget
+	first := l.Time
+	for _, other := range []Allowance{l.Budget, l.Until} {
+		if other.Reason != nil && (first.Reason == nil || other.Left < first.Left) {
+			first = other
+		}
 	}
-	return l.Time
+	return first
 }
 
 func (l Limits) after(used time.Duration) Limits {
-	l.Time.Left, l.Budget.Left = l.Time.Left-used, l.Budget.Left-used
+	l.Time.Left, l.Budget.Left, l.Until.Left = l.Time.Left-used, l.Budget.Left-used, l.Until.Left-used
 	return l
 }
 

@@ -37,8 +37,10 @@ func (a *agent) startMeter(before sleep) {
 			limits = saved.after(beat) // it was up to that old
 		}
 		if newer, ok := a.takeNewLimits(); ok {
+			newer.Until = limits.Until // it is not known how old the newer word is
 			limits = newer
 		}
+		limits.Until.Left -= max(a.Now().Sub(before.since), 0)
 		// Until the controller says what it has bid, the most that it may have counts.
 		if before.attended && limits.Rise > 1 {
 			limits.Budget.Left, limits.Rise = time.Duration(float64(limits.Budget.Left)/limits.Rise), 1

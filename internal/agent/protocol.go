@@ -122,6 +122,8 @@ type Shared struct {
 	// MaxLooks and Deadline end the wait for the first attempt's cards.
 	MaxLooks int       `json:"max_looks,omitempty"`
 	Deadline time.Time `json:"deadline,omitzero"`
+	// StopAt is the end of Limits.Until, which a wait of unknown length comes before.
+	StopAt time.Time `json:"stop_at,omitzero"`
 	// Inherit runs the job in the agent's own environment instead of a login shell's.
 	Inherit   bool   `json:"inherit,omitempty"`
 	Container string `json:"container,omitempty"`

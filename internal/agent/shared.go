@@ -119,6 +119,7 @@ func (a *agent) takeTurn(life, ctx context.Context, left Limits, telling *sync.W
 		a.cards, a.devices = claim.Cards, claim.Devices
 		verified := &event.Verified{Reading: claim.Reading, Devices: claim.Devices, Host: a.Hostname}
 		_ = create(a.attemptMark()) // else the next attempt has this one's number
+		left.Until.Left = a.spec.Shared.StopAt.Sub(a.Now())
 		a.meter.set(left, a.Now())
 		defer a.markTimeUsed(a.Now())
 		a.announce(telling, verified, verified.Acquired(a.spec.Shared.Account))

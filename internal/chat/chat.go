@@ -79,13 +79,16 @@ func Open(channels []Channel, options Options) *Sender {
 }
 
 // Tell queues a message about e, followed by the notes that are not nil, if e is worth one.
-func (s *Sender) Tell(e event.Event, notes ...*msg.Message) {
+func (s *Sender) Tell(e event.Event, notes ...*msg.Message) { s.TellAs(s.options.Label, e, notes...) }
+
+// TellAs is Tell under another label.
+func (s *Sender) TellAs(label string, e event.Event, notes ...*msg.Message) {
 	priority, worth := priorityOf(e.Body)
 	if !worth {
 		return
 	}
 	lang := s.options.Lang
-	lines := []string{fmt.Sprintf("%s %s: %s", Prefix, s.options.Label, e.Body.Text(lang))}
+	lines := []string{fmt.Sprintf("%s %s: %s", Prefix, label, e.Body.Text(lang))}
 	for _, note := range notes {
 		if note != nil {
 			lines = append(lines, note.In(lang))

@@ -81,8 +81,17 @@ func defaultConfigPath() string {
 // loadConfig loads the file that --config names, else the given one, else the usual one.
 func (a *app) loadConfig(path string) (*config.Config, error) {
 	path = cmp.Or(a.configPath, path, a.getenv("SNIPE_CONFIG"), defaultConfigPath())
-	usual, _ := filepath.Abs(defaultConfigPath())
-	return config.Load(path, a.configPath == "" && (path == usual || path == defaultConfigPath()), a.drivers, a.getenv)
+	return a.loadConfigAt(path, a.configPath == "" && (path == usualConfigPath() || path == defaultConfigPath()))
+}
+
+func (a *app) loadConfigAt(path string, optional bool) (*config.Config, error) {
+	return config.Load(path, optional, a.drivers, a.getenv)
+}
+
+// usualConfigPath is the default as the ledger has it.
+func usualConfigPath() string {
+	path, _ := filepath.Abs(defaultConfigPath()) // then no path is the usual one
+	return path
 }
 
 func (a *app) stateDir() (string, error) {

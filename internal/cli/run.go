@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe/internal/account"
+	"github.com/gpu-snipe/snipe/internal/config"
 	"github.com/gpu-snipe/snipe/internal/home"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -72,24 +73,9 @@ func (a *app) run(cmd *cobra.Command, options *runOptions) error {
 			return err
 		}
 	}
-	cfg, err := a.loadConfig("")
-	if err != nil {
+	if _, err := a.settleJob(cmd, j); err != nil {
 		return err
 	}
-	if err := j.Apply(cmd.Flags(), cfg.Defaults(), cfg.Path); err != nil {
-		return err
-	}
-	if _, err := account.Choose(cfg, a.drivers, j.On); err != nil {
-		return err
-	}
-	cwd, err := os.Getwd()
-	if err != nil {
-		return err
-	}
-	if err := j.Settle(cwd, os.LookupEnv); err != nil {
-		return err
-	}
-
 	env, err := a.drivingEnv()
 	if err != nil {
 		return err
@@ -106,6 +92,25 @@ func (a *app) run(cmd *cobra.Command, options *runOptions) error {
 	}
 	a.status, err = start(cmd.Context(), env, *j)
 	return err
+}
+
+// settleJob fills in the configured defaults, and checks the job.
+func (a *app) settleJob(cmd *cobra.Command, j *job.Job) (*config.Config, error) {
+	cfg, err := a.loadConfig("")
+	if err != nil {
+		return nil, err
+	}
+	if err := j.Apply(cmd.Flags(), cfg.Defaults(), cfg.Path); err != nil {
+		return nil, err
+	}
+	if _, err := account.Choose(cfg, a.drivers, j.On); err != nil {
+		return nil, err
+	}
+	cwd, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	return cfg, j.Settle(cwd, os.LookupEnv)
 }
 
 func (a *app) resumeCommand() *cobra.Command {

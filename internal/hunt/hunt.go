@@ -25,6 +25,8 @@ type Hunt struct {
 	Deadline time.Time
 	// Avoid lists the keys of bad machines.
 	Avoid []string
+	// Commons is nil for a hunt that is alone in its process.
+	Commons *Commons
 
 	Now    clock.Clock
 	Random func() float64

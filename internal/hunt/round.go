@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/account"
-	"github.com/gpu-snipe/snipe/internal/budget"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -25,8 +24,10 @@ type round struct {
 	*Hunt
 	busy      map[*Watch]bool
 	sightings chan sighting
-	looking   sync.WaitGroup
-	finds     []Find
+	// news is nudged when another hunt has looked.
+	news    chan struct{}
+	looking sync.WaitGroup
+	finds   []Find
 }
 
 type sighting struct {
@@ -37,7 +38,11 @@ type sighting struct {
 
 func (h *Hunt) play(ctx context.Context) (Find, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	r := &round{Hunt: h, busy: map[*Watch]bool{}, sightings: make(chan sighting, len(h.Watches))}
+	r := &round{Hunt: h, busy: map[*Watch]bool{}, sightings: make(chan sighting, len(h.Watches)), news: make(chan struct{}, 1)}
+	commons := cmp.Or(h.Commons, &Commons{})
+	for _, w := range h.Watches {
+		defer commons.join(w, r.news)()
+	}
 	defer r.looking.Wait()
 	defer cancel()
 	for len(r.finds) == 0 {
@@ -55,6 +60,7 @@ func (h *Hunt) play(ctx context.Context) (Find, error) {
 	for _, other := range r.finds {
 		if other.Watch != best.Watch {
 			h.Emit(other.Poll)
+			other.Watch.Record()
 		}
 	}
 	return best, nil
@@ -73,7 +79,7 @@ func (r *round) startDue(ctx context.Context) time.Duration {
 		if r.busy[w] || r.outOfLooks(w) {
 			continue
 		}
-		if wait := r.until(w); wait > 0 {
+		if wait := r.until(w); wait > 0 && w.post.news(w) == nil {
 			next = min(next, wait)
 		} else {
 			r.start(ctx, w)
@@ -99,16 +105,16 @@ func (r *round) start(ctx context.Context, w *Watch) {
 	r.busy[w], w.started = true, time.Now()
 	r.looking.Go(func() {
 		s := sighting{watch: w}
-		var slot context.Context
-		if slot, s.err = w.Account.Budget.Reserve(ctx, budget.Look); s.err == nil {
-			w.pace.looking(time.Now())
-			s.candidates, s.err = w.look(slot, r.Now, r.Avoid)
+		var report *report
+		if report, s.err = w.post.look(ctx, w); s.err == nil {
+			w.pace.looking(report.left)
+			s.candidates, s.err = w.takeIn(report, r.Now(), r.Avoid)
 		}
 		r.sightings <- s
 	})
 }
 
-// await takes in the next sighting, and reports whether one came in time.
+// await takes in the next sighting, and reports whether that or news came in time.
 func (r *round) await(ctx context.Context, patience time.Duration) (came bool, err error) {
 	timer := time.NewTimer(patience)
 	defer timer.Stop()
@@ -117,6 +123,8 @@ func (r *round) await(ctx context.Context, patience time.Duration) (came bool, e
 		return false, ctx.Err()
 	case <-timer.C:
 		return false, nil
+	case <-r.news:
+		return true, nil
 	case s := <-r.sightings:
 		if delete(r.busy, s.watch); ctx.Err() != nil || r.overdue() {
 			return true, cmp.Or(ctx.Err(), context.DeadlineExceeded)
@@ -148,6 +156,7 @@ func (r *round) takeIn(s sighting) error {
 		poll.NextIn = event.SecondsOf(wait)
 	}
 	r.Emit(poll)
+	w.Record()
 	r.sayIfOnlyPrice(w, s.candidates)
 	return nil
 }

@@ -3,6 +3,7 @@ package hunt
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/gpu-snipe/snipe/bidding"
@@ -16,13 +17,16 @@ type Market struct {
 	Search provider.Search
 	// Ranks gives each of the market's names for a model its place among those that the user typed.
 	Ranks map[string]int
-	GPUs  int
+	// Request is what Search was opened with.
+	Request provider.Request
 
 	// inOrder reads pages 1, 2, 3, … Otherwise every other look is at the first page, where free hosts
 	// are sorted, and the looks between go through the rest, where a host that has just come free still is.
 	inOrder              bool
 	page, deepest, pages int
 	largest              int // the most cards seen on one host
+	// first is the latest first page.
+	first provider.Page
 }
 
 // Pages is how many pages the last look reported.
@@ -38,23 +42,28 @@ func (m *Market) nextPage() int {
 	return max(m.deepest, 1) + 1
 }
 
-// Look implements [Source].
-func (m *Market) Look(ctx context.Context) ([]Candidate, error) {
-	next := m.nextPage()
-	page, err := m.Search.Look(ctx, next)
-	if err != nil {
-		return nil, err
-	}
-	if m.page, m.pages = next, page.Pages; next > 1 {
-		m.deepest = next
+func (m *Market) topic() string { return fmt.Sprintf("%#v", m.Request) }
+
+func (m *Market) fetch(ctx context.Context) (r reply, err error) {
+	r.number = m.nextPage()
+	r.page, err = m.Search.Look(ctx, r.number)
+	return r, err
+}
+
+func (m *Market) read(r reply) ([]Candidate, error) {
+	page := r.page
+	if m.page, m.pages = r.number, page.Pages; r.number > 1 {
+		m.deepest = r.number
+	} else {
+		m.first = page
 	}
 	candidates := make([]Candidate, len(page.Offers))
 	for i, offer := range page.Offers {
-		candidates[i] = Candidate{Offer: offer, GPUs: m.GPUs, Rank: m.Ranks[offer.Model.Name], Refused: event.Refusal(offer.Obstacle)}
+		candidates[i] = Candidate{Offer: offer, GPUs: m.Request.GPUs, Rank: m.Ranks[offer.Model.Name], Refused: event.Refusal(offer.Obstacle)}
 		m.largest = max(m.largest, offer.Total)
 	}
-	if m.page >= m.pages && m.largest > 0 && m.largest < m.GPUs {
-		return nil, msg.NoHostThatLarge.With("gpus", m.GPUs, "largest", m.largest)
+	if m.page >= m.pages && m.largest > 0 && m.largest < m.Request.GPUs {
+		return nil, msg.NoHostThatLarge.With("gpus", m.Request.GPUs, "largest", m.largest)
 	}
 	slices.SortStableFunc(candidates, compare)
 	return candidates, nil
@@ -86,12 +95,15 @@ type Instances struct {
 	Wanted   []Instance // best first
 }
 
-// Look implements [Source].
-func (s *Instances) Look(ctx context.Context) ([]Candidate, error) {
-	claims, err := s.Provider.Claims(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (*Instances) topic() string { return "instances" }
+
+func (s *Instances) fetch(ctx context.Context) (r reply, err error) {
+	r.claims, err = s.Provider.Claims(ctx)
+	return r, err
+}
+
+func (s *Instances) read(r reply) ([]Candidate, error) {
+	claims := r.claims
 	var on, rest []Candidate
 	for i := range s.Wanted {
 		want := &s.Wanted[i]

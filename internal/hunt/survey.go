@@ -42,7 +42,7 @@ func (w *Watch) Gather(ctx context.Context, now clock.Clock, pages int, enough f
 	}
 	var all []Candidate
 	for page := 1; ; page++ {
-		candidates, err := account.Ask(ctx, w.Account, func(ctx context.Context) ([]Candidate, error) { return w.look(ctx, now, nil) })
+		candidates, err := account.Ask(ctx, w.Account, func(ctx context.Context) ([]Candidate, error) { return w.look(ctx, now) })
 		if all = append(all, candidates...); err != nil || !paged {
 			return all, err
 		}

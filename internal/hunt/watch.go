@@ -10,13 +10,27 @@ import (
 	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-// Source is what a watch looks at.
+// Source is what a watch looks at: a [Market], or [Instances].
 type Source interface {
-	// Look makes one request, and returns what it shows, best first.
-	Look(ctx context.Context) ([]Candidate, error)
+	// topic is the same for sources on one account that can use each other's replies.
+	topic() string
+	// fetch makes one request.
+	fetch(ctx context.Context) (reply, error)
+	// read returns what a reply shows, best first. It leaves the reply as it is.
+	read(reply) ([]Candidate, error)
+	// stock returns what the reply that was last read adds to the market's history.
+	stock(reply) ledger.Look
+}
+
+// reply is a page of a market, with its number, or an account's instances.
+type reply struct {
+	page   provider.Page
+	number int
+	claims []provider.Claim
 }
 
 // Candidate is a host on the market, or one of the user's instances.
@@ -63,6 +77,12 @@ type Watch struct {
 	failing      bool
 	missed       map[string]int
 	saidLimit    bidding.Money
+
+	// post is where it shares its looks during a round, and seen the last report that it has taken in.
+	post *post
+	seen *report
+	// unrecorded is its own last look, until that is in the history.
+	unrecorded ledger.Look
 }
 
 func (w *Watch) waitFor(wait time.Duration) {
@@ -78,19 +98,47 @@ func (w *Watch) sameShelves(other *Watch) bool {
 }
 
 // look looks once, at once, and judges what it sees.
-func (w *Watch) look(ctx context.Context, now clock.Clock, avoid []string) ([]Candidate, error) {
-	candidates, err := w.Source.Look(ctx)
-	at := now()
+func (w *Watch) look(ctx context.Context, now clock.Clock) ([]Candidate, error) {
+	r := &report{by: w}
+	r.reply, r.err = w.Source.fetch(ctx)
+	defer w.Record()
+	return w.takeIn(r, now(), nil)
+}
+
+// takeIn judges a report, less the cards that other hunts are going for, and speaks for the best of the rest.
+func (w *Watch) takeIn(r *report, now time.Time, avoid []string) ([]Candidate, error) {
+	if w.seen = r; r.err != nil {
+		return nil, r.err
+	}
+	candidates, err := w.Source.read(r.reply)
+	if r.by == w {
+		w.unrecorded = w.Source.stock(r.reply)
+		w.unrecorded.Account, w.unrecorded.At = w.Account.Name, now
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	for i := range candidates {
 		c := &candidates[i]
-		if c.Refused = w.judge(*c, at); slices.Contains(avoid, c.Key()) {
+		c.Idle -= r.spokenFor[c.Key()]
+		if c.Refused = w.judge(*c, now); slices.Contains(avoid, c.Key()) {
 			c.Refused = event.Avoided
 		}
 		if c.Spot && !c.Running() {
-			c.Bid = w.Limit.At(at, c.Price)
+			c.Bid = w.Limit.At(now, c.Price)
 		}
 	}
+	if best, ok := w.best(candidates); ok && r.spokenFor != nil {
+		r.spokenFor[best.Key()] += best.GPUs
+	}
 	return candidates, err
+}
+
+// Record adds the watch's last look to the market's history. After a find that waits until the order has left.
+func (w *Watch) Record() {
+	if len(w.unrecorded.Stock) > 0 {
+		_ = w.Account.Budget.Ledger.RecordLook(w.unrecorded) // a hunt does not depend on it
+	}
+	w.unrecorded = ledger.Look{}
 }
 
 func (w *Watch) judge(c Candidate, now time.Time) event.Refusal {

@@ -102,6 +102,11 @@ func (j *Job) BindMarket(flags *pflag.FlagSet) {
 	flags.BoolVar(&j.Spot, "spot", false, "bid for machines that can be taken away, where a market has them")
 }
 
+// BindWindow defines a schedule's --window.
+func BindWindow(flags *pflag.FlagSet, window *time.Duration) {
+	flags.Var(value(window, parseInterval), "window", "hunt for this `long` after each of its times")
+}
+
 // BindCards defines the flags that say which cards.
 func (j *Job) BindCards(flags *pflag.FlagSet) {
 	flags.Var(list(&j.Types), "type", "GPU `models`, best first, such as 4090,3090")

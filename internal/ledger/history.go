@@ -56,7 +56,7 @@ func (l *Ledger) RecordLooks(looks []Look) error {
 	if len(looks) == 0 {
 		return nil
 	}
-	err := l.write(func(tx *sql.Tx) error {
+	err := l.writeLightly(func(tx *sql.Tx) error {
 		add, err := tx.Prepare(`INSERT INTO history VALUES (?1, ?2, ?3, ?4, 1, ?5 > 0, ?5, ?6 > 0, ?6, ?6, ?6, ?7)
 			ON CONFLICT DO UPDATE SET looks = looks + 1, stocked = stocked + (?5 > 0), idle_sum = idle_sum + ?5, priced = priced + (?6 > 0),
 				price_low = iif(?6 > 0 AND (priced = 0 OR ?6 < price_low), ?6, price_low), price_high = max(price_high, ?6),

@@ -3,7 +3,9 @@
 package ledger
 
 import (
+	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"net/url"
@@ -149,8 +151,27 @@ func migrate(tx *sql.Tx) error {
 // Close closes the database.
 func (l *Ledger) Close() error { return l.db.Close() }
 
-func (l *Ledger) write(do func(*sql.Tx) error) error {
-	tx, err := l.db.Begin()
+func (l *Ledger) write(do func(*sql.Tx) error) error { return transact(l.db.BeginTx, do) }
+
+// writeLightly does not wait for the disk. A power cut may lose the write, but harms nothing else.
+func (l *Ledger) writeLightly(do func(*sql.Tx) error) error {
+	ctx := context.Background()
+	conn, err := l.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if _, err = conn.ExecContext(ctx, `PRAGMA synchronous = NORMAL`); err == nil {
+		err = transact(conn.BeginTx, do)
+	}
+	if _, restoreErr := conn.ExecContext(ctx, `PRAGMA synchronous = FULL`); restoreErr != nil {
+		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // it is not used again
+	}
+	return err
+}
+
+func transact(begin func(context.Context, *sql.TxOptions) (*sql.Tx, error), do func(*sql.Tx) error) error {
+	tx, err := begin(context.Background(), nil)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -29,7 +30,11 @@ func execWithRecord(tx *sql.Tx, value any, statement string, args ...any) error 
 // Save writes the run, its latest intent and attempt, and the events, all or none.
 // Only the holder of the run's lock may call it.
 func (l *Ledger) Save(s *State, events ...event.Event) error {
-	return l.write(func(tx *sql.Tx) error {
+	write := l.write
+	if len(events) == 1 && events[0].Body.Type() == "poll" && s.Intent == nil { // 200 hunts' looks must not hold up an order
+		write = l.writeLightly
+	}
+	return write(func(tx *sql.Tx) error {
 		err := execWithRecord(tx, s.Run, `INSERT INTO runs (id, name, schedule, open, record) VALUES (?, ?, nullif(?, ''), ?, ?)
 			ON CONFLICT (id) DO UPDATE SET open = excluded.open, record = excluded.record`, s.ID, s.Name, s.Job.Firing.Schedule, s.Closed.IsZero())
 		if err == nil && s.Intent != nil {
@@ -64,9 +69,18 @@ func (l *Ledger) Append(events ...event.Event) error {
 	return l.write(func(tx *sql.Tx) error { return insertEvents(tx, events) })
 }
 
+// eventsKept is how many events of one type a run keeps, so that a month's hunt or job takes no more room than a day's.
+// Of its looks it keeps the last.
+const eventsKept = 300
+
 func insertEvents(tx *sql.Tx, events []event.Event) error {
 	for _, e := range events {
-		if err := execWithRecord(tx, e, `INSERT INTO events (run, type, record) VALUES (?, ?, ?)`, e.Run, e.Body.Type()); err != nil {
+		kind, kept := e.Body.Type(), eventsKept
+		if kind == "poll" {
+			kept = 1
+		}
+		_, err := tx.Exec(`DELETE FROM events WHERE seq IN (SELECT seq FROM events WHERE run = ? AND type = ? ORDER BY seq DESC LIMIT -1 OFFSET ?)`, e.Run, kind, kept-1)
+		if err = cmp.Or(err, execWithRecord(tx, e, `INSERT INTO events (run, type, record) VALUES (?, ?, ?)`, e.Run, kind)); err != nil {
 			return err
 		}
 	}
@@ -153,10 +167,9 @@ func (l *Ledger) intents(run string, limit int) ([]Intent, error) {
 	}, `SELECT record FROM intents WHERE run = ? ORDER BY number DESC LIMIT ?`, run, limit)
 }
 
-// Events returns a run's events in order, with only its latest look.
+// Events returns a run's events in order.
 func (l *Ledger) Events(run string) ([]event.Event, error) {
 	return query(l, func(rows *sql.Rows, e *event.Event) error {
 		return rows.Scan(record{e})
-	}, `SELECT record FROM events WHERE run = ?1
-		AND (type != 'poll' OR seq = (SELECT max(seq) FROM events WHERE run = ?1 AND type = 'poll')) ORDER BY seq`, run)
+	}, `SELECT record FROM events WHERE run = ? ORDER BY seq`, run)
 }

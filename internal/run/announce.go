@@ -37,8 +37,11 @@ func (c *controller) announce() {
 	if c.bids() && j.Checkpoint == "" && j.HasWork() {
 		c.warn(msg.SpotStartsOver.With())
 	}
-	if j.Timeout > 0 {
-		c.notice(msg.HuntsUntil.With("until", c.Created.Add(j.Timeout)))
+	if until, _ := c.huntEnds(); !until.IsZero() {
+		c.notice(msg.HuntsUntil.With("until", until.In(j.Zone())))
+	}
+	if !j.StopAt.IsZero() {
+		c.notice(msg.EndsBy.With("time", j.StopAt.In(j.Zone())))
 	}
 	if j.Checkpoint != "" && j.Store == "" && c.hasRemotePlace() {
 		c.notice(msg.CheckpointsStay.With())

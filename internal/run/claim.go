@@ -41,19 +41,23 @@ func (c *controller) look(ctx context.Context) (hunt.Find, error) {
 		c.onlyOnDisk() && !usable(c.boundTo().Instance) {
 		return hunt.Find{}, msg.TooManyBadMachines.With("count", rejected)
 	}
+	if err := c.checkInTime(); err != nil {
+		return hunt.Find{}, err
+	}
 	if err := c.reopenHunt(ctx); err != nil {
 		return hunt.Find{}, err
 	}
-	if c.hunter.Avoid = avoid; c.Job.Timeout > 0 {
-		c.hunter.Deadline = c.huntBegan().Add(c.Job.Timeout)
-	}
+	deadline, why := c.huntEnds()
+	c.hunter.Avoid, c.hunter.Deadline = avoid, deadline
 	c.hunter.Emit = func(body event.Body) {
 		c.Looks = c.hunter.Looks()
 		c.emit(body)
 		c.watchForStrays(ctx)
 	}
 	find, err := c.hunter.Next(ctx)
-	c.Looks = c.hunter.Looks()
+	if c.Looks = c.hunter.Looks(); msg.OutOfTime.Is(err) && why != nil {
+		err = why
+	}
 	return find, err
 }
 
@@ -67,8 +71,8 @@ func (c *controller) reopenHunt(ctx context.Context) error {
 		if c.warn(msg.From(err)); !c.unattended {
 			return departure{msg.StatusFailed}
 		}
-		if c.Job.Timeout > 0 && c.env.Now().After(c.huntBegan().Add(c.Job.Timeout)) {
-			return msg.OutOfTime.With("looks", c.Looks)
+		if err := c.checkInTime(); err != nil {
+			return err
 		}
 		if err := clock.Sleep(ctx, time.Minute); err != nil {
 			return err
@@ -78,6 +82,7 @@ func (c *controller) reopenHunt(ctx context.Context) error {
 }
 
 func (c *controller) take(ctx context.Context, find hunt.Find) error {
+	defer find.Watch.Record()
 	m := c.marketNamed(find.Watch.Account.Name)
 	if err := c.checkAffordable(rentalOf(find)); err != nil {
 		return err
@@ -117,7 +122,10 @@ func (c *controller) claim(ctx context.Context, m *market, find hunt.Find) error
 	if find.Poll != nil {
 		seen = append(seen, find.Poll)
 	}
-	// The wait for the slot may have crossed into another period of the tariff.
+	// The wait for the slot may have crossed into another period of the tariff, or out of the window.
+	if deadline, why := c.huntEnds(); why != nil && c.env.Now().After(deadline) {
+		return why
+	}
 	now, limit := c.env.Now(), find.Watch.Limit
 	if find.GPUs > 0 && !limit.Allows(now, find.Price) {
 		c.emit(seen...)

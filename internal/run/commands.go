@@ -18,9 +18,26 @@ func Start(ctx context.Context, env *Env, j job.Job) (int, error) {
 	return start(ctx, env, j, false, "")
 }
 
+// StartWith is Start with the accounts of that configuration file.
+func StartWith(ctx context.Context, env *Env, j job.Job, configPath string) (int, error) {
+	return start(ctx, env, j, false, configPath)
+}
+
 // DryRun runs preflight, looks, and shows what would be taken.
 func DryRun(ctx context.Context, env *Env, j job.Job) (int, error) {
 	return start(ctx, env, j, true, "")
+}
+
+// Check runs preflight alone.
+func Check(ctx context.Context, env *Env, j job.Job) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	c, err := newRun(env, j, "")
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	return c.preflight(ctx, true)
 }
 
 func start(ctx context.Context, env *Env, j job.Job, dryRun bool, configPath string) (int, error) {
@@ -115,7 +132,7 @@ func Resume(ctx context.Context, env *Env, ref string, detach bool) (int, error)
 	if !c.Closed.IsZero() {
 		return 0, msg.RunIsOver.With("run", c.Name)
 	}
-	c.Job.Detach = detach
+	c.Job.Detach, c.unattended = detach, env.Unattended
 	c.notice(msg.Resuming.With("run", c.Name))
 	if c.Intent != nil { // the process that learned of them may have died before it could say so
 		c.reportDoubts()

@@ -118,13 +118,11 @@ func (c *controller) compete(ctx context.Context) error {
 func (c *controller) terms(sole, market bool) (terms, error) {
 	spec, err := c.baseSpec(c.nextAttempt())
 	spec.Limits = c.limits(ledger.Rental{})
-	spec.Shared = &agent.Shared{Want: c.Job.Want(), Container: c.Job.Container}
+	spec.Shared = &agent.Shared{Want: c.Job.Want(), Container: c.Job.Container, StopAt: c.Job.StopAt}
 	if worked := lastWorked(c.State); worked != nil {
 		spec.Shared.Want.Min, spec.Shared.Want.Max = worked.GPUs, worked.GPUs
 	} else {
-		if c.Job.Timeout > 0 {
-			spec.Shared.Deadline = c.Created.Add(c.Job.Timeout)
-		}
+		spec.Shared.Deadline, _ = c.huntEnds()
 		if !market { // else the looks that count are the market's
 			spec.Shared.MaxLooks = c.Job.MaxRetries
 		}
@@ -149,9 +147,10 @@ func (c *controller) race(parent context.Context, seats []*seat, market bool, t 
 		})
 	}
 	if deadline := t.spec.Shared.Deadline; !deadline.IsZero() && !committed {
+		_, why := c.huntEnds()
 		running.Go(func() {
 			if c.sleepUntil(ctx, deadline) == nil {
-				finishes <- finish{err: msg.TimedOut.With()}
+				finishes <- finish{err: cmp.Or(why, msg.TimedOut.With())}
 			}
 		})
 	}
@@ -205,13 +204,6 @@ func (c *controller) sleepUntil(ctx context.Context, at time.Time) (err error) {
 		err = clock.Sleep(ctx, min(at.Sub(c.env.Now()), 10*time.Second))
 	}
 	return err
-}
-
-func (c *controller) huntBegan() time.Time {
-	if worked := lastWorked(c.State); worked != nil {
-		return worked.Ended
-	}
-	return c.Created
 }
 
 func (c *controller) nextAttempt() int {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -21,8 +20,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// chatPatience is all that a dead webhook can add to the end of a command.
-const chatPatience = 5 * time.Second
+// ChatPatience is all that a dead webhook can add to the end of a command.
+const ChatPatience = 5 * time.Second
 
 // controller drives one run. Its State mirrors the ledger's, under the run's lock.
 type controller struct {
@@ -45,6 +44,8 @@ type controller struct {
 	seats       []*seat
 	claimCount  atomic.Int64
 	withdrawals sync.WaitGroup
+	// leaving is set once this process has been asked to leave the run to a later one.
+	leaving bool
 	// peeking is set for a controller that only catches up, and waits for nothing.
 	peeking bool
 
@@ -69,6 +70,9 @@ func newRun(env *Env, j job.Job, configPath string) (*controller, error) {
 	}
 	if err := checkPlaces(&j, places); err != nil {
 		return nil, err
+	}
+	if j.StopAt.IsZero() {
+		j.StopAt = j.UntilAfter(env.Now())
 	}
 	id, err := env.newRunID()
 	if err != nil {
@@ -139,10 +143,7 @@ func usedMarket(state *ledger.State, name string) bool {
 
 func (c *controller) openChat() (err error) {
 	c.channels, err = c.config.Channels(c.Job.Notify)
-	c.chat = chat.Open(c.channels, chat.Options{
-		Label: c.Name, Lang: c.env.Lang, Transport: c.env.Transport, Now: c.env.Now, Failed: c.alarm,
-		Outbox: filepath.Join(c.env.Ledger.Home(), "outbox"),
-	})
+	c.chat = c.env.OpenChat(c.channels, c.Name, c.alarm)
 	return err
 }
 
@@ -156,7 +157,7 @@ func (c *controller) close() {
 		_ = c.opened.Close() // nothing is pending
 	}
 	c.letSleep()
-	c.chat.Close(chatPatience)
+	c.chat.Close(ChatPatience)
 }
 
 // store returns the job's store, or nil if it needs none.
@@ -183,7 +184,7 @@ func (c *controller) drive(ctx context.Context) int {
 		if step == nil {
 			return c.Outcome.Status
 		}
-		if c.Live() != nil || c.Outcome != nil {
+		if step = c.orPart(step); c.Live() != nil || c.Outcome != nil {
 			c.withdrawLosers(ctx)
 		}
 		err := c.interruptible(ctx, func(ctx context.Context) error { return c.survive(ctx, step(ctx)) })

@@ -10,12 +10,15 @@ import (
 	"context"
 	"net/http"
 	"os"
+	"path/filepath"
 
 	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/config"
 	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/hunt"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/remote"
@@ -47,12 +50,18 @@ type Env struct {
 	PrepareAgent func(context.Context) (warning *msg.Message, err error)
 	KeepAwake    func() (release func())
 
+	// Commons and Memo are set in a process that drives many runs, which then share their requests.
+	Commons *hunt.Commons
+	Memo    *account.Memo
+
 	Lang msg.Lang
 	// Show renders an event. It is called concurrently.
 	Show func(event.Event)
 	// Confirm asks a question whose default is no. It is nil if nobody is there to ask.
 	Confirm func(context.Context, *msg.Message) bool
 	Signals <-chan os.Signal
+	// Unattended is set in the daemon, where a resumed hunt rides out an outage instead of reporting it.
+	Unattended bool
 	// StopOnSignal stops a running job where it would otherwise be left to go on.
 	StopOnSignal bool
 }
@@ -61,6 +70,13 @@ type Env struct {
 func (env *Env) OpenAccount(cfg *config.Config, name string, notify func(*msg.Message)) (*account.Account, error) {
 	opener := account.Opener{Drivers: env.Drivers, Ledger: env.Ledger, Now: env.Now, Transport: env.Transport, Notify: notify}
 	return opener.Open(cfg, name)
+}
+
+// OpenChat returns a sender on the state folder's outbox.
+func (env *Env) OpenChat(channels []chat.Channel, label string, failed func(*msg.Message)) *chat.Sender {
+	return chat.Open(channels, chat.Options{
+		Label: label, Lang: env.Lang, Transport: env.Transport, Now: env.Now, Failed: failed, Outbox: filepath.Join(env.Ledger.Home(), "outbox"),
+	})
 }
 
 // newRunID returns an id without look-alike characters, unused in the ledger.

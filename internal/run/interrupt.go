@@ -23,6 +23,31 @@ type interruption struct{ os.Signal }
 func (interruption) Error() string { return "interrupted" }
 func (interruption) Unwrap() error { return msg.Interrupted.With() }
 
+// Leave is a signal that has a run left open for a later process, as soon as nothing depends on this one:
+// a hunt pauses, a job goes on alone, and a machine that is starting or stopping is seen through.
+var Leave os.Signal = leaveSignal{}
+
+type leaveSignal struct{}
+
+func (leaveSignal) Signal()        {}
+func (leaveSignal) String() string { return "leave" }
+
+// orPart returns the step, or in its place the departure that Leave asks for.
+func (c *controller) orPart(step func(context.Context) error) func(context.Context) error {
+	switch a := c.Live(); {
+	case !c.leaving, c.Unsettled(), c.Outcome != nil, c.StopRequested, a != nil && a.Phase != ledger.Running:
+		return step
+	case a != nil || c.committed() != nil:
+		return func(ctx context.Context) error { return c.detach(ctx, 0) }
+	}
+	return func(ctx context.Context) error {
+		c.withdrawLosers(ctx)
+		c.awaitWithdrawals()
+		c.notice(msg.HuntPaused.With("run", c.Name))
+		return departure{}
+	}
+}
+
 var errStopRequested = errors.New("stop requested")
 
 // interruptible runs a step until it ends, a signal comes, or another process asks for a stop.
@@ -69,7 +94,10 @@ func (c *controller) onSignal(ctx context.Context, signal os.Signal) error {
 	switch {
 	case c.inForeground() && c.env.Forward(signal):
 		return nil
-	case c.StopRequested:
+	case signal == Leave && !c.leaving:
+		c.leaving = true
+		return nil
+	case c.StopRequested, c.leaving:
 		c.warnOfBill(msg.Interrupted.With())
 		return departure{msg.StatusInterrupted}
 	case c.canGoOnAlone(signal) && !c.env.StopOnSignal:
@@ -100,4 +128,17 @@ func (c *controller) canGoOnAlone(signal os.Signal) bool {
 	}
 	s := c.committed()
 	return s != nil && (s.Host != "" || s.IsCluster()) && (signal != os.Interrupt || lastWorked(c.State) != nil)
+}
+
+// UntilSignal returns a context that ends with the next of those signals.
+func UntilSignal(parent context.Context, signals <-chan os.Signal) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(parent)
+	go func() {
+		defer cancel()
+		select {
+		case <-signals:
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
 }

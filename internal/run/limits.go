@@ -14,7 +14,7 @@ import (
 // leastUsefulTime is about what a machine takes to come up. With less left, none is ordered.
 const leastUsefulTime = time.Minute
 
-// limits returns what --max-time and --budget leave for such a machine, after all attempts so far.
+// limits returns what --max-time, --until and --budget leave for such a machine, after all attempts so far.
 func (c *controller) limits(r ledger.Rental) agent.Limits {
 	limits, now := agent.Limits{IdleStop: c.Job.IdleStop}, c.env.Now()
 	if c.Job.MaxTime > 0 {
@@ -23,6 +23,9 @@ func (c *controller) limits(r ledger.Rental) agent.Limits {
 			_, on := a.Cost(now)
 			limits.Time.Left -= on
 		}
+	}
+	if !c.Job.StopAt.IsZero() {
+		limits.Until = agent.Allowance{Left: c.Job.StopAt.Sub(now), Reason: msg.UntilLimit.With("time", c.Job.Until)}
 	}
 	perHour := r.Price.Amount*bidding.Decimal(r.GPUs) + r.Extra.Amount
 	if c.Job.Budget.IsZero() || perHour == 0 {

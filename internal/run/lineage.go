@@ -13,11 +13,12 @@ import (
 // same command; any other reuse must say --from or --fresh. A store's manifests have the last
 // word, because a job may have finished with nobody watching.
 func (c *controller) checkLineage(ctx context.Context) error {
-	c.Resume = agent.Resume{Fresh: c.Job.Fresh}
 	previous, err := c.lastStarted(ctx, c.Name)
 	if err != nil {
 		return err
 	}
+	c.followSchedule(previous)
+	c.Resume = agent.Resume{Fresh: c.Job.Fresh}
 	switch {
 	case c.Job.Fresh:
 		return nil
@@ -50,6 +51,20 @@ func (c *controller) checkLineage(ctx context.Context) error {
 		c.notice(msg.WillResume.With("name", m.Name, "generation", m.Generation, "time", m.Created.Local()))
 	}
 	return err
+}
+
+// followSchedule says for a schedule what the user would be asked. Its --from and --fresh are for its first run,
+// except that one without --until may always start afresh.
+func (c *controller) followSchedule(previous *ledger.State) {
+	j := &c.Job
+	if previous == nil || j.Firing.Schedule == "" || !j.Firing.SameSchedule(previous.Job.Firing) {
+		return
+	}
+	unseen := msg.EndedUnseen.Is(previous.Outcome.Reason)
+	j.Fresh = j.Checkpoint == "" || previous.Outcome.Succeeded() || previous.Job.Fingerprint() != j.Fingerprint() || j.Until == "" && (j.Fresh || unseen)
+	if j.From = ""; unseen && !j.Fresh && j.Store == "" { // had it finished, its last checkpoint would tell the job so
+		j.From = previous.ID
+	}
 }
 
 // lastStarted returns the latest run of that name whose job began, or nil. None may be under way.
@@ -114,6 +129,10 @@ func (c *controller) followCheckpoints(previous *ledger.State) {
 		c.Resume.Expected, c.sameDisk = true, worked
 		if c.Job.RemoteDir == "" {
 			c.Job.RemoteDir = worked.Dir
+		}
+		if m := c.marketNamed(worked.Account); m != nil && c.Job.Firing.Schedule != "" { // nobody is there to add --instance
+			c.Job.Instances, c.Sites, c.seats = []string{worked.Instance}, nil, nil
+			c.keepMarkets([]*market{m})
 		}
 		return
 	}

@@ -144,7 +144,7 @@ func (c *controller) checkFunds(ctx context.Context) error {
 		if !ok {
 			return nil
 		}
-		balance, err := account.Ask(ctx, m.Account, wallet.Balance)
+		balance, err := account.Share(ctx, c.env.Memo, m.Account, "balance", wallet.Balance)
 		switch needed := m.traits().MultiGPUFunds; {
 		case err != nil:
 			return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -40,7 +41,7 @@ func (c *controller) openHunt(ctx context.Context, first *firstLook) (err error)
 	markets = slices.DeleteFunc(slices.Clone(markets), func(m *market) bool { return sources[m] == nil })
 	hunter := &hunt.Hunt{
 		Rates: c.config.Rates(), Eager: j.Eager, MaxLooks: j.MaxRetries,
-		Now: c.env.Now, Random: c.env.Random, Emit: func(body event.Body) { c.emit(body) },
+		Commons: c.env.Commons, Now: c.env.Now, Random: c.env.Random, Emit: func(body event.Body) { c.emit(body) },
 	}
 	for _, m := range markets {
 		limit, err := c.limitOn(m)
@@ -59,10 +60,17 @@ func (c *controller) openShelves(ctx context.Context, markets []*market, j *job.
 	shelves := make([]Shelves, len(markets))
 	passed, err := c.eachMarket(ctx, markets, func(ctx context.Context, m *market) (err error) {
 		s := &shelves[slices.Index(markets, m)]
-		if *s, err = OpenShelves(ctx, m.Account, j); err != nil || first != nil && first.dryRun {
+		question := fmt.Sprintf("%q %#v", j.Types, requestFor(m.Account, j))
+		*s, err = account.Recall(ctx, c.env.Memo, m.Account, question, func(ctx context.Context) (Shelves, error) { return OpenShelves(ctx, m.Account, j) })
+		if err != nil || first != nil && first.dryRun {
 			return err
 		}
-		claims, err := account.Ask(ctx, m.Account, m.Provider.Claims)
+		s.Market = new(*s.Market) // each hunt keeps its own place in the pages
+		memo := c.env.Memo
+		if c.Intent != nil { // the listing must be newer than its orders
+			memo = nil
+		}
+		claims, err := account.Share(ctx, memo, m.Account, "claims", m.Provider.Claims)
 		m.remember(claims)
 		return err
 	})
@@ -95,10 +103,8 @@ func OpenShelves(ctx context.Context, a *account.Account, j *job.Job) (Shelves, 
 	if err != nil {
 		return Shelves{}, err
 	}
-	request := provider.Request{
-		Models: slices.Sorted(maps.Keys(ranks)), GPUs: j.Cards(), Regions: slices.Clone(j.Regions),
-		Image: cmp.Or(j.Image, a.Config.Image), DiskBytes: j.Disk, Spot: j.BidsAt(a.Provider),
-	}
+	request := requestFor(a, j)
+	request.Models = slices.Sorted(maps.Keys(ranks))
 	for {
 		var name *provider.NameError
 		search, err := account.Ask(ctx, a, func(ctx context.Context) (provider.Search, error) {
@@ -107,9 +113,16 @@ func OpenShelves(ctx context.Context, a *account.Account, j *job.Job) (Shelves, 
 			return search, err
 		})
 		if name == nil || name.Field != "region" || len(request.Regions) < 2 || !slices.Contains(request.Regions, name.Name) {
-			return Shelves{&hunt.Market{Search: search, Ranks: ranks, GPUs: request.GPUs}, unknown}, err
+			return Shelves{&hunt.Market{Search: search, Ranks: ranks, Request: request}, unknown}, err
 		}
 		unknown[name.Name], request.Regions = err, slices.DeleteFunc(request.Regions, func(r string) bool { return r == name.Name })
+	}
+}
+
+// requestFor lacks the models, whose names only the market knows.
+func requestFor(a *account.Account, j *job.Job) provider.Request {
+	return provider.Request{
+		GPUs: j.Cards(), Regions: slices.Clone(j.Regions), Image: cmp.Or(j.Image, a.Config.Image), DiskBytes: j.Disk, Spot: j.BidsAt(a.Provider),
 	}
 }
 

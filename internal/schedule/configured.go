@@ -44,17 +44,17 @@ func configured(cfg *config.Config, name string, entry config.Schedule) (*Schedu
 	return s, cmp.Or(s.Job.Settle(dir, cfg.LookupEnv), s.Settle())
 }
 
-// All returns the configured schedules and the added ones, by name. With an error it returns those that it could read.
-func All(cfg *config.Config, folder Folder) ([]*Schedule, error) {
-	all, err := Configured(cfg)
-	added, addedErr := folder.List()
+// Beside returns the folder's schedules among the configured ones, by name. With an error it returns those that can run.
+func (f Folder) Beside(configured []*Schedule) ([]*Schedule, error) {
+	all := slices.Clone(configured)
+	added, err := f.List()
 	for _, s := range added {
-		if _, taken := cfg.Schedules()[s.Name]; taken {
-			addedErr = msg.ScheduleTwice.With("name", s.Name, "file", cfg.Path)
+		if at := slices.IndexFunc(configured, func(other *Schedule) bool { return other.Name == s.Name }); at >= 0 {
+			err = msg.ScheduleTwice.With("name", s.Name, "file", configured[at].Config)
 		} else {
 			all = append(all, s)
 		}
 	}
 	slices.SortFunc(all, func(a, b *Schedule) int { return cmp.Compare(a.Name, b.Name) })
-	return all, cmp.Or(err, addedErr)
+	return all, err
 }

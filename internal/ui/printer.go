@@ -24,6 +24,8 @@ type Printer struct {
 	// Width returns Err's columns. It is nil unless Err is a terminal.
 	Width func() int
 	Color bool
+	// ManyRuns makes it a log: each line names its run, and what only passes is left out.
+	ManyRuns bool
 
 	mu sync.Mutex
 	// live is the event on the status line, and tick redraws it.
@@ -47,10 +49,19 @@ var (
 func (p *Printer) Event(e event.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.JSON {
+	_, isLook := e.Body.(*event.Poll)
+	switch {
+	case p.ManyRuns && (isLook || event.Passing(e.Body)):
+	case p.JSON:
 		p.writeJSON(e)
-		return
+	case p.ManyRuns && e.Run != "":
+		p.line(e.Time, e.Run+": "+e.Body.Text(p.Lang), styleOf(e.Body))
+	default:
+		p.render(e)
 	}
+}
+
+func (p *Printer) render(e event.Event) {
 	p.clearStatus()
 	switch body := e.Body.(type) {
 	case *event.Log:

@@ -1,0 +1,53 @@
+package account
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+)
+
+// Memo lets runs that begin together in one process ask their account each question once.
+// The zero value is ready for use, and a nil one remembers nothing.
+type Memo struct{ desks sync.Map }
+
+// desk takes one account's questions, one at a time: the answer to one often fills the cache for the next.
+type desk struct {
+	turn    chan struct{}
+	answers map[string]answer
+}
+
+type answer struct {
+	value any
+	at    time.Time
+}
+
+const memoLasts = time.Minute
+
+// Recall returns the last minute's answer to a question, or else asks it. The answer is shared, and must not be changed.
+func Recall[T any](ctx context.Context, memo *Memo, a *Account, question string, ask func(context.Context) (T, error)) (value T, err error) {
+	if memo == nil {
+		return ask(ctx)
+	}
+	entry, _ := memo.desks.LoadOrStore(a.Budget.Account, &desk{turn: make(chan struct{}, 1), answers: map[string]answer{}})
+	d, _ := entry.(*desk)
+	select {
+	case d.turn <- struct{}{}:
+		defer func() { <-d.turn }()
+	case <-ctx.Done():
+		return value, ctx.Err()
+	}
+	maps.DeleteFunc(d.answers, func(_ string, old answer) bool { return time.Since(old.at) > memoLasts })
+	if known, ok := d.answers[question].value.(T); ok {
+		return known, nil
+	}
+	if value, err = ask(ctx); err == nil {
+		d.answers[question] = answer{value, time.Now()}
+	}
+	return value, err
+}
+
+// Share is [Ask] through a memo.
+func Share[T any](ctx context.Context, memo *Memo, a *Account, question string, call func(context.Context) (T, error)) (T, error) {
+	return Recall(ctx, memo, a, question, func(ctx context.Context) (T, error) { return Ask(ctx, a, call) })
+}

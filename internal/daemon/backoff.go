@@ -1,0 +1,65 @@
+package daemon
+
+import (
+	"sync"
+	"time"
+)
+
+const firstRetry, slowestRetry = time.Minute, 15 * time.Minute
+
+// backoff spaces the tries at one task, which are made in the background and never two at once.
+type backoff struct {
+	mu        sync.Mutex
+	busy      bool
+	notBefore time.Time
+	pause     time.Duration
+	told      string
+}
+
+// begin reports whether a try may be made now. If so, end must follow.
+func (b *backoff) begin(now time.Time) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	// A longer wait is left from before the clock was set back.
+	if wait := b.notBefore.Sub(now); b.busy || wait > 0 && wait <= slowestRetry {
+		return false
+	}
+	b.busy = true
+	return true
+}
+
+// end lets the next try follow after that long, and forgets all failures.
+func (b *backoff) end(now time.Time, rest time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.busy, b.notBefore, b.pause, b.told = false, now.Add(rest), 0, ""
+}
+
+// fail is end after a failure. It reports whether that is of another kind than the last.
+func (b *backoff) fail(now time.Time, kind string) (news bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.pause = min(max(2*b.pause, firstRetry), slowestRetry)
+	news = b.told != kind
+	b.busy, b.notBefore, b.told = false, now.Add(b.pause), kind
+	return news
+}
+
+// hurry lets the next try be made at once.
+func (b *backoff) hurry() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.notBefore = time.Time{}
+}
+
+func (b *backoff) idle() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return !b.busy
+}
+
+func (b *backoff) failing() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.pause > 0
+}

@@ -1,0 +1,122 @@
+package daemon
+
+import (
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/run"
+	"github.com/gpu-snipe/snipe/internal/schedule"
+)
+
+// slot is the daemon's standing with one schedule.
+type slot struct {
+	backoff
+	// of is the schedule as it was last read. Only openings after since count.
+	of    *schedule.Schedule
+	since time.Time
+	// It was last found not due at checked, and is looked at again from recheck.
+	checked, recheck time.Time
+}
+
+// windowWatch is how often the ledger is asked about a schedule that waits for its last run, or for another try.
+const windowWatch = 10 * time.Second
+
+// fire starts the schedules that are due, and returns the wait for the next beat.
+func (d *Daemon) fire() time.Duration {
+	now, schedules, wait := d.env.Now(), d.settings.Load().schedules, beat
+	if len(d.timetable) > len(schedules) {
+		maps.DeleteFunc(d.timetable, func(name string, s *slot) bool {
+			return s.idle() && !slices.ContainsFunc(schedules, func(other *schedule.Schedule) bool { return other.Name == name })
+		})
+	}
+	for _, s := range schedules {
+		slot := d.slotOf(s, now)
+		if !now.Before(slot.recheck) || now.Before(slot.checked) {
+			d.check(slot, now)
+		}
+		wait = min(wait, slot.recheck.Sub(d.env.Now()))
+	}
+	return wait
+}
+
+func (d *Daemon) slotOf(s *schedule.Schedule, now time.Time) *slot {
+	found := d.timetable[s.Name]
+	if found == nil {
+		found = &slot{}
+		d.timetable[s.Name] = found
+	}
+	if found.of != s { // what failed before may have been mended
+		found.of, found.since, found.recheck = s, d.knownSince(s, now), now
+		found.hurry()
+	}
+	return found
+}
+
+// knownSince is when a schedule came to be. A window that was open by then is not entered: nobody asked for that.
+func (d *Daemon) knownSince(s *schedule.Schedule, now time.Time) time.Time {
+	if !s.Added.IsZero() {
+		return s.Added
+	}
+	key := "schedule " + s.Name + " " + s.Cron + " " + s.Job.Timezone
+	if since := d.env.Ledger.Marked(key); !since.IsZero() {
+		return since
+	}
+	if file, err := os.Stat(s.Config); err == nil && file.ModTime().Before(now) {
+		now = file.ModTime()
+	}
+	_ = d.env.Ledger.Mark(key, now) // else the file's time serves again
+	return now
+}
+
+func (d *Daemon) check(slot *slot, now time.Time) {
+	s, soon := slot.of, now.Add(windowWatch)
+	slot.checked, slot.recheck = now, s.Next(now)
+	if slot.recheck.IsZero() {
+		slot.recheck = now.Add(24 * time.Hour)
+	}
+	if !slot.idle() {
+		slot.recheck = slices.MinFunc([]time.Time{slot.recheck, soon}, time.Time.Compare)
+		return
+	}
+	last, err := d.env.Ledger.LastScheduled(s.Name)
+	opens := s.Due(now, slot.since, last)
+	if err != nil || !opens.IsZero() || last != nil && last.Closed.IsZero() {
+		slot.recheck = slices.MinFunc([]time.Time{slot.recheck, soon}, time.Time.Compare)
+	}
+	if err != nil || opens.IsZero() || !slot.begin(now) {
+		return
+	}
+	d.say(msg.ScheduleFires.With("name", s.Name, "time", opens))
+	d.crew.launch(d.env, func(ctx context.Context, env *run.Env) {
+		_, err := run.StartWith(ctx, env, s.JobAt(opens), s.Config)
+		if err == nil || msg.Interrupted.Is(err) || ctx.Err() != nil {
+			slot.end(d.env.Now(), 0)
+		} else if slot.fail(d.env.Now(), msg.From(err).Code+opens.Format(time.DateOnly)) { // told once a day
+			d.alarm(s.Name, msg.ScheduleFailed.With("name", s.Name, "detail", err))
+		}
+	})
+}
+
+// Start has a run driven in the background.
+func (d *Daemon) Start(j job.Job) {
+	d.crew.launch(d.env, func(ctx context.Context, env *run.Env) {
+		if _, err := run.Start(ctx, env, j); err != nil && !msg.Interrupted.Is(err) && ctx.Err() == nil {
+			d.alarm(j.Name, msg.From(err))
+		}
+	})
+}
+
+// Schedules describes the schedules in force.
+func (d *Daemon) Schedules() []schedule.Status {
+	all := []schedule.Status{}
+	for _, s := range d.settings.Load().schedules {
+		status, _ := s.Status(d.env.Ledger, d.env.Now()) // without its last run, then
+		all = append(all, status)
+	}
+	return all
+}
