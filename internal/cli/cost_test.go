@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/ledger"
+	"github.com/gpu-snipe/snipe/internal/report"
 	"github.com/gpu-snipe/snipe/internal/ui"
 )
 
@@ -28,7 +29,7 @@ func TestCostsAsCSV(t *testing.T) {
 		"gpu": "\"'=cmd|x, y\",,2,3.76,USD,false\nRTX 4090,,6,11.28,CNY,false\n",
 	} {
 		var out strings.Builder
-		err := (&app{printer: &ui.Printer{Out: &out}}).writeCosts(by, costs(runs, by, at(6, 12).In(zone)))
+		err := (&app{printer: &ui.Printer{Out: &out}}).writeCosts(by, report.Costs(runs, report.Grouping(by), at(6, 12).In(zone)))
 		if err != nil || out.String() != by+",name,gpu_hours,cost,currency,at_most\n"+want {
 			t.Errorf("by %s: %v\n%s", by, err, out.String())
 		}

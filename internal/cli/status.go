@@ -5,112 +5,33 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/report"
 	"github.com/gpu-snipe/snipe/internal/run"
 )
 
 // runStatus is a run in `snipe status --json`.
 type runStatus struct {
-	ID      string    `json:"id"`
-	Name    string    `json:"name"`
-	Created time.Time `json:"created"`
-	State   string    `json:"state"`
+	report.Status
 	// Attached is set while a snipe process drives the run.
-	Attached bool `json:"attached"`
-	// Billing is set while its machine is on, as far as is known.
-	Billing  bool `json:"billing"`
-	ExitCode *int `json:"exit_code"`
-	Looks    int  `json:"looks"`
-	event.Machine
-	SSH string `json:"ssh,omitempty"`
-	// Cost is in the machine's currency. Costs has every currency that the run has paid in.
-	Cost  bidding.Decimal `json:"cost"`
-	Costs []bidding.Money `json:"costs,omitempty"`
-	// CostAtMost is set if a machine went off at an unknown time.
-	CostAtMost     bool           `json:"cost_at_most,omitempty"`
-	Leftovers      []run.Leftover `json:"leftovers,omitempty"`
-	LastCheckpoint time.Time      `json:"last_checkpoint,omitzero"`
-	Events         []event.Event  `json:"events,omitempty"`
-}
-
-var stateNames = map[string]*msg.Template{
-	"hunting": msg.StateHunting, "ordering": msg.StateOrdering, "starting": msg.StateStarting, "running": msg.StateRunning,
-	"stopping": msg.StateStopping, "kept": msg.StateKept, "succeeded": msg.StateSucceeded, "failed": msg.StateFailed,
-	"gave_up": msg.StateGaveUp, "stopped": msg.StateStopped, "ended": msg.StateEnded, "queued": msg.StateQueued, "off": msg.StateOff,
-}
-
-func stateOf(s *ledger.State) string {
-	if a := s.Live(); a != nil && !a.OffSince.IsZero() {
-		return "off"
-	} else if a != nil {
-		return cmp.Or(map[ledger.Phase]string{
-			ledger.Running: "running", ledger.Delivering: "stopping", ledger.Stopping: "stopping", ledger.Kept: "kept",
-		}[a.Phase], "starting")
-	}
-	switch {
-	case s.Unsettled():
-		return "ordering"
-	case s.Outcome == nil && s.Committed():
-		return "queued"
-	case s.Outcome == nil:
-		return "hunting"
-	case s.Outcome.Succeeded():
-		return "succeeded"
-	case msg.EndedUnseen.Is(s.Outcome.Reason):
-		return "ended"
-	case s.Attempt() != nil && s.Attempt().Result != nil && s.Attempt().Result.Limit != nil:
-		return "stopped"
-	case s.Outcome.Status == msg.StatusGaveUp && s.Outcome.Reason != nil:
-		return "gave_up"
-	case s.Outcome.Status == msg.StatusInterrupted, msg.Interrupted.Is(s.Outcome.Reason):
-		return "stopped"
-	}
-	return "failed"
+	Attached  bool           `json:"attached"`
+	Leftovers []run.Leftover `json:"leftovers,omitempty"`
+	Events    []event.Event  `json:"events,omitempty"`
 }
 
 func statusOf(s run.Sighting, now time.Time) runStatus {
-	status := runStatus{
-		ID: s.ID, Name: s.Name, Created: s.Created, State: stateOf(s.State), Attached: s.Driven,
-		Billing: s.Live() != nil && s.Live().Claim == 0 && s.Live().OffSince.IsZero(), Looks: s.Looks,
-		Machine: event.Machine{Account: strings.Join(s.Markets, ",")}, Costs: s.Costs(now),
-	}
-	for _, a := range s.Attempts {
-		if status.CostAtMost = status.CostAtMost || a.AtMost; !a.LastCheckpoint.IsZero() {
-			status.LastCheckpoint = a.LastCheckpoint
-		}
-	}
-	if a := s.Attempt(); a != nil {
-		status.Machine = event.Machine{Account: a.Account, Instance: a.Instance, Region: a.Region, GPU: a.GPU, GPUs: a.GPUs, Price: event.Price(a.Price), Spot: a.Spot()}
-		if len(status.Costs) > 0 {
-			last := status.Costs[len(status.Costs)-1]
-			status.Cost, status.Currency = last.Amount, last.Currency
-		}
-		if s.Live() != nil {
-			status.SSH = a.SSH
-		}
-		if a.Result != nil && s.Live() != nil {
-			status.ExitCode = &a.Result.ExitCode
-		}
-	}
-	if s.Outcome != nil && status.State != "ended" {
-		status.ExitCode = &s.Outcome.Status
-	}
-	return status
+	return runStatus{Status: report.StatusOf(s.State, now), Attached: s.Driven}
 }
 
 func (s runStatus) row(lang msg.Lang, now time.Time) []any {
-	state, gpu, cost, checkpoint := stateNames[s.State].With().In(lang), "-", "-", "-"
+	state, gpu, checkpoint := s.StateText(lang), "-", "-"
 	switch s.State {
-	case "failed":
-		state += fmt.Sprintf(" (%d)", *s.ExitCode)
 	case "hunting", "ordering", "starting", "off":
 		if !s.Attached {
 			state = msg.StateOrphaned.With("state", state).In(lang)
@@ -119,20 +40,10 @@ func (s runStatus) row(lang msg.Lang, now time.Time) []any {
 	if s.GPUs > 0 {
 		gpu = fmt.Sprintf("%d × %s", s.GPUs, s.GPU)
 	}
-	for i, amount := range s.Costs {
-		if i == 0 {
-			cost = amount.String()
-		} else {
-			cost += " + " + amount.String()
-		}
-	}
-	if s.CostAtMost {
-		cost = "≤" + cost
-	}
 	if !s.LastCheckpoint.IsZero() {
 		checkpoint = msg.Ago.With("duration", max(now.Sub(s.LastCheckpoint), time.Second)).In(lang)
 	}
-	return []any{s.ID, s.Name, state, s.Created.Local().Format("01-02 15:04"), gpu, cmp.Or(s.Instance, "-"), cost, checkpoint}
+	return []any{s.ID, s.Name, state, s.Created.Local().Format("01-02 15:04"), gpu, cmp.Or(s.Instance, "-"), s.CostText(), checkpoint}
 }
 
 func (a *app) statusCommand() *cobra.Command {

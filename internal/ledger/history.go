@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"database/sql"
+	"slices"
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
@@ -107,11 +108,21 @@ type LatestSlot struct {
 
 // LatestSlots lists every series, by account and model.
 func (l *Ledger) LatestSlots() ([]LatestSlot, error) {
-	return query(l, func(rows *sql.Rows, s *LatestSlot) error {
-		return scanSlot(rows, &s.Slot, &s.Account, &s.GPU, &s.Spot)
-	}, `SELECT `+slotColumns+`, account, gpu, spot
-		FROM (SELECT account, gpu, spot, max(start_s) AS start_s FROM history GROUP BY account, gpu, spot)
-		JOIN history USING (account, gpu, spot, start_s) ORDER BY account, gpu, spot`)
+	// It hops from one series' end to the one before. GROUP BY would read every slot.
+	var all []LatestSlot
+	var where string
+	var before []any
+	for {
+		found, err := query(l, func(rows *sql.Rows, s *LatestSlot) error {
+			return scanSlot(rows, &s.Slot, &s.Account, &s.GPU, &s.Spot)
+		}, `SELECT `+slotColumns+`, account, gpu, spot FROM history `+where+` ORDER BY account DESC, gpu DESC, spot DESC, start_s DESC LIMIT 1`, before...)
+		if err != nil || len(found) == 0 {
+			slices.Reverse(all)
+			return all, err
+		}
+		last := found[0]
+		all, where, before = append(all, last), `WHERE (account, gpu, spot, start_s) < (?, ?, ?, 0)`, []any{last.Account, last.GPU, last.Spot}
+	}
 }
 
 const slotColumns = `start_s, looks, stocked, idle_sum, priced, price_low, price_high, price_sum, currency`

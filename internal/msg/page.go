@@ -1,0 +1,100 @@
+package msg
+
+// The daemon's page: its server.
+var (
+	PageReady = text("page_ready", "The page is at {url}", "网页地址：{url}")
+	PageAt    = text("page_at",
+		"The page is at {url}. `snipe daemon url` prints that address with its token.",
+		"网页地址：{url}。`snipe daemon url` 会打印带令牌的完整地址。")
+	ListenInvalid = usage("listen_invalid",
+		"Cannot listen on \"{address}\". Give a port, or an address such as {example}.",
+		"无法监听“{address}”。请给出端口，或形如 {example} 的地址。")
+	ListenNotLoopback = usage("listen_not_loopback",
+		"The page listens only on this computer, and {address} is open to others. Use 127.0.0.1:{port}.\nFrom another computer, or a phone's SSH app, forward the port: ssh -L {port}:127.0.0.1:{port} THIS-COMPUTER",
+		"网页只监听本机，而 {address} 对外开放。请使用 127.0.0.1:{port}。\n要从其他电脑或手机的 SSH 应用访问，请转发端口：ssh -L {port}:127.0.0.1:{port} 本机地址")
+	ListenFailed = failure("listen_failed",
+		"The page cannot listen on {address}: {detail}\nChoose another port with --listen or SNIPE_LISTEN, or do without the page: --listen off.",
+		"网页无法监听 {address}：{detail}\n请用 --listen 或 SNIPE_LISTEN 换一个端口，或用 --listen off 关闭网页。")
+	PageFileUnusable = failure("page_file_unusable",
+		"Cannot keep the page's token in {path}: {detail}\nDelete that file, and the daemon makes a new token.",
+		"无法在 {path} 保存网页令牌：{detail}\n删除该文件后，守护进程会生成新令牌。")
+	PageNeverServed = failure("page_never_served",
+		"No daemon has served the page yet. Start one with `snipe daemon`.", "还没有守护进程提供过网页。请运行 `snipe daemon`。")
+	PageNeedsToken = text("page_needs_token",
+		"This needs the page's token. `snipe daemon url` prints the address with it.",
+		"需要网页令牌。`snipe daemon url` 会打印带令牌的地址。")
+	PageWrongHost = text("page_wrong_host",
+		"The page answers only as localhost or 127.0.0.1. From elsewhere, use an SSH tunnel.",
+		"网页只响应 localhost 或 127.0.0.1。从别处访问请使用 SSH 隧道。")
+	PageWrongOrigin = text("page_wrong_origin", "Requests from other sites are refused.", "不接受来自其他网站的请求。")
+)
+
+// The daemon's page: its words. The browser fills their fields in.
+var (
+	PageRuns      = text("page_runs", "Runs", "任务")
+	PageMarket    = text("page_market", "Market", "行情")
+	PageLab       = text("page_lab", "Lab", "实验室")
+	PageSchedules = text("page_schedules", "Schedules", "定时")
+	PageSpending  = text("page_spending", "Spending", "花费")
+	PageOtherLang = text("page_other_lang", "中文", "English")
+	PageSimulated = text("page_simulated",
+		"Demo: the markets, machines, lab and past weeks are simulated. Nothing is paid.", "演示：市场、机器、实验室和过去几周的记录均为模拟，不产生费用。")
+	PageOffline = text("page_offline", "The daemon does not answer. What you see may be old.", "守护进程没有响应，当前内容可能已过时。")
+
+	PageOpen       = text("page_open", "Under way", "进行中")
+	PageBilling    = text("page_billing", "Machines billing", "计费中的机器")
+	PageToday      = text("page_today", "Spent today", "今日花费")
+	PageMonth      = text("page_month", "Last 30 days", "最近 30 天")
+	PageEver       = text("page_ever", "All time", "累计")
+	PageOlder      = text("page_older", "Older runs", "更早的任务")
+	PageNewest     = text("page_newest", "Back to the newest", "回到最新")
+	PageAllRuns    = text("page_all_runs", "All runs", "全部任务")
+	PageMachine    = text("page_machine", "Machine", "机器")
+	PageCost       = text("page_cost", "Cost", "费用")
+	PagePerHour    = text("page_per_hour", "{price} per GPU-hour", "每卡时 {price}")
+	PageCheckpoint = text("page_checkpoint", "Last checkpoint", "最近的检查点")
+	PageLooks      = text("page_looks", "looks: {count}", "已查询 {count} 次")
+	PageTimeline   = text("page_timeline", "Timeline", "时间线")
+	PageEarlier    = text("page_earlier", "Earlier events: snipe status {run}", "更早的事件：snipe status {run}")
+	PageLog        = text("page_log", "Log", "日志")
+	PageLogCut     = text("page_log_cut", "All of it: snipe logs {run}", "完整日志：snipe logs {run}")
+	PageNoLog      = text("page_no_log", "No output yet.", "还没有输出。")
+	PageStop       = text("page_stop", "Stop run", "停止任务")
+	PageStopping   = text("page_stopping", "Stopping…", "正在停止…")
+	PageStopAsk    = text("page_stop_ask", "Stop {name}?", "停止 {name}？")
+	PageStopMeans  = text("page_stop_means",
+		"A hunt ends. A job saves its last checkpoint, and a machine that snipe started is turned off.",
+		"抢卡会结束；作业会保存最后的检查点，snipe 开启的机器会关机。")
+	PageCancel = text("page_cancel", "Cancel", "取消")
+
+	PageModel     = text("page_model", "Market and model", "市场与型号")
+	PageSpot      = text("page_spot", "spot", "竞价")
+	PageInStock   = text("page_in_stock", "Looks that found cards", "查询时有卡的比例")
+	PagePrice     = text("page_price", "Lowest price per GPU-hour", "每卡时最低价")
+	PageBest      = text("page_best", "Best time to hunt: {from}–{to}, when {share} of looks found cards.", "最佳抢卡时段：{from}–{to}，{share} 的查询有卡。")
+	PageSeen      = text("page_seen", "From snipe's own looks since {date}, in {zone} time.", "来自 snipe 自 {date} 起的查询，时区 {zone}。")
+	PageCell      = text("page_cell", "{when}: {share} in stock, {idle} idle on average, {price}", "{when}：{share} 有卡，平均空闲 {idle} 张，{price}")
+	PageUnseen    = text("page_unseen", "not seen", "未查询")
+	PageNoHistory = text("page_no_history", "Nothing has been seen yet. Every look of a hunt adds to this picture.", "还没有记录。抢卡时的每次查询都会记在这里。")
+
+	PageByOwner   = text("page_by_owner", "Cards by owner", "各人占用的卡")
+	PageIdle      = text("page_idle", "idle", "空闲")
+	PageUnknown   = text("page_unknown", "unknown", "未知")
+	PageLoad      = text("page_load", "load {percent}", "负载 {percent}")
+	PageIdleSince = text("page_idle_since", "held but unused since {time}", "自 {time} 起占而不用")
+	PageWaiting   = text("page_waiting", "Waiting", "排队中")
+	PageNoLabs    = text("page_no_labs", "No lab servers. Add an account with `provider: host` to the configuration.", "没有实验室服务器。请在配置中添加 `provider: host` 的账户。")
+
+	PageNext        = text("page_next", "Next", "接下来")
+	PageWindow      = text("page_window", "hunts for up to {duration}", "最多抢 {duration}")
+	PageUntil       = text("page_until", "stops at {time}", "{time} 停止")
+	PageLastRun     = text("page_last_run", "Last run", "上次运行")
+	PageDone        = text("page_done", "done", "已完成")
+	PageDue         = text("page_due", "waiting", "等待中")
+	PageNoSchedules = text("page_no_schedules", "No schedules. Add one with `snipe schedule add`.", "没有定时任务。可用 `snipe schedule add` 添加。")
+
+	PageByDay    = text("page_by_day", "By day, in {currency}", "按天（{currency}）")
+	PageByModel  = text("page_by_model", "By model", "按型号")
+	PageGPUHours = text("page_gpu_hours", "{hours} GPU-hours", "{hours} 卡时")
+	PageEstimate = text("page_estimate", "Estimates from list prices. The market's bill is what counts.", "按标价估算，以平台账单为准。")
+)
