@@ -2,10 +2,6 @@ package msg
 
 // The daemon's page: its server.
 var (
-	PageReady = text("page_ready", "The page is at {url}", "网页地址：{url}")
-	PageAt    = text("page_at",
-		"The page is at {url}. `snipe daemon url` prints that address with its token.",
-		"网页地址：{url}。`snipe daemon url` 会打印带令牌的完整地址。")
 	ListenInvalid = usage("listen_invalid",
 		"Cannot listen on \"{address}\". Give a port, or an address such as {example}.",
 		"无法监听“{address}”。请给出端口，或形如 {example} 的地址。")
