@@ -8,10 +8,12 @@ import (
 	"github.com/go-resty/resty/v2"
 )
 
+const autodlCharacters = 200
+
 // autodl is AutoDL's push to WeChat. Its limits are one user's and one client's.
 var autodl = service{
-	kind: "autodl", at: hostsAt("/api/v1/wechat/message/send", "www.autodl.com"), takesSecret: true,
-	quotas: []Quota{{1, time.Minute}, {100, day}},
+	kind: "autodl", hosts: []string{"www.autodl.com"}, path: "/api/v1/wechat/message/send", takesSecret: true,
+	quotas: []Quota{{1, time.Minute}, {100, day}}, shows: autodlCharacters,
 
 	aim: func(t *target) error {
 		if t.Secret == "" {
@@ -25,7 +27,7 @@ var autodl = service{
 			Title   string `json:"title"`
 			Name    string `json:"name"`
 			Content string `json:"content"`
-		}{"snipe", title(m.Text, 40), oneLine(m.Text, 200)})
+		}{"snipe", title(m.Text, 40), oneLine(m.Text, autodlCharacters)})
 	}, func(body []byte) *Error {
 		reply := decode[struct {
 			Code string `json:"code"`

@@ -8,7 +8,7 @@ import (
 )
 
 var bark = service{
-	kind: "bark", at: hostsAt("/", "api.day.app"),
+	kind: "bark", hosts: []string{"api.day.app"}, path: "/",
 
 	aim: func(t *target) error {
 		t.key, _, _ = strings.Cut(strings.TrimPrefix(t.url.Path, "/"), "/")

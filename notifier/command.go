@@ -25,6 +25,7 @@ var command = service{
 		if err == nil || errors.Is(err, exec.ErrWaitDelay) { // it has left a child behind
 			return nil
 		}
-		return &Error{Temporary: cmd.ProcessState.ExitCode() == tryLater || ctx.Err() != nil, reason: strings.TrimSpace(fmt.Sprintf("%v %s", err, output))}
+		// One that is too slow may have done its work, and would do it again at each try.
+		return &Error{Temporary: cmd.ProcessState.ExitCode() == tryLater || errors.Is(ctx.Err(), context.Canceled), reason: strings.TrimSpace(fmt.Sprintf("%v %s", err, output))}
 	},
 }

@@ -11,8 +11,15 @@ import (
 const dingtalkBlock = 10 * time.Minute
 
 var dingtalk = service{
-	kind: "dingtalk", at: hostsAt("/robot/send", "oapi.dingtalk.com"), takesSecret: true,
+	kind: "dingtalk", hosts: []string{"oapi.dingtalk.com"}, path: "/robot/send", takesSecret: true,
 	quotas: []Quota{{20, time.Minute}},
+
+	aim: func(t *target) error {
+		if t.Secret != "" {
+			t.drop("timestamp", "sign")
+		}
+		return nil
+	},
 
 	send: posting(func(request *resty.Request, t target, m Message) {
 		var body struct {

@@ -8,10 +8,10 @@ import (
 )
 
 var discord = service{
-	kind: "discord", at: hostsAt("/api/webhooks/", "discord.com", "discordapp.com"),
+	kind: "discord", hosts: []string{"discord.com", "discordapp.com"}, path: "/api/webhooks/",
 
 	aim: func(t *target) error {
-		t.take("wait")
+		t.drop("wait")
 		return nil
 	},
 

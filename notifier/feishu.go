@@ -8,7 +8,7 @@ import (
 )
 
 var feishu = service{
-	kind: "feishu", at: hostsAt("/open-apis/bot/v2/hook/", "open.feishu.cn", "open.larksuite.com"), takesSecret: true,
+	kind: "feishu", hosts: []string{"open.feishu.cn", "open.larksuite.com"}, path: "/open-apis/bot/v2/hook/", takesSecret: true,
 	quotas: []Quota{{5, time.Second}, {100, time.Minute}},
 
 	send: posting(func(request *resty.Request, t target, m Message) {

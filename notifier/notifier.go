@@ -76,11 +76,15 @@ const day = 24 * time.Hour
 // service is one kind of channel.
 type service struct {
 	kind string
-	// at reports whether a URL is the service's own.
-	at func(*url.URL) bool
+	// Its URLs have one of these hosts and start with this path, unless at is there to tell them.
+	hosts []string
+	path  string
+	at    func(*url.URL) bool
 	// takesSecret and takesTo say which settings mean something to it.
 	takesSecret, takesTo bool
 	quotas               []Quota
+	// shows is how much of a text it shows, if that is less than maxTextBytes.
+	shows int
 	// aim checks the target and turns what was pasted into what is posted to. It may be nil.
 	aim func(*target) error
 	// send tries once.
@@ -97,16 +101,31 @@ type target struct {
 
 var services = []service{feishu, dingtalk, wecom, slack, discord, telegram, serverChan, pushPlus, bark, ntfy, oneBot, autodl, email, command, webhook}
 
-// hostsAt matches the whole host, and the start of the path.
-func hostsAt(path string, hosts ...string) func(*url.URL) bool {
-	return func(u *url.URL) bool {
-		return slices.Contains(hosts, strings.ToLower(u.Hostname())) && strings.HasPrefix(u.Path, path)
+// owns reports whether a URL is the service's own.
+func (s service) owns(u *url.URL) bool {
+	if s.at != nil {
+		return s.at(u)
+	}
+	return s.ownsHost(u) && strings.HasPrefix(u.Path, s.path)
+}
+
+func (s service) ownsHost(u *url.URL) bool {
+	return slices.Contains(s.hosts, strings.ToLower(u.Hostname()))
+}
+
+// drop removes parameters that were pasted with the URL, and would compete with the message's own.
+func (t *target) drop(parameters ...string) {
+	for _, parameter := range parameters {
+		t.take(parameter)
 	}
 }
 
 // take moves a parameter out of the URL's query.
 func (t *target) take(parameter string) string {
 	query := t.url.Query()
+	if !query.Has(parameter) {
+		return ""
+	}
 	value := query.Get(parameter)
 	query.Del(parameter)
 	t.url.RawQuery = query.Encode()
@@ -124,6 +143,7 @@ const sendTimeout = 15 * time.Second
 
 // New checks the configuration. It sends nothing.
 func New(config Config) (*Channel, error) {
+	config.Secret, config.To = strings.TrimSpace(config.Secret), strings.TrimSpace(config.To)
 	u, err := parseAddress(config)
 	if err != nil {
 		return nil, err
@@ -174,8 +194,10 @@ func parseAddress(config Config) (*url.URL, error) {
 func findService(kind string, u *url.URL) (service, error) {
 	var kinds []string
 	for _, s := range services {
-		if s.kind == kind || kind == "" && s.at(u) {
+		if s.kind == kind || kind == "" && s.owns(u) {
 			return s, nil
+		} else if kind == "" && s.ownsHost(u) { // as a plain webhook, its refusals would pass for successes
+			return s, fmt.Errorf("an address of kind %s has %s after the host: copy it again, or set kind", s.kind, s.path)
 		}
 		kinds = append(kinds, s.kind)
 	}
@@ -197,6 +219,9 @@ func (c *Channel) Send(ctx context.Context, m Message) error {
 	failure := c.service.send(ctx, c.target, m)
 	if failure == nil {
 		return nil
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		failure.reason = "no answer in time: " + failure.reason
 	}
 	for _, secret := range c.secrets {
 		failure.reason = strings.ReplaceAll(failure.reason, secret, "***")

@@ -98,6 +98,7 @@ func TestFailuresAreJudgedByTheBodyAndHideTheURL(t *testing.T) {
 		{wecomURL, 0, ``, true},
 		{genericURL, 302, ``, false},
 		{genericURL, 404, ``, false},
+		{genericURL, 408, ``, true},
 		{genericURL, 503, ``, true},
 	} {
 		err := send(t, Config{URL: c.url}, &exchange{status: c.status, reply: c.reply}, Message{Text: "x"})
@@ -120,6 +121,7 @@ func TestLongTextKeepsBothEnds(t *testing.T) {
 func TestBadConfigurations(t *testing.T) {
 	for _, config := range []Config{
 		{URL: "open.feishu.cn/the-hidden-key"}, {URL: "https://a b/the-hidden-key"},
+		{URL: "https://open.feishu.cn/open-apis/bot/hook/the-hidden-key"}, {URL: "https://www.pushplus.plus/the-hidden-key"},
 		{URL: genericURL, Kind: "pigeon"}, {URL: wecomURL, Secret: "s"}, {URL: wecomURL, To: "me"},
 		{URL: genericURL, Secret: "SEChidden"}, {URL: genericURL, Kind: "email"}, {URL: genericURL, Kind: "command"}, {URL: genericURL, Command: []string{"x"}},
 		{URL: "https://hooks.slack.com/triggers/the-hidden-key"}, {URL: "https://api.telegram.org/bot1:the-hidden-key"}, {URL: "https://www.pushplus.plus/send"},

@@ -14,7 +14,7 @@ import (
 var ntfyTopic = regexp.MustCompile(`^[-_A-Za-z0-9]{1,64}$`)
 
 var ntfy = service{
-	kind: "ntfy", at: hostsAt("/", "ntfy.sh"), takesSecret: true,
+	kind: "ntfy", hosts: []string{"ntfy.sh"}, path: "/", takesSecret: true,
 	quotas: []Quota{{12, time.Minute}, {250, day}},
 
 	// JSON goes to the server's root, and not to the topic.

@@ -20,6 +20,7 @@ var oneBot = service{
 		if t.To = cmp.Or(t.To, t.take("group_id")); !isInteger(t.To) {
 			return errors.New("OneBot needs the group's number: set `to`, or end the url with ?group_id=…")
 		}
+		t.drop("message")
 		t.url.Path = strings.TrimSuffix(strings.TrimSuffix(t.url.Path, "/"), "/send_group_msg") + "/send_group_msg"
 		return nil
 	},

@@ -33,24 +33,31 @@ func posting(encode func(*resty.Request, target, Message), judge func(body []byt
 			return &Error{Temporary: true, reason: err.Error()}
 		}
 		defer reply.RawBody().Close()
-		body, _ := io.ReadAll(io.LimitReader(reply.RawBody(), maxReplyBytes)) // a cut reply fails the judge
-		if reply.IsSuccess() {
-			return judge(body)
+		body, err := io.ReadAll(io.LimitReader(reply.RawBody(), maxReplyBytes))
+		said := judge(body)
+		switch {
+		case !reply.IsSuccess():
+			return refusal(reply.RawResponse, said, t.Now())
+		case said != nil && err != nil:
+			return &Error{Temporary: true, reason: "the reply broke off: " + err.Error()}
 		}
-		return refusal(reply.RawResponse, judge(body))
+		return said
 	}
 }
 
 // refusal joins a failing status with what the body said, which may be nil.
-func refusal(reply *http.Response, said *Error) *Error {
+func refusal(reply *http.Response, said *Error, now time.Time) *Error {
 	failure := &Error{reason: fmt.Sprint("HTTP ", reply.StatusCode)}
 	if said != nil && said.reason != foreignReply {
 		failure = said
 		failure.reason = fmt.Sprintf("HTTP %d, %s", reply.StatusCode, said.reason)
 	}
 	switch status := reply.StatusCode; {
-	case status == http.StatusTooManyRequests, status >= 500:
-		seconds, _ := strconv.ParseFloat(reply.Header.Get("Retry-After"), 64) // it may be missing
+	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status >= 500:
+		seconds, _ := strconv.ParseFloat(reply.Header.Get("Retry-After"), 64) // it may be missing, or a date
+		if date, err := http.ParseTime(reply.Header.Get("Retry-After")); err == nil {
+			seconds = date.Sub(now).Seconds()
+		}
 		failure.Temporary, failure.Pause = true, cmp.Or(failure.Pause, pauseOf(seconds))
 	case status == http.StatusGone:
 		failure.Pause = day

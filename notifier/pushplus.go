@@ -10,7 +10,7 @@ import (
 )
 
 var pushPlus = service{
-	kind: "pushplus", at: hostsAt("/send", "www.pushplus.plus", "pushplus.plus"), takesSecret: true, takesTo: true,
+	kind: "pushplus", hosts: []string{"www.pushplus.plus", "pushplus.plus"}, path: "/send", takesSecret: true, takesTo: true,
 	quotas: []Quota{{5, time.Minute}, {200, day}},
 
 	aim: func(t *target) error {

@@ -27,6 +27,11 @@ var serverChan = service{
 	kind: "serverchan", at: func(u *url.URL) bool { return serverChanHost.MatchString(u.Hostname()) },
 	quotas: []Quota{{5, day}},
 
+	aim: func(t *target) error {
+		t.drop("title", "desp")
+		return nil
+	},
+
 	send: posting(func(request *resty.Request, _ target, m Message) {
 		const code = "    " // the text is always Markdown, in which this makes it a block of code
 		request.SetBody(struct {

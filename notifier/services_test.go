@@ -1,13 +1,18 @@
 package notifier
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 )
 
@@ -150,9 +155,85 @@ func TestMergeKeepsSomeOfEach(t *testing.T) {
 		messages = append(messages, Message{Text: fmt.Sprint("run", i, strings.Repeat("显", 900), "end", i), Priority: Normal})
 	}
 	messages[2].Priority = High
-	merged, count := Merge(messages)
+	merged, count := open(t, Config{URL: wecomURL}).Merge(messages)
 	if len(merged.Text) > maxTextBytes || merged.Priority != High || count < 2 || strings.Count(merged.Text, "run") != count || strings.Count(merged.Text, "end") != count {
 		t.Errorf("%d in %+v", count, merged)
+	}
+}
+
+func open(t *testing.T, config Config) *Channel {
+	t.Helper()
+	channel, err := New(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return channel
+}
+
+func TestMergeCutsNothingThatFits(t *testing.T) {
+	texts := []string{"short", strings.Repeat("long ", 300), "also short"}
+	merged, _ := open(t, Config{URL: wecomURL}).Merge([]Message{{Text: texts[0]}, {Text: texts[1]}, {Text: texts[2]}})
+	if merged.Text != strings.Join(texts, "\n\n") {
+		t.Error(merged.Text)
+	}
+}
+
+func TestMergeCountsOnlyWhatTheServiceShows(t *testing.T) {
+	config, e := Config{URL: autodlURL, Secret: "t"}, &exchange{status: 200, reply: `{"code":"Success"}`}
+	messages := slices.Repeat([]Message{{Text: strings.Repeat("x", 80) + "end"}}, 5)
+	merged, count := open(t, config).Merge(messages)
+	if err := send(t, config, e, merged); err != nil || count != 2 || strings.Count(e.body, "end") != count {
+		t.Errorf("%d in %s, %v", count, e.body, err)
+	}
+}
+
+func TestWhatWasPastedWithAURLDoesNotCompete(t *testing.T) {
+	for _, c := range []struct {
+		config Config
+		want   string
+	}{
+		{Config{URL: telegramURL + "&text=hi&parse_mode=HTML"}, "/bot1:the-hidden-key/sendMessage"},
+		{Config{URL: "https://api.telegram.org/bot1:the-hidden-key/getUpdates", To: " 7\n"}, "/bot1:the-hidden-key/sendMessage"},
+		{Config{URL: "https://sctapi.ftqq.com/SCT1thehiddenkey.send?title=hi&desp=ho"}, "/SCT1thehiddenkey.send"},
+		{Config{URL: oneBotURL + "&message=hi"}, "/send_group_msg"},
+		{
+			Config{URL: dingtalkURL + "&timestamp=1&sign=old", Secret: "SECsnipe-example\n"},
+			"?access_token=the-hidden-key&sign=ObgEwQrrS62c%2FWvvzVU3sTmaCV%2BKUc42ZMPm36Y7ZKw%3D&timestamp=1767225600004",
+		},
+	} {
+		e := &exchange{status: 200}
+		if _ = send(t, c.config, e, Message{Text: "x"}); !strings.HasSuffix(e.url, c.want) {
+			t.Errorf("%s went to %s", c.config.URL, e.url)
+		}
+	}
+}
+
+type replying func() *http.Response
+
+func (r replying) RoundTrip(*http.Request) (*http.Response, error) { return r(), nil }
+
+func TestAReplyThatBreaksOffOrNamesADateIsTriedAgain(t *testing.T) {
+	now := time.Unix(1767225600, 0)
+	for pause, reply := range map[time.Duration]*http.Response{
+		0:         {StatusCode: http.StatusOK, Body: io.NopCloser(io.MultiReader(strings.NewReader(`{"errc`), iotest.ErrReader(io.ErrUnexpectedEOF)))},
+		time.Hour: {StatusCode: http.StatusServiceUnavailable, Body: http.NoBody, Header: http.Header{"Retry-After": {now.Add(time.Hour).UTC().Format(http.TimeFormat)}}},
+	} {
+		channel := open(t, Config{URL: wecomURL, Transport: replying(func() *http.Response { return reply }), Now: func() time.Time { return now }})
+		if failure, ok := errors.AsType[*Error](channel.Send(t.Context(), Message{Text: "x"})); !ok || !failure.Temporary || failure.Pause != pause {
+			t.Errorf("%#v", failure)
+		}
+	}
+}
+
+func TestASlowCommandIsNotRepeated(t *testing.T) {
+	if _, err := exec.LookPath("sleep"); err != nil {
+		t.Skip(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	err := open(t, Config{Command: []string{"sleep", "60"}}).Send(ctx, Message{Text: "x"})
+	if failure, ok := errors.AsType[*Error](err); !ok || failure.Temporary || !strings.Contains(err.Error(), "no answer in time") {
+		t.Errorf("%#v", err)
 	}
 }
 

@@ -16,7 +16,7 @@ var (
 )
 
 var slack = service{
-	kind: "slack", at: hostsAt("/", "hooks.slack.com", "hooks.slack-gov.com"),
+	kind: "slack", hosts: []string{"hooks.slack.com", "hooks.slack-gov.com"}, path: "/",
 	quotas: []Quota{{1, time.Second}},
 
 	aim: func(t *target) error {

@@ -16,15 +16,19 @@ import (
 // telegramMention leaves root@host alone, which mentions nobody.
 var telegramMention = regexp.MustCompile(`\B@(\w)`)
 
+// telegramMethod ends a pasted URL. People find their chat's number with getUpdates.
+var telegramMethod = regexp.MustCompile(`(?i)(/(sendMessage|getUpdates|getMe))?/?$`)
+
 var telegram = service{
-	kind: "telegram", at: hostsAt("/bot", "api.telegram.org"), takesTo: true,
+	kind: "telegram", hosts: []string{"api.telegram.org"}, path: "/bot", takesTo: true,
 	quotas: []Quota{{1, time.Second}, {20, time.Minute}},
 
 	aim: func(t *target) error {
 		if t.To = cmp.Or(t.To, t.take("chat_id")); !isInteger(t.To) && !strings.HasPrefix(t.To, "@") {
 			return errors.New("a Telegram bot needs the chat's number or @name: set `to`, or end the url with ?chat_id=…")
 		}
-		t.url.Path = strings.TrimSuffix(strings.TrimSuffix(t.url.Path, "/"), "/sendMessage") + "/sendMessage"
+		t.drop("text", "parse_mode")
+		t.url.Path = telegramMethod.ReplaceAllString(t.url.Path, "") + "/sendMessage"
 		return nil
 	},
 

@@ -57,21 +57,3 @@ func title(text string, characters int) string {
 	first, _, _ := strings.Cut(text, "\n")
 	return oneLine(first, characters)
 }
-
-// Merge makes one message of the first few, as many as can each keep a readable share, and returns how many those are.
-func Merge(messages []Message) (merged Message, count int) {
-	const most, separator, spare = 8, "\n\n", 100 // for a keyword
-	if count = min(len(messages), most); count == 1 {
-		return messages[0], 1
-	}
-	var texts []string
-	for _, m := range messages[:count] {
-		texts = append(texts, shorten(m.Text, (maxTextBytes-spare)/count-len(separator)))
-		if merged.Priority != High {
-			merged.Priority = m.Priority
-		}
-		merged.ID = m.ID + "-merged"
-	}
-	merged.Text = strings.Join(texts, separator)
-	return merged, count
-}

@@ -7,7 +7,7 @@ import (
 )
 
 var wecom = service{
-	kind: "wecom", at: hostsAt("/cgi-bin/webhook/send", "qyapi.weixin.qq.com"),
+	kind: "wecom", hosts: []string{"qyapi.weixin.qq.com"}, path: "/cgi-bin/webhook/send",
 	quotas: []Quota{{20, time.Minute}},
 
 	send: posting(func(request *resty.Request, _ target, m Message) {
