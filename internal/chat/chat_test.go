@@ -7,8 +7,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -29,6 +31,10 @@ type group struct {
 	taken    []string
 	tries    []time.Time
 	failures []string
+	// slowness is added to each reply's time.
+	slowness time.Duration
+	// readings counts the senders' readings of the clock, of which each look into the outbox takes one.
+	readings atomic.Int64
 }
 
 const accepted = `{"code":0,"errcode":0}`
@@ -40,7 +46,7 @@ func inGroup(t *testing.T, story func(*group)) {
 
 func (g *group) RoundTrip(r *http.Request) (*http.Response, error) {
 	body, _ := io.ReadAll(r.Body)
-	time.Sleep(100 * time.Millisecond)
+	time.Sleep(100*time.Millisecond + g.slowness)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.tries = append(g.tries, time.Now()); g.reply == "" {
@@ -59,7 +65,8 @@ func (g *group) answer(reply string) {
 
 func (g *group) open(kind string, channel Channel) *Sender {
 	channel.Config = notifier.Config{URL: "https://example.test/the-hidden-key", Kind: kind}
-	return Open([]Channel{channel}, Options{Transport: g, Now: time.Now, Outbox: g.dir, Failed: func(m *msg.Message) {
+	now := func() time.Time { g.readings.Add(1); return time.Now() }
+	return Open([]Channel{channel}, Options{Transport: g, Now: now, Outbox: g.dir, Failed: func(m *msg.Message) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.failures = append(g.failures, m.In(msg.English))
@@ -188,6 +195,100 @@ func TestAnOutboxThatCannotBeWrittenStopsNothing(t *testing.T) {
 		s := g.open("feishu", Channel{})
 		s.Tell(lost(0))
 		s.Close(time.Second)
+		g.wantEachOnce(1, 1)
+	})
+}
+
+func TestAnOutageDoesNotUseUpTheDaysQuota(t *testing.T) {
+	inGroup(t, func(g *group) {
+		g.answer("")
+		s := g.open("serverchan", Channel{})
+		s.Tell(lost(0))
+		time.Sleep(time.Hour)
+		g.answer(accepted)
+		time.Sleep(longestBackoff + time.Second)
+		if s.Close(0); len(g.taken) != 1 {
+			g.Errorf("%d tries, and none got through", len(g.tries))
+		}
+	})
+}
+
+func TestNewsEndsABackoffButNotTheServicesPause(t *testing.T) {
+	for reply, messages := range map[string]int{"": 1, `{"errcode":130101}`: 0} {
+		inGroup(t, func(g *group) {
+			g.answer(reply)
+			s := g.open("dingtalk", Channel{})
+			s.Tell(lost(0))
+			time.Sleep(time.Hour + 2*time.Minute)
+			g.answer(accepted)
+			s.Tell(lost(1))
+			s.Close(time.Second)
+			g.wantEachOnce(2*messages, messages)
+		})
+	}
+}
+
+func TestTheTryOfADeadProcessIsRepeatedWithoutSpinning(t *testing.T) {
+	inGroup(t, func(g *group) {
+		dead := openOutbox(g.dir, notifier.Config{URL: "https://example.test/the-hidden-key"})
+		dead.update(func(b *backlog) {
+			b.Letters = []letter{{Message: notifier.Message{Text: "no0x"}, Queued: time.Now()}}
+			b.Tries, b.Trying = slices.Repeat([]try{{At: time.Now()}}, 5), time.Now().Add(365*day) // and its clock was wrong
+		})
+		s := g.open("serverchan", Channel{})
+		time.Sleep(day + time.Minute)
+		s.Close(0)
+		if len(g.taken) != 1 || g.readings.Load() > 200 {
+			g.Errorf("%d looks, %q", g.readings.Load(), g.taken)
+		}
+	})
+}
+
+func TestManySendersNeitherSpinNorRepeatAFailure(t *testing.T) {
+	const runs = 40
+	for name, c := range map[string]struct {
+		reply             string
+		reports, leftOver int
+	}{"down": {"", 2, runs}, "refusing": {`{"errcode":93000}`, 1, 0}, "slow": {accepted, 0, 0}} {
+		inGroup(t, func(g *group) {
+			g.reply, g.slowness = c.reply, 10*time.Second
+			var group sync.WaitGroup
+			for n := range runs {
+				group.Go(func() {
+					s := g.open("wecom", Channel{})
+					s.Tell(lost(n))
+					time.Sleep(5 * time.Minute)
+					s.Close(5 * time.Second)
+				})
+			}
+			group.Wait()
+			if looks := g.readings.Load() / runs; looks > 40 || len(g.failures) != c.reports {
+				g.Errorf("%s: %d looks each, %q", name, looks, g.failures)
+			}
+			if c.leftOver > 0 {
+				g.reply, g.slowness = accepted, 0
+				daemon := g.open("wecom", Channel{})
+				time.Sleep(longestBackoff + time.Minute)
+				daemon.Close(0)
+			}
+			if g.reply == accepted {
+				g.wantEachOnce(runs, min(len(g.taken), runs/2))
+			}
+		})
+	}
+}
+
+func TestARunDoesNotWaitAtItsEndForOthersMessages(t *testing.T) {
+	inGroup(t, func(g *group) {
+		g.slowness = 10 * time.Second
+		other := g.open("feishu", Channel{})
+		other.Tell(lost(0))
+		time.Sleep(time.Second)
+		start := time.Now()
+		if g.open("feishu", Channel{}).Close(5 * time.Second); time.Since(start) > 0 || len(g.failures) > 0 {
+			g.Errorf("%v, %q", time.Since(start), g.failures)
+		}
+		other.Close(time.Minute)
 		g.wantEachOnce(1, 1)
 	})
 }

@@ -7,22 +7,25 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/notifier"
 )
 
 const (
-	// tryTime outlasts a try. If the process dies meanwhile, another repeats it then.
-	tryTime = 20 * time.Second
-	// A channel is reported once it has failed reportAfter times in a row, and tried at least every longestBackoff.
-	reportAfter, longestBackoff = 5, 10 * time.Minute
+	// A channel is reported once it has failed reportAfter times in a row.
+	reportAfter = 5
 	// A letter that has waited longer than late says when it was written.
 	late = 2 * time.Minute
 	// idle is the wait of a lane with nothing to send.
 	idle = time.Duration(math.MaxInt64)
+	// A lane that finds another at work looks again after a glance, and then ever more rarely: that one goes on to deliver all.
+	glance, longestYield = time.Second / 4, 15 * time.Second
+	// lastCall is the least time before its deadline at which a closing lane takes on others' letters. A try that is cut short may arrive twice.
+	lastCall = 3 * time.Second
 )
 
-// lane delivers one channel's letters, in order.
+// lane delivers one channel's letters, in order. Any number of lanes, in any processes, may share an outbox.
 type lane struct {
 	to Channel
 	*Options
@@ -31,14 +34,14 @@ type lane struct {
 	wake    chan struct{}
 	// closing brings the deadline for what is left.
 	closing chan time.Time
-	// trouble is why the latest try failed, until that has been reported.
+	// trouble is why the latest try failed, if it is to be repeated.
 	trouble error
 }
 
 func (l *lane) add(message notifier.Message) {
 	l.outbox.update(func(b *backlog) {
 		if !slices.ContainsFunc(b.Letters, func(other letter) bool { return other.ID == message.ID }) {
-			b.Letters = append(b.Letters, letter{message, l.Now()})
+			b.Letters = append(b.Letters, letter{message, l.Now(), l.outbox.owner})
 		}
 	})
 	select {
@@ -47,63 +50,89 @@ func (l *lane) add(message notifier.Message) {
 	}
 }
 
-// run delivers until closing, and then for as long as something can leave before the deadline.
+// run delivers until closing.
 func (l *lane) run(ctx context.Context) {
-	var deadline time.Time
-	for ctx.Err() == nil {
-		letters, wait := l.next()
-		if len(letters) > 0 {
-			l.try(ctx, letters)
-			continue
-		}
-		if !deadline.IsZero() && wait > time.Until(deadline) {
-			break
+	defer l.reportLeft()
+	for yield := time.Duration(0); ctx.Err() == nil; {
+		var wait time.Duration
+		if turn := l.next(true); len(turn.letters) > 0 {
+			l.try(ctx, turn.letters)
+			yield = 0
+		} else {
+			wait, yield = max(turn.wait, yield), min(max(2*yield, glance), longestYield)
 		}
 		select {
 		case <-time.After(min(wait, longestBackoff)): // another process may leave letters too
 		case <-l.wake:
-		case deadline = <-l.closing:
-		case <-ctx.Done():
+			yield = 0
+		case deadline := <-l.closing:
+			l.finish(ctx, deadline)
+			return
 		}
 	}
-	l.reportLeft()
+}
+
+// finish delivers for as long as something can leave before the deadline, but waits only for the sake of its own letters.
+func (l *lane) finish(ctx context.Context, deadline time.Time) {
+	for ctx.Err() == nil {
+		turn := l.next(time.Until(deadline) >= lastCall)
+		if len(turn.letters) > 0 {
+			l.try(ctx, turn.letters)
+		} else if !turn.concerned || turn.wait > time.Until(deadline) || clock.Sleep(ctx, turn.wait) != nil {
+			return
+		}
+	}
 }
 
 func (l *lane) quotas() []notifier.Quota {
 	quotas := l.channel.Quotas()
 	if l.to.PerDay > 0 {
-		const day = 24 * time.Hour
 		quotas = append(slices.DeleteFunc(quotas, func(q notifier.Quota) bool { return q.Per == day }), notifier.Quota{Count: l.to.PerDay, Per: day})
 	}
 	return quotas
 }
 
-// next claims the letters for one try, or says how long to wait.
-func (l *lane) next() (letters []letter, wait time.Duration) {
+// turn is the letters for one try, or else how long to wait.
+type turn struct {
+	letters []letter
+	wait    time.Duration
+	// concerned is set if one of the lane's own letters is in the outbox.
+	concerned bool
+}
+
+// next claims a try if it can. Unless forOthers is set, it does so only if one of its own letters waits.
+func (l *lane) next(forOthers bool) (t turn) {
 	expired := 0
 	l.outbox.update(func(b *backlog) {
 		now := l.Now()
+		b.rewind(now)
 		expired = b.expire(now)
+		busy := b.busy(now)
 		room, full := b.room(l.quotas(), now)
-		if wait = max(full, b.NotBefore.Sub(now)); len(b.Letters) == 0 {
-			wait = idle
-		} else if b.Trying {
-			wait = min(wait, time.Second/4) // most tries are soon over
+		switch t = (turn{concerned: b.countOwnedBy(l.outbox.owner) > 0}); {
+		case len(b.Letters) == 0 || !forOthers && !t.concerned:
+			t.wait = idle
+		case busy:
+			t.wait = glance // most tries are soon over
+		default:
+			t.wait = max(full, b.pause(now))
 		}
-		if wait > 0 {
-			return
+		if t.wait <= 0 {
+			t.letters, b.Trying = l.batch(b.Letters, room, now), now
 		}
-		letters = b.Letters[:1]
-		// Programs get each event by itself, and people a backlog in one piece.
-		if kind := l.channel.Kind(); kind != "webhook" && kind != "command" && (len(b.Letters) > room || now.Sub(b.Letters[0].Queued) > late) {
-			letters = b.Letters
-		}
-		letters, b.Sent, b.NotBefore, b.Trying = slices.Clone(letters), append(b.Sent, now), now.Add(tryTime), true
 	})
 	if expired > 0 {
-		l.Failed(msg.NotifyDropped.With("channel", l.to.Name, "count", expired))
+		l.report(msg.NotifyDropped.With("channel", l.to.Name, "count", expired))
 	}
-	return letters, wait
+	return t
+}
+
+// batch gives programs each event by itself, and people a backlog in one piece.
+func (l *lane) batch(letters []letter, room int, now time.Time) []letter {
+	if kind := l.channel.Kind(); kind == "webhook" || kind == "command" || len(letters) <= room && now.Sub(letters[0].Queued) <= late {
+		letters = letters[:1]
+	}
+	return slices.Clone(letters)
 }
 
 func (l *lane) try(ctx context.Context, letters []letter) {
@@ -113,50 +142,46 @@ func (l *lane) try(ctx context.Context, letters []letter) {
 			messages[i].Text += "\n" + msg.WrittenAt.With("time", each.Queued.Local()).In(l.Lang)
 		}
 	}
-	message, count := notifier.Merge(messages)
-	l.trouble = l.channel.Send(ctx, message)
-	failure, failed := errors.AsType[*notifier.Error](l.trouble)
-	report := failed
+	message, count := l.channel.Merge(messages)
+	err := l.channel.Send(ctx, message)
+	failure, failed := errors.AsType[*notifier.Error](err)
+	inARow := 0
 	l.outbox.update(func(b *backlog) {
-		pause := time.Duration(0)
-		if failed {
-			pause = failure.Pause
-		}
-		if failed && failure.Temporary {
-			b.Failures++
-			if pause = max(pause, backoff(b.Failures)); ctx.Err() != nil { // it was cut short, and says nothing of the service
-				pause = 0
-			}
-			report = b.Failures == reportAfter || failure.Pause > longestBackoff
+		if failed && failure.Temporary && ctx.Err() != nil { // it was cut short, and says nothing of the service
+			b.abandon(l.Now())
 		} else {
-			b.Failures, b.Letters = 0, slices.DeleteFunc(b.Letters, func(other letter) bool {
-				return slices.ContainsFunc(letters[:count], func(sent letter) bool { return sent.ID == other.ID })
-			})
+			b.end(l.Now(), letters[:count], failure)
 		}
-		if b.NotBefore, b.Trying = (time.Time{}), false; pause > 0 {
-			b.NotBefore = l.Now().Add(pause)
-		}
+		inARow = b.Failures
 	})
-	if report {
-		l.Failed(msg.NotifyFailed.With("channel", l.to.Name, "detail", l.trouble))
-		l.trouble = nil
+	if l.trouble = nil; failed && failure.Temporary {
+		l.trouble = err
+	}
+	if failed && (!failure.Temporary || inARow >= reportAfter || failure.Pause > longestBackoff) {
+		l.report(msg.NotifyFailed.With("channel", l.to.Name, "detail", err))
 	}
 }
 
-// backoff is 1 s, 3 s, 9 s and so on.
-func backoff(failures int) time.Duration {
-	return time.Duration(min(math.Pow(3, float64(failures-1)), longestBackoff.Seconds())) * time.Second
+// report passes on what no other sender of this process has.
+func (l *lane) report(m *msg.Message) {
+	first := false
+	if l.outbox.update(func(b *backlog) { first = b.firstReport(m.Code, l.Now()) }); first {
+		l.Failed(m)
+	}
 }
 
 func (l *lane) reportLeft() {
-	count := 0
-	durable := l.outbox.update(func(b *backlog) { count = len(b.Letters) })
-	if count > 0 && l.trouble != nil {
-		l.Failed(msg.NotifyFailed.With("channel", l.to.Name, "detail", l.trouble))
+	own, all := 0, 0
+	durable := l.outbox.update(func(b *backlog) { own, all = b.countOwnedBy(l.outbox.owner), len(b.Letters) })
+	if own == 0 {
+		return
 	}
-	if count > 0 && durable {
-		l.Failed(msg.NotifyWaiting.With("channel", l.to.Name, "count", count))
-	} else if count > 0 {
-		l.Failed(msg.NotifyDropped.With("channel", l.to.Name, "count", count))
+	if l.trouble != nil {
+		l.report(msg.NotifyFailed.With("channel", l.to.Name, "detail", l.trouble))
+	}
+	if durable {
+		l.report(msg.NotifyWaiting.With("channel", l.to.Name, "count", all))
+	} else {
+		l.report(msg.NotifyDropped.With("channel", l.to.Name, "count", all))
 	}
 }

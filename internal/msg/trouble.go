@@ -129,8 +129,8 @@ var (
 	ConnectionLost = text("connection_lost", "No connection to the machine ({detail}); trying again", "与机器的连接中断（{detail}），正在重试")
 	NotifyFailed   = failure("notify_failed", "Channel {channel} did not get a message: {detail}", "消息没能发到渠道 {channel}：{detail}")
 	NotifyWaiting  = text("notify_waiting",
-		"{count} message(s) for channel {channel} wait in the outbox. The next run that uses the channel sends them.",
-		"有 {count} 条发往渠道 {channel} 的消息留在发件箱，下次使用该渠道的运行会把它们发出。")
+		"{count} message(s) for channel {channel} wait in the outbox. The daemon sends them if it is running and has the channel; otherwise the next run that uses the channel does.",
+		"有 {count} 条发往渠道 {channel} 的消息留在发件箱，守护进程若在运行且配置了该渠道，会把它们发出；否则由下次使用该渠道的运行发出。")
 	NotifyDropped    = failure("notify_dropped", "{count} message(s) never reached channel {channel}. Try `snipe notify test`.", "有 {count} 条消息未能送达渠道 {channel}。可用 `snipe notify test` 检查。")
 	WrittenAt        = text("written_at", "(written {time})", "（写于 {time}）")
 	CheckpointFailed = text("checkpoint_failed",
