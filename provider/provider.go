@@ -102,6 +102,12 @@ type Wallet interface {
 	Balance(ctx context.Context) (bidding.Money, error)
 }
 
+// Expirer is a provider whose credentials may end at a known time.
+type Expirer interface {
+	// Expires returns that time, or the zero time if none is known. It makes no request.
+	Expires() time.Time
+}
+
 // Traits are the fixed facts about a place and its machines.
 type Traits struct {
 	Currency string

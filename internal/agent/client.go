@@ -27,6 +27,36 @@ type Link interface {
 	Close() error
 }
 
+// Caller asks one machine again and again, but not concurrently.
+type Caller struct {
+	Reach func(context.Context) (Link, error)
+	link  Link
+}
+
+// Ask calls the machine, on the connection of the last call if that went well.
+func (c *Caller) Ask(ctx context.Context, call func(Client) error) error {
+	if c.link == nil {
+		link, err := c.Reach(ctx)
+		if err != nil {
+			return err
+		}
+		c.link = link
+	}
+	err := call(Client{Link: c.link})
+	if err != nil {
+		c.HangUp()
+	}
+	return err
+}
+
+// HangUp closes the connection, if there is one.
+func (c *Caller) HangUp() {
+	if c.link != nil {
+		_ = c.link.Close() // it may be broken already
+		c.link = nil
+	}
+}
+
 // CallError is a definite failure on the machine, which a new connection will not mend.
 type CallError struct{ Detail string }
 
@@ -109,6 +139,12 @@ func (c Client) Survey(ctx context.Context, idleness lab.Idleness) (lab.Survey, 
 func (c Client) Usage(ctx context.Context, days int) (uses []lab.Use, err error) {
 	err = c.runBriefly(ctx, call{Verb: verbUsage, Days: days}, nil, &uses)
 	return uses, err
+}
+
+// Rest reports whether the machine is at rest, and has had no card used within that time.
+func (c Client) Rest(ctx context.Context, within time.Duration) (rest Rest, err error) {
+	err = c.runBriefly(ctx, call{Verb: verbRest, Within: within}, nil, &rest)
+	return rest, err
 }
 
 // Ask passes a request on.

@@ -36,6 +36,7 @@ const (
 	verbExec   verb = "exec"
 	verbSurvey verb = "survey"
 	verbUsage  verb = "usage"
+	verbRest   verb = "rest"
 	verbNVML   verb = "nvml"
 )
 
@@ -58,6 +59,7 @@ type call struct {
 	Beat     time.Duration `json:"beat,omitempty"`
 	Idleness lab.Idleness  `json:"idleness,omitzero"`
 	Days     int           `json:"days,omitempty"`
+	Within   time.Duration `json:"within,omitempty"`
 }
 
 func (c call) args() []string {
@@ -75,6 +77,12 @@ type Facts struct {
 	Awake bool `json:"awake,omitempty"`
 	// DataDir is the data disk, or the home folder if there is none.
 	DataDir string `json:"data_dir"`
+}
+
+// Rest says whether a shared machine is at rest, as [lab.Machine.Resting] means it, and in which boot.
+type Rest struct {
+	Boot    string `json:"boot"`
+	Resting bool   `json:"resting"`
 }
 
 // Resolve makes a user's path absolute on that machine; a relative one is on the data disk.
@@ -110,6 +118,8 @@ func Main(ctx context.Context, system System, args []string, stdin io.Reader, st
 		return h.survey(ctx)
 	case verbUsage:
 		return h.reply(system.Lab.Usage(c.Days), nil)
+	case verbRest:
+		return h.reply(Rest{Boot: h.Boot, Resting: h.Lab.Resting(ctx, c.Within)}, nil)
 	case verbLimits:
 		return h.setLimits()
 	case verbLeave:

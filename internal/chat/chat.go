@@ -109,6 +109,18 @@ func (s *Sender) TellAs(label string, e event.Event, notes ...*msg.Message) {
 	}
 }
 
+// worthTelling are the notices and warnings that go to chat.
+var worthTelling = []*msg.Template{
+	msg.HoldExpired, msg.RunLimitNear, msg.LostKept, msg.CheckpointsFailing, msg.FellBack,
+	msg.TokenExpires, msg.TokenExpired, msg.AccountUnwatched, msg.BalanceShort,
+	msg.WipeNear, msg.WipeNearAnyway, msg.Renewed, msg.RenewedLeftOn, msg.NotRenewed, msg.KeyIgnored,
+	msg.IdleHolder, msg.RunningWhenIdle, msg.WhenIdleFailed,
+}
+
+func told(m *msg.Message) bool {
+	return slices.ContainsFunc(worthTelling, func(t *msg.Template) bool { return t.Is(m) })
+}
+
 func priorityOf(body event.Body) (priority notifier.Priority, worth bool) {
 	switch body := body.(type) {
 	case *event.Acquired, *event.Error, *event.Lost:
@@ -118,10 +130,9 @@ func priorityOf(body event.Body) (priority notifier.Priority, worth bool) {
 	case *event.Billing:
 		return notifier.High, !body.Intended
 	case *event.Notice:
-		return notifier.Normal, msg.HoldExpired.Is(body.Message)
+		return notifier.Normal, told(body.Message)
 	case *event.Warning:
-		return notifier.Normal, slices.ContainsFunc([]*msg.Template{msg.RunLimitNear, msg.LostKept, msg.CheckpointsFailing, msg.FellBack},
-			func(t *msg.Template) bool { return t.Is(body.Message) })
+		return notifier.Normal, told(body.Message)
 	case *event.Finished:
 		if body.Succeeded() || (body.Ending == event.Interrupted || body.Ending == event.TimeLimit) && body.Problem == nil {
 			return notifier.Normal, true

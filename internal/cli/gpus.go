@@ -24,8 +24,7 @@ import (
 // server is a shared server that a command asks, once or again and again.
 type server struct {
 	account.Site
-	reach func(context.Context) (agent.Link, error)
-	link  agent.Link
+	agent.Caller
 }
 
 // servers returns those of the accounts, by default this computer.
@@ -49,23 +48,10 @@ func (a *app) servers(on []string) ([]*server, error) {
 	agents, err := a.agentFinder()
 	servers := make([]*server, len(places.Sites))
 	for i, site := range places.Sites {
-		servers[i] = &server{Site: site, reach: func(ctx context.Context) (agent.Link, error) { return a.reach(ctx, agents, site, func(_, _ int64) {}) }}
+		servers[i] = &server{Site: site}
+		servers[i].Reach = func(ctx context.Context) (agent.Link, error) { return a.reach(ctx, agents, site, func(_, _ int64) {}) }
 	}
 	return servers, err
-}
-
-// ask calls the server, on the connection of the last call if that went well.
-func (s *server) ask(ctx context.Context, call func(agent.Client) error) (err error) {
-	if s.link == nil {
-		if s.link, err = s.reach(ctx); err != nil {
-			return err
-		}
-	}
-	if err = call(agent.Client{Link: s.link}); err != nil {
-		_ = s.link.Close()
-		s.link = nil
-	}
-	return err
 }
 
 // hostReport is a host in `snipe gpus --json`.
@@ -78,7 +64,7 @@ type hostReport struct {
 
 func (s *server) report(ctx context.Context, idleness lab.Idleness) hostReport {
 	report := hostReport{Account: s.Account, Host: s.Host}
-	err := s.ask(ctx, func(client agent.Client) (err error) {
+	err := s.Ask(ctx, func(client agent.Client) (err error) {
 		report.Survey, err = client.Survey(ctx, idleness)
 		return err
 	})

@@ -29,7 +29,7 @@ func (a *app) usageCommand() *cobra.Command {
 			var asking sync.WaitGroup
 			for i, s := range servers {
 				asking.Go(func() {
-					errs[i] = s.ask(cmd.Context(), func(client agent.Client) (err error) {
+					errs[i] = s.Ask(cmd.Context(), func(client agent.Client) (err error) {
 						answers[i], err = client.Usage(cmd.Context(), int(days))
 						return err
 					})

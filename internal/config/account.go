@@ -53,6 +53,9 @@ type Selection struct {
 	Names []string
 }
 
+// Any reports whether anything is selected.
+func (s Selection) Any() bool { return s.All || len(s.Names) > 0 }
+
 // Has reports whether the instance is selected.
 func (s Selection) Has(id, name string) bool {
 	return s.All || slices.Contains(s.Names, id) || name != "" && slices.Contains(s.Names, name)

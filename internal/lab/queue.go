@@ -36,11 +36,16 @@ type Machine struct {
 	Dir, PolicyFile string
 	Now             clock.Clock
 	Read            func(ctx context.Context, withProcesses bool) (gpu.Reading, error)
+	// Attended reports whether someone is logged in or keeps the processors busy. It is nil where that cannot be told.
+	Attended func(context.Context) bool
 }
 
 // Usual returns the machine's usual places, which the environment can move.
 func Usual(getenv func(string) string) Machine {
-	return Machine{Dir: cmp.Or(getenv("SNIPE_QUEUE"), "/var/tmp/snipe"), PolicyFile: cmp.Or(getenv("SNIPE_POLICY"), "/etc/snipe/policy.yaml")}
+	return Machine{
+		Dir: cmp.Or(getenv("SNIPE_QUEUE"), "/var/tmp/snipe"), PolicyFile: cmp.Or(getenv("SNIPE_POLICY"), "/etc/snipe/policy.yaml"),
+		Attended: attended,
+	}
 }
 
 // locked runs do while nobody else reads or changes the queue.

@@ -43,6 +43,9 @@ type Waiter struct {
 	Since    time.Time `json:"since"`
 }
 
+// LookBack is how far back an idle holder's spell is followed. The Since of a longer one moves on day by day.
+const LookBack = 7 * 24 * time.Hour
+
 // IdleHolder has kept a card's memory at low load for long.
 type IdleHolder struct {
 	User      string    `json:"user"`
@@ -99,7 +102,6 @@ func viewOf(card gpu.Card, idleness Idleness, entries []Entry) CardView {
 }
 
 func (m Machine) idleHolders(cards []CardView, policy Policy, now time.Time) []IdleHolder {
-	const lookBack = 7 * 24 * time.Hour
 	holders := []IdleHolder{}
 	var spans []span
 	for _, card := range cards {
@@ -107,7 +109,7 @@ func (m Machine) idleHolders(cards []CardView, policy Policy, now time.Time) []I
 			continue
 		}
 		if spans == nil {
-			spans = m.recorded(now.Add(-lookBack))
+			spans = m.recorded(now.Add(-LookBack))
 		}
 		user := cmp.Or(card.Owner, "?")
 		if since := lowSince(spans, user, card.Key(), now); now.Sub(since) >= policy.IdleAfter {

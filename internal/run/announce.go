@@ -19,6 +19,10 @@ func (c *controller) announce() {
 	if len(c.Sites) > 0 {
 		c.notice(msg.WaitingAtSites.With("run", c.Name, "gpus", j.Cards(), "accounts", c.Sites))
 	}
+	if j.Renews {
+		c.notice(msg.Renewing.With("run", c.Name, "instance", j.Instances))
+		return
+	}
 	if j.Fetches != "" {
 		c.notice(msg.Fetching.With("run", c.Name, "path", cmp.Or(j.Output, "job.log"), "instance", j.Instances))
 		return

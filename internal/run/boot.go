@@ -25,7 +25,9 @@ const (
 // awaitBoot waits until the market shows the machine running with its cards.
 func (c *controller) awaitBoot(ctx context.Context) error {
 	a, m := c.Live(), c.market()
-	_, _ = c.setGuard(ctx), c.installKey(ctx) // both are tried again
+	if !c.Job.Renews || c.watched { // else it may be in its owner's hands by now
+		_, _ = c.setGuard(ctx), c.installKey(ctx) // both are tried again
+	}
 	if c.startedByUs() {
 		// No machine is up sooner, and an early listing would use up a request that a later one needs.
 		if err := clock.Sleep(ctx, min(a.Began.Add(m.bootPollEvery()).Sub(c.env.Now()), m.bootPollEvery())); err != nil {
@@ -38,6 +40,9 @@ func (c *controller) awaitBoot(ctx context.Context) error {
 	err := c.watchClaims(ctx, m, budget.Poll, bootPatience, func(claims []provider.Claim, asked time.Time) (bool, error) {
 		claim, listed := findClaim(claims, a.Instance)
 		a.Rebooted = rebooted(a, claim, c.env.Now())
+		if c.Job.Renews && c.renewedUnseen(claim) {
+			return true, nil
+		}
 		var unguarded error
 		if listed {
 			if last = claim; !claim.State.Off() {
@@ -80,6 +85,10 @@ var errBootFailed = errors.New("the boot failed")
 func (c *controller) booted(claim provider.Claim) error {
 	a, m, quoted := c.Live(), c.market(), c.Live().Price
 	c.login, a.SSH, a.StartedAt = &claim.Login, remote.CommandLine(claim.Login, m.keyFile), claim.StartedAt
+	if c.Job.Renews {
+		c.renewed()
+		return nil
+	}
 	if a.GPUs == 0 || c.Job.Fetches != "" {
 		c.enter(ledger.Connecting)
 		return nil

@@ -82,7 +82,7 @@ func (c *controller) want(ctx context.Context, m *market, claim provider.Claim) 
 		ID: claim.ID, Model: provider.Model{Name: claim.Model}, AlreadyOn: slices.Contains(c.AlreadyOn, claim.ID),
 		MayRestart: c.Job.AllowRestart || slices.Contains(c.MayRestart, claim.ID),
 	}
-	if starter, ok := m.Provider.(provider.CPUStarter); ok && c.Job.Fetches != "" {
+	if starter, ok := m.Provider.(provider.CPUStarter); ok && (c.Job.Fetches != "" || c.Job.Renews) {
 		want.DiskPrice = starter.CPUPrice()
 		return want, nil
 	}
@@ -112,12 +112,17 @@ func (c *controller) checkInstance(ctx context.Context, m *market, claim provide
 		return err
 	}
 	for _, other := range others {
+		if c.Job.Renews && onlyWaits(&other, claim.ID) {
+			continue
+		}
 		if other.Outcome == nil && Refresh(ctx, c.env, &other).Outcome == nil {
 			return msg.InstanceInUse.With("instance", claim.ID, "run", other.ID)
 		}
 	}
 	switch {
 	case claim.State.Off() || claim.State == provider.Stopping:
+	case c.Job.Renews:
+		return msg.OnAgain.With("instance", claim.ID)
 	case !claim.WithoutGPU:
 		c.AlreadyOn = append(c.AlreadyOn, claim.ID)
 	case c.Job.AllowRestart || c.Job.Fetches != "":
@@ -155,6 +160,9 @@ func (c *controller) runsOn(m *market, instance string) ([]ledger.State, error) 
 
 // borrow uses an instance that was already on. It is snipe's to stop only if an earlier run is still holding it.
 func (c *controller) borrow(find hunt.Find) error {
+	if c.Job.Renews {
+		return msg.OnAgain.With("instance", find.Claim.ID)
+	}
 	attempt := ledger.Attempt{Phase: ledger.Booting, Account: find.Watch.Account.Name, Rental: rentalOf(find), Ownership: ledger.Borrowed, Began: c.env.Now()}
 	others, err := c.runsOn(c.marketNamed(attempt.Account), attempt.Instance)
 	if err != nil {

@@ -26,7 +26,11 @@ func (c *controller) stop(ctx context.Context) error {
 	}
 	if c.login == nil && a.OffSince.IsZero() && (a.SSH != "" || !c.watched) {
 		// A new process: the machine may have been off, and on again by its owner's hand.
-		_ = c.observe(ctx) // powerOff meets the same trouble and reports it
+		if !c.Job.Renews {
+			_ = c.observe(ctx) // powerOff meets the same trouble and reports it
+		} else if err := c.recogniseBoot(ctx); err != nil {
+			return c.leaveBilling(ctx, err)
+		}
 	}
 	if a.Lost {
 		c.fence(ctx)
@@ -36,11 +40,10 @@ func (c *controller) stop(ctx context.Context) error {
 	}
 	c.disconnect()
 	claim, err := c.endBill(ctx)
-	if ctx.Err() != nil {
-		return ctx.Err()
-	} else if err != nil {
-		c.warnOfBill(err)
-		return departure{msg.StatusFailed}
+	if ctx.Err() != nil || err != nil {
+		return c.leaveBilling(ctx, err)
+	} else if !c.mayStop() && a.OffSince.IsZero() { // it was switched on again before it was seen off
+		return c.leaveOn(ctx)
 	}
 	if a.Release || claim.ID == "" {
 		a.Guarded = false
@@ -52,6 +55,15 @@ func (c *controller) stop(ctx context.Context) error {
 	c.closeAttempt(claim)
 	c.sayWhatIsLeft(a, claim)
 	return nil
+}
+
+// leaveBilling gives a stop up, and says so unless this process is ending.
+func (c *controller) leaveBilling(ctx context.Context, cause error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	c.warnOfBill(cause)
+	return departure{msg.StatusFailed}
 }
 
 // endBill stops the live machine, and deletes it if that is due. It returns how the market last showed it.
@@ -90,10 +102,11 @@ func (c *controller) powerOff(ctx context.Context, m *market, id string, seenRun
 	err = c.watchClaims(ctx, m, budget.Reconcile, outagePatience, func(claims []provider.Claim, asked time.Time) (bool, error) {
 		off, _ = findClaim(claims, id)
 		old := seenRunning || c.settledBy(asked) || off.State == provider.Failed && asked.Sub(c.orderedAt) > staleFailure
-		if s.proven(off, old) {
+		if s.proven(off, old) || c.Job.Renews && c.overtaken(off) {
 			return true, nil
 		}
-		if s.due(off, asked) {
+		// A renewal's own boot is over once it has been seen running, so one that is under way is another's.
+		if anothers := c.Job.Renews && seenRunning && off.State == provider.Pending; s.due(off, asked) && !anothers {
 			s.ask(ctx, c.env.Now)
 		}
 		return false, nil
@@ -186,6 +199,7 @@ func (c *controller) closeAttempt(off provider.Claim) {
 	e := c.stamp(c.stoppedEvent(a))
 	a.Phase = ledger.Closed
 	c.commit(e)
+	c.sayRenewed(a)
 }
 
 func (c *controller) stoppedEvent(a *ledger.Attempt) *event.Stopped {
@@ -222,6 +236,7 @@ func (c *controller) leaveOn(ctx context.Context) error {
 		e := c.stamp(billing)
 		a.Phase, a.Ended, a.LeftOn = ledger.Closed, c.env.Now(), true
 		c.commit(e)
+		c.sayRenewed(a)
 		return nil
 	case a.HoldUntil.IsZero():
 		billing.Reason = msg.Kept.With("instance", a.Instance, "price", a.Price, "run", c.Name)

@@ -4,14 +4,18 @@
 package sandbox
 
 import (
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 )
 
-// Token is the only account token that the stand-in markets accept.
+// Token is the account token that the stand-in markets accept.
 const Token = "sandbox-token"
+
+// diskLasts is how long an instance may be off before it is wiped.
+const diskLasts = 15 * 24 * time.Hour
 
 // priceWithoutGPU is in thousandths of a yuan an hour.
 const priceWithoutGPU = 100
@@ -41,6 +45,8 @@ type Instance struct {
 	Image          string
 	StopsAt        time.Time
 	Spent          float64 // yuan so far
+	// OffFor is how long it has been off when the market opens. Without it, its last stop is not known.
+	OffFor time.Duration
 
 	login                Login
 	listedAt             time.Time
@@ -89,6 +95,7 @@ type AutoDL struct {
 	released  []Instance
 	balance   int
 	expired   bool
+	logins    map[string]time.Time // when each ends
 	serial    int
 	looks     int
 	timers    []*time.Timer
@@ -96,7 +103,7 @@ type AutoDL struct {
 
 // NewAutoDL opens a market whose account holds ¥100.
 func NewAutoDL(options AutoDLOptions) *AutoDL {
-	m := &AutoDL{options: options, balance: 100_000}
+	m := &AutoDL{options: options, balance: 100_000, logins: map[string]time.Time{}}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, host := range options.Hosts {
@@ -106,6 +113,9 @@ func NewAutoDL(options AutoDLOptions) *AutoDL {
 		m.instances = append(m.instances, &instance)
 		if instance.Status == "running" {
 			m.run(&instance)
+		} else if instance.OffFor > 0 {
+			instance.stoppedAt = time.Now().Add(-instance.OffFor)
+			instance.startedAt = instance.stoppedAt.Add(-time.Hour)
 		}
 	}
 	return m
@@ -128,6 +138,7 @@ func (m *AutoDL) Close() {
 func (m *AutoDL) Instances() []Instance {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.wipe()
 	instances := make([]Instance, len(m.instances))
 	for i, instance := range m.instances {
 		instances[i] = *instance
@@ -140,6 +151,7 @@ func (m *AutoDL) Instances() []Instance {
 func (m *AutoDL) Released() []Instance {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.wipe()
 	return slices.Clone(m.released)
 }
 
@@ -166,6 +178,16 @@ func (m *AutoDL) SetBalance(balance int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.balance = balance
+}
+
+// LogIn returns another token, a JWT like the browser's, which works for that long.
+func (m *AutoDL) LogIn(lasts time.Duration) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	encode, ends := base64.RawURLEncoding.EncodeToString, time.Now().Add(lasts)
+	token := encode([]byte(`{"typ":"JWT"}`)) + "." + encode(fmt.Appendf(nil, `{"exp":%d}`, ends.Unix())) + "." + Token
+	m.logins[token] = ends
+	return token
 }
 
 // ExpireToken makes every further call with the token fail.
@@ -205,6 +227,25 @@ func (m *AutoDL) instance(id string) *Instance {
 		return m.instances[i]
 	}
 	return nil
+}
+
+func (m *AutoDL) accepts(token string) bool {
+	return !m.expired && (token == Token || time.Now().Before(m.logins[token]))
+}
+
+// wipe releases the instances that have been off for too long.
+func (m *AutoDL) wipe() {
+	for _, instance := range slices.Clone(m.instances) {
+		if instance.off() && !instance.stoppedAt.IsZero() && time.Since(instance.stoppedAt) >= diskLasts {
+			m.release(instance)
+		}
+	}
+}
+
+func (m *AutoDL) release(instance *Instance) {
+	m.instances = slices.DeleteFunc(m.instances, func(i *Instance) bool { return i == instance })
+	m.released = append(m.released, *instance)
+	m.options.Machines.Erase(instance.ID)
 }
 
 func (m *AutoDL) idle(host *Host) int {

@@ -104,7 +104,7 @@ func (m *AutoDL) answer(route route, r *http.Request, body []byte) (any, *refusa
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !route.public && (m.expired || r.Header.Get("Authorization") != Token) {
+	if m.wipe(); !route.public && !m.accepts(r.Header.Get("Authorization")) {
 		return nil, &refusal{"AuthorizeFailed", "登录超时，请重新登录; 登录失败，请重试"}
 	}
 	return route.serve(m, request)
@@ -238,6 +238,8 @@ func (m *AutoDL) servePowerOn(instance *Instance, request consoleRequest) *refus
 	case !instance.off(), !withoutGPU && m.idle(m.host(instance.Host)) < instance.GPUs:
 		// A full host's refusal has no code of its own, and its words are not known.
 		return wrongState
+	case withoutGPU && slices.ContainsFunc(m.instances, func(i *Instance) bool { return i.WithoutGPU && !i.off() }):
+		return wrongState // an account has one at a time; the refusal's words are not known
 	}
 	m.boot(instance, withoutGPU, "starting")
 	return nil
@@ -256,9 +258,7 @@ func (m *AutoDL) serveRelease(instance *Instance, _ consoleRequest) *refusal {
 	if !instance.off() {
 		return wrongState
 	}
-	m.instances = slices.DeleteFunc(m.instances, func(i *Instance) bool { return i == instance })
-	m.released = append(m.released, *instance)
-	m.options.Machines.Erase(instance.ID)
+	m.release(instance)
 	return nil
 }
 

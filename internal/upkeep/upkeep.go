@@ -6,14 +6,16 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/account"
+	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/config"
 	"github.com/gpu-snipe/snipe/internal/event"
-	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/run"
@@ -21,13 +23,12 @@ import (
 
 // Options are what a Keeper needs of the daemon. The functions are called concurrently.
 type Options struct {
+	// Env also drives the runs that keep instances alive. One that a crash leaves open is the daemon's to resume.
 	Env *run.Env
-	// Config returns the configuration as it is now.
+	// Config returns the configuration as it is now: the same pointer until it changes.
 	Config func() *config.Config
-	// Tell logs an event and hands it to the chat, under a label that names the account.
+	// Tell logs an event and hands it to the chat, under a label that names the account or server.
 	Tell func(label string, e event.Event)
-	// Start has a run driven in the background, and resumed if the daemon dies.
-	Start func(job.Job)
 }
 
 // Lab is the latest that is known of one shared server.
@@ -45,16 +46,20 @@ type Lab struct {
 // Keeper looks after the configured accounts.
 type Keeper struct {
 	options Options
+	env     *run.Env
+	voice   *voice
 
 	mu   sync.Mutex
-	labs map[string]Lab
+	labs map[place]Lab
 }
 
-// New returns a Keeper, which does nothing until it is run.
-func New(options Options) *Keeper { return &Keeper{options: options, labs: map[string]Lab{}} }
+// place is a market's account, or one server of an account.
+type place struct{ account, host string }
 
-// Run works until ctx ends.
-func (k *Keeper) Run(ctx context.Context) { <-ctx.Done() }
+// New returns a Keeper, which does nothing until it is run.
+func New(options Options) *Keeper {
+	return &Keeper{options: options, env: options.Env, voice: newVoice(options), labs: map[place]Lab{}}
+}
 
 // Labs returns the servers that have been asked so far, by account and host. The caller must not change them.
 func (k *Keeper) Labs() []Lab {
@@ -63,4 +68,123 @@ func (k *Keeper) Labs() []Lab {
 	return slices.SortedFunc(maps.Values(k.labs), func(a, b Lab) int {
 		return cmp.Or(strings.Compare(a.Account, b.Account), strings.Compare(a.Host, b.Host))
 	})
+}
+
+func (k *Keeper) forget(p place) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	delete(k.labs, p)
+}
+
+// tick is how often the wall clock and the configuration are looked at. Timers stand still while a laptop sleeps.
+const tick = 20 * time.Second
+
+// Run works until ctx ends. An instance that it has switched on just then is first stopped, for up to a minute.
+func (k *Keeper) Run(ctx context.Context) {
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	var known *config.Config
+	watched := map[place]watch{}
+	for err := ctx.Err(); err == nil; err = clock.Sleep(ctx, tick) {
+		cfg := k.options.Config()
+		if cfg == known {
+			continue
+		}
+		known = cfg
+		wanted := k.plan(cfg)
+		for p, w := range watched {
+			if entry, ok := wanted[p]; !ok || !entry.sameAs(w.duty) {
+				w.stop()
+				delete(watched, p)
+				k.forget(p)
+			}
+		}
+		for p, d := range wanted {
+			if _, ok := watched[p]; !ok {
+				watched[p] = k.begin(ctx, &watching, d)
+			}
+		}
+	}
+}
+
+// duty is one place to look after, as it is configured.
+type duty struct {
+	account.Site
+	server bool
+}
+
+func (d duty) sameAs(other duty) bool { return reflect.DeepEqual(d.Config, other.Config) }
+
+// watch is a duty under way. It starts afresh when its account's entry changes.
+type watch struct {
+	duty
+	stop context.CancelFunc
+}
+
+// begin gives each chore a goroutine, so that one that hangs delays no other.
+func (k *Keeper) begin(ctx context.Context, watching *sync.WaitGroup, d duty) watch {
+	ctx, stop := context.WithCancel(ctx)
+	if d.server {
+		watching.Go(func() { k.watchServer(ctx, d.Site) })
+	} else if m, err := k.openMarket(d.Account); err != nil {
+		k.unwatched(d.Account, err)
+	} else {
+		watching.Go(func() { k.repeat(ctx, m.checkToken) })
+		watching.Go(func() { k.repeat(ctx, m.checkBalance) })
+		watching.Go(func() { k.repeat(ctx, m.checkDisks) })
+	}
+	return watch{d, stop}
+}
+
+// repeat does a chore until ctx ends, waiting in between for as long as it says, by the wall clock.
+func (k *Keeper) repeat(ctx context.Context, chore func(context.Context) time.Duration) {
+	for ctx.Err() == nil {
+		wait := chore(ctx)
+		done := k.env.Now()
+		// A clock that is set back ends the wait too.
+		for passed := time.Duration(0); passed >= 0 && passed < wait; passed = k.env.Now().Sub(done) {
+			if clock.Sleep(ctx, min(tick, wait-passed)) != nil {
+				return
+			}
+		}
+	}
+}
+
+// plan lists the configuration's duties, and tells of what is wrong with its accounts.
+func (k *Keeper) plan(cfg *config.Config) map[place]duty {
+	duties := map[place]duty{}
+	for _, name := range cfg.AccountNames() {
+		places, err := account.Choose(cfg, k.env.Drivers, []string{name})
+		if err != nil {
+			k.unwatched(name, err)
+			continue
+		}
+		entry, _ := cfg.Account(name) // Choose has read it
+		monitored := account.IsServer(cfg, name) && *cmp.Or(entry.Monitor, new(name != config.Local || entry.WhenIdle != ""))
+		if entry.WhenIdle != "" && !monitored {
+			k.ignored(name, "when_idle", msg.NeedsServers.With())
+		}
+		switch {
+		case len(places.Markets) > 0:
+			duties[place{account: name}] = duty{Site: account.Site{Account: name, Config: entry}}
+		case entry.KeepAlive.Any():
+			k.ignored(name, "keep_alive", msg.NeedsCPUBoot.With())
+		}
+		for _, site := range places.Sites {
+			if monitored {
+				duties[place{name, site.Host}] = duty{Site: site, server: true}
+			}
+		}
+	}
+	return duties
+}
+
+// unwatched and ignored tell of a lasting fault.
+
+func (k *Keeper) unwatched(account string, cause error) {
+	k.voice.remind(account, msg.AccountUnwatched.With("account", account, "detail", cause), msg.From(cause).Code)
+}
+
+func (k *Keeper) ignored(account, key string, cause *msg.Message) {
+	k.voice.remind(account, msg.KeyIgnored.With("key", key, "account", account, "detail", cause), key, cause.Code, cause.Fields["name"])
 }

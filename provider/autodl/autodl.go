@@ -5,7 +5,10 @@ package autodl
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
+	"math"
 	"net/http"
 	"regexp"
 	"strings"
@@ -41,6 +44,7 @@ type console struct {
 var (
 	_ provider.Starter    = (*console)(nil)
 	_ provider.CPUStarter = (*console)(nil)
+	_ provider.Expirer    = (*console)(nil)
 	_ provider.Releaser   = (*console)(nil)
 	_ provider.Timer      = (*console)(nil)
 	_ provider.Wallet     = (*console)(nil)
@@ -79,6 +83,22 @@ func (*console) Traits() provider.Traits {
 		MultiGPUFunds: milliYuan(10_000).money(),
 		DiskLasts:     15 * 24 * time.Hour,
 	}
+}
+
+// Expires reads the claim exp of a token that is a JWT. Checking its signature is the market's business.
+func (c *console) Expires() time.Time {
+	parts := strings.Split(c.token, ".")
+	if len(parts) != 3 {
+		return time.Time{}
+	}
+	var claims struct {
+		Expires float64 `json:"exp"`
+	}
+	payload, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "="))
+	if err != nil || json.Unmarshal(payload, &claims) != nil || claims.Expires <= 0 || claims.Expires > math.MaxUint32 {
+		return time.Time{}
+	}
+	return time.Unix(int64(claims.Expires), 0)
 }
 
 // Balance counts vouchers, which pay for GPU time like cash.

@@ -1,6 +1,7 @@
 package autodl_test
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -217,4 +218,22 @@ func TestAStaleListMissesANewInstance(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestOnlyAJWTWithAnExpiryHasAKnownEnd(t *testing.T) {
+	jwt := func(claims string) string { return "h." + base64.URLEncoding.EncodeToString([]byte(claims)) + ".s" }
+	for token, want := range map[string]time.Time{
+		"Bearer " + jwt(`{"exp":1800000000}`): time.Unix(1_800_000_000, 0),
+		jwt(`{"exp":1.8e9,"uid":7}`):          time.Unix(1_800_000_000, 0),
+		jwt(`{"uid":7}`):                      {},
+		jwt(`{"exp":"soon"}`):                 {},
+		jwt(`{"exp":1e300}`):                  {},
+		"a.!.c":                               {},
+		sandbox.Token:                         {},
+	} {
+		p := must(autodl.Driver().Open(provider.Config{Token: provider.Secret(token), HTTP: &http.Client{}}))(t)
+		if expirer, ok := p.(provider.Expirer); !ok || !expirer.Expires().Equal(want) {
+			t.Errorf("%s does not end at %v", token, want)
+		}
+	}
 }
