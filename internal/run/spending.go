@@ -21,8 +21,8 @@ type Spending struct {
 // A hunt counts at its --max-price, if it can end nowhere else.
 func SpendingOf(env *Env, cfg *config.Config, state *ledger.State, account, currency string) (Spending, bool) {
 	var rental ledger.Rental
-	a, end := state.Live(), state.Job.StopAt
-	switch {
+	var left []time.Duration
+	switch a := state.Live(); {
 	case a == nil && state.Outcome == nil && len(state.Sites) == 0 && slices.Equal(state.Markets, []string{account}):
 		rental.GPUs = state.Job.Cards()
 		rental.Price, _ = cfg.Rates().Convert(state.Job.MaxPrice, currency) // zero without a rate
@@ -30,16 +30,12 @@ func SpendingOf(env *Env, cfg *config.Config, state *ledger.State, account, curr
 		return Spending{}, false
 	default:
 		if rental = a.Rental; !a.HoldUntil.IsZero() {
-			end = a.HoldUntil
+			left = append(left, a.HoldUntil.Sub(env.Now()))
 		}
 	}
 	spending := Spending{Run: state.ID, PerHour: rental.Price.Amount*bidding.Decimal(rental.GPUs) + rental.Extra.Amount}
-	var left []time.Duration
 	if first := (&controller{State: state, env: env, config: cfg}).limits(rental).First(); first.Reason != nil {
 		left = append(left, first.Left)
-	}
-	if !end.IsZero() {
-		left = append(left, end.Sub(env.Now()))
 	}
 	if len(left) > 0 {
 		spending.Left = max(slices.Min(left), leastUsefulTime)

@@ -20,8 +20,9 @@ const (
 	// renewAhead leaves time for a weekend with the computer off, and for more tries, each renewAgain after the last.
 	renewAhead = 5 * day
 	renewAgain = 12 * time.Hour
-	// stopGrace is how long a renewal has to stop its instance when the daemon ends.
-	stopGrace = time.Minute
+	// When the daemon ends, a renewal has stopGrace to stop its instance, and then lastWords to say what may still bill.
+	stopGrace = 40 * time.Second
+	lastWords = 10 * time.Second
 )
 
 // disk is a stopped instance that the market is going to wipe.
@@ -126,10 +127,12 @@ func (m *market) renew(ctx context.Context, d disk, claims []provider.Claim) (tr
 func (m *market) drive(ctx context.Context, instance string) error {
 	driving, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	signals := make(chan os.Signal, 1)
+	signals := make(chan os.Signal, 2)
 	defer context.AfterFunc(ctx, func() {
-		signals <- syscall.SIGTERM
-		_ = clock.Sleep(driving, stopGrace) // or until the run has ended
+		for _, patience := range []time.Duration{stopGrace, lastWords} {
+			signals <- syscall.SIGTERM
+			_ = clock.Sleep(driving, patience) // or until the run has ended
+		}
 		abandon()
 	})()
 	env := *m.env

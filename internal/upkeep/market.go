@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/account"
+	"github.com/gpu-snipe/snipe/internal/budget"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -55,7 +56,7 @@ func ask[T any](ctx context.Context, m *market, call func(context.Context) (T, e
 	if end := m.expiry(); !end.IsZero() && !m.env.Now().Before(end) {
 		return result, false
 	}
-	result, err := call(ctx)
+	result, err := call(budget.For(ctx, budget.Poll)) // so that busy hunts do not starve it
 	if err == nil {
 		m.failures.Store(0)
 	} else if ctx.Err() == nil && (m.failures.Add(1) >= mostFailures || errors.Is(err, provider.ErrCredentials)) {

@@ -16,6 +16,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/config"
 	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/run"
@@ -29,6 +30,8 @@ type Options struct {
 	Config func() *config.Config
 	// Tell logs an event and hands it to the chat, under a label that names the account or server.
 	Tell func(label string, e event.Event)
+	// Start is not called: the keeper drives a renewal itself, to learn when it has ended.
+	Start func(job.Job)
 }
 
 // Lab is the latest that is known of one shared server.
@@ -79,7 +82,7 @@ func (k *Keeper) forget(p place) {
 // tick is how often the wall clock and the configuration are looked at. Timers stand still while a laptop sleeps.
 const tick = 20 * time.Second
 
-// Run works until ctx ends. An instance that it has switched on just then is first stopped, for up to a minute.
+// Run works until ctx ends. An instance that it has switched on just then is first stopped, which takes under a minute.
 func (k *Keeper) Run(ctx context.Context) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
