@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/clock"
@@ -123,14 +122,14 @@ func (m *market) renew(ctx context.Context, d disk, claims []provider.Claim) (tr
 	return tried
 }
 
-// drive runs a renewal. The end of ctx is a signal to it, on which it stops what it has started.
+// drive runs a renewal. When ctx ends it is asked to leave, and first sees a boot through to its stop.
 func (m *market) drive(ctx context.Context, instance string) error {
 	driving, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	signals := make(chan os.Signal, 2)
 	defer context.AfterFunc(ctx, func() {
 		for _, patience := range []time.Duration{stopGrace, lastWords} {
-			signals <- syscall.SIGTERM
+			signals <- run.Leave
 			_ = clock.Sleep(driving, patience) // or until the run has ended
 		}
 		abandon()
