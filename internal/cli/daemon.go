@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -8,26 +9,49 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/config"
 	"github.com/gpu-snipe/snipe/internal/daemon"
+	"github.com/gpu-snipe/snipe/internal/demo"
+	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/run"
 	"github.com/gpu-snipe/snipe/internal/service"
 	"github.com/gpu-snipe/snipe/internal/upkeep"
+	"github.com/gpu-snipe/snipe/internal/web"
 )
 
-func (a *app) daemonCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "daemon", Short: "Run the schedules, take up orphaned runs and keep watch", Args: cobra.NoArgs,
-		Long: `Run the schedules, take up every open run that no other snipe drives, and warn of tokens, balances
-and disks that are about to run out. A changed configuration is read again; a wrong one is reported and ignored.
-Ctrl-C or SIGTERM pauses its hunts and leaves its jobs running, for the next daemon or for snipe resume.`,
-		RunE: func(cmd *cobra.Command, _ []string) error { return service.Host(cmd.Context(), a.serve) },
-	}
+type daemonOptions struct {
+	listen string
+	demo   bool
 }
 
-func (a *app) serve(ctx context.Context) error {
+func (a *app) daemonCommand() *cobra.Command {
+	var options daemonOptions
+	cmd := &cobra.Command{
+		Use: "daemon", Short: "Run the schedules, take up orphaned runs, keep watch and serve the page", Args: cobra.NoArgs,
+		Long: `Run the schedules, take up every open run that no other snipe drives, and warn of tokens, balances
+and disks that are about to run out. A changed configuration is read again; a wrong one is reported and ignored.
+Ctrl-C or SIGTERM pauses its hunts and leaves its jobs running, for the next daemon or for snipe resume.
+It serves a page of runs, stock, lab cards and spending, and /metrics, to this computer only.`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return service.Host(cmd.Context(), func(ctx context.Context) error { return a.serve(ctx, options) })
+		},
+	}
+	cmd.Flags().StringVar(&options.listen, "listen", "", "the page's `port` or loopback address, or off (default: SNIPE_LISTEN, or "+web.DefaultAddress+")")
+	cmd.Flags().BoolVar(&options.demo, "demo", false, "fill the page from a simulated market; needs no account or GPU")
+	cmd.AddCommand(a.pageURLCommand())
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, options daemonOptions) (err error) {
 	ctx, stop := run.UntilSignal(ctx, catchSignals())
 	defer stop()
 	a.printer.ManyRuns = true
-	env, err := a.env()
+	address := cmp.Or(options.listen, a.getenv("SNIPE_LISTEN"))
+	var env *run.Env
+	var jobs []job.Job
+	if options.demo {
+		env, jobs, err = a.demoWorld(ctx)
+	} else {
+		env, err = a.env()
+	}
 	if err != nil {
 		return err
 	}
@@ -45,6 +69,19 @@ func (a *app) serve(ctx context.Context) error {
 	defer d.Close()
 
 	keeper := upkeep.New(upkeep.Options{Env: d.Env(), Config: d.Config, Tell: d.Tell, Start: d.Start})
+	page := web.Options{Ledger: env.Ledger, Now: env.Now, Lang: env.Lang, Schedules: d.Schedules, Labs: keeper.Labs, Stop: d.Stop}
+	if options.demo {
+		page.Simulated, page.Labs = true, func() []upkeep.Lab { return demo.Labs(env.Now()) }
+	}
+	closePage, err := a.servePage(ctx, address, page)
+	if err != nil {
+		return err
+	}
+	defer closePage()
+
+	for _, j := range jobs {
+		d.Start(j)
+	}
 	var background sync.WaitGroup
 	defer background.Wait()
 	background.Go(func() { keeper.Run(ctx) })

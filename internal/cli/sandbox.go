@@ -21,7 +21,7 @@ import (
 )
 
 // startSandbox starts a sandbox in a temporary folder. Both go when the command ends.
-func (a *app) startSandbox(ctx context.Context, port, freeAfter int) (box *sandbox.Sandbox, dir string, err error) {
+func (a *app) startSandbox(ctx context.Context, port, freeAfter int, received func(text string)) (box *sandbox.Sandbox, dir string, err error) {
 	if runtime.GOOS == "windows" {
 		return nil, "", msg.NeedsUnix.With()
 	}
@@ -31,13 +31,21 @@ func (a *app) startSandbox(ctx context.Context, port, freeAfter int) (box *sandb
 	a.closers = append(a.closers, func() { _ = os.RemoveAll(dir) })
 	box, err = sandbox.Start(ctx, sandbox.Options{
 		Dir: dir, Port: port, Market: sandbox.Shelves(freeAfter), Vast: sandbox.VastShelves(freeAfter), SSHDelay: time.Second,
-		Received: func(text string) { a.printer.Say(msg.WebhookReceived.With("text", text)) },
+		Received: received,
 	})
 	if err != nil {
 		return nil, "", msg.SandboxFailed.With("detail", err)
 	}
 	a.closers = append(a.closers, func() { _ = box.Close() })
 	return box, dir, nil
+}
+
+func (a *app) sayReceived(text string) { a.printer.Say(msg.WebhookReceived.With("text", text)) }
+
+// enterSandbox swaps the user's configuration, state and variables for the sandbox's, and says so.
+func (a *app) enterSandbox(box *sandbox.Sandbox, dir string) {
+	a.configPath, a.home, a.getenv = box.Config, filepath.Join(dir, "state"), func(string) string { return "" }
+	a.printer.Say(msg.DemoBanner.With("rate", sandbox.Rate))
 }
 
 // stageDemo points the command at a sandbox of its own, and gives it a sample job if it has none.
@@ -51,12 +59,11 @@ func (a *app) stageDemo(cmd *cobra.Command, j *job.Job) error {
 	if dryRun, _ := cmd.Flags().GetBool("dry-run"); dryRun {
 		freeAfter = 0
 	}
-	box, dir, err := a.startSandbox(cmd.Context(), 0, freeAfter)
+	box, dir, err := a.startSandbox(cmd.Context(), 0, freeAfter, a.sayReceived)
 	if err != nil {
 		return err
 	}
-	a.configPath, a.home, a.getenv = box.Config, filepath.Join(dir, "state"), func(string) string { return "" }
-	a.printer.Say(msg.DemoBanner.With("rate", sandbox.Rate))
+	a.enterSandbox(box, dir)
 
 	if j.Spot {
 		a.configPath, a.demoRival = box.VastConfig, rival(box.Vast)
@@ -112,7 +119,7 @@ Jobs sent there run on this computer, as you, with simulated cards.
 Its stores are "cloud" (the bucket) and "bucket" (a folder).`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			signals := catchSignals()
-			box, dir, err := a.startSandbox(cmd.Context(), port, freeAfter)
+			box, dir, err := a.startSandbox(cmd.Context(), port, freeAfter, a.sayReceived)
 			if err != nil {
 				return err
 			}

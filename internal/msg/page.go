@@ -2,6 +2,15 @@ package msg
 
 // The daemon's page: its server.
 var (
+	PageReady = text("page_ready", "The page is at {url}", "网页地址：{url}")
+	PageAt    = text("page_at",
+		"The page is at {url}. `snipe daemon url` prints that address with its token.",
+		"网页地址：{url}。`snipe daemon url` 会打印带令牌的完整地址。")
+	PageNotServed  = text("page_not_served", "No daemon is running. This is where the last one served the page.", "守护进程没有运行。这是它上次提供网页的地址。")
+	UsualPortTaken = text("usual_port_taken",
+		"The page cannot have {address}, so it takes a free port. --listen or SNIPE_LISTEN chooses one for good.",
+		"网页无法使用 {address}，改用一个空闲端口。可用 --listen 或 SNIPE_LISTEN 固定端口。")
+	DemoPast      = text("demo_past", "The lab and the past weeks are made up. Ctrl-C ends the demo and removes all of it.", "实验室和过去几周的记录是虚构的。按 Ctrl-C 结束演示并全部删除。")
 	ListenInvalid = usage("listen_invalid",
 		"Cannot listen on \"{address}\". Give a port, or an address such as {example}.",
 		"无法监听“{address}”。请给出端口，或形如 {example} 的地址。")
