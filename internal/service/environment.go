@@ -1,16 +1,16 @@
-// Package service has systemd, launchd or Windows run the daemon, with the variables of the shell that installed it.
 package service
 
 import (
 	"encoding/json"
 	"errors"
 	"os"
+	"path/filepath"
 
+	"github.com/gpu-snipe/snipe/internal/atomicfile"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 const (
-	name = "snipe"
 	// environmentVariable names the file of variables, in a process that the service started.
 	environmentVariable = "SNIPE_SERVICE_FILE"
 	environmentFormat   = 1
@@ -36,6 +36,20 @@ func readEnvironment(path string) (environment, error) {
 		return environment{}, msg.ServiceFileUnusable.With("file", path, "detail", err)
 	}
 	return saved, nil
+}
+
+func (e environment) write(path string) error {
+	data, err := json.MarshalIndent(e, "", "  ")
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
+	}
+	if err == nil {
+		err = atomicfile.Write(path, data)
+	}
+	if err != nil {
+		return msg.LedgerUnusable.With("dir", filepath.Dir(path), "detail", err)
+	}
+	return nil
 }
 
 // restoreEnvironment does nothing for a daemon that was started by hand, which has its own shell's variables.
