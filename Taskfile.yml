@@ -51,6 +51,14 @@ tasks:
       - go test ./e2e -run '^$' -bench 'Help|To|Memory' -benchtime 20x
       - go test ./e2e -run '^$' -bench 'Load|Fifty' -benchtime 3x
 
+  bench:daemon:
+    desc: Measure the daemon and its page
+    env: {SNIPE_BENCH: "1"}
+    cmds:
+      - go test ./e2e -run '^$' -bench ManyHunts -benchtime 1x
+      - go test ./internal/daemon -run AMonth -v -count 1 -timeout 1h
+      - go test ./internal/web -run '^$' -bench .
+
   bench:checkpoint:
     desc: Race s5cmd, rclone and restic against MinIO, which all must be on the PATH; then 10 GiB and 100,000 files
     env: {SNIPE_TEST_EVERYTHING: "1"}

@@ -72,5 +72,9 @@ defaults:
   # max_price: 2.2
   # store: bucket
 
+# Fired by `snipe daemon`. job is a job file, or its keys.
+# schedules:
+#   nightly: {cron: "0 1 * * *", timezone: Asia/Shanghai, window: 6h, until: "08:00", job: train.yaml}
+
 # Keep this computer from sleeping while snipe hunts.
 keep_awake: true

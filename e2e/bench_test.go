@@ -84,25 +84,34 @@ func BenchmarkSSHToJob(b *testing.B) {
 func BenchmarkWaitingMemory(b *testing.B) {
 	var peak samples
 	for b.Loop() {
-		market := quickMarket()
-		market.Hosts = market.Hosts[:1]
-		for i := range 99 {
-			market.Hosts = append(market.Hosts, sandbox.Host{ID: fmt.Sprintf("%010d", i), Region: "west-B", Model: "RTX 4090", Total: 8, Price: 1880})
-		}
-		u := newUser(b).withSandbox(sandbox.Options{Market: market})
+		u := newUser(b).withSandbox(sandbox.Options{Market: hundredHosts()})
 		u.editConfig("rate: 600", "rate: 6000")
 		u.env = append(u.env, "SNIPE_HOME="+b.TempDir())
 		p := u.start("--type", "4090", "--gpus", "8", "--eager")
 		p.await("Look 200,")
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
-		must(b, err)
-		var kib float64
-		_, rest, _ := strings.Cut(string(status), "VmHWM:")
-		_, err = fmt.Sscan(rest, &kib)
-		must(b, err)
-		peak = append(peak, kib/1024)
+		peak = append(peak, p.peakMiB())
 		must(b, p.Process.Signal(os.Interrupt))
 		p.exits(130)
 	}
 	peak.report(b, "MiB")
+}
+
+// hundredHosts is a market with a full page, where no host has 8 idle cards.
+func hundredHosts() sandbox.AutoDLOptions {
+	market := quickMarket()
+	market.Hosts = market.Hosts[:1]
+	for i := range 99 {
+		market.Hosts = append(market.Hosts, sandbox.Host{ID: fmt.Sprintf("%010d", i), Region: "west-B", Model: "RTX 4090", Total: 8, Price: 1880})
+	}
+	return market
+}
+
+func (p *process) peakMiB() float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
+	must(p.t, err)
+	var kib float64
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, err = fmt.Sscan(rest, &kib)
+	must(p.t, err)
+	return kib / 1024
 }

@@ -44,7 +44,7 @@ func TestTheChatHearsOnceOfUploadsThatKeepFailing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, hosts(host(hostA)), func(w *world) {
 				var down atomic.Bool
-				w.machines.transport = cutOff{w.machines.transport, &down, "/sandbox"}
+				w.machines.Transport = cutOff{w.machines.Transport, &down, "/sandbox"}
 				w.afterStart(90*time.Second, func() { down.Store(true) })
 				w.afterStart(20*time.Minute, func() { down.Store(false) })
 				w.snipe(0, "--type 4090 --checkpoint out --store cloud "+flags+" -- train 30")

@@ -275,7 +275,7 @@ func TestBadMachinesAreStoppedAndAvoided(t *testing.T) {
 
 func TestMachinesThatNeverAnswerEndTheRun(t *testing.T) {
 	simulate(t, hosts(host(hostA), host(hostB), host("cccccccccc"), host("dddddddddd")), func(w *world) {
-		w.machines.cut.Store(true)
+		w.machines.Cut.Store(true)
 		w.snipe(msg.StatusFailed, "--type 4090 -- train 1")
 		// Their owner has had the ssh line for minutes, so they are not deleted.
 		if w.wantAccount("shutdown", "shutdown", "shutdown"); w.spent() != mostBadMachines {

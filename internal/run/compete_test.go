@@ -18,6 +18,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
+	"github.com/gpu-snipe/snipe/internal/simulated"
 	"github.com/gpu-snipe/snipe/internal/testfiles"
 )
 
@@ -37,7 +38,7 @@ func (w *world) withLab(names ...string) map[string]*server {
 		w.must(os.Mkdir(home, 0o700))
 		s.busy.Store(true)
 		s.System = agent.System{
-			Power: power, Home: home, Hostname: name, Now: clock.System, Transport: w.env.Transport, RunJob: train,
+			Power: power, Home: home, Hostname: name, Now: clock.System, Transport: w.env.Transport, RunJob: simulated.Train,
 			Getenv: func(string) string { return "" }, WatchForOwner: func() func() bool { return nil },
 			Lab: lab.Machine{Dir: home + "/queue", PolicyFile: home + "/policy.yaml", Now: clock.System, Read: func(context.Context, bool) (gpu.Reading, error) {
 				reading := sandbox.MachineSpec{GPUs: 2, MemoryMiB: 24576}.Reading()
@@ -49,7 +50,7 @@ func (w *world) withLab(names ...string) map[string]*server {
 				return reading, nil
 			}},
 			Detach: func(args []string, _ *os.File) error {
-				w.machines.running.Go(func() { _ = agent.Main(power, s.System, args, nil, io.Discard, io.Discard) })
+				w.machines.Go(func() { _ = agent.Main(power, s.System, args, nil, io.Discard, io.Discard) })
 				return nil
 			},
 		}

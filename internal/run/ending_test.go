@@ -36,7 +36,7 @@ func TestAMachineWithNoJobWaitsForItsOwner(t *testing.T) {
 		}
 
 		w.snipe(0, "--type 4090")
-		w.machines.visited.Store(true)
+		w.machines.Visited.Store(true)
 		time.Sleep(2 * time.Hour)
 		w.wantAccount("shutdown", "running")
 		w.must(Stop(w.Context(), w.env, ""))
@@ -111,8 +111,8 @@ func TestAMachineThatItsOwnerRestartedIsNoLongerOurs(t *testing.T) {
 
 func TestSilenceOnSSHLosesNothingAndRentsNothing(t *testing.T) {
 	simulate(t, hosts(host(hostA)), func(w *world) {
-		time.AfterFunc(4*time.Minute, func() { w.machines.cut.Store(true) })
-		time.AfterFunc(12*time.Minute, func() { w.machines.cut.Store(false) })
+		time.AfterFunc(4*time.Minute, func() { w.machines.Cut.Store(true) })
+		time.AfterFunc(12*time.Minute, func() { w.machines.Cut.Store(false) })
 		w.snipe(0, "--type 4090 -- train 12")
 		if got := w.output(); got != "1 2 3 4 5 6 7 8 9 10 11 12 " || w.spent() != 1 {
 			w.Errorf("%d orders, output %q", w.spent(), got)
@@ -309,7 +309,7 @@ func TestTheTimerIsGoneBeforeTheJobBegins(t *testing.T) {
 func TestAJobThatEndedDuringASilenceIsNotResumedByAccident(t *testing.T) {
 	simulate(t, withMyBox("shutdown", 1, false), func(w *world) {
 		const line = "--instance my-box --name exp --checkpoint out -- train 5"
-		time.AfterFunc(3*time.Minute, func() { w.machines.cut.Store(true) })
+		time.AfterFunc(3*time.Minute, func() { w.machines.Cut.Store(true) })
 		w.snipe(msg.StatusFailed, line)
 		w.refused(msg.NameEndedUnseen, line)
 	})
@@ -333,7 +333,7 @@ func TestAFreshStartStaysFreshIfItSavedNothing(t *testing.T) {
 
 func TestStoppingAnOldRunSparesLaterSessions(t *testing.T) {
 	simulate(t, withMyBox("shutdown", 1, false), func(w *world) {
-		w.machines.samePort = true
+		w.machines.SamePort = true
 		w.snipe(0, "--instance my-box --name held --hold 5m")
 		time.Sleep(10 * time.Minute)
 		w.market.PowerOn(myBox, false)

@@ -223,7 +223,7 @@ func (h *history) possibleMishaps(w *world, span time.Duration, size int) []mish
 	}
 	all := []mishap{
 		{"expired token", func() { w.market.ExpireToken(); w.vast.ExpireToken() }},
-		{"cut connection", lasting(w.machines.cut.Store)},
+		{"cut connection", lasting(w.machines.Cut.Store)},
 		{"full disk", lasting(w.fillDisk)},
 		{"clock jump", func() {
 			jump := time.Duration(size-100) * 6 * time.Second
@@ -238,7 +238,7 @@ func (h *history) possibleMishaps(w *world, span time.Duration, size int) []mish
 		}},
 		{"power cut", toOurs(func(r rental) { w.market.PowerOff(r.id); w.vast.PowerOff(r.id) })},
 		{"SIGTERM and power cut", toOurs(func(r rental) {
-			w.machines.terminate(r.id)
+			w.machines.Terminate(r.id)
 			time.AfterFunc(span/40, toOurs(func(still rental) { // its owner may have taken it over meanwhile
 				if still.id == r.id {
 					w.market.PowerOff(r.id)

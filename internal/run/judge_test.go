@@ -117,7 +117,7 @@ func (h *history) judgeMoney(w *world) (violations []string) {
 		}
 	}
 	// The budget is the agent's to hold, so it has no say before that runs. A stop takes a moment too.
-	spent, pardon := 0.0, h.pardon+w.machines.timeUnguarded()
+	spent, pardon := 0.0, h.pardon+w.machines.TimeUnguarded()
 	for _, i := range w.vast.Instances() { // one that comes on after its job waits for its owner
 		woken := 0
 		paths, _ := filepath.Glob(filepath.Join(w.dir, i.ID, ".snipe", "attempts", "*", "events.jsonl"))
@@ -128,7 +128,7 @@ func (h *history) judgeMoney(w *world) (violations []string) {
 		pardon += time.Duration(max(i.Boots-1-woken, 0)) * 10 * time.Minute
 	}
 	for _, r := range h.ours(w) {
-		if pardon += h.markets.autodl.Timing.Boot + 15*time.Second; w.machines.guarded(r.id) && !leftToTheUser(w, r.id) || !reported(w, r.id) {
+		if pardon += h.markets.autodl.Timing.Boot + 15*time.Second; w.machines.Guarded(r.id) && !leftToTheUser(w, r.id) || !reported(w, r.id) {
 			spent += r.yuan
 		}
 		if r.tooDear {
@@ -162,9 +162,7 @@ func judgeLogs(w *world) (violations []string) {
 
 // judgeWork finds a job that was run again after it had ended, and a machine that was deleted with the only checkpoint.
 func (h *history) judgeWork(w *world) (violations []string) {
-	w.machines.mu.Lock()
-	ended, lastStart := w.machines.ended, w.machines.lastStart
-	w.machines.mu.Unlock()
+	ended, lastStart := w.machines.JobTimes()
 	sameMoment := slices.ContainsFunc(h.mishapTimes, func(at time.Time) bool { return at.Sub(ended).Abs() < agent.LeaseTime })
 	if !ended.IsZero() && lastStart.After(ended) && !sameMoment {
 		violations = append(violations, "the job was run again after it had ended")

@@ -41,7 +41,7 @@ func TestMaxTimeEndsAJobAndAlsoAMachineInUse(t *testing.T) {
 		w.snipe(msg.StatusGaveUp, "--type 4090 --max-time 20m --then keep -- train 600")
 		w.wantAccount("shutdown")
 
-		w.machines.visited.Store(true)
+		w.machines.Visited.Store(true)
 		w.snipe(0, "--type 4090 --max-time 40m")
 		if took := w.billedUntil().Sub(w.market.Requests(sandbox.PathOrder)[1].At); took < 39*time.Minute || took > 40*time.Minute+5*time.Second {
 			w.Errorf("it billed for %v", took)
@@ -69,8 +69,8 @@ func TestIdleStopNeedsCardsThatAreKnownToBeIdle(t *testing.T) {
 	simulate(t, hosts(host(hostA)), func(w *world) {
 		w.snipe(0, "--type 4090 --idle-stop 2m -- train 5")
 
-		w.machines.load.Store(new(90))
-		time.AfterFunc(6*time.Minute, func() { w.machines.load.Store(new(0)) })
+		w.machines.Load.Store(new(90))
+		time.AfterFunc(6*time.Minute, func() { w.machines.Load.Store(new(0)) })
 		began := time.Now()
 		w.snipe(msg.StatusGaveUp, "--type 4090 --idle-stop 2m -- train 600")
 		if took := w.seen("finished")[1].Time.Sub(began); took.Round(time.Minute) != 8*time.Minute {

@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/simulated"
 )
 
 const savingJob = "--type 4090 --checkpoint out --store cloud --every 50s "
@@ -57,7 +58,7 @@ func TestCheckpointsThatAreOnlyOnItsDiskBringTheRunBackToIt(t *testing.T) {
 
 func TestOnSIGTERMTheAgentSavesAndTheJobMoves(t *testing.T) {
 	simulate(t, hosts(host(hostA)), func(w *world) {
-		w.afterStart(210*time.Second, func() { w.machines.terminate(w.market.Instances()[0].ID) })
+		w.afterStart(210*time.Second, func() { w.machines.Terminate(w.market.Instances()[0].ID) })
 		w.snipe(0, "--type 4090 --checkpoint out --store cloud --every 1h -- train 6")
 		w.wantOutput("1 2 3 4 5 6 ")
 		w.wantAccount("shutdown")
@@ -79,8 +80,8 @@ func TestARunThatOnlyLosesMachinesGivesUp(t *testing.T) {
 
 // hang makes every machine unreachable, without so much as a refusal.
 func (w *world) hang() {
-	w.machines.blackHole.Store(true)
-	w.machines.cut.Store(true)
+	w.machines.BlackHole.Store(true)
+	w.machines.Cut.Store(true)
 }
 
 func TestASilentMachineIsGivenUpOnlyOnGoodGrounds(t *testing.T) {
@@ -140,7 +141,7 @@ func timeLoss(t *testing.T, dies, shows time.Duration) (times lossTimes) {
 		var died, shown time.Time
 		w.afterStart(dies, func() {
 			id := w.vast.Instances()[0].ID
-			w.machines.blackHole.Store(true)
+			w.machines.BlackHole.Store(true)
 			w.machines.Halt(id)
 			died = time.Now()
 			time.Sleep(shows)
@@ -189,7 +190,7 @@ type cutOff struct {
 
 func (c cutOff) RoundTrip(r *http.Request) (*http.Response, error) {
 	if c.down.Load() && strings.HasPrefix(r.URL.Path, c.only) {
-		return nil, errHungUp
+		return nil, simulated.ErrHungUp
 	}
 	return c.RoundTripper.RoundTrip(r)
 }
@@ -197,9 +198,9 @@ func (c cutOff) RoundTrip(r *http.Request) (*http.Response, error) {
 func TestAJobThatHasEndedIsNeverTakenForLost(t *testing.T) {
 	t.Run("during a gap in the network", func(t *testing.T) {
 		simulateOn(t, auction(1), func(w *world) {
-			w.env.Transport = cutOff{w.env.Transport, &w.machines.cut, ""}
-			w.afterStart(time.Minute, func() { w.machines.cut.Store(true) })
-			w.afterStart(4*time.Minute, func() { w.machines.cut.Store(false) })
+			w.env.Transport = cutOff{w.env.Transport, &w.machines.Cut, ""}
+			w.afterStart(time.Minute, func() { w.machines.Cut.Store(true) })
+			w.afterStart(4*time.Minute, func() { w.machines.Cut.Store(false) })
 			w.snipe(msg.StatusFailed, "--type 4090 -- train 2")
 			w.wantVast(0, "stopped")
 		})
@@ -223,7 +224,7 @@ func TestAJobThatHasEndedIsNeverTakenForLost(t *testing.T) {
 func TestAMachineIsKeptIfOnlyTheStoresSilenceSpeaksOfALoss(t *testing.T) {
 	simulateOn(t, auction(1), func(w *world) {
 		var down atomic.Bool
-		w.machines.transport = cutOff{w.machines.transport, &down, "/sandbox"}
+		w.machines.Transport = cutOff{w.machines.Transport, &down, "/sandbox"}
 		w.snipe(0, savingJob+"--detach -- train 5")
 		time.Sleep(200 * time.Second)
 		down.Store(true)

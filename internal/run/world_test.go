@@ -3,9 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -18,7 +16,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/config"
 	"github.com/gpu-snipe/snipe/internal/event"
@@ -26,6 +23,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
+	"github.com/gpu-snipe/snipe/internal/simulated"
 	"github.com/gpu-snipe/snipe/internal/testfiles"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/autodl"
@@ -40,7 +38,7 @@ type world struct {
 	market   *sandbox.AutoDL
 	vast     *sandbox.Vast
 	bucket   *sandbox.Bucket
-	machines *machines
+	machines *simulated.Machines
 	chat     *sandbox.Chat
 	env      *Env
 	signals  chan os.Signal
@@ -105,20 +103,20 @@ func simulateNow(t *testing.T, m markets, story func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{T: t, dir: t.TempDir(), chat: &sandbox.Chat{}, signals: make(chan os.Signal, 1)}
-		w.machines = &machines{dir: w.dir, boots: map[string]*boot{}}
+		w.machines = simulated.NewMachines(w.dir)
 		m.autodl.Machines, m.autodl.Timing = w.machines, cmp.Or(m.autodl.Timing, sandbox.RealTiming)
 		m.vast.Machines, m.vast.Timing = w.machines, cmp.Or(m.vast.Timing, sandbox.RealTiming)
 		w.market, w.vast, w.bucket = sandbox.NewAutoDL(m.autodl), sandbox.NewVast(m.vast), &sandbox.Bucket{}
 		parts := sandbox.Parts{AutoDL: w.market, Vast: w.vast, Chat: w.chat, Bucket: w.bucket}
 		transport := sandbox.Transport{Handler: parts.Handler(), Latency: 300 * time.Millisecond}
-		w.machines.transport = transport
+		w.machines.Transport = transport
 
 		book, err := ledger.Open(filepath.Join(w.dir, "state"))
 		w.must(err)
 		testfiles.Tree{"config.yaml": m.config()("http://market.test", 10, filepath.Join(w.dir, "store"))}.Write(t, w.dir)
 		drivers, random := provider.Registry{autodl.Driver(), vast.Driver()}, rand.New(rand.NewPCG(1, 2))
 		w.env = &Env{
-			Ledger: book, Drivers: drivers, Now: clock.System, Transport: transport, StoreTransport: transport, Connect: w.machines.connect,
+			Ledger: book, Drivers: drivers, Now: clock.System, Transport: transport, StoreTransport: transport, Connect: w.machines.Connect,
 			Config: func(string) (*config.Config, error) {
 				return config.Load(filepath.Join(w.dir, "config.yaml"), false, drivers, func(string) string { return "" })
 			},
@@ -131,7 +129,7 @@ func simulateNow(t *testing.T, m markets, story func(*world)) {
 			for _, closer := range append(w.closers, w.market.Close, w.vast.Close) {
 				closer()
 			}
-			w.machines.running.Wait()
+			w.machines.Wait()
 			w.must(book.Close())
 			if t.Failed() {
 				t.Log(w.transcript())
@@ -289,22 +287,10 @@ func (w *world) checkNoSecrets() {
 	places := testfiles.Read(w, filepath.Join(w.dir, "state"))
 	places["events"], places["chat"] = w.transcript(), strings.Join(w.chat.Texts(), "\n")
 	for place, content := range places {
-		for _, secret := range []string{sandbox.Token, sandbox.ChatSecret, "hook/sandbox", machinePassword} {
+		for _, secret := range []string{sandbox.Token, sandbox.ChatSecret, "hook/sandbox", simulated.Password} {
 			if strings.Contains(content, secret) {
 				w.Errorf("%s holds the secret %s", place, secret)
 			}
 		}
 	}
-}
-
-var errHungUp = errors.New("connection reset")
-
-// errOr maps a broken connection to the link's error, and the agent's own failure to a definite one.
-func errOr(connection context.Context, err error) error {
-	if connection.Err() != nil || errors.Is(err, io.ErrClosedPipe) {
-		return errHungUp
-	} else if err != nil {
-		return &agent.CallError{Detail: err.Error()}
-	}
-	return nil
 }

@@ -1,0 +1,65 @@
+//go:build linux
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/sandbox"
+)
+
+// From a schedule's time to the arrival of its first look at the market, preflight included.
+func BenchmarkScheduleToLook(b *testing.B) {
+	const every = 3 * time.Second
+	u := newUser(b).withSandbox(sandbox.Options{Market: hundredHosts()})
+	u.snipe(0, "schedule", "add", "often", "--cron", "@every 3s", "--type", "4090", "--gpus", "8", "--max-retries", "1")
+	time.Sleep(time.Until(time.Now().Truncate(every).Add(every)))
+	daemon := u.daemon()
+	daemon.await("Gave up") // the first time is caught up
+	var late samples
+	for b.Loop() {
+		looks := len(u.Market.Requests(sandbox.PathLook))
+		if !eventually(func() bool { return len(u.Market.Requests(sandbox.PathLook)) > looks }) {
+			b.Fatal("it did not fire")
+		}
+		at := u.Market.Requests(sandbox.PathLook)[looks].At
+		late.add(at.Sub(at.Truncate(every)))
+	}
+	daemon.interrupt(0)
+	late.report(b, "ms")
+}
+
+// 200 schedules fire at once on one account at the real rate, and hunt for three minutes.
+func BenchmarkManyHunts(b *testing.B) {
+	const hunts = 200
+	for b.Loop() {
+		u := newUser(b).withSandbox(sandbox.Options{Market: hundredHosts()})
+		u.env = append(u.env, "SNIPE_HOME="+b.TempDir())
+		schedules := "schedules:\n"
+		for i := range hunts {
+			schedules += fmt.Sprintf("  s%d: {cron: '@every 5s', job: {type: 4090, gpus: 8, max_price: 2.%d, eager: %v}}\n", i, i, i%2 == 0)
+		}
+		u.editConfig("rate: 600", "rate: 10")
+		u.editConfig("accounts:", schedules+"accounts:")
+		daemon := u.daemon()
+		time.Sleep(3 * time.Minute)
+		b.ReportMetric(daemon.peakMiB(), "MiB")
+		daemon.interrupt(0)
+
+		var runs []struct{ Looks int }
+		must(b, json.Unmarshal([]byte(u.snipe(0, "status", "--json").stdout.String()), &runs))
+		if len(runs) != hunts || strings.Count(daemon.stderr.String(), "The hunt is paused") != hunts {
+			b.Fatalf("%d runs:\n%s", len(runs), &daemon.stderr)
+		}
+		fewest := slices.MinFunc(runs, func(a, b struct{ Looks int }) int { return a.Looks - b.Looks })
+		b.ReportMetric(float64(fewest.Looks), "fewest-looks-seen")
+		b.ReportMetric(float64(len(u.Market.Requests(sandbox.PathLook))), "looks-sent")
+		b.ReportMetric(float64(u.Market.BusiestMinute()), "busiest-minute")
+		b.ReportMetric((daemon.ProcessState.UserTime() + daemon.ProcessState.SystemTime()).Seconds(), "cpu-s")
+	}
+}

@@ -1,0 +1,52 @@
+package daemon
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+	"unsafe"
+
+	"github.com/gpu-snipe/snipe/internal/sandbox"
+	"github.com/gpu-snipe/snipe/internal/upkeep"
+)
+
+// TestAMonth is a benchmark, which a virtual clock needs to be a test. One hunt lasts all month, and a job runs each night.
+func TestAMonth(t *testing.T) {
+	if os.Getenv("SNIPE_BENCH") == "" {
+		t.Skip("it takes minutes: task bench:daemon")
+	}
+	simulate(t, 4, func(w *world) {
+		w.forgetful = true
+		w.configure(`night: {cron: "0 1 * * *", job: {checkpoint: out, store: bucket, command: [train, 20]}}`)
+		w.start()
+		ctx, cancel := context.WithCancel(w.Context())
+		var keeping sync.WaitGroup
+		defer keeping.Wait()
+		defer cancel()
+		d := w.daemon
+		keeping.Go(func() {
+			upkeep.New(upkeep.Options{Env: d.Env(), Config: d.Config, Tell: d.Tell, Start: d.Start}).Run(ctx)
+		})
+		d.Start(w.job("--gpus 8"))
+		for days := 5; days <= 30; days += 5 {
+			w.until(time.Duration(days) * day)
+			runtime.GC()
+			var memory runtime.MemStats
+			runtime.ReadMemStats(&memory)
+			// The stand-in market, which is in this process, keeps each request and its path.
+			requests := len(w.market.Requests(""))
+			market := requests * (int(unsafe.Sizeof(sandbox.Request{})) + 64)
+			file, err := os.Stat(filepath.Join(w.env.Ledger.Home(), "ledger.db"))
+			w.must(err)
+			t.Logf("day %d: heap %d KiB (of which the market's about %d), %d goroutines, ledger %d KiB, %d requests",
+				days, memory.HeapAlloc>>10, market>>10, runtime.NumGoroutine(), file.Size()>>10, requests)
+		}
+		if runs := w.runs(); len(runs) != 31 || !runs[30].Outcome.Succeeded() || runs[0].Looks < 40_000 {
+			t.Errorf("%d runs, and %d looks", len(runs), runs[0].Looks)
+		}
+	})
+}
