@@ -33,7 +33,7 @@ var (
 	NoDaemon = text("no_daemon",
 		"No daemon is running, so no schedule fires. Run `snipe service install` or `snipe daemon`, on a computer that is awake at those times.",
 		"守护进程没有运行，定时任务不会触发。请在届时不会休眠的电脑上运行 `snipe service install` 或 `snipe daemon`。")
-	SchedulesHeader = text("schedules_header", "NAME\tCRON\tZONE\tWINDOW\tUNTIL\tSTATE\tLAST RUN\tNEXT", "名称\tCRON\t时区\t时段\t截止\t状态\t上次运行\t接下来")
+	SchedulesHeader = text("schedules_header", "NAME|CRON|ZONE|WINDOW|UNTIL|STATE|LAST RUN|NEXT", "名称|CRON|时区|时段|截止|状态|上次运行|接下来")
 	ScheduleWaiting = text("schedule_waiting", "waiting", "等待中")
 	ScheduleDone    = text("schedule_done", "done", "已完成")
 
