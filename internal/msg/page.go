@@ -44,6 +44,7 @@ var (
 	PageOtherLang = text("page_other_lang", "中文", "English")
 	PageSimulated = text("page_simulated",
 		"Demo: the markets, machines, lab and past weeks are simulated. Nothing is paid.", "演示：市场、机器、实验室和过去几周的记录均为模拟，不产生费用。")
+	PagePoint   = text("page_point", "Point or tap for the figures.", "指向或点按可查看数值。")
 	PageOffline = text("page_offline", "The daemon does not answer. What you see may be old.", "守护进程没有响应，当前内容可能已过时。")
 
 	PageOpen       = text("page_open", "Under way", "进行中")

@@ -5,7 +5,7 @@ import "github.com/gpu-snipe/snipe/internal/msg"
 // words are the catalogue's entries under the names that the page's script has for them.
 var words = map[string]*msg.Template{
 	"runs": msg.PageRuns, "market": msg.PageMarket, "lab": msg.PageLab, "schedules": msg.PageSchedules, "spending": msg.PageSpending,
-	"otherLang": msg.PageOtherLang, "simulated": msg.PageSimulated, "offline": msg.PageOffline,
+	"otherLang": msg.PageOtherLang, "simulated": msg.PageSimulated, "offline": msg.PageOffline, "point": msg.PagePoint,
 
 	"open": msg.PageOpen, "billing": msg.PageBilling, "today": msg.PageToday, "month": msg.PageMonth, "ever": msg.PageEver,
 	"noRuns": msg.NoRuns, "older": msg.PageOlder, "newest": msg.PageNewest, "allRuns": msg.PageAllRuns,

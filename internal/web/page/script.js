@@ -84,12 +84,16 @@ function setTrouble(path, error) {
 
 let leaving = new AbortController();
 
+// Redrawing would undo a selection, so it waits long enough for the text to be copied.
+let selectedAt = 0;
+document.addEventListener('selectionchange', () => selectedAt = getSelection().isCollapsed ? 0 : Date.now());
+const isCopying = () => Date.now() - selectedAt < 15_000;
+
 // watch hands show what is at path, and again whenever that has changed, until the view is left.
-// It holds back while text is selected, which redrawing would undo.
 async function watch(path, params, seconds, show) {
   const {signal} = leaving;
   for (let tag = ''; !signal.aborted; await new Promise(wake => setTimeout(wake, seconds * 1000))) {
-    if (tag && (document.hidden || !getSelection().isCollapsed)) continue;
+    if (tag && (document.hidden || isCopying())) continue;
     try {
       const response = await request(path, {params, signal, headers: {'If-None-Match': tag}});
       if (response.ok) show(await response.json());
@@ -200,7 +204,7 @@ const weekdays = [1, 2, 3, 4, 5, 6, 0];
 
 // heatMap colours each hour of the week by where its value lies between low and high.
 function heatMap(week, {title, hue, value, low, high, format}) {
-  const readout = h('p.readout.faint');
+  const readout = h('p.faint', say('point'));
   const cell = (supply, weekday, hour) => {
     const when = `${weekdayText(weekday)} ${oClock(hour)}`;
     const text = supply.slots === 0 ? dotted(when, say('unseen')) : say('cell', {
@@ -303,7 +307,7 @@ const hoursText = cost => say('gpuHours', {hours: cost.gpu_hours.toFixed(1)});
 
 function dayChart({days, by_day}, currency) {
   const costs = new Map(by_day.filter(cost => cost.currency === currency).map(cost => [cost.key, cost]));
-  const most = Math.max(...[...costs.values()].map(cost => cost.cost)), readout = h('p.readout.faint');
+  const most = Math.max(...[...costs.values()].map(cost => cost.cost)), readout = h('p.faint', say('point'));
   const label = day => dayText(day + 'T12:00');
   const bar = day => {
     const cost = costs.get(day), text = dotted(label(day), cost ? costText(cost) : money(0, currency), cost && hoursText(cost));
