@@ -25,14 +25,8 @@ const (
 // awaitBoot waits until the market shows the machine running with its cards.
 func (c *controller) awaitBoot(ctx context.Context) error {
 	a, m := c.Live(), c.market()
-	if !c.Job.Renews || c.watched { // else it may be in its owner's hands by now
-		_, _ = c.setGuard(ctx), c.installKey(ctx) // both are tried again
-	}
-	if c.startedByUs() {
-		// No machine is up sooner, and an early listing would use up a request that a later one needs.
-		if err := clock.Sleep(ctx, min(a.Began.Add(m.bootPollEvery()).Sub(c.env.Now()), m.bootPollEvery())); err != nil {
-			return err
-		}
+	if err := c.prepareForBoot(ctx); err != nil {
+		return err
 	}
 
 	var last provider.Claim
@@ -70,6 +64,19 @@ func (c *controller) awaitBoot(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+// prepareForBoot does what comes before the first listing.
+func (c *controller) prepareForBoot(ctx context.Context) error {
+	if !c.Job.Renews || c.watched { // else it may be in its owner's hands by now
+		_, _ = c.setGuard(ctx), c.installKey(ctx) // both are tried again
+	}
+	if !c.startedByUs() {
+		return nil
+	}
+	// No machine is up sooner, and an early listing would use up a request that a later one needs.
+	every := c.market().bootPollEvery()
+	return clock.Sleep(ctx, min(c.Live().Began.Add(every).Sub(c.env.Now()), every))
 }
 
 func (c *controller) bootFailed(claim provider.Claim, asked time.Time, wasOn bool) bool {

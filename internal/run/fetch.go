@@ -57,9 +57,16 @@ func Fetch(ctx context.Context, env *Env, request FetchRequest) (int, error) {
 	return start(ctx, env, errand, false, c.Config)
 }
 
-// findFetchable passes over earlier fetches when it looks for the latest run.
+// findFetchable passes over earlier fetches, and renewals, when it looks for the latest run.
 func findFetchable(env *Env, ref string) (*ledger.State, error) {
+	const mostRenewals = 200 // in a row; months of them on a full account
 	state, err := env.Ledger.Find(ref)
+	if err == nil && ref == "" && state.Job.Renews {
+		runs, _ := env.Ledger.Recent(mostRenewals) // then the user is asked to name one
+		if at := slices.IndexFunc(runs, func(run ledger.State) bool { return !run.Job.Renews }); at >= 0 {
+			state = &runs[at]
+		}
+	}
 	if err == nil && state.Job.Fetches != "" {
 		return env.Ledger.Find(state.Job.Fetches)
 	}
