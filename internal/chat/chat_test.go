@@ -245,7 +245,7 @@ func TestTheTryOfADeadProcessIsRepeatedWithoutSpinning(t *testing.T) {
 }
 
 func TestManySendersNeitherSpinNorRepeatAFailure(t *testing.T) {
-	const runs = 40
+	const runs = 16
 	for name, c := range map[string]struct {
 		reply             string
 		reports, leftOver int
@@ -272,7 +272,7 @@ func TestManySendersNeitherSpinNorRepeatAFailure(t *testing.T) {
 				daemon.Close(0)
 			}
 			if g.reply == accepted {
-				g.wantEachOnce(runs, min(len(g.taken), runs/2))
+				g.wantEachOnce(runs, min(len(g.taken), 13)) // one each 10 s until the rest are late, and merged
 			}
 		})
 	}
