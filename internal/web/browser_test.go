@@ -138,28 +138,46 @@ func TestThePageOnAPhone(t *testing.T) {
 	b.await("#trouble", "守护进程没有响应")
 }
 
-// BenchmarkPage times, by the browser's clock, from the start of navigation until the frame
-// after the runs and the spending are in the document. Nothing is cached between loads.
+// BenchmarkPage loads the page of a ledger with 10,000 runs. Nothing is cached between loads.
 func BenchmarkPage(t *testing.B) {
-	b, f := openBrowser(t), serve(t)
+	f := serve(t)
 	f.addFinished(10_000)
-	must(t, f.Close())
-	started := time.Now()
-	f.listen()
-	get[spendingView](f, "spending")
-	summing := time.Since(started)
+	measure := func(name string, once func(*testing.B) float64) {
+		t.Run(name, func(t *testing.B) {
+			var times []float64
+			for t.Loop() {
+				times = append(times, once(t))
+			}
+			slices.Sort(times)
+			t.ReportMetric(times[len(times)/2], "median-ms")
+			t.ReportMetric(times[len(times)-1], "worst-ms")
+		})
+	}
+	requests := func(*testing.B) float64 {
+		began := time.Now()
+		f.ask("GET /")
+		get[runsView](f, "runs")
+		get[spendingView](f, "spending")
+		return time.Since(began).Seconds() * 1000
+	}
+	measure("RequestsAtStart", func(t *testing.B) float64 { // while the spending is first summed
+		must(t, f.Close())
+		f.listen()
+		return requests(t)
+	})
+	measure("Requests", requests)
 
-	var loads []float64
-	for t.Loop() {
-		b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(f.URL()))
-		loads = append(loads, evaluate[float64](b, `new Promise(done => {
+	b := openBrowser(t)
+	// By the browser's clock, from the start of navigation until the frame with the runs and the spending.
+	painted := func(navigation ...chromedp.Action[chromedp.Void]) float64 {
+		b.do(navigation...)
+		return evaluate[float64](b, `new Promise(done => {
 			const shown = () => document.querySelector('.run') && document.querySelectorAll('.tile').length === 4;
 			const check = () => requestAnimationFrame(() => shown() ? setTimeout(() => done(performance.now())) : check());
 			check();
-		})`))
+		})`)
 	}
-	slices.Sort(loads)
-	t.ReportMetric(loads[len(loads)/2], "median-ms")
-	t.ReportMetric(loads[len(loads)-1], "worst-ms")
-	t.ReportMetric(float64(summing.Milliseconds()), "first-sum-ms")
+	measure("FromBlank", func(*testing.B) float64 { return painted(chromedp.Navigate("about:blank"), chromedp.Navigate(f.URL())) })
+	b.do(chromedp.Navigate(f.URL()))
+	measure("Reload", func(*testing.B) float64 { return painted(chromedp.Reload()) })
 }
