@@ -69,13 +69,13 @@ func (s *Schedule) Due(now, since time.Time, last *ledger.State) (opens time.Tim
 	if s.state(last) != Waiting {
 		return opens
 	}
-	if last != nil {
-		since = latest(since, last.Job.Firing.Opens)
-		if last.StopRequested { // whoever stopped it does not want it back at once
-			since = latest(since, last.Closed)
+	from := now.Add(-s.Window)
+	for _, mark := range append(usedUp(last), since) {
+		if mark.After(from) && mark.Sub(now) < wrongClock {
+			from = mark
 		}
 	}
-	for at := s.Next(latest(since, now.Add(-s.Window))); !at.IsZero() && !at.After(now); at = s.Next(at) {
+	for at := s.Next(from); !at.IsZero() && !at.After(now); at = s.Next(at) {
 		opens = at
 	}
 	if opens.IsZero() || !now.Before(s.firing(opens).Closes) {
@@ -84,11 +84,22 @@ func (s *Schedule) Due(now, since time.Time, last *ledger.State) (opens time.Tim
 	return opens
 }
 
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
+// wrongClock is how far ahead a stored time must be to be put down to a clock that has been corrected since.
+const wrongClock = 24 * time.Hour
+
+// usedUp returns instants up to which a run has dealt with its schedule's openings.
+func usedUp(last *ledger.State) (marks []time.Time) {
+	if last == nil {
+		return nil
 	}
-	return a
+	opens, stop := last.Job.Firing.Opens, last.Job.StopAt
+	if marks = append(marks, opens); last.StopRequested { // whoever stopped it does not want it back at once
+		marks = append(marks, last.Closed)
+	}
+	if !stop.IsZero() && last.Closed.After(job.LastOrder(opens, stop)) { // the last minutes before --until are not worth another machine
+		marks = append(marks, stop.Add(-time.Nanosecond))
+	}
+	return marks
 }
 
 // State is where a schedule stands.
@@ -106,7 +117,7 @@ func (s *Schedule) state(last *ledger.State) State {
 	case last == nil:
 	case last.Closed.IsZero():
 		return Running
-	case s.Job.Until != "" && s.Job.HasWork() && last.Outcome != nil && last.Outcome.Succeeded() &&
+	case s.Job.Until != "" && last.Job.Until != "" && s.Job.HasWork() && last.Outcome != nil && last.Outcome.Succeeded() &&
 		last.Job.Firing.Added.Equal(s.Added) && last.Job.Fingerprint() == s.Job.Fingerprint():
 		return Done
 	}

@@ -107,6 +107,36 @@ func TestDue(t *testing.T) {
 	}
 }
 
+func TestAClockThatWasFarAheadSilencesNothing(t *testing.T) {
+	s, wrong, now := settled(t, "0 1 * * *", "UTC", ""), at(t, "2036-01-02 01:00 +00"), at(t, "2026-01-02 01:00 +00")
+	last := &ledger.State{Run: ledger.Run{Job: s.JobAt(wrong), Closed: wrong}}
+	if got := s.Due(now, wrong, last); !got.Equal(now) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestANightThatUntilHasEndedIsNotBegunAgain(t *testing.T) {
+	s, first := settled(t, "0 1-8 * * *", "UTC", "08:00"), at(t, "2026-01-02 01:00 +00")
+	for closed, want := range map[time.Duration]time.Time{
+		6*time.Hour + 51*time.Minute: {},
+		6*time.Hour + 20*time.Minute: first.Add(6 * time.Hour),
+		7 * time.Hour:                first.Add(7 * time.Hour),
+	} {
+		last := &ledger.State{Run: ledger.Run{Job: s.JobAt(first), Closed: first.Add(closed), Outcome: &ledger.Outcome{Status: 124}}}
+		if got := s.Due(last.Closed, first, last); !got.Equal(want) {
+			t.Errorf("after %v: got %v, want %v", closed, got, want)
+		}
+	}
+}
+
+func TestAddingUntilDoesNotMakeAScheduleDone(t *testing.T) {
+	first := at(t, "2026-01-02 01:00 +00")
+	last := &ledger.State{Run: ledger.Run{Job: settled(t, "0 1 * * *", "UTC", "").JobAt(first), Closed: first, Outcome: &ledger.Outcome{}}}
+	if got := settled(t, "0 1 * * *", "UTC", "08:00").state(last); got != Waiting {
+		t.Errorf("it is %s", got)
+	}
+}
+
 func load(t *testing.T, files testfiles.Tree) ([]*Schedule, string, error) {
 	t.Helper()
 	dir := t.TempDir()
