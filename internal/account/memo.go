@@ -37,12 +37,13 @@ func Recall[T any](ctx context.Context, memo *Memo, a *Account, question string,
 	case <-ctx.Done():
 		return value, ctx.Err()
 	}
-	maps.DeleteFunc(d.answers, func(_ string, old answer) bool { return time.Since(old.at) > memoLasts })
+	now := a.Budget.Now() // by the wall clock, or an answer would outlast a laptop's sleep
+	maps.DeleteFunc(d.answers, func(_ string, old answer) bool { return now.Sub(old.at).Abs() > memoLasts })
 	if known, ok := d.answers[question].value.(T); ok {
 		return known, nil
 	}
 	if value, err = ask(ctx); err == nil {
-		d.answers[question] = answer{value, time.Now()}
+		d.answers[question] = answer{value, a.Budget.Now()}
 	}
 	return value, err
 }
