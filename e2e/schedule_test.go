@@ -81,3 +81,22 @@ func TestAKilledDaemonsJobIsFinishedByTheNext(t *testing.T) {
 	}
 	u.wantNoBill()
 }
+
+func TestTheDaemonDoesNotRunAKilledCommandInItsOwnEnvironment(t *testing.T) {
+	u, c := labUser(t, 20000)
+	waiter := u.start(local("--", "touch ran")...)
+	waiter.await("0 of 1 card(s) idle")
+	must(t, waiter.Process.Kill())
+	waiter.exits(-1)
+	c.set(0)
+
+	d := u.daemon()
+	d.await("lacks that shell's environment")
+	u.snipe(0, append([]string{"schedule", "add", "here", "--cron", "@every 1s"}, local("--", "true")...)...)
+	d.await("Job finished")
+	u.snipe(0, "schedule", "remove", "here")
+	d.interrupt(0)
+	if _, err := os.Stat(u.dir + "/ran"); err == nil {
+		t.Error("the killed command was run")
+	}
+}

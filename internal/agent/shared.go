@@ -165,10 +165,16 @@ func (a *agent) takeCards(ctx context.Context) (*lab.Claim, error) {
 	}}
 	if !a.spec.Resume.Again {
 		wait.MaxLooks, wait.Deadline = shared.MaxLooks, shared.Deadline
-	} else if len(a.cards) > 0 { // sharded state resumes only on as many cards
+		return a.Lab.Take(ctx, wait)
+	}
+	if wait.Deadline = shared.StopAt; len(a.cards) > 0 { // sharded state resumes only on as many cards
 		wait.Min, wait.Max = len(a.cards), len(a.cards)
 	}
-	return a.Lab.Take(ctx, wait)
+	claim, err := a.Lab.Take(ctx, wait)
+	if msg.TimedOut.Is(err) {
+		err = msg.UntilPassed.With("limit", a.spec.Limits.Until.Reason)
+	}
+	return claim, err
 }
 
 // describe returns what can be read of assigned cards. They are the scheduler's to vouch for.

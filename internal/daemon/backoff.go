@@ -57,9 +57,3 @@ func (b *backoff) idle() bool {
 	defer b.mu.Unlock()
 	return !b.busy
 }
-
-func (b *backoff) failing() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.pause > 0
-}

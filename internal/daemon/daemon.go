@@ -39,7 +39,7 @@ type Daemon struct {
 	// These belong to Run.
 	stamp, trouble string
 	timetable      map[string]*slot
-	orphans        map[string]*backoff
+	orphans        map[string]*orphan
 	nextOrphans    time.Time
 }
 
@@ -58,7 +58,7 @@ func Running(stateDir string) bool {
 func New(ctx context.Context, env run.Env) (*Daemon, error) {
 	d := &Daemon{
 		env: env, load: env.Config, lock: flock.New(filepath.Join(env.Ledger.Home(), lockName)), wake: make(chan struct{}, 1),
-		timetable: map[string]*slot{}, orphans: map[string]*backoff{},
+		timetable: map[string]*slot{}, orphans: map[string]*orphan{},
 	}
 	d.env.Config, d.env.Commons, d.env.Memo, d.env.Unattended = d.configAt, &hunt.Commons{}, &account.Memo{}, true
 	d.env.Confirm, d.env.Signals, d.env.KeepAwake = nil, nil, shared(env.KeepAwake)

@@ -265,3 +265,51 @@ func TestHuntsShareTheirLooksAndTheCards(t *testing.T) {
 		}
 	})
 }
+
+func TestATypoInAConfiguredScheduleIsToldAtOnce(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		w.offline.Store(true)
+		w.configure(`night: {cron: "0 3 * * *", job: {command: [train, 1]}}`)
+		w.start()
+		w.until(10 * minute)
+		w.offline.Store(false)
+		for i := range 2 { // the second leaves the job as it is
+			w.configure(`night: {cron: "0 3 * * *", job: {region: nowhere, command: [train, 1]}}`)
+			w.until(time.Duration(15+5*i) * minute)
+		}
+		w.wantTold(1, "schedule night cannot start at 2000-01-01 03:00")
+		w.wantRuns()
+	})
+}
+
+func TestAConfiguredScheduleFollowsItsScript(t *testing.T) {
+	simulate(t, 0, func(w *world) {
+		w.save("job.sh", "train 1")
+		w.configure(`night: {cron: "9 0 * * *", job: {script: job.sh}}`)
+		w.start()
+		w.until(minute)
+		w.save("job.sh", "train 2")
+		w.until(2 * minute)
+		if script := w.daemon.settings.Load().schedules[0].Job.Script; script != "train 2" {
+			t.Errorf("it would run %q", script)
+		}
+	})
+}
+
+func TestAStopDoesNotWaitForAFailingRunsNextTry(t *testing.T) {
+	simulate(t, 1, func(w *world) {
+		j := w.job("-- train 300")
+		j.Detach = true
+		_, err := run.Start(w.Context(), &w.env, j)
+		w.must(err)
+		w.save("config.yaml", "") // without the run's account
+		w.start()
+		w.until(20 * minute)
+		w.wantSaid(1, "cannot take up")
+		w.configure()
+		w.until(21 * minute)
+		w.must(w.daemon.Stop(w.runs()[0].ID))
+		w.until(23 * minute)
+		w.wantBilling(0)
+	})
+}

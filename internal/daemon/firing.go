@@ -4,9 +4,11 @@ import (
 	"context"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/run"
@@ -21,6 +23,8 @@ type slot struct {
 	since time.Time
 	// It was last found not due at checked, and is looked at again from recheck.
 	checked, recheck time.Time
+	// unproven is set for a job in the configuration that has had no preflight as it is now.
+	unproven bool
 }
 
 // windowWatch is how often the ledger is asked about a schedule that waits for its last run, or for another try.
@@ -51,6 +55,9 @@ func (d *Daemon) slotOf(s *schedule.Schedule, now time.Time) *slot {
 		d.timetable[s.Name] = found
 	}
 	if found.of != s { // what failed before may have been mended
+		if s.Added.IsZero() && (found.of == nil || !reflect.DeepEqual(found.of.Job, s.Job)) {
+			found.unproven = true
+		}
 		found.of, found.since, found.recheck = s, d.knownSince(s, now), now
 		found.hurry()
 	}
@@ -88,9 +95,14 @@ func (d *Daemon) check(slot *slot, now time.Time) {
 	if err != nil || !opens.IsZero() || last != nil && last.Closed.IsZero() {
 		slot.recheck = slices.MinFunc([]time.Time{slot.recheck, soon}, time.Time.Compare)
 	}
+	if err == nil && opens.IsZero() && slot.unproven {
+		slot.unproven = false
+		d.rehearse(s, now)
+	}
 	if err != nil || opens.IsZero() || !slot.begin(now) {
 		return
 	}
+	slot.unproven = false
 	d.say(msg.ScheduleFires.With("name", s.Name, "time", opens))
 	d.crew.launch(d.env, func(ctx context.Context, env *run.Env) {
 		_, err := run.StartWith(ctx, env, s.JobAt(opens), s.Config)
@@ -98,6 +110,24 @@ func (d *Daemon) check(slot *slot, now time.Time) {
 			slot.end(d.env.Now(), 0)
 		} else if slot.fail(d.env.Now(), msg.From(err).Code+opens.Format(time.DateOnly)) { // told once a day
 			d.alarm(s.Name, msg.ScheduleFailed.With("name", s.Name, "detail", err))
+		}
+	})
+}
+
+// rehearsalLead is the least time before a firing at which a preflight is worth its requests.
+const rehearsalLead = 15 * time.Minute
+
+// rehearse runs a schedule's preflight ahead of its time, so that a typo is heard of while its author is awake.
+func (d *Daemon) rehearse(s *schedule.Schedule, now time.Time) {
+	status, err := s.Status(d.env.Ledger, now)
+	if err != nil || status.State != schedule.Waiting || len(status.Next) == 0 || status.Next[0].Sub(now) < rehearsalLead {
+		return
+	}
+	d.crew.launch(d.env, func(ctx context.Context, env *run.Env) {
+		env.Show = func(event.Event) {}
+		// An outage says nothing of the job.
+		if err := run.Check(ctx, env, s.JobAt(status.Next[0])); err != nil && msg.From(err).Status() == msg.StatusUsage {
+			d.alarm(s.Name, msg.ScheduleWillFail.With("name", s.Name, "time", status.Next[0], "detail", err))
 		}
 	})
 }

@@ -17,6 +17,13 @@ const (
 	keptWatch = 10 * time.Minute
 )
 
+// orphan is the daemon's standing with one open run.
+type orphan struct {
+	backoff
+	// stopping is set once the run's stop has been tried.
+	stopping bool
+}
+
 // adoptOrphans takes up the open runs that no process drives.
 func (d *Daemon) adoptOrphans() {
 	now := d.env.Now()
@@ -28,7 +35,7 @@ func (d *Daemon) adoptOrphans() {
 	if err != nil {
 		return // tried again soon
 	}
-	maps.DeleteFunc(d.orphans, func(id string, tries *backoff) bool { return tries.idle() && !slices.Contains(ids, id) })
+	maps.DeleteFunc(d.orphans, func(id string, tries *orphan) bool { return tries.idle() && !slices.Contains(ids, id) })
 	for _, id := range ids {
 		if tries := d.orphans[id]; tries == nil || tries.idle() {
 			d.adopt(id, now)
@@ -47,10 +54,11 @@ func (d *Daemon) adopt(id string, now time.Time) {
 	}
 	tries := d.orphans[id]
 	if tries == nil {
-		tries = &backoff{}
+		tries = &orphan{}
 		d.orphans[id] = tries
 	}
-	if state.StopRequested && !tries.failing() {
+	if state.StopRequested && !tries.stopping {
+		tries.stopping = true
 		tries.hurry()
 	}
 	if tries.begin(now) {
@@ -58,7 +66,7 @@ func (d *Daemon) adopt(id string, now time.Time) {
 	}
 }
 
-func (d *Daemon) drive(ctx context.Context, env *run.Env, state *ledger.State, tries *backoff) {
+func (d *Daemon) drive(ctx context.Context, env *run.Env, state *ledger.State, tries *orphan) {
 	if isKept(state) { // it needs no controller, and a new run may want to take its machine over
 		ctx, cancel := run.UntilSignal(ctx, env.Signals)
 		defer cancel()

@@ -126,9 +126,8 @@ func (d *Daemon) stampOf(s *settings) string {
 	note(s.config.Path)
 	note(string(d.folder()))
 	for _, each := range s.configured {
-		if each.JobFile != "" {
-			note(each.JobFile)
-		}
+		note(each.JobFile)
+		note(each.Job.ScriptFile)
 	}
 	return stamp.String()
 }

@@ -41,6 +41,10 @@ var (
 	ScheduleFailed = failure("schedule_failed",
 		"Schedule {name} cannot start, and is tried again while its window is open: {detail}",
 		"定时任务 {name} 无法开始，将在时段结束前重试：{detail}")
+	ScheduleWillFail = failure("schedule_will_fail",
+		"As things are, schedule {name} cannot start at {time}: {detail}",
+		"照目前的情况，定时任务 {name} 在 {time} 无法开始：{detail}")
+	UntilPassed  = define("until_passed", StatusGaveUp, "Gave up: no cards came free before {limit}.", "到 {limit} 仍没有空闲的卡，放弃。")
 	WindowClosed = define("window_closed", StatusGaveUp, "Gave up: the time for hunting ended at {time}.", "抢卡时段已于 {time} 结束，放弃。")
 	UntilLimit   = text("until_limit", "--until {time}", "--until {time}")
 	EndsBy       = text("ends_by", "The job will be saved and stopped by {time}", "任务将在 {time} 之前保存并停止")
@@ -60,6 +64,10 @@ var (
 	HuntPaused = text("hunt_paused",
 		"The hunt is paused. The next daemon takes it up, as does `snipe resume {run}`.",
 		"抢卡已暂停。下次启动守护进程或运行 `snipe resume {run}` 即可继续。")
+	ShellGone = failure("shell_gone",
+		"The process that waited for this computer's cards has gone, and the daemon lacks that shell's environment.",
+		"等待本机显卡的进程已不存在，而守护进程没有那个 shell 的环境。")
+	RunItAgain = failure("run_it_again", "{detail} Run the command again.", "{detail}请重新运行那条命令。")
 	NotResumed = failure("not_resumed",
 		"The daemon cannot take up run {run}, and keeps trying: {detail}",
 		"守护进程无法接续运行 {run}，将继续重试：{detail}")

@@ -32,9 +32,11 @@ type leaveSignal struct{}
 func (leaveSignal) Signal()        {}
 func (leaveSignal) String() string { return "leave" }
 
-// orPart returns the step, or in its place the departure that Leave asks for.
+// orPart returns the step, or in its place the departure that Leave asks for, or what a daemon does about a lost shell.
 func (c *controller) orPart(step func(context.Context) error) func(context.Context) error {
 	switch a := c.Live(); {
+	case c.shellless() != nil:
+		return c.giveUpThisComputer
 	case !c.leaving, c.Unsettled(), c.Outcome != nil, c.StopRequested, a != nil && a.Phase != ledger.Running:
 		return step
 	case a != nil || c.committed() != nil:
@@ -46,6 +48,33 @@ func (c *controller) orPart(step func(context.Context) error) func(context.Conte
 		c.notice(msg.HuntPaused.With("run", c.Name))
 		return departure{}
 	}
+}
+
+// shellless returns this computer's seat if the daemon would have to make a new claim there. A job on this computer
+// inherits the environment of the process that claims for it, and only a schedule's is meant to have the daemon's.
+func (c *controller) shellless() *seat {
+	if !c.env.Unattended || c.Job.Firing.Schedule != "" || !c.Job.HasWork() ||
+		c.Live() != nil || c.Outcome != nil || c.Unsettled() || c.StopRequested || c.committed() != nil {
+		return nil
+	}
+	seats, _ := c.field()
+	for _, s := range seats {
+		if s.Host == "" && !s.IsCluster() {
+			return s
+		}
+	}
+	return nil
+}
+
+// giveUpThisComputer leaves the run its other places, or ends it.
+func (c *controller) giveUpThisComputer(context.Context) error {
+	s, reason := c.shellless(), msg.ShellGone.With()
+	if seats, market := c.field(); len(seats) == 1 && !market {
+		return msg.RunItAgain.With("detail", reason)
+	}
+	s.out = reason
+	c.warn(msg.SiteDropped.With("place", s, "detail", reason))
+	return nil
 }
 
 var errStopRequested = errors.New("stop requested")
