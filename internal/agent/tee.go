@@ -84,7 +84,7 @@ func newTee(to, log *os.File) (t *tee, err error) {
 
 func (t *tee) copy(to io.Writer) {
 	defer close(t.done)
-	defer t.out.Close() // if the reader has gone, the job learns of it as any command would: by SIGPIPE
+	defer func() { _ = t.out.Close() }() // if the reader has gone, the job learns of it as any command would: by SIGPIPE
 	var held []byte
 	for buffer := make([]byte, 32<<10); ; {
 		n, readErr := t.out.Read(buffer)

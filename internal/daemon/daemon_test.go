@@ -278,6 +278,7 @@ func TestATypoInAConfiguredScheduleIsToldAtOnce(t *testing.T) {
 			w.until(time.Duration(15+5*i) * minute)
 		}
 		w.wantTold(1, "schedule night cannot start at 2000-01-01 03:00")
+		w.wantSaid(0, "balance") // a rehearsal is quiet
 		w.wantRuns()
 	})
 }
