@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -49,6 +50,7 @@ func BenchmarkManyHunts(b *testing.B) {
 		daemon := u.daemon()
 		time.Sleep(3 * time.Minute)
 		b.ReportMetric(daemon.peakMiB(), "MiB")
+		b.ReportMetric(daemon.ownCPU().Seconds(), "cpu-s")
 		daemon.interrupt(0)
 
 		var runs []struct{ Looks int }
@@ -60,6 +62,15 @@ func BenchmarkManyHunts(b *testing.B) {
 		b.ReportMetric(float64(fewest.Looks), "fewest-looks-seen")
 		b.ReportMetric(float64(len(u.Market.Requests(sandbox.PathLook))), "looks-sent")
 		b.ReportMetric(float64(u.Market.BusiestMinute()), "busiest-minute")
-		b.ReportMetric((daemon.ProcessState.UserTime() + daemon.ProcessState.SystemTime()).Seconds(), "cpu-s")
 	}
+}
+
+// ownCPU leaves out the process's children.
+func (p *process) ownCPU() time.Duration {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.Process.Pid))
+	must(p.t, err)
+	var user, system time.Duration
+	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:15], " "), &user, &system)
+	must(p.t, err)
+	return (user + system) * time.Second / 100
 }

@@ -8,9 +8,7 @@ import (
 	"sync"
 	"testing"
 	"time"
-	"unsafe"
 
-	"github.com/gpu-snipe/snipe/internal/sandbox"
 	"github.com/gpu-snipe/snipe/internal/upkeep"
 )
 
@@ -34,16 +32,15 @@ func TestAMonth(t *testing.T) {
 		d.Start(w.job("--gpus 8"))
 		for days := 5; days <= 30; days += 5 {
 			w.until(time.Duration(days) * day)
+			requests, busiest := len(w.market.Requests("")), w.market.BusiestMinute()
+			w.market.Forget()
 			runtime.GC()
 			var memory runtime.MemStats
 			runtime.ReadMemStats(&memory)
-			// The stand-in market, which is in this process, keeps each request and its path.
-			requests := len(w.market.Requests(""))
-			market := requests * (int(unsafe.Sizeof(sandbox.Request{})) + 64)
 			file, err := os.Stat(filepath.Join(w.env.Ledger.Home(), "ledger.db"))
 			w.must(err)
-			t.Logf("day %d: heap %d KiB (of which the market's about %d), %d goroutines, ledger %d KiB, %d requests",
-				days, memory.HeapAlloc>>10, market>>10, runtime.NumGoroutine(), file.Size()>>10, requests)
+			t.Logf("day %d: heap %d KiB, %d goroutines, ledger %d KiB; %d requests, at most %d a minute",
+				days, memory.HeapAlloc>>10, runtime.NumGoroutine(), file.Size()>>10, requests, busiest)
 		}
 		if runs := w.runs(); len(runs) != 31 || !runs[30].Outcome.Succeeded() || runs[0].Looks < 40_000 {
 			t.Errorf("%d runs, and %d looks", len(runs), runs[0].Looks)

@@ -81,6 +81,13 @@ func (f *faults) Requests(path string) []Request {
 	return slices.DeleteFunc(slices.Clone(f.requests), func(r Request) bool { return path != "" && r.Path != path })
 }
 
+// Forget drops the record of requests, for those who measure memory.
+func (f *faults) Forget() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.requests = nil
+}
+
 // BusiestMinute returns the most requests that arrived within any 60 seconds.
 func (f *faults) BusiestMinute() int {
 	requests, most, first := f.Requests(""), 0, 0
