@@ -54,6 +54,7 @@ func For(ctx context.Context, rank Rank) context.Context {
 
 // Budget is one account's. It is an [http.RoundTripper] that charges each request.
 type Budget struct {
+	// Ledger has the other processes' requests. Without it, only this Budget's own count.
 	Ledger *ledger.Ledger
 	// Account identifies the account itself, whatever a configuration calls it.
 	Account string
@@ -106,12 +107,13 @@ func (b *Budget) try(send ledger.Send) time.Duration {
 	if blocker := len(b.own) - send.Limit; blocker >= 0 {
 		wait = max(window-time.Since(b.own[blocker]), 0)
 	}
-	send.NotBefore = wait
-	shared, err := b.Ledger.TrySend(send, b.Now())
-	if err != nil {
-		shared = 0 // a full disk must not keep a bill running, so calls go on by this process's own count
+	if send.NotBefore = wait; b.Ledger != nil {
+		// A full disk must not keep a bill running, so calls then go on by this process's own count.
+		if shared, err := b.Ledger.TrySend(send, b.Now()); err == nil {
+			wait = max(wait, shared)
+		}
 	}
-	if wait = max(wait, shared); wait == 0 {
+	if wait == 0 {
 		b.own = append(b.own[max(len(b.own)-b.Rate, 0):], time.Now())
 	}
 	return wait

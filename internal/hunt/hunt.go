@@ -93,8 +93,6 @@ func (h *Hunt) best(finds []Find) Find {
 func (h *Hunt) Missed(find Find) {
 	w := find.Watch
 	w.missed[find.Key()]++
-	w.pace.sawCard()
-	w.waitFor(w.pace.afterEmpty(time.Now()))
 }
 
 // Failed tells the hunt of a request that may work later.

@@ -15,6 +15,18 @@ const (
 	jitter = 0.05
 )
 
+// After a card the default pace stays fast for a while, since cards come in bursts. It pays for that with what it has
+// saved by backing off, so that over time it asks no more often than averageGap:
+// just under 1.5 times the usual script. The figures were tuned in the model of race_test.go, on another seed.
+const (
+	averageGap = 32500 * time.Millisecond
+	// For hotSpell after a card it looks every hotGap, and then every warmGap for as long as warmSpell and its savings last.
+	hotSpell, hotGap   = 5 * time.Minute, 10 * time.Second
+	warmSpell, warmGap = 6 * time.Hour, 30 * time.Second
+	// hotReserve is the looks that a hunt starts with, and that only a hot spell may use.
+	hotReserve, mostSaved = 40.0, 240.0
+)
+
 func newBackoff() *backoff.ExponentialBackOff {
 	return backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(firstWait), backoff.WithMultiplier(2), backoff.WithMaxInterval(longestWait),
@@ -23,19 +35,24 @@ func newBackoff() *backoff.ExponentialBackOff {
 
 // pace decides when to look next.
 type pace struct {
-	eager         bool
-	random        func() float64
-	bucket        *rate.Limiter
-	empty, errors *backoff.ExponentialBackOff
-	lastLook      time.Time
+	eager              bool
+	random             func() float64
+	bucket             *rate.Limiter
+	empty, errors      *backoff.ExponentialBackOff
+	lastLook, lastCard time.Time
+	// saved is how many requests it is behind one every averageGap.
+	saved float64
 }
 
 func newPace(spacing time.Duration, eager bool, random func() float64) *pace {
-	return &pace{eager: eager, random: random, bucket: rate.NewLimiter(rate.Every(spacing), 1), empty: newBackoff(), errors: newBackoff()}
+	return &pace{eager: eager, random: random, bucket: rate.NewLimiter(rate.Every(spacing), 1), empty: newBackoff(), errors: newBackoff(), saved: hotReserve}
 }
 
 // looking takes the token for a look that leaves now.
 func (p *pace) looking(now time.Time) {
+	if !p.lastLook.IsZero() {
+		p.saved = min(p.saved+float64(now.Sub(p.lastLook))/float64(averageGap)-1, mostSaved)
+	}
 	p.lastLook = now
 	p.bucket.ReserveN(now, 1)
 }
@@ -47,7 +64,7 @@ func (p *pace) afterEmpty(now time.Time) time.Duration {
 		return max(p.untilToken(now), time.Millisecond)
 	}
 	// Counted from when the look left, so that the cap holds however slow the reply.
-	return max(p.jittered(p.empty.NextBackOff())-now.Sub(p.lastLook), p.untilToken(now), time.Millisecond)
+	return max(p.jittered(min(p.empty.NextBackOff(), p.longestGap(now)))-now.Sub(p.lastLook), p.untilToken(now), time.Millisecond)
 }
 
 // afterError returns the wait after a failed request, which is longer each time even when eager.
@@ -55,8 +72,21 @@ func (p *pace) afterError(now time.Time, retryAfter time.Duration) time.Duration
 	return max(p.jittered(p.errors.NextBackOff()), retryAfter, p.untilToken(now))
 }
 
-// sawCard starts the backoff over: where one card came free, more tend to follow.
-func (p *pace) sawCard() { p.empty.Reset() }
+func (p *pace) longestGap(now time.Time) time.Duration {
+	switch since := now.Sub(p.lastCard); {
+	case since < hotSpell && p.saved > 0:
+		return hotGap
+	case since < warmSpell && p.saved > hotReserve:
+		return warmGap
+	}
+	return longestWait
+}
+
+// sawCard counts the order that follows, and starts the backoff over.
+func (p *pace) sawCard(now time.Time) {
+	p.lastCard, p.saved = now, max(p.saved-1, -hotReserve)
+	p.empty.Reset()
+}
 
 func (p *pace) untilToken(now time.Time) time.Duration {
 	missing := max(1-p.bucket.TokensAt(now), 0)

@@ -149,6 +149,8 @@ func (r *round) takeIn(s sighting) error {
 	poll := &event.Poll{Account: w.Account.Name, Look: w.Looks, MaxLooks: r.MaxLooks, Stock: summarize(s.candidates), OneOfMany: len(r.Watches) > 1}
 	if best, ok := w.best(s.candidates); ok {
 		r.finds = append(r.finds, Find{best, w, poll})
+		w.pace.sawCard(time.Now())
+		w.waitFor(w.pace.afterEmpty(time.Now()))
 		return nil
 	}
 	wait := w.pace.afterEmpty(time.Now())
