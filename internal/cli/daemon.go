@@ -68,7 +68,7 @@ func (a *app) serve(ctx context.Context, options daemonOptions) (err error) {
 	}
 	defer d.Close()
 
-	keeper := upkeep.New(upkeep.Options{Env: d.Env(), Config: d.Config, Tell: d.Tell, Start: d.Start})
+	keeper := upkeep.New(upkeep.Options{Env: d.Env(), Config: d.Config, Tell: d.Tell})
 	page := web.Options{Ledger: env.Ledger, Now: env.Now, Lang: env.Lang, Schedules: d.Schedules, Labs: keeper.Labs, Stop: d.Stop}
 	if options.demo {
 		page.Simulated, page.Labs = true, func() []upkeep.Lab { return demo.Labs(env.Now()) }

@@ -27,7 +27,7 @@ func TestAMonth(t *testing.T) {
 		defer cancel()
 		d := w.daemon
 		keeping.Go(func() {
-			upkeep.New(upkeep.Options{Env: d.Env(), Config: d.Config, Tell: d.Tell, Start: d.Start}).Run(ctx)
+			upkeep.New(upkeep.Options{Env: d.Env(), Config: d.Config, Tell: d.Tell}).Run(ctx)
 		})
 		d.Start(w.job("--gpus 8"))
 		for days := 5; days <= 30; days += 5 {

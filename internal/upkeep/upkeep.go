@@ -16,7 +16,6 @@ import (
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/config"
 	"github.com/gpu-snipe/snipe/internal/event"
-	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/run"
@@ -30,8 +29,6 @@ type Options struct {
 	Config func() *config.Config
 	// Tell logs an event and hands it to the chat, under a label that names the account or server.
 	Tell func(label string, e event.Event)
-	// Start is not called: the keeper drives a renewal itself, to learn when it has ended.
-	Start func(job.Job)
 }
 
 // Lab is the latest that is known of one shared server.
