@@ -59,6 +59,11 @@ tasks:
       - go test ./internal/daemon -run AMonth -v -count 1 -timeout 1h
       - go test ./internal/web -run '^$' -bench .
 
+  bench:race:
+    desc: Race the hunt against rivals for 40,000 cards, on a virtual clock
+    env: {SNIPE_BENCH: "1"}
+    cmds: [go test ./internal/hunt -v -count 1 -timeout 1h]
+
   bench:checkpoint:
     desc: Race s5cmd, rclone and restic against MinIO, which all must be on the PATH; then 10 GiB and 100,000 files
     env: {SNIPE_TEST_EVERYTHING: "1"}

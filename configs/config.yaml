@@ -14,6 +14,7 @@ accounts:
     # ssh_key: ~/.ssh/id_ed25519          # tried before the instance's password; no passphrase
     # shutdown_command: /usr/bin/shutdown # how the agent ends the bill; replaces the provider's
     # image: PyTorch/2.5.1                # unless --image says otherwise
+    # keep_alive: [my-box]                # or true: the daemon boots them for a moment before AutoDL would wipe them
   # vast: {provider: vast, token: "${VAST_API_KEY}"} # takes the same keys
 
   # Servers and clusters are used only when --on names them. So is local, which always exists.
@@ -22,6 +23,9 @@ accounts:
     hosts: [gpu01, "me@gpu02:2222"] # as for ssh; aliases from ~/.ssh/config work
     # dir: /data/me                 # where jobs go; default: the home folder
     # password: "${LAB_PASSWORD}"   # or ssh_key; ssh-agent and ~/.ssh are tried anyway
+    # monitor: false                # the daemon does not sample these servers
+    # when_idle: sudo -n systemctl suspend # the daemon runs this on a server that has been idle for idle_for
+    # idle_for: 1h
   hpc:
     provider: slurm # or jsub
     host: login1 # without it, this computer is the login node

@@ -314,3 +314,18 @@ func TestAStopDoesNotWaitForAFailingRunsNextTry(t *testing.T) {
 		w.wantBilling(0)
 	})
 }
+
+func TestAPriceThatRoseIsSeenByAHuntThatDidNotLookItself(t *testing.T) {
+	options := market(4)
+	options.Surcharge = 300
+	simulateOn(t, options, func(w *world) {
+		w.start()
+		for range 2 {
+			w.daemon.Start(w.job("--gpus 2 --max-price 2 --max-retries 1 -- train 30"))
+		}
+		w.until(10 * minute)
+		if w.wantBilling(0); len(w.market.Released()) < 2 {
+			t.Errorf("they gave back %+v", w.market.Released())
+		}
+	})
+}

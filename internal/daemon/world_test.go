@@ -58,15 +58,24 @@ type transportFunc func(*http.Request) (*http.Response, error)
 
 func (f transportFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-// simulate runs a story on a market with that many idle cards, and checks that the request budget held.
+func market(idle int) sandbox.AutoDLOptions {
+	return sandbox.AutoDLOptions{Hosts: []sandbox.Host{{ID: host, Region: "west-B", Model: "RTX 4090", Total: 8, Idle: idle, Price: 1880}}, Timing: sandbox.RealTiming}
+}
+
+// simulate runs a story on a market with that many idle cards.
 func simulate(t *testing.T, idle int, story func(*world)) {
+	t.Helper()
+	simulateOn(t, market(idle), story)
+}
+
+// simulateOn also checks that the request budget held.
+func simulateOn(t *testing.T, options sandbox.AutoDLOptions, story func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{T: t, dir: t.TempDir(), began: time.Now(), chat: &sandbox.Chat{}, end: func() {}}
 		machines := simulated.NewMachines(w.dir)
-		w.market = sandbox.NewAutoDL(sandbox.AutoDLOptions{
-			Hosts: []sandbox.Host{{ID: host, Region: "west-B", Model: "RTX 4090", Total: 8, Idle: idle, Price: 1880}}, Machines: machines, Timing: sandbox.RealTiming,
-		})
+		options.Machines = machines
+		w.market = sandbox.NewAutoDL(options)
 		parts := sandbox.Parts{AutoDL: w.market, Chat: w.chat, Bucket: &sandbox.Bucket{}}
 		machines.Transport = sandbox.Transport{Handler: parts.Handler(), Latency: 300 * time.Millisecond}
 		book, err := ledger.Open(filepath.Join(w.dir, "state"))

@@ -41,7 +41,7 @@ var (
 
 	SiteCannot = usage("site_cannot", "{place}: {detail}", "{place}：{detail}")
 	SiteFailed = failure("site_failed", "{place}: {detail}", "{place}：{detail}")
-	TimedOut   = define("timed_out", StatusGaveUp, "Gave up: --timeout has passed.", "已到 --timeout，放弃。")
+	TimedOut   = define("timed_out", StatusGaveUp, "Gave up: --timeout, or the time for hunting, has passed.", "已到 --timeout 或抢卡时段已结束，放弃。")
 	NoHosts    = usage("no_hosts", "Account {account} needs `hosts:`, a list of [user@]host[:port].", "账号 {account} 需要 `hosts:`，即 [用户@]主机[:端口] 的列表。")
 	NotAServer = usage("not_a_server",
 		"Account {account} is not a shared server. Use local, or an account with `provider: host`.",

@@ -3,6 +3,7 @@ package autodl
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -112,12 +113,24 @@ func stateOf(status string) provider.State {
 	return provider.Pending
 }
 
+// listPrice is what a look last showed for a host, or else what was last ordered there: the look may have been another's.
+func (c *console) listPrice(host string) milliYuan {
+	stored, _ := c.hostPrices.Load(host)
+	listed, seen := stored.(milliYuan)
+	if !seen && c.cache != nil {
+		noted, _ := c.cache.Get(orderedPrice + host)
+		_ = json.Unmarshal(noted, &listed) // else it is not known
+	}
+	return listed
+}
+
+const orderedPrice = "ordered-price/"
+
 // pricePerGPU reads an instance's price, or returns 0 if it cannot be told. It is not known
 // whether the row's figure is for one card or for all, nor what it holds after a boot without
 // GPUs. The host's list price, which is per card, settles both.
 func (c *console) pricePerGPU(row instanceRow) milliYuan {
-	stored, _ := c.hostPrices.Load(row.Host)
-	listed, _ := stored.(milliYuan)
+	listed := c.listPrice(row.Host)
 	switch {
 	case row.StartMode != "gpu" || row.Price <= 0:
 		return listed

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -193,6 +194,9 @@ func (s *search) Acquire(ctx context.Context, offer provider.Offer, name string)
 		info.BaseImage = image.id
 	}
 
+	if s.cache != nil { // after the order, which must not wait for the disk
+		defer s.cache.Put(orderedPrice+offer.Host, fmt.Append(nil, int64(offer.Price.Amount*1000/bidding.One)))
+	}
 	var id string
 	if err := s.call(ctx, creates, "/order/instance/create/payg", body, &id); err != nil {
 		return "", err
