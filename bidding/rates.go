@@ -22,6 +22,9 @@ func (r Rates) Convert(m Money, currency string) (Money, bool) {
 
 // In returns the tariff with its base prices in that currency, or false if there is no rate for them.
 func (t *Tariff) In(currency string, rates Rates) (*Tariff, bool) {
+	if t.learned != nil { // it is learned for one market
+		return t, t.learned.currency == "" || t.learned.currency == currency
+	}
 	converted := &Tariff{zone: t.zone, periods: slices.Clone(t.periods)}
 	for i, p := range t.periods {
 		base, ok := rates.Convert(p.rule.Base, currency)

@@ -7,10 +7,12 @@ import (
 )
 
 // Tariff divides the day into periods, each with its own price rule.
-// The zero value is not usable: see [Builtin] and [ParseTariff].
+// The zero value is not usable: see [Builtin], [ParseTariff] and [Learn].
 type Tariff struct {
 	zone    *time.Location
 	periods []period // sorted by start
+	// learned, if set, takes the place of periods.
+	learned *learning
 }
 
 type period struct {
@@ -23,16 +25,26 @@ type Rule struct {
 	Factor Decimal
 	// Base is the price that Factor multiplies. Zero means the market's minimum bid.
 	Base Money
+	// floor and ceiling, if set, hold the price between those multiples of the minimum bid.
+	floor, ceiling Decimal
 }
 
-// Price returns the rule's price per GPU-hour. minBid is used only by a rule without a base;
+// Price returns the rule's price per GPU-hour. minBid is used only by a rule without a base, or a learned one;
 // the result is zero if neither is known.
 func (r Rule) Price(minBid Money) Money {
 	base := r.Base
 	if base.IsZero() {
 		base = minBid
 	}
-	return Money{base.Amount.scale(int64(r.Factor), int64(One)), base.Currency}
+	times := func(m Money, factor Decimal) Decimal { return m.Amount.scale(int64(factor), int64(One)) }
+	price := times(base, r.Factor)
+	if r.floor == 0 || minBid.IsZero() {
+		return Money{price, base.Currency}
+	}
+	if minBid.Currency != "" && minBid.Currency != base.Currency {
+		return Money{times(minBid, r.floor), minBid.Currency}
+	}
+	return Money{min(max(price, times(minBid, r.floor)), times(minBid, r.ceiling)), base.Currency}
 }
 
 // BuiltinNames lists the tariffs that [Builtin] knows.
@@ -53,15 +65,18 @@ func Builtin(name string) *Tariff {
 	return &Tariff{
 		zone: time.FixedZone("Asia/Shanghai", 8*60*60),
 		periods: []period{
-			{0, Rule{11 * tenth, night}},
-			{8 * 60, Rule{13 * tenth, day}},
-			{19 * 60, Rule{12 * tenth, evening}},
+			{0, Rule{Factor: 11 * tenth, Base: night}},
+			{8 * 60, Rule{Factor: 13 * tenth, Base: day}},
+			{19 * 60, Rule{Factor: 12 * tenth, Base: evening}},
 		},
 	}
 }
 
 // At returns the rule in force at that instant, by the wall clock of the tariff's own zone.
 func (t *Tariff) At(at time.Time) Rule {
+	if t.learned != nil {
+		return t.learned.at(at).rule
+	}
 	hour, minute, _ := at.In(t.zone).Clock()
 	// Before the first period starts, yesterday's last one still runs.
 	rule := t.periods[len(t.periods)-1].rule
@@ -87,7 +102,7 @@ func (t *Tariff) NextChange(at time.Time) time.Time {
 	return time.Time{}
 }
 
-// Rules returns the rule of every period, from the start of the day.
+// Rules returns the rule of every period, from the start of the day. A learned tariff has none.
 func (t *Tariff) Rules() []Rule {
 	rules := make([]Rule, len(t.periods))
 	for i, p := range t.periods {
@@ -101,6 +116,8 @@ func (t *Tariff) Rules() []Rule {
 type Limit struct {
 	Max    Money
 	Tariff *Tariff
+	// ByModel has the tariffs that replace Tariff for some models: see [Limit.For].
+	ByModel map[string]*Tariff
 }
 
 // At returns the lower of the fixed maximum and the tariff's price, or zero if there is no limit.
