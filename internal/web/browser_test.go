@@ -168,16 +168,20 @@ func BenchmarkPage(t *testing.B) {
 	measure("Requests", requests)
 
 	b := openBrowser(t)
-	// By the browser's clock, from the start of navigation until the frame with the runs and the spending.
-	painted := func(navigation ...chromedp.Action[chromedp.Void]) float64 {
-		b.do(navigation...)
-		return evaluate[float64](b, `new Promise(done => {
-			const shown = () => document.querySelector('.run') && document.querySelectorAll('.tile').length === 4;
-			const check = () => requestAnimationFrame(() => shown() ? setTimeout(() => done(performance.now())) : check());
-			check();
-		})`)
+	// By the browser's clock, from the start of navigation until the end of the first frame in which shown holds.
+	painted := func(from, to, shown string) func(*testing.B) float64 {
+		return func(*testing.B) float64 {
+			b.do(chromedp.Navigate(from))
+			time.Sleep(time.Second / 2) // the browser clears away the last page, and readies a process for the next
+			b.do(chromedp.Navigate(to))
+			return evaluate[float64](b, `new Promise(done => {
+				const check = () => requestAnimationFrame(() => `+shown+` ? setTimeout(() => done(performance.now())) : check());
+				check();
+			})`)
+		}
 	}
-	measure("FromBlank", func(*testing.B) float64 { return painted(chromedp.Navigate("about:blank"), chromedp.Navigate(f.URL())) })
-	b.do(chromedp.Navigate(f.URL()))
-	measure("Reload", func(*testing.B) float64 { return painted(chromedp.Reload()) })
+	const complete = `document.querySelector('.run') && document.querySelectorAll('.tile').length === 4`
+	measure("OneLineFromBlank", painted("about:blank", f.Origin, "true")) // the refusal: what the browser costs by itself
+	measure("FromBlank", painted("about:blank", f.URL(), complete))
+	measure("Again", painted(f.URL()+"&lang=en", f.URL(), complete))
 }

@@ -53,10 +53,11 @@ const appointmentText = dateFormat({weekday: 'short', month: 'short', day: 'nume
 const weekdayOf = dateFormat({weekday: 'short'});
 const weekdayText = weekday => weekdayOf(new Date(2023, 0, 1 + weekday)); // that year began on a Sunday
 
-const relative = new Intl.RelativeTimeFormat(lang, {style: 'short'});
+let relative;
 function agoText(at) {
   const seconds = (new Date(at) - Date.now()) / 1000;
   const [unit, length] = [['day', 86400], ['hour', 3600], ['minute', 60]].find(([, n]) => Math.abs(seconds) >= n) ?? ['second', 1];
+  relative ??= new Intl.RelativeTimeFormat(lang, {style: 'short'});
   return relative.format(Math.round(seconds / length), unit);
 }
 const ago = at => h('time.ago', {dateTime: at}, agoText(at));
