@@ -12,6 +12,7 @@ import (
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/hindsight"
 	"github.com/gpu-snipe/snipe/internal/hunt"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -115,6 +116,10 @@ func gatherOffers(ctx context.Context, env *run.Env, opened *account.Account, j 
 	}
 	limit, err := j.Limit(opened.Provider, cfg.Rates())
 	if err != nil {
+		return nil, nil, err
+	}
+	plan := j.Plan(env.Now(), j.BidsAt(opened.Provider))
+	if limit.ByModel, err = hindsight.Tariffs(env.Ledger, opened.Name, opened.Provider.Traits().Currency, j, plan); err != nil {
 		return nil, nil, err
 	}
 	shelves, err := run.OpenShelves(ctx, opened, j)

@@ -120,7 +120,7 @@ func (h *Hunt) sayIfOnlyPrice(w *Watch, candidates []Candidate) {
 		return
 	}
 	cheapest := slices.MinFunc(dear, func(a, b Candidate) int { return cmp.Compare(a.Price.Amount, b.Price.Amount) })
-	if limit := w.Limit.At(h.Now(), cheapest.Price); limit != w.saidLimit {
+	if limit := w.Limit.For(cheapest.Model.Name).At(h.Now(), cheapest.Price); limit != w.saidLimit {
 		w.saidLimit = limit
 		h.Emit(&event.Notice{Message: msg.OnlyThePrice.With("gpu", cheapest.Model.Name, "price", cheapest.Price, "limit", limit)})
 	}

@@ -124,7 +124,7 @@ func (w *Watch) takeIn(r *report, now time.Time, avoid []string) ([]Candidate, e
 			c.Refused = event.Avoided
 		}
 		if c.Spot && !c.Running() {
-			c.Bid = w.Limit.At(now, c.Price)
+			c.Bid = w.Limit.For(c.Model.Name).At(now, c.Price)
 		}
 	}
 	if best, ok := w.best(candidates); ok && r.spokenFor != nil {
@@ -147,7 +147,7 @@ func (w *Watch) judge(c Candidate, now time.Time) event.Refusal {
 		return c.Refused
 	case c.Idle < c.GPUs:
 		return event.TooFew
-	case !w.Limit.Allows(now, c.Price):
+	case !w.Limit.For(c.Model.Name).Allows(now, c.Price):
 		return event.TooDear
 	}
 	return ""

@@ -98,7 +98,7 @@ func (j *Job) BindMarket(flags *pflag.FlagSet) {
 	flags.StringVar(&j.Image, "image", "", "the `image` to rent, such as PyTorch/2.5.1 (default: the newest PyTorch that the host runs)")
 	flags.Var(value(&j.Disk, parseDisk), "disk", "the data disk's `size`, such as 100G")
 	flags.Var(value(&j.MaxPrice, parseMoney), "max-price", "pay at most this `price` per GPU-hour")
-	flags.StringVar(&j.Tariff, "tariff", "", "limit the price, or bid, by time of day: a tariff's `name or file`")
+	flags.StringVar(&j.Tariff, "tariff", "", "limit the price, or bid, by time of day: a tariff's `name or file`, or learned")
 	flags.BoolVar(&j.Spot, "spot", false, "bid for machines that can be taken away, where a market has them")
 }
 

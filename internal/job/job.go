@@ -267,7 +267,7 @@ func (j *Job) resolvePaths(base string) {
 	if j.Workdir != "" {
 		j.Workdir = LocalPath(base, j.Workdir)
 	}
-	if j.Tariff != "" && bidding.Builtin(j.Tariff) == nil {
+	if j.Tariff != "" && !slices.Contains(TariffNames(), j.Tariff) {
 		j.Tariff = LocalPath(base, j.Tariff)
 	}
 	for i, entry := range j.Data {

@@ -5,11 +5,36 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
+
+// Learned is the tariff that comes from the markets' history.
+const Learned = "learned"
+
+// TariffNames lists what --tariff takes besides a file.
+func TariffNames() []string { return append(bidding.BuiltinNames(), Learned) }
+
+// Plan describes the job to a learned tariff, for a hunt that begins at start.
+func (j *Job) Plan(start time.Time, bids bool) bidding.Plan {
+	const usualLength, longestPatience = 4 * time.Hour, 6 * time.Hour
+	var untilStop time.Duration
+	if stop := cmp.Or(j.StopAt, j.UntilAfter(start)); stop.After(start) {
+		untilStop = stop.Sub(start)
+	}
+	plan := bidding.Plan{Start: start, Bids: bids, Length: cmp.Or(j.MaxTime, untilStop, usualLength)}
+	// Holding out must leave most of a limited hunt for the price of the day.
+	plan.Patience = min(plan.Length/4, longestPatience)
+	for _, limit := range []time.Duration{j.Timeout, untilStop, j.Firing.Closes.Sub(start), time.Duration(j.MaxRetries) * 10 * time.Second} {
+		if limit > 0 {
+			plan.Patience = min(plan.Patience, limit/4)
+		}
+	}
+	return plan
+}
 
 // LoadTariff returns a built-in tariff or reads a file.
 func LoadTariff(nameOrFile string) (*bidding.Tariff, error) {
@@ -18,7 +43,7 @@ func LoadTariff(nameOrFile string) (*bidding.Tariff, error) {
 	}
 	data, err := os.ReadFile(nameOrFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, msg.UnknownTariff.With("name", nameOrFile, "known", bidding.BuiltinNames())
+		return nil, msg.UnknownTariff.With("name", nameOrFile, "known", TariffNames())
 	}
 	var tariff *bidding.Tariff
 	if err == nil {
@@ -45,6 +70,10 @@ func (j *Job) Limit(market provider.Provider, rates bidding.Rates) (limit biddin
 		}
 	}
 	if j.Tariff == "" && !bids {
+		return limit, nil
+	}
+	if j.Tariff == Learned { // this goes by the current price, for a model that the caller finds no history of
+		limit.Tariff = bidding.Learn(nil, bidding.Plan{Bids: bids})
 		return limit, nil
 	}
 	tariff, err := LoadTariff(cmp.Or(j.Tariff, "spot"))

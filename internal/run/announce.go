@@ -69,6 +69,7 @@ func (c *controller) announceMarket(m *market) {
 	if now := limit.At(c.env.Now(), bidding.Money{}); !now.IsZero() {
 		c.notice(msg.LimitNow.With("limit", now))
 	}
+	c.announceLearned(m, limit)
 	if j.BidsAt(m.Provider) {
 		c.notice(msg.BidsByTariff.With("account", m.Name, "name", cmp.Or(j.Tariff, "spot")))
 	} else if j.Spot {

@@ -34,7 +34,7 @@ func (c *controller) ceiling(m *market, bid bidding.Money) bidding.Money {
 // raiseFor returns the bid that wins the machine back, or zero if that would be too dear.
 func (c *controller) raiseFor(claim provider.Claim) bidding.Money {
 	a := c.Live()
-	limit, err := c.limitOn(c.market())
+	limit, err := c.liveLimit()
 	bid := limit.At(c.env.Now(), claim.MinBid)
 	bid.Amount = min(bid.Amount, a.Ceiling.Amount)
 	// An agent that has not heard from this process reckons the budget at the old price.
@@ -92,7 +92,7 @@ func (c *controller) winBack(ctx context.Context, claim provider.Claim) bool {
 
 // allowed reports whether a bid is within the limit of this moment.
 func (c *controller) allowed(claim provider.Claim, bid bidding.Money) bool {
-	limit, err := c.limitOn(c.market())
+	limit, err := c.liveLimit()
 	return err == nil && bid.Amount <= limit.At(c.env.Now(), claim.MinBid).Amount
 }
 
@@ -128,7 +128,7 @@ func (c *controller) followTariff(ctx context.Context) {
 	if !a.Spot() || c.peeking || c.StopRequested || !c.mayStop() || time.Since(c.bidTried) < retry {
 		return
 	}
-	limit, err := c.limitOn(m)
+	limit, err := c.liveLimit()
 	if err != nil || limit.Tariff == nil || limit.Tariff.At(now) == limit.Tariff.At(a.BidAt) {
 		return
 	}
@@ -136,11 +136,13 @@ func (c *controller) followTariff(ctx context.Context) {
 	claim := provider.Claim{ID: a.Instance, GPUs: a.GPUs, Spot: true, Price: a.Price, MinBid: a.MinBid}
 	claims, _ := c.listClaims(budget.For(ctx, budget.Reconcile), m) // then the last known minimum serves
 	// While we hold the machine, a minimum at or above our bid may only be the echo of that.
-	if listed, _ := findClaim(claims, a.Instance); !listed.MinBid.IsZero() && listed.MinBid.Amount < a.Price.Amount {
+	listed, _ := findClaim(claims, a.Instance)
+	fresh := !listed.MinBid.IsZero() && listed.MinBid.Amount < a.Price.Amount
+	if fresh {
 		claim.MinBid = listed.MinBid
 	}
 	now = c.env.Now()
-	bid := limit.At(now, claim.MinBid)
+	bid := c.bidForPeriod(limit, claim, fresh, now)
 	next := *a
 	next.Price, next.Ceiling = bid, c.ceiling(m, bid)
 	// The agent hears of a dearer hour before it begins.

@@ -105,7 +105,7 @@ func (c *controller) booted(claim provider.Claim) error {
 		return nil
 	}
 	if c.startedByUs() && a.Price.Amount > quoted.Amount {
-		limit, err := c.limitOn(m)
+		limit, err := c.liveLimit()
 		if err != nil {
 			return err
 		}

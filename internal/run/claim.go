@@ -126,7 +126,7 @@ func (c *controller) claim(ctx context.Context, m *market, find hunt.Find) error
 	if deadline, why := c.huntEnds(); why != nil && c.env.Now().After(deadline) {
 		return why
 	}
-	now, limit := c.env.Now(), find.Watch.Limit
+	now, limit := c.env.Now(), find.Watch.Limit.For(find.Model.Name)
 	if find.GPUs > 0 && !limit.Allows(now, find.Price) {
 		c.emit(seen...)
 		c.hunter.Missed(find)

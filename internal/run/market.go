@@ -100,6 +100,7 @@ func (c *controller) limitOn(m *market) (bidding.Limit, error) {
 		if err != nil {
 			return limit, err
 		}
+		limit.ByModel = c.learnedOn(m)
 		m.limit = &limit
 	}
 	return *m.limit, nil
