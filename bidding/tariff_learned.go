@@ -65,6 +65,8 @@ const (
 
 	// A bid stays winningMargin above the minimum, and thinMargin when nothing better is known.
 	winningMargin, thinMargin = One * 102 / 100, One * 110 / 100
+	// driftMargin is not worth a wait: it is about how far a real market's level moves in a week.
+	driftMargin = One * 105 / 100
 	// usualRise is the quantile of past rises that a bid provides for.
 	usualRise = 0.9
 	// fairChance is how often a limit must have been met within the plan's patience.
@@ -251,8 +253,7 @@ func (l *learning) limit(hour int64) lesson {
 		why.Basis = Scarce
 		return lesson{Rule{Factor: One}, why}
 	}
-	// A price within the margin is not worth a wait.
-	return lesson{Rule{Factor: winningMargin, Base: Money{price, l.currency}}, why}
+	return lesson{Rule{Factor: driftMargin, Base: Money{price, l.currency}}, why}
 }
 
 // For returns the limit for one model.

@@ -50,7 +50,7 @@ type Options struct {
 const Prefix = "[snipe]"
 
 // Events are the types of the events that can be told.
-var Events = []string{"acquired", "billing", "error", "finished", "gave_up", "lost", "notice", "warning", "woke"}
+var Events = []string{"acquired", "billing", "error", "finished", "gave_up", "in_stock", "lost", "notice", "warning", "woke"}
 
 // Sender has a lane for each channel, so that a dead one holds up no other.
 type Sender struct {
@@ -123,7 +123,7 @@ func told(m *msg.Message) bool {
 
 func priorityOf(body event.Body) (priority notifier.Priority, worth bool) {
 	switch body := body.(type) {
-	case *event.Acquired, *event.Error, *event.Lost:
+	case *event.Acquired, *event.Error, *event.Lost, *event.InStock:
 		return notifier.High, true
 	case *event.GaveUp, *event.Woke:
 		return notifier.Normal, true
