@@ -5,12 +5,11 @@
 // sleeps and never repeats a call. Its methods may be called concurrently.
 //
 // A batch queue's driver implements [Scheduler], and a market's [Provider]. Other abilities are the small interfaces beside it,
-// found by type assertion. Package providertest checks a driver against this contract.
+// found with [As]. Package providertest checks a driver against this contract.
 package provider
 
 import (
 	"context"
-	"regexp"
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
@@ -28,7 +27,24 @@ type Provider interface {
 	// It returns the complete list or an error, never a part.
 	Claims(ctx context.Context) ([]Claim, error)
 	// Stop asks for a claim's GPUs to be given up. Only Claims shows whether they were.
+	// It may be repeated, and never deletes a claim that was off already.
 	Stop(ctx context.Context, id string) error
+}
+
+// As returns a provider's optional ability, such as [Timer]. A provider that learns its abilities only as it runs
+// implements them all, and a method Lacks(ability any) bool, which is given a nil pointer to the interface.
+func As[Ability any](p Provider) (ability Ability, ok bool) {
+	if partial, says := p.(interface{ Lacks(ability any) bool }); says && partial.Lacks((*Ability)(nil)) {
+		return ability, false
+	}
+	ability, ok = p.(Ability)
+	return ability, ok
+}
+
+// Has reports whether [As] would find the ability.
+func Has[Ability any](p Provider) bool {
+	_, ok := As[Ability](p)
+	return ok
 }
 
 // Search is a checked request.
@@ -42,98 +58,12 @@ type Search interface {
 	Acquire(ctx context.Context, offer Offer, name string) (id string, err error)
 }
 
-// Starter is a provider whose stopped claims keep their disks and can run again.
-type Starter interface {
-	// Quote returns what one GPU-hour of the claim will cost once it is started.
-	Quote(ctx context.Context, claim Claim) (bidding.Money, error)
-	// Start powers a stopped claim on with its GPUs. Its error reads like Acquire's, or is ErrQueued.
-	Start(ctx context.Context, id string) error
-}
-
-// CPUStarter is a provider whose stopped claims can run without their GPUs, which is enough to read their disks.
-type CPUStarter interface {
-	// CPUPrice is what an hour of that costs.
-	CPUPrice() bidding.Money
-	// StartWithoutGPU's error reads like Acquire's.
-	StartWithoutGPU(ctx context.Context, id string) error
-}
-
-// Bidder is a provider that takes bids, and so accepts Request.Spot.
-type Bidder interface {
-	// SetBid changes a spot claim's bid per GPU-hour. Zero is the least that the place accepts.
-	SetBid(ctx context.Context, claim Claim, bid bidding.Money) error
-}
-
-// KeyInstaller is a provider whose machines are logged in to with a key.
-type KeyInstaller interface {
-	// InstallKey lets a key, written as in authorized_keys, log in to that claim and no other. It may be repeated.
-	InstallKey(ctx context.Context, id, publicKey string) error
-}
-
-// SelfStopper is a provider whose machines each have a key with which they can stop themselves.
-type SelfStopper interface {
-	// StopCall makes no request.
-	StopCall(id string) Call
-}
-
-// Call is an HTTP request with a JSON body, for a machine to make. It holds no secret: its bearer token
-// is in the machine's variable KeyEnv, or else in KeyFile, relative to the home folder.
-type Call struct {
-	Method  string `json:"method"`
-	URL     string `json:"url"`
-	Body    string `json:"body,omitempty"`
-	KeyEnv  string `json:"key_env,omitempty"`
-	KeyFile string `json:"key_file,omitempty"`
-}
-
-// Releaser is a provider that can delete a stopped claim with its disks.
-type Releaser interface {
-	Release(ctx context.Context, id string) error
-}
-
-// Timer is a provider that can stop a claim by itself at a set time.
-type Timer interface {
-	// StopAt sets the timer, to no earlier than at. The zero time clears it.
-	StopAt(ctx context.Context, id string, at time.Time) error
-}
-
-// Wallet is a provider with prepaid funds.
-type Wallet interface {
-	Balance(ctx context.Context) (bidding.Money, error)
-}
-
-// Expirer is a provider whose credentials may end at a known time.
-type Expirer interface {
-	// Expires returns that time, or the zero time if none is known. It makes no request.
-	Expires() time.Time
-}
-
-// Traits are the fixed facts about a place and its machines.
-type Traits struct {
-	Currency string
-	// DataDir is the large disk and CondaDir the preinstalled conda, both relative to the
-	// login's home folder and both optional.
-	DataDir, CondaDir string
-	// SharedDir is an absolute folder on the machines that outlives them, if there is one.
-	SharedDir string
-	// Shutdown is a shell line that ends the bill from inside. It is used only on a machine
-	// whose host name matches Hostname.
-	Shutdown string
-	Hostname *regexp.Regexp
-	// MultiGPUFunds is the balance below which orders of several cards may be refused.
-	MultiGPUFunds bidding.Money
-	// DiskLasts is how long a stopped claim's disk is kept; 0 if no end is known.
-	DiskLasts time.Duration
-	// Wakes is set if a claim that is off may come on by itself, until Stop has succeeded on it.
-	Wakes bool
-	// BootScript, relative to the home folder, is run by sh at each start of a machine that Acquire made, if it exists.
-	BootScript string
-}
-
 // Model is a GPU model as the place spells it.
 type Model struct {
 	Name        string
 	MemoryBytes int64 // nominal; 0 if unknown
+	// Arch is its machines' processor as Go names it, or empty for amd64.
+	Arch string
 }
 
 // Request says what to rent. Empty fields mean any, or the place's default.
@@ -143,8 +73,10 @@ type Request struct {
 	Regions   []string
 	Image     string
 	DiskBytes int64
-	// Spot asks for offers that are won by bidding, and can be lost to a higher bid.
+	// Spot asks for offers that can be taken away: those won by bidding, or at the place's [Discount].
 	Spot bool
+	// PublicKey is written as in authorized_keys. It is empty if nothing is going to be ordered.
+	PublicKey string
 }
 
 // Page is one look at the market.
@@ -169,6 +101,8 @@ type Offer struct {
 	// Spot is set if Price is the lowest bid that wins now. The caller then sets Bid, per GPU-hour, for Acquire.
 	Spot bool
 	Bid  bidding.Money
+	// Discounted is set if Price is the place's [Discount].
+	Discounted bool
 	// Obstacle is why the host cannot serve the request even with enough idle cards.
 	Obstacle Obstacle
 }
@@ -216,6 +150,8 @@ type Claim struct {
 	// Spot is set if Price is a bid. MinBid is then the lowest that wins now, if known.
 	Spot   bool
 	MinBid bidding.Money
+	// Discounted is set if it was rented at the place's [Discount].
+	Discounted bool
 	// DiskPrice is per hour, on or off; zero if there is none or it is not known.
 	DiskPrice bidding.Money
 	// Login is valid while the claim is Running, and may differ at each start.

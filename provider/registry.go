@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"context"
 	"net/http"
 	"slices"
 )
@@ -12,6 +13,9 @@ type Driver struct {
 	// TokenEnv is the variable that, alone, makes an account called Name.
 	TokenEnv string
 	// A market has Open and a batch queue OpenScheduler. Neither makes a request.
+	// Options are the keys that Config.Options may have, each with the variable that stands in for it, or "".
+	// Nil allows none, and the key "*" any.
+	Options       map[string]string
 	Open          func(Config) (Provider, error)
 	OpenScheduler func(Runner) Scheduler
 }
@@ -23,6 +27,10 @@ type Config struct {
 	BaseURL string
 	// HTTP charges each request to the account's budget and bounds its time.
 	HTTP *http.Client
+	// Charge waits for a place in that budget, for a request that does not go through HTTP. It may be nil.
+	Charge func(context.Context) error
+	// Options are the account's settings that only this driver knows.
+	Options map[string]string
 	// Cache may be nil.
 	Cache Cache
 }

@@ -59,6 +59,11 @@ func (o Opener) Open(cfg *config.Config, name string) (*Account, error) {
 		return nil, msg.BadBaseURL.With("account", name)
 	}
 
+	options, err := cfg.Options(name, driver)
+	if err != nil {
+		return nil, err
+	}
+
 	identity := sha256.Sum256([]byte(entry.Provider + "\n" + entry.BaseURL + "\n" + strings.TrimSpace(entry.Token)))
 	a := &Account{Name: name, Config: entry, Budget: &budget.Budget{
 		Ledger: o.Ledger, Account: hex.EncodeToString(identity[:8]), Rate: cmp.Or(entry.Rate, budget.DefaultRate), Now: o.Now, Next: o.Transport,
@@ -68,6 +73,7 @@ func (o Opener) Open(cfg *config.Config, name string) (*Account, error) {
 	}
 	a.Provider, err = driver.Open(provider.Config{
 		Token: provider.Secret(entry.Token), BaseURL: entry.BaseURL, HTTP: &http.Client{Transport: a.Budget},
+		Charge: a.Budget.Charge, Options: options,
 		Cache: ledger.Cache{Ledger: o.Ledger, Account: a.Budget.Account, Now: o.Now},
 	})
 	return a, a.Explain(err)

@@ -119,15 +119,21 @@ func (b *Budget) try(send ledger.Send) time.Duration {
 	return wait
 }
 
+// Charge returns when one request may leave: at once if the context has a slot that is still unused.
+func (b *Budget) Charge(ctx context.Context) error {
+	if used, _ := ctx.Value(ticketKey{}).(*atomic.Bool); used != nil && !used.Swap(true) {
+		return nil
+	}
+	rank, _ := ctx.Value(rankKey{}).(Rank)
+	return b.wait(ctx, rank)
+}
+
 // RoundTrip implements [http.RoundTripper].
 func (b *Budget) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
-	if used, _ := ctx.Value(ticketKey{}).(*atomic.Bool); used == nil || used.Swap(true) {
-		rank, _ := ctx.Value(rankKey{}).(Rank)
-		if err := b.wait(ctx, rank); err != nil {
-			// Shaped like a failed dial, which drivers know to mean that nothing was sent.
-			return nil, &net.OpError{Op: "dial", Net: "budget", Err: err}
-		}
+	if err := b.Charge(ctx); err != nil {
+		// Shaped like a failed dial, which drivers know to mean that nothing was sent.
+		return nil, &net.OpError{Op: "dial", Net: "budget", Err: err}
 	}
 
 	// The time limit starts here, after the wait, and lasts until the body is read.

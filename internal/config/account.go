@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/goccy/go-yaml/ast"
+
+	"github.com/gpu-snipe/snipe/internal/yamlfile"
 )
 
 // Account is one login at one provider.
@@ -19,6 +21,8 @@ type Account struct {
 	Image string `yaml:"image"`
 	// ShutdownCommand replaces the provider's way of ending the bill from inside a machine.
 	ShutdownCommand string `yaml:"shutdown_command"`
+	// Options are for its driver alone.
+	Options map[string]yamlfile.Scalar `yaml:"options"`
 	// KeepAlive names the stopped instances that the daemon boots for a moment before the market would wipe them.
 	KeepAlive Selection `yaml:"keep_alive"`
 

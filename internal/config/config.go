@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -135,6 +136,28 @@ func (c *Config) Account(name string) (Account, error) {
 		return account, err
 	}
 	return account, c.expand("accounts."+name, &account.Token, &account.BaseURL, &account.SSHKey, &account.Password)
+}
+
+// Options returns an account's options for its driver, with what the driver's variables add.
+func (c *Config) Options(name string, driver provider.Driver) (map[string]string, error) {
+	options := map[string]string{}
+	for key, variable := range driver.Options {
+		if variable != "" && c.getenv(variable) != "" {
+			options[key] = c.getenv(variable)
+		}
+	}
+	_, takesAny := driver.Options["*"]
+	for key, value := range c.file.Accounts[name].Options {
+		if _, known := driver.Options[key]; !known && !takesAny {
+			return nil, msg.UnknownOption.With("file", c.Path, "line", value.Line, "key", key, "provider", driver.Name,
+				"known", cmp.Or(msg.Format(slices.Sorted(maps.Keys(driver.Options))), "-"))
+		}
+		if err := c.expand("accounts."+name, &value.Text); err != nil {
+			return nil, err
+		}
+		options[key] = value.Text
+	}
+	return options, nil
 }
 
 // ProviderOf returns an account's provider, without needing its variables.

@@ -193,7 +193,7 @@ func (m *AutoDL) serveInstances(request consoleRequest) (any, *refusal) {
 	m.looks++
 	var rows []object
 	for _, instance := range m.instances {
-		if time.Now().Before(instance.listedAt) {
+		if !instance.listed() {
 			continue
 		}
 		host := m.host(instance.Host)
@@ -221,14 +221,12 @@ func (m *AutoDL) serveInstances(request consoleRequest) (any, *refusal) {
 func onInstance(serve func(*AutoDL, *Instance, consoleRequest) *refusal) func(*AutoDL, consoleRequest) (any, *refusal) {
 	return func(m *AutoDL, request consoleRequest) (any, *refusal) {
 		instance := m.instance(request.Instance)
-		if instance == nil || time.Now().Before(instance.listedAt) {
+		if instance == nil || !instance.listed() {
 			return nil, noSuchRecord
 		}
 		return nil, serve(m, instance, request)
 	}
 }
-
-func (i *Instance) off() bool { return !i.Billing() && i.Status != "shutting_down" }
 
 func (m *AutoDL) servePowerOn(instance *Instance, request consoleRequest) *refusal {
 	withoutGPU := request.Payload == "non_gpu"
@@ -271,14 +269,6 @@ func (m *AutoDL) serveTimer(instance *Instance, request consoleRequest) *refusal
 	if err != nil {
 		return badParameter
 	}
-	instance.StopsAt = at
-	m.after(time.Until(at), func() {
-		if instance.StopsAt.Equal(at) {
-			instance.StopsAt = time.Time{}
-			if instance.Billing() {
-				m.shutDown(instance)
-			}
-		}
-	})
+	m.stopAt(instance, at)
 	return nil
 }

@@ -22,8 +22,10 @@ type Options struct {
 	// Port on loopback; 0 picks one.
 	Port int
 	// The markets' Machines default to SSH machines under Dir.
-	Market   AutoDLOptions
-	Vast     VastOptions
+	Market AutoDLOptions
+	Vast   VastOptions
+	// Twin, if set, speaks for Market's fleet, and Sandbox.Config has its account.
+	Twin     *Twin
 	SSHDelay time.Duration
 	Received func(text string)
 }
@@ -92,12 +94,16 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 	options.Market.Machines = cmp.Or[Machines](options.Market.Machines, s.Machines)
 	options.Vast.Machines = cmp.Or[Machines](options.Vast.Machines, s.Machines)
 	s.Market, s.Vast = NewAutoDL(options.Market), NewVast(options.Vast)
-	s.server = &http.Server{Handler: Parts{s.Market, s.Vast, s.Chat, s.Bucket}.Handler(), ReadHeaderTimeout: 10 * time.Second}
+	s.server = &http.Server{Handler: Parts{s.Market, options.Twin, s.Vast, s.Chat, s.Bucket}.Handler(), ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = s.server.Serve(listener) }() // until Close
 
+	config := Config
+	if options.Twin != nil {
+		config = options.Twin.Config
+	}
 	store := filepath.Join(options.Dir, "store")
 	for path, text := range map[string]string{
-		s.Config: Config(s.URL, Rate, store), s.VastConfig: VastConfig(s.URL, Rate, store), s.BothConfig: BothConfig(s.URL, Rate, store),
+		s.Config: config(s.URL, Rate, store), s.VastConfig: VastConfig(s.URL, Rate, store), s.BothConfig: BothConfig(s.URL, Rate, store),
 	} {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			return nil, errors.Join(err, s.Close())
@@ -109,6 +115,8 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 // Parts are the stand-ins that share an address. Any may be nil.
 type Parts struct {
 	AutoDL *AutoDL
+	// Twin speaks for AutoDL's fleet in its place.
+	Twin   *Twin
 	Vast   *Vast
 	Chat   *Chat
 	Bucket *Bucket
@@ -117,10 +125,12 @@ type Parts struct {
 // Handler serves them all.
 func (p Parts) Handler() http.Handler {
 	mux := http.NewServeMux()
-	if p.AutoDL != nil {
+	if p.Twin != nil {
+		mux.Handle("/", p.Twin.Serve(p.AutoDL.Fleet))
+	} else if p.AutoDL != nil {
 		mux.Handle("/", p.AutoDL)
 	}
-	if p.Vast != nil {
+	if p.Vast != nil && p.Twin == nil { // their paths may clash
 		mux.Handle("/api/v0/", p.Vast)
 		mux.Handle("/api/v1/instances/", p.Vast)
 	}

@@ -27,7 +27,7 @@ var balanceSteps = []time.Duration{anyTime, 3 * time.Hour, time.Hour}
 
 // checkBalance makes a request only while a run spends on the account.
 func (m *market) checkBalance(ctx context.Context) time.Duration {
-	wallet, ok := m.Provider.(provider.Wallet)
+	wallet, ok := provider.As[provider.Wallet](m.Provider)
 	if !ok {
 		return day
 	}

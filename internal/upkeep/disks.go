@@ -45,7 +45,7 @@ func (d disk) key(what ...any) string { return key("disk", d.ID, d.StoppedAt.Uni
 // So nothing is warned of that is about to be renewed, and only the market's listing says that it was.
 func (m *market) checkDisks(ctx context.Context) time.Duration {
 	lasts, keep := m.Provider.Traits().DiskLasts, m.Config.KeepAlive
-	if _, boots := m.Provider.(provider.CPUStarter); keep.Any() && (!boots || lasts == 0) {
+	if boots := provider.Has[provider.CPUStarter](m.Provider); keep.Any() && (!boots || lasts == 0) {
 		m.ignored(m.Name, "keep_alive", msg.NeedsCPUBoot.With())
 		keep = config.Selection{}
 	}

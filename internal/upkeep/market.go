@@ -32,7 +32,7 @@ func (k *Keeper) openMarket(name string) (*market, error) {
 
 // expiry is the zero time if none is known.
 func (m *market) expiry() time.Time {
-	if expirer, ok := m.Provider.(provider.Expirer); ok {
+	if expirer, ok := provider.As[provider.Expirer](m.Provider); ok {
 		return expirer.Expires()
 	}
 	return time.Time{}

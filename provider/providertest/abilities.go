@@ -12,18 +12,18 @@ import (
 // The checks of the optional interfaces. Each skips a provider that lacks its own.
 
 func (s suite) timer() {
-	timer, ok := s.Provider.(provider.Timer)
-	if !ok {
+	timer, ok := provider.As[provider.Timer](s.Provider)
+	if discount := s.Provider.Traits().Discount; !ok || s.Request.Spot && discount != nil && discount.NoTimer {
 		s.Skip("the provider has no timer")
 	}
 	id := s.acquire()
 	s.await(id, provider.Running)
-	s.must(timer.StopAt(s.Context(), id, time.Now().Add(5*time.Minute)))
+	s.must(timer.StopAt(s.Context(), id, time.Now().Add(6*time.Minute)))
 	s.must(timer.StopAt(s.Context(), id, time.Time{}))
 	time.Sleep(10*time.Minute + time.Second)
 	s.await(id, provider.Running)
 
-	at := time.Now().Add(5 * time.Minute)
+	at := time.Now().Add(6 * time.Minute)
 	s.must(timer.StopAt(s.Context(), id, at))
 	if got := s.await(id, provider.Running).StopsAt; got.Before(at) || got.After(at.Add(time.Minute)) {
 		s.Errorf("asked for %v, set to %v", at, got)
@@ -42,8 +42,8 @@ func (s suite) stoppedOnAFullHost() string {
 }
 
 func (s suite) fullHost() {
-	starter, ok := s.Provider.(provider.Starter)
-	if !ok {
+	starter, ok := provider.As[provider.Starter](s.Provider)
+	if !ok || s.stopErases() {
 		s.Skip("the provider cannot start a claim")
 	}
 	id := s.stoppedOnAFullHost()
@@ -62,7 +62,7 @@ func (s suite) fullHost() {
 }
 
 func (s suite) bids() {
-	bidder, ok := s.Provider.(provider.Bidder)
+	bidder, ok := provider.As[provider.Bidder](s.Provider)
 	if !ok || !s.Request.Spot {
 		s.Skip("there is no bidding")
 	}
@@ -84,11 +84,10 @@ func (s suite) bids() {
 }
 
 func (s suite) keys() {
-	installer, ok := s.Provider.(provider.KeyInstaller)
+	installer, ok := provider.As[provider.KeyInstaller](s.Provider)
 	if !ok {
 		s.Skip("the provider takes no keys")
 	}
-	const key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f"
 	id := s.acquire()
 	s.await(id, provider.Running)
 	other := s.acquire()
@@ -104,8 +103,8 @@ func (s suite) keys() {
 }
 
 func (s suite) withoutGPU() {
-	starter, ok := s.Provider.(provider.CPUStarter)
-	if !ok {
+	starter, ok := provider.As[provider.CPUStarter](s.Provider)
+	if !ok || s.stopErases() {
 		s.Skip("the provider cannot start without GPUs")
 	}
 	if price := starter.CPUPrice(); price.Amount < 0 || price.Currency != s.Provider.Traits().Currency {

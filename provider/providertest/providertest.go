@@ -44,7 +44,7 @@ type Market struct {
 	// Token must appear in no error.
 	Token string
 	Stage func(Fault)
-	// Admits reports whether a key can log in to a running claim. Only a [provider.KeyInstaller] needs it.
+	// Admits reports whether a key can log in to a running claim. It is needed for a [provider.KeyInstaller], and with Traits.KeyAtOrder.
 	Admits func(id, publicKey string) bool
 }
 
@@ -70,6 +70,9 @@ func Run(t *testing.T, open func(*testing.T) Market) {
 		t.Run(check.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s := suite{T: t, Market: open(t)}
+				if s.Provider.Traits().KeyAtOrder {
+					s.Request.PublicKey = key
+				}
 				var err error
 				s.search, err = s.Provider.Search(t.Context(), s.Request)
 				s.must(err)
@@ -78,6 +81,8 @@ func Run(t *testing.T, open func(*testing.T) Market) {
 		})
 	}
 }
+
+const key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f"
 
 type suite struct {
 	*testing.T
@@ -119,6 +124,7 @@ func (s suite) offer() provider.Offer {
 
 func (s suite) acquire() string {
 	s.Helper()
+	time.Sleep(s.Provider.Traits().OrderGap)
 	id, err := s.search.Acquire(s.Context(), s.offer(), "snipe-check")
 	s.must(err)
 	return id
@@ -127,7 +133,7 @@ func (s suite) acquire() string {
 // eventually lists the claims until done accepts them.
 func (s suite) eventually(what string, done func([]provider.Claim) bool) []provider.Claim {
 	s.Helper()
-	for deadline := time.Now().Add(20 * time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Second) {
+	for deadline := time.Now().Add(20*time.Minute + s.Provider.Traits().BootTime); time.Now().Before(deadline); time.Sleep(5 * time.Second) {
 		claims, err := s.Provider.Claims(s.Context())
 		s.must(err)
 		if done(claims) {
@@ -158,7 +164,9 @@ func (s suite) offersMatch() {
 		if !listed || !slices.Contains(s.Request.Models, offer.Model.Name) {
 			s.Errorf("the model was not listed or not asked for: %+v", offer)
 		}
-		if offer.Host == "" || offer.Idle < 0 || offer.Spot != s.Request.Spot || offer.Price.Currency != s.Provider.Traits().Currency {
+		traits := s.Provider.Traits()
+		priced := !offer.Price.IsZero() && offer.Price.Currency == traits.Currency
+		if offer.Host == "" || offer.Idle < 0 || (offer.Spot || offer.Discounted) != s.Request.Spot || priced == traits.Blind && offer.Idle > 0 {
 			s.Errorf("malformed offer: %+v", offer)
 		}
 	}
@@ -168,16 +176,17 @@ func (s suite) lifeCycle() {
 	offer := s.offer()
 	id := s.acquire()
 	claim := s.await(id, provider.Running)
-	if claim.Host != offer.Host || claim.GPUs != s.Request.GPUs || claim.WithoutGPU || claim.Spot != offer.Spot || claim.Price.Amount > offer.Price.Amount {
-		s.Errorf("claim %+v is not offer %+v", claim, offer)
+	s.wantClaimOf(offer, claim)
+	if s.must(s.Provider.Stop(s.Context(), id)); s.stopErases() {
+		s.eventually("no claim", func(claims []provider.Claim) bool { return len(claims) == 0 })
+		return
 	}
-	if login := claim.Login; login.User == "" || login.Host == "" || login.Port == 0 {
-		s.Errorf("a running claim has no login: %+v", login)
-	}
-	s.must(s.Provider.Stop(s.Context(), id))
 	claim = s.await(id, provider.Stopped)
+	_ = s.Provider.Stop(s.Context(), id) // it may refuse, but not delete
+	time.Sleep(time.Minute)
+	s.await(id, provider.Stopped)
 
-	if starter, ok := s.Provider.(provider.Starter); ok {
+	if starter, ok := provider.As[provider.Starter](s.Provider); ok {
 		quote, err := starter.Quote(s.Context(), claim)
 		s.must(err)
 		s.must(starter.Start(s.Context(), id))
@@ -187,9 +196,31 @@ func (s suite) lifeCycle() {
 		s.must(s.Provider.Stop(s.Context(), id))
 		s.await(id, provider.Stopped)
 	}
-	if releaser, ok := s.Provider.(provider.Releaser); ok {
+	if releaser, ok := provider.As[provider.Releaser](s.Provider); ok {
 		s.must(releaser.Release(s.Context(), id))
 		s.eventually("no claim", func(claims []provider.Claim) bool { return len(claims) == 0 })
+	}
+}
+
+func (s suite) stopErases() bool {
+	traits := s.Provider.Traits()
+	return traits.StopErases || s.Request.Spot && traits.Discount != nil && traits.Discount.StopErases
+}
+
+func (s suite) wantClaimOf(offer provider.Offer, claim provider.Claim) {
+	s.Helper()
+	traits := s.Provider.Traits()
+	if claim.Host != offer.Host && !traits.Pooled || claim.GPUs != s.Request.GPUs || claim.WithoutGPU || claim.Spot != offer.Spot || claim.Discounted != offer.Discounted {
+		s.Errorf("claim %+v is not offer %+v", claim, offer)
+	}
+	if traits.Blind && claim.Price.IsZero() || !traits.Blind && claim.Price.Amount > offer.Price.Amount {
+		s.Errorf("offered at %v, charged %v", offer.Price, claim.Price)
+	}
+	if login := claim.Login; login.User == "" || login.Host == "" || login.Port == 0 {
+		s.Errorf("a running claim has no login: %+v", login)
+	}
+	if traits.KeyAtOrder && !s.Admits(claim.ID, s.Request.PublicKey) {
+		s.Error("the claim does not admit the request's key")
 	}
 }
 
@@ -209,7 +240,7 @@ func (s suite) lostReply() {
 	time.Sleep(2 * time.Minute)
 	claims, err := s.Provider.Claims(s.Context())
 	s.must(err)
-	if len(claims) != 1 || claims[0].Name != "snipe-check" || claims[0].Host != offer.Host {
+	if len(claims) != 1 || claims[0].Name != "snipe-check" || claims[0].Host != offer.Host && !s.Provider.Traits().Pooled {
 		s.Errorf("want exactly the one order, under its name: %+v", claims)
 	}
 }
@@ -220,9 +251,11 @@ func (s suite) garbled() {
 	if claims, err := s.Provider.Claims(s.Context()); err == nil {
 		s.Errorf("HTML was read as the list %v", claims)
 	}
-	s.Stage(Garble)
-	if page, err := s.search.Look(s.Context(), 1); err == nil {
-		s.Errorf("HTML was read as the page %v", page)
+	if !s.Provider.Traits().Blind {
+		s.Stage(Garble)
+		if page, err := s.search.Look(s.Context(), 1); err == nil {
+			s.Errorf("HTML was read as the page %v", page)
+		}
 	}
 	s.Stage(Garble)
 	_, err := s.search.Acquire(s.Context(), offer, "snipe-check")
@@ -232,13 +265,18 @@ func (s suite) garbled() {
 func (s suite) refusals() {
 	offer := s.offer()
 	s.Stage(Throttle)
-	_, err := s.search.Look(s.Context(), 1)
+	_, err := s.Provider.Claims(s.Context())
 	s.wantKind(err, provider.ErrThrottled)
+	if !s.Provider.Traits().Blind {
+		s.Stage(Throttle)
+		_, err = s.search.Look(s.Context(), 1)
+		s.wantKind(err, provider.ErrThrottled)
+	}
 
 	s.Stage(EmptyWallet)
 	_, err = s.search.Acquire(s.Context(), offer, "snipe-check")
 	s.wantKind(err, provider.ErrNoFunds)
-	if wallet, ok := s.Provider.(provider.Wallet); ok {
+	if wallet, ok := provider.As[provider.Wallet](s.Provider); ok {
 		if balance, err := wallet.Balance(s.Context()); err != nil || balance.Amount > 0 {
 			s.Errorf("an empty wallet holds %v, %v", balance, err)
 		}

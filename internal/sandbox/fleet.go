@@ -1,0 +1,381 @@
+// Package sandbox is a stand-in for the outside world: markets that speak the protocols of AutoDL
+// and Vast.ai with their traps, machines reached over SSH on loopback, a bucket and a chat webhook.
+// It shares no code with the drivers, so that a misreading in one shows against the other.
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Token is the account token that the stand-in markets accept.
+const Token = "sandbox-token"
+
+// diskLasts is how long an instance may be off before it is wiped.
+const diskLasts = 15 * 24 * time.Hour
+
+// priceWithoutGPU is in thousandths of a yuan an hour.
+const priceWithoutGPU = 100
+
+// Host is a server on the stand-in market.
+type Host struct {
+	ID, Region, Model string
+	Total, Idle       int
+	MemoryGiB         int    // default: that of AutoDL's model of that name
+	Price             int    // per GPU-hour
+	CUDA              string // default 12.8
+	RentMode          string
+	Offline, Full     bool
+	// FreeAfter keeps its cards busy for that many looks.
+	FreeAfter int
+	// Cards says what its machines really get.
+	Cards CardFault
+	// FailsToBoot accepts a boot and ends it in an error.
+	FailsToBoot bool
+}
+
+// Instance is a container on a host.
+type Instance struct {
+	ID, Name, Host string
+	GPUs           int
+	Status         string
+	WithoutGPU     bool
+	// Discount is the percentage that it is cheaper by.
+	Discount int
+	Image    string
+	StopsAt  time.Time
+	Spent    float64 // so far, in whole units
+	// OffFor is how long it has been off when the market opens. Without it, its last stop is not known.
+	OffFor time.Duration
+
+	login                Login
+	listedAt             time.Time
+	startedAt, stoppedAt time.Time
+	epoch                int // counts changes of status, so that a stale timer does nothing
+}
+
+// Billing reports whether the instance costs money now.
+func (i Instance) Billing() bool {
+	return slices.Contains([]string{"creating", "starting", "running"}, i.Status)
+}
+
+// Timing is how slow the market is.
+type Timing struct {
+	Listed time.Duration // from an order until the instance is in the list
+	Boot   time.Duration
+	Stop   time.Duration
+}
+
+// RealTiming is about what AutoDL has been seen to take.
+var RealTiming = Timing{Listed: 12 * time.Second, Boot: 21 * time.Second, Stop: 7500 * time.Millisecond}
+
+// FleetOptions set the market up.
+type FleetOptions struct {
+	Hosts     []Host
+	Instances []Instance // already in the account; Status is shutdown or running
+	Machines  Machines
+	Timing    Timing
+	// The next fields choose among readings of facts that are not known.
+	ForgetNames  bool // an order's name is not stored
+	PricePerCard bool // an instance's price is per card rather than for all
+	// Surcharge is added to the price per GPU-hour once an instance exists.
+	Surcharge int
+	// PageSize caps a page below what the client asks for.
+	PageSize int
+}
+
+// Fleet is the hosts, instances and money of a market with fixed prices. A twin serves its protocol in front of one.
+// Its statuses are AutoDL's words, and its prices thousandths of the market's currency.
+type Fleet struct {
+	faults
+	// These are the twin's to set, before the first request.
+	// diskLasts is how long a stopped instance is kept, or 0 for ever.
+	diskLasts time.Duration
+	// name makes an instance's id, and fit changes its machine before each boot. Either may be nil.
+	name func(serial int) string
+	fit  func(*Instance, *MachineSpec)
+
+	mu        sync.Mutex
+	options   FleetOptions
+	hosts     []*Host
+	instances []*Instance
+	released  []Instance
+	balance   int
+	expired   bool
+	serial    int
+	looks     int
+	timers    []*time.Timer
+}
+
+// newFleet opens a market whose account holds 100 of its currency.
+func newFleet(options FleetOptions) *Fleet {
+	m := &Fleet{options: options, balance: 100_000}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, host := range options.Hosts {
+		m.hosts = append(m.hosts, &host)
+	}
+	for _, instance := range options.Instances {
+		m.instances = append(m.instances, &instance)
+		if instance.Status == "running" {
+			m.run(&instance)
+		} else if instance.OffFor > 0 {
+			instance.stoppedAt = time.Now().Add(-instance.OffFor)
+			instance.startedAt = instance.stoppedAt.Add(-time.Hour)
+		}
+	}
+	return m
+}
+
+// Close halts every machine.
+func (m *Fleet) Close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, timer := range m.timers {
+		timer.Stop()
+	}
+	for _, instance := range m.instances {
+		instance.epoch++
+		m.options.Machines.Halt(instance.ID)
+	}
+}
+
+// Instances returns the account as the market knows it, listed yet or not.
+func (m *Fleet) Instances() []Instance {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.wipe()
+	instances := make([]Instance, len(m.instances))
+	for i, instance := range m.instances {
+		instances[i] = *instance
+		instances[i].Spent += m.sinceBoot(instance)
+	}
+	return instances
+}
+
+// Released returns the instances that are gone, as they ended.
+func (m *Fleet) Released() []Instance {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.wipe()
+	return slices.Clone(m.released)
+}
+
+// Order is the account's owner renting one card by hand. It returns the instance's id.
+func (m *Fleet) Order(host, name string) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.create(m.host(host), name, baseImages[0].id, 1).ID
+}
+
+// SetIdle sets the idle cards of a host, or of all hosts if id is empty.
+func (m *Fleet) SetIdle(id string, idle int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, host := range m.hosts {
+		if id == "" || host.ID == id {
+			host.Idle = idle
+		}
+	}
+}
+
+// SetBalance sets the account's funds, in thousandths of a yuan.
+func (m *Fleet) SetBalance(balance int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.balance = balance
+}
+
+// ExpireToken makes every further call with the token fail.
+func (m *Fleet) ExpireToken() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.expired = true
+}
+
+// PowerOn and PowerOff are the account's owner at the web console, or the market itself.
+func (m *Fleet) PowerOn(id string, withoutGPU bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.boot(m.instance(id), withoutGPU, "starting")
+}
+
+// PowerOff is described at PowerOn.
+func (m *Fleet) PowerOff(id string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if instance := m.instance(id); instance != nil && instance.Billing() {
+		m.shutDown(instance)
+	}
+}
+
+// The methods below need m.mu held.
+
+func (m *Fleet) host(id string) *Host {
+	if i := slices.IndexFunc(m.hosts, func(h *Host) bool { return h.ID == id }); i >= 0 {
+		return m.hosts[i]
+	}
+	return nil
+}
+
+func (m *Fleet) instance(id string) *Instance {
+	if i := slices.IndexFunc(m.instances, func(i *Instance) bool { return i.ID == id }); i >= 0 {
+		return m.instances[i]
+	}
+	return nil
+}
+
+// wipe releases the instances that have been off for too long.
+func (m *Fleet) wipe() {
+	for _, instance := range slices.Clone(m.instances) {
+		if instance.off() && !instance.stoppedAt.IsZero() && m.diskLasts > 0 && time.Since(instance.stoppedAt) >= m.diskLasts {
+			m.release(instance)
+		}
+	}
+}
+
+func (m *Fleet) release(instance *Instance) {
+	m.instances = slices.DeleteFunc(m.instances, func(i *Instance) bool { return i == instance })
+	m.released = append(m.released, *instance)
+	m.options.Machines.Erase(instance.ID)
+}
+
+func (m *Fleet) idle(host *Host) int {
+	if m.looks <= host.FreeAfter && host.FreeAfter > 0 {
+		return 0
+	}
+	return host.Idle
+}
+
+func (m *Fleet) after(d time.Duration, do func()) {
+	m.timers = append(m.timers, time.AfterFunc(d, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		do()
+	}))
+}
+
+// transition shows a status for a while, then does the next thing unless something else came first.
+func (m *Fleet) transition(instance *Instance, status string, d time.Duration, next func()) {
+	instance.Status = status
+	instance.epoch++
+	epoch := instance.epoch
+	m.after(d, func() {
+		if instance.epoch == epoch {
+			next()
+		}
+	})
+}
+
+func (m *Fleet) create(host *Host, name, image string, gpus int) *Instance {
+	m.serial++
+	instance := &Instance{
+		ID: fmt.Sprintf("%s-%08x", host.ID, 0x5eed0000+m.serial), Host: host.ID, GPUs: gpus, Image: image,
+		listedAt: time.Now().Add(m.options.Timing.Listed),
+	}
+	if m.name != nil {
+		instance.ID = m.name(m.serial)
+	}
+	if !m.options.ForgetNames {
+		instance.Name = name
+	}
+	m.instances = append(m.instances, instance)
+	m.boot(instance, false, "creating")
+	return instance
+}
+
+func (m *Fleet) boot(instance *Instance, withoutGPU bool, status string) {
+	instance.WithoutGPU = withoutGPU
+	m.takeCards(instance, 1)
+	m.transition(instance, status, m.options.Timing.Boot, func() { m.run(instance) })
+}
+
+func (m *Fleet) run(instance *Instance) {
+	host := m.host(instance.Host)
+	spec := MachineSpec{ID: instance.ID, Model: host.Model, MemoryMiB: cmp.Or(host.MemoryGiB, memoryGiB(host.Model)) * 1024, Cards: host.Cards}
+	if !instance.WithoutGPU {
+		spec.GPUs = instance.GPUs
+	}
+	spec.ShutDown = func() { m.PowerOff(instance.ID) }
+	if m.fit != nil {
+		m.fit(instance, &spec)
+	}
+	if !host.FailsToBoot {
+		var err error
+		if instance.login, err = m.options.Machines.Boot(spec); err == nil {
+			instance.Status, instance.startedAt = "running", time.Now()
+			return
+		}
+	}
+	m.takeCards(instance, -1)
+	instance.Status, instance.stoppedAt = "shutdown_by_starting_error", time.Now()
+}
+
+// sinceBoot is what a running instance has cost since it came up, in yuan.
+func (m *Fleet) sinceBoot(instance *Instance) float64 {
+	if instance.Status != "running" {
+		return 0
+	}
+	price := (m.host(instance.Host).Price + m.options.Surcharge) * instance.GPUs * (100 - instance.Discount) / 100
+	if instance.WithoutGPU {
+		price = priceWithoutGPU
+	}
+	return float64(price) / 1000 * time.Since(instance.startedAt).Hours()
+}
+
+func (m *Fleet) shutDown(instance *Instance) {
+	instance.Spent += m.sinceBoot(instance)
+	m.options.Machines.Halt(instance.ID)
+	instance.stoppedAt = time.Now()
+	m.transition(instance, "shutting_down", m.options.Timing.Stop, func() {
+		m.takeCards(instance, -1)
+		instance.Status = "shutdown"
+	})
+}
+
+// terminate stops an instance and then deletes it.
+func (m *Fleet) terminate(instance *Instance) {
+	switch {
+	case instance.off():
+		m.release(instance)
+		return
+	case instance.Billing():
+		instance.Spent += m.sinceBoot(instance)
+		m.options.Machines.Halt(instance.ID)
+		instance.stoppedAt = time.Now()
+	}
+	m.transition(instance, "shutting_down", m.options.Timing.Stop, func() {
+		m.takeCards(instance, -1)
+		instance.Status = "shutdown"
+		m.release(instance)
+	})
+}
+
+// stopAt sets the instance's timer. The zero time clears it.
+func (m *Fleet) stopAt(instance *Instance, at time.Time) {
+	if instance.StopsAt = at; at.IsZero() {
+		return
+	}
+	m.after(time.Until(at), func() {
+		if instance.StopsAt.Equal(at) {
+			instance.StopsAt = time.Time{}
+			if instance.Billing() {
+				m.shutDown(instance)
+			}
+		}
+	})
+}
+
+func (i *Instance) off() bool { return !i.Billing() && i.Status != "shutting_down" }
+
+// listed reports whether the market's API knows of the instance yet.
+func (i *Instance) listed() bool { return !time.Now().Before(i.listedAt) }
+
+func (m *Fleet) takeCards(instance *Instance, sign int) {
+	if !instance.WithoutGPU {
+		m.host(instance.Host).Idle -= sign * instance.GPUs
+	}
+}

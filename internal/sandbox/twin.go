@@ -1,0 +1,38 @@
+package sandbox
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+)
+
+// Twin describes the stand-in for a market that is served in front of a [Fleet], in AutoDL's place.
+type Twin struct {
+	Provider string
+	// Serve is called once for a fleet, before anything is ordered there.
+	Serve func(*Fleet) http.Handler
+	// Keys are what its account needs besides provider, token, base_url and rate, each after a comma.
+	Keys string
+	// Hosts are a sample: two with 24 GiB cards of one model at about 1900 a GPU-hour, then one of another model at 3100.
+	// Type and DearType are how a user names the two models.
+	Hosts          []Host
+	Type, DearType string
+	// Throttle is how it refuses a request as too frequent.
+	Throttle Fault
+}
+
+// Twins are all of them.
+var Twins = []Twin{}
+
+// TwinOf returns the twin of a provider, or nil.
+func TwinOf(provider string) *Twin {
+	if at := slices.IndexFunc(Twins, func(t Twin) bool { return t.Provider == provider }); at >= 0 {
+		return &Twins[at]
+	}
+	return nil
+}
+
+// Config is [Config] with the account sandbox on this market.
+func (t *Twin) Config(url string, rate int, storeDir string) string {
+	return configWith(fmt.Sprintf("  sandbox: {provider: %s, token: %s, base_url: %q, rate: %d%s}\n", t.Provider, Token, url, rate, t.Keys), url, storeDir)
+}

@@ -1,0 +1,74 @@
+package provider
+
+import (
+	"context"
+	"time"
+
+	"github.com/gpu-snipe/snipe/bidding"
+)
+
+// Starter is a provider whose stopped claims keep their disks and can run again.
+type Starter interface {
+	// Quote returns what one GPU-hour of the claim will cost once it is started.
+	Quote(ctx context.Context, claim Claim) (bidding.Money, error)
+	// Start powers a stopped claim on with its GPUs. Its error reads like Acquire's, or is ErrQueued.
+	Start(ctx context.Context, id string) error
+}
+
+// CPUStarter is a provider whose stopped claims can run without their GPUs, which is enough to read their disks.
+type CPUStarter interface {
+	// CPUPrice is what an hour of that costs.
+	CPUPrice() bidding.Money
+	// StartWithoutGPU's error reads like Acquire's.
+	StartWithoutGPU(ctx context.Context, id string) error
+}
+
+// Bidder is a provider that takes bids, and so accepts Request.Spot.
+type Bidder interface {
+	// SetBid changes a spot claim's bid per GPU-hour. Zero is the least that the place accepts.
+	SetBid(ctx context.Context, claim Claim, bid bidding.Money) error
+}
+
+// KeyInstaller is a provider whose machines are logged in to with a key.
+type KeyInstaller interface {
+	// InstallKey lets a key, written as in authorized_keys, log in to that claim and no other. It may be repeated.
+	InstallKey(ctx context.Context, id, publicKey string) error
+}
+
+// SelfStopper is a provider whose machines each have a key with which they can stop themselves.
+type SelfStopper interface {
+	// StopCall makes no request.
+	StopCall(id string) Call
+}
+
+// Call is an HTTP request with a JSON body, for a machine to make. It holds no secret: its bearer token
+// is in the machine's variable KeyEnv, or else in KeyFile, relative to the home folder.
+type Call struct {
+	Method  string `json:"method"`
+	URL     string `json:"url"`
+	Body    string `json:"body,omitempty"`
+	KeyEnv  string `json:"key_env,omitempty"`
+	KeyFile string `json:"key_file,omitempty"`
+}
+
+// Releaser is a provider that can delete a stopped claim with its disks.
+type Releaser interface {
+	Release(ctx context.Context, id string) error
+}
+
+// Timer is a provider that can stop a claim by itself at a set time.
+type Timer interface {
+	// StopAt sets the timer, to no earlier than at. The zero time clears it.
+	StopAt(ctx context.Context, id string, at time.Time) error
+}
+
+// Wallet is a provider with prepaid funds.
+type Wallet interface {
+	Balance(ctx context.Context) (bidding.Money, error)
+}
+
+// Expirer is a provider whose credentials may end at a known time.
+type Expirer interface {
+	// Expires returns that time, or the zero time if none is known. It makes no request.
+	Expires() time.Time
+}
