@@ -24,16 +24,13 @@ import (
 	"github.com/gpu-snipe/snipe/internal/awake"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/config"
+	"github.com/gpu-snipe/snipe/internal/drivers"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/remote"
 	"github.com/gpu-snipe/snipe/internal/run"
 	"github.com/gpu-snipe/snipe/internal/ui"
 	"github.com/gpu-snipe/snipe/provider"
-	"github.com/gpu-snipe/snipe/provider/autodl"
-	"github.com/gpu-snipe/snipe/provider/jsub"
-	"github.com/gpu-snipe/snipe/provider/slurm"
-	"github.com/gpu-snipe/snipe/provider/vast"
 )
 
 // app is what the commands share. Nothing is opened until a command needs it.
@@ -63,7 +60,7 @@ func newApp() *app {
 			return cmp.Or(width, 80)
 		}
 	}
-	return &app{printer: printer, drivers: provider.Registry{autodl.Driver(), vast.Driver(), slurm.Driver(), jsub.Driver()}, getenv: os.Getenv}
+	return &app{printer: printer, drivers: drivers.Builtin(), getenv: os.Getenv}
 }
 
 func (a *app) close() {

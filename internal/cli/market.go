@@ -166,7 +166,7 @@ func (a *app) instancesCommand() *cobra.Command {
 						opened.Name, c.ID, c.Name, c.State, c.Status, c.WithoutGPU, c.Model, c.GPUs, c.HostIdle, c.Region, event.Price(c.Price), c.StoppedAt,
 					})
 				}
-				if wallet, ok := opened.Provider.(provider.Wallet); ok && err == nil && !a.printer.JSON {
+				if wallet, ok := provider.As[provider.Wallet](opened.Provider); ok && err == nil && !a.printer.JSON {
 					var balance bidding.Money
 					if balance, err = account.Ask(cmd.Context(), opened, wallet.Balance); err == nil {
 						a.printer.Answer(msg.Balance.With("account", opened.Name, "balance", balance))

@@ -134,14 +134,14 @@ func (a *app) stopCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "stop [RUN]", Short: "End a run: last checkpoint, results, machine off", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if force && !release {
-				return msg.FlagNeeds.With("flag", "--force", "need", "--release")
-			}
 			env, err := a.drivingEnv()
 			if err != nil {
 				return err
 			}
 			state, err := env.Ledger.Find(optional(args))
+			if err == nil && force {
+				err = env.Ledger.AllowErasing(state.ID)
+			}
 			if err == nil && (!release || state.Closed.IsZero()) {
 				err = run.Stop(cmd.Context(), env, state.ID)
 			}
@@ -152,7 +152,7 @@ func (a *app) stopCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&release, "release", false, "also delete the instances that the run made, with their disks")
-	cmd.Flags().BoolVar(&force, "force", false, "delete them even if they hold results that were never fetched")
+	cmd.Flags().BoolVar(&force, "force", false, "delete an instance even if it holds results that were never fetched")
 	return cmd
 }
 

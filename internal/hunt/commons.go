@@ -92,9 +92,12 @@ func (p *post) look(ctx context.Context, w *Watch) (*report, error) {
 	if r := p.news(w); r != nil {
 		return r, nil
 	}
-	slot, err := w.Account.Budget.Reserve(ctx, budget.Look)
-	if err != nil {
-		return nil, err
+	slot := ctx
+	if !w.blind() { // there the slot is the order's
+		var err error
+		if slot, err = w.Account.Budget.Reserve(ctx, budget.Look); err != nil {
+			return nil, err
+		}
 	}
 	r := &report{by: w, left: time.Now(), spokenFor: map[string]int{}}
 	if r.reply, r.err = w.Source.fetch(slot); ctx.Err() != nil { // its failure would say nothing of the market

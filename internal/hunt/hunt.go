@@ -81,6 +81,9 @@ func (h *Hunt) outOfLooks(w *Watch) bool { return h.MaxLooks > 0 && w.Looks >= h
 func (h *Hunt) best(finds []Find) Find {
 	slices.SortFunc(finds, func(a, b Find) int { return slices.Index(h.Watches, a.Watch) - slices.Index(h.Watches, b.Watch) })
 	return slices.MinFunc(finds, func(a, b Find) int {
+		if a.Blind != b.Blind { // a card that has been seen is the better bet
+			return map[bool]int{true: 1, false: -1}[a.Blind]
+		}
 		byPrice := 0
 		if price, ok := h.Rates.Convert(b.cost(), a.Price.Currency); ok {
 			byPrice = cmp.Compare(a.cost().Amount, price.Amount)

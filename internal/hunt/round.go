@@ -58,7 +58,9 @@ func (h *Hunt) play(ctx context.Context) (Find, error) {
 	}
 	best := h.best(r.finds)
 	for _, other := range r.finds {
-		if other.Watch != best.Watch {
+		if other.Watch != best.Watch && other.Blind { // it was not tried, so it is still due
+			other.Watch.Looks, other.Watch.due = other.Watch.Looks-1, time.Time{}
+		} else if other.Watch != best.Watch {
 			h.Emit(other.Poll)
 			other.Watch.Record()
 		}
@@ -147,15 +149,20 @@ func (r *round) takeIn(s sighting) error {
 	}
 	w.Looks, w.failing = w.Looks+1, false
 	poll := &event.Poll{Account: w.Account.Name, Look: w.Looks, MaxLooks: r.MaxLooks, Stock: summarize(s.candidates), OneOfMany: len(r.Watches) > 1}
-	if best, ok := w.best(s.candidates); ok {
-		r.finds = append(r.finds, Find{best, w, poll})
+	best, found := w.best(s.candidates)
+	seen := found && !best.Blind
+	if seen {
 		w.pace.sawCard(time.Now())
-		w.waitFor(w.pace.afterEmpty(time.Now()))
-		return nil
 	}
 	wait := w.pace.afterEmpty(time.Now())
-	if w.waitFor(wait); !r.outOfLooks(w) {
+	if w.waitFor(wait); !seen && !r.outOfLooks(w) {
 		poll.NextIn = event.SecondsOf(wait)
+	}
+	if found {
+		r.finds = append(r.finds, Find{best, w, poll})
+		return nil
+	} else if w.blind() && !slices.ContainsFunc(s.candidates, func(c Candidate) bool { return c.Refused != event.Avoided }) {
+		return r.Drop(w, msg.AllTooDear.With("account", w.Account.Name))
 	}
 	r.Emit(poll)
 	w.Record()
@@ -173,7 +180,8 @@ func (r *round) askRivals(ctx context.Context) error {
 		if asked = append(asked, w); w.Looks == 0 {
 			patience = firstPatience
 		}
-		if !r.busy[w] && time.Since(w.started) > rivalPatience {
+		// A blind find is made at every turn, and must not set the others' pace.
+		if hurry := !r.finds[0].Blind || w.Looks == 0; hurry && !w.blind() && !r.busy[w] && time.Since(w.started) > rivalPatience {
 			r.start(ctx, w)
 		}
 	}

@@ -19,6 +19,8 @@ type Market struct {
 	Ranks map[string]int
 	// Request is what Search was opened with.
 	Request provider.Request
+	// Blind is the market's trait.
+	Blind bool
 
 	// inOrder reads pages 1, 2, 3, … Otherwise every other look is at the first page, where free hosts
 	// are sorted, and the looks between go through the rest, where a host that has just come free still is.
@@ -59,7 +61,7 @@ func (m *Market) read(r reply) ([]Candidate, error) {
 	}
 	candidates := make([]Candidate, len(page.Offers))
 	for i, offer := range page.Offers {
-		candidates[i] = Candidate{Offer: offer, GPUs: m.Request.GPUs, Rank: m.Ranks[offer.Model.Name], Refused: event.Refusal(offer.Obstacle)}
+		candidates[i] = Candidate{Offer: offer, GPUs: m.Request.GPUs, Rank: m.Ranks[offer.Model.Name], Blind: m.Blind, Refused: event.Refusal(offer.Obstacle)}
 		m.largest = max(m.largest, offer.Total)
 	}
 	if m.page >= m.pages && m.largest > 0 && m.largest < m.Request.GPUs {

@@ -10,6 +10,9 @@ import (
 
 // stock counts a later page together with the first: free hosts are sorted to the front, so alone it would seem sold out.
 func (m *Market) stock(r reply) ledger.Look {
+	if m.Blind {
+		return ledger.Look{}
+	}
 	offers := m.first.Offers
 	if r.number > 1 {
 		offers = slices.Concat(offers, r.page.Offers)

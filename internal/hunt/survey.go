@@ -21,7 +21,9 @@ func (h *Hunt) Survey(ctx context.Context, pages int) (Find, error) {
 			}
 			continue
 		}
-		h.Emit(&event.Poll{Account: w.Account.Name, Look: 1, Stock: summarize(all), OneOfMany: len(h.Watches) > 1})
+		if !w.blind() {
+			h.Emit(&event.Poll{Account: w.Account.Name, Look: 1, Stock: summarize(all), OneOfMany: len(h.Watches) > 1})
+		}
 		if best, ok := w.best(all); ok {
 			finds = append(finds, Find{Candidate: best, Watch: w})
 		} else {

@@ -40,6 +40,8 @@ type Candidate struct {
 	GPUs int
 	// Rank is the place of its model, or of the instance, among those that the user named.
 	Rank int
+	// Blind is set if only an order can tell whether it is there, and what it costs.
+	Blind bool
 	// Claim is set for the user's own instance.
 	Claim *provider.Claim
 	// Refused is empty if it can be taken.
@@ -88,6 +90,12 @@ type Watch struct {
 func (w *Watch) waitFor(wait time.Duration) {
 	w.due = time.Now().Add(wait)
 	w.period = min(w.due.Sub(w.started), max(wait, longestWait))
+}
+
+// blind reports whether the order is the watch's only look.
+func (w *Watch) blind() bool {
+	market, ok := w.Source.(*Market)
+	return ok && market.Blind
 }
 
 // sameShelves reports whether two watches see the same offers.
@@ -147,7 +155,7 @@ func (w *Watch) judge(c Candidate, now time.Time) event.Refusal {
 		return c.Refused
 	case c.Idle < c.GPUs:
 		return event.TooFew
-	case !w.Limit.For(c.Model.Name).Allows(now, c.Price):
+	case !c.Blind && !w.Limit.For(c.Model.Name).Allows(now, c.Price):
 		return event.TooDear
 	}
 	return ""
@@ -169,6 +177,7 @@ func summarize(candidates []Candidate) []event.Stock {
 		line := event.Stock{GPU: c.Model.Name, Idle: c.Idle, Price: event.Price(c.Price), Refused: c.Refused}
 		same := slices.IndexFunc(stock, func(s event.Stock) bool { return s.GPU == line.GPU && s.Refused == line.Refused })
 		switch {
+		case c.Blind:
 		case c.Claim != nil:
 			line.Instance = cmp.Or(c.Claim.Name, c.Claim.ID)
 			stock = append(stock, line)

@@ -46,6 +46,7 @@ func (j *Job) Bind(flags *pflag.FlagSet) {
 	flags.Var(value(&j.Hold, parseDuration), "hold", "how `long` a rental waits for you, with no job or after one that failed at once")
 	flags.StringArrayVar(&j.Notify, "notify", nil, "tell this channel, by `name or URL`; repeatable (default: all configured)")
 	flags.BoolVar(&j.Detach, "detach", false, "return once the job has started, or is queued at its only place")
+	flags.BoolVar(&j.Unguarded, "unguarded", false, "allow --detach and limits on a market where only a running snipe can end the bill")
 
 	j.RentAfter = 10 * time.Minute
 	flags.Var(value(&j.RentAfter, parseDuration), "rent-after", "wait this `long` for free cards before a market joins the hunt")
@@ -99,7 +100,7 @@ func (j *Job) BindMarket(flags *pflag.FlagSet) {
 	flags.Var(value(&j.Disk, parseDisk), "disk", "the data disk's `size`, such as 100G")
 	flags.Var(value(&j.MaxPrice, parseMoney), "max-price", "pay at most this `price` per GPU-hour")
 	flags.StringVar(&j.Tariff, "tariff", "", "limit the price, or bid, by time of day: a tariff's `name or file`, or learned")
-	flags.BoolVar(&j.Spot, "spot", false, "bid for machines that can be taken away, where a market has them")
+	flags.BoolVar(&j.Spot, "spot", false, "bid for, or rent at a discount, machines that can be taken away")
 }
 
 // BindWindow defines a schedule's --window.

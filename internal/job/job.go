@@ -87,6 +87,9 @@ type Job struct {
 	// OutputTo is where Output lands on this computer.
 	OutputTo string `json:"output_to,omitempty"`
 
+	// Unguarded is the user's word that limits and --detach may depend on a running snipe.
+	Unguarded bool `json:"unguarded,omitempty"`
+
 	Then Then          `json:"then,omitempty"`
 	Hold time.Duration `json:"hold,omitempty"`
 

@@ -57,7 +57,7 @@ func LoadTariff(nameOrFile string) (*bidding.Tariff, error) {
 
 // BidsAt reports whether the job bids on that market, instead of paying a fixed price.
 func (j *Job) BidsAt(market provider.Provider) bool {
-	_, takesBids := market.(provider.Bidder)
+	takesBids := provider.Has[provider.Bidder](market)
 	return j.Spot && takesBids
 }
 

@@ -29,6 +29,7 @@ CREATE TABLE runs (
 	schedule       TEXT,
 	open           INTEGER NOT NULL,
 	stop_requested INTEGER NOT NULL DEFAULT 0,
+	may_erase      INTEGER NOT NULL DEFAULT 0,
 	record         TEXT NOT NULL
 );
 CREATE INDEX runs_by_name ON runs (name);

@@ -44,6 +44,8 @@ type Run struct {
 
 	// StopRequested is written only by RequestStop, from any process.
 	StopRequested bool `json:"-"`
+	// MayErase is written only by AllowErasing.
+	MayErase bool `json:"-"`
 }
 
 // Pin names a site.
@@ -75,7 +77,13 @@ type Rental struct {
 	Extra bidding.Money `json:"extra,omitzero"`
 	// MinBid is set if Price is a bid, to the lowest that would have won.
 	MinBid bidding.Money `json:"min_bid,omitzero"`
+	// Discounted is set if Price is a fixed spot price, and Erases if stopping the machine deletes its disks.
+	Discounted bool `json:"discounted,omitempty"`
+	Erases     bool `json:"erases,omitempty"`
 }
+
+// Preemptible reports whether the market may take the machine away.
+func (r Rental) Preemptible() bool { return r.Spot() || r.Discounted }
 
 // Spot reports whether the machine is held by a bid.
 func (r Rental) Spot() bool { return !r.MinBid.IsZero() }
@@ -215,6 +223,8 @@ type Attempt struct {
 	LastCheckpoint time.Time       `json:"last_checkpoint,omitzero"`
 	Result         *event.Finished `json:"result,omitempty"`
 	Rejected       bool            `json:"rejected,omitempty"`
+	// TooDear is set if it was rejected for its price.
+	TooDear bool `json:"too_dear,omitempty"`
 	// Lost is set if the machine went away, or never came, and the run goes on without it.
 	Lost      bool      `json:"lost,omitempty"`
 	HoldUntil time.Time `json:"hold_until,omitzero"`

@@ -27,6 +27,9 @@ func execWithRecord(tx *sql.Tx, value any, statement string, args ...any) error 
 	return err
 }
 
+// refusalsKept bounds the intents where every look is an order.
+const refusalsKept = 500
+
 // Save writes the run, its latest intent and attempt, and the events, all or none.
 // Only the holder of the run's lock may call it.
 func (l *Ledger) Save(s *State, events ...event.Event) error {
@@ -39,6 +42,9 @@ func (l *Ledger) Save(s *State, events ...event.Event) error {
 			ON CONFLICT (id) DO UPDATE SET open = excluded.open, record = excluded.record`, s.ID, s.Name, s.Job.Firing.Schedule, s.Closed.IsZero())
 		if err == nil && s.Intent != nil {
 			err = execWithRecord(tx, s.Intent, `INSERT OR REPLACE INTO intents (run, number, record) VALUES (?, ?, ?)`, s.ID, s.Intent.Number)
+		}
+		if err == nil && s.Intent != nil && s.Intent.Number > refusalsKept {
+			_, err = tx.Exec(`DELETE FROM intents WHERE run = ? AND number = ? AND record ->> 'state' = ?`, s.ID, s.Intent.Number-refusalsKept, Refused)
 		}
 		if a := s.Attempt(); err == nil && a != nil {
 			err = writeAttempt(tx, s.ID, *a)
@@ -93,6 +99,18 @@ func (l *Ledger) RequestStop(run string) error {
 	return err
 }
 
+// AllowErasing lets a stop delete a disk that has the only copy of the run's results.
+func (l *Ledger) AllowErasing(run string) error {
+	_, err := l.db.Exec(`UPDATE runs SET may_erase = 1 WHERE id = ?`, run)
+	return err
+}
+
+// RefuseStop takes a request back that will not be followed.
+func (l *Ledger) RefuseStop(run string) error {
+	_, err := l.db.Exec(`UPDATE runs SET stop_requested = 0 WHERE id = ?`, run)
+	return err
+}
+
 // StopRequested reports whether RequestStop was called.
 func (l *Ledger) StopRequested(run string) (requested bool, err error) {
 	err = l.db.QueryRow(`SELECT stop_requested FROM runs WHERE id = ?`, run).Scan(&requested)
@@ -139,8 +157,8 @@ func (l *Ledger) Recent(n int) ([]State, error) {
 
 func (l *Ledger) states(where string, args ...any) ([]State, error) {
 	states, err := query(l, func(rows *sql.Rows, s *State) error {
-		return rows.Scan(record{&s.Run}, &s.StopRequested)
-	}, `SELECT record, stop_requested FROM runs `+where, args...)
+		return rows.Scan(record{&s.Run}, &s.StopRequested, &s.MayErase)
+	}, `SELECT record, stop_requested, may_erase FROM runs `+where, args...)
 
 	for i := 0; err == nil && i < len(states); i++ {
 		s := &states[i]

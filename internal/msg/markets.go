@@ -5,4 +5,32 @@ var (
 	UnknownOption = usage("unknown_option",
 		"{file}, line {line}: {provider} has no option {key}. It has: {known}",
 		"{file} 第 {line} 行：{provider} 没有选项 {key}。可用的有：{known}")
+	BlindMarket = text("blind_market",
+		"{account} tells neither stock nor price beforehand, so each look is an order. The price is checked as soon as it shows: a machine over the limit is stopped at once, and those moments are paid for.",
+		"{account} 不提供库存和报价，每次查询就是一次下单。价格一出现就会核对：超过限价的机器立即关机，但这段时间仍会计费。")
+	AllTooDear = define("all_too_dear", StatusGaveUp,
+		"Gave up on {account}: what it rented out was not within the limit, and each further try would be paid for. Raise --max-price, or ask for another model.",
+		"放弃 {account}：租到的机器不在限价之内，而每次再试都要付费。请提高 --max-price 或换一个型号。")
+	PriceHidden = text("price_hidden", "its price cannot be learned, so no limit could be kept", "无法得知它的价格，因此无法遵守限价")
+	StopErases  = text("stop_erases",
+		"On {account}, stopping this machine deletes its disk. Only --output and --checkpoint outlive it.",
+		"在 {account} 上关机会删除磁盘，只有 --output 和 --checkpoint 的内容能保留下来。")
+	ErasingNeedsStore = usage("erasing_needs_store",
+		"On {account}, stopping a machine deletes its disk, so --checkpoint needs a store off the machine. Add --store with an s3:// or sftp:// store.",
+		"在 {account} 上关机会删除磁盘，因此 --checkpoint 需要机器之外的存储。请用 --store 指定一个 s3:// 或 sftp:// 存储。")
+	InstanceErases = usage("instance_erases",
+		"Instance {instance} could only be stopped by deleting it, so snipe does not start it. Use the market's website.",
+		"实例 {instance} 只能删除而不能关机，因此 snipe 不会启动它。请到平台网站上操作。")
+	KeptUnsafe = failure("kept_unsafe",
+		"Instance {instance} IS BILLING: stopping it would delete what may be the only copy of {path}. Run `snipe fetch {run} {path}` and then `snipe stop {run}`, or give it up with `snipe stop --force {run}`.",
+		"实例 {instance} 仍在计费：关机会删除 {path}，而它可能是唯一的副本。请先运行 `snipe fetch {run} {path}` 再运行 `snipe stop {run}`，或用 `snipe stop --force {run}` 放弃它。")
+	OnlyController = text("only_controller",
+		"A machine on {account} cannot stop itself. Its bill ends with the job only while this snipe or a daemon is running and awake; otherwise with `snipe stop`.",
+		"{account} 的机器无法自行关机。只有当前的 snipe 或守护进程保持运行且未休眠，计费才会随任务结束；否则需运行 `snipe stop`。")
+	NeedsUnguarded = usage("needs_unguarded",
+		"On {account} only a running snipe can end the bill, so with {flag} a machine bills on whenever none is attached. Add --unguarded to accept that.",
+		"在 {account} 上只有运行中的 snipe 能停止计费，因此使用 {flag} 时，只要没有 snipe 在看管，机器就会继续计费。加 --unguarded 表示接受。")
+	AskUnguarded = text("ask_unguarded",
+		"On {account} only a running snipe can end the bill, so with {flag} a machine bills on whenever none is attached. Go on?",
+		"在 {account} 上只有运行中的 snipe 能停止计费，因此使用 {flag} 时，只要没有 snipe 在看管，机器就会继续计费。是否继续？")
 )

@@ -10,7 +10,6 @@ import (
 	"github.com/gpu-snipe/snipe/internal/hunt"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/provider"
 )
 
 // announce says what the run is going to do, and for how long.
@@ -72,21 +71,21 @@ func (c *controller) announceMarket(m *market) {
 	c.announceLearned(m, limit)
 	if j.BidsAt(m.Provider) {
 		c.notice(msg.BidsByTariff.With("account", m.Name, "name", cmp.Or(j.Tariff, "spot")))
-	} else if j.Spot {
+	} else if j.Spot && !spotAt(j, m.Provider) {
 		c.notice(msg.NoSpotThere.With("account", m.Name))
 	}
-	if _, timed := m.Provider.(provider.Timer); !timed && len(j.Instances) > 0 {
-		c.notice(msg.NoTimerThere.With("account", m.Name))
-	}
+	c.announceTerms(m)
 }
 
 // bids reports whether the run may end up on a spot machine.
 func (c *controller) bids() bool {
-	return slices.ContainsFunc(c.markets, func(m *market) bool { return c.Job.BidsAt(m.Provider) })
+	return slices.ContainsFunc(c.markets, func(m *market) bool { return spotAt(&c.Job, m.Provider) })
 }
 
 // needsController reports whether the end of the job has work that the agent cannot do.
-func (c *controller) needsController() bool { return c.Job.Output != "" || c.Job.Then == job.Release }
+func (c *controller) needsController() bool {
+	return c.Job.Output != "" || c.Job.Then == job.Release || slices.ContainsFunc(c.markets, func(m *market) bool { return !m.stopsItself() })
+}
 
 func retriesLast(looks int, d time.Duration) *msg.Message {
 	switch {

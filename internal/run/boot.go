@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	bootPatience = 15 * time.Minute
+	usualBootTime = 15 * time.Minute
 	// staleFailure is how long a listing may still show the failure of an earlier boot.
 	staleFailure = 20 * time.Second
 )
@@ -31,10 +31,16 @@ func (c *controller) awaitBoot(ctx context.Context) error {
 
 	var last provider.Claim
 	wasOn := false
-	err := c.watchClaims(ctx, m, budget.Poll, bootPatience, func(claims []provider.Claim, asked time.Time) (bool, error) {
+	err := c.watchClaims(ctx, m, budget.Poll, m.bootPatience(), func(claims []provider.Claim, asked time.Time) (bool, error) {
 		claim, listed := findClaim(claims, a.Instance)
 		a.Rebooted = rebooted(a, claim, c.env.Now())
 		if c.Job.Renews && c.renewedUnseen(claim) {
+			return true, nil
+		}
+		if tooDear, err := c.checkPrice(claim); err != nil {
+			return true, err
+		} else if a.TooDear = tooDear != nil; a.TooDear {
+			c.reject(tooDear)
 			return true, nil
 		}
 		var unguarded error
@@ -90,7 +96,7 @@ func (c *controller) bootFailed(claim provider.Claim, asked time.Time, wasOn boo
 var errBootFailed = errors.New("the boot failed")
 
 func (c *controller) booted(claim provider.Claim) error {
-	a, m, quoted := c.Live(), c.market(), c.Live().Price
+	a, m := c.Live(), c.market()
 	c.login, a.SSH, a.StartedAt = &claim.Login, remote.CommandLine(claim.Login, m.keyFile), claim.StartedAt
 	if c.Job.Renews {
 		c.renewed()
@@ -100,20 +106,9 @@ func (c *controller) booted(claim provider.Claim) error {
 		c.enter(ledger.Connecting)
 		return nil
 	}
-	if a.Price, a.Extra = cmp.Or(claim.Price, quoted), cmp.Or(claim.DiskPrice, a.Extra); a.Spot() && !claim.Spot {
+	if a.Price, a.Extra = cmp.Or(claim.Price, a.Price), cmp.Or(claim.DiskPrice, a.Extra); a.Spot() && !claim.Spot {
 		c.reject(msg.NotABid.With())
 		return nil
-	}
-	if c.startedByUs() && a.Price.Amount > quoted.Amount {
-		limit, err := c.liveLimit()
-		if err != nil {
-			return err
-		}
-		// By the limit when it was ordered: a rental outlives a change of tariff.
-		if !limit.Allows(a.Began, a.Price) {
-			c.reject(msg.PriceRose.With("price", a.Price, "limit", limit.At(a.Began, a.Price)))
-			return nil
-		}
 	}
 	if claim.StopsAt.After(c.env.Now()) && (a.OwnTimer || a.Ownership == ledger.Borrowed) {
 		c.warn(msg.OwnTimerSet.With("instance", a.Instance, "time", claim.StopsAt))
@@ -121,6 +116,29 @@ func (c *controller) booted(claim provider.Claim) error {
 	c.enter(ledger.Connecting, &event.Acquired{Machine: machineOf(a.Account, a.Rental), SSH: a.SSH})
 	return nil
 }
+
+// checkPrice returns why a machine is too dear, as soon as a listing shows that, or shows it up with no price at all.
+func (c *controller) checkPrice(claim provider.Claim) (tooDear *msg.Message, err error) {
+	a := c.Live()
+	hidden := a.Price.IsZero() && claim.Price.IsZero() && claim.State == provider.Running && claim.Login.Port != 0
+	rose := claim.Price.Amount > a.Price.Amount && !claim.State.Off() && !claim.WithoutGPU && claim.Spot == a.Spot()
+	if !hidden && !rose || !c.startedByUs() || a.GPUs == 0 || c.Job.Fetches != "" {
+		return nil, nil
+	}
+	switch limit, err := c.liveLimit(); {
+	case err != nil:
+		return nil, err
+	// By the limit when it was ordered: a rental outlives a change of tariff.
+	case rose && !limit.Allows(a.Began, claim.Price):
+		a.Price = claim.Price
+		return msg.PriceRose.With("price", a.Price, "limit", limit.At(a.Began, a.Price)), nil
+	case hidden && (!limit.Allows(a.Began, claim.Price) || !c.Job.Budget.IsZero()):
+		return msg.PriceHidden.With(), nil
+	}
+	return nil, nil
+}
+
+func (m *market) bootPatience() time.Duration { return cmp.Or(m.traits().BootTime, usualBootTime) }
 
 // reject gives a bad machine up; the hunt then goes on without it.
 func (c *controller) reject(reason *msg.Message) {
@@ -139,7 +157,7 @@ func (c *controller) unused() bool {
 	const tooSoonToUse = 3 * time.Minute
 	a := c.Live()
 	age := c.env.Now().Sub(a.Began)
-	return c.watched && !a.Go && (a.SSH == "" && age < guardTime || age < tooSoonToUse)
+	return c.watched && !a.Go && (a.SSH == "" && age < c.market().guardTime() || age < tooSoonToUse)
 }
 
 // rebooted reports whether the machine has been started again since snipe saw it come up.

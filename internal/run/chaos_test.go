@@ -19,10 +19,15 @@ import (
 // SNIPE_CHAOS is how many, or a range such as 17-17, which replays one.
 func TestChaos(t *testing.T) {
 	t.Parallel()
+	eachSeed(40, func(seed uint64) { playSeed(t, seed) })
+}
+
+// eachSeed plays the seeds that SNIPE_CHAOS names, or else that many.
+func eachSeed(usual uint64, play func(seed uint64)) {
 	var first, last uint64
 	switch n, _ := fmt.Sscanf(os.Getenv("SNIPE_CHAOS"), "%d-%d", &first, &last); n {
 	case 0:
-		last = 39
+		last = usual - 1
 	case 1:
 		first, last = 0, first-1
 	}
@@ -32,7 +37,7 @@ func TestChaos(t *testing.T) {
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for seed := next.Add(1) - 1; seed <= last; seed = next.Add(1) - 1 {
-				playSeed(t, seed)
+				play(seed)
 			}
 		})
 	}
@@ -48,9 +53,10 @@ func TestChaosRareHistories(t *testing.T) {
 	}
 }
 
-func playSeed(t *testing.T, seed uint64) {
+func playSeed(t *testing.T, seed uint64) { playHistory(t, seed, newHistory(seed)) }
+
+func playHistory(t *testing.T, seed uint64, h *history) {
 	t.Run(fmt.Sprint(seed), func(t *testing.T) {
-		h := newHistory(seed)
 		t.Cleanup(func() {
 			if t.Failed() {
 				fmt.Fprintf(os.Stderr, "SNIPE_CHAOS=%d-%[1]d fails\n", seed) // the rest shows only when all have been played

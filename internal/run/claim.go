@@ -105,7 +105,10 @@ func (c *controller) avoided() (keys []string, machines int) {
 		if a.Rejected && a.Claim == 0 {
 			// The user's own instance has no substitute, and a failed boot is often a lost race.
 			if machines++; a.Ownership != ledger.PoweredOn || a.SSH != "" {
-				keys = append(keys, a.Host, a.Instance)
+				keys = append(keys, a.Instance)
+				if a.TooDear || !c.marketNamed(a.Account).traits().Pooled { // a pool's next machine is another
+					keys = append(keys, a.Host)
+				}
 			}
 		}
 	}
@@ -114,12 +117,12 @@ func (c *controller) avoided() (keys []string, machines int) {
 
 // claim makes the one call that spends money.
 func (c *controller) claim(ctx context.Context, m *market, find hunt.Find) error {
-	slot, err := m.Budget.Reserve(ctx, budget.Order)
+	slot, err := c.reserveOrder(ctx, m, find)
 	if err != nil {
 		return err
 	}
 	var seen []event.Body
-	if find.Poll != nil {
+	if find.Poll != nil && !find.Blind {
 		seen = append(seen, find.Poll)
 	}
 	// The wait for the slot may have crossed into another period of the tariff, or out of the window.
@@ -127,7 +130,7 @@ func (c *controller) claim(ctx context.Context, m *market, find hunt.Find) error
 		return why
 	}
 	now, limit := c.env.Now(), find.Watch.Limit.For(find.Model.Name)
-	if find.GPUs > 0 && !limit.Allows(now, find.Price) {
+	if find.GPUs > 0 && !find.Blind && !limit.Allows(now, find.Price) {
 		c.emit(seen...)
 		c.hunter.Missed(find)
 		return nil
@@ -147,6 +150,27 @@ func (c *controller) claim(ctx context.Context, m *market, find hunt.Find) error
 		return nil
 	}
 	return c.notWon(ctx, m, find, id, err)
+}
+
+// reserveOrder waits until an order may leave. One that is only a look ranks as one.
+func (c *controller) reserveOrder(ctx context.Context, m *market, find hunt.Find) (context.Context, error) {
+	rank := budget.Order
+	if find.Blind {
+		rank = budget.Look
+	}
+	gap, key := m.traits().OrderGap, "order "+m.Budget.Account
+	if gap == 0 {
+		return m.Budget.Reserve(ctx, rank)
+	}
+	// With a second to spare, as for the budget. Two processes may still meet, and one is then throttled.
+	for gap += time.Second; c.env.Now().Sub(c.env.Ledger.Marked(key)).Abs() < gap; {
+		if err := clock.Sleep(ctx, time.Second); err != nil {
+			return nil, err
+		}
+	}
+	slot, err := m.Budget.Reserve(ctx, rank)
+	c.checkWrite(c.env.Ledger.Mark(key, c.env.Now()))
+	return slot, err
 }
 
 // intend writes the call down. If that fails, the call is not made.
@@ -257,7 +281,10 @@ func (c *controller) refused(m *market, find hunt.Find, err error) error {
 			return c.hunter.Drop(find.Watch, err)
 		}
 	}
-	c.hunter.Missed(find)
+	if c.hunter.Missed(find); find.Blind && errors.Is(err, provider.ErrNoCapacity) {
+		c.emit(find.Poll)
+		return nil
+	}
 	c.notice(msg.LostRace.With("host", find.Host, "detail", err))
 	return nil
 }
@@ -280,6 +307,7 @@ func rentalOf(find hunt.Find) ledger.Rental {
 	rental := ledger.Rental{
 		Host: find.Host, Region: find.Region, GPU: find.Model.Name, GPUs: find.GPUs,
 		MemoryMiB: int(find.Model.MemoryBytes >> 20), Image: find.Image, Price: cmp.Or(find.Bid, find.Price), Extra: find.DiskPrice,
+		Discounted: find.Discounted, Erases: stopErases(find.Watch.Account.Provider.Traits(), find.Discounted),
 	}
 	if find.Spot {
 		rental.MinBid = find.Price

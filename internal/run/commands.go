@@ -81,9 +81,10 @@ func (c *controller) survey(ctx context.Context) error {
 		err = c.checkAffordable(rentalOf(find))
 	}
 	if err == nil {
-		if c.Job.Spot && !find.Spot {
+		if c.Job.Spot && !find.Spot && !find.Discounted {
 			c.notice(msg.NoSpotThere.With("account", find.Watch.Account.Name))
 		}
+		c.announceTerms(c.marketNamed(find.Watch.Account.Name))
 		c.emit(&event.Offer{Machine: machineOf(find.Watch.Account.Name, rentalOf(find)), Host: find.Host, Image: find.Image})
 	}
 	return err

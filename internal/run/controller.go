@@ -176,7 +176,7 @@ func (c *controller) origin(attempt int) checkpoint.Origin {
 
 // drive takes steps until the run is over or has to be left, and returns the exit status.
 func (c *controller) drive(ctx context.Context) int {
-	if a := c.Live(); c.config.KeepAwake() && c.hasRemotePlace() && (a == nil || a.Phase != ledger.Running || a.Spot()) {
+	if a := c.Live(); c.config.KeepAwake() && c.hasRemotePlace() && (a == nil || a.Phase != ledger.Running || a.Preemptible() || !a.SelfStopping) {
 		c.letSleep = sync.OnceFunc(c.env.KeepAwake())
 	}
 	for {

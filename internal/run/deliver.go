@@ -104,6 +104,8 @@ func (c *controller) decideFate(off, delivered bool) *msg.Message {
 	switch a.Phase = ledger.Stopping; {
 	case keep || !a.HoldUntil.IsZero():
 		a.Phase = ledger.Kept
+	case a.Erases && !off && len(onlyCopies(c.State, a.Instance)) > 0:
+		return nil // the stop says why it is kept
 	case c.Job.Then != job.Release:
 	case safe:
 		a.Release = a.Ownership == ledger.Created

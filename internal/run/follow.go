@@ -26,7 +26,7 @@ func (c *controller) follow(ctx context.Context) error {
 		patience = stopPatience
 	case c.dueToDetach():
 		return c.detach(ctx, 0)
-	case !c.needsController() && !a.Spot():
+	case !c.needsController() && !a.Preemptible():
 		c.letSleep()
 	}
 

@@ -16,7 +16,7 @@ import (
 // behind the agent, or else cleared: it can never cut a healthy job short.
 
 // guardTime outlasts the waits for the boot and for SSH.
-const guardTime = bootPatience + sshPatience + 10*time.Minute
+func (m *market) guardTime() time.Duration { return m.bootPatience() + sshPatience + 10*time.Minute }
 
 // backstopMargin is how long after the agent should have ended the bill someone else does.
 const backstopMargin = 2 * time.Minute
@@ -26,13 +26,13 @@ func (c *controller) setGuard(ctx context.Context) error {
 	if !c.Live().GuardedUntil.IsZero() {
 		return nil
 	}
-	return c.setTimer(ctx, guardTime)
+	return c.setTimer(ctx, c.market().guardTime())
 }
 
 func (c *controller) setTimer(ctx context.Context, after time.Duration) error {
 	a, m := c.Live(), c.market()
-	timer, ok := m.Provider.(provider.Timer)
-	if !ok || a.OwnTimer || !c.startedByUs() {
+	timer, ok := provider.As[provider.Timer](m.Provider)
+	if !ok || !m.hasTimer(a.Discounted) || a.OwnTimer || !c.startedByUs() {
 		return nil
 	}
 	slot, err := m.Budget.Reserve(ctx, budget.Reconcile)
@@ -74,7 +74,7 @@ func (c *controller) clearGuard(ctx context.Context) {
 	if !a.Guarded {
 		return
 	}
-	timer, ok := c.market().Provider.(provider.Timer)
+	timer, ok := provider.As[provider.Timer](c.market().Provider)
 	for try := 1; ok; try++ {
 		err := timer.StopAt(budget.For(ctx, budget.Reconcile), a.Instance, time.Time{})
 		switch {

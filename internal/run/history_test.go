@@ -14,6 +14,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
 	"github.com/gpu-snipe/snipe/internal/testfiles"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 // history is one run's luck.
@@ -21,6 +22,8 @@ type history struct {
 	random  *rand.Rand
 	markets markets
 	line    string
+	// traits are set on a twin.
+	traits provider.Traits
 	// budget is in yuan, or 0.
 	budget float64
 	tariff bool
@@ -251,7 +254,7 @@ func (h *history) possibleMishaps(w *world, span time.Duration, size int) []mish
 		all = append(all, mishap{"order by hand", func() { h.own(w.market.Order(hostA, "by hand")) }},
 			mishap{"power-on by hand", toOurs(func(r rental) {
 				// One that snipe is still stopping, or has yet to see off, cannot be told from its own boot.
-				if r.status == "shutdown" && h.seenOff(w, r.id) {
+				if r.status == "shutdown" && !h.traits.StopErases && h.seenOff(w, r.id) {
 					h.own(r.id)
 					w.market.PowerOn(r.id, false)
 				}

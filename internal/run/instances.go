@@ -21,7 +21,7 @@ import (
 func (c *controller) openInstances(ctx context.Context, markets []*market, refs []string, first *firstLook) (map[*market]hunt.Source, error) {
 	listings := make([][]provider.Claim, len(markets))
 	passed, err := c.eachMarket(ctx, markets, func(ctx context.Context, m *market) (err error) {
-		if _, ok := m.Provider.(provider.Starter); !ok {
+		if ok := provider.Has[provider.Starter](m.Provider); !ok {
 			return msg.Unsupported.With("account", m.Name, "flag", "--instance")
 		}
 		listings[slices.Index(markets, m)], err = account.Ask(ctx, m.Account, m.Provider.Claims)
@@ -82,7 +82,7 @@ func (c *controller) want(ctx context.Context, m *market, claim provider.Claim) 
 		ID: claim.ID, Model: provider.Model{Name: claim.Model}, AlreadyOn: slices.Contains(c.AlreadyOn, claim.ID),
 		MayRestart: c.Job.AllowRestart || slices.Contains(c.MayRestart, claim.ID),
 	}
-	if starter, ok := m.Provider.(provider.CPUStarter); ok && (c.Job.Fetches != "" || c.Job.Renews) {
+	if starter, ok := provider.As[provider.CPUStarter](m.Provider); ok && (c.Job.Fetches != "" || c.Job.Renews) {
 		want.DiskPrice = starter.CPUPrice()
 		return want, nil
 	}
@@ -140,6 +140,8 @@ func (c *controller) checkFit(m *market, claim provider.Claim) error {
 	switch {
 	case wrongModel || claim.GPUs < j.Cards() || j.GPUs.Max > 0 && claim.GPUs > j.GPUs.Max:
 		return msg.InstanceMismatch.With("instance", claim.ID, "gpus", claim.GPUs, "gpu", claim.Model)
+	case stopErases(m.traits(), claim.Discounted):
+		return msg.InstanceErases.With("instance", claim.ID)
 	case claim.Spot != j.BidsAt(m.Provider):
 		return msg.SpotMismatch.With("instance", claim.ID)
 	}

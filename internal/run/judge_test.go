@@ -131,7 +131,8 @@ func (h *history) judgeMoney(w *world) (violations []string) {
 		if pardon += h.markets.autodl.Timing.Boot + 15*time.Second; w.machines.Guarded(r.id) && !leftToTheUser(w, r.id) || !reported(w, r.id) {
 			spent += r.yuan
 		}
-		if r.tooDear {
+		// Where only an order tells the price, such a machine must at least not be used.
+		if r.tooDear && (!h.traits.Blind || w.machines.Guarded(r.id)) {
 			violations = append(violations, "an order was above the limit")
 		}
 	}

@@ -47,7 +47,7 @@ func (c *controller) startAgent(ctx context.Context) error {
 	} else {
 		c.enter(ledger.Verifying)
 	}
-	if a := c.Live(); !a.SelfStopping && !c.keepsAfterJob() {
+	if a := c.Live(); !a.SelfStopping && !c.keepsAfterJob() && c.market().stopsItself() { // else that was said at the start
 		c.warn(msg.CannotSelfStop.With("instance", a.Instance, "run", c.Name))
 	}
 	return nil
@@ -93,10 +93,10 @@ func (c *controller) spec(facts agent.Facts) (agent.Spec, error) {
 	spec.Data, spec.SharedDir = c.Staged, traits.SharedDir
 	spec.Limits, spec.Foreign = c.limitsOf(a), !c.mayStop()
 	spec.Shutdown, spec.Keep, spec.KeepIfUnfit = c.market().shutdownCommand(*c.login, facts), c.keepsAfterJob(), !c.startedByUs()
-	if stopper, ok := c.market().Provider.(provider.SelfStopper); ok {
+	if stopper, ok := provider.As[provider.SelfStopper](c.market().Provider); ok {
 		spec.Recall = new(stopper.StopCall(a.Instance))
 	}
-	if spec.Spot, spec.Errand, spec.DiskLasts = a.Spot(), c.Job.Fetches != "", traits.DiskLasts; a.Wakes {
+	if spec.Spot, spec.Errand, spec.DiskLasts = a.Preemptible(), c.Job.Fetches != "", traits.DiskLasts; a.Wakes {
 		spec.BootScript = traits.BootScript
 	}
 	if a.Ownership == ledger.Created {

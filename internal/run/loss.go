@@ -210,7 +210,7 @@ func (c *controller) lose(ctx context.Context, reason *msg.Message, certain bool
 	if c.onlyOnDisk() {
 		next = msg.LostWaiting.With("reason", reason)
 	}
-	if losses := c.fruitlessLosses(); losses >= mostSpotLosses || losses >= mostLosses && !a.Spot() {
+	if losses := c.fruitlessLosses(); losses >= mostSpotLosses || losses >= mostLosses && !a.Preemptible() {
 		c.emit(&event.Lost{Message: reason})
 		c.fail(msg.LostTooOften.With("count", losses))
 		return

@@ -45,7 +45,7 @@ func (c *controller) openMarket(name string) (m *market, err error) {
 	if m.Account, err = c.env.OpenAccount(c.config, name, c.aside); err != nil {
 		return nil, err
 	}
-	if _, needsKey := m.Provider.(provider.KeyInstaller); m.Config.SSHKey != "" {
+	if needsKey := provider.Has[provider.KeyInstaller](m.Provider) || m.traits().KeyAtOrder; m.Config.SSHKey != "" {
 		m.keyFile = home.Expand(m.Config.SSHKey)
 		m.key, err = remote.LoadKey(m.keyFile)
 	} else if needsKey {
@@ -147,7 +147,7 @@ func (c *controller) keepMarkets(markets []*market) {
 // installKey lets this computer log in to the live machine, where that takes a call.
 func (c *controller) installKey(ctx context.Context) error {
 	a, m := c.Live(), c.market()
-	installer, ok := m.Provider.(provider.KeyInstaller)
+	installer, ok := provider.As[provider.KeyInstaller](m.Provider)
 	if !ok || a.KeyInstalled || c.peeking {
 		return nil
 	}

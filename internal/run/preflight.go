@@ -32,7 +32,7 @@ func (c *controller) preflight(ctx context.Context, dryRun bool) error {
 		}
 	}
 	return c.interruptible(ctx, func(ctx context.Context) error {
-		for _, check := range []func(context.Context) error{c.checkFunds, c.checkStore, c.checkLineage} {
+		for _, check := range []func(context.Context) error{c.checkGuarding, c.checkFunds, c.checkStore, c.checkLineage} {
 			if err := check(ctx); err != nil {
 				return err
 			}
@@ -83,12 +83,15 @@ func (c *controller) checkKeeping() error {
 		return err
 	}
 	for _, m := range c.markets {
-		_, releases := m.Provider.(provider.Releaser)
+		erases := stopErases(m.traits(), c.Job.Spot)
+		releases := erases || provider.Has[provider.Releaser](m.Provider)
 		switch atRisk := c.Job.Checkpoint != "" && !outlivesMachine(store, m); {
 		case c.Job.Then == job.Release && !releases:
 			return msg.Unsupported.With("account", m.Name, "flag", "--then release")
-		case atRisk && c.Job.BidsAt(m.Provider):
+		case atRisk && spotAt(&c.Job, m.Provider):
 			return msg.SpotNeedsStore.With()
+		case atRisk && erases:
+			return msg.ErasingNeedsStore.With("account", m.Name)
 		case atRisk && c.Job.Then == job.Release:
 			return msg.ReleaseNeedsStore.With()
 		}
@@ -140,7 +143,7 @@ func (c *controller) checkOutput() error {
 // checkFunds also proves the tokens.
 func (c *controller) checkFunds(ctx context.Context) error {
 	funded, err := c.eachMarket(ctx, c.markets, func(ctx context.Context, m *market) error {
-		wallet, ok := m.Provider.(provider.Wallet)
+		wallet, ok := provider.As[provider.Wallet](m.Provider)
 		if !ok {
 			return nil
 		}

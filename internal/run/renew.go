@@ -19,7 +19,7 @@ import (
 func Renew(ctx context.Context, env *Env, configPath, account, instance string) (int, error) {
 	agentless := *env
 	agentless.PrepareAgent = func(context.Context) (warning *msg.Message, err error) { return warning, err }
-	j := job.Job{Renews: true, Name: "keep-alive-" + instance, Fresh: true, On: []string{account}, Instances: []string{instance}, Timeout: bootPatience}
+	j := job.Job{Renews: true, Name: "keep-alive-" + instance, Fresh: true, On: []string{account}, Instances: []string{instance}, Timeout: usualBootTime}
 	return start(ctx, &agentless, j, false, configPath)
 }
 
@@ -52,7 +52,7 @@ func (c *controller) overtaken(claim provider.Claim) bool {
 		return false
 	}
 	// Cards in a boot that was watched all along mean that the market has ignored the mode. That boot is ours.
-	anothers := claim.StartedAt.After(a.Began.Add(bootPatience)) || !claim.WithoutGPU && !c.watched
+	anothers := claim.StartedAt.After(a.Began.Add(usualBootTime)) || !claim.WithoutGPU && !c.watched
 	a.Rebooted = anothers || rebooted(a, claim, c.env.Now())
 	return a.Rebooted
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/hunt"
 	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/remote"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -60,8 +61,12 @@ func (c *controller) openShelves(ctx context.Context, markets []*market, j *job.
 	shelves := make([]Shelves, len(markets))
 	passed, err := c.eachMarket(ctx, markets, func(ctx context.Context, m *market) (err error) {
 		s := &shelves[slices.Index(markets, m)]
-		question := fmt.Sprintf("%q %#v", j.Types, requestFor(m.Account, j))
-		*s, err = account.Recall(ctx, c.env.Memo, m.Account, question, func(ctx context.Context) (Shelves, error) { return OpenShelves(ctx, m.Account, j) })
+		key := ""
+		if m.traits().KeyAtOrder && (first == nil || !first.dryRun) {
+			key = remote.PublicKey(m.key.PublicKey())
+		}
+		question := fmt.Sprintf("%q %#v %s", j.Types, requestFor(m.Account, j), key)
+		*s, err = account.Recall(ctx, c.env.Memo, m.Account, question, func(ctx context.Context) (Shelves, error) { return shelvesFor(ctx, m.Account, j, key) })
 		if err != nil || first != nil && first.dryRun {
 			return err
 		}
@@ -99,12 +104,17 @@ type Shelves struct {
 
 // OpenShelves checks a job's models, regions and image against a market. It must have one of each kind that are named.
 func OpenShelves(ctx context.Context, a *account.Account, j *job.Job) (Shelves, error) {
+	return shelvesFor(ctx, a, j, "")
+}
+
+// shelvesFor takes the key that what is ordered there is to admit.
+func shelvesFor(ctx context.Context, a *account.Account, j *job.Job, publicKey string) (Shelves, error) {
 	ranks, unknown, err := a.Models(ctx, j.Types)
 	if err != nil {
 		return Shelves{}, err
 	}
 	request := requestFor(a, j)
-	request.Models = slices.Sorted(maps.Keys(ranks))
+	request.Models, request.PublicKey = slices.Sorted(maps.Keys(ranks)), publicKey
 	for {
 		var name *provider.NameError
 		search, err := account.Ask(ctx, a, func(ctx context.Context) (provider.Search, error) {
@@ -113,7 +123,7 @@ func OpenShelves(ctx context.Context, a *account.Account, j *job.Job) (Shelves, 
 			return search, err
 		})
 		if name == nil || name.Field != "region" || len(request.Regions) < 2 || !slices.Contains(request.Regions, name.Name) {
-			return Shelves{&hunt.Market{Search: search, Ranks: ranks, Request: request}, unknown}, err
+			return Shelves{&hunt.Market{Search: search, Ranks: ranks, Request: request, Blind: a.Provider.Traits().Blind}, unknown}, err
 		}
 		unknown[name.Name], request.Regions = err, slices.DeleteFunc(request.Regions, func(r string) bool { return r == name.Name })
 	}
@@ -122,7 +132,7 @@ func OpenShelves(ctx context.Context, a *account.Account, j *job.Job) (Shelves, 
 // requestFor lacks the models, whose names only the market knows.
 func requestFor(a *account.Account, j *job.Job) provider.Request {
 	return provider.Request{
-		GPUs: j.Cards(), Regions: slices.Clone(j.Regions), Image: cmp.Or(j.Image, a.Config.Image), DiskBytes: j.Disk, Spot: j.BidsAt(a.Provider),
+		GPUs: j.Cards(), Regions: slices.Clone(j.Regions), Image: cmp.Or(j.Image, a.Config.Image), DiskBytes: j.Disk, Spot: spotAt(j, a.Provider),
 	}
 }
 

@@ -59,6 +59,9 @@ func (c *controller) mayComeFrom(intent *ledger.Intent, claim provider.Claim) bo
 	if intent.Name == "" {
 		return claim.ID == intent.Instance && !claim.State.Off() && claim.WithoutGPU == (intent.GPUs == 0)
 	}
+	if c.market().traits().Pooled { // it would have had its name
+		return false
+	}
 	// Whether the market stores an order's name is not known, and the user may have ordered too.
 	return claim.Host == intent.Host && !slices.Contains(intent.Existing, claim.ID) && !c.namedByAnotherRun(claim)
 }

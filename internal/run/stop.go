@@ -32,6 +32,11 @@ func (c *controller) stop(ctx context.Context) error {
 			return c.leaveBilling(ctx, err)
 		}
 	}
+	if path := c.wouldErase(ctx); ctx.Err() != nil {
+		return ctx.Err()
+	} else if path != "" {
+		return c.spare(path)
+	}
 	if a.Lost {
 		c.fence(ctx)
 	}
@@ -78,6 +83,7 @@ func (c *controller) endBill(ctx context.Context) (provider.Claim, error) {
 	}
 	claim, err := c.powerOff(ctx, m, a.Instance, a.SSH != "")
 	if err != nil || claim.ID == "" {
+		a.Release = a.Release || err == nil && a.Erases
 		return claim, err
 	}
 	if a.Release {
@@ -168,7 +174,7 @@ func passing(err error) bool {
 
 // release deletes an instance, and returns nil once a listing lacks it. One that was never listed may be unknown only because it is new.
 func (m *market) release(ctx context.Context, id string, tries int, listed bool) (err error) {
-	releaser, ok := m.Provider.(provider.Releaser)
+	releaser, ok := provider.As[provider.Releaser](m.Provider)
 	if !ok {
 		return msg.Unsupported.With("account", m.Name, "flag", "--then release")
 	}

@@ -39,7 +39,7 @@ func (c *controller) listClaims(ctx context.Context, m *market) ([]provider.Clai
 	for _, claim := range claims {
 		on := !claim.State.Off() && claim.State != provider.Stopping
 		late := slices.Contains(void, claim.Name) && !slices.ContainsFunc(c.Attempts, func(a ledger.Attempt) bool { return a.Instance == claim.ID })
-		switch releaser, ok := m.Provider.(provider.Releaser); {
+		switch releaser, ok := provider.As[provider.Releaser](m.Provider); {
 		case late && ok && m.traits().Wakes: // nothing has ever run there
 			c.reportStray(claim.ID, msg.LateInstance.With("instance", claim.ID))
 			_ = releaser.Release(ctx, claim.ID)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/config"
+	"github.com/gpu-snipe/snipe/internal/drivers"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/ledger"
@@ -25,9 +26,6 @@ import (
 	"github.com/gpu-snipe/snipe/internal/sandbox"
 	"github.com/gpu-snipe/snipe/internal/simulated"
 	"github.com/gpu-snipe/snipe/internal/testfiles"
-	"github.com/gpu-snipe/snipe/provider"
-	"github.com/gpu-snipe/snipe/provider/autodl"
-	"github.com/gpu-snipe/snipe/provider/vast"
 )
 
 // world runs the real controller, ledger, driver and agent on a virtual clock,
@@ -81,6 +79,8 @@ func simulate(t *testing.T, options sandbox.AutoDLOptions, story func(*world)) {
 type markets struct {
 	autodl sandbox.AutoDLOptions
 	vast   sandbox.VastOptions
+	// twin speaks for the first in AutoDL's place.
+	twin *sandbox.Twin
 }
 
 func simulateOn(t *testing.T, m markets, story func(*world)) {
@@ -91,6 +91,8 @@ func simulateOn(t *testing.T, m markets, story func(*world)) {
 
 func (m markets) config() func(url string, rate int, storeDir string) string {
 	switch {
+	case m.twin != nil:
+		return m.twin.Config
 	case len(m.vast.Hosts) == 0:
 		return sandbox.Config
 	case len(m.autodl.Hosts) == 0:
@@ -107,18 +109,18 @@ func simulateNow(t *testing.T, m markets, story func(*world)) {
 		m.autodl.Machines, m.autodl.Timing = w.machines, cmp.Or(m.autodl.Timing, sandbox.RealTiming)
 		m.vast.Machines, m.vast.Timing = w.machines, cmp.Or(m.vast.Timing, sandbox.RealTiming)
 		w.market, w.vast, w.bucket = sandbox.NewAutoDL(m.autodl), sandbox.NewVast(m.vast), &sandbox.Bucket{}
-		parts := sandbox.Parts{AutoDL: w.market, Vast: w.vast, Chat: w.chat, Bucket: w.bucket}
+		parts := sandbox.Parts{AutoDL: w.market, Twin: m.twin, Vast: w.vast, Chat: w.chat, Bucket: w.bucket}
 		transport := sandbox.Transport{Handler: parts.Handler(), Latency: 300 * time.Millisecond}
 		w.machines.Transport = transport
 
 		book, err := ledger.Open(filepath.Join(w.dir, "state"))
 		w.must(err)
 		testfiles.Tree{"config.yaml": m.config()("http://market.test", 10, filepath.Join(w.dir, "store"))}.Write(t, w.dir)
-		drivers, random := provider.Registry{autodl.Driver(), vast.Driver()}, rand.New(rand.NewPCG(1, 2))
+		registry, random := drivers.Builtin(), rand.New(rand.NewPCG(1, 2))
 		w.env = &Env{
-			Ledger: book, Drivers: drivers, Now: clock.System, Transport: transport, StoreTransport: transport, Connect: w.machines.Connect,
+			Ledger: book, Drivers: registry, Now: clock.System, Transport: transport, StoreTransport: transport, Connect: w.machines.Connect,
 			Config: func(string) (*config.Config, error) {
-				return config.Load(filepath.Join(w.dir, "config.yaml"), false, drivers, func(string) string { return "" })
+				return config.Load(filepath.Join(w.dir, "config.yaml"), false, registry, func(string) string { return "" })
 			},
 			Random:       func() float64 { w.mu.Lock(); defer w.mu.Unlock(); return random.Float64() },
 			PrepareAgent: func(context.Context) (*msg.Message, error) { return nil, nil }, // nothing to warn of

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"crypto/rand"
+	"sync"
 	"sync/atomic"
 )
 
@@ -47,10 +48,21 @@ const (
 )
 
 // NoMachines boots instances that nothing can log in to, for tests of the market alone.
-type NoMachines struct{ boots atomic.Int32 }
+type NoMachines struct {
+	boots      atomic.Int32
+	authorized sync.Map // id → MachineSpec.Authorized
+}
+
+// Admits reports whether a key could log in to an instance's latest boot.
+func (m *NoMachines) Admits(id, publicKey string) bool {
+	stored, _ := m.authorized.Load(id)
+	authorized, _ := stored.(func(string) bool)
+	return authorized != nil && authorized(publicKey)
+}
 
 // Boot implements [Machines].
-func (m *NoMachines) Boot(MachineSpec) (Login, error) {
+func (m *NoMachines) Boot(spec MachineSpec) (Login, error) {
+	m.authorized.Store(spec.ID, spec.Authorized)
 	return Login{Port: 30000 + int(m.boots.Add(1)), Password: rand.Text()}, nil
 }
 

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -11,8 +12,9 @@ type Twin struct {
 	Provider string
 	// Serve is called once for a fleet, before anything is ordered there.
 	Serve func(*Fleet) http.Handler
-	// Keys are what its account needs besides provider, token, base_url and rate, each after a comma.
-	Keys string
+	// Options and ShutdownCommand are those of its account.
+	Options         map[string]string
+	ShutdownCommand string
 	// Hosts are a sample: two with 24 GiB cards of one model at about 1900 a GPU-hour, then one of another model at 3100.
 	// Type and DearType are how a user names the two models.
 	Hosts          []Host
@@ -34,5 +36,7 @@ func TwinOf(provider string) *Twin {
 
 // Config is [Config] with the account sandbox on this market.
 func (t *Twin) Config(url string, rate int, storeDir string) string {
-	return configWith(fmt.Sprintf("  sandbox: {provider: %s, token: %s, base_url: %q, rate: %d%s}\n", t.Provider, Token, url, rate, t.Keys), url, storeDir)
+	options, _ := json.Marshal(t.Options) // JSON is YAML too
+	return configWith(fmt.Sprintf("  sandbox: {provider: %s, token: %s, base_url: %q, rate: %d, shutdown_command: %q, options: %s}\n",
+		t.Provider, Token, url, rate, t.ShutdownCommand, options), url, storeDir)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/sandbox"
+	"github.com/gpu-snipe/snipe/internal/twintest"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/autodl"
 	"github.com/gpu-snipe/snipe/provider/providertest"
@@ -48,19 +49,10 @@ func TestConformance(t *testing.T) {
 				p, market := connect(t, sandbox.AutoDLOptions{
 					Hosts: []sandbox.Host{host("a1b2c3d4e5")}, Timing: sandbox.RealTiming, PricePerCard: perCard,
 				})
-				faults := map[providertest.Fault]func(){
-					providertest.LoseReply:   func() { market.Stage("", sandbox.LoseReply) },
-					providertest.Garble:      func() { market.Stage("", sandbox.ProxyPage) },
-					providertest.Throttle:    func() { market.Stage("", sandbox.Throttle) },
-					providertest.ExpireToken: market.ExpireToken,
-					providertest.EmptyWallet: func() { market.SetBalance(0) },
-					providertest.SellOut:     func() { market.SetIdle("", 0) },
-					providertest.Restock:     func() { market.SetIdle("", 4) },
-				}
 				return providertest.Market{
 					Provider: p, Token: sandbox.Token,
 					Request: provider.Request{Models: []string{"RTX 4090"}, GPUs: 2},
-					Stage:   func(fault providertest.Fault) { faults[fault]() },
+					Stage:   twintest.Stager(market.Fleet, sandbox.Throttle),
 				}
 			})
 		})

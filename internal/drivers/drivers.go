@@ -1,0 +1,20 @@
+// Package drivers lists the drivers that are built in.
+package drivers
+
+import (
+	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/autodl"
+	"github.com/gpu-snipe/snipe/provider/jsub"
+	"github.com/gpu-snipe/snipe/provider/slurm"
+	"github.com/gpu-snipe/snipe/provider/vast"
+)
+
+// Builtin returns them all.
+func Builtin() provider.Registry {
+	return provider.Registry{
+		autodl.Driver(),
+		vast.Driver(),
+		slurm.Driver(),
+		jsub.Driver(),
+	}
+}

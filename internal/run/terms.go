@@ -1,0 +1,112 @@
+package run
+
+import (
+	"context"
+	"slices"
+
+	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/ledger"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// This file has what follows from a market's terms: who can end the bill, and what a stop destroys.
+
+// spotAt reports whether the job takes machines there that can be taken away.
+func spotAt(j *job.Job, market provider.Provider) bool {
+	return j.BidsAt(market) || j.Spot && market.Traits().Discount != nil
+}
+
+func stopErases(traits provider.Traits, discounted bool) bool {
+	return traits.StopErases || discounted && traits.Discount != nil && traits.Discount.StopErases
+}
+
+func (m *market) hasTimer(discounted bool) bool {
+	discount := m.traits().Discount
+	return provider.Has[provider.Timer](m.Provider) && (!discounted || discount == nil || !discount.NoTimer)
+}
+
+// stopsItself reports whether an agent there is given a way to end the bill.
+func (m *market) stopsItself() bool {
+	return m.Config.ShutdownCommand != "" || m.traits().Shutdown != "" || provider.Has[provider.SelfStopper](m.Provider)
+}
+
+// checkGuarding wants the user's word for whatever would count on a machine to end its own bill, where it cannot.
+func (c *controller) checkGuarding(ctx context.Context) error {
+	for _, m := range c.markets {
+		j := &c.Job
+		flag, untimed := "", !m.hasTimer(j.Spot)
+		for name, counts := range map[string]bool{
+			"--detach": j.Detach, "--idle-stop": j.IdleStop > 0,
+			"--budget": untimed && !j.Budget.IsZero(), "--max-time": untimed && j.MaxTime > 0, "--until": untimed && j.Until != "",
+		} {
+			if counts && (flag == "" || name < flag) {
+				flag = name
+			}
+		}
+		if flag == "" || m.stopsItself() || j.Unguarded {
+			continue
+		}
+		if c.env.Confirm == nil || j.Firing.Schedule != "" || !c.env.Confirm(ctx, msg.AskUnguarded.With("account", m.Name, "flag", flag)) {
+			return msg.NeedsUnguarded.With("account", m.Name, "flag", flag)
+		}
+	}
+	return nil
+}
+
+// announceTerms says how a market differs from what the user may count on.
+func (c *controller) announceTerms(m *market) {
+	traits := m.traits()
+	if traits.Blind && len(c.Job.Instances) == 0 {
+		c.notice(msg.BlindMarket.With("account", m.Name))
+	}
+	if stopErases(traits, c.Job.Spot) {
+		c.notice(msg.StopErases.With("account", m.Name))
+	}
+	switch {
+	case !m.stopsItself():
+		c.warn(msg.OnlyController.With("account", m.Name))
+	case !m.hasTimer(c.Job.Spot) && (len(c.Job.Instances) > 0 || traits.BootScript == ""):
+		c.notice(msg.NoTimerThere.With("account", m.Name))
+	}
+}
+
+// wouldErase returns a path whose only copy may go if the live machine is stopped now, or "".
+func (c *controller) wouldErase(ctx context.Context) string {
+	a := c.Live()
+	if !a.Erases || !a.Go || !a.OffSince.IsZero() {
+		return ""
+	}
+	if state, err := c.env.Ledger.Find(c.ID); err == nil && state.MayErase {
+		return ""
+	}
+	var paths []string
+	switch {
+	case a.Result != nil:
+		paths = onlyCopies(c.State, a.Instance)
+	case c.checkpointIsSafe(ctx):
+	case c.Job.Output != "":
+		paths = []string{c.Job.Output}
+	case c.Job.Checkpoint != "":
+		paths = []string{agent.CheckpointSource(c.Job.Checkpoint).Dir}
+	}
+	if at := slices.IndexFunc(paths, func(path string) bool { return !slices.Contains(c.Collected, path) }); at >= 0 {
+		return paths[at]
+	}
+	return ""
+}
+
+// spare leaves a machine on whose stop would erase that path.
+func (c *controller) spare(path string) error {
+	a := c.Live()
+	reason := msg.KeptUnsafe.With("instance", a.Instance, "path", path, "run", c.ID)
+	a.Phase, a.Lost, a.Release = ledger.Kept, false, false
+	if c.Outcome == nil || c.Outcome.Status == 0 {
+		c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: reason}
+	}
+	c.checkWrite(c.env.Ledger.RefuseStop(c.ID))
+	c.emit(&event.Billing{Instance: a.Instance, Reason: reason})
+	return departure{c.Outcome.Status}
+}
