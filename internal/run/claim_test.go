@@ -253,7 +253,7 @@ func TestTheBillEndsWhereverTheControllerDies(t *testing.T) {
 		t.Run(after, func(t *testing.T) {
 			simulate(t, hosts(host(hostA)), func(w *world) {
 				w.crash(after, "--type 4090 -- train 5")
-				time.Sleep((*market)(nil).guardTime() + 2*time.Minute)
+				time.Sleep(usualBootTime + sshPatience + 12*time.Minute)
 				w.wantAccount("shutdown")
 			})
 		})
