@@ -36,6 +36,14 @@ type Situation struct {
 // slack is how long the job can still go without progress.
 func (s Situation) slack() time.Duration { return s.TimeLeft - s.WorkLeft }
 
+// priceRatio is what spot costs where on-demand costs 1. Unless both are known, it is taken to be half.
+func (s Situation) priceRatio() float64 {
+	if s.SpotPrice <= 0 || s.OnDemandPrice <= 0 {
+		return 0.5
+	}
+	return float64(s.SpotPrice) / float64(s.OnDemandPrice)
+}
+
 // canGamble reports whether the job can afford a start on spot, or a wait, and then a start on on-demand.
 func (s Situation) canGamble() bool { return s.slack() >= s.Changeover+max(s.Changeover, s.Step) }
 

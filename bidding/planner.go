@@ -11,10 +11,11 @@ type Spell struct {
 	Length    time.Duration `json:"length_ns"`
 }
 
-// Planner is snipe's own policy for a job with a deadline. The zero value has seen nothing yet.
-// It is for one goroutine.
+// Planner is snipe's own policy for a job with a deadline. It learns how long spells last, and spends the job's
+// slack where that is expected to save most. The zero value has seen nothing yet. It is for one goroutine.
 type Planner struct {
 	spells []Spell
+	book   *playbook
 }
 
 // NewPlanner returns a planner that has seen these spells, oldest first: its own
@@ -43,4 +44,22 @@ func (p *Planner) Observe(available bool, passed time.Duration) {
 func (p *Planner) Spells() []Spell { return slices.Clone(p.spells) }
 
 // Decide says what the job should be on from now. It is cheap enough to ask every few seconds.
-func (p *Planner) Decide(s Situation) Move { return UniformProgress(s) }
+// It leaves on-demand only for spot. Asked at least once every [Situation.Step], it meets any deadline that on-demand could have met at the start.
+func (p *Planner) Decide(s Situation) Move {
+	switch {
+	case !s.canGamble(), s.WorkLeft <= 0:
+		return Greedy(s)
+	case s.On == UseSpot && (s.priceRatio()-1)*s.WorkLeft.Hours() > s.Changeover.Hours():
+		return UseOnDemand // spot has become the dearer one
+	case s.On == UseSpot, s.On == UseOnDemand && (!s.SpotAvailable || s.OnFor < s.Changeover):
+		return s.On
+	}
+	if p.book == nil || !p.book.fits(s) || len(p.spells) > p.book.spells+p.book.spells/4 {
+		p.book = newPlaybook(p.spells, s)
+	}
+	var age time.Duration
+	if last := len(p.spells) - 1; last >= 0 && p.spells[last].Available == s.SpotAvailable {
+		age = p.spells[last].Length
+	}
+	return p.book.move(s, age)
+}
