@@ -82,7 +82,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}{
 		{"Runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.sshCommand(), a.stopCommand(), a.resumeCommand(), a.fetchCommand()}},
 		{"Unattended:", []*cobra.Command{a.scheduleCommand(), a.daemonCommand(), a.serviceCommand()}},
-		{"Markets:", []*cobra.Command{a.offersCommand(), a.instancesCommand(), a.watchCommand(), a.historyCommand(), a.bidCommand(), a.costCommand()}},
+		{"Markets:", []*cobra.Command{a.offersCommand(), a.instancesCommand(), a.watchCommand(), a.historyCommand(), a.bidCommand(), a.costCommand(), a.backtestCommand()}},
 		{"Shared servers:", []*cobra.Command{a.gpusCommand(), a.usageCommand()}},
 		{"Tools:", []*cobra.Command{a.checkpointCommand(), a.notifyCommand(), a.sandboxCommand(), a.versionCommand()}},
 	} {

@@ -1,0 +1,195 @@
+package backtest
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/simplifiedchinese"
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"golang.org/x/text/width"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/units"
+)
+
+const (
+	largestFile = 32 * units.MiB
+	// mostTitleLines may come before the header.
+	mostTitleLines = 20
+)
+
+// Reading says how files are read.
+type Reading struct {
+	// Zone is for times that name none.
+	Zone *time.Location
+	// Prices is set if they will be used. Otherwise a column of them is not even checked.
+	Prices bool
+}
+
+// File reads a CSV file: one trace, or one for each zone that has a column.
+func (r Reading) File(path string) ([]Trace, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, msg.BadFile.With("file", path, "detail", errors.Unwrap(err))
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, largestFile+1))
+	if err != nil {
+		return nil, msg.BadFile.With("file", path, "detail", errors.Unwrap(err))
+	} else if len(data) > largestFile {
+		return nil, msg.TraceTooLarge.With("file", path, "most", largestFile/units.MiB)
+	}
+	return r.parse(path, data)
+}
+
+func (r Reading) parse(name string, data []byte) ([]Trace, error) {
+	t, err := readTable(name, data)
+	if err != nil {
+		return nil, err
+	}
+	times, zoneless, err := t.times(r.Zone)
+	if err != nil {
+		return nil, err
+	}
+	stocks, price, err := t.layout()
+	if err != nil {
+		return nil, err
+	}
+	prices := make([]bidding.Money, len(t.rows))
+	if price >= 0 && (r.Prices || stocks[0] == price) {
+		if prices, err = t.prices(price); err != nil {
+			return nil, err
+		}
+	}
+	var traces []Trace
+	for _, column := range stocks {
+		trace := Trace{Name: name, Rows: make([]bidding.Observation, len(t.rows)), Zoneless: zoneless, stride: usualStride}
+		if column != price && kindOf(t.header.cells[column]) != stockColumn {
+			trace.Name, trace.stride = name+" ("+t.header.cells[column]+")", shortStride
+		}
+		for i, row := range t.rows {
+			inStock, ok := !prices[i].IsZero(), true
+			if column != price {
+				inStock, ok = parseStock(row.cells[column])
+			}
+			if !ok {
+				return nil, t.badCell(row, column, msg.NotStock.With("value", brief(row.cells[column])))
+			}
+			trace.Rows[i] = bidding.Observation{At: times[i], Price: prices[i], InStock: inStock}
+		}
+		if times[0].After(times[1]) {
+			slices.Reverse(trace.Rows)
+		}
+		traces = append(traces, trace)
+	}
+	return traces, nil
+}
+
+// table is a file's cells, trimmed, without its title and empty rows. Every row is as wide as the header.
+type table struct {
+	file   string
+	header record
+	rows   []record
+}
+
+type record struct {
+	line  int
+	cells []string
+}
+
+func readTable(file string, data []byte) (*table, error) {
+	unmarked := encoding.Nop
+	if !utf8.Valid(data) {
+		unmarked = simplifiedchinese.GB18030 // what Excel saves on Chinese Windows
+	}
+	data, _, err := transform.Bytes(transform.Chain(textunicode.BOMOverride(unmarked.NewDecoder()), width.Fold), data)
+	if err != nil {
+		return nil, msg.BadFile.With("file", file, "detail", err)
+	}
+	if !bytes.ContainsRune(data, '\n') {
+		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	}
+	skipped := 0
+	for line := range bytes.Lines(data) {
+		for _, separator := range ",;\t|" {
+			if cells, _ := newReader(line, separator).Read(); isHeader(cells) {
+				return readRows(file, newReader(data, separator), skipped)
+			}
+		}
+		if data, skipped = data[len(line):], skipped+1; skipped > mostTitleLines {
+			break
+		}
+	}
+	return nil, msg.TraceNoHeader.With("file", file)
+}
+
+func newReader(data []byte, separator rune) *csv.Reader {
+	reader := csv.NewReader(bytes.NewReader(data))
+	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
+	return reader
+}
+
+func isHeader(cells []string) bool {
+	named := slices.DeleteFunc(cells, func(cell string) bool { return trim(cell) == "" })
+	return len(named) > 1 && slices.ContainsFunc(named, func(cell string) bool { return kindOf(cell) == timeColumn })
+}
+
+func trim(cell string) string {
+	return strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
+}
+
+func readRows(file string, reader *csv.Reader, skipped int) (*table, error) {
+	t := &table{file: file}
+	for {
+		cells, err := reader.Read()
+		if broken, ok := errors.AsType[*csv.ParseError](err); ok {
+			return nil, msg.TraceBadQuotes.With("file", file, "line", skipped+broken.StartLine)
+		} else if err != nil {
+			break
+		}
+		line, _ := reader.FieldPos(0)
+		filled := 0
+		for i := range cells {
+			if cells[i] = trim(cells[i]); cells[i] != "" {
+				filled = i + 1
+			}
+		}
+		switch want := len(t.header.cells); {
+		case filled == 0 || want > 0 && strings.HasPrefix(cells[0], "#"):
+		case want == 0:
+			t.header = record{skipped + line, cells[:filled]}
+		case filled > want || len(cells) < want:
+			return nil, msg.TraceRagged.With("file", file, "line", skipped+line, "found", len(cells), "want", want)
+		default:
+			t.rows = append(t.rows, record{skipped + line, cells[:want]})
+		}
+	}
+	if len(t.rows) < 2 {
+		return nil, msg.TraceNoRows.With("file", file)
+	}
+	return t, nil
+}
+
+func (t *table) badCell(row record, column int, cause *msg.Message) error {
+	return msg.BadKey.With("file", t.file, "line", row.line, "key", brief(t.header.cells[column]), "detail", cause)
+}
+
+// brief shortens a cell for a message.
+func brief(cell string) string {
+	const most = 40
+	if runes := []rune(cell); len(runes) > most {
+		return string(runes[:most]) + "…"
+	}
+	return cell
+}
