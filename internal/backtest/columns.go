@@ -66,7 +66,9 @@ func (t *table) layout() (stocks []int, price int, err error) {
 		return []int{stock}, price, nil
 	}
 	for i, title := range t.header.cells {
-		if kindOf(title) == otherColumn && !rowNumbers.MatchString(title) {
+		counts := func(row record) bool { _, ok := parseStock(row.cells[i]); return ok }
+		// Beside zones, a column without a single count holds remarks.
+		if kindOf(title) == otherColumn && !rowNumbers.MatchString(title) && (price >= 0 || slices.ContainsFunc(t.rows, counts)) {
 			stocks = append(stocks, i)
 		}
 	}
@@ -94,9 +96,9 @@ func parseStock(cell string) (inStock, ok bool) {
 var (
 	// maybeThousands is 1,234: a thousand and more, or a little over one.
 	maybeThousands = regexp.MustCompile(`(^|\D)[1-9]\d{0,2},\d{3}(\D|$)`)
-	// excessDecimals are what floating point leaves beyond a millionth.
-	excessDecimals = regexp.MustCompile(`(\.\d{6})\d+`)
-	titleCurrency  = regexp.MustCompile(`USD|CNY|RMB|[$¥元]`)
+	// floatSyntax is how programs write floating point: with an exponent, or finer than a millionth.
+	floatSyntax   = regexp.MustCompile(`\d+(\.\d*)?[eE][-+]?\d+|\d*\.\d{7,}`)
+	titleCurrency = regexp.MustCompile(`USD|CNY|RMB|[$¥元]`)
 )
 
 // prices reads a column of them, in one currency. An empty cell is no price.
@@ -114,7 +116,10 @@ func (t *table) prices(column int) ([]bidding.Money, error) {
 		} else if decimalComma {
 			cell = strings.Replace(cell, ",", ".", 1)
 		}
-		price, err := bidding.ParseMoney(excessDecimals.ReplaceAllString(cell, "$1"))
+		price, err := bidding.ParseMoney(floatSyntax.ReplaceAllStringFunc(cell, func(number string) string {
+			value, _ := strconv.ParseFloat(number, 64) // out of range it is 0 or Inf, and neither is a price
+			return strconv.FormatFloat(value, 'f', 6, 64)
+		}))
 		if err != nil {
 			return nil, t.badCell(row, column, msg.NotPrice.With("value", brief(row.cells[column])))
 		}

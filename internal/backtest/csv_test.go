@@ -38,7 +38,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"German":       "sep=;\nTime;Available;Price\n13.01.2027 15:00;1;2,50 CNY\n;;\n13.01.2027 15:10;0;\n",
 		"American":     "A \"title\", of sorts\n\n TIME , Offers , Price (¥),\n1/13/27 3:00 PM, 4 , \"2.5\",\n1/13/27 3:10 pm,0.0,N/A,\n",
 		"newest first": ",timestamp,price\n0,2027-01-13 07:10:00 UTC,\n1,2027-01-13T15:00:00.000+0800,2.5000000001元\n",
-		"Unix":         "time|available|price\n1799823600|TRUE|¥2.5\n1799824200000|false|\n",
+		"Unix":         "time|available|price\n1799823600|TRUE|¥2.5E+00\n1799824200000|false|\n",
 	} {
 		traces, err := withPrices.parse("f", []byte(text))
 		if err != nil {
@@ -50,7 +50,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestAColumnForEachZone(t *testing.T) {
-	traces, err := withPrices.parse("f", []byte("time,east,west\n2027-01-13,16,0\n2027-01-14,0,0\n"))
+	traces, err := withPrices.parse("f", []byte("time,east,west,remarks\n2027-01-13,16,0,full\n2027-01-14,0,0,\n"))
 	if err != nil || len(traces) != 2 || traces[1].Name != "f (west)" || !traces[0].Rows[0].InStock || traces[1].Rows[0].InStock || traces[0].stride != 36 {
 		t.Errorf("got %+v, %v", traces, err)
 	}
