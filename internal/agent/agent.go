@@ -48,6 +48,9 @@ type agent struct {
 	// leftOut counts the saves in a row that each path has been left out of. partial is set if the latest lacks something vital.
 	leftOut map[string]int
 	partial bool
+	// saveTime is how long a save takes of late, and every the interval that follows from it, if any. unsavedSince is monotonic.
+	saveTime, every time.Duration
+	unsavedSince    time.Time
 }
 
 // live runs the agent. The end of ctx is a request to stop the job.
@@ -133,7 +136,7 @@ func (a *agent) pulse(ctx context.Context, stopJob context.CancelFunc, shared bo
 		}
 		// Nobody will ever say go to a waiter whose controller has gone, and it may hold others up.
 		abandoned := shared && tick%3 == 0 && !a.folder.asked(Go) && !touchedWithin(a.folder.lease(), goPatience, a.Now())
-		if abandoned || a.folder.asked(Stop) {
+		if abandoned || a.folder.asked(Stop) || a.spec.CountsWork && a.folder.asked(Move) {
 			stopJob()
 		}
 	}
@@ -173,7 +176,7 @@ func (a *agent) attend(life, jobCtx context.Context) {
 		_ = clock.Sleep(life, shutdownTime)
 	}
 	if life.Err() == nil {
-		a.conclude(life, a.finish(life, result), result.HoldUntil, a.spec.Keep && (result.Limit == nil || a.spec.Foreign))
+		a.conclude(life, a.finish(life, result), result.HoldUntil, a.spec.Keep && (result.Limit == nil && result.Ending != event.Moved || a.spec.Foreign))
 	}
 }
 

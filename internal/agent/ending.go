@@ -52,6 +52,8 @@ func (a *agent) whereResultsAre(ctx context.Context, last event.Event) (notes []
 	finished, _ := last.Body.(*event.Finished)
 	if finished == nil || finished.Ending == event.NotStarted {
 		return nil
+	} else if finished.Ending == event.Moved {
+		return []*msg.Message{msg.DeadlineAlone.With("run", a.spec.Origin.RunID)}
 	}
 	onDisk := ""
 	if a.spec.Checkpoint != "" && (a.store == nil || !finished.Saved()) {

@@ -23,6 +23,7 @@ const (
 //
 //	_runs/v1/RUN/N.pulse    the machine's time at its latest sign of life
 //	_runs/v1/RUN/N.result   the job's finished event
+//	_runs/v1/RUN/N.safe     how much of its running time is in checkpoints, in a run with a deadline
 //	_runs/v1/RUN/N.lost     the run has gone on without this attempt
 //
 // No checkpoint's name is written like that folder's.

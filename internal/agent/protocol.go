@@ -7,10 +7,11 @@
 //	lock            held by the agent for as long as it lives
 //	heartbeat       touched by the agent
 //	lease           touched on the controller's behalf while it is there
-//	requests/NAME   empty files: go, stop, handover-N
+//	requests/NAME   empty files: go, stop, move, handover-N
 //	new-limits.json the controller's word on what is left, after a change of price
 //	limits.json     what was left at the last heartbeat, and
 //	boot            the boot in which the agent last ran; both only where the machine may wake
+//	safe            how much of the job's running time is in checkpoints; only with a deadline
 //	events.jsonl    append-only, one record a line
 //	job.log         append-only, the job's output
 //	agent.log       the agent's own last words
@@ -64,6 +65,10 @@ type Spec struct {
 	Every      time.Duration           `json:"every,omitempty"`
 	Resume     Resume                  `json:"resume"`
 
+	// MeanLife is the expected time to the machine's loss. It is set if Every is to follow the time that saves take.
+	MeanLife time.Duration `json:"mean_life,omitempty"`
+	// CountsWork has each checkpoint say how much of the job's running time is safe.
+	CountsWork bool `json:"counts_work,omitempty"`
 	// Generations is how many checkpoints the store keeps.
 	Generations int    `json:"generations,omitempty"`
 	Data        []Data `json:"data,omitempty"`
@@ -154,6 +159,8 @@ const (
 	// Go says that the files are there and that this machine is the one to run the job.
 	Go   Request = "go"
 	Stop Request = "stop"
+	// Move ends the job like Stop, for it to go on elsewhere.
+	Move Request = "move"
 )
 
 // handover is created by whichever side takes on telling the chat of an attempt's end, and ending the bill.

@@ -25,7 +25,7 @@ const (
 // It returns when the context ends. Word on now brings the next save forward.
 func (a *agent) savePeriodically(ctx context.Context, now <-chan struct{}) {
 	const leastRest, retryAfter = 10 * time.Second, time.Minute
-	due, rested, glance := time.Now().Add(a.spec.Every), time.Now(), glanceEvery
+	due, rested, glance := time.Now().Add(a.interval()), time.Now(), glanceEvery
 	for failures := 0; a.writer != nil; {
 		select {
 		case <-ctx.Done():
@@ -41,12 +41,12 @@ func (a *agent) savePeriodically(ctx context.Context, now <-chan struct{}) {
 		}
 		err := a.save(ctx, checkpoint.DuringJob, nil)
 		// A trainer that saves all the time must not keep the link busy all the time.
-		due, rested = time.Now().Add(a.spec.Every), time.Now().Add(max(leastRest, 3*time.Since(began)))
+		due, rested = time.Now().Add(a.interval()), time.Now().Add(max(leastRest, 3*time.Since(began)))
 		if failures++; err == nil || ctx.Err() != nil {
 			failures = 0
 			continue
 		}
-		due = time.Now().Add(min(a.spec.Every, time.Duration(failures)*retryAfter))
+		due = time.Now().Add(min(a.interval(), time.Duration(failures)*retryAfter))
 		if a.warn(msg.CheckpointFailed.With("detail", err)); failures == failuresWorthTelling {
 			warning := &event.Warning{Message: msg.CheckpointsFailing.With("count", failures, "instance", a.spec.Instance, "detail", err)}
 			a.announce(&a.background, warning, warning)
@@ -73,6 +73,7 @@ func (a *agent) save(ctx context.Context, moment checkpoint.Moment, progress che
 	if a.givenUp(ctx) {
 		return msg.MovedOn.With("instance", a.spec.Instance)
 	}
+	began := time.Now()
 	saved, err := a.writer.Save(ctx, a.sourceAt(a.spec.Checkpoint), moment, a.Now(), progress)
 	if err != nil {
 		return err
@@ -90,7 +91,14 @@ func (a *agent) save(ctx context.Context, moment checkpoint.Moment, progress che
 	}
 	a.partial = slices.ContainsFunc(saved.LeftOut, func(out checkpoint.LeftOut) bool { return out.Vital })
 	if m := saved.Manifest; m != nil {
-		a.emit(&event.Checkpoint{Generation: m.Generation, Files: m.Files, Bytes: m.Bytes, Sent: saved.Sent, Final: moment != checkpoint.DuringJob})
+		took, final := time.Since(began), moment != checkpoint.DuringJob
+		a.emit(&event.Checkpoint{
+			Generation: m.Generation, Files: m.Files, Bytes: m.Bytes, Sent: saved.Sent, Final: final,
+			Seconds: event.SecondsOf(took), Safe: event.SecondsOf(a.countSafe(ctx, began)),
+		})
+		if !final {
+			a.tuneInterval(took)
+		}
 	} else if moment == checkpoint.AfterSuccess && len(saved.LeftOut) == 0 {
 		a.warn(msg.NoCheckpointFiles.With("path", a.spec.Checkpoint))
 	}

@@ -118,6 +118,8 @@ func (a *agent) cutShort(ctx context.Context, result *event.Finished) {
 		result.Ending, result.ExitCode = event.Interrupted, msg.StatusInterrupted
 	case limitOf(ctx) != nil:
 		result.Ending, result.ExitCode, result.Limit = event.Limited, msg.StatusGaveUp, limitOf(ctx)
+	case a.folder.asked(Move):
+		result.Ending, result.ExitCode = event.Moved, msg.StatusInterrupted
 	case errors.Is(context.Cause(ctx), errTimeLimit):
 		result.Ending, result.ExitCode = event.TimeLimit, msg.StatusGaveUp
 	default:
@@ -164,12 +166,13 @@ func (a *agent) run(life, ctx context.Context, started func()) (int, error) {
 	// A machine that is going down may not leave the job its time to end, so what there is goes at once.
 	hurry := make(chan struct{}, 1)
 	defer context.AfterFunc(ctx, func() {
-		if spec.Shared == nil && !a.folder.asked(Stop) && limitOf(ctx) == nil {
+		if spec.Shared == nil && !a.folder.asked(Stop) && !a.folder.asked(Move) && limitOf(ctx) == nil {
 			nudge(hurry)
 		}
 	})()
 	job.Started = func() {
 		started()
+		a.unsavedSince = time.Now()
 		a.emit(&event.Started{Dir: spec.Dir, Devices: a.devices, ResumeFrom: resumeFrom})
 		saver.Go(func() { a.savePeriodically(saving, hurry) })
 	}
@@ -186,6 +189,9 @@ func (a *agent) variables(resumeFrom string) []string {
 	}
 	if a.spec.Checkpoint != "" {
 		env = append(env, "SNIPE_CHECKPOINT_DIR="+a.sourceAt(a.spec.Checkpoint).Dir)
+	}
+	if a.spec.MeanLife > 0 {
+		env = append(env, "SNIPE_CHECKPOINT_SECONDS="+strconv.Itoa(int(a.interval().Seconds())))
 	}
 	if resumeFrom != "" {
 		env = append(env, "SNIPE_RESUME_FROM="+resumeFrom)

@@ -248,6 +248,10 @@ type Checkpoint struct {
 	Bytes      int64 `json:"bytes"`
 	Sent       int64 `json:"sent_bytes"`
 	Final      bool  `json:"final"`
+	// Seconds is how long the save took.
+	Seconds Seconds `json:"seconds"`
+	// Safe is how much of the attempt's running time its checkpoints hold. It is set in a run with a deadline.
+	Safe Seconds `json:"safe_seconds,omitempty"`
 }
 
 func (*Checkpoint) Type() string { return "checkpoint" }
@@ -270,6 +274,7 @@ const (
 	Terminated  Ending = "terminated"  // by a signal to the agent, as when the machine goes down
 	TimeLimit   Ending = "time_limit"  // of a queue or a machine's policy; the job goes on in another attempt
 	Limited     Ending = "limit"       // by the user's own limit; see Finished.Limit
+	Moved       Ending = "moved"       // to go on with a cheaper machine
 	NotStarted  Ending = "not_started" // see Finished.Problem
 )
 
@@ -306,6 +311,8 @@ func (e *Finished) Text(lang msg.Lang) string {
 		m = msg.JobInterrupted.With("duration", took)
 	case e.Ending == Terminated:
 		m = msg.JobTerminated.With("duration", took)
+	case e.Ending == Moved:
+		m = msg.JobMoved.With("duration", took)
 	case e.Limit != nil:
 		m = msg.JobLimited.With("duration", took, "reason", e.Limit)
 	case e.Ending == TimeLimit:

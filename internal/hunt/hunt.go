@@ -51,11 +51,6 @@ func (h *Hunt) Looks() (most int) {
 
 // Next looks until it finds something. When a limit is reached, the error is a message with that status.
 func (h *Hunt) Next(parent context.Context) (Find, error) {
-	for _, w := range h.Watches {
-		if w.pace == nil {
-			w.pace, w.missed = newPace(w.Account.Budget.Spacing(), h.Eager, h.Random), map[string]int{}
-		}
-	}
 	ctx := parent
 	if !h.Deadline.IsZero() {
 		var cancel context.CancelFunc

@@ -36,15 +36,29 @@ type sighting struct {
 	err        error
 }
 
-func (h *Hunt) play(ctx context.Context) (Find, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	r := &round{Hunt: h, busy: map[*Watch]bool{}, sightings: make(chan sighting, len(h.Watches)), news: make(chan struct{}, 1)}
+// open begins a round. end abandons the looks that are still under way.
+func (h *Hunt) open(parent context.Context) (ctx context.Context, r *round, end func()) {
+	ctx, cancel := context.WithCancel(parent)
+	r = &round{Hunt: h, busy: map[*Watch]bool{}, sightings: make(chan sighting, len(h.Watches)), news: make(chan struct{}, 1)}
 	commons := cmp.Or(h.Commons, &Commons{})
+	var leaves []func()
 	for _, w := range h.Watches {
-		defer commons.join(w, r.news)()
+		if leaves = append(leaves, commons.join(w, r.news)); w.pace == nil {
+			w.pace, w.missed = newPace(w.Account.Budget.Spacing(), h.Eager, h.Random), map[string]int{}
+		}
 	}
-	defer r.looking.Wait()
-	defer cancel()
+	return ctx, r, func() {
+		cancel()
+		r.looking.Wait()
+		for _, leave := range leaves {
+			leave()
+		}
+	}
+}
+
+func (h *Hunt) play(ctx context.Context) (Find, error) {
+	ctx, r, end := h.open(ctx)
+	defer end()
 	for len(r.finds) == 0 {
 		if r.exhausted() {
 			return Find{}, msg.OutOfRetries.With("looks", h.Looks())
@@ -56,16 +70,20 @@ func (h *Hunt) play(ctx context.Context) (Find, error) {
 	if err := r.askRivals(ctx); err != nil {
 		return Find{}, err
 	}
-	best := h.best(r.finds)
+	return r.choose(), nil
+}
+
+func (r *round) choose() Find {
+	best := r.best(r.finds)
 	for _, other := range r.finds {
 		if other.Watch != best.Watch && other.Blind { // it was not tried, so it is still due
 			other.Watch.Looks, other.Watch.due = other.Watch.Looks-1, time.Time{}
 		} else if other.Watch != best.Watch {
-			h.Emit(other.Poll)
+			r.Emit(other.Poll)
 			other.Watch.Record()
 		}
 	}
-	return best, nil
+	return best
 }
 
 // exhausted reports whether the looks are used up. An account that only fails does not keep the hunt alive.

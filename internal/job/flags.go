@@ -20,6 +20,9 @@ func (j *Job) Bind(flags *pflag.FlagSet) {
 	flags.Var(value(&j.Budget, parseMoney), "budget", "end the run before it has cost this `amount`")
 	flags.Var(value(&j.MaxTime, parseDuration), "max-time", "end the run before it has had machines for this `long`")
 	flags.Var(value(&j.Until, parseTimeOfDay), "until", "save the job and end the run by this `time` of day, such as 08:00")
+	flags.Var(value(&j.Deadline, parseDeadline), "deadline", "finish by this `time` at the least cost, on spot and on-demand: 60h, 08:00 or 2027-01-05T08:00")
+	flags.Var(value(&j.Work, parseInterval), "work", "how `long` the job takes on one machine, for --deadline")
+	flags.Var(value(&j.Changeover, parseInterval), "changeover", "how `long` a change of machine takes, lost work included (default: 10m, then as measured)")
 	flags.Var(value(&j.Timezone, parseZone), "timezone", "the `zone` of times of day, such as Asia/Shanghai (default: this computer's)")
 	flags.Var(value(&j.IdleStop, parseDuration), "idle-stop", "end the job once its cards have had no load for this `long`")
 	flags.Var(value(&j.Restarts, parseCount), "restarts", "start a job that fails again, up to `N` times")
@@ -33,7 +36,7 @@ func (j *Job) Bind(flags *pflag.FlagSet) {
 	j.Every, j.Hold = 10*time.Minute, 30*time.Minute
 	flags.StringVar(&j.Checkpoint, "checkpoint", "", "the `path or glob` that the job saves its checkpoints to")
 	flags.StringVar(&j.Store, "store", "", "where checkpoints are uploaded: a store's `name or URL`")
-	flags.Var(value(&j.Every, parseInterval), "every", "upload checkpoints when they appear, and at least at this `interval`")
+	flags.Var(interval{j}, "every", "upload checkpoints when they appear, and at least at this `interval`, or auto")
 	BindKeep(flags, &j.Keep)
 	BindBandwidth(flags, &j.Bandwidth)
 	flags.StringVar(&j.Output, "output", "", "bring this `folder` home when the job ends")

@@ -70,6 +70,11 @@ type Job struct {
 	Timezone string    `json:"timezone,omitempty"`
 	StopAt   time.Time `json:"stop_at,omitzero"`
 	Firing   Firing    `json:"firing,omitzero"`
+	// Deadline is as the user gave it, and DueAt the instant that it means for one run.
+	Deadline   string        `json:"deadline,omitempty"`
+	DueAt      time.Time     `json:"due_at,omitzero"`
+	Work       time.Duration `json:"work,omitempty"`
+	Changeover time.Duration `json:"changeover,omitempty"`
 	// ResumeCommand replaces Command when there is something to resume.
 	ResumeCommand []string `json:"resume_command,omitempty"`
 
@@ -81,6 +86,7 @@ type Job struct {
 	Checkpoint string        `json:"checkpoint,omitempty"`
 	Store      string        `json:"store,omitempty"`
 	Every      time.Duration `json:"every,omitempty"`
+	AutoEvery  bool          `json:"auto_every,omitempty"`
 	Keep       int           `json:"keep,omitempty"`
 	Bandwidth  int64         `json:"bandwidth,omitempty"`
 	Output     string        `json:"output,omitempty"`
@@ -170,7 +176,7 @@ func ValidName(name string) bool {
 
 // Settle checks the job and fixes what depends on this process: relative paths and variables passed by name.
 func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
-	if err := cmp.Or(j.checkClashes(), j.checkNeeds()); err != nil {
+	if err := cmp.Or(j.checkClashes(), j.checkNeeds(), j.settleDeadline()); err != nil {
 		return err
 	}
 	if j.Name != "" && !ValidName(j.Name) {

@@ -33,8 +33,10 @@ func (j *Job) Zone() *time.Location {
 }
 
 // UntilAfter returns the first time of --until after that instant, or zero if the job has none.
-func (j *Job) UntilAfter(after time.Time) time.Time {
-	until, err := time.Parse(timeOfDay, j.Until)
+func (j *Job) UntilAfter(after time.Time) time.Time { return j.nextTimeOfDay(j.Until, after) }
+
+func (j *Job) nextTimeOfDay(text string, after time.Time) time.Time {
+	until, err := time.Parse(timeOfDay, text)
 	if err != nil {
 		return time.Time{}
 	}

@@ -34,6 +34,7 @@ type Run struct {
 	// MayRestart lists those that were on without a GPU, and that the user agreed to have restarted.
 	MayRestart []string `json:"may_restart,omitempty"`
 	Looks      int      `json:"looks"`
+	Plan       Plan     `json:"plan,omitzero"`
 
 	// Collected lists the paths in the job's folder that have been brought home since it ended.
 	Collected []string `json:"collected,omitempty"`
@@ -208,6 +209,7 @@ type Attempt struct {
 	BidAt   time.Time     `json:"bid_at,omitzero"`
 	Ceiling bidding.Money `json:"ceiling,omitzero"`
 	Meter
+	Progress
 	// SelfStopping is set if the agent was handed a way to end the bill.
 	SelfStopping bool `json:"self_stopping,omitempty"`
 
@@ -225,7 +227,7 @@ type Attempt struct {
 	Rejected       bool            `json:"rejected,omitempty"`
 	// TooDear is set if it was rejected for its price.
 	TooDear bool `json:"too_dear,omitempty"`
-	// Lost is set if the machine went away, or never came, and the run goes on without it.
+	// Lost is set if the machine went away, never came, or was left for a cheaper one, and the run goes on without it.
 	Lost      bool      `json:"lost,omitempty"`
 	HoldUntil time.Time `json:"hold_until,omitzero"`
 	// LeftOn is set if the attempt was closed with its machine running, as someone else's.

@@ -34,6 +34,27 @@ type Status struct {
 	// CostAtMost is set if a machine went off at an unknown time.
 	CostAtMost     bool      `json:"cost_at_most,omitempty"`
 	LastCheckpoint time.Time `json:"last_checkpoint,omitzero"`
+	Deadline       *Deadline `json:"deadline,omitempty"`
+}
+
+// Deadline is where a run with a deadline stands. Once the run is over, only At and Done are set.
+type Deadline struct {
+	At     time.Time      `json:"at"`
+	Done   event.Seconds  `json:"done_seconds"`
+	Slack  *event.Seconds `json:"slack_seconds,omitempty"`
+	Choice event.Choice   `json:"choice,omitempty"`
+	Reason *msg.Message   `json:"reason,omitempty"`
+}
+
+func deadlineOf(s *ledger.State, now time.Time) *Deadline {
+	if !s.Job.HasDeadline() {
+		return nil
+	}
+	d := &Deadline{At: s.Job.DueAt, Done: event.SecondsOf(s.WorkDone(now))}
+	if s.Outcome == nil {
+		d.Slack, d.Choice, d.Reason = new(event.SecondsOf(s.Slack(now))), s.Plan.Choice, s.Plan.Reason
+	}
+	return d
 }
 
 var stateNames = map[string]*msg.Template{
@@ -79,7 +100,7 @@ func StatusOf(s *ledger.State, now time.Time) Status {
 	status := Status{
 		ID: s.ID, Name: s.Name, Created: s.Created, State: stateOf(s),
 		Billing: s.Live() != nil && s.Live().Claim == 0 && s.Live().OffSince.IsZero(), Looks: s.Looks,
-		Machine: event.Machine{Account: strings.Join(s.Markets, ",")}, Costs: s.Costs(now),
+		Machine: event.Machine{Account: strings.Join(s.Markets, ",")}, Costs: s.Costs(now), Deadline: deadlineOf(s, now),
 	}
 	for _, a := range s.Attempts {
 		if status.CostAtMost = status.CostAtMost || a.AtMost; !a.LastCheckpoint.IsZero() {
@@ -105,11 +126,14 @@ func StatusOf(s *ledger.State, now time.Time) Status {
 	return status
 }
 
-// StateText words the state, with a failure's exit status.
+// StateText words the state, with a failure's exit status or the reason for a deadline's choice.
 func (s Status) StateText(lang msg.Lang) string {
 	text := stateNames[s.State].With().In(lang)
 	if s.State == "failed" {
 		text += fmt.Sprintf(" (%d)", *s.ExitCode)
+	}
+	if s.Deadline != nil && s.Deadline.Reason != nil {
+		return msg.StateWithPlan.With("state", text, "reason", s.Deadline.Reason).In(lang)
 	}
 	return text
 }

@@ -34,7 +34,7 @@ func (c *controller) announce() {
 			c.notice(msg.PricesNotCompared.With("currencies", currencies))
 		}
 	}
-	if j.MaxRetries > 0 && len(c.markets) > 0 {
+	if c.announceDeadline(); j.MaxRetries > 0 && len(c.markets) > 0 && !j.HasDeadline() {
 		c.notice(retriesLast(j.MaxRetries, hunt.Lasts(j.MaxRetries, c.markets[0].Budget.Spacing(), j.Eager)))
 	}
 	if c.bids() && j.Checkpoint == "" && j.HasWork() {
@@ -64,11 +64,13 @@ func (c *controller) announceMarket(m *market) {
 	default:
 		c.notice(msg.Hunting.With("run", c.Name, "gpus", j.Cards(), "models", m.models, "account", m.Name))
 	}
-	limit, _ := c.limitOn(m) // checked in preflight
+	limit, _ := c.limitFor(m, true) // checked in preflight
 	if now := limit.At(c.env.Now(), bidding.Money{}); !now.IsZero() {
 		c.notice(msg.LimitNow.With("limit", now))
 	}
-	c.announceLearned(m, limit)
+	if !j.HasDeadline() || j.BidsAt(m.Provider) {
+		c.announceLearned(m, limit)
+	}
 	if j.BidsAt(m.Provider) {
 		c.notice(msg.BidsByTariff.With("account", m.Name, "name", cmp.Or(j.Tariff, "spot")))
 	} else if j.Spot && !spotAt(j, m.Provider) {

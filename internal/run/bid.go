@@ -39,7 +39,7 @@ func (c *controller) raiseFor(claim provider.Claim) bidding.Money {
 	bid.Amount = min(bid.Amount, a.Ceiling.Amount)
 	// An agent that has not heard from this process reckons the budget at the old price.
 	unaware := !c.Job.Budget.IsZero() && a.Boot != "" && !c.attached()
-	if err != nil || !c.mayStop() || !a.Wakes || unaware || bid.Amount < claim.MinBid.Amount {
+	if err != nil || !c.mayStop() || !a.Wakes || unaware || bid.Amount < claim.MinBid.Amount || c.dearerThanOnDemand(bid) {
 		return bidding.Money{}
 	}
 	raised := a.Rental

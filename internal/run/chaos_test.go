@@ -16,10 +16,14 @@ import (
 )
 
 // TestChaos plays seeded histories of faults, and judges each from the market's side.
-// SNIPE_CHAOS is how many, or a range such as 17-17, which replays one.
+// SNIPE_CHAOS is how many, or a range such as 17-17, which replays one. Every fourth seed also has a history with a deadline.
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	eachSeed(40, func(seed uint64) { playSeed(t, seed) })
+	eachSeed(40, func(seed uint64) {
+		if playSeed(t, seed); seed%4 == 0 {
+			t.Run("deadline", func(t *testing.T) { playHistory(t, seed, newDeadlineHistory(seed)) })
+		}
+	})
 }
 
 // eachSeed plays the seeds that SNIPE_CHAOS names, or else that many.

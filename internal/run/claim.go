@@ -34,19 +34,25 @@ func (c *controller) hunt(ctx context.Context) error {
 	return c.take(ctx, find)
 }
 
-func (c *controller) look(ctx context.Context) (hunt.Find, error) {
+// readyHunt opens the hunt, unless it is time to give up.
+func (c *controller) readyHunt(ctx context.Context) error {
 	avoid, rejected := c.avoided()
 	usable := func(instance string) bool { return !slices.Contains(avoid, instance) }
 	if rejected >= mostBadMachines || len(c.Job.Instances) > 0 && !slices.ContainsFunc(c.Job.Instances, usable) ||
 		c.onlyOnDisk() && !usable(c.boundTo().Instance) {
-		return hunt.Find{}, msg.TooManyBadMachines.With("count", rejected)
+		return msg.TooManyBadMachines.With("count", rejected)
 	}
 	if err := c.checkInTime(); err != nil {
+		return err
+	}
+	return c.reopenHunt(ctx)
+}
+
+func (c *controller) look(ctx context.Context) (hunt.Find, error) {
+	if err := c.readyHunt(ctx); err != nil {
 		return hunt.Find{}, err
 	}
-	if err := c.reopenHunt(ctx); err != nil {
-		return hunt.Find{}, err
-	}
+	avoid, _ := c.avoided()
 	deadline, why := c.huntEnds()
 	c.hunter.Avoid, c.hunter.Deadline = avoid, deadline
 	c.hunter.Emit = func(body event.Body) {
@@ -132,7 +138,7 @@ func (c *controller) claim(ctx context.Context, m *market, find hunt.Find) error
 	now, limit := c.env.Now(), find.Watch.Limit.For(find.Model.Name)
 	if find.GPUs > 0 && !find.Blind && !limit.Allows(now, find.Price) {
 		c.emit(seen...)
-		c.hunter.Missed(find)
+		c.hunterOf(find).Missed(find)
 		return nil
 	}
 	if find.Spot {
@@ -197,7 +203,7 @@ func orderName(run string, intent int) string { return fmt.Sprintf("snipe-%s-%d"
 func (c *controller) order(ctx context.Context, m *market, find hunt.Find) (id string, err error) {
 	switch {
 	case find.Claim == nil:
-		return m.search.Acquire(ctx, find.Offer, c.Intent.Name)
+		return find.Watch.Source.(*hunt.Market).Search.Acquire(ctx, find.Offer, c.Intent.Name)
 	case find.GPUs == 0:
 		return find.Claim.ID, m.Provider.(provider.CPUStarter).StartWithoutGPU(ctx, find.Claim.ID)
 	case find.Spot && find.Bid != find.Claim.Price:
@@ -239,7 +245,7 @@ func (c *controller) begin(attempt ledger.Attempt, body event.Body) {
 func (c *controller) notWon(ctx context.Context, m *market, find hunt.Find, id string, err error) error {
 	switch {
 	case find.Claim == nil && id != "":
-		c.hunter.Missed(find)
+		c.hunterOf(find).Missed(find)
 		left := c.attemptFor(id)
 		left.Phase, left.Release, left.OffSince = ledger.Stopping, true, left.Began
 		c.begin(left, &event.Notice{Message: msg.RefusalLeft.With("detail", err, "instance", id)})
@@ -253,7 +259,7 @@ func (c *controller) notWon(ctx context.Context, m *market, find hunt.Find, id s
 		}
 	case !provider.Undone(err):
 		m.refusals++
-		c.hunter.Missed(find)
+		c.hunterOf(find).Missed(find)
 		c.warn(msg.OutcomeUnknown.With("detail", err, "duration", settleTime))
 		return nil
 	}
@@ -266,22 +272,22 @@ func (c *controller) refused(m *market, find hunt.Find, err error) error {
 	retryAfter, passing := account.Passing(err)
 	switch {
 	case passing:
-		c.hunter.Failed(find.Watch, err, retryAfter)
+		c.hunterOf(find).Failed(find.Watch, err, retryAfter)
 		return nil
 	case errors.Is(err, provider.ErrNoCapacity):
 		m.refusals = 0
 	case errors.Is(err, provider.ErrCredentials), errors.Is(err, provider.ErrNoFunds):
-		return c.hunter.Drop(find.Watch, err)
+		return c.hunterOf(find).Drop(find.Watch, err)
 	default:
 		// A full host may refuse in generic words. If the next look finds it full, it was a race.
 		if find.Poll != nil && find.Poll.Look != m.refusedAt+1 {
 			m.refusals = 0
 		}
 		if m.refusals, m.refusedAt = m.refusals+1, find.Watch.Looks; m.refusals >= mostRefusals {
-			return c.hunter.Drop(find.Watch, err)
+			return c.hunterOf(find).Drop(find.Watch, err)
 		}
 	}
-	if c.hunter.Missed(find); find.Blind && errors.Is(err, provider.ErrNoCapacity) {
+	if c.hunterOf(find).Missed(find); find.Blind && errors.Is(err, provider.ErrNoCapacity) {
 		c.emit(find.Poll)
 		return nil
 	}

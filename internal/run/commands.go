@@ -52,6 +52,7 @@ func start(ctx context.Context, env *Env, j job.Job, dryRun bool, configPath str
 		return 0, err
 	}
 	if dryRun {
+		c.announceDeadline()
 		return 0, c.explain(c.interruptible(ctx, c.survey))
 	}
 
@@ -81,7 +82,7 @@ func (c *controller) survey(ctx context.Context) error {
 		err = c.checkAffordable(rentalOf(find))
 	}
 	if err == nil {
-		if c.Job.Spot && !find.Spot && !find.Discounted {
+		if c.Job.Spot && !find.Spot && !find.Discounted && !c.Job.HasDeadline() {
 			c.notice(msg.NoSpotThere.With("account", find.Watch.Account.Name))
 		}
 		c.announceTerms(c.marketNamed(find.Watch.Account.Name))

@@ -117,6 +117,7 @@ func (c *controller) compete(ctx context.Context) error {
 
 func (c *controller) terms(sole, market bool) (terms, error) {
 	spec, err := c.baseSpec(c.nextAttempt())
+	c.chooseInterval(&spec, ledger.Attempt{})
 	spec.Limits = c.limits(ledger.Rental{})
 	spec.Shared = &agent.Shared{Want: c.Job.Want(), Container: c.Job.Container, StopAt: c.Job.StopAt}
 	if worked := lastWorked(c.State); worked != nil {

@@ -50,6 +50,7 @@ type controller struct {
 	peeking bool
 
 	contact
+	steering
 
 	// orderedAt is when the latest order left, or else when this process took the run up. It is monotonic.
 	orderedAt   time.Time
@@ -74,6 +75,7 @@ func newRun(env *Env, j job.Job, configPath string) (*controller, error) {
 	if j.StopAt.IsZero() {
 		j.StopAt = j.UntilAfter(env.Now())
 	}
+	j.DueAt = j.DueAfter(cmp.Or(j.Firing.Opens, env.Now()))
 	id, err := env.newRunID()
 	if err != nil {
 		return nil, err
@@ -176,7 +178,7 @@ func (c *controller) origin(attempt int) checkpoint.Origin {
 
 // drive takes steps until the run is over or has to be left, and returns the exit status.
 func (c *controller) drive(ctx context.Context) int {
-	if a := c.Live(); c.config.KeepAwake() && c.hasRemotePlace() && (a == nil || a.Phase != ledger.Running || a.Preemptible() || !a.SelfStopping) {
+	if a := c.Live(); c.config.KeepAwake() && c.hasRemotePlace() && (a == nil || a.Phase != ledger.Running || c.mayChangeMachine() || !a.SelfStopping) {
 		c.letSleep = sync.OnceFunc(c.env.KeepAwake())
 	}
 	for {
@@ -235,6 +237,8 @@ func (c *controller) nextStep() func(context.Context) error {
 	// A claim that was told to go may be at work already.
 	case c.StopRequested && (a == nil || beforeJob(a.Phase)) && c.committed() == nil:
 		return c.abort
+	case a == nil && c.Job.HasDeadline():
+		return c.steer
 	case a == nil:
 		return c.compete
 	}
@@ -250,6 +254,9 @@ func (c *controller) stepFor(phase ledger.Phase) func(context.Context) error {
 		ledger.Running: c.follow, ledger.Delivering: c.deliver, ledger.Stopping: c.stop, ledger.Kept: c.leaveOn,
 	}[phase]
 }
+
+// mayChangeMachine reports whether the live job may well need another machine, which only a controller can get it.
+func (c *controller) mayChangeMachine() bool { return c.Live().Preemptible() || c.Job.HasDeadline() }
 
 func (c *controller) hasRemotePlace() bool {
 	return len(c.markets) > 0 || slices.ContainsFunc(c.seats, func(s *seat) bool { return s.Host != "" })

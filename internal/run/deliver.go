@@ -24,6 +24,11 @@ func (c *controller) deliver(ctx context.Context) error {
 		c.closeShared()
 		return nil
 	}
+	if c.hasMoved() {
+		_, _ = c.takeOver(ctx) // else the agent tells the chat, and stops the machine
+		c.moveOn(ctx)
+		return ctx.Err()
+	}
 	if a.Claim == 0 && a.Result.Ending == event.Terminated && !c.StopRequested && c.mayStop() {
 		_, _ = c.takeOver(ctx) // else the agent tells the chat too
 		c.lose(ctx, msg.WasTerminated.With("instance", a.Instance), true)
@@ -130,7 +135,7 @@ func outcomeOf(result *event.Finished) *ledger.Outcome {
 	outcome := &ledger.Outcome{Status: result.ExitCode, Reason: result.Problem}
 	if result.Problem != nil {
 		outcome.Status = cmp.Or(outcome.Status, msg.StatusFailed)
-	} else if result.Ending == event.Interrupted { // a job in the foreground keeps its own status
+	} else if result.Ending == event.Interrupted || result.Ending == event.Moved { // a job in the foreground keeps its own status
 		outcome.Reason = msg.Interrupted.With()
 	}
 	return outcome

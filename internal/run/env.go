@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/chat"
@@ -49,6 +50,8 @@ type Env struct {
 	// PrepareAgent checks in preflight that Connect will have an agent to send.
 	PrepareAgent func(context.Context) (warning *msg.Message, err error)
 	KeepAwake    func() (release func())
+	// Policy, if set, decides for a run with a deadline in place of the [bidding.Planner].
+	Policy func(bidding.Situation) bidding.Move
 
 	// Commons and Memo are set in a process that drives many runs, which then share their requests.
 	Commons *hunt.Commons

@@ -90,17 +90,21 @@ func (c *controller) apply(e event.Event) {
 			a.Phase = ledger.Sending
 		}
 	case *event.Woke:
+		a.UnsavedSince = time.Time{}
 		a.Pauses, a.OffSince = append(a.Pauses, ledger.Pause{From: e.Time.Add(-body.Off.Duration()), To: e.Time}), time.Time{}
 	case *event.Rejected:
 		c.markRejected()
 	case *event.Started:
-		a.JobStarted = true
+		if a.JobStarted, a.UnsavedSince = true, e.Time; a.Startup == 0 && len(a.Pauses) == 0 {
+			a.Startup = max(e.Time.Sub(a.Began), 0)
+		}
 	case *event.Warning:
 		if msg.RestartingJob.Is(body.Message) {
 			a.Restarts++
 		}
 	case *event.Checkpoint:
-		a.LastCheckpoint = e.Time
+		a.LastCheckpoint, a.SaveTime = e.Time, body.Seconds.Duration()
+		a.Safe, a.Saves, a.UnsavedSince = body.Safe.Duration(), a.Saves+1, e.Time.Add(-a.SaveTime)
 	case *event.Finished:
 		a.Phase, a.Result, a.HoldUntil = ledger.Delivering, body, body.HoldUntil
 		if a.Claim != 0 {

@@ -90,6 +90,9 @@ func (c *controller) errand(request FetchRequest) (job.Job, error) {
 	if a := lastWorked(c.State); a != nil && !a.Release && a.Claim == 0 {
 		j.On, j.Instances, j.RemoteDir, j.Spot = []string{a.Account}, []string{a.Instance}, a.Dir, a.Spot()
 		j.Notify, j.MaxPrice, j.Tariff = c.Job.Notify, c.Job.MaxPrice, c.Job.Tariff
+		if c.Job.HasDeadline() && !a.Spot() {
+			j = j.OnDemand()
+		}
 	}
 	return j, nil
 }

@@ -26,7 +26,7 @@ func (c *controller) follow(ctx context.Context) error {
 		patience = stopPatience
 	case c.dueToDetach():
 		return c.detach(ctx, 0)
-	case !c.needsController() && !a.Preemptible():
+	case !c.needsController() && !c.mayChangeMachine():
 		c.letSleep()
 	}
 
@@ -73,6 +73,7 @@ func (c *controller) relay(ctx context.Context, client agent.Client, feed *feed)
 			}
 			c.watchForStrays(ctx)
 			c.followTariff(ctx)
+			c.review(ctx, client)
 		}
 		return feed.take(ctx, update) || c.Live().Phase != phase || c.dueToDetach(), nil
 	})
@@ -114,6 +115,9 @@ func (c *controller) detach(ctx context.Context, status int) error {
 	reason := msg.Detached.With("instance", a.Instance, "price", a.Price, "run", c.Name)
 	if !a.SelfStopping || c.keepsAfterJob() {
 		reason = msg.DetachedUnguarded.With("instance", a.Instance, "price", a.Price, "run", c.Name)
+	}
+	if c.Job.HasDeadline() {
+		c.warn(msg.DeadlineAlone.With("run", c.Name))
 	}
 	if a.Spot() {
 		c.notice(msg.SpotAlone.With("run", c.Name))

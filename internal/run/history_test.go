@@ -9,7 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
@@ -27,6 +29,8 @@ type history struct {
 	// budget is in yuan, or 0.
 	budget float64
 	tariff bool
+	// work is set if the run has a deadline.
+	work time.Duration
 	// faultRate is the share of requests that go wrong, and crashes how often the controller dies.
 	faultRate        float64
 	crashes, mishaps int
@@ -96,6 +100,56 @@ func newHistory(seed uint64) *history {
 	return h
 }
 
+// newDeadlineHistory is a run that has reason to change between spot and on-demand.
+func newDeadlineHistory(seed uint64) *history {
+	h := calmHistory(^seed)
+	h.faultRate, h.crashes, h.mishaps = h.random.Float64()*0.25, h.random.IntN(4), h.random.IntN(4)
+	if h.markets.vast = h.vast(); h.random.IntN(3) == 0 {
+		h.markets.autodl = h.autodl()
+	}
+	epochs := 12 + h.random.IntN(12)
+	h.work = time.Duration(epochs) * time.Minute
+	h.line = fmt.Sprintf("--type 4090 --max-price ¥%v --timeout 20m --hold 4m --checkpoint out --store cloud --every %s --work %v --deadline %v --changeover %s",
+		maxPrice, pick(h, "70s", "auto"), h.work+pick(h, 0, 0, -4*time.Minute), h.work+pick(h, h.work/3, h.work, 2*h.work), pick(h, "1m", "2m", "4m"))
+	h.line += pick(h, "", " --eager") + pick(h, "", "", "", " --detach") + pick(h, "", " --then release")
+	if h.tariff = len(h.markets.autodl.Hosts) == 0 && h.random.IntN(4) == 0; h.tariff {
+		h.line += " --tariff tariff.yaml"
+	}
+	if h.random.IntN(5) == 0 {
+		h.budget = 0.5
+		h.line += " --budget ¥0.5"
+	}
+	h.line += fmt.Sprint(" -- train ", epochs, pick(h, "", "", " 1"))
+	return h
+}
+
+// stageSpells has spot come and go.
+func (h *history) stageSpells(w *world) {
+	w.env.Policy = pick(h, nil, bidding.UniformProgress) // the second moves more readily
+	available := h.random.IntN(4) == 0
+	w.setSpot(available)
+	for at := time.Duration(0); at < 2*h.work; {
+		at, available = at+h.within(h.work), !available
+		now := available
+		time.AfterFunc(at, func() { w.setSpot(now) })
+	}
+}
+
+// killNearAMove kills a controller a few steps after it has decided to leave its machine.
+func (h *history) killNearAMove(l *life) {
+	show, after := l.env.Show, 1+h.random.IntN(12)
+	l.env.Show = func(e event.Event) {
+		if show(e); e.Body.Type() == "plan" && e.Attempt > 0 {
+			h.mu.Lock()
+			defer h.mu.Unlock()
+			h.atStep[h.steps+after] = append(h.atStep[h.steps+after], func() {
+				h.note("kill -9")
+				l.kill()
+			})
+		}
+	}
+}
+
 func pick[T any](h *history, options ...T) T { return options[h.random.IntN(len(options))] }
 
 // within returns a time that no other timer shares, so that a history replays.
@@ -156,7 +210,7 @@ func (h *history) stage(w *world) {
 	for range h.mishaps {
 		mishap := pick(h, h.possibleMishaps(w, h.within(8*time.Minute), h.random.IntN(200))...)
 		h.forgetful = h.forgetful || mishap.name == "full disk" || mishap.name == "clock jump"
-		h.schedule(8*time.Minute, func() {
+		h.schedule(8*time.Minute+h.work, func() {
 			h.note(mishap.name)
 			mishap.do()
 		})
@@ -293,12 +347,16 @@ func (h *history) play(w *world) []string {
 		h.own(r.id)
 	}
 	testfiles.Tree{"tariff.yaml": chaosTariff}.Write(w, w.dir)
-	h.stage(w)
+	if h.stage(w); h.work > 0 {
+		h.stageSpells(w)
+	}
 	judge := h.startJudge(w)
 	j := w.job(h.line)
 	for n := range h.crashes + 1 {
 		l := w.newLife(h.step)
-		if n < h.crashes {
+		if n < h.crashes && h.work > 0 && h.random.IntN(2) == 0 {
+			h.killNearAMove(l)
+		} else if n < h.crashes {
 			h.schedule(4*time.Minute, func() {
 				h.note("kill -9")
 				l.kill()

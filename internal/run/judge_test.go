@@ -63,7 +63,7 @@ func (h *history) startJudge(w *world) func() []string {
 	return func() []string {
 		stop()
 		watching.Wait()
-		return slices.Concat(violations, h.judgeAccount(w), h.judgeMoney(w), judgeLogs(w), h.judgeWork(w))
+		return slices.Concat(violations, h.judgeAccount(w), h.judgeMoney(w), judgeLogs(w), h.judgeWork(w), h.judgeDeadline(w))
 	}
 }
 
@@ -175,6 +175,27 @@ func (h *history) judgeWork(w *world) (violations []string) {
 		if r.status == "destroyed" && len(saved)+len(onDataDisk) > 0 && !stored {
 			violations = append(violations, r.id+" was deleted with the only checkpoint")
 		}
+	}
+	return violations
+}
+
+// judgeDeadline finds work that was counted and not done, and a run that a move has ended.
+func (h *history) judgeDeadline(w *world) (violations []string) {
+	state, err := w.env.Ledger.Find("")
+	if h.work == 0 || err != nil {
+		return nil
+	}
+	var safe time.Duration
+	for _, a := range state.Attempts {
+		safe += a.Safe
+	}
+	// An upload begins a little after its epoch has ended.
+	if safe > h.work+time.Duration(len(state.Attempts))*time.Minute {
+		violations = append(violations, fmt.Sprintf("%v of %v counts as done", safe, h.work))
+	}
+	if a := state.Attempt(); a != nil && a.Moved() && state.Outcome != nil && state.Outcome.Status == msg.StatusInterrupted && !state.StopRequested &&
+		!slices.ContainsFunc(h.happened, func(what string) bool { return strings.HasSuffix(what, "Ctrl-C") }) {
+		violations = append(violations, "a move ended the run")
 	}
 	return violations
 }

@@ -33,6 +33,7 @@ func (c *controller) startAgent(ctx context.Context) error {
 		a.SelfStopping = spec.Shutdown != "" || spec.Recall != nil && c.madeBySnipe()
 		a.Outlived = outlivesMachine(spec.Store, c.market())
 		c.commit()
+		c.sayInterval(spec)
 		return client.Start(ctx, spec)
 	})
 	if msg.Unreachable.Is(err) {
@@ -65,7 +66,7 @@ func (c *controller) baseSpec(attempt int) (spec agent.Spec, err error) {
 		Origin: c.origin(attempt), Command: j.Command, Script: j.Script, Setup: j.Setup, Env: j.Env, DoneFile: j.DoneFile,
 		Checkpoint: j.Checkpoint, Output: j.Output, StoreName: j.Store, Every: j.Every, Resume: c.Resume,
 		Channels: chat.Portable(c.channels), Lang: c.env.Lang, Hold: j.Hold,
-		Generations: j.Keep, ResumeCommand: j.ResumeCommand, Restarts: j.Restarts,
+		Generations: j.Keep, ResumeCommand: j.ResumeCommand, Restarts: j.Restarts, CountsWork: j.HasDeadline(),
 	}
 	spec.Resume.Again, spec.Resume.Saved = lastWorked(c.State) != nil, c.hasSaved()
 	for _, a := range c.Attempts {
@@ -90,6 +91,7 @@ func (c *controller) spec(facts agent.Facts) (agent.Spec, error) {
 	a, traits := c.Live(), c.market().traits()
 	spec, err := c.baseSpec(a.Number)
 	spec.Instance, spec.Need, spec.Dir = a.Instance, gpu.Need{Count: a.GPUs, MemoryMiB: a.MemoryMiB}, c.jobDir(facts)
+	c.chooseInterval(&spec, *a)
 	spec.Data, spec.SharedDir = c.Staged, traits.SharedDir
 	spec.Limits, spec.Foreign = c.limitsOf(a), !c.mayStop()
 	spec.Shutdown, spec.Keep, spec.KeepIfUnfit = c.market().shutdownCommand(*c.login, facts), c.keepsAfterJob(), !c.startedByUs()

@@ -21,7 +21,7 @@ func (c *controller) learnedOn(m *market) map[string]*bidding.Tariff {
 
 // liveLimit is the limit for the live machine's model.
 func (c *controller) liveLimit() (bidding.Limit, error) {
-	limit, err := c.limitOn(c.market())
+	limit, err := c.limitFor(c.market(), c.Live().Spot())
 	return limit.For(c.Live().GPU), err
 }
 

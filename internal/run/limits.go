@@ -78,7 +78,7 @@ func (c *controller) checkMoney() error {
 		return err
 	}
 	for _, m := range c.markets {
-		if _, err := c.limitOn(m); err != nil {
+		if _, err := c.limitFor(m, true); err != nil {
 			return err
 		}
 		if _, ok := c.config.Rates().Convert(c.Job.Budget, m.traits().Currency); !ok {

@@ -43,6 +43,12 @@ func (c *controller) foundOff(ctx context.Context, claim provider.Claim) error {
 		c.endedAway(ctx, trace.result)
 	}
 	switch {
+	case c.hasMoved() && c.peeking:
+		c.commit()
+		return errCaughtUp
+	case c.hasMoved():
+		c.moveOn(ctx)
+		return ctx.Err()
 	case a.Result != nil && a.Result.Ending != event.Terminated:
 		c.Outcome = outcomeOf(a.Result)
 	case trace.finished:
@@ -171,7 +177,10 @@ func (c *controller) witnessed(claim provider.Claim) bool {
 
 func (c *controller) endedAway(ctx context.Context, result *event.Finished) {
 	a := c.Live()
-	a.Result = result
+	if a.Result = result; a.Moved() { // the run is not over
+		c.commit(c.stamp(result))
+		return
+	}
 	safe := c.Job.Checkpoint == "" || c.checkpointIsSafe(ctx)
 	a.Release = c.Job.Then == job.Release && a.Ownership == ledger.Created && c.Job.Output == "" && result.Saved() && safe
 	e := c.stamp(result)
@@ -205,12 +214,15 @@ func (c *controller) lose(ctx context.Context, reason *msg.Message, certain bool
 	a.Lost, a.Phase = true, ledger.Stopping
 	a.Release = a.Ownership == ledger.Created && (unused || c.checkpointIsSafe(ctx) && certain)
 	c.Looks, c.hunter, c.unattended = 0, nil, true
+	if c.Job.HasDeadline() && a.Spot() {
+		c.learn(false) // its spell is over, even if another host has spot at once
+	}
 
 	next := msg.LostHunting.With("reason", reason)
 	if c.onlyOnDisk() {
 		next = msg.LostWaiting.With("reason", reason)
 	}
-	if losses := c.fruitlessLosses(); losses >= mostSpotLosses || losses >= mostLosses && !a.Preemptible() {
+	if losses := c.fruitlessLosses(a.Preemptible()); losses >= mostSpotLosses || losses >= mostLosses && !a.Preemptible() {
 		c.emit(&event.Lost{Message: reason})
 		c.fail(msg.LostTooOften.With("count", losses))
 		return
@@ -218,11 +230,12 @@ func (c *controller) lose(ctx context.Context, reason *msg.Message, certain bool
 	c.emit(&event.Lost{Message: next})
 }
 
-func (c *controller) fruitlessLosses() (n int) {
+// fruitlessLosses counts those since the last checkpoint. A run with a deadline counts spot and on-demand apart.
+func (c *controller) fruitlessLosses(spot bool) (n int) {
 	for _, a := range slices.Backward(c.Attempts) {
 		if !a.LastCheckpoint.IsZero() {
 			break
-		} else if a.Lost {
+		} else if a.Lost && (a.Spot() == spot || !c.Job.HasDeadline()) {
 			n++
 		}
 	}
@@ -240,6 +253,7 @@ func (c *controller) checkpointIsSafe(ctx context.Context) bool {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
+	c.countUnseenWork(ctx)
 	resume := c.Resume
 	resume.Saved = c.hasSaved()
 	m, _ := resume.Choose(ctx, store, c.origin(0)) // one that cannot be read is not safe

@@ -25,10 +25,10 @@ type market struct {
 	// key logs in to its machines, if they take one.
 	key     ssh.Signer
 	keyFile string
-	limit   *bidding.Limit
+	// fixedLimit is for the on-demand rentals of a run with a deadline.
+	limit, fixedLimit *bidding.Limit
 
 	// These are set by openHunt.
-	search              provider.Search
 	models              []string
 	refusals, refusedAt int // how many in a row, and at which look the last
 
@@ -104,6 +104,22 @@ func (c *controller) limitOn(m *market) (bidding.Limit, error) {
 		m.limit = &limit
 	}
 	return *m.limit, nil
+}
+
+// limitFor is limitOn, for a bid or for a fixed price. They differ only in a run with a deadline, which has both.
+func (c *controller) limitFor(m *market, bid bool) (bidding.Limit, error) {
+	if !c.Job.HasDeadline() || bid && c.Job.BidsAt(m.Provider) {
+		return c.limitOn(m)
+	}
+	if m.fixedLimit == nil {
+		j := c.Job.OnDemand()
+		limit, err := j.Limit(m.Provider, c.config.Rates())
+		if err != nil {
+			return limit, err
+		}
+		m.fixedLimit = &limit
+	}
+	return *m.fixedLimit, nil
 }
 
 // explain gives a market's errors their remedies.

@@ -154,7 +154,10 @@ func (c *controller) judgeSilence(ctx context.Context, out *outage) error {
 // giveUpSilent stops the machine. Silence on SSH alone never leads to another rental.
 func (c *controller) giveUpSilent(ctx context.Context, silent machineSilent) {
 	if trace := c.trace(ctx); trace.result != nil {
-		c.endedAway(ctx, trace.result)
+		if c.endedAway(ctx, trace.result); c.hasMoved() {
+			c.moveOn(ctx)
+			return
+		}
 		c.Outcome = outcomeOf(trace.result)
 		c.enter(ledger.Stopping)
 	} else if silent.proven {

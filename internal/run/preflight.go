@@ -20,7 +20,7 @@ import (
 // preflight checks all that can be checked before waiting: first what costs no request.
 // The agent is readied in the background for as long as ctx lasts.
 func (c *controller) preflight(ctx context.Context, dryRun bool) error {
-	if err := cmp.Or(c.checkMoney(), c.checkKeeping(), c.checkUploads(), c.checkOutput()); err != nil {
+	if err := cmp.Or(c.checkDeadline(), c.checkMoney(), c.checkKeeping(), c.checkUploads(), c.checkOutput()); err != nil {
 		return err
 	}
 	if c.hasRemotePlace() {

@@ -22,6 +22,9 @@ type firstLook struct{ dryRun bool }
 // openHunt fetches everything that a look and an order need. first is nil for a run that is under way.
 func (c *controller) openHunt(ctx context.Context, first *firstLook) (err error) {
 	markets, j := c.markets, c.Job
+	if j.HasDeadline() {
+		j = j.OnDemand()
+	}
 	if bound := c.boundTo(); bound != nil {
 		markets = []*market{c.marketNamed(bound.Account)}
 		if c.onlyOnDisk() {
@@ -30,6 +33,14 @@ func (c *controller) openHunt(ctx context.Context, first *firstLook) (err error)
 			j.Regions = []string{bound.Region}
 		}
 	}
+	if c.hunter, markets, err = c.newHunt(ctx, markets, j, first); err == nil && first != nil {
+		c.keepMarkets(markets)
+	}
+	return err
+}
+
+// newHunt also returns the markets that take part.
+func (c *controller) newHunt(ctx context.Context, markets []*market, j job.Job, first *firstLook) (_ *hunt.Hunt, _ []*market, err error) {
 	var sources map[*market]hunt.Source
 	if len(j.Instances) == 0 {
 		sources, err = c.openShelves(ctx, markets, &j, first)
@@ -37,7 +48,7 @@ func (c *controller) openHunt(ctx context.Context, first *firstLook) (err error)
 		sources, err = c.openInstances(ctx, markets, j.Instances, first)
 	}
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	markets = slices.DeleteFunc(slices.Clone(markets), func(m *market) bool { return sources[m] == nil })
 	hunter := &hunt.Hunt{
@@ -45,16 +56,13 @@ func (c *controller) openHunt(ctx context.Context, first *firstLook) (err error)
 		Commons: c.env.Commons, Now: c.env.Now, Random: c.env.Random, Emit: func(body event.Body) { c.emit(body) },
 	}
 	for _, m := range markets {
-		limit, err := c.limitOn(m)
+		limit, err := c.limitFor(m, j.Spot)
 		if err != nil {
-			return err
+			return nil, nil, err
 		}
 		hunter.Watches = append(hunter.Watches, &hunt.Watch{Account: m.Account, Source: sources[m], Limit: limit, Looks: c.Looks})
 	}
-	if c.hunter = hunter; first != nil {
-		c.keepMarkets(markets)
-	}
-	return nil
+	return hunter, markets, nil
 }
 
 func (c *controller) openShelves(ctx context.Context, markets []*market, j *job.Job, first *firstLook) (map[*market]hunt.Source, error) {
@@ -86,7 +94,7 @@ func (c *controller) openShelves(ctx context.Context, markets []*market, j *job.
 	var unknown []account.Unknown
 	for _, m := range passed {
 		s := shelves[slices.Index(markets, m)]
-		sources[m], m.search, unknown = s.Market, s.Search, append(unknown, s.Unknown)
+		sources[m], unknown = s.Market, append(unknown, s.Unknown)
 		m.models = slices.SortedFunc(maps.Keys(s.Ranks), func(a, b string) int { return cmp.Or(s.Ranks[a]-s.Ranks[b], cmp.Compare(a, b)) })
 	}
 	if first == nil || len(passed) < len(markets) { // the name may be one of a market that is left out

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -17,10 +18,16 @@ func (c *controller) huntBegan() time.Time {
 
 // huntEnds returns when the run no longer takes a machine, or zero. why is nil if that is for --timeout.
 func (c *controller) huntEnds() (at time.Time, why *msg.Message) {
+	closes := c.Job.Firing.Closes
 	if c.Job.Timeout > 0 {
 		at = c.huntBegan().Add(c.Job.Timeout)
 	}
-	closes := c.Job.Firing.Closes
+	if c.Job.HasDeadline() { // it waits by choice, so only a search for on-demand can be in vain
+		at, closes = time.Time{}, time.Time{}
+		if c.Job.Timeout > 0 && c.Plan.Choice == event.OnDemand {
+			at = later(c.huntBegan(), c.Plan.Since).Add(c.Job.Timeout)
+		}
+	}
 	if closes.IsZero() && !c.Job.StopAt.IsZero() {
 		closes = job.LastOrder(c.Created, c.Job.StopAt)
 	}

@@ -1,0 +1,58 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/atomicfile"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// BestInterval is Young and Daly's time between saves that take that long, on a machine that is lost every meanLife.
+// Their formula is a first-order one, so it is kept within bounds.
+func BestInterval(saveTime, meanLife time.Duration) time.Duration {
+	best := time.Duration(math.Sqrt(2 * float64(saveTime) * float64(meanLife)))
+	return min(max(best, time.Minute), time.Hour).Round(time.Second)
+}
+
+func (a *agent) interval() time.Duration { return cmp.Or(a.every, a.spec.Every) }
+
+// tuneInterval follows the measured time of a save, where the interval is not the user's. A small change is not worth a word.
+func (a *agent) tuneInterval(took time.Duration) {
+	if a.spec.MeanLife == 0 {
+		return
+	}
+	if a.saveTime > 0 {
+		took = (a.saveTime + took) / 2
+	}
+	a.saveTime = took
+	if best := BestInterval(took, a.spec.MeanLife); (best - a.interval()).Abs() > a.interval()/5 {
+		a.every = best
+		a.notice(msg.IntervalChosen.With("interval", best, "save", took, "life", a.spec.MeanLife))
+	}
+}
+
+// countSafe adds the job's time up to a save that began then to what the attempt's checkpoints hold, and returns the sum.
+// That is kept on the disk for a machine that wakes, and in the store for a controller that finds it gone.
+func (a *agent) countSafe(ctx context.Context, began time.Time) time.Duration {
+	if !a.spec.CountsWork {
+		return 0
+	}
+	path := a.folder.path("safe")
+	safe := timeUsed(path) + began.Sub(a.unsavedSince)
+	a.unsavedSince = began
+	// Work that goes uncounted only makes the run more careful.
+	_ = atomicfile.Write(path, []byte(safe.String()))
+	if notes := a.notes(); notes != nil {
+		_ = notes.put(ctx, "safe", safe)
+	}
+	return safe
+}
+
+// Safe returns how much of the attempt's running time is in checkpoints, if its agent counts that.
+func (n Notes) Safe(ctx context.Context) (safe time.Duration, err error) {
+	_, err = n.get(ctx, "safe", &safe)
+	return safe, err
+}

@@ -1,0 +1,43 @@
+package job
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+func settleLine(line string) (j Job, err error) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	j.Bind(flags)
+	if err := flags.Parse(strings.Fields(line)); err != nil {
+		return j, err
+	}
+	j.Command = []string{"train"}
+	return j, j.Settle("/", os.LookupEnv)
+}
+
+func TestADeadlineIsALengthATimeOfDayOrADate(t *testing.T) {
+	start := time.Date(2027, 1, 5, 1, 0, 0, 0, time.UTC) // 09:00 in Shanghai
+	for text, want := range map[string]time.Duration{"60h": 60, "2d": 48, "8:00": 23, "10:00": 1, "2027-01-07T09:00": 48, "0s": 0, "soon": 0, "2027-01-07": 0} {
+		j, err := settleLine("--checkpoint out --store s --work 1h --timezone Asia/Shanghai --deadline " + text)
+		if got := j.DueAfter(start).Sub(start); (err != nil) != (want == 0) || err == nil && got != want*time.Hour {
+			t.Errorf("%s: %v, %v", text, got, err)
+		}
+	}
+}
+
+func TestADeadlineNeedsItsFlags(t *testing.T) {
+	for line, want := range map[string]*msg.Template{
+		"--deadline 2h": msg.FlagNeeds, "--work 1h": msg.FlagNeeds, "--changeover 1m": msg.FlagNeeds,
+		"--deadline 2h --work 1h --checkpoint out": msg.DeadlineNeedsStore, "--deadline 2h --work 1h --instance mine": msg.FlagsClash,
+	} {
+		if _, err := settleLine(line); !want.Is(err) {
+			t.Errorf("%s: %v", line, err)
+		}
+	}
+}
