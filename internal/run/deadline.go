@@ -64,10 +64,8 @@ func (c *controller) changeover() time.Duration {
 		}
 	}
 	measured := startup + between + c.leavingTime()
-	if c.Job.Changeover == 0 && between > 0 {
+	if c.Job.Changeover == 0 && startup > 0 && between > 0 {
 		return measured
-	} else if startup == 0 {
-		return c.Job.FirstChangeover()
 	}
 	return max(measured, c.Job.FirstChangeover())
 }

@@ -95,7 +95,7 @@ func (c *controller) apply(e event.Event) {
 	case *event.Rejected:
 		c.markRejected()
 	case *event.Started:
-		if a.JobStarted, a.UnsavedSince = true, e.Time; a.Startup == 0 && len(a.Pauses) == 0 {
+		if a.JobStarted, a.UnsavedSince = true, e.Time; a.Startup == 0 && c.watched { // else it may have waited for snipe
 			a.Startup = max(e.Time.Sub(a.Began), 0)
 		}
 	case *event.Warning:
