@@ -11,9 +11,9 @@ var (
 	DeadlineSet = text("deadline_set",
 		"{work} of work is due by {time}, which leaves {slack} of slack: spot while that lasts, on-demand when it does not. Only a running snipe can switch.",
 		"{work} 的工作须在 {time} 前完成，余量 {slack}：有余量时用竞价实例，否则用按需实例。只有 snipe 在运行时才能切换。")
-	DeadlineWithoutBids = text("deadline_without_bids",
-		"{work} of work is due by {time}. No market here takes bids, so the job simply runs on-demand. Only a running snipe can rent again after a loss.",
-		"{work} 的工作须在 {time} 前完成。所选市场都不接受出价，任务将直接按需运行。只有 snipe 在运行时才能在机器丢失后重新租用。")
+	DeadlineWithoutSpot = text("deadline_without_spot",
+		"{work} of work is due by {time}. No market here lists spot machines, so the job simply runs on-demand. Only a running snipe can rent again after a loss.",
+		"{work} 的工作须在 {time} 前完成。所选市场都没有可查询的竞价实例，任务将直接按需运行。只有 snipe 在运行时才能在机器丢失后重新租用。")
 	OnDemandSellsOut = text("on_demand_sells_out",
 		"On-demand cards can sell out too, so the deadline is no guarantee. A late job is never stopped: the chat is told.",
 		"按需实例也可能售罄，因此无法保证按时完成。超时的任务不会被停止，只会发送通知。")
@@ -30,7 +30,7 @@ var (
 	ForSteadySpot = text("for_steady_spot", "wait, as spot may not last long enough to pay", "等待，因为竞价实例可能撑不到回本")
 	ForNoSlack    = text("for_no_slack", "on-demand, as the slack is used up", "用按需实例，因为余量已用完")
 	ForPace       = text("for_pace", "on-demand, to keep slack for later spot", "用按需实例，把余量留给之后的竞价实例")
-	ForNoBids     = text("for_no_bids", "on-demand, as no market takes bids", "用按需实例，因为没有市场接受出价")
+	ForNoSpot     = text("for_no_spot", "on-demand, as no market offers spot", "用按需实例，因为没有市场提供竞价实例")
 	ForOverrun    = text("for_overrun", "on-demand, as the job is longer than --work", "用按需实例，因为任务比 --work 更长")
 	ForShortSpot  = text("for_short_spot", "on-demand, as spot keeps going before a checkpoint", "用按需实例，因为竞价实例总在保存检查点前被收走")
 	StateWithPlan = text("state_with_plan", "{state} ({reason})", "{state}（{reason}）")

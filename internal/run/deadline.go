@@ -41,10 +41,10 @@ func (c *controller) announceDeadline() {
 	if !c.Job.HasDeadline() {
 		return
 	}
-	if c.bids() {
+	if c.maySpot() {
 		c.notice(msg.DeadlineSet.With("work", c.Job.Work, "time", c.dueAt(), "slack", c.Slack(c.env.Now())))
 	} else {
-		c.notice(msg.DeadlineWithoutBids.With("work", c.Job.Work, "time", c.dueAt()))
+		c.notice(msg.DeadlineWithoutSpot.With("work", c.Job.Work, "time", c.dueAt()))
 	}
 	c.warn(msg.OnDemandSellsOut.With())
 }
@@ -113,7 +113,7 @@ func (c *controller) situation() bidding.Situation {
 func (c *controller) decide(s bidding.Situation) (event.Choice, *msg.Message) {
 	switch {
 	case !c.maySpot():
-		return event.OnDemand, msg.ForNoBids.With()
+		return event.OnDemand, msg.ForNoSpot.With()
 	case s.WorkLeft == 0:
 		return event.OnDemand, msg.ForOverrun.With()
 	case c.fruitlessLosses(true) >= mostSpotTries:
@@ -166,7 +166,7 @@ func (c *controller) watchDeadline() {
 		c.raise(msg.DeadlineInDanger.With("time", c.dueAt(), "late", -slack))
 	case c.WorkDone(now) > c.Job.Work+c.Job.Work/20+c.changeover():
 		c.raise(msg.WorkOverrun.With("work", c.Job.Work, "time", c.dueAt()))
-	case a != nil && a.Spot() && a.Unsaved(now) > max(slack, c.changeover()):
+	case a != nil && a.Preemptible() && a.Unsaved(now) > max(slack, c.changeover()):
 		c.raise(msg.UnsavedOnSpot.With("duration", a.Unsaved(now), "time", c.dueAt()))
 	}
 }

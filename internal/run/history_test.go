@@ -381,6 +381,6 @@ func (h *history) play(w *world) []string {
 			time.Sleep(61 * time.Second)
 		}
 	}
-	time.Sleep(45 * time.Minute) // for rivals to leave, jobs to end and timers to run
+	time.Sleep(45*time.Minute + 4*h.work) // for rivals to leave, jobs to end and timers to run
 	return judge()
 }

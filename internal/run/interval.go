@@ -46,12 +46,12 @@ func (c *controller) saveTime() time.Duration {
 // meanLife is the machine time for each loss, among the attempts on that account that were held the same way.
 func meanLife(runs []ledger.State, kind ledger.Attempt, now time.Time) time.Duration {
 	total, losses := usualLife, 1
-	if kind.Spot() {
+	if kind.Preemptible() {
 		total = usualSpotLife
 	}
 	for _, run := range runs {
 		for _, a := range run.Attempts {
-			if a.Account != kind.Account || a.Spot() != kind.Spot() || !a.JobStarted {
+			if a.Account != kind.Account || a.Preemptible() != kind.Preemptible() || !a.JobStarted {
 				continue
 			}
 			_, on := a.Cost(now)

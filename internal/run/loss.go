@@ -214,7 +214,7 @@ func (c *controller) lose(ctx context.Context, reason *msg.Message, certain bool
 	a.Lost, a.Phase = true, ledger.Stopping
 	a.Release = a.Ownership == ledger.Created && (unused || c.checkpointIsSafe(ctx) && certain)
 	c.Looks, c.hunter, c.unattended = 0, nil, true
-	if c.Job.HasDeadline() && a.Spot() {
+	if c.Job.HasDeadline() && a.Preemptible() {
 		c.learn(false) // its spell is over, even if another host has spot at once
 	}
 
@@ -235,7 +235,7 @@ func (c *controller) fruitlessLosses(spot bool) (n int) {
 	for _, a := range slices.Backward(c.Attempts) {
 		if !a.LastCheckpoint.IsZero() {
 			break
-		} else if a.Lost && (a.Spot() == spot || !c.Job.HasDeadline()) {
+		} else if a.Lost && (a.Preemptible() == spot || !c.Job.HasDeadline()) {
 			n++
 		}
 	}

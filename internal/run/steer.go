@@ -33,13 +33,18 @@ const (
 type steering struct {
 	planner    *bidding.Planner
 	spotHunter *hunt.Hunt
-	// spotOut is set once no market will take this run's bids.
+	// spotOut is set once no market will rent this run spot.
 	spotOut bool
 	// These are monotonic.
 	reviewedAt, pricedAt time.Time
 }
 
-func (c *controller) maySpot() bool { return c.bids() && !c.spotOut }
+// spotMarkets leaves out those where only an order tells the stock: nothing could be learnt of them while the job runs.
+func (c *controller) spotMarkets() []*market {
+	return slices.DeleteFunc(slices.Clone(c.markets), func(m *market) bool { return !spotAt(&c.Job, m.Provider) || m.traits().Blind })
+}
+
+func (c *controller) maySpot() bool { return len(c.spotMarkets()) > 0 && !c.spotOut }
 
 // hunterOf returns the hunt that made a find.
 func (c *controller) hunterOf(find hunt.Find) *hunt.Hunt {
@@ -85,10 +90,11 @@ func (c *controller) steer(ctx context.Context) error {
 // takeOnDemand reports whether there was anything to order.
 func (c *controller) takeOnDemand(ctx context.Context) (bool, error) {
 	find, found, err := c.glanceOnDemand(ctx, true)
-	if err != nil {
-		return false, err
-	} else if found {
-		return true, c.takeFind(ctx, find)
+	if found {
+		err = c.takeFind(ctx, find)
+	}
+	if err != nil || found && (!find.Blind || c.Live() != nil || c.Unsettled()) { // a blind order that is refused was only a look
+		return found, err
 	}
 	if c.Looks++; c.Job.MaxRetries > 0 && c.Looks >= c.Job.MaxRetries {
 		return false, msg.OutOfRetries.With("looks", c.Looks)
@@ -114,7 +120,9 @@ func (c *controller) takeFind(ctx context.Context, find hunt.Find) error {
 	} else if c.Live() == nil { // the race was lost
 		return clock.Sleep(ctx, c.marketNamed(find.Watch.Account.Name).pollEvery())
 	}
-	soldOut := func(code string) bool { return !find.Spot && msg.OnDemandSoldOut.Is(&msg.Message{Code: code}) }
+	soldOut := func(code string) bool {
+		return !c.Live().Preemptible() && msg.OnDemandSoldOut.Is(&msg.Message{Code: code})
+	}
 	c.Plan.Told = slices.DeleteFunc(c.Plan.Told, soldOut) // the next time is news again
 	return nil
 }
@@ -126,7 +134,7 @@ func (c *controller) dropSpot(err error) {
 
 func (c *controller) glanceOnDemand(ctx context.Context, shown bool) (hunt.Find, bool, error) {
 	find, found, err := c.glance(ctx, c.hunter, glancePatience, shown)
-	if c.pricedAt = time.Now(); found {
+	if c.pricedAt = time.Now(); found && !find.Blind {
 		c.Plan.OnDemandPrice = find.Price
 	}
 	return find, found, err
@@ -147,8 +155,8 @@ func (c *controller) glanceSpot(ctx context.Context, patience time.Duration) (fi
 	if _, passing := account.Passing(err); err != nil && !passing && !errors.Is(err, context.DeadlineExceeded) {
 		c.dropSpot(err)
 	}
-	c.Plan.SpotPrice = cmp.Or(find.Bid, c.Plan.SpotPrice)
-	c.learn(found && !c.dearerThanOnDemand(find.Bid))
+	c.Plan.SpotPrice = cmp.Or(find.Bid, find.Price, c.Plan.SpotPrice)
+	c.learn(found && !c.dearerThanOnDemand(c.Plan.SpotPrice))
 	return find, found
 }
 
@@ -156,8 +164,7 @@ func (c *controller) openSpotHunt(ctx context.Context, patience time.Duration) (
 	if c.spotHunter == nil {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		bidders := slices.DeleteFunc(slices.Clone(c.markets), func(m *market) bool { return !c.Job.BidsAt(m.Provider) })
-		c.spotHunter, _, err = c.newHunt(ctx, bidders, c.Job, nil)
+		c.spotHunter, _, err = c.newHunt(ctx, c.spotMarkets(), c.Job, nil)
 		return cmp.Or(ctx.Err(), err)
 	}
 	return nil
@@ -190,7 +197,7 @@ func (c *controller) review(ctx context.Context, client agent.Client) {
 	c.reviewedAt = time.Now()
 	c.watchDeadline()
 	defer c.commit()
-	if a.Spot() {
+	if a.Preemptible() {
 		c.learn(true)
 		c.choose(event.Spot, msg.ForSoldOut.With()) // news only if it was a stand-in
 		return
@@ -204,7 +211,10 @@ func (c *controller) review(ctx context.Context, client agent.Client) {
 	s.On, s.OnFor = bidding.UseOnDemand, now.Sub(a.Began)
 	s.WorkDone, s.WorkLeft = s.WorkDone-unsaved, s.WorkLeft+unsaved
 	s.Elapsed, s.TimeLeft = s.Elapsed+c.leavingTime(), max(s.TimeLeft-c.leavingTime(), 0)
-	if c.choose(c.decide(s)); c.Plan.Choice != event.OnDemand {
+	if choice, reason := c.decide(s); choice == event.OnDemand {
+		c.choose(choice, reason)
+	} else if c.checkpointIsSafe(ctx) {
+		c.choose(choice, reason)
 		_ = client.Ask(ctx, agent.Move) // else the next review decides again
 	}
 }
