@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"time"
 )
 
 // Driver opens accounts at one kind of place.
@@ -29,6 +30,8 @@ type Config struct {
 	HTTP *http.Client
 	// Charge waits for a place in that budget, for a request that does not go through HTTP. It may be nil.
 	Charge func(context.Context) error
+	// Trace, if set, records such a request for a bug report. It takes the secrets out itself.
+	Trace func(began time.Time, request, reply []byte, err error)
 	// Options are the account's settings that only this driver knows.
 	Options map[string]string
 	// Cache may be nil.

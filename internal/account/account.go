@@ -19,7 +19,9 @@ import (
 	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/redact"
 	"github.com/gpu-snipe/snipe/internal/suggest"
+	"github.com/gpu-snipe/snipe/internal/tracefile"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -29,6 +31,8 @@ type Opener struct {
 	Ledger    *ledger.Ledger
 	Now       clock.Clock
 	Transport http.RoundTripper
+	// Trace may be nil.
+	Trace *tracefile.File
 	// Notify is told when a request has to wait long for the budget.
 	Notify func(*msg.Message)
 }
@@ -71,11 +75,15 @@ func (o Opener) Open(cfg *config.Config, name string) (*Account, error) {
 	a.Budget.Waiting = func(wait time.Duration) {
 		o.Notify(msg.WaitingForBudget.With("wait", wait, "account", name, "rate", a.Budget.Rate))
 	}
-	a.Provider, err = driver.Open(provider.Config{
-		Token: provider.Secret(entry.Token), BaseURL: entry.BaseURL, HTTP: &http.Client{Transport: a.Budget},
-		Charge: a.Budget.Charge, Options: options,
+	handed := provider.Config{
+		Token: provider.Secret(entry.Token), BaseURL: entry.BaseURL, HTTP: &http.Client{Transport: a.Budget}, Charge: a.Budget.Charge, Options: options,
 		Cache: ledger.Cache{Ledger: o.Ledger, Account: a.Budget.Account, Now: o.Now},
-	})
+	}
+	if o.Trace != nil {
+		tracer := tracefile.Account{File: o.Trace, Name: name, Secrets: []string{redact.Bare(entry.Token)}, Next: o.Transport}
+		a.Budget.Next, handed.Trace = tracer, tracer.Record
+	}
+	a.Provider, err = driver.Open(handed)
 	return a, a.Explain(err)
 }
 

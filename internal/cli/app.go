@@ -29,6 +29,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/remote"
 	"github.com/gpu-snipe/snipe/internal/run"
+	"github.com/gpu-snipe/snipe/internal/tracefile"
 	"github.com/gpu-snipe/snipe/internal/ui"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -40,6 +41,7 @@ type app struct {
 	getenv  func(string) string
 	// configPath and home override the usual places.
 	configPath, home string
+	tracePath        string
 	// foreground is set if a job on this computer is to be this process's child.
 	foreground *agent.Foreground
 
@@ -146,7 +148,23 @@ func (a *app) env() (*run.Env, error) {
 	if term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd())) {
 		env.Confirm = a.confirm
 	}
-	return env, nil
+	env.Trace, err = a.openTrace()
+	return env, err
+}
+
+// openTrace returns nil without --trace.
+func (a *app) openTrace() (file *tracefile.File, err error) {
+	if a.tracePath != "" {
+		if file, err = tracefile.Open(a.tracePath); err != nil {
+			return nil, msg.TraceUnwritable.With("detail", err)
+		}
+		a.closers = append(a.closers, func() {
+			if err := file.Close(); err != nil {
+				a.printer.Say(msg.TraceUnwritable.With("detail", err))
+			}
+		})
+	}
+	return file, nil
 }
 
 func (a *app) agentFinder() (*agentbin.Finder, error) {

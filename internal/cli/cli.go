@@ -70,6 +70,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().StringVar(&a.configPath, "config", "", "the configuration `file` (default: SNIPE_CONFIG, or "+defaultConfigPath()+")")
 	root.PersistentFlags().BoolVar(&a.printer.JSON, "json", false, "print JSON: one event a line for a run")
+	root.PersistentFlags().StringVar(&a.tracePath, "trace", "", "add the exchanges with markets to this `file`, secrets removed, for a bug report")
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := cmd.ValidateRequiredFlags()
 		a.parsed = err == nil

@@ -5,7 +5,8 @@ var (
 	UnknownOption = usage("unknown_option",
 		"{file}, line {line}: {provider} has no option {key}. It has: {known}",
 		"{file} 第 {line} 行：{provider} 没有选项 {key}。可用的有：{known}")
-	BlindMarket = text("blind_market",
+	TraceUnwritable = usage("trace_unwritable", "The file for --trace cannot be written: {detail}", "无法写入 --trace 指定的文件：{detail}")
+	BlindMarket     = text("blind_market",
 		"{account} tells neither stock nor price beforehand, so each look is an order. The price is checked as soon as it shows: a machine over the limit is stopped at once, and those moments are paid for.",
 		"{account} 不提供库存和报价，每次查询就是一次下单。价格一出现就会核对：超过限价的机器立即关机，但这段时间仍会计费。")
 	AllTooDear = define("all_too_dear", StatusGaveUp,

@@ -23,6 +23,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/remote"
+	"github.com/gpu-snipe/snipe/internal/tracefile"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -37,6 +38,8 @@ type Env struct {
 	Random func() float64
 	// Transport carries requests to markets and chats.
 	Transport http.RoundTripper
+	// Trace, if set, records those to markets.
+	Trace *tracefile.File
 	// StoreTransport is nil for one that suits large transfers.
 	StoreTransport http.RoundTripper
 	// Connect logs in to a machine and makes sure that the agent's executable is on it.
@@ -71,7 +74,7 @@ type Env struct {
 
 // OpenAccount opens one of a configuration's accounts.
 func (env *Env) OpenAccount(cfg *config.Config, name string, notify func(*msg.Message)) (*account.Account, error) {
-	opener := account.Opener{Drivers: env.Drivers, Ledger: env.Ledger, Now: env.Now, Transport: env.Transport, Notify: notify}
+	opener := account.Opener{Drivers: env.Drivers, Ledger: env.Ledger, Now: env.Now, Transport: env.Transport, Trace: env.Trace, Notify: notify}
 	return opener.Open(cfg, name)
 }
 

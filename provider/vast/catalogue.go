@@ -2,41 +2,27 @@ package vast
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 // Models has no memory sizes: only offers tell them, and one name can come in several.
 func (a *account) Models(ctx context.Context) ([]provider.Model, error) {
 	const path = "/api/v0/gpu_names/unique/"
-	var list struct {
-		Names []string `json:"gpu_names"`
-	}
-	if a.cache != nil {
-		if cached, ok := a.cache.Get(path); ok && json.Unmarshal(cached, &list) != nil {
-			list.Names = nil
+	return wire.Cached(a.client, path, func() (models []provider.Model, err error) {
+		var list struct {
+			Names []string `json:"gpu_names"`
 		}
-	}
-	if len(list.Names) == 0 {
-		if err := a.call(ctx, reads, http.MethodGet, path, nil, &list); err != nil {
-			return nil, err
+		err = a.read(ctx, http.MethodGet, path, nil, &list, func() bool { return len(list.Names) > 0 })
+		for _, name := range list.Names {
+			models = append(models, provider.Model{Name: name})
 		}
-		if len(list.Names) == 0 {
-			return nil, provider.Errorf(provider.ErrUnavailable, "the list of GPU names came back empty")
-		}
-		if encoded, err := json.Marshal(list); err == nil && a.cache != nil {
-			a.cache.Put(path, encoded)
-		}
-	}
-	models := make([]provider.Model, len(list.Names))
-	for i, name := range list.Names {
-		models[i].Name = name
-	}
-	return models, nil
+		return models, err
+	})
 }
 
 // countries are the codes of ISO 3166-1. A code that is none, such as UK, would be hunted for ever.

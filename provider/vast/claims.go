@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -49,20 +50,20 @@ func (a *account) Claims(ctx context.Context) ([]provider.Claim, error) {
 			Next  string        `json:"next_token"`
 			Total int           `json:"total_instances"`
 		}
-		if err := a.call(ctx, reads, http.MethodGet, "/api/v1/instances/?"+query.Encode(), nil, &page); err != nil {
+		whole := func() bool {
+			return page.Rows != nil && !slices.ContainsFunc(page.Rows, func(row instanceRow) bool { return row.ID <= 0 })
+		}
+		if err := a.read(ctx, http.MethodGet, "/api/v1/instances/?"+query.Encode(), nil, &page, whole); err != nil {
 			return nil, err
 		}
 		for _, row := range page.Rows {
-			if row.ID <= 0 {
-				return nil, incomplete
-			}
 			if !seen[row.ID] {
 				seen[row.ID] = true
 				claims = append(claims, row.claim())
 			}
 		}
 		switch {
-		case page.Rows == nil, page.Next == "" && len(claims) < page.Total:
+		case page.Next == "" && len(claims) < page.Total:
 			return nil, incomplete
 		case page.Next == "":
 			return claims, nil

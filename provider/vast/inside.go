@@ -20,7 +20,7 @@ var onStartScript string
 // onStart returns the script that the market runs at every start. Its comments stay behind: the market takes 4048 characters.
 func (a *account) onStart() string {
 	var script strings.Builder
-	script.WriteString("api='" + strings.ReplaceAll(a.baseURL, "'", `'\''`) + "'\n")
+	script.WriteString("api='" + strings.ReplaceAll(a.client.BaseURL, "'", `'\''`) + "'\n")
 	for line := range strings.Lines(onStartScript) {
 		// A checkout on Windows may have changed the line ends.
 		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
@@ -32,7 +32,7 @@ func (a *account) onStart() string {
 
 func (a *account) StopCall(id string) provider.Call {
 	return provider.Call{
-		Method: http.MethodPut, URL: a.baseURL + instancePath(id), Body: `{"state":"stopped"}`,
+		Method: http.MethodPut, URL: a.client.BaseURL + instancePath(id), Body: `{"state":"stopped"}`,
 		KeyEnv: "CONTAINER_API_KEY", KeyFile: keyFile,
 	}
 }

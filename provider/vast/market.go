@@ -104,11 +104,8 @@ func (s *search) Look(ctx context.Context, _ int) (provider.Page, error) {
 	var reply struct {
 		Offers []offerRow `json:"offers"`
 	}
-	if err := s.call(ctx, reads, http.MethodPost, "/api/v0/bundles/", s.query, &reply); err != nil {
+	if err := s.read(ctx, http.MethodPost, "/api/v0/bundles/", s.query, &reply, func() bool { return reply.Offers != nil }); err != nil {
 		return provider.Page{}, err
-	}
-	if reply.Offers == nil {
-		return provider.Page{}, provider.Errorf(provider.ErrUnavailable, "the search answered without a list of offers")
 	}
 	page := provider.Page{Pages: 1}
 	for _, row := range reply.Offers {

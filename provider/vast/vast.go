@@ -5,14 +5,11 @@ package vast
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
-	"strings"
-
-	"github.com/go-resty/resty/v2"
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 // Driver returns the driver `vast`.
@@ -22,12 +19,7 @@ func Driver() provider.Driver {
 
 const defaultBaseURL = "https://console.vast.ai"
 
-type account struct {
-	client  *resty.Client
-	baseURL string
-	token   string
-	cache   provider.Cache
-}
+type account struct{ client *wire.Client }
 
 var (
 	_ provider.Starter      = (*account)(nil)
@@ -39,23 +31,12 @@ var (
 )
 
 func open(config provider.Config) (provider.Provider, error) {
-	token := strings.TrimPrefix(strings.Trim(string(config.Token), "\"' \t\r\n"), "Bearer ")
-	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil, provider.Errorf(provider.ErrCredentials, "the key is empty or has stray characters")
+	client, err := wire.Open(config, defaultBaseURL)
+	if err != nil {
+		return nil, err
 	}
-	if config.HTTP == nil {
-		return nil, errors.New("vast: Config.HTTP is nil")
-	}
-	httpClient := *config.HTTP
-	// Following a redirect would send an order twice.
-	httpClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	baseURL := strings.TrimRight(cmp.Or(config.BaseURL, defaultBaseURL), "/")
-	client := resty.NewWithClient(&httpClient).
-		SetBaseURL(baseURL).
-		SetHeader("Authorization", "Bearer "+token).
-		SetHeader("User-Agent", "snipe").
-		SetResponseBodyLimit(maxReplyBytes)
-	return &account{client: client, baseURL: baseURL, token: token, cache: config.Cache}, nil
+	client.SetAuthToken(client.Token)
+	return &account{client: client}, nil
 }
 
 func (*account) Traits() provider.Traits {
@@ -69,11 +50,8 @@ func (a *account) Balance(ctx context.Context) (bidding.Money, error) {
 		Credit  *dollars `json:"credit"`
 		Balance *dollars `json:"balance"`
 	}
-	if err := a.call(ctx, reads, http.MethodGet, "/api/v0/users/current", nil, &user); err != nil {
+	if err := a.read(ctx, http.MethodGet, "/api/v0/users/current", nil, &user, func() bool { return user.Credit != nil || user.Balance != nil }); err != nil {
 		return bidding.Money{}, err
-	}
-	if user.Credit == nil && user.Balance == nil {
-		return bidding.Money{}, provider.Errorf(provider.ErrUnavailable, "the account's reply has no balance")
 	}
 	return max(*cmp.Or(user.Credit, user.Balance), *cmp.Or(user.Balance, user.Credit)).money(), nil
 }

@@ -4,17 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/gpu-snipe/snipe/internal/redact"
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
-
-const maxReplyBytes = 32 << 20
 
 // effect says what a call does, which decides what an unclear answer to it means.
 type effect int
@@ -27,12 +24,7 @@ const (
 	spends
 )
 
-func (e effect) unclear() error {
-	if e == reads {
-		return provider.ErrUnavailable
-	}
-	return provider.ErrOutcomeUnknown
-}
+func (e effect) unclear() error { return wire.Unclear(e == reads) }
 
 // verdict is what any reply may say about its call. Each field may be missing, and HTTP 200 may be a failure.
 type verdict struct {
@@ -48,44 +40,34 @@ type verdict struct {
 }
 
 // call sends one request and decodes the reply into data, unless that is nil. A refusal is decoded too,
-// since it can name an instance. No error quotes a reply beyond its message: replies hold keys.
+// since it can name an instance.
 func (a *account) call(ctx context.Context, effect effect, method, path string, body, data any) error {
-	var v verdict
-	fail := func(kind error, format string, args ...any) error {
-		detail := fmt.Sprintf(format, args...)
-		for _, secret := range []string{a.token, v.AccountKey, v.InstanceKey} {
-			if secret != "" {
-				detail = strings.ReplaceAll(detail, secret, "***")
-			}
-		}
-		return provider.Errorf(kind, "%.300s", strings.Join(strings.Fields(detail), " "))
-	}
+	return a.exchange(ctx, effect, method, path, body, data, func() bool { return true })
+}
 
-	reply, err := a.client.R().SetContext(ctx).SetBody(body).Execute(method, path)
-	switch {
-	case err != nil && neverSent(err):
-		return fail(provider.ErrUnavailable, "%v", err)
-	case err != nil:
-		return fail(effect.unclear(), "%v", err)
-	case reply.StatusCode() == http.StatusTooManyRequests:
-		return fail(provider.ErrThrottled, "HTTP 429")
-	}
+// read is a call that only reads. whole says whether the decoded data has what it must.
+func (a *account) read(ctx context.Context, method, path string, body, data any, whole func() bool) error {
+	return a.exchange(ctx, reads, method, path, body, data, whole)
+}
 
-	path, _, _ = strings.Cut(path, "?")
-	v.status = reply.StatusCode()
+func (a *account) exchange(ctx context.Context, effect effect, method, path string, body, data any, whole func() bool) error {
+	reply, err := a.client.Do(a.client.R().SetContext(ctx).SetBody(body), method, path, effect.unclear())
+	if err != nil {
+		return err
+	}
 	var shapeErr error
 	if data != nil {
 		shapeErr = json.Unmarshal(reply.Body(), data)
 	}
-	switch {
+	switch v := (verdict{status: reply.StatusCode()}); {
 	case json.Unmarshal(reply.Body(), &v) != nil:
-		return fail(effect.unclear(), "HTTP %d from %s is not a reply of Vast.ai", v.status, path)
+		return a.client.Strange(effect.unclear(), reply, "is not a reply of Vast.ai")
 	case v.failed():
-		return fail(v.kind(effect), "HTTP %d %s %s", v.status, v.Code, cmp.Or(v.Msg, v.Detail))
+		return a.client.Fail(v.kind(effect), "HTTP %d %s %s", v.status, v.Code, redact.Text(cmp.Or(v.Msg, v.Detail), v.AccountKey, v.InstanceKey))
 	case v.Success == nil && effect != reads:
-		return fail(effect.unclear(), "the reply from %s does not say whether it succeeded", path)
-	case shapeErr != nil:
-		return fail(effect.unclear(), "the reply from %s has an unknown shape: %v", path, shapeErr)
+		return a.client.Strange(effect.unclear(), reply, "does not say whether it succeeded")
+	case shapeErr != nil || !whole():
+		return a.client.Strange(effect.unclear(), reply, "has an unknown shape")
 	}
 	return nil
 }
@@ -138,9 +120,4 @@ func (v verdict) refusal(effect effect) error {
 		return provider.ErrRefused
 	}
 	return provider.ErrOutcomeUnknown
-}
-
-func neverSent(err error) bool {
-	op, ok := errors.AsType[*net.OpError](err)
-	return ok && (op.Op == "dial" || op.Op == "proxyconnect")
 }
