@@ -253,7 +253,21 @@ func (l *learning) limit(hour int64) lesson {
 		why.Basis = Scarce
 		return lesson{Rule{Factor: One}, why}
 	}
-	return lesson{Rule{Factor: driftMargin, Base: Money{price, l.currency}}, why}
+	return lesson{Rule{Factor: driftMargin, Base: Money{max(price, l.lowestLately()), l.currency}}, why}
+}
+
+// lowestLately is the lowest price of the last day, if most of that was watched with cards in stock. One below it is gone.
+func (l *learning) lowestLately() Decimal {
+	prices, seen := l.sample(AllHours, 0, 1, func(s slot) Decimal {
+		if s.price == soldOut || l.Start.Sub(s.start) > hoursInDay*time.Hour {
+			return 0
+		}
+		return s.price
+	})
+	if seen < hoursInDay/2 {
+		return 0
+	}
+	return prices[0]
 }
 
 // For returns the limit for one model.

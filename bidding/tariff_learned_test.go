@@ -67,6 +67,7 @@ func TestALearnedPrice(t *testing.T) {
 		"a limit by day":                 {weeks, false, 10, 4, 300, 210, bidding.SameWeekday},
 		"a long job waits for the night": {weeks, false, 17, 16, 200, 105, bidding.SameWeekday},
 		"a short job does not":           {weeks, false, 17, 2, 200, 210, bidding.SameWeekday},
+		"a price that is gone":           {append(weeks[:20*144:20*144], watched(oneDay, always(300))...), false, 0, 4, 300, 315, bidding.SameWeekday},
 		"a rare card is not passed up":   {rare, false, 2, 4, 300, 300, bidding.Scarce},
 		"a limit without a history":      {nil, false, 2, 4, 300, 300, bidding.Thin},
 	} {

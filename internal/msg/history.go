@@ -8,9 +8,9 @@ var (
 		"{gpu}：在 {count} 次十分钟观测（{hours}）中，出价 {base} 有 {share} 能中标。时长 {length} 的任务需要这个比例，才能大约至多被顶掉一次。"+
 			"实际出价再加 2%，并保持在当时最低出价的 {floor} 至 {ceiling} 倍之间。")
 	LearnedLimit = text("learned_limit",
-		"{gpu}: {base} or less was on offer within {patience} after {share} of {count} ten-minute observations, {hours}. "+
+		"{gpu}: {base} or less was on offer within {patience} after at least {share} of {count} ten-minute observations, {hours}. "+
 			"For a job of {length}, snipe holds out that long for this price plus 5%, and then takes the current price.",
-		"{gpu}：在 {count} 次十分钟观测（{hours}）中，有 {share} 在随后 {patience} 内出现了不高于 {base} 的价格。"+
+		"{gpu}：在 {count} 次十分钟观测（{hours}）中，至少 {share} 在随后 {patience} 内出现了不高于 {base} 的价格。"+
 			"对时长 {length} 的任务，snipe 以此价加 5% 为限等待这么久，之后接受当前价格。")
 	LearnedSameWeekday = text("learned_same_weekday", "at {span} on this day of the week", "每周同一天的 {span}")
 	LearnedSameHours   = text("learned_same_hours", "at {span} on any day", "每天的 {span}")
