@@ -52,8 +52,9 @@ func (a *app) bidCommand() *cobra.Command {
 		"type", "learned: the GPU `model`",
 		"on", "learned: the `account`",
 		"spot", "learned: a bid, instead of the most to pay at a fixed price",
-		"max-time", "learned: how `long` the job may take, if --work does not say",
-		"until", "learned: the `time` of day by which it ends, if neither says",
+		"work", "learned: how `long` the job takes (default: --max-time, the time to --until, or 4h)",
+		"max-time", "learned: how `long` the job may take",
+		"until", "learned: the `time` of day by which it ends",
 		"timezone", "learned: the `zone` of times of day (default: this computer's)")
 	cmd.Flags().StringVar(&atText, "at", "", "the `time`, in RFC 3339 (default: now)")
 	cmd.Flags().StringVar(&minBidText, "min-bid", "", "the market's minimum bid, a `price`, for a tariff that multiplies it")

@@ -47,8 +47,8 @@ func parseDeadline(text string) (string, error) {
 // settleDeadline checks the flags that go with a deadline. Such a job bids where it can.
 func (j *Job) settleDeadline() error {
 	switch {
-	case !j.HasDeadline() && j.Work > 0:
-		return msg.FlagNeeds.With("flag", "--work", "need", "--deadline")
+	case !j.HasDeadline() && j.Work > 0 && j.Tariff != Learned:
+		return msg.FlagNeeds.With("flag", "--work", "need", "--deadline / --tariff learned")
 	case !j.HasDeadline() && j.Changeover > 0:
 		return msg.FlagNeeds.With("flag", "--changeover", "need", "--deadline")
 	case !j.HasDeadline():

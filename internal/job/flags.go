@@ -21,7 +21,7 @@ func (j *Job) Bind(flags *pflag.FlagSet) {
 	flags.Var(value(&j.MaxTime, parseDuration), "max-time", "end the run before it has had machines for this `long`")
 	flags.Var(value(&j.Until, parseTimeOfDay), "until", "save the job and end the run by this `time` of day, such as 08:00")
 	flags.Var(value(&j.Deadline, parseDeadline), "deadline", "finish by this `time` at the least cost, on spot and on-demand: 60h, 08:00 or 2027-01-05T08:00")
-	flags.Var(value(&j.Work, parseInterval), "work", "how `long` the job takes on one machine, for --deadline")
+	flags.Var(value(&j.Work, parseInterval), "work", "how `long` the job takes on one machine, for --deadline and --tariff learned")
 	flags.Var(value(&j.Changeover, parseInterval), "changeover", "how `long` a change of machine takes, lost work included (default: 10m, then as measured)")
 	flags.Var(value(&j.Timezone, parseZone), "timezone", "the `zone` of times of day, such as Asia/Shanghai (default: this computer's)")
 	flags.Var(value(&j.IdleStop, parseDuration), "idle-stop", "end the job once its cards have had no load for this `long`")

@@ -25,7 +25,10 @@ func (j *Job) Plan(start time.Time, bids bool) bidding.Plan {
 	if stop := cmp.Or(j.StopAt, j.UntilAfter(start)); stop.After(start) {
 		untilStop = stop.Sub(start)
 	}
-	plan := bidding.Plan{Start: start, Bids: bids, Length: cmp.Or(j.MaxTime, untilStop, usualLength)}
+	plan := bidding.Plan{Start: start, Bids: bids, Length: cmp.Or(j.Work, j.MaxTime, untilStop, usualLength)}
+	if j.HasDeadline() { // its policy decides when to wait
+		return plan
+	}
 	// Holding out must leave most of a limited hunt for the price of the day.
 	plan.Patience = min(plan.Length/4, longestPatience)
 	for _, limit := range []time.Duration{j.Timeout, untilStop, j.Firing.Closes.Sub(start), time.Duration(j.MaxRetries) * 10 * time.Second} {

@@ -25,7 +25,7 @@ func TestALearnedLimitDoesNotWaitForEver(t *testing.T) {
 	simulate(t, hosts(host(hostA)), func(w *world) {
 		w.remember(ledger.Series{Account: "sandbox", GPU: "RTX 4090"}, "CNY", func(int) int { return 1500 })
 		began := time.Now()
-		w.snipe(0, "--type 4090 --tariff learned --max-time 40m -- train 1")
+		w.snipe(0, "--type 4090 --tariff learned --work 40m -- train 1")
 		w.wantSaid("¥1.50 or less was on offer within 10m")
 		if waited := w.market.Requests(sandbox.PathOrder)[0].At.Sub(began); waited < 10*time.Minute || waited > 12*time.Minute {
 			w.Errorf("ordered after %v", waited)
