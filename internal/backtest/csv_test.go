@@ -73,7 +73,7 @@ func TestWhatIsWrongOrAmbiguousIsNamed(t *testing.T) {
 
 		"time,available\n01/02/2027 10:00,1\n01/02/2027 11:00,1": "line 2: time: \"01/02/2027 10:00\" may have its day or its month first",
 		"date,time,available\n2027-01-13,1,1\n2027-01-14,2,1":    `line 1: time: the column "date"`,
-		"time,availible,price\n2027-01-13,1,1\n2027-01-14,0,1":   "line 1: no column says whether",
+		"time,up_or_not,price\n2027-01-13,1,1\n2027-01-14,0,1":   "line 1: no column says whether",
 	} {
 		if _, err := withPrices.parse("f", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
