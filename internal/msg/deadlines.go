@@ -31,6 +31,7 @@ var (
 	ForNoSlack    = text("for_no_slack", "on-demand, as the slack is used up", "用按需实例，因为余量已用完")
 	ForPace       = text("for_pace", "on-demand, to keep slack for later spot", "用按需实例，把余量留给之后的竞价实例")
 	ForNoSpot     = text("for_no_spot", "on-demand, as no market offers spot", "用按需实例，因为没有市场提供竞价实例")
+	ForDearSpot   = text("for_dear_spot", "on-demand, as the bid has passed its price", "用按需实例，因为出价已高于按需价格")
 	ForOverrun    = text("for_overrun", "on-demand, as the job is longer than --work", "用按需实例，因为任务比 --work 更长")
 	ForShortSpot  = text("for_short_spot", "on-demand, as spot keeps going before a checkpoint", "用按需实例，因为竞价实例总在保存检查点前被收走")
 	StateWithPlan = text("state_with_plan", "{state} ({reason})", "{state}（{reason}）")

@@ -130,6 +130,8 @@ func (c *controller) decide(s bidding.Situation) (event.Choice, *msg.Message) {
 		return event.Wait, msg.ForSteadySpot.With()
 	case move == bidding.Wait:
 		return event.Wait, msg.ForSlack.With()
+	case s.On == bidding.UseSpot:
+		return event.OnDemand, msg.ForDearSpot.With()
 	case s.TimeLeft-s.WorkLeft < 2*s.Changeover:
 		return event.OnDemand, msg.ForNoSlack.With()
 	}

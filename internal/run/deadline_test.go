@@ -60,7 +60,7 @@ func (w *world) spotComesLate() (line string) {
 
 func TestWithSlackAndSpotADeadlineNeverRentsOnDemand(t *testing.T) {
 	simulateOn(t, auction(1), func(w *world) {
-		w.snipe(0, deadlineJob+"--deadline 1h --work 8m --changeover 2m -- train 8")
+		w.snipe(0, deadlineJob+"--deadline 30h --work 20h -- train 3")
 		w.wantBids(260)
 		w.wantInTime()
 		w.wantSaid("can sell out too")
@@ -107,6 +107,16 @@ func TestAJobMovesBackToSpotWithItsWork(t *testing.T) {
 	})
 }
 
+func TestAJobLeavesSpotThatHasBecomeTheDearerOne(t *testing.T) {
+	simulateOn(t, auction(1), func(w *world) {
+		testfiles.Tree{"t.yaml": `{timezone: UTC, periods: [{from: "00:00", factor: 1.1}, {from: "00:04", factor: 4}]}`}.Write(w, w.dir)
+		w.snipe(0, deadlineJob+"--max-price 1 --tariff t.yaml --deadline 30h --work 20h -- train 8")
+		w.wantSaid("the bid has passed its price")
+		w.wantRentals(event.Spot, event.OnDemand)
+		w.wantInTime()
+	})
+}
+
 func TestAMoveFallsBackIfTheOfferIsGone(t *testing.T) {
 	simulateOn(t, auction(1), func(w *world) {
 		w.vast.Stage(sandbox.VastPathDestroy, sandbox.Before(func() { w.setSpot(false) }))
@@ -142,6 +152,7 @@ func TestAMoveThatItsControllerDidNotSeeThroughIsCarriedOn(t *testing.T) {
 
 func TestWorkThatWasSavedUnwatchedCounts(t *testing.T) {
 	simulateOn(t, auction(1), func(w *world) {
+		w.env.Policy = bidding.Greedy
 		w.snipe(0, deadlineJob+"--deadline 1h --work 12m --detach -- train 12")
 		time.Sleep(10*time.Minute + 30*time.Second)
 		w.setSpot(false)
@@ -202,6 +213,7 @@ func TestADeadlineUsesEachMarketForWhatItHas(t *testing.T) {
 		w.wantSaid("simply runs on-demand")
 		w.wantAccount("shutdown", "shutdown")
 		w.wantBids()
+		w.env.Policy = bidding.Greedy // for so short a job, the planner would not bother with spot
 		w.snipe(0, line+"--deadline 1h -- train 3")
 		w.wantRentals(event.Spot)
 	})

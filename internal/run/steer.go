@@ -188,7 +188,7 @@ func (c *controller) glance(ctx context.Context, hunter *hunt.Hunt, patience tim
 	return find, found, err
 }
 
-// review is the policy's turn while the job runs. Spot is never left: see docs/deadlines.md.
+// review is the policy's turn while the job runs.
 func (c *controller) review(ctx context.Context, client agent.Client) {
 	a := c.Live()
 	if !c.Job.HasDeadline() || a.Phase != ledger.Running || c.StopRequested || time.Since(c.reviewedAt) < c.step() {
@@ -197,26 +197,46 @@ func (c *controller) review(ctx context.Context, client agent.Client) {
 	c.reviewedAt = time.Now()
 	c.watchDeadline()
 	defer c.commit()
+	held, on := event.OnDemand, bidding.UseOnDemand
 	if a.Preemptible() {
-		c.learn(true)
-		c.choose(event.Spot, msg.ForSoldOut.With()) // news only if it was a stand-in
-		return
+		held, on = event.Spot, bidding.UseSpot
+		if c.Plan.Since.Before(a.Began) {
+			c.choose(event.Spot, msg.ForSoldOut.With()) // news only if it was ordered for want of on-demand
+		}
 	}
-	if c.glanceSpot(ctx, asidePatience); ctx.Err() != nil || !c.mayLeave() {
+	if !c.seesOtherKind(ctx) || !c.mayLeave() {
 		return
 	}
 	// It is asked as of the moment when the machine would be gone, so that the next step comes to the same choice.
 	s, now := c.situation(), c.env.Now()
 	unsaved := min(a.Unsaved(now), s.WorkDone)
-	s.On, s.OnFor = bidding.UseOnDemand, now.Sub(a.Began)
+	s.On, s.OnFor = on, now.Sub(a.Began)
 	s.WorkDone, s.WorkLeft = s.WorkDone-unsaved, s.WorkLeft+unsaved
 	s.Elapsed, s.TimeLeft = s.Elapsed+c.leavingTime(), max(s.TimeLeft-c.leavingTime(), 0)
-	if choice, reason := c.decide(s); choice == event.OnDemand {
+	if choice, reason := c.decide(s); choice == held {
 		c.choose(choice, reason)
 	} else if c.checkpointIsSafe(ctx) {
 		c.choose(choice, reason)
 		_ = client.Ask(ctx, agent.Move) // else the next review decides again
 	}
+}
+
+// seesOtherKind looks for what the live job might move to. From spot that is worth a request only once the bid has passed the price of on-demand.
+func (c *controller) seesOtherKind(ctx context.Context) bool {
+	a := c.Live()
+	if !a.Preemptible() {
+		_, found := c.glanceSpot(ctx, asidePatience)
+		return found
+	}
+	c.Plan.SpotPrice = a.Price
+	c.learn(true)
+	ctx, cancel := context.WithTimeout(ctx, asidePatience)
+	defer cancel()
+	if !c.dearerThanOnDemand(a.Price) || c.hunter == nil && c.openHunt(ctx, nil) != nil {
+		return false
+	}
+	find, found, _ := c.glanceOnDemand(ctx, false) // then the job stays where it is
+	return found && !find.Blind && c.dearerThanOnDemand(a.Price)
 }
 
 // mayLeave reports whether little would be lost with the live machine, even by a job that does not save when it is stopped.
