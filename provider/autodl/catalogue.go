@@ -7,7 +7,16 @@ import (
 	"strings"
 
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
+
+// catalogue reads a list that rarely changes.
+func catalogue[Row any](ctx context.Context, c *console, path string, body any) ([]Row, error) {
+	return wire.Cached(c.Client.Client, path, func() (rows []Row, err error) {
+		err = c.Read(ctx, path, body, &rows)
+		return rows, err
+	})
+}
 
 type gpuType struct {
 	Name   string `json:"gpu_name"`

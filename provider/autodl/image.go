@@ -88,7 +88,7 @@ func (c *console) privateImage(ctx context.Context, id string) ([]image, error) 
 		ID   string          `json:"image_uuid"`
 		CUDA json.RawMessage `json:"cuda_v"` // a string or a number
 	}
-	if err := c.read(ctx, "/image/private/get", struct{}{}, &rows); err != nil {
+	if err := c.Read(ctx, "/image/private/get", struct{}{}, &rows); err != nil {
 		return nil, err
 	}
 	var known []string

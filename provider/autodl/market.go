@@ -9,13 +9,14 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
 )
 
 // freeDataDisk comes with every instance; an order names only the bytes beyond it.
 const freeDataDisk = 50 << 30
 
 type hostQuery struct {
-	paging
+	autodlapi.Paging
 	ChargeType   string   `json:"charge_type"`
 	Regions      []string `json:"region_sign_list"`
 	Models       []string `json:"gpu_type_name"`
@@ -25,27 +26,27 @@ type hostQuery struct {
 }
 
 type hostRow struct {
-	ID           string    `json:"machine_id"`
-	Region       string    `json:"region_sign"`
-	Model        string    `json:"gpu_name"`
-	Memory       int64     `json:"gpu_memory"`
-	Total        int       `json:"gpu_number"`
-	Idle         int       `json:"gpu_idle_num"`
-	Online       int       `json:"on_line"`
-	MaxInstances int       `json:"max_instance_num"`
-	Instances    int       `json:"binding_instance_num"`
-	Hourly       *bool     `json:"payg"`
-	Price        milliYuan `json:"payg_price"`
-	NewestCUDA   string    `json:"highest_cuda_version"`
-	RentMode     string    `json:"rent_mode"`
-	MaxExtraDisk int64     `json:"max_data_disk_expand_size"`
-	Arch         string    `json:"cpu_arch"`
+	ID           string              `json:"machine_id"`
+	Region       string              `json:"region_sign"`
+	Model        string              `json:"gpu_name"`
+	Memory       int64               `json:"gpu_memory"`
+	Total        int                 `json:"gpu_number"`
+	Idle         int                 `json:"gpu_idle_num"`
+	Online       int                 `json:"on_line"`
+	MaxInstances int                 `json:"max_instance_num"`
+	Instances    int                 `json:"binding_instance_num"`
+	Hourly       *bool               `json:"payg"`
+	Price        autodlapi.MilliYuan `json:"payg_price"`
+	NewestCUDA   string              `json:"highest_cuda_version"`
+	RentMode     string              `json:"rent_mode"`
+	MaxExtraDisk int64               `json:"max_data_disk_expand_size"`
+	Arch         string              `json:"cpu_arch"`
 }
 
-func (c *console) hosts(ctx context.Context, query hostQuery, index int) (page[hostRow], error) {
-	query.paging, query.ChargeType, query.DefaultOrder = paging{index, pageSize}, "payg", true
-	var reply page[hostRow]
-	if err := c.read(ctx, "/user/machine/list", query, &reply); err != nil {
+func (c *console) hosts(ctx context.Context, query hostQuery, index int) (autodlapi.Page[hostRow], error) {
+	query.Paging, query.ChargeType, query.DefaultOrder = autodlapi.PageAt(index), "payg", true
+	var reply autodlapi.Page[hostRow]
+	if err := c.Read(ctx, "/user/machine/list", query, &reply); err != nil {
 		return reply, err
 	}
 	for _, host := range reply.Rows {
@@ -114,7 +115,7 @@ func (s *search) offer(host hostRow, card gpuType) provider.Offer {
 	offer := provider.Offer{
 		Host: host.ID, Region: host.Region,
 		Model: provider.Model{Name: host.Model, MemoryBytes: cmp.Or(host.Memory, card.Memory)},
-		Idle:  max(host.Idle, 0), Total: host.Total, Price: host.Price.money(),
+		Idle:  max(host.Idle, 0), Total: host.Total, Price: host.Price.Money(),
 	}
 	newest := parseVersion(host.NewestCUDA)
 	if i := slices.IndexFunc(s.images, func(i image) bool { return i.runsOn(card, newest) }); i >= 0 {
@@ -197,12 +198,5 @@ func (s *search) Acquire(ctx context.Context, offer provider.Offer, name string)
 	if s.cache != nil { // after the order, which must not wait for the disk
 		defer s.cache.Put(orderedPrice+offer.Host, fmt.Append(nil, int64(offer.Price.Amount*1000/bidding.One)))
 	}
-	var id string
-	if err := s.call(ctx, creates, "/order/instance/create/payg", body, &id); err != nil {
-		return "", err
-	}
-	if id == "" {
-		return "", &provider.Error{Kind: provider.ErrOutcomeUnknown, Detail: "the order succeeded without an instance id"}
-	}
-	return id, nil
+	return s.Create(ctx, "/order/instance/create/payg", body)
 }

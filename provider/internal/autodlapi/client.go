@@ -1,0 +1,111 @@
+// Package autodlapi is what AutoDL's console and its official API have in common.
+package autodlapi
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
+)
+
+// Client is one account's connection.
+type Client struct{ *wire.Client }
+
+// Open returns a client whose paths begin after /api/v1.
+func Open(config provider.Config, defaultBaseURL string) (Client, error) {
+	client, err := wire.Open(config, defaultBaseURL)
+	if err == nil {
+		client.SetBaseURL(client.BaseURL+"/api/v1").SetHeader("Authorization", client.Token)
+	}
+	return Client{client}, err
+}
+
+// Effect says what a call does, which decides what an unclear answer to it means.
+type Effect int
+
+// The effects.
+const (
+	Reads Effect = iota
+	// Switches changes the state of an existing instance; repeating it cannot make a second one.
+	Switches
+	Creates
+)
+
+// envelope wraps every reply. Failures too arrive as HTTP 200.
+type envelope struct {
+	Code string          `json:"code"`
+	Msg  string          `json:"msg"`
+	Data json.RawMessage `json:"data"`
+}
+
+// Read is a Call that changes nothing.
+func (c Client) Read(ctx context.Context, path string, body, data any) error {
+	return c.Call(ctx, Reads, path, body, data)
+}
+
+// Call sends one request, a GET if body is nil, and decodes the reply's data unless data is nil.
+func (c Client) Call(ctx context.Context, effect Effect, path string, body, data any) error {
+	request, method, unclear := c.R().SetContext(ctx), http.MethodGet, wire.Unclear(effect == Reads)
+	if body != nil {
+		request, method = request.SetBody(body), http.MethodPost
+	}
+	reply, err := c.Do(request, method, path, unclear)
+	if err != nil {
+		return err
+	}
+	var answer envelope
+	switch {
+	case json.Unmarshal(reply.Body(), &answer) != nil || answer.Code == "":
+		return c.Strange(unclear, reply, "is not an AutoDL reply")
+	case answer.Code != "Success":
+		return c.Fail(answer.kind(effect), "%s %s", answer.Code, answer.Msg)
+	case data == nil:
+		return nil
+	case len(answer.Data) == 0 || string(answer.Data) == "null": // which must not read as an empty list
+		return c.Strange(unclear, reply, "has no data")
+	case json.Unmarshal(answer.Data, data) != nil:
+		return c.Strange(unclear, reply, "has an unknown shape")
+	}
+	return nil
+}
+
+// Create orders an instance and returns its id.
+func (c Client) Create(ctx context.Context, path string, body any) (id string, err error) {
+	if err = c.Call(ctx, Creates, path, body, &id); err == nil && id == "" {
+		err = provider.Errorf(provider.ErrOutcomeUnknown, "the order succeeded without an instance id")
+	}
+	return id, err
+}
+
+// kind classifies a failure by code and message together: several codes are generic.
+func (e envelope) kind(effect Effect) error {
+	says := func(words string) bool { return strings.Contains(e.Msg, words) }
+	switch e.Code {
+	case "AuthorizeFailed":
+		return provider.ErrCredentials
+	case "TORecharge":
+		return provider.ErrNoFunds
+	case "MachineGpuNumUpdateFailed":
+		return provider.ErrNoCapacity
+	case "RecordNotFoundError":
+		return provider.ErrNotFound
+	}
+	switch {
+	case says("GPU不足"), says("暂无库存"):
+		return provider.ErrNoCapacity
+	case e.Code == "TORealName", e.Code == "OrderUnpaidMoreThanThree", e.Code == "RequestParameterIsWrong":
+		return provider.ErrRefused
+	case effect == Creates:
+		// Nothing says that an internal error or a busy server leaves no instance behind.
+		return provider.ErrOutcomeUnknown
+	case says("频繁"), says("验证码"):
+		return provider.ErrThrottled
+	case effect == Reads, e.Code == "ServerBusy":
+		return provider.ErrUnavailable
+	}
+	// A full host refuses a power-on with a generic code; the next listing tells whether it was that.
+	return provider.ErrRefused
+}
