@@ -4,6 +4,7 @@ package drivers
 import (
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/autodl"
+	"github.com/gpu-snipe/snipe/provider/autodlpro"
 	"github.com/gpu-snipe/snipe/provider/jsub"
 	"github.com/gpu-snipe/snipe/provider/slurm"
 	"github.com/gpu-snipe/snipe/provider/vast"
@@ -13,6 +14,7 @@ import (
 func Builtin() provider.Registry {
 	return provider.Registry{
 		autodl.Driver(),
+		autodlpro.Driver(),
 		vast.Driver(),
 		slurm.Driver(),
 		jsub.Driver(),

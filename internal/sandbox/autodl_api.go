@@ -87,14 +87,19 @@ func (m *AutoDL) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return false
 		}
 		data, refused := m.answer(route, r, body)
-		reply := object{"code": "Success", "msg": "", "data": data}
-		if refused != nil {
-			reply = object{"code": refused.code, "msg": refused.msg, "data": nil}
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(reply) // the client may be gone
-		return refused == nil
+		return writeEnvelope(w, data, refused)
 	})
+}
+
+// writeEnvelope reports whether the reply is a success.
+func writeEnvelope(w http.ResponseWriter, data any, refused *refusal) bool {
+	reply := object{"code": "Success", "msg": "", "data": data}
+	if refused != nil {
+		reply = object{"code": refused.code, "msg": refused.msg, "data": nil}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(reply) // the client may be gone
+	return refused == nil
 }
 
 func (m *AutoDL) answer(route route, r *http.Request, body []byte) (any, *refusal) {

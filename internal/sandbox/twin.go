@@ -24,7 +24,9 @@ type Twin struct {
 }
 
 // Twins are all of them.
-var Twins = []Twin{}
+var Twins = []Twin{
+	autoDLProTwin,
+}
 
 // TwinOf returns the twin of a provider, or nil.
 func TwinOf(provider string) *Twin {

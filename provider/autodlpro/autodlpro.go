@@ -1,0 +1,69 @@
+// Package autodlpro drives Instance Pro, AutoDL's official API, with the developer token.
+// It has no stock query and no quote; docs/autodl-pro.md says what follows from that.
+package autodlpro
+
+import (
+	"context"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
+)
+
+// Driver returns the driver `autodl-pro`.
+func Driver() provider.Driver {
+	return provider.Driver{Name: "autodl-pro", TokenEnv: "AUTODL_PRO_TOKEN", Options: map[string]string{"specs": "", "cuda": ""}, Open: open}
+}
+
+const (
+	defaultBaseURL = "https://api.autodl.com"
+	prefix         = "/dev/instance/pro"
+)
+
+type pro struct {
+	autodlapi.Client
+	specs []spec
+	// cuda is the least that a host's driver must support.
+	cuda      cudaVersion
+	snapshots sync.Map // instance id → snapshot
+}
+
+var (
+	_ provider.Starter  = (*pro)(nil)
+	_ provider.Releaser = (*pro)(nil)
+	_ provider.Wallet   = (*pro)(nil)
+)
+
+var cudaSyntax = regexp.MustCompile(`^1\d\.\d$`)
+
+func open(config provider.Config) (provider.Provider, error) {
+	client, err := autodlapi.Open(config, defaultBaseURL)
+	if err != nil {
+		return nil, err
+	}
+	p := &pro{Client: client, specs: specsWith(config.Options["specs"]), cuda: defaultImageCUDA}
+	if cuda := config.Options["cuda"]; cudaSyntax.MatchString(cuda) {
+		digits, _ := strconv.Atoi(strings.Replace(cuda, ".", "", 1)) // the syntax has been checked
+		p.cuda = cudaVersion(digits)
+	} else if cuda != "" {
+		return nil, provider.Errorf(provider.ErrRefused, "the option cuda is %q: write a version such as 12.4", cuda)
+	}
+	return p, nil
+}
+
+var containerName = regexp.MustCompile(`^autodl-pro-[0-9a-f]{12}$`)
+
+func (*pro) Traits() provider.Traits {
+	traits := autodlapi.Container(containerName)
+	traits.Pooled, traits.Blind, traits.DiskLasts = true, true, 60*24*time.Hour
+	return traits
+}
+
+func (p *pro) Balance(ctx context.Context) (bidding.Money, error) {
+	return p.Funds(ctx, "/dev/wallet/balance", struct{}{})
+}
