@@ -46,10 +46,10 @@ type exchange struct {
 	Account string            `json:"account"`
 	Method  string            `json:"method,omitempty"`
 	URL     string            `json:"url,omitempty"`
-	Request json.RawMessage   `json:"request,omitempty"`
+	Request any               `json:"request,omitempty"`
 	Status  int               `json:"status,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
-	Reply   json.RawMessage   `json:"reply,omitempty"`
+	Reply   any               `json:"reply,omitempty"`
 	Error   string            `json:"error,omitempty"`
 	Seconds float64           `json:"seconds"`
 }
@@ -103,15 +103,15 @@ func (a Account) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // body returns JSON as it is, and anything else as a string.
-func (a Account) body(data []byte) json.RawMessage {
-	if len(data) == 0 {
+func (a Account) body(data []byte) any {
+	switch clean := redact.Text(string(data[:min(len(data), longestBody)]), a.Secrets...); {
+	case clean == "":
 		return nil
+	case json.Valid([]byte(clean)):
+		return json.RawMessage(clean)
+	default:
+		return clean
 	}
-	clean := []byte(redact.Text(string(data[:min(len(data), longestBody)]), a.Secrets...))
-	if !json.Valid(clean) {
-		clean, _ = json.Marshal(string(clean)) // a string always can be
-	}
-	return clean
 }
 
 func (a Account) write(e exchange, failure error) {
