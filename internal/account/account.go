@@ -9,14 +9,12 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/budget"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/config"
-	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/redact"
@@ -125,36 +123,6 @@ func Ask[T any](ctx context.Context, a *Account, call func(context.Context) (T, 
 		}
 	}
 }
-
-// Models resolves typed GPU names to the market's own, each with the place of the name that it matches.
-// It fails if it knows none of them; unknown has the complaint about each that it does not know.
-func (a *Account) Models(ctx context.Context, typed []string) (ranks map[string]int, unknown Unknown, err error) {
-	models, err := Ask(ctx, a, a.Provider.Models)
-	if err != nil {
-		return nil, nil, err
-	}
-	var known []string
-	for _, model := range models {
-		known = append(known, model.Name)
-	}
-	ranks, unknown = map[string]int{}, Unknown{}
-	for rank, name := range slices.Backward(typed) {
-		matches := gpu.Match(name, known)
-		if len(matches) == 0 {
-			unknown[name] = msg.UnknownName.With("flag", "--type", "name", name, "account", a.Name, "near", suggest.NearBy(name, known, gpu.Normalize))
-		}
-		for _, match := range matches {
-			ranks[match] = rank
-		}
-	}
-	if len(ranks) == 0 && len(typed) > 0 {
-		return nil, unknown, unknown[typed[0]]
-	}
-	return ranks, unknown, nil
-}
-
-// Unknown holds the complaint about each of the user's names that an account does not have. Another may have it.
-type Unknown map[string]error
 
 // FindClaim returns the one claim with that id or name.
 func (a *Account) FindClaim(claims []provider.Claim, ref string) (provider.Claim, error) {

@@ -39,13 +39,14 @@ type Refusal string
 const (
 	TooFew     Refusal = "too_few"
 	TooDear    Refusal = "price"
+	TooSmall   Refusal = "memory"
 	Avoided    Refusal = "avoided"
 	WithoutGPU Refusal = "on_without_gpu"
 	Changing   Refusal = "changing"
 )
 
 var refusals = map[Refusal]*msg.Template{
-	TooFew: msg.RefusedTooFew, TooDear: msg.RefusedPrice, Avoided: msg.RefusedAvoided,
+	TooFew: msg.RefusedTooFew, TooSmall: msg.RefusedMemory, TooDear: msg.RefusedPrice, Avoided: msg.RefusedAvoided,
 	WithoutGPU: msg.RefusedWithoutGPU, Changing: msg.RefusedChanging,
 	Refusal(provider.Closed): msg.RefusedClosed, Refusal(provider.CardCount): msg.RefusedCardCount,
 	Refusal(provider.NoImage): msg.RefusedImage, Refusal(provider.SmallDisk): msg.RefusedDisk,

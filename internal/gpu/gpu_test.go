@@ -12,7 +12,7 @@ func TestMatch(t *testing.T) {
 	known := []string{"RTX 4090", "RTX 4090D", "RTX 5090 D", "RTX 3080 Ti", "A800-80GB", "A800-80GB-NVLink", "Tesla T4", "vGPU-32GB", "NVIDIA H100 80GB HBM3", "a100_80gb"}
 	for typed, want := range map[string][]string{
 		"4090": {"RTX 4090"}, "rtx4090": {"RTX 4090"}, "NVIDIA GeForce RTX 4090": {"RTX 4090"}, "4090 d": {"RTX 4090D"},
-		"t4": {"Tesla T4"}, "a800": {"A800-80GB", "A800-80GB-NVLink"}, "A800-80GB": {"A800-80GB"},
+		"t4": {"Tesla T4"}, "a800": {"A800-80GB", "A800-80GB-NVLink"}, "A800-40GB": nil,
 		"h100": {"NVIDIA H100 80GB HBM3"}, "A100": {"a100_80gb"},
 		"5090": nil, "3080": nil, "vgpu": nil, "rtx": nil,
 	} {

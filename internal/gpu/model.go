@@ -8,9 +8,22 @@ import (
 )
 
 // Match returns the names among known that a typed model name stands for. 4090, rtx4090 and
-// "NVIDIA GeForce RTX 4090" are one model, and 4090D is another. A family such as A100 stands
-// for its variants, unless something is called exactly that.
+// "NVIDIA GeForce RTX 4090" are one model, and 4090D is another. A100 stands for each of its forms and sizes,
+// but not for a card whose memory was enlarged. A name that the catalogue lacks goes by its spelling.
 func Match(typed string, known []string) []string {
+	want, ok := identify(typed)
+	if !ok {
+		return matchSpelling(typed, known)
+	}
+	return slices.DeleteFunc(slices.Clone(known), func(name string) bool {
+		k, _ := identify(name)
+		return k.model != want.model || want.form != "" && k.form != want.form ||
+			!slices.ContainsFunc(k.sizes(), func(gib int) bool { return slices.Contains(want.sizes(), gib) })
+	})
+}
+
+// matchSpelling takes a name for its variants, unless something is called exactly that.
+func matchSpelling(typed string, known []string) []string {
 	want := Normalize(typed)
 	matching := func(key func(string) string) []string {
 		return slices.DeleteFunc(slices.Clone(known), func(name string) bool { return key(name) != want })

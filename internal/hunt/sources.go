@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -15,8 +17,8 @@ import (
 // Market watches a market's hosts, one page a look.
 type Market struct {
 	Search provider.Search
-	// Ranks gives each of the market's names for a model its place among those that the user typed.
-	Ranks map[string]int
+	// Wanted has each of the market's names for a model that the user would take.
+	Wanted map[string]account.Wanted
 	// Request is what Search was opened with.
 	Request provider.Request
 	// Blind is the market's trait.
@@ -61,7 +63,11 @@ func (m *Market) read(r reply) ([]Candidate, error) {
 	}
 	candidates := make([]Candidate, len(page.Offers))
 	for i, offer := range page.Offers {
-		candidates[i] = Candidate{Offer: offer, GPUs: m.Request.GPUs, Rank: m.Ranks[offer.Model.Name], Blind: m.Blind, Refused: event.Refusal(offer.Obstacle)}
+		want := m.Wanted[offer.Model.Name]
+		candidates[i] = Candidate{Offer: offer, GPUs: m.Request.GPUs, Rank: want.Rank, Blind: m.Blind, Refused: event.Refusal(offer.Obstacle)}
+		if least, _ := gpu.Memory(offer.Model.Name, offer.Model.MemoryBytes); !gpu.Enough(least, want.Memory) {
+			candidates[i].Refused = event.TooSmall
+		}
 		m.largest = max(m.largest, offer.Total)
 	}
 	if m.page >= m.pages && m.largest > 0 && m.largest < m.Request.GPUs {

@@ -114,6 +114,7 @@ func BindWindow(flags *pflag.FlagSet, window *time.Duration) {
 // BindCards defines the flags that say which cards.
 func (j *Job) BindCards(flags *pflag.FlagSet) {
 	flags.Var(list(&j.Types), "type", "GPU `models`, best first, such as 4090,3090")
+	flags.Var(value(&j.MinVRAM, parseDisk), "min-vram", "take only cards with this much `memory`, such as 40G; without --type, any model")
 	flags.Var(value(&j.GPUs, parseRange), "gpus", "how many cards: `N`, MIN-MAX or MIN- (default 1)")
 }
 

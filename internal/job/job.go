@@ -46,6 +46,7 @@ type Job struct {
 	Command []string `json:"command,omitempty"`
 
 	Types        []string `json:"type,omitempty"`
+	MinVRAM      int64    `json:"min_vram,omitempty"`
 	GPUs         Range    `json:"gpus,omitzero"`
 	On           []string `json:"on,omitempty"`
 	Instances    []string `json:"instance,omitempty"`
@@ -153,7 +154,7 @@ func (j *Job) HasWork() bool { return len(j.Command) > 0 || j.ScriptFile != "" }
 // Want is the job's request on a shared machine.
 func (j *Job) Want() lab.Want {
 	cards := cmp.Or(j.GPUs, Range{1, 1})
-	return lab.Want{Min: cards.Min, Max: cards.Max, Types: j.Types, Devices: j.Devices, Idleness: j.Idleness, Settle: j.Settling, Priority: j.Priority}
+	return lab.Want{Min: cards.Min, Max: cards.Max, Types: j.Types, MinMemory: j.MinVRAM, Devices: j.Devices, Idleness: j.Idleness, Settle: j.Settling, Priority: j.Priority}
 }
 
 // Fingerprint identifies the command without revealing it.

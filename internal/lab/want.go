@@ -39,9 +39,10 @@ func (i Idleness) Holds(card gpu.Card) bool {
 type Want struct {
 	Min int `json:"min"`
 	Max int `json:"max"` // 0 takes all that are free
-	// Types, best first, and Devices narrow the choice.
-	Types   []string `json:"types,omitempty"`
-	Devices []int    `json:"devices,omitempty"`
+	// Types, best first, MinMemory, in bytes, and Devices narrow the choice.
+	MinMemory int64    `json:"min_memory,omitempty"`
+	Types     []string `json:"types,omitempty"`
+	Devices   []int    `json:"devices,omitempty"`
 	Idleness
 	// Settle is how long a card must have been idle.
 	Settle   time.Duration `json:"settle"`
@@ -58,6 +59,9 @@ func (w Want) Eligible(cards []gpu.Card) []gpu.Card {
 	}
 	eligible := slices.DeleteFunc(slices.Clone(cards), func(card gpu.Card) bool {
 		tooSmall := w.MinFreeMiB != nil && card.MemoryTotalMiB != nil && *card.MemoryTotalMiB < *w.MinFreeMiB
+		if w.MinMemory > 0 {
+			tooSmall = tooSmall || card.MemoryTotalMiB == nil || !gpu.Enough(int64(*card.MemoryTotalMiB)<<20, w.MinMemory)
+		}
 		return card.Fault != "" || tooSmall || rank(card) < 0 || len(w.Devices) > 0 && !slices.Contains(w.Devices, card.Index)
 	})
 	slices.SortStableFunc(eligible, func(a, b gpu.Card) int { return cmp.Compare(rank(a), rank(b)) })

@@ -137,8 +137,9 @@ func (c *controller) checkInstance(ctx context.Context, m *market, claim provide
 func (c *controller) checkFit(m *market, claim provider.Claim) error {
 	j := &c.Job
 	wrongModel := len(j.Types) > 0 && !slices.ContainsFunc(j.Types, func(t string) bool { return len(gpu.Match(t, []string{claim.Model})) > 0 })
+	_, memory := gpu.Memory(claim.Model, 0)
 	switch {
-	case wrongModel || claim.GPUs < j.Cards() || j.GPUs.Max > 0 && claim.GPUs > j.GPUs.Max:
+	case wrongModel || memory > 0 && !gpu.Enough(memory, j.MinVRAM) || claim.GPUs < j.Cards() || j.GPUs.Max > 0 && claim.GPUs > j.GPUs.Max:
 		return msg.InstanceMismatch.With("instance", claim.ID, "gpus", claim.GPUs, "gpu", claim.Model)
 	case stopErases(m.traits(), claim.Discounted):
 		return msg.InstanceErases.With("instance", claim.ID)

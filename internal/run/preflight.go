@@ -62,7 +62,7 @@ func checkPlaces(j *job.Job, places account.Places) error {
 		}
 	}
 	switch {
-	case market && len(j.Types)+len(j.Instances) == 0:
+	case market && len(j.Types)+len(j.Instances) == 0 && j.MinVRAM == 0:
 		return msg.NothingAsked.With()
 	case !market && len(j.Instances) > 0:
 		return msg.FlagNeeds.With("flag", "--instance", "need", "--on MARKET")
@@ -70,6 +70,8 @@ func checkPlaces(j *job.Job, places account.Places) error {
 		return msg.Unsupported.With("account", places.Markets[0], "flag", "--container")
 	case j.Batch.Nodes > 1 && (market || clusters < len(places.Sites)):
 		return msg.FlagNeeds.With("flag", "--nodes", "need", "--on CLUSTER")
+	case clusters > 0 && j.MinVRAM > 0: // a scheduler hands out cards by name
+		return msg.FlagsClash.With("a", "--min-vram", "b", "--on CLUSTER")
 	case clusters > 0 && !j.HasWork():
 		return msg.FlagNeeds.With("flag", "--on CLUSTER", "need", "-- COMMAND")
 	}

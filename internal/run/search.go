@@ -73,7 +73,7 @@ func (c *controller) openShelves(ctx context.Context, markets []*market, j *job.
 		if m.traits().KeyAtOrder && (first == nil || !first.dryRun) {
 			key = remote.PublicKey(m.key.PublicKey())
 		}
-		question := fmt.Sprintf("%q %#v %s", j.Types, requestFor(m.Account, j), key)
+		question := fmt.Sprintf("%q %d %#v %s", j.Types, j.MinVRAM, requestFor(m.Account, j), key)
 		*s, err = account.Recall(ctx, c.env.Memo, m.Account, question, func(ctx context.Context) (Shelves, error) { return shelvesFor(ctx, m.Account, j, key) })
 		if err != nil || first != nil && first.dryRun {
 			return err
@@ -95,7 +95,7 @@ func (c *controller) openShelves(ctx context.Context, markets []*market, j *job.
 	for _, m := range passed {
 		s := shelves[slices.Index(markets, m)]
 		sources[m], unknown = s.Market, append(unknown, s.Unknown)
-		m.models = slices.SortedFunc(maps.Keys(s.Ranks), func(a, b string) int { return cmp.Or(s.Ranks[a]-s.Ranks[b], cmp.Compare(a, b)) })
+		m.models = slices.SortedFunc(maps.Keys(s.Wanted), func(a, b string) int { return cmp.Or(s.Wanted[a].Rank-s.Wanted[b].Rank, cmp.Compare(a, b)) })
 	}
 	if first == nil || len(passed) < len(markets) { // the name may be one of a market that is left out
 		return sources, nil
@@ -117,12 +117,12 @@ func OpenShelves(ctx context.Context, a *account.Account, j *job.Job) (Shelves, 
 
 // shelvesFor takes the key that what is ordered there is to admit.
 func shelvesFor(ctx context.Context, a *account.Account, j *job.Job, publicKey string) (Shelves, error) {
-	ranks, unknown, err := a.Models(ctx, j.Types)
+	wanted, unknown, err := a.Models(ctx, j.Types, j.MinVRAM)
 	if err != nil {
 		return Shelves{}, err
 	}
 	request := requestFor(a, j)
-	request.Models, request.PublicKey = slices.Sorted(maps.Keys(ranks)), publicKey
+	request.Models, request.PublicKey = slices.Sorted(maps.Keys(wanted)), publicKey
 	for {
 		var name *provider.NameError
 		search, err := account.Ask(ctx, a, func(ctx context.Context) (provider.Search, error) {
@@ -131,7 +131,7 @@ func shelvesFor(ctx context.Context, a *account.Account, j *job.Job, publicKey s
 			return search, err
 		})
 		if name == nil || name.Field != "region" || len(request.Regions) < 2 || !slices.Contains(request.Regions, name.Name) {
-			return Shelves{&hunt.Market{Search: search, Ranks: ranks, Request: request, Blind: a.Provider.Traits().Blind}, unknown}, err
+			return Shelves{&hunt.Market{Search: search, Wanted: wanted, Request: request, Blind: a.Provider.Traits().Blind}, unknown}, err
 		}
 		unknown[name.Name], request.Regions = err, slices.DeleteFunc(request.Regions, func(r string) bool { return r == name.Name })
 	}

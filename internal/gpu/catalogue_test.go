@@ -1,0 +1,55 @@
+package gpu
+
+import (
+	"strings"
+	"testing"
+)
+
+// The names are those of AutoDL and its Instance Pro, Vast.ai, RunPod, Lambda and CompShare, and some that nobody has.
+var marketNames = strings.Split(`RTX 4090|RTX 4090D|vGPU-48GB|vGPU-48GB-350W|A100-PCIE-40GB|RTX PRO 6000|v-48g|5090-p|pro6000-p|`+
+	`RTX 4090S|RTX 6000Ada|Q RTX 8000|A100 PCIE|A100 SXM4|H100 PCIE|H100 SXM|H100 NVL|Tesla V100|`+
+	`NVIDIA GeForce RTX 4090|NVIDIA RTX 6000 Ada Generation|NVIDIA A100 80GB PCIe|NVIDIA A100-SXM4-80GB|NVIDIA H100 80GB HBM3|NVIDIA L4|NVIDIA L40S|`+
+	`A100 (40 GB SXM4)|H100 (80 GB SXM5)|GH200 (96 GB)|A10 (24 GB PCIe)|4090|4090_48G|V100S|3080Ti|Ascend 910B2|Z9-64GB|Z9-96GB`, "|")
+
+func TestANameMeansTheSameOnEveryMarket(t *testing.T) {
+	for typed, want := range map[string]string{
+		"4090":         "RTX 4090|NVIDIA GeForce RTX 4090|4090",
+		"4090-48G":     "vGPU-48GB|v-48g|4090_48G",
+		"vGPU-48GB":    "vGPU-48GB|v-48g|4090_48G",
+		"5090":         "5090-p",
+		"pro 6000":     "RTX PRO 6000|pro6000-p",
+		"6000ada":      "RTX 6000Ada|NVIDIA RTX 6000 Ada Generation",
+		"a100-80g":     "A100 PCIE|A100 SXM4|NVIDIA A100 80GB PCIe|NVIDIA A100-SXM4-80GB",
+		"A100 sxm 40G": "A100 SXM4|A100 (40 GB SXM4)",
+		"h100 sxm":     "H100 SXM|NVIDIA H100 80GB HBM3|H100 (80 GB SXM5)",
+		"V100":         "Tesla V100",
+		"a10":          "A10 (24 GB PCIe)",
+		"l4":           "NVIDIA L4",
+		"3080 Ti":      "3080Ti",
+		"3090":         "",
+		"4090s":        "RTX 4090S",
+		"ascend 910b2": "Ascend 910B2",
+		"z9":           "Z9-64GB|Z9-96GB",
+	} {
+		if got := strings.Join(Match(typed, marketNames), "|"); got != want {
+			t.Errorf("%s matches %s, want %s", typed, got, want)
+		}
+	}
+	for _, name := range marketNames {
+		if len(Match(name, []string{name})) != 1 {
+			t.Errorf("%s does not match itself", name)
+		}
+	}
+}
+
+func TestMemory(t *testing.T) {
+	for name, want := range map[string][2]int64{"RTX 4090": {24, 24}, "v-48g": {48, 48}, "A100 SXM4": {40, 80}, "A100 (40 GB SXM4)": {40, 40}, "A10G": {24, 24}, "Z9": {}} {
+		if least, most := Memory(name, 0); [2]int64{least >> 30, most >> 30} != want {
+			t.Errorf("%s has %d to %d GiB, want %v", name, least>>30, most>>30, want)
+		}
+	}
+	const a40, enlarged2080 = 46068 << 20, 22528 << 20
+	if !Enough(a40, 48<<30) || Enough(enlarged2080, 24<<30) {
+		t.Error("what a card reports is misjudged")
+	}
+}
