@@ -8,7 +8,8 @@ var (
 	NoCardThatLarge = usage("no_card_that_large",
 		"{account} has no such card with {size} of memory. Lower --min-vram, or change --type.",
 		"{account} 没有符合要求且显存达到 {size} 的显卡。请降低 --min-vram 或更改 --type。")
-	RefusedMemory = text("refused_memory", "too little memory", "显存不足")
+	RefusedMemory   = text("refused_memory", "too little memory", "显存不足")
+	AccountFailed   = failure("account_failed", "{account} is left out: {detail}", "已略过 {account}：{detail}")
 	TraceUnwritable = usage("trace_unwritable", "The file for --trace cannot be written: {detail}", "无法写入 --trace 指定的文件：{detail}")
 	BlindMarket     = text("blind_market",
 		"{account} tells neither stock nor price beforehand, so each look is an order. The price is checked as soon as it shows: a machine over the limit is stopped at once, and those moments are paid for.",

@@ -9,8 +9,8 @@ var (
 		"There is no command \"{word}\" (nearest: {near}). A job goes after two dashes: snipe --type 4090 -- python train.py",
 		"没有命令“{word}”（最接近的：{near}）。任务命令要写在两个短横线之后：snipe --type 4090 -- python train.py")
 	NothingAsked = usage("nothing_asked",
-		"Say which GPU to rent (--type 4090) or which of your instances to power on (--instance NAME). `snipe offers` and `snipe instances` list them.",
-		"请指定要租的显卡（--type 4090）或要开机的实例（--instance 名称）。可用 `snipe offers` 和 `snipe instances` 查看。")
+		"Say which GPU to rent (--type 4090, or --min-vram 40G) or which of your instances to power on (--instance NAME). `snipe offers` and `snipe instances` list them.",
+		"请指定要租的显卡（--type 4090 或 --min-vram 40G）或要开机的实例（--instance 名称）。可用 `snipe offers` 和 `snipe instances` 查看。")
 	FlagsClash = usage("flags_clash", "{a} and {b} do not go together: drop one.", "{a} 与 {b} 不能同时使用，请去掉一个。")
 	FlagNeeds  = usage("flag_needs", "{flag} needs {need}.", "{flag} 需要同时给出 {need}。")
 	HoldZero   = usage("hold_zero",
