@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"time"
@@ -50,6 +51,12 @@ func windowsOf(t testing.TB, traces []Trace, job Job) (all []window) {
 
 var firstRow = Job{Work: 48 * time.Hour, Deadline: 60 * time.Hour, Changeover: 13 * time.Minute}
 
+// underRace reports whether the race detector is on, which makes this arithmetic twenty times slower.
+func underRace() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 func TestTheReferenceTable(t *testing.T) {
 	sets := map[string][]Trace{"aws-v100": publicTraces(t, "aws-v100"), "gcp-h100": publicTraces(t, "gcp-h100")}
 	for i, row := range []struct {
@@ -73,7 +80,7 @@ func TestTheReferenceTable(t *testing.T) {
 		}
 		check(greedy, row.greedy)
 		check(uniform, row.uniform)
-		if i > 0 && os.Getenv("SNIPE_TEST_EVERYTHING") == "" { // a second or two for each row
+		if underRace() || i > 0 && os.Getenv("SNIPE_TEST_EVERYTHING") == "" { // a few seconds for each row
 			continue
 		}
 		check(optimum, row.optimum)
@@ -173,6 +180,9 @@ func TestTheOptimumIsTheCheapestOfAllSchedules(t *testing.T) {
 
 // The spells are log-normal, which is not what the planner believes.
 func TestThePlannerClosesAQuarterOfTheGapOnMadeUpMarkets(t *testing.T) {
+	if underRace() {
+		t.Skip("slow, and the result is the same")
+	}
 	random := rand.New(rand.NewPCG(9, 10))
 	var windows []window
 	for range 100 {
