@@ -57,12 +57,16 @@ tasks:
     cmds:
       - go test ./e2e -run '^$' -bench ManyHunts -benchtime 1x
       - go test ./internal/daemon -run AMonth -v -count 1 -timeout 1h
-      - go test ./internal/web -run '^$' -bench .
+      - go test ./internal/web -run '^$' -bench Page -benchtime 10x
 
   bench:race:
     desc: Race the hunt against rivals for 40,000 cards, on a virtual clock
     env: {SNIPE_BENCH: "1"}
     cmds: [go test ./internal/hunt -v -count 1 -timeout 1h]
+
+  bench:deadline:
+    desc: Time the deadline policies on the real traces, which docs/performance.md says where to put
+    cmds: ["go test ./internal/backtest -run '^$' -bench . -cpu 1"]
 
   bench:checkpoint:
     desc: Race s5cmd, rclone and restic against MinIO, which all must be on the PATH; then 10 GiB and 100,000 files

@@ -16,7 +16,7 @@ import (
 // demoWorld gives the daemon a sandbox, and a ledger with a past and a schedule. It returns the jobs to start.
 // The user's configuration, token and ledger are not touched.
 func (a *app) demoWorld(ctx context.Context) (*run.Env, []job.Job, error) {
-	box, dir, err := a.startSandbox(ctx, 0, 0, nil) // the chat would push the page's address off the screen
+	box, dir, err := a.startSandbox(ctx, sandbox.Options{}, 0) // the chat would push the page's address off the screen
 	if err != nil {
 		return nil, nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,7 +22,7 @@ import (
 )
 
 // startSandbox starts a sandbox in a temporary folder. Both go when the command ends.
-func (a *app) startSandbox(ctx context.Context, port, freeAfter int, received func(text string)) (box *sandbox.Sandbox, dir string, err error) {
+func (a *app) startSandbox(ctx context.Context, options sandbox.Options, freeAfter int) (box *sandbox.Sandbox, dir string, err error) {
 	if runtime.GOOS == "windows" {
 		return nil, "", msg.NeedsUnix.With()
 	}
@@ -29,11 +30,11 @@ func (a *app) startSandbox(ctx context.Context, port, freeAfter int, received fu
 		return nil, "", err
 	}
 	a.closers = append(a.closers, func() { _ = os.RemoveAll(dir) })
-	box, err = sandbox.Start(ctx, sandbox.Options{
-		Dir: dir, Port: port, Market: sandbox.Shelves(freeAfter), Vast: sandbox.VastShelves(freeAfter), SSHDelay: time.Second,
-		Received: received,
-	})
-	if err != nil {
+	options.Dir, options.Market, options.Vast, options.SSHDelay = dir, sandbox.Shelves(freeAfter), sandbox.VastShelves(freeAfter), time.Second
+	if options.Twin != nil {
+		options.Market = options.Twin.Shelves(freeAfter)
+	}
+	if box, err = sandbox.Start(ctx, options); err != nil {
 		return nil, "", msg.SandboxFailed.With("detail", err)
 	}
 	a.closers = append(a.closers, func() { _ = box.Close() })
@@ -59,7 +60,7 @@ func (a *app) stageDemo(cmd *cobra.Command, j *job.Job) error {
 	if dryRun, _ := cmd.Flags().GetBool("dry-run"); dryRun {
 		freeAfter = 0
 	}
-	box, dir, err := a.startSandbox(cmd.Context(), 0, freeAfter, a.sayReceived)
+	box, dir, err := a.startSandbox(cmd.Context(), sandbox.Options{Received: a.sayReceived}, freeAfter)
 	if err != nil {
 		return err
 	}
@@ -112,14 +113,21 @@ func (a *app) adaptToDemo(env *run.Env) {
 func (a *app) sandboxCommand() *cobra.Command {
 	var port, freeAfter int
 	var withVast bool
+	var market string
 	cmd := &cobra.Command{
 		Use: "sandbox", Short: "Serve simulated markets to try snipe against", Args: cobra.NoArgs,
-		Long: `Serve a simulated AutoDL and Vast.ai, their machines, a bucket and a chat group on loopback, until Ctrl-C.
+		Long: `Serve simulated markets, their machines, a bucket and a chat group on loopback, until Ctrl-C.
 Jobs sent there run on this computer, as you, with simulated cards.
 Its stores are "cloud" (the bucket) and "bucket" (a folder).`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			signals := catchSignals()
-			box, dir, err := a.startSandbox(cmd.Context(), port, freeAfter, a.sayReceived)
+			twin := sandbox.TwinOf(market)
+			if twin == nil && market != "autodl" {
+				return msg.FlagNeeds.With("flag", "--market", "need", strings.Join(sandbox.Markets(), "|"))
+			} else if twin != nil && withVast {
+				return msg.FlagsClash.With("a", "--market "+market, "b", "--vast")
+			}
+			box, dir, err := a.startSandbox(cmd.Context(), sandbox.Options{Port: port, Twin: twin, Received: a.sayReceived}, freeAfter)
 			if err != nil {
 				return err
 			}
@@ -144,6 +152,7 @@ Its stores are "cloud" (the bucket) and "bucket" (a folder).`,
 		},
 	}
 	cmd.Flags().IntVar(&port, "port", 0, "the market's `port` on 127.0.0.1 (default: any)")
+	cmd.Flags().StringVar(&market, "market", "autodl", "the `provider` that the account sandbox is on")
 	cmd.Flags().BoolVar(&withVast, "vast", false, "put the account vast in the configuration too")
 	cmd.Flags().IntVar(&freeAfter, "free-after", 0, "stay sold out for the first `N` looks and listings")
 	return cmd

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/report"
 )
 
 func (a *app) usageCommand() *cobra.Command {
@@ -68,9 +68,7 @@ func addUp(uses []lab.Use) []lab.Use {
 		}
 	}
 	for i := range sums {
-		sums[i].GPUHours = roundHours(sums[i].GPUHours)
+		sums[i].GPUHours = report.RoundHours(sums[i].GPUHours)
 	}
 	return sums
 }
-
-func roundHours(hours float64) float64 { return math.Round(hours*1e4) / 1e4 }

@@ -42,3 +42,21 @@ func (t *Twin) Config(url string, rate int, storeDir string) string {
 	return configWith(fmt.Sprintf("  sandbox: {provider: %s, token: %s, base_url: %q, rate: %d, shutdown_command: %q, options: %s}\n",
 		t.Provider, Token, url, rate, t.ShutdownCommand, options), url, storeDir)
 }
+
+// Markets names the providers that the account sandbox can be on.
+func Markets() []string {
+	names := []string{"autodl"}
+	for _, twin := range Twins {
+		names = append(names, twin.Provider)
+	}
+	return names
+}
+
+// Shelves returns a quick market with the sample of hosts, whose cards come free after that many looks and listings.
+func (t *Twin) Shelves(freeAfter int) FleetOptions {
+	options := FleetOptions{Hosts: slices.Clone(t.Hosts), Timing: quickTiming}
+	for i := range options.Hosts {
+		options.Hosts[i].FreeAfter = freeAfter
+	}
+	return options
+}
