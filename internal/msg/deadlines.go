@@ -17,6 +17,9 @@ var (
 	OnDemandSellsOut = text("on_demand_sells_out",
 		"On-demand cards can sell out too, so the deadline is no guarantee. A late job is never stopped: the chat is told.",
 		"按需实例也可能售罄，因此无法保证按时完成。超时的任务不会被停止，只会发送通知。")
+	NoFallback = text("no_fallback",
+		"No on-demand machine was seen within your limits, so there may be none to fall back on. --max-price and a tariff's amounts hold for it too.",
+		"在你的限价内没有查到按需实例，届时可能无从回退。--max-price 和价目中的金额对按需实例同样有效。")
 	DeadlineAlone = text("deadline_alone",
 		"Until `snipe resume {run}` or the daemon takes the run up, nothing switches machines or minds its deadline.",
 		"在 `snipe resume {run}` 或守护进程接管之前，不会切换机器，也无人照看截止时间。")

@@ -183,6 +183,7 @@ func TestPriceLimitsHoldWhenTheSlackIsGone(t *testing.T) {
 		const tight = "--deadline 6m --work 3m --changeover 2m "
 		w.snipe(0, deadlineJob+tight+"--tariff t.yaml -- train 3")
 		w.snipe(0, deadlineJob+tight+"--max-price 0.25 -- train 3")
+		w.wantSaid("none to fall back on")
 		w.wantSaid("spot is tried instead")
 		w.snipe(msg.StatusGaveUp, deadlineJob+tight+"--max-price 0.1 --timeout 3m -- train 3")
 		w.wantBids(300, 250)

@@ -59,10 +59,8 @@ func (c *controller) steer(ctx context.Context) error {
 	if err := c.readyHunt(ctx); err != nil {
 		return err
 	}
-	if c.maySpot() && time.Since(c.pricedAt) > priceLasts {
-		if _, _, err := c.glanceOnDemand(ctx, false); err != nil {
-			return err
-		}
+	if err := c.priceOnDemand(ctx); err != nil {
+		return err
 	}
 	spot, found := c.glanceSpot(ctx, glancePatience)
 	if ctx.Err() != nil {
@@ -85,6 +83,18 @@ func (c *controller) steer(ctx context.Context) error {
 		return clock.Sleep(ctx, c.markets[0].pollEvery())
 	}
 	return clock.Sleep(ctx, c.step()/2)
+}
+
+// priceOnDemand learns what spot has to beat. If there is nothing to fall back on, the user hears of that at the start.
+func (c *controller) priceOnDemand(ctx context.Context) error {
+	if !c.maySpot() || time.Since(c.pricedAt) < priceLasts {
+		return nil
+	}
+	_, found, err := c.glanceOnDemand(ctx, false)
+	if !found && err == nil && c.Plan.Choice == "" {
+		c.warn(msg.NoFallback.With())
+	}
+	return err
 }
 
 // takeOnDemand reports whether there was anything to order.
