@@ -1,0 +1,94 @@
+package lambda
+
+import (
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
+)
+
+type instanceType struct {
+	Name         string `json:"name"`
+	GPU          string `json:"gpu_description"`
+	Cents        int64  `json:"price_cents_per_hour"` // for the machine
+	Architecture string `json:"architecture"`
+	Specs        struct {
+		GPUs    int   `json:"gpus"`
+		DiskGiB int64 `json:"storage_gib"`
+	} `json:"specs"`
+}
+
+var memory = regexp.MustCompile(`(\d+) ?GB`)
+
+func (t instanceType) model() provider.Model {
+	model := provider.Model{Name: t.GPU}
+	if size := memory.FindStringSubmatch(t.GPU); size != nil {
+		gb, _ := strconv.ParseInt(size[1], 10, 16) // digits
+		model.MemoryBytes = gb << 30
+	}
+	// Older replies have no architecture.
+	if t.Architecture == "arm64" || t.Architecture == "aarch64" || strings.Contains(t.Name, "gh200") {
+		model.Arch = "arm64"
+	}
+	return model
+}
+
+// price is per GPU-hour, rounded up.
+func (t instanceType) price() bidding.Money {
+	if t.Cents <= 0 || t.Specs.GPUs < 1 {
+		return bidding.Money{}
+	}
+	cards := bidding.Decimal(t.Specs.GPUs)
+	return bidding.Money{Amount: (bidding.Decimal(t.Cents)*bidding.One/100 + cards - 1) / cards, Currency: currency}
+}
+
+type region struct {
+	Name string `json:"name"`
+}
+
+// shelf is a type with the regions that have it now.
+type shelf struct {
+	Type    instanceType `json:"instance_type"`
+	Regions []region     `json:"regions_with_capacity_available"`
+}
+
+type stock map[string]shelf
+
+func (s *stock) whole() bool {
+	return len(*s) > 0 && !slices.ContainsFunc(slices.Collect(maps.Values(*s)), func(s shelf) bool { return s.Type.Name == "" })
+}
+
+// shelves returns the types that have cards, in the order of their names.
+func (a *account) shelves(ctx context.Context) (shelves []shelf, err error) {
+	var all stock
+	if err := a.get(ctx, "instance-types", &all); err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if all[name].Type.Specs.GPUs > 0 {
+			shelves = append(shelves, all[name])
+		}
+	}
+	return shelves, nil
+}
+
+// catalogue is shelves at some time in the past.
+func (a *account) catalogue(ctx context.Context) ([]shelf, error) {
+	return wire.Cached(a.client, "instance-types", func() ([]shelf, error) { return a.shelves(ctx) })
+}
+
+func (a *account) Models(ctx context.Context) ([]provider.Model, error) {
+	shelves, err := a.catalogue(ctx)
+	var models []provider.Model
+	for _, s := range shelves {
+		if model := s.Type.model(); !slices.Contains(models, model) {
+			models = append(models, model)
+		}
+	}
+	return models, err
+}
