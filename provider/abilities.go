@@ -43,12 +43,14 @@ type SelfStopper interface {
 
 // Call is an HTTP request with a JSON body, for a machine to make. It holds no secret: its bearer token
 // is in the machine's variable KeyEnv, or else in KeyFile, relative to the home folder.
+// EnvFiles are absolute, and may list the variables that a login lacks, as /proc does or as lines that export them.
 type Call struct {
-	Method  string `json:"method"`
-	URL     string `json:"url"`
-	Body    string `json:"body,omitempty"`
-	KeyEnv  string `json:"key_env,omitempty"`
-	KeyFile string `json:"key_file,omitempty"`
+	Method   string   `json:"method"`
+	URL      string   `json:"url"`
+	Body     string   `json:"body,omitempty"`
+	KeyEnv   string   `json:"key_env,omitempty"`
+	KeyFile  string   `json:"key_file,omitempty"`
+	EnvFiles []string `json:"env_files,omitempty"`
 }
 
 // Releaser is a provider that can delete a stopped claim with its disks.
@@ -64,6 +66,7 @@ type Timer interface {
 
 // Wallet is a provider with prepaid funds.
 type Wallet interface {
+	// Balance returns the zero value, without a currency, if this account's cannot be told.
 	Balance(ctx context.Context) (bidding.Money, error)
 }
 

@@ -154,7 +154,10 @@ type Claim struct {
 	Discounted bool
 	// DiskPrice is per hour, on or off; zero if there is none or it is not known.
 	DiskPrice bidding.Money
-	// Login is valid while the claim is Running, and may differ at each start.
+	// Volume is the folder that outlives a stop where Traits.Ephemeral is set, if there is one, and replaces Traits.DataDir.
+	// It is absolute, or relative to the home folder.
+	Volume string
+	// Login is valid while the claim is Running, and may differ at each start. A Pending claim's may be worth a try.
 	Login   Login
 	StopsAt time.Time // the timer, if set
 	// StartedAt and StoppedAt are the latest such times, if the place tells.

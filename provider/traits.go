@@ -36,6 +36,8 @@ type Traits struct {
 	Blind bool
 	// StopErases is set where Stop deletes a claim with its disks. Claims then no longer lists it.
 	StopErases bool
+	// Ephemeral is set where a stop erases all but Claim.Volume, the machine's SSH host key too.
+	Ephemeral bool
 	// Discount is set where Request.Spot takes no bid, but buys a lower fixed price.
 	Discount *Discount
 	// KeyAtOrder is set where a machine admits the key in Request.PublicKey.

@@ -44,7 +44,7 @@ const (
 type call struct {
 	Verb     verb `json:"-"`
 	Protocol int  `json:"protocol"`
-	// Root holds the folders, by default ~/.snipe.
+	// Root holds the folders, by default ~/.snipe. It is absolute, or relative to the home folder.
 	Root   string `json:"root,omitempty"`
 	Folder string `json:"folder,omitempty"`
 	// Batch is set where the agent runs on another node, so that its life cannot be seen from here.
@@ -97,7 +97,9 @@ func Main(ctx context.Context, system System, args []string, stdin io.Reader, st
 	if c.Protocol != Protocol {
 		return fmt.Errorf("the agent speaks protocol %d and the controller %d: use the same release for both", Protocol, c.Protocol)
 	}
-	c.Root = cmp.Or(c.Root, filepath.Join(system.Home, ".snipe"))
+	if c.Root = cmp.Or(c.Root, ".snipe"); !filepath.IsAbs(c.Root) {
+		c.Root = filepath.Join(system.Home, c.Root)
+	}
 	h := helper{System: system, call: c, folder: folderOf(c.Root, c.Folder), stdin: stdin, stdout: stdout}
 	switch verb(args[0]) {
 	case verbHello:

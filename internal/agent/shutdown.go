@@ -3,8 +3,8 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 const (
@@ -65,12 +66,9 @@ func (a *agent) askToStop(ctx context.Context) error {
 		return a.Shell(ctx, a.spec.Shutdown)
 	}
 	recall := a.spec.Recall
-	key := a.Getenv(recall.KeyEnv)
+	key := a.ownKey(recall)
 	if key == "" {
-		data, err := os.ReadFile(filepath.Join(a.Home, recall.KeyFile))
-		if key = strings.TrimSpace(string(data)); key == "" {
-			return fmt.Errorf("the machine has no key of its own: %w", cmp.Or(err, io.EOF))
-		}
+		return errors.New("the machine has no key of its own")
 	}
 	request, err := http.NewRequestWithContext(ctx, recall.Method, recall.URL, strings.NewReader(recall.Body))
 	if err != nil {
@@ -87,4 +85,28 @@ func (a *agent) askToStop(ctx context.Context) error {
 		return fmt.Errorf("the market answered HTTP %d", reply.StatusCode)
 	}
 	return nil
+}
+
+// ownKey finds the key that the market gave this machine, or returns "".
+func (a *agent) ownKey(recall *provider.Call) string {
+	key := a.Getenv(recall.KeyEnv)
+	if key == "" && recall.KeyFile != "" {
+		data, _ := os.ReadFile(filepath.Join(a.Home, recall.KeyFile)) // then there is none there
+		key = strings.TrimSpace(string(data))
+	}
+	for _, path := range recall.EnvFiles {
+		data, _ := os.ReadFile(filepath.Join(a.RootDir, path))
+		key = cmp.Or(key, variableIn(string(data), recall.KeyEnv))
+	}
+	return key
+}
+
+// variableIn reads a plain value from a process's environment, or from a script that exports it.
+func variableIn(listing, name string) string {
+	for entry := range strings.FieldsFuncSeq(listing, func(r rune) bool { return r == 0 || r == '\n' }) {
+		if value, ok := strings.CutPrefix(strings.TrimPrefix(entry, "export "), name+"="); ok {
+			return strings.Trim(value, `"'`)
+		}
+	}
+	return ""
 }

@@ -20,6 +20,8 @@ import (
 // System is all that the agent does to its machine besides using files, so that it can be simulated.
 type System struct {
 	Home, Hostname string
+	// RootDir is what a market's absolute paths lie under. It is empty on a real machine.
+	RootDir string
 	// Boot differs each time that the machine, or its container, is started.
 	Boot string
 	Now  clock.Clock
@@ -50,6 +52,9 @@ type System struct {
 // bootEnv tells the boots of a sandbox machine apart, which are all one of this computer's.
 const bootEnv = "SNIPE_BOOT"
 
+// rootEnv keeps a sandbox machine from reading this computer's files for its own.
+const rootEnv = "SNIPE_ROOT"
+
 // Word is the first argument with which snipe's executable runs as the agent.
 const Word = "agent"
 
@@ -68,7 +73,7 @@ func ThisMachine() (System, error) {
 	machine.Now, machine.Read = clock.System, (&gpu.Reader{NVMLCommand: append([]string{self, Word}, call{Verb: verbNVML}.args()...)}).Read
 	signal.Notify(warned, proc.Warning)
 	return System{
-		Home: home, Hostname: hostname, Boot: cmp.Or(os.Getenv(bootEnv), proc.BootID()), Now: clock.System,
+		Home: home, Hostname: hostname, RootDir: os.Getenv(rootEnv), Boot: cmp.Or(os.Getenv(bootEnv), proc.BootID()), Now: clock.System,
 		Lab: machine, Self: self, Getenv: os.Getenv, Warned: warned,
 		Detach: func(args []string, log *os.File) error {
 			cmd := exec.CommandContext(context.Background(), self, append([]string{Word}, args...)...)

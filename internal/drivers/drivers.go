@@ -6,6 +6,8 @@ import (
 	"github.com/gpu-snipe/snipe/provider/autodl"
 	"github.com/gpu-snipe/snipe/provider/autodlpro"
 	"github.com/gpu-snipe/snipe/provider/jsub"
+	"github.com/gpu-snipe/snipe/provider/lambda"
+	"github.com/gpu-snipe/snipe/provider/runpod"
 	"github.com/gpu-snipe/snipe/provider/slurm"
 	"github.com/gpu-snipe/snipe/provider/vast"
 )
@@ -16,6 +18,8 @@ func Builtin() provider.Registry {
 		autodl.Driver(),
 		autodlpro.Driver(),
 		vast.Driver(),
+		runpod.Driver(),
+		lambda.Driver(),
 		slurm.Driver(),
 		jsub.Driver(),
 	}

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -197,6 +198,8 @@ type Attempt struct {
 	OwnTimer bool   `json:"own_timer,omitempty"`
 	SSH      string `json:"ssh,omitempty"`
 	Dir      string `json:"dir,omitempty"`
+	// Volume is the only folder that outlives a stop, where the market has such.
+	Volume string `json:"volume,omitempty"`
 	// Boot identifies the boot that snipe brought about. Rebooted is set once the machine is seen
 	// in another, which someone else began and is theirs.
 	Boot      string    `json:"boot,omitempty"`
@@ -281,4 +284,13 @@ func (s *State) Unsettled() bool { return s.Intent != nil && s.Intent.State == U
 // Committed reports whether a claim may run the job without a further word.
 func (s *State) Committed() bool {
 	return slices.ContainsFunc(s.Claims, func(c Claim) bool { return c.Go && c.State != Over })
+}
+
+// AgentRoot is where a rented machine keeps the agent's folders, relative to the home folder. They must outlive a stop,
+// but hold secrets, so they stay off a volume outside it: that is the user's own, and other machines may share it.
+func (a *Attempt) AgentRoot() string {
+	if path.IsAbs(a.Volume) {
+		return ".snipe"
+	}
+	return path.Join(a.Volume, ".snipe")
 }

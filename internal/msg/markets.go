@@ -27,6 +27,12 @@ var (
 	InstanceErases = usage("instance_erases",
 		"Instance {instance} could only be stopped by deleting it, so snipe does not start it. Use the market's website.",
 		"实例 {instance} 只能删除而不能关机，因此 snipe 不会启动它。请到平台网站上操作。")
+	OffVolume = usage("off_volume",
+		"On {account} a stop erases all but the volume, where the job runs, and {path} may lie outside it. Use a relative path, and no store on the machine.",
+		"在 {account} 上关机会清除数据卷（任务在其中运行）以外的一切，而 {path} 可能不在数据卷内。请改用相对路径，且不要使用机器上的存储。")
+	NoVolume = usage("no_volume",
+		"Instance {instance} has no volume, so a stop would erase all that the job wrote. Rent a new machine, or use one that has a volume.",
+		"实例 {instance} 没有数据卷，关机会清除任务写入的全部内容。请租一台新机器，或换一个有数据卷的实例。")
 	KeptUnsafe = failure("kept_unsafe",
 		"Instance {instance} IS BILLING: stopping it would delete what may be the only copy of {path}. Run `snipe fetch {run} {path}` and then `snipe stop {run}`, or give it up with `snipe stop --force {run}`.",
 		"实例 {instance} 仍在计费：关机会删除 {path}，而它可能是唯一的副本。请先运行 `snipe fetch {run} {path}` 再运行 `snipe stop {run}`，或用 `snipe stop --force {run}` 放弃它。")

@@ -97,6 +97,8 @@ var errBootFailed = errors.New("the boot failed")
 
 func (c *controller) booted(claim provider.Claim) error {
 	a, m := c.Live(), c.market()
+	a.Volume = claim.Volume
+	c.expectNewHostKey()
 	c.login, a.SSH, a.StartedAt = &claim.Login, remote.CommandLine(claim.Login, m.keyFile), claim.StartedAt
 	if c.Job.Renews {
 		c.renewed()
@@ -162,6 +164,9 @@ func (c *controller) unused() bool {
 
 // rebooted reports whether the machine has been started again since snipe saw it come up.
 func rebooted(a *ledger.Attempt, claim provider.Claim, now time.Time) bool {
+	if a.Erases { // it cannot be off and on again, so a restart leaves it the same rental
+		return false
+	}
 	if a.Wakes || a.Spot() { // only its agent can tell
 		return a.Rebooted
 	}

@@ -143,6 +143,8 @@ func (c *controller) checkFit(m *market, claim provider.Claim) error {
 		return msg.InstanceMismatch.With("instance", claim.ID, "gpus", claim.GPUs, "gpu", claim.Model)
 	case stopErases(m.traits(), claim.Discounted):
 		return msg.InstanceErases.With("instance", claim.ID)
+	case m.traits().Ephemeral && claim.Volume == "":
+		return msg.NoVolume.With("instance", claim.ID)
 	case claim.Spot != j.BidsAt(m.Provider):
 		return msg.SpotMismatch.With("instance", claim.ID)
 	}

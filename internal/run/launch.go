@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"net"
@@ -19,7 +20,7 @@ import (
 // and from then on ends the bill if this process goes away.
 func (c *controller) startAgent(ctx context.Context) error {
 	err := c.withAgent(ctx, sshPatience, func(client agent.Client) error {
-		facts, err := client.Hello(ctx, c.market().traits().DataDir)
+		facts, err := client.Hello(ctx, cmp.Or(c.Live().Volume, c.market().traits().DataDir))
 		if err != nil {
 			return err
 		}

@@ -85,7 +85,7 @@ func (c *controller) client() agent.Client {
 	if s := c.seatOf(c.Live()); s != nil {
 		return s.client(c.link)
 	}
-	return agent.Client{Link: c.link, Folder: c.Live().Folder(c.ID)}
+	return agent.Client{Link: c.link, Root: c.Live().AgentRoot(), Folder: c.Live().Folder(c.ID)}
 }
 
 func (c *controller) connect(ctx context.Context, out *outage) (err error) {
@@ -97,7 +97,7 @@ func (c *controller) connect(ctx context.Context, out *outage) (err error) {
 	if c.login == nil {
 		err = c.observe(ctx)
 	}
-	if err == nil {
+	if err == nil || c.login != nil {
 		err = c.installKey(ctx)
 	}
 	if errors.Is(err, provider.ErrCredentials) {
@@ -113,7 +113,7 @@ func (c *controller) connect(ctx context.Context, out *outage) (err error) {
 	facts, err := c.client().Hello(ctx, "")
 	switch {
 	case err != nil || facts.Boot == a.Boot:
-	case a.Wakes && (facts.Awake || a.Phase == ledger.Connecting):
+	case a.Erases, a.Wakes && (facts.Awake || a.Phase == ledger.Connecting):
 		a.Boot = facts.Boot
 	default:
 		a.Rebooted = true
@@ -184,8 +184,14 @@ func (c *controller) observe(ctx context.Context) error {
 		case !listed, claim.State.Off(), claim.State == provider.Stopping:
 			return machineOff{claim}
 		case claim.State != provider.Running:
+			if a.Erases && a.SSH != "" && claim.Login.Port != 0 { // its disk has no later chance
+				c.login = &claim.Login
+			}
 			return errNotRunning
 		default:
+			if !a.Rebooted && rebooted(a, claim, c.env.Now()) {
+				c.expectNewHostKey()
+			}
 			c.login, a.Rebooted = &claim.Login, rebooted(a, claim, c.env.Now())
 			if a.OffSince, a.AtMost = (time.Time{}), false; a.Wakes {
 				a.SSH = remote.CommandLine(claim.Login, m.keyFile)

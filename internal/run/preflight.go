@@ -20,7 +20,7 @@ import (
 // preflight checks all that can be checked before waiting: first what costs no request.
 // The agent is readied in the background for as long as ctx lasts.
 func (c *controller) preflight(ctx context.Context, dryRun bool) error {
-	if err := cmp.Or(c.checkDeadline(), c.checkMoney(), c.checkKeeping(), c.checkUploads(), c.checkOutput()); err != nil {
+	if err := cmp.Or(c.checkDeadline(), c.checkMoney(), c.checkKeeping(), c.checkOnVolume(), c.checkUploads(), c.checkOutput()); err != nil {
 		return err
 	}
 	if c.hasRemotePlace() {
@@ -151,7 +151,7 @@ func (c *controller) checkFunds(ctx context.Context) error {
 		}
 		balance, err := account.Share(ctx, c.env.Memo, m.Account, "balance", wallet.Balance)
 		switch needed := m.traits().MultiGPUFunds; {
-		case err != nil:
+		case err != nil || balance.Currency == "":
 			return err
 		case balance.Amount <= 0:
 			return msg.EmptyBalance.With("account", m.Name, "balance", balance)

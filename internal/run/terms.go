@@ -2,7 +2,9 @@ package run
 
 import (
 	"context"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/event"
@@ -54,6 +56,31 @@ func (c *controller) checkGuarding(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// checkOnVolume refuses a path that may lie outside the one folder that outlives a stop. The user knows where an own instance has that.
+func (c *controller) checkOnVolume() error {
+	at := slices.IndexFunc(c.markets, func(m *market) bool { return m.traits().Ephemeral })
+	if at < 0 || len(c.Job.Instances) > 0 {
+		return nil
+	}
+	paths := []string{c.Job.RemoteDir, c.Job.Output, c.Job.Checkpoint}
+	if store, _ := c.store(); store != nil && store.Dir() != "" {
+		paths = append(paths, store.Dir())
+	}
+	for _, given := range paths {
+		if first, _, _ := strings.Cut(path.Clean(given), "/"); first == "" || first == "~" || first == ".." {
+			return msg.OffVolume.With("account", c.markets[at].Name, "path", given)
+		}
+	}
+	return nil
+}
+
+// expectNewHostKey is for a new boot of the live machine.
+func (c *controller) expectNewHostKey() {
+	if a := c.Live(); c.market().traits().Ephemeral {
+		c.checkWrite(c.env.Ledger.ForgetHostKey(a.Account, a.Instance))
+	}
 }
 
 // announceTerms says how a market differs from what the user may count on.

@@ -2,6 +2,9 @@ package sandbox
 
 import (
 	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 )
@@ -25,11 +28,35 @@ type MachineSpec struct {
 	// OnStart is a script that the market runs at this boot, with the variables Env, which logins lack.
 	OnStart string
 	Env     []string
+	// User is who may log in; root by default.
+	User string
+	// Ephemeral is set if each boot begins with a new host key, and a home folder that has only Volume.
+	Ephemeral bool
+	Volume    string
+	// Files are the machine's outside its home folder, which is its root folder too.
+	Files map[string]string
 	// Authorized says whether a key, as in authorized_keys and without a comment, may log in.
 	// It is nil for a machine that takes a password. Like ShutDown, it waits for the market's lock.
 	Authorized func(publicKey string) bool
 	// ShutDown tells the market that the machine stopped itself from inside.
 	ShutDown func()
+}
+
+// LayOut readies a home folder for this boot.
+func (spec MachineSpec) LayOut(home string) error {
+	var errs []error
+	entries, _ := os.ReadDir(home) // there is none at the first boot
+	for _, entry := range entries {
+		if spec.Ephemeral && entry.Name() != spec.Volume {
+			errs = append(errs, os.RemoveAll(filepath.Join(home, entry.Name())))
+		}
+	}
+	errs = append(errs, os.MkdirAll(filepath.Join(home, spec.Volume), 0o700))
+	for name, content := range spec.Files {
+		path := filepath.Join(home, name)
+		errs = append(errs, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600))
+	}
+	return errors.Join(errs...)
 }
 
 // Login differs at each boot.

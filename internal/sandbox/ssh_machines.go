@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
@@ -49,7 +50,7 @@ func (m *SSHMachines) Boot(spec MachineSpec) (Login, error) {
 	if m.running == nil {
 		m.running, m.keys = map[string]*machine{}, map[string]ssh.Signer{}
 	}
-	if m.keys[spec.ID] == nil {
+	if m.keys[spec.ID] == nil || spec.Ephemeral {
 		_, private, err := ed25519.GenerateKey(nil)
 		if err != nil {
 			return Login{}, err
@@ -59,7 +60,7 @@ func (m *SSHMachines) Boot(spec MachineSpec) (Login, error) {
 		}
 	}
 	home := m.Home(spec.ID)
-	if err := furnish(home, spec); err != nil {
+	if err := errors.Join(spec.LayOut(home), furnish(home, spec)); err != nil {
 		return Login{}, err
 	}
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
@@ -71,7 +72,7 @@ func (m *SSHMachines) Boot(spec MachineSpec) (Login, error) {
 	box := &machine{
 		home: home, password: rand.Text(), tag: "SNIPE_SANDBOX_BOOT=" + rand.Text(),
 		hostKey: m.keys[spec.ID], answersAt: time.Now().Add(m.SSHDelay), powerOff: powerOff,
-		boot: rand.Text(), authorized: spec.Authorized,
+		boot: rand.Text(), user: cmp.Or(spec.User, "root"), authorized: spec.Authorized,
 	}
 	if err := box.startScript(ctx, spec); err != nil {
 		powerOff()

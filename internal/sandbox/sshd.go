@@ -19,7 +19,7 @@ import (
 
 // machine is one boot of an SSH machine.
 type machine struct {
-	home, password string
+	home, user, password string
 	// tag is in the environment of every process that it starts.
 	tag string
 	// boot stands in for the kernel's boot id, which all these machines share.
@@ -31,13 +31,13 @@ type machine struct {
 }
 
 func (m *machine) environment(path string) []string {
-	return []string{"HOME=" + m.home, "PATH=" + path, "SHELL=/bin/sh", "SNIPE_BOOT=" + m.boot, gpu.ReaderEnv + "=nvidia-smi", m.tag}
+	return []string{"HOME=" + m.home, "PATH=" + path, "SHELL=/bin/sh", "SNIPE_BOOT=" + m.boot, "SNIPE_ROOT=" + m.home, gpu.ReaderEnv + "=nvidia-smi", m.tag}
 }
 
 // serverConfig takes keys or a password, never both.
 func (m *machine) serverConfig() *ssh.ServerConfig {
 	admit := func(conn ssh.ConnMetadata, proven bool) (*ssh.Permissions, error) {
-		if conn.User() != "root" || !proven {
+		if conn.User() != m.user || !proven {
 			return nil, errors.New("permission denied")
 		}
 		return &ssh.Permissions{}, nil

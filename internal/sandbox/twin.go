@@ -26,6 +26,8 @@ type Twin struct {
 // Twins are all of them.
 var Twins = []Twin{
 	autoDLProTwin,
+	lambdaTwin,
+	runPodTwin,
 }
 
 // TwinOf returns the twin of a provider, or nil.

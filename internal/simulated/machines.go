@@ -92,7 +92,7 @@ func (m *Machines) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 	b.terminate = terminate
 	b.system = agent.System{
 		Power: b.power, Self: "snipe", Getenv: func(string) string { return "" },
-		Home: filepath.Join(m.dir, spec.ID), Boot: strconv.Itoa(m.count), Now: clock.System, Transport: m.Transport,
+		Home: filepath.Join(m.dir, spec.ID), RootDir: filepath.Join(m.dir, spec.ID), Boot: strconv.Itoa(m.count), Now: clock.System, Transport: m.Transport,
 		Lab: lab.Machine{Read: func(context.Context, bool) (gpu.Reading, error) {
 			reading := spec.Reading()
 			for i := range reading.Cards {
@@ -117,7 +117,7 @@ func (m *Machines) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 		},
 	}
 	m.boots[spec.ID] = b
-	err := os.MkdirAll(filepath.Join(b.system.Home, "autodl-tmp"), 0o700)
+	err := errors.Join(spec.LayOut(b.system.Home), os.MkdirAll(filepath.Join(b.system.Home, "autodl-tmp"), 0o700))
 	if spec.OnStart != "" {
 		err = errors.Join(err, b.onStart(spec.Env))
 	}
@@ -168,7 +168,8 @@ func (m *Machines) TimeUnguarded() time.Duration {
 // Guarded reports whether an agent was ever started there.
 func (m *Machines) Guarded(id string) bool {
 	_, err := os.Stat(filepath.Join(m.dir, id, ".snipe", "attempts"))
-	return err == nil
+	onVolume, _ := filepath.Glob(filepath.Join(m.dir, id, "*", ".snipe", "attempts"))
+	return err == nil || len(onVolume) > 0
 }
 
 // Terminate sends a machine's agents SIGTERM.

@@ -38,6 +38,8 @@ func (m *market) checkBalance(ctx context.Context) time.Duration {
 	balance, ok := ask(ctx, m, wallet.Balance)
 	if !ok {
 		return checkEvery
+	} else if balance.Currency == "" { // it cannot be told
+		return day
 	}
 
 	perHour, needed, lasts := runs.perHour(), runs.costWithin(anyTime), runs.timeToSpend(balance.Amount)

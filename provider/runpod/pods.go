@@ -3,6 +3,7 @@ package runpod
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -113,8 +114,18 @@ func (a *account) Stop(ctx context.Context, id string) error {
 	return a.call(ctx, http.MethodPost, podPath(id)+"/action", action{"stop"}, &receipt{})
 }
 
+// Start takes any 400 for a full host, whose words are not known: this body has no rule to break.
 func (a *account) Start(ctx context.Context, id string) error {
-	return a.call(ctx, http.MethodPost, podPath(id)+"/action", action{"start"}, &receipt{})
+	request := a.client.R().SetContext(ctx).SetBody(action{"start"})
+	reply, err := a.client.Do(request, http.MethodPost, podPath(id)+"/action", provider.ErrOutcomeUnknown)
+	if err != nil {
+		return err
+	}
+	err = a.read(reply, &receipt{})
+	if failure, ok := errors.AsType[*provider.Error](err); ok && provider.Undone(err) && reply.StatusCode() == http.StatusBadRequest {
+		failure.Kind = provider.ErrNoCapacity
+	}
+	return err
 }
 
 func (a *account) Release(ctx context.Context, id string) error {

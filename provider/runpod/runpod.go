@@ -5,7 +5,6 @@ package runpod
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -74,14 +73,14 @@ func (a *account) Balance(ctx context.Context) (bidding.Money, error) {
 		return bidding.Money{}, err
 	}
 	if status := reply.StatusCode(); status == http.StatusForbidden || status == http.StatusNotFound {
-		return bidding.Money{}, errors.ErrUnsupported
+		return bidding.Money{}, nil
 	}
 	var funds wallet
 	if err := a.read(reply, &funds); err != nil {
 		return bidding.Money{}, err
 	}
 	if funds.Amount == nil || *funds.Amount <= 0 && funds.Mode != "PREPAID" {
-		return bidding.Money{}, errors.ErrUnsupported
+		return bidding.Money{}, nil
 	}
 	return funds.Amount.money(), nil
 }

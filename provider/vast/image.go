@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/docker"
 )
 
 // The default image and what it can drive: Turing to Blackwell, with a driver for its CUDA.
@@ -18,21 +19,9 @@ const (
 // beforeTuring matches the models that are known by name alone to be too old for the default image.
 var beforeTuring = regexp.MustCompile(`^(Tesla [KMPV]\d|GTX (9|10)\d\d)`)
 
-// dockerReference is [registry/]name[:tag][@digest]. A registry has a dot or a port, so that
-// PyTorch/2.5.1, which is AutoDL's way to name an image, does not pass. A tag that starts with @ is the market's own.
-var dockerReference = func() *regexp.Regexp {
-	const (
-		registry = `(?:[A-Za-z0-9-]+(?:(?:\.[A-Za-z0-9-]+)+(?::\d+)?|:\d+)/)?`
-		part     = `[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*`
-		tag      = `(?::@?\w[\w.-]{0,127})?`
-		digest   = `(?:@[a-z0-9]+:[0-9a-f]{32,})?`
-	)
-	return regexp.MustCompile(`^` + registry + part + `(?:/` + part + `)*` + tag + digest + `$`)
-}()
-
 // checkImage checks what can be checked without asking a registry.
 func checkImage(image string, models []string) error {
-	if !dockerReference.MatchString(image) {
+	if !docker.Reference.MatchString(image) {
 		return &provider.NameError{Field: "image", Name: image, Known: []string{defaultImage}}
 	}
 	if image == defaultImage && len(models) > 0 && !slices.ContainsFunc(models, func(m string) bool { return !beforeTuring.MatchString(m) }) {
