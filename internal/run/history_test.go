@@ -131,7 +131,11 @@ func (h *history) stageSpells(w *world) {
 	for at := time.Duration(0); at < 2*h.work; {
 		at, available = at+h.within(h.work), !available
 		now := available
-		time.AfterFunc(at, func() { w.setSpot(now) })
+		time.AfterFunc(at, func() {
+			if w.setSpot(now); !now {
+				h.note("spot goes")
+			}
+		})
 	}
 }
 
@@ -347,6 +351,9 @@ func (h *history) play(w *world) []string {
 		h.own(r.id)
 	}
 	testfiles.Tree{"tariff.yaml": chaosTariff}.Write(w, w.dir)
+	if len(h.markets.autodl.Hosts) == 0 && len(h.markets.vast.Hosts) > 0 { // the limits are in yuan
+		w.reconfigure("keep_awake:", "exchange_rates: {USD: ¥7.10}\nkeep_awake:")
+	}
 	if h.stage(w); h.work > 0 {
 		h.stageSpells(w)
 	}
@@ -368,7 +375,9 @@ func (h *history) play(w *world) []string {
 		})
 		// How it ends is not judged, only what it leaves.
 		if state, err := w.env.Ledger.Find(""); msg.NoRuns.Is(err) {
-			_, _ = Start(l.ctx, l.env, j)
+			if _, err := Start(l.ctx, l.env, j); msg.WrongCurrency.Is(err) {
+				w.Errorf("the history tests nothing: %v", err)
+			}
 		} else if w.must(err); n < h.crashes && h.random.IntN(4) == 0 {
 			Refresh(l.ctx, l.env, state)
 		} else {
