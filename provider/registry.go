@@ -3,7 +3,6 @@ package provider
 import (
 	"context"
 	"net/http"
-	"slices"
 	"time"
 )
 
@@ -13,12 +12,14 @@ type Driver struct {
 	Name string
 	// TokenEnv is the variable that, alone, makes an account called Name.
 	TokenEnv string
-	// A market has Open and a batch queue OpenScheduler. Neither makes a request.
 	// Options are the keys that Config.Options may have, each with the variable that stands in for it, or "".
 	// Nil allows none, and the key "*" any.
-	Options       map[string]string
+	Options map[string]string
+	// A market has Open and a batch queue OpenScheduler. Neither makes a request.
 	Open          func(Config) (Provider, error)
 	OpenScheduler func(Runner) Scheduler
+	// Lookup, in an entry with nothing else, stands for the drivers that are found while the program runs.
+	Lookup func(name string) (Driver, bool)
 }
 
 // Config is what a driver is handed.
@@ -48,19 +49,26 @@ type Cache interface {
 // Registry is the set of drivers in a program.
 type Registry []Driver
 
-// Find returns the driver of that name.
+// Find returns the first driver of that name.
 func (r Registry) Find(name string) (Driver, bool) {
-	if i := slices.IndexFunc(r, func(d Driver) bool { return d.Name == name }); i >= 0 {
-		return r[i], true
+	for _, d := range r {
+		if d.Lookup == nil && d.Name == name {
+			return d, true
+		} else if d.Lookup != nil {
+			if found, ok := d.Lookup(name); ok {
+				return found, true
+			}
+		}
 	}
 	return Driver{}, false
 }
 
-// Names lists the drivers.
-func (r Registry) Names() []string {
-	names := make([]string, len(r))
-	for i, d := range r {
-		names[i] = d.Name
+// Names lists the drivers, but for those that have to be looked up.
+func (r Registry) Names() (names []string) {
+	for _, d := range r {
+		if d.Lookup == nil {
+			names = append(names, d.Name)
+		}
 	}
 	return names
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/suggest"
 	"github.com/gpu-snipe/snipe/internal/tracefile"
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/plugin"
 )
 
 // Opener holds what all accounts share.
@@ -50,7 +51,9 @@ func (o Opener) Open(cfg *config.Config, name string) (*Account, error) {
 		return nil, err
 	}
 	driver, ok := o.Drivers.Find(entry.Provider)
-	if !ok || driver.Open == nil {
+	if !ok && !IsServer(cfg, name) { // a plug-in may have gone since the run began
+		return nil, unknownProvider(o.Drivers, name, entry.Provider)
+	} else if driver.Open == nil {
 		return nil, msg.NotAMarket.With("account", name)
 	}
 	if entry.Rate != 0 && entry.Rate < budget.MinRate {
@@ -94,6 +97,8 @@ func (a *Account) Explain(err error) error {
 		return msg.UnknownName.With("flag", "--"+name.Field, "name", name.Name, "account", a.Name, "near", suggest.Near(name.Name, name.Known))
 	}
 	switch {
+	case errors.Is(err, plugin.ErrBroken):
+		return msg.PluginBroken.With("account", a.Name, "detail", err)
 	case errors.Is(err, provider.ErrCredentials):
 		return msg.BadToken.With("account", a.Name, "detail", err)
 	case errors.Is(err, provider.ErrNoFunds):

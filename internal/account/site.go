@@ -66,7 +66,7 @@ func Choose(cfg *config.Config, drivers provider.Registry, on []string) (Places,
 				}
 			}
 		case !known:
-			return places, msg.UnknownProvider.With("account", name, "provider", entry.Provider, "known", append(drivers.Names(), hostProvider))
+			return places, unknownProvider(drivers, name, entry.Provider)
 		case driver.OpenScheduler != nil:
 			places.Sites = append(places.Sites, Site{Account: name, Host: entry.Host, Config: entry, openScheduler: driver.OpenScheduler})
 		default:
@@ -74,6 +74,10 @@ func Choose(cfg *config.Config, drivers provider.Registry, on []string) (Places,
 		}
 	}
 	return places, nil
+}
+
+func unknownProvider(drivers provider.Registry, account, name string) error {
+	return msg.UnknownProvider.With("account", account, "provider", name, "known", append(drivers.Names(), hostProvider))
 }
 
 // IsSite reports whether an account is something other than a market.

@@ -62,7 +62,7 @@ func newApp() *app {
 			return cmp.Or(width, 80)
 		}
 	}
-	return &app{printer: printer, drivers: drivers.Builtin(), getenv: os.Getenv}
+	return &app{printer: printer, drivers: drivers.All(), getenv: os.Getenv}
 }
 
 func (a *app) close() {

@@ -85,7 +85,7 @@ func (a *app) rootCommand() *cobra.Command {
 		{"Unattended:", []*cobra.Command{a.scheduleCommand(), a.daemonCommand(), a.serviceCommand()}},
 		{"Markets:", []*cobra.Command{a.offersCommand(), a.instancesCommand(), a.watchCommand(), a.historyCommand(), a.bidCommand(), a.costCommand(), a.backtestCommand()}},
 		{"Shared servers:", []*cobra.Command{a.gpusCommand(), a.usageCommand()}},
-		{"Tools:", []*cobra.Command{a.checkpointCommand(), a.notifyCommand(), a.sandboxCommand(), a.versionCommand()}},
+		{"Tools:", []*cobra.Command{a.checkpointCommand(), a.notifyCommand(), a.providerCommand(), a.sandboxCommand(), a.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

@@ -61,8 +61,8 @@ To see snipe work without an account: snipe --demo`,
 		"Account {account} is not a market. `snipe gpus --on {account}` shows a server's cards.",
 		"账号 {account} 不是租卡平台。服务器上的显卡可用 `snipe gpus --on {account}` 查看。")
 	UnknownProvider = usage("unknown_provider",
-		"Account {account} has provider \"{provider}\". Use one of: {known}",
-		"账号 {account} 的 provider 是“{provider}”。可用的有：{known}")
+		"Account {account} has provider \"{provider}\". Put its plug-in, snipe-provider-{provider}, on the PATH, or use one of: {known}",
+		"账号 {account} 的 provider 是“{provider}”。请把它的插件 snipe-provider-{provider} 放到 PATH 中，或改用：{known}")
 	BadRate = usage("bad_rate",
 		"Account {account}: rate must be at least {min}, for a look and an order.",
 		"账号 {account}：rate 至少为 {min}，才够查询和下单各一次。")

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/account"
-	"github.com/gpu-snipe/snipe/internal/drivers"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -63,7 +62,7 @@ func twinHistory(t *testing.T, name string, seed uint64) *history {
 
 // termsOf returns a market that can only tell its traits and abilities.
 func termsOf(t *testing.T, name string) *market {
-	driver, _ := drivers.Builtin().Find(name)
+	driver, _ := allDrivers().Find(name)
 	opened, err := driver.Open(provider.Config{Token: sandbox.Token, HTTP: &http.Client{}, Options: sandbox.TwinOf(name).Options})
 	if err != nil {
 		t.Error(err)

@@ -18,7 +18,6 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/config"
-	"github.com/gpu-snipe/snipe/internal/drivers"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/ledger"
@@ -116,7 +115,7 @@ func simulateNow(t *testing.T, m markets, story func(*world)) {
 		book, err := ledger.Open(filepath.Join(w.dir, "state"))
 		w.must(err)
 		testfiles.Tree{"config.yaml": m.config()("http://market.test", 10, filepath.Join(w.dir, "store"))}.Write(t, w.dir)
-		registry, random := drivers.Builtin(), rand.New(rand.NewPCG(1, 2))
+		registry, random := allDrivers(), rand.New(rand.NewPCG(1, 2))
 		w.env = &Env{
 			Ledger: book, Drivers: registry, Now: clock.System, Transport: transport, StoreTransport: transport, Connect: w.machines.Connect,
 			Config: func(string) (*config.Config, error) {

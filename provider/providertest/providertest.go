@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/conform"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -55,7 +56,7 @@ func Run(t *testing.T, open func(*testing.T) Market) {
 		name string
 		run  func(suite)
 	}{
-		{"offers match the request", suite.offersMatch},
+		{"models, offers, claims and balance are well formed", suite.harmless},
 		{"acquire, stop, start and release", suite.lifeCycle},
 		{"a lost race is no capacity", suite.lostRace},
 		{"a lost reply is unknown and can be traced", suite.lostReply},
@@ -151,23 +152,17 @@ func (s suite) await(id string, state provider.State) provider.Claim {
 	})[0]
 }
 
-func (s suite) offersMatch() {
-	models, err := s.Provider.Models(s.Context())
-	s.must(err)
-	page, err := s.search.Look(s.Context(), 1)
-	s.must(err)
-	if len(page.Offers) == 0 || page.Pages < 1 {
-		s.Fatalf("empty page: %+v", page)
-	}
-	for _, offer := range page.Offers {
-		listed := slices.ContainsFunc(models, func(m provider.Model) bool { return m.Name == offer.Model.Name })
-		if !listed || !slices.Contains(s.Request.Models, offer.Model.Name) {
-			s.Errorf("the model was not listed or not asked for: %+v", offer)
-		}
-		traits := s.Provider.Traits()
-		priced := !offer.Price.IsZero() && offer.Price.Currency == traits.Currency
-		if offer.Host == "" || offer.Idle < 0 || (offer.Spot || offer.Discounted) != s.Request.Spot || priced == traits.Blind && offer.Idle > 0 {
-			s.Errorf("malformed offer: %+v", offer)
+// harmless is what `snipe provider check` runs. Here there is an instance to list, and there must be offers.
+func (s suite) harmless() {
+	s.await(s.acquire(), provider.Running)
+	for _, result := range conform.Run(s.Context(), conform.Subject{
+		Provider: s.Provider,
+		Request:  func() (provider.Request, error) { return s.Request, nil },
+		Stranger: func() (provider.Provider, error) { s.Stage(ExpireToken); return s.Provider, nil },
+		Explain:  func(err error) error { return err },
+	}) {
+		if result.Verdict == conform.Fail || result.Verdict == conform.Skip && result.Check == "offers" {
+			s.Errorf("%s: %v", result.Check, result.Detail)
 		}
 	}
 }

@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-snipe/snipe/internal/account"
+	"github.com/gpu-snipe/snipe/internal/config"
+	"github.com/gpu-snipe/snipe/internal/conform"
+	"github.com/gpu-snipe/snipe/internal/drivers"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/plugin"
+)
+
+// wrongToken is valid nowhere.
+const wrongToken = "snipe-check-wrong-token"
+
+func (a *app) providerCommand() *cobra.Command {
+	var types []string
+	check := &cobra.Command{
+		Use: "check NAME", Short: "Test a plug-in or an account's driver, ordering and changing nothing", Args: cobra.ExactArgs(1),
+		Example: "  snipe provider check mycloud --type 4090",
+		RunE:    func(cmd *cobra.Command, args []string) error { return a.checkProvider(cmd.Context(), args[0], types) },
+	}
+	check.Flags().StringSliceVar(&types, "type", nil, "the GPU `models` to look for (default: any)")
+	list := &cobra.Command{
+		Use: "list", Short: "Show the built-in providers and the plug-ins on the PATH", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return a.listProviders() },
+	}
+	return parent("provider", "Work with providers and plug-ins", list, check)
+}
+
+// abilitiesOf names them as the plug-ins' protocol does.
+func abilitiesOf(p provider.Provider) []string {
+	all := map[string]bool{
+		"start": provider.Has[provider.Starter](p), "start_without_gpu": provider.Has[provider.CPUStarter](p), "release": provider.Has[provider.Releaser](p),
+		"stop_at": provider.Has[provider.Timer](p), "balance": provider.Has[provider.Wallet](p), "install_key": provider.Has[provider.KeyInstaller](p),
+		"spot": provider.Has[provider.Bidder](p) || p.Traits().Discount != nil,
+	}
+	maps.DeleteFunc(all, func(_ string, has bool) bool { return !has })
+	return append([]string{}, slices.Sorted(maps.Keys(all))...)
+}
+
+// providerRow is a provider in `snipe provider list --json`.
+type providerRow struct {
+	Name string `json:"name"`
+	// Path is set for a plug-in.
+	Path      string       `json:"path,omitempty"`
+	Abilities []string     `json:"abilities"`
+	Problem   *msg.Message `json:"problem,omitempty"`
+}
+
+func (a *app) listProviders() error {
+	var found []providerRow
+	for _, name := range drivers.Builtin().Names() {
+		found = append(found, providerRow{Name: name})
+	}
+	for _, name := range plugin.Names() {
+		path, _ := plugin.Find(name)
+		found = append(found, providerRow{Name: name, Path: path})
+	}
+	var opening sync.WaitGroup
+	for i := range found {
+		opening.Go(func() { a.describe(&found[i]) })
+	}
+	opening.Wait()
+
+	var rows [][]any
+	for _, row := range found {
+		last := cmp.Or(msg.Format(row.Abilities), "-")
+		if row.Problem != nil {
+			last = row.Problem.In(a.printer.Lang)
+		}
+		rows = append(rows, []any{row.Name, cmp.Or(row.Path, msg.ProviderBuiltIn.With().In(a.printer.Lang)), last})
+	}
+	return a.listing(found, msg.ProvidersHeader.With(), rows, nil)
+}
+
+// describe opens a driver with no account, which makes no request.
+func (a *app) describe(row *providerRow) {
+	row.Abilities = []string{}
+	driver, _ := a.drivers.Find(row.Name)
+	switch {
+	case row.Path != "" && drivers.Reserved(row.Name):
+		row.Problem = msg.PluginShadowed.With()
+	case driver.Open == nil:
+		row.Abilities = []string{"queue"}
+	default:
+		options := map[string]string{}
+		for key, variable := range driver.Options {
+			if variable != "" { // the rest of its credentials
+				options[key] = wrongToken
+			}
+		}
+		if opened, err := driver.Open(provider.Config{Token: wrongToken, HTTP: &http.Client{}, Options: options}); err != nil {
+			row.Problem = msg.From((&account.Account{Name: row.Name}).Explain(err))
+		} else {
+			row.Abilities = abilitiesOf(opened)
+		}
+	}
+}
+
+// accountToCheck returns the account of that name, else the first with that provider, else a bare one for that plug-in.
+func (a *app) accountToCheck(name string) (*config.Config, string, error) {
+	cfg, err := a.loadConfig("")
+	if err != nil {
+		return nil, "", err
+	}
+	names := cfg.AccountNames()
+	if slices.Contains(names, name) {
+		return cfg, name, nil
+	} else if at := slices.IndexFunc(names, func(each string) bool { return cfg.ProviderOf(each) == name }); at >= 0 {
+		return cfg, names[at], nil
+	} else if _, found := a.drivers.Find(name); !found {
+		return nil, "", msg.NothingToCheck.With("name", name, "file", cfg.Path)
+	}
+	a.printer.Say(msg.CheckWithoutAccount.With("name", name, "file", cfg.Path))
+	return cfg.WithAccount(name, config.Account{Provider: name}), name, nil
+}
+
+func (a *app) checkProvider(ctx context.Context, name string, types []string) error {
+	cfg, name, err := a.accountToCheck(name)
+	if err != nil {
+		return err
+	}
+	if _, err := account.Choose(cfg, a.drivers, []string{name}); err != nil {
+		return err
+	}
+	env, err := a.env()
+	if err != nil {
+		return err
+	}
+	opened, err := env.OpenAccount(cfg, name, a.printer.Say)
+	if opened == nil { // the configuration is at fault
+		return err
+	} else if err != nil {
+		return a.showChecks([]conform.Result{{Check: "describe", Verdict: conform.Fail, Detail: msg.From(err)}})
+	}
+
+	subject := conform.Subject{Provider: opened.Provider, Explain: opened.Explain}
+	subject.Request = func() (provider.Request, error) {
+		request := provider.Request{GPUs: 1, Image: opened.Config.Image}
+		if len(types) == 0 {
+			return request, nil
+		}
+		ranks, _, err := opened.Models(ctx, types, 0)
+		request.Models = slices.Sorted(maps.Keys(ranks))
+		return request, err
+	}
+	if entry := opened.Config; entry.Token != "" {
+		entry.Token = wrongToken
+		subject.Stranger = func() (provider.Provider, error) {
+			stranger, err := env.OpenAccount(cfg.WithAccount(name, entry), name, a.printer.Say)
+			if err != nil {
+				return nil, err
+			}
+			return stranger.Provider, nil
+		}
+	}
+	described := msg.CheckOpened.With("currency", opened.Provider.Traits().Currency, "abilities", cmp.Or(msg.Format(abilitiesOf(opened.Provider)), "-"))
+	return a.showChecks(append([]conform.Result{{Check: "describe", Verdict: conform.Pass, Detail: described}}, conform.Run(ctx, subject)...))
+}
+
+func (a *app) showChecks(results []conform.Result) error {
+	words := map[conform.Verdict]*msg.Message{conform.Pass: msg.CheckPassed.With(), conform.Fail: msg.CheckFailed.With(), conform.Skip: msg.CheckSkipped.With()}
+	var rows [][]any
+	for _, result := range results {
+		if result.Verdict == conform.Fail {
+			a.status = msg.StatusFailed
+		}
+		rows = append(rows, []any{result.Check, words[result.Verdict].In(a.printer.Lang), result.Detail.In(a.printer.Lang)})
+	}
+	return a.listing(results, msg.ChecksHeader.With(), rows, nil)
+}

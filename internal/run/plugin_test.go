@@ -1,0 +1,37 @@
+package run
+
+import (
+	"testing"
+
+	"github.com/gpu-snipe/snipe/internal/drivers"
+	"github.com/gpu-snipe/snipe/internal/sandbox"
+	"github.com/gpu-snipe/snipe/internal/twintest"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// Here the plug-ins are twins like any other, also for TestChaosOnTwins.
+func init() {
+	for _, market := range sandbox.Plugins {
+		sandbox.Twins = append(sandbox.Twins, market.Twin())
+	}
+}
+
+func allDrivers() provider.Registry { return append(drivers.Builtin(), twintest.Plugins()...) }
+
+func TestAPluginThatFailsAroundAnOrderCausesNoSecond(t *testing.T) {
+	for _, market := range sandbox.Plugins {
+		t.Run(market.Name, func(t *testing.T) {
+			simulateOn(t, on(market.Name), func(w *world) {
+				// It crashes before the first order and prints nonsense for the second. The third is placed, and then it hangs.
+				w.market.Stage(sandbox.PathOrder, sandbox.LoseRequest, sandbox.ProxyPage, sandbox.LoseReply)
+				w.snipe(0, "--type 4090 -- train 1")
+				for _, words := range []string{"exit status 1", "Sign in to use this network", "did not end within 30s"} {
+					w.wantSaid(words)
+				}
+				if all := rentals(w); len(all) != 1 || all[0].billing || w.spent() != 3 {
+					w.Errorf("%d orders made %+v", w.spent(), all)
+				}
+			})
+		})
+	}
+}
