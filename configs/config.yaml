@@ -16,6 +16,7 @@ accounts:
     # image: PyTorch/2.5.1                # unless --image says otherwise
     # keep_alive: [my-box]                # or true: the daemon boots them for a moment before AutoDL would wipe them
   # vast: {provider: vast, token: "${VAST_API_KEY}"} # takes the same keys
+  # mycloud: {provider: mycloud, token: "${MYCLOUD_TOKEN}", options: {project: vision}} # runs snipe-provider-mycloud: docs/plugins.md
 
   # Servers and clusters are used only when --on names them. So is local, which always exists.
   lab:
