@@ -17,6 +17,8 @@ type Wanted struct {
 	Rank int
 	// Memory is the least bytes on a card. One name may stand for several sizes.
 	Memory int64
+	// Arch is the model's own.
+	Arch string
 }
 
 // Unknown holds the complaint about each of the user's names that an account does not have. Another may have it.
@@ -44,7 +46,7 @@ func (a *Account) Models(ctx context.Context, typed []string, memory int64) (wan
 			if other, twice := wanted[match]; twice {
 				need = min(need, other.Memory)
 			}
-			wanted[match] = Wanted{rank, need}
+			wanted[match] = Wanted{rank, need, models[slices.Index(known, match)].Arch}
 		}
 	}
 	if len(wanted) == 0 && len(typed) > 0 {
@@ -66,7 +68,7 @@ func largeEnough(models []provider.Model, named map[string]Wanted, memory int64)
 		want, isNamed := named[model.Name]
 		_, most := gpu.Memory(model.Name, model.MemoryBytes)
 		if (isNamed || len(named) == 0) && gpu.Enough(most, memory) || isNamed && most == 0 {
-			kept[model.Name] = Wanted{want.Rank, max(want.Memory, memory)}
+			kept[model.Name] = Wanted{want.Rank, max(want.Memory, memory), model.Arch}
 		}
 	}
 	return kept

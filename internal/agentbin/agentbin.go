@@ -109,6 +109,21 @@ func (f *Finder) Prepare(ctx context.Context) (warning *msg.Message, err error) 
 	return nil, nil
 }
 
+// PrepareFor returns once an agent is ready to send to any Linux machine with that processor.
+// It does not work in the background: should the build fail, that must be known before a machine bills.
+func (f *Finder) PrepareFor(ctx context.Context, arch string) error {
+	machine := oldestMachine
+	machine.Arch = arch
+	var last error
+	for binary, err := range f.For(ctx, machine) {
+		if last = err; err == nil {
+			f.warm(binary.path)
+			return nil
+		}
+	}
+	return last
+}
+
 // warm compresses an agent ahead of need.
 func (f *Finder) warm(path string) {
 	if binary, err := f.open(path); err == nil {

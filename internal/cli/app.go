@@ -133,7 +133,7 @@ func (a *app) env() (*run.Env, error) {
 	env := &run.Env{
 		Ledger: book, Drivers: a.drivers, Config: a.loadConfig,
 		Now: clock.System, Random: rand.Float64, Transport: http.DefaultTransport,
-		PrepareAgent: agents.Prepare, KeepAwake: awake.Hold, Lang: a.printer.Lang, Show: a.printer.Event,
+		PrepareAgent: agents.Prepare, PrepareAgentFor: agents.PrepareFor, KeepAwake: awake.Hold, Lang: a.printer.Lang, Show: a.printer.Event,
 		Connect: func(ctx context.Context, target remote.Target, progress func(sent, total int64)) (agent.Link, error) {
 			conn, err := remote.Dial(ctx, new(net.Dialer).DialContext, target)
 			if err != nil {

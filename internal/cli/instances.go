@@ -47,7 +47,7 @@ func holdingOf(ctx context.Context, opened *account.Account, withBalance bool) (
 	}
 	if wallet, ok := provider.As[provider.Wallet](opened.Provider); ok && err == nil && withBalance {
 		var balance bidding.Money
-		if balance, err = account.Ask(ctx, opened, wallet.Balance); err == nil {
+		if balance, err = account.Ask(ctx, opened, wallet.Balance); err == nil && balance.Currency != "" {
 			held.balance = msg.Balance.With("account", opened.Name, "balance", balance)
 		}
 	}

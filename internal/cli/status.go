@@ -22,20 +22,19 @@ type runStatus struct {
 	// Attached is set while a snipe process drives the run.
 	Attached  bool           `json:"attached"`
 	Leftovers []run.Leftover `json:"leftovers,omitempty"`
-	Events    []event.Event  `json:"events,omitempty"`
+	// Reminder is set if its machine bills until the user does something.
+	Reminder *msg.Message  `json:"reminder,omitempty"`
+	Events   []event.Event `json:"events,omitempty"`
 }
 
 func statusOf(s run.Sighting, now time.Time) runStatus {
-	return runStatus{Status: report.StatusOf(s.State, now), Attached: s.Driven}
+	return runStatus{Status: report.StatusOf(s.State, now), Attached: s.Driven, Reminder: s.NeedsAHand()}
 }
 
 func (s runStatus) row(lang msg.Lang, now time.Time) []any {
 	state, gpu, checkpoint := s.StateText(lang), "-", "-"
-	switch s.State {
-	case "hunting", "ordering", "starting", "off":
-		if !s.Attached {
-			state = msg.StateOrphaned.With("state", state).In(lang)
-		}
+	if !s.Attached && (s.Reminder != nil || slices.Contains([]string{"hunting", "ordering", "starting", "off"}, s.State)) {
+		state = msg.StateOrphaned.With("state", state).In(lang)
 	}
 	if s.GPUs > 0 {
 		gpu = fmt.Sprintf("%d × %s", s.GPUs, s.GPU)
@@ -94,7 +93,7 @@ func (a *app) listRuns(ctx context.Context, env *run.Env, last int) error {
 			statuses, rows = append(statuses, status), append(rows, status.row(env.Lang, env.Now()))
 		}
 	}
-	defer a.flag(leftovers)
+	defer a.flag(statuses...)
 	return a.listing(statuses, msg.RunsHeader.With(), rows, msg.NoRuns.With())
 }
 
@@ -108,15 +107,23 @@ func (a *app) leftovers(ctx context.Context, env *run.Env, states []ledger.State
 	return run.Leftovers(ctx, &aside, states, a.printer.Say)
 }
 
-func (a *app) flag(leftovers []run.Leftover) {
-	if a.printer.JSON || len(leftovers) == 0 {
+// flag says what those runs still need.
+func (a *app) flag(statuses ...runStatus) {
+	var notes []*msg.Message
+	for _, status := range statuses {
+		if status.Reminder != nil {
+			notes = append(notes, status.Reminder)
+		}
+		for _, left := range status.Leftovers {
+			notes = append(notes, left.Notes...)
+		}
+	}
+	if a.printer.JSON || len(notes) == 0 {
 		return
 	}
 	fmt.Fprintln(a.printer.Out)
-	for _, left := range leftovers {
-		for _, note := range left.Notes {
-			a.printer.Answer(note)
-		}
+	for _, note := range notes {
+		a.printer.Answer(note)
 	}
 }
 
@@ -137,7 +144,7 @@ func (a *app) showRun(ctx context.Context, env *run.Env, ref string) error {
 	a.printer.Table(msg.RunsHeader.With(), [][]any{status.row(env.Lang, env.Now())})
 	fmt.Fprintln(a.printer.Out)
 	a.printer.History(status.Events)
-	a.flag(status.Leftovers)
+	a.flag(status)
 	return nil
 }
 

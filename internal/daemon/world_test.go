@@ -28,6 +28,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/testfiles"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/autodl"
+	"github.com/gpu-snipe/snipe/provider/lambda"
 )
 
 // world is a laptop and a stand-in market on a virtual clock, which starts at midnight UTC.
@@ -36,6 +37,7 @@ type world struct {
 	dir    string
 	began  time.Time
 	market *sandbox.AutoDL
+	twin   *sandbox.Twin
 	chat   *sandbox.Chat
 	env    run.Env
 	// slept is how far the wall clock is ahead of the timers, and offline cuts the laptop's network.
@@ -71,17 +73,23 @@ func simulate(t *testing.T, idle int, story func(*world)) {
 // simulateOn also checks that the request budget held.
 func simulateOn(t *testing.T, options sandbox.AutoDLOptions, story func(*world)) {
 	t.Helper()
+	simulateBehind(t, nil, options, story)
+}
+
+// simulateBehind has that twin, if any, speak for the market.
+func simulateBehind(t *testing.T, twin *sandbox.Twin, options sandbox.AutoDLOptions, story func(*world)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, dir: t.TempDir(), began: time.Now(), chat: &sandbox.Chat{}, end: func() {}}
+		w := &world{T: t, twin: twin, dir: t.TempDir(), began: time.Now(), chat: &sandbox.Chat{}, end: func() {}}
 		machines := simulated.NewMachines(w.dir)
 		options.Machines = machines
 		w.market = sandbox.NewAutoDL(options)
-		parts := sandbox.Parts{AutoDL: w.market, Chat: w.chat, Bucket: &sandbox.Bucket{}}
+		parts := sandbox.Parts{AutoDL: w.market, Twin: twin, Chat: w.chat, Bucket: &sandbox.Bucket{}}
 		machines.Transport = sandbox.Transport{Handler: parts.Handler(), Latency: 300 * time.Millisecond}
 		book, err := ledger.Open(filepath.Join(w.dir, "state"))
 		w.must(err)
 		w.configure("")
-		drivers, random := provider.Registry{autodl.Driver()}, rand.New(rand.NewPCG(1, 2))
+		drivers, random := provider.Registry{autodl.Driver(), lambda.Driver()}, rand.New(rand.NewPCG(1, 2))
 		w.env = run.Env{
 			Ledger: book, Drivers: drivers, Now: w.now, StoreTransport: machines.Transport, Connect: machines.Connect, Show: w.show,
 			Transport: transportFunc(func(r *http.Request) (*http.Response, error) {

@@ -216,6 +216,8 @@ type Attempt struct {
 	// SelfStopping is set if the agent was handed a way to end the bill.
 	SelfStopping bool `json:"self_stopping,omitempty"`
 
+	// Spared is the path whose only copy has kept the machine from being stopped.
+	Spared string `json:"spared,omitempty"`
 	// Outlived is set if the job's store does not go with this machine.
 	Outlived bool `json:"outlived,omitempty"`
 	// Restarts counts the times that its job failed and was run again.

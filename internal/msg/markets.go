@@ -36,6 +36,18 @@ var (
 	KeptUnsafe = failure("kept_unsafe",
 		"Instance {instance} IS BILLING: stopping it would delete what may be the only copy of {path}. Run `snipe fetch {run} {path}` and then `snipe stop {run}`, or give it up with `snipe stop --force {run}`.",
 		"实例 {instance} 仍在计费：关机会删除 {path}，而它可能是唯一的副本。请先运行 `snipe fetch {run} {path}` 再运行 `snipe stop {run}`，或用 `snipe stop --force {run}` 放弃它。")
+	SafeToStop = text("safe_to_stop",
+		"Instance {instance} IS STILL BILLING. Its results are home, so run `snipe stop {run}`.",
+		"实例 {instance} 仍在计费。结果已取回，请运行 `snipe stop {run}`。")
+	NobodyAttached = text("nobody_attached",
+		"Instance {instance} IS BILLING and will not stop by itself, not even after its job. `snipe resume {run}` sees it through; `snipe stop {run}` ends it now.",
+		"实例 {instance} 正在计费，即使任务结束也不会自行关机。运行 `snipe resume {run}` 接手看管，或运行 `snipe stop {run}` 立即结束。")
+	GoneUnseen = failure("gone_unseen",
+		"Instance {instance} went away with its disk while snipe was not attached. If the job had ended, the chat was told how.",
+		"实例 {instance} 在 snipe 未看管期间连同磁盘一起消失了。如果任务当时已结束，群聊里会有结果通知。")
+	NoAgentFor = usage("no_agent_for",
+		"The machines with {models} are {arch}, and there is no snipe to send them ({detail}). Install Go, so that one can be built, or put snipe-agent-linux-{arch} beside this program.",
+		"{models} 的机器是 {arch} 架构，而没有可发送给它们的 snipe（{detail}）。请安装 Go 以便构建，或把 snipe-agent-linux-{arch} 放在本程序旁边。")
 	OnlyController = text("only_controller",
 		"A machine on {account} cannot stop itself. Its bill ends with the job only while this snipe or a daemon is running and awake; otherwise with `snipe stop`.",
 		"{account} 的机器无法自行关机。只有当前的 snipe 或守护进程保持运行且未休眠，计费才会随任务结束；否则需运行 `snipe stop`。")

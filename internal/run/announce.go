@@ -49,7 +49,7 @@ func (c *controller) announce() {
 	if j.Checkpoint != "" && j.Store == "" && c.hasRemotePlace() {
 		c.notice(msg.CheckpointsStay.With())
 	}
-	if c.needsController() && c.hasRemotePlace() {
+	if c.needsController() && c.hasRemotePlace() && !c.unguarded() { // else the terms have said more
 		c.notice(msg.StayAwake.With())
 	}
 }
@@ -86,7 +86,12 @@ func (c *controller) bids() bool {
 
 // needsController reports whether the end of the job has work that the agent cannot do.
 func (c *controller) needsController() bool {
-	return c.Job.Output != "" || c.Job.Then == job.Release || slices.ContainsFunc(c.markets, func(m *market) bool { return !m.stopsItself() })
+	return c.Job.Output != "" || c.Job.Then == job.Release || c.unguarded()
+}
+
+// unguarded reports whether the run may end up on a machine that cannot stop itself.
+func (c *controller) unguarded() bool {
+	return slices.ContainsFunc(c.markets, func(m *market) bool { return !m.stopsItself() })
 }
 
 func retriesLast(looks int, d time.Duration) *msg.Message {

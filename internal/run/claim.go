@@ -168,6 +168,10 @@ func (c *controller) reserveOrder(ctx context.Context, m *market, find hunt.Find
 	if gap == 0 {
 		return m.Budget.Reserve(ctx, rank)
 	}
+	// Such a market also minds two requests within a second, and the look has only just been answered.
+	if err := clock.Sleep(ctx, time.Second); err != nil {
+		return nil, err
+	}
 	// With a second to spare, as for the budget. Two processes may still meet, and one is then throttled.
 	for gap += time.Second; c.env.Now().Sub(c.env.Ledger.Marked(key)).Abs() < gap; {
 		if err := clock.Sleep(ctx, time.Second); err != nil {

@@ -52,7 +52,9 @@ type Env struct {
 	ShowsOwnOutput bool
 	// PrepareAgent checks in preflight that Connect will have an agent to send.
 	PrepareAgent func(context.Context) (warning *msg.Message, err error)
-	KeepAwake    func() (release func())
+	// PrepareAgentFor returns once there is one for another processor than amd64 too. It may be nil.
+	PrepareAgentFor func(ctx context.Context, arch string) error
+	KeepAwake       func() (release func())
 	// Policy, if set, decides for a run with a deadline in place of the [bidding.Planner].
 	Policy func(bidding.Situation) bidding.Move
 

@@ -33,7 +33,8 @@ func Fetch(ctx context.Context, env *Env, request FetchRequest) (int, error) {
 		return 0, err
 	}
 	// With no store, only the disk can tell whether the job of a machine that is off has ended.
-	if now := Refresh(ctx, env, state); !now.Driven && now.Live() != nil && !now.Live().OffSince.IsZero() && !now.Live().Outlived {
+	now := Refresh(ctx, env, state)
+	if !now.Driven && now.Live() != nil && !now.Live().OffSince.IsZero() && !now.Live().Outlived {
 		if err := Stop(ctx, env, state.ID); err != nil {
 			return 0, err
 		}
@@ -51,6 +52,10 @@ func Fetch(ctx context.Context, env *Env, request FetchRequest) (int, error) {
 	if done, err := c.fetchCheaply(ctx, &errand); done || err != nil {
 		if err == nil {
 			markCollected(env, c.ID, errand.Output)
+			now.Collected = append(now.Collected, errand.Output)
+			if reminder := now.NeedsAHand(); reminder != nil {
+				c.warn(reminder)
+			}
 		}
 		return 0, err
 	}

@@ -193,13 +193,16 @@ func (c *controller) delete(ctx context.Context, m *market, claim provider.Claim
 			return msg.WouldLoseResults.With("instance", claim.ID, "run", run.ID, "path", paths[0])
 		}
 	}
-	if !claim.State.Off() {
+	erases := m.traits().StopErases
+	if !claim.State.Off() || erases {
 		if _, err := c.powerOff(ctx, m, claim.ID, true); err != nil {
 			return msg.StillBilling.With("instance", claim.ID, "run", c.Name, "detail", err)
 		}
 	}
-	if err := m.release(ctx, claim.ID, 3, true); err != nil {
-		return msg.ReleaseFailed.With("instance", claim.ID, "detail", err)
+	if !erases {
+		if err := m.release(ctx, claim.ID, 3, true); err != nil {
+			return msg.ReleaseFailed.With("instance", claim.ID, "detail", err)
+		}
 	}
 	for i := range c.Attempts {
 		if a := &c.Attempts[i]; a.Instance == claim.ID {

@@ -108,13 +108,16 @@ func (c *controller) markOff(claim provider.Claim, lastAlive time.Time) {
 // concludeOff closes an attempt whose machine is off for good, or has that made sure of.
 func (c *controller) concludeOff(ctx context.Context, claim provider.Claim) error {
 	a := c.Live()
-	if c.market().traits().Wakes && claim.ID != "" && c.mayStop() && (!c.peeking || a.Spot() && a.Result == nil) {
+	wakes := c.market().traits().Wakes && claim.ID != "" && (!c.peeking || a.Spot() && a.Result == nil)
+	// Where nothing but deleting is known to end a bill, one that has failed is deleted too.
+	lingers := c.market().traits().StopErases && claim.State == provider.Failed
+	if (wakes || lingers) && c.mayStop() {
 		if c.enter(ledger.Stopping); c.peeking {
 			return errCaughtUp
 		}
 		return nil
 	}
-	if a.Release, a.LeftOn = false, a.Rebooted; claim.ID != "" {
+	if a.Release, a.LeftOn = a.Erases && !claim.State.Off(), a.Rebooted; claim.ID != "" {
 		c.clearGuard(ctx)
 	}
 	claim.StoppedAt = a.OffSince
@@ -197,6 +200,8 @@ func (c *controller) endUnseen() {
 	reason := msg.EndedUnseen.With("instance", a.Instance, "run", c.ID)
 	if a.Rebooted && (c.attached() || !a.Go) {
 		reason = msg.MachineLost.With("instance", a.Instance, "name", c.Name)
+	} else if a.Erases && !a.SelfStopping {
+		reason = msg.GoneUnseen.With("instance", a.Instance)
 	}
 	if c.Outcome = (&ledger.Outcome{Status: msg.StatusFailed, Reason: reason}); c.peeking {
 		c.notice(reason)

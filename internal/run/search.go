@@ -75,10 +75,13 @@ func (c *controller) openShelves(ctx context.Context, markets []*market, j *job.
 		}
 		question := fmt.Sprintf("%q %d %#v %s", j.Types, j.MinVRAM, requestFor(m.Account, j), key)
 		*s, err = account.Recall(ctx, c.env.Memo, m.Account, question, func(ctx context.Context) (Shelves, error) { return shelvesFor(ctx, m.Account, j, key) })
-		if err != nil || first != nil && first.dryRun {
+		if err != nil {
 			return err
 		}
 		s.Market = new(*s.Market) // each hunt keeps its own place in the pages
+		if err := c.readyAgents(ctx, s.Market); err != nil || first != nil && first.dryRun {
+			return err
+		}
 		memo := c.env.Memo
 		if c.Intent != nil { // the listing must be newer than its orders
 			memo = nil

@@ -32,7 +32,7 @@ func (c *controller) stop(ctx context.Context) error {
 			return c.leaveBilling(ctx, err)
 		}
 	}
-	if path := c.wouldErase(ctx); ctx.Err() != nil {
+	if path := c.toSpare(ctx); ctx.Err() != nil {
 		return ctx.Err()
 	} else if path != "" {
 		return c.spare(path)
@@ -82,7 +82,7 @@ func (c *controller) endBill(ctx context.Context) (provider.Claim, error) {
 		return provider.Claim{}, nil
 	}
 	claim, err := c.powerOff(ctx, m, a.Instance, a.SSH != "")
-	if err != nil || claim.ID == "" {
+	if err != nil || claim.ID == "" || m.traits().StopErases {
 		a.Release = a.Release || err == nil && a.Erases
 		return claim, err
 	}
@@ -229,7 +229,7 @@ func (c *controller) sayWhatIsLeft(a *ledger.Attempt, claim provider.Claim) {
 // leaveOn ends this process's part with the machine running on purpose.
 func (c *controller) leaveOn(ctx context.Context) error {
 	a := c.Live()
-	if c.StopRequested && c.mayStop() {
+	if (c.StopRequested || a.Spared != "") && c.mayStop() { // a spared machine's stop is still due
 		c.enter(ledger.Stopping)
 		return nil
 	}

@@ -133,7 +133,7 @@ func (s *search) Look(ctx context.Context, _ int) (provider.Page, error) {
 func (s *search) offer(t instanceType, region string, idle int) provider.Offer {
 	return provider.Offer{
 		ID: t.Name, Host: path.Join(t.Name, region), Region: region, Model: t.model(), Idle: idle, Total: t.Specs.GPUs,
-		Price: t.price(), Image: cmp.Or(s.image.ID, s.image.Family), Obstacle: s.obstacle(t),
+		Price: t.price(), Image: cmp.Or(s.image.ID, s.image.Family, "default"), Obstacle: s.obstacle(t),
 	}
 }
 
