@@ -16,6 +16,8 @@ accounts:
     # image: PyTorch/2.5.1                # unless --image says otherwise
     # keep_alive: [my-box]                # or true: the daemon boots them for a moment before AutoDL would wipe them
   # vast: {provider: vast, token: "${VAST_API_KEY}"} # takes the same keys
+  # runpod: {provider: runpod, token: "${RUNPOD_API_KEY}", options: {cloud: secure}} # or community
+  # lambda: {provider: lambda, token: "${LAMBDA_API_KEY}"} # its machines cannot stop themselves
   # mycloud: {provider: mycloud, token: "${MYCLOUD_TOKEN}", options: {project: vision}} # runs snipe-provider-mycloud: docs/plugins.md
 
   # Servers and clusters are used only when --on names them. So is local, which always exists.
