@@ -23,6 +23,14 @@ type CPUStarter interface {
 	StartWithoutGPU(ctx context.Context, id string) error
 }
 
+// Cloner is a [Starter] that can copy a stopped claim, with its disks, to another host.
+type Cloner interface {
+	// SearchClones is [Provider.Search] for the hosts that could take a copy of source, with its cards and a disk as large.
+	// Acquire there orders the copy, which may run and bill before Claim.Copy shows it whole. The source stays as it is.
+	// A source of which too little is known is ErrRefused.
+	SearchClones(ctx context.Context, source Claim) (Search, error)
+}
+
 // Bidder is a provider that takes bids, and so accepts Request.Spot.
 type Bidder interface {
 	// SetBid changes a spot claim's bid per GPU-hour. Zero is the least that the place accepts.

@@ -88,14 +88,16 @@ type Page struct {
 // Offer is one host.
 type Offer struct {
 	// ID is the place's own name for the offer, where Host is not enough to order it.
-	ID     string
-	Host   string
-	Region string // as Request.Regions accepts it
-	Model  Model
-	Idle   int
-	Total  int
-	Price  bidding.Money // per GPU-hour; what is charged is no higher
-	Image  string        // what would run there
+	ID   string
+	Host string
+	// HostName is what the place shows people in place of Host, if anything.
+	HostName string
+	Region   string // as Request.Regions accepts it
+	Model    Model
+	Idle     int
+	Total    int
+	Price    bidding.Money // per GPU-hour; what is charged is no higher
+	Image    string        // what would run there
 	// DiskPrice is per hour, beside Price; zero if there is none or it is not known.
 	DiskPrice bidding.Money
 	// Spot is set if Price is the lowest bid that wins now. The caller then sets Bid, per GPU-hour, for Acquire.
@@ -133,6 +135,16 @@ const (
 // Off reports whether the claim holds no GPUs and runs up no GPU bill.
 func (s State) Off() bool { return s == Stopped || s == Failed }
 
+// Copy is how far a clone's disks have come. The zero value is a claim that is no clone, or of which the place does not say.
+type Copy string
+
+// The stages of a copy.
+const (
+	Copying    Copy = "copying"
+	Copied     Copy = "copied"
+	CopyFailed Copy = "failed"
+)
+
 // Claim is an instance as the place reports it now.
 type Claim struct {
 	ID, Name     string
@@ -157,6 +169,9 @@ type Claim struct {
 	// Volume is the folder that outlives a stop where Traits.Ephemeral is set, if there is one, and replaces Traits.DataDir.
 	// It is absolute, or relative to the home folder.
 	Volume string
+	// PaidDiskBytes is the part of its disk that bills, on or off; zero if there is none or it is not known.
+	PaidDiskBytes int64
+	Copy          Copy
 	// Login is valid while the claim is Running, and may differ at each start. A Pending claim's may be worth a try.
 	Login   Login
 	StopsAt time.Time // the timer, if set

@@ -3,9 +3,11 @@ package sandbox
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -31,6 +33,7 @@ type consoleRequest struct {
 	Instance   string   `json:"instance_uuid"`
 	Payload    string   `json:"payload"`
 	ShutdownAt *string  `json:"shutdown_at"`
+	ExtraDisk  int64    `json:"expand_data_disk"`
 	Order      struct {
 		Host         string `json:"machine_id"`
 		ChargeType   string `json:"charge_type"`
@@ -38,10 +41,13 @@ type consoleRequest struct {
 		BaseImage    string `json:"base_image_uuid"`
 		PrivateImage string `json:"private_image_uuid"`
 		Name         string `json:"instance_name"`
+		ExtraDisk    int64  `json:"expand_data_disk"`
+		CopyDisk     bool   `json:"copy_data_disk_after_clone"`
 	} `json:"instance_info"`
 	Price struct {
-		Host string `json:"machine_id"`
-		GPUs int    `json:"num"`
+		Host      string `json:"machine_id"`
+		GPUs      int    `json:"num"`
+		ExtraDisk int64  `json:"expand_data_disk"`
 	} `json:"price_info"`
 }
 
@@ -54,6 +60,7 @@ type route struct {
 const (
 	PathLook     = "/api/v1/user/machine/list"
 	PathOrder    = "/api/v1/order/instance/create/payg"
+	PathClone    = "/api/v1/order/instance/clone/payg"
 	PathList     = "/api/v1/instance"
 	PathPowerOn  = "/api/v1/instance/power_on"
 	PathPowerOff = "/api/v1/instance/power_off"
@@ -61,27 +68,33 @@ const (
 )
 
 var routes = map[string]route{
-	"GET /api/v1/region/list":        {public: true, serve: (*AutoDL).serveRegions},
-	"GET /api/v1/machine/gpu_type":   {public: true, serve: (*AutoDL).serveModels},
-	"POST /api/v1/image/all":         {serve: (*AutoDL).serveImages},
-	"POST /api/v1/image/private/get": {serve: (*AutoDL).servePrivateImages},
-	"GET /api/v1/wallet/balance":     {serve: (*AutoDL).serveBalance},
-	"POST " + PathLook:               {serve: (*AutoDL).serveHosts},
-	"POST " + PathOrder:              {serve: (*AutoDL).serveOrder},
-	"POST " + PathList:               {serve: (*AutoDL).serveInstances},
-	"POST " + PathPowerOn:            {serve: onInstance((*AutoDL).servePowerOn)},
-	"POST " + PathPowerOff:           {serve: onInstance((*AutoDL).servePowerOff)},
-	"POST " + PathTimer:              {serve: onInstance((*AutoDL).serveTimer)},
-	"POST /api/v1/instance/release":  {serve: onInstance((*AutoDL).serveRelease)},
+	"GET /api/v1/region/list":          {public: true, serve: (*AutoDL).serveRegions},
+	"GET /api/v1/machine/gpu_type":     {public: true, serve: (*AutoDL).serveModels},
+	"POST /api/v1/image/all":           {serve: (*AutoDL).serveImages},
+	"POST /api/v1/image/private/get":   {serve: (*AutoDL).servePrivateImages},
+	"GET /api/v1/wallet/balance":       {serve: (*AutoDL).serveBalance},
+	"POST " + PathLook:                 {serve: (*AutoDL).serveHosts},
+	"POST " + PathOrder:                {serve: (*AutoDL).serveOrder},
+	"POST " + PathClone:                {serve: (*AutoDL).serveClone},
+	"GET /api/v1/instance/snapshot":    {serve: (*AutoDL).serveSnapshot},
+	"POST /api/v1/order/price/preview": {serve: (*AutoDL).servePreview},
+	"POST " + PathList:                 {serve: (*AutoDL).serveInstances},
+	"POST " + PathPowerOn:              {serve: onInstance((*AutoDL).servePowerOn)},
+	"POST " + PathPowerOff:             {serve: onInstance((*AutoDL).servePowerOff)},
+	"POST " + PathTimer:                {serve: onInstance((*AutoDL).serveTimer)},
+	"POST /api/v1/instance/release":    {serve: onInstance((*AutoDL).serveRelease)},
 }
+
+const subAccountPrefix = "/api/v1/sub_user/"
 
 func (m *AutoDL) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, listing := readBody(r), ""
-	if r.URL.Path == PathLook || r.URL.Path == PathList {
+	path := strings.Replace(r.URL.Path, subAccountPrefix, "/api/v1/", 1)
+	if path == PathLook || path == PathList {
 		listing = identify(r, body)
 	}
-	m.serve(w, r.URL.Path, listing, func(w http.ResponseWriter) bool {
-		route, ok := routes[r.Method+" "+r.URL.Path]
+	m.serve(w, path, listing, func(w http.ResponseWriter) bool {
+		route, ok := routes[r.Method+" "+path]
 		if !ok {
 			http.NotFound(w, r)
 			return false
@@ -103,7 +116,7 @@ func writeEnvelope(w http.ResponseWriter, data any, refused *refusal) bool {
 }
 
 func (m *AutoDL) answer(route route, r *http.Request, body []byte) (any, *refusal) {
-	var request consoleRequest
+	request := consoleRequest{Instance: r.URL.Query().Get("instance_uuid")}
 	if r.Method == http.MethodPost && json.Unmarshal(body, &request) != nil {
 		return nil, badParameter
 	}
@@ -111,6 +124,10 @@ func (m *AutoDL) answer(route route, r *http.Request, body []byte) (any, *refusa
 	defer m.mu.Unlock()
 	if m.wipe(); !route.public && !m.accepts(r.Header.Get("Authorization")) {
 		return nil, &refusal{"AuthorizeFailed", "登录超时，请重新登录; 登录失败，请重试"}
+	}
+	// A sub-account has paths of its own, and here no right to the wallet.
+	if sub := strings.HasPrefix(r.URL.Path, subAccountPrefix); !route.public && sub != m.options.SubAccount || sub && strings.Contains(r.URL.Path, "/wallet/") {
+		return nil, &refusal{"BadRequest", "无当前资源访问权限"}
 	}
 	return route.serve(m, request)
 }
@@ -142,11 +159,11 @@ func (m *AutoDL) serveHosts(request consoleRequest) (any, *refusal) {
 			continue
 		}
 		row := object{
-			"machine_id": host.ID, "region_sign": host.Region, "region_name": regionName(host.Region),
+			"machine_id": host.ID, "machine_alias": fmt.Sprintf("%03d机", slices.Index(m.hosts, host)+1), "region_sign": host.Region, "region_name": regionName(host.Region),
 			"gpu_name": host.Model, "gpu_memory": int64(memoryGiB(host.Model)) << 30, "gpu_number": host.Total, "gpu_idle_num": m.idle(host),
 			"on_line": 2, "max_instance_num": 40, "binding_instance_num": 31, "payg": true, "payg_price": host.Price,
 			"highest_cuda_version": host.cuda(), "rent_mode": host.RentMode, "chip_corp": "nvidia", "cpu_arch": "x86",
-			"max_data_disk_expand_size": int64(500) << 30,
+			"max_data_disk_expand_size": int64(mostExtraDisk),
 		}
 		if host.Offline {
 			row["on_line"] = 4
@@ -166,9 +183,22 @@ func (m *AutoDL) serveHosts(request consoleRequest) (any, *refusal) {
 
 func (h *Host) cuda() string { return cmp.Or(h.CUDA, "12.8") }
 
+const mostExtraDisk = 500 << 30
+
 func (m *AutoDL) serveOrder(request consoleRequest) (any, *refusal) {
+	instance, refused := m.order(request)
+	if refused != nil {
+		return nil, refused
+	}
+	return instance.ID, nil
+}
+
+func (m *AutoDL) order(request consoleRequest) (*Instance, *refusal) {
 	order := request.Order
 	host, image := m.host(order.Host), cmp.Or(order.BaseImage, order.PrivateImage)
+	if order.ExtraDisk != request.Price.ExtraDisk || order.ExtraDisk > mostExtraDisk {
+		return nil, badParameter
+	}
 	if host == nil || order.ChargeType != "payg" || order.GPUs < 1 || request.Price.GPUs != order.GPUs || request.Price.Host != order.Host {
 		return nil, badParameter
 	}
@@ -182,7 +212,9 @@ func (m *AutoDL) serveOrder(request consoleRequest) (any, *refusal) {
 	case m.idle(host) < order.GPUs, host.Offline, host.Full:
 		return nil, &refusal{"MachineGpuNumUpdateFailed", ""}
 	}
-	return m.create(host, order.Name, image, order.GPUs).ID, nil
+	instance := m.create(host, order.Name, image, order.GPUs)
+	instance.ExtraDisk = order.ExtraDisk
+	return instance, nil
 }
 
 var beijing = time.FixedZone("", 8*60*60)
@@ -219,6 +251,7 @@ func (m *AutoDL) serveInstances(request consoleRequest) (any, *refusal) {
 			"proxy_host": "127.0.0.1", "ssh_port": instance.login.Port, "root_password": instance.login.Password,
 			"timed_shutdown_at": nullTime(instance.StopsAt), "started_at": nullTime(instance.startedAt), "stopped_at": nullTime(instance.stoppedAt),
 		})
+		m.describeDisks(rows[len(rows)-1], instance)
 	}
 	return m.paged(rows, request), nil
 }
@@ -238,7 +271,7 @@ func (m *AutoDL) servePowerOn(instance *Instance, request consoleRequest) *refus
 	switch {
 	case m.balance <= 0:
 		return &refusal{"TORecharge", ""}
-	case !instance.off(), !withoutGPU && m.idle(m.host(instance.Host)) < instance.GPUs:
+	case !instance.off(), m.beingCloned(instance), !withoutGPU && m.idle(m.host(instance.Host)) < instance.GPUs:
 		// A full host's refusal has no code of its own, and its words are not known.
 		return wrongState
 	case withoutGPU && slices.ContainsFunc(m.instances, func(i *Instance) bool { return i.WithoutGPU && !i.off() }):

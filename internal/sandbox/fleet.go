@@ -50,6 +50,9 @@ type Instance struct {
 	Spent    float64 // so far, in whole units
 	// OffFor is how long it has been off when the market opens. Without it, its last stop is not known.
 	OffFor time.Duration
+	// ExtraDisk is the bytes of data disk beyond those that are free. CloneOf and Copy are set on a clone.
+	ExtraDisk     int64
+	CloneOf, Copy string
 
 	login                Login
 	listedAt             time.Time
@@ -85,6 +88,9 @@ type FleetOptions struct {
 	Surcharge int
 	// PageSize caps a page below what the client asks for.
 	PageSize int
+	// SubAccount and Cloning are for AutoDL's console alone.
+	SubAccount bool
+	Cloning    Cloning
 }
 
 // Fleet is the hosts, instances and money of a market with fixed prices. A twin serves its protocol in front of one.

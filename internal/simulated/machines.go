@@ -192,5 +192,8 @@ func (m *Machines) Halt(id string) {
 	}
 }
 
+// Home returns a machine's home folder.
+func (m *Machines) Home(id string) string { return filepath.Join(m.dir, id) }
+
 // Erase implements [sandbox.Machines].
 func (m *Machines) Erase(string) {}

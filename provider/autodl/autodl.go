@@ -3,11 +3,13 @@
 package autodl
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
 	"math"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -19,14 +21,15 @@ import (
 
 // Driver returns the driver `autodl`.
 func Driver() provider.Driver {
-	return provider.Driver{Name: "autodl", TokenEnv: "AUTODL_TOKEN", Open: open}
+	return provider.Driver{Name: "autodl", TokenEnv: "AUTODL_TOKEN", Options: map[string]string{"sub_account": "AUTODL_SUB_ACCOUNT"}, Open: open}
 }
 
 const defaultBaseURL = "https://www.autodl.com"
 
 type console struct {
 	autodlapi.Client
-	cache provider.Cache
+	cache      provider.Cache
+	subAccount bool
 
 	// hostPrices remembers each host's list price per GPU: see pricePerGPU.
 	hostPrices sync.Map // machine id → autodlapi.MilliYuan
@@ -35,6 +38,7 @@ type console struct {
 var (
 	_ provider.Starter    = (*console)(nil)
 	_ provider.CPUStarter = (*console)(nil)
+	_ provider.Cloner     = (*console)(nil)
 	_ provider.Expirer    = (*console)(nil)
 	_ provider.Releaser   = (*console)(nil)
 	_ provider.Timer      = (*console)(nil)
@@ -46,7 +50,21 @@ func open(config provider.Config) (provider.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &console{Client: client, cache: config.Cache}, nil
+	c := &console{Client: client, cache: config.Cache}
+	if c.subAccount, err = strconv.ParseBool(cmp.Or(config.Options["sub_account"], "false")); err != nil {
+		return nil, provider.Errorf(provider.ErrRefused, "the option sub_account must be true or false")
+	}
+	if c.IfDenied = "(a sub-account's token needs the option sub_account: true)"; c.subAccount {
+		c.IfDenied = "(ask the main account for the permission, or drop the option sub_account if this is one)"
+		c.SetBaseURL(c.BaseURL + "/sub_user")
+	}
+	return c, nil
+}
+
+// Lacks hides the wallet of a sub-account, which may have no right to read it.
+func (c *console) Lacks(ability any) bool {
+	_, wallet := ability.(*provider.Wallet)
+	return wallet && c.subAccount
 }
 
 var containerName = regexp.MustCompile(`^autodl-container-[0-9a-z]{10}-[0-9a-f]{8}$`)

@@ -47,11 +47,11 @@ func TestConformance(t *testing.T) {
 		t.Run(fmt.Sprint("price per card ", perCard), func(t *testing.T) {
 			providertest.Run(t, func(t *testing.T) providertest.Market {
 				p, market := connect(t, sandbox.AutoDLOptions{
-					Hosts: []sandbox.Host{host("a1b2c3d4e5")}, Timing: sandbox.RealTiming, PricePerCard: perCard,
+					Hosts: []sandbox.Host{host("a1b2c3d4e5"), host("b1b2c3d4e5")}, Timing: sandbox.RealTiming, PricePerCard: perCard,
 				})
 				return providertest.Market{
 					Provider: p, Token: sandbox.Token,
-					Request: provider.Request{Models: []string{"RTX 4090"}, GPUs: 2},
+					Request: provider.Request{Models: []string{"RTX 4090"}, GPUs: 2, DiskBytes: 80 << 30},
 					Stage:   twintest.Stager(market.Fleet, sandbox.Throttle),
 				}
 			})
@@ -79,6 +79,7 @@ func TestWhichHostsAreRentable(t *testing.T) {
 		"disk too large":    {request: provider.Request{DiskBytes: 551 << 30}, obstacle: provider.SmallDisk},
 		"image by path":     {request: provider.Request{Image: "pytorch/2.5.1", Regions: []string{"西北B区"}}, image: older},
 		"image by id":       {request: provider.Request{Image: "base-image-torch251"}, image: older},
+		"private, by name":  {request: provider.Request{Image: "我的镜像"}, image: "我的镜像"},
 		"private image":     {request: provider.Request{Image: "image-0a1b2c3d4e"}, image: "image-0a1b2c3d4e"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -7,13 +7,15 @@ import (
 	"strings"
 
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 // catalogue reads a list that rarely changes.
 func catalogue[Row any](ctx context.Context, c *console, path string, body any) ([]Row, error) {
-	return wire.Cached(c.Client.Client, path, func() (rows []Row, err error) {
-		err = c.Read(ctx, path, body, &rows)
+	return wire.Cached(c.Client.Client, path, func() ([]Row, error) {
+		var rows autodlapi.List[Row]
+		err := c.Read(ctx, path, body, &rows)
 		return rows, err
 	})
 }
@@ -24,6 +26,8 @@ type gpuType struct {
 	Series string `json:"gpu_series_type"`
 	Maker  string `json:"chip_corp"`
 }
+
+func (t gpuType) Flaw() string { return autodlapi.Lacks("gpu_name", t.Name != "") }
 
 func (c *console) gpuTypes(ctx context.Context) ([]gpuType, error) {
 	types, err := catalogue[gpuType](ctx, c, "/machine/gpu_type", nil)
@@ -61,6 +65,8 @@ type region struct {
 	Sign string `json:"region_sign"`
 	Name string `json:"region_name"`
 }
+
+func (r region) Flaw() string { return autodlapi.Lacks("region_sign", r.Sign != "") }
 
 // tidalRegion has terms of its own and may evict, so it is searched only when named.
 const tidalRegion = "wave-A"

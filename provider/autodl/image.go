@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
 )
 
 const defaultImage = "PyTorch"
@@ -28,6 +29,8 @@ type imageNode struct {
 	Label    json.RawMessage `json:"label_name"`
 	Children []imageNode     `json:"children"`
 }
+
+func (n imageNode) Flaw() string { return autodlapi.Lacks("label_name", n.Label != nil) }
 
 func flatten(nodes []imageNode, path []string) []image {
 	var images []image
@@ -50,11 +53,11 @@ func flatten(nodes []imageNode, path []string) []image {
 
 func x86(arch string) bool { return arch == "" || strings.HasPrefix(arch, "x86") }
 
-// images returns the images that name stands for, newest first: an id, or the start of a path
-// such as PyTorch/2.5.1. Each host gets the first that it can run.
+// images returns the images that name stands for, newest first: an id, the start of a path
+// such as PyTorch/2.5.1, or else a private image's name. Each host gets the first that it can run.
 func (c *console) images(ctx context.Context, name string) ([]image, error) {
 	if strings.HasPrefix(name, "image-") {
-		return c.privateImage(ctx, name)
+		return c.privateImage(ctx, name, nil)
 	}
 	type filter struct {
 		Makers []string `json:"chip_corp"`
@@ -75,7 +78,7 @@ func (c *console) images(ctx context.Context, name string) ([]image, error) {
 		}
 	}
 	if len(matches) == 0 {
-		return nil, &provider.NameError{Field: "image", Name: name, Known: known}
+		return c.privateImage(ctx, name, known)
 	}
 	slices.SortStableFunc(matches, func(a, b image) int {
 		return slices.CompareFunc(b.path, a.path, func(x, y string) int { return parseVersion(x).compare(parseVersion(y)) })
@@ -83,26 +86,42 @@ func (c *console) images(ctx context.Context, name string) ([]image, error) {
 	return matches, nil
 }
 
-func (c *console) privateImage(ctx context.Context, id string) ([]image, error) {
-	var rows []struct {
-		ID   string          `json:"image_uuid"`
-		CUDA json.RawMessage `json:"cuda_v"` // a string or a number
-	}
+type privateRow struct {
+	ID   string          `json:"image_uuid"`
+	Name string          `json:"name"`
+	CUDA json.RawMessage `json:"cuda_v"`
+}
+
+func (r privateRow) Flaw() string { return autodlapi.Lacks("image_uuid", r.ID != "") }
+
+// privateImage finds one of the account's own by id or name. known are the other names that were tried.
+func (c *console) privateImage(ctx context.Context, name string, known []string) ([]image, error) {
+	var rows autodlapi.List[privateRow]
 	if err := c.Read(ctx, "/image/private/get", struct{}{}, &rows); err != nil {
 		return nil, err
 	}
-	var known []string
+	var found image
+	var ids []string
 	for _, row := range rows {
-		if row.ID == id {
-			cuda := parseVersion(string(row.CUDA))
-			if len(cuda) < 2 {
-				cuda = nil // 118 may mean 11.8, as it does in AutoDL's other APIs: leave the check to the market
-			}
-			return []image{{id: id, private: true, path: []string{id}, cuda: cuda}}, nil
+		if known = append(known, cmp.Or(row.Name, row.ID)); row.ID == name || row.Name == name {
+			found, ids = image{id: row.ID, private: true, path: []string{name}, cuda: imageCUDA(row.CUDA)}, append(ids, row.ID)
 		}
-		known = append(known, row.ID)
 	}
-	return nil, &provider.NameError{Field: "image", Name: id, Known: known}
+	switch len(ids) {
+	case 0:
+		return nil, &provider.NameError{Field: "image", Name: name, Known: known}
+	case 1:
+		return []image{found}, nil
+	}
+	return nil, provider.Errorf(provider.ErrRefused, "several of your images are named %q: give one of the ids %s", name, strings.Join(ids, ", "))
+}
+
+// imageCUDA reads a string or a number. 118 may mean 11.8, as it does in AutoDL's other APIs: that check is left to the market.
+func imageCUDA(raw json.RawMessage) version {
+	if cuda := parseVersion(string(raw)); len(cuda) >= 2 {
+		return cuda
+	}
+	return nil
 }
 
 // runsOn reports whether the image's CUDA lies between what the card needs and what the driver allows.

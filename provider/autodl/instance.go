@@ -30,16 +30,28 @@ type instanceRow struct {
 	Charging  string              `json:"charge_type"`
 	StartedAt autodlapi.NullTime  `json:"started_at"`
 	StoppedAt autodlapi.NullTime  `json:"stopped_at"`
+	ExtraDisk int64               `json:"expand_data_disk_size"`
+	More      struct {
+		Copy string `json:"copy_data_disk_after_clone_status"`
+	} `json:"additional_info"`
 }
 
-func (c *console) Claims(ctx context.Context) ([]provider.Claim, error) {
+func (r instanceRow) Flaw() string {
+	return autodlapi.Lacks("uuid or status", r.ID != "" && r.Status != "")
+}
+
+// listInstances reads every instance as a Row.
+func listInstances[Row any](ctx context.Context, c *console, id func(Row) string) ([]Row, error) {
 	type query struct {
 		autodlapi.Paging
 		Status     []string `json:"status"`
 		ChargeType []string `json:"charge_type"`
 	}
-	rows, err := autodlapi.ReadAll(ctx, c.Client, "/instance",
-		func(page autodlapi.Paging) any { return query{page, []string{}, []string{}} }, func(row instanceRow) string { return row.ID })
+	return autodlapi.ReadAll(ctx, c.Client, "/instance", func(page autodlapi.Paging) any { return query{page, []string{}, []string{}} }, id)
+}
+
+func (c *console) Claims(ctx context.Context) ([]provider.Claim, error) {
+	rows, err := listInstances(ctx, c, func(row instanceRow) string { return row.ID })
 	var claims []provider.Claim
 	for _, row := range rows {
 		claims = append(claims, c.claim(row))
@@ -58,10 +70,11 @@ func (c *console) claim(row instanceRow) provider.Claim {
 		ID: row.ID, Name: row.Name, Host: row.Host, Region: row.Region,
 		State: state, Status: row.Status,
 		Model: row.Model, GPUs: row.GPUs, HostIdle: max(row.HostIdle, 0),
-		WithoutGPU: !state.Off() && row.StartMode != "gpu",
-		Price:      c.pricePerGPU(row).Money(),
-		Login:      provider.Login{User: "root", Host: row.SSHHost, Port: row.SSHPort, Password: provider.Secret(row.Password)},
-		StopsAt:    row.StopsAt.Value(), StartedAt: row.StartedAt.Value(), StoppedAt: row.StoppedAt.Value(),
+		WithoutGPU:    !state.Off() && row.StartMode != "gpu",
+		Price:         c.pricePerGPU(row).Money(),
+		PaidDiskBytes: row.ExtraDisk, Copy: copyOf(row),
+		Login:   provider.Login{User: "root", Host: row.SSHHost, Port: row.SSHPort, Password: provider.Secret(row.Password)},
+		StopsAt: row.StopsAt.Value(), StartedAt: row.StartedAt.Value(), StoppedAt: row.StoppedAt.Value(),
 	}
 }
 

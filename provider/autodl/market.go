@@ -27,6 +27,7 @@ type hostQuery struct {
 
 type hostRow struct {
 	ID           string              `json:"machine_id"`
+	Alias        string              `json:"machine_alias"`
 	Region       string              `json:"region_sign"`
 	Model        string              `json:"gpu_name"`
 	Memory       int64               `json:"gpu_memory"`
@@ -41,6 +42,10 @@ type hostRow struct {
 	RentMode     string              `json:"rent_mode"`
 	MaxExtraDisk int64               `json:"max_data_disk_expand_size"`
 	Arch         string              `json:"cpu_arch"`
+}
+
+func (r hostRow) Flaw() string {
+	return autodlapi.Lacks("machine_id or gpu_name", r.ID != "" && r.Model != "")
 }
 
 func (c *console) hosts(ctx context.Context, query hostQuery, index int) (autodlapi.Page[hostRow], error) {
@@ -113,7 +118,7 @@ func (s *search) Look(ctx context.Context, index int) (provider.Page, error) {
 
 func (s *search) offer(host hostRow, card gpuType) provider.Offer {
 	offer := provider.Offer{
-		Host: host.ID, Region: host.Region,
+		Host: host.ID, HostName: host.Alias, Region: host.Region,
 		Model: provider.Model{Name: host.Model, MemoryBytes: cmp.Or(host.Memory, card.Memory)},
 		Idle:  max(host.Idle, 0), Total: host.Total, Price: host.Price.Money(),
 	}
@@ -149,25 +154,34 @@ func rentModeAllows(mode string, gpus int) bool {
 
 // order is the body that the console's own page sends, empty fields included.
 type order struct {
+	Source   string `json:"instance_uuid,omitempty"`
 	Instance struct {
-		Host            string `json:"machine_id"`
-		ChargeType      string `json:"charge_type"`
-		GPUs            int    `json:"req_gpu_amount"`
-		BaseImage       string `json:"base_image_uuid"`
-		PrivateImage    string `json:"private_image_uuid"`
-		Reproduction    string `json:"reproduction_uuid"`
-		ReproductionID  int    `json:"reproduction_id"`
-		Application     string `json:"cg_application_uuid"`
-		ApplicationInfo struct {
-			ImageName string `json:"image_name"`
-			VersionID int    `json:"current_version_id"`
-			Version   string `json:"current_version"`
-			ImageID   int    `json:"image_id"`
-		} `json:"cg_application_info"`
+		Host       string `json:"machine_id"`
+		ChargeType string `json:"charge_type"`
+		GPUs       int    `json:"req_gpu_amount"`
+		origin
 		Name      string `json:"instance_name"`
 		ExtraDisk int64  `json:"expand_data_disk"`
+		*cloneOptions
 	} `json:"instance_info"`
 	Price orderPrice `json:"price_info"`
+}
+
+// origin names the image that an instance is made from.
+type origin struct {
+	BaseImage       string          `json:"base_image_uuid"`
+	PrivateImage    string          `json:"private_image_uuid"`
+	Reproduction    string          `json:"reproduction_uuid"`
+	ReproductionID  int             `json:"reproduction_id"`
+	Application     string          `json:"cg_application_uuid"`
+	ApplicationInfo applicationInfo `json:"cg_application_info"`
+}
+
+type applicationInfo struct {
+	ImageName string `json:"image_name"`
+	VersionID int    `json:"current_version_id"`
+	Version   string `json:"current_version"`
+	ImageID   int    `json:"image_id"`
 }
 
 type orderPrice struct {
@@ -179,24 +193,31 @@ type orderPrice struct {
 	ExtraDisk  int64  `json:"expand_data_disk"`
 }
 
+func (s *search) priceOn(host string) orderPrice {
+	return orderPrice{Coupons: []int{}, Host: host, ChargeType: "payg", Duration: 1, GPUs: s.query.Idle, ExtraDisk: s.extraDisk}
+}
+
 func (s *search) Acquire(ctx context.Context, offer provider.Offer, name string) (string, error) {
 	chosen := slices.IndexFunc(s.images, func(i image) bool { return i.name() == offer.Image })
 	if chosen < 0 {
 		return "", &provider.Error{Kind: provider.ErrRefused, Detail: "the offer has no image that runs on its host"}
 	}
-	body := order{Price: orderPrice{
-		Coupons: []int{}, Host: offer.Host, ChargeType: "payg", Duration: 1, GPUs: s.query.Idle, ExtraDisk: s.extraDisk,
-	}}
+	var body order
+	if image := s.images[chosen]; image.private {
+		body.Instance.PrivateImage = image.id
+	} else {
+		body.Instance.BaseImage = image.id
+	}
+	return s.place(ctx, "/order/instance/create/payg", body, offer, name)
+}
+
+// place completes an order with what all have in common, and sends it.
+func (s *search) place(ctx context.Context, path string, body order, offer provider.Offer, name string) (string, error) {
+	body.Price = s.priceOn(offer.Host)
 	info := &body.Instance
 	info.Host, info.ChargeType, info.GPUs, info.Name, info.ExtraDisk = offer.Host, "payg", s.query.Idle, name, s.extraDisk
-	if image := s.images[chosen]; image.private {
-		info.PrivateImage = image.id
-	} else {
-		info.BaseImage = image.id
-	}
-
 	if s.cache != nil { // after the order, which must not wait for the disk
 		defer s.cache.Put(orderedPrice+offer.Host, fmt.Append(nil, int64(offer.Price.Amount*1000/bidding.One)))
 	}
-	return s.Create(ctx, "/order/instance/create/payg", body)
+	return s.Create(ctx, path, body)
 }

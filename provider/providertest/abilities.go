@@ -118,3 +118,35 @@ func (s suite) withoutGPU() {
 	s.must(s.Provider.Stop(s.Context(), id))
 	s.await(id, provider.Stopped)
 }
+
+func (s suite) clones() {
+	cloner, ok := provider.As[provider.Cloner](s.Provider)
+	if !ok {
+		s.Skip("the provider cannot clone")
+	}
+	id := s.acquire()
+	s.await(id, provider.Running)
+	s.must(s.Provider.Stop(s.Context(), id))
+	source := s.await(id, provider.Stopped)
+	var err error
+	s.search, err = cloner.SearchClones(s.Context(), source)
+	s.must(err)
+	offer := s.offer()
+	if offer.Host == source.Host || offer.Model.Name != source.Model || offer.Price.IsZero() || source.Copy != "" {
+		s.Fatalf("%+v is offered for a copy of %+v", offer, source)
+	}
+
+	s.Stage(LoseReply)
+	_, err = s.search.Acquire(s.Context(), offer, "snipe-clone")
+	s.wantKind(err, provider.ErrOutcomeUnknown)
+	claims := s.eventually("one whole copy", func(claims []provider.Claim) bool {
+		return len(claims) == 2 && slices.ContainsFunc(claims, func(c provider.Claim) bool { return c.Copy == provider.Copied })
+	})
+	for _, claim := range claims {
+		untouched := claim.ID == id && claim.State == provider.Stopped && claim.Copy == "" && claim.StartedAt.Equal(source.StartedAt)
+		alike := claim.ID != id && claim.Host == offer.Host && claim.GPUs == source.GPUs && claim.PaidDiskBytes >= source.PaidDiskBytes
+		if !untouched && !alike {
+			s.Errorf("%+v is neither %+v nor its copy", claim, source)
+		}
+	}
+}

@@ -40,7 +40,8 @@ const (
 // Market is a driver connected to a fresh stand-in with an empty account.
 type Market struct {
 	Provider provider.Provider
-	// Request can be met at least twice from the stand-in's stock. A [provider.Bidder] is run with and without Spot.
+	// Request can be met at least twice from the stand-in's stock, and for a [provider.Cloner] on two hosts of one region.
+	// A [provider.Bidder] is run with and without Spot.
 	Request provider.Request
 	// Token must appear in no error.
 	Token string
@@ -67,6 +68,7 @@ func Run(t *testing.T, open func(*testing.T) Market) {
 		{"a bid is needed and can be changed", suite.bids},
 		{"a key opens one claim", suite.keys},
 		{"a start without GPUs needs no idle card", suite.withoutGPU},
+		{"a clone is whole only when it says so, and spares its source", suite.clones},
 	} {
 		t.Run(check.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

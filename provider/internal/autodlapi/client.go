@@ -12,7 +12,11 @@ import (
 )
 
 // Client is one account's connection.
-type Client struct{ *wire.Client }
+type Client struct {
+	*wire.Client
+	// IfDenied is the remedy for a call that the account has no right to.
+	IfDenied string
+}
 
 // Open returns a client whose paths begin after /api/v1.
 func Open(config provider.Config, defaultBaseURL string) (Client, error) {
@@ -20,7 +24,7 @@ func Open(config provider.Config, defaultBaseURL string) (Client, error) {
 	if err == nil {
 		client.SetBaseURL(client.BaseURL+"/api/v1").SetHeader("Authorization", client.Token)
 	}
-	return Client{client}, err
+	return Client{Client: client}, err
 }
 
 // Effect says what a call does, which decides what an unclear answer to it means.
@@ -60,6 +64,8 @@ func (c Client) Call(ctx context.Context, effect Effect, path string, body, data
 	switch {
 	case json.Unmarshal(reply.Body(), &answer) != nil || answer.Code == "":
 		return c.Strange(unclear, reply, "is not an AutoDL reply")
+	case answer.Code != "Success" && strings.Contains(answer.Msg, denied):
+		return c.Fail(provider.ErrRefused, "%s %s %s", answer.Code, answer.Msg, c.IfDenied)
 	case answer.Code != "Success":
 		return c.Fail(answer.kind(effect), "%s %s", answer.Code, answer.Msg)
 	case data == nil:
@@ -69,15 +75,39 @@ func (c Client) Call(ctx context.Context, effect Effect, path string, body, data
 	case json.Unmarshal(answer.Data, data) != nil:
 		return c.Strange(unclear, reply, "has an unknown shape")
 	}
+	if flaw := flawOf(data); flaw != "" {
+		return c.Strange(unclear, reply, flaw)
+	}
 	return nil
 }
 
-// Create orders an instance and returns its id.
-func (c Client) Create(ctx context.Context, path string, body any) (id string, err error) {
-	if err = c.Call(ctx, Creates, path, body, &id); err == nil && id == "" {
-		err = provider.Errorf(provider.ErrOutcomeUnknown, "the order succeeded without an instance id")
+const denied = "无当前资源访问权限"
+
+// flawOf asks data what it lacks, if it has a method Flaw: any object decodes into any struct.
+func flawOf(data any) string {
+	if checked, ok := data.(interface{ Flaw() string }); ok {
+		return checked.Flaw()
 	}
-	return id, err
+	return ""
+}
+
+// Lacks is the Flaw of what has no such field, unless present is set.
+func Lacks(field string, present bool) string {
+	if present {
+		return ""
+	}
+	return "has no " + field
+}
+
+type newID string
+
+func (id newID) Flaw() string { return Lacks("instance id", id != "") }
+
+// Create orders an instance and returns its id.
+func (c Client) Create(ctx context.Context, path string, body any) (string, error) {
+	var id newID
+	err := c.Call(ctx, Creates, path, body, &id)
+	return string(id), err
 }
 
 // kind classifies a failure by code and message together: several codes are generic.
@@ -96,7 +126,7 @@ func (e envelope) kind(effect Effect) error {
 	switch {
 	case says("GPU不足"), says("暂无库存"):
 		return provider.ErrNoCapacity
-	case e.Code == "TORealName", e.Code == "OrderUnpaidMoreThanThree", e.Code == "RequestParameterIsWrong":
+	case e.Code == "TORealName", e.Code == "OrderUnpaidMoreThanThree", e.Code == "RequestParameterIsWrong", e.Code == "FacilityNotSupported":
 		return provider.ErrRefused
 	case effect == Creates:
 		// Nothing says that an internal error or a busy server leaves no instance behind.

@@ -1,6 +1,7 @@
 package autodlapi
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/gpu-snipe/snipe/provider"
@@ -15,11 +16,29 @@ type Paging struct {
 // PageAt asks for a page, counting from 1, of the largest size that is known to work.
 func PageAt(index int) Paging { return Paging{index, 100} }
 
+// List is rows, which is as flawed as any of them.
+type List[Row any] []Row
+
+// Flaw is described at flawOf.
+func (l List[Row]) Flaw() string {
+	for _, row := range l {
+		if flaw := flawOf(row); flaw != "" {
+			return "has a row that " + flaw
+		}
+	}
+	return ""
+}
+
 // Page is one page of a list.
 type Page[Row any] struct {
-	Rows  []Row `json:"list"`
-	Pages *int  `json:"max_page"`
-	Total int   `json:"result_total"`
+	Rows  List[Row] `json:"list"`
+	Pages *int      `json:"max_page"`
+	Total int       `json:"result_total"`
+}
+
+// Flaw is described at flawOf. An empty list may be null.
+func (p Page[Row]) Flaw() string {
+	return cmp.Or(Lacks("list", p.Pages != nil || p.Rows != nil), p.Rows.Flaw())
 }
 
 // mostPages is far above the 30 instances that an account may have.
@@ -33,9 +52,6 @@ func ReadAll[Row any](ctx context.Context, c Client, path string, query func(Pag
 		var reply Page[Row]
 		if err := c.Read(ctx, path, query(PageAt(index)), &reply); err != nil {
 			return nil, err
-		}
-		if reply.Pages == nil && reply.Rows == nil {
-			break
 		}
 		for _, row := range reply.Rows {
 			if id(row) != "" && !seen[id(row)] {

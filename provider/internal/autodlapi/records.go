@@ -24,17 +24,18 @@ func (m MilliYuan) Money() bidding.Money {
 	return bidding.Money{Amount: bidding.Decimal(m) * bidding.One / 1000, Currency: currency}
 }
 
+type wallet struct {
+	Assets   *MilliYuan `json:"assets"`
+	Vouchers MilliYuan  `json:"voucher_balance"`
+}
+
+func (w wallet) Flaw() string { return Lacks("balance", w.Assets != nil) }
+
 // Funds reads a wallet. It counts vouchers, which pay for GPU time like cash.
 func (c Client) Funds(ctx context.Context, path string, body any) (bidding.Money, error) {
-	var wallet struct {
-		Assets   *MilliYuan `json:"assets"`
-		Vouchers MilliYuan  `json:"voucher_balance"`
-	}
+	var wallet wallet
 	if err := c.Read(ctx, path, body, &wallet); err != nil {
 		return bidding.Money{}, err
-	}
-	if wallet.Assets == nil {
-		return bidding.Money{}, provider.Errorf(provider.ErrUnavailable, "the wallet's reply has no balance")
 	}
 	return (*wallet.Assets + wallet.Vouchers).Money(), nil
 }
