@@ -19,6 +19,14 @@ accounts:
   # runpod: {provider: runpod, token: "${RUNPOD_API_KEY}", options: {cloud: secure}} # or community
   # lambda: {provider: lambda, token: "${LAMBDA_API_KEY}"} # its machines cannot stop themselves
   # mycloud: {provider: mycloud, token: "${MYCLOUD_TOKEN}", options: {project: vision}} # runs snipe-provider-mycloud: docs/plugins.md
+  # pro: # AutoDL's official API; AUTODL_PRO_TOKEN alone makes an account named autodl-pro
+  #   provider: autodl-pro
+  #   token: "${AUTODL_PRO_TOKEN}" # the developer token
+  #   options: {cuda: "12.4", specs: ""} # the least CUDA that a host must support; more gpu_spec_uuid values, with commas
+  # compshare: # or just the two variables
+  #   provider: compshare
+  #   token: "${COMPSHARE_PRIVATE_KEY}"
+  #   options: {public_key: "${COMPSHARE_PUBLIC_KEY}", project: org-example} # project: for a sub-account
 
   # Servers and clusters are used only when --on names them. So is local, which always exists.
   lab:

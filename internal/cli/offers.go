@@ -68,6 +68,8 @@ type stall struct {
 	unknown account.Unknown
 	// lacks is set if it has nothing of the kind, which is no failure while another has.
 	lacks error
+	// blind explains rows without stock or price.
+	blind *msg.Message
 }
 
 func (a *app) offersCommand() *cobra.Command {
@@ -84,6 +86,9 @@ func (a *app) offersCommand() *cobra.Command {
 					return stall{lacks: err}, nil
 				}
 				s := stall{unknown: unknown}
+				if opened.Provider.Traits().Blind {
+					s.blind = msg.NoShelves.With("account", opened.Name)
+				}
 				for _, c := range candidates {
 					if all || c.Idle > 0 {
 						s.offers = append(s.offers, offerOf(opened.Name, c))
@@ -110,6 +115,9 @@ func (a *app) listOffers(stalls []stall) error {
 	offers := []offerRow{}
 	var unknown []account.Unknown
 	for _, s := range stalls {
+		if s.blind != nil {
+			a.printer.Say(s.blind)
+		}
 		if offers = append(offers, s.offers...); s.lacks != nil {
 			a.printer.Say(msg.From(s.lacks))
 		} else {

@@ -5,6 +5,7 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/autodl"
 	"github.com/gpu-snipe/snipe/provider/autodlpro"
+	"github.com/gpu-snipe/snipe/provider/compshare"
 	"github.com/gpu-snipe/snipe/provider/jsub"
 	"github.com/gpu-snipe/snipe/provider/lambda"
 	"github.com/gpu-snipe/snipe/provider/runpod"
@@ -17,6 +18,7 @@ func Builtin() provider.Registry {
 	return provider.Registry{
 		autodl.Driver(),
 		autodlpro.Driver(),
+		compshare.Driver(),
 		vast.Driver(),
 		runpod.Driver(),
 		lambda.Driver(),

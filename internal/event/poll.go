@@ -17,6 +17,8 @@ type Poll struct {
 	// NextIn is the wait until the next look; 0 if none follows.
 	NextIn Seconds `json:"next_in"`
 	Stock  []Stock `json:"stock"`
+	// Tried is the model that was ordered in vain, where an order is the only look.
+	Tried string `json:"tried,omitempty"`
 	// OneOfMany has the text name the account.
 	OneOfMany bool `json:"-"`
 }
@@ -79,7 +81,9 @@ func (e *Poll) Text(lang msg.Lang) string {
 		}
 		parts = append(parts, part)
 	}
-	if len(parts) == 0 {
+	if e.Tried != "" {
+		parts = append(parts, msg.TriedInVain.With("gpu", e.Tried).In(lang))
+	} else if len(parts) == 0 {
 		parts = append(parts, msg.SoldOut.With().In(lang))
 	}
 	if e.NextIn > 0 {

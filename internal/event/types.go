@@ -89,6 +89,9 @@ type Offer struct {
 
 func (*Offer) Type() string { return "offer" }
 func (e *Offer) Text(lang msg.Lang) string {
+	if e.Image != "" && e.Amount == 0 {
+		return msg.WouldTry.With("gpus", e.GPUs, "gpu", e.GPU, "account", e.Account, "image", e.Image).In(lang)
+	}
 	if e.Region == "" && e.Amount == 0 {
 		return msg.WouldTake.With("instance", e.Instance, "gpus", e.GPUs, "gpu", e.GPU).In(lang)
 	}

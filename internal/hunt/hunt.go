@@ -91,6 +91,15 @@ func (h *Hunt) best(finds []Find) Find {
 func (h *Hunt) Missed(find Find) {
 	w := find.Watch
 	w.missed[find.Key()]++
+	w.pace.errors.Reset()
+}
+
+// Unanswered tells the hunt of an order that may work later. If it was the look, that does not count.
+func (h *Hunt) Unanswered(find Find, err error, retryAfter time.Duration) {
+	if find.Blind {
+		find.Watch.Looks--
+	}
+	h.Failed(find.Watch, err, retryAfter)
 }
 
 // Failed tells the hunt of a request that may work later.

@@ -59,7 +59,6 @@ func (p *pace) looking(now time.Time) {
 
 // afterEmpty returns the wait after a look that brought nothing.
 func (p *pace) afterEmpty(now time.Time) time.Duration {
-	p.errors.Reset()
 	if p.eager {
 		return max(p.untilToken(now), time.Millisecond)
 	}

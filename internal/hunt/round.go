@@ -172,6 +172,11 @@ func (r *round) takeIn(s sighting) error {
 	if seen {
 		w.pace.sawCard(time.Now())
 	}
+	if found && best.Blind { // the market has yet to answer
+		poll.Tried = best.Model.Name
+	} else {
+		w.pace.errors.Reset()
+	}
 	wait := w.pace.afterEmpty(time.Now())
 	if w.waitFor(wait); !seen && !r.outOfLooks(w) {
 		poll.NextIn = event.SecondsOf(wait)
@@ -179,7 +184,7 @@ func (r *round) takeIn(s sighting) error {
 	if found {
 		r.finds = append(r.finds, Find{best, w, poll})
 		return nil
-	} else if w.blind() && !slices.ContainsFunc(s.candidates, func(c Candidate) bool { return c.Refused != event.Avoided }) {
+	} else if w.blind() && !slices.ContainsFunc(s.candidates, leftToAnotherHunt) {
 		return r.Drop(w, msg.AllTooDear.With("account", w.Account.Name))
 	}
 	r.Emit(poll)
@@ -187,6 +192,9 @@ func (r *round) takeIn(s sighting) error {
 	r.sayIfOnlyPrice(w, s.candidates)
 	return nil
 }
+
+// leftToAnotherHunt reports whether a blind market's pool is refused for this turn only.
+func leftToAnotherHunt(c Candidate) bool { return c.Refused == event.TooFew }
 
 // askRivals gives each other market the chance to beat the first find.
 func (r *round) askRivals(ctx context.Context) error {

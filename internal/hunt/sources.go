@@ -123,7 +123,7 @@ func (s *Instances) read(r reply) ([]Candidate, error) {
 		c := want.candidate(claim)
 		switch {
 		case claim.State.Off():
-			want.AlreadyOn = false
+			want.AlreadyOn, c.Blind = false, c.GPUs > 0 && claim.HostIdle < 0 && s.Provider.Traits().Pooled
 		case claim.State != provider.Running:
 			c.Refused = event.Changing
 		case c.GPUs == 0:

@@ -21,7 +21,7 @@ func (h *Hunt) Survey(ctx context.Context, pages int) (Find, error) {
 			}
 			continue
 		}
-		if !w.blind() {
+		if !slices.ContainsFunc(all, func(c Candidate) bool { return c.Blind }) {
 			h.Emit(&event.Poll{Account: w.Account.Name, Look: 1, Stock: summarize(all), OneOfMany: len(h.Watches) > 1})
 		}
 		if best, ok := w.best(all); ok {

@@ -40,7 +40,7 @@ type Candidate struct {
 	GPUs int
 	// Rank is the place of its model, or of the instance, among those that the user named.
 	Rank int
-	// Blind is set if only an order can tell whether it is there, and what it costs.
+	// Blind is set if only an order, or a start, can tell whether it is there.
 	Blind bool
 	// Claim is set for the user's own instance.
 	Claim *provider.Claim
@@ -60,6 +60,9 @@ func (c Candidate) Key() string {
 func (c Candidate) Running() bool {
 	return c.Claim != nil && c.Claim.State == provider.Running && (!c.Claim.WithoutGPU || c.GPUs == 0)
 }
+
+// Unpriced reports whether only an order can tell what it costs.
+func (c Candidate) Unpriced() bool { return c.Blind && c.Claim == nil }
 
 // cost is what a GPU-hour would be charged at.
 func (c Candidate) cost() bidding.Money { return cmp.Or(c.Bid, c.Price) }
@@ -155,7 +158,7 @@ func (w *Watch) judge(c Candidate, now time.Time) event.Refusal {
 		return c.Refused
 	case c.Idle < c.GPUs:
 		return event.TooFew
-	case !c.Blind && !w.Limit.For(c.Model.Name).Allows(now, c.Price):
+	case !c.Unpriced() && !w.Limit.For(c.Model.Name).Allows(now, c.Price):
 		return event.TooDear
 	}
 	return ""
@@ -177,7 +180,7 @@ func summarize(candidates []Candidate) []event.Stock {
 		line := event.Stock{GPU: c.Model.Name, Idle: c.Idle, Price: event.Price(c.Price), Refused: c.Refused}
 		same := slices.IndexFunc(stock, func(s event.Stock) bool { return s.GPU == line.GPU && s.Refused == line.Refused })
 		switch {
-		case c.Blind:
+		case c.Blind: // its cards are a guess
 		case c.Claim != nil:
 			line.Instance = cmp.Or(c.Claim.Name, c.Claim.ID)
 			stock = append(stock, line)

@@ -14,6 +14,16 @@ var (
 	BlindMarket     = text("blind_market",
 		"{account} tells neither stock nor price beforehand, so each look is an order. The price is checked as soon as it shows: a machine over the limit is stopped at once, and those moments are paid for.",
 		"{account} 不提供库存和报价，每次查询就是一次下单。价格一出现就会核对：超过限价的机器立即关机，但这段时间仍会计费。")
+	NoShelves = usage("no_shelves",
+		"{account} tells neither stock nor prices, so there are none to compare or watch. Only an order finds out: `snipe --on {account} --type MODEL --max-price P`.",
+		"{account} 不提供库存和价格，因此无从比较或监视。只有下单才能得知：`snipe --on {account} --type 型号 --max-price 价格`。")
+	NothingToLearn = text("nothing_to_learn",
+		"{account} tells no prices, so --tariff learned has no history to go by there. Only --max-price limits what a machine may cost.",
+		"{account} 不提供价格，--tariff learned 在那里没有历史可依据。只有 --max-price 能限制机器的价格。")
+	TriedInVain = text("tried_in_vain", "asked for {gpu}, and none was free", "已尝试 {gpu}，没有空闲")
+	WouldTry    = text("would_try",
+		"Would try to order {gpus} × {gpu} with image {image} on {account}. Whether one is free, and its price, are not known.",
+		"将尝试在 {account} 下单 {gpus} × {gpu}，镜像 {image}。是否有空闲及其价格尚不可知。")
 	AllTooDear = define("all_too_dear", StatusGaveUp,
 		"Gave up on {account}: what it rented out was not within the limit, and each further try would be paid for. Raise --max-price, or ask for another model.",
 		"放弃 {account}：租到的机器不在限价之内，而每次再试都要付费。请提高 --max-price 或换一个型号。")

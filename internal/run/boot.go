@@ -20,6 +20,8 @@ const (
 	usualBootTime = 15 * time.Minute
 	// staleFailure is how long a listing may still show the failure of an earlier boot.
 	staleFailure = 20 * time.Second
+	// pricePatience is how long after the order a machine that has started may keep its price to itself.
+	pricePatience = 3 * time.Minute
 )
 
 // awaitBoot waits until the market shows the machine running with its cards.
@@ -100,7 +102,7 @@ func (c *controller) booted(claim provider.Claim) error {
 	a.Volume = claim.Volume
 	c.expectNewHostKey()
 	c.login, a.SSH, a.StartedAt = &claim.Login, remote.CommandLine(claim.Login, m.keyFile), claim.StartedAt
-	if c.Job.Renews {
+	if a.Region = cmp.Or(a.Region, claim.Region); c.Job.Renews {
 		c.renewed()
 		return nil
 	}
@@ -120,9 +122,11 @@ func (c *controller) booted(claim provider.Claim) error {
 }
 
 // checkPrice returns why a machine is too dear, as soon as a listing shows that, or shows it up with no price at all.
+// Otherwise it notes a price that was not known.
 func (c *controller) checkPrice(claim provider.Claim) (tooDear *msg.Message, err error) {
 	a := c.Live()
-	hidden := a.Price.IsZero() && claim.Price.IsZero() && claim.State == provider.Running && claim.Login.Port != 0
+	up := claim.State == provider.Running && claim.Login.Port != 0 || !claim.StartedAt.IsZero() && !claim.State.Off() && time.Since(c.orderedAt) > pricePatience
+	hidden := a.Price.IsZero() && claim.Price.IsZero() && up
 	rose := claim.Price.Amount > a.Price.Amount && !claim.State.Off() && !claim.WithoutGPU && claim.Spot == a.Spot()
 	if !hidden && !rose || !c.startedByUs() || a.GPUs == 0 || c.Job.Fetches != "" {
 		return nil, nil
@@ -137,6 +141,7 @@ func (c *controller) checkPrice(claim provider.Claim) (tooDear *msg.Message, err
 	case hidden && (!limit.Allows(a.Began, claim.Price) || !c.Job.Budget.IsZero()):
 		return msg.PriceHidden.With(), nil
 	}
+	a.Price = cmp.Or(a.Price, claim.Price)
 	return nil, nil
 }
 
@@ -171,8 +176,8 @@ func rebooted(a *ledger.Attempt, claim provider.Claim, now time.Time) bool {
 		return a.Rebooted
 	}
 	// Each sign alone may fail: the port only may change, and the start's time may be missing.
-	differs := claim.WithoutGPU != (a.GPUs == 0) || !strings.HasPrefix(a.SSH+" ", remote.CommandLine(claim.Login, "")+" ") ||
-		!a.StartedAt.IsZero() && claim.StartedAt.After(a.StartedAt)
+	differs := claim.WithoutGPU != (a.GPUs == 0) || !strings.HasPrefix(a.SSH+" ", remote.CommandLine(claim.Login, "")+" ")
+	startedAgain := !claim.State.Off() && !a.StartedAt.IsZero() && claim.StartedAt.After(a.StartedAt)
 	timerHasRun := !a.JobStarted && !a.GuardedUntil.IsZero() && now.After(a.GuardedUntil.Add(2*time.Minute))
-	return a.Rebooted || claim.State == provider.Running && (a.SSH != "" && differs || timerHasRun)
+	return a.Rebooted || startedAgain || claim.State == provider.Running && (a.SSH != "" && differs || timerHasRun)
 }

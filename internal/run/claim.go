@@ -136,7 +136,7 @@ func (c *controller) claim(ctx context.Context, m *market, find hunt.Find) error
 		return why
 	}
 	now, limit := c.env.Now(), find.Watch.Limit.For(find.Model.Name)
-	if find.GPUs > 0 && !find.Blind && !limit.Allows(now, find.Price) {
+	if find.GPUs > 0 && !find.Unpriced() && !limit.Allows(now, find.Price) {
 		c.emit(seen...)
 		c.hunterOf(find).Missed(find)
 		return nil
@@ -276,7 +276,7 @@ func (c *controller) refused(m *market, find hunt.Find, err error) error {
 	retryAfter, passing := account.Passing(err)
 	switch {
 	case passing:
-		c.hunterOf(find).Failed(find.Watch, err, retryAfter)
+		c.hunterOf(find).Unanswered(find, err, retryAfter)
 		return nil
 	case errors.Is(err, provider.ErrNoCapacity):
 		m.refusals = 0

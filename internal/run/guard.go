@@ -43,6 +43,9 @@ func (c *controller) setTimer(ctx context.Context, after time.Duration) error {
 	a.Guarded = true
 	c.commit()
 	// A call that has left is waited for, so that it cannot land after the one that clears it.
+	if lead := m.traits().TimerLead; lead > 0 {
+		after = max(after, lead+time.Minute) // the call takes time, and clocks differ
+	}
 	until := c.env.Now().Add(after)
 	if err = timer.StopAt(context.WithoutCancel(slot), a.Instance, until); err == nil {
 		a.GuardedUntil = until

@@ -6,6 +6,7 @@ import (
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/hindsight"
 	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -27,6 +28,10 @@ func (c *controller) liveLimit() (bidding.Limit, error) {
 
 func (c *controller) announceLearned(m *market, limit bidding.Limit) {
 	if c.Job.Tariff != job.Learned {
+		return
+	}
+	if m.traits().Blind {
+		c.warn(msg.NothingToLearn.With("account", m.Name))
 		return
 	}
 	plan := c.planOn(m)

@@ -187,6 +187,7 @@ func (c *controller) observe(ctx context.Context) error {
 			if a.Erases && a.SSH != "" && claim.Login.Port != 0 { // its disk has no later chance
 				c.login = &claim.Login
 			}
+			a.Rebooted = rebooted(a, claim, c.env.Now())
 			return errNotRunning
 		default:
 			if !a.Rebooted && rebooted(a, claim, c.env.Now()) {

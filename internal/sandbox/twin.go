@@ -26,6 +26,7 @@ type Twin struct {
 // Twins are all of them.
 var Twins = []Twin{
 	autoDLProTwin,
+	CompShareReadings{}.Twin(),
 	lambdaTwin,
 	runPodTwin,
 }

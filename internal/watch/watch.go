@@ -88,10 +88,17 @@ func (w *watcher) openAccounts(cfg *config.Config) error {
 		return msg.NotAMarket.With("account", places.Sites[0].Account)
 	}
 	var currencies []string
-	for _, name := range places.Markets {
+	for at, name := range places.Markets {
 		p := &post{spells: newSpells()}
 		if p.Account, err = w.env.OpenAccount(cfg, name, func(m *msg.Message) { w.show(&event.Notice{Message: m}) }); err != nil {
 			return err
+		}
+		if blind := msg.NoShelves.With("account", name); p.Account.Provider.Traits().Blind {
+			if len(w.posts) == 0 && at == len(places.Markets)-1 {
+				return blind
+			}
+			w.warn(blind)
+			continue
 		}
 		if p.Limit, err = w.job.Limit(p.Account.Provider, cfg.Rates()); err != nil {
 			return err

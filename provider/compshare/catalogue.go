@@ -1,0 +1,199 @@
+package compshare
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
+)
+
+// list is a reply whose rows are in one field.
+type list[Row any] struct {
+	field string
+	rows  []Row
+	found bool
+}
+
+func (l *list[Row]) UnmarshalJSON(data []byte) error {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(data, &fields); err != nil || fields[l.field] == nil {
+		return err
+	}
+	l.found = true
+	return json.Unmarshal(fields[l.field], &l.rows)
+}
+
+func (l *list[Row]) whole() bool { return l.found }
+
+func readList[Row any](ctx context.Context, m *market, action string, given params, field string) ([]Row, error) {
+	reply := list[Row]{field: field}
+	err := m.call(ctx, reads, action, given, &reply)
+	return reply.rows, err
+}
+
+// catalogue reads a list that rarely changes. A process keeps it, since a stop must not wait for the zones.
+func catalogue[Row any](ctx context.Context, m *market, action string, given params, field string) ([]Row, error) {
+	key := fmt.Sprint(action, given)
+	kept, _ := m.catalogues.Load(key)
+	if rows, ok := kept.([]Row); ok {
+		return rows, nil
+	}
+	rows, err := wire.Cached(m.client, key, func() ([]Row, error) { return readList[Row](ctx, m, action, given, field) })
+	if err == nil && len(rows) > 0 {
+		m.catalogues.Store(key, rows)
+	}
+	return rows, err
+}
+
+type zone struct{ Region, Zone, Describe string }
+
+func (z zone) params() params { return params{"Region": z.Region, "Zone": z.Zone} }
+
+// firstRegion is named by calls that want a region and answer for all.
+const firstRegion = "cn-wlcb"
+
+func (m *market) zones(ctx context.Context) ([]zone, error) {
+	zones, err := catalogue[zone](ctx, m, "DescribeCompShareSupportZone", params{"Region": firstRegion}, "ZoneInfo")
+	if err == nil && len(zones) == 0 { // the account would seem to be empty
+		err = provider.Errorf(provider.ErrUnavailable, "the market lists no zone")
+	}
+	return zones, err
+}
+
+func regionsOf(zones []zone) (regions []string) {
+	for _, z := range zones {
+		if !slices.Contains(regions, z.Region) {
+			regions = append(regions, z.Region)
+		}
+	}
+	return regions
+}
+
+// zonesNamed takes regions, zones and their Chinese names. None means all.
+func (m *market) zonesNamed(ctx context.Context, names []string) ([]zone, error) {
+	zones, err := m.zones(ctx)
+	if err != nil || len(names) == 0 {
+		return zones, err
+	}
+	var known []string
+	for _, z := range zones {
+		known = append(known, z.Region, z.Zone, z.Describe)
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, &provider.NameError{Field: "region", Name: name, Known: known}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(zones), func(z zone) bool {
+		return !slices.Contains(names, z.Region) && !slices.Contains(names, z.Zone) && !slices.Contains(names, z.Describe)
+	}), nil
+}
+
+// machineType is a GPU model in a zone, with the shapes that it is sold in. It says nothing of stock.
+type machineType struct {
+	Name, Zone     string
+	GraphicsMemory struct{ Value int64 }
+	MachineSizes   []struct {
+		Gpu        int
+		Collection []struct {
+			Cpu    int //nolint:revive,staticcheck // the market's spelling
+			Memory []int
+		}
+	}
+}
+
+func (t machineType) model() provider.Model {
+	return provider.Model{Name: t.Name, MemoryBytes: t.GraphicsMemory.Value << 30}
+}
+
+// shape is the size of an instance.
+type shape struct {
+	GPUs     int `json:"Gpu"`
+	CPUs     int `json:"Cpu"`
+	MemoryGB int `json:"Mem"`
+}
+
+// smallest returns the least shape with that many cards.
+func (t machineType) smallest(gpus int) (shape, bool) {
+	var shapes []shape
+	for _, size := range t.MachineSizes {
+		for _, cores := range size.Collection {
+			if size.Gpu == gpus && len(cores.Memory) > 0 {
+				shapes = append(shapes, shape{gpus, cores.Cpu, slices.Min(cores.Memory)})
+			}
+		}
+	}
+	if len(shapes) == 0 {
+		return shape{}, false
+	}
+	return slices.MinFunc(shapes, func(a, b shape) int { return cmp.Or(a.CPUs-b.CPUs, a.MemoryGB-b.MemoryGB) }), true
+}
+
+// machineTypes asks each region: whether one answers for the others is not known.
+func (m *market) machineTypes(ctx context.Context, zones []zone, chargeType string) (all []machineType, err error) {
+	kind := map[string]string{postpay: "uhost", spot: "spot"}[chargeType]
+	for _, region := range regionsOf(zones) {
+		types, err := catalogue[machineType](ctx, m, "DescribeAvailableCompShareInstanceTypes", params{"Region": region, "InstanceType": kind}, "AvailableInstanceTypes")
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range types {
+			if slices.ContainsFunc(zones, func(z zone) bool { return z.Region == region && z.Zone == t.Zone }) {
+				all = append(all, t)
+			}
+		}
+	}
+	return all, nil
+}
+
+type image struct {
+	ID           string `json:"CompShareImageId"`
+	Name, Status string
+}
+
+// image takes any image's id, or else the name of one of the platform's, or a part of it.
+func (m *market) image(ctx context.Context, region, name string) (image, error) {
+	if strings.HasPrefix(name, "compshareImage-") {
+		return image{ID: name, Name: name}, nil
+	}
+	images, err := catalogue[image](ctx, m, "DescribeCompShareImages", params{"Region": region, "Limit": "100"}, "ImageSet")
+	if err != nil {
+		return image{}, err
+	}
+	name = cmp.Or(name, "torch")
+	var known []string
+	var best image
+	for _, i := range images {
+		if i.Status != "Available" {
+			continue
+		}
+		if known = append(known, i.Name); i.Name == name || best.ID == "" && strings.Contains(strings.ToLower(i.Name), strings.ToLower(name)) {
+			best = i
+		}
+	}
+	if best.ID == "" {
+		return best, &provider.NameError{Field: "image", Name: name, Known: known}
+	}
+	return best, nil
+}
+
+// projectID is the configured project, or else the account's default.
+func (m *market) projectID(ctx context.Context) (string, error) {
+	if m.project != "" {
+		return m.project, nil
+	}
+	type project struct {
+		ID        string `json:"ProjectId"`
+		IsDefault bool
+	}
+	projects, err := catalogue[project](ctx, m, "GetProjectList", nil, "ProjectSet")
+	if at := slices.IndexFunc(projects, func(p project) bool { return p.IsDefault }); at >= 0 {
+		return projects[at].ID, nil
+	}
+	return "", cmp.Or(err, provider.Errorf(provider.ErrRefused, "the account has no default project: set the option project"))
+}

@@ -1,0 +1,84 @@
+// Package compshare drives CompShare (优云智算) through its official API.
+// docs/compshare.md says what is known of it and what is not.
+package compshare
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
+)
+
+// Driver returns the driver `compshare`. Its token is the private key.
+func Driver() provider.Driver {
+	return provider.Driver{
+		Name: "compshare", TokenEnv: "COMPSHARE_PRIVATE_KEY", Open: open,
+		Options: map[string]string{"public_key": "COMPSHARE_PUBLIC_KEY", "project": "COMPSHARE_PROJECT_ID"},
+	}
+}
+
+const (
+	defaultBaseURL = "https://api.compshare.cn"
+	currency       = "CNY"
+	diskLasts      = 7 * 24 * time.Hour
+)
+
+// The ways of paying by the hour. An order that names neither buys a prepaid month.
+const (
+	postpay = "Postpay"
+	spot    = "Spot"
+)
+
+type market struct {
+	client             *wire.Client
+	cache              provider.Cache
+	publicKey, project string
+
+	catalogues sync.Map // key → rows
+	quoted     sync.Map // a product's key → yuan
+	// products has what each instance was last seen to be. Every call about one needs its zone.
+	products sync.Map // id → product
+}
+
+var (
+	_ provider.Starter  = (*market)(nil)
+	_ provider.Releaser = (*market)(nil)
+	_ provider.Timer    = (*market)(nil)
+)
+
+func open(config provider.Config) (provider.Provider, error) {
+	client, err := wire.Open(config, defaultBaseURL)
+	if err != nil {
+		return nil, err
+	}
+	m := &market{client: client, cache: config.Cache, publicKey: strings.TrimSpace(config.Options["public_key"]), project: strings.TrimSpace(config.Options["project"])}
+	if m.publicKey == "" {
+		return nil, provider.Errorf(provider.ErrCredentials, "the public key is missing: set COMPSHARE_PUBLIC_KEY, or public_key in the account's options")
+	}
+	return m, nil
+}
+
+func (*market) Traits() provider.Traits {
+	return provider.Traits{
+		Currency: currency, Pooled: true, DiskLasts: diskLasts, TimerLead: 5 * time.Minute,
+		Discount: &provider.Discount{StopErases: true, NoTimer: true},
+	}
+}
+
+func (m *market) Models(ctx context.Context) (models []provider.Model, err error) {
+	zones, err := m.zones(ctx)
+	if err != nil {
+		return nil, err
+	}
+	types, err := m.machineTypes(ctx, zones, postpay)
+	for _, t := range types {
+		if !slices.ContainsFunc(models, func(known provider.Model) bool { return known.Name == t.Name }) {
+			models = append(models, t.model())
+		}
+	}
+	return models, err
+}

@@ -1,0 +1,224 @@
+package compshare
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+type instanceRow struct {
+	ID                                        string `json:"UHostId"`
+	Name, Zone, State, ChargeType, GpuType    string
+	GPU, CPU                                  int
+	Memory                                    loose // in MB
+	InstancePrice, CompShareImagePrice        yuan
+	DiskPriceInfo                             []struct{ Price yuan }
+	SSHLoginCommand, Password                 string
+	StartTime, ReleaseTime, StopSchedulerTime loose
+
+	region string
+}
+
+func (row instanceRow) product() product {
+	return product{zone{Region: row.region, Zone: row.Zone}, shape{row.GPU, row.CPU, int(row.Memory >> 10)}, row.GpuType, row.ChargeType}
+}
+
+type instancesReply struct {
+	TotalCount *int
+	UHostSet   []instanceRow
+}
+
+func (r *instancesReply) whole() bool {
+	return r.TotalCount != nil && !slices.ContainsFunc(r.UHostSet, func(row instanceRow) bool { return row.ID == "" })
+}
+
+const pageSize = 100
+
+// instances lists those of a region that match, or fails.
+func (m *market) instances(ctx context.Context, match params) (rows []instanceRow, err error) {
+	for {
+		var reply instancesReply
+		page := params{"Offset": strconv.Itoa(len(rows)), "Limit": strconv.Itoa(pageSize)}
+		if err := m.call(ctx, reads, "DescribeCompShareInstance", match.with(page), &reply); err != nil {
+			return nil, err
+		}
+		before := len(rows)
+		for _, row := range reply.UHostSet {
+			if row.region = match["Region"]; !slices.ContainsFunc(rows, func(seen instanceRow) bool { return seen.ID == row.ID }) {
+				rows = append(rows, row)
+			}
+		}
+		if len(rows) >= *reply.TotalCount {
+			return rows, nil
+		} else if len(rows) == before {
+			return nil, provider.Errorf(provider.ErrUnavailable, "the list of instances came back incomplete")
+		}
+	}
+}
+
+// Claims asks each region: the documents say that a list is of one.
+func (m *market) Claims(ctx context.Context) (claims []provider.Claim, err error) {
+	zones, err := m.zones(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, region := range regionsOf(zones) {
+		rows, err := m.instances(ctx, params{"Region": region})
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			if at := slices.IndexFunc(zones, func(z zone) bool { return z.Zone == row.Zone }); at >= 0 {
+				row.region = zones[at].Region
+			}
+			if !slices.ContainsFunc(claims, func(c provider.Claim) bool { return c.ID == row.ID }) {
+				m.products.Store(row.ID, row.product())
+				claims = append(claims, m.claim(row))
+			}
+		}
+	}
+	return claims, nil
+}
+
+var states = map[string]provider.State{"Running": provider.Running, "Stopping": provider.Stopping, "Stopped": provider.Stopped, "Install Fail": provider.Failed}
+
+func (row instanceRow) state() provider.State { return cmp.Or(states[row.State], provider.Pending) }
+
+func (m *market) claim(row instanceRow) provider.Claim {
+	claim := provider.Claim{
+		ID: row.ID, Name: row.Name, Host: row.GpuType + "@" + row.Zone, Region: row.Zone, State: row.state(), Status: row.State,
+		Model: row.GpuType, GPUs: row.GPU, WithoutGPU: row.GPU == 0 && !row.state().Off(), HostIdle: -1, Discounted: row.ChargeType == spot,
+		Login: row.login(), StopsAt: row.StopSchedulerTime.time(), StartedAt: row.StartTime.time(),
+	}
+	if row.ReleaseTime > 0 && claim.State.Off() && row.product().hourly() {
+		claim.StoppedAt = row.ReleaseTime.time().Add(-diskLasts)
+	}
+	if row.product().hourly() {
+		extra := row.CompShareImagePrice
+		for _, disk := range row.DiskPriceInfo {
+			extra += disk.Price
+		}
+		claim.DiskPrice = extra.per(1)
+		// The row may have the night's price, which does not last. A stopped instance's is left to Quote.
+		if !claim.State.Off() {
+			claim.Price = max(row.InstancePrice, m.lastQuoted(row.product())).per(row.GPU)
+		}
+	}
+	return claim
+}
+
+func (n loose) time() time.Time {
+	if n <= 0 {
+		return time.Time{}
+	}
+	return time.Unix(int64(n), 0)
+}
+
+var (
+	sshTarget = regexp.MustCompile(`(?:^|\s)(\w[\w.-]*)@(\w[\w.-]*)(?:\s|$)`)
+	sshPort   = regexp.MustCompile(`\s-p\s*(\d{1,5})\b`)
+)
+
+// login reads a command line whose port comes before the host, after it, or not at all.
+func (row instanceRow) login() provider.Login {
+	target := sshTarget.FindStringSubmatch(row.SSHLoginCommand)
+	if target == nil {
+		return provider.Login{}
+	}
+	login := provider.Login{User: target[1], Host: target[2], Port: 22, Password: provider.Secret(row.Password)}
+	if port := sshPort.FindStringSubmatch(row.SSHLoginCommand); port != nil {
+		login.Port, _ = strconv.Atoi(port[1]) // they are digits
+	}
+	// The vendor's own client takes a password that is not in base64 too.
+	if plain, err := base64.StdEncoding.DecodeString(row.Password); err == nil && !strings.ContainsFunc(string(plain), func(r rune) bool { return r < ' ' || r > '~' }) {
+		login.Password = provider.Secret(plain)
+	}
+	return login
+}
+
+func (m *market) productOf(ctx context.Context, id string) (product, error) {
+	if _, seen := m.products.Load(id); !seen {
+		if _, err := m.Claims(ctx); err != nil {
+			return product{}, err
+		}
+	}
+	stored, _ := m.products.Load(id)
+	p, seen := stored.(product)
+	if !seen {
+		return p, provider.Errorf(provider.ErrNotFound, "no instance %s is listed", id)
+	}
+	return p, nil
+}
+
+// act makes a call about one instance.
+func (m *market) act(ctx context.Context, effect effect, action, id string, more params) error {
+	p, err := m.productOf(ctx, id)
+	if err != nil {
+		return err
+	}
+	return m.call(ctx, effect, action, p.zone.params().with(params{"UHostId": id}).with(more), nil)
+}
+
+func (m *market) Start(ctx context.Context, id string) error {
+	return m.act(ctx, spends, "StartCompShareInstance", id, nil)
+}
+
+func (m *market) Stop(ctx context.Context, id string) error {
+	p, err := m.productOf(ctx, id)
+	if err != nil {
+		return err
+	} else if p.chargeType == spot {
+		return m.endSpot(ctx, id, p.zone)
+	}
+	return m.powerOff(ctx, id)
+}
+
+func (m *market) powerOff(ctx context.Context, id string) error {
+	return m.act(ctx, switches, "StopCompShareInstance", id, nil)
+}
+
+// endSpot deletes a spot instance that is on; one that has been reclaimed keeps its disk. The documents say both
+// that spot can only be deleted, and that only what is stopped can be: if deleting does not work, it is stopped.
+func (m *market) endSpot(ctx context.Context, id string, z zone) error {
+	switch rows, err := m.instances(ctx, z.params().with(params{"UHostIds.0": id})); {
+	case err != nil:
+		return err
+	case len(rows) == 0:
+		return provider.Errorf(provider.ErrNotFound, "no instance %s is listed", id)
+	case rows[0].state().Off(), rows[0].state() == provider.Stopping:
+		return nil
+	}
+	err := m.Release(ctx, id)
+	switch {
+	case errors.Is(err, provider.ErrRefused):
+		return m.powerOff(ctx, id)
+	case errors.Is(err, provider.ErrOutcomeUnknown) && m.powerOff(ctx, id) == nil: // the refusal may be a service error
+		return nil
+	}
+	return err
+}
+
+// Release leaves data disks: an order has none, so any that there is was attached by hand.
+func (m *market) Release(ctx context.Context, id string) error {
+	return m.act(ctx, switches, "TerminateCompShareInstance", id, params{"ReleaseUDisk": "false"})
+}
+
+func (m *market) StopAt(ctx context.Context, id string, at time.Time) error {
+	project, err := m.projectID(ctx)
+	if err != nil {
+		return err
+	} else if at.IsZero() {
+		return m.act(ctx, switches, "DeleteCompShareStopScheduler", id, params{"ProjectId": project})
+	}
+	return m.act(ctx, switches, "UpdateCompShareStopScheduler", id, params{
+		"ProjectId": project, "SchedulerStopTime": strconv.FormatInt(at.Add(time.Second-1).Unix(), 10),
+	})
+}

@@ -1,0 +1,120 @@
+package compshare
+
+import (
+	"context"
+	"crypto/sha1" //nolint:gosec // the market's signature
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
+)
+
+// params are a call's, with arrays flattened as in Disks.0.Size.
+type params map[string]string
+
+// with returns a copy that has the others too.
+func (p params) with(others params) params {
+	all := params{}
+	maps.Copy(all, p)
+	maps.Copy(all, others)
+	return all
+}
+
+func (p params) signature(privateKey string) string {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(p)) {
+		text.WriteString(name + p[name])
+	}
+	sum := sha1.Sum([]byte(text.String() + privateKey)) //nolint:gosec // as above
+	return hex.EncodeToString(sum[:])
+}
+
+// effect says what a call does, which decides what an unclear answer to it means.
+type effect int
+
+const (
+	reads effect = iota
+	// switches stops or deletes an instance, or sets its timer.
+	switches
+	spends
+)
+
+// answer is the data of a successful reply.
+type answer interface {
+	// whole reports whether it has the fields that it must.
+	whole() bool
+}
+
+// call sends one request, and decodes the reply into data unless that is nil.
+func (m *market) call(ctx context.Context, effect effect, action string, given params, data answer) error {
+	form := given.with(params{"Action": action, "PublicKey": m.publicKey})
+	if m.project != "" {
+		form["ProjectId"] = m.project
+	}
+	form["Signature"] = form.signature(m.client.Token)
+	unclear := wire.Unclear(effect == reads)
+	reply, err := m.client.Do(m.client.R().SetContext(ctx).SetQueryParam("Action", action).SetFormData(form), http.MethodPost, "/", unclear)
+	if err != nil {
+		return err
+	}
+	var result struct {
+		RetCode *int
+		Message string
+	}
+	switch {
+	case json.Unmarshal(reply.Body(), &result) != nil || result.RetCode == nil:
+		return m.client.Strange(unclear, reply, "is not CompShare's reply to "+action)
+	case *result.RetCode == imageUnfit && effect == reads:
+		return errImageUnfit
+	case *result.RetCode != 0:
+		return m.client.Fail(kindOf(*result.RetCode, effect), "%s: %d %s", action, *result.RetCode, result.Message)
+	case data != nil && (json.Unmarshal(reply.Body(), data) != nil || !data.whole()):
+		return m.client.Strange(unclear, reply, "has an unknown shape for "+action)
+	}
+	return nil
+}
+
+// The values of RetCode.
+const (
+	badSignature, unknownKey = 171, 172
+	serviceError             = 8433
+	inArrears, expired       = 226601, 226602
+	imageUnfit               = 226603
+	noCapacity               = 226604
+	unverifiedAccount        = 226606
+)
+
+var errImageUnfit = provider.Errorf(provider.ErrRefused, "the image does not support this GPU")
+
+func kindOf(code int, effect effect) error {
+	switch code {
+	case badSignature, unknownKey:
+		return provider.ErrCredentials
+	case noCapacity:
+		return provider.ErrNoCapacity
+	case inArrears:
+		return provider.ErrNoFunds
+	case expired, imageUnfit, unverifiedAccount:
+		return provider.ErrRefused
+	}
+	if effect == switches && code != serviceError {
+		return provider.ErrRefused
+	}
+	return wire.Unclear(effect == reads)
+}
+
+// loose is a whole number, which the market's documents have both bare and as a string.
+type loose int64
+
+func (n *loose) UnmarshalJSON(data []byte) error {
+	digits := strings.Trim(string(data), `"`)
+	if digits == "" {
+		return nil
+	}
+	return json.Unmarshal([]byte(digits), (*int64)(n))
+}
