@@ -20,6 +20,9 @@ var (
 	NothingToLearn = text("nothing_to_learn",
 		"{account} tells no prices, so --tariff learned has no history to go by there. Only --max-price limits what a machine may cost.",
 		"{account} 不提供价格，--tariff learned 在那里没有历史可依据。只有 --max-price 能限制机器的价格。")
+	NoBackstop = text("no_backstop",
+		"The market's shutdown timer could not be set on {instance} ({detail}), so the run's limits end its bill only while snipe is attached.",
+		"没能为 {instance} 设置定时关机（{detail}），因此只有 snipe 在看管时，运行的限额才能停止计费。")
 	TriedInVain = text("tried_in_vain", "asked for {gpu}, and none was free", "已尝试 {gpu}，没有空闲")
 	WouldTry    = text("would_try",
 		"Would try to order {gpus} × {gpu} with image {image} on {account}. Whether one is free, and its price, are not known.",

@@ -25,9 +25,18 @@ func TestTheTimerEndsTheBillOfAMachineThatCannotStopItself(t *testing.T) {
 		w.refused(msg.NeedsUnguarded, "--type 4090 --detach -- train 1")
 		w.refused(msg.NeedsUnguarded, "--type 4090 --spot --max-time 1h -- train 1")
 
-		w.crash("started", "--type 4090 --max-time 3m -- train 600") // sooner than a timer can be set to
+		w.crash("acquired", "--type 4090 --max-time 3m -- train 600") // sooner than a timer can be set to
 		time.Sleep(8 * time.Minute)
 		w.wantAccount("shutdown", "shutdown")
+
+		w.market.Stage(sandbox.CompShareTimer, sandbox.LoseRequest, sandbox.Before(func() {}), sandbox.LoseRequest, sandbox.ProxyPage)
+		w.crash("started", "--type 4090 --max-time 2h -- train 600")
+		time.Sleep(time.Hour)
+		if !w.market.Instances()[2].Billing() {
+			w.Error("the timer cut the job short")
+		}
+		time.Sleep(time.Hour + 5*time.Minute)
+		w.wantAccount("shutdown", "shutdown", "shutdown")
 	})
 }
 

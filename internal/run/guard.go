@@ -26,7 +26,11 @@ func (c *controller) setGuard(ctx context.Context) error {
 	if !c.Live().GuardedUntil.IsZero() {
 		return nil
 	}
-	return c.setTimer(ctx, c.market().guardTime())
+	after := c.market().guardTime()
+	if first := c.limitsOf(c.Live()).First(); first.Reason != nil && !c.market().stopsItself() { // no agent will hold the limit
+		after = min(after, max(first.Left, 0)+backstopMargin)
+	}
+	return c.setTimer(ctx, after)
 }
 
 func (c *controller) setTimer(ctx context.Context, after time.Duration) error {
@@ -42,11 +46,11 @@ func (c *controller) setTimer(ctx context.Context, after time.Duration) error {
 	// Recorded first: a call whose reply is lost may have set it.
 	a.Guarded = true
 	c.commit()
-	// A call that has left is waited for, so that it cannot land after the one that clears it.
 	if lead := m.traits().TimerLead; lead > 0 {
 		after = max(after, lead+time.Minute) // the call takes time, and clocks differ
 	}
 	until := c.env.Now().Add(after)
+	// A call that has left is waited for, so that it cannot land after the one that clears it.
 	if err = timer.StopAt(context.WithoutCancel(slot), a.Instance, until); err == nil {
 		a.GuardedUntil = until
 		c.commit()
@@ -62,7 +66,7 @@ func (c *controller) relaxGuard(ctx context.Context) {
 		return
 	}
 	if first := c.limitsOf(a).First(); first.Reason != nil && first.Left < furthest && c.mayStop() {
-		if a.Backstop = c.setTimer(ctx, first.Left+backstopMargin) == nil && a.Guarded; a.Backstop {
+		if a.Backstop = c.setBackstop(ctx); a.Backstop {
 			c.commit()
 			return
 		}
@@ -70,9 +74,25 @@ func (c *controller) relaxGuard(ctx context.Context) {
 	c.clearGuard(ctx)
 }
 
+// setBackstop reports whether the timer stands behind the run's limit. Where nothing else on the market does, it insists.
+func (c *controller) setBackstop(ctx context.Context) bool {
+	a, m := c.Live(), c.market()
+	for try := 1; ; try++ {
+		err := c.setTimer(ctx, c.limitsOf(a).First().Left+backstopMargin)
+		if err == nil || m.stopsItself() || ctx.Err() != nil {
+			return err == nil && a.Guarded
+		} else if try == timerTries {
+			c.alarm(msg.NoBackstop.With("instance", a.Instance, "detail", err))
+			return false
+		}
+		_ = clock.Sleep(ctx, time.Duration(try)*m.pollEvery()) // the next call meets the context
+	}
+}
+
+const timerTries = 4
+
 // clearGuard clears the timer, or tells the user to.
 func (c *controller) clearGuard(ctx context.Context) {
-	const tries = 4
 	a := c.Live()
 	if !a.Guarded {
 		return
@@ -87,7 +107,7 @@ func (c *controller) clearGuard(ctx context.Context) {
 			return
 		case ctx.Err() != nil:
 			return
-		case try == tries:
+		case try == timerTries:
 			c.emit(&event.Error{Message: msg.TimerNotCleared.With("instance", a.Instance, "detail", err)})
 			return
 		}

@@ -26,6 +26,8 @@ type history struct {
 	line    string
 	// traits are set on a twin.
 	traits provider.Traits
+	// onlyTimer is set if no agent can hold the budget.
+	onlyTimer bool
 	// budget is in yuan, or 0.
 	budget float64
 	tariff bool

@@ -15,6 +15,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/sandbox"
 )
 
 // rental is an instance as its market knows it.
@@ -70,7 +71,7 @@ func (h *history) startJudge(w *world) func() []string {
 func (h *history) judgeAccount(w *world) (violations []string) {
 	for _, r := range rentals(w) {
 		switch theirs := h.theirs[r.id]; {
-		case theirs && (r.status != "running" && !h.failsToBoot(r.id) || r.timed) && !toldOfTimer(w, r.id):
+		case theirs && (r.status != "running" && !h.failsToBoot(w, r.id) || r.timed) && !toldOfTimer(w, r.id):
 			violations = append(violations, "the user's own "+r.id+" was touched")
 		case !theirs && r.billing && !reported(w, r.id):
 			violations = append(violations, r.id+" bills untold")
@@ -102,8 +103,20 @@ func leftToTheUser(w *world, id string) bool {
 	})
 }
 
-func (h *history) failsToBoot(id string) bool {
-	return strings.HasPrefix(id, hostA) && h.markets.autodl.Hosts[0].FailsToBoot
+func (h *history) failsToBoot(w *world, id string) bool {
+	onHostA := slices.ContainsFunc(w.market.Instances(), func(i sandbox.Instance) bool { return i.ID == id && i.Host == hostA })
+	return onHostA && h.markets.autodl.Hosts[0].FailsToBoot
+}
+
+// beyondReach reports whether the user was told that a machine which cannot stop itself could not be stopped, or given a timer.
+func (h *history) beyondReach(w *world, id string) bool {
+	return h.onlyTimer && slices.ContainsFunc(slices.Concat(w.seen("warning"), w.seen("billing")), func(e event.Event) bool {
+		if billing, ok := e.Body.(*event.Billing); ok {
+			return billing.Instance == id && msg.StillBilling.Is(billing.Reason)
+		}
+		warning, _ := e.Body.(*event.Warning)
+		return msg.NoBackstop.Is(warning.Message)
+	})
 }
 
 func (h *history) judgeMoney(w *world) (violations []string) {
@@ -129,7 +142,9 @@ func (h *history) judgeMoney(w *world) (violations []string) {
 	}
 	for _, r := range h.ours(w) {
 		if pardon += h.markets.autodl.Timing.Boot + 15*time.Second; w.machines.Guarded(r.id) && !leftToTheUser(w, r.id) || !reported(w, r.id) {
-			spent += r.yuan
+			if !h.beyondReach(w, r.id) {
+				spent += r.yuan
+			}
 		}
 		// Where only an order tells the price, such a machine must at least not be used.
 		if r.tooDear && (!h.traits.Blind || w.machines.Guarded(r.id)) {

@@ -55,7 +55,7 @@ func twinHistory(t *testing.T, name string, seed uint64) *history {
 	if m.stopsItself() {
 		h.budget = 0.15
 	} else if m.hasTimer(spot) { // which stands behind the limit, and may not be set that soon
-		h.budget, h.pardon = 0.15, backstopMargin+5*time.Minute
+		h.budget, h.pardon, h.onlyTimer = 0.15, backstopMargin+5*time.Minute, true
 	}
 	return h
 }
