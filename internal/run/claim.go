@@ -208,6 +208,8 @@ func (c *controller) order(ctx context.Context, m *market, find hunt.Find) (id s
 	switch {
 	case find.Claim == nil:
 		return find.Watch.Source.(*hunt.Market).Search.Acquire(ctx, find.Offer, c.Intent.Name)
+	case find.GPUs == 0 && !provider.Has[provider.CPUStarter](m.Provider):
+		return "", provider.Errorf(provider.ErrRefused, "%s is now listed without GPUs", find.Claim.ID)
 	case find.GPUs == 0:
 		return find.Claim.ID, m.Provider.(provider.CPUStarter).StartWithoutGPU(ctx, find.Claim.ID)
 	case find.Spot && find.Bid != find.Claim.Price:

@@ -35,3 +35,26 @@ func TestAPluginThatFailsAroundAnOrderCausesNoSecond(t *testing.T) {
 		})
 	}
 }
+
+func TestAPluginsReceiptForTheUsersOwnInstanceIsNotBelieved(t *testing.T) {
+	m := on("plugin-full")
+	m.autodl.Instances = []sandbox.Instance{{ID: myBox, Name: "my-box", Host: hostB, GPUs: 1, Status: "running"}}
+	simulateOn(t, m, func(w *world) {
+		w.market.Stage(sandbox.PathOrder, sandbox.Reply(200, `{"result": {"id": "`+myBox+`"}}`))
+		w.snipe(0, "--type 4090 --then release -- train 1")
+		w.wantSaid("must be new")
+		w.wantAccount("running")
+	})
+}
+
+func TestAnInstanceThatAPluginComesToListWithoutGPUsIsNotStarted(t *testing.T) {
+	m := on("plugin-full")
+	m.autodl.Instances = []sandbox.Instance{{ID: myBox, Name: "my-box", Host: hostA, GPUs: 1, Status: "shutdown"}}
+	simulateOn(t, m, func(w *world) {
+		cardless := sandbox.Reply(200, `{"result": {"instances": [{"id": "`+myBox+`", "name": "my-box", "host": "h", "state": "stopped", "price": 1}]}}`)
+		w.market.Stage(sandbox.PathList, sandbox.Before(func() {}), cardless, cardless)
+		w.snipe(0, "--instance my-box -- train 1")
+		w.wantSaid("now listed without GPUs")
+		w.wantAccount("shutdown")
+	})
+}

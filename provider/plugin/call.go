@@ -21,6 +21,7 @@ const (
 	callTime = 30 * time.Second
 	// longestQuote is in characters. Only quotedBytes of a stream are searched for secrets, and shown.
 	longestQuote, quotedBytes = 300, 1 << 16
+	tracedBytes               = 1 << 20
 )
 
 type call string
@@ -120,7 +121,7 @@ func (m *market) call(ctx context.Context, c call, p params, into result) error 
 		err = m.broken(c.unclear(), c, err, stdout, stderr)
 	}
 	if m.config.Trace != nil {
-		m.config.Trace(began, []byte(m.redact(stdin)), []byte(m.redact(stdout)), err)
+		m.config.Trace(began, []byte(m.redact(stdin)), []byte(m.redact(stdout[:min(len(stdout), tracedBytes)])), err)
 	}
 	return err
 }

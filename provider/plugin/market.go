@@ -108,7 +108,7 @@ func (s *search) Acquire(ctx context.Context, o provider.Offer, name string) (st
 		ID: o.ID, Host: o.Host, Region: o.Region, Model: o.Model.Name, Idle: o.Idle, Total: o.Total,
 		Price: number(o.Price), DiskPrice: number(o.DiskPrice), Image: o.Image,
 	}
-	var said receipt
+	said := receipt{before: s.listing.Load()}
 	if err := s.call(ctx, callOrder, params{Want: &s.want, Offer: &taken, Name: name, PublicKey: s.publicKey}, &said); err != nil {
 		return "", err
 	}
@@ -120,6 +120,7 @@ func (m *market) Claims(ctx context.Context) ([]provider.Claim, error) {
 	if err := m.call(ctx, callList, params{}, &said); err != nil {
 		return nil, err
 	}
+	m.listing.Store(&said)
 	claims := make([]provider.Claim, len(said.Instances))
 	for i, each := range said.Instances {
 		claims[i] = each.claim(m.traits)

@@ -42,6 +42,8 @@ type market struct {
 	abilities []string
 	// catalogue is the latest, which spares Search a call.
 	catalogue atomic.Pointer[catalogue]
+	// listing is the latest. No order can have made what is in it.
+	listing atomic.Pointer[listing]
 }
 
 func open(name string, launch Launcher, config provider.Config) (provider.Provider, error) {

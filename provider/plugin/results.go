@@ -200,10 +200,15 @@ func (p *page) check(traits provider.Traits) error {
 }
 
 type receipt struct {
-	ID string `json:"id"`
+	ID     string `json:"id"`
+	before *listing
 }
 
-func (r *receipt) check(provider.Traits) error { return checkID(r.ID) }
+// check keeps snipe from taking one of the user's instances for its own, which it may stop and delete.
+func (r *receipt) check(provider.Traits) error {
+	existed := r.before != nil && slices.ContainsFunc(r.before.Instances, func(i instance) bool { return i.ID == r.ID })
+	return cmp.Or(checkID(r.ID), must(!existed, "id", r.ID, "new"))
+}
 
 type listing struct {
 	Instances []instance `json:"instances"`
