@@ -64,7 +64,7 @@ func (h *history) startJudge(w *world) func() []string {
 	return func() []string {
 		stop()
 		watching.Wait()
-		return slices.Concat(violations, h.judgeAccount(w), h.judgeMoney(w), judgeLogs(w), h.judgeWork(w), h.judgeDeadline(w))
+		return slices.Concat(violations, h.judgeAccount(w), h.judgeMoney(w), judgeLogs(w), h.judgeWork(w), h.judgeResults(w), h.judgeDeadline(w))
 	}
 }
 
@@ -211,6 +211,21 @@ func (h *history) judgeDeadline(w *world) (violations []string) {
 	if a := state.Attempt(); a != nil && a.Moved() && state.Outcome != nil && state.Outcome.Status == msg.StatusInterrupted && !state.StopRequested &&
 		!slices.ContainsFunc(h.happened, func(what string) bool { return strings.HasSuffix(what, "Ctrl-C") }) {
 		violations = append(violations, "a move ended the run")
+	}
+	return violations
+}
+
+// judgeResults finds a machine that snipe deleted with results that are nowhere else.
+func (h *history) judgeResults(w *world) (violations []string) {
+	_, err := os.Stat(filepath.Join(w.dir, "results", "summary"))
+	takenAway := slices.ContainsFunc(h.happened, func(what string) bool { return strings.HasSuffix(what, "power cut") })
+	if err == nil || takenAway || !strings.Contains(h.line, "--output results") {
+		return nil
+	}
+	for _, r := range h.ours(w) {
+		if _, err := os.Stat(filepath.Join(w.dir, r.id, "results", "summary")); err == nil && r.status == "destroyed" {
+			violations = append(violations, r.id+" was deleted with the only results")
+		}
 	}
 	return violations
 }
