@@ -46,10 +46,17 @@ func (c *controller) announce() {
 	if !j.StopAt.IsZero() {
 		c.notice(msg.EndsBy.With("time", j.StopAt.In(j.Zone())))
 	}
-	if j.Checkpoint != "" && j.Store == "" && c.hasRemotePlace() {
+	if c.hasRemotePlace() {
+		c.announceEnding()
+	}
+}
+
+// announceEnding says where the work will be, and whether this computer is needed for it.
+func (c *controller) announceEnding() {
+	if c.Job.Checkpoint != "" && c.Job.Store == "" {
 		c.notice(msg.CheckpointsStay.With())
 	}
-	if c.needsController() && c.hasRemotePlace() && !c.unguarded() { // else the terms have said more
+	if c.needsController() && !c.unguarded() { // else the terms have said more
 		c.notice(msg.StayAwake.With())
 	}
 }

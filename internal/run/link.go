@@ -106,6 +106,8 @@ func (c *controller) connect(ctx context.Context, out *outage) (err error) {
 		return err
 	}
 	if c.link, err = c.dial(ctx, out); errors.Is(err, remote.ErrHostKey) {
+		// There that is also how a restart looks, which no agent survives.
+		a.SelfStopping = a.SelfStopping && !c.market().traits().Ephemeral
 		return msg.HostKeyChanged.With("instance", a.Instance)
 	} else if err != nil || a.Boot == "" {
 		return err

@@ -1,13 +1,16 @@
 package run
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/remote"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
 	"github.com/gpu-snipe/snipe/internal/testfiles"
 )
@@ -86,5 +89,19 @@ func TestAPodThatCostsMoreThanItsCatalogueIsDeleted(t *testing.T) {
 		w.market.Stage(sandbox.RunPodPathBalance, sandbox.Reply(http.StatusForbidden, `{"title":"Forbidden"}`))
 		w.snipe(msg.StatusGaveUp, "--type 4090 --max-price 2 --timeout 10m -- train 1")
 		w.wantTerminated(1)
+	})
+}
+
+func TestAPodWithAnotherHostKeyIsNotTrustedToStopItself(t *testing.T) {
+	simulateOn(t, on("runpod"), func(w *world) {
+		w.snipe(0, "--type 4090 --detach -- train 9")
+		w.machines.Halt(w.market.Instances()[0].ID)
+		w.env.Connect = func(context.Context, remote.Target, func(sent, total int64)) (agent.Link, error) {
+			return nil, remote.ErrHostKey
+		}
+		w.resume(msg.StatusFailed)
+		w.wantSaid("will NOT stop by itself")
+		w.must(Stop(w.Context(), w.env, ""))
+		w.wantAccount("shutdown")
 	})
 }
