@@ -31,47 +31,47 @@ func (c *controller) awaitBoot(ctx context.Context) error {
 		return err
 	}
 
-	var last provider.Claim
-	wasOn := false
+	status, wasOn := "?", false
 	err := c.watchClaims(ctx, m, budget.Poll, m.bootPatience(), func(claims []provider.Claim, asked time.Time) (bool, error) {
 		claim, listed := findClaim(claims, a.Instance)
 		a.Rebooted = rebooted(a, claim, c.env.Now())
 		if c.Job.Renews && c.renewedUnseen(claim) {
 			return true, nil
 		}
-		if tooDear, err := c.checkPrice(claim); err != nil {
+		if err := c.checkPrice(claim); err != nil || a.TooDear {
 			return true, err
-		} else if a.TooDear = tooDear != nil; a.TooDear {
-			c.reject(tooDear)
-			return true, nil
 		}
 		var unguarded error
-		if listed {
-			if last = claim; !claim.State.Off() {
-				unguarded = c.setGuard(ctx)
-			}
+		on := listed && !claim.State.Off()
+		if status = cmp.Or(claim.Status, status); on {
+			unguarded = c.setGuard(ctx)
 		}
-		switch cardless := claim.WithoutGPU && a.GPUs > 0; {
+		switch {
 		case ctx.Err() != nil:
 			return true, ctx.Err()
-		case claim.State == provider.Running && !cardless && claim.Login.Port != 0:
+		case isUp(a, claim):
 			if unguarded != nil {
 				c.warn(msg.TimerNotSet.With("instance", a.Instance, "detail", unguarded))
 			}
-			return true, c.booted(claim)
+			c.booted(claim)
+			return true, nil
 		case claim.State.Off() && beaten(claim):
 			return true, machineOff{claim}
 		case c.bootFailed(claim, asked, wasOn):
 			return true, errBootFailed
 		}
-		wasOn = wasOn || listed && !claim.State.Off()
+		wasOn = wasOn || on
 		return false, nil
 	})
 	if errors.Is(err, errBootFailed) || msg.WaitedInVain.Is(err) {
-		c.reject(msg.BootFailed.With("status", cmp.Or(last.Status, "?")))
+		c.reject(msg.BootFailed.With("status", status))
 		return nil
 	}
 	return err
+}
+
+func isUp(a *ledger.Attempt, claim provider.Claim) bool {
+	return claim.State == provider.Running && claim.Login.Port != 0 && (!claim.WithoutGPU || a.GPUs == 0)
 }
 
 // prepareForBoot does what comes before the first listing.
@@ -97,52 +97,52 @@ func (c *controller) bootFailed(claim provider.Claim, asked time.Time, wasOn boo
 
 var errBootFailed = errors.New("the boot failed")
 
-func (c *controller) booted(claim provider.Claim) error {
+func (c *controller) booted(claim provider.Claim) {
 	a, m := c.Live(), c.market()
 	a.Volume = claim.Volume
 	c.expectNewHostKey()
 	c.login, a.SSH, a.StartedAt = &claim.Login, remote.CommandLine(claim.Login, m.keyFile), claim.StartedAt
 	if a.Region = cmp.Or(a.Region, claim.Region); c.Job.Renews {
 		c.renewed()
-		return nil
+		return
 	}
 	if a.GPUs == 0 || c.Job.Fetches != "" {
 		c.enter(ledger.Connecting)
-		return nil
+		return
 	}
 	if a.Price, a.Extra = cmp.Or(claim.Price, a.Price), cmp.Or(claim.DiskPrice, a.Extra); a.Spot() && !claim.Spot {
 		c.reject(msg.NotABid.With())
-		return nil
+		return
 	}
 	if claim.StopsAt.After(c.env.Now()) && (a.OwnTimer || a.Ownership == ledger.Borrowed) {
 		c.warn(msg.OwnTimerSet.With("instance", a.Instance, "time", claim.StopsAt))
 	}
 	c.enter(ledger.Connecting, &event.Acquired{Machine: machineOf(a.Account, a.Rental), SSH: a.SSH})
-	return nil
 }
 
-// checkPrice returns why a machine is too dear, as soon as a listing shows that, or shows it up with no price at all.
+// checkPrice rejects a machine as soon as a listing shows it above the limit, or up with no price at all.
 // Otherwise it notes a price that was not known.
-func (c *controller) checkPrice(claim provider.Claim) (tooDear *msg.Message, err error) {
+func (c *controller) checkPrice(claim provider.Claim) error {
 	a := c.Live()
-	up := claim.State == provider.Running && claim.Login.Port != 0 || !claim.StartedAt.IsZero() && !claim.State.Off() && time.Since(c.orderedAt) > pricePatience
+	up := isUp(a, claim) || !claim.StartedAt.IsZero() && !claim.State.Off() && time.Since(c.orderedAt) > pricePatience
 	hidden := a.Price.IsZero() && claim.Price.IsZero() && up
 	rose := claim.Price.Amount > a.Price.Amount && !claim.State.Off() && !claim.WithoutGPU && claim.Spot == a.Spot()
 	if !hidden && !rose || !c.startedByUs() || a.GPUs == 0 || c.Job.Fetches != "" {
-		return nil, nil
+		return nil
 	}
-	switch limit, err := c.liveLimit(); {
+	limit, err := c.liveLimit()
+	switch {
 	case err != nil:
-		return nil, err
 	// By the limit when it was ordered: a rental outlives a change of tariff.
 	case rose && !limit.Allows(a.Began, claim.Price):
-		a.Price = claim.Price
-		return msg.PriceRose.With("price", a.Price, "limit", limit.At(a.Began, a.Price)), nil
+		a.Price, a.TooDear = claim.Price, true
+		c.reject(msg.PriceRose.With("price", a.Price, "limit", limit.At(a.Began, a.Price)))
 	case hidden && (!limit.Allows(a.Began, claim.Price) || !c.Job.Budget.IsZero()):
-		return msg.PriceHidden.With(), nil
+		a.TooDear = true
+		c.reject(msg.PriceHidden.With())
 	}
 	a.Price = cmp.Or(a.Price, claim.Price)
-	return nil, nil
+	return err
 }
 
 func (m *market) bootPatience() time.Duration { return cmp.Or(m.traits().BootTime, usualBootTime) }

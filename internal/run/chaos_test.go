@@ -19,15 +19,17 @@ import (
 // SNIPE_CHAOS is how many, or a range such as 17-17, which replays one. Every fourth seed also has a history with a deadline.
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	eachSeed(40, func(seed uint64) {
-		if playSeed(t, seed); seed%4 == 0 {
+	eachSeed(t, 24, func(seed uint64) (worked bool) {
+		if seed%4 == 0 {
 			t.Run("deadline", func(t *testing.T) { playHistory(t, seed, newDeadlineHistory(seed)) })
 		}
+		return playHistory(t, seed, newHistory(seed))
 	})
 }
 
 // eachSeed plays the seeds that SNIPE_CHAOS names, or else that many.
-func eachSeed(usual uint64, play func(seed uint64)) {
+// Histories that never come to a job would pass whatever snipe did, so there must not be many.
+func eachSeed(t *testing.T, usual uint64, play func(seed uint64) (worked bool)) {
 	var first, last uint64
 	switch n, _ := fmt.Sscanf(os.Getenv("SNIPE_CHAOS"), "%d-%d", &first, &last); n {
 	case 0:
@@ -35,17 +37,23 @@ func eachSeed(usual uint64, play func(seed uint64)) {
 	case 1:
 		first, last = 0, first-1
 	}
-	var next atomic.Uint64
+	var next, worked atomic.Uint64
 	next.Store(first)
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for seed := next.Add(1) - 1; seed <= last; seed = next.Add(1) - 1 {
-				play(seed)
+				if play(seed) {
+					worked.Add(1)
+				}
 			}
 		})
 	}
 	workers.Wait()
+	played := last - first + 1
+	if t.Logf("a job was started in %d of %d histories", worked.Load(), played); played >= 20 && worked.Load() < played/2 {
+		t.Error("that is too few")
+	}
 }
 
 // These are rare: a look by `status` at a machine that is told to stop while it boots, Ctrl-C
@@ -53,13 +61,12 @@ func eachSeed(usual uint64, play func(seed uint64)) {
 func TestChaosRareHistories(t *testing.T) {
 	t.Parallel()
 	for _, seed := range []uint64{71856, 78403, 59754, 98202} {
-		playSeed(t, seed)
+		playHistory(t, seed, newHistory(seed))
 	}
 }
 
-func playSeed(t *testing.T, seed uint64) { playHistory(t, seed, newHistory(seed)) }
-
-func playHistory(t *testing.T, seed uint64, h *history) {
+// playHistory reports whether a job was ever started.
+func playHistory(t *testing.T, seed uint64, h *history) (worked bool) {
 	t.Run(fmt.Sprint(seed), func(t *testing.T) {
 		t.Cleanup(func() {
 			if t.Failed() {
@@ -71,8 +78,11 @@ func playHistory(t *testing.T, seed uint64, h *history) {
 			for _, violation := range h.play(w) {
 				w.Error(violation)
 			}
+			_, lastStart := w.machines.JobTimes()
+			worked = !lastStart.IsZero()
 		})
 	})
+	return worked
 }
 
 func TestChaosCatchesPlantedBugs(t *testing.T) {

@@ -377,7 +377,8 @@ func (h *history) play(w *world) []string {
 		})
 		// How it ends is not judged, only what it leaves.
 		if state, err := w.env.Ledger.Find(""); msg.NoRuns.Is(err) {
-			if _, err := Start(l.ctx, l.env, j); msg.WrongCurrency.Is(err) {
+			_, err := Start(l.ctx, l.env, j)
+			if err != nil && msg.From(err).Status() == msg.StatusUsage && !msg.BadToken.Is(err) && !msg.MarketRefused.Is(err) && !l.dead.Load() {
 				w.Errorf("the history tests nothing: %v", err)
 			}
 		} else if w.must(err); n < h.crashes && h.random.IntN(4) == 0 {

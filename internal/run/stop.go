@@ -24,13 +24,8 @@ func (c *controller) stop(ctx context.Context) error {
 		c.closeShared()
 		return nil
 	}
-	if c.login == nil && a.OffSince.IsZero() && (a.SSH != "" || !c.watched) {
-		// A new process: the machine may have been off, and on again by its owner's hand.
-		if !c.Job.Renews {
-			_ = c.observe(ctx) // powerOff meets the same trouble and reports it
-		} else if err := c.recogniseBoot(ctx); err != nil {
-			return c.leaveBilling(ctx, err)
-		}
+	if err := c.lookAgain(ctx); err != nil {
+		return c.leaveBilling(ctx, err)
 	}
 	if path := c.toSpare(ctx); ctx.Err() != nil {
 		return ctx.Err()
@@ -59,6 +54,18 @@ func (c *controller) stop(ctx context.Context) error {
 	}
 	c.closeAttempt(claim)
 	c.sayWhatIsLeft(a, claim)
+	return nil
+}
+
+// lookAgain is for a new process: the machine may have been off, and on again by its owner's hand.
+func (c *controller) lookAgain(ctx context.Context) error {
+	switch a := c.Live(); {
+	case c.login != nil || !a.OffSince.IsZero() || a.SSH == "" && c.watched:
+	case c.Job.Renews:
+		return c.recogniseBoot(ctx)
+	default:
+		_ = c.observe(ctx) // powerOff meets the same trouble and reports it
+	}
 	return nil
 }
 

@@ -25,7 +25,7 @@ func TestChaosOnTwins(t *testing.T) {
 	for _, twin := range sandbox.Twins {
 		t.Run(twin.Provider, func(t *testing.T) {
 			t.Parallel()
-			eachSeed(6, func(seed uint64) { playHistory(t, seed, twinHistory(t, twin.Provider, seed)) })
+			eachSeed(t, 6, func(seed uint64) bool { return playHistory(t, seed, twinHistory(t, twin.Provider, seed)) })
 		})
 	}
 }
