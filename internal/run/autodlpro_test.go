@@ -31,10 +31,10 @@ func TestABlindHuntOrdersEachModelInTurnAtThePaceOfLooks(t *testing.T) {
 		if got := w.tried(); !slices.Equal(got, []string{"vGPU-48GB", "RTX 4090D", "vGPU-48GB"}) || len(w.blindOrders()) != 3 {
 			w.Errorf("tried %v in %d orders", got, len(w.blindOrders()))
 		}
-		for line, want := range map[string]int{"": 18, " --eager": 85} {
+		for line, want := range map[string]int{"": 18, "--eager": 85} {
 			time.Sleep(2 * time.Minute)
 			before := len(w.blindOrders())
-			w.snipe(msg.StatusGaveUp, "--type 4090D --timeout 10m"+line)
+			w.snipe(msg.StatusGaveUp, "--type 4090D --timeout 10m "+line)
 			if got := len(w.blindOrders()) - before; got < want-5 || got > want+5 {
 				w.Errorf("%d orders in ten minutes with %q", got, line)
 			}

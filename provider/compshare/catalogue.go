@@ -101,7 +101,7 @@ type machineType struct {
 	MachineSizes   []struct {
 		Gpu        int
 		Collection []struct {
-			Cpu    int //nolint:revive,staticcheck // the market's spelling
+			CPU    int `json:"Cpu"`
 			Memory []int
 		}
 	}
@@ -124,7 +124,7 @@ func (t machineType) smallest(gpus int) (shape, bool) {
 	for _, size := range t.MachineSizes {
 		for _, cores := range size.Collection {
 			if size.Gpu == gpus && len(cores.Memory) > 0 {
-				shapes = append(shapes, shape{gpus, cores.Cpu, slices.Min(cores.Memory)})
+				shapes = append(shapes, shape{gpus, cores.CPU, slices.Min(cores.Memory)})
 			}
 		}
 	}
