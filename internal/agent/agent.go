@@ -181,6 +181,9 @@ func (a *agent) attend(life, jobCtx context.Context) {
 }
 
 func (a *agent) verify(ctx context.Context) error {
+	if a.spec.Rehearsal {
+		return nil
+	}
 	reading, err := a.Lab.Read(ctx, false)
 	if err != nil {
 		return err

@@ -98,6 +98,8 @@ type Spec struct {
 	Spot bool `json:"spot,omitempty"`
 	// Errand is set if the controller only wants the disk. The agent then just ends the bill once it has gone.
 	Errand bool `json:"errand,omitempty"`
+	// Rehearsal is set on a boot without cards, where there are none to verify.
+	Rehearsal bool `json:"rehearsal,omitempty"`
 	// Over is set on what an agent leaves of its spec when the job has ended.
 	Over bool `json:"over,omitempty"`
 	// Keep leaves the machine on after the job, and KeepIfUnfit after a failed check.

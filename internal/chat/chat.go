@@ -114,6 +114,7 @@ var worthTelling = []*msg.Template{
 	msg.HoldExpired, msg.RunLimitNear, msg.LostKept, msg.CheckpointsFailing, msg.FellBack,
 	msg.TokenExpires, msg.TokenExpired, msg.AccountUnwatched, msg.BalanceShort,
 	msg.WipeNear, msg.WipeNearAnyway, msg.Renewed, msg.RenewedLeftOn, msg.NotRenewed, msg.KeyIgnored,
+	msg.Cloned, msg.CloneUnused, msg.CloningGivenUp,
 	msg.IdleHolder, msg.RunningWhenIdle, msg.WhenIdleFailed,
 }
 

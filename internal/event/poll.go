@@ -43,13 +43,14 @@ const (
 	TooDear    Refusal = "price"
 	TooSmall   Refusal = "memory"
 	Avoided    Refusal = "avoided"
+	Unwanted   Refusal = "unwanted"
 	WithoutGPU Refusal = "on_without_gpu"
 	Changing   Refusal = "changing"
 )
 
 var refusals = map[Refusal]*msg.Template{
 	TooFew: msg.RefusedTooFew, TooSmall: msg.RefusedMemory, TooDear: msg.RefusedPrice, Avoided: msg.RefusedAvoided,
-	WithoutGPU: msg.RefusedWithoutGPU, Changing: msg.RefusedChanging,
+	WithoutGPU: msg.RefusedWithoutGPU, Changing: msg.RefusedChanging, Unwanted: msg.RefusedUnwanted,
 	Refusal(provider.Closed): msg.RefusedClosed, Refusal(provider.CardCount): msg.RefusedCardCount,
 	Refusal(provider.NoImage): msg.RefusedImage, Refusal(provider.SmallDisk): msg.RefusedDisk,
 }

@@ -23,6 +23,8 @@ type Market struct {
 	Request provider.Request
 	// Blind is the market's trait.
 	Blind bool
+	// Unwanted are the ids and names of hosts that the user will not have.
+	Unwanted []string
 
 	// inOrder reads pages 1, 2, 3, … Otherwise every other look is at the first page, where free hosts
 	// are sorted, and the looks between go through the rest, where a host that has just come free still is.
@@ -68,6 +70,9 @@ func (m *Market) read(r reply) ([]Candidate, error) {
 		if least, _ := gpu.Memory(offer.Model.Name, offer.Model.MemoryBytes); !gpu.Enough(least, want.Memory) {
 			candidates[i].Refused = event.TooSmall
 		}
+		if slices.Contains(m.Unwanted, offer.Host) || offer.HostName != "" && slices.Contains(m.Unwanted, offer.HostName) {
+			candidates[i].Refused = event.Unwanted
+		}
 		m.largest = max(m.largest, offer.Total)
 	}
 	if m.page >= m.pages && m.largest > 0 && m.largest < m.Request.GPUs {
@@ -84,8 +89,10 @@ func compare(a, b Candidate) int {
 
 // Instance is one of the user's instances to wait for.
 type Instance struct {
-	ID    string
-	Model provider.Model
+	ID string
+	// Listed is how it stood when the hunt opened.
+	Listed provider.Claim
+	Model  provider.Model
 	// Price is its quote, for when the listing has none.
 	Price bidding.Money
 	// AlreadyOn is set if it had its GPUs when the run began.

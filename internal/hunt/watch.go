@@ -14,7 +14,7 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-// Source is what a watch looks at: a [Market], or [Instances].
+// Source is what a watch looks at: a [Market], [Instances] or [Clones].
 type Source interface {
 	// topic is the same for sources on one account that can use each other's replies.
 	topic() string
@@ -44,6 +44,8 @@ type Candidate struct {
 	Blind bool
 	// Claim is set for the user's own instance.
 	Claim *provider.Claim
+	// Original is set for a host that would get a clone of that instance.
+	Original *provider.Claim
 	// Refused is empty if it can be taken.
 	Refused event.Refusal
 }

@@ -13,6 +13,7 @@ func (j *Job) Bind(flags *pflag.FlagSet) {
 	j.BindMarket(flags)
 	flags.Var(list(&j.Instances), "instance", "power on one of my stopped instances, by `id or name`, instead of renting")
 	flags.BoolVar(&j.AllowRestart, "allow-restart", false, "an instance that is on without a GPU may be restarted with one")
+	flags.Var(value(&j.CloneAfter, parseInterval), "clone-after", "if the instance's host is still full after this `long`, clone it to a free one in its region")
 
 	j.BindPatience(flags)
 	flags.BoolVar(&j.Eager, "eager", false, "spend the whole request budget instead of backing off")
@@ -31,6 +32,7 @@ func (j *Job) Bind(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&j.Data, "data", nil, "also send `SRC[:DEST]`, whole, through the store if there is one; repeatable")
 	flags.StringVar(&j.RemoteDir, "remote-dir", "", "the `folder` where the job runs (default: on the data disk)")
 	flags.StringVar(&j.Setup, "setup", "", "shell `commands` to run first, in the job's own shell")
+	flags.BoolVar(&j.Rehearse, "rehearse", false, "first try --setup on the --instance without a GPU, so that a typo does not cost the card")
 	flags.StringArrayVar(&j.Env, "env", nil, "set `NAME[=VALUE]` for the job; without a value, pass it on from here; repeatable")
 
 	j.Every, j.Hold = 10*time.Minute, 30*time.Minute
@@ -99,6 +101,7 @@ func (j *Job) BindMarket(flags *pflag.FlagSet) {
 	j.BindCards(flags)
 	flags.Var(list(&j.On), "on", "the `accounts` to hunt on; local is this computer (default: every configured market)")
 	flags.Var(list(&j.Regions), "region", "rent only in these `regions`")
+	flags.Var(list(&j.Avoid), "avoid", "never rent on these `hosts`, by id or, on AutoDL, by alias")
 	flags.StringVar(&j.Image, "image", "", "the `image` to rent, such as PyTorch/2.5.1 (default: the newest PyTorch that the host runs)")
 	flags.Var(value(&j.Disk, parseDisk), "disk", "the data disk's `size`, such as 100G")
 	flags.Var(value(&j.MaxPrice, parseMoney), "max-price", "pay at most this `price` per GPU-hour")

@@ -45,15 +45,17 @@ type Job struct {
 	Fresh   bool     `json:"fresh,omitempty"`
 	Command []string `json:"command,omitempty"`
 
-	Types        []string `json:"type,omitempty"`
-	MinVRAM      int64    `json:"min_vram,omitempty"`
-	GPUs         Range    `json:"gpus,omitzero"`
-	On           []string `json:"on,omitempty"`
-	Instances    []string `json:"instance,omitempty"`
-	AllowRestart bool     `json:"allow_restart,omitempty"`
-	Regions      []string `json:"region,omitempty"`
-	Image        string   `json:"image,omitempty"`
-	Disk         int64    `json:"disk,omitempty"`
+	Types        []string      `json:"type,omitempty"`
+	MinVRAM      int64         `json:"min_vram,omitempty"`
+	GPUs         Range         `json:"gpus,omitzero"`
+	On           []string      `json:"on,omitempty"`
+	Instances    []string      `json:"instance,omitempty"`
+	AllowRestart bool          `json:"allow_restart,omitempty"`
+	CloneAfter   time.Duration `json:"clone_after,omitempty"`
+	Avoid        []string      `json:"avoid,omitempty"`
+	Regions      []string      `json:"region,omitempty"`
+	Image        string        `json:"image,omitempty"`
+	Disk         int64         `json:"disk,omitempty"`
 
 	MaxRetries int           `json:"max_retries,omitempty"`
 	Timeout    time.Duration `json:"timeout,omitempty"`
@@ -83,6 +85,7 @@ type Job struct {
 	Data      []string `json:"data,omitempty"`
 	RemoteDir string   `json:"remote_dir,omitempty"`
 	Setup     string   `json:"setup,omitempty"`
+	Rehearse  bool     `json:"rehearse,omitempty"`
 
 	Checkpoint string        `json:"checkpoint,omitempty"`
 	Store      string        `json:"store,omitempty"`
@@ -114,11 +117,19 @@ type Job struct {
 	Fetches string `json:"fetches,omitempty"`
 	// Renews is set for a run that only boots its instance without a GPU and stops it again, so that the market keeps its disk.
 	Renews bool `json:"renews,omitempty"`
+	// Rehearses is set for a run that only tries another's Setup, without a GPU.
+	Rehearses *Rehearsal `json:"rehearses,omitempty"`
 	// Cwd is where the job was asked for, which is where it runs on this computer.
 	Cwd string `json:"cwd,omitempty"`
 
 	Detach  bool `json:"-"`
 	Private `json:"-"`
+}
+
+// Rehearsal has the paths of the job that is rehearsed, which sending its files must spare.
+type Rehearsal struct {
+	Checkpoint string `json:"checkpoint,omitempty"`
+	Output     string `json:"output,omitempty"`
 }
 
 // Batch is what a job asks of a cluster. Zero fields are left to the account.
@@ -235,6 +246,7 @@ func (j *Job) checkClashes() error {
 		{own && j.Then == Release, "--instance", "--then release"},
 		{own && j.Image != "", "--instance", "--image"},
 		{own && j.Disk != 0, "--instance", "--disk"},
+		{j.CloneAfter > 0 && j.Deadline != "", "--clone-after", "--deadline"},
 	} {
 		if c.clash {
 			return msg.FlagsClash.With("a", c.a, "b", c.b)
@@ -253,6 +265,8 @@ func (j *Job) checkNeeds() error {
 		{noCommand && j.Output != "", "--output", "-- COMMAND"},
 		{noCommand && j.Setup != "", "--setup", "-- COMMAND"},
 		{noCommand && j.Then == Release, "--then release", "-- COMMAND"},
+		{j.CloneAfter > 0 && len(j.Instances) == 0, "--clone-after", "--instance"},
+		{j.Rehearse && j.Setup == "", "--rehearse", "--setup"},
 		{j.From != "" && j.Checkpoint == "", "--from", "--checkpoint"},
 		{len(j.ResumeCommand) > 0 && j.Checkpoint == "", "resume_command", "--checkpoint"},
 	} {

@@ -82,7 +82,23 @@ type Rental struct {
 	// Discounted is set if Price is a fixed spot price, and Erases if stopping the machine deletes its disks.
 	Discounted bool `json:"discounted,omitempty"`
 	Erases     bool `json:"erases,omitempty"`
+	// Clone is set if it is made as a copy of the user's instance.
+	Clone Clone `json:"clone,omitzero"`
 }
+
+// Clone is what a copy is made of, and how far it has come.
+type Clone struct {
+	Of string `json:"of"`
+	// Price, per GPU-hour, and PaidDiskBytes are the original's.
+	Price         bidding.Money `json:"price,omitzero"`
+	PaidDiskBytes int64         `json:"paid_disk_bytes,omitempty"`
+	// Whole is set once the market has shown the copy complete, and Adopted once it has taken the original's place.
+	Whole   bool `json:"whole,omitempty"`
+	Adopted bool `json:"adopted,omitempty"`
+}
+
+// Unfinished reports whether there is a clone, and it has not been seen whole.
+func (c Clone) Unfinished() bool { return c.Of != "" && !c.Whole }
 
 // Preemptible reports whether the market may take the machine away.
 func (r Rental) Preemptible() bool { return r.Spot() || r.Discounted }
@@ -177,6 +193,7 @@ type Ownership string
 // The kinds of ownership.
 const (
 	Created   Ownership = "created"    // may be stopped and deleted
+	Cloned    Ownership = "cloned"     // has the user's data: may be stopped, and is deleted only on their word
 	PoweredOn Ownership = "powered_on" // may be stopped
 	Inherited Ownership = "inherited"  // an earlier run was holding it; may be stopped after a job
 	Borrowed  Ownership = "borrowed"   // was on already; stopped only on the user's word

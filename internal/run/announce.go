@@ -22,6 +22,10 @@ func (c *controller) announce() {
 		c.notice(msg.Renewing.With("run", c.Name, "instance", j.Instances))
 		return
 	}
+	if j.Rehearses != nil {
+		c.announceRehearsal()
+		return
+	}
 	if j.Fetches != "" {
 		c.notice(msg.Fetching.With("run", c.Name, "path", cmp.Or(j.Output, "job.log"), "instance", j.Instances))
 		return

@@ -190,6 +190,9 @@ func (c *controller) intend(m *market, find hunt.Find, now time.Time) error {
 	if previous != nil {
 		c.Intent.Number += previous.Number
 	}
+	if clones, ok := find.Watch.Source.(*hunt.Clones); ok {
+		m.remember(clones.Listing)
+	}
 	if find.Claim == nil {
 		c.Intent.Name, c.Intent.Existing = orderName(c.ID, c.Intent.Number), slices.Clone(m.existing)
 	}
@@ -206,6 +209,8 @@ func orderName(run string, intent int) string { return fmt.Sprintf("snipe-%s-%d"
 //nolint:forcetypeassert // openInstances has seen to the abilities that a find needs
 func (c *controller) order(ctx context.Context, m *market, find hunt.Find) (id string, err error) {
 	switch {
+	case find.Original != nil:
+		return c.orderClone(ctx, m, find)
 	case find.Claim == nil:
 		return find.Watch.Source.(*hunt.Market).Search.Acquire(ctx, find.Offer, c.Intent.Name)
 	case find.GPUs == 0 && !provider.Has[provider.CPUStarter](m.Provider):
@@ -232,6 +237,8 @@ func (c *controller) attemptFor(id string) ledger.Attempt {
 	attempt := ledger.Attempt{Phase: ledger.Booting, Account: intent.Account, Rental: intent.Rental, Ownership: ledger.Created, Began: intent.Created}
 	if attempt.Instance != "" {
 		attempt.Ownership = ledger.PoweredOn
+	} else if attempt.Clone.Of != "" {
+		attempt.Ownership = ledger.Cloned
 	}
 	m := c.marketNamed(intent.Account)
 	attempt.Wakes = m.traits().BootScript != ""
@@ -326,6 +333,9 @@ func rentalOf(find hunt.Find) ledger.Rental {
 	}
 	if find.Claim != nil {
 		rental.Instance = find.Claim.ID
+	}
+	if original := find.Original; original != nil {
+		rental.Clone = ledger.Clone{Of: original.ID, Price: original.Price, PaidDiskBytes: original.PaidDiskBytes}
 	}
 	return rental
 }

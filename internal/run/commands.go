@@ -56,6 +56,15 @@ func start(ctx context.Context, env *Env, j job.Job, dryRun bool, configPath str
 		return 0, c.explain(c.interruptible(ctx, c.survey))
 	}
 
+	if err := c.rehearse(ctx); err != nil {
+		return 0, err
+	}
+	return c.launch(ctx)
+}
+
+// launch puts a run that has passed preflight in the ledger, and drives it.
+func (c *controller) launch(ctx context.Context) (int, error) {
+	env, j := c.env, &c.Job
 	lock, err := lockRun(ctx, env, c.ID)
 	if err != nil {
 		return 0, err

@@ -248,6 +248,8 @@ func (c *controller) nextStep() func(context.Context) error {
 func (c *controller) stepFor(phase ledger.Phase) func(context.Context) error {
 	if c.Job.Fetches != "" && phase == ledger.Sending {
 		return c.retrieve
+	} else if phase == ledger.Booting && c.Live().Clone.Unfinished() {
+		return c.awaitCopy
 	}
 	return map[ledger.Phase]func(context.Context) error{
 		ledger.Booting: c.awaitBoot, ledger.Connecting: c.startAgent, ledger.Verifying: c.follow, ledger.Sending: c.send,

@@ -176,7 +176,7 @@ func (c *controller) takeOver(ctx context.Context) (first bool, err error) {
 // startedByUs reports whether this run's own call began the live machine's boot.
 func (c *controller) startedByUs() bool {
 	a := c.Live()
-	return !a.Rebooted && (a.Ownership == ledger.Created || a.Ownership == ledger.PoweredOn)
+	return !a.Rebooted && (a.Ownership == ledger.Created || a.Ownership == ledger.Cloned || a.Ownership == ledger.PoweredOn)
 }
 
 // mayStop reports whether the live machine is snipe's to stop.
@@ -184,7 +184,7 @@ func (c *controller) mayStop() bool {
 	switch a := c.Live(); {
 	case c.startedByUs():
 		return true
-	case a.Rebooted || a.Rejected || a.Claim != 0 || c.Job.Fetches != "": // cards that are in use may be in its owner's
+	case a.Rebooted || a.Rejected || a.Claim != 0 || c.Job.Fetches != "" || c.Job.Rehearses != nil: // cards that are in use may be in its owner's
 		return false
 	default:
 		return a.Ownership == ledger.Inherited || c.Job.Then == job.Stop

@@ -350,7 +350,9 @@ func (h *history) seenOff(w *world, id string) bool {
 // play runs the history and returns the promises that it broke.
 func (h *history) play(w *world) []string {
 	for _, r := range rentals(w) {
-		h.own(r.id)
+		if r.id != original { // which the run is told to use
+			h.own(r.id)
+		}
 	}
 	testfiles.Tree{"tariff.yaml": chaosTariff}.Write(w, w.dir)
 	if len(h.markets.autodl.Hosts) == 0 && len(h.markets.vast.Hosts) > 0 { // the limits are in yuan

@@ -33,6 +33,9 @@ func (c *controller) openInstances(ctx context.Context, markets []*market, refs 
 	sources := map[*market]hunt.Source{}
 	for rank, ref := range refs {
 		m, claim, err := findInstance(passed, ref, func(m *market) []provider.Claim { return listings[slices.Index(markets, m)] })
+		if err == nil {
+			claim = c.successor(m, claim, listings[slices.Index(markets, m)], first)
+		}
 		if err == nil && first != nil {
 			err = c.checkInstance(ctx, m, claim, first.dryRun)
 		} else if first == nil && msg.UnknownName.Is(err) {
@@ -79,10 +82,10 @@ func findInstance(markets []*market, ref string, listing func(*market) []provide
 // want says how an instance is waited for.
 func (c *controller) want(ctx context.Context, m *market, claim provider.Claim) (hunt.Instance, error) {
 	want := hunt.Instance{
-		ID: claim.ID, Model: provider.Model{Name: claim.Model}, AlreadyOn: slices.Contains(c.AlreadyOn, claim.ID),
+		ID: claim.ID, Listed: claim, Model: provider.Model{Name: claim.Model}, AlreadyOn: slices.Contains(c.AlreadyOn, claim.ID),
 		MayRestart: c.Job.AllowRestart || slices.Contains(c.MayRestart, claim.ID),
 	}
-	if starter, ok := provider.As[provider.CPUStarter](m.Provider); ok && (c.Job.Fetches != "" || c.Job.Renews) {
+	if starter, ok := provider.As[provider.CPUStarter](m.Provider); ok && (c.Job.Fetches != "" || c.Job.Renews || c.Job.Rehearses != nil) {
 		want.DiskPrice = starter.CPUPrice()
 		return want, nil
 	}
@@ -104,7 +107,7 @@ func (c *controller) want(ctx context.Context, m *market, claim provider.Claim) 
 
 // checkInstance checks one of the user's instances against the job, and gets the consent that it needs.
 func (c *controller) checkInstance(ctx context.Context, m *market, claim provider.Claim, dryRun bool) error {
-	if err := c.checkFit(m, claim); err != nil {
+	if err := cmp.Or(c.checkFit(m, claim), c.checkWhole(m, claim), c.checkRehearsable(m)); err != nil {
 		return err
 	}
 	others, err := c.runsOn(m, claim.ID)
@@ -125,7 +128,7 @@ func (c *controller) checkInstance(ctx context.Context, m *market, claim provide
 		return msg.OnAgain.With("instance", claim.ID)
 	case !claim.WithoutGPU:
 		c.AlreadyOn = append(c.AlreadyOn, claim.ID)
-	case c.Job.AllowRestart || c.Job.Fetches != "":
+	case c.Job.AllowRestart || c.Job.Fetches != "" || c.Job.Rehearses != nil:
 	case dryRun || c.env.Confirm == nil || !c.env.Confirm(ctx, msg.AskRestart.With("instance", claim.ID)):
 		return msg.NeedsRestart.With("instance", claim.ID)
 	default:
@@ -157,7 +160,7 @@ func (c *controller) runsOn(m *market, instance string) ([]ledger.State, error) 
 	return slices.DeleteFunc(runs, func(run ledger.State) bool {
 		uses := slices.Contains(run.Job.Instances, instance)
 		if a := run.Live(); a != nil {
-			uses = a.Instance == instance && a.Claim == 0
+			uses = a.Instance == instance && a.Claim == 0 || a.Clone.Of == instance && !a.Clone.Adopted
 		}
 		return run.ID == c.ID || !slices.Contains(run.Markets, m.Name) || !uses
 	}), err

@@ -64,7 +64,7 @@ func (h *history) startJudge(w *world) func() []string {
 	return func() []string {
 		stop()
 		watching.Wait()
-		return slices.Concat(violations, h.judgeAccount(w), h.judgeMoney(w), judgeLogs(w), h.judgeWork(w), h.judgeResults(w), h.judgeDeadline(w))
+		return slices.Concat(violations, h.judgeAccount(w), h.judgeMoney(w), judgeLogs(w), h.judgeWork(w), h.judgeResults(w), h.judgeDeadline(w), judgeClones(w))
 	}
 }
 

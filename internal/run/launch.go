@@ -44,7 +44,7 @@ func (c *controller) startAgent(ctx context.Context) error {
 		return err
 	}
 
-	if c.Job.Fetches != "" {
+	if c.Job.Fetches != "" || c.Job.Rehearses != nil {
 		c.enter(ledger.Sending)
 	} else {
 		c.enter(ledger.Verifying)
@@ -93,7 +93,7 @@ func (c *controller) spec(facts agent.Facts) (agent.Spec, error) {
 	spec, err := c.baseSpec(a.Number)
 	spec.Instance, spec.Need, spec.Dir = a.Instance, gpu.Need{Count: a.GPUs, MemoryMiB: a.MemoryMiB}, c.jobDir(facts)
 	c.chooseInterval(&spec, *a)
-	spec.Data, spec.SharedDir = c.Staged, traits.SharedDir
+	spec.Data, spec.SharedDir, spec.Rehearsal = c.Staged, traits.SharedDir, c.Job.Rehearses != nil
 	spec.Limits, spec.Foreign = c.limitsOf(a), !c.mayStop()
 	spec.Shutdown, spec.Keep, spec.KeepIfUnfit = c.market().shutdownCommand(*c.login, facts), c.keepsAfterJob(), !c.startedByUs()
 	if stopper, ok := provider.As[provider.SelfStopper](c.market().Provider); ok {

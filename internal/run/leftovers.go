@@ -64,7 +64,7 @@ func mayHaveLeft(run *ledger.State) (accounts []string) {
 		return run.Markets
 	}
 	for _, a := range run.Attempts {
-		if (a.Phase == ledger.Closed || !a.OffSince.IsZero()) && (a.Ownership == ledger.Created && !a.Release || holdsResults(run, a.Instance)) {
+		if (a.Phase == ledger.Closed || !a.OffSince.IsZero()) && ((a.Ownership == ledger.Created || a.Ownership == ledger.Cloned) && !a.Release || holdsResults(run, a.Instance)) {
 			accounts = append(accounts, a.Account)
 		}
 	}
@@ -185,6 +185,9 @@ func (c *controller) delete(ctx context.Context, m *market, claim provider.Claim
 	runs, err := c.env.Ledger.Recent(math.MaxInt32)
 	if err != nil {
 		return err
+	}
+	if !force && c.Job.CloneAfter > 0 { // all that such a run makes are clones
+		return msg.CloneHasData.With("clone", claim.ID, "run", c.ID)
 	}
 	for _, run := range runs { // a later run may have used it too
 		if run.Closed.IsZero() && (inUse([]ledger.State{run}, claim) || slices.Contains(run.Job.Instances, claim.ID)) {

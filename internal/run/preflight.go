@@ -66,6 +66,8 @@ func checkPlaces(j *job.Job, places account.Places) error {
 		return msg.NothingAsked.With()
 	case !market && len(j.Instances) > 0:
 		return msg.FlagNeeds.With("flag", "--instance", "need", "--on MARKET")
+	case j.Rehearse && len(j.Instances) == 0:
+		return msg.RehearsalNeedsInstance.With()
 	case market && j.Container != "":
 		return msg.Unsupported.With("account", places.Markets[0], "flag", "--container")
 	case j.Batch.Nodes > 1 && (market || clusters < len(places.Sites)):

@@ -46,6 +46,9 @@ func (c *controller) newHunt(ctx context.Context, markets []*market, j job.Job, 
 		sources, err = c.openShelves(ctx, markets, &j, first)
 	} else {
 		sources, err = c.openInstances(ctx, markets, j.Instances, first)
+		if err == nil && j.CloneAfter > 0 {
+			err = c.openClones(ctx, sources, j.Instances[0], first)
+		}
 	}
 	if err != nil {
 		return nil, nil, err
@@ -73,7 +76,7 @@ func (c *controller) openShelves(ctx context.Context, markets []*market, j *job.
 		if m.traits().KeyAtOrder && (first == nil || !first.dryRun) {
 			key = remote.PublicKey(m.key.PublicKey())
 		}
-		question := fmt.Sprintf("%q %d %#v %s", j.Types, j.MinVRAM, requestFor(m.Account, j), key)
+		question := fmt.Sprintf("%q %q %d %#v %s", j.Types, j.Avoid, j.MinVRAM, requestFor(m.Account, j), key)
 		*s, err = account.Recall(ctx, c.env.Memo, m.Account, question, func(ctx context.Context) (Shelves, error) { return shelvesFor(ctx, m.Account, j, key) })
 		if err != nil {
 			return err
@@ -134,7 +137,7 @@ func shelvesFor(ctx context.Context, a *account.Account, j *job.Job, publicKey s
 			return search, err
 		})
 		if name == nil || name.Field != "region" || len(request.Regions) < 2 || !slices.Contains(request.Regions, name.Name) {
-			return Shelves{&hunt.Market{Search: search, Wanted: wanted, Request: request, Blind: a.Provider.Traits().Blind}, unknown}, err
+			return Shelves{&hunt.Market{Search: search, Wanted: wanted, Request: request, Unwanted: j.Avoid, Blind: a.Provider.Traits().Blind}, unknown}, err
 		}
 		unknown[name.Name], request.Regions = err, slices.DeleteFunc(request.Regions, func(r string) bool { return r == name.Name })
 	}

@@ -37,7 +37,7 @@ func (c *controller) uploads(here bool, staged []agent.Data) ([]upload, error) {
 	if dir != "" && !here {
 		// Results of an earlier run must not come back as this one's.
 		var without []string
-		if output := c.Job.Output; output != "." && filepath.IsLocal(output) {
+		if output := c.spared().Output; output != "." && filepath.IsLocal(output) {
 			without = append(without, output)
 		}
 		bundle, err := transfer.Workdir(dir, without...)
@@ -62,10 +62,11 @@ func (c *controller) uploads(here bool, staged []agent.Data) ([]upload, error) {
 
 // checkpointsOnMachine is the path in the job's folder where a copy from this computer must not replace newer work.
 func (c *controller) checkpointsOnMachine() string {
-	if dir := agent.CheckpointSource(c.Job.Checkpoint).Dir; dir != "." {
+	pattern := c.spared().Checkpoint
+	if dir := agent.CheckpointSource(pattern).Dir; dir != "." {
 		return dir
-	} else if !strings.ContainsAny(c.Job.Checkpoint, "*?[{") && c.Job.Checkpoint != "." {
-		return c.Job.Checkpoint
+	} else if !strings.ContainsAny(pattern, "*?[{") && pattern != "." {
+		return pattern
 	}
 	return ""
 }
@@ -99,6 +100,7 @@ func (c *controller) sendFiles(ctx context.Context, dir string, here bool, stage
 
 // send sends the files and lets the job begin.
 func (c *controller) send(ctx context.Context) error {
+	c.adoptClone()
 	c.relaxGuard(ctx)
 	a := c.Live()
 	with := func(do func(agent.Client) error) error { return c.withAgent(ctx, sshPatience, do) }

@@ -222,6 +222,9 @@ func (c *controller) stoppedEvent(a *ledger.Attempt) *event.Stopped {
 
 // sayWhatIsLeft speaks of a stopped machine that the user still has to think about.
 func (c *controller) sayWhatIsLeft(a *ledger.Attempt, claim provider.Claim) {
+	if a.Ownership == ledger.Cloned && !a.Clone.Adopted && claim.ID != "" {
+		c.warn(msg.CloneUnused.With("clone", a.Instance, "instance", a.Clone.Of, "disk", diskTerms(a), "run", c.ID))
+	}
 	if a.Release || claim.ID == "" || a.Ownership != ledger.Created {
 		return
 	}

@@ -118,5 +118,7 @@ func (c *controller) noteVoidOrders() {
 // made reports whether a claim provably comes from one of that run's orders.
 func made(run *ledger.State, claim provider.Claim) bool {
 	return strings.HasPrefix(claim.Name, "snipe-"+run.ID+"-") ||
-		slices.ContainsFunc(run.Attempts, func(a ledger.Attempt) bool { return a.Instance == claim.ID && a.Ownership == ledger.Created })
+		slices.ContainsFunc(run.Attempts, func(a ledger.Attempt) bool {
+			return a.Instance == claim.ID && (a.Ownership == ledger.Created || a.Ownership == ledger.Cloned)
+		})
 }

@@ -206,7 +206,7 @@ func (w *world) crash(after, line string) {
 			kill()
 		}
 	}
-	if _, err := Start(ctx, &env, w.job(line)); err != nil || ctx.Err() == nil {
+	if _, err := Start(ctx, &env, w.job(line)); err != nil && !msg.RehearsalUnfinished.Is(err) || ctx.Err() == nil {
 		w.Fatalf("no %s event came: %v", after, err)
 	}
 }

@@ -105,5 +105,5 @@ func (m *AutoDL) endCopy(source, clone *Instance) {
 			return
 		}
 	}
-	clone.Copy = CopyDone
+	clone.Copy, clone.CopiedAt = CopyDone, time.Now()
 }

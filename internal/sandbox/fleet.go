@@ -53,6 +53,7 @@ type Instance struct {
 	// ExtraDisk is the bytes of data disk beyond those that are free. CloneOf and Copy are set on a clone.
 	ExtraDisk     int64
 	CloneOf, Copy string
+	CopiedAt      time.Time
 
 	login                Login
 	listedAt             time.Time

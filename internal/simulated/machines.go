@@ -39,8 +39,9 @@ type Machines struct {
 	SamePort  bool
 	Load      atomic.Pointer[int] // of every card
 
-	dir     string
-	running sync.WaitGroup
+	dir          string
+	running      sync.WaitGroup
+	firstGuarded sync.Map // id → time.Time
 
 	mu               sync.Mutex
 	boots            map[string]*boot
@@ -110,6 +111,7 @@ func (m *Machines) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 		},
 		Detach: func(args []string, _ *os.File) error {
 			m.running.Go(func() {
+				m.firstGuarded.LoadOrStore(spec.ID, time.Now())
 				m.guard(b)
 				_ = agent.Main(agents, b.system, args, nil, io.Discard, io.Discard)
 			})
@@ -170,6 +172,13 @@ func (m *Machines) Guarded(id string) bool {
 	_, err := os.Stat(filepath.Join(m.dir, id, ".snipe", "attempts"))
 	onVolume, _ := filepath.Glob(filepath.Join(m.dir, id, "*", ".snipe", "attempts"))
 	return err == nil || len(onVolume) > 0
+}
+
+// FirstGuarded returns when that was.
+func (m *Machines) FirstGuarded(id string) time.Time {
+	stored, _ := m.firstGuarded.Load(id)
+	at, _ := stored.(time.Time)
+	return at
 }
 
 // Terminate sends a machine's agents SIGTERM.

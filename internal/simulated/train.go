@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -43,6 +44,11 @@ func Train(ctx context.Context, job agent.Job) (int, error) {
 		epoch = len(saved)
 	}
 
+	// The setup `STATUS,WORD,…` says those words and fails.
+	if words := strings.Split(job.Setup, ","); len(words) > 1 {
+		fmt.Fprintln(job.Log, strings.Join(words[1:], " "))
+		return strconv.Atoi(words[0])
+	}
 	job.Started()
 	for epoch < epochs {
 		if clock.Sleep(ctx, time.Minute) != nil {
