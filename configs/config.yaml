@@ -14,6 +14,7 @@ accounts:
     # ssh_key: ~/.ssh/id_ed25519          # tried before the instance's password; no passphrase
     # shutdown_command: /usr/bin/shutdown # how the agent ends the bill; replaces the provider's
     # image: PyTorch/2.5.1                # unless --image says otherwise
+    # options: {sub_account: true}        # for a sub-account's token
     # keep_alive: [my-box]                # or true: the daemon boots them for a moment before AutoDL would wipe them
   # vast: {provider: vast, token: "${VAST_API_KEY}"} # takes the same keys
   # runpod: {provider: runpod, token: "${RUNPOD_API_KEY}", options: {cloud: secure}} # or community

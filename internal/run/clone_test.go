@@ -136,8 +136,8 @@ func TestADiskOfUnknownSizeIsNotCloned(t *testing.T) {
 }
 
 func TestAvoidLeavesHostsOutOnAnyMarket(t *testing.T) {
-	simulateOn(t, auction(0), func(w *world) {
-		w.snipe(0, fmt.Sprint("--type 4090 --avoid ", cheap, " -- train 1"))
+	simulateOn(t, auction(1), func(w *world) {
+		w.snipe(0, fmt.Sprint("--type 4090 --timeout 5m --avoid ", cheap, " -- train 1"))
 		if got := w.vast.Instances(); len(got) != 1 || got[0].Host != spare {
 			w.Errorf("rented: %+v", got)
 		}
