@@ -147,7 +147,7 @@ func TestAvoidLeavesHostsOutOnAnyMarket(t *testing.T) {
 // TestChaosOnClones is TestChaos for a run that may clone the user's instance.
 func TestChaosOnClones(t *testing.T) {
 	t.Parallel()
-	eachSeed(8, func(seed uint64) { playHistory(t, seed, cloneHistory(seed)) })
+	eachSeed(t, 8, func(seed uint64) bool { return playHistory(t, seed, cloneHistory(seed)) })
 }
 
 func cloneHistory(seed uint64) *history {
