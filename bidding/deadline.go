@@ -1,9 +1,9 @@
 package bidding
 
-import (
-	"math/bits"
-	"time"
-)
+import "time"
+
+// patience is the hours of delay that are borne for each hour of on-demand that spot can save.
+const patience = 4
 
 // Move is what a job with a deadline is on, or is to be on.
 type Move int
@@ -47,35 +47,9 @@ func (s Situation) priceRatio() float64 {
 // canGamble reports whether the job can afford a start on spot, or a wait, and then a start on on-demand.
 func (s Situation) canGamble() bool { return s.slack() >= s.Changeover+max(s.Changeover, s.Step) }
 
-// behind reports whether the work done is less than an even pace would have done after ahead more.
-func (s Situation) behind(ahead time.Duration) bool {
-	doneHigh, doneLow := bits.Mul64(uint64(s.WorkDone), uint64(s.Elapsed+s.TimeLeft))
-	dueHigh, dueLow := bits.Mul64(uint64(s.Elapsed+ahead), uint64(s.WorkDone+s.WorkLeft))
-	return doneHigh < dueHigh || doneHigh == dueHigh && doneLow < dueLow
-}
-
-// Greedy uses spot or waits for it, until only on-demand can meet the deadline.
-// It and [UniformProgress] are the yardsticks from Wu et al., "Can't Be Late", NSDI 2024.
-func Greedy(s Situation) Move {
-	switch {
-	case s.On != Wait:
-		return s.On
-	case !s.canGamble():
-		return UseOnDemand
-	case s.SpotAvailable:
-		return UseSpot
-	}
-	return Wait
-}
-
-// UniformProgress is [Greedy], but uses on-demand whenever it is behind an even pace and has no spot.
-func UniformProgress(s Situation) Move {
-	move := Greedy(s)
-	switch {
-	case move == Wait && s.behind(0):
-		return UseOnDemand
-	case s.On == UseOnDemand && s.SpotAvailable && s.canGamble() && !s.behind(2*s.Changeover):
-		return UseSpot
-	}
-	return move
+// isPatient reports whether the job may wait for spot at all. The plan takes waiting to be free, but
+// on-demand can sell out and people want their results, so a delay must be in proportion to what spot can save.
+func (s Situation) isPatient(spotSeen bool) bool {
+	delay, saving := s.Elapsed-s.WorkDone, (1-s.priceRatio())*(s.WorkDone+s.WorkLeft).Hours()
+	return delay.Hours() < patience*saving && (spotSeen || delay < s.slack())
 }

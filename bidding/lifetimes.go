@@ -6,7 +6,7 @@ import (
 )
 
 // Before any spell was seen, the share that outlives an age is believed to be 1/(1 + age/priorMedian):
-// the longer one has lasted, the longer it is likely to go on. These two are the policy's only parameters.
+// the longer one has lasted, the longer it is likely to go on.
 const (
 	priorMedian = 30 * time.Minute
 	// priorWeight is how many spells that belief counts for, in each band.

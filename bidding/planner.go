@@ -47,8 +47,10 @@ func (p *Planner) Spells() []Spell { return slices.Clone(p.spells) }
 // It leaves on-demand only for spot. Asked at least once every [Situation.Step], it meets any deadline that on-demand could have met at the start.
 func (p *Planner) Decide(s Situation) Move {
 	switch {
+	case !s.canGamble() && s.On == Wait:
+		return UseOnDemand
 	case !s.canGamble(), s.WorkLeft <= 0:
-		return Greedy(s)
+		return s.On
 	case s.On == UseSpot && (s.priceRatio()-1)*s.WorkLeft.Hours() > s.Changeover.Hours():
 		return UseOnDemand // spot has become the dearer one
 	case s.On == UseSpot, s.On == UseOnDemand && (!s.SpotAvailable || s.OnFor < s.Changeover):
@@ -61,5 +63,12 @@ func (p *Planner) Decide(s Situation) Move {
 	if last := len(p.spells) - 1; last >= 0 && p.spells[last].Available == s.SpotAvailable {
 		age = p.spells[last].Length
 	}
-	return p.book.move(s, age)
+	best := p.book.choiceFor(s, age)
+	switch {
+	case s.On == UseOnDemand:
+		return Move(best.onDemand)
+	case s.isPatient(s.SpotAvailable || slices.ContainsFunc(p.spells, func(spell Spell) bool { return spell.Available })):
+		return Move(best.waiting)
+	}
+	return Move(best.starting)
 }

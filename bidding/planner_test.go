@@ -57,6 +57,36 @@ func TestYoungSpotIsSkippedWhereMostOfItDiesYoung(t *testing.T) {
 	}
 }
 
+func TestAWaitIsInProportionToWhatSpotCanSave(t *testing.T) {
+	const minute, hour = time.Minute, time.Hour
+	for name, c := range map[string]struct {
+		work, slack time.Duration
+		spotPrice   Decimal
+		available   bool
+		least, most time.Duration
+		want        Move
+	}{
+		"a short job without spot":  {3 * minute, hour, 5, false, minute, 6 * minute, UseOnDemand},
+		"a short job with new spot": {3 * minute, hour, 5, true, 0, 6 * minute, UseSpot},
+		"spot is no cheaper":        {8 * hour, 40 * hour, 10, false, 0, 0, UseOnDemand},
+		"spot is hardly cheaper":    {hour, 40 * hour, 9, false, minute, 24 * minute, UseOnDemand},
+		"a long job that sees none": {48 * hour, 48 * hour, 3, false, 12 * hour, 24 * hour, UseOnDemand},
+	} {
+		s := Situation{
+			TimeLeft: c.work + c.slack, WorkLeft: c.work, Changeover: 10 * minute, Step: minute,
+			SpotAvailable: c.available, SpotPrice: c.spotPrice, OnDemandPrice: 10,
+		}
+		var p Planner
+		for p.Decide(s) == Wait {
+			s.Elapsed, s.TimeLeft = s.Elapsed+s.Step, s.TimeLeft-s.Step
+			p.Observe(c.available, s.Step)
+		}
+		if got := p.Decide(s); got != c.want || s.Elapsed < c.least || s.Elapsed > c.most {
+			t.Errorf("%s: move %d after %v", name, got, s.Elapsed)
+		}
+	}
+}
+
 func TestSpellsAreJoined(t *testing.T) {
 	p := NewPlanner([]Spell{{true, 2}, {false, 0}, {true, 3}, {false, 1}})
 	p.Observe(true, -1)

@@ -38,8 +38,8 @@ type phase struct {
 	changeover     outlook
 }
 
-// choice is the best move from waiting and from on-demand.
-type choice struct{ waiting, onDemand uint8 }
+// choice is the best move from waiting, the same for a job that will wait no longer, and the best from on-demand.
+type choice struct{ waiting, starting, onDemand uint8 }
 
 // costs are the expected costs of finishing from one state, by what the job is on.
 type costs struct{ waiting, spot, onDemand float64 }
@@ -128,7 +128,7 @@ func (p *playbook) solveWithoutSlack(c cell, work float64) {
 			rate, sum = rate+ph.ageing, sum+ph.ageing*c.here[ph.older].spot
 		}
 		c.here[i] = costs{fallback, sum / rate, work}
-		c.choices[i] = choice{uint8(UseOnDemand), uint8(UseOnDemand)}
+		c.choices[i] = choice{uint8(UseOnDemand), uint8(UseOnDemand), uint8(UseOnDemand)}
 	}
 }
 
@@ -144,12 +144,13 @@ func (p *playbook) sweep(c cell) (change float64) {
 			waiting:  (idling*c.lessSlack[i].waiting + ph.ending*flip.waiting + ph.ageing*older.waiting) / (idling + leaving),
 			onDemand: (1 + working*c.lessWork[i].onDemand + ph.ending*flip.onDemand + ph.ageing*older.onDemand) / (working + leaving),
 		}
-		best := choice{uint8(Wait), uint8(UseOnDemand)}
+		best := choice{uint8(Wait), uint8(UseOnDemand), uint8(UseOnDemand)}
 		after := func(cell []costs) float64 {
 			return mix(cell[ph.flip].onDemand, cell[ahead.band].onDemand, ahead.survives)
 		}
-		if start := changeover + mix(after(c.here), after(c.lessSlack), changeover*idling); start < now.waiting {
-			now.waiting, best.waiting = start, uint8(UseOnDemand)
+		startOnDemand := changeover + mix(after(c.here), after(c.lessSlack), changeover*idling)
+		if startOnDemand < now.waiting {
+			now.waiting, best.waiting = startOnDemand, uint8(UseOnDemand)
 		}
 		if ph.available {
 			now.spot = (ratio + working*c.lessWork[i].spot + ph.ending*flip.waiting + ph.ageing*older.spot) / (working + leaving)
@@ -158,6 +159,9 @@ func (p *playbook) sweep(c cell) (change float64) {
 			start := ratio*ahead.lasts + mix(after(c.here), after(c.lessSlack), ahead.lasts*idling)
 			if start < now.waiting {
 				now.waiting, best.waiting = start, uint8(UseSpot)
+			}
+			if start < startOnDemand {
+				best.starting = uint8(UseSpot)
 			}
 			if start < now.onDemand {
 				now.onDemand, best.onDemand = start, uint8(UseSpot)
@@ -182,16 +186,12 @@ func (p *playbook) fits(s Situation) bool {
 		(s.Changeover-was.Changeover).Abs() <= was.Changeover/10 && math.Abs(s.priceRatio()-was.priceRatio()) < 0.02
 }
 
-// move looks up the best move while the market's spell has that age.
-func (p *playbook) move(s Situation, age time.Duration) Move {
+// choiceFor looks up the best moves while the market's spell has that age.
+func (p *playbook) choiceFor(s Situation, age time.Duration) choice {
 	stage := min(max(int((s.WorkLeft+p.stage/2)/p.stage), 1), stages) - 1
 	phase := p.down.band(age.Hours())
 	if s.SpotAvailable {
 		phase = len(p.down) + p.up.band(age.Hours())
 	}
-	best := p.choices[(stage*p.levels+min(p.levelOf(s), p.levels-1))*len(p.phases)+phase]
-	if s.On == UseOnDemand {
-		return Move(best.onDemand)
-	}
-	return Move(best.waiting)
+	return p.choices[(stage*p.levels+min(p.levelOf(s), p.levels-1))*len(p.phases)+phase]
 }

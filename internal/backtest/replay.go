@@ -26,8 +26,8 @@ type policy struct {
 }
 
 var policies = []policy{
-	{"greedy", func(m model, window []bool) outcome { return m.replay(window, bidding.Greedy, nil) }},
-	{"uniform", func(m model, window []bool) outcome { return m.replay(window, bidding.UniformProgress, nil) }},
+	{"greedy", func(m model, window []bool) outcome { return m.replay(window, greedyMove, nil) }},
+	{"uniform", func(m model, window []bool) outcome { return m.replay(window, uniformMove, nil) }},
 	{"snipe", func(m model, window []bool) outcome {
 		var planner bidding.Planner
 		return m.replay(window, planner.Decide, planner.Observe)

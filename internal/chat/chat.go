@@ -118,8 +118,11 @@ var worthTelling = []*msg.Template{
 	msg.IdleHolder, msg.RunningWhenIdle, msg.WhenIdleFailed,
 }
 
-func told(m *msg.Message) bool {
-	return slices.ContainsFunc(worthTelling, func(t *msg.Template) bool { return t.Is(m) })
+// alarms are the warnings that someone may have to get up for.
+var alarms = []*msg.Template{msg.OnDemandSoldOut, msg.DeadlineInDanger, msg.DeadlinePassed, msg.WorkOverrun, msg.UnsavedOnSpot}
+
+func among(templates []*msg.Template, m *msg.Message) bool {
+	return slices.ContainsFunc(templates, func(t *msg.Template) bool { return t.Is(m) })
 }
 
 func priorityOf(body event.Body) (priority notifier.Priority, worth bool) {
@@ -131,9 +134,12 @@ func priorityOf(body event.Body) (priority notifier.Priority, worth bool) {
 	case *event.Billing:
 		return notifier.High, !body.Intended
 	case *event.Notice:
-		return notifier.Normal, told(body.Message)
+		return notifier.Normal, among(worthTelling, body.Message)
 	case *event.Warning:
-		return notifier.Normal, told(body.Message)
+		if among(alarms, body.Message) {
+			return notifier.High, true
+		}
+		return notifier.Normal, among(worthTelling, body.Message)
 	case *event.Finished:
 		if body.Succeeded() || (body.Ending == event.Interrupted || body.Ending == event.TimeLimit) && body.Problem == nil {
 			return notifier.Normal, true

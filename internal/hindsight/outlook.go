@@ -136,30 +136,26 @@ func meanWait(spells []spell) Wait {
 	return Wait{event.SecondsOf(time.Duration(mean * float64(ledger.SlotLength)).Round(time.Second)), waiting > 0}
 }
 
-// bestWindow is the page's best stretch, unless another is cheaper and has cards about as often. It is nil if none stands out.
+// bestWindow is the page's best stretch. Where stock favours none, it is the cheapest, and nil if none stands out.
 func bestWindow(week report.Week) *Window {
-	const aboutAsOften, cheaperPercent = 0.05, 98
+	const cheaperPercent = 98
+	if week.Best != nil {
+		best, _ := windowAt(week.Day, week.Best.From)
+		return &best
+	}
 	var windows []Window
 	for from := range week.Day {
-		if w, watched := windowAt(week.Day, from); watched && w.InStock > 0 {
+		if w, watched := windowAt(week.Day, from); watched && w.InStock > 0 && w.Price > 0 {
 			windows = append(windows, w)
 		}
 	}
+	byPrice := func(a, b Window) int { return cmp.Compare(a.Price, b.Price) }
 	if len(windows) == 0 {
 		return nil
+	} else if best := slices.MinFunc(windows, byPrice); best.Price < slices.MaxFunc(windows, byPrice).Price*cheaperPercent/100 {
+		return &best
 	}
-	var best *Window
-	usual := slices.MaxFunc(windows, func(a, b Window) int { return cmp.Compare(a.Price, b.Price) })
-	if week.Best != nil {
-		usual, _ = windowAt(week.Day, week.Best.From)
-		best = &usual
-	}
-	for _, w := range windows {
-		if w.InStock >= usual.InStock-aboutAsOften && w.Price > 0 && w.Price < usual.Price*cheaperPercent/100 && (best == nil || w.Price < best.Price) {
-			best = &w
-		}
-	}
-	return best
+	return nil
 }
 
 // windowAt has no price unless all its hours have.

@@ -11,6 +11,7 @@ import (
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/report"
 	"github.com/gpu-snipe/snipe/internal/schedule"
 	"github.com/gpu-snipe/snipe/internal/ui"
 )
@@ -101,5 +102,9 @@ func TestWithCardsAtAllHoursTheBestWindowIsTheCheapest(t *testing.T) {
 	}
 	if w := OutlookOf(series, slots, time.UTC).Window; w == nil || w.Cron != "0 23 * * *" || w.Price != bidding.One {
 		t.Errorf("got %+v", w)
+	}
+	slots[0].Stocked-- // the cheap hours are now a little short of cards
+	if w, page := OutlookOf(series, slots, time.UTC).Window, report.WeekOf(slots, time.UTC).Best; w.From != page.From {
+		t.Errorf("got %+v, and the page has %+v", w, page)
 	}
 }

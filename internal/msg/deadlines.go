@@ -32,7 +32,7 @@ var (
 	ForSlack      = text("for_slack", "wait for spot, as there is slack", "等待竞价实例，因为尚有余量")
 	ForSteadySpot = text("for_steady_spot", "wait, as spot may not last long enough to pay", "等待，因为竞价实例可能撑不到回本")
 	ForNoSlack    = text("for_no_slack", "on-demand, as the slack is used up", "用按需实例，因为余量已用完")
-	ForPace       = text("for_pace", "on-demand, to keep slack for later spot", "用按需实例，把余量留给之后的竞价实例")
+	ForPace       = text("for_pace", "on-demand, as waiting for spot would not pay", "用按需实例，因为再等竞价实例不划算")
 	ForNoSpot     = text("for_no_spot", "on-demand, as no market offers spot", "用按需实例，因为没有市场提供竞价实例")
 	ForDearSpot   = text("for_dear_spot", "on-demand, as the bid has passed its price", "用按需实例，因为出价已高于按需价格")
 	ForOverrun    = text("for_overrun", "on-demand, as the job is longer than --work", "用按需实例，因为任务比 --work 更长")

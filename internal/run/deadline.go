@@ -119,11 +119,7 @@ func (c *controller) decide(s bidding.Situation) (event.Choice, *msg.Message) {
 	case c.fruitlessLosses(true) >= mostSpotTries:
 		return event.OnDemand, msg.ForShortSpot.With()
 	}
-	policy := c.env.Policy
-	if policy == nil {
-		policy = c.ownPlanner().Decide
-	}
-	switch move := policy(s); {
+	switch move := c.ownPlanner().Decide(s); {
 	case move == bidding.UseSpot && s.SpotAvailable:
 		return event.Spot, msg.ForSpot.With()
 	case move == bidding.Wait && s.SpotAvailable:
@@ -173,11 +169,10 @@ func (c *controller) watchDeadline() {
 	}
 }
 
-// raise warns once. The run goes on, but the chat hears of it as urgently as of an error.
+// raise warns once.
 func (c *controller) raise(alarm *msg.Message) {
 	if !slices.Contains(c.Plan.Told, alarm.Code) {
 		c.Plan.Told = append(c.Plan.Told, alarm.Code)
-		c.commit(c.stamp(&event.Warning{Message: alarm}))
-		c.chat.Tell(c.stamp(&event.Error{Message: alarm}))
+		c.warn(alarm)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/report"
@@ -50,12 +49,11 @@ func (w *world) wantToldOnce(words string) {
 	}
 }
 
-// spotComesLate has none until the job has run on-demand for a while. The policy is one that is sure to move then.
+// spotComesLate has none until the job has run on-demand for a while. It is said to be long, so that a move pays.
 func (w *world) spotComesLate() (line string) {
-	w.env.Policy = bidding.UniformProgress
 	w.setSpot(false)
-	w.afterStart(4*time.Minute, func() { w.setSpot(true) })
-	return deadlineJob + "--deadline 30m --work 10m --changeover 2m -- train 10"
+	w.afterStart(3*time.Minute, func() { w.setSpot(true) })
+	return deadlineJob + "--deadline 3h30m --work 3h --changeover 2m -- train 10"
 }
 
 func TestWithSlackAndSpotADeadlineNeverRentsOnDemand(t *testing.T) {
@@ -82,6 +80,38 @@ func TestADeadlineIsMetOnDemandWhenSpotIsLost(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAShortJobDoesNotWaitOutItsSlack(t *testing.T) {
+	simulateOn(t, auction(1), func(w *world) {
+		began := time.Now()
+		w.setSpot(false)
+		w.snipe(0, deadlineJob+"--deadline 1h --work 3m -- train 3")
+		w.wantRentals(event.OnDemand)
+		w.wantSaid("waiting for spot would not pay")
+		if waited := w.latest().Attempts[0].Began.Sub(began); waited > 8*time.Minute {
+			w.Errorf("it waited %v", waited)
+		}
+	})
+}
+
+func TestABlindMarketIsAFallbackThatOrdersNothingBeforeItsTime(t *testing.T) {
+	both := auction(1)
+	both.twin, both.autodl = on("autodl-pro").twin, on("autodl-pro").autodl
+	simulateOn(t, both, func(w *world) {
+		w.reconfigure("accounts:\n", "rates: {USD: ¥7}\naccounts:\n  vast: {provider: vast, token: "+sandbox.Token+", base_url: http://market.test}\n")
+		w.afterStart(4*time.Minute+40*time.Second, func() {
+			w.wantAccount()
+			w.vast.TakeOnDemand(cheap, true)
+			w.vast.TakeOnDemand(spare, true)
+		})
+		w.snipe(0, "--type 4090 --max-price ¥3.5 --checkpoint out --store cloud --then release --unguarded --deadline 28m --work 12m --changeover 3m -- train 12")
+		w.wantRentals(event.Spot, event.OnDemand)
+		if last := w.latest().Attempt(); last.Account != "sandbox" {
+			w.Errorf("it ended on %s", last.Account)
+		}
+		w.wantInTime()
+	})
 }
 
 func TestAJobMovesBackToSpotWithItsWork(t *testing.T) {
@@ -152,7 +182,6 @@ func TestAMoveThatItsControllerDidNotSeeThroughIsCarriedOn(t *testing.T) {
 
 func TestWorkThatWasSavedUnwatchedCounts(t *testing.T) {
 	simulateOn(t, auction(1), func(w *world) {
-		w.env.Policy = bidding.Greedy
 		w.snipe(0, deadlineJob+"--deadline 1h --work 12m --detach -- train 12")
 		time.Sleep(10*time.Minute + 30*time.Second)
 		w.setSpot(false)
@@ -168,6 +197,7 @@ func TestALateJobIsReportedAndNeverStopped(t *testing.T) {
 	simulateOn(t, auction(1), func(w *world) {
 		sellOut := func(out bool) { w.vast.TakeOnDemand(cheap, out); w.vast.TakeOnDemand(spare, out) }
 		sellOut(true)
+		w.reconfigure("secret:", "events: [warning, finished], secret:")
 		time.AfterFunc(9*time.Minute, func() { sellOut(false) })
 		w.snipe(0, deadlineJob+"--deadline 12m --work 5m --changeover 2m -- train 6")
 		for _, words := range []string{"no on-demand machine is to be had", "will miss its deadline", "has passed", "Job finished"} {
@@ -214,7 +244,6 @@ func TestADeadlineUsesEachMarketForWhatItHas(t *testing.T) {
 		w.wantSaid("simply runs on-demand")
 		w.wantAccount("shutdown", "shutdown")
 		w.wantBids()
-		w.env.Policy = bidding.Greedy // for so short a job, the planner would not bother with spot
 		w.snipe(0, line+"--deadline 1h -- train 3")
 		w.wantRentals(event.Spot)
 	})

@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/chat"
@@ -55,8 +54,6 @@ type Env struct {
 	// PrepareAgentFor returns once there is one for another processor than amd64 too. It may be nil.
 	PrepareAgentFor func(ctx context.Context, arch string) error
 	KeepAwake       func() (release func())
-	// Policy, if set, decides for a run with a deadline in place of the [bidding.Planner].
-	Policy func(bidding.Situation) bidding.Move
 
 	// Commons and Memo are set in a process that drives many runs, which then share their requests.
 	Commons *hunt.Commons

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/ledger"
@@ -127,7 +126,6 @@ func newDeadlineHistory(seed uint64) *history {
 
 // stageSpells has spot come and go.
 func (h *history) stageSpells(w *world) {
-	w.env.Policy = pick(h, nil, bidding.UniformProgress) // the second moves more readily
 	available := h.random.IntN(4) == 0
 	w.setSpot(available)
 	for at := time.Duration(0); at < 2*h.work; {
