@@ -49,7 +49,8 @@ func (s Situation) canGamble() bool { return s.slack() >= s.Changeover+max(s.Cha
 
 // isPatient reports whether the job may wait for spot at all. The plan takes waiting to be free, but
 // on-demand can sell out and people want their results, so a delay must be in proportion to what spot can save.
+// Where there has never been any, a quarter of the slack is kept as well.
 func (s Situation) isPatient(spotSeen bool) bool {
 	delay, saving := s.Elapsed-s.WorkDone, (1-s.priceRatio())*(s.WorkDone+s.WorkLeft).Hours()
-	return delay.Hours() < patience*saving && (spotSeen || delay < s.slack())
+	return delay.Hours() < patience*saving && (spotSeen || delay < 3*s.slack())
 }

@@ -70,7 +70,7 @@ func TestAWaitIsInProportionToWhatSpotCanSave(t *testing.T) {
 		"a short job with new spot": {3 * minute, hour, 5, true, 0, 6 * minute, UseSpot},
 		"spot is no cheaper":        {8 * hour, 40 * hour, 10, false, 0, 0, UseOnDemand},
 		"spot is hardly cheaper":    {hour, 40 * hour, 9, false, minute, 24 * minute, UseOnDemand},
-		"a long job that sees none": {48 * hour, 48 * hour, 3, false, 12 * hour, 24 * hour, UseOnDemand},
+		"spot is never seen":        {2 * hour, 4 * hour, 3, false, 2 * hour, 3 * hour, UseOnDemand},
 	} {
 		s := Situation{
 			TimeLeft: c.work + c.slack, WorkLeft: c.work, Changeover: 10 * minute, Step: minute,

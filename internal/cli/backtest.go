@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -116,7 +118,7 @@ func (a *app) traces(f *backtestFlags, files []string) ([]backtest.Trace, error)
 	}
 	reading := backtest.Reading{Zone: cmp.Or(f.zone, time.UTC), Prices: len(f.tariffs) > 0}
 	var all []backtest.Trace
-	for _, file := range files {
+	for _, file := range expanded(files) {
 		traces, err := reading.File(file)
 		if err != nil {
 			return nil, err
@@ -124,6 +126,18 @@ func (a *app) traces(f *backtestFlags, files []string) ([]backtest.Trace, error)
 		all = append(all, traces...)
 	}
 	return all, nil
+}
+
+// expanded does for patterns such as *.csv what Windows' shells do not.
+func expanded(names []string) (files []string) {
+	for _, name := range names {
+		matches, _ := filepath.Glob(name) // a bad pattern is a plain name
+		if _, err := os.Stat(name); err == nil || len(matches) == 0 {
+			matches = []string{name}
+		}
+		files = append(files, matches...)
+	}
+	return files
 }
 
 func (a *app) recordedTraces(f *backtestFlags) ([]backtest.Trace, error) {

@@ -86,6 +86,8 @@ func (a *app) bid(j *job.Job, at time.Time, minBid bidding.Money) error {
 			lines = append(lines, msg.BidCapped.With("price", answer.Written()))
 			answer.Price, answer.Capped = event.Price(most), true
 		}
+	} else if !j.MaxPrice.IsZero() {
+		lines = append(lines, msg.BidAtMost.With("price", j.MaxPrice))
 	}
 	if a.printer.JSON {
 		return a.printer.Value(answer)

@@ -28,11 +28,17 @@ func (j *Job) DueAfter(start time.Time) time.Time {
 	if face, err := time.Parse(dateAndTime, j.Deadline); err == nil {
 		return clock.When(face, j.Zone())
 	}
+	if instant, err := time.Parse(time.RFC3339, j.Deadline); err == nil {
+		return instant
+	}
 	return j.nextTimeOfDay(j.Deadline, start)
 }
 
 func parseDeadline(text string) (string, error) {
 	if _, err := parseInterval(text); err == nil {
+		return text, nil
+	}
+	if _, err := time.Parse(time.RFC3339, text); err == nil {
 		return text, nil
 	}
 	if at, err := parseTimeOfDay(text); err == nil {

@@ -23,7 +23,7 @@ func settleLine(line string) (j Job, err error) {
 
 func TestADeadlineIsALengthATimeOfDayOrADate(t *testing.T) {
 	start := time.Date(2027, 1, 5, 1, 0, 0, 0, time.UTC) // 09:00 in Shanghai
-	for text, want := range map[string]time.Duration{"60h": 60, "2d": 48, "8:00": 23, "10:00": 1, "2027-01-07T09:00": 48, "0s": 0, "soon": 0, "2027-01-07": 0} {
+	for text, want := range map[string]time.Duration{"60h": 60, "2d": 48, "8:00": 23, "10:00": 1, "2027-01-07T09:00": 48, "2027-01-05T04:00:00+01:00": 2, "0s": 0, "soon": 0, "2027-01-07": 0} {
 		j, err := settleLine("--checkpoint out --store s --work 1h --timezone Asia/Shanghai --deadline " + text)
 		if got := j.DueAfter(start).Sub(start); (err != nil) != (want == 0) || err == nil && got != want*time.Hour {
 			t.Errorf("%s: %v, %v", text, got, err)

@@ -29,6 +29,7 @@ var (
 	BidBarePrice    = text("bid_bare_price", "{price} per GPU-hour", "每卡每小时 {price}")
 	BidCurrentPrice = text("bid_current_price", "the market's current price", "平台的当前价格")
 	BidCapped       = text("bid_capped", "That is --max-price: the tariff alone gives {price}.", "此为 --max-price：价目本身给出的是 {price}。")
+	BidAtMost       = text("bid_at_most", "It is never above --max-price, {price}.", "不会高于 --max-price（{price}）。")
 	LastSeenPrice   = text("last_seen_price",
 		"The current price is taken to be {price}, as seen on {account} at {time}. A run goes by what it sees itself.",
 		"当前价格按 {price} 计（{time} 在 {account} 看到的）。实际运行时以它自己看到的为准。")

@@ -28,7 +28,7 @@ func (w *world) wantRentals(want ...event.Choice) {
 	w.Helper()
 	var got []event.Choice
 	for _, a := range w.latest().Attempts {
-		got = append(got, map[bool]event.Choice{true: event.Spot, false: event.OnDemand}[a.Spot()])
+		got = append(got, map[bool]event.Choice{true: event.Spot, false: event.OnDemand}[a.Preemptible()])
 	}
 	if !slices.Equal(got, want) {
 		w.Errorf("the machines were %v, want %v", got, want)
@@ -49,11 +49,20 @@ func (w *world) wantToldOnce(words string) {
 	}
 }
 
-// spotComesLate has none until the job has run on-demand for a while. It is said to be long, so that a move pays.
+// bargains is an auction where spot is worth a move on either host.
+func bargains() markets {
+	m := auction(1)
+	for i := range m.vast.Hosts {
+		m.vast.Hosts[i].MinBid = 100
+	}
+	return m
+}
+
+// spotComesLate has none until the job has run on-demand for a while.
 func (w *world) spotComesLate() (line string) {
 	w.setSpot(false)
-	w.afterStart(3*time.Minute, func() { w.setSpot(true) })
-	return deadlineJob + "--deadline 3h30m --work 3h --changeover 2m -- train 10"
+	w.afterStart(time.Minute, func() { w.setSpot(true) })
+	return deadlineJob + "--deadline 40m --work 10m --changeover 1m -- train 10"
 }
 
 func TestWithSlackAndSpotADeadlineNeverRentsOnDemand(t *testing.T) {
@@ -96,16 +105,18 @@ func TestAShortJobDoesNotWaitOutItsSlack(t *testing.T) {
 }
 
 func TestABlindMarketIsAFallbackThatOrdersNothingBeforeItsTime(t *testing.T) {
-	both := auction(1)
-	both.twin, both.autodl = on("autodl-pro").twin, on("autodl-pro").autodl
+	both := on("autodl-pro")
+	both.vast = bargains().vast
 	simulateOn(t, both, func(w *world) {
-		w.reconfigure("accounts:\n", "rates: {USD: ¥7}\naccounts:\n  vast: {provider: vast, token: "+sandbox.Token+", base_url: http://market.test}\n")
+		w.env.Transport = besideVast{w.env.Transport, sandbox.Transport{Handler: w.vast}}
+		w.machines.Transport = w.env.Transport
+		w.reconfigure("accounts:\n", "exchange_rates: {USD: ¥7}\naccounts:\n  vast: {provider: vast, token: "+sandbox.Token+", base_url: http://vast.test}\n")
 		w.afterStart(4*time.Minute+40*time.Second, func() {
 			w.wantAccount()
 			w.vast.TakeOnDemand(cheap, true)
 			w.vast.TakeOnDemand(spare, true)
 		})
-		w.snipe(0, "--type 4090 --max-price ¥3.5 --checkpoint out --store cloud --then release --unguarded --deadline 28m --work 12m --changeover 3m -- train 12")
+		w.snipe(0, "--type 4090,4090D --max-price ¥3.5 --checkpoint out --store cloud --then release --unguarded --deadline 24m --work 12m --changeover 3m -- train 12")
 		w.wantRentals(event.Spot, event.OnDemand)
 		if last := w.latest().Attempt(); last.Account != "sandbox" {
 			w.Errorf("it ended on %s", last.Account)
@@ -114,12 +125,33 @@ func TestABlindMarketIsAFallbackThatOrdersNothingBeforeItsTime(t *testing.T) {
 	})
 }
 
+func TestADeadlineOutlivesTheLossOfAFixedDiscount(t *testing.T) {
+	const line = "--type 4090 --region cn-wlcb --max-price 2 --checkpoint out --store cloud --then release --unguarded --changeover 3m "
+	t.Run("with slack", func(t *testing.T) {
+		simulateOn(t, on("compshare"), func(w *world) {
+			w.reclaimAfter(150 * time.Second)
+			w.snipe(0, line+"--deadline 30h --work 20h -- train 5")
+			w.wantRentals(event.Spot, event.Spot)
+			w.wantAccount()
+		})
+	})
+	t.Run("without", func(t *testing.T) {
+		simulateOn(t, on("compshare"), func(w *world) {
+			w.reclaimAfter(150 * time.Second)
+			w.snipe(0, line+"--deadline 20m --work 12m -- train 12")
+			w.wantRentals(event.Spot, event.OnDemand)
+			w.wantInTime()
+			w.wantAccount()
+		})
+	})
+}
+
 func TestAJobMovesBackToSpotWithItsWork(t *testing.T) {
-	simulateOn(t, auction(1), func(w *world) {
+	simulateOn(t, bargains(), func(w *world) {
 		var awake atomic.Bool
 		w.reconfigure("keep_awake: false", "keep_awake: true")
 		w.env.KeepAwake = func() func() { awake.Store(true); return func() { awake.Store(false) } }
-		w.afterStart(2*time.Minute, func() {
+		w.afterStart(30*time.Second, func() {
 			state, err := w.env.Ledger.Find("")
 			if text := report.StatusOf(state, time.Now()).StateText(msg.English); err != nil || !strings.HasPrefix(text, "running (on-demand, ") || !awake.Load() {
 				w.Errorf("status says %q, %v; kept awake: %v", text, err, awake.Load())
@@ -148,7 +180,7 @@ func TestAJobLeavesSpotThatHasBecomeTheDearerOne(t *testing.T) {
 }
 
 func TestAMoveFallsBackIfTheOfferIsGone(t *testing.T) {
-	simulateOn(t, auction(1), func(w *world) {
+	simulateOn(t, bargains(), func(w *world) {
 		w.vast.Stage(sandbox.VastPathDestroy, sandbox.Before(func() { w.setSpot(false) }))
 		w.snipe(0, w.spotComesLate())
 		if attempts := w.latest().Attempts; !attempts[0].Moved() || attempts[len(attempts)-1].Spot() {
@@ -159,7 +191,7 @@ func TestAMoveFallsBackIfTheOfferIsGone(t *testing.T) {
 }
 
 func TestAMoveThatItsControllerDidNotSeeThroughIsCarriedOn(t *testing.T) {
-	simulateOn(t, auction(1), func(w *world) {
+	simulateOn(t, bargains(), func(w *world) {
 		line, l := w.spotComesLate(), w.newLife(func() {})
 		show := l.env.Show
 		l.env.Show = func(e event.Event) {
@@ -235,7 +267,7 @@ func TestTimeoutDoesNotCountAWaitThatWasChosen(t *testing.T) {
 }
 
 func TestADeadlineUsesEachMarketForWhatItHas(t *testing.T) {
-	both := auction(1)
+	both := bargains()
 	both.autodl = hosts(host(hostA))
 	simulateOn(t, both, func(w *world) {
 		const line = "--type 4090 --checkpoint out --store cloud --tariff spot --work 3m --changeover 2m "
