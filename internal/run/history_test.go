@@ -108,10 +108,12 @@ func newDeadlineHistory(seed uint64) *history {
 	if h.markets.vast = h.vast(); h.random.IntN(3) == 0 {
 		h.markets.autodl = h.autodl()
 	}
+	h.markets.vast.Hosts[0].MinBid, h.markets.vast.Hosts[1].MinBid = 60, 80 // so that a move pays
 	epochs := 12 + h.random.IntN(12)
 	h.work = time.Duration(epochs) * time.Minute
+	stated := pick(h, h.work, 2*time.Hour, 2*time.Hour) // a long job takes on-demand early, and keeps slack to move with
 	h.line = fmt.Sprintf("--type 4090 --max-price ¥%v --timeout 20m --hold 4m --checkpoint out --store cloud --every %s --work %v --deadline %v --changeover %s",
-		maxPrice, pick(h, "70s", "auto"), h.work+pick(h, 0, 0, -4*time.Minute), h.work+pick(h, h.work/3, h.work, 2*h.work), pick(h, "1m", "2m", "4m"))
+		maxPrice, pick(h, "70s", "auto"), stated+pick(h, 0, -4*time.Minute), stated+pick(h, h.work/3, h.work, h.work), pick(h, "1m", "2m", "4m"))
 	h.line += pick(h, "", " --eager") + pick(h, "", "", "", " --detach") + pick(h, "", " --then release")
 	if h.tariff = len(h.markets.autodl.Hosts) == 0 && h.random.IntN(4) == 0; h.tariff {
 		h.line += " --tariff tariff.yaml"
