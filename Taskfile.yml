@@ -28,11 +28,11 @@ tasks:
       - SNIPE_TEST_RACE=1 go test ./e2e -run 'Terminal|LocalJob|Signals|KilledController|PendingJob|LabOver'
 
   chaos:
-    desc: Play 100,000 seeded histories of faults; SEEDS=17-17 replays one
-    env: {SNIPE_CHAOS: '{{.SEEDS | default "100000"}}', GOGC: "400"}
+    desc: Play seeded histories of faults; SEEDS is how many, or 17-17 to replay one
+    env: {SNIPE_CHAOS: '{{.SEEDS | default "10000"}}', GOGC: "400"}
     cmds:
       # Each history has a ledger, whose synced writes are quicker in memory.
-      - if [ -d /dev/shm ]; then export TMPDIR=/dev/shm GOTMPDIR=/tmp; fi; go test ./internal/run -run 'TestChaos$' -count 1 -timeout 12h
+      - if [ -d /dev/shm ]; then export TMPDIR=/dev/shm GOTMPDIR=/tmp; fi; go test ./internal/run -run '^TestChaos(On.*)?$' -count 1 -timeout 12h
 
   lint:
     desc: Vet and lint
