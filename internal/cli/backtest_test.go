@@ -38,7 +38,7 @@ func TestBacktest(t *testing.T) {
 	for args, want := range map[string]string{
 		"FILE --json" + job:                             `"policy": "optimum", "cost_percent": 30, "missed": 0`,
 		"FILE --spot-price 1 --on-demand-price 2" + job: "greedy 50.00 0 1",
-		"*.csv" + job:                                   "optimum 30.00 0 1",
+		"PATTERN" + job:                                 "optimum 30.00 0 1",
 		"FILE --stride 1h" + job:                        "optimum 30.00 0 2",
 		"FILE --tariff spot,learned --spot" + job:       "market $4.00 0.00 0.00 0 1 spot $5.20 0.00 0.00 0 1 learned $4.40",
 		"FILE --tariff autodl-4090" + job:               "autodl-4090 is not in USD",
@@ -54,10 +54,8 @@ func TestBacktest(t *testing.T) {
 		var out bytes.Buffer
 		a := &app{printer: &ui.Printer{Out: &out, Err: io.Discard}, getenv: func(string) string { return "" }, home: home}
 		root, words := a.rootCommand(), strings.Fields("backtest "+args)
-		if words[1] == "FILE" {
-			words[1] = filepath.Join(home, "a.csv")
-		} else if words[1] == "*.csv" {
-			words[1] = filepath.Join(home, words[1])
+		if name, ok := map[string]string{"FILE": "a.csv", "PATTERN": "*.csv"}[words[1]]; ok {
+			words[1] = filepath.Join(home, name)
 		}
 		root.SetArgs(append(words, "--config", filepath.Join(home, "config.yaml")))
 		if err := root.Execute(); err != nil {
