@@ -155,13 +155,13 @@ func cloneHistory(seed uint64) *history {
 	h.faultRate, h.crashes, h.mishaps = h.random.Float64()*0.3, h.random.IntN(4), h.random.IntN(3)
 	h.markets.autodl = h.autodl()
 	options, own := &h.markets.autodl, host(originalHost)
-	own.FreeAfter = pick(h, 1000, 1000, 4+h.random.IntN(30))
+	own.FreeAfter = pick(h, 1000, 4+h.random.IntN(20), 30+h.random.IntN(30), 30+h.random.IntN(30))
 	options.Hosts = append(options.Hosts, own)
 	options.Instances = append(options.Instances, sandbox.Instance{ID: original, Host: own.ID, GPUs: 1, Status: "shutdown", ExtraDisk: 10 << 30})
 	options.Cloning = sandbox.Cloning{
 		Takes: h.within(pick(h, 2*time.Minute, 2*time.Minute, 40*time.Minute)), Fails: h.random.IntN(8) == 0, StaysOff: h.random.IntN(6) == 0, Silent: h.random.IntN(12) == 0,
 	}
-	h.line = fmt.Sprintf("--instance %s --clone-after 1m --max-price %v --timeout 20m --hold 4m", original, maxPrice) +
+	h.line = fmt.Sprintf("--instance %s --clone-after 1m --max-price %v --timeout 50m --hold 4m", original, maxPrice) +
 		pick(h, "", " --eager") + pick(h, "", " --detach") + pick(h, "", " --checkpoint out", " --checkpoint out --store cloud --every 70s") +
 		pick(h, " -- train 3", " -- train 3 1", " --budget 0.5 -- train 20")
 	if strings.Contains(h.line, "--budget") {
