@@ -31,7 +31,7 @@ func BenchmarkScheduleToLook(b *testing.B) {
 		at := u.Market.Requests(sandbox.PathLook)[looks].At
 		late.add(at.Sub(at.Truncate(every)))
 	}
-	daemon.interrupt(0)
+	daemon.interrupt()
 	late.report(b, "ms")
 }
 
@@ -51,7 +51,7 @@ func BenchmarkManyHunts(b *testing.B) {
 		time.Sleep(3 * time.Minute)
 		b.ReportMetric(daemon.peakMiB(), "MiB")
 		b.ReportMetric(daemon.ownCPU().Seconds(), "cpu-s")
-		daemon.interrupt(0)
+		daemon.interrupt()
 
 		var runs []struct{ Looks int }
 		must(b, json.Unmarshal([]byte(u.snipe(0, "status", "--json").stdout.String()), &runs))

@@ -18,10 +18,10 @@ func (u *user) daemon() *process {
 	return p
 }
 
-func (p *process) interrupt(want int) *process {
+func (p *process) interrupt() {
 	p.t.Helper()
 	must(p.t, p.Process.Signal(os.Interrupt))
-	return p.exits(want)
+	p.exits(0)
 }
 
 func TestSchedulesAreCheckedListedAndRemoved(t *testing.T) {
@@ -75,7 +75,7 @@ func TestAKilledDaemonsJobIsFinishedByTheNext(t *testing.T) {
 	second := u.daemon()
 	tree{"gate": ""}.Write(t, u.dir)
 	second.await(" is off")
-	second.interrupt(0)
+	second.interrupt()
 	if result, err := os.ReadFile(u.dir + "/out/result"); string(result) != "done\n" || len(u.Market.Instances()) != 2 {
 		t.Errorf("got %q, %v, with %+v", result, err, u.Market.Instances())
 	}
@@ -95,7 +95,7 @@ func TestTheDaemonDoesNotRunAKilledCommandInItsOwnEnvironment(t *testing.T) {
 	u.snipe(0, append([]string{"schedule", "add", "here", "--cron", "@every 1s"}, local("--", "true")...)...)
 	d.await("Job finished")
 	u.snipe(0, "schedule", "remove", "here")
-	d.interrupt(0)
+	d.interrupt()
 	if _, err := os.Stat(u.dir + "/ran"); err == nil {
 		t.Error("the killed command was run")
 	}

@@ -23,7 +23,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/sandbox"
 )
 
-// Password, followed by its port, logs in to a machine.
+// Password logs in to a machine, with its port after it.
 const Password = "root-password"
 
 const sshDelay = 9 * time.Second
