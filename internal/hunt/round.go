@@ -3,6 +3,7 @@ package hunt
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -17,6 +18,8 @@ const (
 	rivalPatience = 2 * time.Second
 	// firstPatience is the same at the start, when the others may well have stock, and no race has just begun.
 	firstPatience = 10 * time.Second
+	// blindPatience is how long a blind find waits for the looks under way. One may take dozens of requests.
+	blindPatience = 5 * time.Minute
 )
 
 // round is the looks that lead to one find. Each runs in a goroutine, so that a slow market holds up no other.
@@ -67,10 +70,30 @@ func (h *Hunt) play(ctx context.Context) (Find, error) {
 			return Find{}, err
 		}
 	}
+	if err := r.finishLooks(ctx); err != nil {
+		return Find{}, err
+	}
 	if err := r.askRivals(ctx); err != nil {
 		return Find{}, err
 	}
 	return r.choose(), nil
+}
+
+// finishLooks holds a blind find back until the looks under way are in, or a card is seen.
+// There is such a find at every turn, so a slower look would otherwise be abandoned every time.
+func (r *round) finishLooks(ctx context.Context) error {
+	underWay := maps.Clone(r.busy)
+	for deadline := time.Now().Add(blindPatience); len(underWay) > 0 && r.best(r.finds).Blind && time.Now().Before(deadline); {
+		if _, err := r.await(ctx, min(r.startDue(ctx), time.Until(deadline))); err != nil {
+			return err
+		}
+		maps.DeleteFunc(underWay, func(w *Watch, _ bool) bool { return !r.busy[w] })
+	}
+	return nil
+}
+
+func (r *round) hasFound(w *Watch) bool {
+	return slices.ContainsFunc(r.finds, func(f Find) bool { return f.Watch == w })
 }
 
 func (r *round) choose() Find {
@@ -96,7 +119,7 @@ func (r *round) exhausted() bool {
 func (r *round) startDue(ctx context.Context) time.Duration {
 	next := time.Hour
 	for _, w := range slices.SortedStableFunc(slices.Values(r.Watches), func(a, b *Watch) int { return a.due.Compare(b.due) }) {
-		if r.busy[w] || r.outOfLooks(w) {
+		if r.busy[w] || r.outOfLooks(w) || r.hasFound(w) {
 			continue
 		}
 		if wait := r.until(w); wait > 0 && w.post.news(w) == nil {
@@ -196,18 +219,19 @@ func (r *round) takeIn(s sighting) error {
 // leftToAnotherHunt reports whether a blind market's pool is refused for this turn only.
 func leftToAnotherHunt(c Candidate) bool { return c.Refused == event.TooFew }
 
-// askRivals gives each other market the chance to beat the first find.
+// askRivals gives each other market the chance to beat the best find so far.
 func (r *round) askRivals(ctx context.Context) error {
-	asked, patience := []*Watch{r.finds[0].Watch}, rivalPatience
+	first := r.best(r.finds)
+	asked, patience := []*Watch{first.Watch}, rivalPatience
 	for _, w := range r.Watches {
-		if w.failing || slices.ContainsFunc(asked, w.sameShelves) {
+		if w.failing || r.hasFound(w) || slices.ContainsFunc(asked, w.sameShelves) {
 			continue
 		}
 		if asked = append(asked, w); w.Looks == 0 {
 			patience = firstPatience
 		}
 		// A blind find is made at every turn, and must not set the others' pace.
-		if hurry := !r.finds[0].Blind || w.Looks == 0; hurry && !w.blind() && !r.busy[w] && time.Since(w.started) > rivalPatience {
+		if hurry := !first.Blind || w.Looks == 0; hurry && !w.blind() && !r.busy[w] && time.Since(w.started) > rivalPatience {
 			r.start(ctx, w)
 		}
 	}
