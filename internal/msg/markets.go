@@ -65,8 +65,8 @@ var (
 		"A machine on {account} cannot stop itself. Its bill ends with the job only while this snipe or a daemon is running and awake; otherwise with `snipe stop`.",
 		"{account} 的机器无法自行关机。只有当前的 snipe 或守护进程保持运行且未休眠，计费才会随任务结束；否则需运行 `snipe stop`。")
 	NeedsUnguarded = usage("needs_unguarded",
-		"On {account} only a running snipe can end the bill, so with {flag} a machine bills on whenever none is attached. Add --unguarded to accept that.",
-		"在 {account} 上只有运行中的 snipe 能停止计费，因此使用 {flag} 时，只要没有 snipe 在看管，机器就会继续计费。加 --unguarded 表示接受。")
+		"On {account} only a running snipe can end the bill, so with {flag} a machine bills on whenever none is attached. Add --unguarded to accept that, or name other accounts with --on.",
+		"在 {account} 上只有运行中的 snipe 能停止计费，因此使用 {flag} 时，只要没有 snipe 在看管，机器就会继续计费。加 --unguarded 表示接受，或用 --on 指定其他账号。")
 	AskUnguarded = text("ask_unguarded",
 		"On {account} only a running snipe can end the bill, so with {flag} a machine bills on whenever none is attached. Go on?",
 		"在 {account} 上只有运行中的 snipe 能停止计费，因此使用 {flag} 时，只要没有 snipe 在看管，机器就会继续计费。是否继续？")

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"testing"
@@ -146,5 +147,23 @@ func TestAPooledInstanceIsStartedByTryingAndFetchedFromWithItsCards(t *testing.T
 		w.fetch(FetchRequest{})
 		w.wantResults()
 		w.wantAccount("shutdown")
+	})
+}
+
+func TestModelsThatProveTooDearDoNotEndTheWaitForAnother(t *testing.T) {
+	m := on("autodl-pro")
+	dear := m.autodl.Hosts[2]
+	for i, model := range []string{"vGPU-32GB", "H800"} {
+		dear.ID, dear.Model = fmt.Sprint("a1b2c3d4f", i), model
+		m.autodl.Hosts = append(m.autodl.Hosts, dear)
+	}
+	simulateOn(t, m, func(w *world) {
+		w.market.SetIdle(hostA, 0)
+		w.market.SetIdle(hostB, 0)
+		time.AfterFunc(20*time.Minute, func() { w.market.SetIdle(hostA, 1) })
+		w.snipe(0, "--min-vram 24G --max-price 2 -- train 1")
+		if w.wantAccount("shutdown"); len(w.market.Released()) != mostBadMachines {
+			w.Errorf("deleted: %+v", w.market.Released())
+		}
 	})
 }

@@ -108,13 +108,19 @@ func (c *controller) take(ctx context.Context, find hunt.Find) error {
 
 func (c *controller) avoided() (keys []string, machines int) {
 	for _, a := range c.Attempts {
-		if a.Rejected && a.Claim == 0 {
-			// The user's own instance has no substitute, and a failed boot is often a lost race.
-			if machines++; a.Ownership != ledger.PoweredOn || a.SSH != "" {
-				keys = append(keys, a.Instance)
-				if a.TooDear || !c.marketNamed(a.Account).traits().Pooled { // a pool's next machine is another
-					keys = append(keys, a.Host)
-				}
+		if !a.Rejected || a.Claim != 0 {
+			continue
+		}
+		traits := c.marketNamed(a.Account).traits()
+		// An order is how a blind market is asked its price, once for each pool.
+		if asked := traits.Blind && a.TooDear && a.Ownership == ledger.Created; !asked {
+			machines++
+		}
+		// The user's own instance has no substitute, and a failed boot is often a lost race.
+		if a.Ownership != ledger.PoweredOn || a.SSH != "" {
+			keys = append(keys, a.Instance)
+			if a.TooDear || !traits.Pooled { // a pool's next machine is another
+				keys = append(keys, a.Host)
 			}
 		}
 	}

@@ -105,3 +105,14 @@ func TestAPodWithAnotherHostKeyIsNotTrustedToStopItself(t *testing.T) {
 		w.wantAccount("shutdown")
 	})
 }
+
+func TestAPodThatIsDueForDeletionAndTakesNoStopIsDeleted(t *testing.T) {
+	m := on("runpod")
+	m.autodl.Surcharge = 500
+	simulateOn(t, m, func(w *world) {
+		stuck := sandbox.Reply(http.StatusConflict, `{"title":"Conflict"}`)
+		w.market.Stage(sandbox.RunPodPathList+"/k3x9pod0000001/action", slices.Repeat([]sandbox.Fault{stuck}, 200)...)
+		w.snipe(msg.StatusGaveUp, "--type 4090 --max-price 2 --timeout 10m -- train 1")
+		w.wantTerminated(1)
+	})
+}

@@ -89,6 +89,10 @@ func (c *controller) endBill(ctx context.Context) (provider.Claim, error) {
 		return provider.Claim{}, nil
 	}
 	claim, err := c.powerOff(ctx, m, a.Instance, a.SSH != "")
+	// One that is stuck may take no stop, and yet be deleted.
+	if err != nil && a.Release && ctx.Err() == nil && m.release(ctx, a.Instance, 3, true) == nil {
+		return provider.Claim{}, nil
+	}
 	if err != nil || claim.ID == "" || m.traits().StopErases {
 		a.Release = a.Release || err == nil && a.Erases
 		return claim, err
