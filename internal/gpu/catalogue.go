@@ -1,7 +1,9 @@
 package gpu
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -88,5 +90,17 @@ func NamedMemory(name string) int64 {
 	return 0
 }
 
-// Enough reports whether a card has the memory that is wanted. Cards report up to a sixteenth less than they are sold with.
-func Enough(has, wanted int64) bool { return has*100 >= wanted*93 }
+// soldSizes are all of the catalogue's, smallest first.
+var soldSizes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(catalogue))...))))
+
+// Enough reports whether a card has the memory that is wanted. Cards report up to a sixteenth less than
+// they are sold with, so it goes by that size: a card of 24 GiB will do for 24, and not for 25.
+func Enough(has, wanted int64) bool {
+	nearly := func(size int64) bool { return has*100 >= size*93 }
+	for _, gib := range soldSizes {
+		if sold := int64(gib) << 30; has <= sold && nearly(sold) {
+			return sold >= wanted
+		}
+	}
+	return nearly(wanted)
+}

@@ -48,8 +48,16 @@ func TestMemory(t *testing.T) {
 			t.Errorf("%s has %d to %d GiB, want %v", name, least>>30, most>>30, want)
 		}
 	}
-	const a40, enlarged2080 = 46068 << 20, 22528 << 20
-	if !Enough(a40, 48<<30) || Enough(enlarged2080, 24<<30) {
-		t.Error("what a card reports is misjudged")
+}
+
+func TestEnough(t *testing.T) {
+	for mib, gib := range map[int64]int64{15360: 16, 23028: 24, 24564: 24, 24576: 24, 40960: 40, 46068: 48, 81559: 80, 97871: 96} {
+		if !Enough(mib<<20, gib<<30) || Enough(mib<<20, (gib+1)<<30) {
+			t.Errorf("a card that reports %d MiB is not taken for one of %d GiB", mib, gib)
+		}
+	}
+	const enlarged2080 = 22000 << 20
+	if !Enough(enlarged2080, 22<<30) || Enough(enlarged2080, 24<<30) || Enough(0, 1<<30) || !Enough(0, 0) {
+		t.Error("a size that the catalogue lacks is misjudged")
 	}
 }
