@@ -13,7 +13,7 @@ var (
 	compShareImages = []object{
 		{"CompShareImageId": "compshareImage-gone", "Name": "PyTorch 1.13", "Status": "Offline"},
 		{"CompShareImageId": "compshareImage-ubuntu", "Name": "Ubuntu 22.04", "Status": "Available"},
-		{"CompShareImageId": "compshareImage-torch", "Name": "PyTorch 2.7", "Status": "Available"},
+		{"CompShareImageId": "compshareImage-torch", "Name": "PyTorch 2.7", "ImageType": "App", "Status": "Available"},
 		{"CompShareImageId": "compshareImage-cuda9", "Name": "CUDA9", "Status": "Available"},
 	}
 )
@@ -30,8 +30,10 @@ func (*compShare) serveProjects(url.Values) (object, *retCode) {
 	return object{"ProjectSet": []object{{"ProjectId": "org-other", "IsDefault": false}, {"ProjectId": compShareProject, "IsDefault": true}}}, nil
 }
 
-func (*compShare) serveImages(url.Values) (object, *retCode) {
-	return object{"TotalCount": len(compShareImages), "ImageSet": compShareImages}, nil
+// serveImages has those of one type.
+func (*compShare) serveImages(form url.Values) (object, *retCode) {
+	images := slices.DeleteFunc(slices.Clone(compShareImages), func(i object) bool { return (i["ImageType"] == "App") != (form.Get("ImageType") == "App") })
+	return object{"TotalCount": len(images), "ImageSet": images}, nil
 }
 
 // inRegion reports whether a call's region, and its zone if it names one, are the host's.

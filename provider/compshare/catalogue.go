@@ -161,25 +161,28 @@ func (m *market) image(ctx context.Context, region, name string) (image, error) 
 	if strings.HasPrefix(name, "compshareImage-") {
 		return image{ID: name, Name: name}, nil
 	}
-	images, err := catalogue[image](ctx, m, "DescribeCompShareImages", params{"Region": region, "Limit": "100"}, "ImageSet")
-	if err != nil {
-		return image{}, err
-	}
 	name = cmp.Or(name, "torch")
 	var known []string
-	var best image
-	for _, i := range images {
-		if i.Status != "Available" {
-			continue
+	// A list is of one type, and which of them has the frameworks is not certain.
+	for _, imageType := range []string{"System", "App"} {
+		images, err := catalogue[image](ctx, m, "DescribeCompShareImages", params{"Region": region, "ImageType": imageType, "Limit": "100"}, "ImageSet")
+		if err != nil {
+			return image{}, err
 		}
-		if known = append(known, i.Name); i.Name == name || best.ID == "" && strings.Contains(strings.ToLower(i.Name), strings.ToLower(name)) {
-			best = i
+		var best image
+		for _, i := range images {
+			if i.Status != "Available" {
+				continue
+			}
+			if known = append(known, i.Name); i.Name == name || best.ID == "" && strings.Contains(strings.ToLower(i.Name), strings.ToLower(name)) {
+				best = i
+			}
+		}
+		if best.ID != "" {
+			return best, nil
 		}
 	}
-	if best.ID == "" {
-		return best, &provider.NameError{Field: "image", Name: name, Known: known}
-	}
-	return best, nil
+	return image{}, &provider.NameError{Field: "image", Name: name, Known: known}
 }
 
 // projectID is the configured project, or else the account's default.
@@ -195,5 +198,5 @@ func (m *market) projectID(ctx context.Context) (string, error) {
 	if at := slices.IndexFunc(projects, func(p project) bool { return p.IsDefault }); at >= 0 {
 		return projects[at].ID, nil
 	}
-	return "", cmp.Or(err, provider.Errorf(provider.ErrRefused, "the account has no default project: set the option project"))
+	return "", cmp.Or(err, provider.Errorf(provider.ErrRefused, "the account has no default project"))
 }

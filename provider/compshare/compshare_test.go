@@ -124,3 +124,42 @@ func TestAStrangeListIsQuotedWithoutItsSecrets(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOddSideFieldHidesNoInstance(t *testing.T) {
+	m := connect(t)
+	m.Fleet.Stage(sandbox.CompShareList, sandbox.Reply(http.StatusOK, `{"RetCode":0,"TotalCount":1,"UHostSet":[{"UHostId":"uhost-1","State":"Running",
+		"ChargeType":"Postpay","GPU":1,"InstancePrice":1.9,"StartTime":"2026-10-01 08:00:00","DiskPriceInfo":{},"CompShareImagePrice":"free"}]}`))
+	if claims, err := m.Claims(t.Context()); err != nil || len(claims) != 1 || claims[0].Price.String() != "¥1.90" {
+		t.Errorf("got %+v, %v", claims, err)
+	}
+}
+
+func TestTheTimerIsTriedWithoutAProjectThatCannotBeLearned(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := connect(t)
+		_, id := rent(t, m, provider.Request{Models: []string{"4090"}})
+		timer, _ := provider.As[provider.Timer](m.Provider)
+		unserved := sandbox.Reply(http.StatusNotFound, "")
+		m.Fleet.Stage("GetProjectList", unserved, unserved)
+		if err := timer.StopAt(t.Context(), id, time.Now().Add(time.Hour)); !errors.Is(err, provider.ErrRefused) || !strings.Contains(err.Error(), "set the option project") {
+			t.Errorf("where it needs one: %v", err)
+		}
+		m.Fleet.Stage(sandbox.CompShareTimer, sandbox.Reply(http.StatusOK, `{"RetCode":0}`))
+		if err := timer.StopAt(t.Context(), id, time.Now().Add(time.Hour)); err != nil {
+			t.Errorf("where it needs none: %v", err)
+		}
+	})
+}
+
+func TestSpotIsEndedByItsOwnState(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := connect(t)
+		_, id := rent(t, m, provider.Request{Models: []string{"4090"}, Spot: true})
+		m.Fleet.Stage(sandbox.CompShareList, sandbox.Reply(http.StatusOK,
+			`{"RetCode":0,"TotalCount":2,"UHostSet":[{"UHostId":"another","State":"Stopped"},{"UHostId":"`+id+`","State":"Running"}]}`))
+		err := m.Stop(t.Context(), id)
+		if time.Sleep(time.Minute); err != nil || len(m.Fleet.Released()) != 1 {
+			t.Errorf("got %v, and %+v", err, m.Fleet.Instances())
+		}
+	})
+}

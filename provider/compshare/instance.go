@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,10 +20,11 @@ type instanceRow struct {
 	Name, Zone, State, ChargeType, GpuType    string
 	GPU, CPU                                  int
 	Memory                                    loose // in MB
-	InstancePrice, CompShareImagePrice        yuan
-	DiskPriceInfo                             []struct{ Price yuan }
+	InstancePrice                             yuan
+	CompShareImagePrice                       optional[yuan]
+	DiskPriceInfo                             optional[[]struct{ Price yuan }]
 	SSHLoginCommand, Password                 string
-	StartTime, ReleaseTime, StopSchedulerTime loose
+	StartTime, ReleaseTime, StopSchedulerTime optional[loose]
 
 	region string
 }
@@ -96,14 +98,14 @@ func (m *market) claim(row instanceRow) provider.Claim {
 	claim := provider.Claim{
 		ID: row.ID, Name: row.Name, Host: row.GpuType + "@" + row.Zone, Region: row.Zone, State: row.state(), Status: row.State,
 		Model: row.GpuType, GPUs: row.GPU, WithoutGPU: row.GPU == 0 && !row.state().Off(), HostIdle: -1, Discounted: row.ChargeType == spot,
-		Login: row.login(), StopsAt: row.StopSchedulerTime.time(), StartedAt: row.StartTime.time(),
+		Login: row.login(), StopsAt: row.StopSchedulerTime.value.time(), StartedAt: row.StartTime.value.time(),
 	}
-	if row.ReleaseTime > 0 && claim.State.Off() && row.product().hourly() {
-		claim.StoppedAt = row.ReleaseTime.time().Add(-diskLasts)
+	if row.ReleaseTime.value > 0 && claim.State.Off() && row.product().hourly() {
+		claim.StoppedAt = row.ReleaseTime.value.time().Add(-diskLasts)
 	}
 	if row.product().hourly() {
-		extra := row.CompShareImagePrice
-		for _, disk := range row.DiskPriceInfo {
+		extra := row.CompShareImagePrice.value
+		for _, disk := range row.DiskPriceInfo.value {
 			extra += disk.Price
 		}
 		claim.DiskPrice = extra.per(1)
@@ -188,16 +190,16 @@ func (m *market) powerOff(ctx context.Context, id string) error {
 // endSpot deletes a spot instance that is on; one that has been reclaimed keeps its disk. The documents say both
 // that spot can only be deleted, and that only what is stopped can be: if deleting does not work, it is stopped.
 func (m *market) endSpot(ctx context.Context, id string, z zone) error {
-	switch rows, err := m.instances(ctx, z.params().with(params{"UHostIds.0": id})); {
+	rows, err := m.instances(ctx, z.params().with(params{"UHostIds.0": id}))
+	switch at := slices.IndexFunc(rows, func(row instanceRow) bool { return row.ID == id }); {
 	case err != nil:
 		return err
-	case len(rows) == 0:
+	case at < 0:
 		return provider.Errorf(provider.ErrNotFound, "no instance %s is listed", id)
-	case rows[0].state().Off(), rows[0].state() == provider.Stopping:
+	case rows[at].state().Off(), rows[at].state() == provider.Stopping:
 		return nil
 	}
-	err := m.Release(ctx, id)
-	switch {
+	switch err = m.Release(ctx, id); {
 	case errors.Is(err, provider.ErrRefused):
 		return m.powerOff(ctx, id)
 	case errors.Is(err, provider.ErrOutcomeUnknown) && m.powerOff(ctx, id) == nil: // the refusal may be a service error
@@ -212,13 +214,20 @@ func (m *market) Release(ctx context.Context, id string) error {
 }
 
 func (m *market) StopAt(ctx context.Context, id string, at time.Time) error {
-	project, err := m.projectID(ctx)
-	if err != nil {
-		return err
-	} else if at.IsZero() {
-		return m.act(ctx, switches, "DeleteCompShareStopScheduler", id, params{"ProjectId": project})
+	action, given := "DeleteCompShareStopScheduler", params{}
+	// Neither is it certain that this host names the default project, nor that the timer needs it.
+	project, unnamed := m.projectID(ctx)
+	if errors.Is(unnamed, provider.ErrThrottled) {
+		return unnamed
+	} else if unnamed == nil {
+		given["ProjectId"] = project
 	}
-	return m.act(ctx, switches, "UpdateCompShareStopScheduler", id, params{
-		"ProjectId": project, "SchedulerStopTime": strconv.FormatInt(at.Add(time.Second-1).Unix(), 10),
-	})
+	if !at.IsZero() {
+		action, given["SchedulerStopTime"] = "UpdateCompShareStopScheduler", strconv.FormatInt(at.Add(time.Second-1).Unix(), 10)
+	}
+	err := m.act(ctx, switches, action, id, given)
+	if unnamed != nil && errors.Is(err, provider.ErrRefused) {
+		return fmt.Errorf("%w; set the option project, since the default one is not known", err)
+	}
+	return err
 }

@@ -108,6 +108,17 @@ func kindOf(code int, effect effect) error {
 	return wire.Unclear(effect == reads)
 }
 
+// optional is a field that an instance can be stopped without. In another form it reads as missing, and fails no list.
+type optional[T any] struct{ value T }
+
+func (o *optional[T]) UnmarshalJSON(data []byte) error {
+	var value T
+	if json.Unmarshal(data, &value) == nil {
+		o.value = value
+	}
+	return nil
+}
+
 // loose is a whole number, which the market's documents have both bare and as a string.
 type loose int64
 
