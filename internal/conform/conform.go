@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -136,7 +137,9 @@ func (c *checker) tellsBalance(ctx context.Context) (Verdict, *msg.Message) {
 	balance, err := wallet.Balance(ctx)
 	if err != nil {
 		return c.failed(err)
-	} else if !balance.IsZero() && balance.Currency != c.Traits().Currency {
+	} else if balance == (bidding.Money{}) {
+		return Skip, msg.CheckNoBalance.With()
+	} else if balance.Currency != c.Traits().Currency {
 		return Fail, msg.CheckBadBalance.With("balance", balance, "currency", c.Traits().Currency)
 	}
 	return Pass, msg.CheckBalance.With("balance", balance)

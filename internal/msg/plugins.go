@@ -25,6 +25,7 @@ var (
 	CheckCounted     = text("check_counted", "{count} listed", "共 {count} 项")
 	CheckBalance     = text("check_balance", "{balance}", "{balance}")
 	CheckNoAbility   = text("check_no_ability", "it lacks that ability", "不具备该能力")
+	CheckNoBalance   = text("check_no_balance", "it cannot be told for this account", "无法得知此账号的余额")
 	CheckNoToken     = text("check_no_token", "the account has no token", "账号没有令牌")
 	CheckNeedsModels = text("check_needs_models", "it needs the models", "需要先取得型号列表")
 	CheckNoOffers    = text("check_no_offers", "no offer to judge; try another --type", "没有可检查的报价，请换一个 --type")

@@ -159,10 +159,10 @@ func (m *market) StopAt(ctx context.Context, id string, at time.Time) error {
 
 func (m *market) Balance(ctx context.Context) (bidding.Money, error) {
 	var said funds
-	if err := m.call(ctx, callBalance, params{}, &said); err != nil {
+	if err := m.call(ctx, callBalance, params{}, &said); err != nil || said.amount == nil {
 		return bidding.Money{}, err
 	}
-	return money(*said.Balance, m.traits), nil
+	return money(*said.amount, m.traits), nil
 }
 
 func (m *market) InstallKey(ctx context.Context, id, publicKey string) error {

@@ -147,6 +147,9 @@ func TestNonsenseIsQuotedAndProvesNothing(t *testing.T) {
 		{"describe", `"currency"`, `"shutdown": "true", "currency"`, "unknown field"},
 		{"describe", `"currency"`, `"data_dir": "a/../../etc", "currency"`, "data_dir"},
 		{"describe", `"stop_at"]`, `"start"], "stop_erases": true`, "stop_erases"},
+		{"describe", `"currency"`, `"ephemeral": true, "currency"`, "keeps data_dir"},
+		{"describe", `"currency"`, `"ephemeral": true, "data_dir": "data", "currency"`, "volume is missing"},
+		{"describe", `"currency"`, `"timer_lead_seconds": -1, "currency"`, "timer_lead_seconds"},
 		{"models", `arm64`, `sparc`, "arch"},
 		{"look", `"offers"`, `"hosts"`, "offers is missing"},
 		{"look", `0.30000000000000004`, `1e-9`, "above zero"},
@@ -169,6 +172,7 @@ func TestNonsenseIsQuotedAndProvesNothing(t *testing.T) {
 		{"list", `"::1"`, `"a b"`, "login.host"},
 		{"list", `"::1"`, `"::1%a b"`, "login.host"},
 		{"list", `22`, `0`, "login.port"},
+		{"balance", `-1.5`, `"much"`, "not understood"},
 		{"balance", `"balance"`, `"funds"`, "balance is missing"},
 	} {
 		s := saying(c.call, strings.Replace(saying("", "").replies[c.call], c.old, c.replacement, 1))
@@ -202,5 +206,25 @@ func TestNamesAreCheckedBeforeTheHunt(t *testing.T) {
 		if name, ok := errors.AsType[*provider.NameError](err); !ok || name.Field != field {
 			t.Errorf("%s: got %v", field, err)
 		}
+	}
+}
+
+func TestAVolumeATimersLeadAndAnUnknownBalanceAreCarried(t *testing.T) {
+	s := saying("describe", `{"result": {"protocol": 1, "currency": "USD", "abilities": ["balance", "stop_at"], "ephemeral": true, "data_dir": "data", "timer_lead_seconds": 300}}`)
+	s.replies["list"] = `{"result": {"instances": [{"id": "i-1", "name": "", "host": "h1", "state": "stopped", "volume": "/mnt/data"}]}}`
+	s.replies["balance"] = `{"result": {"balance": null}}`
+	opened, err := plugin.Driver("test", s.launch).Open(provider.Config{Token: token})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if traits := opened.Traits(); !traits.Ephemeral || traits.TimerLead != 5*time.Minute {
+		t.Errorf("got %+v", traits)
+	}
+	if claims, err := opened.Claims(t.Context()); err != nil || claims[0].Volume != "/mnt/data" {
+		t.Errorf("got %+v, %v", claims, err)
+	}
+	wallet, _ := provider.As[provider.Wallet](opened)
+	if balance, err := wallet.Balance(t.Context()); err != nil || balance.Currency != "" {
+		t.Errorf("got %v, %v", balance, err)
 	}
 }

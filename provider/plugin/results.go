@@ -94,11 +94,13 @@ type description struct {
 
 	Pooled     bool   `json:"pooled"`
 	StopErases bool   `json:"stop_erases"`
+	Ephemeral  bool   `json:"ephemeral"`
 	KeyAtOrder bool   `json:"key_at_order"`
 	DataDir    string `json:"data_dir"`
 	CondaDir   string `json:"conda_dir"`
 	BootTime   int    `json:"boot_seconds"`
 	OrderGap   int    `json:"order_gap_seconds"`
+	TimerLead  int    `json:"timer_lead_seconds"`
 	DiskLasts  int    `json:"disk_lasts_seconds"`
 }
 
@@ -123,18 +125,21 @@ func (d *description) check(provider.Traits) error {
 			return must(slices.Contains(abilities, call(name)), "it", name, fmt.Sprint("one of ", abilities))
 		}),
 		must(!d.StopErases || !slices.Contains(d.Abilities, string(callStart)), "stop_erases", true, "false where an instance can start again"),
+		must(!d.Ephemeral || !d.StopErases && d.DataDir != "", "ephemeral", true, "false unless a stop keeps data_dir"),
 		must(folderSyntax.MatchString(d.DataDir), "data_dir", d.DataDir, "a plain path within the home folder"),
 		must(folderSyntax.MatchString(d.CondaDir), "conda_dir", d.CondaDir, "a plain path within the home folder"),
 		checkRange("boot_seconds", d.BootTime, 0, 2*60*60),
 		checkRange("order_gap_seconds", d.OrderGap, 0, 60*60),
+		checkRange("timer_lead_seconds", d.TimerLead, 0, 15*60),
 		checkRange("disk_lasts_seconds", d.DiskLasts, 0, 3650*day),
 	)
 }
 
 func (d *description) traits() provider.Traits {
+	seconds := func(n int) time.Duration { return time.Duration(n) * time.Second }
 	return provider.Traits{
-		Currency: d.Currency, Pooled: d.Pooled, StopErases: d.StopErases, KeyAtOrder: d.KeyAtOrder, DataDir: d.DataDir, CondaDir: d.CondaDir,
-		BootTime: time.Duration(d.BootTime) * time.Second, OrderGap: time.Duration(d.OrderGap) * time.Second, DiskLasts: time.Duration(d.DiskLasts) * time.Second,
+		Currency: d.Currency, Pooled: d.Pooled, StopErases: d.StopErases, Ephemeral: d.Ephemeral, KeyAtOrder: d.KeyAtOrder, DataDir: d.DataDir, CondaDir: d.CondaDir,
+		BootTime: seconds(d.BootTime), OrderGap: seconds(d.OrderGap), TimerLead: seconds(d.TimerLead), DiskLasts: seconds(d.DiskLasts),
 	}
 }
 
@@ -227,10 +232,12 @@ type instance struct {
 	HostIdle  *int           `json:"host_idle"`
 	Price     float64        `json:"price"`
 	DiskPrice float64        `json:"disk_price"`
-	Login     *login         `json:"login"`
-	StopsAt   time.Time      `json:"stops_at"`
-	StartedAt time.Time      `json:"started_at"`
-	StoppedAt time.Time      `json:"stopped_at"`
+	// Volume is required where a stop keeps nothing else, and empty if there is none.
+	Volume    *string   `json:"volume"`
+	Login     *login    `json:"login"`
+	StopsAt   time.Time `json:"stops_at"`
+	StartedAt time.Time `json:"started_at"`
+	StoppedAt time.Time `json:"stopped_at"`
 }
 
 type login struct {
@@ -253,9 +260,19 @@ func (l *listing) check(traits provider.Traits) error {
 			must(slices.Contains(states, i.State), "state", i.State, fmt.Sprint("one of ", states)),
 			checkName("host", i.Host, !traits.Pooled), checkRange("gpus", i.GPUs, 0, mostCards),
 			checkRange("price", i.Price, 0, highestPrice), checkRange("disk_price", i.DiskPrice, 0, highestPrice),
-			i.checkLogin(),
+			i.checkLogin(), i.checkVolume(traits),
 		)
 	})
+}
+
+func (i instance) checkVolume(traits provider.Traits) error {
+	switch {
+	case !traits.Ephemeral:
+		return nil
+	case i.Volume == nil:
+		return errors.New("volume is missing")
+	}
+	return must(folderSyntax.MatchString(strings.TrimPrefix(*i.Volume, "/")), "volume", *i.Volume, "a plain path")
 }
 
 func (i instance) reachable() bool { return i.State == provider.Running && i.Login != nil }
@@ -282,6 +299,9 @@ func (i instance) claim(traits provider.Traits) provider.Claim {
 	if i.HostIdle != nil {
 		claim.HostIdle = max(*i.HostIdle, 0)
 	}
+	if traits.Ephemeral {
+		claim.Volume = *i.Volume
+	}
 	if i.reachable() {
 		claim.Login = provider.Login{User: i.Login.User, Host: i.Login.Host, Port: i.Login.Port, Password: provider.Secret(i.Login.Password)}
 	}
@@ -289,14 +309,18 @@ func (i instance) claim(traits provider.Traits) provider.Claim {
 }
 
 type funds struct {
-	Balance *float64 `json:"balance"`
+	// Balance is null if it cannot be told.
+	Balance json.RawMessage `json:"balance"`
+	amount  *float64
 }
 
 func (f *funds) check(provider.Traits) error {
 	if f.Balance == nil {
 		return errors.New("balance is missing")
+	} else if err := json.Unmarshal(f.Balance, &f.amount); err != nil || f.amount == nil {
+		return err
 	}
-	return checkRange("balance", *f.Balance, -1e12, 1e12)
+	return checkRange("balance", *f.amount, -1e12, 1e12)
 }
 
 // done is the result of a call that has nothing to tell.

@@ -57,6 +57,7 @@ func Run(t *testing.T, open func(*testing.T) Market) {
 		name string
 		run  func(suite)
 	}{
+		{"the traits agree with each other and with the abilities", suite.traits},
 		{"models, offers, claims and balance are well formed", suite.harmless},
 		{"acquire, stop, start and release", suite.lifeCycle},
 		{"a lost race is no capacity", suite.lostRace},
@@ -155,6 +156,22 @@ func (s suite) await(id string, state provider.State) provider.Claim {
 }
 
 // harmless is what `snipe provider check` runs. Here there is an instance to list, and there must be offers.
+func (s suite) traits() {
+	t, p := s.Provider.Traits(), s.Provider
+	for rule, broken := range map[string]bool{
+		"Blind needs Pooled":                         t.Blind && !t.Pooled,
+		"Ephemeral needs DataDir":                    t.Ephemeral && t.DataDir == "",
+		"Shutdown needs Hostname":                    t.Shutdown != "" && t.Hostname == nil,
+		"TimerLead needs a Timer":                    t.TimerLead > 0 && !provider.Has[provider.Timer](p),
+		"StopErases rules out Ephemeral and Starter": t.StopErases && (t.Ephemeral || provider.Has[provider.Starter](p)),
+		"Discount rules out Bidder":                  t.Discount != nil && provider.Has[provider.Bidder](p),
+	} {
+		if broken {
+			s.Error(rule)
+		}
+	}
+}
+
 func (s suite) harmless() {
 	s.await(s.acquire(), provider.Running)
 	for _, result := range conform.Run(s.Context(), conform.Subject{
@@ -215,6 +232,9 @@ func (s suite) wantClaimOf(offer provider.Offer, claim provider.Claim) {
 	}
 	if login := claim.Login; login.User == "" || login.Host == "" || login.Port == 0 {
 		s.Errorf("a running claim has no login: %+v", login)
+	}
+	if traits.Ephemeral && claim.Volume != traits.DataDir {
+		s.Errorf("a stop would keep %q, and not the data folder", claim.Volume)
 	}
 	if traits.KeyAtOrder && !s.Admits(claim.ID, s.Request.PublicKey) {
 		s.Error("the claim does not admit the request's key")
