@@ -41,25 +41,35 @@ type offerRow struct {
 	rank int
 }
 
-func offerOf(account string, c hunt.Candidate) offerRow {
+func offerOf(account string, c hunt.Candidate, pooled bool) offerRow {
 	memory, _ := gpu.Memory(c.Model.Name, c.Model.MemoryBytes)
 	if c.Blind {
-		c.Idle, c.Total = 0, 0
+		c.Idle = 0
+	}
+	if pooled { // its total is the size of one machine
+		c.Total = 0
 	}
 	return offerRow{account, c.Host, c.Region, c.Model.Name, memory >> 20, c.Idle, c.Total, event.Price(c.Price), c.Spot, c.Discounted, c.Blind, c.Image, c.Refused, c.Rank}
 }
 
-func (o offerRow) cells(lang msg.Lang) []any {
-	idle, memory := fmt.Sprint(o.Idle, "/", o.Total), "?"
-	if o.Blind {
-		idle = "?"
-	} else if o.Total == 0 { // a pool does not say how large it is
-		idle = fmt.Sprint(o.Idle, "+")
+func (o offerRow) idle() string {
+	switch {
+	case o.Blind:
+		return "?"
+	case o.Total > 0:
+		return fmt.Sprint(o.Idle, "/", o.Total)
+	case o.Idle == 0:
+		return "0"
 	}
+	return fmt.Sprint(o.Idle, "+") // a pool does not say how large it is
+}
+
+func (o offerRow) cells(lang msg.Lang) []any {
+	memory := "?"
 	if o.MemoryMiB > 0 {
 		memory = event.Bytes(o.MemoryMiB << 20)
 	}
-	return []any{o.Account, o.GPU, memory, idle, o.Written(), cmp.Or(o.Region, "-"), o.Host, o.Refused.Text(lang)}
+	return []any{o.Account, o.GPU, memory, o.idle(), o.Written(), cmp.Or(o.Region, "-"), o.Host, o.Refused.Text(lang)}
 }
 
 // stall is what one account offers.
@@ -91,7 +101,7 @@ func (a *app) offersCommand() *cobra.Command {
 				}
 				for _, c := range candidates {
 					if all || c.Idle > 0 {
-						s.offers = append(s.offers, offerOf(opened.Name, c))
+						s.offers = append(s.offers, offerOf(opened.Name, c, opened.Provider.Traits().Pooled))
 					}
 				}
 				return s, err

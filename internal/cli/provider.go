@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"slices"
@@ -93,18 +94,27 @@ func (a *app) describe(row *providerRow) {
 	case driver.Open == nil:
 		row.Abilities = []string{"queue"}
 	default:
-		options := map[string]string{}
-		for key, variable := range driver.Options {
-			if variable != "" { // the rest of its credentials
-				options[key] = wrongToken
-			}
-		}
-		if opened, err := driver.Open(provider.Config{Token: wrongToken, HTTP: &http.Client{}, Options: options}); err != nil {
+		if opened, err := openBare(driver); err != nil {
 			row.Problem = msg.From((&account.Account{Name: row.Name}).Explain(err))
 		} else {
 			row.Abilities = abilitiesOf(opened)
 		}
 	}
+}
+
+// openBare makes up options only for a driver that needs more than a token: any other might refuse their values.
+func openBare(driver provider.Driver) (provider.Provider, error) {
+	bare := provider.Config{Token: wrongToken, HTTP: &http.Client{}, Options: map[string]string{}}
+	opened, err := driver.Open(bare)
+	if !errors.Is(err, provider.ErrCredentials) {
+		return opened, err
+	}
+	for key, variable := range driver.Options {
+		if variable != "" {
+			bare.Options[key] = wrongToken
+		}
+	}
+	return driver.Open(bare)
 }
 
 // accountToCheck returns the account of that name, else the first with that provider, else a bare one for that plug-in.

@@ -41,7 +41,7 @@ var (
 	RefusedAvoided    = text("refused_avoided", "failed before", "之前出过问题")
 	RefusedClosed     = text("refused_closed", "host takes no new instance", "主机不接受新实例")
 	RefusedCardCount  = text("refused_card_count", "not rented in this number", "不能按这个卡数租用")
-	RefusedImage      = text("refused_image", "driver too old for the image", "驱动不支持该镜像")
+	RefusedImage      = text("refused_image", "cannot run the image", "无法运行该镜像")
 	RefusedDisk       = text("refused_disk", "disk too small", "磁盘不够大")
 	RefusedChanging   = text("refused_changing", "starting or stopping", "正在开机或关机")
 	RefusedWithoutGPU = text("refused_without_gpu", "on without a GPU, and no --allow-restart", "正以无卡模式运行，且未加 --allow-restart")
