@@ -13,6 +13,10 @@ tasks:
     desc: Build bin/snipe
     cmds: ['go build -trimpath -ldflags="-s -w" -o bin/ ./cmd/snipe']
 
+  docs:
+    desc: Rewrite docs/commands.md from the code
+    cmds: [go run ./internal/cli/gendocs -reference docs/commands.md]
+
   demo:
     desc: Run the demo
     cmds: ['go run ./cmd/snipe --demo --type "RTX 4090" --max-retries 30']

@@ -55,13 +55,8 @@ type app struct {
 
 func newApp() *app {
 	printer := &ui.Printer{Out: os.Stdout, Err: os.Stderr, Lang: msg.DetectLang(os.Getenv)}
-	if fd := int(os.Stderr.Fd()); term.IsTerminal(fd) && os.Getenv("TERM") != "dumb" && enableEscapes(os.Stderr) {
-		printer.Color = os.Getenv("NO_COLOR") == ""
-		printer.Width = func() int {
-			width, _, _ := term.GetSize(fd)
-			return cmp.Or(width, 80)
-		}
-	}
+	printer.Width = terminalWidth(os.Stderr)
+	printer.Color = printer.Width != nil && colorWanted()
 	return &app{printer: printer, drivers: drivers.All(), getenv: os.Getenv}
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -26,19 +25,25 @@ func Main(args []string) int {
 
 	a := newApp()
 	defer a.close()
+	return a.execute(args)
+}
+
+func (a *app) execute(args []string) int {
+	var json bool
+	a.printer.Lang, json = readEarly(args, a.printer.Lang)
 	root := a.rootCommand()
 	root.SetArgs(args)
+	root.SetOut(a.printer.Out)
+	root.SetErr(a.printer.Err)
 	cmd, err := root.ExecuteContextC(context.Background())
 	if err == nil {
 		return a.status
 	}
-	if _, explained := errors.AsType[*msg.Message](err); !explained && !a.parsed {
-		flags := args
-		if dash := slices.Index(args, "--"); dash >= 0 {
-			flags = args[:dash]
+	if !a.parsed {
+		a.printer.JSON = a.printer.JSON || json
+		if _, explained := errors.AsType[*msg.Message](err); !explained {
+			err = explainArguments(cmd, err)
 		}
-		a.printer.JSON = slices.Contains(flags, "--json") // parsing may have stopped short of it
-		err = msg.BadUsage.With("detail", err, "command", cmd.CommandPath())
 	}
 	if errors.Is(err, context.Canceled) {
 		return msg.StatusInterrupted
@@ -68,7 +73,9 @@ func agentMain(args []string) int {
 func (a *app) rootCommand() *cobra.Command {
 	root := a.runCommand()
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.PersistentFlags().StringVar(&a.configPath, "config", "", "the configuration `file` (default: SNIPE_CONFIG, or "+defaultConfigPath()+")")
+	root.PersistentFlags().StringVar(&a.configPath, "config", "", "the configuration `file`, which SNIPE_CONFIG can also name")
+	root.Flag("config").DefValue = defaultConfigPath()
+	root.PersistentFlags().Var(langFlag{}, "lang", "the language of help, progress and errors: `en|zh` (default: SNIPE_LANG, or the locale)")
 	root.PersistentFlags().BoolVar(&a.printer.JSON, "json", false, "print JSON: one event a line for a run")
 	root.PersistentFlags().StringVar(&a.tracePath, "trace", "", "add the exchanges with markets to this `file`, secrets removed, for a bug report")
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -85,7 +92,7 @@ func (a *app) rootCommand() *cobra.Command {
 		{"Unattended:", []*cobra.Command{a.scheduleCommand(), a.daemonCommand(), a.serviceCommand()}},
 		{"Markets:", []*cobra.Command{a.offersCommand(), a.instancesCommand(), a.watchCommand(), a.historyCommand(), a.bidCommand(), a.costCommand(), a.backtestCommand()}},
 		{"Shared servers:", []*cobra.Command{a.gpusCommand(), a.usageCommand()}},
-		{"Tools:", []*cobra.Command{a.checkpointCommand(), a.notifyCommand(), a.providerCommand(), a.sandboxCommand(), a.versionCommand()}},
+		{"Tools:", []*cobra.Command{a.checkpointCommand(), a.notifyCommand(), a.providerCommand(), a.sandboxCommand(), a.completionCommand(), a.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {
@@ -93,8 +100,8 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	root.SetHelpCommandGroupID("Tools:")
-	root.SetCompletionCommandGroupID("Tools:")
+	root.SetFlagErrorFunc(explainFlag)
+	a.addHelp(root)
 	return root
 }
 

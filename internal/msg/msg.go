@@ -12,27 +12,6 @@ import (
 	"unicode"
 )
 
-// Lang is a language of the catalogue.
-type Lang string
-
-// The languages.
-const (
-	English Lang = "en"
-	Chinese Lang = "zh"
-)
-
-// DetectLang reads the locale.
-func DetectLang(getenv func(string) string) Lang {
-	for _, name := range []string{"SNIPE_LANG", "LC_ALL", "LC_MESSAGES", "LANG"} {
-		if value := strings.ToLower(getenv(name)); strings.HasPrefix(value, "zh") {
-			return Chinese
-		} else if value != "" {
-			break
-		}
-	}
-	return English
-}
-
 // The exit statuses that are snipe's own.
 const (
 	StatusUsage       = 2

@@ -1,0 +1,12 @@
+package msg
+
+import "golang.org/x/sys/windows"
+
+// systemLocale returns the user's display language.
+func systemLocale() string {
+	names, err := windows.GetUserPreferredUILanguages(windows.MUI_LANGUAGE_NAME)
+	if err != nil || len(names) == 0 {
+		return ""
+	}
+	return names[0]
+}
