@@ -135,11 +135,12 @@ func (c *checker) tellsBalance(ctx context.Context) (Verdict, *msg.Message) {
 		return Skip, msg.CheckNoAbility.With()
 	}
 	balance, err := wallet.Balance(ctx)
-	if err != nil {
+	switch {
+	case err != nil:
 		return c.failed(err)
-	} else if balance == (bidding.Money{}) {
+	case balance == bidding.Money{}:
 		return Skip, msg.CheckNoBalance.With()
-	} else if balance.Currency != c.Traits().Currency {
+	case balance.Currency != c.Traits().Currency:
 		return Fail, msg.CheckBadBalance.With("balance", balance, "currency", c.Traits().Currency)
 	}
 	return Pass, msg.CheckBalance.With("balance", balance)

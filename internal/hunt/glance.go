@@ -16,7 +16,7 @@ func (h *Hunt) Glance(parent context.Context, patience time.Duration) (find Find
 		}
 	}
 	for began, came := time.Now(), true; came && len(r.busy) > 0; {
-		if len(r.finds) > 0 {
+		if len(r.finds) > 0 && !r.best(r.finds).Blind {
 			patience = min(patience, firstPatience)
 		}
 		if came, err = r.await(ctx, patience-time.Since(began)); err != nil {

@@ -60,3 +60,13 @@ func TestABlindMarketHidesNeitherASlowOneNorAFastOne(t *testing.T) {
 		})
 	}
 }
+
+func TestAGlanceWaitsForASlowMarketBesideABlindOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := &Hunt{Now: clock.System, Random: func() float64 { return 0 }, Emit: func(event.Body) {}}
+		h.Watches = []*Watch{shelf{}.watch("blind", true), shelf{takes: 30 * time.Second}.watch("slow", false)}
+		if find, found, err := h.Glance(t.Context(), time.Minute); err != nil || !found || find.Blind {
+			t.Errorf("got %+v, %v", find.Candidate, err)
+		}
+	})
+}
