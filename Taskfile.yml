@@ -16,6 +16,15 @@ tasks:
   docs:
     desc: Rewrite docs/commands.md from the code
     cmds: [go run ./internal/cli/gendocs -reference docs/commands.md]
+  dist:
+    desc: Make the archives, the Debian packages and their checksums in dist/
+    cmds: [.ci/dist]
+
+  dist:check:
+    desc: Install what is in dist/ and run a job with it, also under Wine; needs root, for sshd
+    env: {SNIPE_TEST_DIST: "1"}
+    cmds:
+      - SNIPE_SYSROOT=$(.ci/sysroot) go test ./e2e -run '^TestDist' -count 1 -v
 
   demo:
     desc: Run the demo

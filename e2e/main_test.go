@@ -81,12 +81,14 @@ type user struct {
 	*sandbox.Sandbox
 	dir string
 	env []string
+	// program is how snipe is started.
+	program []string
 }
 
 func newUser(t testing.TB) *user {
 	t.Helper()
 	home := t.TempDir()
-	u := &user{TB: t, dir: filepath.Join(home, "project")}
+	u := &user{TB: t, dir: filepath.Join(home, "project"), program: []string{binary}}
 	u.env = []string{"HOME=" + home, "SNIPE_HOME=" + home + "/state", "SNIPE_QUEUE=" + home + "/queue", "SNIPE_POLICY=" + home + "/policy.yaml", "TMPDIR=" + t.TempDir(), "PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0 halt_on_error=1"}
 	must(t, os.Mkdir(u.dir, 0o700))
 	must(t, os.Mkdir(home+"/state", 0o700))
@@ -155,7 +157,7 @@ type process struct {
 func (u *user) command(args ...string) *process {
 	ctx, cancel := context.WithTimeout(u.Context(), 5*time.Minute)
 	u.Cleanup(cancel)
-	p := &process{t: u, Cmd: exec.CommandContext(ctx, binary, args...)}
+	p := &process{t: u, Cmd: exec.CommandContext(ctx, u.program[0], slices.Concat(u.program[1:], args)...)}
 	p.Dir, p.Env, p.Stdout, p.Stderr = u.dir, u.env, &p.stdout, &p.stderr
 	return p
 }

@@ -164,7 +164,10 @@ func (a *app) openTrace() (file *tracefile.File, err error) {
 
 func (a *app) agentFinder() (*agentbin.Finder, error) {
 	home, err := a.stateDir()
-	self, _ := os.Executable() // then another agent has to be found
+	self, _ := os.Executable()                                  // then another agent has to be found
+	if target, err := filepath.EvalSymlinks(self); err == nil { // the agents are beside the file, not the link on the PATH
+		self = target
+	}
 	return &agentbin.Finder{
 		Named: a.getenv("SNIPE_AGENT"), Self: self, Source: snipe.Source(), CacheDir: filepath.Join(home, "agents"), Building: a.printer.Say,
 	}, err
