@@ -3,11 +3,14 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/gpu-snipe/snipe/internal/agent"
 )
 
 // These install what `task dist` has made, so only `task dist:check` runs them.
@@ -97,12 +100,13 @@ func TestDistWindowsBuildRunsTheMainJobUnderWine(t *testing.T) {
 
 // The loader and the libraries are those of glibc 2.17, which the agent was linked against.
 func TestDistAgentReadsCardsOnAnOldGlibc(t *testing.T) {
-	agent, sysroot := unpacked(t, "darwin_arm64")+"/snipe-agent-linux-amd64", os.Getenv("SNIPE_SYSROOT")
+	shipped, sysroot := unpacked(t, "darwin_arm64")+"/snipe-agent-linux-amd64", os.Getenv("SNIPE_SYSROOT")
 	libraries := sysroot + "/lib64:" + standInNVML(t, "--sysroot="+sysroot, "-B"+sysroot+"/usr/lib64", "-L"+sysroot+"/lib64")
 	ask := func(program string) string {
-		return tool(t, "sh", "-c", `echo false | "$0" --library-path "$1" "$2" agent nvml {} 2>&1; true`, sysroot+"/lib64/ld-2.17.so", libraries, program)
+		return tool(t, "sh", "-c", `echo false | "$0" --library-path "$1" "$2" agent nvml "$3" 2>&1; true`,
+			sysroot+"/lib64/ld-2.17.so", libraries, program, fmt.Sprintf(`{"protocol":%d}`, agent.Protocol))
 	}
-	if answer := ask(agent); !strings.Contains(answer, "Stand-in RTX 4090") {
+	if answer := ask(shipped); !strings.Contains(answer, "Stand-in RTX 4090") {
 		t.Errorf("the agent answers %s", answer)
 	}
 	if answer := ask(binary); !strings.Contains(answer, "GLIBC_") {
