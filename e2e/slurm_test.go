@@ -110,7 +110,7 @@ func (c cluster) user(t *testing.T) *user {
 // twoAttempts is a job that saves when it is told to end, and finishes when it is resumed.
 var twoAttempts = []string{"--checkpoint", "out", "--", `echo "attempt $SNIPE_ATTEMPT in job $SLURM_JOB_ID."
 	[ -z "$SNIPE_RESUME_FROM" ] || exec cat out/state
-	trap 'echo saved >out/state; exit 0' TERM; echo ready; sleep 600 & wait`}
+	trap 'echo saved >out/state; exit 0' TERM; echo ready; while :; do sleep 1 & wait; done`} // Slurm may signal the sleep first
 
 func onHPC(args string, more ...string) []string {
 	return append(strings.Fields("--on hpc "+args), more...)
