@@ -85,7 +85,18 @@ func (o Opener) Open(cfg *config.Config, name string) (*Account, error) {
 		a.Budget.Next, handed.Trace = tracer, tracer.Record
 	}
 	a.Provider, err = driver.Open(handed)
+	if entry.Token == "" && errors.Is(err, provider.ErrCredentials) {
+		return a, msg.NoToken.With("account", name)
+	}
 	return a, a.Explain(err)
+}
+
+// Expires returns when the token does, or the zero time if that is not known.
+func (a *Account) Expires() time.Time {
+	if expirer, ok := provider.As[provider.Expirer](a.Provider); ok {
+		return expirer.Expires()
+	}
+	return time.Time{}
 }
 
 // Explain turns a driver's error into a message with its remedy.

@@ -112,14 +112,14 @@ func (s *Sender) TellAs(label string, e event.Event, notes ...*msg.Message) {
 // worthTelling are the notices and warnings that go to chat.
 var worthTelling = []*msg.Template{
 	msg.HoldExpired, msg.RunLimitNear, msg.LostKept, msg.CheckpointsFailing, msg.FellBack,
-	msg.TokenExpires, msg.TokenExpired, msg.AccountUnwatched, msg.BalanceShort,
+	msg.TokenExpires, msg.TokenExpired, msg.TokenRenewed, msg.AccountUnwatched, msg.BalanceShort,
 	msg.WipeNear, msg.WipeNearAnyway, msg.Renewed, msg.RenewedLeftOn, msg.NotRenewed, msg.KeyIgnored,
 	msg.Cloned, msg.CloneUnused, msg.CloningGivenUp,
 	msg.IdleHolder, msg.RunningWhenIdle, msg.WhenIdleFailed,
 }
 
 // alarms are the warnings that someone may have to get up for.
-var alarms = []*msg.Template{msg.OnDemandSoldOut, msg.DeadlineInDanger, msg.DeadlinePassed, msg.WorkOverrun, msg.UnsavedOnSpot}
+var alarms = []*msg.Template{msg.OnDemandSoldOut, msg.DeadlineInDanger, msg.DeadlinePassed, msg.WorkOverrun, msg.UnsavedOnSpot, msg.TokenAwaited}
 
 func among(templates []*msg.Template, m *msg.Message) bool {
 	return slices.ContainsFunc(templates, func(t *msg.Template) bool { return t.Is(m) })

@@ -79,7 +79,14 @@ func (a *app) loadConfig(path string) (*config.Config, error) {
 }
 
 func (a *app) loadConfigAt(path string, optional bool) (*config.Config, error) {
-	return config.Load(path, optional, a.drivers, a.getenv)
+	cfg, err := config.Load(path, optional, a.drivers, a.getenv)
+	if err != nil {
+		return nil, err
+	}
+	if logins, err := a.logins(); err == nil { // without a state folder there are none
+		return cfg, cfg.UseLogins(logins)
+	}
+	return cfg, nil
 }
 
 // usualConfigPath is the default as the ledger has it.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/login"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/suggest"
 	"github.com/gpu-snipe/snipe/internal/units"
@@ -74,6 +75,9 @@ type Config struct {
 
 	file   file
 	getenv func(string) string
+	store  login.Store
+	// logins are those of the store that are in force.
+	logins map[string]login.Login
 }
 
 // Load reads the file at path. One that is optional may be missing.
@@ -101,14 +105,24 @@ func Load(path string, optional bool, drivers provider.Registry, getenv func(str
 	if _, own := c.file.Accounts[Local]; !own {
 		c.file.Accounts[Local] = Account{Provider: Local}
 	}
-	configured := slices.Collect(maps.Values(c.file.Accounts))
 	for _, driver := range drivers {
-		_, taken := c.file.Accounts[driver.Name]
-		if driver.TokenEnv != "" && getenv(driver.TokenEnv) != "" && !taken && !slices.ContainsFunc(configured, func(a Account) bool { return a.Provider == driver.Name }) {
-			c.file.Accounts[driver.Name] = Account{Provider: driver.Name, Token: "${" + driver.TokenEnv + "}"}
+		if driver.TokenEnv != "" && getenv(driver.TokenEnv) != "" {
+			c.useVariable(driver)
 		}
 	}
 	return c, nil
+}
+
+// useVariable gives a driver's token variable to the account named after it, if that has no token. It may make that account.
+func (c *Config) useVariable(driver provider.Driver) {
+	account, taken := c.file.Accounts[driver.Name]
+	if !taken && len(c.AccountsAt(driver.Name)) == 0 {
+		account.Provider = driver.Name
+	}
+	if account.Provider == driver.Name && account.Token == "" && account.BaseURL == "" {
+		account.Token = "${" + driver.TokenEnv + "}"
+		c.file.Accounts[driver.Name] = account
+	}
 }
 
 // Defaults are the job keys that apply where flags and job file are silent.
@@ -129,16 +143,27 @@ func (c *Config) KeepAwake() bool { return c.file.KeepAwake == nil || *c.file.Ke
 // AccountNames lists the accounts.
 func (c *Config) AccountNames() []string { return slices.Sorted(maps.Keys(c.file.Accounts)) }
 
+// ChannelNames lists the channels.
+func (c *Config) ChannelNames() []string { return slices.Sorted(maps.Keys(c.file.Notify)) }
+
+// StoreNames lists the stores.
+func (c *Config) StoreNames() []string { return slices.Sorted(maps.Keys(c.file.Stores)) }
+
 // Account returns the account of that name.
 func (c *Config) Account(name string) (Account, error) {
 	account, err := find(c, "accounts", c.file.Accounts, name)
 	if err != nil {
 		return account, err
 	}
-	return account, c.expand("accounts."+name, &account.Token, &account.BaseURL, &account.SSHKey, &account.Password)
+	if l, loggedIn := c.logins[name]; loggedIn {
+		account.Token, err = c.store.Token(name, l)
+	} else {
+		err = c.expand("accounts."+name, &account.Token)
+	}
+	return account, cmp.Or(err, c.expand("accounts."+name, &account.BaseURL, &account.SSHKey, &account.Password))
 }
 
-// Options returns an account's options for its driver, with what the driver's variables add.
+// Options returns an account's options for its driver, with what its login and the driver's variables add.
 func (c *Config) Options(name string, driver provider.Driver) (map[string]string, error) {
 	options := map[string]string{}
 	for key, variable := range driver.Options {
@@ -146,6 +171,7 @@ func (c *Config) Options(name string, driver provider.Driver) (map[string]string
 			options[key] = c.getenv(variable)
 		}
 	}
+	maps.Copy(options, c.LoginOptions(name))
 	_, takesAny := driver.Options["*"]
 	for key, value := range c.file.Accounts[name].Options {
 		if _, known := driver.Options[key]; !known && !takesAny {

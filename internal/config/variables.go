@@ -37,3 +37,18 @@ func variablesIn(key string, value any) (names []string) {
 	}
 	return names
 }
+
+// HoldsSecrets reports whether a secret is written in the file, instead of a variable that has it.
+func (c *Config) HoldsSecrets() bool {
+	var secrets []string
+	for _, account := range c.file.Accounts {
+		secrets = append(secrets, account.Token, account.Password)
+	}
+	for _, channel := range c.file.Notify {
+		secrets = append(secrets, channel.URL, channel.Secret)
+	}
+	for _, store := range c.file.Stores {
+		secrets = append(secrets, store.SecretKey, store.SessionToken, store.Password)
+	}
+	return slices.ContainsFunc(secrets, func(secret string) bool { return secret != "" && !variable.MatchString(secret) })
+}

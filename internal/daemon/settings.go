@@ -7,15 +7,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
-	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/config"
-	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/schedule"
+	"github.com/gpu-snipe/snipe/internal/vet"
 )
 
 // settings are what the daemon has read from its files. They are replaced whole.
@@ -45,7 +42,7 @@ func (d *Daemon) read() error {
 	return err
 }
 
-// reload reads the files again if one has changed. Runs under way keep what they began with.
+// reload reads the files again if one has changed. Runs under way keep what they began with, but for a token that is refused.
 func (d *Daemon) reload(ctx context.Context) {
 	old := d.settings.Load()
 	stamp := d.stampOf(old)
@@ -83,24 +80,8 @@ func (d *Daemon) readConfig() (s *settings, err error) {
 	if s.config, err = d.load(""); err != nil {
 		return nil, err
 	}
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	var defaults job.Job
-	defaults.Bind(flags)
-	if err := defaults.Apply(flags, s.config.Defaults(), s.config.Path); err != nil {
-		return nil, err
-	}
-	if s.channels, err = s.config.Channels(nil); err != nil {
-		return nil, err
-	}
-	if s.configured, err = schedule.Configured(s.config); err != nil {
-		return nil, err
-	}
-	for _, each := range s.configured {
-		if _, err := account.Choose(s.config, d.env.Drivers, each.Job.On); err != nil {
-			return nil, msg.BadSchedule.With("name", each.Name, "file", s.config.Path, "detail", err)
-		}
-	}
-	return s, nil
+	s.channels, s.configured, err = vet.Subject{Config: s.config, Drivers: d.env.Drivers}.Essentials()
+	return s, err
 }
 
 func (d *Daemon) use(s *settings) {
@@ -124,6 +105,7 @@ func (d *Daemon) stampOf(s *settings) string {
 		}
 	}
 	note(s.config.Path)
+	note(s.config.LoginsPath())
 	note(string(d.folder()))
 	for _, each := range s.configured {
 		note(each.JobFile)

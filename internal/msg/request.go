@@ -44,16 +44,8 @@ var (
 		"{entry} in the configuration needs the variable {name}, which is not set. Export it.",
 		"配置中的 {entry} 需要环境变量 {name}，但它没有设置。请先导出。")
 	NoAccount = usage("no_account",
-		`There is no account yet. To use AutoDL:
-  1. Log in at https://www.autodl.com and open the browser's console (F12).
-  2. Enter  copy(localStorage.token)  which copies your login token.
-  3. Run  export AUTODL_TOKEN=<paste>  (PowerShell: $env:AUTODL_TOKEN="<paste>"), or add the account to {file}.
-To see snipe work without an account: snipe --demo`,
-		`还没有账号。使用 AutoDL 的步骤：
-  1. 登录 https://www.autodl.com ，打开浏览器控制台（F12）。
-  2. 输入  copy(localStorage.token)  复制登录令牌。
-  3. 执行  export AUTODL_TOKEN=<粘贴>（PowerShell：$env:AUTODL_TOKEN="<粘贴>"），或把账号写入 {file}。
-没有账号也可以先看演示：snipe --demo`)
+		"There is no account yet. Run `snipe login autodl`, or the same for another market, or have `snipe init` write {file}.\nTo see snipe work without an account: snipe --demo",
+		"还没有账号。请运行 `snipe login autodl`（其他平台同理），或用 `snipe init` 生成 {file}。\n没有账号也可以先看演示：snipe --demo")
 	NoMarket = usage("no_market",
 		"No market is configured, and other accounts are used only when named. Choose with --on: {accounts}",
 		"没有配置租卡平台，其他账号只有被指定时才会使用。请用 --on 选择：{accounts}")
@@ -89,8 +81,8 @@ To see snipe work without an account: snipe --demo`,
 		"{flag} 的币种是 {given}，而这个平台以 {currency} 计价。请改用 {currency}，或在配置文件的 `exchange_rates:` 下加一行，如 `USD: ¥7.10`。")
 
 	BadToken = usage("bad_token",
-		"The token of account {account} is wrong or has expired ({detail}). For AutoDL: log in at https://www.autodl.com, enter copy(localStorage.token) in the browser's console (F12), and put the result in AUTODL_TOKEN or the configuration. For Vast.ai: put an API key from its console in VAST_API_KEY.",
-		"账号 {account} 的令牌无效或已过期（{detail}）。AutoDL：登录 https://www.autodl.com ，在浏览器控制台（F12）输入 copy(localStorage.token)，把结果填入 AUTODL_TOKEN 或配置文件。Vast.ai：把控制台里的 API 密钥填入 VAST_API_KEY。")
+		"The token of account {account} is wrong or has expired ({detail}). Run `snipe login {account}`, which says where to get a new one.",
+		"账号 {account} 的令牌无效或已过期（{detail}）。请运行 `snipe login {account}`，它会说明如何获取新令牌。")
 	EmptyBalance = usage("empty_balance",
 		"The balance of account {account} is {balance}. Top it up on the market's website first.",
 		"账号 {account} 的余额为 {balance}，请先到平台充值。")

@@ -3,11 +3,11 @@ package msg
 // What the daemon says between runs.
 var (
 	TokenExpires = text("token_expires",
-		"The token of account {account} expires on {time}. After that snipe can neither rent nor stop machines there. Log in on the market's website, and give snipe the new token.",
-		"账号 {account} 的令牌将于 {time} 过期，之后 snipe 无法在该账号租用或关闭机器。请到平台网站重新登录，并把新令牌交给 snipe。")
+		"The token of account {account} expires on {time}. After that snipe can neither rent nor stop machines there. Run `snipe login {account}`.",
+		"账号 {account} 的令牌将于 {time} 过期，之后 snipe 无法在该账号租用或关闭机器。请运行 `snipe login {account}`。")
 	TokenExpired = text("token_expired",
-		"The token of account {account} expired on {time}. snipe can neither rent nor stop machines there, nor warn of its balance and disks. Log in on the market's website, and give snipe the new token.",
-		"账号 {account} 的令牌已于 {time} 过期。snipe 无法在该账号租用或关闭机器，也无法提醒余额和磁盘期限。请到平台网站重新登录，并把新令牌交给 snipe。")
+		"The token of account {account} expired on {time}. snipe can neither rent nor stop machines there, nor warn of its balance and disks. Run `snipe login {account}`.",
+		"账号 {account} 的令牌已于 {time} 过期。snipe 无法在该账号租用或关闭机器，也无法提醒余额和磁盘期限。请运行 `snipe login {account}`。")
 	AccountUnwatched = text("account_unwatched", "The daemon cannot watch account {account}: {detail}", "守护进程无法监视账号 {account}：{detail}")
 	KeyIgnored       = text("key_ignored", "`{key}` of account {account} has no effect: {detail}", "账号 {account} 的 `{key}` 不起作用：{detail}")
 	NeedsServers     = text("needs_servers", "it is for `provider: host` or `local`, without `monitor: false`", "它只用于 `provider: host` 或 `local`，且不能设置 `monitor: false`")

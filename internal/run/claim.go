@@ -48,27 +48,36 @@ func (c *controller) readyHunt(ctx context.Context) error {
 	return c.reopenHunt(ctx)
 }
 
-func (c *controller) look(ctx context.Context) (hunt.Find, error) {
+func (c *controller) lookWithTheseTokens(ctx context.Context) (hunt.Find, error) {
 	if err := c.readyHunt(ctx); err != nil {
 		return hunt.Find{}, err
 	}
 	avoid, _ := c.avoided()
 	deadline, why := c.huntEnds()
 	c.hunter.Avoid, c.hunter.Deadline = avoid, deadline
+	hunting, interrupt := context.WithCancel(ctx)
+	defer interrupt()
 	c.hunter.Emit = func(body event.Body) {
 		c.Looks = c.hunter.Looks()
 		c.emit(body)
-		c.watchForStrays(ctx)
+		if c.watchForStrays(ctx); c.mindTokens(body) {
+			interrupt()
+		}
 	}
-	find, err := c.hunter.Next(ctx)
+	find, err := c.hunter.Next(hunting)
 	if c.Looks = c.hunter.Looks(); msg.OutOfTime.Is(err) && why != nil {
 		err = why
+	} else if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		err = errNewToken
 	}
 	return find, err
 }
 
 // reopenHunt rides out an outage after a loss, when nobody may be there. Someone who has just resumed the run is told instead.
 func (c *controller) reopenHunt(ctx context.Context) error {
+	if c.huntsOutdated {
+		c.hunter, c.spotHunter, c.spotOut, c.huntsOutdated = nil, nil, false, false
+	}
 	for c.hunter == nil {
 		err := c.openHunt(ctx, nil)
 		if _, passing := account.Passing(err); !passing {

@@ -369,14 +369,6 @@ func TestADryRunOrdersNothing(t *testing.T) {
 	})
 }
 
-func TestATokenThatExpiresWhileHuntingTellsTheChat(t *testing.T) {
-	simulate(t, soldOut(), func(w *world) {
-		time.AfterFunc(5*time.Minute, w.market.ExpireToken)
-		w.snipe(msg.StatusFailed, "--type 4090")
-		w.wantChat("has expired")
-	})
-}
-
 func TestALatecomerIsStoppedAlsoDuringALongHunt(t *testing.T) {
 	options := hosts(host(hostA))
 	options.Hosts[0].Idle, options.Timing = 1, sandbox.Timing{Listed: 150 * time.Second, Boot: 21 * time.Second, Stop: 7 * time.Second}

@@ -38,6 +38,9 @@ type controller struct {
 	sameDisk *ledger.Attempt
 
 	hunter *hunt.Hunt // nil until openHunt
+	// huntsOutdated is set once a market has a newer token than the hunts. tokenRefusedAt is monotonic.
+	huntsOutdated  bool
+	tokenRefusedAt time.Time
 	// unattended is set once the run has gone on by itself after a loss.
 	unattended bool
 
@@ -213,13 +216,15 @@ func (c *controller) drive(ctx context.Context) int {
 	}
 }
 
-// survive deals with a step that has found its machine gone, and passes any other error on.
+// survive deals with a step that has found its machine gone or its token refused, and passes any other error on.
 func (c *controller) survive(ctx context.Context, err error) error {
 	if off, ok := errors.AsType[machineOff](err); ok {
 		return c.foundOff(ctx, off.claim)
 	} else if silent, ok := errors.AsType[machineSilent](err); ok {
 		c.giveUpSilent(ctx, silent)
 		return nil
+	} else if c.awaitsToken(err) && c.committed() == nil {
+		return c.awaitToken(ctx, err)
 	}
 	return err
 }

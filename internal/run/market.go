@@ -25,6 +25,8 @@ type market struct {
 	// key logs in to its machines, if they take one.
 	key     ssh.Signer
 	keyFile string
+	// uselessToken is the hash of the last new one that did not show the live machine.
+	uselessToken string
 	// fixedLimit is for the on-demand rentals of a run with a deadline.
 	limit, fixedLimit *bidding.Limit
 

@@ -28,7 +28,7 @@ func (m *market) remember(claims []provider.Claim) {
 
 // listClaims lists the account, and stops the strays in it. What fails is tried again at the next listing.
 func (c *controller) listClaims(ctx context.Context, m *market) ([]provider.Claim, error) {
-	claims, err := m.Provider.Claims(ctx)
+	claims, err := c.claimsOn(ctx, m)
 	if err != nil {
 		return nil, err
 	}

@@ -30,16 +30,8 @@ func (k *Keeper) openMarket(name string) (*market, error) {
 	return &market{Keeper: k, Account: opened}, err
 }
 
-// expiry is the zero time if none is known.
-func (m *market) expiry() time.Time {
-	if expirer, ok := provider.As[provider.Expirer](m.Provider); ok {
-		return expirer.Expires()
-	}
-	return time.Time{}
-}
-
 func (m *market) checkToken(context.Context) time.Duration {
-	end := m.expiry()
+	end := m.Expires()
 	step, reached := stepOf(end.Sub(m.env.Now()), 7*day, day, 0)
 	switch told := key("token", m.Budget.Account, step); {
 	case end.IsZero() || !reached:
@@ -53,7 +45,7 @@ func (m *market) checkToken(context.Context) time.Duration {
 
 // ask makes a call that only reads, and tells of a failure that will not pass. It spares the market a token that has ended.
 func ask[T any](ctx context.Context, m *market, call func(context.Context) (T, error)) (result T, ok bool) {
-	if end := m.expiry(); !end.IsZero() && !m.env.Now().Before(end) {
+	if end := m.Expires(); !end.IsZero() && !m.env.Now().Before(end) {
 		return result, false
 	}
 	result, err := call(budget.For(ctx, budget.Poll)) // so that busy hunts do not starve it

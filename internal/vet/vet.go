@@ -1,0 +1,177 @@
+// Package vet finds at once the mistakes in a configuration or a job file that a command would meet only when it came to them.
+// It makes no request.
+package vet
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/spf13/pflag"
+
+	"github.com/gpu-snipe/snipe/internal/account"
+	"github.com/gpu-snipe/snipe/internal/chat"
+	"github.com/gpu-snipe/snipe/internal/config"
+	"github.com/gpu-snipe/snipe/internal/conform"
+	"github.com/gpu-snipe/snipe/internal/home"
+	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/remote"
+	"github.com/gpu-snipe/snipe/internal/schedule"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// Warn is the verdict on what works today, but deserves a look.
+const Warn conform.Verdict = "warn"
+
+// The checks that are made once for each entry of a section.
+const (
+	Account = "account"
+	Channel = "channel"
+	Store   = "store"
+)
+
+// Finding is the verdict on one thing. The detail of a failure has its remedy.
+type Finding struct {
+	Check   string          `json:"check"`
+	Name    string          `json:"name,omitempty"`
+	Verdict conform.Verdict `json:"result"`
+	Detail  *msg.Message    `json:"detail,omitempty"`
+}
+
+// Judge returns a failure if there is an error, and else a pass.
+func Judge(check, name string, err error) Finding {
+	if err != nil {
+		return Finding{check, name, conform.Fail, msg.From(err)}
+	}
+	return Finding{check, name, conform.Pass, nil}
+}
+
+// Subject is a configuration to be checked.
+type Subject struct {
+	*config.Config
+	Drivers provider.Registry
+	// Open opens one of its markets. Essentials does without.
+	Open func(name string) (*account.Account, error)
+}
+
+// Essentials returns what a daemon cannot do without, or the first mistake in it.
+func (s Subject) Essentials() (channels []chat.Channel, schedules []*schedule.Schedule, err error) {
+	if _, err := s.read(""); err != nil {
+		return nil, nil, err
+	}
+	if channels, err = s.Channels(nil); err != nil {
+		return nil, nil, err
+	}
+	schedules, err = s.schedules()
+	return channels, schedules, err
+}
+
+func (s Subject) schedules() ([]*schedule.Schedule, error) {
+	all, err := schedule.Configured(s.Config)
+	for _, each := range all {
+		if _, err := account.Choose(s.Config, s.Drivers, each.Job.On); err != nil {
+			return nil, msg.BadSchedule.With("name", each.Name, "file", s.Path, "detail", err)
+		}
+	}
+	return all, err
+}
+
+// All checks every part, and stops at no mistake.
+func (s Subject) All() []Finding {
+	findings := []Finding{s.file()}
+	for _, name := range s.AccountNames() {
+		if name != config.Local {
+			findings = append(findings, Judge(Account, name, s.account(name)))
+		}
+	}
+	if len(findings) == 1 {
+		findings = append(findings, Finding{Account, "", Warn, msg.NoAccountYet.With()})
+	}
+	for _, name := range s.ChannelNames() {
+		_, err := s.Channels([]string{name})
+		findings = append(findings, Judge(Channel, name, err))
+	}
+	for _, name := range s.StoreNames() {
+		_, err := s.Store(name)
+		findings = append(findings, Judge(Store, name, err))
+	}
+	if len(s.Defaults()) > 0 {
+		j, err := s.read("")
+		findings = append(findings, Judge("defaults", "", cmp.Or(err, s.references(j))))
+	}
+	all, err := s.schedules()
+	if err != nil {
+		findings = append(findings, Judge("schedule", "", err))
+	}
+	for _, each := range all {
+		findings = append(findings, Judge("schedule", each.Name, s.references(&each.Job)))
+	}
+	return findings
+}
+
+func (s Subject) file() Finding {
+	finding := Judge("file", s.Path, nil)
+	if info, err := os.Stat(s.Path); err != nil {
+		finding.Verdict, finding.Detail = conform.Skip, msg.NoConfigFile.With()
+	} else if runtime.GOOS != "windows" && info.Mode().Perm()&0o044 != 0 && s.HoldsSecrets() {
+		finding.Verdict, finding.Detail = Warn, msg.ConfigReadable.With("file", s.Path)
+	}
+	return finding
+}
+
+func (s Subject) account(name string) error {
+	places, err := account.Choose(s.Config, s.Drivers, []string{name})
+	if err != nil {
+		return err
+	}
+	if entry, _ := s.Account(name); entry.SSHKey != "" { // Choose has read it
+		if _, err := remote.LoadKey(home.Expand(entry.SSHKey)); err != nil {
+			return msg.BadSSHKey.With("account", name, "detail", err)
+		}
+	}
+	if len(places.Markets) > 0 {
+		_, err = s.Open(name)
+	}
+	return err
+}
+
+// JobFile checks a job file, with the configuration's defaults. Its relative paths start at its own folder.
+func (s Subject) JobFile(path string) Finding {
+	j, err := s.read(path)
+	if err == nil {
+		dir, _ := filepath.Abs(filepath.Dir(path)) // the file has just been read
+		err = cmp.Or(j.Settle(dir, s.LookupEnv), s.references(j))
+	}
+	return Judge("job", path, err)
+}
+
+// read returns the job in a file, if one is named, with the defaults.
+func (s Subject) read(path string) (*job.Job, error) {
+	j, flags := &job.Job{}, pflag.NewFlagSet("", pflag.ContinueOnError)
+	if j.Bind(flags); path != "" {
+		if err := j.ApplyFile(flags, path); err != nil {
+			return j, err
+		}
+	}
+	return j, j.Apply(flags, s.Defaults(), s.Path)
+}
+
+// references checks that the accounts, store, channels and tariff that a job names are there.
+func (s Subject) references(j *job.Job) error {
+	var onErr, storeErr, notifyErr, tariffErr error
+	if len(j.On) > 0 {
+		_, onErr = account.Choose(s.Config, s.Drivers, j.On)
+	}
+	if j.Store != "" {
+		_, storeErr = s.Store(j.Store)
+	}
+	if len(j.Notify) > 0 {
+		_, notifyErr = s.Channels(j.Notify)
+	}
+	if j.Tariff != "" && j.Tariff != job.Learned {
+		_, tariffErr = job.LoadTariff(j.Tariff)
+	}
+	return cmp.Or(onErr, storeErr, notifyErr, tariffErr)
+}
