@@ -1,5 +1,5 @@
 # snipe's configuration, with every key. `snipe --help` shows where it is looked for.
-# It is optional: AUTODL_TOKEN alone makes an account named autodl, and VAST_API_KEY one named vast.
+# It is optional: `snipe login autodl` or AUTODL_TOKEN alone makes an account named autodl, and VAST_API_KEY one named vast.
 #
 # ${NAME} is replaced from the environment when an entry is used. If you write secrets
 # into the file instead, keep it private: chmod 600.
@@ -8,7 +8,7 @@ version: 1
 accounts:
   autodl:
     provider: autodl
-    token: "${AUTODL_TOKEN}" # the browser's localStorage.token; it lasts about 60 days
+    token: "${AUTODL_TOKEN}" # the browser's localStorage.token; it lasts about 60 days. Not needed after `snipe login`
     rate: 10 # most requests in any 60 seconds, from all snipe processes together
     # base_url: https://www.autodl.com
     # ssh_key: ~/.ssh/id_ed25519          # tried before the instance's password; no passphrase
