@@ -14,7 +14,7 @@ type Help struct {
 var ChineseHeadings = map[string]string{
 	"Usage:": "用法：", "Examples:": "示例：", "Commands:": "命令：", "Flags:": "参数：", "Global flags:": "通用参数：",
 
-	"Runs:": "运行：", "Unattended:": "无人值守：", "Markets:": "租卡平台：", "Shared servers:": "共享服务器：", "Tools:": "工具：",
+	"Set up:": "初始设置：", "Runs:": "运行：", "Unattended:": "无人值守：", "Markets:": "租卡平台：", "Shared servers:": "共享服务器：", "Tools:": "工具：",
 
 	"Which cards:":                "要什么卡：",
 	"My own instances:":           "自己的实例：",
@@ -34,6 +34,24 @@ var ChineseHeadings = map[string]string{
 // ChineseHelp has every command's help, under its words.
 var ChineseHelp = map[string]Help{
 	"snipe": runHelp,
+
+	"snipe init": {Short: "回答几个问题，生成带注释的配置文件", Flags: map[string]string{
+		"force": "覆盖已有的配置文件",
+	}},
+	"snipe login": {Short: "检查并保存平台的令牌；NAME 是账号或平台", Flags: map[string]string{
+		"keyring":  "保存到系统钥匙串；系统服务和 cron 任务可能读不到",
+		"no-check": "不向平台验证，直接保存",
+		"option":   "同时保存账号的选项 `KEY=VALUE`，如 sub_account=true",
+	}},
+	"snipe logout": {Short: "删除 login 保存的令牌"},
+	"snipe doctor": {Short: "检查账号、通知渠道、存储、主机、agent、时钟和代理，不产生费用", Flags: map[string]string{
+		"send": "同时向每个渠道发送一条测试消息",
+	}},
+	"snipe config":       {Short: "管理配置文件"},
+	"snipe config check": {Short: "找出配置文件和任务文件中的错误，不发送任何请求"},
+	"snipe config schema": {Short: "输出配置文件的 JSON Schema，供编辑器使用", Flags: map[string]string{
+		"job": "改为输出任务文件的 JSON Schema",
+	}},
 
 	"snipe status": {Short: "列出各次运行，或查看某次运行的经过", Flags: map[string]string{
 		"last": "除未结束的运行外，再列出最近 `N` 次",
