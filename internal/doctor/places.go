@@ -67,9 +67,9 @@ func (d *doctor) site(ctx context.Context, site account.Site) (conform.Verdict, 
 	}
 	survey, err := client.Survey(ctx, lab.Idleness{})
 	if err != nil {
-		return failed(msg.CardsUnread.With("detail", err))
+		return failed(msg.SiteFailed.With("place", site, "detail", err))
 	} else if len(survey.Cards) == 0 {
-		return failed(msg.CardsUnread.With("detail", msg.CardsCounted.With("count", 0)))
+		return failed(msg.NoCardThere.With("place", site))
 	}
 	return conform.Pass, msg.CardsCounted.With("count", len(survey.Cards))
 }

@@ -137,7 +137,7 @@ var (
 		"Cannot work on {host} ({detail}). Check that ssh logs in there without a question, and the account's `hosts`, `ssh_key` or `password`.",
 		"无法使用 {host}（{detail}）。请确认 ssh 无需交互即可登录，并检查账号的 `hosts`、`ssh_key` 或 `password`。")
 	CardsCounted    = text("cards_counted", "{count} card(s)", "{count} 张卡")
-	CardsUnread     = failure("cards_unread", "No card can be read there ({detail}). Check that nvidia-smi works on that server.", "读不到那里的显卡（{detail}）。请确认该服务器上 nvidia-smi 可用。")
+	NoCardThere     = failure("no_card_there", "{place} shows no card. Check that nvidia-smi lists some there.", "{place} 上没有显卡。请确认那里的 nvidia-smi 能列出显卡。")
 	QueueAccepts    = text("queue_accepts", "the queue would accept a job", "队列可以接受作业")
 	SchedulerSilent = failure("scheduler_silent",
 		"The scheduler cannot be asked ({detail}). If its commands are not on a login's PATH, set the account's `profile`.",
