@@ -72,8 +72,8 @@ func (c *controller) tellRefusal(refusal *msg.Message) {
 
 // mindTokens follows a hunt on several markets, and reports whether one that has dropped out has a new token.
 func (c *controller) mindTokens(body event.Body) (renewed bool) {
-	if warning, ok := body.(*event.Warning); ok && warning.Message.Cause != nil && errors.Is(warning.Message, provider.ErrCredentials) {
-		c.tellRefusal(warning.Message.Cause)
+	if warning, ok := body.(*event.Warning); ok && warning.Cause != nil && errors.Is(warning.Message, provider.ErrCredentials) {
+		c.tellRefusal(warning.Cause)
 	}
 	return c.renewTokens(slices.DeleteFunc(slices.Clone(c.markets), func(m *market) bool {
 		return slices.ContainsFunc(c.hunter.Watches, func(w *hunt.Watch) bool { return w.Account.Name == m.Name })
