@@ -7,6 +7,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/units"
 )
 
 // Decimal is an exact number with six decimal places, held as millionths.
@@ -62,7 +65,7 @@ type Money struct {
 }
 
 var currencyMarks = []struct{ mark, currency string }{
-	{"¥", "CNY"}, {"￥", "CNY"}, {"元", "CNY"}, {"CNY", "CNY"}, {"RMB", "CNY"},
+	{"美元", "USD"}, {"¥", "CNY"}, {"元", "CNY"}, {"CNY", "CNY"}, {"RMB", "CNY"},
 	{"$", "USD"}, {"USD", "USD"},
 }
 
@@ -70,7 +73,7 @@ var currencyMarks = []struct{ mark, currency string }{
 // A bare number has no currency.
 func ParseMoney(s string) (Money, error) {
 	var m Money
-	number := strings.ToUpper(strings.TrimSpace(s))
+	number := strings.ToUpper(units.Narrow(s))
 	for _, c := range currencyMarks {
 		if rest := strings.TrimSuffix(strings.TrimPrefix(number, c.mark), c.mark); rest != number {
 			number, m.Currency = strings.TrimSpace(rest), c.currency
@@ -79,7 +82,7 @@ func ParseMoney(s string) (Money, error) {
 	}
 	var err error
 	if m.Amount, err = parseDecimal(number); err != nil || m.Amount <= 0 {
-		return Money{}, fmt.Errorf("%q is not a price above zero, such as 2.2 or ¥2.2", s)
+		return Money{}, msg.WantPrice.With("value", s)
 	}
 	return m, nil
 }

@@ -2,25 +2,23 @@ package bidding
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-	_ "time/tzdata" // Windows and small containers have no zone database.
 
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/units"
 	"github.com/gpu-snipe/snipe/internal/yamlfile"
 )
 
 const tariffFormat = 1
 
 type tariffFile struct {
-	Version  int          `yaml:"version"`
-	Timezone string       `yaml:"timezone"`
-	Currency string       `yaml:"currency"`
-	Periods  []periodFile `yaml:"periods"`
+	Version  int             `yaml:"version"`
+	Timezone yamlfile.Scalar `yaml:"timezone"`
+	Currency yamlfile.Scalar `yaml:"currency"`
+	Periods  []periodFile    `yaml:"periods"`
 }
 
 type periodFile struct {
@@ -45,29 +43,31 @@ func ParseTariff(data []byte) (*Tariff, error) {
 	}
 	switch {
 	case file.Version > tariffFormat:
-		return nil, fmt.Errorf("version %d needs a newer snipe", file.Version)
+		return nil, msg.OtherVersion.With("version", tariffFormat)
 	case len(file.Periods) == 0:
-		return nil, errors.New(`there are no periods: add one such as {from: "00:00", base: 2.0}`)
-	case file.Timezone == "":
-		return nil, errors.New("timezone is missing: say whose clock the periods follow, such as Asia/Shanghai")
+		return nil, msg.TariffNoPeriods.With()
+	case file.Timezone.Text == "":
+		return nil, msg.TariffNoZone.With()
 	}
-	zone, err := time.LoadLocation(file.Timezone)
+	zone, err := units.Zone(file.Timezone.Text)
 	if err != nil {
-		return nil, fmt.Errorf("timezone %q is not an IANA name such as Asia/Shanghai", file.Timezone)
+		return nil, yamlfile.At(file.Timezone.Line, "timezone", err)
 	}
 
 	tariff := &Tariff{zone: zone}
-	currency := strings.ToUpper(file.Currency)
-	if !currencySyntax.MatchString(currency) {
-		return nil, fmt.Errorf("currency %q is not a three-letter code such as CNY", file.Currency)
+	currency := strings.ToUpper(units.Narrow(file.Currency.Text))
+	if marked, err := ParseMoney("1" + currency); err == nil && marked.Currency != "" {
+		currency = marked.Currency
+	} else if !currencySyntax.MatchString(currency) {
+		return nil, yamlfile.At(file.Currency.Line, "currency", msg.WantCurrency.With("value", file.Currency.Text))
 	}
-	for i, raw := range file.Periods {
+	for _, raw := range file.Periods {
 		p, err := raw.parse(&currency)
 		if err != nil {
-			return nil, fmt.Errorf("period %d: %w", i+1, err)
+			return nil, err
 		}
 		if twin := slices.IndexFunc(tariff.periods, func(q period) bool { return q.start == p.start }); twin >= 0 {
-			return nil, fmt.Errorf("periods %d and %d both start at %s: remove one", twin+1, i+1, raw.From.Text)
+			return nil, yamlfile.At(raw.From.Line, "", msg.TwinPeriods.With("other", file.Periods[twin].From.Line, "time", raw.From.Text))
 		}
 		tariff.periods = append(tariff.periods, p)
 	}
@@ -76,48 +76,46 @@ func ParseTariff(data []byte) (*Tariff, error) {
 }
 
 var (
-	clockSyntax    = regexp.MustCompile(`^([01]?\d|2[0-3])[:：]([0-5]\d)$`)
+	clockSyntax    = regexp.MustCompile(`^([01]?\d|2[0-3]) ?: ?([0-5]\d)$`)
 	currencySyntax = regexp.MustCompile(`^([A-Z]{3})?$`)
 )
 
 // parse reads one period. The first price to name a currency sets it for a file that named none.
 func (raw periodFile) parse(currency *string) (period, error) {
-	clock := clockSyntax.FindStringSubmatch(raw.From.Text)
+	clock := clockSyntax.FindStringSubmatch(units.Narrow(raw.From.Text))
 	if clock == nil {
-		return period{}, fmt.Errorf("from: %q is not a time between 00:00 and 23:59", raw.From.Text)
+		return period{}, yamlfile.At(cmp.Or(raw.From.Line, raw.Base.Line, raw.Factor.Line), "from", msg.WantClock.With("value", raw.From.Text))
 	}
 	hour, _ := strconv.Atoi(clock[1])
 	minute, _ := strconv.Atoi(clock[2])
 	p := period{start: hour*60 + minute, rule: Rule{Factor: One}}
 
-	if raw.Factor.Text == "" && raw.Base.Text == "" {
-		return period{}, errors.New("give it a base price, a factor or both")
+	if raw.Factor.Line == 0 && raw.Base.Line == 0 {
+		return period{}, yamlfile.At(raw.From.Line, "", msg.PeriodUnpriced.With())
 	}
-	if raw.Factor.Text != "" {
-		factor, err := parseDecimal(raw.Factor.Text)
+	if raw.Factor.Line > 0 {
+		factor, err := parseDecimal(units.Narrow(raw.Factor.Text))
 		if err != nil || factor < One/100 || factor > 100*One {
-			return period{}, fmt.Errorf("factor: %q is not a number between 0.01 and 100", raw.Factor.Text)
+			return period{}, yamlfile.At(raw.Factor.Line, "factor", msg.WantFactor.With("value", raw.Factor.Text))
 		}
 		p.rule.Factor = factor
 	}
-	if raw.Base.Text == "" {
+	if raw.Base.Line == 0 {
 		return p, nil
 	}
 
 	base, err := ParseMoney(raw.Base.Text)
-	if err != nil {
-		return period{}, fmt.Errorf("base: %w", err)
-	}
 	*currency = cmp.Or(*currency, base.Currency)
-	switch {
+	switch p.rule.Base = (Money{base.Amount, *currency}); {
+	case err != nil:
 	case *currency == "":
-		return period{}, errors.New("its base has no currency: add a line such as `currency: CNY`")
+		err = msg.BaseNoCurrency.With()
 	case base.Currency != "" && base.Currency != *currency:
-		return period{}, fmt.Errorf("its base is in %s, but the tariff is in %s", base.Currency, *currency)
+		err = msg.BaseForeign.With("given", base.Currency, "currency", *currency)
+	case p.rule.Price(Money{}).IsZero():
+		err = msg.BaseVanishes.With()
+	default:
+		return p, nil
 	}
-	p.rule.Base = Money{base.Amount, *currency}
-	if p.rule.Price(Money{}).IsZero() {
-		return period{}, errors.New("base × factor rounds to zero")
-	}
-	return p, nil
+	return period{}, yamlfile.At(raw.Base.Line, "base", err)
 }

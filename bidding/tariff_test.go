@@ -138,7 +138,7 @@ func TestBadTariffsNameTheCause(t *testing.T) {
 		head + "- {from: '1:00'}":                                      "base price, a factor or both",
 		head + "- {from: '1:00', base: $1}":                            "in USD",
 		head + "- {from: '1:00', factor: -1}":                          "factor",
-		head + "- {from: '1:00', prize: 1}":                            `line 4: unknown field "prize"`,
+		head + "- {from: '1:00', prize: 1}":                            `line 4: there is no key "prize". Nearest: base`,
 		head + "- {from: '1:00', base: 1}\n- {from: '01:00', base: 2}": "both start at",
 	} {
 		if _, err := ParseTariff([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {

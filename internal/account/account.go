@@ -52,7 +52,7 @@ func (o Opener) Open(cfg *config.Config, name string) (*Account, error) {
 	}
 	driver, ok := o.Drivers.Find(entry.Provider)
 	if !ok && !IsServer(cfg, name) { // a plug-in may have gone since the run began
-		return nil, unknownProvider(o.Drivers, name, entry.Provider)
+		return nil, unknownProvider(cfg, o.Drivers, name)
 	} else if driver.Open == nil {
 		return nil, msg.NotAMarket.With("account", name)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/shell"
+	"github.com/gpu-snipe/snipe/internal/suggest"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -66,7 +67,7 @@ func Choose(cfg *config.Config, drivers provider.Registry, on []string) (Places,
 				}
 			}
 		case !known:
-			return places, unknownProvider(drivers, name, entry.Provider)
+			return places, unknownProvider(cfg, drivers, name)
 		case driver.OpenScheduler != nil:
 			places.Sites = append(places.Sites, Site{Account: name, Host: entry.Host, Config: entry, openScheduler: driver.OpenScheduler})
 		default:
@@ -76,8 +77,10 @@ func Choose(cfg *config.Config, drivers provider.Registry, on []string) (Places,
 	return places, nil
 }
 
-func unknownProvider(drivers provider.Registry, account, name string) error {
-	return msg.UnknownProvider.With("account", account, "provider", name, "known", append(drivers.Names(), hostProvider))
+func unknownProvider(cfg *config.Config, drivers provider.Registry, account string) error {
+	name := cfg.ProviderOf(account)
+	near := suggest.Near(name, append(drivers.Names(), hostProvider))
+	return cfg.Locate("accounts", account, "provider", msg.UnknownProvider.With("account", account, "provider", suggest.Quotable(name), "known", near))
 }
 
 // IsSite reports whether an account is something other than a market.

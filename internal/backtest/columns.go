@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/units"
 )
 
 type columnKind int
@@ -83,11 +84,8 @@ func (t *table) layout() (stocks []int, price int, err error) {
 
 // parseStock reads a count of machines, or a yes or no.
 func parseStock(cell string) (inStock, ok bool) {
-	switch strings.ToLower(cell) {
-	case "true", "yes", "y", "是", "有":
-		return true, true
-	case "false", "no", "n", "否", "无":
-		return false, true
+	if inStock, err := units.Bool(cell); err == nil {
+		return inStock, true
 	}
 	count, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
 	return count > 0, err == nil && count >= 0 && count == math.Trunc(count) && !math.IsInf(count, 0)

@@ -1,25 +1,18 @@
 package backtest
 
 import (
-	"bytes"
 	"encoding/csv"
 	"errors"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/simplifiedchinese"
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"golang.org/x/text/width"
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/textfile"
 	"github.com/gpu-snipe/snipe/internal/units"
 )
 
@@ -39,16 +32,11 @@ type Reading struct {
 
 // File reads a CSV file: one trace, or one for each zone that has a column.
 func (r Reading) File(path string) ([]Trace, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, msg.BadFile.With("file", path, "detail", errors.Unwrap(err))
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, largestFile+1))
-	if err != nil {
-		return nil, msg.BadFile.With("file", path, "detail", errors.Unwrap(err))
-	} else if len(data) > largestFile {
+	data, err := textfile.Read(path, largestFile)
+	if msg.FileTooLarge.Is(err) {
 		return nil, msg.TraceTooLarge.With("file", path, "most", largestFile/units.MiB)
+	} else if err != nil {
+		return nil, msg.BadFile.With("file", path, "detail", err)
 	}
 	return r.parse(path, data)
 }
@@ -109,33 +97,23 @@ type record struct {
 }
 
 func readTable(file string, data []byte) (*table, error) {
-	unmarked := encoding.Nop
-	if !utf8.Valid(data) {
-		unmarked = simplifiedchinese.GB18030 // what Excel saves on Chinese Windows
-	}
-	data, _, err := transform.Bytes(transform.Chain(textunicode.BOMOverride(unmarked.NewDecoder()), width.Fold), data)
-	if err != nil {
-		return nil, msg.BadFile.With("file", file, "detail", err)
-	}
-	if !bytes.ContainsRune(data, '\n') {
-		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-	}
+	text := width.Fold.String(textfile.Decode(data))
 	skipped := 0
-	for line := range bytes.Lines(data) {
+	for line := range strings.Lines(text) {
 		for _, separator := range ",;\t|" {
 			if cells, _ := newReader(line, separator).Read(); isHeader(cells) {
-				return readRows(file, newReader(data, separator), skipped)
+				return readRows(file, newReader(text, separator), skipped)
 			}
 		}
-		if data, skipped = data[len(line):], skipped+1; skipped > mostTitleLines {
+		if text, skipped = text[len(line):], skipped+1; skipped > mostTitleLines {
 			break
 		}
 	}
 	return nil, msg.TraceNoHeader.With("file", file)
 }
 
-func newReader(data []byte, separator rune) *csv.Reader {
-	reader := csv.NewReader(bytes.NewReader(data))
+func newReader(text string, separator rune) *csv.Reader {
+	reader := csv.NewReader(strings.NewReader(text))
 	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
 	return reader
 }

@@ -1,11 +1,11 @@
 package config
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/goccy/go-yaml/ast"
 
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/yamlfile"
 )
 
@@ -67,7 +67,7 @@ func (s Selection) Has(id, name string) bool {
 
 // UnmarshalYAML implements [yaml.NodeUnmarshaler].
 func (s *Selection) UnmarshalYAML(node ast.Node) error {
-	malformed := fmt.Errorf("line %d: write true, false or a list of instances, such as [my-instance]", node.GetToken().Position.Line)
+	malformed := yamlfile.At(node.GetToken().Position.Line, "", msg.WantInstances.With())
 	switch node := node.(type) {
 	case *ast.BoolNode:
 		s.All = node.Value

@@ -64,11 +64,6 @@ func (c *Config) channel(ref string) (resolved chat.Channel, err error) {
 
 // resolve takes a command's relative path to start at dir: a daemon or a resumed run may be anywhere.
 func (entry channel) resolve(name, dir string) (chat.Channel, error) {
-	for _, event := range entry.Events {
-		if !slices.Contains(chat.Events, event) {
-			return chat.Channel{}, fmt.Errorf("the event %q is not one of %s", event, strings.Join(chat.Events, ", "))
-		}
-	}
 	config := notifier.Config{URL: entry.URL, Kind: entry.Kind, Secret: entry.Secret, To: entry.To, Keyword: entry.Keyword, Command: slices.Clone(entry.Command)}
 	if len(config.Command) > 0 {
 		program := home.Expand(config.Command[0])

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -48,7 +47,7 @@ func (r *rate) UnmarshalYAML(node ast.Node) error {
 	token := node.GetToken()
 	worth, err := bidding.ParseMoney(token.Value)
 	if *r = rate(worth); err != nil || worth.Currency == "" {
-		return fmt.Errorf("line %d: write an exchange rate with both its currencies, such as USD: ¥7.10", token.Position.Line)
+		return msg.WantExchangeRate.With()
 	}
 	return nil
 }
@@ -73,6 +72,9 @@ type Config struct {
 	// Path is absolute. The file need not exist.
 	Path string
 
+	outline  yamlfile.Outline
+	mistakes map[entryID]error
+
 	file   file
 	getenv func(string) string
 	store  login.Store
@@ -88,12 +90,9 @@ func Load(path string, optional bool, drivers provider.Registry, getenv func(str
 	if c.Path, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}
-	data, err := os.ReadFile(path)
-	if err == nil {
-		err = yamlfile.Decode(data, &c.file)
-	}
+	err = c.read(path, drivers)
 	if c.file.Version > format {
-		err = errors.New("its version needs a newer snipe")
+		err = msg.OtherVersion.With("version", format)
 	}
 	if err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
 		return nil, msg.BadFile.With("file", path, "detail", err)
@@ -195,7 +194,7 @@ func find[T any](c *Config, section string, entries map[string]T, name string) (
 		return entry, msg.NotConfigured.With("name", name, "section", section, "file", c.Path,
 			"near", suggest.Near(name, slices.Collect(maps.Keys(entries))))
 	}
-	return entry, nil
+	return entry, c.mistakes[entryID{section, name}]
 }
 
 var variable = regexp.MustCompile(`\$\{(\w+)\}`)

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 
 	"github.com/gpu-snipe/snipe/internal/job"
@@ -26,7 +25,7 @@ type JobRef struct {
 // UnmarshalYAML implements [yaml.NodeUnmarshaler].
 func (r *JobRef) UnmarshalYAML(node ast.Node) error {
 	if _, inline := node.(ast.MapNode); inline {
-		return yaml.NodeToValue(node, &r.Keys, yaml.Strict())
+		return yamlfile.DecodeNode(node, &r.Keys)
 	}
 	var path yamlfile.Scalar
 	err := path.UnmarshalYAML(node)

@@ -37,7 +37,7 @@ func TestStoreEntries(t *testing.T) {
 	}{
 		"a bare URL":                {ref: "s3://b/p", want: checkpoint.StoreConfig{URL: "s3://b/p", Region: "r", AccessKey: "id", SecretKey: "hunter2"}},
 		"a folder takes no AWS key": {ref: "file:///d", want: checkpoint.StoreConfig{URL: "file:///d"}},
-		"bandwidth":                 {entry: "{url: 'file:///d', password: x, bandwidth: 8Mbit}", want: checkpoint.StoreConfig{URL: "file:///d", Bandwidth: 1e6}},
+		"bandwidth":                 {entry: "{url: 'file:///d', bandwidth: 8Mbit}", want: checkpoint.StoreConfig{URL: "file:///d", Bandwidth: 1e6}},
 		"a key file and a host key": {
 			entry: "{url: 'sftp://me@nas.test/d', ssh_key: ~/id, host_key: '${HOST}'}",
 			want:  checkpoint.StoreConfig{URL: "sftp://me@nas.test/d", PrivateKey: private, HostKeys: []string{host}},

@@ -28,7 +28,7 @@ func variablesIn(key string, value any) (names []string) {
 			names = append(names, variablesIn(key, inner)...)
 		}
 	case string:
-		if key == "env" && !strings.Contains(value, "=") {
+		if yamlfile.Fold(key) == "env" && !strings.Contains(value, "=") {
 			return []string{value}
 		}
 		for _, match := range variable.FindAllStringSubmatch(value, -1) {

@@ -1,17 +1,18 @@
 package job
 
 import (
+	"cmp"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
 
-	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/suggest"
+	"github.com/gpu-snipe/snipe/internal/units"
 	"github.com/gpu-snipe/snipe/internal/yamlfile"
 )
 
@@ -21,7 +22,7 @@ type Keys map[string]yamlfile.Values
 // ApplyFile fills in, from a job file, what the flags left open.
 func (j *Job) ApplyFile(flags *pflag.FlagSet, file string) error {
 	var keys Keys
-	data, err := os.ReadFile(file)
+	data, err := yamlfile.Read(file)
 	if err == nil {
 		err = yamlfile.Decode(data, &keys)
 	}
@@ -41,66 +42,97 @@ func (j *Job) Apply(flags *pflag.FlagSet, keys Keys, file string) error {
 	// Every key is also tried on a scratch job, so that a mistake shows even when a flag overrides it.
 	scratch := pflag.NewFlagSet("", pflag.ContinueOnError)
 	new(Job).Bind(scratch)
+	commands := map[string]*[]string{"command": &j.Command, "resume-command": &j.ResumeCommand}
 	hadCommand := len(j.Command) > 0
+	lines := map[string]int{}
 
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		values, name := keys[key], strings.ReplaceAll(strings.ToLower(key), "_", "-")
-		bad := func(detail any) error {
-			return msg.BadKey.With("file", file, "line", values.Line, "key", key, "detail", detail)
-		}
+	byLine := func(a, b string) int { return cmp.Or(keys[a].Line-keys[b].Line, strings.Compare(a, b)) }
+	for _, key := range slices.SortedFunc(maps.Keys(keys), byLine) {
+		values, name := keys[key], strings.ReplaceAll(yamlfile.Fold(key), "_", "-")
 		flag := scratch.Lookup(name)
-		switch {
-		case name == "command" || name == "resume-command":
-			// A command that is given elsewhere is not resumed by this file's.
-			if !hadCommand && name == "command" {
-				j.Command = values.Items
-			} else if !hadCommand {
-				j.ResumeCommand = values.Items
-			}
-			continue
+		switch first, twice := lines[name]; {
+		case twice:
+			err = msg.GivenTwice.With("other", first)
 		case name == "version":
 			if !slices.Equal(values.Items, []string{"1"}) {
-				return bad("this snipe reads version 1")
+				err = msg.OtherVersion.With("version", 1)
 			}
-			continue
+		case commands[name] != nil:
+			// A command that is given elsewhere is not resumed by this file's.
+			if err = checkShape(name, nil, values); !hadCommand {
+				*commands[name] = values.Items
+			}
 		case flag == nil:
-			return msg.UnknownKey.With("file", file, "line", values.Line, "key", key, "near", suggest.Near(name, keyNames(scratch)))
-		case flag.Changed:
-			return bad("it is given twice")
-		case name == "setup":
-			values.Items = []string{strings.Join(values.Items, "\n")}
-		case values.List && flag.Value.Type() != "stringArray":
-			return bad("it takes one value, not a list")
+			return msg.UnknownKey.With("file", file, "line", values.Line, "key", suggest.Quotable(key), "near", suggest.Near(name, keyNames(scratch)))
+		default:
+			err = cmp.Or(checkShape(name, flag.Value, values), set(flags, flag, values.Items, base))
 		}
-
-		open := !flags.Changed(name)
-		for _, item := range values.Items {
-			item = rebase(name, item, base)
-			if err := flag.Value.Set(item); err != nil {
-				return bad(err)
-			}
-			if flag.Changed = true; open {
-				_ = flags.Set(name, item) // just accepted above
-			}
+		if lines[name] = values.Line; err != nil {
+			return msg.BadKey.With("file", file, "line", values.Line, "key", key, "detail", err)
 		}
 	}
 	return nil
+}
+
+// checkShape refuses a list or a mapping where it would be misread. A command has no flag.
+func checkShape(name string, flag pflag.Value, values yamlfile.Values) error {
+	splitsItself := false
+	switch flag.(type) {
+	case commaList, indexList:
+		splitsItself = true
+	}
+	switch {
+	case values.Mapping && name != "env":
+		return msg.WantOneValue.With()
+	case values.List && flag != nil && name != "setup" && flag.Type() != "stringArray":
+		return msg.NotAList.With()
+	case values.Joined && !splitsItself:
+		return msg.DoubtfulComma.With()
+	}
+	return nil
+}
+
+// set tries the items on a scratch flag, and gives them to the real one if that is unset.
+func set(flags *pflag.FlagSet, scratch *pflag.Flag, items []string, base string) error {
+	if scratch.Name == "setup" {
+		items = []string{strings.Join(items, "\n")}
+	}
+	open := !flags.Changed(scratch.Name)
+	for _, item := range items {
+		item, err := respell(scratch, item, base)
+		if err == nil {
+			err = scratch.Value.Set(item)
+		}
+		if err != nil {
+			return err
+		} else if open {
+			_ = flags.Set(scratch.Name, item) // just accepted above
+		}
+	}
+	return nil
+}
+
+// respell returns a file's value as its flag takes it.
+func respell(flag *pflag.Flag, item, base string) (string, error) {
+	switch {
+	case flag.Value.Type() == "bool":
+		truth, err := units.Bool(item)
+		return strconv.FormatBool(truth), err
+	case flag.Value.Type() == "int":
+		n, err := strconv.Atoi(units.Narrow(item))
+		if err != nil {
+			return "", msg.WantCount.With()
+		}
+		return strconv.Itoa(n), nil
+	case flag.Name == "timezone":
+		zone, err := units.Zone(item)
+		return zone.String(), err
+	}
+	return settlePath(flag.Name, item, base)
 }
 
 func keyNames(flags *pflag.FlagSet) []string {
 	names := []string{"command", "resume-command"}
 	flags.VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	return names
-}
-
-func rebase(key, item, base string) string {
-	if item != "" && (key == "workdir" || key == "script" || key == "data" || key == "tariff" && bidding.Builtin(item) == nil) {
-		source, dest := item, ""
-		if key == "data" {
-			source, dest = SplitData(item)
-			dest = ":" + dest
-		}
-		return LocalPath(base, source) + dest
-	}
-	return item
 }

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"os"
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/yamlfile"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -44,7 +44,7 @@ func LoadTariff(nameOrFile string) (*bidding.Tariff, error) {
 	if tariff := bidding.Builtin(nameOrFile); tariff != nil {
 		return tariff, nil
 	}
-	data, err := os.ReadFile(nameOrFile)
+	data, err := yamlfile.Read(nameOrFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, msg.UnknownTariff.With("name", nameOrFile, "known", TariffNames())
 	}

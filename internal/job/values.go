@@ -2,8 +2,6 @@ package job
 
 import (
 	"cmp"
-	"errors"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,8 +11,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpu-snipe/snipe/bidding"
-	"github.com/gpu-snipe/snipe/internal/home"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/suggest"
 	"github.com/gpu-snipe/snipe/internal/units"
 )
 
@@ -31,7 +29,7 @@ func value[T comparable](target *T, parse func(string) (T, error)) pflag.Value {
 func (p parsed[T]) Type() string { return "value" }
 
 func (p parsed[T]) Set(text string) (err error) {
-	*p.target, err = p.parse(strings.TrimSpace(text))
+	*p.target, err = p.parse(units.Narrow(text))
 	return err
 }
 
@@ -51,9 +49,9 @@ func (l commaList) Type() string   { return "stringArray" }
 func (l commaList) String() string { return strings.Join(*l.target, ",") }
 
 func (l commaList) Set(text string) error {
-	for item := range strings.SplitSeq(strings.ReplaceAll(text, "，", ","), ",") {
-		if item = strings.TrimSpace(item); item == "" {
-			return errors.New("a name in the list is empty")
+	for _, item := range units.Names(text) {
+		if item == "" {
+			return msg.EmptyName.With()
 		} else if !slices.Contains(*l.target, item) {
 			*l.target = append(*l.target, item)
 		}
@@ -69,12 +67,12 @@ func (l indexList) String() string { return "" }
 
 func (l indexList) Set(text string) error {
 	const highest = 63
-	for item := range strings.SplitSeq(strings.ReplaceAll(text, "，", ","), ",") {
-		from, to, _ := strings.Cut(strings.TrimSpace(item), "-")
+	for _, item := range units.Names(text) {
+		from, to, _ := strings.Cut(units.Narrow(item), "-")
 		first, firstErr := parseCount(from)
 		last, lastErr := parseCount(cmp.Or(to, from))
 		if firstErr != nil || lastErr != nil || last < first || last > highest {
-			return errors.New("give cards' indices, such as 0,2-3")
+			return msg.WantIndices.With()
 		}
 		for index := first; index <= last; index++ {
 			*l.target = append(*l.target, index)
@@ -88,7 +86,7 @@ var parseMoney = bidding.ParseMoney
 func parseCount(text string) (int, error) {
 	n, err := strconv.ParseUint(text, 10, 31)
 	if err != nil {
-		return 0, errors.New("give a whole number such as 30")
+		return 0, msg.WantCount.With()
 	}
 	return int(n), nil
 }
@@ -96,7 +94,7 @@ func parseCount(text string) (int, error) {
 func parsePositive(text string) (int, error) {
 	n, err := parseCount(text)
 	if err != nil || n == 0 {
-		return 0, errors.New("give a whole number from 1")
+		return 0, msg.WantPositive.With()
 	}
 	return n, nil
 }
@@ -106,12 +104,12 @@ var parseDuration = units.Duration
 func parseInterval(text string) (time.Duration, error) {
 	d, err := parseDuration(text)
 	if err == nil && d == 0 {
-		err = errors.New("give an interval above zero, such as 5m")
+		err = msg.WantInterval.With()
 	}
 	return d, err
 }
 
-var rangeSyntax = regexp.MustCompile(`^(\d{1,4})(-(\d{0,4}))?$`)
+var rangeSyntax = regexp.MustCompile(`^(\d{1,4})( ?[-~] ?(\d{0,4}))?$`)
 
 func parseRange(text string) (Range, error) {
 	var r Range
@@ -124,7 +122,7 @@ func parseRange(text string) (Range, error) {
 			return r, nil
 		}
 	}
-	return r, errors.New("give a number of cards from 1, such as 2, 2-4 or 2-")
+	return r, msg.WantCards.With()
 }
 
 func parseDisk(text string) (int64, error) { return units.Size(text, units.GiB) }
@@ -143,17 +141,9 @@ func parseBound(unit string) func(string) (*int, error) {
 }
 
 func parseThen(text string) (Then, error) {
-	then := Then(strings.ToLower(text))
-	if then != Stop && then != Release && then != Keep {
-		return "", errors.New("give stop, release or keep")
+	then := strings.ToLower(text)
+	if err := suggest.OneOf(then, []string{string(Stop), string(Release), string(Keep)}); err != nil {
+		return "", err
 	}
-	return then, nil
-}
-
-// LocalPath resolves a path on this computer against base, and a leading ~ against the home folder.
-func LocalPath(base, path string) string {
-	if path = home.Expand(path); filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(base, path)
+	return Then(then), nil
 }

@@ -2,9 +2,7 @@ package lab
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
-	"os"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -25,7 +23,7 @@ type Policy struct {
 
 // LoadPolicy reads a policy file, which need not exist.
 func LoadPolicy(path string) (Policy, error) {
-	policy, err := parsePolicy(os.ReadFile(path))
+	policy, err := parsePolicy(yamlfile.Read(path))
 	if err != nil {
 		return policy, msg.BadFile.With("file", path, "detail", err)
 	}
@@ -47,15 +45,15 @@ func parsePolicy(data []byte, err error) (Policy, error) {
 		err = nil
 	}
 	if file.Version > 1 {
-		err = errors.New("its version needs a newer snipe")
+		err = msg.OtherVersion.With("version", 1)
 	}
 	duration := func(value yamlfile.Scalar, fallback time.Duration) time.Duration {
-		if value.Text == "" {
+		if value.Line == 0 {
 			return fallback
 		}
 		d, parseErr := units.Duration(value.Text)
 		if parseErr != nil && err == nil {
-			err = fmt.Errorf("line %d: %w", value.Line, parseErr)
+			err = yamlfile.At(value.Line, "", parseErr)
 		}
 		return d
 	}

@@ -34,15 +34,15 @@ func TestBothLanguagesHaveTheSameFields(t *testing.T) {
 // inspectSource visits every node of the program's source, tests excepted.
 func inspectSource(t *testing.T, visit func(file string, node ast.Node)) {
 	t.Helper()
-	err := filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
+	inspect := func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 			return err
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
 		ast.Inspect(file, func(node ast.Node) bool { visit(filepath.ToSlash(path), node); return true })
 		return err
-	})
-	if err != nil {
+	}
+	if err := errors.Join(filepath.WalkDir("..", inspect), filepath.WalkDir("../../bidding", inspect)); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -125,7 +125,7 @@ func (c *controller) checkUploads() error {
 			c.warn(msg.LargeUpload.With("size", event.Bytes(u.Bytes)))
 		}
 	}
-	return err
+	return cmp.Or(err, c.checkScripts(uploads))
 }
 
 // checkOutput makes sure that results can land, without creating their folder yet.

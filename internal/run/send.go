@@ -41,7 +41,9 @@ func (c *controller) uploads(here bool, staged []agent.Data) ([]upload, error) {
 			without = append(without, output)
 		}
 		bundle, err := transfer.Workdir(dir, without...)
-		if err != nil {
+		if msg.WorkdirTooLarge.Is(err) {
+			return nil, err
+		} else if err != nil {
 			return nil, msg.CannotSend.With("path", dir, "detail", err)
 		}
 		all = append(all, upload{bundle, dir, ".", c.checkpointsOnMachine(), false})

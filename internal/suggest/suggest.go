@@ -3,13 +3,37 @@ package suggest
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 const most = 5
+
+// Hidden stands in a message for what may be a secret.
+const Hidden = "…"
+
+var wordSyntax = regexp.MustCompile(`^[\pL_ -]{0,20}\d{0,2}$`)
+
+// Quotable returns a misspelt word for a message, unless it looks more like a token that has slipped out of its place.
+func Quotable(word string) string {
+	if wordSyntax.MatchString(word) {
+		return word
+	}
+	return Hidden
+}
+
+// OneOf returns an error that names the nearest word, if word is not among the known.
+func OneOf(word string, known []string) error {
+	if slices.Contains(known, word) {
+		return nil
+	}
+	return msg.NoSuchWord.With("word", Quotable(word), "known", known, "near", Near(word, known)[0])
+}
 
 // Near returns the few known words closest to word, closest first, or a dash if none is known.
 func Near(word string, known []string) []string { return NearBy(word, known, strings.ToLower) }
@@ -19,7 +43,9 @@ func NearBy(word string, known []string, key func(string) string) []string {
 	if len(known) == 0 {
 		return []string{"-"}
 	}
-	distance := func(candidate string) int { return levenshtein.ComputeDistance(key(word), key(candidate)) }
+	const longest = 200 // of a pasted page, the start will do
+	typed := key(word[:min(len(word), longest)])
+	distance := func(candidate string) int { return levenshtein.ComputeDistance(typed, key(candidate)) }
 	near := slices.SortedFunc(slices.Values(known), func(a, b string) int {
 		return cmp.Or(cmp.Compare(distance(a), distance(b)), strings.Compare(a, b))
 	})

@@ -11,7 +11,15 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/staging"
+	"github.com/gpu-snipe/snipe/internal/textfile"
+)
+
+// The limits on a work directory. Data has none.
+const (
+	mostEntries = 200_000
+	mostGiB     = 20
 )
 
 // Bundle is the list of what would be sent.
@@ -21,9 +29,10 @@ type Bundle struct {
 	// LeftOut names what was ignored; a folder ends in a slash and stands for all in it.
 	LeftOut []string
 
-	dir    string
-	names  []string
-	single bool // one file that was named itself, so a link to it is followed
+	dir     string
+	names   []string
+	limited bool
+	single  bool // one file that was named itself, so a link to it is followed
 }
 
 // Single reports whether the bundle is one file that was named itself.
@@ -49,7 +58,7 @@ func Workdir(dir string, without ...string) (*Bundle, error) {
 	for _, name := range without {
 		patterns = append(patterns, gitignore.ParsePattern("/"+name, nil))
 	}
-	b := &Bundle{dir: dir}
+	b := &Bundle{dir: dir, limited: true}
 	return b, b.scan(nil, patterns, []string{".gitignore", ".snipeignore"})
 }
 
@@ -85,6 +94,8 @@ func (b *Bundle) scan(at []string, patterns []gitignore.Pattern, ignoreFiles []s
 		}
 		if err != nil {
 			return err
+		} else if b.limited && (len(b.names) > mostEntries || b.Bytes > mostGiB<<30) {
+			return msg.WorkdirTooLarge.With("path", b.dir, "files", mostEntries, "size", mostGiB)
 		}
 	}
 	return nil
@@ -115,8 +126,8 @@ func readPatterns(path string, domain []string) ([]gitignore.Pattern, error) {
 		return nil, nil
 	}
 	var patterns []gitignore.Pattern
-	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
-		if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && !strings.HasPrefix(line, "#") {
+	for line := range strings.Lines(textfile.Decode(data)) {
+		if line = strings.TrimSuffix(line, "\n"); strings.TrimSpace(line) != "" && !strings.HasPrefix(line, "#") {
 			patterns = append(patterns, gitignore.ParsePattern(line, domain))
 		}
 	}

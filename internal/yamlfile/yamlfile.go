@@ -1,112 +1,94 @@
-// Package yamlfile decodes the YAML files that people write: strictly, with line numbers,
-// and without quoting the file's lines, which may hold secrets.
+// Package yamlfile decodes the YAML files that people write. It forgives how they were typed and saved, refuses what
+// is unknown or ambiguous with its line, and never quotes what may be a secret.
 package yamlfile
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
-	"io"
+	"reflect"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/goccy/go-yaml/parser"
+
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/textfile"
 )
 
-// Decode fills v from data. Unknown and repeated keys are errors; an empty file is not.
-func Decode(data []byte, v any) error {
-	data, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
-	if err != nil || !utf8.Valid(data) {
-		return errors.New("the text is not UTF-8: save it again as UTF-8")
-	}
-	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+// The limits on a file. Depth and values are counted with every alias written out.
+const (
+	largestFile = 256 << 10
+	deepest     = 32
+	mostValues  = 10_000
+)
 
-	decoder := yaml.NewDecoder(bytes.NewReader(data), yaml.Strict())
-	if err = decoder.Decode(v); err == nil {
-		var more any
-		if err = decoder.Decode(&more); more != nil {
-			return errors.New("there is a second document after ---: keep one")
-		}
-	}
-	var located yaml.Error
-	switch {
-	case err == nil, errors.Is(err, io.EOF):
-		return nil
-	case errors.As(err, &located) && located.GetToken() != nil:
-		return fmt.Errorf("line %d: %s", located.GetToken().Position.Line, located.GetMessage())
-	}
+// Read returns a file's bytes for [Decode].
+func Read(path string) ([]byte, error) { return textfile.Read(path, largestFile) }
+
+// Decode fills what v points to from data. Unknown, repeated and empty keys are errors; an empty file is not.
+func Decode(data []byte, v any) error {
+	_, err := DecodeOutlined(data, v)
 	return err
 }
 
-// Scalar is one value exactly as it was typed, so that 1.10, 007 and 08:00 are not reinterpreted.
-type Scalar struct {
-	Text string
-	Line int
-}
-
-// UnmarshalYAML implements [yaml.NodeUnmarshaler].
-func (s *Scalar) UnmarshalYAML(node ast.Node) error {
-	s.Line = node.GetToken().Position.Line
-	switch node := node.(type) {
-	case *ast.NullNode:
-	case *ast.AnchorNode:
-		return s.UnmarshalYAML(node.Value)
-	case *ast.LiteralNode:
-		s.Text = strings.TrimSuffix(node.Value.Value, "\n")
-	case *ast.StringNode:
-		s.Text = node.Value
-	case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode:
-		s.Text = node.GetToken().Value
-	default:
-		return fmt.Errorf("line %d: expected one value here", s.Line)
+// DecodeOutlined is [Decode], and also says where the keys are.
+func DecodeOutlined(data []byte, v any) (Outline, error) {
+	if len(data) > largestFile {
+		return Outline{}, msg.FileTooLarge.With("most", largestFile>>10)
 	}
-	return nil
-}
-
-// Values is a scalar, a list of scalars, or a mapping of scalars read as a list of KEY=VALUE.
-type Values struct {
-	Items []string
-	List  bool // written as a list or a mapping
-	Line  int
-}
-
-// UnmarshalYAML implements [yaml.NodeUnmarshaler].
-func (v *Values) UnmarshalYAML(node ast.Node) error {
-	v.Line = node.GetToken().Position.Line
-	add := func(key string, node ast.Node) error {
-		var s Scalar
-		if err := s.UnmarshalYAML(node); err != nil {
-			return err
-		}
-		switch {
-		case key == "":
-			v.Items = append(v.Items, s.Text)
-		case node.Type() == ast.NullType:
-			v.Items = append(v.Items, key)
-		default:
-			v.Items = append(v.Items, key+"="+s.Text)
-		}
-		return nil
+	text, err := mend(textfile.Decode(data), reflect.TypeOf(v))
+	if err != nil {
+		return Outline{}, err
 	}
-
-	var errs []error
-	switch node := node.(type) {
-	case *ast.SequenceNode:
-		v.List = true
-		for _, item := range node.Values {
-			errs = append(errs, add("", item))
-		}
-	case ast.MapNode:
-		v.List = true
-		for pairs := node.MapRange(); pairs.Next(); {
-			errs = append(errs, add(pairs.Key().GetToken().Value, pairs.Value()))
-		}
-	default:
-		errs = append(errs, add("", node))
+	root, err := parse(text)
+	if root == nil || err != nil {
+		return Outline{}, err
 	}
-	return errors.Join(errs...)
+	return outlineOf(1, root), DecodeNode(root, v)
 }
+
+// DecodeNode is [Decode] for the node that a [yaml.NodeUnmarshaler] is handed.
+func DecodeNode(node ast.Node, v any) error {
+	return bind(entry{line: lineOf(node), value: node}, reflect.ValueOf(v).Elem())
+}
+
+// parse returns the one document, if there is one, without anchors, aliases and merges.
+func parse(text string) (root ast.Node, err error) {
+	file, err := parser.ParseBytes([]byte(text+"\n"), 0, parser.AllowDuplicateMapKey())
+	if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
+		// Error would quote the lines around it.
+		line, detail := located.GetToken().Position.Line, located.GetMessage()
+		if strings.Contains(detail, "escape") {
+			return nil, At(line, "", msg.BackslashInQuotes.With())
+		}
+		return nil, At(line, "", msg.NotYAML.With("detail", detail))
+	} else if err != nil {
+		return nil, err
+	}
+	for _, document := range file.Docs {
+		if _, directive := document.Body.(*ast.DirectiveNode); directive || document.Body == nil {
+			continue
+		} else if root != nil {
+			return nil, At(lineOf(document.Body), "", msg.SecondDocument.With())
+		}
+		root = document.Body
+	}
+	if root == nil {
+		return nil, nil
+	}
+	flat, err := anchors{}.expand(root)
+	return flat.node, err
+}
+
+// At says where in a file something is wrong. A line or a key that is not known is left out.
+func At(line int, key string, cause error) error {
+	if key != "" {
+		cause = msg.AtKey.With("key", key, "detail", cause)
+	}
+	if line > 0 {
+		cause = msg.AtLine.With("line", line, "detail", cause)
+	}
+	return cause
+}
+
+func lineOf(node ast.Node) int { return node.GetToken().Position.Line }

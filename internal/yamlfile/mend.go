@@ -1,0 +1,258 @@
+package yamlfile
+
+import (
+	"reflect"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// mender rewrites the punctuation between a file's values as YAML wants it: full-width colons, commas and spaces,
+// a colon with no space after it, and a Windows path in double quotes. What is inside a value, and the number of
+// every line, stay as they are.
+type mender struct {
+	rest string
+	out  strings.Builder
+	// keys are those of the target's structs, and true for one that can begin an item of a list.
+	keys   map[string]bool
+	values int
+	err    error
+}
+
+const (
+	wide  = `\x{a0}\x{3000}\x{200b}\x{feff}`
+	blank = `[ \t` + wide + `]`
+)
+
+var (
+	blanks     = regexp.MustCompile(`^` + blank + `*`)
+	dash       = regexp.MustCompile(`^-(` + blank + `+|\n|$)`)
+	properties = regexp.MustCompile(`^(&\S+|!!str)[ \t]*`)
+	blockStart = regexp.MustCompile(`^[|>][-+\d]*`)
+	quoted     = regexp.MustCompile(`^("([^"\\]|\\(?s:.))*"|'([^']|'')*')`)
+	// soundKey is one that YAML reads as it is, and looseKey a word before any colon.
+	soundKey  = regexp.MustCompile(`^([^\s"'\[\]{},#：&*|>][^\n\[\]{},#:：]*?)` + blank + `*:([ \t]|\n|$)`)
+	looseKey  = regexp.MustCompile(`^([\pL\pN_][\pL\pN_.-]*)` + blank + `*([:：])`)
+	quotedKey = regexp.MustCompile(`^("[^"\\\n]*"|'[^'\n]*')` + blank + `*[:：]`)
+	// notAKey is an address or a Windows drive.
+	notAKey = regexp.MustCompile(`^(\w+://|[A-Za-z]:[\\/])`)
+	// windowsPath is in double quotes and has a backslash that is not doubled.
+	windowsPath = regexp.MustCompile(`^"((?:[A-Za-z]:|\.\.?|~|\\\\[\w.-]{2,})\\(?:[^\\"\n][^"\n]*)?)"`)
+	// A comment may follow a full-width space, unless it reads like #1.
+	plainEnd = regexp.MustCompile(blank + `*(\n|$|[ \t]#|[` + wide + `]#[^[:graph:]])`)
+	flowEnd  = regexp.MustCompile(blank + `*(\n|$|[ \t]#|\$\{\w+\}|[,，\[\]{}])`)
+	cutShort = regexp.MustCompile(`^[^*!].*:|\$\{`)
+
+	narrowSpaces = strings.NewReplacer("\u3000", "  ", "\u00a0", " ", "\u200b", "", "\ufeff", "")
+)
+
+func mend(text string, target reflect.Type) (string, error) {
+	m := &mender{rest: text, keys: map[string]bool{}}
+	if at := strings.IndexFunc(text, func(r rune) bool { return r == 0 || r == utf8.RuneError }); at >= 0 {
+		return "", At(1+strings.Count(text[:at], "\n"), "", msg.NotText.With())
+	}
+	m.learn(target, false)
+	for parent := -1; m.rest != "" && m.err == nil; {
+		parent = m.line(parent)
+	}
+	return m.out.String(), m.err
+}
+
+func (m *mender) learn(t reflect.Type, listed bool) {
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Map, reflect.Slice:
+		m.learn(t.Elem(), t.Kind() == reflect.Slice)
+	case reflect.Struct:
+		for key, field := range fieldsOf(t) {
+			m.keys[key] = m.keys[key] || listed
+			m.learn(field.Type, false)
+		}
+	}
+}
+
+// keep copies the next n bytes, and swap puts other text in their place.
+func (m *mender) keep(n int) { m.swap(n, m.rest[:n]) }
+
+func (m *mender) swap(n int, text string) {
+	m.out.WriteString(text)
+	m.rest = m.rest[n:]
+}
+
+func (m *mender) fail(cause error) {
+	m.err = At(1+strings.Count(m.out.String(), "\n"), "", cause)
+}
+
+// narrow copies what the pattern finds next with plain spaces, and returns that.
+func (m *mender) narrow(pattern *regexp.Regexp) string {
+	found := pattern.FindString(m.rest)
+	narrowed := narrowSpaces.Replace(found)
+	m.swap(len(found), narrowed)
+	return narrowed
+}
+
+func (m *mender) atLineEnd() bool { return m.rest == "" || m.rest[0] == '\n' || m.rest[0] == '#' }
+
+func (m *mender) finishLine() {
+	line, _, _ := strings.Cut(m.rest, "\n")
+	m.keep(min(len(line)+1, len(m.rest)))
+}
+
+// line mends a line and those that its value runs over. It is given, and returns, the column of the last key or dash.
+func (m *mender) line(parent int) int {
+	if indent := blanks.FindString(m.rest); strings.Contains(indent, "\t") {
+		if m.swap(len(indent), ""); !m.atLineEnd() {
+			m.fail(msg.TabIndent.With())
+		}
+	}
+	column, dashes := len(m.narrow(blanks)), 0
+	for ; dash.MatchString(m.rest); dashes++ {
+		m.keep(1)
+		parent, column = column, column+1+len(m.narrow(blanks))
+	}
+	if dashes > deepest {
+		m.fail(msg.NestedTooDeep.With("most", deepest))
+	}
+	if column == 0 && strings.HasPrefix(m.rest, "---") {
+		m.finishLine()
+		return -1
+	}
+	if found, _ := m.key(dashes > 0); found {
+		parent = column
+		m.count()
+	}
+	m.narrow(blanks)
+	m.narrow(properties)
+	switch {
+	case m.atLineEnd():
+	case m.rest[0] == '[' || m.rest[0] == '{':
+		m.flow(1)
+	case m.quotes():
+	default:
+		if m.narrow(blockStart) == "" {
+			m.keep(plainEnd.FindStringIndex(m.rest)[0])
+		}
+		m.narrow(blanks)
+		m.finishLine()
+		m.keepDeeperThan(parent)
+		return parent
+	}
+	m.narrow(blanks)
+	m.finishLine()
+	return parent
+}
+
+// keepDeeperThan copies the further lines of a text. Full-width spaces are its own, unless they are needed to indent it.
+func (m *mender) keepDeeperThan(column int) {
+	for m.rest != "" {
+		indent := blanks.FindString(m.rest)
+		if leadingSpaces(indent) <= column && !strings.HasPrefix(m.rest, strings.Repeat(" ", len(indent))+"\n") {
+			if leadingSpaces(narrowSpaces.Replace(indent)) <= column {
+				return
+			}
+			m.narrow(blanks)
+		}
+		m.finishLine()
+	}
+}
+
+func leadingSpaces(text string) int { return len(text) - len(strings.TrimLeft(text, " ")) }
+
+// count refuses a file with too many values before the parser, whose time grows with their square, sees it.
+func (m *mender) count() {
+	if m.values++; m.values > mostValues {
+		m.fail(msg.TooManyValues.With("most", mostValues))
+	}
+}
+
+// key copies a key and its colon, if one comes next. In a list, host:22 and 注意：x are text.
+func (m *mender) key(listed bool) (found, fullWidth bool) {
+	if match := soundKey.FindStringSubmatchIndex(m.rest); match != nil {
+		m.swap(match[4], m.rest[:match[3]]+":")
+		return true, false
+	}
+	if match := quotedKey.FindStringSubmatch(m.rest); match != nil {
+		m.swap(len(match[0]), match[1]+": ")
+		return true, false
+	}
+	match := looseKey.FindStringSubmatch(m.rest)
+	if match == nil || notAKey.MatchString(m.rest) || listed && !m.keys[Fold(match[1])] {
+		return false, false
+	}
+	m.swap(len(match[0]), match[1]+": ")
+	return true, match[2] != ":"
+}
+
+// quotes copies a quoted value, if one comes next.
+func (m *mender) quotes() bool {
+	if path := windowsPath.FindStringSubmatch(m.rest); path != nil {
+		m.swap(len(path[0]), singleQuoted(path[1]))
+		return true
+	}
+	text := quoted.FindString(m.rest)
+	m.keep(len(text))
+	return text != ""
+}
+
+// flow mends a [list] or a {mapping}. One that is not closed is left to the parser.
+func (m *mender) flow(depth int) {
+	if depth > deepest {
+		m.fail(msg.NestedTooDeep.With("most", deepest))
+		return
+	}
+	mapping := m.rest[0] == '{'
+	m.keep(1)
+	for wantKey, fullWidth := mapping, false; m.err == nil; {
+		m.narrow(blanks)
+		switch next, size := utf8.DecodeRuneInString(m.rest); {
+		case size == 0 || next == ']' || next == '}':
+			m.keep(size)
+			return
+		case m.atLineEnd():
+			m.finishLine()
+		case next == ',' || next == '，':
+			m.swap(size, ",")
+			wantKey = mapping
+			m.count()
+		case next == '[' || next == '{':
+			m.flow(depth + 1)
+		case wantKey:
+			_, fullWidth = m.key(false)
+			wantKey = false
+		case m.narrow(properties) != "", m.quotes():
+		default:
+			m.flowText(mapping, fullWidth)
+		}
+	}
+}
+
+// flowText copies a value without quotes, and gives it some if the parser would cut it at host:22 or ${NAME}.
+func (m *mender) flowText(mapping, fullWidth bool) {
+	text := m.rest[:m.flowTextLength(mapping, fullWidth)]
+	if cutShort.MatchString(text) && !strings.Contains(text+" ", ": ") {
+		m.swap(len(text), singleQuoted(text))
+	} else {
+		m.keep(len(text))
+	}
+}
+
+// flowTextLength lets a full-width comma end a value only before what is surely a key.
+func (m *mender) flowTextLength(mapping, fullWidth bool) int {
+	for n := 0; ; {
+		end := flowEnd.FindStringSubmatchIndex(m.rest[n:])
+		mark, after := m.rest[n+end[2]:n+end[3]], strings.TrimLeftFunc(m.rest[n+end[3]:], unicode.IsSpace)
+		ends := mark != "，" && !strings.HasPrefix(mark, "$")
+		if key := looseKey.FindStringSubmatch(after); mark == "，" && mapping && key != nil {
+			_, known := m.keys[Fold(key[1])]
+			ends = known || fullWidth || soundKey.MatchString(after)
+		}
+		if ends {
+			return n + end[0]
+		}
+		n += end[3]
+	}
+}
+
+func singleQuoted(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

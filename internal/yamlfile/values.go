@@ -1,0 +1,134 @@
+package yamlfile
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/token"
+
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// isEmpty reports whether a value was left out. A lone ~ is not YAML's null here, but the home folder.
+func isEmpty(node ast.Node) bool { return node.Type() == ast.NullType && node.GetToken().Value != "~" }
+
+func isUnquoted(node ast.Node) bool { return node.GetToken().Type == token.StringType }
+
+// textOf is [typed] for a value that stands alone, where an input method's quotation marks were meant as quotes.
+func textOf(node ast.Node) (string, error) {
+	text, err := typed(node)
+	if isUnquoted(node) && curlyQuoted.MatchString(text) {
+		return "", msg.CurlyQuotes.With()
+	}
+	return text, err
+}
+
+var curlyQuoted = regexp.MustCompile(`^[“”‘’].*[“”‘’]$`)
+
+// typed returns a scalar as it was typed, so that 1.10, 007 and 08:00 are not reinterpreted.
+func typed(node ast.Node) (string, error) {
+	switch node := node.(type) {
+	case *ast.LiteralNode:
+		return strings.TrimSuffix(node.Value.Value, "\n"), nil
+	case *ast.StringNode:
+		return node.Value, nil
+	case ast.ScalarNode:
+		if node.GetToken().Type == token.ImplicitNullType {
+			return "", msg.NoValue.With()
+		}
+		return node.GetToken().Value, nil
+	}
+	return "", msg.WantOneValue.With()
+}
+
+// Scalar is one value as it was typed. Its Line is 0 if the file does not have it.
+type Scalar struct {
+	Text string
+	Line int
+}
+
+// UnmarshalYAML implements [yaml.NodeUnmarshaler].
+func (s *Scalar) UnmarshalYAML(node ast.Node) (err error) {
+	s.Line = lineOf(node)
+	s.Text, err = textOf(node)
+	return err
+}
+
+// Values is a scalar, a list of scalars, or a mapping of scalars read as a list of KEY=VALUE.
+type Values struct {
+	Items   []string
+	List    bool // written as a list or a mapping
+	Mapping bool
+	// Joined is set if a full-width comma in [a，b] may have been meant to part two items.
+	Joined bool
+	Line   int
+}
+
+var commaAmidASCII = regexp.MustCompile(`[[:ascii:]]，[[:ascii:]]`)
+
+// UnmarshalYAML implements [yaml.NodeUnmarshaler].
+func (v *Values) UnmarshalYAML(node ast.Node) error {
+	v.Line = lineOf(node)
+	switch node := node.(type) {
+	case *ast.SequenceNode:
+		v.List = true
+		for _, item := range node.Values {
+			text, err := typed(item)
+			if err != nil {
+				return err
+			}
+			v.Items = append(v.Items, text)
+			v.Joined = v.Joined || node.IsFlowStyle && isUnquoted(item) && commaAmidASCII.MatchString(text)
+		}
+		return nil
+	case *ast.MappingNode:
+		v.List, v.Mapping = true, true
+		pairs, err := entry{value: node}.entries(strings.TrimSpace)
+		for _, pair := range pairs {
+			if !isEmpty(pair.value) {
+				text, err := typed(pair.value)
+				if err != nil {
+					return pair.bad(err)
+				}
+				pair.key += "=" + text
+			}
+			v.Items = append(v.Items, pair.key)
+		}
+		return err
+	}
+	text, err := textOf(node)
+	v.Items = []string{text}
+	return err
+}
+
+// Outline is where a file's keys are, for the checks that come after decoding.
+type Outline struct {
+	Line int
+	// Keys are as typed.
+	Keys map[string]Outline
+}
+
+func outlineOf(line int, node ast.Node) Outline {
+	o := Outline{Line: line, Keys: map[string]Outline{}}
+	if mapping, ok := node.(*ast.MappingNode); ok {
+		for _, pair := range mapping.Values {
+			o.Keys[keyOf(pair)] = outlineOf(lineOf(pair.Key), pair.Value)
+		}
+	}
+	return o
+}
+
+// Find follows a path of keys, however they were spelt. Where it ends early, the Line is 0.
+func (o Outline) Find(path ...string) Outline {
+	if len(path) == 0 {
+		return o
+	}
+	inner, exact := o.Keys[path[0]]
+	for key, candidate := range o.Keys {
+		if !exact && Fold(key) == path[0] {
+			inner = candidate
+		}
+	}
+	return inner.Find(path[1:]...)
+}
