@@ -82,7 +82,7 @@ func ParseMoney(s string) (Money, error) {
 	}
 	var err error
 	if m.Amount, err = parseDecimal(number); err != nil || m.Amount <= 0 {
-		return Money{}, msg.WantPrice.With("value", s)
+		return Money{}, msg.WantPrice.With()
 	}
 	return m, nil
 }

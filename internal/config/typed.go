@@ -128,7 +128,8 @@ func (c *Config) idleKey(section, name, kind, what string) error {
 
 func (c *Config) tidyChannel(name string, entry *channel) error {
 	none := entry.Events != nil && len(entry.Events) == 0 // it would read as all of them
-	entry.Kind, entry.Events = units.Word(entry.Kind), splitNames(entry.Events)
+	// A wrong kind is quoted, and a missing comma may have run the secret into it.
+	entry.Kind, entry.Events = suggest.Quotable(units.Word(entry.Kind)), splitNames(entry.Events)
 	if none {
 		return c.Locate("notify", name, "events", msg.NoValue.With())
 	}

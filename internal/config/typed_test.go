@@ -48,6 +48,7 @@ func TestAMistakeInAnEntryHindersOnlyThatEntry(t *testing.T) {
 notify:
   d: {url: "http://chat.test/", events: [finish]}
   e: {url: "http://chat.test/", events: []}
+  g: {url: "http://chat.test/", kind：feishu　secret：hunter2}
 stores:
   f: {url: "file:///d", password: hunter2}
 `)
@@ -64,8 +65,9 @@ stores:
 		"line 4: partition: it is given twice":                  of(c.Account("c")),
 		"line 5: provider: it is missing":                       of(c.Account("autodl2")),
 		"Nearest: finished":                                     of(c.Channels([]string{"d"})),
+		"not one of feishu":                                     of(c.Channels([]string{"g"})),
 		"line 8: events: it has no value":                       of(c.Channels([]string{"e"})),
-		"line 10: password: it means nothing to file://":        of(c.Store("f")),
+		"line 11: password: it means nothing to file://":        of(c.Store("f")),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %s", err, want)

@@ -18,7 +18,10 @@ var (
 	SecondDocument = usage("second_document", "there is a second document after ---: keep one", "--- 之后还有第二份文档，请只保留一份")
 	OtherVersion   = usage("other_version", "this snipe reads version {version}; a later one needs a newer snipe", "此 snipe 只能读取版本 {version}；更高的版本需要更新 snipe")
 	NeedsQuotes    = usage("needs_quotes",
-		"YAML gives a leading {mark} a meaning of its own: put the value in 'single quotes'", "开头的 {mark} 在 YAML 中有特殊含义，请给该值加英文单引号")
+		"YAML gives a leading ! a meaning of its own: put the value in 'single quotes'", "开头的 ! 在 YAML 中有特殊含义，请给该值加英文单引号")
+	NoSuchAnchor = usage("no_such_anchor",
+		"a leading * makes an alias, and no & before it has that name: correct it, or put the value in 'single quotes'",
+		"开头的 * 表示别名，但前面没有同名的 & 锚点。请更正，或给该值加英文单引号")
 	CurlyQuotes       = usage("curly_quotes", "it is in curly quotation marks: use plain ones, \" or '", "用了中文引号，请改用英文的 \" 或 '")
 	BackslashInQuotes = usage("backslash_in_quotes",
 		"in double quotes a backslash begins an escape, such as \\t: use 'single quotes', or / in a path",
@@ -54,9 +57,9 @@ var (
 		"give a rate of 10K or more with its unit, such as 500K, 5M (bytes a second) or 40Mbit",
 		"请给出带单位且不低于 10K 的速率，如 500K、5M（字节每秒）或 40Mbit")
 	WantPrice = usage("want_price",
-		"\"{value}\" is not a price above zero, such as 2.2 or ¥2.2", "“{value}”不是大于零的价格，请写成 2.2 或 ¥2.2")
+		"give a price above zero, such as 2.2 or ¥2.2", "请给出大于零的价格，如 2.2 或 ¥2.2")
 	WantZone = usage("want_zone",
-		"\"{value}\" is not a time zone's IANA name, such as Asia/Shanghai", "“{value}”不是 IANA 时区名，请写成 Asia/Shanghai 这样的形式")
+		"give a time zone's IANA name, such as Asia/Shanghai", "请给出 IANA 时区名，如 Asia/Shanghai")
 	WantCards        = usage("want_cards", "give a number of cards from 1, such as 2, 2-4 or 2-", "请给出不小于 1 的卡数，如 2、2-4 或 2-")
 	WantIndices      = usage("want_indices", "give cards' indices, such as 0,2-3", "请给出显卡编号，如 0,2-3")
 	WantExchangeRate = usage("want_exchange_rate",

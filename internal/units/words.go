@@ -48,5 +48,5 @@ func Zone(text string) (*time.Location, error) {
 			return zone, nil
 		}
 	}
-	return nil, msg.WantZone.With("value", text)
+	return nil, msg.WantZone.With()
 }

@@ -28,12 +28,12 @@ func (a anchors) expand(node ast.Node) (expanded, error) {
 		if inner, ok := a[node.Value.GetToken().Value]; ok {
 			return inner, nil
 		}
-		return expanded{}, At(lineOf(node), "", msg.NeedsQuotes.With("mark", "*"))
+		return expanded{}, At(lineOf(node), "", msg.NoSuchAnchor.With())
 	case *ast.TagNode:
 		if node.Start.Value == "!!str" && node.Value != nil { // all is read as text anyway
 			return a.expand(node.Value)
 		}
-		return expanded{}, At(lineOf(node), "", msg.NeedsQuotes.With("mark", "!"))
+		return expanded{}, At(lineOf(node), "", msg.NeedsQuotes.With())
 	case *ast.SequenceNode:
 		for i := range node.Values {
 			children = append(children, &node.Values[i])
