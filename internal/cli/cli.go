@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -79,6 +80,10 @@ func (a *app) rootCommand() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.printer.JSON, "json", false, "print JSON: one event a line for a run")
 	root.PersistentFlags().StringVar(&a.tracePath, "trace", "", "add the exchanges with markets to this `file`, secrets removed, for a bug report")
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Name() == cobra.ShellCompRequestCmd {
+			unquoteFlags(root)
+			root.SetErr(io.Discard) // PowerShell would show the note that cobra ends with
+		}
 		err := cmd.ValidateRequiredFlags()
 		a.parsed = err == nil
 		return err
@@ -102,6 +107,7 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 	}
 	root.SetFlagErrorFunc(explainFlag)
+	a.addCompletions(root)
 	a.addHelp(root)
 	return root
 }

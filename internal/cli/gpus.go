@@ -3,8 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -164,12 +164,12 @@ func (a *app) watchCards(ctx context.Context, servers []*server, idleness lab.Id
 		}
 		mu.Unlock()
 		if a.printer.JSON {
-			if err := json.NewEncoder(a.printer.Out).Encode(known); err != nil {
+			if err := a.printer.Line(known); err != nil {
 				return err
 			}
 			continue
 		}
-		if a.printer.Width != nil {
+		if terminalWidth(os.Stdout) != nil {
 			fmt.Fprint(a.printer.Out, ansi.CursorHomePosition+ansi.EraseEntireScreen)
 		}
 		if _, err := fmt.Fprintln(a.printer.Out, time.Now().Format(time.DateTime)); err != nil {

@@ -32,7 +32,7 @@ func (a *app) addHelp(root *cobra.Command) {
 		fmt.Fprint(a.printer.Out, screen.Text(cmd, a.printer.Lang))
 	})
 	root.SetHelpCommand(&cobra.Command{
-		Use: "help [COMMAND]", Short: "Show a command's help", GroupID: "Tools:",
+		Use: "help [SUBCOMMAND]", Short: "Show a command's help", GroupID: "Tools:",
 		RunE: func(_ *cobra.Command, args []string) error {
 			cmd, rest, err := root.Find(args)
 			if err != nil || len(rest) > 0 && cmd.HasSubCommands() {

@@ -39,7 +39,7 @@ func Of(cmd *cobra.Command, lang msg.Lang) Page {
 		page.Usage = append(page.Usage, cmd.UseLine())
 	}
 	if cmd.HasSubCommands() {
-		page.Usage = append(page.Usage, cmd.CommandPath()+" COMMAND")
+		page.Usage = append(page.Usage, cmd.CommandPath()+" SUBCOMMAND")
 	}
 	for line := range strings.Lines(cmd.Example) {
 		page.Examples = append(page.Examples, strings.TrimPrefix(strings.TrimRight(line, "\n"), "  "))

@@ -54,7 +54,7 @@ func (s Screen) Text(cmd *cobra.Command, lang msg.Lang) string {
 		}
 	}
 	if cmd.HasSubCommands() {
-		lines = append(lines, "", fmt.Sprintf(phrase("`%s COMMAND --help` describes each.", lang), cmd.CommandPath()))
+		lines = append(lines, "", fmt.Sprintf(phrase("`%s SUBCOMMAND --help` describes each.", lang), cmd.CommandPath()))
 	}
 	return strings.Join(lines, "\n") + "\n"
 }
@@ -78,7 +78,7 @@ func (s Screen) list(entries []Entry, column int) (lines []string) {
 	return lines
 }
 
-// wrap breaks where Unicode allows, which in Chinese is between most characters, but not inside a flag's name.
+// wrap breaks where Unicode allows, which in Chinese is between most characters, but not inside a flag or a path.
 func wrap(text string, width int) (lines []string) {
 	if width <= 0 {
 		return []string{text}
@@ -87,7 +87,7 @@ func wrap(text string, width int) (lines []string) {
 	for state := -1; text != ""; {
 		var segment string
 		segment, text, _, state = uniseg.FirstLineSegmentInString(text, state)
-		if word += segment; text != "" && strings.HasSuffix(word, "-") {
+		if word += segment; text != "" && strings.TrimRight(word, "-/") != word {
 			continue
 		}
 		if line != "" && ansi.StringWidth(strings.TrimRight(line+word, " ")) > width {

@@ -27,8 +27,8 @@ var ChineseHeadings = map[string]string{
 	"Waiting on a shared server:": "在共享服务器上等卡：",
 	"On a cluster:":               "集群：",
 
-	" (default %s)":                       "（默认 %s）",
-	"`%s COMMAND --help` describes each.": "各命令的说明见 `%s 命令 --help`。",
+	" (default %s)":                          "（默认 %s）",
+	"`%s SUBCOMMAND --help` describes each.": "各命令的说明见 `%s SUBCOMMAND --help`。",
 }
 
 // ChineseHelp has every command's help, under its words.

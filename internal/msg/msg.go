@@ -122,10 +122,15 @@ func (m *Message) MarshalJSON() ([]byte, error) {
 	}{(*bare)(m), m.In(English)})
 }
 
-// Plain removes what could steer a terminal.
+// Steers reports whether a character could steer a terminal, or change the order in which it shows a line.
+func Steers(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) && r != '\n' && r != '\t'
+}
+
+// Plain removes what [Steers]. A byte that is not UTF-8, which may be an 8-bit control, becomes U+FFFD.
 func Plain(s string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+		if Steers(r) {
 			return -1
 		}
 		return r

@@ -1,10 +1,13 @@
 package ui
 
 import (
-	"encoding/json"
+	"fmt"
+	"io"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // longestLine bounds what is held back of output that never ends its line.
@@ -53,5 +56,24 @@ func (p *Printer) flushLog() {
 }
 
 func (p *Printer) encode(e event.Event) {
-	_ = json.NewEncoder(p.Out).Encode(e) // a reader that has gone is no reason to drop a run
+	_ = p.Line(e) // a reader that has gone is no reason to drop a run
+}
+
+// disarmedJSON escapes the controls that JSON allows in strings, such as C1's: the value is the same, and a terminal is safe.
+// An encoder writes a whole value at a time.
+type disarmedJSON struct{ out io.Writer }
+
+func (d disarmedJSON) Write(data []byte) (int, error) {
+	safe := make([]byte, 0, len(data))
+	for _, r := range string(data) {
+		if msg.Steers(r) {
+			safe = fmt.Appendf(safe, `\u%04x`, r)
+		} else {
+			safe = utf8.AppendRune(safe, r)
+		}
+	}
+	if _, err := d.out.Write(safe); err != nil {
+		return 0, err
+	}
+	return len(data), nil
 }

@@ -146,7 +146,7 @@ func (p *Printer) line(at time.Time, text string, style lipgloss.Style) {
 
 // indented puts later lines under the first one's text.
 func indented(stamp, text string, paint func(string) string) string {
-	lines := strings.Split(text, "\n")
+	lines := strings.Split(msg.Plain(text), "\n")
 	for i := range lines {
 		lines[i] = paint(lines[i])
 	}
@@ -199,7 +199,7 @@ func (p *Printer) drawStatus(e event.Event) {
 			}
 		})
 	}
-	text := strings.ReplaceAll(body.Text(p.Lang), "\n", " ")
+	text := strings.NewReplacer("\n", " ", "\t", " ").Replace(msg.Plain(body.Text(p.Lang)))
 	if progress, ok := body.(*event.Progress); ok {
 		const width = 20
 		filled := int(min(max(progress.Bytes*width/max(progress.Total, 1), 0), width))

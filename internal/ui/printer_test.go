@@ -7,6 +7,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unicode/utf8"
 
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -66,5 +67,46 @@ func TestAProgressBarMakesWayForAnAnswer(t *testing.T) {
 	p.Event(event.Event{Time: time.Now(), Body: &event.Progress{What: "out", Bytes: 1, Total: 2}})
 	if p.Answer(msg.Delivered.With()); !strings.HasSuffix(screen.String(), "\r\x1b[Kdelivered\n") {
 		t.Errorf("got %q", screen.String())
+	}
+}
+
+func TestAProvidersTextCannotSteerTheTerminal(t *testing.T) {
+	const hostile = "a\x1b]0;title\a\u009b2J\x9b\u202e\u2066\u2028\r\b\x7fz"
+	failure := msg.Unexpected.With("detail", hostile)
+	events := []event.Event{
+		{Run: hostile, Body: &event.Poll{Look: 1, NextIn: 3, Account: hostile}},
+		{Body: &event.Progress{What: hostile}},
+		{Body: &event.Acquired{SSH: hostile}},
+		{Run: hostile, Body: &event.Warning{Message: failure}},
+	}
+	for name, p := range map[string]*Printer{"log": {}, "daemon": {ManyRuns: true}, "JSON": {JSON: true}, "terminal": {Width: func() int { return 200 }}} {
+		var screen strings.Builder
+		p.Out, p.Err = &screen, &screen
+		for _, e := range events {
+			p.Event(e)
+		}
+		p.Say(failure)
+		p.History(events)
+		p.Table(msg.ChannelsHeader.With(), [][]any{{hostile}})
+		p.Answer(failure)
+		p.Prompt(failure)
+		p.Fail(failure)
+		err := p.Value(hostile)
+		shown := screen.String()
+		if p.Width != nil { // the status line's own
+			shown = strings.NewReplacer("\r\x1b[K", "", "\x1b[K", "", "\rLook", "", "\r[-", "").Replace(shown)
+		}
+		if err != nil || !utf8.ValidString(shown) || strings.ContainsAny(shown, "\x1b\a\u009b\u202e\u2066\u2028\r\b\x7f") {
+			t.Errorf("%s: %v %q", name, err, shown)
+		}
+	}
+}
+
+func TestJSONKeepsWhatItEscapes(t *testing.T) {
+	const want = "卡\u009b\u202e\x7f😀"
+	var out strings.Builder
+	var got string
+	if err := (&Printer{Out: &out}).Line(want); err != nil || json.Unmarshal([]byte(out.String()), &got) != nil || got != want {
+		t.Errorf("got %s, %v", out.String(), err)
 	}
 }

@@ -12,11 +12,14 @@ import (
 
 // Value prints v to Out as indented JSON.
 func (p *Printer) Value(v any) error {
-	encoder := json.NewEncoder(p.Out)
+	encoder := json.NewEncoder(disarmedJSON{p.Out})
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(v)
 }
+
+// Line prints v to Out as one line of JSON.
+func (p *Printer) Line(v any) error { return json.NewEncoder(disarmedJSON{p.Out}).Encode(v) }
 
 // Answer prints a command's one-line result to Out.
 func (p *Printer) Answer(m *msg.Message) {
