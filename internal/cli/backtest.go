@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -78,7 +77,7 @@ func (a *app) backtestCommand() *cobra.Command {
 func loadZone(name string) (*time.Location, error) {
 	zone, err := time.LoadLocation(name)
 	if err != nil {
-		return nil, errors.New("give an IANA name such as Asia/Shanghai")
+		return nil, msg.WantZone.With("value", name)
 	}
 	return zone, nil
 }

@@ -40,6 +40,7 @@ func (a *app) addCompletions(root *cobra.Command) {
 		"snipe status": first(a.runs(false)), "snipe logs": first(a.runs(false)), "snipe fetch": first(a.runs(false)),
 		"snipe ssh": first(a.runs(false)), "snipe stop": first(a.runs(false)), "snipe resume": first(a.runs(true)),
 		"snipe schedule remove": first(a.addedSchedules), "snipe notify test": offer(channels),
+		"snipe logout":         first(accounts),
 		"snipe provider check": first(func(typed string) []string { return append(accounts(typed), plugin.Names()...) }),
 	}
 	help.Walk(root, func(cmd *cobra.Command) {

@@ -38,5 +38,5 @@ func WriteCompletion(root *cobra.Command, shell string, out io.Writer) error {
 	case "powershell", "pwsh":
 		return root.GenPowerShellCompletionWithDesc(out)
 	}
-	return msg.BadFlagValue.With("flag", "SHELL", "value", shell, "detail", msg.ChoiceNeeded.With("choices", shells))
+	return msg.BadFlagValue.With("flag", "SHELL", "value", shell, "detail", msg.WantChoice.With("choices", shells))
 }

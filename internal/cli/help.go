@@ -57,7 +57,7 @@ func (langFlag) String() string { return "" }
 
 func (langFlag) Set(name string) error {
 	if _, known := msg.ParseLang(name); !known {
-		return msg.ChoiceNeeded.With("choices", "en, zh")
+		return msg.WantChoice.With("choices", "en, zh")
 	}
 	return nil
 }

@@ -42,8 +42,10 @@ func explainFlag(cmd *cobra.Command, err error) error {
 	switch {
 	case invalid.GetFlag().Value.Type() == "bool":
 		return badUsage(cmd, msg.FlagTakesNoValue.With("flag", flag))
+	case invalid.GetFlag().Value.Type() == "stringToString":
+		detail = msg.WantPair.With()
 	case errors.Is(detail, strconv.ErrSyntax):
-		detail = msg.NumberNeeded.With()
+		detail = msg.WantCount.With()
 	case errors.Is(detail, strconv.ErrRange):
 		detail = msg.NumberTooLarge.With()
 	}

@@ -2,7 +2,6 @@ package job
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -47,7 +46,7 @@ func parseDeadline(text string) (string, error) {
 	if face, err := time.Parse(dateAndTime, strings.NewReplacer("T", " ", "：", ":").Replace(text)); err == nil {
 		return face.Format(dateAndTime), nil
 	}
-	return "", errors.New("give a length of time such as 60h or 2d, a time of day such as 08:00, or a date and time such as 2027-01-05T08:00")
+	return "", msg.WantDeadline.With()
 }
 
 // settleDeadline checks the flags that go with a deadline. Such a job bids where it can.

@@ -1,13 +1,13 @@
 package job
 
 import (
-	"errors"
-	"fmt"
 	"strings"
 	"time"
 	_ "time/tzdata" // Windows and small containers have no zone database.
 
 	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/units"
 )
 
 // Firing is the opening of a schedule's window that a run is for.
@@ -54,16 +54,20 @@ const timeOfDay = "15:04"
 func parseTimeOfDay(text string) (string, error) {
 	at, err := time.Parse(timeOfDay, strings.NewReplacer("：", ":", "24:00", "00:00").Replace(text))
 	if err != nil {
-		return "", errors.New("give a time of day on the 24-hour clock, such as 08:00")
+		return "", msg.WantTimeOfDay.With()
 	}
 	return at.Format(timeOfDay), nil
 }
 
 func parseZone(text string) (string, error) {
-	if _, err := time.LoadLocation(text); err != nil {
-		return "", fmt.Errorf("%q is not a time zone's IANA name, such as Asia/Shanghai", text)
+	if text == "" {
+		return "", nil
 	}
-	return text, nil
+	zone, err := units.Zone(text)
+	if err != nil {
+		return "", err
+	}
+	return zone.String(), nil
 }
 
 // LastOrder returns when a run that began at start, and must be over at stop, no longer takes a machine.

@@ -1,6 +1,6 @@
 package msg
 
-// What is wrong with a command line. Each is the detail of a [BadUsage].
+// What is wrong with a command line. Most are the detail of a [BadUsage].
 var (
 	UnknownFlag = usage("unknown_flag",
 		"There is no flag {flag}. Nearest: {near}",
@@ -17,13 +17,25 @@ var (
 	BadFlagValue = usage("bad_flag_value",
 		"{flag} cannot be \"{value}\": {detail}",
 		"{flag} 不能是“{value}”：{detail}")
-	NumberNeeded = usage("number_needed",
-		"give a whole number such as 3",
-		"请写整数，如 3")
+	WantTimeOfDay = usage("want_time_of_day",
+		"give a time of day on the 24-hour clock, such as 08:00",
+		"请给出 24 小时制的时刻，如 08:00")
+	WantDeadline = usage("want_deadline",
+		"give a length of time such as 60h or 2d, a time of day such as 08:00, or a date and time such as 2027-01-05T08:00",
+		"请给出时长（如 60h 或 2d）、时刻（如 08:00），或日期加时间（如 2027-01-05T08:00）")
+	WantPair = usage("want_pair",
+		"give it as KEY=VALUE",
+		"请写成 KEY=VALUE")
+	ZoneInCron = usage("zone_in_cron",
+		"the zone belongs in --timezone",
+		"时区应写在 --timezone 中")
+	DayNeverComes = usage("day_never_comes",
+		"that day never comes",
+		"没有这样的日子")
 	NumberTooLarge = usage("number_too_large",
 		"that number is too large",
 		"这个数太大了")
-	ChoiceNeeded = usage("choice_needed",
+	WantChoice = usage("want_choice",
 		"give one of {choices}",
 		"请从 {choices} 中选一个")
 	FlagsRequired = usage("flags_required",

@@ -1,13 +1,13 @@
 package schedule
 
 import (
-	"errors"
 	"strings"
 	"time"
 
 	"github.com/robfig/cron/v3"
 
 	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // times are the instants that a cron line names in a zone.
@@ -18,7 +18,7 @@ type times struct {
 
 func parseTimes(line string, zone *time.Location) (times, error) {
 	if strings.Contains(line, "TZ=") {
-		return times{}, errors.New("the zone belongs in --timezone")
+		return times{}, msg.ZoneInCron.With()
 	}
 	parsed, err := cron.ParseStandard(strings.Join(strings.Fields(line), " "))
 	if err != nil {
@@ -29,7 +29,7 @@ func parseTimes(line string, zone *time.Location) (times, error) {
 	}
 	t := times{parsed, zone}
 	if t.next(time.Unix(0, 0)).IsZero() {
-		return times{}, errors.New("that day never comes")
+		return times{}, msg.DayNeverComes.With()
 	}
 	return t, nil
 }
