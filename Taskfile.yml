@@ -16,6 +16,7 @@ tasks:
   docs:
     desc: Rewrite docs/commands.md from the code
     cmds: [go run ./internal/cli/gendocs -reference docs/commands.md]
+
   dist:
     desc: Make the archives, the Debian packages and their checksums in dist/
     cmds: [.ci/dist]
@@ -37,7 +38,8 @@ tasks:
   race:
     desc: Run the tests under the race detector, and the built program in a few of its own
     cmds:
-      - go test -race $(go list ./... | grep -v /e2e)
+      # The race against rivals is arithmetic, and the simulations are slow enough without the detector.
+      - SNIPE_CHAOS=2 go test -race -skip 'TestRace|TestTheModel' $(go list ./... | grep -v /e2e)
       - SNIPE_TEST_RACE=1 go test ./e2e -run 'Terminal|LocalJob|Signals|KilledController|PendingJob|LabOver'
 
   chaos:
