@@ -130,16 +130,11 @@ func Resume(ctx context.Context, env *Env, ref string, detach bool) (int, error)
 	if err != nil {
 		return 0, err
 	}
-	lock, err := lockRun(ctx, env, state.ID)
+	c, leave, err := takeUp(ctx, env, state.ID)
 	if err != nil {
 		return 0, err
 	}
-	defer lock.Close()
-	c, err := reopen(env, state.ID)
-	if err != nil {
-		return 0, err
-	}
-	defer c.close()
+	defer leave()
 	if !c.Closed.IsZero() {
 		return 0, msg.RunIsOver.With("run", c.Name)
 	}
@@ -202,6 +197,22 @@ func Stop(ctx context.Context, env *Env, ref string) error {
 		return msg.StopIncomplete.With("run", c.Name)
 	}
 	return nil
+}
+
+// takeUp makes this process a run's controller, until leave is called.
+func takeUp(ctx context.Context, env *Env, id string) (c *controller, leave func(), err error) {
+	lock, err := lockRun(ctx, env, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	if c, err = reopen(env, id); err != nil {
+		_ = lock.Close() // err is the one to report
+		return nil, nil, err
+	}
+	return c, func() {
+		defer lock.Close()
+		c.close()
+	}, nil
 }
 
 const lockPoll = 100 * time.Millisecond

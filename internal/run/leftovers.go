@@ -148,16 +148,11 @@ func Release(ctx context.Context, env *Env, ref string, force bool) error {
 	if err != nil {
 		return err
 	}
-	lock, err := lockRun(ctx, env, state.ID)
+	c, leave, err := takeUp(ctx, env, state.ID)
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
-	c, err := reopen(env, state.ID)
-	if err != nil {
-		return err
-	}
-	defer c.close()
+	defer leave()
 	if c.Closed.IsZero() {
 		return msg.StopIncomplete.With("run", c.Name)
 	}
