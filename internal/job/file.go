@@ -124,6 +124,8 @@ func respell(flag *pflag.Flag, item, base string) (string, error) {
 			return "", msg.WantCount.With()
 		}
 		return strconv.Itoa(n), nil
+	case flag.Name == "type":
+		return units.Narrow(item), nil
 	case flag.Name == "timezone":
 		zone, err := units.Zone(item)
 		return zone.String(), err

@@ -26,7 +26,7 @@ func TestAJobFileTypedOnChineseWindows(t *testing.T) {
 		t.Fatal(err)
 	}
 	want.Tariff = Learned
-	got, err := fromFile(t, dir, `Type：[4090，3090]
+	got, err := fromFile(t, dir, `Type：[４０９０，3090]
 GPUS：２～４
 Max Price: 2.5元
 timeout：1D 12H　
