@@ -97,7 +97,7 @@ func BenchmarkWaitingMemory(b *testing.B) {
 }
 
 // hundredHosts is a market with a full page, where no host has 8 idle cards.
-func hundredHosts() sandbox.AutoDLOptions {
+func hundredHosts() sandbox.FleetOptions {
 	market := quickMarket()
 	market.Hosts = market.Hosts[:1]
 	for i := range 99 {

@@ -97,7 +97,7 @@ func newUser(t testing.TB) *user {
 }
 
 // quickMarket has cards at once, and boots in no time.
-func quickMarket() sandbox.AutoDLOptions {
+func quickMarket() sandbox.FleetOptions {
 	options := sandbox.Shelves(0)
 	options.Timing = sandbox.Timing{}
 	return options

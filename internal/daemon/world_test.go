@@ -60,8 +60,8 @@ type transportFunc func(*http.Request) (*http.Response, error)
 
 func (f transportFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-func market(idle int) sandbox.AutoDLOptions {
-	return sandbox.AutoDLOptions{Hosts: []sandbox.Host{{ID: host, Region: "west-B", Model: "RTX 4090", Total: 8, Idle: idle, Price: 1880}}, Timing: sandbox.RealTiming}
+func market(idle int) sandbox.FleetOptions {
+	return sandbox.FleetOptions{Hosts: []sandbox.Host{{ID: host, Region: "west-B", Model: "RTX 4090", Total: 8, Idle: idle, Price: 1880}}, Timing: sandbox.RealTiming}
 }
 
 // simulate runs a story on a market with that many idle cards.
@@ -71,13 +71,13 @@ func simulate(t *testing.T, idle int, story func(*world)) {
 }
 
 // simulateOn also checks that the request budget held.
-func simulateOn(t *testing.T, options sandbox.AutoDLOptions, story func(*world)) {
+func simulateOn(t *testing.T, options sandbox.FleetOptions, story func(*world)) {
 	t.Helper()
 	simulateBehind(t, nil, options, story)
 }
 
 // simulateBehind has that twin, if any, speak for the market.
-func simulateBehind(t *testing.T, twin *sandbox.Twin, options sandbox.AutoDLOptions, story func(*world)) {
+func simulateBehind(t *testing.T, twin *sandbox.Twin, options sandbox.FleetOptions, story func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{T: t, twin: twin, dir: t.TempDir(), began: time.Now(), chat: &sandbox.Chat{}, end: func() {}}

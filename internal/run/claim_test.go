@@ -13,7 +13,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/testfiles"
 )
 
-func soldOut() sandbox.AutoDLOptions {
+func soldOut() sandbox.FleetOptions {
 	h := host(hostA)
 	h.Idle = 0
 	return hosts(h)

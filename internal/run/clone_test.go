@@ -19,7 +19,7 @@ const (
 )
 
 // shutOut is a market where the user's instance is on a full host, beside a free one.
-func shutOut(cloning sandbox.Cloning) sandbox.AutoDLOptions {
+func shutOut(cloning sandbox.Cloning) sandbox.FleetOptions {
 	options := withMyBox("shutdown", 0, false)
 	options.Hosts = append(options.Hosts, host(hostB))
 	options.Hosts[1].Price, options.Hosts[1].Region = 1900, "west-C"

@@ -168,7 +168,7 @@ func (h *history) timing() sandbox.Timing {
 }
 
 // On each market the user is working on the first instance by hand.
-func (h *history) autodl() sandbox.AutoDLOptions {
+func (h *history) autodl() sandbox.FleetOptions {
 	first, second, dear := host(hostA), host(hostB), host(dearHost)
 	second.Price, dear.Price = 1900, 3100
 	options := hosts(first, second, dear)

@@ -57,10 +57,10 @@ func host(id string) sandbox.Host {
 	return sandbox.Host{ID: id, Region: "west-B", Model: "RTX 4090", Total: 8, Idle: 4, Price: 1880}
 }
 
-func hosts(all ...sandbox.Host) sandbox.AutoDLOptions { return sandbox.AutoDLOptions{Hosts: all} }
+func hosts(all ...sandbox.Host) sandbox.FleetOptions { return sandbox.FleetOptions{Hosts: all} }
 
 // withMyBox returns a market where the user has one instance, on a host with that many idle cards.
-func withMyBox(status string, idle int, withoutGPU bool) sandbox.AutoDLOptions {
+func withMyBox(status string, idle int, withoutGPU bool) sandbox.FleetOptions {
 	options := hosts(host(hostA))
 	options.Hosts[0].Idle = idle
 	options.Instances = []sandbox.Instance{{ID: myBox, Name: "my-box", Host: hostA, GPUs: 1, Status: status, WithoutGPU: withoutGPU}}
@@ -68,7 +68,7 @@ func withMyBox(status string, idle int, withoutGPU bool) sandbox.AutoDLOptions {
 }
 
 // simulate runs a story, and then checks the promises that hold in every one.
-func simulate(t *testing.T, options sandbox.AutoDLOptions, story func(*world)) {
+func simulate(t *testing.T, options sandbox.FleetOptions, story func(*world)) {
 	t.Helper()
 	t.Parallel()
 	simulateNow(t, markets{autodl: options}, story)
@@ -76,7 +76,7 @@ func simulate(t *testing.T, options sandbox.AutoDLOptions, story func(*world)) {
 
 // markets are a world's. Only those with hosts are configured, or else AutoDL.
 type markets struct {
-	autodl sandbox.AutoDLOptions
+	autodl sandbox.FleetOptions
 	vast   sandbox.VastOptions
 	// twin speaks for the first in AutoDL's place.
 	twin *sandbox.Twin

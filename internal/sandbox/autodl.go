@@ -6,9 +6,6 @@ import (
 	"time"
 )
 
-// AutoDLOptions set a fleet up.
-type AutoDLOptions = FleetOptions
-
 // AutoDL is the stand-in for AutoDL's console. It is an [net/http.Handler].
 type AutoDL struct {
 	*Fleet

@@ -22,7 +22,7 @@ type Options struct {
 	// Port on loopback; 0 picks one.
 	Port int
 	// The markets' Machines default to SSH machines under Dir.
-	Market AutoDLOptions
+	Market FleetOptions
 	Vast   VastOptions
 	// Twin, if set, speaks for Market's fleet, and Sandbox.Config has its account.
 	Twin     *Twin
@@ -48,8 +48,8 @@ var quickTiming = Timing{Listed: 300 * time.Millisecond, Boot: time.Second, Stop
 
 // Shelves returns a market with a host for every model and one stopped instance, my-box.
 // Cards come free after that many looks and listings.
-func Shelves(freeAfter int) AutoDLOptions {
-	options := AutoDLOptions{Timing: quickTiming}
+func Shelves(freeAfter int) FleetOptions {
+	options := FleetOptions{Timing: quickTiming}
 	for i, model := range models {
 		options.Hosts = append(options.Hosts, Host{
 			ID: fmt.Sprintf("a1b2c3d4e%d", i), Region: regions[i%4].sign, Model: model.name, Total: 8, Idle: 4, Price: model.price, FreeAfter: freeAfter,

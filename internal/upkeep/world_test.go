@@ -58,7 +58,7 @@ func simulate(t *testing.T, instances []sandbox.Instance, story func(*world)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{T: t, dir: t.TempDir(), chat: &sandbox.Chat{}, stopDaemon: func() {}}
-		w.market = sandbox.NewAutoDL(sandbox.AutoDLOptions{
+		w.market = sandbox.NewAutoDL(sandbox.FleetOptions{
 			Hosts:     []sandbox.Host{{ID: hostID, Region: "west-B", Model: "RTX 4090", Total: 8, Price: 2000}},
 			Instances: instances, Machines: &sandbox.NoMachines{}, Timing: sandbox.RealTiming,
 		})

@@ -47,7 +47,7 @@ func simulate(t *testing.T, story func(*world)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w, dir := &world{T: t, chat: &sandbox.Chat{}}, t.TempDir()
-		w.market = sandbox.NewAutoDL(sandbox.AutoDLOptions{Machines: &sandbox.NoMachines{}, Hosts: []sandbox.Host{
+		w.market = sandbox.NewAutoDL(sandbox.FleetOptions{Machines: &sandbox.NoMachines{}, Hosts: []sandbox.Host{
 			{ID: cheap, Region: "west-B", Model: "RTX 4090", Total: 8, Price: 1880}, {ID: dear, Region: "west-B", Model: "RTX 4090", Total: 8, Price: 2500},
 		}})
 		w.vast = sandbox.NewVast(sandbox.VastOptions{Machines: &sandbox.NoMachines{}, Hosts: []sandbox.VastHost{{ID: 1, Model: "RTX 4090", GPUs: 1, Price: 400, MinBid: 200}}})

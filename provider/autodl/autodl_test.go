@@ -21,7 +21,7 @@ func host(id string) sandbox.Host {
 	return sandbox.Host{ID: id, Region: "west-B", Model: "RTX 4090", Total: 8, Idle: 4, Price: 2080}
 }
 
-func connect(t *testing.T, options sandbox.AutoDLOptions) (provider.Provider, *sandbox.AutoDL) {
+func connect(t *testing.T, options sandbox.FleetOptions) (provider.Provider, *sandbox.AutoDL) {
 	t.Helper()
 	options.Machines = &sandbox.NoMachines{}
 	market := sandbox.NewAutoDL(options)
@@ -46,7 +46,7 @@ func TestConformance(t *testing.T) {
 	for _, perCard := range []bool{false, true} {
 		t.Run(fmt.Sprint("price per card ", perCard), func(t *testing.T) {
 			providertest.Run(t, func(t *testing.T) providertest.Market {
-				p, market := connect(t, sandbox.AutoDLOptions{
+				p, market := connect(t, sandbox.FleetOptions{
 					Hosts: []sandbox.Host{host("a1b2c3d4e5"), host("b1b2c3d4e5")}, Timing: sandbox.RealTiming, PricePerCard: perCard,
 				})
 				return providertest.Market{
@@ -87,7 +87,7 @@ func TestWhichHostsAreRentable(t *testing.T) {
 			if tidal.Region = "wave-A"; c.host != nil {
 				c.host(&h)
 			}
-			p, _ := connect(t, sandbox.AutoDLOptions{Hosts: []sandbox.Host{h, tidal}})
+			p, _ := connect(t, sandbox.FleetOptions{Hosts: []sandbox.Host{h, tidal}})
 			search := must(p.Search(t.Context(), c.request))(t)
 			offers := must(search.Look(t.Context(), 1))(t).Offers
 			if len(offers) != 1 || offers[0].Obstacle != c.obstacle || offers[0].Price.String() != "¥2.08" {
@@ -104,7 +104,7 @@ func TestWhichHostsAreRentable(t *testing.T) {
 }
 
 func TestImpossibleRequestsFailAtOnce(t *testing.T) {
-	p, _ := connect(t, sandbox.AutoDLOptions{})
+	p, _ := connect(t, sandbox.FleetOptions{})
 	for want, request := range map[string]provider.Request{
 		`no region named "mars"`:       {Regions: []string{"mars"}},
 		`no image named "PyTorch/2.1"`: {Image: "PyTorch/2.1"},
@@ -119,7 +119,7 @@ func TestImpossibleRequestsFailAtOnce(t *testing.T) {
 
 func TestClaimsReadEveryPageAndMode(t *testing.T) {
 	h := host("a1b2c3d4e5")
-	p, market := connect(t, sandbox.AutoDLOptions{Hosts: []sandbox.Host{h}, PageSize: 2, Instances: []sandbox.Instance{
+	p, market := connect(t, sandbox.FleetOptions{Hosts: []sandbox.Host{h}, PageSize: 2, Instances: []sandbox.Instance{
 		{ID: h.ID + "-1", Host: h.ID, GPUs: 1, Status: "running", WithoutGPU: true},
 		{ID: h.ID + "-2", Host: h.ID, GPUs: 2, Status: "shutdown", WithoutGPU: true},
 		{ID: h.ID + "-3", Host: h.ID, GPUs: 1, Status: "something_new"},
@@ -153,7 +153,7 @@ func TestClaimsReadEveryPageAndMode(t *testing.T) {
 
 func TestWhatAFailedOrderProves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, market := connect(t, sandbox.AutoDLOptions{Hosts: []sandbox.Host{host("a1b2c3d4e5")}})
+		p, market := connect(t, sandbox.FleetOptions{Hosts: []sandbox.Host{host("a1b2c3d4e5")}})
 		search := must(p.Search(t.Context(), provider.Request{}))(t)
 		offer := must(search.Look(t.Context(), 1))(t).Offers[0]
 		for reply, want := range map[string]error{
@@ -181,7 +181,7 @@ func TestWhatAFailedOrderProves(t *testing.T) {
 func TestAnHourWithoutGPUsCostsWhatIsQuoted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := host("a1b2c3d4e5")
-		p, market := connect(t, sandbox.AutoDLOptions{Hosts: []sandbox.Host{h}})
+		p, market := connect(t, sandbox.FleetOptions{Hosts: []sandbox.Host{h}})
 		id := market.Order(h.ID, "mine")
 		time.Sleep(30 * time.Minute)
 		market.PowerOff(id)
@@ -200,7 +200,7 @@ func TestAnHourWithoutGPUsCostsWhatIsQuoted(t *testing.T) {
 
 func TestAStaleListMissesANewInstance(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, market := connect(t, sandbox.AutoDLOptions{Hosts: []sandbox.Host{host("a1b2c3d4e5")}})
+		p, market := connect(t, sandbox.FleetOptions{Hosts: []sandbox.Host{host("a1b2c3d4e5")}})
 		must(p.Claims(t.Context()))(t)
 		market.Order("a1b2c3d4e5", "mine")
 		for _, want := range []int{0, 1} {

@@ -25,7 +25,7 @@ func TestEveryStrangeReplyIsQuotedWithoutSecrets(t *testing.T) {
 		{sandbox.PathList, row}, {sandbox.PathList, `{"max_page":1,"list":[` + row + `]}`},
 		{"/api/v1/instance/snapshot", row}, {sandbox.PathOrder, row}, {sandbox.PathOrder, `"","novel":1`},
 	} {
-		p, market := connect(t, sandbox.AutoDLOptions{Hosts: []sandbox.Host{h}, Instances: []sandbox.Instance{{ID: "mine", Host: h.ID, GPUs: 1, Status: "shutdown"}}})
+		p, market := connect(t, sandbox.FleetOptions{Hosts: []sandbox.Host{h}, Instances: []sandbox.Instance{{ID: "mine", Host: h.ID, GPUs: 1, Status: "shutdown"}}})
 		market.Stage(c.path, success(c.data))
 		err := useEverything(t, p)
 		if err == nil || !strings.Contains(err.Error(), `"novel":1`) || strings.Contains(err.Error(), "hunter2") || provider.Undone(err) == (c.path == sandbox.PathOrder) {
@@ -60,7 +60,7 @@ func useEverything(t *testing.T, p provider.Provider) error {
 }
 
 func TestASubAccountHasItsOwnPaths(t *testing.T) {
-	_, market := connect(t, sandbox.AutoDLOptions{Hosts: []sandbox.Host{host("a1b2c3d4e5")}, SubAccount: true})
+	_, market := connect(t, sandbox.FleetOptions{Hosts: []sandbox.Host{host("a1b2c3d4e5")}, SubAccount: true})
 	for option, complaint := range map[string]string{"true": "", "": "sub_account: true", "student": "true or false"} {
 		p, err := autodl.Driver().Open(provider.Config{
 			Token: sandbox.Token, HTTP: &http.Client{Transport: sandbox.Transport{Handler: market}}, Options: map[string]string{"sub_account": option},
@@ -75,7 +75,7 @@ func TestASubAccountHasItsOwnPaths(t *testing.T) {
 }
 
 func TestTwoPrivateImagesOfOneNameNeedAnID(t *testing.T) {
-	p, market := connect(t, sandbox.AutoDLOptions{})
+	p, market := connect(t, sandbox.FleetOptions{})
 	market.Stage("/api/v1/image/private/get", success(`[{"image_uuid":"image-1","name":"mine"},{"image_uuid":"image-2","name":"mine"}]`))
 	if _, err := p.Search(t.Context(), provider.Request{Image: "mine"}); err == nil || !strings.Contains(err.Error(), "image-1, image-2") {
 		t.Errorf("got %v", err)
@@ -85,7 +85,7 @@ func TestTwoPrivateImagesOfOneNameNeedAnID(t *testing.T) {
 func TestAChineseNameStandsForAllOfARegionsSigns(t *testing.T) {
 	own, beside, far, old := host("a1b2c3d4e5"), host("b1b2c3d4e5"), host("c1b2c3d4e5"), host("d1b2c3d4e5")
 	beside.Region, far.Region, old.CUDA = "west-C", "bj-B1", "12.0"
-	p, _ := connect(t, sandbox.AutoDLOptions{
+	p, _ := connect(t, sandbox.FleetOptions{
 		Hosts:     []sandbox.Host{own, beside, far, old},
 		Instances: []sandbox.Instance{{ID: "mine", Host: own.ID, GPUs: 2, Status: "shutdown", Image: "image-0a1b2c3d4e", ExtraDisk: 100 << 30}},
 	})
