@@ -17,7 +17,7 @@ func TestTheNewestGenerationsAndEachRunsLastStay(t *testing.T) {
 	onShelf(t, func(s *shelf) {
 		s.write(tree{"frozen": noise(1, packBelow)})
 		for _, run := range []string{"a", "b"} {
-			w := s.writer(run, 1, Options{Keep: 3})
+			w := s.writer(run, 1, WriterOptions{Keep: 3})
 			for i := range 5 {
 				s.write(tree{"w": fmt.Sprint(run, i)})
 				s.save(w, DuringJob)
@@ -96,7 +96,7 @@ func TestPruningAtAnyMomentBreaksNoSave(t *testing.T) {
 						_, _ = Prune(ctx, s, testName, PruneOptions{Keep: 1})
 					}
 				})
-				w := s.writer("r", 1, Options{})
+				w := s.writer("r", 1, WriterOptions{})
 				for i := range 12 {
 					s.write(tree{"w": fmt.Sprint(i % 2)})
 					m := s.save(w, DuringJob).Manifest

@@ -43,7 +43,7 @@ func TestADamagedGenerationGivesWayToTheOneBefore(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			onShelf(t, func(s *shelf) {
-				w := s.writer("r", 1, Options{})
+				w := s.writer("r", 1, WriterOptions{})
 				for _, content := range []string{"first", "second"} {
 					s.write(tree{"w": content})
 					s.save(w, DuringJob)
@@ -54,7 +54,7 @@ func TestADamagedGenerationGivesWayToTheOneBefore(t *testing.T) {
 					s.Errorf("passed over %v; verified %+v, %v", m.Passed, all, err)
 				}
 				// A job that is repeatable comes to the very same bytes, and must not take the store's for them.
-				s.save(s.writer("r", 2, Options{Base: m}), DuringJob)
+				s.save(s.writer("r", 2, WriterOptions{Base: m}), DuringJob)
 				s.wantLatest(tree{"w": "second"})
 			})
 		})
@@ -66,11 +66,11 @@ func TestOnlyWhatARunCameFromStandsInForIt(t *testing.T) {
 		t.Run(fmt.Sprint(fresh), func(t *testing.T) {
 			onShelf(t, func(s *shelf) {
 				s.write(tree{"w": "first"})
-				base := s.save(s.writer("a", 1, Options{}), DuringJob).Manifest
+				base := s.save(s.writer("a", 1, WriterOptions{}), DuringJob).Manifest
 				if s.write(tree{"w": "second"}); fresh {
 					base = nil
 				}
-				s.save(s.writer("b", 1, Options{Base: base}), DuringJob)
+				s.save(s.writer("b", 1, WriterOptions{Base: base}), DuringJob)
 				delete(s.objects, s.pieceKeyOf("second"))
 				dir := tree{"w": "mine"}.Write(s, s.TempDir())
 				if _, err := s.restore(dir); fresh != errors.As(err, new(*Damage)) || errors.Is(err, ErrNotFound) {

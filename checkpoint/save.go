@@ -26,8 +26,8 @@ const (
 	ByHand
 )
 
-// Options set a [Writer] up.
-type Options struct {
+// WriterOptions set a [Writer] up.
+type WriterOptions struct {
 	Origin Origin
 	// Base, which may be nil, is the checkpoint that the source last held. Its files are the last good versions.
 	Base *Manifest
@@ -42,7 +42,7 @@ type Options struct {
 // Writer saves the checkpoints of one attempt, one at a time.
 type Writer struct {
 	series
-	options Options
+	options WriterOptions
 	// last has the entries of the latest checkpoint, which is stored under base, and the numbers of the latest key used.
 	last Manifest
 	base label
@@ -61,7 +61,7 @@ type Writer struct {
 
 // NewWriter returns a writer whose checkpoints come after all that the name has.
 // It reads keys only, so that a damaged manifest does not bar a fresh start.
-func NewWriter(ctx context.Context, store Store, options Options) (*Writer, error) {
+func NewWriter(ctx context.Context, store Store, options WriterOptions) (*Writer, error) {
 	s := series{store, options.Origin.Name}
 	labels, err := s.labels(ctx)
 	if err != nil {

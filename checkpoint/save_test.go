@@ -60,14 +60,14 @@ func TestOrderIsByRunAttemptAndGeneration(t *testing.T) {
 			s.write(tree{"w": content})
 			s.save(w, AfterFailure)
 		}
-		zombie := s.writer("z", 1, Options{})
+		zombie := s.writer("z", 1, WriterOptions{})
 		step(zombie, "1")
-		step(s.writer("z", 2, Options{}), "2")
+		step(s.writer("z", 2, WriterOptions{}), "2")
 		step(zombie, "late, from the first attempt")
 		s.wantLatest(tree{"w": "2"})
 
 		for i, w := range []func() *Writer{
-			func() *Writer { return s.writer("hand", 0, Options{}) }, func() *Writer { return s.writer("a", 1, Options{}) }, func() *Writer { return s.writer("hand", 0, Options{}) },
+			func() *Writer { return s.writer("hand", 0, WriterOptions{}) }, func() *Writer { return s.writer("a", 1, WriterOptions{}) }, func() *Writer { return s.writer("hand", 0, WriterOptions{}) },
 		} {
 			step(w(), fmt.Sprint("run ", i))
 			s.wantLatest(tree{"w": fmt.Sprint("run ", i)})
@@ -81,7 +81,7 @@ func TestOrderIsByRunAttemptAndGeneration(t *testing.T) {
 func TestNothingNewWritesNothing(t *testing.T) {
 	onShelf(t, func(s *shelf) {
 		s.write(tree{"last.pt": torch("1"), "train.log": "a"})
-		w := s.writer("r", 1, Options{})
+		w := s.writer("r", 1, WriterOptions{})
 		s.save(w, DuringJob)
 		s.before = func(verb, key string) error {
 			if verb != "get" {
@@ -106,7 +106,7 @@ func TestNothingNewWritesNothing(t *testing.T) {
 
 func TestTablesAndPicturesAloneMakeAGenerationOnlyIfNothingIsBeingTrained(t *testing.T) {
 	onShelf(t, func(s *shelf) {
-		w := s.writer("r", 1, Options{})
+		w := s.writer("r", 1, WriterOptions{})
 		for i, step := range []struct {
 			files tree
 			saved bool
@@ -190,7 +190,7 @@ func TestAnInterruptedSaveGoesOnWhereItWas(t *testing.T) {
 			}
 			return nil
 		}
-		if _, err := s.writer("hand", 0, Options{}).Save(s.Context(), Source{Dir: s.dir}, ByHand, time.Now(), nil); err == nil {
+		if _, err := s.writer("hand", 0, WriterOptions{}).Save(s.Context(), Source{Dir: s.dir}, ByHand, time.Now(), nil); err == nil {
 			s.Fatal("the save succeeded")
 		}
 		s.wantLatest(tree{"w": "first"})
@@ -215,7 +215,7 @@ func TestWeightsAreCompressedOnlyOverASlowLink(t *testing.T) {
 		t.Run(fmt.Sprint(uplink), func(t *testing.T) {
 			onShelf(t, func(s *shelf) {
 				s.uplink = uplink
-				w := s.writer("r", 1, Options{})
+				w := s.writer("r", 1, WriterOptions{})
 				s.write(tree{"first": noise(1, pieceSize)})
 				s.save(w, DuringJob)
 				s.write(tree{"bf16": string(weights)})
@@ -236,7 +236,7 @@ func TestPatterns(t *testing.T) {
 			onShelf(t, func(s *shelf) {
 				s.write(tree{"a.pt": "1", "log": "2", "ckpt-1/x": "3", "deep/b.pt": "4", ".snipe-replaced-1/a.pt": "5", "[a]": "6"})
 				var done, total int64
-				_, err := s.writer("r", 1, Options{}).Save(s.Context(), Source{Dir: s.dir, Pattern: pattern}, AfterSuccess, time.Now(), func(d, t int64) { done, total = d, t })
+				_, err := s.writer("r", 1, WriterOptions{}).Save(s.Context(), Source{Dir: s.dir, Pattern: pattern}, AfterSuccess, time.Now(), func(d, t int64) { done, total = d, t })
 				if s.must(err); done != total || total != int64(len(want)) {
 					s.Errorf("progress ended at %d of %d", done, total)
 				}
@@ -248,7 +248,7 @@ func TestPatterns(t *testing.T) {
 
 func TestASaveIsDueOnceSomethingNewHoldsStill(t *testing.T) {
 	onShelf(t, func(s *shelf) {
-		w := s.writer("r", 1, Options{})
+		w := s.writer("r", 1, WriterOptions{})
 		for i, step := range []struct {
 			write tree
 			due   bool
@@ -268,7 +268,7 @@ func TestASaveIsDueOnceSomethingNewHoldsStill(t *testing.T) {
 
 func TestOverlappingSavesByHandBothStay(t *testing.T) {
 	onShelf(t, func(s *shelf) {
-		for i, w := range []*Writer{s.writer("hand", 0, Options{}), s.writer("hand", 0, Options{})} {
+		for i, w := range []*Writer{s.writer("hand", 0, WriterOptions{}), s.writer("hand", 0, WriterOptions{})} {
 			s.write(tree{"a.pt": torch(strings.Repeat("w", i))})
 			s.save(w, ByHand)
 		}
@@ -279,7 +279,7 @@ func TestOverlappingSavesByHandBothStay(t *testing.T) {
 func TestOneFileThatIsALinkIsSavedWithItsData(t *testing.T) {
 	onShelf(t, func(s *shelf) {
 		s.write(tree{"epoch=1.ckpt": torch("1"), "last.ckpt": "-> epoch=1.ckpt"})
-		_, err := s.writer("r", 1, Options{}).Save(s.Context(), Source{Dir: s.dir, Pattern: "last.ckpt"}, AfterFailure, time.Now(), nil)
+		_, err := s.writer("r", 1, WriterOptions{}).Save(s.Context(), Source{Dir: s.dir, Pattern: "last.ckpt"}, AfterFailure, time.Now(), nil)
 		s.must(err)
 		s.wantLatest(tree{"last.ckpt": torch("1")})
 	})

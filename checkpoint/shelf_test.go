@@ -173,7 +173,7 @@ func (s *shelf) remove(names ...string) {
 	}
 }
 
-func (s *shelf) writer(runID string, attempt int, options Options) *Writer {
+func (s *shelf) writer(runID string, attempt int, options WriterOptions) *Writer {
 	s.Helper()
 	options.Origin = Origin{Name: testName, RunID: runID, Attempt: attempt}
 	w, err := NewWriter(s.Context(), s, options)
@@ -192,7 +192,7 @@ func (s *shelf) save(w *Writer, moment Moment) Saved {
 func (s *shelf) byHand(keep int) Saved {
 	s.Helper()
 	base, _ := Latest(s.Context(), s, testName, "")
-	return s.save(s.writer("hand", 0, Options{Base: base, Keep: keep}), ByHand)
+	return s.save(s.writer("hand", 0, WriterOptions{Base: base, Keep: keep}), ByHand)
 }
 
 func (s *shelf) restore(dir string) (Restored, error) {

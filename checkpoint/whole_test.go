@@ -85,7 +85,7 @@ func TestHalfOfASetIsNeverSaved(t *testing.T) {
 					for _, files := range c.first {
 						s.write(files)
 					}
-					w := s.writer("r", 1, Options{})
+					w := s.writer("r", 1, WriterOptions{})
 					s.save(w, moment)
 					s.write(c.half)
 					if saved := s.save(w, moment); len(saved.LeftOut) == 0 {
@@ -124,7 +124,7 @@ func TestADoubtfulSetIsTakenOnceItHasLongHeldStill(t *testing.T) {
 	onShelf(t, func(s *shelf) {
 		files := in("checkpoint-5", tree{"config.json": "{}", "model.safetensors": safetensors("5")})
 		s.write(union(files, tree{"args.json": "{}"}))
-		w := s.writer("r", 1, Options{})
+		w := s.writer("r", 1, WriterOptions{})
 		if s.save(w, DuringJob).Manifest != nil {
 			s.Error("a checkpoint without the model was saved")
 		}
@@ -137,7 +137,7 @@ func TestADoubtfulSetIsTakenOnceItHasLongHeldStill(t *testing.T) {
 func TestTheLastSetOutlivesItsDeletionUntilAnotherIsWhole(t *testing.T) {
 	onShelf(t, func(s *shelf) {
 		s.write(trainerStep(1))
-		w := s.writer("r", 1, Options{})
+		w := s.writer("r", 1, WriterOptions{})
 		s.save(w, DuringJob)
 		for _, change := range []func(){
 			func() { s.remove("checkpoint-1/optimizer.pt") },
@@ -174,7 +174,7 @@ func TestARotationDuringAnUploadHarmsNothing(t *testing.T) {
 					}
 					return nil
 				}
-				s.save(s.writer("r", 1, Options{}), AfterFailure)
+				s.save(s.writer("r", 1, WriterOptions{}), AfterFailure)
 				dir := s.TempDir()
 				_, err := s.restore(dir)
 				if got := testfiles.Read(s, dir); err != nil || !maps.Equal(got, step(1)) && (files < mostOpen || !maps.Equal(got, step(2))) {
@@ -208,7 +208,7 @@ func (s *shelf) rewriteAtEachPut(name string) {
 func TestAFileThatIsRewrittenSoonerThanItIsSentIsCopiedFirst(t *testing.T) {
 	onShelf(t, func(s *shelf) {
 		s.write(tree{"w": "good"})
-		w := s.writer("r", 1, Options{})
+		w := s.writer("r", 1, WriterOptions{})
 		s.save(w, AfterFailure)
 		s.rewriteAtEachPut("w")
 		left := s.save(w, AfterFailure).LeftOut
@@ -233,7 +233,7 @@ func TestAFileThatIsRewrittenSoonerThanItIsSentIsCopiedFirst(t *testing.T) {
 func TestFilesThatNeverHoldStillBlockNoOthers(t *testing.T) {
 	onShelf(t, func(s *shelf) {
 		s.write(union(trainerStep(1), tree{"busy": "good"}))
-		w := s.writer("r", 1, Options{})
+		w := s.writer("r", 1, WriterOptions{})
 		s.save(w, DuringJob)
 		ctx, stop := context.WithCancel(s.Context())
 		var writing sync.WaitGroup
@@ -312,7 +312,7 @@ func TestWhatWasCompletedAfterTheScanIsNotSavedAsScanned(t *testing.T) {
 			onShelf(t, func(s *shelf) {
 				rest := tree{"checkpoint-2/trainer_state.json": trainerStep(2)["checkpoint-2/trainer_state.json"], "state.json": "22", "state.csv": "22"}
 				s.write(union(trainerStep(1), tree{"state.json": "1", "state.csv": "1"}))
-				w := s.writer("r", 1, Options{})
+				w := s.writer("r", 1, WriterOptions{})
 				s.save(w, DuringJob)
 				s.write(without(trainerStep(2), "checkpoint-2/trainer_state.json"))
 				if time.Sleep(age); age == 0 {
@@ -342,7 +342,7 @@ func TestHalfAStepIsToldByOneThatWasDeletedForIt(t *testing.T) {
 	onShelf(t, func(s *shelf) {
 		first := in("step-1", tree{"model.pt": torch("1"), "optim.pt": torch("1")})
 		s.write(first)
-		w := s.writer("r", 1, Options{})
+		w := s.writer("r", 1, WriterOptions{})
 		s.save(w, DuringJob)
 		s.remove("step-1")
 		s.write(tree{"step-2/model.pt": torch("2")})
@@ -355,7 +355,7 @@ func TestAFileThatStaysTornBlocksNothingForLong(t *testing.T) {
 	onShelf(t, func(s *shelf) {
 		s.write(tree{"state.dat": "1", "best.pt": ""})
 		time.Sleep(2 * patience)
-		s.save(s.writer("r", 1, Options{}), DuringJob)
+		s.save(s.writer("r", 1, WriterOptions{}), DuringJob)
 		s.wantLatest(tree{"state.dat": "1"})
 	})
 }

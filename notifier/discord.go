@@ -43,8 +43,8 @@ var discord = service{
 		case reply.Message == "":
 			return &Error{reason: foreignReply}
 		case reply.Code == unknownWebhook: // asking again earns a restriction
-			return &Error{Pause: day, reason: "refused: " + reply.Message}
+			return &Error{RetryAfter: day, reason: "refused: " + reply.Message}
 		}
-		return &Error{Pause: pauseOf(reply.RetryAfter), reason: "refused: " + reply.Message}
+		return &Error{RetryAfter: pauseOf(reply.RetryAfter), reason: "refused: " + reply.Message}
 	}),
 }

@@ -58,9 +58,9 @@ type Config struct {
 type Error struct {
 	// Temporary reports whether sending the message again can help.
 	Temporary bool
-	// Pause is how long the service wants to hear nothing, if that is known.
-	Pause  time.Duration
-	reason string
+	// RetryAfter is how long the service wants to hear nothing, if that is known.
+	RetryAfter time.Duration
+	reason     string
 }
 
 func (e *Error) Error() string { return e.reason }

@@ -58,9 +58,9 @@ func refusal(reply *http.Response, said *Error, now time.Time) *Error {
 		if date, err := http.ParseTime(reply.Header.Get("Retry-After")); err == nil {
 			seconds = date.Sub(now).Seconds()
 		}
-		failure.Temporary, failure.Pause = true, cmp.Or(failure.Pause, pauseOf(seconds))
+		failure.Temporary, failure.RetryAfter = true, cmp.Or(failure.RetryAfter, pauseOf(seconds))
 	case status == http.StatusGone:
-		failure.Pause = day
+		failure.RetryAfter = day
 	}
 	return failure
 }

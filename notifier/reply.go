@@ -23,7 +23,7 @@ func verdict(code, success json.Number, text string, retry passing) *Error {
 		return &Error{reason: foreignReply}
 	}
 	pause, temporary := retry[code]
-	return &Error{Temporary: temporary, Pause: pause, reason: fmt.Sprintf("refused with code %s: %s", code, text)}
+	return &Error{Temporary: temporary, RetryAfter: pause, reason: fmt.Sprintf("refused with code %s: %s", code, text)}
 }
 
 // decode leaves missing what a reply lacks.

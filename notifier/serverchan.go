@@ -42,7 +42,7 @@ var serverChan = service{
 		failure := judgeCode("0", nil)(body)
 		// The day's quota comes with several codes, which have other meanings too.
 		if failure != nil && strings.Contains(failure.reason, "发送次数") {
-			failure.Temporary, failure.Pause = true, day
+			failure.Temporary, failure.RetryAfter = true, day
 		}
 		return failure
 	}),

@@ -112,7 +112,7 @@ func TestRefusalsSayWhetherAndWhenToTryAgain(t *testing.T) {
 	} {
 		err := send(t, Config{URL: c.url}, &exchange{status: c.status, reply: c.reply}, Message{Text: "x"})
 		failure, ok := errors.AsType[*Error](err)
-		if !ok || failure.Temporary != c.temporary || failure.Pause != c.pause || !strings.Contains(err.Error(), c.says) || strings.Contains(err.Error(), "hidden") {
+		if !ok || failure.Temporary != c.temporary || failure.RetryAfter != c.pause || !strings.Contains(err.Error(), c.says) || strings.Contains(err.Error(), "hidden") {
 			t.Errorf("%d %s: got %#v", c.status, c.reply, err)
 		}
 	}
@@ -219,7 +219,7 @@ func TestAReplyThatBreaksOffOrNamesADateIsTriedAgain(t *testing.T) {
 		time.Hour: {StatusCode: http.StatusServiceUnavailable, Body: http.NoBody, Header: http.Header{"Retry-After": {now.Add(time.Hour).UTC().Format(http.TimeFormat)}}},
 	} {
 		channel := open(t, Config{URL: wecomURL, Transport: replying(func() *http.Response { return reply }), Now: func() time.Time { return now }})
-		if failure, ok := errors.AsType[*Error](channel.Send(t.Context(), Message{Text: "x"})); !ok || !failure.Temporary || failure.Pause != pause {
+		if failure, ok := errors.AsType[*Error](channel.Send(t.Context(), Message{Text: "x"})); !ok || !failure.Temporary || failure.RetryAfter != pause {
 			t.Errorf("%#v", failure)
 		}
 	}

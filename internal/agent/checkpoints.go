@@ -171,7 +171,7 @@ func (a *agent) restore(ctx context.Context, source checkpoint.Source) (resumeFr
 		resumes = false // the first checkpoint was never finished, and what lay beside it is none
 	}
 	if a.store != nil {
-		a.writer, err = checkpoint.NewWriter(ctx, a.store, checkpoint.Options{Origin: a.spec.Origin, Base: m, Keep: a.spec.Generations})
+		a.writer, err = checkpoint.NewWriter(ctx, a.store, checkpoint.WriterOptions{Origin: a.spec.Origin, Base: m, Keep: a.spec.Generations})
 	}
 	switch {
 	case !resumes || err != nil:

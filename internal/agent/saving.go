@@ -141,7 +141,7 @@ func (a *agent) storeOutput(ctx context.Context) bool {
 	defer cancel()
 	origin, source := a.spec.Origin, a.sourceAt(a.spec.Output)
 	origin.Name, source.AsIs = OutputName(origin.Name), true
-	writer, err := checkpoint.NewWriter(ctx, a.store, checkpoint.Options{Origin: origin})
+	writer, err := checkpoint.NewWriter(ctx, a.store, checkpoint.WriterOptions{Origin: origin})
 	if err != nil {
 		return false
 	}

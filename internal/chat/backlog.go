@@ -142,8 +142,8 @@ func (b *backlog) end(now time.Time, letters []letter, failure *notifier.Error) 
 	again := failure != nil && failure.Temporary
 	b.Tries = append(b.Tries, try{At: now, Failed: again})
 	b.Trying, b.NotBefore = time.Time{}, time.Time{}
-	if failure != nil && failure.Pause > 0 {
-		b.NotBefore = now.Add(failure.Pause)
+	if failure != nil && failure.RetryAfter > 0 {
+		b.NotBefore = now.Add(failure.RetryAfter)
 	}
 	if again {
 		b.Failures, b.FailedAt = b.Failures+1, now

@@ -157,7 +157,7 @@ func (l *lane) try(ctx context.Context, letters []letter) {
 	if l.trouble = nil; failed && failure.Temporary {
 		l.trouble = err
 	}
-	if failed && (!failure.Temporary || inARow >= reportAfter || failure.Pause > longestBackoff) {
+	if failed && (!failure.Temporary || inARow >= reportAfter || failure.RetryAfter > longestBackoff) {
 		l.report(msg.NotifyFailed.With("channel", l.to.Name, "detail", err))
 	}
 }

@@ -130,7 +130,7 @@ func rowOf(m *checkpoint.Manifest) generationRow {
 }
 
 func (a *app) saveCommand() *cobra.Command {
-	var options checkpoint.Options
+	var options checkpoint.WriterOptions
 	var asIs bool
 	cmd := &cobra.Command{
 		Use: "save DIR --store STORE --name NAME", Short: "Save what is whole in DIR as a new generation", Args: cobra.ExactArgs(1),
@@ -165,7 +165,7 @@ func sourceOf(path string) (checkpoint.Source, error) {
 	return source, err
 }
 
-func (a *app) save(ctx context.Context, s shelf, source checkpoint.Source, options checkpoint.Options) error {
+func (a *app) save(ctx context.Context, s shelf, source checkpoint.Source, options checkpoint.WriterOptions) error {
 	base, err := checkpoint.Latest(ctx, s, s.name, "")
 	if _, damaged := errors.AsType[*checkpoint.Damage](err); err != nil && !damaged && !errors.Is(err, checkpoint.ErrNotFound) {
 		return s.failed(err)

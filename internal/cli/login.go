@@ -142,8 +142,7 @@ func (a *app) login(ctx context.Context, name string, options loginOptions) erro
 func (a *app) askLogin(ctx context.Context, cfg *config.Config, name string, entry *login.Login) error {
 	driver, _ := a.drivers.Find(entry.Provider)
 	for key := range entry.Options {
-		_, known := driver.Options[key]
-		if _, takesAny := driver.Options["*"]; !known && !takesAny {
+		if _, known := driver.Options[key]; !known && !driver.AnyOptions {
 			return msg.NoSuchOption.With("provider", entry.Provider, "known", cmp.Or(msg.Format(slices.Sorted(maps.Keys(driver.Options))), "-"))
 		}
 	}

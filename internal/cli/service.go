@@ -54,7 +54,7 @@ func (a *app) serviceSetup(extra []string) (service.Setup, error) {
 		return service.Setup{}, err
 	}
 	setup := service.Setup{Config: cfg.Path, Lang: a.printer.Lang, Variables: service.Variables{Getenv: a.getenv, Needed: cfg.Variables(), Extra: extra}}
-	for _, driver := range a.drivers {
+	for _, driver := range a.drivers.Drivers {
 		if driver.TokenEnv != "" {
 			setup.Optional = append(setup.Optional, driver.TokenEnv)
 		}

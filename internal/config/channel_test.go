@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 func loadText(t *testing.T, text string) *Config {
@@ -15,7 +16,7 @@ func loadText(t *testing.T, text string) *Config {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	c, err := Load(path, false, nil, func(string) string { return "" })
+	c, err := Load(path, false, provider.Registry{}, func(string) string { return "" })
 	if err != nil {
 		t.Fatal(err)
 	}

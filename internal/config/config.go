@@ -104,7 +104,7 @@ func Load(path string, optional bool, drivers provider.Registry, getenv func(str
 	if _, own := c.file.Accounts[Local]; !own {
 		c.file.Accounts[Local] = Account{Provider: Local}
 	}
-	for _, driver := range drivers {
+	for _, driver := range drivers.Drivers {
 		if driver.TokenEnv != "" && getenv(driver.TokenEnv) != "" {
 			c.useVariable(driver)
 		}
@@ -171,9 +171,8 @@ func (c *Config) Options(name string, driver provider.Driver) (map[string]string
 		}
 	}
 	maps.Copy(options, c.LoginOptions(name))
-	_, takesAny := driver.Options["*"]
 	for key, value := range c.file.Accounts[name].Options {
-		if _, known := driver.Options[key]; !known && !takesAny {
+		if _, known := driver.Options[key]; !known && !driver.AnyOptions {
 			return nil, msg.UnknownOption.With("file", c.Path, "line", value.Line, "key", key, "provider", driver.Name,
 				"known", cmp.Or(msg.Format(slices.Sorted(maps.Keys(driver.Options))), "-"))
 		}

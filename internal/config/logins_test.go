@@ -26,7 +26,7 @@ func TestWhichTokenWins(t *testing.T) {
 		store := login.Store{Path: filepath.Join(dir, "logins.json")}
 		load := func(text string) *Config {
 			testfiles.Tree{"config.yaml": text}.Write(t, dir)
-			cfg, err := Load(filepath.Join(dir, "config.yaml"), false, provider.Registry{{Name: "autodl", TokenEnv: "TOKEN"}},
+			cfg, err := Load(filepath.Join(dir, "config.yaml"), false, provider.Registry{Drivers: []provider.Driver{{Name: "autodl", TokenEnv: "TOKEN"}}},
 				func(name string) string { return map[string]string{"TOKEN": c.variable}[name] })
 			if err != nil || cfg.UseLogins(store) != nil {
 				t.Fatal(err)

@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/config"
 	"github.com/gpu-snipe/snipe/internal/testfiles"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 func storeKeyPair(t *testing.T) (public, private string) {
@@ -64,7 +65,7 @@ func TestStoreEntries(t *testing.T) {
 			home := files.Write(t, t.TempDir())
 			t.Setenv("HOME", home)
 			t.Setenv("USERPROFILE", home)
-			loaded, err := config.Load(home+"/config.yaml", false, nil, func(name string) string { return env[name] })
+			loaded, err := config.Load(home+"/config.yaml", false, provider.Registry{}, func(name string) string { return env[name] })
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -88,7 +88,7 @@ func (c *Config) tidyAccount(name string, a *Account, drivers provider.Registry)
 		driver, found = drivers.Find(a.Provider)
 	}
 	a.Hosts, a.KeepAlive.Names = splitNames(a.Hosts), splitNames(a.KeepAlive.Names)
-	if _, takesAny := driver.Options["*"]; !takesAny {
+	if !driver.AnyOptions {
 		for _, key := range slices.Sorted(maps.Keys(a.Options)) {
 			value := a.Options[key]
 			delete(a.Options, key)

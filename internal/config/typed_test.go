@@ -11,10 +11,10 @@ import (
 )
 
 func loadTyped(t *testing.T, text string) (*config.Config, error) {
-	drivers := provider.Registry{
+	drivers := provider.Registry{Drivers: []provider.Driver{
 		{Name: "autodl", Options: map[string]string{"sub_account": ""}},
 		{Name: "slurm", OpenScheduler: func(provider.Runner) provider.Scheduler { return nil }},
-	}
+	}}
 	return config.Load(testfiles.Tree{"c.yaml": text}.Write(t, t.TempDir())+"/c.yaml", false, drivers, func(string) string { return "" })
 }
 

@@ -89,7 +89,7 @@ func simulateBehind(t *testing.T, twin *sandbox.Twin, options sandbox.FleetOptio
 		book, err := ledger.Open(filepath.Join(w.dir, "state"))
 		w.must(err)
 		w.configure("")
-		drivers, random := provider.Registry{autodl.Driver(), lambda.Driver()}, rand.New(rand.NewPCG(1, 2))
+		drivers, random := provider.Registry{Drivers: []provider.Driver{autodl.Driver(), lambda.Driver()}}, rand.New(rand.NewPCG(1, 2))
 		w.env = run.Env{
 			Ledger: book, Drivers: drivers, Now: w.now, StoreTransport: machines.Transport, Connect: machines.Connect, Show: w.show,
 			Transport: transportFunc(func(r *http.Request) (*http.Response, error) {

@@ -1,4 +1,4 @@
-// Package drivers lists the drivers that are built in.
+// Package drivers lists the drivers: those that are built in, and the plug-ins.
 package drivers
 
 import (
@@ -13,9 +13,9 @@ import (
 	"github.com/gpu-snipe/snipe/provider/vast"
 )
 
-// Builtin returns them all.
+// Builtin returns those that are built in.
 func Builtin() provider.Registry {
-	return provider.Registry{
+	return provider.Registry{Drivers: []provider.Driver{
 		autodl.Driver(),
 		autodlpro.Driver(),
 		compshare.Driver(),
@@ -24,5 +24,5 @@ func Builtin() provider.Registry {
 		lambda.Driver(),
 		slurm.Driver(),
 		jsub.Driver(),
-	}
+	}}
 }

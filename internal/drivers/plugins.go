@@ -7,7 +7,7 @@ import (
 
 // All returns the built-in drivers, and behind them the plug-ins on the PATH, also those that are put there later.
 func All() provider.Registry {
-	return append(Builtin(), provider.Driver{Lookup: func(name string) (provider.Driver, bool) {
+	return provider.Registry{Drivers: Builtin().Drivers, Lookup: func(name string) (provider.Driver, bool) {
 		if Reserved(name) {
 			return provider.Driver{}, false
 		}
@@ -16,7 +16,7 @@ func All() provider.Registry {
 			return provider.Driver{}, false
 		}
 		return plugin.Driver(name, plugin.Executable(path)), true
-	}})
+	}}
 }
 
 // Reserved reports whether a provider's name is snipe's own, which no plug-in can take.

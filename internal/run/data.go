@@ -51,7 +51,7 @@ func (c *controller) stage(ctx context.Context, store checkpoint.Store, source c
 	identity := sha256.Sum256([]byte(host + "\n" + filepath.Join(source.Dir, source.Pattern)))
 	origin := checkpoint.Origin{Name: fmt.Sprintf("data.%x", identity[:6]), RunID: c.ID}
 	base, _ := checkpoint.Latest(ctx, store, origin.Name, "") // without one, all is read again
-	writer, err := checkpoint.NewWriter(ctx, store, checkpoint.Options{Origin: origin, Base: base, Confirm: true})
+	writer, err := checkpoint.NewWriter(ctx, store, checkpoint.WriterOptions{Origin: origin, Base: base, Confirm: true})
 	if err != nil {
 		return nil, 0, err
 	}

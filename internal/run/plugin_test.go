@@ -16,7 +16,9 @@ func init() {
 	}
 }
 
-func allDrivers() provider.Registry { return append(drivers.Builtin(), twintest.Plugins()...) }
+func allDrivers() provider.Registry {
+	return provider.Registry{Drivers: append(drivers.Builtin().Drivers, twintest.Plugins()...)}
+}
 
 func TestAPluginThatFailsAroundAnOrderCausesNoSecond(t *testing.T) {
 	for _, market := range sandbox.Plugins {

@@ -14,6 +14,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/testfiles"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 func settled(t *testing.T, cron, zone, until string) *Schedule {
@@ -141,7 +142,7 @@ func load(t *testing.T, files testfiles.Tree) ([]*Schedule, string, error) {
 	t.Helper()
 	dir := t.TempDir()
 	files.Write(t, dir)
-	cfg, err := config.Load(filepath.Join(dir, "config.yaml"), false, nil, func(string) string { return "value" })
+	cfg, err := config.Load(filepath.Join(dir, "config.yaml"), false, provider.Registry{}, func(string) string { return "value" })
 	if err != nil {
 		return nil, dir, err
 	}

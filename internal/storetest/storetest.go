@@ -273,7 +273,7 @@ func (t trial) save(dir string, generation int) checkpoint.Saved {
 	if errors.Is(err, checkpoint.ErrNotFound) != (generation == 1) || generation > 1 && err != nil {
 		t.Fatalf("before generation %d: %v", generation, err)
 	}
-	writer, err := checkpoint.NewWriter(t.ctx, t.store, checkpoint.Options{Origin: checkpoint.Origin{Name: seriesName, RunID: "run"}, Base: base})
+	writer, err := checkpoint.NewWriter(t.ctx, t.store, checkpoint.WriterOptions{Origin: checkpoint.Origin{Name: seriesName, RunID: "run"}, Base: base})
 	must(t, err)
 	saved, err := writer.Save(t.ctx, checkpoint.Source{Dir: dir}, checkpoint.AfterFailure, time.Now(), nil)
 	must(t, errors.Join(err, saved.PruneErr))

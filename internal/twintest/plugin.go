@@ -16,7 +16,7 @@ import (
 
 // Plugins returns the drivers of [sandbox.Plugins], whose plug-ins run in this process, and so on its virtual clock.
 // A fault on the wire becomes one of the plug-in: it prints what it got, and when it got nothing it crashes and hangs by turns.
-func Plugins() (drivers provider.Registry) {
+func Plugins() (drivers []provider.Driver) {
 	for _, market := range sandbox.Plugins {
 		driver := plugin.Driver(market.Name, nil)
 		driver.Open = func(config provider.Config) (provider.Provider, error) {

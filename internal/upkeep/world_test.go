@@ -65,7 +65,7 @@ func simulate(t *testing.T, instances []sandbox.Instance, story func(*world)) {
 		book, err := ledger.Open(filepath.Join(w.dir, "state"))
 		w.must(err)
 		w.env = &run.Env{
-			Ledger: book, Drivers: provider.Registry{autodl.Driver()}, Random: rand.Float64, Show: func(event.Event) {},
+			Ledger: book, Drivers: provider.Registry{Drivers: []provider.Driver{autodl.Driver()}}, Random: rand.Float64, Show: func(event.Event) {},
 			Now:          func() time.Time { return clock.System().Add(time.Duration(w.slept.Load())) },
 			Transport:    sandbox.Transport{Handler: sandbox.Handler(w.market, w.chat), Latency: 300 * time.Millisecond},
 			Config:       func(string) (*config.Config, error) { return w.config.Load(), nil },

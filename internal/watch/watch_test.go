@@ -57,7 +57,7 @@ func simulate(t *testing.T, story func(*world)) {
 		}
 		defer func() { w.market.Close(); w.vast.Close(); _ = book.Close() }()
 		testfiles.Tree{"config.yaml": sandbox.BothConfig("http://market.test", 10, dir)}.Write(t, dir)
-		drivers := provider.Registry{autodl.Driver(), vast.Driver()}
+		drivers := provider.Registry{Drivers: []provider.Driver{autodl.Driver(), vast.Driver()}}
 		w.env = &run.Env{
 			Ledger: book, Drivers: drivers, Now: clock.System,
 			Transport: sandbox.Transport{Handler: sandbox.Parts{AutoDL: w.market, Vast: w.vast, Chat: w.chat, Bucket: &sandbox.Bucket{}}.Handler(), Latency: 300 * time.Millisecond},

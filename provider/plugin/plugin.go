@@ -26,7 +26,7 @@ type Launcher func(ctx context.Context, stdin []byte) (stdout, stderr []byte, er
 // Driver returns a plug-in's driver. Opening it has the plug-in describe itself.
 func Driver(name string, launch Launcher) provider.Driver {
 	return provider.Driver{
-		Name: name, Options: map[string]string{"*": ""},
+		Name: name, AnyOptions: true,
 		Open: func(config provider.Config) (provider.Provider, error) { return open(name, launch, config) },
 	}
 }

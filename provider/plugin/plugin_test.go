@@ -24,7 +24,7 @@ func TestConformance(t *testing.T) {
 				twin, machines := market.Twin(), &sandbox.NoMachines{}
 				fleet := sandbox.NewAutoDL(sandbox.FleetOptions{Hosts: twin.Hosts, Machines: machines, Timing: sandbox.RealTiming}).Fleet
 				t.Cleanup(fleet.Close)
-				driver, _ := twintest.Plugins().Find(market.Name)
+				driver, _ := provider.Registry{Drivers: twintest.Plugins()}.Find(market.Name)
 				opened, err := driver.Open(provider.Config{Token: sandbox.Token, HTTP: &http.Client{Transport: sandbox.Transport{Handler: twin.Serve(fleet)}}})
 				if err != nil {
 					t.Fatal(err)
