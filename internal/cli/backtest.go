@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -13,9 +11,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/backtest"
-	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/job"
-	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/units"
 )
@@ -26,14 +22,6 @@ type backtestFlags struct {
 	zone                               *time.Location
 	types, on, tariffs                 []string
 	spot                               bool
-}
-
-// parsing returns a flag's function that stores what parse makes of its text.
-func parsing[T any](target *T, parse func(string) (T, error)) func(string) error {
-	return func(text string) (err error) {
-		*target, err = parse(strings.TrimSpace(text))
-		return err
-	}
 }
 
 func (a *app) backtestCommand() *cobra.Command {
@@ -63,7 +51,7 @@ func (a *app) backtestCommand() *cobra.Command {
 	flags.Func("stride", "the `time` between the starts of two windows (default: 200 rows; 36 for zone columns and the history; 5h with --tariff)", parsing(&f.Stride, units.Duration))
 	flags.Func("spot-price", "the `price` of spot (default 3)", parsing(&f.spotPrice, bidding.ParseMoney))
 	flags.Func("on-demand-price", "the `price` of on-demand (default 10)", parsing(&f.onDemandPrice, bidding.ParseMoney))
-	flags.Func("timezone", "the `zone` of times in a file that name none (default UTC)", parsing(&f.zone, loadZone))
+	flags.Func("timezone", "the `zone` of times in a file that name none (default UTC)", parsing(&f.zone, units.Zone))
 	flags.StringSliceVar(&f.types, "type", nil, "without files: replay the history of these GPU `models` (default: all)")
 	flags.StringSliceVar(&f.on, "on", nil, "without files: replay the history of these `accounts` (default: all)")
 	flags.StringSliceVar(&f.tariffs, "tariff", nil, "compare these `tariffs` instead of policies: files, or "+msg.Format(job.TariffNames()))
@@ -72,14 +60,6 @@ func (a *app) backtestCommand() *cobra.Command {
 	_ = cmd.MarkFlagRequired("work") // both are defined above
 	_ = cmd.MarkFlagRequired("deadline")
 	return cmd
-}
-
-func loadZone(name string) (*time.Location, error) {
-	zone, err := time.LoadLocation(name)
-	if err != nil {
-		return nil, msg.WantZone.With("value", name)
-	}
-	return zone, nil
 }
 
 func (f *backtestFlags) check(given func(flag string) bool, files []string) error {
@@ -109,84 +89,6 @@ func (f *backtestFlags) check(given func(flag string) bool, files []string) erro
 		return msg.BacktestTooTight.With()
 	}
 	return nil
-}
-
-func (a *app) traces(f *backtestFlags, files []string) ([]backtest.Trace, error) {
-	if len(files) == 0 {
-		return a.recordedTraces(f)
-	}
-	reading := backtest.Reading{Zone: cmp.Or(f.zone, time.UTC), Prices: len(f.tariffs) > 0}
-	var all []backtest.Trace
-	for _, file := range expanded(files) {
-		traces, err := reading.File(file)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, traces...)
-	}
-	return all, nil
-}
-
-// expanded does for patterns such as *.csv what Windows' shells do not.
-func expanded(names []string) (files []string) {
-	for _, name := range names {
-		matches, _ := filepath.Glob(name) // a bad pattern is a plain name
-		if _, err := os.Stat(name); err == nil || len(matches) == 0 {
-			matches = []string{name}
-		}
-		files = append(files, matches...)
-	}
-	return files
-}
-
-func (a *app) recordedTraces(f *backtestFlags) ([]backtest.Trace, error) {
-	env, err := a.env()
-	if err != nil {
-		return nil, err
-	}
-	latest, err := env.Ledger.LatestSlots()
-	if err != nil {
-		return nil, err
-	}
-	var traces []backtest.Trace
-	var longest backtest.Trace
-	for _, series := range f.chosen(latest) {
-		slots, err := env.Ledger.Slots(series, time.Time{})
-		if err != nil {
-			return nil, err
-		}
-		trace := backtest.FromSlots(series.Account+" "+series.GPU, slots)
-		if trace.Holds(f.Job, len(f.tariffs) > 0) {
-			traces = append(traces, trace)
-		} else if len(slots) > len(longest.Rows) {
-			longest = trace
-		}
-	}
-	switch {
-	case len(traces) > 0: // a model that was only glanced at does not stop the others
-		return traces, nil
-	case len(longest.Rows) > 1: // the replay will say what it lacks
-		return []backtest.Trace{longest}, nil
-	}
-	return nil, msg.BacktestNoHistory.With()
-}
-
-// chosen returns the series that the flags ask for. Policies replay a model's spot market where it has one.
-func (f *backtestFlags) chosen(latest []ledger.LatestSlot) []ledger.Series {
-	var all []ledger.Series
-	var known, models []string
-	for _, l := range latest {
-		if len(f.on) == 0 || slices.Contains(f.on, l.Account) {
-			all, known = append(all, l.Series), append(known, l.GPU)
-		}
-	}
-	for _, typed := range f.types {
-		models = append(models, gpu.Match(typed, known)...)
-	}
-	return slices.DeleteFunc(slices.Clone(all), func(s ledger.Series) bool {
-		spot := f.spot || len(f.tariffs) == 0 && slices.Contains(all, ledger.Series{Account: s.Account, GPU: s.GPU, Spot: true})
-		return s.Spot != spot || len(f.types) > 0 && !slices.Contains(models, s.GPU)
-	})
 }
 
 func (a *app) comparePolicies(f *backtestFlags, traces []backtest.Trace) error {

@@ -27,20 +27,16 @@ type bidAnswer struct {
 
 func (a *app) bidCommand() *cobra.Command {
 	var j job.Job
-	var atText, minBidText string
+	var atText string
+	var minBid bidding.Money
 	cmd := &cobra.Command{
 		Use: "bid --tariff NAME-or-FILE", Short: "Print a tariff's limit per GPU-hour, and why", Args: cobra.NoArgs,
 		Example: "  snipe bid --tariff autodl-4090 --at 2027-01-05T03:00:00+08:00\n  snipe bid --tariff spot --min-bid '$0.31'\n  snipe bid --tariff learned --type 4090 --spot --work 6h",
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			at, minBid := time.Now().Truncate(time.Second), bidding.Money{}
+		RunE: func(*cobra.Command, []string) (err error) {
+			at := time.Now().Truncate(time.Second)
 			if atText != "" {
 				if at, err = time.Parse(time.RFC3339, atText); err != nil {
 					return msg.BadTime.With("value", atText)
-				}
-			}
-			if minBidText != "" {
-				if minBid, err = bidding.ParseMoney(minBidText); err != nil {
-					return msg.BadUsage.With("detail", err, "command", cmd.CommandPath())
 				}
 			}
 			return a.bid(&j, at, minBid)
@@ -57,7 +53,7 @@ func (a *app) bidCommand() *cobra.Command {
 		"until", "learned: the `time` of day by which it ends",
 		"timezone", "learned: the `zone` of times of day (default: this computer's)")
 	cmd.Flags().StringVar(&atText, "at", "", "the `time`, in RFC 3339 (default: now)")
-	cmd.Flags().StringVar(&minBidText, "min-bid", "", "the market's minimum bid, a `price`, for a tariff that multiplies it")
+	cmd.Flags().Func("min-bid", "the market's minimum bid, a `price`, for a tariff that multiplies it", parsing(&minBid, bidding.ParseMoney))
 	_ = cmd.MarkFlagRequired("tariff") // defined above
 	return cmd
 }

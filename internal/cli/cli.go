@@ -4,7 +4,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -33,6 +32,9 @@ func (a *app) execute(args []string) int {
 	var json bool
 	a.printer.Lang, json = readEarly(args, a.printer.Lang)
 	root := a.rootCommand()
+	if optional(args) == "--version" { // what people try first
+		args = append([]string{"version"}, args[1:]...)
+	}
 	root.SetArgs(args)
 	root.SetOut(a.printer.Out)
 	root.SetErr(a.printer.Err)
@@ -52,23 +54,6 @@ func (a *app) execute(args []string) int {
 	failure := msg.From(err)
 	a.printer.Fail(failure)
 	return failure.Status()
-}
-
-func agentMain(args []string) int {
-	spareMemory()
-	ctx, stop := untilSignal(context.Background())
-	defer stop()
-	system, err := agent.ThisMachine()
-	if err == nil {
-		err = agent.Main(ctx, system, args, os.Stdin, os.Stdout, os.Stderr)
-	}
-	if status, ok := errors.AsType[agent.ExitError](err); ok {
-		return int(status)
-	} else if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 1
-	}
-	return 0
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -117,17 +102,4 @@ func parent(use, short string, children ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	cmd.AddCommand(children...)
 	return cmd
-}
-
-// optional returns the first argument, or "".
-func optional(args []string) string {
-	if len(args) == 0 {
-		return ""
-	}
-	return args[0]
-}
-
-// untilSignal returns a context that ends on Ctrl-C or SIGTERM.
-func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 }

@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/config"
 	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/help"
+	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
@@ -26,7 +26,7 @@ func fixed(all ...string) words { return func(string) []string { return all } }
 // addCompletions says what Tab offers. It reads the English help, so it comes before the translation.
 func (a *app) addCompletions(root *cobra.Command) {
 	accounts, channels := a.configured((*config.Config).AccountNames), a.configured((*config.Config).ChannelNames)
-	tariffs := fixed(append(bidding.BuiltinNames(), "learned")...)
+	tariffs := fixed(job.TariffNames()...)
 	flags := map[string]cobra.CompletionFunc{
 		"type": offer(commas(gpu.Complete)), "on": offer(commas(accounts)), "notify": offer(channels),
 		"store": offer(a.configured((*config.Config).StoreNames)),
@@ -82,11 +82,11 @@ func unquoteFlags(root *cobra.Command) {
 var files = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 
 // jobCommand leaves a job's command to the shell, but does not mix files among snipe's own commands.
-func jobCommand(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+func jobCommand(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	if len(args) == 0 && !strings.ContainsAny(typed, `./\`) {
-		return nil, cobra.ShellCompDirectiveNoFileComp
+		return cobra.NoFileCompletions(cmd, args, typed)
 	}
-	return nil, cobra.ShellCompDirectiveDefault
+	return files(cmd, args, typed)
 }
 
 func offer(source words) cobra.CompletionFunc {

@@ -5,8 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpu-snipe/snipe/internal/account"
-	"github.com/gpu-snipe/snipe/internal/config"
 	"github.com/gpu-snipe/snipe/internal/conform"
 	"github.com/gpu-snipe/snipe/internal/doctor"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -38,53 +36,14 @@ func (a *app) doctor(ctx context.Context, send bool) error {
 	return a.showFindings(doctor.Examine(ctx, doctor.Options{Env: *env, Config: cfg, Send: send}), msg.StatusFailed)
 }
 
-func (a *app) configCommand() *cobra.Command {
-	check := &cobra.Command{
-		Use: "check [JOB-FILE...]", Short: "Find the mistakes in the configuration and in job files, without a request",
-		RunE: func(_ *cobra.Command, args []string) error { return a.checkConfig(args) },
-	}
-	var ofJob bool
-	schema := &cobra.Command{
-		Use: "schema", Short: "Print the configuration's JSON Schema, for an editor", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			schema := config.FileSchema()
-			if ofJob {
-				schema = config.JobSchema()
-			}
-			_, err := a.printer.Out.Write(schema.JSON())
-			return err
-		},
-	}
-	schema.Flags().BoolVar(&ofJob, "job", false, "print that of job files instead")
-	return parent("config", "Work with the configuration", check, schema)
-}
-
-func (a *app) checkConfig(jobFiles []string) error {
-	cfg, err := a.loadConfig("")
-	if err != nil {
-		return a.showFindings([]vet.Finding{vet.Judge("file", "", err)}, msg.StatusUsage)
-	}
-	env, err := a.env()
-	if err != nil {
-		return err
-	}
-	subject := vet.Subject{Config: cfg, Drivers: a.drivers, Open: func(name string) (*account.Account, error) {
-		return env.OpenAccount(cfg, name, a.printer.Say)
-	}}
-	findings := subject.All()
-	for _, path := range jobFiles {
-		findings = append(findings, subject.JobFile(path))
-	}
-	return a.showFindings(findings, msg.StatusUsage)
-}
+var verdicts = map[conform.Verdict]*msg.Template{conform.Pass: msg.CheckPassed, conform.Fail: msg.CheckFailed, conform.Skip: msg.CheckSkipped, vet.Warn: msg.CheckWarned}
 
 // showFindings prints the remedies below the table, where they have room. A failure sets that exit status.
 func (a *app) showFindings(findings []vet.Finding, status int) error {
-	words := map[conform.Verdict]*msg.Template{conform.Pass: msg.CheckPassed, conform.Fail: msg.CheckFailed, conform.Skip: msg.CheckSkipped, vet.Warn: msg.CheckWarned}
 	var rows [][]any
 	var remedies []*msg.Message
 	for _, f := range findings {
-		verdict, detail := words[f.Verdict].With(), ""
+		verdict, detail := verdicts[f.Verdict].With(), ""
 		if f.Verdict == conform.Fail {
 			a.status = status
 		}

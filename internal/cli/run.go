@@ -2,13 +2,11 @@ package cli
 
 import (
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/config"
-	"github.com/gpu-snipe/snipe/internal/home"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/run"
@@ -54,11 +52,7 @@ func onlyAfterDash(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 || cmd.ArgsLenAtDash() == 0 {
 		return nil
 	}
-	var names []string
-	for _, sub := range cmd.Commands() {
-		names = append(names, sub.Name())
-	}
-	return msg.UnknownCommand.With("word", args[0], "near", suggest.Near(args[0], names)[0])
+	return msg.UnknownCommand.With("word", args[0], "near", suggest.Near(args[0], subcommandNames(cmd))[0])
 }
 
 func (a *app) run(cmd *cobra.Command, options *runOptions) error {
@@ -111,72 +105,4 @@ func (a *app) settleJob(cmd *cobra.Command, j *job.Job) (*config.Config, error) 
 		return nil, err
 	}
 	return cfg, j.Settle(cwd, os.LookupEnv)
-}
-
-func (a *app) resumeCommand() *cobra.Command {
-	var detach bool
-	cmd := &cobra.Command{
-		Use: "resume [RUN]", Short: "Take up an open run where it stands", Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			env, err := a.drivingEnv()
-			if err == nil {
-				a.status, err = run.Resume(cmd.Context(), env, optional(args), detach)
-			}
-			return err
-		},
-	}
-	cmd.Flags().BoolVar(&detach, "detach", false, "return once the job has started")
-	return cmd
-}
-
-func (a *app) stopCommand() *cobra.Command {
-	var release, force bool
-	cmd := &cobra.Command{
-		Use: "stop [RUN]", Short: "End a run: last checkpoint, results, machine off", Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			env, err := a.drivingEnv()
-			if err != nil {
-				return err
-			}
-			state, err := env.Ledger.Find(optional(args))
-			if err == nil && force {
-				err = env.Ledger.AllowErasing(state.ID)
-			}
-			if err == nil && (!release || state.Closed.IsZero()) {
-				err = run.Stop(cmd.Context(), env, state.ID)
-			}
-			if err != nil || !release {
-				return err
-			}
-			return run.Release(cmd.Context(), env, state.ID, force)
-		},
-	}
-	cmd.Flags().BoolVar(&release, "release", false, "also delete the instances that the run made, with their disks")
-	cmd.Flags().BoolVar(&force, "force", false, "delete an instance even if it holds results that were never fetched")
-	return cmd
-}
-
-func (a *app) fetchCommand() *cobra.Command {
-	var to string
-	cmd := &cobra.Command{
-		Use: "fetch [RUN [PATH]]", Short: "Bring home results that nobody collected", Args: cobra.MaximumNArgs(2),
-		Long: `Bring home a run's --output, or else its --checkpoint, or PATH in the job's folder.
-They come from the store if they are there. Otherwise a stopped instance is started, without a GPU
-where the market allows that, and stopped again.`,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			request := run.FetchRequest{Run: optional(args), Path: optional(args[min(len(args), 1):])}
-			if to != "" {
-				if request.To, err = filepath.Abs(home.Expand(to)); err != nil {
-					return err
-				}
-			}
-			env, err := a.drivingEnv()
-			if err == nil {
-				a.status, err = run.Fetch(cmd.Context(), env, request)
-			}
-			return err
-		},
-	}
-	cmd.Flags().StringVar(&to, "to", "", "the `folder` to bring them to (default: where the run would have)")
-	return cmd
 }

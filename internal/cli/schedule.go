@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe/internal/daemon"
-	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/run"
@@ -38,10 +37,7 @@ func (a *app) scheduleAddCommand() *cobra.Command {
 With --until, each time goes on from the last checkpoint until the job is done. Without it, the job is run every time.`,
 		Example: `  snipe schedule add nightly --cron "0 1 * * *" --timezone Asia/Shanghai --until 08:00 -f train.yaml`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-				args = args[:dash]
-			}
-			if len(args) != 1 {
+			if names, _ := splitAtDash(cmd, args); len(names) != 1 {
 				return msg.ScheduleNeedsName.With()
 			}
 			return nil
@@ -196,14 +192,4 @@ func (a *app) whyNotRemoved(folder schedule.Folder, name string) error {
 		return msg.NoSchedules.With()
 	}
 	return msg.UnknownSchedule.With("name", name, "near", suggest.Near(name, names))
-}
-
-// sayAside shows an event on standard error, whatever --json says.
-func (a *app) sayAside(e event.Event) {
-	switch body := e.Body.(type) {
-	case *event.Notice:
-		a.printer.Say(body.Message)
-	case *event.Warning:
-		a.printer.Say(body.Message)
-	}
 }

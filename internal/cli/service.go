@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/daemon"
+	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/service"
 )
@@ -40,10 +40,8 @@ func (a *app) serviceCommand() *cobra.Command {
 	})
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-
 func (a *app) serviceSetup(extra []string) (service.Setup, error) {
-	if slices.ContainsFunc(extra, func(name string) bool { return !variableName.MatchString(name) }) {
+	if slices.ContainsFunc(extra, func(name string) bool { return !job.ValidVariable(name) }) {
 		return service.Setup{}, msg.ServiceBadVariable.With() // what was given may be a secret
 	}
 	cfg, err := a.loadConfig("")

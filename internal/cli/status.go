@@ -93,22 +93,18 @@ func (a *app) listRuns(ctx context.Context, env *run.Env, last int) error {
 			statuses, rows = append(statuses, status), append(rows, status.row(env.Lang, env.Now()))
 		}
 	}
-	defer a.flag(statuses...)
+	defer a.remind(statuses...)
 	return a.listing(statuses, msg.RunsHeader.With(), rows, msg.NoRuns.With())
 }
 
 func (a *app) leftovers(ctx context.Context, env *run.Env, states []ledger.State) []run.Leftover {
 	aside := *env // standard output is the listing's
-	aside.Show = func(e event.Event) {
-		if notice, ok := e.Body.(*event.Notice); ok {
-			a.printer.Say(notice.Message)
-		}
-	}
+	aside.Show = a.sayAside
 	return run.Leftovers(ctx, &aside, states, a.printer.Say)
 }
 
-// flag says what those runs still need.
-func (a *app) flag(statuses ...runStatus) {
+// remind says what those runs still need.
+func (a *app) remind(statuses ...runStatus) {
 	var notes []*msg.Message
 	for _, status := range statuses {
 		if status.Reminder != nil {
@@ -144,19 +140,6 @@ func (a *app) showRun(ctx context.Context, env *run.Env, ref string) error {
 	a.printer.Table(msg.RunsHeader.With(), [][]any{status.row(env.Lang, env.Now())})
 	fmt.Fprintln(a.printer.Out)
 	a.printer.History(status.Events)
-	a.flag(status)
-	return nil
-}
-
-// listing prints values as JSON, or their rows as a table.
-func (a *app) listing(values any, header *msg.Message, rows [][]any, empty *msg.Message) error {
-	switch {
-	case a.printer.JSON:
-		return a.printer.Value(values)
-	case len(rows) == 0:
-		a.printer.Answer(empty)
-	default:
-		a.printer.Table(header, rows)
-	}
+	a.remind(status)
 	return nil
 }

@@ -1,10 +1,15 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
+	"context"
 	"os"
+	"strings"
 
 	"golang.org/x/term"
+
+	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // terminalWidth returns what measures a terminal, or nil if file is none that understands escape sequences.
@@ -20,3 +25,18 @@ func terminalWidth(file *os.File) func() int {
 }
 
 func colorWanted() bool { return os.Getenv("NO_COLOR") == "" }
+
+func (a *app) confirm(ctx context.Context, question *msg.Message) bool {
+	a.printer.Prompt(question)
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case word := <-answer:
+		return word == "y" || word == "yes" || word == "是"
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -16,7 +16,7 @@ func TestJSONIsFlatAndSurvivesARoundTrip(t *testing.T) {
 		`"type":"acquired","account":"autodl","instance":"i","gpu":"RTX 4090","gpus":2,"price":1.88,"currency":"CNY","ssh":"ssh h"}`: &Acquired{
 			Machine: Machine{Account: "autodl", Instance: "i", GPU: "RTX 4090", GPUs: 2, Price: Price{1_880_000, "CNY"}}, SSH: "ssh h",
 		},
-		`"type":"poll","account":"a","look":3,"next_in":6.778,"stock":[{"gpu":"g","idle":1,"refused":"too_few"}]}`: &Poll{
+		`"type":"poll","account":"a","look":3,"next_in_seconds":6.778,"stock":[{"gpu":"g","idle":1,"refused":"too_few"}]}`: &Poll{
 			Account: "a", Look: 3, NextIn: SecondsOf(6778 * time.Millisecond), Stock: []Stock{{GPU: "g", Idle: 1, Refused: TooFew}},
 		},
 		`"type":"finished","ending":"exited","exit_code":0,"seconds":2}`: &Finished{Ending: Exited, Seconds: 2},

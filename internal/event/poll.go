@@ -15,7 +15,7 @@ type Poll struct {
 	Look     int    `json:"look"`
 	MaxLooks int    `json:"max_looks,omitempty"`
 	// NextIn is the wait until the next look; 0 if none follows.
-	NextIn Seconds `json:"next_in"`
+	NextIn Seconds `json:"next_in_seconds"`
 	Stock  []Stock `json:"stock"`
 	// Tried is the model that was ordered in vain, where an order is the only look.
 	Tried string `json:"tried,omitempty"`

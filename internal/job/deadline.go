@@ -9,6 +9,7 @@ import (
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/units"
 )
 
 // DefaultChangeover stands for a new machine's start and the work lost with the old one, until a run has measured them.
@@ -21,7 +22,7 @@ func (j *Job) HasDeadline() bool { return j.Deadline != "" }
 
 // DueAfter returns the instant that --deadline means for a run that is asked for then, or zero if the job has none.
 func (j *Job) DueAfter(start time.Time) time.Time {
-	if span, err := parseDuration(j.Deadline); err == nil {
+	if span, err := units.Duration(j.Deadline); err == nil {
 		return start.Add(span)
 	}
 	if face, err := time.Parse(dateAndTime, j.Deadline); err == nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/units"
 )
 
@@ -18,14 +19,14 @@ func (j *Job) Bind(flags *pflag.FlagSet) {
 	j.BindPatience(flags)
 	flags.BoolVar(&j.Eager, "eager", false, "spend the whole request budget instead of backing off")
 
-	flags.Var(value(&j.Budget, parseMoney), "budget", "end the run before it has cost this `amount`")
-	flags.Var(value(&j.MaxTime, parseDuration), "max-time", "end the run before it has had machines for this `long`")
+	flags.Var(value(&j.Budget, bidding.ParseMoney), "budget", "end the run before it has cost this `amount`")
+	flags.Var(value(&j.MaxTime, units.Duration), "max-time", "end the run before it has had machines for this `long`")
 	flags.Var(value(&j.Until, parseTimeOfDay), "until", "save the job and end the run by this `time` of day, such as 08:00")
 	flags.Var(value(&j.Deadline, parseDeadline), "deadline", "finish by this `time` at the least cost, on spot and on-demand: 60h, 08:00 or 2027-01-05T08:00")
 	flags.Var(value(&j.Work, parseInterval), "work", "how `long` the job takes on one machine, for --deadline and --tariff learned")
 	flags.Var(value(&j.Changeover, parseInterval), "changeover", "how `long` a change of machine takes, lost work included (default: 10m, then as measured)")
 	flags.Var(value(&j.Timezone, parseZone), "timezone", "the `zone` of times of day, such as Asia/Shanghai (default: this computer's)")
-	flags.Var(value(&j.IdleStop, parseDuration), "idle-stop", "end the job once its cards have had no load for this `long`")
+	flags.Var(value(&j.IdleStop, units.Duration), "idle-stop", "end the job once its cards have had no load for this `long`")
 	flags.Var(value(&j.Restarts, parseCount), "restarts", "start a job that fails again, up to `N` times")
 
 	flags.StringVar(&j.Workdir, "workdir", "", "send this `folder`, less what .gitignore and .snipeignore exclude")
@@ -48,13 +49,13 @@ func (j *Job) Bind(flags *pflag.FlagSet) {
 	flags.BoolVar(&j.Fresh, "fresh", false, "start from nothing, although the name was used before")
 
 	flags.Var(value(&j.Then, parseThen), "then", "what becomes of the machine: `stop|release|keep` (default: stop after a job)")
-	flags.Var(value(&j.Hold, parseDuration), "hold", "how `long` a rental waits for you, with no job or after one that failed at once")
+	flags.Var(value(&j.Hold, units.Duration), "hold", "how `long` a rental waits for you, with no job or after one that failed at once")
 	flags.StringArrayVar(&j.Notify, "notify", nil, "tell this channel, by `name or URL`; repeatable (default: all configured)")
 	flags.BoolVar(&j.Detach, "detach", false, "return once the job has started, or is queued at its only place")
 	flags.BoolVar(&j.Unguarded, "unguarded", false, "allow --detach and limits on a market where only a running snipe can end the bill")
 
 	j.RentAfter = 10 * time.Minute
-	flags.Var(value(&j.RentAfter, parseDuration), "rent-after", "wait this `long` for free cards before a market joins the hunt")
+	flags.Var(value(&j.RentAfter, units.Duration), "rent-after", "wait this `long` for free cards before a market joins the hunt")
 	j.BindWait(flags)
 	flags.StringVar(&j.Container, "container", "", "on a shared machine, run the job in this `image`, under Docker or Apptainer")
 
@@ -62,7 +63,7 @@ func (j *Job) Bind(flags *pflag.FlagSet) {
 	flags.StringVar(&j.Batch.Node, "node", "", "run on this `host` of the cluster")
 	flags.Var(value(&j.Batch.Nodes, parseCount), "nodes", "run on `N` Slurm nodes, with --gpus cards on each")
 	flags.Var(value(&j.Batch.CPUs, parseCount), "cpus", "ask the cluster for `N` CPUs on each node")
-	flags.Var(value(&j.Batch.Time, parseDuration), "time", "the `limit` of each batch job; one that reaches it is submitted again")
+	flags.Var(value(&j.Batch.Time, units.Duration), "time", "the `limit` of each batch job; one that reaches it is submitted again")
 	flags.StringArrayVar(&j.Batch.Directives, "directive", nil, "a further `option` for the batch script, such as --mem=64G; repeatable")
 	flags.StringVar(&j.ScriptFile, "script", "", "run my own batch script, this `file`, with its directives")
 	flags.StringVar(&j.DoneFile, "done-file", "", "the job is done, and not started again, once this `path` exists")
@@ -91,7 +92,7 @@ func (j *Job) BindIdleness(flags *pflag.FlagSet) {
 func (j *Job) BindWait(flags *pflag.FlagSet) {
 	j.BindIdleness(flags)
 	j.Settling = 10 * time.Second
-	flags.Var(value(&j.Settling, parseDuration), "settle", "take a shared card once it has been idle this `long`")
+	flags.Var(value(&j.Settling, units.Duration), "settle", "take a shared card once it has been idle this `long`")
 	flags.Var(indexList{&j.Devices}, "devices", "take only these shared cards, by `index`, such as 0,2-3")
 	flags.IntVar(&j.Priority, "priority", 0, "go before waiters with a lower `number` in a shared machine's queue")
 }
@@ -103,8 +104,8 @@ func (j *Job) BindMarket(flags *pflag.FlagSet) {
 	flags.Var(list(&j.Regions), "region", "rent only in these `regions`")
 	flags.Var(list(&j.Avoid), "avoid", "never rent on these `hosts`, by id or, on AutoDL, by alias")
 	flags.StringVar(&j.Image, "image", "", "the `image` to rent, such as PyTorch/2.5.1 (default: the newest PyTorch that the host runs)")
-	flags.Var(value(&j.Disk, parseDisk), "disk", "the data disk's `size`, such as 100G")
-	flags.Var(value(&j.MaxPrice, parseMoney), "max-price", "pay at most this `price` per GPU-hour")
+	flags.Var(value(&j.Disk, parseGigabytes), "disk", "the data disk's `size`, such as 100G")
+	flags.Var(value(&j.MaxPrice, bidding.ParseMoney), "max-price", "pay at most this `price` per GPU-hour")
 	flags.StringVar(&j.Tariff, "tariff", "", "limit the price, or bid, by time of day: a tariff's `name or file`, or learned")
 	flags.BoolVar(&j.Spot, "spot", false, "bid for, or rent at a discount, machines that can be taken away")
 }
@@ -117,12 +118,12 @@ func BindWindow(flags *pflag.FlagSet, window *time.Duration) {
 // BindCards defines the flags that say which cards.
 func (j *Job) BindCards(flags *pflag.FlagSet) {
 	flags.Var(list(&j.Types), "type", "GPU `models`, best first, such as 4090,3090")
-	flags.Var(value(&j.MinVRAM, parseDisk), "min-vram", "take only cards with this much `memory`, such as 40G; without --type, any model")
+	flags.Var(value(&j.MinVRAM, parseGigabytes), "min-vram", "take only cards with this much `memory`, such as 40G; without --type, any model")
 	flags.Var(value(&j.GPUs, parseRange), "gpus", "how many cards: `N`, MIN-MAX or MIN- (default 1)")
 }
 
 // BindPatience defines the flags that end a wait.
 func (j *Job) BindPatience(flags *pflag.FlagSet) {
 	flags.Var(value(&j.MaxRetries, parseCount), "max-retries", "give up after `N` empty looks (default: keep looking)")
-	flags.Var(value(&j.Timeout, parseDuration), "timeout", "give up after hunting this `long`, such as 90m or 1d")
+	flags.Var(value(&j.Timeout, units.Duration), "timeout", "give up after hunting this `long`, such as 90m or 1d")
 }

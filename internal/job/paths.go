@@ -2,6 +2,7 @@ package job
 
 import (
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -56,4 +57,19 @@ func settlePath(key, value, base string) (string, error) {
 		return LocalPath(base, source) + ":" + slashed(dest), nil
 	}
 	return localPathIn(base, value)
+}
+
+// LandingPlace returns where under base a path on the GPU machine is brought home to.
+func LandingPlace(base, remote string) string {
+	if !filepath.IsLocal(remote) || strings.HasPrefix(remote, "~") {
+		remote = strings.Trim(path.Base(remote), ".")
+	}
+	return filepath.Join(base, remote)
+}
+
+// SplitData splits SRC[:DEST]. The colon of a Windows drive does not count.
+func SplitData(entry string) (source, dest string) {
+	volume := filepath.VolumeName(entry)
+	source, dest, _ = strings.Cut(entry[len(volume):], ":")
+	return volume + source, dest
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/suggest"
 	"github.com/gpu-snipe/snipe/internal/units"
@@ -81,8 +80,6 @@ func (l indexList) Set(text string) error {
 	return nil
 }
 
-var parseMoney = bidding.ParseMoney
-
 func parseCount(text string) (int, error) {
 	n, err := strconv.ParseUint(text, 10, 31)
 	if err != nil {
@@ -99,10 +96,8 @@ func parsePositive(text string) (int, error) {
 	return n, nil
 }
 
-var parseDuration = units.Duration
-
 func parseInterval(text string) (time.Duration, error) {
-	d, err := parseDuration(text)
+	d, err := units.Duration(text)
 	if err == nil && d == 0 {
 		err = msg.WantInterval.With()
 	}
@@ -125,7 +120,8 @@ func parseRange(text string) (Range, error) {
 	return r, msg.WantCards.With()
 }
 
-func parseDisk(text string) (int64, error) { return units.Size(text, units.GiB) }
+// parseGigabytes returns bytes. A bare number is in GiB.
+func parseGigabytes(text string) (int64, error) { return units.Size(text, units.GiB) }
 
 func parseMemory(text string) (*int, error) {
 	size, err := units.Size(text, units.MiB)

@@ -14,22 +14,6 @@ import (
 	"github.com/gpu-snipe/snipe/internal/shell"
 )
 
-func (a *app) logsCommand() *cobra.Command {
-	var follow bool
-	cmd := &cobra.Command{
-		Use: "logs [RUN]", Short: "Print a job's output", Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			env, err := a.env()
-			if err != nil {
-				return err
-			}
-			return run.Logs(cmd.Context(), env, optional(args), follow)
-		},
-	}
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the job ends; Ctrl-C leaves the job alone")
-	return cmd
-}
-
 func (a *app) sshCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "ssh [RUN] [-- COMMAND...]", Short: "Log in to a run's machine, in the job's folder",
@@ -65,13 +49,6 @@ func (a *app) sshCommand() *cobra.Command {
 			return nil
 		},
 	}
-}
-
-func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {
-	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-		return args[:dash], args[dash:]
-	}
-	return args, nil
 }
 
 func loginLine(dir string, command []string) string {
