@@ -7,9 +7,30 @@ import (
 	"github.com/gpu-snipe/snipe/bidding"
 )
 
+// As returns a provider's optional ability, such as [Timer]. Use it in place of a type assertion, which knows nothing of [Partial].
+func As[Ability any](p Provider) (ability Ability, ok bool) {
+	if partial, says := p.(Partial); says && partial.Lacks((*Ability)(nil)) {
+		return ability, false
+	}
+	ability, ok = p.(Ability)
+	return ability, ok
+}
+
+// Has reports whether [As] would find the ability.
+func Has[Ability any](p Provider) bool {
+	_, ok := As[Ability](p)
+	return ok
+}
+
+// Partial is a provider whose type has the methods of abilities that some of its accounts lack.
+type Partial interface {
+	// Lacks is given a nil pointer to an ability's interface, such as (*Wallet)(nil). It makes no request.
+	Lacks(ability any) bool
+}
+
 // Starter is a provider whose stopped claims keep their disks and can run again.
 type Starter interface {
-	// Quote returns what one GPU-hour of the claim will cost once it is started.
+	// Quote returns what one GPU-hour of the claim will cost once it is started. A price that cannot be told is an error.
 	Quote(ctx context.Context, claim Claim) (bidding.Money, error)
 	// Start powers a stopped claim on with its GPUs. Its error reads like Acquire's, or is ErrQueued.
 	Start(ctx context.Context, id string) error
@@ -19,7 +40,7 @@ type Starter interface {
 type CPUStarter interface {
 	// CPUPrice is what an hour of that costs.
 	CPUPrice() bidding.Money
-	// StartWithoutGPU's error reads like Acquire's.
+	// StartWithoutGPU powers a stopped claim on in that mode. Its error reads like Acquire's.
 	StartWithoutGPU(ctx context.Context, id string) error
 }
 
@@ -45,7 +66,7 @@ type KeyInstaller interface {
 
 // SelfStopper is a provider whose machines each have a key with which they can stop themselves.
 type SelfStopper interface {
-	// StopCall makes no request.
+	// StopCall describes the request with which that claim's machine stops itself. It makes none.
 	StopCall(id string) Call
 }
 
@@ -63,6 +84,7 @@ type Call struct {
 
 // Releaser is a provider that can delete a stopped claim with its disks.
 type Releaser interface {
+	// Release asks for that. Only Claims shows when the claim has gone.
 	Release(ctx context.Context, id string) error
 }
 
@@ -74,7 +96,7 @@ type Timer interface {
 
 // Wallet is a provider with prepaid funds.
 type Wallet interface {
-	// Balance returns the zero value, without a currency, if this account's cannot be told.
+	// Balance is in Traits.Currency. It is the zero value, without a currency, if this account's cannot be told.
 	Balance(ctx context.Context) (bidding.Money, error)
 }
 

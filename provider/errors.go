@@ -10,11 +10,16 @@ import (
 // The kinds of failure, matched with [errors.Is].
 // All but the last two promise that the call had no effect.
 var (
-	ErrNoCapacity  = errors.New("no capacity")
-	ErrThrottled   = errors.New("throttled")
+	// ErrNoCapacity means that the cards are not to be had now.
+	ErrNoCapacity = errors.New("no capacity")
+	// ErrThrottled means too many requests. See Error.RetryAfter.
+	ErrThrottled = errors.New("throttled")
+	// ErrCredentials is a token that is missing, wrong or expired.
 	ErrCredentials = errors.New("bad credentials")
-	ErrNoFunds     = errors.New("no funds")
-	ErrNotFound    = errors.New("not found")
+	// ErrNoFunds means that the account cannot pay.
+	ErrNoFunds = errors.New("no funds")
+	// ErrNotFound is a claim, a job, a name or a price that the place does not have.
+	ErrNotFound = errors.New("not found")
 	// ErrRefused is any other definite no.
 	ErrRefused = errors.New("refused")
 	// ErrUnavailable is a passing failure: the request never left, or it only reads.
@@ -38,12 +43,13 @@ func Undone(err error) bool {
 
 // Error is a failure of one kind, with the place's own words. It holds no secret.
 type Error struct {
-	Kind   error
+	Kind   error // one of the kinds above
 	Detail string
 	// RetryAfter is how long the place asked to be left alone, if it did.
 	RetryAfter time.Duration
 }
 
+// Error returns the kind and the detail.
 func (e *Error) Error() string { return fmt.Sprintf("%v: %s", e.Kind, e.Detail) }
 
 // Unwrap returns the kind.
@@ -53,9 +59,10 @@ func (e *Error) Unwrap() error { return e.Kind }
 type NameError struct {
 	Field string // "region" or "image"
 	Name  string
-	Known []string
+	Known []string // names that it has, to suggest; perhaps not all
 }
 
+// Error names what is missing.
 func (e *NameError) Error() string { return fmt.Sprintf("no %s named %q", e.Field, e.Name) }
 
 // Unwrap returns ErrNotFound.

@@ -6,22 +6,26 @@
 //
 // A batch queue's driver implements [Scheduler], and a market's [Provider]. Other abilities are the small interfaces beside it,
 // found with [As]. Package providertest checks a driver against this contract.
+//
+// The interfaces will not gain methods: a new ability is a new interface. The structs, and the sets of
+// constants, may grow, so write a struct with its fields' names.
 package provider
 
 import (
 	"context"
-	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
 )
 
-// Provider is one account at one place.
+// Provider is one account at one place. Its errors are of this package's kinds.
 type Provider interface {
+	// Traits makes no request, and always returns the same.
 	Traits() Traits
 	// Models lists the GPU models that the place has, in stock or not.
 	Models(ctx context.Context) ([]Model, error)
 	// Search checks a request and fetches all that can be known before a card appears,
-	// so that a look and an order cost one call each.
+	// so that a look and an order cost one call each. A region or an image that the place lacks
+	// is a [*NameError], and any other request that can never be met ErrRefused.
 	Search(ctx context.Context, request Request) (Search, error)
 	// Claims lists everything that the account holds, running or not.
 	// It returns the complete list or an error, never a part.
@@ -29,22 +33,6 @@ type Provider interface {
 	// Stop asks for a claim's GPUs to be given up. Only Claims shows whether they were.
 	// It may be repeated, and never deletes a claim that was off already.
 	Stop(ctx context.Context, id string) error
-}
-
-// As returns a provider's optional ability, such as [Timer]. A provider that learns its abilities only as it runs
-// implements them all, and a method Lacks(ability any) bool, which is given a nil pointer to the interface.
-func As[Ability any](p Provider) (ability Ability, ok bool) {
-	if partial, says := p.(interface{ Lacks(ability any) bool }); says && partial.Lacks((*Ability)(nil)) {
-		return ability, false
-	}
-	ability, ok = p.(Ability)
-	return ability, ok
-}
-
-// Has reports whether [As] would find the ability.
-func Has[Ability any](p Provider) bool {
-	_, ok := As[Ability](p)
-	return ok
 }
 
 // Search is a checked request.
@@ -69,11 +57,12 @@ type Model struct {
 // Request says what to rent. Empty fields mean any, or the place's default.
 type Request struct {
 	Models    []string // names from Provider.Models
-	GPUs      int
+	GPUs      int      // on one machine; 0 is 1
 	Regions   []string
 	Image     string
 	DiskBytes int64
 	// Spot asks for offers that can be taken away: those won by bidding, or at the place's [Discount].
+	// The caller sets it only for a [Bidder], or where Traits.Discount is set.
 	Spot bool
 	// PublicKey is written as in authorized_keys. It is empty if nothing is going to be ordered.
 	PublicKey string
@@ -88,14 +77,15 @@ type Page struct {
 // Offer is one host.
 type Offer struct {
 	// ID is the place's own name for the offer, where Host is not enough to order it.
-	ID   string
+	ID string
+	// Host is what Claim.Host will be, unless Traits.Pooled is set.
 	Host string
 	// HostName is what the place shows people in place of Host, if anything.
 	HostName string
 	Region   string // as Request.Regions accepts it
 	Model    Model
-	Idle     int
-	Total    int
+	Idle     int           // the cards that can be had now
+	Total    int           // all its cards; 0 if unknown
 	Price    bidding.Money // per GPU-hour; what is charged is no higher
 	Image    string        // what would run there
 	// DiskPrice is per hour, beside Price; zero if there is none or it is not known.
@@ -117,83 +107,5 @@ const (
 	Closed    Obstacle = "closed"     // takes no new instances
 	CardCount Obstacle = "card_count" // rents only in other numbers
 	NoImage   Obstacle = "image"      // cannot run the image
-	SmallDisk Obstacle = "disk"
+	SmallDisk Obstacle = "disk"       // has too little room for the disk
 )
-
-// State is where a claim stands.
-type State string
-
-// The states. A status that a driver does not know is Pending, which counts as billing.
-const (
-	Pending  State = "pending"
-	Running  State = "running"
-	Stopping State = "stopping"
-	Stopped  State = "stopped"
-	Failed   State = "failed" // stopped by a fault
-)
-
-// Off reports whether the claim holds no GPUs and runs up no GPU bill.
-func (s State) Off() bool { return s == Stopped || s == Failed }
-
-// Copy is how far a clone's disks have come. The zero value is a claim that is no clone, or of which the place does not say.
-type Copy string
-
-// The stages of a copy.
-const (
-	Copying    Copy = "copying"
-	Copied     Copy = "copied"
-	CopyFailed Copy = "failed"
-)
-
-// Claim is an instance as the place reports it now.
-type Claim struct {
-	ID, Name     string
-	Host, Region string
-	State        State
-	Status       string // the place's own word for the state
-	Model        string
-	GPUs         int
-	// WithoutGPU is set while the claim is on in a mode that has no cards.
-	WithoutGPU bool
-	// HostIdle is the number of idle cards on its host, which a stopped claim needs to start.
-	// It is -1 where only a start can tell.
-	HostIdle int
-	Price    bidding.Money // per GPU-hour; zero if not known
-	// Spot is set if Price is a bid. MinBid is then the lowest that wins now, if known.
-	Spot   bool
-	MinBid bidding.Money
-	// Discounted is set if it was rented at the place's [Discount].
-	Discounted bool
-	// DiskPrice is per hour, on or off; zero if there is none or it is not known.
-	DiskPrice bidding.Money
-	// Volume is the folder that outlives a stop where Traits.Ephemeral is set, if there is one, and replaces Traits.DataDir.
-	// It is absolute, or relative to the home folder.
-	Volume string
-	// PaidDiskBytes is the part of its disk that bills, on or off; zero if there is none or it is not known.
-	PaidDiskBytes int64
-	Copy          Copy
-	// Login is valid while the claim is Running, and may differ at each start. A Pending claim's may be worth a try.
-	Login   Login
-	StopsAt time.Time // the timer, if set
-	// StartedAt and StoppedAt are the latest such times, if the place tells.
-	StartedAt, StoppedAt time.Time
-}
-
-// Login is how to reach a machine over SSH.
-type Login struct {
-	User, Host string
-	Port       int
-	Password   Secret
-}
-
-// Secret is a string that hides itself when printed or encoded. Convert it to use it.
-type Secret string
-
-// String implements [fmt.Stringer].
-func (Secret) String() string { return "***" }
-
-// GoString implements [fmt.GoStringer].
-func (s Secret) GoString() string { return s.String() }
-
-// MarshalText implements [encoding.TextMarshaler].
-func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }

@@ -6,13 +6,15 @@ import (
 )
 
 // Scheduler is a batch queue. There a claim is a job, which is pending until the scheduler starts its command.
+// As with a [Provider], its errors are of this package's kinds, and it never sleeps or repeats a call.
 type Scheduler interface {
 	// Check refuses, with ErrRefused, what the queue would refuse or never start. It submits nothing.
 	Check(ctx context.Context, batch Batch) error
 	// Submit returns the job's id. See [Undone] for how to read its error.
 	Submit(ctx context.Context, batch Batch) (id string, err error)
-	// Job finds a job by its id, or by its name if id is empty. One that is not known is ErrNotFound.
+	// Job finds the job that was submitted under that name. id is empty if it is not known. A job that is not known is ErrNotFound.
 	Job(ctx context.Context, id, name string) (Job, error)
+	// Cancel asks for a job to end. Only Job shows whether it has, whatever the error. It may be repeated.
 	Cancel(ctx context.Context, id string) error
 	// Directives returns the directives in a user's own batch script.
 	Directives(script string) []string
@@ -30,14 +32,14 @@ type Batch struct {
 	GPUs int
 	// Model picks one of the site's names for its GPU models, or reports that none will do. It may be nil.
 	Model func(known []string) (string, bool)
-	Time  time.Duration
+	Time  time.Duration // the time limit
 	// Warning is how long before the time limit the command wants SIGUSR1, where the scheduler can send it.
 	Warning time.Duration
 	// Directives are further options, one each, without the script's comment prefix.
 	Directives []string
 	// Log is the scheduler's own output file. Its folder exists.
 	Log     string
-	Command []string
+	Command []string // a program and its arguments
 }
 
 // Hooks are POSIX shell lines. Any may be empty.
@@ -73,7 +75,7 @@ type Job struct {
 	ID     string
 	State  JobState
 	Status string // the scheduler's own word
-	Reason string
+	Reason string // why it waits or ended, if the scheduler says
 	// Hopeless is set for a pending job that will never start.
 	Hopeless bool
 }
@@ -82,7 +84,7 @@ type Job struct {
 // line's fate is not known; a line that ran and failed is an Output with its status.
 type Runner func(ctx context.Context, line, stdin string) (Output, error)
 
-// Output is what a line printed.
+// Output is what a line printed, and its exit status.
 type Output struct {
 	Stdout, Stderr string
 	Status         int

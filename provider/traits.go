@@ -9,6 +9,7 @@ import (
 
 // Traits are the fixed facts about a place and its machines.
 type Traits struct {
+	// Currency is the ISO 4217 code of all its prices.
 	Currency string
 	// DataDir is the large disk and CondaDir the preinstalled conda, both relative to the
 	// login's home folder and both optional.

@@ -19,7 +19,7 @@ import (
 	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
 )
 
-// Driver returns the driver `autodl`.
+// Driver returns the driver `autodl`. Its option sub_account says that the token is a sub-account's.
 func Driver() provider.Driver {
 	return provider.Driver{Name: "autodl", TokenEnv: "AUTODL_TOKEN", Options: map[string]string{"sub_account": "AUTODL_SUB_ACCOUNT"}, Open: open}
 }
@@ -36,6 +36,7 @@ type console struct {
 }
 
 var (
+	_ provider.Partial    = (*console)(nil)
 	_ provider.Starter    = (*console)(nil)
 	_ provider.CPUStarter = (*console)(nil)
 	_ provider.Cloner     = (*console)(nil)

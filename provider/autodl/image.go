@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gpu-snipe/snipe/provider"
@@ -127,25 +125,4 @@ func imageCUDA(raw json.RawMessage) version {
 // runsOn reports whether the image's CUDA lies between what the card needs and what the driver allows.
 func (i image) runsOn(card gpuType, newestCUDA version) bool {
 	return i.cuda == nil || i.cuda.compare(card.oldestCUDA()) >= 0 && (newestCUDA == nil || i.cuda.compare(newestCUDA) <= 0)
-}
-
-// version is a dotted number; nil is unknown.
-type version []int
-
-var versionSyntax = regexp.MustCompile(`\d+(\.\d+)*`)
-
-func parseVersion(text string) version {
-	var v version
-	for part := range strings.SplitSeq(versionSyntax.FindString(text), ".") {
-		if n, err := strconv.Atoi(part); err == nil {
-			v = append(v, n)
-		}
-	}
-	return v
-}
-
-// compare treats 12.8.0 and 12.8 as equal.
-func (v version) compare(other version) int {
-	padded := func(v version) version { return append(slices.Clip(v), 0, 0, 0)[:3] }
-	return slices.Compare(padded(v), padded(other))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 type instanceRow struct {
@@ -125,11 +126,11 @@ func (c *console) Quote(ctx context.Context, claim provider.Claim) (bidding.Mone
 			return host.Price.Money(), nil
 		}
 	}
-	return bidding.Money{}, &provider.Error{Kind: provider.ErrNotFound, Detail: "the market lists no price for host " + claim.Host}
+	return bidding.Money{}, provider.Errorf(provider.ErrNotFound, "the market lists no price for host %s", claim.Host)
 }
 
 func (c *console) Start(ctx context.Context, id string) error {
-	return c.Call(ctx, autodlapi.Switches, "/instance/power_on", autodlapi.InstanceRef{ID: id}, nil)
+	return c.Call(ctx, wire.Changes, "/instance/power_on", autodlapi.InstanceRef{ID: id}, nil)
 }
 
 func (*console) CPUPrice() bidding.Money { return autodlapi.MilliYuan(100).Money() }
@@ -140,15 +141,15 @@ func (c *console) StartWithoutGPU(ctx context.Context, id string) error {
 		autodlapi.InstanceRef
 		Payload string `json:"payload"`
 	}{autodlapi.InstanceRef{ID: id}, "non_gpu"}
-	return c.Call(ctx, autodlapi.Switches, "/instance/power_on", body, nil)
+	return c.Call(ctx, wire.Changes, "/instance/power_on", body, nil)
 }
 
 func (c *console) Stop(ctx context.Context, id string) error {
-	return c.Call(ctx, autodlapi.Switches, "/instance/power_off", autodlapi.InstanceRef{ID: id}, nil)
+	return c.Call(ctx, wire.Changes, "/instance/power_off", autodlapi.InstanceRef{ID: id}, nil)
 }
 
 func (c *console) Release(ctx context.Context, id string) error {
-	return c.Call(ctx, autodlapi.Switches, "/instance/release", autodlapi.InstanceRef{ID: id}, nil)
+	return c.Call(ctx, wire.Changes, "/instance/release", autodlapi.InstanceRef{ID: id}, nil)
 }
 
 var beijing = time.FixedZone("Asia/Shanghai", 8*60*60)
@@ -162,5 +163,5 @@ func (c *console) StopAt(ctx context.Context, id string, at time.Time) error {
 		// The market takes whole minutes, without a zone.
 		body.At = new(at.Add(time.Minute - 1).In(beijing).Format("2006-01-02 15:04"))
 	}
-	return c.Call(ctx, autodlapi.Switches, "/instance/timed/shutdown", body, nil)
+	return c.Call(ctx, wire.Changes, "/instance/timed/shutdown", body, nil)
 }

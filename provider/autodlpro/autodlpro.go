@@ -15,7 +15,7 @@ import (
 	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
 )
 
-// Driver returns the driver `autodl-pro`.
+// Driver returns the driver `autodl-pro`. Its options are specs, further ids of cards, and cuda, the least that a host must support.
 func Driver() provider.Driver {
 	return provider.Driver{Name: "autodl-pro", TokenEnv: "AUTODL_PRO_TOKEN", Options: map[string]string{"specs": "", "cuda": ""}, Open: open}
 }

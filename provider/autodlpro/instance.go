@@ -10,6 +10,7 @@ import (
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 // instanceRow has neither price nor login.
@@ -141,13 +142,13 @@ func (p *pro) Start(ctx context.Context, id string) error {
 		autodlapi.InstanceRef
 		Payload string `json:"payload"`
 	}{autodlapi.InstanceRef{ID: id}, "gpu"}
-	return p.Call(ctx, autodlapi.Switches, prefix+"/power_on", body, nil)
+	return p.Call(ctx, wire.Changes, prefix+"/power_on", body, nil)
 }
 
 func (p *pro) Stop(ctx context.Context, id string) error {
-	return p.Call(ctx, autodlapi.Switches, prefix+"/power_off", autodlapi.InstanceRef{ID: id}, nil)
+	return p.Call(ctx, wire.Changes, prefix+"/power_off", autodlapi.InstanceRef{ID: id}, nil)
 }
 
 func (p *pro) Release(ctx context.Context, id string) error {
-	return p.Call(ctx, autodlapi.Switches, prefix+"/release", autodlapi.InstanceRef{ID: id}, nil)
+	return p.Call(ctx, wire.Changes, prefix+"/release", autodlapi.InstanceRef{ID: id}, nil)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/round"
 )
 
 const (
@@ -31,7 +32,7 @@ type search struct {
 }
 
 func (p *pro) Search(ctx context.Context, request provider.Request) (_ provider.Search, err error) {
-	s := &search{pro: p, order: order{GPUs: max(request.GPUs, 1), ExtraGB: max((request.DiskBytes+1<<30-1)>>30-systemDiskGB, 0)}}
+	s := &search{pro: p, order: order{GPUs: max(request.GPUs, 1), ExtraGB: max(round.GiB(request.DiskBytes)-systemDiskGB, 0)}}
 	if s.order.GPUs > mostGPUs || s.order.ExtraGB > mostExtraGB {
 		return nil, provider.Errorf(provider.ErrRefused, "an instance has at most %d cards and %d GB of disk", mostGPUs, systemDiskGB+mostExtraGB)
 	}

@@ -32,7 +32,7 @@ func (l *list[Row]) whole() bool { return l.found }
 
 func readList[Row any](ctx context.Context, m *market, action string, given params, field string) ([]Row, error) {
 	reply := list[Row]{field: field}
-	err := m.call(ctx, reads, action, given, &reply)
+	err := m.call(ctx, wire.Reads, action, given, &reply)
 	return reply.rows, err
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
-// Driver returns the driver `compshare`. Its token is the private key.
+// Driver returns the driver `compshare`. Its token is the private key, and its options are public_key and, optionally, project.
 func Driver() provider.Driver {
 	return provider.Driver{
 		Name: "compshare", TokenEnv: "COMPSHARE_PRIVATE_KEY", Open: open,

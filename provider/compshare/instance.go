@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 type instanceRow struct {
@@ -49,7 +50,7 @@ func (m *market) instances(ctx context.Context, match params) (rows []instanceRo
 	for {
 		var reply instancesReply
 		page := params{"Offset": strconv.Itoa(len(rows)), "Limit": strconv.Itoa(pageSize)}
-		if err := m.call(ctx, reads, "DescribeCompShareInstance", match.with(page), &reply); err != nil {
+		if err := m.call(ctx, wire.Reads, "DescribeCompShareInstance", match.with(page), &reply); err != nil {
 			return nil, err
 		}
 		before := len(rows)
@@ -161,7 +162,7 @@ func (m *market) productOf(ctx context.Context, id string) (product, error) {
 }
 
 // act makes a call about one instance.
-func (m *market) act(ctx context.Context, effect effect, action, id string, more params) error {
+func (m *market) act(ctx context.Context, effect wire.Effect, action, id string, more params) error {
 	p, err := m.productOf(ctx, id)
 	if err != nil {
 		return err
@@ -170,7 +171,7 @@ func (m *market) act(ctx context.Context, effect effect, action, id string, more
 }
 
 func (m *market) Start(ctx context.Context, id string) error {
-	return m.act(ctx, spends, "StartCompShareInstance", id, nil)
+	return m.act(ctx, wire.Spends, "StartCompShareInstance", id, nil)
 }
 
 func (m *market) Stop(ctx context.Context, id string) error {
@@ -184,7 +185,7 @@ func (m *market) Stop(ctx context.Context, id string) error {
 }
 
 func (m *market) powerOff(ctx context.Context, id string) error {
-	return m.act(ctx, switches, "StopCompShareInstance", id, nil)
+	return m.act(ctx, wire.Changes, "StopCompShareInstance", id, nil)
 }
 
 // endSpot deletes a spot instance that is on; one that has been reclaimed keeps its disk. The documents say both
@@ -210,7 +211,7 @@ func (m *market) endSpot(ctx context.Context, id string, z zone) error {
 
 // Release leaves data disks: an order has none, so any that there is was attached by hand.
 func (m *market) Release(ctx context.Context, id string) error {
-	return m.act(ctx, switches, "TerminateCompShareInstance", id, params{"ReleaseUDisk": "false"})
+	return m.act(ctx, wire.Changes, "TerminateCompShareInstance", id, params{"ReleaseUDisk": "false"})
 }
 
 func (m *market) StopAt(ctx context.Context, id string, at time.Time) error {
@@ -225,7 +226,7 @@ func (m *market) StopAt(ctx context.Context, id string, at time.Time) error {
 	if !at.IsZero() {
 		action, given["SchedulerStopTime"] = "UpdateCompShareStopScheduler", strconv.FormatInt(at.Add(time.Second-1).Unix(), 10)
 	}
-	err := m.act(ctx, switches, action, id, given)
+	err := m.act(ctx, wire.Changes, action, id, given)
 	if unnamed != nil && errors.Is(err, provider.ErrRefused) {
 		return fmt.Errorf("%w; set the option project, since the default one is not known", err)
 	}

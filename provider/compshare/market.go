@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/round"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 const defaultDiskGB = 100
@@ -27,7 +29,7 @@ type search struct {
 }
 
 func (m *market) Search(ctx context.Context, request provider.Request) (provider.Search, error) {
-	s := &search{market: m, diskGB: cmp.Or((request.DiskBytes+1<<30-1)>>30, defaultDiskGB)}
+	s := &search{market: m, diskGB: cmp.Or(round.GiB(request.DiskBytes), defaultDiskGB)}
 	zones, err := m.zonesNamed(ctx, request.Regions)
 	if err != nil {
 		return nil, err
@@ -135,7 +137,7 @@ func (s *search) Acquire(ctx context.Context, offer provider.Offer, name string)
 	}
 	p := s.pools[at]
 	var reply orderReply
-	if err := s.call(ctx, spends, "CreateCompShareInstance", s.machine(p).with(p.params()).with(params{"Name": name}), &reply); err != nil {
+	if err := s.call(ctx, wire.Spends, "CreateCompShareInstance", s.machine(p).with(p.params()).with(params{"Name": name}), &reply); err != nil {
 		return "", err
 	}
 	s.products.Store(reply.IDs[0], p.product)

@@ -10,6 +10,8 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/round"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 // yuan is an hour's price, for a whole instance.
@@ -17,11 +19,7 @@ type yuan float64
 
 // per returns one of that many shares, rounded up.
 func (y yuan) per(shares int) bidding.Money {
-	if y <= 0 || shares <= 0 {
-		return bidding.Money{}
-	}
-	whole, n := bidding.Decimal(math.Round(float64(y)*float64(bidding.One))), bidding.Decimal(shares)
-	return bidding.Money{Amount: (whole + n - 1) / n, Currency: currency}
+	return round.Share(bidding.Money{Amount: bidding.Decimal(math.Round(float64(y) * float64(bidding.One))), Currency: currency}, shares)
 }
 
 // product is what has one price.
@@ -74,7 +72,7 @@ func (m *market) price(ctx context.Context, p product) (price, error) {
 	known := m.cachedPrice(p)
 	if known.Instance <= 0 {
 		reply := priceReply{chargeType: p.chargeType}
-		if err := m.call(ctx, reads, "GetCompShareInstanceUserPrice", p.params(), &reply); err != nil {
+		if err := m.call(ctx, wire.Reads, "GetCompShareInstanceUserPrice", p.params(), &reply); err != nil {
 			return price{}, err
 		}
 		known = reply.lasting()

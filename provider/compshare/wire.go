@@ -34,16 +34,6 @@ func (p params) signature(privateKey string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// effect says what a call does, which decides what an unclear answer to it means.
-type effect int
-
-const (
-	reads effect = iota
-	// switches stops or deletes an instance, or sets its timer.
-	switches
-	spends
-)
-
 // answer is the data of a successful reply.
 type answer interface {
 	// whole reports whether it has the fields that it must.
@@ -51,14 +41,14 @@ type answer interface {
 }
 
 // call sends one request, and decodes the reply into data unless that is nil.
-func (m *market) call(ctx context.Context, effect effect, action string, given params, data answer) error {
+func (m *market) call(ctx context.Context, effect wire.Effect, action string, given params, data answer) error {
 	form := given.with(params{"Action": action, "PublicKey": m.publicKey})
 	if m.project != "" {
 		form["ProjectId"] = m.project
 	}
 	form["Signature"] = form.signature(m.client.Token)
-	unclear := wire.Unclear(effect == reads)
-	reply, err := m.client.Do(m.client.R().SetContext(ctx).SetQueryParam("Action", action).SetFormData(form), http.MethodPost, "/", unclear)
+	unclear := effect.Unclear()
+	reply, err := m.client.Do(m.client.R().SetContext(ctx).SetQueryParam("Action", action).SetFormData(form), http.MethodPost, "/", effect)
 	if err != nil {
 		return err
 	}
@@ -69,7 +59,7 @@ func (m *market) call(ctx context.Context, effect effect, action string, given p
 	switch {
 	case json.Unmarshal(reply.Body(), &result) != nil || result.RetCode == nil:
 		return m.client.Strange(unclear, reply, "is not CompShare's reply to "+action)
-	case *result.RetCode == imageUnfit && effect == reads:
+	case *result.RetCode == imageUnfit && effect == wire.Reads:
 		return errImageUnfit
 	case *result.RetCode != 0:
 		return m.client.Fail(kindOf(*result.RetCode, effect), "%s: %d %s", action, *result.RetCode, result.Message)
@@ -91,7 +81,7 @@ const (
 
 var errImageUnfit = provider.Errorf(provider.ErrRefused, "the image does not support this GPU")
 
-func kindOf(code int, effect effect) error {
+func kindOf(code int, effect wire.Effect) error {
 	switch code {
 	case badSignature, unknownKey:
 		return provider.ErrCredentials
@@ -102,10 +92,10 @@ func kindOf(code int, effect effect) error {
 	case expired, imageUnfit, unverifiedAccount:
 		return provider.ErrRefused
 	}
-	if effect == switches && code != serviceError {
+	if effect == wire.Changes && code != serviceError {
 		return provider.ErrRefused
 	}
-	return wire.Unclear(effect == reads)
+	return effect.Unclear()
 }
 
 // optional is a field that an instance can be stopped without. In another form it reads as missing, and fails no list.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/round"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
@@ -41,11 +42,7 @@ func (t instanceType) model() provider.Model {
 
 // price is per GPU-hour, rounded up.
 func (t instanceType) price() bidding.Money {
-	if t.Cents <= 0 || t.Specs.GPUs < 1 {
-		return bidding.Money{}
-	}
-	cards := bidding.Decimal(t.Specs.GPUs)
-	return bidding.Money{Amount: (bidding.Decimal(t.Cents)*bidding.One/100 + cards - 1) / cards, Currency: currency}
+	return round.Share(bidding.Money{Amount: bidding.Decimal(t.Cents) * bidding.One / 100, Currency: currency}, t.Specs.GPUs)
 }
 
 type region struct {

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 type sshKey struct {
@@ -36,8 +36,8 @@ func (a *account) register(ctx context.Context, publicKey string) (string, error
 	}
 	sum := sha256.Sum256([]byte(publicKey))
 	var added sshKey
-	// Trying again does no harm, since it begins with the list.
-	err := a.call(ctx, provider.ErrUnavailable, http.MethodPost, "ssh-keys", sshKey{fmt.Sprintf("snipe-%x", sum[:6]), publicKey}, &added)
+	// It counts as a read: trying again does no harm, since that begins with the list.
+	err := a.call(ctx, wire.Reads, http.MethodPost, "ssh-keys", sshKey{fmt.Sprintf("snipe-%x", sum[:6]), publicKey}, &added)
 	return added.Name, err
 }
 

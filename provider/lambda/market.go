@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 var (
@@ -157,7 +158,7 @@ func (s *search) Acquire(ctx context.Context, offer provider.Offer, name string)
 	}
 	var made launched
 	body := launch{Region: offer.Region, Type: offer.ID, Keys: []string{s.keyName}, Name: name, Image: s.image}
-	if err := s.call(ctx, provider.ErrOutcomeUnknown, http.MethodPost, "instance-operations/launch", body, &made); err != nil {
+	if err := s.call(ctx, wire.Spends, http.MethodPost, "instance-operations/launch", body, &made); err != nil {
 		return "", err
 	}
 	return made.IDs[0], nil

@@ -35,32 +35,32 @@ var kinds = map[string]error{
 }
 
 func (a *account) get(ctx context.Context, path string, into answer) error {
-	return a.call(ctx, provider.ErrUnavailable, http.MethodGet, path, nil, into)
+	return a.call(ctx, wire.Reads, http.MethodGet, path, nil, into)
 }
 
-// call sends one request. unclear is the kind of an answer that does not say what it did.
-func (a *account) call(ctx context.Context, unclear error, method, path string, body any, into answer) error {
-	reply, err := a.client.Do(a.client.R().SetContext(ctx).SetBody(body), method, "/api/v1/"+path, unclear)
+// call sends one request.
+func (a *account) call(ctx context.Context, effect wire.Effect, method, path string, body any, into answer) error {
+	reply, err := a.client.Do(a.client.R().SetContext(ctx).SetBody(body), method, "/api/v1/"+path, effect)
 	if err != nil {
 		return err
 	}
 	var e envelope
 	switch status := reply.StatusCode(); {
 	case status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
-		return a.client.Fail(unclear, "HTTP %d: the API has moved to %q; if that is Lambda's, put its host in base_url", status, reply.Header().Get("Location"))
+		return a.client.Fail(effect.Unclear(), "HTTP %d: the API has moved to %q; if that is Lambda's, put its host in base_url", status, reply.Header().Get("Location"))
 	case json.Unmarshal(reply.Body(), &e) != nil:
 	case e.Error.Code != "":
 		kind, known := kinds[e.Error.Code]
 		if !known || status >= http.StatusInternalServerError {
-			kind = unclear
+			kind = effect.Unclear()
 		}
 		failure := a.client.Fail(kind, "%s: %s %s", e.Error.Code, e.Error.Message, e.Error.Suggestion)
 		failure.RetryAfter = wire.RetryAfter(reply)
 		return failure
 	case e.More != "":
-		return a.client.Fail(unclear, "%s came in pages, which were not asked for", path)
+		return a.client.Fail(effect.Unclear(), "%s came in pages, which were not asked for", path)
 	case reply.IsSuccess() && json.Unmarshal(e.Data, into) == nil && into.whole():
 		return nil
 	}
-	return a.client.Strange(unclear, reply, "is not a reply that the driver knows")
+	return a.client.Strange(effect.Unclear(), reply, "is not a reply that the driver knows")
 }

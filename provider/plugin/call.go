@@ -12,7 +12,6 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/redact"
 	"github.com/gpu-snipe/snipe/provider"
-	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 const (
@@ -44,7 +43,11 @@ const (
 
 // unclear is the kind of a failure that says nothing of what the call did.
 func (c call) unclear() error {
-	return wire.Unclear(c == callDescribe || c == callModels || c == callLook || c == callList || c == callBalance)
+	switch c {
+	case callDescribe, callModels, callLook, callList, callBalance:
+		return provider.ErrUnavailable
+	}
+	return provider.ErrOutcomeUnknown
 }
 
 type request struct {

@@ -19,7 +19,7 @@ func folders() []string {
 	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) })
 }
 
-// Find returns the absolute path of a plug-in on the PATH.
+// Find returns the absolute path of the executable snipe-provider-NAME, from the absolute folders of the PATH.
 func Find(name string) (path string, ok bool) {
 	if !nameSyntax.MatchString(name) {
 		return "", false
@@ -32,7 +32,7 @@ func Find(name string) (path string, ok bool) {
 	return "", false
 }
 
-// Names lists the plug-ins that [Find] finds.
+// Names lists the plug-ins that [Find] finds, sorted.
 func Names() (names []string) {
 	for _, dir := range folders() {
 		entries, _ := os.ReadDir(dir) // a PATH often names folders that are not there

@@ -11,9 +11,11 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/round"
 )
 
 var (
+	_ provider.Partial      = (*market)(nil)
 	_ provider.Starter      = (*market)(nil)
 	_ provider.Releaser     = (*market)(nil)
 	_ provider.Timer        = (*market)(nil)
@@ -70,7 +72,7 @@ func (m *market) Search(ctx context.Context, request provider.Request) (provider
 	}
 	s := &search{market: m, models: known.Models, want: want{
 		Models: append([]string{}, request.Models...), Regions: append([]string{}, request.Regions...),
-		GPUs: max(request.GPUs, 1), Image: request.Image, DiskGiB: (request.DiskBytes + 1<<30 - 1) >> 30,
+		GPUs: max(request.GPUs, 1), Image: request.Image, DiskGiB: round.GiB(request.DiskBytes),
 	}}
 	if m.traits.KeyAtOrder {
 		s.publicKey = strings.TrimSpace(request.PublicKey)

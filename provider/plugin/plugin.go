@@ -20,10 +20,11 @@ import (
 var ErrBroken = errors.New("the plug-in is broken")
 
 // A Launcher runs a plug-in once. It ends it when the context ends, and fails unless it exited with status 0.
-// Its error is [provider.ErrUnavailable] only if the plug-in never ran.
+// Its error is [provider.ErrUnavailable] only if the plug-in never ran. It may be called concurrently.
 type Launcher func(ctx context.Context, stdin []byte) (stdout, stderr []byte, err error)
 
-// Driver returns a plug-in's driver. Opening it has the plug-in describe itself.
+// Driver returns the driver of the plug-in of that name. Opening it has the plug-in describe itself,
+// and fails with [ErrBroken] if it speaks a later version of the protocol.
 func Driver(name string, launch Launcher) provider.Driver {
 	return provider.Driver{
 		Name: name, AnyOptions: true,
@@ -64,7 +65,7 @@ func open(name string, launch Launcher, config provider.Config) (provider.Provid
 
 func (m *market) Traits() provider.Traits { return m.traits }
 
-// Lacks is for [provider.As].
+// Lacks implements [provider.Partial].
 func (m *market) Lacks(ability any) bool {
 	var needs call
 	switch ability.(type) {

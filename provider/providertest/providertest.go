@@ -45,6 +45,7 @@ type Market struct {
 	Request provider.Request
 	// Token must appear in no error.
 	Token string
+	// Stage makes the stand-in misbehave. A fault that names the next request holds for that one alone.
 	Stage func(Fault)
 	// Admits reports whether a key can log in to a running claim. It is needed for a [provider.KeyInstaller], and with Traits.KeyAtOrder.
 	Admits func(id, publicKey string) bool
@@ -155,7 +156,6 @@ func (s suite) await(id string, state provider.State) provider.Claim {
 	})[0]
 }
 
-// harmless is what `snipe provider check` runs. Here there is an instance to list, and there must be offers.
 func (s suite) traits() {
 	t, p := s.Provider.Traits(), s.Provider
 	for rule, broken := range map[string]bool{
@@ -172,6 +172,7 @@ func (s suite) traits() {
 	}
 }
 
+// harmless is what `snipe provider check` runs. Here there is an instance to list, and there must be offers.
 func (s suite) harmless() {
 	s.await(s.acquire(), provider.Running)
 	for _, result := range conform.Run(s.Context(), conform.Subject{

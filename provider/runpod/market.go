@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/docker"
+	"github.com/gpu-snipe/snipe/provider/internal/round"
 )
 
 const (
@@ -66,7 +67,7 @@ func (a *account) Search(ctx context.Context, request provider.Request) (provide
 		Image: cmp.Or(request.Image, defaultImage), GPU: gpuConfig{Count: max(request.GPUs, 1)}, Cloud: a.cloud,
 		DiskGB: containerGB, Ports: []string{"22/tcp"}, StartSSH: true,
 	}}
-	volumeGB := max(cmp.Or((request.DiskBytes+1<<30-1)>>30, defaultVolumeGB), leastVolumeGB)
+	volumeGB := max(cmp.Or(round.GiB(request.DiskBytes), defaultVolumeGB), leastVolumeGB)
 	s.order.Mounts.Persistent, s.order.Env.PublicKey = mount{volumeGB, home + volumeDir}, strings.TrimSpace(request.PublicKey)
 	if s.order.Image == defaultImage {
 		s.order.GPU.MinCUDA = defaultImageCUDA

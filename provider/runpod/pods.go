@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 const podsPath = "/v2/pods"
@@ -117,7 +118,7 @@ func (a *account) Stop(ctx context.Context, id string) error {
 // Start takes any 400 for a full host, whose words are not known: this body has no rule to break.
 func (a *account) Start(ctx context.Context, id string) error {
 	request := a.client.R().SetContext(ctx).SetBody(action{"start"})
-	reply, err := a.client.Do(request, http.MethodPost, podPath(id)+"/action", provider.ErrOutcomeUnknown)
+	reply, err := a.client.Do(request, http.MethodPost, podPath(id)+"/action", wire.Spends)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/provider/internal/round"
 )
 
 const (
@@ -23,11 +24,10 @@ func (d dollars) money() bidding.Money {
 
 // per divides a price among cards, rounding up, or returns zero if it is no price.
 func (d dollars) per(gpus int) bidding.Money {
-	if d <= 0 || d > 1e6 || gpus < 1 {
+	if d > 1e6 {
 		return bidding.Money{}
 	}
-	cards := bidding.Decimal(gpus)
-	return bidding.Money{Amount: (d.money().Amount + cards - 1) / cards, Currency: currency}
+	return round.Share(d.money(), gpus)
 }
 
 // diskPrice is per hour. That of a pod that is on also stands for what it will cost once stopped, so it is the higher of the two.

@@ -15,7 +15,7 @@ import (
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
-// Driver returns the driver `runpod`.
+// Driver returns the driver `runpod`. Its option cloud is secure, the default, or community.
 func Driver() provider.Driver {
 	return provider.Driver{Name: "runpod", TokenEnv: "RUNPOD_API_KEY", Options: map[string]string{"cloud": ""}, Open: open}
 }
@@ -68,7 +68,7 @@ func (*account) Traits() provider.Traits {
 
 // Balance needs a scope that a key for renting may lack, and means nothing on an account that pays afterwards.
 func (a *account) Balance(ctx context.Context) (bidding.Money, error) {
-	reply, err := a.client.Do(a.client.R().SetContext(ctx), http.MethodGet, "/v2/billing/balance", provider.ErrUnavailable)
+	reply, err := a.client.Do(a.client.R().SetContext(ctx), http.MethodGet, "/v2/billing/balance", wire.Reads)
 	if err != nil {
 		return bidding.Money{}, err
 	}

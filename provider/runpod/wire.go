@@ -23,9 +23,16 @@ type problem struct {
 	Errors []string `json:"errors"`
 }
 
+func effectOf(method string) wire.Effect {
+	if method == http.MethodGet {
+		return wire.Reads
+	}
+	return wire.Spends
+}
+
 // call sends one request. into is nil where success has no body.
 func (a *account) call(ctx context.Context, method, path string, body any, into answer) error {
-	reply, err := a.client.Do(a.client.R().SetContext(ctx).SetBody(body), method, path, wire.Unclear(method == http.MethodGet))
+	reply, err := a.client.Do(a.client.R().SetContext(ctx).SetBody(body), method, path, effectOf(method))
 	if err != nil {
 		return err
 	}
@@ -33,7 +40,7 @@ func (a *account) call(ctx context.Context, method, path string, body any, into 
 }
 
 func (a *account) read(reply *resty.Response, into answer) error {
-	readsOnly := reply.Request.Method == http.MethodGet
+	effect := effectOf(reply.Request.Method)
 	var p problem
 	switch {
 	case into == nil && reply.StatusCode() == http.StatusNoContent:
@@ -42,19 +49,20 @@ func (a *account) read(reply *resty.Response, into answer) error {
 		return nil
 	case reply.IsError() && json.Unmarshal(reply.Body(), &p) == nil && p.Title+p.Detail != "":
 		p.Status = reply.StatusCode()
-		return a.client.Fail(p.kind(readsOnly), "HTTP %d %s: %s %s", p.Status, p.Title, p.Detail, strings.Join(p.Errors, "; "))
+		return a.client.Fail(p.kind(effect), "HTTP %d %s: %s %s", p.Status, p.Title, p.Detail, strings.Join(p.Errors, "; "))
 	}
-	return a.client.Strange(wire.Unclear(readsOnly), reply, "is not a reply that the driver knows")
+	return a.client.Strange(effect.Unclear(), reply, "is not a reply that the driver knows")
 }
 
-func (p problem) kind(readsOnly bool) error {
+func (p problem) kind(effect wire.Effect) error {
+	readsOnly := effect == wire.Reads
 	switch {
 	case p.Status == http.StatusUnauthorized, p.Status == http.StatusForbidden && readsOnly:
 		return provider.ErrCredentials
 	case p.Status == http.StatusBadRequest && readsOnly, p.Status == http.StatusUnprocessableEntity && readsOnly:
 		return provider.ErrRefused
 	case readsOnly, p.Status >= http.StatusInternalServerError:
-		return wire.Unclear(readsOnly)
+		return effect.Unclear()
 	// No code tells a full market from a broken rule. Other words are a refusal, which the caller tries only a few times.
 	case strings.Contains(p.Detail, "no longer any instances available"), strings.Contains(p.Detail, "not enough free GPUs"):
 		return provider.ErrNoCapacity

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 func instancePath(id string) string { return "/api/v0/instances/" + url.PathEscape(id) + "/" }
@@ -28,15 +29,15 @@ func (*account) Quote(_ context.Context, claim provider.Claim) (bidding.Money, e
 }
 
 func (a *account) Start(ctx context.Context, id string) error {
-	return a.call(ctx, spends, http.MethodPut, instancePath(id), stateChange{"running"}, nil)
+	return a.call(ctx, wire.Spends, http.MethodPut, instancePath(id), stateChange{"running"}, nil)
 }
 
 func (a *account) Stop(ctx context.Context, id string) error {
-	return a.call(ctx, changes, http.MethodPut, instancePath(id), stateChange{"stopped"}, nil)
+	return a.call(ctx, wire.Changes, http.MethodPut, instancePath(id), stateChange{"stopped"}, nil)
 }
 
 func (a *account) Release(ctx context.Context, id string) error {
-	return a.call(ctx, changes, http.MethodDelete, instancePath(id), nil, nil)
+	return a.call(ctx, wire.Changes, http.MethodDelete, instancePath(id), nil, nil)
 }
 
 func (a *account) SetBid(ctx context.Context, claim provider.Claim, bid bidding.Money) (err error) {
@@ -49,7 +50,7 @@ func (a *account) SetBid(ctx context.Context, claim provider.Claim, bid bidding.
 			return err
 		}
 	}
-	return a.call(ctx, changes, http.MethodPut, "/api/v0/instances/bid_price/"+url.PathEscape(claim.ID)+"/", body, nil)
+	return a.call(ctx, wire.Changes, http.MethodPut, "/api/v0/instances/bid_price/"+url.PathEscape(claim.ID)+"/", body, nil)
 }
 
 // InstallKey avoids the account's keys, which land on every instance.
@@ -57,7 +58,7 @@ func (a *account) InstallKey(ctx context.Context, id, publicKey string) error {
 	body := struct {
 		Key string `json:"ssh_key"`
 	}{strings.TrimSpace(publicKey)}
-	err := a.call(ctx, changes, http.MethodPost, instancePath(id)+"ssh/", body, nil)
+	err := a.call(ctx, wire.Changes, http.MethodPost, instancePath(id)+"ssh/", body, nil)
 	if !errors.Is(err, provider.ErrRefused) {
 		return err
 	}
@@ -66,7 +67,7 @@ func (a *account) InstallKey(ctx context.Context, id, publicKey string) error {
 	var reply struct {
 		Keys string `json:"ssh_keys"` // JSON within JSON
 	}
-	if readErr := a.call(ctx, reads, http.MethodGet, instancePath(id)+"ssh/", nil, &reply); errors.Is(readErr, provider.ErrThrottled) || errors.Is(readErr, provider.ErrUnavailable) {
+	if readErr := a.call(ctx, wire.Reads, http.MethodGet, instancePath(id)+"ssh/", nil, &reply); errors.Is(readErr, provider.ErrThrottled) || errors.Is(readErr, provider.ErrUnavailable) {
 		return readErr
 	}
 	var keys []installedKey

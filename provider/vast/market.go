@@ -11,6 +11,8 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/round"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 const (
@@ -86,7 +88,7 @@ func (a *account) Search(_ context.Context, request provider.Request) (provider.
 	if err := checkImage(s.image, request.Models); err != nil {
 		return nil, err
 	}
-	diskGB := cmp.Or((request.DiskBytes+1<<30-1)>>30, defaultDiskGB)
+	diskGB := cmp.Or(round.GiB(request.DiskBytes), defaultDiskGB)
 	s.query = offerQuery{
 		Type: "on-demand", Rentable: equal[bool]{true}, Verified: equal[bool]{true},
 		Models: oneOf{request.Models}, Countries: oneOf{codes}, GPUs: equal[int]{max(request.GPUs, 1)},
@@ -175,7 +177,7 @@ func (s *search) Acquire(ctx context.Context, offer provider.Offer, name string)
 	var reply struct {
 		ID int64 `json:"new_contract"`
 	}
-	err = s.call(ctx, spends, http.MethodPut, "/api/v0/asks/"+url.PathEscape(offer.ID)+"/", body, &reply)
+	err = s.call(ctx, wire.Spends, http.MethodPut, "/api/v0/asks/"+url.PathEscape(offer.ID)+"/", body, &reply)
 	id := strconv.FormatInt(reply.ID, 10)
 	switch {
 	case reply.ID > 0 && err == nil:

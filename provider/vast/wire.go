@@ -13,19 +13,6 @@ import (
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
-// effect says what a call does, which decides what an unclear answer to it means.
-type effect int
-
-const (
-	reads effect = iota
-	// changes alters an existing instance, and a refusal of it leaves nothing behind.
-	changes
-	// spends orders or starts an instance, which a refusal may have done all the same.
-	spends
-)
-
-func (e effect) unclear() error { return wire.Unclear(e == reads) }
-
 // verdict is what any reply may say about its call. Each field may be missing, and HTTP 200 may be a failure.
 type verdict struct {
 	Success *bool  `json:"success"`
@@ -41,17 +28,17 @@ type verdict struct {
 
 // call sends one request and decodes the reply into data, unless that is nil. A refusal is decoded too,
 // since it can name an instance.
-func (a *account) call(ctx context.Context, effect effect, method, path string, body, data any) error {
+func (a *account) call(ctx context.Context, effect wire.Effect, method, path string, body, data any) error {
 	return a.exchange(ctx, effect, method, path, body, data, func() bool { return true })
 }
 
 // read is a call that only reads. whole says whether the decoded data has what it must.
 func (a *account) read(ctx context.Context, method, path string, body, data any, whole func() bool) error {
-	return a.exchange(ctx, reads, method, path, body, data, whole)
+	return a.exchange(ctx, wire.Reads, method, path, body, data, whole)
 }
 
-func (a *account) exchange(ctx context.Context, effect effect, method, path string, body, data any, whole func() bool) error {
-	reply, err := a.client.Do(a.client.R().SetContext(ctx).SetBody(body), method, path, effect.unclear())
+func (a *account) exchange(ctx context.Context, effect wire.Effect, method, path string, body, data any, whole func() bool) error {
+	reply, err := a.client.Do(a.client.R().SetContext(ctx).SetBody(body), method, path, effect)
 	if err != nil {
 		return err
 	}
@@ -61,13 +48,13 @@ func (a *account) exchange(ctx context.Context, effect effect, method, path stri
 	}
 	switch v := (verdict{status: reply.StatusCode()}); {
 	case json.Unmarshal(reply.Body(), &v) != nil:
-		return a.client.Strange(effect.unclear(), reply, "is not a reply of Vast.ai")
+		return a.client.Strange(effect.Unclear(), reply, "is not a reply of Vast.ai")
 	case v.failed():
 		return a.client.Fail(v.kind(effect), "HTTP %d %s %s", v.status, v.Code, redact.Text(cmp.Or(v.Msg, v.Detail), v.AccountKey, v.InstanceKey))
-	case v.Success == nil && effect != reads:
-		return a.client.Strange(effect.unclear(), reply, "does not say whether it succeeded")
+	case v.Success == nil && effect != wire.Reads:
+		return a.client.Strange(effect.Unclear(), reply, "does not say whether it succeeded")
 	case shapeErr != nil || !whole():
-		return a.client.Strange(effect.unclear(), reply, "has an unknown shape")
+		return a.client.Strange(effect.Unclear(), reply, "has an unknown shape")
 	}
 	return nil
 }
@@ -86,24 +73,24 @@ func (v verdict) says(words ...string) bool {
 }
 
 // kind classifies a failure. A 404 alone proves nothing gone: a bad key gets one too.
-func (v verdict) kind(effect effect) error {
+func (v verdict) kind(effect wire.Effect) error {
 	switch {
 	case v.status >= http.StatusInternalServerError:
-		return effect.unclear()
+		return effect.Unclear()
 	case v.status == http.StatusUnauthorized, v.says("auth_error", "Invalid user key"):
 		return provider.ErrCredentials
 	case v.says("API requests too frequent"):
 		return provider.ErrThrottled
-	case effect == reads && v.status == http.StatusNotFound && v.Code != "":
+	case effect == wire.Reads && v.status == http.StatusNotFound && v.Code != "":
 		return provider.ErrCredentials
-	case effect == reads:
+	case effect == wire.Reads:
 		return provider.ErrUnavailable
 	}
 	return v.refusal(effect)
 }
 
 // refusal classifies the failure of a call that changes something.
-func (v verdict) refusal(effect effect) error {
+func (v verdict) refusal(effect wire.Effect) error {
 	switch {
 	case v.says("state change queued"):
 		return provider.ErrQueued
@@ -116,7 +103,7 @@ func (v verdict) refusal(effect effect) error {
 	case (v.status == http.StatusBadRequest || v.status == http.StatusForbidden) &&
 		slices.Contains([]string{"invalid_args", "invalid_price", "no_ssh_key_for_vm"}, v.Code):
 		return provider.ErrRefused
-	case effect == changes && (v.Success != nil && !*v.Success || v.Code != ""):
+	case effect == wire.Changes && (v.Success != nil && !*v.Success || v.Code != ""):
 		return provider.ErrRefused
 	}
 	return provider.ErrOutcomeUnknown

@@ -27,17 +27,6 @@ func Open(config provider.Config, defaultBaseURL string) (Client, error) {
 	return Client{Client: client}, err
 }
 
-// Effect says what a call does, which decides what an unclear answer to it means.
-type Effect int
-
-// The effects.
-const (
-	Reads Effect = iota
-	// Switches changes the state of an existing instance; repeating it cannot make a second one.
-	Switches
-	Creates
-)
-
 // envelope wraps every reply. Failures too arrive as HTTP 200.
 type envelope struct {
 	Code string          `json:"code"`
@@ -47,16 +36,16 @@ type envelope struct {
 
 // Read is a Call that changes nothing.
 func (c Client) Read(ctx context.Context, path string, body, data any) error {
-	return c.Call(ctx, Reads, path, body, data)
+	return c.Call(ctx, wire.Reads, path, body, data)
 }
 
 // Call sends one request, a GET if body is nil, and decodes the reply's data unless data is nil.
-func (c Client) Call(ctx context.Context, effect Effect, path string, body, data any) error {
-	request, method, unclear := c.R().SetContext(ctx), http.MethodGet, wire.Unclear(effect == Reads)
+func (c Client) Call(ctx context.Context, effect wire.Effect, path string, body, data any) error {
+	request, method, unclear := c.R().SetContext(ctx), http.MethodGet, effect.Unclear()
 	if body != nil {
 		request, method = request.SetBody(body), http.MethodPost
 	}
-	reply, err := c.Do(request, method, path, unclear)
+	reply, err := c.Do(request, method, path, effect)
 	if err != nil {
 		return err
 	}
@@ -106,12 +95,12 @@ func (id newID) Flaw() string { return Lacks("instance id", id != "") }
 // Create orders an instance and returns its id.
 func (c Client) Create(ctx context.Context, path string, body any) (string, error) {
 	var id newID
-	err := c.Call(ctx, Creates, path, body, &id)
+	err := c.Call(ctx, wire.Spends, path, body, &id)
 	return string(id), err
 }
 
 // kind classifies a failure by code and message together: several codes are generic.
-func (e envelope) kind(effect Effect) error {
+func (e envelope) kind(effect wire.Effect) error {
 	says := func(words string) bool { return strings.Contains(e.Msg, words) }
 	switch e.Code {
 	case "AuthorizeFailed":
@@ -128,12 +117,12 @@ func (e envelope) kind(effect Effect) error {
 		return provider.ErrNoCapacity
 	case e.Code == "TORealName", e.Code == "OrderUnpaidMoreThanThree", e.Code == "RequestParameterIsWrong", e.Code == "FacilityNotSupported":
 		return provider.ErrRefused
-	case effect == Creates:
+	case effect == wire.Spends:
 		// Nothing says that an internal error or a busy server leaves no instance behind.
 		return provider.ErrOutcomeUnknown
 	case says("频繁"), says("验证码"):
 		return provider.ErrThrottled
-	case effect == Reads, e.Code == "ServerBusy":
+	case effect == wire.Reads, e.Code == "ServerBusy":
 		return provider.ErrUnavailable
 	}
 	// A full host refuses a power-on with a generic code; the next listing tells whether it was that.

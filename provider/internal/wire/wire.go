@@ -52,22 +52,14 @@ func Open(config provider.Config, defaultBaseURL string) (*Client, error) {
 	return &Client{client, token, config.Cache}, nil
 }
 
-// Unclear is the kind of an answer that says nothing of what its call did.
-func Unclear(readsOnly bool) error {
-	if readsOnly {
-		return provider.ErrUnavailable
-	}
-	return provider.ErrOutcomeUnknown
-}
-
-// Do sends a request. It fails if no reply comes, with the kind unclear unless nothing was sent, and on HTTP 429.
-func (c *Client) Do(request *resty.Request, method, path string, unclear error) (*resty.Response, error) {
+// Do sends a request. It fails if no reply comes, with the effect's unclear kind unless nothing was sent, and on HTTP 429.
+func (c *Client) Do(request *resty.Request, method, path string, effect Effect) (*resty.Response, error) {
 	reply, err := request.Execute(method, path)
 	switch {
 	case err != nil && neverSent(err):
 		return nil, c.Fail(provider.ErrUnavailable, "%v", err)
 	case err != nil:
-		return nil, c.Fail(unclear, "%v", err)
+		return nil, c.Fail(effect.Unclear(), "%v", err)
 	case reply.StatusCode() == http.StatusTooManyRequests:
 		return nil, &provider.Error{Kind: provider.ErrThrottled, Detail: "HTTP 429", RetryAfter: RetryAfter(reply)}
 	}

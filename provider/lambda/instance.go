@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 type instance struct {
@@ -79,5 +80,5 @@ func (t *terminated) whole() bool { return t.Instances.whole() }
 
 // Stop deletes the machine with its disk.
 func (a *account) Stop(ctx context.Context, id string) error {
-	return a.call(ctx, provider.ErrOutcomeUnknown, http.MethodPost, "instance-operations/terminate", termination{[]string{id}}, &terminated{})
+	return a.call(ctx, wire.Changes, http.MethodPost, "instance-operations/terminate", termination{[]string{id}}, &terminated{})
 }
