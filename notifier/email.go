@@ -79,6 +79,10 @@ func sendMail(ctx context.Context, t target, m Message) error {
 	if err != nil {
 		return err
 	}
+	// Extension would greet too, but takes a failed greeting for a server without encryption.
+	if err := client.Hello("localhost"); err != nil {
+		return err
+	}
 	if !implicit {
 		if offered, _ := client.Extension("STARTTLS"); !offered {
 			return errNoTLS

@@ -23,8 +23,10 @@ type mailServer struct {
 	tls *tls.Config
 	// dataReply ends the mail.
 	dataReply string
-	heard     []string
-	mail      []byte
+	// busy refuses the greeting.
+	busy  bool
+	heard []string
+	mail  []byte
 }
 
 func (s *mailServer) serve(conn net.Conn) {
@@ -48,6 +50,8 @@ func (s *mailServer) serve(conn net.Conn) {
 
 func (s *mailServer) answer(line string) string {
 	switch verb, rest, _ := strings.Cut(line, " "); {
+	case s.busy:
+		return "421 too many connections"
 	case verb == "EHLO" && s.tls != nil:
 		return "250-hello\r\n250-STARTTLS\r\n250 AUTH LOGIN PLAIN"
 	case verb == "STARTTLS":
@@ -129,5 +133,12 @@ func TestMailRefusals(t *testing.T) {
 		if !ok || failure.Temporary != c.temporary || !strings.Contains(failure.Error(), c.says) || !c.encrypts && len(s.heard) > 1 {
 			t.Errorf("%s: %#v after %q", c.says, failure, s.heard)
 		}
+	}
+}
+
+func TestABusyMailServerIsTriedAgain(t *testing.T) {
+	s := &mailServer{busy: true}
+	if failure, ok := errors.AsType[*Error](s.sendTo(t, "smtp", "the-hidden-key", true, "x")); !ok || !failure.Temporary || !strings.Contains(failure.Error(), "421") {
+		t.Errorf("%#v", failure)
 	}
 }

@@ -1,5 +1,6 @@
 // Package notifier sends plain-text messages to chat groups, phones, mailboxes, webhooks and commands.
 //
+// A [Channel] tries each message once: retries and keeping to its quotas are the caller's.
 // A webhook's URL is its secret, so no error from this package contains it.
 package notifier
 
@@ -28,8 +29,10 @@ const (
 // Message is one thing to tell.
 type Message struct {
 	// ID stays the same across retries; services that can drop repeats use it.
-	ID       string   `json:"id,omitempty"`
-	Text     string   `json:"text"`
+	ID string `json:"id,omitempty"`
+	// Text is plain. A long one loses its middle, and none can mention anyone.
+	Text string `json:"text"`
+	// Priority is Normal if it is empty.
 	Priority Priority `json:"priority"`
 	// Event is optional JSON, passed on to a generic webhook or a command.
 	Event json.RawMessage `json:"event,omitempty"`
@@ -37,6 +40,7 @@ type Message struct {
 
 // Config describes a channel.
 type Config struct {
+	// URL is the address that the service gave, or a key for which [IsKey] holds. docs/notifications.md lists the kinds.
 	URL string `json:"url"`
 	// Kind is the service's name in lower case. Empty means: tell it from the URL.
 	Kind string `json:"kind,omitempty"`
@@ -63,6 +67,7 @@ type Error struct {
 	reason     string
 }
 
+// Error returns the reason, on one line and without the channel's secrets.
 func (e *Error) Error() string { return e.reason }
 
 // Quota is a service's limit: so many messages in any such period.
@@ -72,65 +77,6 @@ type Quota struct {
 }
 
 const day = 24 * time.Hour
-
-// service is one kind of channel.
-type service struct {
-	kind string
-	// Its URLs have one of these hosts and start with this path, unless at is there to tell them.
-	hosts []string
-	path  string
-	at    func(*url.URL) bool
-	// takesSecret and takesTo say which settings mean something to it.
-	takesSecret, takesTo bool
-	quotas               []Quota
-	// shows is how much of a text it shows, if that is less than maxTextBytes.
-	shows int
-	// aim checks the target and turns what was pasted into what is posted to. It may be nil.
-	aim func(*target) error
-	// send tries once.
-	send func(ctx context.Context, t target, m Message) *Error
-}
-
-// target is where a channel's messages go.
-type target struct {
-	Config
-	url url.URL
-	// key is a secret that was in the URL, and belongs in the body.
-	key string
-}
-
-var services = []service{feishu, dingtalk, wecom, slack, discord, telegram, serverChan, pushPlus, bark, ntfy, oneBot, autodl, email, command, webhook}
-
-// owns reports whether a URL is the service's own.
-func (s service) owns(u *url.URL) bool {
-	if s.at != nil {
-		return s.at(u)
-	}
-	return s.ownsHost(u) && strings.HasPrefix(u.Path, s.path)
-}
-
-func (s service) ownsHost(u *url.URL) bool {
-	return slices.Contains(s.hosts, strings.ToLower(u.Hostname()))
-}
-
-// drop removes parameters that were pasted with the URL, and would compete with the message's own.
-func (t *target) drop(parameters ...string) {
-	for _, parameter := range parameters {
-		t.take(parameter)
-	}
-}
-
-// take moves a parameter out of the URL's query.
-func (t *target) take(parameter string) string {
-	query := t.url.Query()
-	if !query.Has(parameter) {
-		return ""
-	}
-	value := query.Get(parameter)
-	query.Del(parameter)
-	t.url.RawQuery = query.Encode()
-	return value
-}
 
 // Channel sends messages to one group. It is safe for concurrent use.
 type Channel struct {
@@ -191,26 +137,14 @@ func parseAddress(config Config) (*url.URL, error) {
 	return u, nil
 }
 
-func findService(kind string, u *url.URL) (service, error) {
-	var kinds []string
-	for _, s := range services {
-		if s.kind == kind || kind == "" && s.owns(u) {
-			return s, nil
-		} else if kind == "" && s.ownsHost(u) { // as a plain webhook, its refusals would pass for successes
-			return s, fmt.Errorf("an address of kind %s has %s after the host: copy it again, or set kind", s.kind, s.path)
-		}
-		kinds = append(kinds, s.kind)
-	}
-	return service{}, fmt.Errorf("kind %q is not one of %s", kind, strings.Join(kinds, ", "))
-}
-
-// Kind returns the service that the channel speaks to.
+// Kind returns the service that the channel speaks to, as Config.Kind names it.
 func (c *Channel) Kind() string { return c.service.kind }
 
 // Quotas returns the service's known limits, those of its free plan where it has several. Send does not keep to them.
 func (c *Channel) Quotas() []Quota { return slices.Clone(c.service.quotas) }
 
-// Send tries once to deliver m. A failure is an [*Error].
+// Send tries once to deliver m, for at most 15 seconds. A failure is an [*Error].
+// A message whose reply was lost has failed, although it may have arrived.
 func (c *Channel) Send(ctx context.Context, m Message) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()

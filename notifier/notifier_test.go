@@ -71,7 +71,7 @@ func TestWireFormats(t *testing.T) {
 		"wecom": {Config{URL: wecomURL}, "key=the-hidden-key", `{"msgtype":"text","text":{"content":"hi ＜@all\u003e"}}`},
 		"a look-alike host is generic": {
 			Config{URL: "https://open.feishu.cn.example.test/open-apis/bot/v2/hook/x"}, "",
-			`{"id":"m1","text":"hi \u003c@all\u003e","priority":"high","event":{"type":"acquired"}}`,
+			`{"version":1,"id":"m1","text":"hi \u003c@all\u003e","priority":"high","event":{"type":"acquired"}}`,
 		},
 	} {
 		e := &exchange{status: 200, reply: `{"code":0,"errcode":"0"}`}

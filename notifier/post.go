@@ -3,6 +3,9 @@ package notifier
 import (
 	"cmp"
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -78,4 +81,11 @@ func withBearer(request *resty.Request, token string) *resty.Request {
 		request.SetHeader("Authorization", "Bearer "+token)
 	}
 	return request
+}
+
+// sign returns an HMAC-SHA256 in base64.
+func sign(key, message string) string {
+	mac := hmac.New(sha256.New, []byte(key))
+	mac.Write([]byte(message))
+	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }

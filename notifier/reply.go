@@ -1,9 +1,6 @@
 package notifier
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -53,10 +50,4 @@ func judgeCode(success json.Number, retry passing) func([]byte) *Error {
 		}](body)
 		return verdict(reply.Code, success, reply.Msg+reply.Message, retry)
 	}
-}
-
-func sign(key, message string) string {
-	mac := hmac.New(sha256.New, []byte(key))
-	mac.Write([]byte(message))
-	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }

@@ -15,6 +15,14 @@ import (
 	"github.com/go-resty/resty/v2"
 )
 
+// webhookVersion changes only if a field of the payload does. A new field needs none.
+const webhookVersion = 1
+
+type webhookPayload struct {
+	Version int `json:"version"`
+	Message
+}
+
 // webhook posts plain JSON to any address; every 2xx reply is a success. With a secret it follows Standard Webhooks.
 var webhook = service{
 	kind: "webhook", at: func(*url.URL) bool { return true }, takesSecret: true,
@@ -29,7 +37,7 @@ var webhook = service{
 	},
 
 	send: func(ctx context.Context, t target, m Message) *Error {
-		body, err := json.Marshal(m)
+		body, err := json.Marshal(webhookPayload{webhookVersion, m})
 		if err != nil {
 			return &Error{reason: err.Error()}
 		}
