@@ -8,7 +8,7 @@ const patience = 4
 // Move is what a job with a deadline is on, or is to be on.
 type Move int
 
-// The moves.
+// The moves. Wait is to hold no machine.
 const (
 	Wait Move = iota
 	UseSpot

@@ -1,62 +1,12 @@
 package bidding
 
 import (
-	"fmt"
-	"math/big"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/units"
 )
-
-// Decimal is an exact number with six decimal places, held as millionths.
-// In JSON it is a plain number.
-type Decimal int64
-
-// One is the Decimal 1.
-const One Decimal = 1_000_000
-
-var decimalSyntax = regexp.MustCompile(`^(-?)(\d{0,9})(?:\.(\d{0,6}))?$`)
-
-func parseDecimal(s string) (Decimal, error) {
-	parts := decimalSyntax.FindStringSubmatch(s)
-	if parts == nil || parts[2]+parts[3] == "" {
-		return 0, fmt.Errorf("%q is not a number such as 2.5 (at most six decimals, with a point)", s)
-	}
-	n, err := strconv.ParseInt(parts[1]+parts[2]+(parts[3] + "000000")[:6], 10, 64)
-	return Decimal(n), err
-}
-
-// String returns the number without trailing zeros.
-func (d Decimal) String() string { return d.format(0) }
-
-func (d Decimal) format(minDecimals int) string {
-	sign := ""
-	if d < 0 {
-		sign, d = "-", -d
-	}
-	fraction := fmt.Sprintf("%06d", int64(d%One))
-	fraction = fraction[:minDecimals] + strings.TrimRight(fraction[minDecimals:], "0")
-	return strings.TrimSuffix(fmt.Sprintf("%s%d.%s", sign, int64(d/One), fraction), ".")
-}
-
-// MarshalJSON implements [encoding/json.Marshaler].
-func (d Decimal) MarshalJSON() ([]byte, error) { return []byte(d.String()), nil }
-
-// UnmarshalJSON implements [encoding/json.Unmarshaler].
-func (d *Decimal) UnmarshalJSON(data []byte) (err error) {
-	*d, err = parseDecimal(string(data))
-	return err
-}
-
-// scale returns d × num / den, rounded toward zero so that a limit is never exceeded.
-func (d Decimal) scale(num, den int64) Decimal {
-	product := new(big.Int).Mul(big.NewInt(int64(d)), big.NewInt(num))
-	return Decimal(product.Quo(product, big.NewInt(den)).Int64())
-}
 
 // Money is an amount with its ISO 4217 currency. The zero value means "not known" or "not set".
 type Money struct {
@@ -68,6 +18,9 @@ var currencyMarks = []struct{ mark, currency string }{
 	{"美元", "USD"}, {"¥", "CNY"}, {"元", "CNY"}, {"CNY", "CNY"}, {"RMB", "CNY"},
 	{"$", "USD"}, {"USD", "USD"},
 }
+
+// absurdPrice leaves room to multiply any price below it by cards, hours and rates.
+const absurdPrice = 1_000_000_000 * One
 
 // ParseMoney reads a positive price such as "2.2", "¥2.2", "2.2元" or "0.40 USD".
 // A bare number has no currency.
@@ -81,7 +34,7 @@ func ParseMoney(s string) (Money, error) {
 		}
 	}
 	var err error
-	if m.Amount, err = parseDecimal(number); err != nil || m.Amount <= 0 {
+	if m.Amount, err = parseDecimal(number); err != nil || m.Amount <= 0 || m.Amount >= absurdPrice {
 		return Money{}, msg.WantPrice.With()
 	}
 	return m, nil

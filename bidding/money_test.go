@@ -2,6 +2,7 @@ package bidding
 
 import (
 	"encoding/json"
+	"math"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -54,5 +55,21 @@ func TestDecimalSurvivesJSON(t *testing.T) {
 		if err != nil || json.Unmarshal(data, &got) != nil || got != want {
 			t.Fatalf("%d became %s and then %d", want, data, got)
 		}
+	}
+}
+
+func TestDecimalReadsAllThatItWrites(t *testing.T) {
+	for _, want := range []Decimal{2_500_000_000 * One, math.MaxInt64, -math.MaxInt64} {
+		var got Decimal
+		if err := json.Unmarshal([]byte(want.String()), &got); err != nil || got != want {
+			t.Errorf("%v became %v, %v", want, got, err)
+		}
+	}
+	kept := One
+	if err := json.Unmarshal([]byte("null"), &kept); err != nil || kept != One {
+		t.Errorf("null made it %v, %v", kept, err)
+	}
+	if err := json.Unmarshal([]byte("9999999999999"), &kept); err == nil || kept != One {
+		t.Errorf("a number out of range made it %v, %v", kept, err)
 	}
 }

@@ -1,12 +1,11 @@
-// Package bidding decides what to pay for a GPU-hour at a given moment.
-// It does no I/O and reads no clock: callers pass the time in.
 package bidding
 
 import (
+	"slices"
 	"time"
 )
 
-// Tariff divides the day into periods, each with its own price rule.
+// Tariff divides the day into periods, each with its own price rule. It never changes, and is safe for concurrent use.
 // The zero value is not usable: see [Builtin], [ParseTariff] and [Learn].
 type Tariff struct {
 	zone    *time.Location
@@ -111,33 +110,19 @@ func (t *Tariff) Rules() []Rule {
 	return rules
 }
 
-// Limit is the most that a user pays per GPU-hour. Either part may be unset;
-// where both are set they must be in one currency.
-type Limit struct {
-	Max    Money
-	Tariff *Tariff
-	// ByModel has the tariffs that replace Tariff for some models: see [Limit.For].
-	ByModel map[string]*Tariff
-}
-
-// At returns the lower of the fixed maximum and the tariff's price, or zero if there is no limit.
-func (l Limit) At(at time.Time, minBid Money) Money {
-	if l.Tariff == nil {
-		return l.Max
+// In returns the tariff with its base prices in that currency, or false if there is no rate for them.
+func (t *Tariff) In(currency string, rates Rates) (*Tariff, bool) {
+	if t.learned != nil { // it is learned for one market
+		return t, t.learned.currency == "" || t.learned.currency == currency
 	}
-	price := l.Tariff.At(at).Price(minBid)
-	if price.IsZero() || !l.Max.IsZero() && l.Max.Amount < price.Amount {
-		return l.Max
+	converted := &Tariff{zone: t.zone, periods: slices.Clone(t.periods)}
+	for i, p := range t.periods {
+		base, ok := rates.Convert(p.rule.Base, currency)
+		// A base that vanished would read as the market's minimum bid.
+		if !ok || base.IsZero() != p.rule.Base.IsZero() {
+			return nil, false
+		}
+		converted.periods[i].rule.Base = base
 	}
-	return price
-}
-
-// Allows reports whether a fixed price is within the limit at that instant.
-// Under a limit, an unknown price or one in another currency is not.
-func (l Limit) Allows(at time.Time, price Money) bool {
-	limit := l.At(at, price)
-	if limit.IsZero() {
-		return l.Tariff == nil
-	}
-	return !price.IsZero() && price.Currency == limit.Currency && price.Amount <= limit.Amount
+	return converted, true
 }

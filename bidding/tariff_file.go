@@ -38,12 +38,11 @@ type periodFile struct {
 // A period lasts until the next begins, across midnight too. factor defaults to 1.
 func ParseTariff(data []byte) (*Tariff, error) {
 	var file tariffFile
-	if err := yamlfile.Decode(data, &file); err != nil {
-		return nil, err
-	}
-	switch {
-	case file.Version > tariffFormat:
+	switch err := yamlfile.Decode(data, &file); {
+	case file.Version > tariffFormat: // which may have keys that this one lacks
 		return nil, msg.OtherVersion.With("version", tariffFormat)
+	case err != nil:
+		return nil, err
 	case len(file.Periods) == 0:
 		return nil, msg.TariffNoPeriods.With()
 	case file.Timezone.Text == "":

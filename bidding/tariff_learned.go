@@ -1,7 +1,6 @@
 package bidding
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -16,10 +15,11 @@ type Observation struct {
 	InStock bool
 }
 
-// Plan is the job that a tariff is learned for.
+// Plan is the job that [Learn] makes a tariff for. It has nothing to do with a [Planner].
 type Plan struct {
 	// Start is when the hunt begins. Only what was observed in the four weeks before is learned from.
-	Start  time.Time
+	Start time.Time
+	// Length is how long the job will run.
 	Length time.Duration
 	// Bids is set where the tariff's price is a bid, and not the most to pay.
 	Bids bool
@@ -268,9 +268,4 @@ func (l *learning) lowestLately() Decimal {
 		return 0
 	}
 	return prices[0]
-}
-
-// For returns the limit for one model.
-func (l Limit) For(model string) Limit {
-	return Limit{Max: l.Max, Tariff: cmp.Or(l.ByModel[model], l.Tariff)}
 }

@@ -133,13 +133,14 @@ func TestBadTariffsNameTheCause(t *testing.T) {
 		"timezone: Mars\nperiods: [{from: '0:00', factor: 1}]":              "IANA",
 		"timezone: UTC\nperiods: [{from: '0:00', base: 1}]":                 "no currency",
 		"timezone: UTC\ncurrency: yuan\nperiods: [{from: '0:00', base: 1}]": "three-letter",
-		"version: 2":                                                   "newer snipe",
-		head + "- {from: '24:00', base: 1}":                            "between 00:00 and 23:59",
-		head + "- {from: '1:00'}":                                      "base price, a factor or both",
-		head + "- {from: '1:00', base: $1}":                            "in USD",
-		head + "- {from: '1:00', factor: -1}":                          "factor",
-		head + "- {from: '1:00', prize: 1}":                            `line 4: there is no key "prize". Nearest: base`,
-		head + "- {from: '1:00', base: 1}\n- {from: '01:00', base: 2}": "both start at",
+		"version: 2\nweekends: []":                                          "newer snipe",
+		"version: 2":                                                        "newer snipe",
+		head + "- {from: '24:00', base: 1}":                                 "between 00:00 and 23:59",
+		head + "- {from: '1:00'}":                                           "base price, a factor or both",
+		head + "- {from: '1:00', base: $1}":                                 "in USD",
+		head + "- {from: '1:00', factor: -1}":                               "factor",
+		head + "- {from: '1:00', prize: 1}":                                 `line 4: there is no key "prize". Nearest: base`,
+		head + "- {from: '1:00', base: 1}\n- {from: '01:00', base: 2}":      "both start at",
 	} {
 		if _, err := ParseTariff([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
