@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// Mask stands where a secret was.
-const Mask = "***"
+// mask stands where a secret was.
+const mask = "***"
 
 // sensitive is in the name of a field that may hold a secret, or say who the user is.
 const sensitive = `(?:pass(?:w|ph|_|\b)|pwd|token|secret|key|signature|authoriz|credential|cookie|env|jupyter|user_data|e?mail|phone|address_line|billaddress)`
@@ -51,11 +51,14 @@ func walk(value any, secrets []string) any {
 			value[i] = walk(value[i], secrets)
 		}
 	case map[string]any:
+		clean := make(map[string]any, len(value))
 		for name, inner := range value {
-			if value[name] = walk(inner, secrets); inner != nil && inner != "" && sensitiveName.MatchString(name) {
-				value[name] = Mask
+			if inner != nil && inner != "" && sensitiveName.MatchString(name) {
+				inner = mask
 			}
+			clean[plain(name, secrets)] = walk(inner, secrets)
 		}
+		return clean
 	}
 	return value
 }
@@ -63,8 +66,8 @@ func walk(value any, secrets []string) any {
 func plain(text string, secrets []string) string {
 	for _, secret := range secrets {
 		if secret != "" {
-			text = strings.NewReplacer(secret, Mask, url.QueryEscape(secret), Mask).Replace(text)
+			text = strings.NewReplacer(secret, mask, url.QueryEscape(secret), mask).Replace(text)
 		}
 	}
-	return field.ReplaceAllString(jwt.ReplaceAllString(text, Mask), "${1}"+Mask)
+	return field.ReplaceAllString(jwt.ReplaceAllString(text, mask), "${1}"+mask)
 }

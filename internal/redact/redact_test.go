@@ -11,6 +11,7 @@ func TestText(t *testing.T) {
 		`{"inner":"{\"password\":\"p\"}"}`:                                               `{"inner":"{\"password\":***}"}`,
 		`Action=Stop&PublicKey=pub&Signature=76f0&Note=a%2Fb%2Bc`:                        `Action=Stop&PublicKey=***&Signature=***&Note=***`,
 		`<p>eyJhbGc.eyJleHA.c2ln has expired</p>`:                                        `<p>*** has expired</p>`,
+		`{"errors":{"a/b+c":"unknown"}}`:                                                 `{"errors":{"***":"unknown"}}`,
 		`Invalid user key: try again`:                                                    `Invalid user key: try again`,
 	} {
 		if got := Text(text, "a/b+c", ""); got != want {

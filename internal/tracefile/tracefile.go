@@ -13,8 +13,12 @@ import (
 	"github.com/gpu-snipe/snipe/internal/redact"
 )
 
-// longestBody is how much of a request or a reply is kept.
-const longestBody = 1 << 20
+const (
+	// version is on every line, since a file is added to.
+	version = 1
+	// longestBody is how much of a request or a reply is kept.
+	longestBody = 1 << 20
+)
 
 // File is safe for concurrent use.
 type File struct {
@@ -26,7 +30,10 @@ type File struct {
 // Open adds to the file at path, which is private if it is new.
 func Open(path string) (*File, error) {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	return &File{file: file}, err
+	if err != nil {
+		return nil, err
+	}
+	return &File{file: file}, nil
 }
 
 // Close also returns the first failure to write.
@@ -115,7 +122,7 @@ func (a Account) body(data []byte) any {
 }
 
 func (a Account) write(e exchange, failure error) {
-	e.Version, e.Account, e.Seconds = 1, a.Name, time.Since(e.Time).Round(time.Millisecond).Seconds()
+	e.Version, e.Account, e.Seconds = version, a.Name, time.Since(e.Time).Round(time.Millisecond).Seconds()
 	if failure != nil {
 		e.Error = redact.Text(failure.Error(), a.Secrets...)
 	}
