@@ -15,7 +15,7 @@ type AutoDL struct {
 // NewAutoDL opens a market whose account holds ¥100.
 func NewAutoDL(options FleetOptions) *AutoDL {
 	m := &AutoDL{newFleet(options), map[string]time.Time{}}
-	m.diskLasts = diskLasts
+	m.diskLasts = 15 * 24 * time.Hour
 	return m
 }
 

@@ -11,9 +11,6 @@ import (
 	"time"
 )
 
-// object is a JSON object in a reply. The stand-in spells each reply out, as the wire has it.
-type object = map[string]any
-
 type refusal struct{ code, msg string }
 
 var (
@@ -88,12 +85,8 @@ var routes = map[string]route{
 const subAccountPrefix = "/api/v1/sub_user/"
 
 func (m *AutoDL) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, listing := readBody(r), ""
-	path := strings.Replace(r.URL.Path, subAccountPrefix, "/api/v1/", 1)
-	if path == PathLook || path == PathList {
-		listing = identify(r, body)
-	}
-	m.serve(w, path, listing, func(w http.ResponseWriter) bool {
+	body, path := readBody(r), strings.Replace(r.URL.Path, subAccountPrefix, "/api/v1/", 1)
+	m.serve(w, path, listingOf(path == PathLook || path == PathList, r, body), func(w http.ResponseWriter) bool {
 		route, ok := routes[r.Method+" "+path]
 		if !ok {
 			http.NotFound(w, r)
@@ -110,8 +103,7 @@ func writeEnvelope(w http.ResponseWriter, data any, refused *refusal) bool {
 	if refused != nil {
 		reply = object{"code": refused.code, "msg": refused.msg, "data": nil}
 	}
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(reply) // the client may be gone
+	restReply{http.StatusOK, reply}.write(w)
 	return refused == nil
 }
 

@@ -2,11 +2,11 @@ package sandbox
 
 import "strconv"
 
-var regions = []struct{ sign, name string }{
+var autoDLRegions = []struct{ sign, name string }{
 	{"west-B", "西北B区"}, {"west-C", "西北B区"}, {"bj-B1", "北京B区"}, {"cq-A1", "重庆A区"}, {"wave-A", "潮汐算力"},
 }
 
-var models = []struct {
+var autoDLModels = []struct {
 	name, series string
 	gib, price   int
 }{
@@ -28,7 +28,7 @@ var baseImages = []struct{ id, framework, version, python, cuda string }{
 const privateImage = "image-0a1b2c3d4e"
 
 func regionName(sign string) string {
-	for _, r := range regions {
+	for _, r := range autoDLRegions {
 		if r.sign == sign {
 			return r.name
 		}
@@ -37,7 +37,7 @@ func regionName(sign string) string {
 }
 
 func memoryGiB(model string) int {
-	for _, m := range models {
+	for _, m := range autoDLModels {
 		if m.name == model {
 			return m.gib
 		}
@@ -57,7 +57,7 @@ func imageCUDA(base, private string) (float64, bool) {
 
 func (*AutoDL) serveRegions(consoleRequest) (any, *refusal) {
 	var rows []object
-	for _, r := range regions {
+	for _, r := range autoDLRegions {
 		rows = append(rows, object{"region_sign": r.sign, "region_name": r.name})
 	}
 	return rows, nil
@@ -65,7 +65,7 @@ func (*AutoDL) serveRegions(consoleRequest) (any, *refusal) {
 
 func (*AutoDL) serveModels(consoleRequest) (any, *refusal) {
 	rows := []object{{"gpu_name": "CPU", "gpu_memory": 0, "chip_corp": "cpu"}}
-	for _, m := range models {
+	for _, m := range autoDLModels {
 		rows = append(rows, object{"gpu_name": m.name, "gpu_memory": int64(m.gib) << 30, "gpu_series_type": m.series, "chip_corp": "nvidia"})
 	}
 	return rows, nil

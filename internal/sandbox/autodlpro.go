@@ -77,11 +77,8 @@ func asOnConsole(serve func(*AutoDL, consoleRequest) (any, *refusal)) func(autoD
 }
 
 func (p autoDLPro) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, listing := readBody(r), ""
-	if r.URL.Path == ProPathList {
-		listing = identify(r, body)
-	}
-	p.console.serve(w, r.URL.Path, listing, func(w http.ResponseWriter) bool {
+	body := readBody(r)
+	p.console.serve(w, r.URL.Path, listingOf(r.URL.Path == ProPathList, r, body), func(w http.ResponseWriter) bool {
 		route, ok := proRoutes[r.Method+" "+r.URL.Path]
 		if !ok {
 			http.NotFound(w, r)

@@ -86,11 +86,8 @@ var compShareActions = map[string]compShareAction{
 }
 
 func (m *compShare) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, action, listing := readBody(r), r.URL.Query().Get("Action"), ""
-	if action == CompShareList || action == "CheckCompShareResourceCapacity" {
-		listing = identify(r, body)
-	}
-	m.serve(w, action, listing, func(w http.ResponseWriter) bool {
+	body, action := readBody(r), r.URL.Query().Get("Action")
+	m.serve(w, action, listingOf(action == CompShareList || action == "CheckCompShareResourceCapacity", r, body), func(w http.ResponseWriter) bool {
 		form, err := url.ParseQuery(string(body))
 		serve := compShareActions[action]
 		if err != nil || serve == nil || form.Get("Action") != action || r.Method != http.MethodPost || r.Header.Get("Content-Type") != "application/x-www-form-urlencoded" {

@@ -1,6 +1,9 @@
 package sandbox
 
-import "fmt"
+import (
+	"encoding/json"
+	"fmt"
+)
 
 const chatPath = "/open-apis/bot/v2/hook/sandbox"
 
@@ -37,4 +40,11 @@ stores:
   bucket: {url: %q}
   cloud: {url: "s3://%s/snipe", endpoint: %q, access_key: sandbox-access-key, secret_key: sandbox-store-key}
 `, accounts, url+chatPath, ChatSecret, "file://"+storeDir, bucketName, url)
+}
+
+// Config is [Config] with the account sandbox on this market.
+func (t *Twin) Config(url string, rate int, storeDir string) string {
+	options, _ := json.Marshal(t.Options) // JSON is YAML too
+	return configWith(fmt.Sprintf("  sandbox: {provider: %s, token: %s, base_url: %q, rate: %d, shutdown_command: %q, options: %s}\n",
+		t.Provider, Token, url, rate, t.ShutdownCommand, options), url, storeDir)
 }

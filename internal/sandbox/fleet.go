@@ -1,6 +1,3 @@
-// Package sandbox is a stand-in for the outside world: markets that speak the protocols of AutoDL
-// and Vast.ai with their traps, machines reached over SSH on loopback, a bucket and a chat webhook.
-// It shares no code with the drivers, so that a misreading in one shows against the other.
 package sandbox
 
 import (
@@ -11,9 +8,6 @@ import (
 
 // Token is the account token that the stand-in markets accept.
 const Token = "sandbox-token"
-
-// diskLasts is how long an instance may be off before it is wiped.
-const diskLasts = 15 * 24 * time.Hour
 
 // priceWithoutGPU is in thousandths of a yuan an hour.
 const priceWithoutGPU = 100
@@ -96,7 +90,7 @@ type FleetOptions struct {
 // Its statuses are AutoDL's words, and its prices thousandths of the market's currency.
 type Fleet struct {
 	faults
-	// These are the twin's to set, before the first request.
+	// These are the twin's to set, before the first request. Until then they are AutoDL's.
 	// diskLasts is how long a stopped instance is kept, or 0 for ever.
 	diskLasts time.Duration
 	// name makes an instance's id, and fit changes its machine before each boot. Either may be nil.
@@ -187,7 +181,7 @@ func (m *Fleet) SetIdle(id string, idle int) {
 	}
 }
 
-// SetBalance sets the account's funds, in thousandths of a yuan.
+// SetBalance sets the account's funds, in thousandths.
 func (m *Fleet) SetBalance(balance int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -201,18 +195,27 @@ func (m *Fleet) ExpireToken() {
 	m.expired = true
 }
 
-// PowerOn and PowerOff are the account's owner at the web console, or the market itself.
+// PowerOn is the account's owner at the web console.
 func (m *Fleet) PowerOn(id string, withoutGPU bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.boot(m.instance(id), withoutGPU, "starting")
 }
 
-// PowerOff is described at PowerOn.
+// PowerOff is the account's owner at the web console, or the market itself.
 func (m *Fleet) PowerOff(id string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if instance := m.instance(id); instance != nil && instance.Billing() {
 		m.shutDown(instance)
+	}
+}
+
+// SetUnhealthy has every host fail its market's health check, or pass it again.
+func (m *Fleet) SetUnhealthy(unhealthy bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, host := range m.hosts {
+		host.Offline = unhealthy
 	}
 }

@@ -109,7 +109,7 @@ func (m *Fleet) run(instance *Instance) {
 	instance.Status, instance.stoppedAt = "shutdown_by_starting_error", time.Now()
 }
 
-// sinceBoot is what a running instance has cost since it came up, in yuan.
+// sinceBoot is what a running instance has cost since it came up, in whole units.
 func (m *Fleet) sinceBoot(instance *Instance) float64 {
 	if instance.Status != "running" {
 		return 0

@@ -48,22 +48,14 @@ type lambdaKey struct {
 
 func serveLambda(fleet *Fleet) http.Handler {
 	m := &lambda{Fleet: fleet, keyOf: map[string]string{}, terminated: map[string]bool{}}
+	m.diskLasts = 0
 	m.keys = []lambdaKey{{"laptop", "ssh-ed25519 AAAAowner me@laptop"}}
 	m.name = func(serial int) string { return fmt.Sprintf("00aa11bb%024x", serial) }
 	m.fit = func(instance *Instance, spec *MachineSpec) {
 		key := m.keyOf[instance.ID]
-		spec.User, spec.Authorized = "ubuntu", func(publicKey string) bool { return strings.HasPrefix(key+" ", publicKey+" ") }
+		spec.User, spec.Authorized = "ubuntu", func(publicKey string) bool { return sameKey(key, publicKey) }
 	}
 	return m
-}
-
-// SetUnhealthy has every host fail its market's health check, or pass it again.
-func (m *Fleet) SetUnhealthy(unhealthy bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, host := range m.hosts {
-		host.Offline = unhealthy
-	}
 }
 
 func lambdaData(data any) restReply { return restReply{http.StatusOK, object{"data": data}} }
@@ -78,10 +70,8 @@ var (
 )
 
 func (m *lambda) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, listing := readBody(r), ""
-	if r.Method == http.MethodGet && r.URL.Path != LambdaPathKeys {
-		listing = identify(r, body)
-	}
+	body := readBody(r)
+	listing := listingOf(r.Method == http.MethodGet && r.URL.Path != LambdaPathKeys, r, body)
 	m.serve(w, r.URL.Path, listing, func(w http.ResponseWriter) bool { return m.answer(r, body).write(w) })
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -65,15 +66,6 @@ type Login struct {
 	Password string
 }
 
-// CardFault is what is wrong with a machine's cards. The zero value is nothing.
-type CardFault int
-
-// The card faults.
-const (
-	HalfMemory CardFault = iota + 1
-	CardLost
-)
-
 // NoMachines boots instances that nothing can log in to, for tests of the market alone.
 type NoMachines struct {
 	boots      atomic.Int32
@@ -98,3 +90,6 @@ func (*NoMachines) Halt(string) {}
 
 // Erase implements [Machines].
 func (*NoMachines) Erase(string) {}
+
+// sameKey reports whether a line of authorized_keys, which may have a comment, is that key, which has none.
+func sameKey(line, publicKey string) bool { return strings.HasPrefix(line+" ", publicKey+" ") }

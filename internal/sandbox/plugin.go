@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 )
 
@@ -72,24 +71,21 @@ func (p Plugin) serve(fleet *Fleet) http.Handler {
 		spec.Authorized = func(key string) bool {
 			m.mu.Lock()
 			defer m.mu.Unlock()
-			return strings.HasPrefix(m.keys[instance.ID]+" ", key+" ")
+			return sameKey(m.keys[instance.ID], key)
 		}
 	}
 	return m
 }
 
 func (m *pluginMarket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, listing := readBody(r), ""
+	body := readBody(r)
 	var request pluginRequest
 	if json.Unmarshal(body, &request) != nil || request.Protocol != 1 {
 		http.Error(w, "not a request", http.StatusBadRequest)
 		return
 	}
 	path := cmp.Or(map[string]string{"look": PathLook, "order": PathOrder, "list": PathList, "start": PathPowerOn, "stop": PathPowerOff}[request.Call], request.Call)
-	if path == PathLook || path == PathList {
-		listing = identify(r, body)
-	}
-	m.Fleet.serve(w, path, listing, func(w http.ResponseWriter) bool {
+	m.Fleet.serve(w, path, listingOf(path == PathLook || path == PathList, r, body), func(w http.ResponseWriter) bool {
 		result, kind := m.answer(request)
 		reply := object{"result": result}
 		if kind != "" {

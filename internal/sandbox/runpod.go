@@ -1,10 +1,8 @@
 package sandbox
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -59,26 +57,6 @@ type podOrder struct {
 	Env      map[string]string `json:"env"`
 }
 
-// restReply is a status with a JSON body.
-type restReply struct {
-	status int
-	body   any
-}
-
-func (r restReply) write(w http.ResponseWriter) bool {
-	w.Header().Set("Content-Type", "application/json")
-	if w.WriteHeader(r.status); r.body != nil {
-		_ = json.NewEncoder(w).Encode(r.body) // the client may be gone
-	}
-	return r.status < http.StatusMultipleChoices
-}
-
-func decodeExactly(body []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(into)
-}
-
 func podProblem(status int, detail string) restReply {
 	return restReply{status, object{"title": http.StatusText(status), "status": status, "detail": detail}}
 }
@@ -86,14 +64,14 @@ func podProblem(status int, detail string) restReply {
 func serveRunPod(fleet *Fleet) http.Handler {
 	m := &runPod{fleet, map[string]podOrder{}, map[string]string{}}
 	m.name = func(serial int) string { return fmt.Sprintf("k3x9pod%07d", serial) }
-	m.fit = m.fitPod
+	m.diskLasts, m.fit = 0, m.fitPod
 	return m
 }
 
 func (m *runPod) fitPod(instance *Instance, spec *MachineSpec) {
 	order, key := m.orders[instance.ID], "rpa_"+rand.Text()
 	m.podKeys[instance.ID] = key
-	spec.Authorized = func(publicKey string) bool { return strings.HasPrefix(order.Env["PUBLIC_KEY"]+" ", publicKey+" ") }
+	spec.Authorized = func(publicKey string) bool { return sameKey(order.Env["PUBLIC_KEY"], publicKey) }
 	spec.Ephemeral, spec.Files = true, map[string]string{
 		"etc/rp_environment": fmt.Sprintf("export RUNPOD_POD_ID=%q\nexport RUNPOD_API_KEY=%q\n", instance.ID, key),
 	}
@@ -103,10 +81,8 @@ func (m *runPod) fitPod(instance *Instance, spec *MachineSpec) {
 }
 
 func (m *runPod) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, path, listing := readBody(r), r.URL.Path, ""
-	if r.Method == http.MethodGet {
-		listing = identify(r, body)
-	} else if path == RunPodPathList {
+	body, path := readBody(r), r.URL.Path
+	if r.Method != http.MethodGet && path == RunPodPathList {
 		path = RunPodPathOrder
 	}
 	respond := func(w http.ResponseWriter) bool { return m.answer(r, body).write(w) }
@@ -114,7 +90,7 @@ func (m *runPod) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		respond(w)
 		return
 	}
-	m.serve(w, path, listing, respond)
+	m.serve(w, path, listingOf(r.Method == http.MethodGet, r, body), respond)
 }
 
 func (m *runPod) answer(r *http.Request, body []byte) restReply {

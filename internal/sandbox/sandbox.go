@@ -1,3 +1,8 @@
+// Package sandbox is a stand-in for the outside world: markets that speak the real protocols with their traps,
+// machines reached over SSH on loopback, a bucket and a chat webhook.
+//
+// A [Fleet] keeps the books of a market with fixed prices. [AutoDL] or a [Twin] speaks for it. [Vast] is an auction, and keeps its own.
+// The package shares no code with the drivers, so that a misreading in one shows against the other.
 package sandbox
 
 import (
@@ -30,7 +35,7 @@ type Options struct {
 	Received func(text string)
 }
 
-// Sandbox is two markets, their machines, a bucket and a chat group, served on loopback.
+// Sandbox is the markets, their machines, a bucket and a chat group, served on loopback.
 type Sandbox struct {
 	Market   *AutoDL
 	Vast     *Vast
@@ -42,38 +47,6 @@ type Sandbox struct {
 	Config, VastConfig, BothConfig string
 
 	server *http.Server
-}
-
-var quickTiming = Timing{Listed: 300 * time.Millisecond, Boot: time.Second, Stop: 300 * time.Millisecond}
-
-// Shelves returns a market with a host for every model and one stopped instance, my-box.
-// Cards come free after that many looks and listings.
-func Shelves(freeAfter int) FleetOptions {
-	options := FleetOptions{Timing: quickTiming}
-	for i, model := range models {
-		options.Hosts = append(options.Hosts, Host{
-			ID: fmt.Sprintf("a1b2c3d4e%d", i), Region: regions[i%4].sign, Model: model.name, Total: 8, Idle: 4, Price: model.price, FreeAfter: freeAfter,
-		})
-	}
-	host := options.Hosts[0].ID
-	options.Instances = []Instance{{ID: host + "-0f1e2d3c", Name: "my-box", Host: host, GPUs: 1, Status: "shutdown"}}
-	return options
-}
-
-// VastShelves returns a market with RTX 4090 and 3090 hosts of one and two cards.
-// They come free after that many looks and listings.
-func VastShelves(freeAfter int) VastOptions {
-	options := VastOptions{Timing: quickTiming, Hosts: []VastHost{
-		{ID: 101, Model: "RTX 4090", Country: "US", GPUs: 1, Price: 400, MinBid: 200},
-		{ID: 102, Model: "RTX 4090", Country: "CA", GPUs: 1, Price: 440, MinBid: 220},
-		{ID: 103, Model: "RTX 4090", Country: "DE", GPUs: 2, Price: 820, MinBid: 420},
-		{ID: 104, Model: "RTX 3090", Country: "US", GPUs: 1, Price: 220, MinBid: 110},
-		{ID: 105, Model: "RTX 3090", Country: "JP", GPUs: 2, Price: 460, MinBid: 240},
-	}}
-	for i := range options.Hosts {
-		options.Hosts[i].FreeAfter = freeAfter
-	}
-	return options
 }
 
 // Start starts a sandbox, which must be closed.

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -58,15 +57,10 @@ func (f *faults) remembering(listing string, respond func(http.ResponseWriter) b
 	}
 }
 
-// identify returns what is equal for two requests only if they are the same.
-func identify(r *http.Request, body []byte) string {
-	return fmt.Sprintf("%q %q %q", r.URL.RequestURI(), r.Header.Get("Authorization"), body)
-}
-
-func readBody(r *http.Request) []byte {
-	if r.Body == nil { // a request through Transport
-		return nil
+// listingOf identifies a request that lists, by what is equal for two only if they are the same. For any other it is empty.
+func listingOf(lists bool, r *http.Request, body []byte) string {
+	if !lists {
+		return ""
 	}
-	body, _ := io.ReadAll(r.Body) // a part of one is no valid JSON
-	return body
+	return fmt.Sprintf("%q %q %q", r.URL.RequestURI(), r.Header.Get("Authorization"), body)
 }

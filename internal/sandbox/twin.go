@@ -1,8 +1,6 @@
 package sandbox
 
 import (
-	"encoding/json"
-	"fmt"
 	"net/http"
 	"slices"
 )
@@ -23,7 +21,7 @@ type Twin struct {
 	Throttle Fault
 }
 
-// Twins are all of them.
+// Twins are those of the built-in drivers.
 var Twins = []Twin{
 	autoDLProTwin,
 	CompShareReadings{}.Twin(),
@@ -39,13 +37,6 @@ func TwinOf(provider string) *Twin {
 	return nil
 }
 
-// Config is [Config] with the account sandbox on this market.
-func (t *Twin) Config(url string, rate int, storeDir string) string {
-	options, _ := json.Marshal(t.Options) // JSON is YAML too
-	return configWith(fmt.Sprintf("  sandbox: {provider: %s, token: %s, base_url: %q, rate: %d, shutdown_command: %q, options: %s}\n",
-		t.Provider, Token, url, rate, t.ShutdownCommand, options), url, storeDir)
-}
-
 // Markets names the providers that the account sandbox can be on.
 func Markets() []string {
 	names := []string{"autodl"}
@@ -53,13 +44,4 @@ func Markets() []string {
 		names = append(names, twin.Provider)
 	}
 	return names
-}
-
-// Shelves returns a quick market with the sample of hosts, whose cards come free after that many looks and listings.
-func (t *Twin) Shelves(freeAfter int) FleetOptions {
-	options := FleetOptions{Hosts: slices.Clone(t.Hosts), Timing: quickTiming}
-	for i := range options.Hosts {
-		options.Hosts[i].FreeAfter = freeAfter
-	}
-	return options
 }

@@ -97,20 +97,14 @@ func (m *Vast) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return false
 		}
 		reply := m.answer(path, key, request)
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(reply.status)
-		_ = json.NewEncoder(w).Encode(reply.body) // the client may be gone
+		restReply{reply.status, reply.body}.write(w)
 		return reply.body["success"] != false
 	}
 	if m.fromInside(path, key) {
 		respond(w)
 		return
 	}
-	listing := ""
-	if path == VastPathLook || path == VastPathList {
-		listing = identify(r, request.body)
-	}
-	m.serve(w, path, listing, respond)
+	m.serve(w, path, listingOf(path == VastPathLook || path == VastPathList, r, request.body), respond)
 }
 
 // fromInside reports whether key is an instance's, and if so records the request.
