@@ -2,6 +2,7 @@ package autodlpro_test
 
 import (
 	"errors"
+	"net/http"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -97,4 +98,12 @@ func TestAnOrderGoesToTheRegionAndImageThatWereNamed(t *testing.T) {
 			t.Errorf("got %+v", got)
 		}
 	})
+}
+
+func TestAListOfAnotherShapeIsNoEmptyAccount(t *testing.T) {
+	m := connect(t)
+	m.Fleet.Stage(sandbox.ProPathList, sandbox.Reply(http.StatusOK, `{"code":"Success","data":{"list":[{"id":"pro-1","status":"running"}],"max_page":1}}`))
+	if claims, err := m.Claims(t.Context()); !errors.Is(err, provider.ErrUnavailable) {
+		t.Errorf("got %v, %v", claims, err)
+	}
 }

@@ -5,7 +5,6 @@ package runpod
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -49,7 +48,7 @@ var (
 func open(config provider.Config) (provider.Provider, error) {
 	tier := cmp.Or(cloud(strings.ToUpper(config.Options["cloud"])), secure)
 	if tier != secure && tier != community {
-		return nil, fmt.Errorf("the option cloud is %q: write secure or community", config.Options["cloud"])
+		return nil, provider.Errorf(provider.ErrRefused, "the option cloud is %q: write secure or community", config.Options["cloud"])
 	}
 	client, err := wire.Open(config, defaultBaseURL)
 	if err != nil {

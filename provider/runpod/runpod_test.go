@@ -148,8 +148,21 @@ func TestTheCloudIsAnOption(t *testing.T) {
 			t.Errorf("offered at %v, listed at %v, quoted at %v", offer.Price, claim.Price, quote)
 		}
 		config.Options["cloud"] = "public"
-		if _, err := runpod.Driver().Open(config); err == nil || !strings.Contains(err.Error(), "secure or community") {
+		if _, err := runpod.Driver().Open(config); !errors.Is(err, provider.ErrRefused) || !strings.Contains(err.Error(), "secure or community") {
 			t.Error(err)
+		}
+	})
+}
+
+func TestAStoppedPodIsKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := twintest.Connect(t, runpod.Driver(), sandbox.FleetOptions{})
+		id := m.Fleet.Order("rp1", "mine")
+		time.Sleep(time.Minute)
+		m.Fleet.PowerOff(id)
+		time.Sleep(100 * 24 * time.Hour)
+		if gone := m.Fleet.Released(); len(gone) > 0 || len(must(m.Claims(t.Context()))) != 1 {
+			t.Errorf("released: %+v", gone)
 		}
 	})
 }
