@@ -28,7 +28,8 @@ const (
 // Origin says who writes a series of checkpoints.
 type Origin struct {
 	// Name is what users call the series. Several runs may share it.
-	Name  string `json:"name"`
+	Name string `json:"name"`
+	// RunID is the same for all attempts of one run.
 	RunID string `json:"run_id"`
 	// Attempt counts a run's machines from 1. It is 0 for a save that is no part of a job.
 	Attempt int `json:"attempt"`
@@ -39,6 +40,7 @@ type Origin struct {
 // Manifest is one checkpoint. Those of a name are ordered by Run, Attempt and Generation.
 type Manifest struct {
 	Origin
+	// Run counts the runs of the name from 1.
 	Run int `json:"run"`
 	// Generation counts the checkpoints of the name.
 	Generation int `json:"generation"`
@@ -46,7 +48,7 @@ type Manifest struct {
 	Finished bool `json:"finished"`
 	// Created is for people. Clocks differ between machines, so nothing is decided by it.
 	Created time.Time `json:"created"`
-	// Files counts links too.
+	// Files counts links too, and Bytes is their size once restored.
 	Files int   `json:"files"`
 	Bytes int64 `json:"bytes"`
 
@@ -71,6 +73,7 @@ type Damage struct {
 	Detail     string
 }
 
+// Error names the generation and what is wrong with it.
 func (d *Damage) Error() string {
 	return fmt.Sprintf("generation %d is damaged: %s", d.Generation, d.Detail)
 }

@@ -17,7 +17,8 @@ const strayAge = 24 * time.Hour
 // PruneOptions say what stays.
 type PruneOptions struct {
 	// Keep is how many of the newest generations, at least 1. Each run's last stays too.
-	Keep   int
+	Keep int
+	// DryRun reports what would go, and leaves it.
 	DryRun bool
 	// Unfinished also removes the pieces of saves that broke off. No save of the name may be under way.
 	Unfinished bool
@@ -32,7 +33,7 @@ type Pruned struct {
 	Deferred bool `json:"deferred"`
 }
 
-// Prune removes a name's old generations, and the pieces that no other needs.
+// Prune removes a name's old generations, and the pieces that no other needs. It may run while another process saves, and then gives way.
 func Prune(ctx context.Context, store Store, name string, options PruneOptions) (Pruned, error) {
 	p := pruner{series: series{store, name}}
 	pruned, kept, err := p.prune(ctx, options, nil, "prune-"+rand.Text())

@@ -33,6 +33,7 @@ type Restored struct {
 
 // Restore brings a checkpoint into dir. Every piece is fetched and checked against its hash before anything
 // in dir changes. Files there that differ from the checkpoint's are moved aside; other files are left alone.
+// m is from [Latest], [Find] or a save. If it is damaged and nothing stands in, the error is or wraps a [*Damage].
 func Restore(ctx context.Context, store Store, m *Manifest, dir string, options RestoreOptions) (Restored, error) {
 	f := fetcher{series{store, m.Name}, newCoderPool()}
 	for {

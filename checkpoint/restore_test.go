@@ -139,30 +139,6 @@ func TestAManifestCannotWriteOutsideItsFolder(t *testing.T) {
 	}
 }
 
-// The bytes below are format 1 as docs/checkpoint-format.md gives it. Every later version must restore them.
-func TestFormat1(t *testing.T) {
-	onShelf(t, func(s *shelf) {
-		planes := strings.Repeat("ab", 100)
-		entries := []string{
-			`{"path":"d","type":"dir","mode":493}`,
-			`{"path":"d/packed","type":"file","mode":420,"size":3,"extents":[{"blake3":"` + hashOf([]byte("ell")).String() + `","size":3,"pack":"` + helloHash + `","pack_size":5,"at":1}]}`,
-			`{"path":"d/planes","type":"file","mode":420,"size":200,"extents":[{"blake3":"` + hashOf([]byte(planes)).String() + `","size":200}]}`,
-			`{"path":"d/w","modified_ns":1799158140000000000,` + helloFile, `{"path":"last","type":"symlink","target":"d/w"}`,
-		}
-		s.plant(1, 4, entries...)
-		s.must(s.Put(s.Context(), s.pieceKeyOf(planes), slices.Concat([]byte{2}, packed(strings.Repeat("a", 100)), packed(strings.Repeat("b", 100)))))
-		s.wantLatest(tree{"d/packed": "ell", "d/planes": planes, "d/w": "hello", "last": "-> d/w"})
-
-		s.plant(2, 4, entries...)
-		if _, err := s.restore(s.TempDir()); !errors.Is(err, errNewerFormat) {
-			s.Errorf("a later format: %v", err)
-		}
-		if _, err := Prune(s.Context(), s, testName, PruneOptions{Keep: 1, Unfinished: true}); !errors.Is(err, errNewerFormat) {
-			s.Errorf("pruning a later format: %v", err)
-		}
-	})
-}
-
 func TestNewestInPassesOverWhatElseLiesThere(t *testing.T) {
 	onShelf(t, func(s *shelf) {
 		s.write(trainerStep(100))

@@ -39,7 +39,7 @@ type WriterOptions struct {
 	Confirm bool
 }
 
-// Writer saves the checkpoints of one attempt, one at a time.
+// Writer saves the checkpoints of one attempt, one at a time. It is for one goroutine.
 type Writer struct {
 	series
 	options WriterOptions
@@ -103,6 +103,7 @@ type Saved struct {
 }
 
 // Save writes a checkpoint of source. now is recorded in it, and progress may be nil.
+// What is torn or keeps changing is no error: see Saved.LeftOut. After an error, another Save goes on from the pieces that arrived.
 func (w *Writer) Save(ctx context.Context, source Source, moment Moment, now time.Time, progress Progress) (saved Saved, err error) {
 	source.Dir = filepath.Clean(source.Dir)
 	found, err := source.scan()

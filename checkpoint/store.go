@@ -1,14 +1,7 @@
-// Package checkpoint saves a folder to a store and brings it back, whole or not at all.
-//
-// A checkpoint is a [Manifest] and the pieces that it names. The pieces are written first and
-// the manifest last; neither is ever changed. docs/checkpoint-format.md gives the stored format.
 package checkpoint
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,8 +9,6 @@ import (
 	"net/url"
 	"strings"
 	"time"
-
-	"github.com/gpu-snipe/snipe/internal/clock"
 )
 
 // ErrNotFound is a key, or a checkpoint, that a store does not hold.
@@ -32,12 +23,13 @@ const (
 // Store holds objects under slash-separated keys made of A-Z, a-z, 0-9, '.', '_' and '-'.
 // It is safe for concurrent use. Only List may lag behind a change.
 type Store interface {
-	// Put stores the whole object or nothing, in place of any of that key.
+	// Put stores the whole object or nothing, in place of any of that key. It does not keep data.
 	Put(ctx context.Context, key string, data []byte) error
 	// Get returns the object, in buffer if that has room.
 	Get(ctx context.Context, key string, buffer []byte) ([]byte, error)
+	// Stat describes the object. As with Get, the error is ErrNotFound only if the store says that there is none.
 	Stat(ctx context.Context, key string) (Object, error)
-	// List returns what is directly under dir, which may be empty, in any order.
+	// List returns what is directly under dir, in any order. The top is "", and a folder that is not there is empty.
 	List(ctx context.Context, dir string) ([]Object, error)
 	// Delete succeeds also if there is no such object.
 	Delete(ctx context.Context, key string) error
@@ -47,6 +39,7 @@ type Store interface {
 
 // Object is something in a store.
 type Object struct {
+	// Name is the last part of its key.
 	Name   string
 	Folder bool
 	Size   int64
@@ -71,6 +64,7 @@ type StoreConfig struct {
 	// URL is s3://BUCKET/PREFIX, sftp://USER@HOST[:PORT]/FOLDER or file:///FOLDER.
 	URL string `json:"url"`
 
+	// These are for S3. Endpoint defaults to that of AWS, and Region to the one that the endpoint names.
 	Endpoint     string `json:"endpoint,omitempty"`
 	Region       string `json:"region,omitempty"`
 	AccessKey    string `json:"access_key,omitempty"`
@@ -84,7 +78,7 @@ type StoreConfig struct {
 
 	// Bandwidth is the most bytes a second, both ways together; 0 is no limit.
 	Bandwidth int64 `json:"bandwidth,omitempty"`
-	// Transport defaults to one that suits large transfers.
+	// Transport is for S3, and defaults to one that suits large transfers.
 	Transport http.RoundTripper `json:"-"`
 }
 
@@ -96,7 +90,7 @@ func (c StoreConfig) Dir() string {
 	return ""
 }
 
-// OpenStore checks the configuration. It does not touch the store: see [Probe].
+// OpenStore checks the configuration. It does not touch the store: see [Probe]. The caller closes the store.
 func OpenStore(config StoreConfig) (Store, error) {
 	if dir := config.Dir(); dir != "" {
 		return openDir(dir, newPacer(config.Bandwidth)), nil
@@ -109,36 +103,4 @@ func OpenStore(config StoreConfig) (Store, error) {
 		return openSFTP(u, config)
 	}
 	return nil, errors.New("the url must be s3://BUCKET/PREFIX, sftp://USER@HOST/FOLDER or file:///ABSOLUTE/FOLDER")
-}
-
-// Probe proves that a store can be written, read, listed and deleted from.
-// Asking whether the bucket exists is not enough: some services say yes and refuse uploads.
-func Probe(ctx context.Context, store Store) error {
-	const dir = "_probe"
-	content := []byte(rand.Text())
-	key := dir + "/" + string(content)
-	if err := store.Put(ctx, key, content); err != nil {
-		return fmt.Errorf("writing: %w", err)
-	}
-	got, err := store.Get(ctx, key, nil)
-	for try := 0; errors.Is(err, ErrNotFound) && try < 3 && clock.Sleep(ctx, time.Second) == nil; try++ {
-		got, err = store.Get(ctx, key, nil) // some services promise only that it will be there soon
-	}
-	if err == nil && !bytes.Equal(got, content) {
-		err = errors.New("other bytes came back")
-	}
-	_, listErr := store.List(ctx, dir) // a listing may lag, so only its permission is checked
-	_, absent := store.Stat(ctx, key+"-absent")
-	deleteErr := store.Delete(ctx, key)
-	switch {
-	case err != nil:
-		return fmt.Errorf("reading: %w", err)
-	case listErr != nil:
-		return fmt.Errorf("listing: %w", listErr)
-	case !errors.Is(absent, ErrNotFound):
-		return fmt.Errorf("telling that an object is not there, which takes the right to list the bucket: %w", cmp.Or(absent, errors.New("it says that it is")))
-	case deleteErr != nil:
-		return fmt.Errorf("deleting: %w", deleteErr)
-	}
-	return nil
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // Verify fetches and checks every piece of a name's checkpoints, each once, or with a generation above 0 of that one alone.
-// It returns them as [List] does, with the Damage of each that would not restore.
+// It returns them as [List] does, with the Damage of each that would not restore. progress may be nil.
 func Verify(ctx context.Context, store Store, name string, generation int, progress Progress) (all []Listed, err error) {
 	f := fetcher{series{store, name}, newCoderPool()}
 	sizes, needs := map[hash]int{}, map[*Manifest]map[hash]int{}
