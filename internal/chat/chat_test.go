@@ -37,7 +37,10 @@ type group struct {
 	readings atomic.Int64
 }
 
-const accepted = `{"code":0,"errcode":0}`
+const (
+	hook     = "https://example.test/the-hidden-key"
+	accepted = `{"code":0,"errcode":0}`
+)
 
 func inGroup(t *testing.T, story func(*group)) {
 	t.Helper()
@@ -64,7 +67,7 @@ func (g *group) answer(reply string) {
 }
 
 func (g *group) open(kind string, channel Channel) *Sender {
-	channel.Config = notifier.Config{URL: "https://example.test/the-hidden-key", Kind: kind}
+	channel.Config = notifier.Config{URL: hook, Kind: kind}
 	now := func() time.Time { g.readings.Add(1); return time.Now() }
 	return Open([]Channel{channel}, Options{Transport: g, Now: now, Outbox: g.dir, Failed: func(m *msg.Message) {
 		g.mu.Lock()
@@ -196,6 +199,23 @@ func TestAnOutboxThatCannotBeWrittenStopsNothing(t *testing.T) {
 		s.Tell(lost(0))
 		s.Close(time.Second)
 		g.wantEachOnce(1, 1)
+	})
+}
+
+func TestANewerSnipesOutboxIsLeftAsItIs(t *testing.T) {
+	inGroup(t, func(g *group) {
+		const newer = `{"version": 2, "letters": {}}`
+		path := openOutbox(g.dir, notifier.Config{URL: hook}).path
+		if err := os.WriteFile(path, []byte(newer), 0o600); err != nil {
+			g.Fatal(err)
+		}
+		s := g.open("feishu", Channel{})
+		s.Tell(lost(0))
+		s.Close(time.Second)
+		g.wantEachOnce(1, 1)
+		if data, _ := os.ReadFile(path); string(data) != newer || len(g.failures) != 1 || !strings.Contains(g.failures[0], "newer snipe") {
+			g.Errorf("it holds %s, and the user heard %q", data, g.failures)
+		}
 	})
 }
 

@@ -53,6 +53,9 @@ func (l *lane) add(message notifier.Message) {
 // run delivers until closing.
 func (l *lane) run(ctx context.Context) {
 	defer l.reportLeft()
+	if _, err := l.outbox.read(); err != nil { // the letters then wait in memory
+		l.report(msg.From(err))
+	}
 	for yield := time.Duration(0); ctx.Err() == nil; {
 		var wait time.Duration
 		if turn := l.next(true); len(turn.letters) > 0 {

@@ -13,9 +13,17 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/gpu-snipe/snipe/internal/atomicfile"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/statefile"
 	"github.com/gpu-snipe/snipe/notifier"
 )
+
+const outboxFormat = 1
+
+type outboxFile struct {
+	Version int `json:"version"`
+	backlog
+}
 
 // outbox keeps a channel's backlog in a file that all of the user's processes share, and in memory if it cannot.
 type outbox struct {
@@ -33,7 +41,7 @@ func openOutbox(dir string, config notifier.Config) *outbox {
 	o := &outbox{owner: rand.Text()}
 	if dir != "" {
 		sum := sha256.Sum256(fmt.Appendf(nil, "%q", append([]string{config.URL, config.Secret, config.To}, config.Command...)))
-		o.path = filepath.Join(dir, fmt.Sprintf("%x.v1.json", sum[:12]))
+		o.path = filepath.Join(dir, fmt.Sprintf("%x.json", sum[:12]))
 	}
 	return o
 }
@@ -55,13 +63,25 @@ func (o *outbox) updateFile(change func(*backlog)) error {
 		return err
 	}
 	defer lock.Close()
-	var b backlog
-	before, _ := os.ReadFile(o.path) // one that is missing or damaged is empty
-	_ = json.Unmarshal(before, &b)
-	change(&b)
-	after, err := json.Marshal(b)
-	if err != nil || bytes.Equal(before, after) {
+	file, err := o.read()
+	if err != nil {
 		return err
 	}
-	return atomicfile.Write(o.path, after)
+	before, _ := json.Marshal(file) // it was JSON just now
+	change(&file.backlog)
+	if after, err := json.Marshal(file); err != nil || bytes.Equal(before, after) {
+		return err
+	}
+	return statefile.Write(o.path, file)
+}
+
+// read takes a file that is missing or damaged for empty. It fails only on a newer snipe's.
+func (o *outbox) read() (outboxFile, error) {
+	var file outboxFile
+	if err := statefile.Read(o.path, outboxFormat, &file); msg.NewerStateFile.Is(err) {
+		return file, err
+	} else if err != nil {
+		return outboxFile{Version: outboxFormat}, nil
+	}
+	return file, nil
 }

@@ -69,7 +69,7 @@ func (d *Daemon) knownSince(s *schedule.Schedule, now time.Time) time.Time {
 	if !s.Added.IsZero() {
 		return s.Added
 	}
-	key := "schedule " + s.Name + " " + s.Cron + " " + s.Job.Timezone
+	key := "schedule/" + s.Name + "/" + s.Cron + "/" + s.Job.Timezone
 	if since := d.env.Ledger.Marked(key); !since.IsZero() {
 		return since
 	}

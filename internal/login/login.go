@@ -3,7 +3,6 @@ package login
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -11,8 +10,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/gpu-snipe/snipe/internal/atomicfile"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/statefile"
 )
 
 const format = 1
@@ -48,14 +47,10 @@ func In(stateDir string) Store {
 
 // All returns the logins by account. It does not open the keyring.
 func (s Store) All() (map[string]Login, error) {
-	saved := file{Version: format}
-	data, err := os.ReadFile(s.Path)
-	if err == nil && json.Unmarshal(data, &saved) != nil {
-		err = errors.New("it is damaged") // the parser's own words could quote a secret
-	} else if saved.Version != format {
-		err = errors.New("another version of snipe wrote it")
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	var saved file
+	if err := statefile.Read(s.Path, format, &saved); msg.NewerStateFile.Is(err) {
+		return nil, err
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, msg.LoginsUnusable.With("file", s.Path, "detail", err)
 	}
 	if saved.Logins == nil {
@@ -132,11 +127,7 @@ func (s Store) swap(account string, login *Login) (old Login, err error) {
 	if delete(logins, account); login != nil {
 		logins[account] = *login
 	}
-	data, err := json.MarshalIndent(file{format, logins}, "", "  ")
-	if err == nil {
-		err = atomicfile.Write(s.Path, data)
-	}
-	if err != nil {
+	if err := statefile.Write(s.Path, file{format, logins}); err != nil {
 		return old, unwritable(err)
 	}
 	return old, nil

@@ -71,11 +71,11 @@ func TestATokenIsInOnePlaceAtATime(t *testing.T) {
 
 func TestAStrangeFileIsNeitherQuotedNorReplaced(t *testing.T) {
 	store := Store{Path: filepath.Join(t.TempDir(), "logins.json")}
-	for _, text := range []string{`{"version": 2}`, `{"logins": the-secret`} {
+	for text, want := range map[string]*msg.Template{`{"version": 2}`: msg.NewerStateFile, `{"logins": the-secret`: msg.LoginsUnusable} {
 		if err := os.WriteFile(store.Path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if err := store.Save("mine", Login{}, false); !msg.LoginsUnusable.Is(err) || strings.Contains(err.Error(), "the-secret") {
+		if err := store.Save("mine", Login{}, false); !want.Is(err) || strings.Contains(err.Error(), "the-secret") {
 			t.Errorf("%s: %v", text, err)
 		}
 	}

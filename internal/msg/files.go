@@ -95,3 +95,11 @@ var (
 		"{file} was saved for Windows (CRLF line ends or a byte-order mark). If the job runs it, that will fail: save it as UTF-8 with LF. Such scripts: {count}.",
 		"{file} 是按 Windows 格式保存的（CRLF 换行或带 BOM）。任务若运行它将会失败，请另存为 LF 换行的 UTF-8。此类脚本共 {count} 个。")
 )
+
+// What is wrong with a file that snipe keeps.
+var (
+	StateFileDamaged = failure("state_file_damaged", "it is damaged", "文件已损坏")
+	NewerStateFile   = failure("newer_state_file",
+		"{file} was written by a newer snipe, and is left as it is. Upgrade this one, or point SNIPE_HOME at another folder.",
+		"{file} 由更新版本的 snipe 写入，未作改动。请升级 snipe，或用 SNIPE_HOME 指定别的目录。")
+)

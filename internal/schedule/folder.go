@@ -1,16 +1,15 @@
 package schedule
 
 import (
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/gpu-snipe/snipe/internal/atomicfile"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/statefile"
 )
 
 // Folder keeps the added schedules, in a private file each: their jobs may hold secrets.
@@ -19,9 +18,13 @@ type Folder string
 // FolderIn returns the folder in snipe's state folder.
 func FolderIn(home string) Folder { return Folder(filepath.Join(home, "schedules")) }
 
-const suffix = ".v1.json"
+const (
+	suffix = ".json"
+	format = 1
+)
 
 type stored struct {
+	Version int `json:"version"`
 	*Schedule
 	Private job.Private `json:"private"`
 }
@@ -36,17 +39,13 @@ func (f Folder) Has(name string) bool {
 
 // Add stores a settled schedule.
 func (f Folder) Add(s *Schedule) error {
-	data, err := json.Marshal(stored{s, s.Job.Private})
-	if err = errors.Join(err, os.MkdirAll(string(f), 0o700)); err != nil {
-		return err
-	}
-	return atomicfile.Write(f.path(s.Name), data)
+	return statefile.Write(f.path(s.Name), stored{format, s, s.Job.Private})
 }
 
 // Remove deletes a schedule that the folder has.
 func (f Folder) Remove(name string) error { return os.Remove(f.path(name)) }
 
-// List returns the schedules. A damaged one is an error, and hides no other.
+// List returns the schedules. One that is damaged, or a newer snipe's, is an error, and hides no other.
 func (f Folder) List() (all []*Schedule, err error) {
 	entries, err := os.ReadDir(string(f))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -59,6 +58,8 @@ func (f Folder) List() (all []*Schedule, err error) {
 		}
 		if s, readErr := f.read(name); readErr == nil {
 			all = append(all, s)
+		} else if msg.NewerStateFile.Is(readErr) {
+			err = readErr
 		} else if !errors.Is(readErr, fs.ErrNotExist) {
 			err = msg.BadFile.With("file", f.path(name), "detail", readErr)
 		}
@@ -68,11 +69,7 @@ func (f Folder) List() (all []*Schedule, err error) {
 
 func (f Folder) read(name string) (*Schedule, error) {
 	file := stored{Schedule: &Schedule{}}
-	data, err := os.ReadFile(f.path(name))
-	if err == nil {
-		err = json.Unmarshal(data, &file)
-	}
-	if err != nil {
+	if err := statefile.Read(f.path(name), format, &file); err != nil {
 		return nil, err
 	}
 	file.Job.Private = file.Private

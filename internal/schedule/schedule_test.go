@@ -199,3 +199,10 @@ func TestTheFolderKeepsSecretsAndOutlivesADamagedFile(t *testing.T) {
 		t.Errorf("got %+v, %v", all, err)
 	}
 }
+
+func TestANewerSnipesScheduleKeepsItsNameAndDoesNotRun(t *testing.T) {
+	folder := Folder(testfiles.Tree{"night.json": `{"version": 2, "name": "night", "cron": "@daily"}`}.Write(t, t.TempDir()))
+	if all, err := folder.List(); !msg.NewerStateFile.Is(err) || len(all) != 0 || !folder.Has("night") {
+		t.Errorf("got %+v, %v", all, err)
+	}
+}

@@ -1,13 +1,11 @@
 package service
 
 import (
-	"encoding/json"
-	"errors"
 	"os"
 	"path/filepath"
 
-	"github.com/gpu-snipe/snipe/internal/atomicfile"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/statefile"
 )
 
 const (
@@ -26,27 +24,16 @@ type environment struct {
 
 func readEnvironment(path string) (environment, error) {
 	var saved environment
-	data, err := os.ReadFile(path)
-	if err == nil && json.Unmarshal(data, &saved) != nil {
-		err = errors.New("it is damaged") // the parser's own words could quote a secret
-	} else if err == nil && saved.Version != environmentFormat {
-		err = errors.New("another version of snipe wrote it")
-	}
-	if err != nil {
+	if err := statefile.Read(path, environmentFormat, &saved); msg.NewerStateFile.Is(err) {
+		return environment{}, err
+	} else if err != nil {
 		return environment{}, msg.ServiceFileUnusable.With("file", path, "detail", err)
 	}
 	return saved, nil
 }
 
 func (e environment) write(path string) error {
-	data, err := json.MarshalIndent(e, "", "  ")
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(path), 0o700)
-	}
-	if err == nil {
-		err = atomicfile.Write(path, data)
-	}
-	if err != nil {
+	if err := statefile.Write(path, e); err != nil {
 		return msg.LedgerUnusable.With("dir", filepath.Dir(path), "detail", err)
 	}
 	return nil

@@ -92,11 +92,14 @@ func (s *Service) Install(ctx context.Context, setup Setup) (Handover, error) {
 	d := definition{executable: setup.Executable, logFile: s.logFile(), variables: map[string]string{
 		"SNIPE_HOME": s.stateDir, "SNIPE_CONFIG": setup.Config, "SNIPE_LANG": string(setup.Lang), environmentVariable: s.File(),
 	}}
+	earlier, err := readEnvironment(s.File())
+	if msg.NewerStateFile.Is(err) { // one that is missing or damaged is replaced
+		return Handover{}, err
+	}
 	entry, err := s.entry(d)
 	if err != nil {
 		return Handover{}, s.explain(err)
 	}
-	earlier, _ := readEnvironment(s.File()) // one that is missing or damaged is replaced
 	variables, handover := setup.collect(earlier, d.variables)
 	// A running service is touched only once the new one has all it needs.
 	if err := variables.write(s.File()); err != nil {

@@ -86,12 +86,20 @@ func TestOnlyTheServiceGetsTheKeptVariables(t *testing.T) {
 			t.Errorf("with %q: %s", c.file, got)
 		}
 	}
-	for _, text := range []string{`{"version": 2}`, `{"values": {"TOKEN": hidden`} {
+	for text, want := range map[string]*msg.Template{`{"version": 2}`: msg.NewerStateFile, `{"values": {"TOKEN": hidden`: msg.ServiceFileUnusable} {
 		t.Setenv(environmentVariable, path)
 		must(t, os.WriteFile(path, []byte(text), 0o600))
-		if err := Host(t.Context(), func(context.Context) error { return nil }); !msg.ServiceFileUnusable.Is(err) {
+		if err := Host(t.Context(), func(context.Context) error { return nil }); !want.Is(err) {
 			t.Errorf("%s: %v", text, err)
 		}
+	}
+}
+
+func TestANewerSnipesVariablesAreNotReplaced(t *testing.T) {
+	s := &Service{stateDir: t.TempDir()}
+	must(t, environment{Version: environmentFormat + 1}.write(s.File()))
+	if _, err := s.Install(t.Context(), Setup{}); !msg.NewerStateFile.Is(err) {
+		t.Error(err)
 	}
 }
 

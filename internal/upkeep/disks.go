@@ -39,7 +39,7 @@ func (d disk) String() string {
 }
 
 // key names a mark that holds until the instance is next switched on.
-func (d disk) key(what ...any) string { return key("disk", d.ID, d.StoppedAt.Unix(), what) }
+func (d disk) key(what any) string { return key("disk", d.ID, d.StoppedAt.Unix(), what) }
 
 // checkDisks renews one instance, or else warns of those that are near their end.
 // So nothing is warned of that is about to be renewed, and only the market's listing says that it was.

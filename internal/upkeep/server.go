@@ -90,7 +90,7 @@ func (s *server) tellOfHolders(holders []lab.IdleHolder) {
 	fresh := map[string][]lab.IdleHolder{}
 	for _, h := range holders {
 		outgrown := s.env.Now().Sub(h.Since) > lab.LookBack-day && s.voice.isMarked(s.holderKey(h))
-		if !outgrown && !s.voice.isMarked(s.holderKey(h, h.Since.Unix())) {
+		if !outgrown && !s.voice.isMarked(s.spellKey(h)) {
 			fresh[h.User] = append(fresh[h.User], h)
 		}
 	}
@@ -98,21 +98,26 @@ func (s *server) tellOfHolders(holders []lab.IdleHolder) {
 		var cards, keys []string
 		memory, shortest := 0, anyTime
 		for _, h := range fresh[user] {
-			cards, keys = append(cards, strconv.Itoa(h.Index)), append(keys, s.holderKey(h), s.holderKey(h, h.Since.Unix()))
+			cards, keys = append(cards, strconv.Itoa(h.Index)), append(keys, s.holderKey(h), s.spellKey(h))
 			memory, shortest = memory+h.MemoryMiB, min(shortest, max(s.env.Now().Sub(h.Since), time.Minute))
 		}
 		s.voice.once(s.String(), msg.IdleHolder.With("user", user, "memory", memory, "index", cards, "duration", shortest), keys...)
 	}
 }
 
-func (s *server) holderKey(h lab.IdleHolder, spell ...any) string {
-	return key("holder", s.Site, h.User, h.Index, spell)
+// holderKey names the mark of any spell of that user on that card, and spellKey the mark of this one.
+func (s *server) holderKey(h lab.IdleHolder) string {
+	return key("holder", s.Account, s.Host, h.User, h.Index)
+}
+
+func (s *server) spellKey(h lab.IdleHolder) string {
+	return key("spell", s.Account, s.Host, h.User, h.Index, h.Since.Unix())
 }
 
 // followIdleness runs when_idle once in each idle spell. Whatever is not known to be idle ends a spell: a look that
 // fails, a gap between looks, another boot. So a machine that has slept gets the whole of idle_for again.
 func (s *server) followIdleness(ctx context.Context, rest agent.Rest) {
-	now, done := s.env.Now(), key("idle", s.Site)
+	now, done := s.env.Now(), key("idle", s.Account, s.Host)
 	first := s.seen.IsZero()
 	unbroken := !s.idleSince.IsZero() && rest.Boot == s.boot && !now.Before(s.seen) && now.Sub(s.seen) <= longestGap
 	s.seen, s.boot = now, rest.Boot

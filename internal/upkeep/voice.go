@@ -30,8 +30,14 @@ func newVoice(options Options) *voice {
 	return &voice{Options: options, unsaved: map[string]time.Time{}}
 }
 
-// key names a mark.
-func key(parts ...any) string { return fmt.Sprint("upkeep1", parts) }
+// key names a mark in the ledger, whose version covers it. To change one is to repeat its warning, or its renewal, after an upgrade.
+func key(parts ...any) string {
+	name := "upkeep"
+	for _, part := range parts {
+		name += fmt.Sprint("/", part)
+	}
+	return name
+}
 
 func (v *voice) marked(key string) time.Time {
 	v.mu.Lock()
@@ -84,7 +90,7 @@ func (v *voice) once(label string, m *msg.Message, keys ...string) {
 
 // remind warns of a lasting fault, which the message's code and those details tell from others.
 func (v *voice) remind(label string, m *msg.Message, details ...any) {
-	if key := key(m.Code, label, details); !v.markedWithin(key, remindEvery) {
+	if key := key(append([]any{m.Code, label}, details...)...); !v.markedWithin(key, remindEvery) {
 		v.say(label, &event.Warning{Message: m})
 		v.mark(key)
 	}

@@ -3,69 +3,20 @@ package web
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"io/fs"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/atomicfile"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/report"
 )
 
 // DefaultAddress is where the page listens unless told otherwise.
 const DefaultAddress = "127.0.0.1:7647"
-
-// Access is how to reach the page. It is kept in a private file beside the ledger, so that a bookmark outlives a restart.
-type Access struct {
-	// Origin is the scheme, host and port of the latest server.
-	Origin string `json:"origin"`
-	Token  string `json:"token"`
-}
-
-// URL opens the page. It is a secret.
-func (a Access) URL() string { return a.Origin + "/?token=" + a.Token }
-
-func accessPath(home string) string { return filepath.Join(home, "page.v1.json") }
-
-// LoadAccess returns how the latest server for the ledger in that folder is reached.
-func LoadAccess(home string) (access Access, err error) {
-	data, err := os.ReadFile(accessPath(home))
-	if errors.Is(err, fs.ErrNotExist) {
-		return access, msg.PageNeverServed.With()
-	} else if err == nil {
-		err = json.Unmarshal(data, &access)
-	}
-	if err != nil {
-		return access, msg.PageFileUnusable.With("path", accessPath(home), "detail", err)
-	}
-	return access, nil
-}
-
-// grantAccess notes the origin, with the token that there was or a new one.
-func grantAccess(home, origin string) (Access, error) {
-	before, err := LoadAccess(home)
-	if err != nil && !msg.PageNeverServed.Is(err) {
-		return Access{}, err
-	}
-	access := Access{origin, cmp.Or(before.Token, rand.Text())}
-	data, err := json.Marshal(access)
-	if err == nil {
-		err = atomicfile.Write(accessPath(home), data)
-	}
-	if err != nil {
-		return Access{}, msg.PageFileUnusable.With("path", accessPath(home), "detail", err)
-	}
-	return access, nil
-}
 
 // Server is the page, being served.
 type Server struct {

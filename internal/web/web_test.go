@@ -210,6 +210,14 @@ func TestTheTokenIsPrivateAndOutlivesARestart(t *testing.T) {
 	}
 }
 
+func TestANewerSnipesTokenIsNotReplaced(t *testing.T) {
+	home := t.TempDir()
+	must(t, os.WriteFile(accessPath(home), []byte(`{"version": 2}`), 0o600))
+	if _, err := grantAccess(home, "http://127.0.0.1:1"); !msg.NewerStateFile.Is(err) {
+		t.Error(err)
+	}
+}
+
 func TestPagesOfRunsLeaveNoneOut(t *testing.T) {
 	f := serve(t)
 	f.addFinished(2 * runsAtOnce)
