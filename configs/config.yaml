@@ -1,8 +1,8 @@
 # snipe's configuration, with every key. `snipe --help` shows where it is looked for.
 # It is optional: `snipe login autodl` or AUTODL_TOKEN alone makes an account named autodl, and VAST_API_KEY one named vast.
 #
-# ${NAME} is replaced from the environment when an entry is used. If you write secrets
-# into the file instead, keep it private: chmod 600.
+# In secrets, addresses and options, ${NAME} is replaced from the environment when the entry is used.
+# If you write secrets into the file instead, keep it private: chmod 600.
 version: 1
 
 accounts:

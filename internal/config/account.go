@@ -1,12 +1,16 @@
 package config
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/goccy/go-yaml/ast"
 
+	"github.com/gpu-snipe/snipe/internal/login"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/yamlfile"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 // Account is one login at one provider.
@@ -67,7 +71,7 @@ func (s Selection) Has(id, name string) bool {
 
 // UnmarshalYAML implements [yaml.NodeUnmarshaler].
 func (s *Selection) UnmarshalYAML(node ast.Node) error {
-	malformed := yamlfile.At(node.GetToken().Position.Line, "", msg.WantInstances.With())
+	malformed := msg.WantInstances.With()
 	switch node := node.(type) {
 	case *ast.BoolNode:
 		s.All = node.Value
@@ -82,4 +86,72 @@ func (s *Selection) UnmarshalYAML(node ast.Node) error {
 		return malformed
 	}
 	return nil
+}
+
+// Local is the account, and the provider, that is this computer. It always exists.
+const Local = "local"
+
+// AccountNames lists the accounts.
+func (c *Config) AccountNames() []string { return slices.Sorted(maps.Keys(c.file.Accounts)) }
+
+// Account returns the account of that name.
+func (c *Config) Account(name string) (Account, error) {
+	account, err := find(c, "accounts", c.file.Accounts, name)
+	if err != nil {
+		return account, err
+	}
+	if l, loggedIn := c.logins[name]; loggedIn {
+		account.Token, err = c.store.Token(name, l)
+	} else {
+		err = c.expand("accounts."+name, &account.Token)
+	}
+	err = cmp.Or(err, c.expand("accounts."+name, &account.BaseURL, &account.SSHKey, &account.Password))
+	account.SSHKey = c.localPath(account.SSHKey)
+	return account, err
+}
+
+// Options returns an account's options for its driver, with what its login and the driver's variables add.
+func (c *Config) Options(name string, driver provider.Driver) (map[string]string, error) {
+	options := map[string]string{}
+	for key, variable := range driver.Options {
+		if variable != "" && c.getenv(variable) != "" {
+			options[key] = c.getenv(variable)
+		}
+	}
+	maps.Copy(options, c.LoginOptions(name))
+	for key, value := range c.file.Accounts[name].Options {
+		if _, known := driver.Options[key]; !known && !driver.AnyOptions {
+			return nil, msg.UnknownOption.With("file", c.Path, "line", value.Line, "key", key, "provider", driver.Name,
+				"known", cmp.Or(msg.Format(slices.Sorted(maps.Keys(driver.Options))), "-"))
+		}
+		if err := c.expand("accounts."+name, &value.Text); err != nil {
+			return nil, err
+		}
+		options[key] = value.Text
+	}
+	return options, nil
+}
+
+// ProviderOf returns an account's provider, without needing its variables.
+func (c *Config) ProviderOf(name string) string { return c.file.Accounts[name].Provider }
+
+// AccountsAt lists the accounts with that provider.
+func (c *Config) AccountsAt(provider string) (names []string) {
+	for _, name := range c.AccountNames() {
+		if c.ProviderOf(name) == provider {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// WithAccount returns a copy that has that account, with its own token, under that name. The file is not changed.
+func (c *Config) WithAccount(name string, account Account) *Config {
+	changed := *c
+	if l, loggedIn := c.logins[name]; loggedIn {
+		changed = *c.WithLogin(name, login.Login{Token: account.Token, Options: l.Options})
+	}
+	changed.file.Accounts = maps.Clone(c.file.Accounts)
+	changed.file.Accounts[name] = account
+	return &changed
 }

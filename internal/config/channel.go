@@ -22,14 +22,14 @@ type channel struct {
 	Keyword string   `yaml:"keyword"`
 	Command []string `yaml:"command"`
 	Events  []string `yaml:"events"`
-	PerDay  uint16   `yaml:"per_day"`
+	PerDay  uint32   `yaml:"per_day"`
 }
 
 // Channels resolves names and URLs. None at all means every configured channel.
 // With the error of the first that is wrong come all that are right, so that one does not silence the rest.
 func (c *Config) Channels(refs []string) (channels []chat.Channel, first error) {
 	if len(refs) == 0 {
-		refs = slices.Sorted(maps.Keys(c.file.Notify))
+		refs = c.ChannelNames()
 	}
 	for i, ref := range refs {
 		if slices.Contains(refs[:i], ref) {
@@ -78,3 +78,6 @@ func (entry channel) resolve(name, dir string) (chat.Channel, error) {
 	_, err := notifier.New(config)
 	return chat.Channel{Name: name, Config: config, Events: entry.Events, PerDay: int(entry.PerDay)}, err
 }
+
+// ChannelNames lists the channels.
+func (c *Config) ChannelNames() []string { return slices.Sorted(maps.Keys(c.file.Notify)) }

@@ -1,21 +1,16 @@
-// Package config reads the configuration file: accounts, chat channels, stores and defaults.
+// Package config reads the configuration file: accounts, chat channels, stores, defaults and schedules.
 package config
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/goccy/go-yaml/ast"
 
-	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/login"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -32,28 +27,10 @@ type Duration time.Duration
 
 // UnmarshalYAML implements [yaml.NodeUnmarshaler].
 func (d *Duration) UnmarshalYAML(node ast.Node) error {
-	token := node.GetToken()
-	parsed, err := units.Duration(token.Value)
-	if *d = Duration(parsed); err != nil {
-		return fmt.Errorf("line %d: %w", token.Position.Line, err)
-	}
-	return nil
+	parsed, err := units.Duration(node.GetToken().Value)
+	*d = Duration(parsed)
+	return err
 }
-
-// rate is what one unit of a currency is worth.
-type rate bidding.Money
-
-func (r *rate) UnmarshalYAML(node ast.Node) error {
-	token := node.GetToken()
-	worth, err := bidding.ParseMoney(token.Value)
-	if *r = rate(worth); err != nil || worth.Currency == "" {
-		return msg.WantExchangeRate.With()
-	}
-	return nil
-}
-
-// Local is the account, and the provider, that is this computer. It always exists.
-const Local = "local"
 
 type file struct {
 	Version   int                 `yaml:"version"`
@@ -112,80 +89,11 @@ func Load(path string, optional bool, drivers provider.Registry, getenv func(str
 	return c, nil
 }
 
-// useVariable gives a driver's token variable to the account named after it, if that has no token. It may make that account.
-func (c *Config) useVariable(driver provider.Driver) {
-	account, taken := c.file.Accounts[driver.Name]
-	if !taken && len(c.AccountsAt(driver.Name)) == 0 {
-		account.Provider = driver.Name
-	}
-	if account.Provider == driver.Name && account.Token == "" && account.BaseURL == "" {
-		account.Token = "${" + driver.TokenEnv + "}"
-		c.file.Accounts[driver.Name] = account
-	}
-}
-
 // Defaults are the job keys that apply where flags and job file are silent.
 func (c *Config) Defaults() job.Keys { return c.file.Defaults }
 
-// Rates are the user's exchange rates.
-func (c *Config) Rates() bidding.Rates {
-	rates := bidding.Rates{}
-	for currency, worth := range c.file.Rates {
-		rates[strings.ToUpper(currency)] = bidding.Money(worth)
-	}
-	return rates
-}
-
 // KeepAwake reports whether a hunt may keep this computer from sleeping.
 func (c *Config) KeepAwake() bool { return c.file.KeepAwake == nil || *c.file.KeepAwake }
-
-// AccountNames lists the accounts.
-func (c *Config) AccountNames() []string { return slices.Sorted(maps.Keys(c.file.Accounts)) }
-
-// ChannelNames lists the channels.
-func (c *Config) ChannelNames() []string { return slices.Sorted(maps.Keys(c.file.Notify)) }
-
-// StoreNames lists the stores.
-func (c *Config) StoreNames() []string { return slices.Sorted(maps.Keys(c.file.Stores)) }
-
-// Account returns the account of that name.
-func (c *Config) Account(name string) (Account, error) {
-	account, err := find(c, "accounts", c.file.Accounts, name)
-	if err != nil {
-		return account, err
-	}
-	if l, loggedIn := c.logins[name]; loggedIn {
-		account.Token, err = c.store.Token(name, l)
-	} else {
-		err = c.expand("accounts."+name, &account.Token)
-	}
-	return account, cmp.Or(err, c.expand("accounts."+name, &account.BaseURL, &account.SSHKey, &account.Password))
-}
-
-// Options returns an account's options for its driver, with what its login and the driver's variables add.
-func (c *Config) Options(name string, driver provider.Driver) (map[string]string, error) {
-	options := map[string]string{}
-	for key, variable := range driver.Options {
-		if variable != "" && c.getenv(variable) != "" {
-			options[key] = c.getenv(variable)
-		}
-	}
-	maps.Copy(options, c.LoginOptions(name))
-	for key, value := range c.file.Accounts[name].Options {
-		if _, known := driver.Options[key]; !known && !driver.AnyOptions {
-			return nil, msg.UnknownOption.With("file", c.Path, "line", value.Line, "key", key, "provider", driver.Name,
-				"known", cmp.Or(msg.Format(slices.Sorted(maps.Keys(driver.Options))), "-"))
-		}
-		if err := c.expand("accounts."+name, &value.Text); err != nil {
-			return nil, err
-		}
-		options[key] = value.Text
-	}
-	return options, nil
-}
-
-// ProviderOf returns an account's provider, without needing its variables.
-func (c *Config) ProviderOf(name string) string { return c.file.Accounts[name].Provider }
 
 func find[T any](c *Config, section string, entries map[string]T, name string) (T, error) {
 	entry, ok := entries[name]
@@ -196,18 +104,10 @@ func find[T any](c *Config, section string, entries map[string]T, name string) (
 	return entry, c.mistakes[entryID{section, name}]
 }
 
-var variable = regexp.MustCompile(`\$\{(\w+)\}`)
-
-func (c *Config) expand(entry string, fields ...*string) (err error) {
-	for _, field := range fields {
-		*field = variable.ReplaceAllStringFunc(*field, func(reference string) string {
-			name := reference[2 : len(reference)-1]
-			value := c.getenv(name)
-			if value == "" && err == nil {
-				err = msg.VariableUnset.With("entry", entry, "name", name)
-			}
-			return value
-		})
+// localPath takes a relative path to start at the file's folder: a daemon or a resumed run may be anywhere.
+func (c *Config) localPath(path string) string {
+	if path == "" {
+		return ""
 	}
-	return err
+	return job.LocalPath(filepath.Dir(c.Path), path)
 }

@@ -76,13 +76,3 @@ func (c *Config) TokenSource(name string) *msg.Message {
 	}
 	return msg.TokenInFile.With()
 }
-
-// AccountsAt lists the accounts with that provider.
-func (c *Config) AccountsAt(provider string) (names []string) {
-	for _, name := range c.AccountNames() {
-		if c.ProviderOf(name) == provider {
-			names = append(names, name)
-		}
-	}
-	return names
-}

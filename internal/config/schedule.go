@@ -35,9 +35,3 @@ func (r *JobRef) UnmarshalYAML(node ast.Node) error {
 
 // Schedules returns the file's schedules by name.
 func (c *Config) Schedules() map[string]Schedule { return c.file.Schedules }
-
-// LookupEnv finds a variable as the file's ${VARIABLES} are found.
-func (c *Config) LookupEnv(name string) (string, bool) {
-	value := c.getenv(name)
-	return value, value != ""
-}

@@ -100,7 +100,7 @@ func schemaOf(t reflect.Type) *Schema {
 		return schemaOf(t.Elem())
 	case reflect.Bool:
 		return ofType("boolean")
-	case reflect.Int, reflect.Uint16:
+	case reflect.Int, reflect.Uint32:
 		return ofType("integer")
 	case reflect.Slice:
 		return listOf(schemaOf(t.Elem()))

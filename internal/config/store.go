@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -48,6 +50,7 @@ func (c *Config) Store(ref string) (checkpoint.StoreConfig, error) {
 			return checkpoint.StoreConfig{}, err
 		}
 	}
+	entry.SSHKey = c.localPath(entry.SSHKey)
 	config, err := entry.resolve()
 	if err == nil {
 		_, err = checkpoint.OpenStore(config)
@@ -75,7 +78,7 @@ func (s store) resolve() (config checkpoint.StoreConfig, err error) {
 			config.HostKeys = knownKeys(net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "22")))
 		}
 		if s.SSHKey != "" {
-			key, err := os.ReadFile(home.Expand(s.SSHKey))
+			key, err := os.ReadFile(s.SSHKey)
 			if failure, ok := errors.AsType[*fs.PathError](err); ok { // without the path, which may be the key itself
 				return config, fmt.Errorf("ssh_key must be the path of a key file: %w", failure.Err)
 			}
@@ -102,3 +105,6 @@ func knownKeys(address string) (keys []string) {
 	}
 	return keys
 }
+
+// StoreNames lists the stores.
+func (c *Config) StoreNames() []string { return slices.Sorted(maps.Keys(c.file.Stores)) }

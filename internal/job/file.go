@@ -26,6 +26,9 @@ func (j *Job) ApplyFile(flags *pflag.FlagSet, file string) error {
 	if err == nil {
 		err = yamlfile.Decode(data, &keys)
 	}
+	if version, given := keys["version"]; given { // a later one explains whatever else is wrong
+		err = cmp.Or(checkVersion(version), err)
+	}
 	if err != nil {
 		return msg.BadFile.With("file", file, "detail", err)
 	}
@@ -54,9 +57,7 @@ func (j *Job) Apply(flags *pflag.FlagSet, keys Keys, file string) error {
 		case twice:
 			err = msg.GivenTwice.With("other", first)
 		case name == "version":
-			if !slices.Equal(values.Items, []string{"1"}) {
-				err = msg.OtherVersion.With("version", 1)
-			}
+			err = checkVersion(values)
 		case commands[name] != nil:
 			// A command that is given elsewhere is not resumed by this file's.
 			if err = checkShape(name, nil, values); !hadCommand {
@@ -70,6 +71,15 @@ func (j *Job) Apply(flags *pflag.FlagSet, keys Keys, file string) error {
 		if lines[name] = values.Line; err != nil {
 			return msg.BadKey.With("file", file, "line", values.Line, "key", key, "detail", err)
 		}
+	}
+	return nil
+}
+
+const fileFormat = 1
+
+func checkVersion(version yamlfile.Values) error {
+	if len(version.Items) != 1 || units.Narrow(version.Items[0]) != strconv.Itoa(fileFormat) {
+		return msg.OtherVersion.With("version", fileFormat)
 	}
 	return nil
 }

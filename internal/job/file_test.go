@@ -47,14 +47,15 @@ command：echo 好：一，二
 
 func TestWhatCouldBeMisreadIsRefused(t *testing.T) {
 	cases := map[string]string{
-		"\nmax_price:":               "line 2: max_price: it has no value",
-		"then: relase":               "Nearest: release",
-		"command: [python，train.py]": "line 1: command: a full-width comma",
-		"command: {python: a}":       "expected one value",
-		"command: a\nCommand: b":     "given twice",
-		`data: "sets\train"`:         "single quotes",
-		`output: C:\out`:             "on the GPU machine",
-		"priority: high":             "whole number",
+		"\nmax_price:":                  "line 2: max_price: it has no value",
+		"then: relase":                  "Nearest: release",
+		"command: [python，train.py]":    "line 1: command: a full-width comma",
+		"command: {python: a}":          "expected one value",
+		"command: a\nCommand: b":        "given twice",
+		`data: "sets\train"`:            "single quotes",
+		`output: C:\out`:                "on the GPU machine",
+		"version: 2\ngpus: {a: {b: c}}": "needs a newer snipe",
+		"priority: high":                "whole number",
 	}
 	if runtime.GOOS != "windows" {
 		cases[`data: D:\sets`] = "on a Windows computer"

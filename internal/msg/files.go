@@ -14,7 +14,10 @@ var (
 	NotYAML = usage("not_yaml",
 		"this is not YAML ({detail}). Check the indentation, and put text that has a colon, a comma or brackets in 'single quotes'",
 		"不是有效的 YAML（{detail}）。请检查缩进；含冒号、逗号或括号的文字要加英文单引号")
-	TabIndent      = usage("tab_indent", "it is indented with a tab: use spaces", "缩进中有制表符（Tab），请改用空格")
+	TabIndent = usage("tab_indent", "it is indented with a tab: use spaces", "缩进中有制表符（Tab），请改用空格")
+	StrayKey  = usage("stray_key",
+		"it is indented, which makes it part of the value above: line it up with the other keys, or put that value in 'single quotes'",
+		"此行有缩进，会被当作上一个值的一部分。请与其他键对齐，或给那个值加英文单引号")
 	SecondDocument = usage("second_document", "there is a second document after ---: keep one", "--- 之后还有第二份文档，请只保留一份")
 	OtherVersion   = usage("other_version", "this snipe reads version {version}; a later one needs a newer snipe", "此 snipe 只能读取版本 {version}；更高的版本需要更新 snipe")
 	NeedsQuotes    = usage("needs_quotes",
@@ -66,7 +69,8 @@ var (
 		"write an exchange rate with both its currencies, such as USD: ¥7.10", "汇率要写明两种货币，如 USD: ¥7.10")
 	WantInstances = usage("want_instances",
 		"write true, false or a list of instances, such as [my-instance]", "请写 true、false 或实例列表，如 [my-instance]")
-	EmptyName = usage("empty_name", "a name in the list is empty", "列表中有空的名称")
+	WantBraces = usage("want_braces", "write a variable as {example}", "环境变量请写成 {example}")
+	EmptyName  = usage("empty_name", "a name in the list is empty", "列表中有空的名称")
 
 	TariffNoPeriods = usage("tariff_no_periods",
 		"there are no periods: add one such as {from: \"00:00\", base: 2.0}", "没有 periods（时段），请添加，如 {from: \"00:00\", base: 2.0}")

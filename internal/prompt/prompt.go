@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/textfile"
 )
 
 const (
@@ -65,9 +66,10 @@ func (r *Reader) Line(ctx context.Context, question string) (string, error) {
 	return strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")), err
 }
 
-// Rest returns all that is left in a pipe.
+// Rest returns all that is left in a pipe. That may be a file which PowerShell wrote as UTF-16.
 func (r *Reader) Rest(ctx context.Context) (string, error) {
-	return r.collect(ctx, func(byte) bool { return false })
+	rest, err := r.collect(ctx, func(byte) bool { return false })
+	return textfile.Decode([]byte(rest)), err
 }
 
 // Secret is Line without echo. On a terminal it takes a paste of any length, with its line breaks.

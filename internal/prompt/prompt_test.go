@@ -38,3 +38,10 @@ func TestWhatIsTypedUnseen(t *testing.T) {
 		})
 	}
 }
+
+func TestAPipeInUTF16(t *testing.T) {
+	got, err := newReader(strings.NewReader("\xff\xfek\x00e\x00y\x00\r\x00\n\x00"), io.Discard).Rest(t.Context())
+	if got != "key\n" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+}

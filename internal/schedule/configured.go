@@ -12,18 +12,32 @@ import (
 	"github.com/gpu-snipe/snipe/internal/config"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/yamlfile"
 )
 
 // Configured returns the schedules in a configuration.
 func Configured(cfg *config.Config) (all []*Schedule, err error) {
 	for _, name := range slices.Sorted(maps.Keys(cfg.Schedules())) {
-		s, err := configured(cfg, name, cfg.Schedules()[name])
+		s, err := Named(cfg, name)
 		if err != nil {
-			return nil, msg.BadSchedule.With("name", name, "file", cfg.Path, "detail", err)
+			return nil, err
 		}
 		all = append(all, s)
 	}
 	return all, nil
+}
+
+// Named returns one of them.
+func Named(cfg *config.Config, name string) (*Schedule, error) {
+	entry := cfg.Schedules()[name]
+	s, err := configured(cfg, name, entry)
+	if msg.BadCron.Is(err) {
+		err = yamlfile.At(entry.Cron.Line, "", err)
+	}
+	if err != nil {
+		return nil, msg.BadSchedule.With("name", name, "file", cfg.Path, "detail", err)
+	}
+	return s, nil
 }
 
 func configured(cfg *config.Config, name string, entry config.Schedule) (*Schedule, error) {
@@ -42,19 +56,4 @@ func configured(cfg *config.Config, name string, entry config.Schedule) (*Schedu
 		return nil, err
 	}
 	return s, cmp.Or(s.Job.Settle(dir, cfg.LookupEnv), s.Settle())
-}
-
-// Beside returns the folder's schedules among the configured ones, by name. With an error it returns those that can run.
-func (f Folder) Beside(configured []*Schedule) ([]*Schedule, error) {
-	all := slices.Clone(configured)
-	added, err := f.List()
-	for _, s := range added {
-		if at := slices.IndexFunc(configured, func(other *Schedule) bool { return other.Name == s.Name }); at >= 0 {
-			err = msg.ScheduleTwice.With("name", s.Name, "file", configured[at].Config)
-		} else {
-			all = append(all, s)
-		}
-	}
-	slices.SortFunc(all, func(a, b *Schedule) int { return cmp.Compare(a.Name, b.Name) })
-	return all, err
 }

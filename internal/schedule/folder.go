@@ -1,10 +1,12 @@
 package schedule
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gpu-snipe/snipe/internal/job"
@@ -74,4 +76,19 @@ func (f Folder) read(name string) (*Schedule, error) {
 	}
 	file.Job.Private = file.Private
 	return file.Schedule, file.Settle()
+}
+
+// Beside returns the folder's schedules among the configured ones, by name. With an error it returns those that can run.
+func (f Folder) Beside(configured []*Schedule) ([]*Schedule, error) {
+	all := slices.Clone(configured)
+	added, err := f.List()
+	for _, s := range added {
+		if at := slices.IndexFunc(configured, func(other *Schedule) bool { return other.Name == s.Name }); at >= 0 {
+			err = msg.ScheduleTwice.With("name", s.Name, "file", configured[at].Config)
+		} else {
+			all = append(all, s)
+		}
+	}
+	slices.SortFunc(all, func(a, b *Schedule) int { return cmp.Compare(a.Name, b.Name) })
+	return all, err
 }

@@ -7,10 +7,10 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/units"
 )
 
 // DefaultWindow is for how long a firing hunts, unless --until ends it sooner.
@@ -36,6 +36,7 @@ func (s *Schedule) Settle() (err error) {
 	if !job.ValidName(s.Name) {
 		return msg.BadName.With("name", s.Name)
 	}
+	s.Cron = units.Narrow(s.Cron)
 	if s.times, err = parseTimes(s.Cron, s.Job.Zone()); err != nil {
 		return msg.BadCron.With("cron", s.Cron, "detail", err)
 	}
@@ -122,38 +123,4 @@ func (s *Schedule) state(last *ledger.State) State {
 		return Done
 	}
 	return Waiting
-}
-
-// Status is a schedule in listings.
-type Status struct {
-	Name string `json:"name"`
-	Cron string `json:"cron"`
-	// Timezone is empty for this computer's.
-	Timezone string        `json:"timezone"`
-	Window   event.Seconds `json:"window_seconds"`
-	Until    string        `json:"until,omitempty"`
-	// Source is "config" or "added".
-	Source  string      `json:"source"`
-	State   State       `json:"state"`
-	Next    []time.Time `json:"next"`
-	LastRun string      `json:"last_run,omitempty"`
-}
-
-// Status describes the schedule, with its next three openings.
-func (s *Schedule) Status(book *ledger.Ledger, now time.Time) (Status, error) {
-	last, err := book.LastScheduled(s.Name)
-	status := Status{
-		Name: s.Name, Cron: s.Cron, Timezone: s.Job.Timezone, Window: event.SecondsOf(s.Window), Until: s.Job.Until,
-		Source: "added", State: s.state(last), Next: []time.Time{},
-	}
-	if s.Added.IsZero() {
-		status.Source = "config"
-	}
-	if last != nil {
-		status.LastRun = last.ID
-	}
-	for at := s.Next(now); status.State != Done && !at.IsZero() && len(status.Next) < 3; at = s.Next(at) {
-		status.Next = append(status.Next, at)
-	}
-	return status, err
 }

@@ -43,7 +43,7 @@ func TestNextTimes(t *testing.T) {
 		{"the repeated hour", "30 1 * * *", "America/New_York", "2026-10-31 12:00 -04", "11-01 01:30 -04, 11-02 01:30 -05"},
 		{"asked within the repeated hour", "30 1 * * *", "America/New_York", "2026-11-01 01:10 -05", "11-02 01:30 -05, 11-03 01:30 -05"},
 		{"a skipped midnight", "@daily", "America/Santiago", "2026-09-05 12:00 -04", "09-06 01:00 -03, 09-07 00:00 -03"},
-		{"an interval", "@every 2h", "UTC", "2026-01-01 00:59 +00", "01-01 02:00 +00, 01-01 04:00 +00"},
+		{"an interval", "@Every 2h", "UTC", "2026-01-01 00:59 +00", "01-01 02:00 +00, 01-01 04:00 +00"},
 		{"full-width spaces", "0　1 * *  SUN", "UTC", "2026-01-01 00:00 +00", "01-04 01:00 +00, 01-11 01:00 +00"},
 	} {
 		s := settled(t, c.cron, c.zone, "")
@@ -174,6 +174,7 @@ func TestConfiguredSchedules(t *testing.T) {
 		"{cron: 0 1 * * *, job: none.yaml}":                    "none.yaml",
 		"{cron: 0 1 * * *, job: {tipe: 4090}}":                 "line 2",
 		"{cron: 0 1 * * *, timezone: Mars, job: {type: 4090}}": "Asia/Shanghai",
+		"{cron: 0 25 * * *, job: {type: 4090}}":                "line 2: The cron line",
 		"{cron: 0 1 * * *, windows: 1h}":                       "windows",
 	} {
 		if _, _, err := load(t, testfiles.Tree{"config.yaml": "schedules:\n  x: " + entry}); err == nil || !strings.Contains(err.Error(), want) {

@@ -20,7 +20,7 @@ func parseTimes(line string, zone *time.Location) (times, error) {
 	if strings.Contains(line, "TZ=") {
 		return times{}, msg.ZoneInCron.With()
 	}
-	parsed, err := cron.ParseStandard(strings.Join(strings.Fields(line), " "))
+	parsed, err := cron.ParseStandard(strings.Join(strings.Fields(strings.ToLower(line)), " "))
 	if err != nil {
 		return times{}, err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -40,11 +41,14 @@ func Head(path string, n int) ([]byte, error) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
+// gbkUnit finds 2.5元 and 3小时 in GBK, whose bytes are valid UTF-8 too. No other word that snipe knows has such bytes.
+var gbkUnit = regexp.MustCompile("[0-9] *(\xd4\xaa|\xd0\xa1\xca\xb1)")
+
 // Decode reads UTF-8, UTF-16 with its byte-order mark, or else GBK, and ends every line with \n.
 // What is none of them becomes U+FFFD.
 func Decode(data []byte) string {
 	unmarked := encoding.Nop
-	if !utf8.Valid(data) {
+	if !utf8.Valid(data) || gbkUnit.Match(data) {
 		unmarked = simplifiedchinese.GB18030 // what Chinese Windows calls ANSI
 	}
 	text, _, _ := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), data) // they replace what they cannot read

@@ -8,7 +8,7 @@ import (
 func TestDuration(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"0": 0, "1d12h": 36 * time.Hour, "１Ｄ　12H": 36 * time.Hour, "1.5 days": 36 * time.Hour, "1天12小时": 36 * time.Hour,
-		"30min": 30 * time.Minute, "1h0m0.1s": time.Hour + 100*time.Millisecond,
+		"30min": 30 * time.Minute, "2hrs 5mins": 125 * time.Minute, "1h0m0.1s": time.Hour + 100*time.Millisecond,
 	} {
 		if got, err := Duration(text); got != want || err != nil {
 			t.Errorf("%q: got %v, %v", text, got, err)

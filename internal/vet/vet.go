@@ -4,9 +4,11 @@ package vet
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -14,7 +16,6 @@ import (
 	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/config"
 	"github.com/gpu-snipe/snipe/internal/conform"
-	"github.com/gpu-snipe/snipe/internal/home"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/remote"
@@ -64,18 +65,23 @@ func (s Subject) Essentials() (channels []chat.Channel, schedules []*schedule.Sc
 	if channels, err = s.Channels(nil); err != nil {
 		return nil, nil, err
 	}
-	schedules, err = s.schedules()
-	return channels, schedules, err
-}
-
-func (s Subject) schedules() ([]*schedule.Schedule, error) {
-	all, err := schedule.Configured(s.Config)
-	for _, each := range all {
-		if _, err := account.Choose(s.Config, s.Drivers, each.Job.On); err != nil {
-			return nil, msg.BadSchedule.With("name", each.Name, "file", s.Path, "detail", err)
+	if schedules, err = schedule.Configured(s.Config); err != nil {
+		return nil, nil, err
+	}
+	for _, each := range schedules {
+		if err := s.placesOf(each); err != nil {
+			return nil, nil, err
 		}
 	}
-	return all, err
+	return channels, schedules, nil
+}
+
+// placesOf checks that a schedule has somewhere to hunt.
+func (s Subject) placesOf(each *schedule.Schedule) error {
+	if _, err := account.Choose(s.Config, s.Drivers, each.Job.On); err != nil {
+		return msg.BadSchedule.With("name", each.Name, "file", s.Path, "detail", err)
+	}
+	return nil
 }
 
 // All checks every part, and stops at no mistake.
@@ -101,12 +107,12 @@ func (s Subject) All() []Finding {
 		j, err := s.read("")
 		findings = append(findings, Judge("defaults", "", cmp.Or(err, s.references(j))))
 	}
-	all, err := s.schedules()
-	if err != nil {
-		findings = append(findings, Judge("schedule", "", err))
-	}
-	for _, each := range all {
-		findings = append(findings, Judge("schedule", each.Name, s.references(&each.Job)))
+	for _, name := range slices.Sorted(maps.Keys(s.Schedules())) {
+		each, err := schedule.Named(s.Config, name)
+		if err == nil {
+			err = cmp.Or(s.placesOf(each), s.references(&each.Job))
+		}
+		findings = append(findings, Judge("schedule", name, err))
 	}
 	return findings
 }
@@ -127,7 +133,7 @@ func (s Subject) account(name string) error {
 		return err
 	}
 	if entry, _ := s.Account(name); entry.SSHKey != "" { // Choose has read it
-		if _, err := remote.LoadKey(home.Expand(entry.SSHKey)); err != nil {
+		if _, err := remote.LoadKey(entry.SSHKey); err != nil {
 			return msg.BadSSHKey.With("account", name, "detail", err)
 		}
 	}
@@ -158,9 +164,9 @@ func (s Subject) read(path string) (*job.Job, error) {
 	return j, j.Apply(flags, s.Defaults(), s.Path)
 }
 
-// references checks that the accounts, store, channels and tariff that a job names are there.
+// references checks that the accounts, store, channels, tariff and work directory that a job names are there.
 func (s Subject) references(j *job.Job) error {
-	var onErr, storeErr, notifyErr, tariffErr error
+	var onErr, storeErr, notifyErr, tariffErr, workdirErr error
 	if len(j.On) > 0 {
 		_, onErr = account.Choose(s.Config, s.Drivers, j.On)
 	}
@@ -173,5 +179,8 @@ func (s Subject) references(j *job.Job) error {
 	if j.Tariff != "" && j.Tariff != job.Learned {
 		_, tariffErr = job.LoadTariff(j.Tariff)
 	}
-	return cmp.Or(onErr, storeErr, notifyErr, tariffErr)
+	if info, err := os.Stat(j.Workdir); j.Workdir != "" && (err != nil || !info.IsDir()) {
+		workdirErr = msg.WorkdirMissing.With("path", j.Workdir)
+	}
+	return cmp.Or(onErr, storeErr, notifyErr, tariffErr, workdirErr)
 }

@@ -37,6 +37,8 @@ var (
 	soundKey  = regexp.MustCompile(`^([^\s"'\[\]{},#：&*|>][^\n\[\]{},#:：]*?)` + blank + `*:([ \t]|\n|$)`)
 	looseKey  = regexp.MustCompile(`^([\pL\pN_][\pL\pN_.-]*)` + blank + `*([:：])`)
 	quotedKey = regexp.MustCompile(`^("[^"\\\n]*"|'[^'\n]*')` + blank + `*[:：]`)
+	// strayKey leaves out cuda:0 and 注意：x, which may well be text.
+	strayKey = regexp.MustCompile(`^` + blank + `*[A-Za-z][\w-]*` + blank + `*(：|:\s)`)
 	// notAKey is an address or a Windows drive.
 	notAKey = regexp.MustCompile(`^(\w+://|[A-Za-z]:[\\/])`)
 	// windowsPath is in double quotes and has a backslash that is not doubled.
@@ -119,7 +121,8 @@ func (m *mender) line(parent int) int {
 		m.finishLine()
 		return -1
 	}
-	if found, _ := m.key(dashes > 0); found {
+	keyed, _ := m.key(dashes > 0)
+	if keyed {
 		parent = column
 		m.count()
 	}
@@ -131,12 +134,13 @@ func (m *mender) line(parent int) int {
 		m.flow(1)
 	case m.quotes():
 	default:
-		if m.narrow(blockStart) == "" {
+		plain := m.narrow(blockStart) == ""
+		if plain {
 			m.keep(plainEnd.FindStringIndex(m.rest)[0])
 		}
 		m.narrow(blanks)
 		m.finishLine()
-		m.keepDeeperThan(parent)
+		m.keepDeeperThan(parent, keyed && plain)
 		return parent
 	}
 	m.narrow(blanks)
@@ -145,7 +149,8 @@ func (m *mender) line(parent int) int {
 }
 
 // keepDeeperThan copies the further lines of a text. Full-width spaces are its own, unless they are needed to indent it.
-func (m *mender) keepDeeperThan(column int) {
+// With refuseKeys, a line that begins with a key has been indented by mistake, and must not vanish into the text.
+func (m *mender) keepDeeperThan(column int, refuseKeys bool) {
 	for m.rest != "" {
 		indent := blanks.FindString(m.rest)
 		if leadingSpaces(indent) <= column && !strings.HasPrefix(m.rest, strings.Repeat(" ", len(indent))+"\n") {
@@ -153,6 +158,10 @@ func (m *mender) keepDeeperThan(column int) {
 				return
 			}
 			m.narrow(blanks)
+		}
+		if refuseKeys && strayKey.MatchString(m.rest) {
+			m.fail(msg.StrayKey.With())
+			return
 		}
 		m.finishLine()
 	}

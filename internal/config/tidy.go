@@ -65,11 +65,7 @@ func (c *Config) read(path string, drivers provider.Registry) error {
 			c.mistakes[entryID{"stores", name}] = c.idleKey("stores", name, scheme, scheme+"://")
 		}
 	}
-	for name, entry := range c.file.Schedules {
-		entry.Cron.Text = units.Narrow(entry.Cron.Text)
-		c.file.Schedules[name] = entry
-	}
-	return c.checkCurrencies()
+	return c.checkRates()
 }
 
 // Locate gives a mistake the file and the line of a key, or else of its entry.
@@ -87,7 +83,7 @@ func (c *Config) tidyAccount(name string, a *Account, drivers provider.Registry)
 		a.Provider = units.Word(a.Provider)
 		driver, found = drivers.Find(a.Provider)
 	}
-	a.Hosts, a.KeepAlive.Names = splitNames(a.Hosts), splitNames(a.KeepAlive.Names)
+	a.Hosts, a.KeepAlive.Names = strings.Fields(strings.Join(splitNames(a.Hosts), " ")), splitNames(a.KeepAlive.Names)
 	if !driver.AnyOptions {
 		for _, key := range slices.Sorted(maps.Keys(a.Options)) {
 			value := a.Options[key]
@@ -110,10 +106,28 @@ func (c *Config) tidyAccount(name string, a *Account, drivers provider.Registry)
 	case driver.OpenScheduler != nil:
 		kind = cluster
 	}
-	if kind == cluster && a.Queue != "" && a.Partition != "" {
+	return cmp.Or(c.idleKey("accounts", name, kind, a.Provider), c.checkValues(name, a))
+}
+
+var (
+	// shellVariable is $NAME as the shells write it, which would be sent to the market as it stands.
+	shellVariable = regexp.MustCompile(`^(\$(env:)?[A-Z_][A-Z\d_]*|%\w+%)$`)
+	windowsDrive  = regexp.MustCompile(`^[A-Za-z]:[\\/]`)
+)
+
+// checkValues refuses what an account's types let through.
+func (c *Config) checkValues(name string, a *Account) error {
+	switch {
+	case a.Queue != "" && a.Partition != "":
 		return c.Locate("accounts", name, "partition", msg.GivenTwice.With("other", c.outline.Find("accounts", name, "queue").Line))
+	case shellVariable.MatchString(a.Token):
+		return c.Locate("accounts", name, "token", msg.WantBraces.With("example", "${NAME}"))
+	case a.CPUs < 0:
+		return c.Locate("accounts", name, "cpus", msg.WantPositive.With())
+	case a.Provider != Local && windowsDrive.MatchString(a.Dir):
+		return c.Locate("accounts", name, "dir", msg.PathIsRemote.With())
 	}
-	return c.idleKey("accounts", name, kind, a.Provider)
+	return nil
 }
 
 // idleKey refuses a key that is for other kinds of entry.
@@ -147,15 +161,4 @@ func splitNames(items []string) (names []string) {
 		names = append(names, units.Names(item)...)
 	}
 	return names
-}
-
-var currencySyntax = regexp.MustCompile(`^[A-Za-z]{3}$`)
-
-func (c *Config) checkCurrencies() error {
-	for _, code := range slices.Sorted(maps.Keys(c.file.Rates)) {
-		if !currencySyntax.MatchString(code) {
-			return yamlfile.At(c.outline.Find("exchange_rates", code).Line, "exchange_rates", msg.WantCurrency.With("value", code))
-		}
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -36,6 +37,42 @@ notify:
 	}
 	if hooks, err := c.Channels(nil); err != nil || !slices.Equal(hooks[0].Events, []string{"finished", "gave_up"}) {
 		t.Errorf("got %+v, %v", hooks, err)
+	}
+}
+
+func TestValuesThatWouldBeMisreadAreRefused(t *testing.T) {
+	for text, want := range map[string]string{
+		"accounts: {a: {provider: autodl, token: $MY_TOKEN}}": "token: write a variable as ${NAME}",
+		"accounts: {a: {provider: autodl, keep_alive: box}}":  "keep_alive: write true",
+		"accounts: {a: {provider: slurm, cpus: -2}}":          "cpus: give a whole number from 1",
+		"accounts: {a: {provider: slurm, dir: 'D:/jobs'}}":    "dir: this is a path on the GPU machine",
+		"exchange_rates:\n  usd: ¥7\n  USD: ¥8":               "line 3: USD: it is given twice",
+		"exchange_rates: {USD: $7.1}":                         "both its currencies",
+	} {
+		c, err := loadTyped(t, text)
+		if err == nil {
+			_, err = c.Account("a")
+		}
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestAKeyFileIsFoundFromTheConfigurationsFolder(t *testing.T) {
+	c, err := loadTyped(t, `accounts: {lab: {provider: host, hosts: gpu01 gpu02, ssh_key: keys\id}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if lab, err := c.Account("lab"); err != nil || lab.SSHKey != filepath.Join(filepath.Dir(c.Path), "keys", "id") || len(lab.Hosts) != 2 {
+		t.Errorf("got %+v, %v", lab, err)
+	}
+}
+
+func TestANameAloneInAMappingOfEnvIsAVariable(t *testing.T) {
+	c, err := loadTyped(t, "defaults:\n  env:\n    WANDB_KEY:\n    SEED: 1\n")
+	if err != nil || !slices.Equal(c.Variables(), []string{"WANDB_KEY"}) {
+		t.Error(err, c.Variables())
 	}
 }
 
