@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/hindsight"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 )
 
@@ -49,11 +50,7 @@ func (t Trace) Currency() string {
 func FromSlots(name string, slots []ledger.Slot) Trace {
 	trace := Trace{Name: name, stride: shortStride}
 	for _, slot := range slots {
-		row := bidding.Observation{At: slot.Start, InStock: 2*slot.Stocked >= slot.Looks}
-		if slot.Priced > 0 {
-			row.Price = bidding.Money{Amount: slot.PriceSum / bidding.Decimal(slot.Priced), Currency: slot.Currency}
-		}
-		trace.Rows = append(trace.Rows, row)
+		trace.Rows = append(trace.Rows, bidding.Observation{At: slot.Start, Price: hindsight.PriceOf(slot), InStock: 2*slot.Stocked >= slot.Looks})
 	}
 	return trace
 }

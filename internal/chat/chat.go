@@ -46,11 +46,8 @@ type Options struct {
 	Failed func(*msg.Message)
 }
 
-// Prefix starts every message, so that it can be a robot's keyword.
-const Prefix = "[snipe]"
-
-// Events are the types of the events that can be told.
-var Events = []string{"acquired", "billing", "error", "finished", "gave_up", "in_stock", "lost", "notice", "warning", "woke"}
+// prefix starts every message, so that it can be a robot's keyword.
+const prefix = "[snipe]"
 
 // Sender has a lane for each channel, so that a dead one holds up no other.
 type Sender struct {
@@ -88,7 +85,7 @@ func (s *Sender) TellAs(label string, e event.Event, notes ...*msg.Message) {
 		return
 	}
 	lang := s.options.Lang
-	lines := []string{fmt.Sprintf("%s %s: %s", Prefix, label, e.Body.Text(lang))}
+	lines := []string{fmt.Sprintf("%s %s: %s", prefix, label, e.Body.Text(lang))}
 	for _, note := range notes {
 		if note != nil {
 			lines = append(lines, note.In(lang))
@@ -107,46 +104,6 @@ func (s *Sender) TellAs(label string, e event.Event, notes ...*msg.Message) {
 			l.add(message)
 		}
 	}
-}
-
-// worthTelling are the notices and warnings that go to chat.
-var worthTelling = []*msg.Template{
-	msg.HoldExpired, msg.RunLimitNear, msg.LostKept, msg.CheckpointsFailing, msg.FellBack,
-	msg.TokenExpires, msg.TokenExpired, msg.TokenRenewed, msg.AccountUnwatched, msg.BalanceShort,
-	msg.WipeNear, msg.WipeNearAnyway, msg.Renewed, msg.RenewedLeftOn, msg.NotRenewed, msg.KeyIgnored,
-	msg.Cloned, msg.CloneUnused, msg.CloningGivenUp,
-	msg.IdleHolder, msg.RunningWhenIdle, msg.WhenIdleFailed,
-}
-
-// alarms are the warnings that someone may have to get up for.
-var alarms = []*msg.Template{msg.OnDemandSoldOut, msg.DeadlineInDanger, msg.DeadlinePassed, msg.WorkOverrun, msg.UnsavedOnSpot, msg.TokenAwaited}
-
-func among(templates []*msg.Template, m *msg.Message) bool {
-	return slices.ContainsFunc(templates, func(t *msg.Template) bool { return t.Is(m) })
-}
-
-func priorityOf(body event.Body) (priority notifier.Priority, worth bool) {
-	switch body := body.(type) {
-	case *event.Acquired, *event.Error, *event.Lost, *event.InStock:
-		return notifier.High, true
-	case *event.GaveUp, *event.Woke:
-		return notifier.Normal, true
-	case *event.Billing:
-		return notifier.High, !body.Intended
-	case *event.Notice:
-		return notifier.Normal, among(worthTelling, body.Message)
-	case *event.Warning:
-		if among(alarms, body.Message) {
-			return notifier.High, true
-		}
-		return notifier.Normal, among(worthTelling, body.Message)
-	case *event.Finished:
-		if body.Succeeded() || (body.Ending == event.Interrupted || body.Ending == event.TimeLimit) && body.Problem == nil {
-			return notifier.Normal, true
-		}
-		return notifier.High, true
-	}
-	return "", false
 }
 
 // Close gives the queued messages that long to leave.

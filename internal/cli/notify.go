@@ -2,16 +2,13 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe/internal/chat"
-	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/notifier"
 )
 
 // channelResult is a channel in `snipe notify test --json`.
@@ -45,23 +42,14 @@ func (a *app) testChannels(ctx context.Context, refs []string) error {
 	} else if len(channels) == 0 {
 		return msg.NoChannels.With("file", cfg.Path)
 	}
-	test := event.Event{Time: time.Now(), Body: &event.Notice{Message: msg.TestMessage.With()}}
-	message := notifier.Message{Text: chat.Prefix + " " + test.Body.Text(a.printer.Lang)}
-	if message.Event, err = json.Marshal(test); err != nil {
-		return err
-	}
 
 	results := make([]channelResult, len(channels))
 	var sending sync.WaitGroup
 	for i, channel := range channels {
 		sending.Go(func() {
-			result := &results[i]
-			opened, err := notifier.New(channel.Config)
-			if result.Channel = channel.Name; err == nil {
-				result.Kind, err = opened.Kind(), opened.Send(ctx, message)
-			}
-			if result.Delivered = err == nil; err != nil {
-				result.Error = err.Error()
+			kind, err := chat.SendTest(ctx, channel.Config, time.Now(), a.printer.Lang)
+			if results[i] = (channelResult{Channel: channel.Name, Kind: kind, Delivered: err == nil}); err != nil {
+				results[i].Error = err.Error()
 			}
 		})
 	}

@@ -6,7 +6,6 @@ package daemon
 import (
 	"context"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,8 +15,10 @@ import (
 	"github.com/gpu-snipe/snipe/internal/config"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/hunt"
+	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/run"
+	"github.com/gpu-snipe/snipe/internal/schedule"
 )
 
 // beat is the longest that the daemon goes without looking at the wall clock and its files:
@@ -61,7 +62,7 @@ func New(ctx context.Context, env run.Env) (*Daemon, error) {
 		timetable: map[string]*slot{}, orphans: map[string]*orphan{},
 	}
 	d.env.Config, d.env.Commons, d.env.Memo, d.env.Unattended = d.configAt, &hunt.Commons{}, &account.Memo{}, true
-	d.env.Confirm, d.env.Signals, d.env.KeepAwake = nil, nil, shared(env.KeepAwake)
+	d.env.Confirm, d.env.Signals, d.env.KeepAwake = nil, nil, sharedHold(env.KeepAwake)
 	d.voice.env = &d.env
 
 	patience, cancel := context.WithTimeout(ctx, time.Second) // Running holds the lock for a moment
@@ -136,23 +137,21 @@ func (d *Daemon) alarm(label string, m *msg.Message) {
 	d.Tell(label, event.Event{Time: d.env.Now(), Body: &event.Error{Message: m}})
 }
 
-// shared makes one hold on the computer's sleep serve all runs.
-func shared(hold func() (release func())) func() (release func()) {
-	var mu sync.Mutex
-	var holders int
-	var release func()
-	return func() func() {
-		mu.Lock()
-		defer mu.Unlock()
-		if holders++; holders == 1 {
-			release = hold()
+// Start has a run driven in the background.
+func (d *Daemon) Start(j job.Job) {
+	d.crew.launch(d.env, func(ctx context.Context, env *run.Env) {
+		if _, err := run.Start(ctx, env, j); err != nil && !msg.Interrupted.Is(err) && ctx.Err() == nil {
+			d.alarm(j.Name, msg.From(err))
 		}
-		return func() {
-			mu.Lock()
-			defer mu.Unlock()
-			if holders--; holders == 0 {
-				release()
-			}
-		}
+	})
+}
+
+// Schedules describes the schedules in force.
+func (d *Daemon) Schedules() []schedule.Status {
+	all := []schedule.Status{}
+	for _, s := range d.settings.Load().schedules {
+		status, _ := s.Status(d.env.Ledger, d.env.Now()) // without its last run, then
+		all = append(all, status)
 	}
+	return all
 }

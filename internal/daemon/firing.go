@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/event"
-	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/run"
 	"github.com/gpu-snipe/snipe/internal/schedule"
@@ -130,23 +129,4 @@ func (d *Daemon) rehearse(s *schedule.Schedule, now time.Time) {
 			d.alarm(s.Name, msg.ScheduleWillFail.With("name", s.Name, "time", status.Next[0], "detail", err))
 		}
 	})
-}
-
-// Start has a run driven in the background.
-func (d *Daemon) Start(j job.Job) {
-	d.crew.launch(d.env, func(ctx context.Context, env *run.Env) {
-		if _, err := run.Start(ctx, env, j); err != nil && !msg.Interrupted.Is(err) && ctx.Err() == nil {
-			d.alarm(j.Name, msg.From(err))
-		}
-	})
-}
-
-// Schedules describes the schedules in force.
-func (d *Daemon) Schedules() []schedule.Status {
-	all := []schedule.Status{}
-	for _, s := range d.settings.Load().schedules {
-		status, _ := s.Status(d.env.Ledger, d.env.Now()) // without its last run, then
-		all = append(all, status)
-	}
-	return all
 }

@@ -11,9 +11,7 @@ import (
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/gpu"
-	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/report"
 	"github.com/gpu-snipe/snipe/internal/shell"
 	"github.com/gpu-snipe/snipe/internal/ui"
 )
@@ -80,7 +78,7 @@ func bar(share float64) string {
 	return strings.Repeat("#", filled) + strings.Repeat(".", width-filled)
 }
 
-func mark(supply *report.Supply) string {
+func mark(supply *Supply) string {
 	switch {
 	case supply == nil:
 		return unknown
@@ -110,20 +108,9 @@ func (o Outlook) written(price bidding.Decimal) string {
 	return event.Price{Amount: (price + step/2) / step * step, Currency: o.Currency}.Written()
 }
 
-func (w Wait) String() string {
-	mean := w.Mean.Duration().Round(time.Minute)
-	switch {
-	case w.AtLeast:
-		return ">" + msg.Format(mean)
-	case mean < ledger.SlotLength:
-		return "<" + msg.Format(ledger.SlotLength)
-	}
-	return msg.Format(mean)
-}
-
 // typed is the model as a person would type it.
 func (o Outlook) typed() string {
-	model, _ := Subject(o.Series)
+	model, _ := subjectOf(o.Series)
 	return gpu.Normalize(model)
 }
 
@@ -132,7 +119,7 @@ func (o Outlook) scheduleLine() string {
 	if o.Timezone != "" {
 		line += " --timezone " + o.Timezone
 	}
-	if _, instance := Subject(o.Series); instance != "" {
+	if _, instance := subjectOf(o.Series); instance != "" {
 		return line + flagsFor([]string{o.Account}, nil, false) + " --instance " + word(instance) + " -- COMMAND"
 	}
 	return line + flagsFor([]string{o.Account}, []string{o.typed()}, o.Spot) + " -- COMMAND"

@@ -5,45 +5,13 @@ package hindsight
 import (
 	"fmt"
 	"math"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
-	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/report"
 )
-
-// Subject tells a series' model from the user's own instance, if it is about one.
-func Subject(series ledger.Series) (model, instance string) {
-	model, instance, _ = strings.Cut(series.GPU, " @ ")
-	return model, instance
-}
-
-// Find returns the series of the typed models on those accounts. Either list may be empty, for all.
-func Find(book *ledger.Ledger, accounts, types []string, spot bool) ([]ledger.LatestSlot, error) {
-	all, err := book.LatestSlots()
-	all = slices.DeleteFunc(all, func(s ledger.LatestSlot) bool {
-		return s.Spot != spot || len(accounts) > 0 && !slices.Contains(accounts, s.Account)
-	})
-	known := map[string][]string{}
-	for _, s := range all {
-		model, _ := Subject(s.Series)
-		known[s.Account] = append(known[s.Account], model)
-	}
-	return slices.DeleteFunc(all, func(s ledger.LatestSlot) bool {
-		model, _ := Subject(s.Series)
-		return len(types) > 0 && !slices.ContainsFunc(types, func(typed string) bool { return slices.Contains(gpu.Match(typed, known[s.Account]), model) })
-	}), err
-}
-
-// OnTheMarket leaves out the series of the user's own instances.
-func OnTheMarket(found []ledger.LatestSlot) []ledger.LatestSlot {
-	return slices.DeleteFunc(found, func(s ledger.LatestSlot) bool { _, instance := Subject(s.Series); return instance != "" })
-}
 
 // Learn returns the tariff that a series suggests for a plan.
 func Learn(book *ledger.Ledger, series ledger.Series, plan bidding.Plan) (*bidding.Tariff, error) {
@@ -56,11 +24,6 @@ func Learn(book *ledger.Ledger, series ledger.Series, plan bidding.Plan) (*biddi
 		}
 	}
 	return bidding.Learn(seen, plan), err
-}
-
-// PriceOf is the mean of a slot's prices, or zero.
-func PriceOf(slot ledger.Slot) bidding.Money {
-	return bidding.Money{Amount: report.SupplyOf(slot).Price, Currency: slot.Currency}
 }
 
 // Tariffs returns, by model, what an account's history suggests for a job that asks for the learned tariff.

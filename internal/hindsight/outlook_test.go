@@ -2,6 +2,7 @@ package hindsight
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/report"
 	"github.com/gpu-snipe/snipe/internal/schedule"
 	"github.com/gpu-snipe/snipe/internal/ui"
 )
@@ -104,7 +104,31 @@ func TestWithCardsAtAllHoursTheBestWindowIsTheCheapest(t *testing.T) {
 		t.Errorf("got %+v", w)
 	}
 	slots[0].Stocked-- // the cheap hours are now a little short of cards
-	if w, page := OutlookOf(series, slots, time.UTC).Window, report.WeekOf(slots, time.UTC).Best; w.From != page.From {
-		t.Errorf("got %+v, and the page has %+v", w, page)
+	if w := OutlookOf(series, slots, time.UTC).Window; w.InStock != 1 {
+		t.Errorf("got %+v", w)
+	}
+}
+
+func TestAWeekIsFoldedInTheReadersZone(t *testing.T) {
+	zone := time.FixedZone("", 8*60*60)
+	monday := time.Date(2027, 1, 4, 0, 0, 0, 0, zone)
+	var slots []ledger.Slot
+	for hour := range 48 {
+		slot := ledger.Slot{Start: monday.Add(time.Duration(hour) * time.Hour).UTC(), Looks: 10}
+		if (hour+1)%24 < 3 {
+			slot.Stocked, slot.IdleSum, slot.Priced, slot.PriceSum, slot.Currency = 10, 40, 10, 20*bidding.One, "CNY"
+		}
+		slots = append(slots, slot)
+	}
+	eager := ledger.Slot{Start: monday.Add(ledger.SlotLength), Looks: 1000}
+	o := OutlookOf(series, slices.Insert(slices.Clone(slots), 1, eager), zone)
+	if got, want := *o.Week[time.Monday][0], (Supply{Slots: 2, InStock: 0.5, Idle: 2, Price: 2 * bidding.One}); got != want || o.Currency != "CNY" {
+		t.Errorf("got %+v in %s", got, o.Currency)
+	}
+	if o.Week[time.Sunday][16] != nil || o.Window == nil || o.Window.From != 23 || o.Window.To != 2 {
+		t.Errorf("Sunday afternoon is %+v and the best %+v", o.Week[time.Sunday][16], o.Window)
+	}
+	if best := OutlookOf(series, slots[3:20], zone).Window; best != nil {
+		t.Errorf("advice from hours that were all sold out: %+v", best)
 	}
 }

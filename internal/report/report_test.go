@@ -47,27 +47,3 @@ func TestATallyKeepsUpWithTheLedger(t *testing.T) {
 	step(3, true, 1, 3)
 	step(2, true, 0, 4)
 }
-
-func TestAWeekIsFoldedInTheReadersZone(t *testing.T) {
-	zone := time.FixedZone("", 8*60*60)
-	monday := time.Date(2027, 1, 4, 0, 0, 0, 0, zone)
-	var slots []ledger.Slot
-	for hour := range 48 {
-		slot := ledger.Slot{Start: monday.Add(time.Duration(hour) * time.Hour).UTC(), Looks: 10}
-		if (hour+1)%24 < 3 {
-			slot.Stocked, slot.IdleSum, slot.Priced, slot.PriceSum, slot.Currency = 10, 40, 10, 20*bidding.One, "CNY"
-		}
-		slots = append(slots, slot)
-	}
-	eager := ledger.Slot{Start: monday.Add(ledger.SlotLength), Looks: 1000}
-	week := WeekOf(append(slots, eager), zone)
-	if got, want := week.Hours[time.Monday][0], (Supply{Slots: 2, InStock: 0.5, Idle: 2, Price: 2 * bidding.One}); got != want || week.Currency != "CNY" {
-		t.Errorf("got %+v in %s", got, week.Currency)
-	}
-	if week.Hours[time.Sunday][16].Slots != 0 || week.Best == nil || week.Best.From != 23 || week.Best.To != 2 {
-		t.Errorf("Sunday afternoon is %+v and the best %+v", week.Hours[time.Sunday][16], week.Best)
-	}
-	if best := WeekOf(slots[3:20], zone).Best; best != nil {
-		t.Errorf("advice from hours that were all sold out: %+v", best)
-	}
-}

@@ -1,4 +1,4 @@
-// Package report sums the ledger up for people: runs, spending and the markets' history.
+// Package report sums the ledger up for people: runs and spending.
 // The terminal and the page both show what it returns.
 package report
 

@@ -6,13 +6,11 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/config"
 	"github.com/gpu-snipe/snipe/internal/event"
@@ -107,14 +105,6 @@ func (k *Keeper) Run(ctx context.Context) {
 	}
 }
 
-// duty is one place to look after, as it is configured.
-type duty struct {
-	account.Site
-	server bool
-}
-
-func (d duty) sameAs(other duty) bool { return reflect.DeepEqual(d.Config, other.Config) }
-
 // watch is a duty under way. It starts afresh when its account's entry changes.
 type watch struct {
 	duty
@@ -150,41 +140,12 @@ func (k *Keeper) repeat(ctx context.Context, chore func(context.Context) time.Du
 	}
 }
 
-// plan lists the configuration's duties, and tells of what is wrong with its accounts.
-func (k *Keeper) plan(cfg *config.Config) map[place]duty {
-	duties := map[place]duty{}
-	for _, name := range cfg.AccountNames() {
-		places, err := account.Choose(cfg, k.env.Drivers, []string{name})
-		if err != nil {
-			k.unwatched(name, err)
-			continue
-		}
-		entry, _ := cfg.Account(name) // Choose has read it
-		monitored := account.IsServer(cfg, name) && *cmp.Or(entry.Monitor, new(name != config.Local || entry.WhenIdle != ""))
-		if entry.WhenIdle != "" && !monitored {
-			k.ignored(name, "when_idle", msg.NeedsServers.With())
-		}
-		switch {
-		case len(places.Markets) > 0:
-			duties[place{account: name}] = duty{Site: account.Site{Account: name, Config: entry}}
-		case entry.KeepAlive.Any():
-			k.ignored(name, "keep_alive", msg.NeedsCPUBoot.With())
-		}
-		for _, site := range places.Sites {
-			if monitored {
-				duties[place{name, site.Host}] = duty{Site: site, server: true}
-			}
-		}
-	}
-	return duties
-}
-
-// unwatched and ignored tell of a lasting fault.
-
+// unwatched tells of an account that cannot be looked after.
 func (k *Keeper) unwatched(account string, cause error) {
 	k.voice.remind(account, msg.AccountUnwatched.With("account", account, "detail", cause), msg.From(cause).Code)
 }
 
+// ignored tells of a key that has no effect.
 func (k *Keeper) ignored(account, key string, cause *msg.Message) {
 	k.voice.remind(account, msg.KeyIgnored.With("key", key, "account", account, "detail", cause), key, cause.Code, cause.Fields["name"])
 }

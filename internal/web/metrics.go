@@ -13,6 +13,7 @@ import (
 	"github.com/VictoriaMetrics/metrics"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/hindsight"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/report"
@@ -85,7 +86,7 @@ func (g gauges) addMarkets(latest []ledger.LatestSlot, now time.Time) {
 		if now.Sub(slot.Start) > 2*ledger.SlotLength {
 			continue
 		}
-		supply, labels := report.SupplyOf(slot.Slot), []string{"account", slot.Account, "gpu", slot.GPU, "spot", strconv.FormatBool(slot.Spot)}
+		supply, labels := hindsight.SupplyOf(slot.Slot), []string{"account", slot.Account, "gpu", slot.GPU, "spot", strconv.FormatBool(slot.Spot)}
 		g.add("snipe_market_idle_cards", supply.Idle, labels...)
 		if supply.Price > 0 {
 			g.add("snipe_market_price", asFloat(supply.Price), append(labels, "currency", slot.Currency)...)

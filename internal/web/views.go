@@ -5,45 +5,41 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/hindsight"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/report"
 	"github.com/gpu-snipe/snipe/internal/schedule"
+	"github.com/gpu-snipe/snipe/internal/units"
 	"github.com/gpu-snipe/snipe/internal/upkeep"
 )
 
 type historyView struct {
 	Series []ledger.Series `json:"series"`
-	// Shown is the index of the series that the rest is about.
-	Shown int          `json:"shown"`
-	Since time.Time    `json:"since,omitzero"`
-	Zone  string       `json:"zone"`
-	Week  *report.Week `json:"week,omitempty"`
+	// Shown is one of them, unless there is none.
+	Shown *hindsight.Outlook `json:"shown,omitempty"`
 }
 
-// history folds the series that is asked for, or else the one seen last, onto a week in the browser's time zone.
+// history sums up the series that is asked for, or else the one seen last, in the browser's time zone.
 func (s *site) history(r *http.Request) (historyView, error) {
-	query, now := r.URL.Query(), s.Now()
-	view := historyView{Series: []ledger.Series{}, Zone: query.Get("zone")}
-	zone, err := time.LoadLocation(view.Zone)
-	if err != nil || view.Zone == "" {
-		zone, view.Zone = now.Location(), now.Format("UTC-07:00")
+	query, view := r.URL.Query(), historyView{Series: []ledger.Series{}}
+	zone, err := units.Zone(query.Get("timezone"))
+	if err != nil {
+		zone = s.Now().Location()
 	}
 	latest, err := s.Ledger.LatestSlots()
 	if err != nil || len(latest) == 0 {
 		return view, err
 	}
-	for i, slot := range latest {
-		if view.Series = append(view.Series, slot.Series); slot.Start.After(latest[view.Shown].Start) {
-			view.Shown = i
-		}
+	for _, slot := range latest {
+		view.Series = append(view.Series, slot.Series)
 	}
-	asked := ledger.Series{Account: query.Get("account"), GPU: query.Get("gpu"), Spot: query.Get("spot") == "true"}
-	if at := slices.Index(view.Series, asked); at >= 0 {
-		view.Shown = at
+	shown := ledger.Series{Account: query.Get("account"), GPU: query.Get("gpu"), Spot: query.Get("spot") == "true"}
+	if !slices.Contains(view.Series, shown) {
+		shown = slices.MaxFunc(latest, func(a, b ledger.LatestSlot) int { return a.Start.Compare(b.Start) }).Series
 	}
-	slots, err := s.Ledger.Slots(view.Series[view.Shown], time.Time{})
+	slots, err := s.Ledger.Slots(shown, time.Time{})
 	if len(slots) > 0 {
-		view.Since, view.Week = slots[0].Start, new(report.WeekOf(slots, zone))
+		view.Shown = new(hindsight.OutlookOf(shown, slots, zone))
 	}
 	return view, err
 }

@@ -267,10 +267,10 @@ func TestHistoryIsInTheBrowsersZone(t *testing.T) {
 	f := serve(t)
 	must(t, f.book.RecordLook(ledger.Look{Account: "vast", At: noon.Add(-time.Hour), Spot: true, Stock: []ledger.Stock{{GPU: "A100", Idle: 7}}}))
 	for query, want := range map[string]struct{ hour, idle int }{
-		"zone=Asia/Shanghai": {20, 3}, "zone=../nowhere": {12, 3}, "account=vast&gpu=A100&spot=true": {11, 7},
+		"timezone=Asia/Shanghai": {20, 3}, "timezone=../nowhere": {12, 3}, "account=vast&gpu=A100&spot=true": {11, 7},
 	} {
-		if view := get[historyView](f, "history?"+query); len(view.Series) != 2 || view.Week.Hours[time.Tuesday][want.hour].Idle != float64(want.idle) {
-			t.Errorf("%s: %+v", query, view.Week.Day)
+		if view := get[historyView](f, "history?"+query); len(view.Series) != 2 || view.Shown.Week[time.Tuesday][want.hour].Idle != float64(want.idle) {
+			t.Errorf("%s: %+v", query, view.Shown)
 		}
 	}
 }

@@ -204,39 +204,41 @@ function runView({id}) {
 const weekdays = [1, 2, 3, 4, 5, 6, 0];
 
 // heatMap colours each hour of the week by where its value lies between low and high.
-function heatMap(week, {title, hue, value, low, high, format}) {
+function heatMap({week, currency}, {title, hue, value, low, high, format}) {
   const readout = h('p.faint', say('point'));
   const cell = (supply, weekday, hour) => {
     const when = `${weekdayText(weekday)} ${oClock(hour)}`;
-    const text = supply.slots === 0 ? dotted(when, say('unseen')) : say('cell', {
-      when, share: percent(supply.in_stock), idle: supply.idle.toFixed(1), price: supply.price ? money(supply.price, week.currency) : '-',
+    const text = !supply ? dotted(when, say('unseen')) : say('cell', {
+      when, share: percent(supply.in_stock), idle: supply.idle.toFixed(1), price: supply.price ? money(supply.price, currency) : '-',
     });
-    const level = value(supply) === null ? null : high > low ? (value(supply) - low) / (high - low) : 0.5;
+    const level = !supply || value(supply) === null ? null : high > low ? (value(supply) - low) / (high - low) : 0.5;
     return h(level === null ? '.cell.unseen' : '.cell', {title: text, vars: {level}, onpointerenter: () => fill(readout, text)});
   };
   return h(`section.panel.${hue}`,
     h('.spread', h('h2', title), h('.legend.faint', format(low), h('.ramp'), format(high))),
     h('.heat',
       h('span'), [0, 3, 6, 9, 12, 15, 18, 21].map(hour => h('span.hour', hour)),
-      weekdays.map(weekday => [h('span', weekdayText(weekday)), week.hours[weekday].map((supply, hour) => cell(supply, weekday, hour))])),
+      weekdays.map(weekday => [h('span', weekdayText(weekday)), week[weekday].map((supply, hour) => cell(supply, weekday, hour))])),
     readout);
 }
 
 function marketView(params) {
   const choice = h('select', {ariaLabel: say('model'), hidden: true}), advice = h('.advice'), maps = h('.contents');
-  watch('history', {...params, zone: Intl.DateTimeFormat().resolvedOptions().timeZone}, 60, ({series, shown, since, zone, week}) => {
-    if (!week) return fill(maps, empty('noHistory'));
-    fill(choice, series.map((s, i) => h('option', {selected: i === shown}, dotted(s.gpu, s.account, s.spot && say('spot')))));
+  watch('history', {...params, timezone: Intl.DateTimeFormat().resolvedOptions().timeZone}, 60, ({series, shown}) => {
+    if (!shown) return fill(maps, empty('noHistory'));
+    const isShown = s => s.account === shown.account && s.gpu === shown.gpu && s.spot === shown.spot;
+    fill(choice, series.map(s => h('option', {selected: isShown(s)}, dotted(s.gpu, s.account, s.spot && say('spot')))));
     Object.assign(choice, {hidden: false, onchange: () => location.hash = link('market', series[choice.selectedIndex])});
-    const {best} = week, prices = week.hours.flat().map(supply => supply.price).filter(Boolean);
+    const best = shown.window, prices = shown.week.flat().map(supply => supply?.price).filter(Boolean);
+    const zone = shown.timezone || 'UTC' + (shown.to.match(/[+-]\d\d:\d\d$/) ?? '');
     fill(advice,
       best && h('b', say('best', {from: oClock(best.from), to: oClock(best.to), share: percent(best.in_stock)})),
-      h('span.faint', say('seen', {date: dayText(since), zone})));
+      h('span.faint', say('seen', {date: dayText(shown.from), zone})));
     fill(maps,
-      heatMap(week, {title: say('inStock'), hue: 'stock', value: s => s.slots ? s.in_stock : null, low: 0, high: 1, format: percent}),
-      prices.length > 0 && heatMap(week, {
+      heatMap(shown, {title: say('inStock'), hue: 'stock', value: s => s.in_stock, low: 0, high: 1, format: percent}),
+      prices.length > 0 && heatMap(shown, {
         title: say('price'), hue: 'price', value: s => s.price || null,
-        low: Math.min(...prices), high: Math.max(...prices), format: price => money(price, week.currency),
+        low: Math.min(...prices), high: Math.max(...prices), format: price => money(price, shown.currency),
       }));
   });
   return [h('.spread.wrap', advice, choice), maps];

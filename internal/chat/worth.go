@@ -1,0 +1,52 @@
+package chat
+
+import (
+	"slices"
+
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/notifier"
+)
+
+// Events are the types of the events that can be told.
+var Events = []string{"acquired", "billing", "error", "finished", "gave_up", "in_stock", "lost", "notice", "warning", "woke"}
+
+// worthTelling are the notices and warnings that go to chat.
+var worthTelling = []*msg.Template{
+	msg.HoldExpired, msg.RunLimitNear, msg.LostKept, msg.CheckpointsFailing, msg.FellBack,
+	msg.TokenExpires, msg.TokenExpired, msg.TokenRenewed, msg.AccountUnwatched, msg.BalanceShort,
+	msg.WipeNear, msg.WipeNearAnyway, msg.Renewed, msg.RenewedLeftOn, msg.NotRenewed, msg.KeyIgnored,
+	msg.Cloned, msg.CloneUnused, msg.CloningGivenUp,
+	msg.IdleHolder, msg.RunningWhenIdle, msg.WhenIdleFailed,
+}
+
+// alarms are the warnings that someone may have to get up for.
+var alarms = []*msg.Template{msg.OnDemandSoldOut, msg.DeadlineInDanger, msg.DeadlinePassed, msg.WorkOverrun, msg.UnsavedOnSpot, msg.TokenAwaited}
+
+func among(templates []*msg.Template, m *msg.Message) bool {
+	return slices.ContainsFunc(templates, func(t *msg.Template) bool { return t.Is(m) })
+}
+
+func priorityOf(body event.Body) (priority notifier.Priority, worth bool) {
+	switch body := body.(type) {
+	case *event.Acquired, *event.Error, *event.Lost, *event.InStock:
+		return notifier.High, true
+	case *event.GaveUp, *event.Woke:
+		return notifier.Normal, true
+	case *event.Billing:
+		return notifier.High, !body.Intended
+	case *event.Notice:
+		return notifier.Normal, among(worthTelling, body.Message)
+	case *event.Warning:
+		if among(alarms, body.Message) {
+			return notifier.High, true
+		}
+		return notifier.Normal, among(worthTelling, body.Message)
+	case *event.Finished:
+		if body.Succeeded() || (body.Ending == event.Interrupted || body.Ending == event.TimeLimit) && body.Problem == nil {
+			return notifier.Normal, true
+		}
+		return notifier.High, true
+	}
+	return "", false
+}
