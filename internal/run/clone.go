@@ -232,6 +232,7 @@ func (c *controller) successor(m *market, claim provider.Claim, listing []provid
 		kin := run.Name == c.Name || c.Job.Firing.Schedule != "" && run.Job.Firing.Schedule == c.Job.Firing.Schedule
 		switch of := a.Clone.Of; {
 		case !a.Clone.Adopted:
+		case first == nil && run.ID != c.ID: // preflight has chosen among the others
 		case kin:
 			heirs[of] = cmp.Or(heirs[of], a.Instance)
 		default:
@@ -240,7 +241,7 @@ func (c *controller) successor(m *market, claim provider.Claim, listing []provid
 	})
 	named := claim.ID
 	for id := heirs[named]; id != ""; id = heirs[id] { // one in between may have been deleted
-		if clone, listed := findClaim(listing, id); listed {
+		if clone, listed := findClaim(listing, id); listed && (c.sameDisk == nil || c.hasDiskOf(c.sameDisk, id)) {
 			claim = clone
 		}
 	}
@@ -251,6 +252,18 @@ func (c *controller) successor(m *market, claim provider.Claim, listing []provid
 		c.warn(msg.HasClone.With("instance", claim.ID, "clone", other.ID))
 	}
 	return claim
+}
+
+// hasDiskOf reports whether an instance has what an attempt left on its disk: it is that machine, or descends from a later copy.
+func (c *controller) hasDiskOf(worked *ledger.Attempt, instance string) bool {
+	if m := c.marketNamed(worked.Account); m != nil {
+		c.knownClones(m, func(_ *ledger.State, a *ledger.Attempt) {
+			if a.Instance == instance && a.Clone.Whole && a.Began.After(worked.Began) {
+				instance = a.Clone.Of // which, if it is a clone too, is visited later
+			}
+		})
+	}
+	return instance == worked.Instance
 }
 
 // checkWhole keeps a job off a disk that is being copied, or whose copy snipe has never seen end.

@@ -63,6 +63,32 @@ func TestALongCopyIsWaitedForAndLaterRunsFollowIt(t *testing.T) {
 	})
 }
 
+func TestCheckpointsOnTheDiskAreCarriedOnWhereverTheyAre(t *testing.T) {
+	simulate(t, shutOut(sandbox.Cloning{StaysOff: true, Takes: 5 * time.Minute}), func(w *world) {
+		const failing = " --hold 0 --checkpoint out -- train 1 1"
+		workedOn := func(want string) {
+			t.Helper()
+			if got := lastWorked(w.latest()).Instance; got != want {
+				t.Errorf("the job ran on %s, want %s", got, want)
+			}
+		}
+		w.market.SetIdle(hostA, 1)
+		w.snipe(1, cloneMyBox+"--name n"+failing)
+		w.market.SetIdle(hostA, 0)
+		w.snipe(msg.StatusGaveUp, cloneMyBox+"--name n --timeout 13m"+failing) // it leaves a clone that has not worked
+		w.wantSaid("From now on use --instance " + myClone)
+		w.snipe(1, cloneMyBox+"--name n"+failing)
+		workedOn(myClone)
+
+		w.market.SetIdle(hostA, 1)
+		w.snipe(1, "--instance my-box --name later --fresh"+failing)
+		w.refused(msg.CheckpointsElsewhere, "--instance "+myClone+" --name n --from later"+failing)
+		w.crash("poll", "--instance my-box --name n --from later"+failing)
+		w.resume(1)
+		workedOn(myBox)
+	})
+}
+
 func TestItsOwnHostStillWinsWhileACloneIsSought(t *testing.T) {
 	for name, flags := range map[string]string{"too dear": "--max-price 1.89", "by id": "--avoid " + hostB, "by alias": "--avoid 002机"} {
 		t.Run(name, func(t *testing.T) {

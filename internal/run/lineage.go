@@ -158,7 +158,7 @@ func (c *controller) checkSameDisk() error {
 		c.Pinned, c.seats = &ledger.Pin{Account: s.Account, Host: s.Host}, []*seat{s}
 	case a.Claim != 0:
 		return msg.CheckpointsAtSite.With("account", a.Account, "host", a.Instance)
-	case !slices.Equal(c.Job.Instances, []string{a.Instance}) || len(c.seats) > 0:
+	case len(c.Job.Instances) != 1 || !c.hasDiskOf(a, c.Job.Instances[0]) || len(c.seats) > 0:
 		return msg.CheckpointsElsewhere.With("instance", a.Instance)
 	}
 	return nil
