@@ -86,8 +86,12 @@ type Received struct {
 
 // Receive unpacks a stream into dir, all of it or none. Existing files under the
 // slash-separated path keep are not replaced; "." keeps all and "" none.
-func Receive(r io.Reader, dir, keep string) (Received, error) {
-	var got Received
+func Receive(r io.Reader, dir, keep string) (got Received, err error) {
+	defer func() {
+		if err != nil { // what was read has not landed
+			got.Files, got.Bytes = 0, 0
+		}
+	}()
 	compressed, err := gzip.NewReader(r)
 	if err != nil {
 		return got, err

@@ -49,8 +49,8 @@ func TestReceiveLosesNothing(t *testing.T) {
 	dir := before.Write(t, t.TempDir())
 
 	for cut := range data {
-		if _, err := Receive(bytes.NewReader(data[:cut]), dir, "out"); err == nil {
-			t.Fatalf("%d of %d bytes were accepted", cut, len(data))
+		if got, err := Receive(bytes.NewReader(data[:cut]), dir, "out"); err == nil || got != (Received{}) {
+			t.Fatalf("%d of %d bytes gave %+v, %v", cut, len(data), got, err)
 		}
 	}
 	before.Check(t, dir)
