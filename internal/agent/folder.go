@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -22,6 +23,7 @@ func folderOf(root, name string) folder {
 }
 
 func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+func (f folder) protocol() string        { return f.path("protocol") }
 func (f folder) spec() string            { return f.path("spec.json") }
 func (f folder) events() string          { return f.path("events.jsonl") }
 func (f folder) jobLog() string          { return f.path("job.log") }
@@ -77,12 +79,24 @@ func (f folder) siblings() []folder {
 	return others
 }
 
+// checkProtocol refuses a folder that a newer snipe has laid out.
+func (f folder) checkProtocol() error {
+	text, _ := os.ReadFile(f.protocol()) // it may not be laid out yet
+	if version, _ := strconv.Atoi(string(text)); version > Protocol {
+		return fmt.Errorf("%s has protocol %d, which needs a newer snipe", f, version)
+	}
+	return nil
+}
+
 func (f folder) writeSpec(spec Spec) error {
 	data, err := json.Marshal(spec)
 	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(f.path("requests"), 0o700); err != nil {
+		return err
+	}
+	if err := atomicfile.Write(f.protocol(), []byte(strconv.Itoa(Protocol))); err != nil {
 		return err
 	}
 	// The follower's files exist from now on, however long the agent takes to start.

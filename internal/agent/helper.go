@@ -101,13 +101,20 @@ func Main(ctx context.Context, system System, args []string, stdin io.Reader, st
 		c.Root = filepath.Join(system.Home, c.Root)
 	}
 	h := helper{System: system, call: c, folder: folderOf(c.Root, c.Folder), stdin: stdin, stdout: stdout}
-	switch verb(args[0]) {
+	if err := h.folder.checkProtocol(); err != nil {
+		return err
+	}
+	return h.serve(ctx, verb(args[0]), stderr)
+}
+
+func (h helper) serve(ctx context.Context, v verb, stderr io.Writer) error {
+	switch v {
 	case verbHello:
 		return h.hello()
 	case verbStart:
 		return h.start(ctx)
 	case verbLive:
-		return live(ctx, system, h.folder, c.Batch, slog.New(slog.NewTextHandler(stderr, nil)))
+		return live(ctx, h.System, h.folder, h.Batch, slog.New(slog.NewTextHandler(stderr, nil)))
 	case verbFollow:
 		return h.follow(ctx)
 	case verbAsk:
@@ -119,21 +126,21 @@ func Main(ctx context.Context, system System, args []string, stdin io.Reader, st
 	case verbSurvey:
 		return h.survey(ctx)
 	case verbUsage:
-		return h.reply(system.Lab.Usage(c.Days), nil)
+		return h.reply(h.Lab.Usage(h.Days), nil)
 	case verbRest:
-		return h.reply(Rest{Boot: h.Boot, Resting: h.Lab.Resting(ctx, c.Within)}, nil)
+		return h.reply(Rest{Boot: h.Boot, Resting: h.Lab.Resting(ctx, h.Within)}, nil)
 	case verbLimits:
 		return h.setLimits()
 	case verbLeave:
 		return os.RemoveAll(h.folder.lease())
 	case verbUnpack:
-		return h.reply(transfer.Receive(io.TeeReader(stdin, h.leaseKeeper()), resolve(h.Home, c.Base, c.Path), c.Keep))
+		return h.reply(transfer.Receive(io.TeeReader(h.stdin, h.leaseKeeper()), resolve(h.Home, h.Base, h.Path), h.Keep))
 	case verbPack:
 		return h.pack()
 	case verbNVML:
-		return gpu.ServeNVML(stdin, stdout)
+		return gpu.ServeNVML(h.stdin, h.stdout)
 	}
-	return fmt.Errorf("unknown call %q", args[0])
+	return fmt.Errorf("unknown call %q", v)
 }
 
 type helper struct {

@@ -77,6 +77,12 @@ func (n Notes) Result(ctx context.Context) (*event.Finished, time.Time, error) {
 	return result, e.Time, err
 }
 
+// Safe returns how much of the attempt's running time is in checkpoints, if its agent counts that.
+func (n Notes) Safe(ctx context.Context) (safe time.Duration, err error) {
+	_, err = n.get(ctx, "safe", &safe)
+	return safe, err
+}
+
 // notes returns nil unless the machine is rented and its controller can see the store too.
 func (a *agent) notes() *Notes {
 	if a.store == nil || a.spec.Store.Dir() != "" || a.spec.Shared != nil {

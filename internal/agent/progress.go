@@ -50,9 +50,3 @@ func (a *agent) countSafe(ctx context.Context, began time.Time) time.Duration {
 	}
 	return safe
 }
-
-// Safe returns how much of the attempt's running time is in checkpoints, if its agent counts that.
-func (n Notes) Safe(ctx context.Context) (safe time.Duration, err error) {
-	_, err = n.get(ctx, "safe", &safe)
-	return safe, err
-}

@@ -3,6 +3,7 @@
 //
 // Agent and controller share nothing but one private folder per attempt:
 //
+//	protocol        the version of this layout, which outlasts the spec
 //	spec.json       what to do; deleted once read, because it holds secrets, or at the job's end if the machine may wake
 //	lock            held by the agent for as long as it lives
 //	heartbeat       touched by the agent
@@ -12,6 +13,10 @@
 //	limits.json     what was left at the last heartbeat, and
 //	boot            the boot in which the agent last ran; both only where the machine may wake
 //	safe            how much of the job's running time is in checkpoints; only with a deadline
+//	attempt-N       in a queue, a mark for each attempt that had cards, with the time that it had them
+//	restart-N       a mark for each restart of the job
+//	data-fetched    a mark that --data has come from the store
+//	script          the job's script, if it has one
 //	events.jsonl    append-only, one record a line
 //	job.log         append-only, the job's output
 //	agent.log       the agent's own last words
@@ -37,6 +42,7 @@ import (
 )
 
 // Protocol is the version of the folder's layout, the spec and the helpers' calls.
+// After an upgrade the new helpers meet the folders of agents that still run, so they must read every older layout.
 const Protocol = 1
 
 // Spec is everything that the agent needs for one attempt.
@@ -139,11 +145,19 @@ type Shared struct {
 
 // Batch is what the agent knows of the batch job that it runs in.
 type Batch struct {
-	provider.Hooks
+	Hooks
 	Nodes int `json:"nodes,omitempty"`
 	// Time is the limit, if known. The job is told to end Warning before it.
 	Time    time.Duration `json:"time,omitempty"`
 	Warning time.Duration `json:"warning"`
+}
+
+// Hooks are [provider.Hooks] as they are stored.
+type Hooks struct {
+	Requeue   string `json:"requeue,omitempty"`
+	Spread    string `json:"spread,omitempty"`
+	Terminate string `json:"terminate,omitempty"`
+	Warns     bool   `json:"warns,omitempty"`
 }
 
 func (s Spec) batch() *Batch {

@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -231,6 +233,21 @@ func TestWhatElseIsInTheFolderHoldsNobodyUp(t *testing.T) {
 		if info, err := os.Stat(s.Dir); err != nil || info.Mode() != os.ModeDir|os.ModeSticky|0o777 {
 			t.Errorf("the folder: %v, %v", info, err)
 		}
+	})
+}
+
+func TestANewerSnipesTicketIsRefusedWhileItLives(t *testing.T) {
+	onServer(t, []int{0}, func(s *server) {
+		newer, err := s.join(s.Context(), "newer", Want{Min: 1})
+		if err != nil {
+			t.Fatal(err)
+		}
+		testfiles.Tree{filepath.Base(newer.file.Name()): `{"format":2,"cards":{"0":"half"}}`}.Write(t, s.Dir)
+		if _, err := s.Take(s.Context(), Wait{Want: Want{Min: 1}}); err == nil || !strings.Contains(err.Error(), "newer snipe") {
+			t.Errorf("got %v", err)
+		}
+		_ = newer.file.Close()
+		s.take(Want{Min: 1}).Release()
 	})
 }
 

@@ -18,10 +18,13 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/gpu"
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/proc"
 )
 
 const (
+	// entryFormat changes only if an older snipe, which a colleague may run, would misread a ticket. New fields need no change.
+	// Every format keeps `format` and `keeper`, and the lock.
 	entryFormat  = 1
 	ticketSuffix = ".ticket"
 	// asleepAfter is how long a waiter may go without looking before it is passed over. It may be suspended.
@@ -102,8 +105,7 @@ func readTicket(path string) (stored, bool) {
 	defer file.Close()
 	ticket := stored{path: path}
 	info, err := file.Stat()
-	// A later format only adds fields, so that its claims are honoured here too.
-	if err != nil || json.NewDecoder(io.LimitReader(file, 64<<10)).Decode(&ticket.Entry) != nil {
+	if err != nil || json.NewDecoder(io.LimitReader(file, 64<<10)).Decode(&ticket.Entry) != nil && ticket.Format <= entryFormat {
 		return stored{}, false
 	}
 	ticket.User, ticket.touched = UserName(proc.Owner(info)), info.ModTime()
@@ -123,6 +125,10 @@ func (m Machine) entries() ([]Entry, error) {
 	var entries []Entry
 	for _, ticket := range tickets {
 		switch {
+		case ticket.Format > entryFormat:
+			if ticket.alive { // it may hold any card
+				return nil, msg.OtherVersion.With("version", entryFormat)
+			}
 		case !ticket.alive && ticket.User == UserName(os.Getuid()):
 			m.retire(ticket.Entry, ticket.path, ticket.touched)
 		case ticket.alive && (len(ticket.Cards) > 0 || m.Now().Sub(ticket.touched) < asleepAfter):

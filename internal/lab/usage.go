@@ -29,6 +29,9 @@ const (
 	lowLoad = 10
 )
 
+// usageFiles begins their names, with the version. Files of another are passed over: they only add to a report.
+const usageFiles = "usage1-"
+
 // span is a stretch of one user's use of one card.
 type span struct {
 	User string    `json:"user"`
@@ -47,7 +50,7 @@ func (e Entry) spans(end time.Time) (spans []span) {
 	return spans
 }
 
-func usagePrefix(day time.Time) string { return "usage1-" + day.UTC().Format(time.DateOnly) }
+func usagePrefix(day time.Time) string { return usageFiles + day.UTC().Format(time.DateOnly) }
 
 // openOwn opens one of this user's files in the shared folder, and refuses what another put in its place.
 func (m Machine) openOwn(prefix string) (*os.File, error) {
@@ -84,7 +87,7 @@ func (m Machine) record(spans []span) error {
 func (m Machine) recorded(since time.Time) (spans []span) {
 	files, _ := os.ReadDir(m.Dir) // then nothing was recorded
 	for _, entry := range files {
-		if !strings.HasPrefix(entry.Name(), "usage1-") || entry.Name() < usagePrefix(since) {
+		if !strings.HasPrefix(entry.Name(), usageFiles) || entry.Name() < usagePrefix(since) {
 			continue
 		}
 		if file, err := os.OpenFile(filepath.Join(m.Dir, entry.Name()), os.O_RDONLY|proc.NoFollow, 0); err == nil {
@@ -106,7 +109,7 @@ const sampledPrefix = "sampled"
 func (m Machine) lastSample(now time.Time) (last time.Time) {
 	files, _ := os.ReadDir(m.Dir) // then nobody has
 	for _, entry := range files {
-		if strings.HasPrefix(entry.Name(), "usage1-") && entry.Name() < usagePrefix(now.Add(-keepUsage)) {
+		if strings.HasPrefix(entry.Name(), usageFiles) && entry.Name() < usagePrefix(now.Add(-keepUsage)) {
 			_ = os.Remove(filepath.Join(m.Dir, entry.Name())) // the sticky bit protects other people's
 		} else if strings.HasPrefix(entry.Name(), sampledPrefix) {
 			if info, err := entry.Info(); err == nil && info.ModTime().After(last) && !info.ModTime().After(now) {

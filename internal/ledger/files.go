@@ -11,6 +11,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // Each run has a private folder beside the database, for its lock, its logs and its secrets.
@@ -36,11 +37,16 @@ func (l *Ledger) LogPath(run, folder string) string { return l.path(run, folder+
 // Home is the ledger's folder.
 func (l *Ledger) Home() string { return l.home }
 
-const privateName = "private.v1.json"
+const privateName, privateVersion = "private.json", 1
+
+type privateFile struct {
+	Version int `json:"version"`
+	job.Private
+}
 
 // SavePrivate keeps a job's secrets for as long as its run is open.
 func (l *Ledger) SavePrivate(run string, private job.Private) error {
-	data, err := json.Marshal(private)
+	data, err := json.Marshal(privateFile{privateVersion, private})
 	if err != nil {
 		return err
 	}
@@ -48,14 +54,21 @@ func (l *Ledger) SavePrivate(run string, private job.Private) error {
 }
 
 // LoadPrivate returns what SavePrivate kept, or nothing once it is dropped.
-func (l *Ledger) LoadPrivate(run string) (private job.Private, err error) {
+func (l *Ledger) LoadPrivate(run string) (job.Private, error) {
+	var file privateFile
 	data, err := os.ReadFile(l.path(run, privateName))
 	if errors.Is(err, fs.ErrNotExist) {
-		return private, nil
-	} else if err != nil {
-		return private, err
+		return job.Private{}, nil
+	} else if err == nil {
+		err = json.Unmarshal(data, &file)
 	}
-	return private, json.Unmarshal(data, &private)
+	if file.Version > privateVersion {
+		err = msg.OtherVersion.With("version", privateVersion)
+	}
+	if err != nil {
+		return job.Private{}, msg.BadFile.With("file", l.path(run, privateName), "detail", err)
+	}
+	return file.Private, nil
 }
 
 // DropPrivate deletes a run's secrets.

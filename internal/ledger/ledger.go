@@ -7,7 +7,6 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -19,68 +18,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// migrations[n] takes the schema from version n to n+1. Released entries are never edited.
-// A `record` column is the JSON of this package's type; the others are what queries need.
-var migrations = []string{`
-CREATE TABLE runs (
-	seq            INTEGER PRIMARY KEY,
-	id             TEXT NOT NULL UNIQUE,
-	name           TEXT NOT NULL,
-	schedule       TEXT,
-	open           INTEGER NOT NULL,
-	stop_requested INTEGER NOT NULL DEFAULT 0,
-	may_erase      INTEGER NOT NULL DEFAULT 0,
-	record         TEXT NOT NULL
-);
-CREATE INDEX runs_by_name ON runs (name);
-CREATE INDEX runs_by_schedule ON runs (schedule) WHERE schedule IS NOT NULL;
-CREATE INDEX open_runs ON runs (open);
-CREATE TABLE intents (
-	run    TEXT NOT NULL REFERENCES runs (id),
-	number INTEGER NOT NULL,
-	record TEXT NOT NULL,
-	PRIMARY KEY (run, number)
-);
-CREATE TABLE claims (
-	run    TEXT NOT NULL REFERENCES runs (id),
-	number INTEGER NOT NULL,
-	record TEXT NOT NULL,
-	PRIMARY KEY (run, number)
-);
-CREATE TABLE attempts (
-	run     TEXT NOT NULL REFERENCES runs (id),
-	number  INTEGER NOT NULL,
-	record  TEXT NOT NULL,
-	PRIMARY KEY (run, number)
-);
-CREATE TABLE events (
-	seq    INTEGER PRIMARY KEY,
-	run    TEXT NOT NULL REFERENCES runs (id),
-	type   TEXT NOT NULL,
-	record TEXT NOT NULL
-);
-CREATE INDEX events_by_run ON events (run, type);
-CREATE TABLE sends (account TEXT NOT NULL, at_ms INTEGER NOT NULL);
-CREATE TABLE waiters (account TEXT NOT NULL, rank INTEGER NOT NULL, until_ms INTEGER NOT NULL, PRIMARY KEY (account, rank));
-CREATE TABLE host_keys (account TEXT NOT NULL, instance TEXT NOT NULL, key TEXT NOT NULL, PRIMARY KEY (account, instance));
-CREATE TABLE marks (key TEXT PRIMARY KEY, at_ms INTEGER NOT NULL);
-CREATE TABLE cache (key TEXT PRIMARY KEY, at_ms INTEGER NOT NULL, value BLOB NOT NULL);
-CREATE TABLE history (
-	account    TEXT NOT NULL,
-	gpu        TEXT NOT NULL,
-	spot       INTEGER NOT NULL,
-	start_s    INTEGER NOT NULL,
-	looks      INTEGER NOT NULL,
-	stocked    INTEGER NOT NULL,
-	idle_sum   INTEGER NOT NULL,
-	priced     INTEGER NOT NULL,
-	price_low  INTEGER NOT NULL,
-	price_high INTEGER NOT NULL,
-	price_sum  INTEGER NOT NULL,
-	currency   TEXT NOT NULL,
-	PRIMARY KEY (account, gpu, spot, start_s)
-) WITHOUT ROWID;
-`}
+const fileName = "ledger.db"
 
 // Ledger is safe for concurrent use. Its calls are short and local, and take no context:
 // a record must get written also, and above all, while a run is being interrupted.
@@ -102,7 +40,7 @@ func Open(home string) (*Ledger, error) {
 }
 
 func (l *Ledger) open() error {
-	path, err := filepath.Abs(filepath.Join(l.home, "ledger.db"))
+	path, err := filepath.Abs(filepath.Join(l.home, fileName))
 	if err != nil {
 		return err
 	}
@@ -121,32 +59,18 @@ func (l *Ledger) open() error {
 		}
 	}
 
-	address := url.URL{
-		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)",
-	}
-	if l.db, err = sql.Open("sqlite", address.String()); err != nil {
+	const options = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)"
+	if l.db, err = connect(path, options); err != nil {
 		return err
 	}
 	l.db.SetMaxOpenConns(1)
 	return l.write(migrate)
 }
 
-func migrate(tx *sql.Tx) error {
-	var version int
-	if err := tx.QueryRow(`PRAGMA user_version`).Scan(&version); err != nil || version == len(migrations) {
-		return err
-	}
-	if version > len(migrations) {
-		return fmt.Errorf("schema version %d needs a newer snipe", version)
-	}
-	for _, migration := range migrations[version:] {
-		if _, err := tx.Exec(migration); err != nil {
-			return err
-		}
-	}
-	_, err := tx.Exec(fmt.Sprintf(`PRAGMA user_version = %d`, len(migrations)))
-	return err
+// connect takes an absolute path.
+func connect(path, options string) (*sql.DB, error) {
+	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options}
+	return sql.Open("sqlite", address.String())
 }
 
 // Close closes the database.

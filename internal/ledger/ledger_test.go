@@ -3,7 +3,6 @@ package ledger
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -53,16 +52,6 @@ func TestSavingDoesNotUndoARequestToStop(t *testing.T) {
 	}
 	if got, err := l.Find("a"); err != nil || !got.StopRequested {
 		t.Errorf("got %+v, %v", got, err)
-	}
-}
-
-func TestANewerSchemaIsLeftAlone(t *testing.T) {
-	home := t.TempDir()
-	if _, err := open(t, home).db.ExecContext(t.Context(), `PRAGMA user_version = 99`); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := Open(home); err == nil || !strings.Contains(err.Error(), "newer snipe") {
-		t.Errorf("got %v", err)
 	}
 }
 

@@ -2,10 +2,8 @@ package ledger
 
 import (
 	"database/sql"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
 // Label is what a run can be called.
@@ -17,16 +15,18 @@ type Label struct {
 // Peek returns the labels of every open run and the n latest, newest first, from the ledger in that absolute folder.
 // Unlike [Open] it creates, upgrades and waits for nothing.
 func Peek(home string, n int) ([]Label, error) {
-	path := filepath.Join(home, "ledger.db")
-	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: "mode=ro"}
+	path, options := filepath.Join(home, fileName), "mode=ro"
 	if _, err := os.Stat(path + "-wal"); err != nil { // nobody has it open, and even a reader would make that file
-		address.RawQuery += "&immutable=1"
+		options += "&immutable=1"
 	}
-	db, err := sql.Open("sqlite", address.String())
+	db, err := connect(path, options)
 	if err != nil {
 		return nil, err
 	}
 	defer db.Close()
+	if _, err := checkVersion(db.QueryRow); err != nil {
+		return nil, err
+	}
 	return query(&Ledger{db: db}, func(rows *sql.Rows, l *Label) error { return rows.Scan(&l.ID, &l.Name, &l.Open) },
 		`SELECT id, name, open FROM runs WHERE open OR seq IN (SELECT seq FROM runs ORDER BY seq DESC LIMIT ?) ORDER BY seq DESC`, n)
 }

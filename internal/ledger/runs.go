@@ -155,6 +155,19 @@ func (l *Ledger) Recent(n int) ([]State, error) {
 	return l.states(`WHERE open OR seq IN (SELECT seq FROM runs ORDER BY seq DESC LIMIT ?) ORDER BY seq DESC`, n)
 }
 
+// All returns every run, newest first.
+func (l *Ledger) All() ([]State, error) { return l.states(`ORDER BY seq DESC`) }
+
+// Before returns the n runs that began before the one with that id, newest first.
+func (l *Ledger) Before(id string, n int) ([]State, error) {
+	return l.states(`WHERE seq < (SELECT seq FROM runs WHERE id = ?) ORDER BY seq DESC LIMIT ?`, id, n)
+}
+
+// After returns the n runs that began after the one with that id, or the first n if id is empty, oldest first.
+func (l *Ledger) After(id string, n int) ([]State, error) {
+	return l.states(`WHERE seq > coalesce((SELECT seq FROM runs WHERE id = ?), 0) ORDER BY seq LIMIT ?`, id, n)
+}
+
 func (l *Ledger) states(where string, args ...any) ([]State, error) {
 	states, err := query(l, func(rows *sql.Rows, s *State) error {
 		return rows.Scan(record{&s.Run}, &s.StopRequested, &s.MayErase)

@@ -39,7 +39,7 @@ func (s *seat) submit(ctx context.Context, spec agent.Spec) error {
 	client := s.client(s.link)
 	scheduler := s.Scheduler(client)
 	batch := s.Batch(scheduler, &s.c.Job)
-	spec.Shared.Batch = &agent.Batch{Hooks: scheduler.Hooks(batch), Nodes: batch.Nodes, Time: batch.Time, Warning: batch.Warning}
+	spec.Shared.Batch = &agent.Batch{Hooks: agent.Hooks(scheduler.Hooks(batch)), Nodes: batch.Nodes, Time: batch.Time, Warning: batch.Warning}
 	spec.Shared.Want.Max, spec.Shared.Want.Types, spec.Shared.MaxLooks = spec.Shared.Want.Min, nil, 0
 	staged, err := client.Stage(ctx, spec)
 	if err == nil {
