@@ -70,7 +70,12 @@ func (c *controller) launch(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	defer lock.Close()
-	if err := cmp.Or(env.Ledger.SavePrivate(c.ID, j.Private), env.Ledger.Save(c.State)); err != nil {
+	// The secrets go first: a daemon takes up any open run, and would start its job without them.
+	if err = env.Ledger.SavePrivate(c.ID, j.Private); err == nil {
+		err = env.Ledger.Save(c.State)
+	}
+	if err != nil {
+		_ = env.Ledger.DropPrivate(c.ID) // err is the one to report
 		return 0, msg.LedgerWriteFailed.With("detail", err)
 	}
 	c.recorded.Store(true)

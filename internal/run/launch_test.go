@@ -6,6 +6,8 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/testfiles"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/autodl"
 )
@@ -31,4 +33,15 @@ func TestOnlyAProvidersOwnMachineIsHandedItsShutdown(t *testing.T) {
 			t.Errorf("%s at %s is handed %q", c.hostname, c.host, got)
 		}
 	}
+}
+
+func TestARunWhoseSecretsCannotBeKeptIsNotLeftOpen(t *testing.T) {
+	simulate(t, hosts(host(hostA)), func(w *world) {
+		w.env.Random = func() float64 { return 0 }
+		testfiles.Tree{"state/runs/222222/private.json/in-the-way": ""}.Write(w, w.dir)
+		w.refused(msg.LedgerWriteFailed, "--type 4090 --env A=b -- train 1")
+		if open, err := w.env.Ledger.OpenIDs(); err != nil || len(open) > 0 {
+			w.Errorf("open: %v, %v", open, err)
+		}
+	})
 }
