@@ -116,7 +116,7 @@ func (a *agent) serve(ctx context.Context, before sleep) error {
 	if woken && !a.wake(life, before) {
 		return nil
 	}
-	if a.spec.Limits.First().Reason != nil && a.spec.CanStop() && !a.spec.Foreign {
+	if a.spec.Limits.First().Reason != nil && a.spec.canStop() && !a.spec.Foreign {
 		limiter.Go(func() { a.endBillAtLimit(life) })
 	}
 	a.background.Go(func() { a.keepInTouch(life) })

@@ -28,12 +28,12 @@ func (a *agent) conclude(ctx context.Context, last event.Event, holdUntil time.T
 		if _, ok := last.Body.(*event.Rejected); ok { // nobody is there to hunt on, so this is the end
 			last.Body = &event.Error{Message: msg.RejectedAlone.With("detail", last.Body.Text(a.spec.Lang))}
 		}
-		notes = append(notes, Fate(a.spec.Instance, holdUntil, keep || !a.spec.CanStop()))
+		notes = append(notes, Fate(a.spec.Instance, holdUntil, keep || !a.spec.canStop()))
 		a.tell(last, append(notes, DiskBill(a.spec.Instance, a.spec.Origin.RunID, a.spec.DiskPrice))...)
 	}
 
 	switch {
-	case keep || !a.spec.CanStop():
+	case keep || !a.spec.canStop():
 		return
 	case !holdUntil.IsZero():
 		if !a.hold(ctx, holdUntil) {
@@ -132,7 +132,7 @@ func (a *agent) tell(e event.Event, notes ...*msg.Message) bool {
 // hold waits for the machine's owner, and reports whether nobody came.
 func (a *agent) hold(ctx context.Context, until time.Time) (expired bool) {
 	const look, looksPerGPURead = time.Second, 15
-	if !a.spec.CanStop() {
+	if !a.spec.canStop() {
 		return false
 	}
 	for tick := 0; ; tick++ {

@@ -125,8 +125,8 @@ type Data struct {
 	Generation int    `json:"generation"`
 }
 
-// CanStop reports whether the agent has a way to end the bill.
-func (s Spec) CanStop() bool { return s.Shutdown != "" || s.Recall != nil }
+// canStop reports whether the agent has a way to end the bill.
+func (s Spec) canStop() bool { return s.Shutdown != "" || s.Recall != nil }
 
 // Shared is how to get cards on a machine that others use too.
 type Shared struct {

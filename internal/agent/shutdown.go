@@ -32,7 +32,7 @@ func (a *agent) superseded() bool {
 // A market that does not answer now may do so later, so it goes on trying after it has told the chat.
 func (a *agent) shutDown(ctx context.Context) {
 	problem := "the machine is still on"
-	for try := 1; a.spec.CanStop() && ctx.Err() == nil && !a.superseded(); try++ {
+	for try := 1; a.spec.canStop() && ctx.Err() == nil && !a.superseded(); try++ {
 		wait, cancel := context.WithTimeout(ctx, shutdownTime)
 		if err := a.askToStop(wait); err != nil {
 			problem = err.Error()

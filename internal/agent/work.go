@@ -106,7 +106,7 @@ func (a *agent) done() bool {
 }
 
 func (a *agent) noteFailure(result *event.Finished, early bool) {
-	if result.Tail = a.tail(); early && a.spec.Hold > 0 && a.spec.CanStop() && !a.spec.Keep {
+	if result.Tail = a.tail(); early && a.spec.Hold > 0 && a.spec.canStop() && !a.spec.Keep {
 		result.HoldUntil = a.Now().Add(a.spec.Hold)
 	}
 }

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -31,7 +32,7 @@ func Verify(cards []Card, need Need) ([]Card, error) {
 		}
 	}
 	if len(fit) < need.Count {
-		return nil, fmt.Errorf("%s", strings.Join(append([]string{fmt.Sprintf("%d of %d cards usable", len(fit), need.Count)}, problems...), "; "))
+		return nil, errors.New(strings.Join(append([]string{fmt.Sprintf("%d of %d cards usable", len(fit), need.Count)}, problems...), "; "))
 	}
 	return fit, nil
 }

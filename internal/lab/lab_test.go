@@ -208,7 +208,7 @@ func TestPolicyRanksUsersAndCapsTheirCards(t *testing.T) {
 			t.Errorf("place %d: %d ahead, %d cards, at most %d", place, s.ahead, len(s.cards), s.most)
 		}
 	}
-	if shipped, err := LoadPolicy("../../configs/policy.yaml"); err != nil || shipped.CardsPerUser != 4 {
+	if shipped, err := loadPolicy("../../configs/policy.yaml"); err != nil || shipped.CardsPerUser != 4 {
 		t.Errorf("the example: %+v, %v", shipped, err)
 	}
 	for _, text := range []string{"max_run: 48", "cards_per_user: -1", "maxrun: 1h", "version: 2"} {
@@ -265,7 +265,7 @@ func TestUsageAndIdleHolders(t *testing.T) {
 		claim.Tend(ctx)
 
 		survey, err := s.Survey(s.Context(), Idleness{})
-		if claim.Release(); err != nil || survey.Cards[1].Idle || survey.Cards[1].Owner != UserName(os.Getuid()) {
+		if claim.Release(); err != nil || survey.Cards[1].Idle || survey.Cards[1].Owner != userName(os.Getuid()) {
 			t.Fatalf("%+v, %v", survey, err)
 		}
 		if h := survey.IdleHolders; len(h) != 1 || h[0].Index != 2 || time.Since(h[0].Since).Round(time.Minute) != 139*time.Minute {
@@ -275,7 +275,7 @@ func TestUsageAndIdleHolders(t *testing.T) {
 		for _, use := range s.Usage(7) {
 			got = append(got, fmt.Sprintf("%s %.1f", use.User, use.GPUHours))
 		}
-		if me := UserName(os.Getuid()); !slices.Equal(got, []string{"? 1.0", me + " 2.0", "? 2.0", me + " 4.0"}) {
+		if me := userName(os.Getuid()); !slices.Equal(got, []string{"? 1.0", me + " 2.0", "? 2.0", me + " 4.0"}) {
 			t.Errorf("usage: %v", got)
 		}
 	})

@@ -61,7 +61,7 @@ func shareOf(place int, entries []Entry, cards []gpu.Card, policy Policy) share 
 		}
 	}
 	for ahead, e := range waiters(entries, policy) {
-		eligible := e.Want.Eligible(cards)
+		eligible := e.Want.eligible(cards)
 		s := share{most: cmp.Or(e.Want.Max, len(cards)), ahead: ahead}
 		if policy.CardsPerUser > 0 {
 			s.most = min(s.most, policy.CardsPerUser-held[e.User])

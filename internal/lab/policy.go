@@ -21,8 +21,8 @@ type Policy struct {
 	IdleAfter time.Duration
 }
 
-// LoadPolicy reads a policy file, which need not exist.
-func LoadPolicy(path string) (Policy, error) {
+// loadPolicy reads a policy file, which need not exist.
+func loadPolicy(path string) (Policy, error) {
 	policy, err := parsePolicy(yamlfile.Read(path))
 	if err != nil {
 		return policy, msg.BadFile.With("file", path, "detail", err)

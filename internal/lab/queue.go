@@ -108,7 +108,7 @@ func readTicket(path string) (stored, bool) {
 	if err != nil || json.NewDecoder(io.LimitReader(file, 64<<10)).Decode(&ticket.Entry) != nil && ticket.Format <= entryFormat {
 		return stored{}, false
 	}
-	ticket.User, ticket.touched = UserName(proc.Owner(info)), info.ModTime()
+	ticket.User, ticket.touched = userName(proc.Owner(info)), info.ModTime()
 	if keeper := ticket.Keeper; keeper != nil {
 		p, found := proc.Find(keeper.PID)
 		ticket.alive = found && p.Started == keeper.Started || !found && proc.Hidden(keeper.PID)
@@ -129,7 +129,7 @@ func (m Machine) entries() ([]Entry, error) {
 			if ticket.alive { // it may hold any card
 				return nil, msg.OtherVersion.With("version", entryFormat)
 			}
-		case !ticket.alive && ticket.User == UserName(os.Getuid()):
+		case !ticket.alive && ticket.User == userName(os.Getuid()):
 			m.retire(ticket.Entry, ticket.path, ticket.touched)
 		case ticket.alive && (len(ticket.Cards) > 0 || m.Now().Sub(ticket.touched) < asleepAfter):
 			entries = append(entries, ticket.Entry)
@@ -147,8 +147,8 @@ func (m Machine) retire(e Entry, path string, end time.Time) {
 
 var userNames sync.Map
 
-// UserName returns a user's login name, or the id if it has none.
-func UserName(uid int) string {
+// userName returns a user's login name, or the id if it has none.
+func userName(uid int) string {
 	name, known := userNames.Load(uid)
 	if !known {
 		if name = strconv.Itoa(uid); uid >= 0 {
@@ -169,7 +169,7 @@ type ticket struct {
 }
 
 func (m Machine) join(ctx context.Context, label string, want Want) (*ticket, error) {
-	t := &ticket{Entry: Entry{Format: entryFormat, Label: label, Want: want, Since: m.Now(), User: UserName(os.Getuid())}}
+	t := &ticket{Entry: Entry{Format: entryFormat, Label: label, Want: want, Since: m.Now(), User: userName(os.Getuid())}}
 	return t, m.locked(ctx, func() error {
 		others, err := m.tickets()
 		if err != nil {

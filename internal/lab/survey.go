@@ -56,7 +56,7 @@ type IdleHolder struct {
 
 // Survey reads the cards and the queue, and records a sample if one is due.
 func (m Machine) Survey(ctx context.Context, idleness Idleness) (Survey, error) {
-	policy, err := LoadPolicy(m.PolicyFile)
+	policy, err := loadPolicy(m.PolicyFile)
 	if err != nil {
 		return Survey{}, err
 	}
@@ -84,12 +84,12 @@ func (m Machine) Survey(ctx context.Context, idleness Idleness) (Survey, error) 
 }
 
 func viewOf(card gpu.Card, idleness Idleness, entries []Entry) CardView {
-	view := CardView{Card: card, Idle: idleness.Holds(card), Occupied: card.MemoryUsedMiB != nil && *card.MemoryUsedMiB >= DefaultMaxUsedMiB}
+	view := CardView{Card: card, Idle: idleness.Holds(card), Occupied: card.MemoryUsedMiB != nil && *card.MemoryUsedMiB >= defaultMaxUsedMiB}
 	if len(card.Processes) > 0 {
 		size := func(p gpu.Process) int { return *cmp.Or(p.MemoryMiB, new(0)) }
 		largest := slices.MaxFunc(card.Processes, func(a, b gpu.Process) int { return cmp.Compare(size(a), size(b)) })
 		if p, ok := proc.Find(largest.PID); ok {
-			view.Owner, view.Command = UserName(p.UID), p.Command
+			view.Owner, view.Command = userName(p.UID), p.Command
 		}
 	}
 	if at := slices.IndexFunc(entries, func(e Entry) bool { return slices.Contains(e.Cards, card.Key()) }); at >= 0 {
@@ -136,5 +136,5 @@ func (s Survey) Idle(want Want) []gpu.Card {
 			idle = append(idle, view.Card)
 		}
 	}
-	return want.Eligible(idle)
+	return want.eligible(idle)
 }

@@ -37,7 +37,7 @@ type Wait struct {
 
 // check refuses a request that the machine can never meet.
 func check(want Want, cards []gpu.Card, policy Policy) error {
-	if eligible := want.Eligible(cards); len(eligible) < want.Min {
+	if eligible := want.eligible(cards); len(eligible) < want.Min {
 		var have []string
 		for _, card := range cards {
 			have = append(have, fmt.Sprintf("[%d] %s", card.Index, cmp.Or(card.Fault, card.Name)))
@@ -63,7 +63,7 @@ type Claim struct {
 
 // Take queues, waits for its turn and for cards that have been idle long enough, and claims them.
 func (m Machine) Take(ctx context.Context, wait Wait) (*Claim, error) {
-	policy, err := LoadPolicy(m.PolicyFile)
+	policy, err := loadPolicy(m.PolicyFile)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +122,7 @@ func (w *waiter) wait(ctx context.Context) error {
 			return msg.TimedOut.With()
 		}
 		if time.Since(sampled) >= sampleEvery {
-			w.machine.Sample(ctx)
+			w.machine.sampleIfDue(ctx)
 			sampled = time.Now()
 		}
 		if err := clock.Sleep(ctx, max(lookEvery-time.Since(began), lookEvery/10)); err != nil {
@@ -177,7 +177,7 @@ func (w *waiter) observe(cards []gpu.Card, now time.Time) {
 func (c *Claim) Tend(ctx context.Context) {
 	for c.ticket != nil && clock.Sleep(ctx, sampleEvery) == nil {
 		_ = c.ticket.touch(c.machine.Now()) // the lock is the claim
-		c.machine.Sample(ctx)
+		c.machine.sampleIfDue(ctx)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/proc"
 )
 
@@ -120,8 +121,8 @@ func (m Machine) lastSample(now time.Time) (last time.Time) {
 	return last
 }
 
-// Sample records who uses which card, unless someone did within the last minute.
-func (m Machine) Sample(ctx context.Context) {
+// sampleIfDue records who uses which card, unless someone did within the last minute.
+func (m Machine) sampleIfDue(ctx context.Context) {
 	if now := m.Now(); now.Sub(m.lastSample(now)) >= sampleEvery {
 		_, _ = m.Survey(ctx, Idleness{}) // the record is a courtesy
 	}
@@ -187,10 +188,10 @@ func (m Machine) Usage(days int) []Use {
 	counted, total := map[[2]string]time.Time{}, map[[2]string]time.Duration{}
 	for _, s := range spans {
 		who := [2]string{s.User, s.Card}
-		from := slices.MaxFunc([]time.Time{s.From, start, counted[who]}, time.Time.Compare).In(now.Location())
-		for end := slices.MinFunc([]time.Time{s.To, now}, time.Time.Compare); from.Before(end); from = counted[who] {
+		from := clock.Later(clock.Later(s.From, start), counted[who]).In(now.Location())
+		for end := clock.Earlier(s.To, now); from.Before(end); from = counted[who] {
 			midnight := time.Date(from.Year(), from.Month(), from.Day()+1, 0, 0, 0, 0, now.Location())
-			counted[who] = slices.MinFunc([]time.Time{midnight, end}, time.Time.Compare).In(now.Location())
+			counted[who] = clock.Earlier(midnight, end).In(now.Location())
 			total[[2]string{from.Format(time.DateOnly), s.User}] += counted[who].Sub(from)
 		}
 	}

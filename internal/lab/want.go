@@ -10,12 +10,12 @@ import (
 	"github.com/gpu-snipe/snipe/internal/gpu"
 )
 
-// DefaultMaxUsedMiB allows for a desktop or a monitoring tool.
-const DefaultMaxUsedMiB = 1024
+// defaultMaxUsedMiB allows for a desktop or a monitoring tool.
+const defaultMaxUsedMiB = 1024
 
 // Idleness says when a card counts as idle. A nil bound does not apply.
 type Idleness struct {
-	// MaxUsedMiB defaults to DefaultMaxUsedMiB, unless MinFreeMiB replaces it.
+	// MaxUsedMiB defaults to defaultMaxUsedMiB, unless MinFreeMiB replaces it.
 	MaxUsedMiB *int `json:"max_used_mib,omitempty"`
 	MinFreeMiB *int `json:"min_free_mib,omitempty"`
 	MaxLoad    *int `json:"max_load,omitempty"`
@@ -27,7 +27,7 @@ func (i Idleness) Holds(card gpu.Card) bool {
 	atMost := func(figure, bound *int) bool { return bound == nil || figure != nil && *figure <= *bound }
 	maxUsed := i.MaxUsedMiB
 	if maxUsed == nil && i.MinFreeMiB == nil {
-		maxUsed = new(DefaultMaxUsedMiB)
+		maxUsed = new(defaultMaxUsedMiB)
 	}
 	return card.Fault == "" &&
 		(maxUsed == nil || card.MemoryUsedMiB != nil && *card.MemoryUsedMiB < max(*maxUsed, 1)) &&
@@ -49,8 +49,8 @@ type Want struct {
 	Priority int           `json:"priority,omitempty"`
 }
 
-// Eligible returns the cards that could ever serve, best first.
-func (w Want) Eligible(cards []gpu.Card) []gpu.Card {
+// eligible returns the cards that could ever serve, best first.
+func (w Want) eligible(cards []gpu.Card) []gpu.Card {
 	rank := func(card gpu.Card) int {
 		if len(w.Types) == 0 {
 			return 0

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/clock"
 )
 
 // Meter is what an attempt's cost depends on besides its latest price.
@@ -39,20 +40,20 @@ func (a *Attempt) Reprice(at time.Time, price bidding.Money) {
 // Cost estimates the bill up to that moment, and says for how long the machine had been on by then.
 func (a *Attempt) Cost(until time.Time) (cost bidding.Money, on time.Duration) {
 	if !a.Ended.IsZero() {
-		until = earlier(until, a.Ended)
+		until = clock.Earlier(until, a.Ended)
 	}
 	cost = bidding.Money{Amount: a.Extra.Cost(1, max(until.Sub(a.Began), 0)).Amount, Currency: a.Currency()}
 	if !a.OffSince.IsZero() {
-		until = earlier(until, a.OffSince)
+		until = clock.Earlier(until, a.OffSince)
 	}
 	from := a.Began
 	for _, period := range append(slices.Clip(a.Earlier), EarlierPrice{until, a.Price}) {
-		to := earlier(period.Until, until)
+		to := clock.Earlier(period.Until, until)
 		d := to.Sub(from)
 		for _, pause := range a.Pauses {
-			d -= max(earlier(pause.To, to).Sub(later(pause.From, from)), 0)
+			d -= max(clock.Earlier(pause.To, to).Sub(clock.Later(pause.From, from)), 0)
 		}
-		d, from = max(d, 0), later(from, to)
+		d, from = max(d, 0), clock.Later(from, to)
 		cost.Amount, on = cost.Amount+period.Price.Cost(a.GPUs, d).Amount, on+d
 	}
 	if cost.Currency != "" && on > 0 {
@@ -64,7 +65,7 @@ func (a *Attempt) Cost(until time.Time) (cost bidding.Money, on time.Duration) {
 // Costs adds the attempts up, one amount for each currency, the latest used last.
 func (s *State) Costs(now time.Time) (costs []bidding.Money) {
 	for _, a := range s.Attempts {
-		cost, _ := a.Cost(later(now, a.Ended))
+		cost, _ := a.Cost(clock.Later(now, a.Ended))
 		if at := slices.IndexFunc(costs, func(m bidding.Money) bool { return m.Currency == cost.Currency }); at >= 0 {
 			cost.Amount += costs[at].Amount
 			costs = slices.Delete(costs, at, at+1)
@@ -74,18 +75,4 @@ func (s *State) Costs(now time.Time) (costs []bidding.Money) {
 		}
 	}
 	return costs
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -106,6 +106,11 @@ func (r Rental) Preemptible() bool { return r.Spot() || r.Discounted }
 // Spot reports whether the machine is held by a bid.
 func (r Rental) Spot() bool { return !r.MinBid.IsZero() }
 
+// PerHour is what all of it costs, in its currency.
+func (r Rental) PerHour() bidding.Decimal {
+	return r.Price.Amount*bidding.Decimal(r.GPUs) + r.Extra.Amount
+}
+
 // Currency is empty for what costs nothing, or whose price is not known.
 func (r Rental) Currency() string { return cmp.Or(r.Price.Currency, r.Extra.Currency) }
 
@@ -262,6 +267,9 @@ type Attempt struct {
 	// Backstop is set if the timer stands just past the run's own limit, and is to stay while the machine is on.
 	Backstop bool `json:"backstop,omitempty"`
 }
+
+// Made reports whether the run's own order brought the machine into being.
+func (a *Attempt) Made() bool { return a.Ownership == Created || a.Ownership == Cloned }
 
 // Folder names the attempt's folder on its machine, and its log here.
 func (a *Attempt) Folder(run string) string {

@@ -143,7 +143,7 @@ func (s *seat) whilePending(ctx context.Context, client agent.Client, update age
 		if job != before {
 			s.c.append(&event.Waiting{Account: s.Account, Host: s.Host, Need: s.c.Job.Cards(), Job: job.ID, Reason: job.Reason})
 		}
-		if s.watch.looks++; s.terms.spec.Shared.MaxLooks > 0 && s.watch.looks >= s.terms.spec.Shared.MaxLooks {
+		if s.watch.looks++; s.rules.spec.Shared.MaxLooks > 0 && s.watch.looks >= s.rules.spec.Shared.MaxLooks {
 			return msg.OutOfRetries.With("looks", s.watch.looks)
 		}
 	}
@@ -159,8 +159,8 @@ func (s *seat) whilePending(ctx context.Context, client agent.Client, update age
 		return msg.NeverStarts.With("job", job.ID, "reason", job.Reason)
 	case job.State == provider.JobCancelled:
 		return msg.JobCancelled.With("job", s.claim.Job)
-	case job.State != provider.JobEvicted && s.terms.strikes >= mostStrikes:
-		return msg.KilledAgainAndAgain.With("job", s.claim.Job, "count", s.terms.strikes)
+	case job.State != provider.JobEvicted && s.rules.strikes >= mostStrikes:
+		return msg.KilledAgainAndAgain.With("job", s.claim.Job, "count", s.rules.strikes)
 	// An agent that ended well without having had cards waited for idle ones until its time was up.
 	case job.State == provider.JobEvicted || s.claim.Won || job.State == provider.JobEnded && s.claim.EventsRead > 0:
 		s.c.aside(msg.JobGone.With("job", s.claim.Job, "status", strings.TrimSpace(job.Status+" "+update.LastWords)))

@@ -18,83 +18,8 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-const (
-	// mostBadMachines ends a run whose trouble is evidently not the machines', before it has paid for many.
-	mostBadMachines = 3
-	// mostRefusals in a row, none of them a lost race, mean that the account cannot order.
-	mostRefusals = 5
-)
-
-// hunt waits for something to take, and tries to take it.
-func (c *controller) hunt(ctx context.Context) error {
-	find, err := c.look(ctx)
-	if err != nil {
-		return err
-	}
-	return c.take(ctx, find)
-}
-
-// readyHunt opens the hunt, unless it is time to give up.
-func (c *controller) readyHunt(ctx context.Context) error {
-	avoid, rejected := c.avoided()
-	usable := func(instance string) bool { return !slices.Contains(avoid, instance) }
-	if rejected >= mostBadMachines || len(c.Job.Instances) > 0 && !slices.ContainsFunc(c.Job.Instances, usable) ||
-		c.onlyOnDisk() && !usable(c.boundTo().Instance) {
-		return msg.TooManyBadMachines.With("count", rejected)
-	}
-	if err := c.checkInTime(); err != nil {
-		return err
-	}
-	return c.reopenHunt(ctx)
-}
-
-func (c *controller) lookWithTheseTokens(ctx context.Context) (hunt.Find, error) {
-	if err := c.readyHunt(ctx); err != nil {
-		return hunt.Find{}, err
-	}
-	avoid, _ := c.avoided()
-	deadline, why := c.huntEnds()
-	c.hunter.Avoid, c.hunter.Deadline = avoid, deadline
-	hunting, interrupt := context.WithCancel(ctx)
-	defer interrupt()
-	c.hunter.Emit = func(body event.Body) {
-		c.Looks = c.hunter.Looks()
-		c.emit(body)
-		if c.watchForStrays(ctx); c.mindTokens(body) {
-			interrupt()
-		}
-	}
-	find, err := c.hunter.Next(hunting)
-	if c.Looks = c.hunter.Looks(); msg.OutOfTime.Is(err) && why != nil {
-		err = why
-	} else if errors.Is(err, context.Canceled) && ctx.Err() == nil {
-		err = errNewToken
-	}
-	return find, err
-}
-
-// reopenHunt rides out an outage after a loss, when nobody may be there. Someone who has just resumed the run is told instead.
-func (c *controller) reopenHunt(ctx context.Context) error {
-	if c.huntsOutdated {
-		c.hunter, c.spotHunter, c.spotOut, c.huntsOutdated = nil, nil, false, false
-	}
-	for c.hunter == nil {
-		err := c.openHunt(ctx, nil)
-		if _, passing := account.Passing(err); !passing {
-			return err
-		}
-		if c.warn(msg.From(err)); !c.unattended {
-			return departure{msg.StatusFailed}
-		}
-		if err := c.checkInTime(); err != nil {
-			return err
-		}
-		if err := clock.Sleep(ctx, time.Minute); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+// mostRefusals in a row, none of them a lost race, mean that the account cannot order.
+const mostRefusals = 5
 
 func (c *controller) take(ctx context.Context, find hunt.Find) error {
 	defer find.Watch.Record()
@@ -113,27 +38,6 @@ func (c *controller) take(ctx context.Context, find hunt.Find) error {
 		find.Poll = nil
 	}
 	return c.claim(ctx, m, find)
-}
-
-func (c *controller) avoided() (keys []string, machines int) {
-	for _, a := range c.Attempts {
-		if !a.Rejected || a.Claim != 0 {
-			continue
-		}
-		traits := c.marketNamed(a.Account).traits()
-		// An order is how a blind market is asked its price, once for each pool.
-		if asked := traits.Blind && a.TooDear && a.Ownership == ledger.Created; !asked {
-			machines++
-		}
-		// The user's own instance has no substitute, and a failed boot is often a lost race.
-		if a.Ownership != ledger.PoweredOn || a.SSH != "" {
-			keys = append(keys, a.Instance)
-			if a.TooDear || !traits.Pooled { // a pool's next machine is another
-				keys = append(keys, a.Host)
-			}
-		}
-	}
-	return keys, machines
 }
 
 // claim makes the one call that spends money.

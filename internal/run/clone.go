@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"time"
 
@@ -212,7 +211,7 @@ func (c *controller) knownClones(m *market, visit func(*ledger.State, *ledger.At
 	if !provider.Has[provider.Cloner](m.Provider) {
 		return
 	}
-	runs, _ := c.env.Ledger.Recent(math.MaxInt32) // then only this run's are known
+	runs, _ := c.env.Ledger.All() // then only this run's are known
 	for _, run := range slices.Insert(slices.DeleteFunc(runs, func(run ledger.State) bool { return run.ID == c.ID }), 0, *c.State) {
 		for _, a := range run.Attempts {
 			if a.Account == m.Name && a.Ownership == ledger.Cloned {
@@ -224,7 +223,7 @@ func (c *controller) knownClones(m *market, visit func(*ledger.State, *ledger.At
 
 // successor returns the clone in which this run, or one of its name or schedule, has left an instance's work, or else the instance.
 func (c *controller) successor(m *market, claim provider.Claim, listing []provider.Claim, first *firstLook) provider.Claim {
-	if c.Job.Fetches != "" || c.Job.Renews || c.Job.Rehearses != nil {
+	if c.isErrand() {
 		return claim
 	}
 	heirs, others := map[string]string{}, map[string]string{}

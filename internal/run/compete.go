@@ -91,15 +91,15 @@ func (c *controller) compete(ctx context.Context) error {
 	if len(seats) == 0 && market {
 		return c.hunt(ctx)
 	}
-	t, err := c.terms(len(seats) == 1 && !market, market)
+	r, err := c.rules(len(seats) == 1 && !market, market)
 	if err != nil {
 		return err
 	}
-	result := c.race(ctx, seats, market, t)
+	result := c.race(ctx, seats, market, r)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case errors.Is(result.err, errCaughtUp) && t.stopping:
+	case errors.Is(result.err, errCaughtUp) && r.stopping:
 		return c.abort(ctx)
 	case errors.Is(result.err, errClaimOver):
 		return clock.Sleep(ctx, time.Second) // so that claims that lapse at once are not made in a flood
@@ -115,7 +115,7 @@ func (c *controller) compete(ctx context.Context) error {
 	return nil
 }
 
-func (c *controller) terms(sole, market bool) (terms, error) {
+func (c *controller) rules(sole, market bool) (rules, error) {
 	spec, err := c.baseSpec(c.nextAttempt())
 	c.chooseInterval(&spec, ledger.Attempt{})
 	spec.Limits = c.limits(ledger.Rental{})
@@ -128,12 +128,12 @@ func (c *controller) terms(sole, market bool) (terms, error) {
 			spec.Shared.MaxLooks = c.Job.MaxRetries
 		}
 	}
-	return terms{sole: sole, detach: c.Job.Detach, stopping: c.StopRequested && !c.peeking, strikes: strikes(c.Attempts), spec: spec}, err
+	return rules{sole: sole, detach: c.Job.Detach, stopping: c.StopRequested && !c.peeking, strikes: strikes(c.Attempts), spec: spec}, err
 }
 
 // race returns the first finish that decides anything, once all competitors have stood down.
 // One without seat, find or error means that the field has changed.
-func (c *controller) race(parent context.Context, seats []*seat, market bool, t terms) finish {
+func (c *controller) race(parent context.Context, seats []*seat, market bool, r rules) finish {
 	ctx, cancel := context.WithCancel(parent)
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -143,11 +143,11 @@ func (c *controller) race(parent context.Context, seats []*seat, market bool, t 
 	committed := c.committed() != nil
 	for _, s := range seats {
 		running.Go(func() {
-			verified, err := s.contend(ctx, t)
+			verified, err := s.contend(ctx, r)
 			finishes <- finish{seat: s, verified: verified, err: err}
 		})
 	}
-	if deadline := t.spec.Shared.Deadline; !deadline.IsZero() && !committed {
+	if deadline := r.spec.Shared.Deadline; !deadline.IsZero() && !committed {
 		_, why := c.huntEnds()
 		running.Go(func() {
 			if c.sleepUntil(ctx, deadline) == nil {

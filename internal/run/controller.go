@@ -165,20 +165,6 @@ func (c *controller) close() {
 	c.chat.Close(ChatPatience)
 }
 
-// store returns the job's store, or nil if it needs none.
-func (c *controller) store() (*checkpoint.StoreConfig, error) {
-	if c.Job.Store == "" || c.Job.Checkpoint == "" && c.Job.Output == "" && !c.Job.Spot && (len(c.Job.Data) == 0 || len(c.markets) == 0) {
-		return nil, nil // no store is no error
-	}
-	store, err := c.config.Store(c.Job.Store)
-	store.Bandwidth = cmp.Or(c.Job.Bandwidth, store.Bandwidth)
-	return &store, err
-}
-
-func (c *controller) origin(attempt int) checkpoint.Origin {
-	return checkpoint.Origin{Name: c.Name, RunID: c.ID, Attempt: attempt, Command: c.Job.Fingerprint()}
-}
-
 // drive takes steps until the run is over or has to be left, and returns the exit status.
 func (c *controller) drive(ctx context.Context) int {
 	if a := c.Live(); c.config.KeepAwake() && c.hasRemotePlace() && (a == nil || a.Phase != ledger.Running || c.mayChangeMachine() || !a.SelfStopping) {
@@ -264,6 +250,11 @@ func (c *controller) stepFor(phase ledger.Phase) func(context.Context) error {
 
 // mayChangeMachine reports whether the live job may well need another machine, which only a controller can get it.
 func (c *controller) mayChangeMachine() bool { return c.Live().Preemptible() || c.Job.HasDeadline() }
+
+// isErrand reports whether the run is a fetch, a renewal or a rehearsal, which want an instance and not its cards.
+func (c *controller) isErrand() bool {
+	return c.Job.Fetches != "" || c.Job.Renews || c.Job.Rehearses != nil
+}
 
 func (c *controller) hasRemotePlace() bool {
 	return len(c.markets) > 0 || slices.ContainsFunc(c.seats, func(s *seat) bool { return s.Host != "" })

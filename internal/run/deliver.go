@@ -176,7 +176,7 @@ func (c *controller) takeOver(ctx context.Context) (first bool, err error) {
 // startedByUs reports whether this run's own call began the live machine's boot.
 func (c *controller) startedByUs() bool {
 	a := c.Live()
-	return !a.Rebooted && (a.Ownership == ledger.Created || a.Ownership == ledger.Cloned || a.Ownership == ledger.PoweredOn)
+	return !a.Rebooted && (a.Made() || a.Ownership == ledger.PoweredOn)
 }
 
 // mayStop reports whether the live machine is snipe's to stop.

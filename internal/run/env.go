@@ -1,9 +1,3 @@
-// Package run is the life cycle, the same for every provider:
-//
-//	preflight → hunt → claim → boot → connect → verify → send → run → deliver → stop
-//
-// The controller chooses each step from the run's state in the ledger, so starting a run,
-// resuming it and stopping it are one path. All that touches the world comes in through [Env].
 package run
 
 import (

@@ -85,7 +85,7 @@ func (c *controller) want(ctx context.Context, m *market, claim provider.Claim) 
 		ID: claim.ID, Listed: claim, Model: provider.Model{Name: claim.Model}, AlreadyOn: slices.Contains(c.AlreadyOn, claim.ID),
 		MayRestart: c.Job.AllowRestart || slices.Contains(c.MayRestart, claim.ID),
 	}
-	if starter, ok := provider.As[provider.CPUStarter](m.Provider); ok && (c.Job.Fetches != "" || c.Job.Renews || c.Job.Rehearses != nil) {
+	if starter, ok := provider.As[provider.CPUStarter](m.Provider); ok && c.isErrand() {
 		want.DiskPrice = starter.CPUPrice()
 		return want, nil
 	}

@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"context"
-	"math"
 	"net"
 	"path"
 	"slices"
@@ -56,7 +55,7 @@ func (c *controller) startAgent(ctx context.Context) error {
 }
 
 func (c *controller) madeBySnipe() bool {
-	runs, _ := c.env.Ledger.Recent(math.MaxInt32) // then the user is warned for nothing
+	runs, _ := c.env.Ledger.All() // then the user is warned for nothing
 	return slices.ContainsFunc(append(runs, *c.State), func(run ledger.State) bool { return made(&run, provider.Claim{ID: c.Live().Instance}) })
 }
 

@@ -27,7 +27,7 @@ func (c *controller) limits(r ledger.Rental) agent.Limits {
 	if !c.Job.StopAt.IsZero() {
 		limits.Until = agent.Allowance{Left: c.Job.StopAt.Sub(now), Reason: msg.UntilLimit.With("time", c.Job.Until)}
 	}
-	perHour := r.Price.Amount*bidding.Decimal(r.GPUs) + r.Extra.Amount
+	perHour := r.PerHour()
 	if c.Job.Budget.IsZero() || perHour == 0 {
 		return limits
 	}

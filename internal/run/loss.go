@@ -135,14 +135,6 @@ type trace struct {
 	lastAlive time.Time
 }
 
-func (c *controller) notes() *agent.Notes {
-	store, _ := c.reachableStore() // then there are none to be had
-	if store == nil {
-		return nil
-	}
-	return &agent.Notes{Store: store, Origin: c.origin(c.Live().Number)}
-}
-
 func (c *controller) trace(ctx context.Context) (t trace) {
 	notes := c.notes()
 	if notes == nil {
@@ -162,7 +154,7 @@ func (c *controller) trace(ctx context.Context) (t trace) {
 		}
 		return t
 	}
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, storePatience)
 	defer cancel()
 	m, err := checkpoint.Latest(ctx, notes.Store, c.Name, c.ID)
 	t.finished = err == nil && m.Finished
@@ -247,31 +239,6 @@ func (c *controller) fruitlessLosses(spot bool) (n int) {
 	return n
 }
 
-// checkpointIsSafe reports whether the run has a checkpoint that does not go with the machine.
-func (c *controller) checkpointIsSafe(ctx context.Context) bool {
-	if config, _ := c.store(); c.Job.Checkpoint == "" || !outlivesMachine(config, c.market()) {
-		return false
-	}
-	store, _ := c.reachableStore() // checked in preflight
-	if store == nil {
-		return c.hasSaved()
-	}
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
-	defer cancel()
-	c.countUnseenWork(ctx)
-	resume := c.Resume
-	resume.Saved = c.hasSaved()
-	m, _ := resume.Choose(ctx, store, c.origin(0)) // one that cannot be read is not safe
-	if a := c.Live(); m != nil && m.RunID == c.ID && m.Attempt == a.Number && m.Created.After(a.LastCheckpoint) {
-		a.LastCheckpoint = m.Created // it was saved while nobody watched
-	}
-	return m != nil
-}
-
-func (c *controller) hasSaved() bool {
-	return slices.ContainsFunc(c.Attempts, func(a ledger.Attempt) bool { return !a.LastCheckpoint.IsZero() })
-}
-
 // fence bars a lost machine from saving checkpoints, should it ever run again. The stop that follows is the first line.
 func (c *controller) fence(ctx context.Context) {
 	if notes := c.notes(); notes != nil {
@@ -279,20 +246,4 @@ func (c *controller) fence(ctx context.Context) {
 			c.warn(msg.StoreUnusable.With("store", c.Job.Store, "detail", err))
 		}
 	}
-}
-
-// boundTo returns the rental whose disk, or whose region's shared folder, has the run's only checkpoints, or nil.
-func (c *controller) boundTo() *ledger.Attempt {
-	store, _ := c.store() // checked in preflight
-	if a := lastWorked(c.State); a != nil && a.Claim == 0 && c.Job.Checkpoint != "" && (store == nil || store.Dir() != "") {
-		return a
-	}
-	return nil
-}
-
-// onlyOnDisk reports whether the run can go on only on the machine that it had.
-func (c *controller) onlyOnDisk() bool {
-	store, _ := c.store()
-	a := c.boundTo()
-	return a != nil && !outlivesMachine(store, c.marketNamed(a.Account))
 }

@@ -81,14 +81,7 @@ func (c *controller) untilObservation(out *outage) time.Duration {
 	if c.Live().Phase != ledger.Running {
 		every *= 3
 	}
-	return time.Until(later(c.observedAt, out.since).Add(every))
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
+	return time.Until(clock.Later(c.observedAt, out.since).Add(every))
 }
 
 // observeIn asks the market, and returns an error only if that ends the outage for the worse.

@@ -6,11 +6,14 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
+
+	"github.com/gpu-snipe/snipe/internal/shell"
+	"github.com/gpu-snipe/snipe/internal/transfer"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/account"
-	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -103,13 +106,6 @@ func (c *controller) checkKeeping() error {
 	return nil
 }
 
-func outlivesMachine(store *checkpoint.StoreConfig, m *market) bool {
-	if store == nil {
-		return false
-	}
-	return store.Dir() == "" || agent.OnSharedDisk(store.Dir(), m.traits().SharedDir)
-}
-
 func (c *controller) checkUploads() error {
 	const large, mostNamed = 1 << 30, 8
 	uploads, err := c.uploads(!c.hasRemotePlace(), nil)
@@ -183,15 +179,23 @@ func (c *controller) checkStore(ctx context.Context) error {
 	return nil
 }
 
-// reachableStore returns the job's store, or nil if it has none or it is a folder on the GPU machine.
-func (c *controller) reachableStore() (checkpoint.Store, error) {
-	config, err := c.store()
-	if config != nil && config.Dir() == "" && err == nil && c.opened == nil {
-		config.Transport = c.env.StoreTransport
-		c.opened, err = checkpoint.OpenStore(*config)
+// checkScripts refuses a job that would get its machine only to fail at a carriage return.
+func (c *controller) checkScripts(uploads []upload) error {
+	layout := transfer.Layout{}
+	for _, u := range uploads {
+		layout.Add(u.Bundle, u.dest)
 	}
-	if err != nil {
-		return nil, err
+	line := func(command []string) string {
+		if len(command) == 1 && strings.Contains(command[0], " ") {
+			return command[0]
+		}
+		return shell.Quote(command...)
 	}
-	return c.opened, nil
+	run, others := layout.WindowsScripts(c.Job.Setup, c.Job.Script, line(c.Job.Command), line(c.Job.ResumeCommand))
+	if len(run) > 0 {
+		return msg.WindowsScript.With("file", run[0])
+	} else if len(others) > 0 {
+		c.warn(msg.OtherWindowsScripts.With("file", others[0], "count", len(others)))
+	}
+	return nil
 }

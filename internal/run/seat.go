@@ -30,7 +30,7 @@ type seat struct {
 	// leaving is set while its claim is being withdrawn.
 	leaving bool
 	toldGo  bool
-	terms   terms // of the contest under way
+	rules   rules // of the contest under way
 	// voids counts submissions in a row that left no job.
 	voids int
 	watch jobWatch
@@ -104,8 +104,8 @@ func (s *seat) vet(ctx context.Context) error {
 	return err
 }
 
-// terms are what a contest tells its seats.
-type terms struct {
+// rules are what a contest tells its seats.
+type rules struct {
 	// sole is set if no other place competes, so that the claim may be told to go at once.
 	sole, detach bool
 	// stopping is set if the run is to end, unless the claim turns out to have begun its job.
@@ -115,17 +115,17 @@ type terms struct {
 	spec agent.Spec
 }
 
-func (t terms) overdue(now time.Time) bool {
-	return !t.spec.Shared.Deadline.IsZero() && now.After(t.spec.Shared.Deadline)
+func (r rules) overdue(now time.Time) bool {
+	return !r.spec.Shared.Deadline.IsZero() && now.After(r.spec.Shared.Deadline)
 }
 
 // contend waits at the site until its agent has cards, and returns the event that says so, unread.
-func (s *seat) contend(ctx context.Context, t terms) (agent.Update, error) {
-	s.terms = t
+func (s *seat) contend(ctx context.Context, r rules) (agent.Update, error) {
+	s.rules = r
 	for pause, warned := time.Second, false; ; pause = min(2*pause, time.Minute) {
 		began := time.Now()
-		verified, err := s.try(ctx, t)
-		if err == nil || ctx.Err() != nil || definite(err) || errors.Is(err, errClaimOver) || errors.Is(err, errQueued) || s.c.peeking || t.stopping {
+		verified, err := s.try(ctx, r)
+		if err == nil || ctx.Err() != nil || definite(err) || errors.Is(err, errClaimOver) || errors.Is(err, errQueued) || s.c.peeking || r.stopping {
 			return verified, err
 		}
 		if s.disconnect(); time.Since(began) > 2*time.Minute {
@@ -141,7 +141,7 @@ func (s *seat) contend(ctx context.Context, t terms) (agent.Update, error) {
 	}
 }
 
-func (s *seat) try(ctx context.Context, t terms) (agent.Update, error) {
+func (s *seat) try(ctx context.Context, r rules) (agent.Update, error) {
 	if err := s.connect(ctx); err != nil {
 		return agent.Update{}, err
 	}
@@ -154,10 +154,10 @@ func (s *seat) try(ctx context.Context, t terms) (agent.Update, error) {
 		s.claim, s.watch = &ledger.Claim{Number: int(s.c.claimCount.Add(1)), Account: s.Account, Host: s.Host, Sent: sent}, jobWatch{}
 		s.save(ledger.Preparing)
 	}
-	if err := s.enqueue(ctx, t.spec); err != nil {
+	if err := s.enqueue(ctx, r.spec); err != nil {
 		return agent.Update{}, err
 	}
-	if client := s.client(s.link); t.sole && !s.claim.Go {
+	if client := s.client(s.link); r.sole && !s.claim.Go {
 		if err := s.sendFiles(ctx); err != nil {
 			return agent.Update{}, err
 		}
@@ -165,7 +165,7 @@ func (s *seat) try(ctx context.Context, t terms) (agent.Update, error) {
 			return agent.Update{}, err
 		}
 	}
-	if t.sole && t.detach && !t.stopping {
+	if r.sole && r.detach && !r.stopping {
 		return agent.Update{}, errQueued
 	}
 	return s.awaitCards(ctx)
@@ -246,9 +246,9 @@ func (s *seat) awaitCards(ctx context.Context) (verified agent.Update, err error
 		switch {
 		case update.Gone:
 			return true, s.lapse(ctx, update, nil)
-		case update.Quiet() && s.terms.stopping:
+		case update.Quiet() && s.rules.stopping:
 			return true, errCaughtUp
-		case update.Quiet() && s.terms.overdue(s.c.env.Now()) && !s.c.peeking:
+		case update.Quiet() && s.rules.overdue(s.c.env.Now()) && !s.c.peeking:
 			return true, msg.TimedOut.With()
 		case update.Quiet():
 			return false, s.whilePending(ctx, client, update)

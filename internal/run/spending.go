@@ -33,7 +33,7 @@ func SpendingOf(env *Env, cfg *config.Config, state *ledger.State, account, curr
 			left = append(left, a.HoldUntil.Sub(env.Now()))
 		}
 	}
-	spending := Spending{Run: state.ID, PerHour: rental.Price.Amount*bidding.Decimal(rental.GPUs) + rental.Extra.Amount}
+	spending := Spending{Run: state.ID, PerHour: rental.PerHour()}
 	if first := (&controller{State: state, env: env, config: cfg}).limits(rental).First(); first.Reason != nil {
 		left = append(left, first.Left)
 	}

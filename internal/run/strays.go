@@ -119,6 +119,6 @@ func (c *controller) noteVoidOrders() {
 func made(run *ledger.State, claim provider.Claim) bool {
 	return strings.HasPrefix(claim.Name, "snipe-"+run.ID+"-") ||
 		slices.ContainsFunc(run.Attempts, func(a ledger.Attempt) bool {
-			return a.Instance == claim.ID && (a.Ownership == ledger.Created || a.Ownership == ledger.Cloned)
+			return a.Instance == claim.ID && a.Made()
 		})
 }

@@ -24,25 +24,9 @@ const (
 // errNewToken ends a hunt so that an account that has dropped out can join the next.
 var errNewToken = errors.New("there is a new token")
 
-// look waits for something to take. A token that expires only interrupts it.
-func (c *controller) look(ctx context.Context) (hunt.Find, error) {
-	for {
-		find, err := c.lookWithTheseTokens(ctx)
-		if errors.Is(err, errNewToken) {
-			continue
-		} else if !c.awaitsToken(err) {
-			return find, err
-		}
-		if err := c.awaitToken(ctx, err); err != nil {
-			return hunt.Find{}, err
-		}
-	}
-}
-
 // awaitsToken reports whether a new token would mend err, and nothing is lost by waiting for one.
 func (c *controller) awaitsToken(err error) bool {
-	errand := c.peeking || c.Job.Renews || c.Job.Fetches != "" || c.Job.Rehearses != nil
-	return errors.Is(err, provider.ErrCredentials) && !errand && c.Live() == nil && !c.Unsettled() && c.Outcome == nil && !c.StopRequested
+	return errors.Is(err, provider.ErrCredentials) && !c.peeking && !c.isErrand() && c.Live() == nil && !c.Unsettled() && c.Outcome == nil && !c.StopRequested
 }
 
 // awaitToken returns once any market has a new token, or else when the hunt would have ended.

@@ -1,0 +1,95 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/gpu-snipe/snipe/checkpoint"
+	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/ledger"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// Where stopping a machine deletes its disk, one that has the only copy of something is spared.
+
+// wouldErase returns a path whose only copy may go if the live machine is stopped now, or "".
+func (c *controller) wouldErase(ctx context.Context) string {
+	a := c.Live()
+	if !a.Erases || !a.Go || !a.OffSince.IsZero() {
+		return ""
+	}
+	if state, err := c.env.Ledger.Find(c.ID); err == nil && state.MayErase {
+		return ""
+	}
+	var paths []string
+	switch {
+	case a.Result != nil:
+		paths = onlyCopies(c.State, a.Instance)
+	case (a.Lost || c.Job.Output == "") && c.checkpointIsSafe(ctx): // only a job that goes on elsewhere makes its output again
+	case c.Job.Output != "":
+		paths = []string{c.Job.Output}
+	case c.Job.Checkpoint != "":
+		paths = []string{agent.CheckpointSource(c.Job.Checkpoint).Dir}
+	}
+	for _, path := range paths {
+		if !slices.Contains(c.Collected, path) && !slices.Contains(c.Collected, ".") && (path != c.Job.Output || !c.outputIsStored(ctx)) {
+			return path
+		}
+	}
+	return ""
+}
+
+// outputIsStored reports whether the live attempt's agent has put the results in the store.
+func (c *controller) outputIsStored(ctx context.Context) bool {
+	store, _ := c.reachableStore() // then they are not known to be there
+	if store == nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, storePatience)
+	defer cancel()
+	m, err := checkpoint.Latest(ctx, store, agent.OutputName(c.Name), c.ID)
+	return err == nil && m.RunID == c.ID && m.Attempt == c.Live().Number
+}
+
+// toSpare is wouldErase, once the market has been asked whether there still is a disk to spare.
+func (c *controller) toSpare(ctx context.Context) string {
+	path := c.wouldErase(ctx)
+	if path == "" {
+		return ""
+	}
+	if off, gone := errors.AsType[machineOff](c.observe(ctx)); gone {
+		c.markOff(off.claim, time.Time{})
+		return ""
+	}
+	return path
+}
+
+// NeedsAHand returns a reminder of a machine that bills until the user does something, or nil.
+func (s Sighting) NeedsAHand() *msg.Message {
+	switch a := s.Live(); {
+	case s.Driven || a == nil || a.Claim != 0 || !a.OffSince.IsZero() || a.Ownership != ledger.Created:
+	case a.Phase != ledger.Kept && !a.SelfStopping:
+		return msg.NobodyAttached.With("instance", a.Instance, "run", s.ID)
+	case a.Phase == ledger.Kept && a.Spared != "" && !slices.Contains(s.Collected, a.Spared):
+		return msg.KeptUnsafe.With("instance", a.Instance, "path", a.Spared, "run", s.ID)
+	case a.Phase == ledger.Kept && a.Spared != "":
+		return msg.SafeToStop.With("instance", a.Instance, "run", s.ID)
+	}
+	return nil
+}
+
+// spare leaves a machine on whose stop would erase that path.
+func (c *controller) spare(path string) error {
+	a := c.Live()
+	reason := msg.KeptUnsafe.With("instance", a.Instance, "path", path, "run", c.ID)
+	a.Phase, a.Spared, a.Lost, a.Release = ledger.Kept, path, false, false
+	if c.Outcome == nil || c.Outcome.Status == 0 {
+		c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: reason}
+	}
+	c.checkWrite(c.env.Ledger.RefuseStop(c.ID))
+	c.emit(&event.Billing{Instance: a.Instance, Reason: reason})
+	return departure{c.Outcome.Status}
+}
