@@ -61,7 +61,7 @@ func TestTheDemoFillsThePageAndItsRunsCanBeStopped(t *testing.T) {
 	shows("runs/finetune", `"last_checkpoint"`)
 	shows("runs/evaluate", `"state":"succeeded"`)
 	shows("runs/big-batch", `"state":"failed"`)
-	shows("history", `"best"`)
+	shows("history", `"window"`)
 	shows("labs", `"owner":"vision"`)
 	shows("schedules", `"nightly"`)
 

@@ -78,10 +78,11 @@ func (o *outbox) updateFile(change func(*backlog)) error {
 // read takes a file that is missing or damaged for empty. It fails only on a newer snipe's.
 func (o *outbox) read() (outboxFile, error) {
 	var file outboxFile
-	if err := statefile.Read(o.path, outboxFormat, &file); msg.NewerStateFile.Is(err) {
+	switch err := statefile.Read(o.path, outboxFormat, &file); {
+	case msg.NewerStateFile.Is(err):
 		return file, err
-	} else if err != nil {
-		return outboxFile{Version: outboxFormat}, nil
+	case err != nil:
+		file = outboxFile{Version: outboxFormat}
 	}
 	return file, nil
 }

@@ -42,12 +42,14 @@ notify:
 
 func TestValuesThatWouldBeMisreadAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		"accounts: {a: {provider: autodl, token: $MY_TOKEN}}": "token: write a variable as ${NAME}",
-		"accounts: {a: {provider: autodl, keep_alive: box}}":  "keep_alive: write true",
-		"accounts: {a: {provider: slurm, cpus: -2}}":          "cpus: give a whole number from 1",
-		"accounts: {a: {provider: slurm, dir: 'D:/jobs'}}":    "dir: this is a path on the GPU machine",
-		"exchange_rates:\n  usd: ¥7\n  USD: ¥8":               "line 3: USD: it is given twice",
-		"exchange_rates: {USD: $7.1}":                         "both its currencies",
+		"accounts: {a: {provider: autodl, token: $MY_TOKEN}}":  "token: write a variable as ${NAME}",
+		"accounts: {a: {provider: autodl, keep_alive: box}}":   "keep_alive: write true",
+		"accounts: {a: {provider: autodl, keep_alive: yes}}":   "line 1: keep_alive: write true",
+		"accounts: {a: {provider: autodl, keep_alive: [[a]]}}": "keep_alive: write true",
+		"accounts: {a: {provider: slurm, cpus: -2}}":           "cpus: give a whole number from 1",
+		"accounts: {a: {provider: slurm, dir: 'D:/jobs'}}":     "dir: this is a path on the GPU machine",
+		"exchange_rates:\n  usd: ¥7\n  USD: ¥8":                "line 3: USD: it is given twice",
+		"exchange_rates: {USD: $7.1}":                          "both its currencies",
 	} {
 		c, err := loadTyped(t, text)
 		if err == nil {
