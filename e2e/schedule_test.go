@@ -29,7 +29,7 @@ func TestSchedulesAreCheckedListedAndRemoved(t *testing.T) {
 	add := func(want int, args ...string) *process {
 		return u.snipe(want, append([]string{"schedule", "add", "夜里", "--type", "4090"}, args...)...)
 	}
-	add(2).says(`"cron" not set`)
+	add(2).says("needs --cron")
 	add(2, "--cron", "0", "1", "*").says("the cron line in quotes")
 	add(2, "--cron", "0 25 * * *").says("above maximum")
 	add(2, "--cron", "0 1 * * *", "--timezone", "Beijing").says("Asia/Shanghai")

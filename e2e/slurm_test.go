@@ -100,6 +100,12 @@ func (c cluster) await(t *testing.T, want, line string) {
 	}
 }
 
+// hurry spares a requeued job its wait of two minutes. A node refuses it in the very second in which it was ended there.
+func (c cluster) hurry(t *testing.T, id string) {
+	t.Helper()
+	c.run(t, "scontrol update StartTime=now+2 JobId="+id)
+}
+
 func (c cluster) user(t *testing.T) *user {
 	u := newUser(t)
 	u.env = append(u.env, "SLURM_CONF="+c.conf, "SNIPE_GPU_READER=nvidia-smi", "SQUEUE_PARTITION=high")
@@ -182,7 +188,7 @@ func TestSlurm(t *testing.T) {
 			p.await("cut short")
 			if c.run(t, "scancel "+rival); preemption.submissions == 1 {
 				p.await("pending (BeginTime)")
-				c.run(t, "scontrol update StartTime=now JobId="+p.job()) // or it waits two minutes
+				c.hurry(t, p.job())
 			}
 			if n := strings.Count(p.exits(0).says("attempt 1", "attempt 2", "saved").stderr.String(), "submitted job"); n != preemption.submissions {
 				t.Errorf("%s: %d submissions", preemption.queue, n)
@@ -196,7 +202,7 @@ func TestSlurm(t *testing.T) {
 		logs.await("ready")
 		c.run(t, "scancel --signal=USR1 --batch "+id)
 		c.await(t, "PENDING", "squeue -h -o %T -j "+id)
-		c.run(t, "scontrol update StartTime=now JobId="+id)
+		c.hurry(t, id)
 		logs.exits(0).says("attempt 2 in job "+id, "saved")
 		u.snipe(0, "status").says("succeeded")
 

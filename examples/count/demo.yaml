@@ -2,6 +2,6 @@
 name: demo
 workdir: .
 checkpoint: out
-store: bucket
+store: cloud
 every: 1500ms
 command: sh train.sh

@@ -17,7 +17,7 @@ func (p Platform) String() string {
 	if p.Glibc == 0 {
 		return p.OS + "/" + p.Arch
 	}
-	return fmt.Sprintf("%s/%s with glibc 2.%d", p.OS, p.Arch, p.Glibc)
+	return fmt.Sprintf("%s/%s, glibc 2.%d", p.OS, p.Arch, p.Glibc)
 }
 
 // ParsePlatform reads the output of `uname -sm` and `getconf GNU_LIBC_VERSION`.
