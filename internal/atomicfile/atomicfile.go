@@ -8,12 +8,19 @@ import (
 )
 
 // Write replaces the file at path. A process that is killed meanwhile leaves the old one.
-func Write(path string, data []byte) error {
+func Write(path string, data []byte) error { return write(path, data, false) }
+
+// WriteSynced is [Write] for a file that a power cut must not leave empty.
+func WriteSynced(path string, data []byte) error { return write(path, data, true) }
+
+func write(path string, data []byte, synced bool) error {
 	file, err := os.CreateTemp(filepath.Dir(path), ".partial-")
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(data)
+	if _, err = file.Write(data); err == nil && synced {
+		err = file.Sync()
+	}
 	if err = errors.Join(err, file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
 	}

@@ -73,7 +73,7 @@ func writeStarter(path, text string) error {
 	if err := atomicfile.Write(filepath.Join(filepath.Dir(path), config.SchemaFile), config.FileSchema().JSON()); err != nil {
 		return err
 	}
-	return atomicfile.Write(path, []byte(text))
+	return atomicfile.WriteSynced(path, []byte(text))
 }
 
 // interview is the questions of `snipe init`, and the answers so far.

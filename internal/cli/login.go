@@ -17,6 +17,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/login"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/prompt"
+	"github.com/gpu-snipe/snipe/internal/run"
 	"github.com/gpu-snipe/snipe/internal/suggest"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -189,7 +190,10 @@ func (a *app) tryLogin(ctx context.Context, cfg *config.Config, name string, unc
 	}
 	opened, err := env.OpenAccount(cfg, name, a.printer.Say)
 	if err == nil && !unchecked {
-		_, err = account.Ask(ctx, opened, opened.Provider.Claims)
+		var listed []provider.Claim
+		if listed, err = account.Ask(ctx, opened, opened.Provider.Claims); err == nil {
+			return opened.Expires(), run.CheckSeen(env.Ledger, name, listed)
+		}
 	}
 	switch _, passing := account.Passing(err); {
 	case errors.Is(err, provider.ErrCredentials):

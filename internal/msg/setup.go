@@ -60,6 +60,9 @@ var (
 	LoginRefused = usage("login_refused",
 		"The market refused that token ({detail}), and nothing was changed. Log in on its website anew, and copy the whole token.",
 		"平台拒绝了这个令牌（{detail}），未做任何更改。请重新登录平台网站，并完整复制令牌。")
+	LoginBlind = usage("login_blind",
+		"That token does not see instance {instance} of the open run {run}, so it may be another account's, and was not kept. If the instance is gone, keep it with --no-check.",
+		"这个令牌看不到未结束的运行 {run} 的实例 {instance}，可能属于另一个账号，因此未保存。如果该实例已不存在，请加 --no-check 保存。")
 	LoginUnchecked = failure("login_unchecked",
 		"{detail}\nThe token was not kept. Try again, or keep it unchecked with --no-check.",
 		"{detail}\n令牌未保存。请重试，或用 --no-check 跳过检查直接保存。")

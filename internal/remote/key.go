@@ -43,7 +43,7 @@ func OwnKey(path string) (ssh.Signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := atomicfile.Write(path, pem.EncodeToMemory(block)); err != nil {
+	if err := atomicfile.WriteSynced(path, pem.EncodeToMemory(block)); err != nil {
 		return nil, err
 	}
 	return LoadKey(path)

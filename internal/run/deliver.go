@@ -148,7 +148,19 @@ func (c *controller) fetchOutput(ctx context.Context) error {
 		got, err = client.Fetch(ctx, c.Live().Dir, c.Job.Output, c.Job.OutputTo)
 		return err
 	})
+	if err != nil && c.collectStored(ctx) {
+		return nil
+	}
 	return cmp.Or(err, c.sayReceived(got, c.Job.OutputTo, c.Live().Result.Succeeded()))
+}
+
+// collectStored reports whether it has brought the results home from the store, where an agent that is alone puts them.
+func (c *controller) collectStored(ctx context.Context) bool {
+	if !c.outputIsStored(ctx) {
+		return false
+	}
+	done, err := c.fetchStored(ctx, &job.Job{Output: c.Job.Output, OutputTo: c.Job.OutputTo})
+	return done && err == nil
 }
 
 func (c *controller) sayReceived(got transfer.Received, dir string, expected bool) error {

@@ -69,6 +69,23 @@ func TestFetchPrefersTheStore(t *testing.T) {
 	})
 }
 
+func TestResumeBringsStoredResultsHome(t *testing.T) {
+	for name, followed := range map[string]bool{"the end was seen": true, "the store tells of it": false} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, hosts(host(hostA)), func(w *world) {
+				if w.snipe(0, "--type 4090 --output results --store cloud --detach -- train 1"); followed {
+					w.must(Logs(w.Context(), w.env, "", true))
+				}
+				time.Sleep(10 * time.Minute)
+				if w.resume(0); w.spent() != 1 || len(w.leftovers()) > 0 {
+					w.Errorf("%d orders and power-ons, leftovers %+v", w.spent(), w.leftovers())
+				}
+				w.wantResults()
+			})
+		})
+	}
+}
+
 func TestFetchBidsAgainForASpotMachine(t *testing.T) {
 	simulateOn(t, auction(1), func(w *world) {
 		w.snipe(0, "--type 4090 --spot -- train 1")

@@ -182,7 +182,12 @@ func (c *controller) endedAway(ctx context.Context, result *event.Finished) {
 	if c.commit(e); c.attached() { // then the agent has left the telling to this process
 		c.chat.Tell(e)
 	}
-	if c.Job.Output != "" {
+	switch {
+	case c.Job.Output == "":
+	case !c.peeking && c.collectStored(ctx):
+		c.Collected = []string{c.Job.Output}
+		c.commit()
+	default:
 		c.warn(msg.ResultsUncollected.With("run", c.ID, "instance", a.Instance))
 	}
 }

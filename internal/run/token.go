@@ -10,6 +10,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/hunt"
+	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -124,4 +125,25 @@ func (c *controller) claimsOn(ctx context.Context, m *market) ([]provider.Claim,
 	}
 	m.uselessToken = fresh.Budget.Account
 	return nil, refusal
+}
+
+// CheckSeen refuses a new token whose listing lacks the machine of an open run on that account.
+// It may be another account's, and the run would take its machine for gone and rent again.
+func CheckSeen(book *ledger.Ledger, account string, listed []provider.Claim) error {
+	ids, err := book.OpenIDs()
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		state, err := book.Find(id)
+		if err != nil {
+			return err
+		}
+		if a := state.Live(); a != nil && a.Account == account && a.Instance != "" {
+			if _, seen := findClaim(listed, a.Instance); !seen {
+				return msg.LoginBlind.With("instance", a.Instance, "run", id)
+			}
+		}
+	}
+	return nil
 }

@@ -37,5 +37,5 @@ func Write(path string, v any) error {
 	if err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
 		return err
 	}
-	return atomicfile.Write(path, data)
+	return atomicfile.WriteSynced(path, data)
 }
