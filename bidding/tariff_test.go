@@ -133,6 +133,7 @@ func TestBadTariffsNameTheCause(t *testing.T) {
 		"timezone: Mars\nperiods: [{from: '0:00', factor: 1}]":              "IANA",
 		"timezone: UTC\nperiods: [{from: '0:00', base: 1}]":                 "no currency",
 		"timezone: UTC\ncurrency: yuan\nperiods: [{from: '0:00', base: 1}]": "three-letter",
+		"weekends: []\nversion: 2":                                          "newer snipe",
 		"version: 2\nweekends: []":                                          "newer snipe",
 		"version: 2":                                                        "newer snipe",
 		head + "- {from: '24:00', base: 1}":                                 "between 00:00 and 23:59",

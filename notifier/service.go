@@ -68,14 +68,21 @@ func (t *target) take(parameter string) string {
 }
 
 func findService(kind string, u *url.URL) (service, error) {
-	var kinds []string
 	for _, s := range services {
 		if s.kind == kind || kind == "" && s.owns(u) {
 			return s, nil
 		} else if kind == "" && s.ownsHost(u) { // as a plain webhook, its refusals would pass for successes
 			return s, fmt.Errorf("an address of kind %s has %s after the host: copy it again, or set kind", s.kind, s.path)
 		}
-		kinds = append(kinds, s.kind)
 	}
-	return service{}, fmt.Errorf("kind %q is not one of %s", kind, strings.Join(kinds, ", "))
+	return service{}, fmt.Errorf("kind %q is not one of %s", kind, strings.Join(Kinds(), ", "))
+}
+
+// Kinds lists the values of Config.Kind.
+func Kinds() []string {
+	kinds := make([]string, len(services))
+	for i, s := range services {
+		kinds[i] = s.kind
+	}
+	return kinds
 }

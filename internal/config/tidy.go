@@ -12,6 +12,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/suggest"
 	"github.com/gpu-snipe/snipe/internal/units"
 	"github.com/gpu-snipe/snipe/internal/yamlfile"
+	"github.com/gpu-snipe/snipe/notifier"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -144,7 +145,9 @@ func (c *Config) tidyChannel(name string, entry *channel) error {
 	none := entry.Events != nil && len(entry.Events) == 0 // it would read as all of them
 	// A wrong kind is quoted, and a missing comma may have run the secret into it.
 	entry.Kind, entry.Events = suggest.Quotable(units.Word(entry.Kind)), splitNames(entry.Events)
-	if none {
+	if err := suggest.OneOf(entry.Kind, notifier.Kinds()); err != nil && entry.Kind != "" {
+		return c.Locate("notify", name, "kind", err)
+	} else if none {
 		return c.Locate("notify", name, "events", msg.NoValue.With())
 	}
 	for i, event := range entry.Events {

@@ -104,7 +104,7 @@ stores:
 		"line 4: partition: it is given twice":                  of(c.Account("c")),
 		"line 5: provider: it is missing":                       of(c.Account("autodl2")),
 		"Nearest: finished":                                     of(c.Channels([]string{"d"})),
-		"not one of feishu":                                     of(c.Channels([]string{"g"})),
+		"line 9: kind: ":                                        of(c.Channels([]string{"g"})),
 		"line 8: events: it has no value":                       of(c.Channels([]string{"e"})),
 		"line 11: password: it means nothing to file://":        of(c.Store("f")),
 	} {

@@ -55,6 +55,8 @@ func TestWhatCouldBeMisreadIsRefused(t *testing.T) {
 		`data: "sets\train"`:            "single quotes",
 		`output: C:\out`:                "on the GPU machine",
 		"version: 2\ngpus: {a: {b: c}}": "needs a newer snipe",
+		"teleport: yes\nversion: 2":     "needs a newer snipe",
+		"output: C:/out":                "on the GPU machine",
 		"priority: high":                "whole number",
 	}
 	if runtime.GOOS != "windows" {

@@ -120,3 +120,12 @@ func TestResultsNeverLandOutsideTheProject(t *testing.T) {
 		}
 	}
 }
+
+func TestABatchScriptFromNotepadIsConverted(t *testing.T) {
+	for _, saved := range []string{"\ufeffa\r\n中\r\n", "\xff\xfea\x00\r\x00\n\x00\x2d\x4e\r\x00\n\x00", "a\r\n\xd6\xd0\r\n"} {
+		j := Job{ScriptFile: "own.sh", Hold: time.Hour}
+		if err := j.Settle(testfiles.Tree{"own.sh": saved}.Write(t, t.TempDir()), nil); err != nil || j.Script != "a\n中\n" {
+			t.Errorf("%q becomes %q, %v", saved, j.Script, err)
+		}
+	}
+}

@@ -28,7 +28,11 @@ func LocalPath(base, path string) string {
 
 func slashed(path string) string { return strings.ReplaceAll(path, `\`, "/") }
 
-var windowsRoot = regexp.MustCompile(`^([A-Za-z]:\\|\\\\)`)
+var (
+	windowsRoot = regexp.MustCompile(`^([A-Za-z]:\\|\\\\)`)
+	// slashedDrive is a drive only where no SRC:DEST may stand.
+	slashedDrive = regexp.MustCompile(`^[A-Za-z]:/`)
+)
 
 // localPathIn is [LocalPath] for a path in a file, which may have been written on another computer.
 func localPathIn(base, path string) (string, error) {
@@ -46,7 +50,7 @@ func settlePath(key, value, base string) (string, error) {
 		return value, nil
 	case strings.ContainsFunc(value, unicode.IsControl): // as in "data\train"
 		return "", msg.BackslashInQuotes.With()
-	case remote && windowsRoot.MatchString(value):
+	case remote && (windowsRoot.MatchString(value) || slashedDrive.MatchString(value)):
 		return "", msg.PathIsRemote.With()
 	case remote:
 		return slashed(value), nil

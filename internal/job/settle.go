@@ -14,6 +14,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/textfile"
 )
 
 const longestName = 40
@@ -59,7 +60,7 @@ func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
 			return msg.BadFile.With("file", j.ScriptFile, "detail", cmp.Or(err, io.EOF))
 		}
 		// Schedulers refuse what Notepad saves.
-		j.Script = strings.ReplaceAll(strings.TrimPrefix(string(script), "\ufeff"), "\r\n", "\n")
+		j.Script = textfile.Decode(script)
 	}
 	if j.Checkpoint != "" {
 		if j.Checkpoint = path.Clean(filepath.ToSlash(j.Checkpoint)); !doublestar.ValidatePattern(j.Checkpoint) {

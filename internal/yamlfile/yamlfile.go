@@ -5,6 +5,7 @@ package yamlfile
 import (
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -44,7 +45,17 @@ func DecodeOutlined(data []byte, v any) (Outline, error) {
 	if root == nil || err != nil {
 		return Outline{}, err
 	}
+	versionFirst(root)
 	return outlineOf(1, root), DecodeNode(root, v)
+}
+
+// versionFirst has a file's version decoded before any mistake ends the decoding: a later format may have keys that this one lacks.
+func versionFirst(root ast.Node) {
+	if mapping, ok := root.(*ast.MappingNode); ok {
+		if at := slices.IndexFunc(mapping.Values, func(pair *ast.MappingValueNode) bool { return Fold(keyOf(pair)) == "version" }); at > 0 {
+			mapping.Values = slices.Concat(mapping.Values[at:at+1], mapping.Values[:at], mapping.Values[at+1:])
+		}
+	}
 }
 
 // DecodeNode is [Decode] for the node that a [yaml.NodeUnmarshaler] is handed.
