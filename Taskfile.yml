@@ -36,11 +36,17 @@ tasks:
     cmds: [go test ./...]
 
   race:
-    desc: Run the tests under the race detector, and the built program in a few of its own
+    desc: Run the most concurrent tests under the race detector, and the built program in a few of its own
+    env: {SNIPE_CHAOS: "4"}
     cmds:
-      # The race against rivals is arithmetic, and the simulations are slow enough without the detector.
-      - SNIPE_CHAOS=2 go test -race -skip 'TestRace|TestTheModel' $(go list ./... | grep -v /e2e)
+      - go test -race ./internal/{agent,chat,ledger,transfer,ui,watch} ./provider/plugin
+      - go test -race ./checkpoint ./internal/{run,daemon,upkeep,lab} -run 'Chaos$|Share|Two|Several|Beside|CtrlC|StopReaches|Overlap|Interrupted|IsRenewed'
       - SNIPE_TEST_RACE=1 go test ./e2e -run 'Terminal|LocalJob|Signals|KilledController|PendingJob|LabOver'
+
+  race:all:
+    desc: Run every test but those of the built program under the race detector, for ten minutes
+    env: {SNIPE_CHAOS: "2"}
+    cmds: ["go test -race -timeout 1h -skip 'TestRace|TestTheModel' $(go list ./... | grep -v /e2e)"]
 
   chaos:
     desc: Play seeded histories of faults; SEEDS is how many, or 17-17 to replay one
@@ -54,11 +60,8 @@ tasks:
     cmds: [go vet ./..., golangci-lint run, go mod tidy -diff]
 
   cross:
-    desc: Check that every supported platform builds
-    env: {CGO_ENABLED: "0"}
-    cmds:
-      - for: [windows/amd64, darwin/arm64, linux/arm64]
-        cmd: GOOS={{dir .ITEM}} GOARCH={{base .ITEM}} go build -gcflags='all=-N -l -dwarf=false' ./... # unoptimised is quicker
+    desc: Type-check for the other platforms; task dist builds for them
+    cmds: [go run ./internal/crosscheck windows/amd64 darwin/arm64 linux/arm64]
 
   bench:
     desc: Measure the figures in docs/performance.md

@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,7 @@ func Executable(path string) Launcher {
 		case errors.Is(err, exec.ErrWaitDelay): // it ended well, and a child still holds its output
 			err = nil
 		}
-		return stdout.data, stderr.data, err
+		return stdout.data, stderr.data, cmp.Or(err, ctx.Err()) // a script may end well because its children were killed
 	}
 }
 
