@@ -11,11 +11,13 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -29,6 +31,12 @@ type tree = testfiles.Tree
 var binary, agentCache string
 
 func TestMain(m *testing.M) {
+	// Under nohup, or in a script's background, children would inherit that these are ignored. One that is caught they get afresh.
+	for _, s := range []os.Signal{syscall.SIGHUP, os.Interrupt} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
 	dir, err := os.MkdirTemp("", "snipe-e2e-")
 	if err == nil {
 		binary, agentCache = filepath.Join(dir, "snipe"), filepath.Join(dir, "agents")
