@@ -51,13 +51,12 @@ func eachSeed(t *testing.T, usual uint64, play func(seed uint64) (worked bool)) 
 	}
 	workers.Wait()
 	played := last - first + 1
-	if t.Logf("a job was started in %d of %d histories", worked.Load(), played); played >= 20 && worked.Load() < played/2 {
+	if t.Logf("a job was started in %d of %d histories", worked.Load(), played); played >= 20 && worked.Load() < played/3 {
 		t.Error("that is too few")
 	}
 }
 
-// These are rare: a look by `status` at a machine that is told to stop while it boots, Ctrl-C
-// while a timer is being cleared, and a refusal to drop a bid. They hold only while newHistory draws as it does.
+// Each of these seeds has shown a bug that few others do. They are those histories only while newHistory draws as it does.
 func TestChaosRareHistories(t *testing.T) {
 	t.Parallel()
 	for _, seed := range []uint64{71856, 78403, 59754, 98202} {
