@@ -93,9 +93,15 @@ func TestDistGoInstallOutlivesItsClone(t *testing.T) {
 }
 
 func TestDistWindowsBuildRunsTheMainJobUnderWine(t *testing.T) {
-	program, wine, prefix := unpacked(t, "windows_amd64")+"/snipe.exe", need(t, "wine"), "WINEPREFIX="+t.TempDir()
-	t.Cleanup(func() { _ = exec.Command("env", prefix, "wineserver", "--kill").Run() }) //nolint:noctx // the test's has ended
-	runMainJob(t, []string{prefix, "WINEDEBUG=-all", "LANG=C.UTF-8"}, wine, program)
+	program, wine, dir := unpacked(t, "windows_amd64")+"/snipe.exe", need(t, "wine"), t.TempDir()
+	env := []string{"WINEPREFIX=" + dir, "WINEDEBUG=-all", "LANG=C.UTF-8"}
+	t.Cleanup(func() { _ = exec.Command("env", env[0], "wineserver", "--kill").Run() }) //nolint:noctx // the test's has ended
+	tool(t, "env", append(env, wine, "wineboot")...)
+	library := dir + "/drive_c/windows/system32/bcryptprimitives.dll"
+	if _, err := os.Stat(library); err != nil {
+		tool(t, "x86_64-w64-mingw32-gcc", "-shared", "-o", library, "testdata/bcryptprimitives.c", "-ladvapi32")
+	}
+	runMainJob(t, env, wine, program)
 }
 
 // The loader and the libraries are those of glibc 2.17, which the agent was linked against.
