@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 
@@ -17,11 +18,12 @@ const most = 5
 // Hidden stands in a message for what may be a secret.
 const Hidden = "…"
 
-var wordSyntax = regexp.MustCompile(`^[\pL_ -]{0,20}\d{0,2}$`)
+// The length is checked apart: as a count in the pattern it would cost every start of the program a millisecond.
+var wordSyntax = regexp.MustCompile(`^([\pL_ -]*)\d{0,2}$`)
 
 // Quotable returns a misspelt word for a message, unless it looks more like a token that has slipped out of its place.
 func Quotable(word string) string {
-	if wordSyntax.MatchString(word) {
+	if match := wordSyntax.FindStringSubmatch(word); match != nil && utf8.RuneCountInString(match[1]) <= 20 {
 		return word
 	}
 	return Hidden

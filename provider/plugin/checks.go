@@ -10,8 +10,8 @@ import (
 // What a plug-in says is held to these. Ids and logins end up in lines that people paste into a shell.
 var (
 	currencySyntax = regexp.MustCompile(`^[A-Z]{3}$`)
-	idSyntax       = regexp.MustCompile(`^\w[\w.:@+=-]{0,199}$`)
-	wordSyntax     = regexp.MustCompile(`^\w[\w.-]{0,252}$`)
+	idSyntax       = regexp.MustCompile(`^\w[\w.:@+=-]*$`)
+	wordSyntax     = regexp.MustCompile(`^\w[\w.-]*$`)
 	folderSyntax   = regexp.MustCompile(`^(\.?\w[\w.-]*(/\.?\w[\w.-]*)*)?$`)
 )
 
@@ -24,7 +24,7 @@ func must(sound bool, field string, value any, be string) error {
 }
 
 func checkID(id string) error {
-	return must(idSyntax.MatchString(id), "id", id, "letters, digits and _.:@+=-")
+	return must(len(id) <= 200 && idSyntax.MatchString(id), "id", id, "letters, digits and _.:@+=-")
 }
 
 func checkName(field, name string, required bool) error {
@@ -55,3 +55,5 @@ func printable(text string) string {
 		return r
 	}, text)
 }
+
+func isWord(text string) bool { return len(text) <= 253 && wordSyntax.MatchString(text) }

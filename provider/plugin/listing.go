@@ -81,8 +81,8 @@ func (i instance) checkLogin() error {
 	}
 	address, err := netip.ParseAddr(i.Login.Host)
 	return cmp.Or(
-		must(wordSyntax.MatchString(i.Login.User), "login.user", i.Login.User, "a user's name"),
-		must(wordSyntax.MatchString(i.Login.Host) || err == nil && address.Zone() == "", "login.host", i.Login.Host, "a host's name or address"),
+		must(isWord(i.Login.User), "login.user", i.Login.User, "a user's name"),
+		must(isWord(i.Login.Host) || err == nil && address.Zone() == "", "login.host", i.Login.Host, "a host's name or address"),
 		checkRange("login.port", i.Login.Port, 1, math.MaxUint16),
 	)
 }
