@@ -40,7 +40,7 @@ tasks:
     env: {SNIPE_CHAOS: "4"}
     cmds:
       - go test -race ./internal/{agent,chat,ledger,transfer,ui,watch} ./provider/plugin
-      - go test -race ./checkpoint ./internal/{run,daemon,upkeep,lab} -run 'Chaos$|Share|Two|Several|Beside|CtrlC|StopReaches|Overlap|Interrupted|IsRenewed'
+      - go test -race ./checkpoint ./internal/{run,daemon,upkeep,lab} -run 'Chaos$|NeverShare|IsShared|Two|Several|Beside|CtrlC|StopReaches|Overlap|Interrupted|IsRenewed'
       - SNIPE_TEST_RACE=1 go test ./e2e -run 'Terminal|LocalJob|Signals|KilledController|PendingJob|LabOver'
 
   race:all:

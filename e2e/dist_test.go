@@ -119,3 +119,17 @@ func TestDistAgentReadsCardsOnAnOldGlibc(t *testing.T) {
 		t.Errorf("this glibc is not old: an ordinary build answers %s", answer)
 	}
 }
+
+// A controller on macOS or Windows, or facing an old image, has to build its agent.
+func TestDistAnAgentIsBuiltFromTheEmbeddedSource(t *testing.T) {
+	packaged(t, "SHA256SUMS") // a second build of everything takes minutes
+	u := sandboxUser(t)
+	for _, name := range []string{"GOCACHE", "GOMODCACHE"} {
+		value, err := exec.CommandContext(t.Context(), "go", "env", name).Output()
+		must(t, err)
+		u.env = append(u.env, name+"="+strings.TrimSpace(string(value)))
+	}
+	u.env = append(u.env, "GOPROXY=off", "GOTOOLCHAIN=local")
+	tree{"bin/getconf": "#!/bin/sh\necho glibc 2.17"}.Write(t, u.myBox())
+	u.snipe(0, "--instance", "my-box", "--", `ldd ~/.snipe/bin/agent-* 2>&1; true`).says("Building the agent", "not a dynamic executable")
+}

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -63,20 +62,4 @@ func TestAKeyLoginAndUnhealthyCards(t *testing.T) {
 	u.snipe(124, "--type", "4090", "--gpus", "2", "--max-retries", "2", "--", "true").says(
 		"1 of 2 cards usable; GPU 0: GPU is lost; GPU 1: uncorrected ECC errors", "released", "failed before")
 	u.wantNoBill()
-}
-
-// A controller on macOS or Windows, or facing an old image, has to build its agent.
-func TestAnAgentIsBuiltFromTheEmbeddedSource(t *testing.T) {
-	if os.Getenv("SNIPE_TEST_EVERYTHING") == "" {
-		t.Skip("a second build of the program takes a minute; set SNIPE_TEST_EVERYTHING")
-	}
-	u := sandboxUser(t)
-	for _, name := range []string{"GOCACHE", "GOMODCACHE"} {
-		value, err := exec.CommandContext(t.Context(), "go", "env", name).Output()
-		must(t, err)
-		u.env = append(u.env, name+"="+strings.TrimSpace(string(value)))
-	}
-	u.env = append(u.env, "GOPROXY=off", "GOTOOLCHAIN=local")
-	tree{"bin/getconf": "#!/bin/sh\necho glibc 2.17"}.Write(t, u.myBox())
-	u.snipe(0, "--instance", "my-box", "--", `ldd ~/.snipe/bin/agent-* 2>&1; true`).says("Building the agent", "not a dynamic executable")
 }
