@@ -52,8 +52,7 @@ tasks:
     desc: Play seeded histories of faults; SEEDS is how many seeds, of eight histories each, or 17-17 to replay one
     env: {SNIPE_CHAOS: '{{.SEEDS | default "12500"}}', GOGC: "400"}
     cmds:
-      # Each history has a ledger, whose synced writes are quicker in memory.
-      - if [ -d /dev/shm ]; then export TMPDIR=/dev/shm GOTMPDIR=/tmp; fi; go test ./internal/run -run '^TestChaos(On.*)?$' -count 1 -timeout 12h
+      - go test ./internal/run -run '^TestChaos(On.*)?$' -count 1 -timeout 12h
 
   lint:
     desc: Vet and lint
