@@ -178,6 +178,8 @@ func rebooted(a *ledger.Attempt, claim provider.Claim, now time.Time) bool {
 	// Each sign alone may fail: the port only may change, and the start's time may be missing.
 	differs := claim.WithoutGPU != (a.GPUs == 0) || !strings.HasPrefix(a.SSH+" ", remote.CommandLine(claim.Login, "")+" ")
 	startedAgain := !claim.State.Off() && !a.StartedAt.IsZero() && claim.StartedAt.After(a.StartedAt)
-	timerHasRun := !a.JobStarted && !a.GuardedUntil.IsZero() && now.After(a.GuardedUntil.Add(2*time.Minute))
+	// This computer's clock may be ahead: it is not believed against a market that shows the same start and the timer still set.
+	sameBoot := !a.StartedAt.IsZero() && claim.StartedAt.Equal(a.StartedAt) && !claim.StopsAt.IsZero()
+	timerHasRun := !a.JobStarted && !sameBoot && !a.GuardedUntil.IsZero() && now.After(a.GuardedUntil.Add(2*time.Minute))
 	return a.Rebooted || startedAgain || claim.State == provider.Running && (a.SSH != "" && differs || timerHasRun)
 }

@@ -62,6 +62,7 @@ func TestChaosRareHistories(t *testing.T) {
 	for _, seed := range []uint64{71856, 78403, 59754, 98202} {
 		playHistory(t, seed, newHistory(seed))
 	}
+	playHistory(t, 3245, twinHistory(t, "compshare", 3245))
 }
 
 // playHistory reports whether a job was ever started.
