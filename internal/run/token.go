@@ -130,18 +130,14 @@ func (c *controller) claimsOn(ctx context.Context, m *market) ([]provider.Claim,
 // CheckSeen refuses a new token whose listing lacks the machine of an open run on that account.
 // It may be another account's, and the run would take its machine for gone and rent again.
 func CheckSeen(book *ledger.Ledger, account string, listed []provider.Claim) error {
-	ids, err := book.OpenIDs()
+	open, err := book.Recent(0)
 	if err != nil {
 		return err
 	}
-	for _, id := range ids {
-		state, err := book.Find(id)
-		if err != nil {
-			return err
-		}
+	for _, state := range open {
 		if a := state.Live(); a != nil && a.Account == account && a.Instance != "" {
 			if _, seen := findClaim(listed, a.Instance); !seen {
-				return msg.LoginBlind.With("instance", a.Instance, "run", id)
+				return msg.LoginBlind.With("instance", a.Instance, "run", state.ID)
 			}
 		}
 	}
