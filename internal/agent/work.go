@@ -1,12 +1,9 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"os"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -125,86 +122,4 @@ func (a *agent) cutShort(ctx context.Context, result *event.Finished) {
 	default:
 		result.Ending, result.ExitCode = event.Terminated, msg.StatusFailed
 	}
-}
-
-// run runs the job with its periodic checkpoints. started is called once the setup is through.
-func (a *agent) run(life, ctx context.Context, started func()) (int, error) {
-	spec := a.spec
-	if err := os.MkdirAll(spec.Dir, 0o755); err != nil {
-		return 0, err
-	}
-	resumeFrom, err := a.prepareCheckpoints(ctx)
-	if err = cmp.Or(err, ctx.Err()); err != nil {
-		return 0, err
-	}
-	job := Job{
-		Dir: spec.Dir, Command: spec.Command, Setup: spec.Setup, CondaDir: spec.CondaDir, Log: a.jobLog,
-		Defaults: cacheVariables(a.Home, spec.CacheDir), Env: append(a.variables(resumeFrom), spec.Env...),
-	}
-	if first := a.meter.read(a.Now()).First(); first.Reason != nil {
-		job.Grace = min(max(first.reserve()/3, time.Second), stopGrace)
-	}
-	if resumeFrom != "" && len(spec.ResumeCommand) > 0 {
-		job.Command = spec.ResumeCommand
-	} else if spec.Script != "" {
-		if job.Command, err = a.scriptCommand(); err != nil {
-			return 0, err
-		}
-	}
-	if spec.Shared != nil {
-		cleanUp, err := a.fitToSite(life, &job)
-		if err != nil {
-			return 0, err
-		}
-		defer cleanUp()
-	}
-
-	saving, stopSaving := context.WithCancel(life)
-	var saver sync.WaitGroup
-	defer saver.Wait()
-	defer stopSaving()
-	// A machine that is going down may not leave the job its time to end, so what there is goes at once.
-	hurry := make(chan struct{}, 1)
-	defer context.AfterFunc(ctx, func() {
-		if spec.Shared == nil && !a.folder.asked(Stop) && !a.folder.asked(Move) && limitOf(ctx) == nil {
-			nudge(hurry)
-		}
-	})()
-	job.Started = func() {
-		started()
-		a.unsavedSince = time.Now()
-		a.emit(&event.Started{Dir: spec.Dir, Devices: a.devices, ResumeFrom: resumeFrom})
-		saver.Go(func() { a.savePeriodically(saving, hurry) })
-	}
-	return a.RunJob(ctx, job)
-}
-
-func (a *agent) cardCount() int { return strings.Count(a.devices, ",") + 1 }
-
-func (a *agent) variables(resumeFrom string) []string {
-	env := []string{
-		// In PCI order, CUDA's indices are NVML's.
-		"CUDA_VISIBLE_DEVICES=" + a.devices, "CUDA_DEVICE_ORDER=PCI_BUS_ID", "NUM_GPUS=" + strconv.Itoa(a.cardCount()),
-		"PYTHONUNBUFFERED=1", "SNIPE_RUN=" + a.spec.Origin.RunID, "SNIPE_ATTEMPT=" + strconv.Itoa(a.spec.Origin.Attempt),
-	}
-	if a.spec.Checkpoint != "" {
-		env = append(env, "SNIPE_CHECKPOINT_DIR="+a.sourceAt(a.spec.Checkpoint).Dir)
-	}
-	if a.spec.MeanLife > 0 {
-		env = append(env, "SNIPE_CHECKPOINT_SECONDS="+strconv.Itoa(int(a.interval().Seconds())))
-	}
-	if resumeFrom != "" {
-		env = append(env, "SNIPE_RESUME_FROM="+resumeFrom)
-	}
-	return env
-}
-
-// scriptCommand writes the user's script out. It is given to its interpreter by name,
-// because a home folder may be mounted without the right to execute.
-func (a *agent) scriptCommand() ([]string, error) {
-	path, interpreter := a.folder.path("script"), []string{shellPath()}
-	if first, _, _ := strings.Cut(a.spec.Script, "\n"); strings.HasPrefix(first, "#!") && len(first) > 2 {
-		interpreter = strings.Fields(first[2:])
-	}
-	return append(append(interpreter, path), a.spec.Command...), os.WriteFile(path, []byte(a.spec.Script), 0o600)
 }
