@@ -42,10 +42,13 @@ func (s *snapshot) assemble() (entries []entry, left []LeftOut) {
 func (s *snapshot) leftOut(standsIn map[flawed]bool) (left []LeftOut, unreplaced bool) {
 	for unit, why := range s.flaws {
 		out := s.describe(unit, why)
-		left, unreplaced = append(left, out), unreplaced || out.Vital && !standsIn[unit] && !s.abandoned(unit)
+		left, unreplaced = append(left, out), unreplaced || out.Vital && why != whyUnreadable && !standsIn[unit] && !s.abandoned(unit)
 	}
 	for _, name := range s.temporary {
 		left = append(left, LeftOut{Path: name, Why: "it is a temporary file"})
+	}
+	for _, name := range s.loops {
+		left = append(left, LeftOut{Path: name, Why: whyLoop})
 	}
 	slices.SortFunc(left, func(a, b LeftOut) int { return cmp.Compare(a.Path, b.Path) })
 	return left, unreplaced
@@ -62,6 +65,9 @@ func (s *snapshot) describe(unit flawed, why string) LeftOut {
 		return LeftOut{unit.set.String(), why, true}
 	}
 	e := find(s.entries, unit.path)
+	if why == whyUnreadable {
+		return LeftOut{unit.path, why, s.source.holds(unit.path) && path.Base(unit.path) != "lost+found"}
+	}
 	return LeftOut{unit.path, why, e != nil && e.Type == typeFile && e.isModel()}
 }
 

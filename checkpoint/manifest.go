@@ -108,8 +108,11 @@ func (e *entry) isModel() bool { return e.Type != typeDir && (e.Model || weights
 // same reports whether a restore could tell the two apart, other than by a folder's time.
 func (e *entry) same(other *entry) bool {
 	return e.Path == other.Path && e.Type == other.Type && e.Mode == other.Mode && e.Target == other.Target &&
-		(e.Type != typeFile || e.Modified == other.Modified) &&
-		slices.EqualFunc(e.Extents, other.Extents, func(a, b extent) bool { return a.Hash == b.Hash })
+		(e.Type != typeFile || e.Modified == other.Modified) && e.sameContent(other)
+}
+
+func (e *entry) sameContent(other *entry) bool {
+	return slices.EqualFunc(e.Extents, other.Extents, func(a, b extent) bool { return a.Hash == b.Hash })
 }
 
 // rawName is a path, whose bytes need not be UTF-8. If they are not, it is written as {"base64": …}.

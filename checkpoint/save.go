@@ -46,6 +46,8 @@ type Writer struct {
 	// last has the entries of the latest checkpoint, which is stored under base, and the numbers of the latest key used.
 	last Manifest
 	base label
+	// reached has the entries of the latest checkpoint or of Base, whatever its name and whether or not its pieces are still there.
+	reached []entry
 	// confirmed is set once last's pieces have been seen in the store.
 	confirmed bool
 	labels    []label
@@ -85,6 +87,9 @@ func NewWriter(ctx context.Context, store Store, options WriterOptions) (*Writer
 			w.last.from = base.label().String()
 		}
 	}
+	if options.Base != nil {
+		w.reached = options.Base.entries
+	}
 	w.options.Base = nil // so that its entries can be freed
 	return w, nil
 }
@@ -93,7 +98,10 @@ func NewWriter(ctx context.Context, store Store, options WriterOptions) (*Writer
 type Saved struct {
 	// Manifest is nil if nothing was written, because nothing has changed or there is nothing whole to save.
 	Manifest *Manifest
-	LeftOut  []LeftOut
+	// Progressed is set if Manifest holds job state that the checkpoint before it, or Base, lacks.
+	// Logs, new times and the same bytes written again are no progress.
+	Progressed bool
+	LeftOut    []LeftOut
 	// Empty is set if the source has no files at all.
 	Empty bool
 	// Sent counts the bytes of the pieces that went to the store.
@@ -114,7 +122,7 @@ func (w *Writer) Save(ctx context.Context, source Source, moment Moment, now tim
 		w.tried = slices.Clone(found.entries)
 	}
 	saved.Empty = !slices.ContainsFunc(found.entries, func(e entry) bool { return e.Type != typeDir })
-	if w.trustsStamps(moment) && len(found.temporary) == 0 && !w.differs(found.entries, moment, untouched) {
+	if w.trustsStamps(moment) && len(found.temporary)+len(found.unreadable)+len(found.loops) == 0 && !w.differs(found.entries, moment, untouched) {
 		return saved, nil
 	}
 	mark, err := w.markSaving(ctx, w.markName(source))
@@ -135,6 +143,7 @@ func (w *Writer) Save(ctx context.Context, source Source, moment Moment, now tim
 		if saved.Manifest, err = w.commit(ctx, entries, moment, now); err != nil {
 			return saved, err
 		}
+		saved.Progressed, w.reached = progressed(w.reached, entries), entries
 	} else if len(entries) == len(w.last.entries) && !w.differs(entries, AfterFailure, (*entry).same) {
 		w.last.entries = entries // with the stamps that spare reading them again
 	}

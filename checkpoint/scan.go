@@ -17,7 +17,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/staging"
 )
 
-// Source is the files to save.
+// Source is the files to save. A symbolic link to something that the source does not hold stands for its target.
 type Source struct {
 	Dir string
 	// Pattern, if set, is a name or a glob relative to Dir, with ** for any depth.
@@ -25,7 +25,12 @@ type Source struct {
 	Pattern string
 	// AsIs takes whatever holds still, without asking whether it is a complete checkpoint. It suits results and data sets.
 	AsIs bool
+	// Skip, which may be nil, names what is not to be saved. A skipped folder is not entered, and nothing skipped is reported as left out.
+	// name is slash-separated and relative to Dir. For a link that is followed, info describes the target.
+	Skip func(name string, info fs.FileInfo) bool
 }
+
+func (s Source) skips(name string, info fs.FileInfo) bool { return s.Skip != nil && s.Skip(name, info) }
 
 func (s Source) holds(name string) bool {
 	return s.Pattern == "" || name == s.Pattern || doublestar.MatchUnvalidated(s.Pattern, name) || doublestar.MatchUnvalidated(s.Pattern+"/**", name)
@@ -47,8 +52,10 @@ type scan struct {
 	temporary []string
 	// vanished are those that were listed and then gone.
 	vanished []string
-	// forbidden are the folders that may not be listed, such as lost+found.
-	forbidden []string
+	// unreadable are the folders that may not be listed, and the links whose targets may not be looked at.
+	unreadable []string
+	// loops are the links that cannot be followed to an end.
+	loops []string
 }
 
 var temporaryName = regexp.MustCompile(`\.orbax-checkpoint-tmp|\.tmp$|^\.tmp\w{6}$|^tmp-checkpoint-\d+$|^\.nfs[0-9a-f]{8,}$`)
@@ -58,42 +65,51 @@ func isTemporary(base string) bool {
 }
 
 // scan finds nothing in a folder that does not exist.
-func (s Source) scan() (found scan, err error) {
-	found.at = time.Now()
-	if err = s.scanFolder(".", &found); errors.Is(err, fs.ErrNotExist) {
+func (s Source) scan() (scan, error) {
+	w := walk{Source: s, found: scan{at: time.Now()}}
+	root, err := realPath(s.Dir)
+	if err == nil {
+		w.mounts = []mount{{root, "."}}
+		err = w.visitFolder(".")
+	}
+	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
-	slices.SortFunc(found.entries, func(a, b entry) int { return cmp.Compare(a.Path, b.Path) })
-	return found, err
+	slices.SortFunc(w.found.entries, func(a, b entry) int { return cmp.Compare(a.Path, b.Path) })
+	return w.found, err
 }
 
-func (s Source) scanFolder(dir string, found *scan) error {
-	items, err := os.ReadDir(s.locate(dir))
+// walk is a scan under way.
+type walk struct {
+	Source
+	found  scan
+	mounts []mount
+	// trail has the real folder of each link that was followed on the way to where the walk is.
+	trail []string
+}
+
+func (w *walk) visitFolder(dir string) error {
+	items, err := os.ReadDir(w.locate(dir))
 	if err != nil {
 		return err
 	}
 	for _, item := range items {
 		name := path.Join(dir, item.Name())
-		held := s.holds(name)
-		switch {
-		case strings.HasPrefix(item.Name(), staging.Prefix):
+		if strings.HasPrefix(item.Name(), staging.Prefix) || !w.holds(name) && (item.Type().IsRegular() || !w.reachesBelow(name)) {
 			continue
-		case !s.AsIs && name != s.Pattern && isTemporary(item.Name()):
-			if held {
-				found.temporary = append(found.temporary, name)
+		}
+		if !w.AsIs && name != w.Pattern && isTemporary(item.Name()) {
+			if w.holds(name) {
+				w.found.temporary = append(w.found.temporary, name)
 			}
 			continue
-		case held:
-			err = s.scanItem(name, item, found)
 		}
-		if err == nil && item.IsDir() && (held || s.reachesBelow(name)) {
-			err = s.scanFolder(name, found)
-		}
+		err := w.visitItem(name, item)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
-			found.vanished = append(found.vanished, name)
-		case errors.Is(err, fs.ErrPermission) && item.IsDir():
-			found.forbidden = append(found.forbidden, name)
+			w.found.vanished = append(w.found.vanished, name)
+		case errors.Is(err, fs.ErrPermission):
+			w.found.unreadable = append(w.found.unreadable, name)
 		case err != nil:
 			return err
 		}
@@ -101,32 +117,32 @@ func (s Source) scanFolder(dir string, found *scan) error {
 	return nil
 }
 
-func (s Source) scanItem(name string, item fs.DirEntry, found *scan) error {
+func (w *walk) visitItem(name string, item fs.DirEntry) error {
 	info, err := item.Info()
-	if err != nil {
-		return err
-	}
-	if name == s.Pattern { // the one file that was asked for may be a link to the real one
-		if target, err := os.Stat(s.locate(name)); err == nil && target.Mode().IsRegular() {
-			info = target
-		}
-	}
-	e := entry{Path: rawName(name), Mode: info.Mode().Perm(), Modified: info.ModTime().UnixNano()}
 	switch {
-	case info.IsDir():
-		e.Type = typeDir
+	case err != nil:
+		return err
 	case info.Mode()&fs.ModeSymlink != 0:
-		target, err := os.Readlink(s.locate(name))
-		if err != nil {
-			return err
-		}
-		e.Type, e.Mode, e.Target = typeLink, 0, rawName(filepath.ToSlash(target))
-	case info.Mode().IsRegular():
-		e.Type, e.Size, e.Stamp = typeFile, info.Size(), stampOf(info)
-	default:
+		return w.visitLink(name, info)
+	}
+	return w.visit(name, info)
+}
+
+// visit records a file, or a folder and what is in it. Sockets, pipes and devices hold nothing to save.
+func (w *walk) visit(name string, info fs.FileInfo) error {
+	if !info.IsDir() && !info.Mode().IsRegular() || w.skips(name, info) {
 		return nil
 	}
-	found.entries = append(found.entries, e)
+	if w.holds(name) {
+		e := entry{Path: rawName(name), Type: typeDir, Mode: info.Mode().Perm(), Modified: info.ModTime().UnixNano()}
+		if !info.IsDir() {
+			e.Type, e.Size, e.Stamp = typeFile, info.Size(), stampOf(info)
+		}
+		w.found.entries = append(w.found.entries, e)
+	}
+	if info.IsDir() {
+		return w.visitFolder(name)
+	}
 	return nil
 }
 

@@ -30,11 +30,11 @@ const (
 type LeftOut struct {
 	Path string `json:"path"`
 	Why  string `json:"why"`
-	// Vital is set for a model's file, or a set.
+	// Vital is set if it may be the job's work.
 	Vital bool `json:"vital"`
 }
 
-const whyChanging, whyVanished = "it kept changing", "it vanished"
+const whyChanging, whyVanished, whyUnreadable = "it kept changing", "it vanished", "it may not be read"
 
 // snapshot is one pass over a source. What it takes is all as it was at the moment of its scan.
 type snapshot struct {
@@ -97,8 +97,8 @@ func newSnapshot(ctx context.Context, source Source, moment Moment, found scan, 
 	for _, name := range s.vanished {
 		s.flaw(s.unitOf(&entry{Path: rawName(name), Type: typeDir}), whyVanished)
 	}
-	for _, name := range s.forbidden {
-		s.flaw(s.unitOf(&entry{Path: rawName(name), Type: typeDir}), "it may not be read")
+	for _, name := range s.unreadable {
+		s.flaw(s.unitOf(&entry{Path: rawName(name), Type: typeDir}), whyUnreadable)
 	}
 	if wait <= 0 {
 		return s, nil
@@ -193,6 +193,8 @@ func (s *snapshot) excuse(r *reading, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ESTALE):
 		s.flaw(r.unit, whyVanished)
+	case errors.Is(err, fs.ErrPermission):
+		s.flaw(r.unit, whyUnreadable)
 	case errors.Is(err, errChanged):
 		s.flaw(r.unit, whyChanging)
 	default:
