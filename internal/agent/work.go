@@ -20,6 +20,9 @@ const (
 	signalLag = time.Second
 )
 
+// errStatusUnknown comes with the status of a command that left work running, whose own status cannot be had.
+var errStatusUnknown = errors.New("the exit status of the job's background work is unknown")
+
 // work runs the job, again after a failure as often as the spec allows. The end of ctx stops the job.
 func (a *agent) work(life, ctx context.Context) *event.Finished {
 	ctx, stop := a.withinLimits(ctx)
@@ -63,6 +66,9 @@ func (a *agent) workOnce(life, ctx context.Context, stop context.CancelCauseFunc
 	}
 
 	result := &event.Finished{Ending: event.Exited, ExitCode: status, Seconds: event.SecondsOf(took)}
+	if errors.Is(err, errStatusUnknown) {
+		result.StatusUnknown, err = true, nil
+	}
 	switch {
 	case errors.Is(err, errSignalled):
 		result.Ending = event.Interrupted

@@ -93,6 +93,8 @@ type Finished struct {
 	Problem *msg.Message `json:"problem,omitempty"`
 	// Partial is set if the last checkpoint lacks a model's file that looked torn.
 	Partial bool `json:"partial,omitempty"`
+	// StatusUnknown is set if the command left work running. snipe waited for that work, but ExitCode is only the command's.
+	StatusUnknown bool `json:"status_unknown,omitempty"`
 	// Limit is the user's limit that ended it.
 	Limit *msg.Message `json:"limit,omitempty"`
 	// HoldUntil is set if the machine now waits for its owner.
@@ -125,6 +127,8 @@ func (e *Finished) Text(lang msg.Lang) string {
 		m = msg.SetupFailed.With("status", e.ExitCode)
 	case e.ExitCode != 0:
 		m = msg.JobFailed.With("status", e.ExitCode, "duration", took)
+	case e.StatusUnknown:
+		m = msg.JobEndedInBackground.With("duration", took)
 	default:
 		m = msg.JobSucceeded.With("duration", took)
 	}

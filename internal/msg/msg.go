@@ -162,3 +162,12 @@ func formatDuration(d time.Duration) string {
 	}
 	return strings.Replace(strings.Replace(d.String(), "m0s", "m", 1), "h0m", "h", 1)
 }
+
+// Few shortens a list of names to as many as fit in a message, and ends it with an ellipsis if it had more.
+func Few(names []string) []string {
+	const maxNames = 8
+	if len(names) <= maxNames {
+		return names
+	}
+	return append(names[:maxNames:maxNames], "…")
+}

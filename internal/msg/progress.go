@@ -73,11 +73,15 @@ var (
 		"Restored checkpoint {generation} of run {run} to {dir}: {files} file(s), {size}",
 		"已把运行 {run} 的第 {generation} 个检查点恢复到 {dir}：{files} 个文件，{size}")
 	FilesSetAside       = text("files_set_aside", "The files that were there before are kept in {dir}", "原有文件已保留在 {dir}")
+	FilesReplaced       = text("files_replaced", "Replaced ({count}): {names}. What was there before is kept in {dir}", "已替换（{count} 项）：{names}。原有文件保留在 {dir}")
 	Started             = text("started", "Job started in {dir} on GPU {devices}", "任务已在 {dir} 启动，使用 GPU {devices}")
 	CheckpointSaved     = text("checkpoint_saved", "Checkpoint {generation} saved: {files} file(s), {size}, {sent} sent", "第 {generation} 个检查点已保存：{files} 个文件，{size}，上传 {sent}")
 	LastCheckpointSaved = text("last_checkpoint_saved", "Last checkpoint ({generation}) saved: {files} file(s), {size}, {sent} sent", "最后的检查点（第 {generation} 个）已保存：{files} 个文件，{size}，上传 {sent}")
 
-	JobSucceeded   = text("job_succeeded", "Job finished in {duration}", "任务完成，用时 {duration}")
+	JobSucceeded         = text("job_succeeded", "Job finished in {duration}", "任务完成，用时 {duration}")
+	JobEndedInBackground = text("job_ended_in_background",
+		"The command and the work that it left running have ended after {duration}. The exit status of that work is unknown, so read its log.",
+		"命令及其留在后台的进程已结束，用时 {duration}。后台进程的退出码未知，请查看它的日志。")
 	JobFailed      = text("job_failed", "Job failed with status {status} after {duration}", "任务失败，退出码 {status}，运行了 {duration}")
 	SetupFailed    = text("setup_failed", "Setup failed with status {status}; the job did not start", "准备命令失败，退出码 {status}，任务没有启动")
 	JobInterrupted = text("job_interrupted", "Job stopped after {duration}", "任务已停止，运行了 {duration}")

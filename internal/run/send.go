@@ -94,7 +94,7 @@ func (c *controller) sendFiles(ctx context.Context, dir string, here bool, stage
 		}
 		c.aside(msg.Sent.With("path", u.source, "files", got.Files, "size", event.Bytes(got.Bytes)))
 		if got.Aside != "" {
-			c.aside(msg.FilesSetAside.With("dir", got.Aside))
+			c.aside(agent.SetAside(got.Aside, got.Displaced))
 		}
 	}
 	return nil

@@ -3,9 +3,7 @@
 package staging
 
 import (
-	"bytes"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -28,12 +26,16 @@ const Prefix = ".snipe-"
 type Area struct {
 	// Keep, if set, reports whether an existing file of that name wins over the new one.
 	Keep func(name string) bool
+	// Protect is like Keep, except that a new file with other content is put in the folder that Commit returns.
+	Protect func(name string) bool
 
 	target string
 	root   *os.Root
 	lock   *flock.Flock
 	aside  string
-	made   sync.Map // the folders
+	// displaced are the existing files that were moved to aside, and diverted the new ones that were put there.
+	displaced, diverted []string
+	made                sync.Map // the folders
 }
 
 // New makes an area inside target, so that both are on one file system. It creates target.
@@ -153,85 +155,4 @@ func (a *Area) WriteAt(name string, data []byte, offset int64) error {
 // Finish gives such a file its mode and time.
 func (a *Area) Finish(name string, mode fs.FileMode, modified time.Time) error {
 	return errors.Join(a.root.Chtimes(name, modified, modified), a.root.Chmod(name, mode.Perm()))
-}
-
-// Commit moves everything into the target. Files there with the same name and other content
-// are moved to a new folder, whose path is returned; it is empty if there were none.
-func (a *Area) Commit() (aside string, err error) {
-	err = a.merge(".")
-	return a.aside, err
-}
-
-func (a *Area) merge(dir string) error {
-	entries, err := os.ReadDir(filepath.Join(a.root.Name(), dir))
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		if err := a.place(path.Join(dir, entry.Name()), entry.IsDir()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (a *Area) place(name string, isDir bool) error {
-	from, to := filepath.Join(a.root.Name(), name), filepath.Join(a.target, name)
-	existing, err := os.Lstat(to)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
-		return err
-	case isDir && existing.IsDir():
-		if mode := existing.Mode().Perm(); mode&0o700 != 0o700 && os.Chmod(to, mode|0o700) == nil {
-			defer func() { _ = os.Chmod(to, mode) }() // it has just been possible
-		}
-		return a.merge(name)
-	case a.Keep != nil && a.Keep(name):
-		return nil
-	case !same(from, to):
-		if a.aside, err = SetAside(a.target, name, a.aside); err != nil {
-			return err
-		}
-	}
-	return os.Rename(from, to)
-}
-
-// SetAside moves something in dir to the folder aside, or if that is empty to a new one. It returns that folder.
-func SetAside(dir, name, aside string) (_ string, err error) {
-	if aside == "" {
-		if aside, err = os.MkdirTemp(dir, Prefix+"replaced-"); err != nil {
-			return "", err
-		}
-	}
-	to := filepath.Join(aside, name)
-	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
-		return aside, err
-	}
-	return aside, os.Rename(filepath.Join(dir, name), to)
-}
-
-func same(a, b string) bool {
-	first := fingerprint(a)
-	return first != nil && bytes.Equal(first, fingerprint(b))
-}
-
-// fingerprint identifies a file's content or a link's target. It is nil for anything else.
-func fingerprint(name string) []byte {
-	if target, err := os.Readlink(name); err == nil {
-		return []byte("link to " + target)
-	}
-	if info, err := os.Lstat(name); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	hash := sha256.New()
-	if _, err := io.Copy(hash, file); err != nil {
-		return nil
-	}
-	return hash.Sum(nil)
 }

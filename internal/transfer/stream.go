@@ -79,9 +79,10 @@ func portableMode(file *os.File, info fs.FileInfo) fs.FileMode {
 
 // Received is what came out of a stream.
 type Received struct {
-	Files int    `json:"files"`
-	Bytes int64  `json:"bytes"`
-	Aside string `json:"aside,omitempty"` // where displaced files were put
+	Files     int      `json:"files"`
+	Bytes     int64    `json:"bytes"`
+	Aside     string   `json:"aside,omitempty"` // where displaced files were put
+	Displaced []string `json:"displaced,omitempty"`
 }
 
 // Receive unpacks a stream into dir, all of it or none. Existing files under the
@@ -115,6 +116,7 @@ func Receive(r io.Reader, dir, keep string) (got Received, err error) {
 				return got, err
 			}
 			got.Aside, err = area.Commit()
+			got.Displaced = area.Displaced()
 			return got, err
 		case header.Typeflag == tar.TypeDir:
 			err = area.Dir(header.Name, header.FileInfo().Mode())

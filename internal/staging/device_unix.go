@@ -1,0 +1,7 @@
+//go:build !windows
+
+package staging
+
+import "syscall"
+
+const errCrossDevice = syscall.EXDEV
