@@ -11,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/staging"
@@ -20,6 +21,9 @@ import (
 type RestoreOptions struct {
 	// FallBack lets an earlier checkpoint of the same run, or the one that the run began with, stand in for one that is damaged.
 	FallBack bool
+	// Backdate moves all times back by the same amount if the latest lies in the future, as it does when the saving machine's
+	// clock was ahead. What is written afterwards is then newer by its time too. The manifest that is returned has the new times.
+	Backdate bool
 	Progress Progress
 }
 
@@ -29,17 +33,20 @@ type Restored struct {
 	Manifest *Manifest
 	// Aside is the new folder that has the files which were replaced, if there were any.
 	Aside string
+	// Displaced are their slash-separated names.
+	Displaced []string
 }
 
 // Restore brings a checkpoint into dir. Every piece is fetched and checked against its hash before anything
 // in dir changes. Files there that differ from the checkpoint's are moved aside; other files are left alone.
+// A link there to a folder counts as that folder, and a link to a file with the right content stays.
 // m is from [Latest], [Find] or a save. If it is damaged and nothing stands in, the error is or wraps a [*Damage].
 func Restore(ctx context.Context, store Store, m *Manifest, dir string, options RestoreOptions) (Restored, error) {
 	f := fetcher{series{store, m.Name}, newCoderPool()}
 	for {
-		aside, err := restore(ctx, f, m, dir, options.Progress)
+		restored, err := restore(ctx, f, m, dir, options)
 		if !errors.Is(err, errBadPiece) {
-			return Restored{m, aside}, err
+			return restored, err
 		}
 		damage := &Damage{m.Generation, err.Error()}
 		if !options.FallBack {
@@ -76,54 +83,97 @@ type use struct {
 	offset int64
 }
 
-func restore(ctx context.Context, f fetcher, m *Manifest, dir string, progress Progress) (aside string, err error) {
+func restore(ctx context.Context, f fetcher, m *Manifest, dir string, options RestoreOptions) (Restored, error) {
+	restored := Restored{Manifest: m}
 	if len(m.entries) == 0 && m.Files > 0 {
-		return "", errors.New("a manifest from List cannot be restored: use Find")
+		return restored, errors.New("a manifest from List cannot be restored: use Find")
 	}
 	area, err := staging.New(dir)
 	if err != nil {
-		return "", err
+		return restored, err
 	}
 	defer area.Close()
+	if options.Backdate {
+		now, err := diskTime(dir)
+		if err != nil {
+			return restored, err
+		}
+		m = m.notAfter(now)
+	}
 	there, err := alreadyThere(ctx, m, dir)
 	if err != nil {
-		return "", err
+		return restored, err
 	}
 	pieces, total, err := layOut(area, m, there)
 	if err != nil {
-		return "", err
+		return restored, err
 	}
-	count := &tally{report: progress, total: total}
+	count := &tally{report: options.Progress, total: total}
 	err = inParallel(ctx, len(pieces), func(ctx context.Context, i int, b *buffer) error { return place(ctx, f, area, pieces[i], b, count) })
 	if err == nil {
 		err = finish(area, m, there)
 	}
 	if err != nil {
-		return "", err
+		return restored, err
 	}
-	if aside, err = area.Commit(); err != nil {
-		return aside, err
+	aside, err := area.Commit()
+	if err == nil {
+		err = restoreTimes(m, dir, there)
 	}
-	return aside, restoreTimes(m, dir, there)
+	return Restored{m, aside, area.Displaced()}, err
 }
 
-// alreadyThere reports, for each entry, whether dir has a file with its very content. Those are neither fetched nor written.
-func alreadyThere(ctx context.Context, m *Manifest, dir string) ([]bool, error) {
-	there, folders := make([]bool, len(m.entries)), map[string]bool{".": true}
-	var isFolder func(name string) bool // and no link to one, which the restore would replace
-	isFolder = func(name string) bool {
-		if _, known := folders[name]; !known {
-			info, err := os.Lstat(filepath.Join(dir, name))
-			folders[name] = err == nil && info.IsDir() && isFolder(path.Dir(name))
-		}
-		return folders[name]
+// diskTime returns the time that a file written in dir now would get. A file server's clock may differ from this machine's.
+func diskTime(dir string) (int64, error) {
+	file, err := os.CreateTemp(dir, staging.Prefix+"time-")
+	if err != nil {
+		return 0, err
 	}
+	info, err := file.Stat()
+	err = errors.Join(err, file.Close(), os.Remove(file.Name()))
+	if err != nil {
+		return 0, err
+	}
+	return info.ModTime().UnixNano(), nil
+}
+
+// notAfter returns the checkpoint with its times in the same order, and none later than now.
+func (m *Manifest) notAfter(now int64) *Manifest {
+	latest := now
+	for i := range m.entries {
+		latest = max(latest, m.entries[i].Modified)
+	}
+	if latest == now {
+		return m
+	}
+	// The second more keeps them before whatever comes next on a file system whose times are coarse.
+	shift := latest - now + int64(time.Second)
+	earlier := *m
+	earlier.entries = slices.Clone(m.entries)
+	for i := range earlier.entries {
+		earlier.entries[i].Modified -= shift
+	}
+	return &earlier
+}
+
+// alreadyThere reports, for each entry, whether dir has its very content or an equivalent link. Those are neither fetched nor written.
+func alreadyThere(ctx context.Context, m *Manifest, dir string) ([]bool, error) {
+	root, err := realPath(dir)
+	if err != nil {
+		return nil, err
+	}
+	there := make([]bool, len(m.entries))
 	var candidates []int
 	for i := range m.entries {
-		if e := &m.entries[i]; e.Type == typeFile && isFolder(path.Dir(e.path())) {
-			if info, err := os.Lstat(filepath.Join(dir, e.path())); err == nil && info.Mode().IsRegular() && info.Size() == e.Size {
-				candidates = append(candidates, i)
-			}
+		e := &m.entries[i]
+		name := filepath.Join(root, e.path())
+		info, err := os.Stat(name)
+		switch {
+		case err != nil:
+		case e.Type == typeLink:
+			there[i] = wasRewritten(name, e)
+		case e.Type == typeFile && info.Mode().IsRegular() && info.Size() == e.Size && !leadsToAnother(m, root, e):
+			candidates = append(candidates, i)
 		}
 	}
 	return there, inParallel(ctx, len(candidates), func(_ context.Context, i int, b *buffer) error {
@@ -131,6 +181,20 @@ func alreadyThere(ctx context.Context, m *Manifest, dir string) ([]bool, error) 
 		there[candidates[i]] = hasContent(filepath.Join(dir, e.path()), e.Extents, b)
 		return nil
 	})
+}
+
+// wasRewritten reports whether the link at name is one that a save turns into that entry, to make it work on another machine.
+func wasRewritten(name string, e *entry) bool {
+	target, err := os.Readlink(name)
+	leaves := filepath.IsAbs(target) || !filepath.IsLocal(filepath.Join(path.Dir(e.path()), target))
+	return err == nil && leaves && sameFile(name, filepath.Join(filepath.Dir(name), string(e.Target)))
+}
+
+// leadsToAnother reports whether links take an entry's path to another of the checkpoint's files, which the restore may replace.
+func leadsToAnother(m *Manifest, root string, e *entry) bool {
+	real, err := filepath.EvalSymlinks(filepath.Join(root, e.path()))
+	name := within(root, real)
+	return err != nil || name != e.path() && find(m.entries, name) != nil
 }
 
 func hasContent(name string, extents []extent, b *buffer) bool {
@@ -205,7 +269,7 @@ func place(ctx context.Context, f fetcher, area *staging.Area, uses []use, b *bu
 func finish(area *staging.Area, m *Manifest, there []bool) (err error) {
 	for i := 0; i < len(m.entries) && err == nil; i++ {
 		switch e := &m.entries[i]; {
-		case e.Type == typeLink:
+		case e.Type == typeLink && !there[i]:
 			err = area.Link(e.path(), string(e.Target))
 		case e.Type == typeFile && len(e.Extents) != 1 && !there[i]:
 			err = area.Finish(e.path(), e.Mode, time.Unix(0, e.Modified))
@@ -217,17 +281,18 @@ func finish(area *staging.Area, m *Manifest, there []bool) (err error) {
 // restoreTimes sees to the folders, which moving things into has touched, and to the files that were there.
 // Trainers go by a folder's time when they choose which checkpoint to delete.
 func restoreTimes(m *Manifest, dir string, there []bool) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
 	for i, e := range slices.Backward(m.entries) {
-		if e.Type == typeDir || there[i] {
-			// One that is someone else's has the right content, and keeps its own.
-			if err := cmp.Or(root.Chtimes(e.path(), time.Time{}, time.Unix(0, e.Modified)), root.Chmod(e.path(), e.Mode.Perm())); err != nil && !errors.Is(err, fs.ErrPermission) {
-				return err
-			}
+		if e.Type != typeDir && !there[i] {
+			continue
+		}
+		name := filepath.Join(dir, e.path())
+		info, err := os.Lstat(name)
+		if err == nil && info.Mode()&fs.ModeSymlink == 0 { // what a link points to keeps its own time and mode
+			err = cmp.Or(os.Chtimes(name, time.Time{}, time.Unix(0, e.Modified)), os.Chmod(name, e.Mode.Perm()))
+		}
+		// So does what is someone else's, or on a disk that is only read.
+		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {
+			return err
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -18,11 +19,48 @@ func TestRestoreKeepsWhatItDisplacesAndFetchesOnlyWhatDiffers(t *testing.T) {
 		s.write(tree{"d/w": "saved", "same": same, "e/same": "s"})
 		s.byHand(0)
 		s.once("get", hashOf([]byte(same)).String(), func() { s.Error("a file that was there is fetched") })
-		elsewhere := tree{"same": "s"}.Write(s, s.TempDir())
-		dir := tree{"d/w": "mine!", "same": same, "other": "o", "e": "-> " + elsewhere}.Write(s, s.TempDir())
+		dir := tree{"d/w": "mine!", "same": same, "other": "o", "e": "a file"}.Write(s, s.TempDir())
 		restored, err := s.restore(dir)
 		s.must(err)
-		union(tree{"d/w": "saved", "same": same, "other": "o", "e/same": "s"}, in(filepath.Base(restored.Aside), tree{"d/w": "mine!", "e": "-> " + elsewhere})).Check(s, dir)
+		union(tree{"d/w": "saved", "same": same, "other": "o", "e/same": "s"}, in(filepath.Base(restored.Aside), tree{"d/w": "mine!", "e": "a file"})).Check(s, dir)
+		if !slices.Equal(restored.Displaced, []string{"d/w", "e"}) {
+			s.Errorf("displaced: %q", restored.Displaced)
+		}
+	})
+}
+
+func TestRestoreLeavesAloneTheLinksThatASaveFollowed(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		files := tree{
+			"w": "1", "d/sub/x": "2", "d/y": "3", "out/own": "4",
+			"out/file": "-> ../w", "out/folder": "-> ../d", "out/twice": "-> ../d", "out/absolute": "-> " + s.dir + "/out/own",
+		}
+		s.write(files)
+		s.saveFrom(Source{Dir: s.dir + "/out"}, AfterSuccess)
+		s.remove("d/sub")
+		restored, err := s.restore(s.dir + "/out")
+		s.must(err)
+		if len(restored.Displaced) > 0 {
+			s.Errorf("displaced: %q", restored.Displaced)
+		}
+		files.Check(s, s.dir)
+	})
+}
+
+func TestTimesFromAClockThatWasAheadAreMovedBackInOrder(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		time.Sleep(8 * time.Hour)
+		s.write(tree{"a.pt": torch("1"), "b.pt": torch("2")})
+		m, dir := s.byHand(0).Manifest, s.TempDir()
+		restored, err := Restore(s.Context(), s, m, dir, RestoreOptions{Backdate: true})
+		s.must(err)
+		tree{"c.pt": torch("3")}.Write(s, dir)
+		found, err := Source{Dir: dir}.scan()
+		s.must(err)
+		a, b, c := found.entries[0].Modified, found.entries[1].Modified, found.entries[2].Modified
+		if a >= b || b >= c || restored.Manifest.entries[1].Modified != b {
+			s.Errorf("the times are %d, %d and %d", a, b, c)
+		}
 	})
 }
 

@@ -123,8 +123,9 @@ func (a *agent) fetchData(ctx context.Context) error {
 		if err != nil {
 			return msg.DataNotFetched.With("path", data.Source, "detail", err)
 		}
-		if a.notice(msg.DataFetched.With("path", data.Source, "files", m.Files, "size", event.Bytes(m.Bytes))); restored.Aside != "" {
-			a.notice(msg.FilesSetAside.With("dir", restored.Aside))
+		a.notice(msg.DataFetched.With("path", data.Source, "files", m.Files, "size", event.Bytes(m.Bytes)))
+		if restored.Aside != "" {
+			a.notice(SetAside(restored.Aside, restored.Displaced))
 		}
 	}
 	return create(mark)
@@ -183,7 +184,7 @@ func (a *agent) restore(ctx context.Context, source checkpoint.Source) (resumeFr
 }
 
 func (a *agent) bringBack(ctx context.Context, m *checkpoint.Manifest, dir string) (*checkpoint.Manifest, error) {
-	restored, err := checkpoint.Restore(ctx, a.store, m, dir, checkpoint.RestoreOptions{FallBack: true, Progress: a.progress(a.spec.Checkpoint, true)})
+	restored, err := checkpoint.Restore(ctx, a.store, m, dir, checkpoint.RestoreOptions{FallBack: true, Backdate: true, Progress: a.progress(a.spec.Checkpoint, true)})
 	if err != nil {
 		return nil, msg.RestoreFailed.With("name", m.Name, "detail", err)
 	}
@@ -191,8 +192,9 @@ func (a *agent) bringBack(ctx context.Context, m *checkpoint.Manifest, dir strin
 		warning := &event.Warning{Message: FellBack(damage, restored.Manifest)}
 		a.announce(&a.background, warning, warning)
 	}
-	if a.notice(Restored(restored.Manifest, dir)); restored.Aside != "" {
-		a.notice(msg.FilesSetAside.With("dir", restored.Aside))
+	a.notice(Restored(restored.Manifest, dir))
+	if restored.Aside != "" {
+		a.notice(SetAside(restored.Aside, restored.Displaced))
 	}
 	return restored.Manifest, nil
 }

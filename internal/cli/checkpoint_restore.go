@@ -47,7 +47,7 @@ func (a *app) restoreCommand() *cobra.Command {
 func (a *app) restore(ctx context.Context, s shelf, m *checkpoint.Manifest, dir string, fallBack bool) error {
 	restored, err := checkpoint.Restore(ctx, s, m, dir, checkpoint.RestoreOptions{FallBack: fallBack, Progress: a.progress(s.name, true)})
 	if restored.Aside != "" {
-		defer a.printer.Say(msg.FilesSetAside.With("dir", restored.Aside))
+		defer a.printer.Say(agent.SetAside(restored.Aside, restored.Displaced))
 	}
 	if err != nil {
 		return msg.RestoreFailed.With("name", s.name, "detail", err)
@@ -61,9 +61,10 @@ func (a *app) restore(ctx context.Context, s shelf, m *checkpoint.Manifest, dir 
 	if a.printer.JSON {
 		return a.printer.Value(struct {
 			generationRow
-			Aside  string `json:"aside,omitempty"`
-			Passed []int  `json:"damaged_generations"`
-		}{rowOf(m), restored.Aside, passed})
+			Aside     string   `json:"aside,omitempty"`
+			Displaced []string `json:"displaced,omitempty"`
+			Passed    []int    `json:"damaged_generations"`
+		}{rowOf(m), restored.Aside, restored.Displaced, passed})
 	}
 	a.printer.Answer(agent.Restored(m, dir))
 	return nil
