@@ -22,6 +22,8 @@ type PruneOptions struct {
 	DryRun bool
 	// Unfinished also removes the pieces of saves that broke off. No save of the name may be under way.
 	Unfinished bool
+	// Damaged also removes the generations whose manifests cannot be read. Without it, one that is to stay prevents all pruning.
+	Damaged bool
 }
 
 // Pruned is what was removed.
@@ -34,6 +36,7 @@ type Pruned struct {
 }
 
 // Prune removes a name's old generations, and the pieces that no other needs. It may run while another process saves, and then gives way.
+// If the manifest of a generation that is to stay cannot be read, nothing is removed, and the error is a [*Damage].
 func Prune(ctx context.Context, store Store, name string, options PruneOptions) (Pruned, error) {
 	p := pruner{series: series{store, name}}
 	pruned, kept, err := p.prune(ctx, options, nil, "prune-"+rand.Text())
@@ -84,7 +87,7 @@ func (p *pruner) prune(ctx context.Context, options PruneOptions, known []label,
 		}
 		return pruned, nil, err
 	}
-	kept, dropped, err := p.choose(ctx, labels, options.Keep)
+	kept, dropped, err := p.choose(ctx, labels, options)
 	if err != nil {
 		return pruned, nil, err
 	}
@@ -99,7 +102,8 @@ func (p *pruner) prune(ctx context.Context, options PruneOptions, known []label,
 	pruned.Pieces = len(doomed)
 	var manifests, rest []string
 	for _, l := range dropped {
-		if manifests = append(manifests, p.manifestKey(l)); p.needs[l] != nil {
+		manifests = append(manifests, p.manifestKey(l))
+		if p.needs[l] != nil || options.Damaged {
 			pruned.Generations = append(pruned.Generations, l.generation)
 		}
 		delete(p.needs, l)
@@ -165,27 +169,27 @@ func (p *pruner) survey(ctx context.Context, now time.Time, known []label, unfin
 	return slices.Compact(labels), append(lapsed, live...), err
 }
 
-// choose counts only the generations whose manifests can be read. A damaged one stays while it is among the newest, to be seen.
-func (p *pruner) choose(ctx context.Context, labels []label, keep int) (kept, dropped []label, err error) {
+// choose counts only the generations whose manifests can be read, and returns only such as kept.
+// One that is missing or damaged may be so only for a moment, and nobody can tell which pieces it needs.
+func (p *pruner) choose(ctx context.Context, labels []label, options PruneOptions) (kept, dropped []label, err error) {
 	whole, lastOfRun := 0, map[label]bool{}
 	for _, l := range slices.Backward(labels) {
-		gone := false
+		run := label{run: l.run, runID: l.runID}
+		stays := whole < options.Keep || !lastOfRun[run]
 		if p.needs[l] == nil {
 			m, err := p.load(ctx, l)
-			if damage, damaged := errors.AsType[*Damage](err); damaged {
-				gone = damage.Detail == manifestGone && whole > 0
-			} else if err != nil {
-				return nil, nil, err
-			} else {
+			switch {
+			case err == nil:
 				p.learn(m)
+			case !errors.As(err, new(*Damage)), stays && !options.Damaged:
+				return nil, nil, err
+			default:
+				stays = false
 			}
 		}
-		run := label{run: l.run, runID: l.runID}
-		switch {
-		case gone:
-		case whole < keep || !lastOfRun[run]:
+		if stays {
 			kept = append(kept, l)
-		default:
+		} else {
 			dropped = append(dropped, l)
 		}
 		if p.needs[l] != nil {
@@ -209,8 +213,7 @@ func (p *pruner) doomed(ctx context.Context, kept, dropped []label, oldest time.
 			doomed[piece.String()] = 0
 		}
 	}
-	// A manifest that cannot be read now may be mended, and then needs its pieces.
-	if !p.swept && !slices.ContainsFunc(kept, func(l label) bool { return p.needs[l] == nil }) {
+	if !p.swept {
 		listed, err := p.store.List(ctx, p.key("pieces"))
 		if err != nil {
 			return nil, err

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -109,5 +110,45 @@ func TestPruningAtAnyMomentBreaksNoSave(t *testing.T) {
 				pruning.Wait()
 			})
 		})
+	}
+}
+
+func TestNothingIsPrunedUnlessEveryKeptManifestWasRead(t *testing.T) {
+	// Generation 2 is the last of its run, and 4 and 5 are the newest.
+	for _, generation := range []int{2, 4, 5} {
+		for name, spoil := range map[string]func(*shelf, string){
+			"missing": func(s *shelf, key string) { delete(s.objects, key) },
+			"torn":    func(s *shelf, key string) { s.content[key] = s.content[key][:20] },
+		} {
+			t.Run(fmt.Sprint(name, generation), func(t *testing.T) {
+				onShelf(t, func(s *shelf) {
+					for i, run := range []string{"a", "a", "b", "b", "b"} {
+						s.write(tree{"w": fmt.Sprint(i)})
+						s.save(s.writer(run, 1, WriterOptions{}), DuringJob)
+					}
+					time.Sleep(2 * strayAge)
+					key := s.keys("/manifests/")[generation-1]
+					object, content := s.objects[key], s.content[key]
+					spoil(s, key)
+
+					_, err := Prune(s.Context(), s, testName, PruneOptions{Keep: 2})
+					if !errors.As(err, new(*Damage)) {
+						s.Errorf("by hand: %v", err)
+					}
+					s.write(tree{"w": "new"})
+					saved, err := s.writer("b", 2, WriterOptions{Keep: 3}).Save(s.Context(), Source{Dir: s.dir}, DuringJob, time.Now(), nil)
+					if err != nil || !errors.As(saved.PruneErr, new(*Damage)) {
+						s.Errorf("after a save: %v, %v", err, saved.PruneErr)
+					}
+					s.objects[key], s.content[key] = object, content
+					s.wantWhole(1, 2, 3, 4, 5, 6)
+
+					spoil(s, key)
+					_, err = Prune(s.Context(), s, testName, PruneOptions{Keep: 9, Damaged: true})
+					s.must(err)
+					s.wantWhole(slices.Delete([]int{1, 2, 3, 4, 5, 6}, generation-1, generation)...)
+				})
+			})
+		}
 	}
 }

@@ -82,6 +82,7 @@ func (a *app) pruneCommand() *cobra.Command {
 		Long: "Remove old generations, and the pieces that only they need. Each run's last generation stays.\nSo do the pieces of a save that is under way, or broke off within a day.",
 	}
 	job.BindKeep(cmd.Flags(), &options.Keep)
+	cmd.Flags().BoolVar(&options.Damaged, "damaged", false, "also remove the generations whose manifests are missing or damaged")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only say what would go")
 	cmd.Flags().BoolVar(&options.Unfinished, "unfinished", false, "also remove the pieces of saves that broke off; none may be under way")
 	return a.onShelf(cmd, true, func(ctx context.Context, s shelf, _ []string) error {
@@ -89,7 +90,10 @@ func (a *app) pruneCommand() *cobra.Command {
 			return s.failed(err)
 		}
 		pruned, err := checkpoint.Prune(ctx, s, s.name, options)
+		damage, damaged := errors.AsType[*checkpoint.Damage](err)
 		switch {
+		case damaged:
+			return msg.PruneUnsafe.With("generation", damage.Generation, "detail", damage.Detail)
 		case err != nil:
 			return s.failed(err)
 		case a.printer.JSON:

@@ -52,8 +52,11 @@ var (
 	GenerationsDamaged = failure("generations_damaged",
 		"{count} generation(s) would not restore. If you still have the files, `snipe checkpoint save --resend` sends their pieces again.",
 		"有 {count} 代无法恢复。如果原文件还在，可用 `snipe checkpoint save --resend` 重新上传。")
-	Pruned        = text("pruned", "Removed {generations} generation(s) and {pieces} piece(s), {size}", "已删除 {generations} 代、{pieces} 个数据块，共 {size}")
-	WouldPrune    = text("would_prune", "Would remove {generations} generation(s) and {pieces} piece(s), {size}", "将删除 {generations} 代、{pieces} 个数据块，共 {size}")
+	Pruned      = text("pruned", "Removed {generations} generation(s) and {pieces} piece(s), {size}", "已删除 {generations} 代、{pieces} 个数据块，共 {size}")
+	WouldPrune  = text("would_prune", "Would remove {generations} generation(s) and {pieces} piece(s), {size}", "将删除 {generations} 代、{pieces} 个数据块，共 {size}")
+	PruneUnsafe = failure("prune_unsafe",
+		"Nothing was removed: generation {generation} is to stay, but cannot be read ({detail}), so snipe cannot tell which pieces it needs. Try later, or add --damaged to give it up.",
+		"未删除任何内容：第 {generation} 代需要保留，但无法读取（{detail}），因此无法判断它需要哪些数据块。请稍后再试，或加 --damaged 放弃这一代。")
 	PruneDeferred = text("prune_deferred",
 		"Nothing was removed: {name} is being saved or pruned, or a save broke off within the hour. Try later, or add --unfinished if you know that none is under way.",
 		"未删除任何内容：{name} 正在保存或清理，或一小时内有保存中断过。请稍后再试；确认没有保存在进行时可加 --unfinished。")
