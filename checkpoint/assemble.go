@@ -6,7 +6,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 )
 
 // assemble returns the entries of the checkpoint: what was whole, and the last good version of what was not.
@@ -19,30 +18,40 @@ func (s *snapshot) assemble() (entries []entry, left []LeftOut) {
 	}
 	scanned, standsIn := len(entries), map[flawed]bool{}
 	for i := range s.previous {
-		if unit := s.unitOf(&s.previous[i]); s.flaws[unit] != "" {
-			entries, standsIn[unit] = append(entries, s.previous[i]), true
+		e := &s.previous[i]
+		unit := s.unitOf(e)
+		if s.flaws[unit] != "" || slices.ContainsFunc(s.unreadable, func(dir string) bool { return isUnder(e.path(), dir) }) {
+			entries, standsIn[unit] = append(entries, *e), true
 		}
-	}
-	left, unreplaced := s.leftOut(standsIn)
-	unfinished := !s.source.AsIs && (s.moment == DuringJob || s.moment == AfterFailure)
-	if unreplaced || unfinished && !s.hasModel(entries) {
-		entries = append(entries, s.rotatedOut(entries)...)
 	}
 	if len(entries) > scanned {
 		entries = sorted(entries)
 	}
-	useful := func(e entry) bool { return e.Type != typeDir && (!unfinished || !isLog(e.path())) }
-	if !slices.ContainsFunc(entries, useful) || unreplaced && s.moment != AfterSuccess && !s.hasModel(entries) {
-		return s.previous, left
+	unreplaced, underWay := s.missingModels(standsIn)
+	unfinished := !s.source.AsIs && (s.moment == DuringJob || s.moment == AfterFailure)
+	if unreplaced || unfinished {
+		entries = s.withRotatedOut(entries)
 	}
-	return entries, left
+	hasState := slices.ContainsFunc(entries, func(e entry) bool { return e.Type != typeDir && !isLog(e.path()) })
+	switch {
+	case !slices.ContainsFunc(entries, func(e entry) bool { return e.Type != typeDir }):
+		entries = s.previous
+	case underWay && !s.hasModel(entries): // what lies beside the first model is no checkpoint without it
+		s.waiting.Store(true)
+		entries = s.previous
+	case unfinished && !hasState && s.moment == DuringJob:
+		entries = s.previous
+	case unfinished && !hasState:
+		entries = sorted(slices.Concat(entries, s.previous))
+	}
+	return entries, s.leftOut()
 }
 
-// leftOut also reports whether something vital is missing altogether.
-func (s *snapshot) leftOut(standsIn map[flawed]bool) (left []LeftOut, unreplaced bool) {
+func isUnder(name, dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
+
+func (s *snapshot) leftOut() (left []LeftOut) {
 	for unit, why := range s.flaws {
-		out := s.describe(unit, why)
-		left, unreplaced = append(left, out), unreplaced || out.Vital && why != whyUnreadable && !standsIn[unit] && !s.abandoned(unit)
+		left = append(left, s.describe(unit, why))
 	}
 	for _, name := range s.temporary {
 		left = append(left, LeftOut{Path: name, Why: "it is a temporary file"})
@@ -51,44 +60,60 @@ func (s *snapshot) leftOut(standsIn map[flawed]bool) (left []LeftOut, unreplaced
 		left = append(left, LeftOut{Path: name, Why: whyLoop})
 	}
 	slices.SortFunc(left, func(a, b LeftOut) int { return cmp.Compare(a.Path, b.Path) })
-	return left, unreplaced
+	return left
 }
 
-// abandoned reports whether a file has been as it is for so long that nobody will finish it.
-func (s *snapshot) abandoned(unit flawed) bool {
-	e := find(s.entries, unit.path)
-	return e != nil && s.at.Sub(time.Unix(0, e.Modified)) > patience
+// missingModels reports whether a model or a set is left out with no last good version, and whether a running job is still writing one such.
+func (s *snapshot) missingModels(standsIn map[flawed]bool) (unreplaced, underWay bool) {
+	for i := 0; i < len(s.entries) && len(s.flaws) > 0; i++ {
+		e := &s.entries[i]
+		unit := s.unitOf(e)
+		if s.flaws[unit] != "" && !standsIn[unit] && (unit.path == "" || e.isModel()) {
+			unreplaced = true
+			underWay = underWay || s.moment == DuringJob && !settled(s.at, e.Modified)
+		}
+	}
+	return unreplaced, underWay
 }
 
 func (s *snapshot) describe(unit flawed, why string) LeftOut {
 	if unit.path == "" {
 		return LeftOut{unit.set.String(), why, true}
 	}
-	e := find(s.entries, unit.path)
-	if why == whyUnreadable {
-		return LeftOut{unit.path, why, s.source.holds(unit.path) && path.Base(unit.path) != "lost+found"}
+	out := LeftOut{Path: unit.path, Why: why}
+	switch e := find(s.entries, unit.path); {
+	case why == whyUnreadable:
+		out.Vital = s.source.holds(unit.path) && path.Base(unit.path) != "lost+found"
+	case e != nil && e.Type == typeFile && !isProvisional(unit.path):
+		out.Vital = e.isModel() || s.moment != DuringJob && !isLog(unit.path)
 	}
-	return LeftOut{unit.path, why, e != nil && e.Type == typeFile && e.isModel()}
+	return out
 }
 
 func (s *snapshot) hasModel(entries []entry) bool {
 	return slices.ContainsFunc(entries, func(e entry) bool { return e.Type == typeFile && (e.isModel() || s.unitOf(&e).path == "") })
 }
 
-// rotatedOut returns the newest of the previous checkpoints, if the trainer has deleted it before it had a successor.
-func (s *snapshot) rotatedOut(entries []entry) (gone []entry) {
-	newest := s.layout.newest(s.previous)
-	present := map[rawName]bool{}
-	for i := range entries {
-		present[entries[i].Path] = true
-	}
+// withRotatedOut adds the newest of the previous checkpoints, if the trainer has deleted it, or a part of it, before it had a successor to resume from.
+func (s *snapshot) withRotatedOut(entries []entry) []entry {
+	var gone []entry
 	for _, e := range s.previous {
-		within := newest == "." && e.isModel() || e.path() == newest || strings.HasPrefix(e.path(), newest+"/")
-		if within && !present[e.Path] {
+		if find(entries, e.path()) == nil {
 			gone = append(gone, e)
 		}
 	}
-	return gone
+	if len(gone) == 0 {
+		return entries
+	}
+	newest := s.layout.newest(s.previous)
+	gone = slices.DeleteFunc(gone, func(e entry) bool { return !isUnder(e.path(), newest) && (newest != "." || !e.isModel()) })
+	both := sorted(slices.Concat(entries, gone))
+	// Old files must not be mixed into a step that has been written anew.
+	rewritten := slices.ContainsFunc(entries, func(e entry) bool { return isUnder(e.path(), newest) && evidenceOf(&e) != noState && !s.unchanged(&e) })
+	if !s.hasModel(entries) || s.layout.stepFolderOf(newest) == newest && !rewritten && s.layout.newest(both) == newest {
+		return both
+	}
+	return entries
 }
 
 // sorted also drops what lies under a path that has become a file or a link.

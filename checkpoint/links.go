@@ -17,8 +17,8 @@ import (
 
 // mount is a folder whose content a scan takes: the source's own, or one that a link has led to.
 type mount struct {
-	// real is its absolute path with no links in it, and name is where it appears in the checkpoint.
-	real, name string
+	// resolved is its absolute path with no links in it, and name is where it appears in the checkpoint.
+	resolved, name string
 }
 
 const whyLoop = "it is a link that leads back to itself, or to a folder that holds it"
@@ -40,11 +40,11 @@ func (w *walk) visitLink(name string, link fs.FileInfo) error {
 	case !target.IsDir() && !target.Mode().IsRegular():
 		return w.addLink(name, link, "")
 	}
-	real, err := realPath(w.locate(name))
+	resolved, err := realPath(w.locate(name))
 	if err != nil {
 		return err
 	}
-	inside, saved := w.nameOf(real)
+	inside, saved := w.nameOf(resolved)
 	switch {
 	case saved:
 		return w.addLink(name, link, inside)
@@ -53,10 +53,10 @@ func (w *walk) visitLink(name string, link fs.FileInfo) error {
 	case !w.holds(name) && inside != "" && strings.Contains(w.Pattern, "**"): // the glob finds those files where they are
 		return nil
 	}
-	return w.followFolder(name, real, link, target)
+	return w.followFolder(name, resolved, link, target)
 }
 
-func (w *walk) followFolder(name, real string, link, target fs.FileInfo) error {
+func (w *walk) followFolder(name, resolved string, link, target fs.FileInfo) error {
 	parent, err := realPath(w.locate(path.Dir(name)))
 	if err != nil {
 		return err
@@ -64,12 +64,12 @@ func (w *walk) followFolder(name, real string, link, target fs.FileInfo) error {
 	outer := w.trail
 	defer func() { w.trail = outer }()
 	w.trail = append(slices.Clip(outer), parent)
-	if slices.ContainsFunc(w.trail, func(dir string) bool { return within(real, dir) != "" }) {
+	if slices.ContainsFunc(w.trail, func(dir string) bool { return within(resolved, dir) != "" }) {
 		w.leaveLoop(name, link)
 		return nil
 	}
 	if !w.skips(name, target) {
-		w.mounts = append(w.mounts, mount{real, name})
+		w.mounts = append(w.mounts, mount{resolved, name})
 	}
 	return w.visit(name, target)
 }
@@ -81,9 +81,9 @@ func (w *walk) leaveLoop(name string, link fs.FileInfo) {
 }
 
 // nameOf returns the name under which the scan comes to a real path, or "" if it does not, and whether the source holds that name.
-func (w *walk) nameOf(real string) (name string, held bool) {
+func (w *walk) nameOf(resolved string) (name string, held bool) {
 	for _, m := range w.mounts {
-		rest := within(m.real, real)
+		rest := within(m.resolved, resolved)
 		if rest == "" {
 			continue
 		}

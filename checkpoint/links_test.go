@@ -78,3 +78,17 @@ func TestWhatIsSkippedIsNeitherEnteredNorReported(t *testing.T) {
 		s.wantLatest(tree{"a": "1", "alias": "-> .env"})
 	})
 }
+
+func TestALinkDoesNotLeadAFolderStoreIntoItself(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		s.write(tree{"disk/w": "1", "disk/store/old": "2", "out/disk": "-> ../disk"})
+		store := openDir(s.dir+"/disk/store", newPacer(0))
+		w, err := NewWriter(s.Context(), store, WriterOptions{Origin: Origin{Name: "n", RunID: "r"}})
+		s.must(err)
+		saved, err := w.Save(s.Context(), Source{Dir: s.dir + "/out"}, AfterSuccess, time.Now(), nil)
+		s.must(err)
+		if saved.Manifest.Files != 1 {
+			s.Errorf("saved %v", saved.Manifest.entries)
+		}
+	})
+}

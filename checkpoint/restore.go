@@ -192,8 +192,8 @@ func wasRewritten(name string, e *entry) bool {
 
 // leadsToAnother reports whether links take an entry's path to another of the checkpoint's files, which the restore may replace.
 func leadsToAnother(m *Manifest, root string, e *entry) bool {
-	real, err := filepath.EvalSymlinks(filepath.Join(root, e.path()))
-	name := within(root, real)
+	resolved, err := filepath.EvalSymlinks(filepath.Join(root, e.path()))
+	name := within(root, resolved)
 	return err != nil || name != e.path() && find(m.entries, name) != nil
 }
 

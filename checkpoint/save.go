@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -31,6 +32,8 @@ type WriterOptions struct {
 	Origin Origin
 	// Base, which may be nil, is the checkpoint that the source last held. Its files are the last good versions.
 	Base *Manifest
+	// Foreign, which may be nil, is what the source holds that is not to be saved.
+	Foreign *Foreign
 	// Keep is how many generations stay, besides each run's last. With 0, all do.
 	Keep int
 	// Resend sends again what the store has, in case that is damaged. A Base that has passed over others implies it.
@@ -59,6 +62,8 @@ type Writer struct {
 	training bool
 	// tried is the source as the last save found it, and glimpsed as Due last did.
 	tried, glimpsed []entry
+	// settles is when something that the last save held back can be taken, if it stays as it is. It is zero if there is no such thing.
+	settles time.Time
 }
 
 // NewWriter returns a writer whose checkpoints come after all that the name has.
@@ -113,7 +118,7 @@ type Saved struct {
 // Save writes a checkpoint of source. now is recorded in it, and progress may be nil.
 // What is torn or keeps changing is no error: see Saved.LeftOut. After an error, another Save goes on from the pieces that arrived.
 func (w *Writer) Save(ctx context.Context, source Source, moment Moment, now time.Time, progress Progress) (saved Saved, err error) {
-	source.Dir = filepath.Clean(source.Dir)
+	source, w.settles = w.view(source, moment), time.Time{}
 	found, err := source.scan()
 	if err != nil {
 		return saved, err
@@ -152,6 +157,15 @@ func (w *Writer) Save(ctx context.Context, source Source, moment Moment, now tim
 		saved.PruneErr = w.tidy(ctx, mark.name)
 	}
 	return saved, nil
+}
+
+// view returns the source as this writer sees it at that moment.
+func (w *Writer) view(source Source, moment Moment) Source {
+	source.Dir, source.live = filepath.Clean(source.Dir), moment == DuringJob
+	if store, isFolder := w.store.(dirStore); isFolder {
+		source.store, _ = os.Stat(store.dir) // one that is not there yet is in no source
+	}
+	return w.options.Foreign.Exclude(source)
 }
 
 func (w *Writer) trustsStamps(moment Moment) bool {
@@ -203,7 +217,11 @@ func (w *Writer) take(ctx context.Context, u *uploader, source Source, moment Mo
 		if s.close(); err != nil {
 			return nil, nil, err
 		}
-		if entries, left = s.assemble(); pass == passes || !s.worthAnotherPass() {
+		entries, left = s.assemble()
+		if s.waiting.Load() {
+			w.settles = found.at.Add(settleTime)
+		}
+		if pass == passes || !s.worthAnotherPass() {
 			return entries, left, nil
 		}
 		if found, err = source.scan(); err != nil {
@@ -333,11 +351,11 @@ func (w *Writer) tidy(ctx context.Context, own string) (err error) {
 	return errors.Join(err, w.announce(ctx, w.labels))
 }
 
-// Due reports whether the source has something new that held still since Due was last called, and no model's file that did not.
+// Due reports whether the source has something new that held still since Due was last called, or that has now settled, and no model's file that did not.
 // It reads no file.
 func (w *Writer) Due(source Source) bool {
-	found, _ := source.scan() // Save reports the trouble
-	before, due := w.glimpsed, false
+	found, _ := w.view(source, DuringJob).scan() // Save reports the trouble
+	before, due := w.glimpsed, !w.settles.IsZero() && !found.at.Before(w.settles)
 	if w.glimpsed = found.entries; w.tried == nil {
 		w.tried = w.last.entries
 	}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -28,9 +27,18 @@ type Source struct {
 	// Skip, which may be nil, names what is not to be saved. A skipped folder is not entered, and nothing skipped is reported as left out.
 	// name is slash-separated and relative to Dir. For a link that is followed, info describes the target.
 	Skip func(name string, info fs.FileInfo) bool
+
+	// foreign is what [Foreign.Exclude] leaves out.
+	foreign []entry
+	// store, if not nil, is the folder that is being saved to. A link or a glob may lead there.
+	store fs.FileInfo
+	// live is set while a job is writing there.
+	live bool
 }
 
-func (s Source) skips(name string, info fs.FileInfo) bool { return s.Skip != nil && s.Skip(name, info) }
+func (s Source) skips(name string, info fs.FileInfo) bool {
+	return s.store != nil && os.SameFile(s.store, info) || s.Skip != nil && s.Skip(name, info)
+}
 
 func (s Source) holds(name string) bool {
 	return s.Pattern == "" || name == s.Pattern || doublestar.MatchUnvalidated(s.Pattern, name) || doublestar.MatchUnvalidated(s.Pattern+"/**", name)
@@ -50,18 +58,14 @@ type scan struct {
 	entries []entry
 	// temporary are the names that a writer uses until it has finished.
 	temporary []string
+	// unsettled is set if one of those will be taken if it stays as it is.
+	unsettled bool
 	// vanished are those that were listed and then gone.
 	vanished []string
 	// unreadable are the folders that may not be listed, and the links whose targets may not be looked at.
 	unreadable []string
 	// loops are the links that cannot be followed to an end.
 	loops []string
-}
-
-var temporaryName = regexp.MustCompile(`\.orbax-checkpoint-tmp|\.tmp$|^\.tmp\w{6}$|^tmp-checkpoint-\d+$|^\.nfs[0-9a-f]{8,}$`)
-
-func isTemporary(base string) bool {
-	return (strings.Contains(base, "tmp") || strings.HasPrefix(base, ".nfs")) && temporaryName.MatchString(base)
 }
 
 // scan finds nothing in a folder that does not exist.
@@ -76,6 +80,7 @@ func (s Source) scan() (scan, error) {
 		err = nil
 	}
 	slices.SortFunc(w.found.entries, func(a, b entry) int { return cmp.Compare(a.Path, b.Path) })
+	s.dropForeign(&w.found)
 	return w.found, err
 }
 
@@ -96,12 +101,6 @@ func (w *walk) visitFolder(dir string) error {
 	for _, item := range items {
 		name := path.Join(dir, item.Name())
 		if strings.HasPrefix(item.Name(), staging.Prefix) || !w.holds(name) && (item.Type().IsRegular() || !w.reachesBelow(name)) {
-			continue
-		}
-		if !w.AsIs && name != w.Pattern && isTemporary(item.Name()) {
-			if w.holds(name) {
-				w.found.temporary = append(w.found.temporary, name)
-			}
 			continue
 		}
 		err := w.visitItem(name, item)
@@ -130,7 +129,7 @@ func (w *walk) visitItem(name string, item fs.DirEntry) error {
 
 // visit records a file, or a folder and what is in it. Sockets, pipes and devices hold nothing to save.
 func (w *walk) visit(name string, info fs.FileInfo) error {
-	if !info.IsDir() && !info.Mode().IsRegular() || w.skips(name, info) {
+	if !info.IsDir() && !info.Mode().IsRegular() || w.skips(name, info) || w.passesOver(name, info) {
 		return nil
 	}
 	if w.holds(name) {
@@ -146,23 +145,24 @@ func (w *walk) visit(name string, info fs.FileInfo) error {
 	return nil
 }
 
+// passesOver records a known writer's scratch file, or something with a temporary name that a job has only just written.
+func (w *walk) passesOver(name string, info fs.FileInfo) bool {
+	if w.AsIs || name == w.Pattern {
+		return false
+	}
+	young := w.live && looksTemporary(path.Base(name), info.IsDir()) && !settled(w.found.at, info.ModTime().UnixNano())
+	if !young && (info.IsDir() || !isScratch(path.Base(name))) {
+		return false
+	}
+	if w.holds(name) {
+		w.found.temporary = append(w.found.temporary, name)
+	}
+	w.found.unsettled = w.found.unsettled || young
+	return true
+}
+
 // untouched reports whether two looks at a path show the same, by all that can be seen without reading it.
 func untouched(a, b *entry) bool {
 	return a != nil && b != nil && a.Type == b.Type && a.Mode == b.Mode && a.Target == b.Target &&
 		(a.Type != typeFile || a.Size == b.Size && a.Modified == b.Modified && a.Stamp == b.Stamp)
-}
-
-// isLog reports whether a file is, by its name, of no use for resuming.
-func isLog(name string) bool {
-	base, ext := path.Base(name), path.Ext(name)
-	return ext == ".log" || ext == ".out" || ext == ".err" || ext == ".wandb" || strings.Contains(base, ".tfevents.") || ext == ".txt" && strings.Contains(base, "log")
-}
-
-// isJournal reports whether a file is, by its name, one that is appended to. It may be all that a job resumes from.
-func isJournal(name string) bool {
-	return isLog(name) || slices.Contains([]string{".csv", ".tsv", ".jsonl"}, path.Ext(name))
-}
-
-func isPicture(name string) bool {
-	return slices.Contains([]string{".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp"}, path.Ext(name))
 }

@@ -25,7 +25,7 @@ var (
 	shardName  = regexp.MustCompile(`^(.+)-(\d{5,6})-of-(\d{5,6})(\.safetensors|\.bin)$`)
 	orbaxMarks = []string{"_CHECKPOINT_METADATA", "commit_success.txt"}
 	// stepMarks are found in one step's folder, and not in a folder of many.
-	stepMarks = append([]string{"trainer_state.json", "training_args.bin", "model.safetensors", "adapter_model.safetensors"}, orbaxMarks...)
+	stepMarks = append([]string{trainerState, "training_args.bin", "model.safetensors", "adapter_model.safetensors"}, orbaxMarks...)
 )
 
 // stepOf reads a folder's name as a prefix and a step. A bare number is one too.
@@ -40,7 +40,7 @@ func stepOf(base string) (prefix string, step int64, ok bool) {
 
 func familyOf(base string) string {
 	switch {
-	case strings.HasSuffix(base, ".distcp"), base == ".metadata":
+	case isDCPShard(base), base == ".metadata":
 		return familyDCP
 	case strings.HasSuffix(base, "_model_states.pt"), strings.HasSuffix(base, "_optim_states.pt"):
 		return familyDeepSpeed
@@ -62,17 +62,22 @@ type layout struct {
 	// numbered are the folders in which a bare number names a step. Elsewhere it may be a rank, a seed or a class.
 	numbered map[string]bool
 	// runs are the folders that hold a Trainer's steps, and so are none themselves, whatever they are called.
-	runs  map[string]bool
-	outer map[string]string // a folder's outermost step folder, or ""
+	runs map[string]bool
+	// bundles are the folders that Lightning writes in place of a .ckpt file, with DeepSpeed or FSDP.
+	bundles map[string]bool
+	outer   map[string]string // a folder's outermost step folder, or ""
 }
 
 func newLayout(source Source, lists ...[]entry) *layout {
-	l := &layout{numbered: map[string]bool{}, runs: map[string]bool{}, outer: map[string]string{}}
+	l := &layout{numbered: map[string]bool{}, runs: map[string]bool{}, bundles: map[string]bool{}, outer: map[string]string{}}
 	for _, entries := range lists {
 		for i := range entries {
 			dir, base := path.Split(entries[i].path())
 			if slices.Contains(orbaxMarks, base) {
 				l.numbered[path.Dir(path.Clean(dir))] = true
+			}
+			if bundle := strings.TrimSuffix(path.Clean(dir), "/checkpoint"); hasEnding(bundle, ".ckpt") && familyOf(base) != "" {
+				l.bundles[bundle] = true
 			}
 			l.whole = l.whole || dir == "" && (slices.Contains(stepMarks, base) || familyOf(base) != "")
 			if strings.HasPrefix(base, trainerPrefix) && entries[i].Type == typeDir && stepFolder.MatchString(base) {
@@ -110,12 +115,17 @@ func (l *layout) stepFolderOf(dir string) string {
 	outer, known := l.outer[dir]
 	if !known {
 		outer = l.stepFolderOf(path.Dir(dir))
-		if prefix, _, ok := stepOf(path.Base(dir)); outer == "" && ok && !l.runs[dir] && (prefix != "" || l.numbered[path.Dir(dir)]) {
+		if outer == "" && l.isStep(dir) {
 			outer = dir
 		}
 		l.outer[dir] = outer
 	}
 	return outer
+}
+
+func (l *layout) isStep(dir string) bool {
+	prefix, _, named := stepOf(path.Base(dir))
+	return l.bundles[dir] || strings.Contains(path.Base(dir), orbaxTemporary) || named && !l.runs[dir] && (prefix != "" || l.numbered[path.Dir(dir)])
 }
 
 func (s set) String() string {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -20,8 +21,8 @@ import (
 const (
 	// quiet is how long a file must have gone unchanged before it is read. In a set, another may be about to begin.
 	quiet, setQuiet = 200 * time.Millisecond, time.Second
-	// patience is how long a doubtful set must have gone unchanged to be taken as it is.
-	patience = 5 * time.Minute
+	// settleTime is how long what only looks unfinished must have gone unchanged to be taken while the job runs.
+	settleTime = 30 * time.Second
 	// mostOpen bounds the files that are held open, so that a trainer that deletes them meanwhile does no harm.
 	mostOpen = 256
 )
@@ -30,7 +31,7 @@ const (
 type LeftOut struct {
 	Path string `json:"path"`
 	Why  string `json:"why"`
-	// Vital is set if it may be the job's work.
+	// Vital is set if it may be the job's work. While the job runs, that is said only of a model, a set and what may not be read.
 	Vital bool `json:"vital"`
 }
 
@@ -46,6 +47,9 @@ type snapshot struct {
 	previous []entry
 	// reads are the files that have to be read, in order.
 	reads []*reading
+
+	// waiting is set if something is held back only until it has settled.
+	waiting atomic.Bool
 
 	mu    sync.Mutex
 	flaws map[flawed]string
@@ -74,6 +78,7 @@ type reading struct {
 func newSnapshot(ctx context.Context, source Source, moment Moment, found scan, previous []entry, reusable func(*entry) bool) (*snapshot, error) {
 	s := &snapshot{source: source, moment: moment, scan: found, previous: previous, flaws: map[flawed]string{}}
 	s.layout = newLayout(source, found.entries, previous)
+	s.waiting.Store(found.unsettled)
 	wait := time.Duration(0)
 	for i := range s.entries {
 		e, before := &s.entries[i], find(previous, s.entries[i].path())
@@ -135,7 +140,7 @@ func (s *snapshot) compareAgain(matters func(flawed) bool) error {
 }
 
 func (s *snapshot) unitOf(e *entry) flawed {
-	if !s.source.AsIs && (e.Type != typeFile || !isLog(e.path())) {
+	if !s.source.AsIs && (e.Type != typeFile || !isLog(e.path()) && !looksTemporary(path.Base(e.path()), false)) {
 		if set := s.layout.setOf(e); set.dir != "" {
 			return flawed{set: set}
 		}
@@ -146,7 +151,8 @@ func (s *snapshot) unitOf(e *entry) flawed {
 func (s *snapshot) flaw(unit flawed, why string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.flaws[unit] == "" {
+	// What has changed since the scan is worth another pass, whatever was found against it.
+	if s.flaws[unit] == "" || why == whyChanging {
 		s.flaws[unit] = why
 	}
 }
@@ -167,7 +173,7 @@ func (s *snapshot) inspect(ctx context.Context, copying bool) error {
 		wasModel := before != nil && before.Model
 		r.Extents = cut(r.Size, nil)
 		ext := path.Ext(r.path())
-		if r.appends || r.unit.path != "" && !r.isModel() && !wasModel && r.Size < packBelow && ext != "" && ext != ".bin" {
+		if r.appends || r.unit.path != "" && !r.isModel() && !wasModel && r.Size < packBelow && ext != "" && ext != ".bin" && ext != ".tmp" {
 			return nil
 		}
 		err := s.inspectFile(r, wasModel, copying)
@@ -212,18 +218,24 @@ func (s *snapshot) inspectFile(r *reading, wasModel, copying bool) (err error) {
 			return err
 		}
 	}
-	report, err := weights.Inspect(r.path(), r.file, r.Size)
+	report, err := weights.Inspect(strings.TrimSuffix(r.path(), ".tmp"), r.file, r.Size)
 	if err = cmp.Or(err, r.check(r.file)); err != nil {
 		return err
 	}
-	if wasModel && !report.Known && r.Size < 64 {
+	if wasModel && !report.Known && weights.OnlyBegun(r.file, r.Size) {
 		report.Torn = "it is cut off"
 	}
-	if r.Model, r.Extents = report.Known, cut(r.Size, report.Tensors); report.Torn != "" && !s.source.AsIs {
-		if r.unit.path == "" {
-			report.Torn = path.Base(r.path()) + ": " + report.Torn
-		}
-		s.flaw(r.unit, report.Torn)
+	r.Model, r.Extents = report.Known, cut(r.Size, report.Tensors)
+	subject := ""
+	if r.unit.path == "" {
+		subject = path.Base(r.path()) + ": "
+	}
+	switch {
+	case s.source.AsIs:
+	case report.Torn != "":
+		s.flaw(r.unit, subject+report.Torn)
+	case report.Open:
+		s.suspect(r.unit, subject+"it is open for writing", r.Modified)
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ func deepSpeedStep(step int) tree {
 	}))
 }
 
-func TestHalfOfASetIsNeverSaved(t *testing.T) {
+func TestATornSetIsNeverSavedAndADoubtfulOneWaitsOnlyForTheJob(t *testing.T) {
 	const rank1 = "global_step2/bf16_zero_pp_rank_1_mp_rank_00_optim_states.pt"
 	dcp := func(dir, version string) []tree {
 		return []tree{in(dir, tree{"__0_0.distcp": version, "__1_0.distcp": version}), in(dir, tree{".metadata": "__0_0.distcp __1_0.distcp " + version})}
@@ -62,22 +62,26 @@ func TestHalfOfASetIsNeverSaved(t *testing.T) {
 		// half is written first, and rest completes it.
 		half, rest tree
 		undo       string
+		// doubtful is set if the half could be all that was meant.
+		doubtful bool
 	}{
 		"Trainer, no state":       {first: []tree{trainerStep(1)}, half: without(two, "checkpoint-2/trainer_state.json"), rest: two},
 		"Trainer, torn state":     {first: []tree{trainerStep(1)}, half: union(two, tree{"checkpoint-2/trainer_state.json": `{"glo`}), rest: two},
 		"Trainer, torn optimizer": {first: []tree{trainerStep(1)}, half: union(two, tree{"checkpoint-2/optimizer.pt": cutOff(torch("2"))}), rest: two},
-		"Trainer, a late rank":    {first: []tree{trainerStep(1)}, half: without(two, "checkpoint-2/rng_state_1.pth"), rest: two},
+		"Trainer, a late rank":    {first: []tree{trainerStep(1)}, half: without(two, "checkpoint-2/rng_state_1.pth"), rest: two, doubtful: true},
+		"Trainer, no weights":     {first: []tree{trainerStep(1)}, half: in("checkpoint-2", tree{"config.json": "{}", ".tmpAb12Cd": "x"}), rest: two, undo: "checkpoint-2/.tmpAb12Cd"},
+		"shards, one missing":     {first: []tree{{"a": "1"}}, half: without(shards("2"), "model-00002-of-00002.safetensors"), rest: shards("2")},
 		"Trainer, marked":         {first: []tree{trainerStep(1)}, half: union(two, tree{"checkpoint-2/checkpoint-is-incomplete.txt": ""}), undo: "checkpoint-2/checkpoint-is-incomplete.txt"},
 		"DeepSpeed, a late rank":  {first: []tree{deepSpeedStep(1)}, half: without(deepSpeedStep(2), rank1), rest: deepSpeedStep(2)},
 		"DeepSpeed, a torn rank":  {first: []tree{deepSpeedStep(1)}, half: union(deepSpeedStep(2), tree{rank1: "PK", "latest": ""}), rest: deepSpeedStep(2)},
-		"DeepSpeed, not named":    {first: []tree{deepSpeedStep(1)}, half: without(deepSpeedStep(2), "latest"), rest: deepSpeedStep(2)},
+		"DeepSpeed, not named":    {first: []tree{deepSpeedStep(1)}, half: without(deepSpeedStep(2), "latest"), rest: deepSpeedStep(2), doubtful: true},
 		"DCP, a new folder":       {first: dcp("a", "1"), half: dcp("b", "2")[0], rest: dcp("b", "2")[1]},
 		"DCP, in place":           {first: dcp(".", "1"), half: tree{"__0_0.distcp": "2"}, rest: dcp(".", "2")[1]},
 		"shards":                  {first: []tree{shards("1")}, half: union(shards("2"), tree{"model-00002-of-00002.safetensors": ""}), rest: shards("2")},
 		"Orbax, temporary":        {first: []tree{orbax("1")}, half: orbax("2.orbax-checkpoint-tmp-0"), rest: orbax("2"), undo: "2.orbax-checkpoint-tmp-0"},
 		"Orbax, uncommitted":      {first: []tree{orbax("1")}, half: without(orbax("2"), "2/commit_success.txt"), rest: orbax("2")},
 		"Trainer, in a round":     {first: []tree{in("iter_1", trainerStep(1))}, half: in("iter_1", without(two, "checkpoint-2/trainer_state.json")), rest: in("iter_1", two)},
-		"anyone's":                {first: []tree{{"step-1/a": "1", "step-1/b": "1"}}, half: tree{"step-2/a": "2"}, rest: tree{"step-2/b": "2"}},
+		"anyone's":                {first: []tree{{"step-1/a": "1", "step-1/b": "1"}}, half: tree{"step-2/a": "2"}, rest: tree{"step-2/b": "2"}, doubtful: true},
 	} {
 		for _, moment := range []Moment{DuringJob, AfterFailure, ByHand} {
 			t.Run(fmt.Sprint(name, moment), func(t *testing.T) {
@@ -88,10 +92,15 @@ func TestHalfOfASetIsNeverSaved(t *testing.T) {
 					w := s.writer("r", 1, WriterOptions{})
 					s.save(w, moment)
 					s.write(c.half)
-					if saved := s.save(w, moment); len(saved.LeftOut) == 0 {
-						s.Error("nothing is said to be left out")
+					left := s.save(w, moment).LeftOut
+					if c.doubtful && moment != DuringJob {
+						s.wantLatest(testfiles.Read(s, s.dir))
+					} else {
+						s.wantLatest(union(c.first...))
+						if !slices.ContainsFunc(left, func(out LeftOut) bool { return out.Vital }) {
+							s.Errorf("left out: %v", left)
+						}
 					}
-					s.wantLatest(union(c.first...))
 
 					if s.write(c.rest); c.undo != "" {
 						s.remove(c.undo)
@@ -104,33 +113,101 @@ func TestHalfOfASetIsNeverSaved(t *testing.T) {
 	}
 }
 
-func TestFoldersThatOnlyLookLikeAFrameworksAreSaved(t *testing.T) {
-	for name, files := range map[string]tree{
-		"accelerate": {"checkpoint-1/model.safetensors": safetensors("1"), "checkpoint-2/model.safetensors": safetensors("2")},
-		"ranks":      {"0/a": "", "0/b": "", "1/a": ""},
-		"no formats": {"model.pt": "\x80\x02\x8a\nlegacy", "w.safetensors": noise(1, 100), "data.zip": "PK\x03\x04 cut off", ".metadata": "x"},
+func TestWhatIsNotProvenTornIsSavedAndNotSetAside(t *testing.T) {
+	state := func(text string) tree { return union(trainerStep(2), tree{"checkpoint-2/trainer_state.json": text}) }
+	exported := tree{"config.json": "{}", "model.safetensors": safetensors("5"), "training_args.bin": torch("")}
+	for name, writes := range map[string][]tree{
+		"NaN and Infinity":     {state(`{"global_step": 2, "log": [NaN, Infinity, -Infinity]}`)},
+		"a renamed step":       {state(`{"global_step": 7}`)},
+		"an unknown state":     {state(`step: 2`)},
+		"save_model":           {in("checkpoint-100", exported)},
+		"save_model, later":    {trainerStep(1), in("checkpoint-100", exported)},
+		"an optimizer by hand": {in("checkpoint-1", union(exported, tree{"optimizer.pt": torch("1")}))},
+		"an adapter":           {trainerStep(1), in("checkpoint-2", tree{"adapter_config.json": "{}", "adapter_model.safetensors": safetensors("2")})},
+		"weights deleted":      {without(trainerStep(1), "checkpoint-1/model.safetensors")},
+		"a smaller step":       {{"step-1/model.pt": torch("1"), "step-1/optim.pt": torch("1")}, {"step-2/model.pt": torch("2")}},
+		"DeepSpeed, no latest": {without(deepSpeedStep(1), "latest"), without(deepSpeedStep(2), "latest")},
+		"DeepSpeed's ending":   {{"my_optim_states.pt": torch("1")}},
+		"DCP, many archives":   {{"d/__0_0.distcp": torch("1") + torchFile("archive", "", "2", "3")}, {"d/.metadata": "__0_0.distcp"}},
+		"DCP, copied":          {{"d/.metadata": "__0_0.distcp", "d/__0_0.distcp": torch("1")}},
+		"DCP, rank by rank":    {{"d/__0.metadata": "x", "d/__0_0.distcp": torch("1")}},
+		"a stale index":        {{"model.safetensors.index.json": `{"weight_map":{"a":"model-00001-of-00002.safetensors"}}`, "model.safetensors": safetensors("1")}},
+		"stale shards":         {{"m-00001-of-00001.bin": torch("1"), "m-00002-of-00003.bin": torch("1")}},
+		"temporary names":      {{"model.tmp": torch("1"), "run.tmp/a": "1", ".tmp_final": "1", "tmp-checkpoint-5/model.pt": torch("1"), "step-1/notes.tmp": "1"}},
+		"ranks":                {{"0/a": "", "0/b": "", "1/a": ""}},
+		"no formats":           {{"model.pt": "\x80\x02\x8a\nlegacy", "w.safetensors": noise(1, 100), "data.zip": "PK\x03\x04 cut off", ".metadata": "x"}},
 	} {
-		t.Run(name, func(t *testing.T) {
+		for _, moment := range []Moment{DuringJob, AfterFailure, AfterSuccess, ByHand} {
+			t.Run(fmt.Sprint(name, moment), func(t *testing.T) {
+				onShelf(t, func(s *shelf) {
+					for _, files := range writes {
+						s.write(files)
+					}
+					if moment == DuringJob {
+						time.Sleep(2 * settleTime)
+					}
+					left := s.saveFrom(Source{Dir: s.dir}, moment).LeftOut
+					torn, _, err := SetAsideTorn(s.Context(), Source{Dir: s.dir})
+					if err != nil || len(left)+len(torn) > 0 {
+						s.Errorf("left out: %v; set aside: %v, %v", left, torn, err)
+					}
+					s.wantLatest(union(writes...))
+				})
+			})
+		}
+	}
+}
+
+func TestWhatLooksUnfinishedIsDueOnceItHasSettled(t *testing.T) {
+	for _, later := range []tree{{"step-2/model.pt": torch("2")}, {"final.tmp": "2"}} {
+		t.Run(fmt.Sprint(slices.Collect(maps.Keys(later))), func(t *testing.T) {
 			onShelf(t, func(s *shelf) {
-				s.write(files)
-				s.byHand(0)
-				s.wantLatest(files)
+				first := in("step-1", tree{"model.pt": torch("1"), "optim.pt": torch("1")})
+				s.write(first)
+				s.write(later)
+				w, source := s.writer("r", 1, WriterOptions{}), Source{Dir: s.dir}
+				s.save(w, DuringJob)
+				s.wantLatest(first)
+				if w.Due(source) {
+					s.Error("due at once")
+				}
+				time.Sleep(settleTime + time.Second)
+				if !w.Due(source) {
+					s.Error("not due")
+				}
+				s.save(w, DuringJob)
+				s.wantLatest(union(first, later))
+				if w.Due(source) {
+					s.Error("due again")
+				}
 			})
 		})
 	}
 }
 
-func TestADoubtfulSetIsTakenOnceItHasLongHeldStill(t *testing.T) {
+func TestAFailedJobsLastSaveTakesAllThatIsWhole(t *testing.T) {
 	onShelf(t, func(s *shelf) {
-		files := in("checkpoint-5", tree{"config.json": "{}", "model.safetensors": safetensors("5")})
-		s.write(union(files, tree{"args.json": "{}"}))
 		w := s.writer("r", 1, WriterOptions{})
-		if s.save(w, DuringJob).Manifest != nil {
-			s.Error("a checkpoint without the model was saved")
+		s.write(tree{"answers.out": "42"})
+		s.save(w, AfterFailure)
+		s.wantLatest(tree{"answers.out": "42"})
+
+		s.write(tree{"scores.json": "{}", "last.pt": cutOff(torch("1")), "best.pt.tmp": cutOff(torch("1"))})
+		left := s.save(w, AfterFailure).LeftOut
+		s.wantLatest(tree{"answers.out": "42", "scores.json": "{}"})
+		if !slices.Equal(pathsOf(left), []string{"best.pt.tmp", "last.pt"}) || left[0].Vital || !left[1].Vital {
+			s.Errorf("left out: %v", left)
 		}
-		time.Sleep(2 * patience)
-		s.save(w, DuringJob)
-		s.wantLatest(testfiles.Read(s, s.dir))
+	})
+}
+
+func TestAModelMayGiveWayToASmallFileOfAnotherKind(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		for _, content := range []string{torch("1"), "step-5"} {
+			s.write(tree{"checkpoint": content})
+			s.byHand(0)
+			s.wantLatest(tree{"checkpoint": content})
+		}
 	})
 }
 
@@ -269,43 +346,6 @@ func TestFilesThatNeverHoldStillBlockNoOthers(t *testing.T) {
 	})
 }
 
-func TestWhatAJobResumesFrom(t *testing.T) {
-	one := torch("1")
-	for want, writes := range map[string][]tree{
-		"":                      {{"train.log": "x", "runs/events.out.tfevents.1": "x", "train/args.yaml": "", "train/labels.jpg": "x", "train/results.csv": "x"}},
-		".":                     {{"epoch": "3"}},
-		"checkpoint-10":         {trainerStep(10), trainerStep(9), {"model.safetensors": safetensors("1")}},
-		"checkpoint-1":          {trainerStep(1), without(trainerStep(2), "checkpoint-2/trainer_state.json")},
-		"global_step1":          {deepSpeedStep(1), without(deepSpeedStep(2), "global_step2/mp_rank_00_model_states.pt")},
-		"train/weights/last.pt": {{"train/args.yaml": "", "train/weights/last.pt": one}, in("train/weights", tree{"best.pt": one, "epoch3.pt": one})},
-		"last-v1.ckpt":          {{"last.ckpt": one, "epoch=1-step=9.ckpt": one}, {"last-v1.ckpt": one}},
-		"step_10.pt":            {{"step_10.pt": one}, {"step_9.pt": one, "step_11.pt": cutOff(one)}},
-		"state.pt":              {{"state.pt": one}, {"best.pt": one}},
-		"last.pt":               {{"last.pt": one}, {"samples/epoch_3/a.png": "x"}},
-		"iter_1/checkpoint-1":   {in("iter_1", trainerStep(1)), in("iter_1", without(trainerStep(2), "checkpoint-2/trainer_state.json"))},
-		"step-1":                {{"step-1/model.pt": one, "step-1/optim.pt": one}, {"step-2/model.pt": one, "step-3/": ""}},
-		"pair":                  {in("pair", tree{"model.pt": one, "optimizer.pt": one})},
-		"dcp":                   {{"dcp/__0_0.distcp": ""}, {"dcp/.metadata": ""}},
-	} {
-		t.Run(want, func(t *testing.T) {
-			onShelf(t, func(s *shelf) {
-				for _, files := range writes {
-					s.write(files)
-				}
-				torn, aside, err := SetAsideTorn(s.Context(), Source{Dir: s.dir})
-				s.must(err)
-				got, err := Newest(Source{Dir: s.dir})
-				if s.must(err); got != filepath.Join(s.dir, want) && got+want != "" {
-					s.Errorf("got %q, with %v moved to %s", got, torn, aside)
-				}
-				if left := testfiles.Read(s, s.dir); len(left) != len(union(writes...)) {
-					s.Errorf("files were lost: %q", slices.Sorted(maps.Keys(left)))
-				}
-			})
-		})
-	}
-}
-
 func TestWhatWasCompletedAfterTheScanIsNotSavedAsScanned(t *testing.T) {
 	for _, age := range []time.Duration{0, 2 * setQuiet} {
 		t.Run(fmt.Sprint(age), func(t *testing.T) {
@@ -338,7 +378,7 @@ func TestAFolderOfManyCheckpointsIsNoStepWhateverItIsCalled(t *testing.T) {
 	})
 }
 
-func TestHalfAStepIsToldByOneThatWasDeletedForIt(t *testing.T) {
+func TestAStepThatWasDeletedStaysBesideASmallerOne(t *testing.T) {
 	onShelf(t, func(s *shelf) {
 		first := in("step-1", tree{"model.pt": torch("1"), "optim.pt": torch("1")})
 		s.write(first)
@@ -346,15 +386,18 @@ func TestHalfAStepIsToldByOneThatWasDeletedForIt(t *testing.T) {
 		s.save(w, DuringJob)
 		s.remove("step-1")
 		s.write(tree{"step-2/model.pt": torch("2")})
-		s.save(w, AfterFailure)
-		s.wantLatest(first)
+		m := s.save(w, AfterFailure).Manifest
+		s.wantLatest(union(first, tree{"step-2/model.pt": torch("2")}))
+		if got := m.NewestIn(Source{}); got != "step-1" {
+			s.Errorf("resumes from %q", got)
+		}
 	})
 }
 
 func TestAFileThatStaysTornBlocksNothingForLong(t *testing.T) {
 	onShelf(t, func(s *shelf) {
 		s.write(tree{"state.dat": "1", "best.pt": ""})
-		time.Sleep(2 * patience)
+		time.Sleep(2 * settleTime)
 		s.save(s.writer("r", 1, WriterOptions{}), DuringJob)
 		s.wantLatest(tree{"state.dat": "1"})
 	})

@@ -56,7 +56,7 @@ func TestCheckpointsByHand(t *testing.T) {
 	}
 	u.snipe(125, on("verify")...).says("--resend", "DAMAGED", "whole")
 	u.snipe(125, on("restore", "back", "--generation", "4")...).says("no file was destroyed")
-	u.snipe(0, on("restore", "back")...).says("Generation 4 is damaged", "are kept in", "Restored checkpoint 3")
+	u.snipe(0, on("restore", "back")...).says("Generation 4 is damaged", "last.pt", "Restored checkpoint 3")
 	u.snipe(0, on("save", "out", "--resend")...)
 	u.snipe(0, on("verify")...)
 	u.snipe(0, on("prune", "--keep", "1")...).says("Removed 2 generation(s) and 1 piece(s)")

@@ -3,7 +3,7 @@
 package e2e
 
 // The examples and real frameworks' files, on the CPU. All but the first test need SNIPE_TEST_PYTHON
-// to name a Python, and each skips if that lacks its framework. Nothing is downloaded.
+// to name a Python that has the framework. Nothing is downloaded.
 
 import (
 	"archive/zip"
@@ -111,7 +111,7 @@ func newStudent(t *testing.T, modules ...string) *student {
 	t.Helper()
 	python := os.Getenv("SNIPE_TEST_PYTHON")
 	if python == "" {
-		t.Skip("SNIPE_TEST_PYTHON is not set")
+		lacking(t, "SNIPE_TEST_PYTHON is not set")
 	}
 	s := &student{vastUser(t), t.TempDir()}
 	tree{
@@ -120,9 +120,13 @@ func newStudent(t *testing.T, modules ...string) *student {
 		"python": "#!/bin/sh\nexport OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 TOKENIZERS_PARALLELISM=false CUDA_VISIBLE_DEVICES= HF_HUB_OFFLINE=1 YOLO_OFFLINE=true\n" +
 			"export " + shell.Quote("YOLO_CONFIG_DIR="+s.tools, "MPLCONFIGDIR="+s.tools) + "\nexec " + shell.Quote(python, s.tools+"/wrapper.py") + ` "$@"` + "\n",
 	}.Write(t, s.tools)
-	const lacking = "import importlib.util, sys\nprint(*(name for name in sys.argv[1:] if not importlib.util.find_spec(name)), end='')"
-	if missing := s.script(lacking, append(modules, "torch")...); missing != "" {
+	const listMissing = "import importlib.util, sys\nprint(*(name for name in sys.argv[1:] if not importlib.util.find_spec(name)), end='')"
+	switch missing := s.script(listMissing, append(modules, "torch")...); missing {
+	case "":
+	case "ultralytics": // CI does not install it
 		t.Skipf("%s lacks %s", python, missing)
+	default:
+		lacking(t, python+" lacks "+missing)
 	}
 	return s
 }
@@ -160,6 +164,8 @@ type training struct {
 	*student
 	*process
 	name string
+	// outbidOn is the host that the job has last lost.
+	outbidOn int
 }
 
 func (s *student) train(example string, env []string, flags ...string) *training {
@@ -175,7 +181,7 @@ func (s *student) train(example string, env []string, flags ...string) *training
 			s.Logf("%s%s", &p.stdout, &p.stderr)
 		}
 	})
-	return &training{s, p, example}
+	return &training{student: s, process: p, name: example}
 }
 
 // reaches waits until the job waits at that place, and returns its checkpoint folder.
@@ -233,16 +239,17 @@ func (r *training) machine() sandbox.VastInstance {
 	return instances[at]
 }
 
-// lose takes the machine away while the job waits at that place, by a higher bid or by switching it off.
-func (r *training) lose(place string, outbid bool, next trouble) {
+// lose takes the machine away by a higher bid while the job waits at that place.
+func (r *training) lose(place string, next trouble) {
 	r.Helper()
 	r.plan(next)
 	r.leave(place)
-	if outbid {
-		r.Vast.Rival(r.machine().Host, 900)
-	} else {
-		r.Vast.PowerOff(r.machine().ID)
+	host := r.machine().Host
+	if r.outbidOn != 0 { // only two hosts are cheap enough, so the job goes back and forth
+		r.Vast.Rival(r.outbidOn, 0)
 	}
+	r.Vast.Rival(host, 900)
+	r.outbidOn = host
 }
 
 // members counts what an archive holds, or returns -1 if it is cut off.
@@ -303,11 +310,11 @@ func TestPyTorchKilledFiveTimesEndsAsIfUnbroken(t *testing.T) {
 	}
 
 	beforeASave()
-	r.lose("before", false, later)
+	r.lose("before", later)
 
 	amidASave()
 	r.await("last.pt (its archive is cut off)") // the agent has had its chance to spoil the store
-	r.lose("amid", true, later)
+	r.lose("amid", later)
 
 	dir := amidASave()
 	kill("amid", syscall.SIGKILL, later)
@@ -348,14 +355,14 @@ func TestTrainerResumesFromItsLastWholeFolder(t *testing.T) {
 	s := newStudent(t, "transformers", "accelerate")
 	s.script(tinyModel)
 	env := []string{"MODEL=" + s.dir + "/tiny", "STEPS=40", "SAVE_STEPS=10"}
-	s.plan(trouble{Save: 1, After: "checkpoint-20/training_args.bin"})
+	s.plan(trouble{Save: 1, After: "checkpoint-20/optimizer.pt"})
 	r := s.train("trainer", env)
 	r.awaitStored(r.reaches("before"), "checkpoint-10/trainer_state.json")
 	r.await("checkpoint-20 (it lacks trainer_state.json)")
-	r.lose("before", true, trouble{AtEnd: true})
+	r.lose("before", trouble{AtEnd: true})
 
 	r.awaitStored(r.reaches("end"), "checkpoint-40/trainer_state.json")
-	r.lose("end", false, trouble{})
+	r.lose("end", trouble{})
 	r.exits(0)
 	if logged := strings.Count(r.stdout.String(), "'grad_norm'"); logged != 5 {
 		t.Errorf("the loss was logged %d times, want at steps 10, 20, 20, 30 and 40:\n%s", logged, &r.stdout)
@@ -368,10 +375,10 @@ func TestLightningResumesFromItsLastCheckpoint(t *testing.T) {
 	s.plan(trouble{Save: 2, After: "last.ckpt"}) // the second epoch has written best.ckpt, which is thus the newer
 	r := s.train("lightning", []string{"EPOCHS=4"})
 	r.awaitStored(r.reaches("before"), "last.ckpt", "best.ckpt")
-	r.lose("before", true, trouble{AtEnd: true})
+	r.lose("before", trouble{AtEnd: true})
 
 	r.awaitStored(r.reaches("end"), "last.ckpt", "best.ckpt")
-	r.lose("end", false, trouble{})
+	r.lose("end", trouble{})
 	r.exits(0).says("epoch 1/4", "Restored all states", "out/last.ckpt", "epoch 2/4", "epoch 4/4", "Restored all states")
 	if names := slices.Sorted(maps.Keys(r.stored())); !slices.Equal(names, []string{"best.ckpt", "last.ckpt"}) || strings.Count(r.stdout.String(), "epoch 1/4") != 1 {
 		t.Errorf("the store has %q after\n%s", names, &r.stdout)
@@ -405,13 +412,13 @@ func TestUltralyticsResumesAndKnowsAFinishedRun(t *testing.T) {
 	s.plan(trouble{Save: 1, After: "train/args.yaml"})
 	r := s.train("ultralytics", []string{"MODEL=yolo11n.yaml", "DATA=" + s.dir + "/squares/data.yaml", "EPOCHS=3", "IMGSZ=64"})
 	r.awaitStored(r.reaches("before"), "train/args.yaml")
-	r.lose("before", false, trouble{Save: 1, After: last})
+	r.lose("before", trouble{Save: 1, After: last})
 
 	r.awaitStored(r.reaches("before"), last, best)
-	r.lose("before", true, trouble{AtEnd: true})
+	r.lose("before", trouble{AtEnd: true})
 
 	r.awaitStored(r.reaches("end"), last, best, "train/results.csv")
-	r.lose("end", false, trouble{})
+	r.lose("end", trouble{})
 	r.exits(0).says("from epoch 2 to 3 total epochs", "training had already finished")
 	if results := testfiles.Read(t, s.dir+"/ultralytics/results"); results["best.pt"] == "" || !strings.Contains(results["results.csv"], "\n3,") {
 		t.Errorf("the results are %q, with\n%s", slices.Sorted(maps.Keys(results)), results["results.csv"])
@@ -475,8 +482,6 @@ for case, libver in ("h5py", None), ("h5py-earliest", "earliest"), ("h5py-latest
     with h5py.File(at(case + "/whole/model.h5"), "w", libver=libver) as f:
         f["a"] = numpy.ones(9999)
         shutil.copy(f.filename, at(case + "/torn-open/model.h5"))
-        f.flush()
-        shutil.copy(f.filename, at(case + "/torn-flushed/model.h5"))
         f["b"] = numpy.ones(9999)
     truncate(case, "model.h5")
 
@@ -485,10 +490,11 @@ class Watched(dcp.FileSystemWriter):
     def finish(self, *args, **kwargs):
         shutil.copytree(self.path, at(self.copy))
         super().finish(*args, **kwargs)
-for how in "first", "rewritten":
-    writer = Watched(at("dcp/whole/state"), overwrite=True)
-    writer.copy = f"dcp/torn-{how}/state"
-    dcp.save({"w": torch.randn(64, 64)}, storage_writer=writer, no_dist=True)
+writer = Watched(at("dcp/whole/state"))
+writer.copy = "dcp/torn-unnamed/state"
+dcp.save(tensors, storage_writer=writer, no_dist=True)
+shard = shutil.copytree("cases/dcp/whole", "cases/dcp/torn-shard") + "/state/__0_0.distcp"
+os.truncate(shard, os.path.getsize(shard) - 9000)
 
 class Copier(transformers.TrainerCallback):
     def on_save(self, args, state, *_, **__):
@@ -496,8 +502,8 @@ class Copier(transformers.TrainerCallback):
             shutil.copytree("out", at("trainer/whole"))
 save = torch.save
 def watched(state, path, *args, **kwargs):
-    if "checkpoint-2" in str(path):
-        shutil.copytree("out/checkpoint-2", at(f"trainer/torn-before-{os.path.basename(path)}/checkpoint-2"))
+    if os.path.exists("out/checkpoint-2/optimizer.pt"):
+        shutil.copytree("out", at(f"trainer/torn-before-{os.path.basename(path)}"))
     save(state, path, *args, **kwargs)
 torch.save = watched
 transformers.Trainer(
@@ -548,6 +554,104 @@ func TestRealFilesAreSavedOnlyWhole(t *testing.T) {
 				t.Fatal("torn, and saved")
 			}
 			u.wantRestored(store, whole)
+		})
+	}
+}
+
+// finished writes a folder under "cases" for each way in which a framework saves a model that has
+// many tensors, several types, tied weights and an optimizer.
+const finished = `
+import copy, os, accelerate, h5py, numpy, peft, safetensors.torch, torch, transformers
+import torch.distributed as dist, torch.distributed.checkpoint as dcp
+from torch.distributed.checkpoint.state_dict import get_state_dict
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
+
+def at(path):
+    os.makedirs(os.path.dirname("cases/" + path), exist_ok=True)
+    return "cases/" + path
+
+config = transformers.LlamaConfig(vocab_size=512, hidden_size=128, intermediate_size=256, num_hidden_layers=3, num_attention_heads=4, tie_word_embeddings=True)
+ids = torch.arange(16).view(2, 8)
+
+def trained(model):
+    optimizer = torch.optim.AdamW(model.parameters())
+    model(input_ids=ids, labels=ids).loss.backward()
+    optimizer.step()
+    return model, optimizer
+
+# Two ranks, which meet through a file and talk over loopback. They fork before torch has threads.
+os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if os.uname().sysname == "Darwin" else "lo"
+def rank(number):
+    dist.init_process_group("gloo", init_method="file://" + os.path.abspath("meeting"), rank=number, world_size=2)
+    weights, moments = get_state_dict(*trained(fully_shard(transformers.LlamaForCausalLM(config), mesh=init_device_mesh("cpu", (2,)))))
+    dcp.save({"model": weights, "optimizer": moments, "step": 1}, checkpoint_id=at("fsdp/step_1"))
+    dist.destroy_process_group()
+torch.multiprocessing.start_processes(rank, nprocs=2, start_method="fork")
+
+model, optimizer = trained(transformers.LlamaForCausalLM(config))
+kinds = {str(kind): torch.ones(300, 300).to(kind) for kind in (torch.float16, torch.bfloat16, torch.float64, torch.int8, torch.int64, torch.bool)}
+state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "kinds": kinds, "best": float("inf")}
+odd = {"float8": torch.ones(9).to(torch.float8_e4m3fn), "complex": torch.ones(9, dtype=torch.cfloat), "sparse": torch.eye(9).to_sparse(), "7": "7"}
+for protocol in 1, 2, 5:
+    torch.save(state | odd, at(f"torch/protocol{protocol}.pt"), pickle_protocol=protocol)
+torch.save(state, at("torch/legacy.pt"), _use_new_zipfile_serialization=False)
+torch.save(model, at("torch/module.pth"))
+torch.save([torch.ones(1) for _ in range(66000)], at("zip64/many.pt"))
+with open(at("torch/appended.pt"), "wb") as file:
+    torch.save(state, file)
+    torch.save(kinds, file)
+with torch.package.PackageExporter(at("torch/package.pt")) as package:
+    package.save_pickle("model", "kinds.pkl", kinds)
+torch.export.save(torch.export.export(torch.nn.Linear(9, 9), (torch.ones(9),)), at("torch/exported.pt2"))
+os.rename("cases/torch/exported.pt2", "cases/torch/exported.pt")
+
+dcp.save(state, checkpoint_id=at("dcp/step_1"), no_dist=True)
+dcp.save(state, storage_writer=dcp.FileSystemWriter(at("dcp/step_2"), thread_count=3), no_dist=True)
+dcp.save(optimizer.state_dict(), storage_writer=dcp.FileSystemWriter(at("dcp-safetensors/step_1"), serialization_format=dcp.filesystem.SerializationFormat.SAFETENSORS), no_dist=True)
+
+safetensors.torch.save_file(kinds, at("arrays/kinds.safetensors"))
+numpy.savez_compressed(at("arrays/weights.npz"), **{"dense/kernel": numpy.ones(9999)})
+flushed = h5py.File(at("arrays/flushed.h5"), "w")
+flushed["a"] = numpy.ones(9999)
+flushed.flush()
+open("cases/arrays/unclosed.h5", "wb").write(open(flushed.filename, "rb").read())
+
+model.save_pretrained(at("shards/final"), max_shard_size="300KB")
+accelerator = accelerate.Accelerator(cpu=True)
+accelerator.prepare(model, optimizer)
+accelerator.save_state(at("accelerate/checkpoint-1"))
+
+def trainer(model, folder):
+    arguments = transformers.TrainingArguments(at(folder + "/"), max_steps=2, save_steps=1, eval_strategy="steps", eval_steps=1, report_to="none", use_cpu=True)
+    rows = [{"input_ids": [1, 2], "labels": [1, 2]}] * 8
+    return transformers.Trainer(model, arguments, train_dataset=rows, eval_dataset=rows, compute_metrics=lambda _: {"a": float("nan"), "b": float("-inf")})
+full = trainer(copy.deepcopy(model), "trainer")
+full.train()
+assert "NaN" in open("cases/trainer/checkpoint-1/trainer_state.json").read()
+full.save_model("cases/trainer/checkpoint-100")
+trainer(peft.get_peft_model(model, peft.LoraConfig(target_modules=["q_proj", "v_proj"], task_type="CAUSAL_LM")), "peft").train()
+`
+
+func TestRealFilesThatAreWholeAreSavedAndResumedFrom(t *testing.T) {
+	s := newStudent(t, "transformers", "accelerate", "peft", "safetensors", "h5py")
+	s.script(finished)
+	for name, resumeFrom := range map[string]string{
+		"fsdp": "step_1", "dcp": "step_2", "dcp-safetensors": "step_1", "torch": "exported.pt", "zip64": "many.pt", "arrays": "",
+		"shards": "final", "accelerate": "checkpoint-1", "trainer": "checkpoint-2", "peft": "checkpoint-2",
+	} {
+		t.Run(name, func(t *testing.T) {
+			u, made := sandboxUser(t), filepath.Join(s.dir, "cases", name)
+			// The job fails once it has the files, as after a crash, and says at its restart where it would go on.
+			p := u.snipe(0, "--type", "4090", "--name", "exp", "--checkpoint", "out", "--store", "bucket", "--restarts", "1", "--",
+				`[ -z "$SNIPE_RESUME_FROM" ] || exec echo "resuming $SNIPE_RESUME_FROM"; cp -Rp `+shell.Quote(made+"/.")+` out; exit 1`)
+			p.says("resuming ", "/out/"+resumeFrom)
+			if said := p.stderr.String(); strings.Contains(said, "Not saved") || strings.Contains(said, "Incomplete") {
+				t.Error(said)
+			}
+			if got := u.latestIn("bucket"); !maps.Equal(got, testfiles.Read(t, made)) {
+				t.Errorf("the store has %q", slices.Sorted(maps.Keys(got)))
+			}
 		})
 	}
 }

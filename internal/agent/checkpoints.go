@@ -68,12 +68,6 @@ func (a *agent) prepareCheckpoints(ctx context.Context) (resumeFrom string, err 
 	if err := RefuseStoreInside(source, a.storeDir()); err != nil {
 		return "", err
 	}
-	if err := a.clearForOtherStart(source); err != nil {
-		return "", err
-	}
-	if err := os.MkdirAll(source.Dir, 0o755); err != nil {
-		return "", err
-	}
 	return a.restore(ctx, source)
 }
 
@@ -135,7 +129,7 @@ func (a *agent) fetchData(ctx context.Context) error {
 func (a *agent) clearForOtherStart(source checkpoint.Source) error {
 	holdsJob := strings.HasPrefix(a.spec.Dir+"/", strings.TrimSuffix(source.Dir, "/")+"/")
 	other := a.spec.Resume.Fresh || a.spec.Resume.FromName != "" && a.store != nil
-	if !other || a.spec.Resume.Again || source.Pattern != "" || holdsJob || !hasEntries(source.Dir) {
+	if !other || source.Pattern != "" || holdsJob || !hasEntries(source.Dir) {
 		return nil
 	}
 	aside := source.Dir + ".before-" + a.spec.Origin.RunID
@@ -146,41 +140,67 @@ func (a *agent) clearForOtherStart(source checkpoint.Source) error {
 	return nil
 }
 
-// restore leaves the folder with whole checkpoints only, and returns the one that the job is to go on from, if any.
+// restore leaves the run with whole checkpoints only, and returns the one that the job is to go on from, if any.
 func (a *agent) restore(ctx context.Context, source checkpoint.Source) (resumeFrom string, err error) {
 	var m *checkpoint.Manifest
 	if a.store != nil {
-		if m, err = a.spec.Resume.Choose(ctx, a.store, a.spec.Origin); err != nil {
+		m, err = a.spec.Resume.Choose(ctx, a.store, a.spec.Origin)
+		if err != nil {
 			return "", err
 		}
 	}
-	var torn []checkpoint.LeftOut
-	resumes := m != nil || a.spec.Resume.Again || a.spec.Resume.Expected && a.store == nil
-	if resumes {
-		var aside string
-		if torn, aside, err = checkpoint.SetAsideTorn(ctx, source); err != nil {
-			return "", err
-		} else if len(torn) > 0 {
-			a.warn(msg.TornSetAside.With("dir", aside, "files", describe(torn)))
-		}
+	record, err := a.takeOver(source, m)
+	if err != nil {
+		return "", err
+	}
+	torn, aside, err := checkpoint.SetAsideTorn(ctx, record.Foreign.Exclude(source))
+	if err != nil {
+		return "", err
+	}
+	if len(torn) > 0 {
+		a.warn(msg.TornSetAside.With("dir", aside, "files", describe(torn)))
 	}
 	if m != nil {
-		if m, err = a.bringBack(ctx, m, source.Dir); err != nil {
+		m, err = a.bringBack(ctx, m, source.Dir)
+		if err != nil {
 			return "", err
 		}
-	} else if newest, _ := checkpoint.Newest(source); len(torn) > 0 && newest == filepath.Clean(source.Dir) {
-		resumes = false // the first checkpoint was never finished, and what lay beside it is none
+		record.Foreign.Adopt(m)
+	}
+	if err := record.write(a.recordPath(a.spec.Origin.Name, source)); err != nil {
+		return "", err
 	}
 	if a.store != nil {
-		a.writer, err = checkpoint.NewWriter(ctx, a.store, checkpoint.WriterOptions{Origin: a.spec.Origin, Base: m, Keep: a.spec.Generations})
+		a.writer, err = checkpoint.NewWriter(ctx, a.store, checkpoint.WriterOptions{Origin: a.spec.Origin, Base: m, Foreign: record.Foreign, Keep: a.spec.Generations})
+		if err != nil {
+			return "", err
+		}
 	}
-	switch {
-	case !resumes || err != nil:
+	resumeFrom, err = checkpoint.Newest(record.Foreign.Exclude(source))
+	if err != nil {
 		return "", err
-	case m != nil && a.spec.Resume.FromName != "" && !a.spec.Resume.Again: // what else lies there is another run's
-		return m.NewestIn(source), nil
 	}
-	return checkpoint.Newest(source)
+	if m == nil && len(torn) > 0 && resumeFrom == filepath.Clean(source.Dir) {
+		resumeFrom = "" // the first checkpoint was never finished, and what lay beside it is none
+	}
+	return resumeFrom, a.dealWithForeign(record.Foreign, source, resumeFrom)
+}
+
+// dealWithForeign moves away the checkpoints that a script would take for newer than the run's own.
+// While the run has none, they stay, since the script may be meant to start from one.
+func (a *agent) dealWithForeign(foreign *checkpoint.Foreign, source checkpoint.Source, resumeFrom string) error {
+	if resumeFrom == "" {
+		names, err := foreign.States(source)
+		if len(names) > 0 {
+			a.notice(msg.ForeignCheckpoints.With("path", a.spec.Checkpoint, "names", msg.Few(names)))
+		}
+		return err
+	}
+	names, aside, err := foreign.SetAsideRivals(source, resumeFrom)
+	if len(names) > 0 {
+		a.warn(msg.ForeignSetAside.With("names", msg.Few(names), "dir", aside))
+	}
+	return err
 }
 
 func (a *agent) bringBack(ctx context.Context, m *checkpoint.Manifest, dir string) (*checkpoint.Manifest, error) {

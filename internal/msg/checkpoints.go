@@ -12,10 +12,16 @@ var (
 	FellBack  = text("fell_back",
 		"Generation {damaged} is damaged ({detail}), so generation {generation}, saved {time}, is used instead",
 		"第 {damaged} 代检查点已损坏（{detail}），改用 {time} 保存的第 {generation} 代")
-	TornSetAside = text("torn_set_aside", "Incomplete, and moved to {dir}: {files}", "以下内容不完整，已移到 {dir}：{files}")
-	Receiving    = text("receiving", "Fetching {what}: {bytes} of {total} ({percent}%)", "正在下载 {what}：{bytes} / {total}（{percent}%）")
-	Staged       = text("staged", "{path} is in store {store}: {size}, of which {sent} had to be sent", "{path} 已放入存储 {store}：共 {size}，本次上传 {sent}")
-	DataFetched  = text("data_fetched", "Fetched {path} from the store: {files} file(s), {size}", "已从存储下载 {path}：{files} 个文件，{size}")
+	TornSetAside       = text("torn_set_aside", "Incomplete, and moved to {dir}: {files}", "以下内容不完整，已移到 {dir}：{files}")
+	ForeignCheckpoints = text("foreign_checkpoints",
+		"This run did not write what is already in {path}, so snipe neither saves it nor resumes from it: {names}",
+		"{path} 里已有的这些内容不是本次运行写入的，snipe 不会保存，也不会从中恢复：{names}")
+	ForeignSetAside = text("foreign_set_aside",
+		"Not written by this run, and moved to {dir} so that the job does not take them for its newest checkpoint: {names}",
+		"以下内容不是本次运行写入的，已移到 {dir}，以免任务把它们当作最新的检查点：{names}")
+	Receiving   = text("receiving", "Fetching {what}: {bytes} of {total} ({percent}%)", "正在下载 {what}：{bytes} / {total}（{percent}%）")
+	Staged      = text("staged", "{path} is in store {store}: {size}, of which {sent} had to be sent", "{path} 已放入存储 {store}：共 {size}，本次上传 {sent}")
+	DataFetched = text("data_fetched", "Fetched {path} from the store: {files} file(s), {size}", "已从存储下载 {path}：{files} 个文件，{size}")
 
 	StagingFailed = failure("staging_failed",
 		"{path} could not be put in store {store}: {detail}\nRun the command again: the upload goes on where it was.",

@@ -1,5 +1,6 @@
 // Package weights tells a whole model file from a torn one by its format. Nothing in a file is ever executed.
 //
+// A file is called torn only on proof: a layout that is not understood passes.
 // A file that passes may still be in the middle of a rewrite, so callers also see that it holds still.
 package weights
 
@@ -24,6 +25,8 @@ type Report struct {
 	Known bool
 	// Torn says what is wrong with it, if anything is.
 	Torn string
+	// Open is set if it can be read as it is, but its writer has not closed it.
+	Open bool
 	// Tensors are where its large tensors lie, in order and apart. A frozen one keeps its bytes, although they may move.
 	Tensors []Span
 }
@@ -56,13 +59,25 @@ func Inspect(name string, file io.ReaderAt, size int64) (Report, error) {
 		report = inspectHDF5(head, size)
 	case bytes.HasPrefix(head, legacyMagic):
 		report = inspectLegacyTorch(r, size)
-	case Named(name) && (bytes.HasPrefix(legacyMagic, head) || bytes.HasPrefix(zipMagic, head) || bytes.HasPrefix(hdf5Magic, head)):
+	case Named(name) && partOfMagic(head):
 		report = torn("it is cut off")
 	case path.Ext(name) == ".safetensors":
 		report = inspectSafetensors(head, r, size)
 	}
 	report.Tensors = tidy(report.Tensors, size)
 	return report, r.err
+}
+
+// OnlyBegun reports whether a file is empty, or ends within the first bytes of one of the formats.
+// That tells something only of a file that is known to be a model's.
+func OnlyBegun(file io.ReaderAt, size int64) bool {
+	head := make([]byte, min(size, int64(len(legacyMagic))+1))
+	n, _ := file.ReadAt(head, 0) // Inspect reports the trouble
+	return partOfMagic(head[:n])
+}
+
+func partOfMagic(head []byte) bool {
+	return bytes.HasPrefix(legacyMagic, head) || bytes.HasPrefix(zipMagic, head) || bytes.HasPrefix(hdf5Magic, head)
 }
 
 func torn(why string) Report { return Report{Known: true, Torn: why} }
@@ -110,15 +125,17 @@ func inspectHDF5(head []byte, size int64) Report {
 	case 2, 3:
 		widthAt, flagsAt, endAt = 9, 11, 28
 	}
-	switch {
-	case endAt == 0 || head[widthAt] != 8:
+	if endAt == 0 || head[widthAt] != 8 {
 		return Report{}
-	case head[flagsAt] != 0:
-		return torn("it is open for writing")
-	case binary.LittleEndian.Uint64(head[endAt:]) != uint64(size):
-		return torn("it does not end where its header says")
 	}
-	return Report{Known: true}
+	end, open := binary.LittleEndian.Uint64(head[endAt:]), head[flagsAt] != 0
+	switch {
+	case open && end != uint64(size):
+		return torn("it is open for writing, and has not been flushed")
+	case end > uint64(size):
+		return torn("it ends before its header says")
+	}
+	return Report{Known: true, Open: open}
 }
 
 const largestSafetensorsHeader = 100_000_000
@@ -135,8 +152,11 @@ func inspectSafetensors(head []byte, file io.ReaderAt, size int64) Report {
 	}
 	start := 8 + int64(binary.LittleEndian.Uint64(head))
 	var header map[string]json.RawMessage
-	if start > size || json.NewDecoder(io.NewSectionReader(file, 8, start-8)).Decode(&header) != nil {
+	if start > size {
 		return torn("its header is cut off")
+	}
+	if json.NewDecoder(io.NewSectionReader(file, 8, start-8)).Decode(&header) != nil {
+		return Report{}
 	}
 	report, end := Report{Known: true}, int64(0)
 	delete(header, "__metadata__")
@@ -145,13 +165,13 @@ func inspectSafetensors(head []byte, file io.ReaderAt, size int64) Report {
 			Offsets [2]int64 `json:"data_offsets"`
 		}
 		if json.Unmarshal(raw, &tensor) != nil || tensor.Offsets[0] < 0 || tensor.Offsets[1] < tensor.Offsets[0] {
-			return torn("its header is malformed")
+			return Report{}
 		}
 		end = max(end, tensor.Offsets[1])
 		report.Tensors = append(report.Tensors, Span{start + tensor.Offsets[0], tensor.Offsets[1] - tensor.Offsets[0]})
 	}
-	if end != size-start {
-		return torn("it does not end where its header says")
+	if end > size-start { // a writer may pad the file
+		return torn("it ends before its header says")
 	}
 	return report
 }

@@ -69,7 +69,8 @@ func hdf5(version, flags byte, end uint64) []byte {
 	return file
 }
 
-const whole, unknown = "whole", "unknown"
+// A padded file is whole, and so are some of its beginnings.
+const whole, padded, unknown = "whole", "padded", "unknown"
 
 type sample struct {
 	name string
@@ -97,18 +98,29 @@ func samples() []sample {
 		{"w.npz", archive("w.npy", "a"), whole},
 		{"nested.npz", archive("params/dense/kernel.npy", "a"), whole},
 		{"m.keras", archive("metadata.json", "{}", "config.json", "{}", "model.weights.h5", ""), whole},
-		{"m.keras", archive("metadata.json", "{}", "config.json", "{}"), "lacks model.weights.h5"},
-		{"m.keras", archive("metadata.json", "{}"), "lacks config.json"},
+		{"m.keras", archive("metadata.json", "{}", "config.json", "{}"), "lacks its weights"},
+		{"m.keras", archive("config.json", "{}", "model_00000.weights.h5", ""), whole},
+		{"other.ckpt", archive("model/params.bin", "a"), whole},
+		{"future.pt", archive("m/data.pkl", "\xff"+pickleOf("0")), whole},
+		{"__0_0.distcp", slices.Concat(torch, archive("m/data.pkl", pickleOf("0"), "m/data/0", "a")), whole},
+		{"__0_0.distcp", slices.Concat(torch, make([]byte, 1<<20)), whole},
+		{"__0_0.distcp", slices.Concat(torch, torch[:len(torch)-1]), "cut off"},
+		{"__0_0.distcp", slices.Concat(torch, torch[:2]), "cut off"},
+		{"__0_0.distcp", slices.Concat(torch, torch[:50], make([]byte, 1<<20)), "cut off"},
 		{"m.safetensors", safetensors(tensors, 12), whole},
-		{"m.safetensors", safetensors(tensors, 13), "does not end"},
-		{"m.safetensors", safetensors(`{"a":{"data_offsets":[4,0]}}`, 4), "malformed"},
-		{"m.safetensors", safetensors(`{"a":{"data_offsets":[0,9223372036854775807]}}`, 4), "does not end"},
+		{"padded.safetensors", safetensors(tensors, 64), padded},
+		{"m.safetensors", safetensors(tensors, 11), "ends before"},
+		{"m.safetensors", safetensors(`{"__metadata__":{"loss":NaN}}`, 0), unknown},
+		{"m.safetensors", safetensors(`{"a":{"data_offsets":[4,0]}}`, 4), unknown},
+		{"m.safetensors", safetensors(`{"a":{"data_offsets":[0,9223372036854775807]}}`, 4), "ends before"},
 		{"m.safetensors", make([]byte, 100), "no header yet"},
 		{"m.safetensors", []byte("version https://git-lfs"), unknown},
 		{"m.h5", hdf5(0, 0, 100), whole},
 		{"m.h5", hdf5(3, 0, 100), whole},
-		{"m.h5", hdf5(0, 1, 100), "open for writing"},
-		{"m.h5", hdf5(3, 0, 96), "does not end"},
+		{"m.h5", hdf5(0, 1, 96), "not been flushed"},
+		{"m.h5", hdf5(0, 1, 100), whole},
+		{"m.h5", hdf5(3, 0, 96), padded},
+		{"m.h5", hdf5(3, 0, 101), "ends before"},
 		{"m.h5", hdf5(9, 0, 100), unknown},
 	}
 }
@@ -130,7 +142,7 @@ func TestVerdicts(t *testing.T) {
 		} else if report.Known {
 			verdict = whole
 		}
-		if !strings.Contains(verdict, s.verdict) {
+		if !strings.Contains(verdict, s.verdict) && (s.verdict != padded || verdict != whole) {
 			t.Errorf("sample %d, %s: %s, want %s", i, s.name, verdict, s.verdict)
 		}
 	}

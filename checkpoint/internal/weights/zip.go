@@ -6,10 +6,17 @@ import (
 	"errors"
 	"io"
 	"path"
+	"slices"
 	"strings"
 )
 
-var zipMagic = []byte("PK\x03\x04")
+var (
+	zipMagic = []byte("PK\x03\x04")
+	// zipEnd begins the record that ends an archive. The zeros are disk numbers, and keep it from turning up in a tensor by chance.
+	zipEnd = []byte("PK\x05\x06\x00\x00\x00\x00")
+)
+
+const zipEndSize = 22
 
 // inspectZip knows the archives of torch, Keras and NumPy. Any other is somebody's data, and is left alone.
 func inspectZip(name string, head []byte, file io.ReaderAt, size int64) Report {
@@ -17,46 +24,77 @@ func inspectZip(name string, head []byte, file io.ReaderAt, size int64) Report {
 		return Report{}
 	}
 	archive, err := zip.NewReader(file, size)
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) || len(archive.File) == 0 {
-		return torn("its archive is cut off")
+	// A shard of torch.distributed.checkpoint is an archive for each tensor, one after the other.
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) || len(archive.File) == 0 || path.Ext(name) == ".distcp" {
+		return inspectZipEnd(file, size)
 	}
 	report, members := Report{Known: true}, map[string]*zip.File{}
 	for _, member := range archive.File {
-		if members[member.Name] = member; member.Method != zip.Store || member.CompressedSize64 < largeTensor {
+		members[member.Name] = member
+		if member.Method != zip.Store || member.CompressedSize64 < largeTensor {
 			continue
 		}
 		offset, err := member.DataOffset()
 		if err != nil {
-			return torn("its archive is damaged")
+			return inspectZipEnd(file, size)
 		}
 		report.Tensors = append(report.Tensors, Span{offset, int64(member.CompressedSize64)})
 	}
 	if path.Ext(name) == ".keras" {
 		report.Torn = checkKeras(members)
-	} else if folder, _, nested := strings.Cut(archive.File[0].Name, "/"); nested && path.Ext(archive.File[0].Name) != ".npy" { // NumPy's keys may have slashes
+	} else if folder, _, nested := strings.Cut(archive.File[0].Name, "/"); nested {
 		report.Torn = checkTorch(folder, members)
 	}
 	return report
 }
 
-func checkKeras(members map[string]*zip.File) string {
-	for _, needed := range []string{"metadata.json", "config.json"} {
-		if members[needed] == nil {
-			return "it lacks " + needed
-		}
+// inspectZipEnd is for a layout that is not understood. It is torn only if an archive has been begun and not ended.
+func inspectZipEnd(file io.ReaderAt, size int64) Report {
+	end := lastIndex(file, size, zipEnd)
+	if end < 0 || end+zipEndSize > size {
+		return torn("its archive is cut off")
 	}
-	if members["model.weights.h5"] == nil && members["model.weights.npz"] == nil && members["model.weights.json"] == nil {
-		return "it lacks model.weights.h5"
+	next := make([]byte, len(zipMagic))
+	n, _ := file.ReadAt(next, end+zipEndSize) // the reader keeps a disk's error
+	if n > 0 && bytes.HasPrefix(zipMagic, next[:n]) {
+		return torn("its last archive is cut off")
 	}
-	return ""
+	return Report{Known: true}
 }
 
-// checkTorch finds a save that an exception cut short, which leaves a valid archive with members missing.
+// lastIndex returns the offset of the last occurrence of mark, or -1.
+func lastIndex(file io.ReaderAt, size int64, mark []byte) int64 {
+	const stride = 256 << 10
+	window := make([]byte, stride+len(mark))
+	for end := size; end > 0; end -= stride {
+		start := max(end-stride, 0)
+		n, _ := io.NewSectionReader(file, 0, size).ReadAt(window, start) // the reader keeps a disk's error
+		if at := bytes.LastIndex(window[:n], mark); at >= 0 {
+			return start + int64(at)
+		}
+	}
+	return -1
+}
+
+// checkKeras finds a save that stopped before the weights.
+func checkKeras(members map[string]*zip.File) string {
+	for name := range members {
+		if name != "metadata.json" && name != "config.json" {
+			return ""
+		}
+	}
+	return "it lacks its weights"
+}
+
+// torchRecords are the members that torch adds to every archive, even to one whose save an exception has cut short.
+var torchRecords = []string{"version", "byteorder", ".format_version", ".storage_alignment", ".data/version", ".data/serialization_id"}
+
+// checkTorch finds such a save, which leaves a valid archive with members missing.
 func checkTorch(folder string, members map[string]*zip.File) string {
 	pickle := members[folder+"/data.pkl"]
 	if pickle == nil {
 		for name := range members {
-			if strings.HasSuffix(name, "/data.pkl") || strings.HasSuffix(name, "/archive_format") { // an exported program
+			if !slices.Contains(torchRecords, strings.TrimPrefix(name, folder+"/")) {
 				return ""
 			}
 		}
@@ -64,7 +102,7 @@ func checkTorch(folder string, members map[string]*zip.File) string {
 	}
 	stream, err := pickle.Open()
 	if err != nil {
-		return "its archive is damaged"
+		return ""
 	}
 	defer stream.Close()
 	for key := range storageKeys(io.LimitReader(stream, 1<<30)) {
