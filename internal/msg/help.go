@@ -208,6 +208,7 @@ var ChineseHelp = map[string]Help{
 		Flags: map[string]string{
 			"dry-run":    "只显示会删除什么",
 			"unfinished": "同时删除中断的保存留下的数据块；此时不能有正在进行的保存",
+			"damaged":    "同时删除清单缺失或已损坏的各代",
 		},
 	},
 	"snipe notify": {Short: "管理通知渠道"},
