@@ -88,6 +88,7 @@ func (s *shelf) listForeign() (foreign *Foreign) {
 	data, err := json.Marshal(listed)
 	s.must(err)
 	s.must(json.Unmarshal(data, &foreign))
+	time.Sleep(time.Until(time.Unix(0, foreign.Since))) // the virtual clock, which dates the files, catches up with the disk's
 	return foreign
 }
 
