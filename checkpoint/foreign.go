@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"time"
 )
@@ -19,10 +20,7 @@ type Foreign struct {
 
 // ListForeign is for a run's first start on a disk. It lists all that the source holds. The source's folder must exist.
 func ListForeign(source Source) (*Foreign, error) {
-	now, err := diskTime(source.Dir)
-	if err != nil {
-		return nil, err
-	}
+	now := diskTime(source.Dir)
 	found, err := source.scan()
 	for _, name := range slices.Concat(found.unreadable, found.loops, found.temporary) {
 		found.entries = append(found.entries, entry{Path: rawName(name), Type: typeDir})
@@ -33,12 +31,8 @@ func ListForeign(source Source) (*Foreign, error) {
 // AddArrivals is for a later start on the same disk, before which files may have been sent again.
 // It adds those whose times show that the run cannot have written them.
 func (f *Foreign) AddArrivals(source Source) error {
-	now, err := diskTime(source.Dir)
-	if err != nil {
-		return err
-	}
 	// The margin is for a clock that was set back when the machine started.
-	latest := now + int64(time.Minute)
+	latest := diskTime(source.Dir) + int64(time.Minute)
 	found, err := source.scan()
 	arrivals := slices.DeleteFunc(found.entries, func(e entry) bool { return e.Modified >= f.Since && e.Modified <= latest })
 	f.Entries = sorted(append(arrivals, f.Entries...))
@@ -111,11 +105,30 @@ func (f *Foreign) States(source Source) (names []string, err error) {
 func (f *Foreign) states(source Source) (foreign, own []state, err error) {
 	found, err := source.scan()
 	l := newLayout(source, found.entries)
-	foreign = l.states(found.entries)
+	foreign = withNumberedFiles(l, found.entries)
 	f.Exclude(source).dropForeign(&found)
-	own = l.states(found.entries)
+	own = withNumberedFiles(l, found.entries)
 	foreign = slices.DeleteFunc(foreign, func(s state) bool {
 		return slices.ContainsFunc(own, func(o state) bool { return o.path == s.path && o.evidence == s.evidence })
 	})
 	return foreign, own, err
+}
+
+var numberedModel = regexp.MustCompile(`(model|weights|params)[-_=]?\d|` + namedStep.String())
+
+// withNumberedFiles returns the states, and as such also the files among which a script chooses when it is given their folder.
+func withNumberedFiles(l *layout, entries []entry) []state {
+	states, listed := l.states(entries), map[string]bool{}
+	for _, s := range states {
+		listed[s.path] = true
+	}
+	for i := range entries {
+		e := &entries[i]
+		if !listed[e.path()] && l.setOf(e).dir == "" && numberedModel.MatchString(path.Base(e.path())) && evidenceOf(e) == modelFile {
+			s := newState(e.path(), false)
+			s.add(e, modelFile)
+			states = append(states, *s)
+		}
+	}
+	return states
 }

@@ -94,11 +94,7 @@ func restore(ctx context.Context, f fetcher, m *Manifest, dir string, options Re
 	}
 	defer area.Close()
 	if options.Backdate {
-		now, err := diskTime(dir)
-		if err != nil {
-			return restored, err
-		}
-		m = m.notAfter(now)
+		m = m.notAfter(diskTime(dir))
 	}
 	there, err := alreadyThere(ctx, m, dir)
 	if err != nil {
@@ -123,18 +119,20 @@ func restore(ctx context.Context, f fetcher, m *Manifest, dir string, options Re
 	return Restored{m, aside, area.Displaced()}, err
 }
 
-// diskTime returns the time that a file written in dir now would get. A file server's clock may differ from this machine's.
-func diskTime(dir string) (int64, error) {
+// diskTime returns the time that a file written in dir now would get, since a file server's clock may differ from this machine's.
+// For a folder that cannot be written to, it is this machine's.
+func diskTime(dir string) int64 {
 	file, err := os.CreateTemp(dir, staging.Prefix+"time-")
 	if err != nil {
-		return 0, err
+		return time.Now().UnixNano()
 	}
+	defer func() { _ = os.Remove(file.Name()) }() // else it is passed over, like all of that prefix
+	defer file.Close()
 	info, err := file.Stat()
-	err = errors.Join(err, file.Close(), os.Remove(file.Name()))
 	if err != nil {
-		return 0, err
+		return time.Now().UnixNano()
 	}
-	return info.ModTime().UnixNano(), nil
+	return info.ModTime().UnixNano()
 }
 
 // notAfter returns the checkpoint with its times in the same order, and none later than now.

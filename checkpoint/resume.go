@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"context"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -71,15 +72,23 @@ func SetAsideTorn(ctx context.Context, source Source) (torn []LeftOut, aside str
 }
 
 // SetAsideRivals is for scripts that look for the newest checkpoint themselves, to resume from it or to spare it when they delete old ones.
-// It moves to a new folder the foreign states that are named like the one at chosen, and have a higher step or a later time. It returns their names and that folder.
+// It moves to a new folder the foreign states that are named like the one at chosen, or like the run's own in that folder,
+// and have a higher step or a later time. It returns their names and the new folder.
 func (f *Foreign) SetAsideRivals(source Source, chosen string) (names []string, aside string, err error) {
 	foreign, own, err := f.states(source)
-	at := slices.IndexFunc(own, func(s state) bool { return source.locate(s.path) == chosen })
-	if at < 0 || err != nil {
+	if err != nil {
 		return nil, "", err
 	}
+	slices.SortFunc(own, state.order)
+	newest := map[string]state{}
+	for _, s := range own {
+		if source.locate(s.path) == chosen || source.locate(path.Dir(s.path)) == chosen {
+			newest[s.series] = s
+		}
+	}
 	for _, rival := range foreign {
-		if rival.series != own[at].series || rival.path == own[at].path || rival.step <= own[at].step && rival.written <= own[at].written {
+		ours, competes := newest[rival.series]
+		if !competes || rival.path == ours.path || rival.step <= ours.step && rival.written <= ours.written {
 			continue
 		}
 		aside, err = staging.SetAside(source.Dir, rival.path, aside)

@@ -153,3 +153,16 @@ func TestARestoredCheckpointIsTheRunsOwnAlthoughACopyWasThere(t *testing.T) {
 		s.wantNewest(foreign, "checkpoint-50")
 	})
 }
+
+func TestAScriptThatIsGivenTheFolderFindsNoHigherStepOfAnotherRun(t *testing.T) {
+	onShelf(t, func(s *shelf) {
+		s.carry(tree{"ckpt_900.pt": torch("0"), "ckpt_1.pt": torch("0"), "model_900.pkl": "0", "input_900.pkl": "0"}, time.Now().Add(-time.Hour))
+		foreign := s.listForeign()
+		s.write(tree{"config.json": "{}", "ckpt_50.pt": torch("1"), "model_50.pkl": "1", "input_5.pkl": "1"})
+		s.wantNewest(foreign, ".")
+		rivals, _, err := foreign.SetAsideRivals(Source{Dir: s.dir}, s.dir)
+		if err != nil || !slices.Equal(rivals, []string{"ckpt_900.pt", "model_900.pkl"}) {
+			s.Errorf("moved %q, %v", rivals, err)
+		}
+	})
+}
