@@ -56,6 +56,8 @@ type Claim struct {
 	// Volume is the folder that outlives a stop where Traits.Ephemeral is set, if there is one, and replaces Traits.DataDir.
 	// It is absolute, or relative to the home folder.
 	Volume string
+	// DiskBytes is the size of the disk that jobs run on; zero if it is not known.
+	DiskBytes int64
 	// PaidDiskBytes is the part of its disk that bills, on or off; zero if there is none or it is not known.
 	PaidDiskBytes int64
 	Copy          Copy

@@ -22,6 +22,9 @@ type Traits struct {
 	Hostname *regexp.Regexp
 	// MultiGPUFunds is the balance below which orders of several cards may be refused.
 	MultiGPUFunds bidding.Money
+	// DiskBytes is the size of the disk that has DataDir if the request names none, and MinDiskBytes the least that any request gets.
+	// Either is 0 if it is not known.
+	DiskBytes, MinDiskBytes int64
 	// DiskLasts is how long a stopped claim's disk is kept; 0 if no end is known.
 	DiskLasts time.Duration
 	// Wakes is set if a claim that is off may come on by itself, until Stop has succeeded on it.

@@ -33,6 +33,11 @@ type agent struct {
 	log    *slog.Logger
 
 	jobLog, events *os.File
+	// specFile is held while the spec on the disk is changed. keyDeposited is when the URL in it was last renewed.
+	specFile     sync.Mutex
+	keyDeposited time.Time
+	relayed      bool
+	storedLog    storedLog
 	// mute is set once an event could not be written: the controller may then never learn of the end.
 	mute atomic.Bool
 
@@ -45,9 +50,12 @@ type agent struct {
 	background sync.WaitGroup
 	store      checkpoint.Store
 	writer     *checkpoint.Writer
-	// leftOut counts the saves in a row that each path has been left out of. partial is set if the latest lacks something vital.
+	results    *results // nil without --output
+	// saves is what the store was last told of this attempt's saves.
+	saves Saves
+	// leftOut counts the saves in a row that each path has been left out of. lacking is what the latest lacks of the job's work.
 	leftOut map[string]int
-	partial bool
+	lacking []checkpoint.LeftOut
 	// saveTime is how long a save takes of late, and every the interval that follows from it, if any. unsavedSince is monotonic.
 	saveTime, every time.Duration
 	unsavedSince    time.Time
@@ -81,18 +89,37 @@ func live(ctx context.Context, system System, f folder, batch bool, log *slog.Lo
 		return err
 	}
 	defer a.events.Close()
-	if config := a.spec.Store; config != nil {
-		config.Transport = a.Transport
-		if a.store, err = checkpoint.OpenStore(*config); err != nil {
-			return err
-		}
-		defer a.store.Close()
-	}
+	defer a.closeStore()
 	before := f.lastSleep()
+	switch {
+	case !a.spec.locked():
+		err = a.openStore()
+	case before.since.IsZero():
+		err = a.unlock(ctx)
+	default:
+		_ = create(f.wantsKey()) // without it only the store can give the key
+	}
+	if err != nil {
+		return err
+	}
 	if err := errors.Join(a.arm(), touch(f.heartbeat(), a.Now())); err != nil && before.since.IsZero() {
 		return err
 	}
 	return a.serve(ctx, before)
+}
+
+func (a *agent) openStore() (err error) {
+	if config := a.spec.Store; config != nil {
+		config.Transport = a.Transport
+		a.store, err = checkpoint.OpenStore(*config)
+	}
+	return err
+}
+
+func (a *agent) closeStore() {
+	if a.store != nil {
+		_ = a.store.Close() // nothing is pending
+	}
 }
 
 func (a *agent) serve(ctx context.Context, before sleep) error {
@@ -228,10 +255,10 @@ func (a *agent) emit(body event.Body) event.Event {
 
 // write appends a record in one write, so that it may be called concurrently.
 func (a *agent) write(r record) {
-	r.Log = sizeOf(a.jobLog)
+	r.Log = a.folder.log().End()
 	line, err := json.Marshal(r)
 	if err == nil {
-		_, err = a.events.Write(append(line, '\n'))
+		err = a.appendEvent(append(line, '\n'))
 	}
 	if err != nil {
 		a.mute.Store(true)
@@ -248,12 +275,13 @@ func nudge(word chan<- struct{}) {
 	}
 }
 
-func sizeOf(file *os.File) int64 {
-	info, err := file.Stat()
-	if err != nil {
-		return 0
+// appendEvent draws on the reserve if the job has filled the disk.
+func (a *agent) appendEvent(line []byte) error {
+	n, err := a.events.Write(line)
+	if err != nil && drawOn(a.folder.reserve()) {
+		_, err = a.events.Write(line[n:])
 	}
-	return info.Size()
+	return err
 }
 
 // pace polls a file: quickly after something happened, and ever more idly while nothing does.

@@ -34,7 +34,7 @@ func (h helper) stage() (Staged, error) {
 	}
 	live := call{Verb: verbLive, Root: h.Root, Folder: h.Folder, Batch: true}
 	staged := Staged{Command: append([]string{executable, Word}, live.args()...), Log: h.folder.agentLog()}
-	return staged, errors.Join(h.folder.writeSpec(spec), touch(h.folder.lease(), h.Now()), os.MkdirAll(spec.Dir, 0o755))
+	return staged, errors.Join(h.folder.layOut(spec), touch(h.folder.lease(), h.Now()), os.MkdirAll(spec.Dir, 0o755))
 }
 
 // sharedExecutable returns a copy of this program in the home folder, which compute nodes see and no upgrade replaces.

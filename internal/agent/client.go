@@ -1,21 +1,18 @@
 package agent
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/lab"
-	"github.com/gpu-snipe/snipe/internal/transfer"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -169,40 +166,9 @@ func (c Client) Leave(ctx context.Context) error {
 	return c.runBriefly(ctx, call{Verb: verbLeave}, nil, nil)
 }
 
-// Send unpacks a bundle at path, relative to base. Files already there under keep stay.
-func (c Client) Send(ctx context.Context, bundle *transfer.Bundle, base, path, keep string, progress func(int64)) (transfer.Received, error) {
-	r, w := io.Pipe()
-	packed := make(chan error, 1)
-	go func() {
-		err := bundle.Write(w, progress)
-		packed <- err
-		w.CloseWithError(err)
-	}()
-	var got transfer.Received
-	err := c.run(ctx, call{Verb: verbUnpack, Base: base, Path: path, Keep: keep}, r, &got)
-	_ = r.Close()
-	if packErr := <-packed; packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
-		return got, &CallError{packErr.Error()}
-	}
-	return got, err
-}
-
-// Fetch brings path, relative to base, into a local folder, or a file to a path of its own name.
-// If there is no such path, nothing is received.
-func (c Client) Fetch(ctx context.Context, base, path, to string) (got transfer.Received, err error) {
-	err = c.stream(ctx, call{Verb: verbPack, Base: base, Path: path}, strings.NewReader(""), func(r io.Reader) error {
-		buffered := bufio.NewReader(r)
-		if kind, err := buffered.ReadByte(); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		} else if kind == packedFile && filepath.Base(to) == filepath.Base(path) {
-			to = filepath.Dir(to)
-		}
-		got, err = transfer.Receive(buffered, to, "")
-		return err
-	})
-	return got, err
+// GiveKey lets a woken agent read its secrets.
+func (c Client) GiveKey(ctx context.Context, key []byte) error {
+	return c.runBriefly(ctx, call{Verb: verbKey}, key, nil)
 }
 
 // stream hands a helper's output to read. The link's own failure reaches read as a read error.

@@ -59,7 +59,7 @@ func (a *agent) whereResultsAre(ctx context.Context, last event.Event) (notes []
 	if a.spec.Checkpoint != "" && (a.store == nil || !finished.Saved()) {
 		onDisk = a.spec.Checkpoint
 	}
-	if a.spec.Output != "" && a.storeOutput(ctx) {
+	if a.spec.Output != "" && a.storeAllResults(ctx) {
 		notes = append(notes, msg.OutputInStore.With("run", a.spec.Origin.RunID, "name", OutputName(a.spec.Origin.Name), "store", a.spec.StoreName))
 	} else if a.spec.Output != "" {
 		onDisk = a.spec.Output

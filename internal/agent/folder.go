@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,9 +14,10 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/gpu-snipe/snipe/internal/atomicfile"
+	"github.com/gpu-snipe/snipe/internal/joblog"
 )
 
-// folder is an attempt's directory. It is on the system disk, which a job is less likely to fill.
+// folder is an attempt's directory. It is on the system disk, and holds only small files.
 type folder string
 
 func folderOf(root, name string) folder {
@@ -33,6 +35,8 @@ func (f folder) lease() string           { return f.path("lease") }
 func (f folder) boot() string            { return f.path("boot") }
 func (f folder) limits() string          { return f.path("limits.json") }
 func (f folder) newLimits() string       { return f.path("new-limits.json") }
+func (f folder) key() string             { return f.path("key") }
+func (f folder) wantsKey() string        { return f.path("wants-key") }
 func (f folder) root() string            { return filepath.Dir(filepath.Dir(string(f))) }
 func (f folder) lock() *flock.Flock      { return flock.New(f.path("lock")) }
 
@@ -88,10 +92,18 @@ func (f folder) checkProtocol() error {
 	return nil
 }
 
-func (f folder) writeSpec(spec Spec) error {
-	data, err := json.Marshal(spec)
-	if err != nil {
-		return err
+// log is where the job's output really is.
+func (f folder) log() joblog.Log {
+	target, _ := os.Readlink(f.jobLog()) // empty if it is no link
+	return joblog.Log(cmp.Or(target, f.jobLog()))
+}
+
+// layOut readies the folder for an agent. The follower's files exist from now on, however long that takes to start.
+func (f folder) layOut(spec Spec) error {
+	for _, other := range f.siblings() {
+		if !other.alive() { // a power cut leaves its reserves behind, perhaps on a full disk
+			other.releaseReserves()
+		}
 	}
 	if err := os.MkdirAll(f.path("requests"), 0o700); err != nil {
 		return err
@@ -99,8 +111,31 @@ func (f folder) writeSpec(spec Spec) error {
 	if err := atomicfile.Write(f.protocol(), []byte(strconv.Itoa(Protocol))); err != nil {
 		return err
 	}
-	// The follower's files exist from now on, however long the agent takes to start.
-	return errors.Join(atomicfile.Write(f.spec(), data), create(f.jobLog()), create(f.events()))
+	if spec.LogDir != "" {
+		f.linkLog(filepath.Join(spec.LogDir, filepath.Base(string(f)), "job.log"))
+	}
+	if spec.Key != nil {
+		if err := atomicfile.Write(f.key(), spec.Key); err != nil {
+			return err
+		}
+		spec = spec.sealed()
+	}
+	return errors.Join(f.writeSpec(spec), create(f.jobLog()), create(f.events()))
+}
+
+// linkLog puts the log on another disk. If that is full or may not be written, the log stays in the folder.
+func (f folder) linkLog(target string) {
+	if os.MkdirAll(filepath.Dir(target), 0o700) == nil && create(target) == nil {
+		_ = os.Symlink(target, f.jobLog())
+	}
+}
+
+func (f folder) writeSpec(spec Spec) error {
+	data, err := json.Marshal(spec)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(f.spec(), data)
 }
 
 func (f folder) readSpec() (spec Spec, err error) {
@@ -120,7 +155,7 @@ func (f folder) takeSpec() (spec Spec, err error) {
 	if spec.batch() == nil && spec.BootScript == "" {
 		err = os.Remove(f.spec())
 	}
-	if spec.Protocol != Protocol {
+	if spec.Protocol > Protocol {
 		return spec, fmt.Errorf("the spec has protocol %d, and this agent %d", spec.Protocol, Protocol)
 	}
 	return spec, err

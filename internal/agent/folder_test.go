@@ -10,7 +10,7 @@ import (
 func TestANewerSnipesFolderIsLeftAlone(t *testing.T) {
 	root := t.TempDir()
 	f := folderOf(root, "run-1")
-	if err := f.writeSpec(Spec{Protocol: Protocol}); err != nil {
+	if err := f.layOut(Spec{Protocol: Protocol}); err != nil {
 		t.Fatal(err)
 	}
 	ask := func(request Request) error {

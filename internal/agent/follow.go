@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/joblog"
 )
 
 // Offsets are positions in an attempt's log and events.
@@ -23,6 +24,7 @@ type Offsets struct {
 const NoLog = math.MaxInt64
 
 // Update is some output or one event. An empty one shows that there is nothing new.
+// Output ends at Next.Log, so a piece that begins past the end of the one before shows where the log was cut.
 type Update struct {
 	Log   []byte       `json:"log,omitempty"`
 	Event *event.Event `json:"event,omitempty"`
@@ -34,6 +36,9 @@ type Update struct {
 	Gone      bool   `json:"gone,omitempty"`
 	LastWords string `json:"last_words,omitempty"`
 }
+
+// LogOffset is where the update's output begins.
+func (u Update) LogOffset() int64 { return u.Next.Log - int64(len(u.Log)) }
 
 // Quiet reports whether the update only says that there is nothing new.
 func (u Update) Quiet() bool { return len(u.Log) == 0 && u.Event == nil && !u.Gone }
@@ -55,7 +60,7 @@ func (h helper) follow(ctx context.Context) error {
 		}()
 	}
 
-	f := &follower{folder: h.folder, out: json.NewEncoder(h.stdout), at: h.From}
+	f := &follower{folder: h.folder, log: h.folder.log(), growing: h.folder.jobLog(), out: json.NewEncoder(h.stdout), at: h.From}
 	pace, lastSent := newPace(), time.Time{}
 	for lastRead, lastSize := (time.Time{}), int64(0); ; {
 		// Most looks find nothing, and cost only two stats.
@@ -89,12 +94,15 @@ func (h helper) follow(ctx context.Context) error {
 
 type follower struct {
 	folder folder
-	out    *json.Encoder
-	at     Offsets
+	log    joblog.Log
+	// growing is the log's last file.
+	growing string
+	out     *json.Encoder
+	at      Offsets
 }
 
 func (f *follower) size() (total int64) {
-	for _, path := range []string{f.folder.jobLog(), f.folder.events()} {
+	for _, path := range []string{f.growing, f.folder.events()} {
 		if info, err := os.Stat(path); err == nil {
 			total += info.Size()
 		}
@@ -108,11 +116,6 @@ func (f *follower) send(update Update) error {
 }
 
 func (f *follower) catchUp() error {
-	log, err := os.Open(f.folder.jobLog())
-	if err != nil {
-		return err
-	}
-	defer log.Close()
 	events, err := os.Open(f.folder.events())
 	if err != nil {
 		return err
@@ -120,15 +123,18 @@ func (f *follower) catchUp() error {
 	defer events.Close()
 
 	// Measured before the events are read, so that no output overtakes an event that came before it.
-	logSize := sizeOf(log)
+	logEnd := f.log.End()
+	if logEnd > f.at.Log {
+		f.growing = f.log.Last()
+	}
 	for lines := bufio.NewReader(io.NewSectionReader(events, f.at.Events, math.MaxInt64-f.at.Events)); ; {
 		line, err := lines.ReadBytes('\n')
 		if err != nil { // the end, or a line still being written
-			return f.sendLog(log, logSize)
+			return f.sendLog(logEnd)
 		}
 		var r record
 		whole := json.Unmarshal(line, &r) == nil // a full disk can leave half a line
-		if err := f.sendLog(log, r.Log); err != nil {
+		if err := f.sendLog(r.Log); err != nil {
 			return err
 		}
 		if f.at.Events += int64(len(line)); whole {
@@ -139,18 +145,12 @@ func (f *follower) catchUp() error {
 	}
 }
 
-func (f *follower) sendLog(log *os.File, upTo int64) error {
-	const chunk = 64 << 10
-	for f.at.Log < upTo {
-		data := make([]byte, min(upTo-f.at.Log, chunk))
-		n, _ := log.ReadAt(data, f.at.Log)
-		if n == 0 { // the job truncated its own output
-			return nil
-		}
-		f.at.Log += int64(n)
-		if err := f.send(Update{Log: data[:n]}); err != nil {
-			return err
-		}
+func (f *follower) sendLog(upTo int64) error {
+	if f.at.Log >= upTo {
+		return nil
 	}
-	return nil
+	return f.log.Read(f.at.Log, upTo, func(offset int64, data []byte) error {
+		f.at.Log = offset + int64(len(data))
+		return f.send(Update{Log: data})
+	})
 }

@@ -7,16 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/diskspace"
 	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/staging"
 	"github.com/gpu-snipe/snipe/internal/transfer"
 )
 
@@ -37,6 +38,8 @@ const (
 	verbSurvey verb = "survey"
 	verbUsage  verb = "usage"
 	verbRest   verb = "rest"
+	verbKey    verb = "key"
+	verbRelay  verb = "relay"
 	verbNVML   verb = "nvml"
 )
 
@@ -51,9 +54,13 @@ type call struct {
 	Batch   bool    `json:"batch,omitempty"`
 	Request Request `json:"request,omitempty"`
 	// Path is relative to Base.
-	Base     string        `json:"base,omitempty"`
-	Path     string        `json:"path,omitempty"`
-	Keep     string        `json:"keep,omitempty"`
+	Base string `json:"base,omitempty"`
+	Path string `json:"path,omitempty"`
+	// Keep are the job's --checkpoint and --output, whose files on the machine win over those that are sent.
+	Keep []string `json:"keep,omitempty"`
+	// Bytes is the size of what is sent, and Run is the run whose results are asked for.
+	Bytes    int64         `json:"bytes,omitempty"`
+	Run      string        `json:"run,omitempty"`
 	From     Offsets       `json:"from,omitzero"`
 	Peek     bool          `json:"peek,omitempty"`
 	Beat     time.Duration `json:"beat,omitempty"`
@@ -75,8 +82,11 @@ type Facts struct {
 	Boot     string `json:"boot"`
 	// Awake is set if this boot is still the attempt's: its agent runs, or is about to.
 	Awake bool `json:"awake,omitempty"`
-	// DataDir is the data disk, or the home folder if there is none.
+	// NeedsKey is set if its agent has woken, and cannot read its secrets.
+	NeedsKey bool `json:"needs_key,omitempty"`
+	// DataDir is the data disk, or the home folder if there is none. Free is the room there, or -1 if that is not known.
 	DataDir string `json:"data_dir"`
+	Free    int64  `json:"free"`
 }
 
 // Rest says whether a shared machine is at rest, as [lab.Machine.Resting] means it, and in which boot.
@@ -87,6 +97,14 @@ type Rest struct {
 
 // Resolve makes a user's path absolute on that machine; a relative one is on the data disk.
 func (f Facts) Resolve(name string) string { return resolve(f.Home, f.DataDir, name) }
+
+// LogDir is where jobs' logs go, or "" if there is no data disk for them. No transfer or checkpoint takes a folder of that name.
+func (f Facts) LogDir() string {
+	if f.DataDir == f.Home {
+		return ""
+	}
+	return f.Resolve(staging.Prefix + "logs")
+}
 
 // Main runs the agent or one of its helpers. args follow [Word].
 func Main(ctx context.Context, system System, args []string, stdin io.Reader, stdout, stderr io.Writer) error {
@@ -134,7 +152,11 @@ func (h helper) serve(ctx context.Context, v verb, stderr io.Writer) error {
 	case verbLeave:
 		return os.RemoveAll(h.folder.lease())
 	case verbUnpack:
-		return h.reply(transfer.Receive(io.TeeReader(h.stdin, h.leaseKeeper()), resolve(h.Home, h.Base, h.Path), h.Keep))
+		return h.reply(h.unpack())
+	case verbKey:
+		return h.giveKey()
+	case verbRelay:
+		return h.relay()
 	case verbPack:
 		return h.pack()
 	case verbNVML:
@@ -163,6 +185,10 @@ func (h helper) hello() error {
 	facts.Awake = h.Folder != "" && !h.Batch && h.awake() && !h.folder.mayBeOwners()
 	if !exists(facts.DataDir) {
 		facts.DataDir = h.Home
+	}
+	facts.NeedsKey, facts.Free = h.Folder != "" && h.needsKey(), -1
+	if free, known := diskspace.Free(facts.DataDir); known {
+		facts.Free = free
 	}
 	return h.reply(facts, nil)
 }
@@ -201,7 +227,7 @@ func (h helper) start(ctx context.Context) error {
 	if err := json.NewDecoder(h.stdin).Decode(&spec); err != nil || h.folder.started() {
 		return err
 	}
-	if err := errors.Join(h.folder.writeSpec(spec), touch(h.folder.lease(), h.Now())); err != nil {
+	if err := errors.Join(h.folder.layOut(spec), touch(h.folder.lease(), h.Now())); err != nil {
 		return err
 	}
 	if err := h.launch(); err != nil {
@@ -211,7 +237,7 @@ func (h helper) start(ctx context.Context) error {
 	defer cancel()
 	for pace := newPace(); !h.folder.started(); {
 		if pace.wait(ctx) != nil {
-			return errors.Join(fmt.Errorf("the agent did not start: %s", h.lastWords()), os.RemoveAll(h.folder.spec()))
+			return errors.Join(fmt.Errorf("the agent did not start: %s", h.lastWords()), os.RemoveAll(h.folder.spec()), os.RemoveAll(h.folder.key()))
 		}
 	}
 	return nil
@@ -230,27 +256,6 @@ func (h helper) launch() error {
 func (h helper) lastWords() string {
 	data, _ := os.ReadFile(h.folder.agentLog()) // then it has none
 	return strings.TrimSpace(string(data[:min(len(data), 500)]))
-}
-
-// What pack writes begins with one of these.
-const packedFolder, packedFile = 'd', 'f'
-
-// pack writes nothing if the path does not exist.
-func (h helper) pack() error {
-	bundle, err := transfer.All(resolve(h.Home, h.Base, h.Path))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	kind := byte(packedFolder)
-	if bundle.Single() {
-		kind = packedFile
-	}
-	if _, err := h.stdout.Write([]byte{kind}); err != nil {
-		return err
-	}
-	return bundle.Write(io.MultiWriter(h.stdout, h.leaseKeeper()), nil)
 }
 
 // leaseKeeper returns a writer that renews the lease while bytes flow: they show that the controller is there.

@@ -36,11 +36,14 @@ func (a *agent) tuneInterval(took time.Duration) {
 
 // countSafe adds the job's time up to a save that began then to what the attempt's checkpoints hold, and returns the sum.
 // That is kept on the disk for a machine that wakes, and in the store for a controller that finds it gone.
-func (a *agent) countSafe(ctx context.Context, began time.Time) time.Duration {
+func (a *agent) countSafe(ctx context.Context, began time.Time, progressed bool) time.Duration {
 	if !a.spec.CountsWork {
 		return 0
 	}
 	path := a.folder.path("safe")
+	if !progressed {
+		return timeUsed(path)
+	}
 	safe := timeUsed(path) + began.Sub(a.unsavedSince)
 	a.unsavedSince = began
 	// Work that goes uncounted only makes the run more careful.

@@ -4,7 +4,9 @@
 // Agent and controller share nothing but one private folder per attempt:
 //
 //	protocol        the version of this layout, which outlasts the spec
-//	spec.json       what to do; deleted once read, because it holds secrets, or at the job's end if the machine may wake
+//	spec.json       what to do; deleted once read, because it holds secrets. Where the machine may wake it stays, with those encrypted
+//	key             the key to them, until the agent has read it
+//	wants-key       a mark that a woken agent is waiting for that key
 //	lock            held by the agent for as long as it lives
 //	heartbeat       touched by the agent
 //	lease           touched on the controller's behalf while it is there
@@ -18,8 +20,11 @@
 //	data-fetched    a mark that --data has come from the store
 //	script          the job's script, if it has one
 //	events.jsonl    append-only, one record a line
-//	job.log         append-only, the job's output
+//	job.log         the job's output, as package joblog lays it out; a link to the data disk if there is one
+//	reserve         room that is set aside while the job runs, in case it fills the disk
 //	agent.log       the agent's own last words
+//
+// Beside the attempts' folders, baselines/RUN records what was in a run's --output before its job first ran on this disk.
 //
 // In a queue the folder is a claim's, and may see several attempts one after the other.
 // A batch job keeps its spec until its end, because the scheduler may start it again.
@@ -43,7 +48,7 @@ import (
 
 // Protocol is the version of the folder's layout, the spec and the helpers' calls.
 // After an upgrade the new helpers meet the folders of agents that still run, so they must read every older layout.
-const Protocol = 1
+const Protocol = 2
 
 // Spec is everything that the agent needs for one attempt.
 type Spec struct {
@@ -56,8 +61,9 @@ type Spec struct {
 	Command []string `json:"command,omitempty"`
 	Setup   string   `json:"setup,omitempty"`
 	Env     []string `json:"env,omitempty"`
-	// Dir, CacheDir and CondaDir are absolute.
+	// Dir, LogDir, CacheDir and CondaDir are absolute. Without a LogDir the log is in the attempt's folder.
 	Dir      string `json:"dir"`
+	LogDir   string `json:"log_dir,omitempty"`
 	CacheDir string `json:"cache_dir,omitempty"`
 	CondaDir string `json:"conda_dir,omitempty"`
 	// SharedDir is where the market mounts a disk that outlives the machine, if the account has one.
@@ -100,6 +106,9 @@ type Spec struct {
 	DiskPrice bidding.Money `json:"disk_price,omitzero"`
 	// BootScript, relative to the home folder, is set if the agent is to start again at each boot.
 	BootScript string `json:"boot_script,omitempty"`
+	// Key, which goes with BootScript, encrypts the secrets that stay on the disk. Sealed has them there.
+	Key    []byte  `json:"key,omitempty"`
+	Sealed *Sealed `json:"sealed,omitempty"`
 	// Spot is set on a machine that can be taken away at any moment, and given back.
 	Spot bool `json:"spot,omitempty"`
 	// Errand is set if the controller only wants the disk. The agent then just ends the bill once it has gone.

@@ -2,7 +2,7 @@ package agent
 
 import (
 	"context"
-	"slices"
+	"errors"
 	"time"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
@@ -21,37 +21,89 @@ const (
 	failuresWorthTelling = 3
 )
 
-// savePeriodically saves soon after a new checkpoint appears, and at least as often as the spec says.
+// savePeriodically saves soon after a new checkpoint or result appears, and at least as often as the spec says.
 // It returns when the context ends. Word on now brings the next save forward.
 func (a *agent) savePeriodically(ctx context.Context, now <-chan struct{}) {
 	const leastRest, retryAfter = 10 * time.Second, time.Minute
+	if !a.hasLastSave() {
+		return
+	}
 	due, rested, glance := time.Now().Add(a.interval()), time.Now(), glanceEvery
-	for failures := 0; a.writer != nil; {
+	_ = a.saveResults(ctx) // this tells the store that it lacks nothing yet; the next save meets any trouble again
+	for failures := 0; ; {
+		hurried := false
 		select {
 		case <-ctx.Done():
 			return
 		case <-now:
-			due = time.Now()
+			hurried = true
 		case <-time.After(min(time.Until(due), max(glance, time.Until(rested)))):
 		}
 		began := time.Now()
-		if began.Before(due) && !a.writer.Due(a.sourceAt(a.spec.Checkpoint)) {
+		var err error
+		switch {
+		case hurried: // the checkpoint matters most
+			err = errors.Join(a.saveCheckpoint(ctx), a.saveResults(ctx))
+		case !began.Before(due), a.writer != nil && a.writer.Due(a.sourceAt(a.spec.Checkpoint)):
+			// The results go first, so that no checkpoint is ahead of them: a job does not write again what came before its checkpoint.
+			err = errors.Join(a.saveResults(ctx), a.saveCheckpoint(ctx))
+			due = time.Now().Add(a.interval())
+		case a.resultsAreDue(ctx):
+			_ = a.saveResults(ctx) // the next checkpoint meets the same trouble, and reports it
+			glance = max(leastRest, 3*time.Since(began))
+			continue
+		default:
 			glance = max(glanceEvery, 20*time.Since(began))
 			continue
 		}
-		err := a.save(ctx, checkpoint.DuringJob, nil)
 		// A trainer that saves all the time must not keep the link busy all the time.
-		due, rested = time.Now().Add(a.interval()), time.Now().Add(max(leastRest, 3*time.Since(began)))
-		if failures++; err == nil || ctx.Err() != nil {
+		rested = time.Now().Add(max(leastRest, 3*time.Since(began)))
+		a.storeLog(ctx, false)
+		if err == nil || ctx.Err() != nil {
 			failures = 0
 			continue
 		}
+		failures++
 		due = time.Now().Add(min(a.interval(), time.Duration(failures)*retryAfter))
-		if a.warn(msg.CheckpointFailed.With("detail", err)); failures == failuresWorthTelling {
-			warning := &event.Warning{Message: msg.CheckpointsFailing.With("count", failures, "instance", a.spec.Instance, "detail", err)}
-			a.announce(&a.background, warning, warning)
+		a.warn(msg.CheckpointFailed.With("detail", err))
+		if failures == failuresWorthTelling {
+			a.alarm(msg.CheckpointsFailing.With("count", failures, "instance", a.spec.Instance, "detail", err))
 		}
 	}
+}
+
+// alarm warns, and tells the chat if no controller is there to do so.
+func (a *agent) alarm(m *msg.Message) {
+	warning := &event.Warning{Message: m}
+	a.announce(&a.background, warning, warning)
+}
+
+// hasLastSave reports whether the job's end is followed by an upload.
+func (a *agent) hasLastSave() bool { return a.writer != nil || a.savesResults() }
+
+func (a *agent) saveCheckpoint(ctx context.Context) error {
+	if a.writer == nil {
+		return nil
+	}
+	return a.save(ctx, checkpoint.DuringJob, nil)
+}
+
+// saveWhatIsLeft saves the checkpoint and the results of a job that has ended, and notes in its result how that went.
+func (a *agent) saveWhatIsLeft(ctx context.Context, result *event.Finished) {
+	moment := checkpoint.AfterFailure
+	if result.Succeeded() {
+		moment = checkpoint.AfterSuccess
+	}
+	err := a.saveLast(ctx, moment)
+	whole := err == nil && len(a.lacking) == 0
+	switch {
+	case err != nil:
+		result.Problem = msg.LastCheckpointFailed.With("instance", a.spec.Instance, "detail", err)
+	case !whole && moment == checkpoint.AfterSuccess: // a job that is cut short may well leave a torn file
+		result.Partial = true
+		result.Problem = msg.LastCheckpointPartial.With("instance", a.spec.Instance, "files", describe(a.lacking), "run", a.spec.Origin.RunID, "path", CheckpointSource(a.spec.Checkpoint).Dir)
+	}
+	result.OutputSaved = a.saveLastResults(ctx, whole)
 }
 
 // saveLast saves what the job left.
@@ -78,23 +130,13 @@ func (a *agent) save(ctx context.Context, moment checkpoint.Moment, progress che
 	if err != nil {
 		return err
 	}
-	// While the job runs, something is often half written. That is worth a word only if it stays so.
-	lasting := slices.DeleteFunc(slices.Clone(saved.LeftOut), func(out checkpoint.LeftOut) bool {
-		return moment == checkpoint.DuringJob && a.leftOut[out.Path] != 1
-	})
-	counts := map[string]int{}
-	for _, out := range saved.LeftOut {
-		counts[out.Path] = a.leftOut[out.Path] + 1
-	}
-	if a.leftOut = counts; len(lasting) > 0 {
-		a.warn(NotSaved(lasting))
-	}
-	a.partial = slices.ContainsFunc(saved.LeftOut, func(out checkpoint.LeftOut) bool { return out.Vital })
+	a.reportLeftOut(saved.LeftOut, moment)
 	if m := saved.Manifest; m != nil {
 		took, final := time.Since(began), moment != checkpoint.DuringJob
+		a.noteSaves(ctx, Saves{Progress: a.saves.Progress || saved.Progressed, Output: a.saves.Output})
 		a.emit(&event.Checkpoint{
-			Generation: m.Generation, Files: m.Files, Bytes: m.Bytes, Sent: saved.Sent, Final: final,
-			Seconds: event.SecondsOf(took), Safe: event.SecondsOf(a.countSafe(ctx, began)),
+			Generation: m.Generation, Files: m.Files, Bytes: m.Bytes, Sent: saved.Sent, Final: final, Repeat: !saved.Progressed,
+			Seconds: event.SecondsOf(took), Safe: event.SecondsOf(a.countSafe(ctx, began, saved.Progressed)),
 		})
 		if !final {
 			a.tuneInterval(took)
@@ -106,6 +148,30 @@ func (a *agent) save(ctx context.Context, moment checkpoint.Moment, progress che
 		a.warn(msg.NotPruned.With("detail", saved.PruneErr))
 	}
 	return nil
+}
+
+// reportLeftOut speaks of what a save has left out. While the job runs something is often half written,
+// so it is worth a word only the second time in a row. The chat then hears of it too.
+func (a *agent) reportLeftOut(left []checkpoint.LeftOut, moment checkpoint.Moment) {
+	var twice []checkpoint.LeftOut
+	counts := map[string]int{}
+	a.lacking = nil
+	for _, out := range left {
+		counts[out.Path] = a.leftOut[out.Path] + 1
+		if counts[out.Path] == 2 {
+			twice = append(twice, out)
+		}
+		if out.Vital {
+			a.lacking = append(a.lacking, out)
+		}
+	}
+	a.leftOut = counts
+	switch {
+	case moment != checkpoint.DuringJob && len(left) > 0:
+		a.warn(NotSaved(left))
+	case len(twice) > 0:
+		a.alarm(msg.LeftOutAgain.With("instance", a.spec.Instance, "reason", NotSaved(twice)))
+	}
 }
 
 // NotSaved words what a save has left out.
@@ -130,21 +196,4 @@ func (a *agent) progress(what string, down bool) checkpoint.Progress {
 			a.emit(&event.Progress{What: what, Down: down, Bytes: done, Total: total})
 		}
 	}
-}
-
-// storeOutput puts results that nobody is there to collect somewhere safer, and reports whether it could.
-func (a *agent) storeOutput(ctx context.Context) bool {
-	if a.store == nil {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, lastSaveTime)
-	defer cancel()
-	origin, source := a.spec.Origin, a.sourceAt(a.spec.Output)
-	origin.Name, source.AsIs = OutputName(origin.Name), true
-	writer, err := checkpoint.NewWriter(ctx, a.store, checkpoint.WriterOptions{Origin: origin})
-	if err != nil {
-		return false
-	}
-	saved, _ := writer.Save(ctx, source, checkpoint.AfterSuccess, a.Now(), nil) // then they are on the disk
-	return saved.Manifest != nil && len(saved.LeftOut) == 0
 }

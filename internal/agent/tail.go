@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"os"
 	"regexp"
 	"strings"
 
@@ -16,7 +15,8 @@ var (
 // tail returns the job's last lines as a terminal would have left them, fit for a chat.
 func (a *agent) tail() string {
 	const mostLines, mostBytes, shortestSecret = 15, 1500, 8
-	text := readEnd(a.jobLog, 16<<10)
+	end, _, _ := a.folder.log().Tail(16 << 10) // a part is as good as it gets
+	text := string(end)
 	for _, entry := range a.spec.Env {
 		if name, value, _ := strings.Cut(entry, "="); secretName.MatchString(name) && len(value) >= shortestSecret {
 			text = strings.ReplaceAll(text, value, "***")
@@ -29,11 +29,4 @@ func (a *agent) tail() string {
 	}
 	text = strings.Join(lines[max(len(lines)-mostLines, 0):], "\n")
 	return msg.Plain(strings.ToValidUTF8(text[max(len(text)-mostBytes, 0):], ""))
-}
-
-func readEnd(file *os.File, most int64) string {
-	size := sizeOf(file)
-	data := make([]byte, min(size, most))
-	n, _ := file.ReadAt(data, size-int64(len(data))) // a part is as good as it gets
-	return string(data[:n])
 }

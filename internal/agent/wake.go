@@ -16,7 +16,7 @@ import (
 )
 
 // On some markets a machine that was outbid comes back on by itself. Its spec then stays on the disk,
-// and the market's boot script starts the agent again.
+// with its secrets encrypted, and the market's boot script starts the agent again.
 
 const (
 	// wordPatience is how long a woken agent waits to learn whether it is still wanted.
@@ -72,6 +72,8 @@ func (a *agent) retire() {
 	if s.BootScript == "" {
 		return
 	}
+	a.specFile.Lock()
+	defer a.specFile.Unlock()
 	rest := Spec{
 		Protocol: Protocol, Origin: s.Origin, Instance: s.Instance, Shutdown: s.Shutdown, Recall: s.Recall,
 		BootScript: s.BootScript, Spot: s.Spot, Hold: visitPatience, Over: true,
@@ -85,13 +87,22 @@ func (a *agent) retire() {
 func (a *agent) wake(ctx context.Context, before sleep) (goOn bool) {
 	woke := a.Now()
 	if a.spec.Over {
-		if a.hold(ctx, woke.Add(a.spec.Hold)) {
-			a.shutDown(ctx)
-		}
+		a.awaitOwner(ctx, woke)
 		return false
 	}
 	e := a.emit(&event.Woke{Instance: a.spec.Instance, Off: event.SecondsOf(max(woke.Sub(before.since), 0))})
-	if reason := a.whyNotGoOn(ctx, woke, before); reason != nil {
+	reason := a.whyNotGoOn(ctx, woke, before)
+	_ = os.Remove(a.folder.wantsKey()) // without the mark no further key is left here
+	_ = os.Remove(a.folder.key())
+	switch {
+	case ctx.Err() != nil:
+		return false
+	case reason != nil && !a.spec.Spot, reason != nil && a.ownerCame(): // its owner may have started it, to copy files
+		a.retire()
+		a.spec.Hold = visitPatience
+		a.awaitOwner(ctx, woke)
+		return false
+	case reason != nil:
 		a.standDown(ctx, reason)
 		return false
 	}
@@ -102,31 +113,70 @@ func (a *agent) wake(ctx context.Context, before sleep) (goOn bool) {
 	return true
 }
 
+// awaitOwner stops a machine that has no job to run, unless someone comes to use it.
+func (a *agent) awaitOwner(ctx context.Context, woke time.Time) {
+	if a.hold(ctx, woke.Add(a.spec.Hold)) {
+		a.shutDown(ctx)
+	}
+}
+
 // whyNotGoOn returns nil if the run still counts on this machine.
 func (a *agent) whyNotGoOn(ctx context.Context, woke time.Time, before sleep) *msg.Message {
-	notes := a.notes()
-	if notes == nil && !before.attended {
-		return nil
-	}
-	for a.Now().Sub(woke) < wordPatience {
-		if notes != nil {
-			lost, lostErr := notes.lost(ctx)
-			result, _, resultErr := notes.Result(ctx)
-			if lost || result != nil {
-				return msg.MovedOn.With("instance", a.spec.Instance)
-			} else if lostErr == nil && resultErr == nil {
-				return nil
-			}
+	movedOn := msg.MovedOn.With("instance", a.spec.Instance)
+	for a.Now().Sub(woke) < wordPatience && !a.superseded() {
+		if errors.Is(a.unlock(ctx), errKeyRevoked) {
+			return movedOn
 		}
-		// A controller follows only the attempt that it counts on.
-		if lease, err := os.Stat(a.folder.lease()); err == nil && lease.ModTime().After(before.since.Add(2*beat)) {
-			return nil
+		if !a.spec.locked() {
+			if wanted, known := a.stillWanted(ctx, before); wanted {
+				return nil
+			} else if known {
+				return movedOn
+			}
 		}
 		if clock.Sleep(ctx, time.Second) != nil {
 			break
 		}
 	}
+	// An outbid machine whose controller was away goes on with a job that needs no secret. It cannot tell the chat.
+	if a.spec.locked() && !a.spec.Sealed.Needed && a.spec.Spot && !before.attended && !a.superseded() && !a.ownerCame() {
+		return nil
+	}
 	return msg.NoWordAfterWake.With("instance", a.spec.Instance, "run", a.spec.Origin.RunID)
+}
+
+// unlock tries once to get the spec's secrets, and opens the store with them.
+func (a *agent) unlock(ctx context.Context) error {
+	if !a.spec.locked() {
+		return nil
+	}
+	err := a.takeKey()
+	if a.spec.locked() && a.spec.Sealed.KeyURL != "" {
+		err = a.fetchKey(ctx)
+	}
+	if a.spec.locked() {
+		return err
+	}
+	return a.openStore()
+}
+
+// stillWanted asks the store, and else goes by whether the controller has come back for this attempt.
+func (a *agent) stillWanted(ctx context.Context, before sleep) (wanted, known bool) {
+	if notes := a.notes(); notes != nil {
+		lost, lostErr := notes.lost(ctx)
+		result, _, resultErr := notes.Result(ctx)
+		if lost || result != nil {
+			return false, true
+		} else if lostErr == nil && resultErr == nil {
+			return true, true
+		}
+	} else if !before.attended {
+		return true, true
+	}
+	// A controller follows only the attempt that it counts on.
+	lease, err := os.Stat(a.folder.lease())
+	wanted = err == nil && lease.ModTime().After(before.since.Add(2*beat))
+	return wanted, wanted
 }
 
 // standDown ends the bill of a machine that is no longer wanted.

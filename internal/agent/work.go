@@ -1,13 +1,14 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"os"
 	"strconv"
 	"sync"
 	"time"
 
-	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -33,8 +34,15 @@ func (a *agent) work(life, ctx context.Context) *event.Finished {
 		if exists(mark(restart)) {
 			continue
 		}
-		result := a.workOnce(life, ctx, stop)
-		if result.Ending != event.Exited || result.ExitCode == 0 || result.Problem != nil || restart > a.spec.Restarts {
+		result, ran := a.workOnce(life, ctx, stop)
+		again := result.Ending == event.Exited && result.ExitCode != 0 && restart <= a.spec.Restarts
+		if ran && !again {
+			a.recordExit(life, result)
+		}
+		if ran {
+			a.saveWhatIsLeft(life, result)
+		}
+		if !again || result.Problem != nil {
 			return result
 		}
 		_ = create(mark(restart)) // else it goes uncounted
@@ -43,16 +51,36 @@ func (a *agent) work(life, ctx context.Context) *event.Finished {
 	}
 }
 
-// workOnce restores, runs the job and saves the last checkpoint.
-func (a *agent) workOnce(life, ctx context.Context, stop context.CancelCauseFunc) *event.Finished {
+// recordExit records that the job has ended, before the last save. A machine that goes off during
+// that save, as it does when the job ends in `shutdown`, must not have its job taken for unfinished.
+func (a *agent) recordExit(ctx context.Context, result *event.Finished) {
+	goesOn := result.Ending == event.Terminated || result.Ending == event.TimeLimit
+	if goesOn || !a.hasLastSave() {
+		return
+	}
+	early := *result
+	early.Problem, early.HoldUntil = msg.CutBeforeSaved.With("instance", a.spec.Instance, "run", a.spec.Origin.RunID), time.Time{}
+	a.emit(&event.Saving{Result: &early})
+	a.retire()
+	if a.spec.batch() != nil {
+		_ = os.Remove(a.folder.spec()) // a scheduler that starts the job again then finds nothing to do
+	}
+	if notes := a.notes(); notes != nil {
+		_ = notes.put(ctx, "result", a.stamp(&early)) // the save meets the same trouble
+	}
+	a.storeLog(ctx, true)
+}
+
+// workOnce restores and runs the job, and reports whether its command began.
+func (a *agent) workOnce(life, ctx context.Context, stop context.CancelCauseFunc) (_ *event.Finished, ran bool) {
 	if a.done() {
 		a.notice(msg.DoneFileFound.With("path", a.spec.DoneFile))
-		return &event.Finished{Ending: event.Exited}
+		return &event.Finished{Ending: event.Exited}, false
 	}
-	began, ran := a.Now(), false
+	began := a.Now()
 	running, ended := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
-	status, err := a.run(life, ctx, func() {
+	status, err := a.prepareAndRun(life, ctx, func() {
 		began, ran = a.Now(), true
 		watcher.Go(func() { a.watchForIdleness(running, stop) })
 	})
@@ -87,16 +115,7 @@ func (a *agent) workOnce(life, ctx context.Context, stop context.CancelCauseFunc
 		a.noteFailure(result, took < atOnce)
 	}
 
-	if moment := checkpoint.AfterFailure; ran {
-		if result.Succeeded() {
-			moment = checkpoint.AfterSuccess
-		}
-		if err := a.saveLast(life, moment); err != nil {
-			result.Problem = msg.LastCheckpointFailed.With("instance", a.spec.Instance, "detail", err)
-		}
-		result.Partial = a.partial && moment == checkpoint.AfterSuccess
-	}
-	return result
+	return result, ran
 }
 
 // mayBeSignalled reports whether a job that ended so may only have been quicker than the agent to hear of its eviction.
@@ -128,4 +147,22 @@ func (a *agent) cutShort(ctx context.Context, result *event.Finished) {
 	default:
 		result.Ending, result.ExitCode = event.Terminated, msg.StatusFailed
 	}
+}
+
+func (a *agent) prepareAndRun(life, ctx context.Context, started func()) (int, error) {
+	if a.spec.Output != "" && a.store != nil {
+		if err := a.proveStore(ctx); err != nil {
+			return 0, msg.StoreUnusableThere.With("store", a.spec.Store.URL, "detail", err)
+		}
+		if err := a.fetchData(ctx); err != nil {
+			return 0, err
+		}
+	}
+	if err := cmp.Or(a.noteBaseline(), a.restoreResults(ctx)); err != nil {
+		return 0, err
+	}
+	if a.Warned != nil && !a.relayed {
+		a.relayed, a.RunJob = true, withRelay(a.Self, a.RunJob)
+	}
+	return a.run(life, ctx, started)
 }

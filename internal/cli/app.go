@@ -25,6 +25,9 @@ type app struct {
 	// demoRival is set in a demo of --spot.
 	demoRival func()
 
+	// readingWillDo is set by the commands that find and end a bill, which must work when the ledger cannot be written.
+	readingWillDo bool
+
 	parsed  bool // the command line was accepted
 	status  int
 	closers []func()

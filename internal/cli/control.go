@@ -10,11 +10,14 @@ import (
 )
 
 func (a *app) resumeCommand() *cobra.Command {
-	var detach bool
+	var detach, again bool
 	cmd := &cobra.Command{
 		Use: "resume [RUN]", Short: "Take up an open run where it stands", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			env, err := a.drivingEnv()
+			if err == nil && again {
+				err = run.Reopen(cmd.Context(), env, optional(args))
+			}
 			if err == nil {
 				a.status, err = run.Resume(cmd.Context(), env, optional(args), detach)
 			}
@@ -22,6 +25,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&detach, "detach", false, "return once the job has started")
+	cmd.Flags().BoolVar(&again, "again", false, "run the job again, from its last checkpoint, after a power-off has ended the run")
 	return cmd
 }
 
@@ -30,6 +34,7 @@ func (a *app) stopCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "stop [RUN]", Short: "End a run: last checkpoint, results, machine off", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			a.readingWillDo = true
 			env, err := a.drivingEnv()
 			if err != nil {
 				return err

@@ -29,7 +29,7 @@ func (a *app) env() (*run.Env, error) {
 	if err != nil {
 		return nil, err
 	}
-	book, err := ledger.Open(home)
+	book, err := a.openLedger(home)
 	if err != nil {
 		return nil, err
 	}
@@ -59,6 +59,19 @@ func (a *app) env() (*run.Env, error) {
 	}
 	env.Trace, err = a.openTrace()
 	return env, err
+}
+
+// openLedger falls back on reading alone for a command that has to work on a full disk.
+func (a *app) openLedger(home string) (*ledger.Ledger, error) {
+	book, err := ledger.Open(home)
+	if err == nil || !a.readingWillDo {
+		return book, err
+	}
+	book, readErr := ledger.OpenToRead(home)
+	if readErr != nil {
+		return nil, err
+	}
+	return book, nil
 }
 
 // openTrace returns nil without --trace.

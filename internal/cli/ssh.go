@@ -23,6 +23,7 @@ func (a *app) sshCommand() *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			names, command := splitAtDash(cmd, args)
+			a.printer.JSON = false // standard output is the command's alone
 			env, err := a.env()
 			if err != nil {
 				return err

@@ -50,6 +50,7 @@ func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "status [RUN]", Short: "List runs, or show one with its history", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			a.readingWillDo = true
 			env, err := a.env()
 			if err != nil {
 				return err

@@ -52,6 +52,8 @@ type Checkpoint struct {
 	Bytes      int64 `json:"bytes"`
 	Sent       int64 `json:"sent_bytes"`
 	Final      bool  `json:"final"`
+	// Repeat is set if it holds no state of the job that the checkpoint before it lacks.
+	Repeat bool `json:"repeat,omitempty"`
 	// Seconds is how long the save took.
 	Seconds Seconds `json:"seconds"`
 	// Safe is how much of the attempt's running time its checkpoints hold. It is set in a run with a deadline.
@@ -82,6 +84,15 @@ const (
 	NotStarted  Ending = "not_started" // see Finished.Problem
 )
 
+// Saving is a job that has ended, and whose last checkpoint and results are on their way to the store.
+type Saving struct {
+	// Result stands for the [Finished] event if the machine goes off before that comes.
+	Result *Finished `json:"result"`
+}
+
+func (*Saving) Type() string                { return "saving" }
+func (e *Saving) Text(lang msg.Lang) string { return msg.SavingLast.With().In(lang) }
+
 // Finished is the end of the job.
 type Finished struct {
 	Ending   Ending  `json:"ending"`
@@ -93,6 +104,8 @@ type Finished struct {
 	Problem *msg.Message `json:"problem,omitempty"`
 	// Partial is set if the last checkpoint lacks a model's file that looked torn.
 	Partial bool `json:"partial,omitempty"`
+	// OutputSaved is set if the job wrote results, and all of them are in the store.
+	OutputSaved bool `json:"output_saved,omitempty"`
 	// StatusUnknown is set if the command left work running. snipe waited for that work, but ExitCode is only the command's.
 	StatusUnknown bool `json:"status_unknown,omitempty"`
 	// Limit is the user's limit that ended it.

@@ -106,10 +106,15 @@ type Job struct {
 	DoneFile   string `json:"done_file,omitempty"`
 	// Fetches is set for `snipe fetch`, to the run whose disk Output is brought home from.
 	Fetches string `json:"fetches,omitempty"`
+	// Rescue is the checkpoint folder, if such a run is to bring that too, and RescueTo is where it lands.
+	Rescue   string `json:"rescue,omitempty"`
+	RescueTo string `json:"rescue_to,omitempty"`
 	// Renews is set for a run that only boots its instance without a GPU and stops it again, so that the market keeps its disk.
 	Renews bool `json:"renews,omitempty"`
 	// Rehearses is set for a run that only tries another's Setup, without a GPU.
 	Rehearses *Rehearsal `json:"rehearses,omitempty"`
+	// File is the job file, if there is one.
+	File string `json:"file,omitempty"`
 	// Cwd is where the job was asked for, which is where it runs on this computer.
 	Cwd string `json:"cwd,omitempty"`
 
@@ -138,6 +143,8 @@ type Private struct {
 	Env    []string `json:"env,omitempty"`
 	Notify []string `json:"notify,omitempty"`
 	Script string   `json:"script,omitempty"`
+	// Key is what the keys to the secrets on the run's machines are derived from.
+	Key []byte `json:"key,omitempty"`
 }
 
 // Clone returns a copy that a run may change.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/gpu-snipe/snipe/internal/atomicfile"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -34,6 +35,9 @@ func (l *Ledger) TryLock(run string) (io.Closer, error) {
 // LogPath is this computer's copy of the log in a machine's folder.
 func (l *Ledger) LogPath(run, folder string) string { return l.path(run, folder+".log") }
 
+// SentPath is the record of the work directory as it was sent.
+func (l *Ledger) SentPath(run string) string { return l.path(run, "sent") }
+
 // Home is the ledger's folder.
 func (l *Ledger) Home() string { return l.home }
 
@@ -50,7 +54,7 @@ func (l *Ledger) SavePrivate(run string, private job.Private) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(l.path(run, privateName), data, 0o600)
+	return atomicfile.Write(l.path(run, privateName), data)
 }
 
 // LoadPrivate returns what SavePrivate kept, or nothing once it is dropped.

@@ -37,6 +37,10 @@ type Run struct {
 	Looks      int      `json:"looks"`
 	Plan       Plan     `json:"plan,omitzero"`
 
+	// PowerOff is a command with which the job switches its own machine off, if preflight found one.
+	PowerOff string `json:"power_off,omitempty"`
+	// Reopened is when the user last had the run go on after a power-off had ended it.
+	Reopened time.Time `json:"reopened,omitzero"`
 	// Collected lists the paths in the job's folder that have been brought home since it ended.
 	Collected []string `json:"collected,omitempty"`
 	// Outcome is set once the run's result is settled; a machine may still have to be stopped.
@@ -251,12 +255,22 @@ type Attempt struct {
 	JobStarted     bool            `json:"job_started,omitempty"`
 	LastCheckpoint time.Time       `json:"last_checkpoint,omitzero"`
 	Result         *event.Finished `json:"result,omitempty"`
-	Rejected       bool            `json:"rejected,omitempty"`
+	// Exit is how the job ended, if its last save was still under way. It becomes the Result if nothing more is heard.
+	Exit *event.Finished `json:"exit,omitempty"`
+	// Progressed is set once a checkpoint of its has held something new.
+	Progressed bool `json:"progressed,omitempty"`
+	// OutputStored is set if the store says that its latest save of --output left nothing out.
+	OutputStored bool `json:"output_stored,omitempty"`
+	// LogCut is set if the machine went off before the end of its log was copied.
+	LogCut   bool `json:"log_cut,omitempty"`
+	Rejected bool `json:"rejected,omitempty"`
 	// TooDear is set if it was rejected for its price.
 	TooDear bool `json:"too_dear,omitempty"`
 	// Lost is set if the machine went away, never came, or was left for a cheaper one, and the run goes on without it.
 	Lost      bool      `json:"lost,omitempty"`
 	HoldUntil time.Time `json:"hold_until,omitzero"`
+	// Evicted is set if the market took the machine from a job that had not ended. Its latest save is then all that there is to keep.
+	Evicted bool `json:"evicted,omitempty"`
 	// LeftOn is set if the attempt was closed with its machine running, as someone else's.
 	LeftOn bool `json:"left_on,omitempty"`
 	// Release is set if the machine is to be deleted once it is off.

@@ -93,33 +93,18 @@ func insertEvents(tx *sql.Tx, events []event.Event) error {
 	return nil
 }
 
-// RequestStop asks whoever drives the run to end it.
-func (l *Ledger) RequestStop(run string) error {
-	_, err := l.db.Exec(`UPDATE runs SET stop_requested = 1 WHERE id = ?`, run)
-	return err
-}
-
-// AllowErasing lets a stop delete a disk that has the only copy of the run's results.
-func (l *Ledger) AllowErasing(run string) error {
-	_, err := l.db.Exec(`UPDATE runs SET may_erase = 1 WHERE id = ?`, run)
-	return err
-}
-
-// RefuseStop takes a request back that will not be followed.
-func (l *Ledger) RefuseStop(run string) error {
-	_, err := l.db.Exec(`UPDATE runs SET stop_requested = 0 WHERE id = ?`, run)
-	return err
-}
-
-// StopRequested reports whether RequestStop was called.
-func (l *Ledger) StopRequested(run string) (requested bool, err error) {
-	err = l.db.QueryRow(`SELECT stop_requested FROM runs WHERE id = ?`, run).Scan(&requested)
-	return requested, err
-}
-
 // Find returns the run with that id, or the latest of that name, or the latest of all if ref is empty.
+// A fetch or a renewal that is over does not count as the latest, unless there is no other run.
 func (l *Ledger) Find(ref string) (*State, error) {
-	states, err := l.states(`WHERE ?1 IN (id, name, '') ORDER BY id = ?1 DESC, seq DESC LIMIT 1`, ref)
+	const chore = `NOT open AND (record ->> '$.job.fetches' IS NOT NULL OR record ->> '$.job.renews' IS NOT NULL)`
+	var states []State
+	var err error
+	if ref == "" {
+		states, err = l.states(`WHERE NOT (` + chore + `) ORDER BY seq DESC LIMIT 1`)
+	}
+	if len(states) == 0 && err == nil {
+		states, err = l.states(`WHERE ?1 IN (id, name, '') ORDER BY id = ?1 DESC, seq DESC LIMIT 1`, ref)
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -175,6 +160,9 @@ func (l *Ledger) states(where string, args ...any) ([]State, error) {
 
 	for i := 0; err == nil && i < len(states); i++ {
 		s := &states[i]
+		if s.Closed.IsZero() {
+			s.StopRequested, s.MayErase = s.StopRequested || l.flagged(s.ID, stopRequested), s.MayErase || l.flagged(s.ID, mayErase)
+		}
 		s.Attempts, err = query(l, func(rows *sql.Rows, a *Attempt) error {
 			return rows.Scan(record{a})
 		}, `SELECT record FROM attempts WHERE run = ? ORDER BY number`, s.ID)

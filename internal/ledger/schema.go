@@ -69,6 +69,10 @@ CREATE TABLE history (
 	currency   TEXT NOT NULL,
 	PRIMARY KEY (account, gpu, spot, start_s)
 ) WITHOUT ROWID;
+`, `
+UPDATE attempts SET record = json_set(record, '$.progressed', json('true')) WHERE record ->> 'last_checkpoint' IS NOT NULL;
+UPDATE attempts SET record = json_set(record, '$.log_cut', json('true'))
+	WHERE record ->> 'go' AND record ->> 'result' IS NULL AND record ->> 'phase' = 'closed';
 `}
 
 // checkVersion refuses a ledger that a newer snipe has upgraded.

@@ -113,6 +113,9 @@ var (
 	WouldLoseResults = usage("would_lose_results",
 		"Instance {instance} may hold the only copy of {path}. Get it with `snipe fetch {run} {path}`, or add --force to delete it.",
 		"实例 {instance} 上可能有 {path} 的唯一副本。请先用 `snipe fetch {run} {path}` 取回，或加 --force 一并删除。")
+	EarlierDiskUnsafe = usage("earlier_disk_unsafe",
+		"The job went on without instance {instance}, which may have files in {path} that are nowhere else. Start it on the market's website to copy them, or add --force to delete it.",
+		"任务已离开实例 {instance} 继续运行，但它的 {path} 里可能有别处没有的文件。请到平台网站上开机复制，或加 --force 一并删除。")
 	NothingToFetch = usage("nothing_to_fetch",
 		"Run {run} had no --output or --checkpoint. Name what to bring: snipe fetch {run} PATH",
 		"运行 {run} 没有 --output 或 --checkpoint。请指明要取回的内容：snipe fetch {run} 路径")

@@ -207,7 +207,9 @@ func (jobLeft) Error() string { return "the batch job no longer runs" }
 func (c *controller) vanished(cause error) {
 	left, batch := errors.AsType[jobLeft](cause)
 	s := c.seatOf(c.Live())
-	switch {
+	switch a := c.Live(); {
+	case a.Exit != nil:
+		c.acceptExit()
 	case !batch:
 		c.fail(atSite(s, cause))
 	case left.job.State == provider.JobCancelled:

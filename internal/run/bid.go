@@ -51,13 +51,17 @@ func (c *controller) raiseFor(claim provider.Claim) bidding.Money {
 }
 
 // outbid wins the machine back if the limit allows, which keeps its disk and its setup. Otherwise it is lost.
-func (c *controller) outbid(ctx context.Context, claim provider.Claim) error {
+func (c *controller) outbid(ctx context.Context, claim provider.Claim, proven bool) error {
 	reason := msg.Outbid.With("instance", c.Live().Instance, "min", claim.MinBid)
+	if c.Live().Result != nil { // its agent has given the job up, and would not run it again
+		c.lose(ctx, reason, proven)
+		return ctx.Err()
+	}
 	if !c.raiseFor(claim).IsZero() {
 		c.emit(&event.Lost{Message: msg.LostRaising.With("reason", reason)})
 	}
 	if !c.winBack(ctx, claim) && ctx.Err() == nil {
-		c.lose(ctx, reason, true)
+		c.lose(ctx, reason, proven)
 	}
 	return ctx.Err()
 }
@@ -84,7 +88,7 @@ func (c *controller) winBack(ctx context.Context, claim provider.Claim) bool {
 		return false, nil
 	})
 	if back && err == nil {
-		c.login, a.OffSince = nil, time.Time{}
+		c.login, a.OffSince, a.LogCut = nil, time.Time{}, false
 		c.commit()
 	}
 	return back && err == nil

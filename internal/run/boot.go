@@ -155,7 +155,8 @@ func (c *controller) reject(reason *msg.Message) {
 
 func (c *controller) markRejected() {
 	a := c.Live()
-	a.Rejected, a.Release, a.Phase = true, a.Ownership == ledger.Created && c.unused(), ledger.Stopping
+	a.Rejected, a.Phase = true, ledger.Stopping
+	a.Release, _ = c.mayDelete(context.Background(), a.Instance, neverUsed) // which asks no store
 }
 
 // unused reports whether nobody can have put anything on the live machine. A stopped instance

@@ -179,7 +179,8 @@ func (c *controller) notWon(ctx context.Context, m *market, find hunt.Find, id s
 	case find.Claim == nil && id != "":
 		c.hunterOf(find).Missed(find)
 		left := c.attemptFor(id)
-		left.Phase, left.Release, left.OffSince = ledger.Stopping, true, left.Began
+		left.Phase, left.OffSince = ledger.Stopping, left.Began
+		left.Release, _ = c.mayDelete(ctx, id, neverUsed)
 		c.begin(left, &event.Notice{Message: msg.RefusalLeft.With("detail", err, "instance", id)})
 		return nil
 	case errors.Is(err, provider.ErrQueued), provider.Undone(err) && find.Claim != nil && find.Spot: // a raised bid alone may wake it

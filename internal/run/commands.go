@@ -70,6 +70,7 @@ func (c *controller) launch(ctx context.Context) (int, error) {
 	}
 	defer lock.Close()
 	// The secrets go first: a daemon takes up any open run, and would start its job without them.
+	j.Key = newKey()
 	if err = env.Ledger.SavePrivate(c.ID, j.Private); err == nil {
 		err = env.Ledger.Save(c.State)
 	}
@@ -93,7 +94,9 @@ func Resume(ctx context.Context, env *Env, ref string, detach bool) (int, error)
 		return 0, err
 	}
 	defer leave()
-	if !c.Closed.IsZero() {
+	if !c.Closed.IsZero() && mayGoOnAgain(c.State) {
+		return 0, c.Outcome.Reason
+	} else if !c.Closed.IsZero() {
 		return 0, msg.RunIsOver.With("run", c.Name)
 	}
 	c.Job.Detach, c.unattended = detach, env.Unattended

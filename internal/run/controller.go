@@ -34,6 +34,8 @@ type controller struct {
 	chat     *chat.Sender
 
 	opened checkpoint.Store // see reachableStore
+	// uploadBytes is the room that the run's files take on a machine. It is known after preflight.
+	uploadBytes int64
 	// sameDisk is the attempt whose machine holds the only checkpoints, if the run carries on from such.
 	sameDisk *ledger.Attempt
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/transfer"
 )
 
 // stageData puts each --data in the store before the hunt, so that a rental fetches it at the store's speed and
@@ -27,11 +29,12 @@ func (c *controller) stageData(ctx context.Context) error {
 	}
 	for _, entry := range c.Job.Data {
 		path, dest := dataPaths(entry)
-		source := checkpoint.Source{Dir: path, AsIs: true}
-		if info, err := os.Stat(path); err == nil && !info.IsDir() {
-			if link, _ := os.Lstat(path); !os.SameFile(info, link) { // the store would get only the link
-				continue
-			}
+		bundle, err := transfer.Data(path, c.ownSecrets())
+		if err != nil {
+			return cannotSend(path, err)
+		}
+		source := checkpoint.Source{Dir: path, AsIs: true, Skip: func(name string, _ fs.FileInfo) bool { return !bundle.Has(name) }}
+		if bundle.Single() {
 			source.Dir, source.Pattern = filepath.Dir(path), filepath.Base(path)
 		}
 		m, sent, err := c.stage(ctx, store, source)

@@ -29,32 +29,40 @@ func (c *controller) deliver(ctx context.Context) error {
 		c.moveOn(ctx)
 		return ctx.Err()
 	}
-	if a.Claim == 0 && a.Result.Ending == event.Terminated && !c.StopRequested && c.mayStop() {
-		_, _ = c.takeOver(ctx) // else the agent tells the chat too
-		c.lose(ctx, msg.WasTerminated.With("instance", a.Instance), true)
-		return nil
-	}
 	undelivered := c.collect(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	if undelivered == nil && c.Job.Output != "" && !collected(c.State, c.Job.Output) {
+		c.Collected = append(c.Collected, c.Job.Output)
+	}
 	tell, off := c.takeOverNews(ctx)
-	if c.Outcome = outcomeOf(a.Result); undelivered != nil && c.Outcome.Status == 0 {
-		c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: undelivered}
+	outcome := outcomeOf(a.Result)
+	var signalled *msg.Message
+	if a.Claim == 0 && a.Result.Ending == event.Terminated && !c.StopRequested {
+		if err := c.awaitVerdict(ctx); err != nil {
+			return err
+		}
+		signalled = msg.AgentSignalled.With("instance", a.Instance, "run", c.ID)
+		outcome.Reason = signalled
+		c.warn(signalled)
 	}
-
-	if undelivered == nil && c.Job.Output != "" {
-		c.Collected = []string{c.Job.Output}
+	if undelivered != nil && outcome.Status == 0 {
+		outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: undelivered}
 	}
+	c.Outcome = outcome
 	var fate, disk *msg.Message
 	if a.Claim == 0 {
-		fate = c.decideFate(off, undelivered == nil)
+		fate = c.decideFate(ctx, off)
 	}
 	if a.Ownership == ledger.Created && !a.Release {
 		disk = agent.DiskBill(a.Instance, c.ID, a.Extra)
 	}
+	if how := c.howToFetch(); undelivered != nil && how != nil {
+		c.notice(how)
+	}
 	if tell {
-		c.chat.Tell(c.stamp(a.Result), undelivered, c.howToFetch(), fate, disk)
+		c.chat.Tell(c.stamp(a.Result), signalled, undelivered, c.howToFetch(), fate, disk)
 	}
 	if c.commit(); a.Claim != 0 {
 		c.closeShared()
@@ -99,23 +107,23 @@ func (c *controller) takeOverNews(ctx context.Context) (tell, off bool) {
 }
 
 // decideFate moves a rented machine on to be kept or stopped, and says which.
-func (c *controller) decideFate(off, delivered bool) *msg.Message {
+func (c *controller) decideFate(ctx context.Context, off bool) *msg.Message {
 	a := c.Live()
 	if c.StopRequested || off || a.Rebooted {
 		a.HoldUntil = time.Time{}
 	}
 	keep := c.keepsAfterJob() && !off
-	safe := delivered && a.Result.Saved() && (c.Job.Checkpoint == "" || !a.LastCheckpoint.IsZero())
-	switch a.Phase = ledger.Stopping; {
+	a.Phase = ledger.Stopping
+	switch {
 	case keep || !a.HoldUntil.IsZero():
 		a.Phase = ledger.Kept
-	case a.Erases && !off && len(onlyCopies(c.State, a.Instance)) > 0:
+	case !off && c.wouldErase(ctx) != "":
 		return nil // the stop says why it is kept
-	case c.Job.Then != job.Release:
-	case safe:
-		a.Release = a.Ownership == ledger.Created
-	default:
-		c.warn(msg.NotReleased.With("instance", a.Instance))
+	case c.Job.Then == job.Release && a.Result.Ending != event.Terminated:
+		a.Release, _ = c.mayDelete(ctx, a.Instance, thenRelease)
+		if !a.Release {
+			c.warn(msg.NotReleased.With("instance", a.Instance))
+		}
 	}
 	return agent.Fate(a.Instance, a.HoldUntil, keep)
 }
@@ -128,7 +136,7 @@ func (c *controller) goesOn() bool {
 
 func (c *controller) hasOutputToFetch() bool {
 	s := c.seatOf(c.Live())
-	return c.Job.Output != "" && c.Live().Result.Ending != event.NotStarted && (s == nil || s.Host != "")
+	return c.Job.Output != "" && c.Live().Result.Ending != event.NotStarted && (s == nil || s.Host != "") && !collected(c.State, c.Job.Output)
 }
 
 func outcomeOf(result *event.Finished) *ledger.Outcome {
@@ -145,35 +153,24 @@ func (c *controller) fetchOutput(ctx context.Context) error {
 	const patience = 2 * time.Minute
 	var got transfer.Received
 	err := c.withAgent(ctx, patience, func(client agent.Client) (err error) {
-		got, err = client.Fetch(ctx, c.Live().Dir, c.Job.Output, c.Job.OutputTo)
+		got, err = client.Fetch(ctx, c.download(c.Live().Dir, c.Job.Output, c.Job.OutputTo))
 		return err
 	})
-	if err != nil && c.collectStored(ctx) {
+	switch {
+	case err == nil:
+		return c.sayReceived(got, c.Job.OutputTo, c.Live().Result.Succeeded())
+	case c.collectStored(ctx):
 		return nil
+	case machineGone(err):
+		return msg.OffAfterJob.With()
 	}
-	return cmp.Or(err, c.sayReceived(got, c.Job.OutputTo, c.Live().Result.Succeeded()))
+	return err
 }
 
-// collectStored reports whether it has brought the results home from the store, where an agent that is alone puts them.
+// collectStored reports whether it has brought all of the results home from the store.
 func (c *controller) collectStored(ctx context.Context) bool {
-	if !c.outputIsStored(ctx) {
-		return false
-	}
-	done, err := c.fetchStored(ctx, &job.Job{Output: c.Job.Output, OutputTo: c.Job.OutputTo})
-	return done && err == nil
-}
-
-func (c *controller) sayReceived(got transfer.Received, dir string, expected bool) error {
-	if got.Files > 0 {
-		c.notice(msg.Fetched.With("files", got.Files, "size", event.Bytes(got.Bytes), "dir", dir))
-	} else if expected {
-		// The results may be somewhere else on the disk, so this must not count as delivered.
-		return errors.New("there are no files at that path")
-	}
-	if got.Aside != "" {
-		c.notice(msg.FilesSetAside.With("dir", got.Aside))
-	}
-	return nil
+	found, _ := c.findStored(ctx, c.Job.Output) // then they are not known to be there
+	return found.complete && c.restoreStored(ctx, found, c.Job.OutputTo) == nil
 }
 
 // takeOver tells the agent that the chat and the bill are seen to, and reports whether it had not done so itself.

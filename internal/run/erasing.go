@@ -3,11 +3,8 @@ package run
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
-	"github.com/gpu-snipe/snipe/checkpoint"
-	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -17,41 +14,15 @@ import (
 
 // wouldErase returns a path whose only copy may go if the live machine is stopped now, or "".
 func (c *controller) wouldErase(ctx context.Context) string {
-	a := c.Live()
-	if !a.Erases || !a.Go || !a.OffSince.IsZero() {
+	a, why := c.Live(), stopErasesIt
+	if !a.Erases || !a.OffSince.IsZero() {
 		return ""
 	}
 	if state, err := c.env.Ledger.Find(c.ID); err == nil && state.MayErase {
-		return ""
+		why = forced
 	}
-	var paths []string
-	switch {
-	case a.Result != nil:
-		paths = onlyCopies(c.State, a.Instance)
-	case (a.Lost || c.Job.Output == "") && c.checkpointIsSafe(ctx): // only a job that goes on elsewhere makes its output again
-	case c.Job.Output != "":
-		paths = []string{c.Job.Output}
-	case c.Job.Checkpoint != "":
-		paths = []string{agent.CheckpointSource(c.Job.Checkpoint).Dir}
-	}
-	for _, path := range paths {
-		if !slices.Contains(c.Collected, path) && !slices.Contains(c.Collected, ".") && (path != c.Job.Output || !c.outputIsStored(ctx)) {
-			return path
-		}
-	}
-	return ""
-}
-
-// outputIsStored reports whether the live attempt's agent has put the results in the store.
-func (c *controller) outputIsStored(ctx context.Context) bool {
-	store, _ := c.reachableStore() // then they are not known to be there
-	if store == nil {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, storePatience)
-	defer cancel()
-	m, err := checkpoint.Latest(ctx, store, agent.OutputName(c.Name), c.ID)
-	return err == nil && m.RunID == c.ID && m.Attempt == c.Live().Number
+	_, obstacle := c.mayDelete(ctx, a.Instance, why)
+	return obstacle.path
 }
 
 // toSpare is wouldErase, once the market has been asked whether there still is a disk to spare.
@@ -67,13 +38,15 @@ func (c *controller) toSpare(ctx context.Context) string {
 	return path
 }
 
-// NeedsAHand returns a reminder of a machine that bills until the user does something, or nil.
+// NeedsAHand returns a reminder of a run that stays open, or a machine that bills, until the user does something, or nil.
 func (s Sighting) NeedsAHand() *msg.Message {
 	switch a := s.Live(); {
+	case !s.Driven && a != nil && a.Claim != 0 && a.Phase == ledger.Delivering:
+		return msg.ResultsUncollected.With("run", s.ID, "instance", a.Instance)
 	case s.Driven || a == nil || a.Claim != 0 || !a.OffSince.IsZero() || a.Ownership != ledger.Created:
 	case a.Phase != ledger.Kept && !a.SelfStopping:
 		return msg.NobodyAttached.With("instance", a.Instance, "run", s.ID)
-	case a.Phase == ledger.Kept && a.Spared != "" && !slices.Contains(s.Collected, a.Spared):
+	case a.Phase == ledger.Kept && a.Spared != "" && !collected(s.State, a.Spared):
 		return msg.KeptUnsafe.With("instance", a.Instance, "path", a.Spared, "run", s.ID)
 	case a.Phase == ledger.Kept && a.Spared != "":
 		return msg.SafeToStop.With("instance", a.Instance, "run", s.ID)

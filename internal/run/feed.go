@@ -2,8 +2,6 @@ package run
 
 import (
 	"context"
-	"io"
-	"os"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
@@ -15,31 +13,21 @@ import (
 
 // feed applies the agent's updates to the run.
 type feed struct {
-	c      *controller
-	log    *os.File
-	logged int64
+	c   *controller
+	log *logCopy
 	// gone is set if the agent ended without a word.
 	gone error
 }
 
 // openFeed goes on where this computer's copy of the log ends.
 func (c *controller) openFeed() *feed {
-	log, size, err := openLog(c.env.Ledger.LogPath(c.ID, c.Live().Folder(c.ID)))
-	c.checkWrite(err)
-	return &feed{c: c, log: log, logged: size}
+	return &feed{c: c, log: openLogCopy(c.env, c.ID, c.Live())}
 }
 
-func openLog(path string) (log *os.File, size int64, err error) {
-	if log, err = os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600); err == nil {
-		size, err = log.Seek(0, io.SeekEnd)
-	}
-	return log, size, err
-}
-
-func (f *feed) close() { _ = f.log.Close() } // every write was checked
+func (f *feed) close() { f.log.close() }
 
 func (f *feed) offsets() agent.Offsets {
-	return agent.Offsets{Log: f.logged, Events: f.c.Live().EventsRead}
+	return agent.Offsets{Log: f.log.read, Events: f.c.Live().EventsRead}
 }
 
 // take reports whether the update was the last.
@@ -55,9 +43,12 @@ func (f *feed) take(ctx context.Context, update agent.Update) (last bool) {
 			f.gone = jobLeft{s.watch.job, update.LastWords}
 		}
 	case len(update.Log) > 0:
-		_, err := f.log.WriteAt(update.Log, f.logged)
+		cut, err := f.log.add(update)
 		c.checkWrite(err)
-		if f.logged = update.Next.Log; !c.inForeground() || !c.env.ShowsOwnOutput {
+		if !c.inForeground() || !c.env.ShowsOwnOutput {
+			if cut > 0 {
+				c.show(c.stamp(logCut(cut)))
+			}
 			c.show(c.stamp(&event.Log{Output: string(update.Log)}))
 		}
 	case a.Claim != 0 && update.Event.Attempt > a.Number:
@@ -103,9 +94,13 @@ func (c *controller) apply(e event.Event) {
 			a.Restarts++
 		}
 	case *event.Checkpoint:
+		a.Progressed = a.Progressed || !body.Repeat
 		a.LastCheckpoint, a.SaveTime = e.Time, body.Seconds.Duration()
 		a.Safe, a.Saves, a.UnsavedSince = body.Safe.Duration(), a.Saves+1, e.Time.Add(-a.SaveTime)
+	case *event.Saving:
+		a.Exit = body.Result
 	case *event.Finished:
+		a.Exit, a.LogCut = nil, false
 		a.Phase, a.Result, a.HoldUntil = ledger.Delivering, body, body.HoldUntil
 		if a.Claim != 0 {
 			a.Ended = e.Time

@@ -3,13 +3,11 @@ package run
 import (
 	"cmp"
 	"context"
-	"errors"
 	"path"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/job"
@@ -39,39 +37,40 @@ func Fetch(ctx context.Context, env *Env, request FetchRequest) (int, error) {
 			return 0, err
 		}
 	}
-	c, err := reopen(env, state.ID)
-	if err != nil {
+	errand, done, err := fetchCheaply(ctx, env, state.ID, request)
+	switch {
+	case err != nil:
 		return 0, err
+	case !done:
+		return start(ctx, env, errand, false, state.Config)
 	}
-	defer c.close()
-	c.recorded.Store(false) // another process may be driving it
-	errand, err := c.errand(request)
-	if err != nil {
-		return 0, err
-	}
-	if done, err := c.fetchCheaply(ctx, &errand); done || err != nil {
-		if err == nil {
-			markCollected(env, c.ID, errand.Output)
-			now.Collected = append(now.Collected, errand.Output)
-			if reminder := now.NeedsAHand(); reminder != nil {
-				c.warn(reminder)
-			}
-		}
-		return 0, err
-	}
-	return start(ctx, env, errand, false, c.Config)
+	return 0, afterFetch(ctx, env, state.ID, errand.Output)
 }
 
-// findFetchable passes over earlier fetches, and renewals, when it looks for the latest run.
-func findFetchable(env *Env, ref string) (*ledger.State, error) {
-	const mostRenewals = 200 // in a row; months of them on a full account
-	state, err := env.Ledger.Find(ref)
-	if err == nil && ref == "" && state.Job.Renews {
-		runs, _ := env.Ledger.Recent(mostRenewals) // then the user is asked to name one
-		if at := slices.IndexFunc(runs, func(run ledger.State) bool { return !run.Job.Renews }); at >= 0 {
-			state = &runs[at]
-		}
+// afterFetch notes that a path has come home, and closes a run that was waiting for nothing else.
+func afterFetch(ctx context.Context, env *Env, run, path string) error {
+	markCollected(env, run, path)
+	lock, _ := env.Ledger.TryLock(run) // without it, another process drives the run
+	if lock == nil {
+		return nil
 	}
+	defer lock.Close()
+	c, err := reopen(env, run)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	if a := c.Live(); a != nil && a.Phase == ledger.Delivering && !c.hasOutputToFetch() && !c.goesOn() && !c.hasMoved() && a.Result.Ending != event.Terminated {
+		c.drive(ctx)
+	} else if reminder := (Sighting{State: c.State}).NeedsAHand(); reminder != nil {
+		c.show(c.stamp(&event.Warning{Message: reminder}))
+	}
+	return nil
+}
+
+// findFetchable returns the run that ref names, or the one that it is fetching from.
+func findFetchable(env *Env, ref string) (*ledger.State, error) {
+	state, err := env.Ledger.Find(ref)
 	if err == nil && state.Job.Fetches != "" {
 		return env.Ledger.Find(state.Job.Fetches)
 	}
@@ -81,18 +80,22 @@ func findFetchable(env *Env, ref string) (*ledger.State, error) {
 // errand is the job that fetches from the run's last machine.
 func (c *controller) errand(request FetchRequest) (job.Job, error) {
 	j := job.Job{Fetches: c.ID, Output: cmp.Or(request.Path, c.Job.Output), OutputTo: request.To, Timeout: time.Hour}
-	if j.Output == "" && c.Job.Checkpoint != "" {
-		j.Output = agent.CheckpointSource(c.Job.Checkpoint).Dir
-	}
-	if j.Output = path.Clean(filepath.ToSlash(j.Output)); j.OutputTo == "" {
-		j.OutputTo = job.LandingPlace(cmp.Or(c.Job.Workdir, c.Job.Cwd), j.Output)
-	}
+	a, base := lastWorked(c.State), cmp.Or(c.Job.Workdir, c.Job.Cwd)
+	j.Output = path.Clean(filepath.ToSlash(cmp.Or(j.Output, checkpointPath(c.State))))
+	j.OutputTo = cmp.Or(j.OutputTo, job.LandingPlace(base, j.Output))
 	if request.Path+c.Job.Output+c.Job.Checkpoint == "" {
-		if j.Output = ""; c.Outcome == nil || !msg.EndedUnseen.Is(c.Outcome.Reason) { // else its log is worth the trip
+		j.Output = ""
+		if a == nil || !a.LogCut { // else its log is worth the trip
 			return j, msg.NothingToFetch.With("run", c.Name)
 		}
 	}
-	if a := lastWorked(c.State); a != nil && !a.Release && a.Claim == 0 {
+	// A last checkpoint that was meant for the store and did not get there comes with the results.
+	if rescue := checkpointPath(c.State); a != nil && a.Outlived && request.Path == "" && slices.Contains(onlyCopies(c.State, a.Instance), rescue) {
+		if _, included := agent.Below(j.Output, rescue); !included && rescue != "." {
+			j.Rescue, j.RescueTo = rescue, job.LandingPlace(cmp.Or(request.To, base), rescue)
+		}
+	}
+	if a != nil && !a.Release && a.Claim == 0 {
 		j.On, j.Instances, j.RemoteDir, j.Spot = []string{a.Account}, []string{a.Instance}, a.Dir, a.Spot()
 		j.Notify, j.MaxPrice, j.Tariff = c.Job.Notify, c.Job.MaxPrice, c.Job.Tariff
 		if c.Job.HasDeadline() && !a.Spot() {
@@ -102,122 +105,94 @@ func (c *controller) errand(request FetchRequest) (job.Job, error) {
 	return j, nil
 }
 
-// fetchCheaply tries the store, and a machine that is on anyway.
-func (c *controller) fetchCheaply(ctx context.Context, errand *job.Job) (done bool, err error) {
+// fetchCheaply tries the store, and a machine that is on anyway. If neither will do, it returns the job that starts the machine.
+func fetchCheaply(ctx context.Context, env *Env, run string, request FetchRequest) (errand job.Job, done bool, err error) {
+	c, err := reopen(env, run)
+	if err != nil {
+		return errand, false, err
+	}
+	defer c.close()
+	c.recorded.Store(false) // another process may be driving it
+	c.peeking = true
+	if errand, err = c.errand(request); err != nil {
+		return errand, false, err
+	}
+	live := c.Live()
+	isOn := live != nil && live.OffSince.IsZero() && live.Dir != ""
+	hasDisk := isOn || c.seatOf(lastWorked(c.State)) != nil || len(errand.Instances) > 0 && c.diskMayExist()
+	if errand.Output == "" {
+		return errand, false, nil
+	}
+	if done, err := c.fetchFromStore(ctx, &errand, hasDisk); done || err != nil {
+		return errand, done, err
+	}
+	switch {
+	case !hasDisk:
+		return errand, false, msg.NoDiskLeft.With("run", c.Name)
+	case !isOn && c.seatOf(lastWorked(c.State)) == nil:
+		return errand, false, nil
+	}
+	return errand, true, c.fetchFromMachine(ctx, &errand, isOn)
+}
+
+func (c *controller) diskMayExist() bool {
+	return c.Outcome == nil || !msg.DeletedUnderJob.Is(c.Outcome.Reason)
+}
+
+// fetchFromStore reports whether the store has served. What it has from before the job's last save does only if there is no disk to ask.
+func (c *controller) fetchFromStore(ctx context.Context, errand *job.Job, hasDisk bool) (done bool, err error) {
+	found, err := c.findStored(ctx, errand.Output)
+	// A spot machine that is off in the middle of its run would start its job again.
+	hasDisk = hasDisk && (c.Live() == nil || c.Live().OffSince.IsZero())
+	if len(found.parts) > 0 && !found.complete && (c.Live() == nil || !hasDisk) {
+		c.warn(msg.StoreIsBehind.With("path", errand.Output, "time", found.saved.Local()))
+	}
+	if err == nil && len(found.parts) > 0 && (found.complete && errand.Rescue == "" || !hasDisk) {
+		err = c.restoreStored(ctx, found, errand.OutputTo)
+		done = err == nil
+	}
+	if err == nil {
+		return done, nil
+	}
+	problem := msg.RestoreFailed.With("name", c.Name, "detail", err)
+	if !hasDisk || ctx.Err() != nil {
+		return false, problem
+	}
+	c.warn(problem)
+	return false, nil
+}
+
+// fetchFromMachine asks the live machine if it is on, and else the server or cluster that ran the job.
+func (c *controller) fetchFromMachine(ctx context.Context, errand *job.Job, isOn bool) (err error) {
 	var got transfer.Received
-	switch done, err = c.fetchStored(ctx, errand); {
-	case done || err != nil:
-		return done, err
-	case c.Live() != nil && c.Live().OffSince.IsZero() && c.Live().Dir != "":
-		c.peeking = true
+	a := lastWorked(c.State)
+	if isOn {
+		a = c.Live()
 		err = c.withAgent(ctx, 0, func(client agent.Client) (err error) {
-			got, err = client.Fetch(ctx, c.Live().Dir, errand.Output, errand.OutputTo)
+			got, err = client.Fetch(ctx, c.download(a.Dir, errand.Output, errand.OutputTo))
 			return err
 		})
-	case c.seatOf(lastWorked(c.State)) != nil:
-		a := lastWorked(c.State)
+	} else {
 		s := c.seatOf(a)
 		if err = s.connect(ctx); err == nil {
-			got, err = s.client(s.link).Fetch(ctx, a.Dir, errand.Output, errand.OutputTo)
+			got, err = s.client(s.link).Fetch(ctx, c.download(a.Dir, errand.Output, errand.OutputTo))
 		}
-	case len(errand.Instances) == 0:
-		return false, msg.NoDiskLeft.With("run", c.Name)
-	default:
-		return false, nil
 	}
-	if err = cmp.Or(err, c.sayReceived(got, errand.OutputTo, true)); err != nil {
-		a := cmp.Or(lastWorked(c.State), c.Attempt())
-		return true, msg.OutputNotFetched.With("path", errand.Output, "dir", a.Dir, "instance", a.Instance, "detail", err)
-	}
-	return true, nil
-}
-
-// fetchStored restores what the agent put in the store: the results, or else the checkpoint that stands for them.
-func (c *controller) fetchStored(ctx context.Context, errand *job.Job) (done bool, err error) {
-	store, err := c.reachableStore()
-	name := agent.OutputName(c.Name)
-	if errand.Output != c.Job.Output {
-		name = c.Name
-	}
-	wantsCheckpoint := c.Job.Checkpoint != "" && errand.Output == agent.CheckpointSource(c.Job.Checkpoint).Dir
-	if a := lastWorked(c.State); store == nil || name == c.Name && (!wantsCheckpoint || a != nil && a.Result != nil && !a.Result.Saved()) {
-		return false, err
-	}
-	m, err := checkpoint.Latest(ctx, store, name, c.ID)
-	if errors.Is(err, checkpoint.ErrNotFound) {
-		return false, nil
-	}
-	var restored checkpoint.Restored
 	if err == nil {
-		restored, err = checkpoint.Restore(ctx, store, m, errand.OutputTo, checkpoint.RestoreOptions{Progress: c.transfer(errand.Output, true)})
+		err = c.sayReceived(got, errand.OutputTo, true)
 	}
-	if err != nil && len(errand.Instances) > 0 && ctx.Err() == nil { // the disk may still have them
-		c.warn(msg.RestoreFailed.With("name", name, "detail", err))
-		return false, nil
-	} else if err != nil {
-		return false, msg.RestoreFailed.With("name", name, "detail", err)
+	if err != nil {
+		return msg.OutputNotFetched.With("path", errand.Output, "dir", a.Dir, "instance", a.Instance, "detail", err)
 	}
-	return true, c.sayReceived(transfer.Received{Files: m.Files, Bytes: m.Bytes, Aside: restored.Aside}, errand.OutputTo, true)
-}
-
-// retrieve is an errand's work, once its machine answers.
-func (c *controller) retrieve(ctx context.Context) error {
-	a := c.Live()
-	if a.SelfStopping { // then the timer could only cut a long download short
-		c.clearGuard(ctx)
-	}
-	c.catchUpFetched(ctx)
-	c.Outcome = &ledger.Outcome{}
-	if c.Job.Output != "" {
-		var got transfer.Received
-		err := c.withAgent(ctx, sshPatience, func(client agent.Client) (err error) {
-			got, err = client.Fetch(ctx, a.Dir, c.Job.Output, c.Job.OutputTo)
-			return err
-		})
-		if err = cmp.Or(err, c.sayReceived(got, c.Job.OutputTo, true)); err != nil {
-			c.Outcome = nil
-			return cmp.Or[error](ctx.Err(), msg.OutputNotFetched.With("path", c.Job.Output, "dir", a.Dir, "instance", a.Instance, "detail", err))
-		}
-	}
-	markCollected(c.env, c.Job.Fetches, c.Job.Output)
-	c.enter(ledger.Stopping)
 	return nil
 }
 
-// catchUpFetched reads the rest of the fetched run's log, and how its job ended.
-func (c *controller) catchUpFetched(ctx context.Context) {
-	amend(c.env, c.Job.Fetches, func(fetched *ledger.State) {
-		a := fetched.Attempt()
-		if a == nil || a.Instance != c.Live().Instance {
-			return
-		}
-		log, offset, err := openLog(c.env.Ledger.LogPath(fetched.ID, a.Folder(fetched.ID)))
-		if err != nil {
-			return
-		}
-		defer log.Close()
-		_ = c.withAgent(ctx, 0, func(client agent.Client) error { // the results matter more
-			client.Folder = a.Folder(fetched.ID)
-			return client.Peek(ctx, agent.Offsets{Log: offset, Events: a.EventsRead}, func(update agent.Update) (bool, error) {
-				_, err := log.WriteAt(update.Log, update.Next.Log-int64(len(update.Log)))
-				if update.Event != nil && fetched.Outcome != nil && msg.EndedUnseen.Is(fetched.Outcome.Reason) {
-					if result, ok := update.Event.Body.(*event.Finished); ok {
-						a.JobStarted, a.Result, fetched.Outcome = true, result, outcomeOf(result)
-						if a.AtMost && result.HoldUntil.IsZero() && fetched.Job.Then != job.Keep && update.Event.Time.After(a.Began) {
-							a.OffSince, a.AtMost = update.Event.Time.Add(time.Minute), false
-						}
-						c.notice(msg.EndedAway.With("result", result.Text(c.env.Lang)))
-					}
-				}
-				return false, err
-			})
-		})
-	})
-}
-
+// markCollected notes that a path has come home, if that was after the job's end.
 func markCollected(env *Env, run, path string) {
 	amend(env, run, func(state *ledger.State) {
-		if state.Outcome != nil && !slices.Contains(state.Collected, path) {
+		a := state.Live()
+		ended := state.Outcome != nil || a != nil && a.Result != nil && a.Result.Ending != event.TimeLimit && a.Result.Ending != event.Terminated && !a.Moved()
+		if ended && !collected(state, path) {
 			state.Collected = append(state.Collected, path)
 		}
 	})

@@ -89,11 +89,21 @@ func (c *controller) afterFeed(ctx context.Context, gone error) error {
 		if err := c.observe(ctx); definite(err) {
 			return err
 		}
-		return gone
+		if a.Exit == nil {
+			return gone
+		}
+		c.acceptExit()
 	case a.Rejected && a.Claim == 0 && !c.peeking:
 		_, _ = c.takeOver(ctx) // else the agent stops the machine too
 	}
 	return nil
+}
+
+// acceptExit takes the job's recorded exit for its result, when the agent has died during the last save.
+func (c *controller) acceptExit() {
+	e := c.stamp(c.Live().Exit)
+	c.apply(e)
+	c.commit(e)
 }
 
 // detach leaves the job to the agent.

@@ -129,9 +129,9 @@ func (c *controller) avoided() (keys []string, machines int) {
 
 func (c *controller) huntBegan() time.Time {
 	if worked := lastWorked(c.State); worked != nil {
-		return worked.Ended
+		return clock.Later(worked.Ended, c.Reopened)
 	}
-	return c.Created
+	return clock.Later(c.Created, c.Reopened)
 }
 
 // huntEnds returns when the run no longer takes a machine, or zero. why is nil if that is for --timeout.

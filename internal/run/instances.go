@@ -144,6 +144,8 @@ func (c *controller) checkFit(m *market, claim provider.Claim) error {
 	switch {
 	case wrongModel || memory > 0 && !gpu.Enough(memory, j.MinVRAM) || claim.GPUs < j.Cards() || j.GPUs.Max > 0 && claim.GPUs > j.GPUs.Max:
 		return msg.InstanceMismatch.With("instance", claim.ID, "gpus", claim.GPUs, "gpu", claim.Model)
+	case claim.DiskBytes > 0 && c.uploadBytes >= claim.DiskBytes:
+		return msg.TooLargeForInstance.With("size", event.Bytes(c.uploadBytes), "instance", claim.ID, "disk", event.Bytes(claim.DiskBytes))
 	case stopErases(m.traits(), claim.Discounted):
 		return msg.InstanceErases.With("instance", claim.ID)
 	case m.traits().Ephemeral && claim.Volume == "":

@@ -91,6 +91,7 @@ func (c *controller) spec(facts agent.Facts) (agent.Spec, error) {
 	a, traits := c.Live(), c.market().traits()
 	spec, err := c.baseSpec(a.Number)
 	spec.Instance, spec.Need, spec.Dir = a.Instance, gpu.Need{Count: a.GPUs, MemoryMiB: a.MemoryMiB}, c.jobDir(facts)
+	spec.LogDir = facts.LogDir()
 	c.chooseInterval(&spec, *a)
 	spec.Data, spec.SharedDir, spec.Rehearsal = c.Staged, traits.SharedDir, c.Job.Rehearses != nil
 	spec.Limits, spec.Foreign = c.limitsOf(a), !c.mayStop()
@@ -99,7 +100,7 @@ func (c *controller) spec(facts agent.Facts) (agent.Spec, error) {
 		spec.Recall = new(stopper.StopCall(a.Instance))
 	}
 	if spec.Spot, spec.Errand, spec.DiskLasts = a.Preemptible(), c.Job.Fetches != "", traits.DiskLasts; a.Wakes {
-		spec.BootScript = traits.BootScript
+		spec.BootScript, spec.Key = traits.BootScript, c.attemptKey()
 	}
 	if a.Ownership == ledger.Created {
 		spec.DiskPrice = a.Extra

@@ -94,29 +94,6 @@ func inUse(open []ledger.State, claim provider.Claim) bool {
 	})
 }
 
-// onlyCopies lists the output and the checkpoint folder, in that order, as far as that instance's disk may have the only copy.
-func onlyCopies(run *ledger.State, instance string) (paths []string) {
-	a := lastWorked(run)
-	if a == nil || a.Claim != 0 || a.Instance != instance || a.Release {
-		return nil
-	}
-	if run.Job.Output != "" {
-		paths = append(paths, run.Job.Output)
-	}
-	if run.Job.Checkpoint != "" && (!a.Outlived || a.Result != nil && !a.Result.Saved()) {
-		paths = append(paths, agent.CheckpointSource(run.Job.Checkpoint).Dir)
-	}
-	return slices.DeleteFunc(paths, func(path string) bool {
-		return slices.Contains(run.Collected, path) || slices.Contains(run.Collected, ".")
-	})
-}
-
-// holdsResults reports whether what the run was for has yet to be brought home from that instance.
-func holdsResults(run *ledger.State, instance string) bool {
-	paths := onlyCopies(run, instance)
-	return len(paths) > 0 && (run.Job.Output == "" || paths[0] == run.Job.Output)
-}
-
 func leftover(run *ledger.State, opened *account.Account, claim provider.Claim) Leftover {
 	left := Leftover{Run: run.ID, Account: opened.Name, Instance: claim.ID, Uncollected: holdsResults(run, claim.ID)}
 	switch ours := made(run, claim); {

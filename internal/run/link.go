@@ -120,7 +120,10 @@ func (c *controller) connect(ctx context.Context, out *outage) (err error) {
 	default:
 		a.Rebooted = true
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return c.giveKey(ctx, facts)
 }
 
 // dial logs in. A dead host lets that hang, so during an outage the market is asked meanwhile.

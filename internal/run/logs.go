@@ -3,8 +3,7 @@ package run
 import (
 	"context"
 	"errors"
-	"io"
-	"os"
+	"math"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/clock"
@@ -15,7 +14,7 @@ import (
 
 // Logs shows a run's output. With follow it goes on until the job has ended.
 func Logs(ctx context.Context, env *Env, ref string, follow bool) error {
-	known, err := env.Ledger.Find(ref)
+	known, err := findFetchable(env, ref)
 	if err != nil {
 		return err
 	}
@@ -38,6 +37,7 @@ func Logs(ctx context.Context, env *Env, ref string, follow bool) error {
 			env.Show(event.Event{Time: env.Now(), Run: state.ID, Body: &event.Notice{Message: msg.WaitsForResume.With("run", state.Name)}})
 		}
 		if !follow || !mayLogMore(state, driven) || definite(err) {
+			sayIfIncomplete(env, state)
 			return nil
 		}
 		if err := clock.Sleep(ctx, w.pause(driven, err != nil)); err != nil {
@@ -74,37 +74,34 @@ func (w *watcher) pause(driven, failed bool) time.Duration {
 // showLogs shows what this computer's copies have beyond the offsets in copied, and moves those on.
 func showLogs(env *Env, state *ledger.State, copied map[string]int64) error {
 	for _, a := range state.Attempts {
+		show := func(body event.Body) {
+			env.Show(event.Event{Time: env.Now(), Run: state.ID, Attempt: a.Number, Body: body})
+		}
 		folder := a.Folder(state.ID)
-		n, err := copyFrom(logShower{env, state.ID, a.Number}, env.Ledger.LogPath(state.ID, folder), copied[folder])
-		if copied[folder] += n; err != nil {
+		err := logOf(env, state.ID, &a).Read(copied[folder], math.MaxInt64, func(offset int64, data []byte) error {
+			if offset > copied[folder] {
+				show(logCut(offset - copied[folder]))
+			}
+			copied[folder] = offset + int64(len(data))
+			show(&event.Log{Output: string(data)})
+			return nil
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// logShower shows what is written to it as a job's output.
-type logShower struct {
-	env     *Env
-	run     string
-	attempt int
-}
-
-func (l logShower) Write(p []byte) (int, error) {
-	l.env.Show(event.Event{Time: l.env.Now(), Run: l.run, Attempt: l.attempt, Body: &event.Log{Output: string(p)}})
-	return len(p), nil
-}
-
-func copyFrom(out io.Writer, path string, offset int64) (int64, error) {
-	file, err := os.Open(path)
-	if errors.Is(err, os.ErrNotExist) {
-		return 0, nil
-	} else if err != nil {
-		return 0, err
+// sayIfIncomplete speaks of the last attempt only. An earlier one's machine was lost, so its log is expected to break off.
+func sayIfIncomplete(env *Env, state *ledger.State) {
+	a := lastWorked(state)
+	if a == nil || !a.LogCut {
+		return
 	}
-	defer file.Close()
-	if _, err := file.Seek(offset, io.SeekStart); err != nil {
-		return 0, err
+	note := msg.LogIncomplete.With("instance", a.Instance)
+	if !a.Release {
+		note = msg.LogOnDisk.With("reason", note, "run", state.ID)
 	}
-	return io.Copy(out, file)
+	env.Show(event.Event{Time: env.Now(), Run: state.ID, Attempt: a.Number, Body: &event.Warning{Message: note}})
 }

@@ -15,10 +15,10 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-// A machine is lost when the market shows it off, or its agent was told to end, while the job still had work to do.
-// A connection that is lost says nothing of that: see outage.go.
+// This file deals with a machine that is found off. It is lost, and replaced, only on the market's own evidence: see evidence.go.
+// Any other power-off ends the run: see poweroff.go. A connection that is lost says nothing of either: see outage.go.
 
-// mostLosses in a row, with no checkpoint between them, end a run that is getting nowhere.
+// mostLosses in a row, with no progress saved between them, end a run that is getting nowhere.
 const mostLosses, mostSpotLosses = 3, 10
 
 // machineOff is a machine that the market shows as off, or no longer lists.
@@ -39,8 +39,9 @@ func (c *controller) foundOff(ctx context.Context, claim provider.Claim) error {
 		return ctx.Err()
 	}
 	c.markOff(claim, trace.lastAlive)
-	if a.Result == nil && trace.result != nil {
-		c.endedAway(ctx, trace.result)
+	c.recoverLog(ctx)
+	if result := cmp.Or(trace.result, a.Exit); a.Result == nil && result != nil {
+		c.endedAway(ctx, result)
 	}
 	switch {
 	case c.hasMoved() && c.peeking:
@@ -60,25 +61,21 @@ func (c *controller) foundOff(ctx context.Context, claim provider.Claim) error {
 	return c.concludeOff(ctx, claim)
 }
 
-// mayBeLost deals with a machine that is off, and whose job is not known to have ended.
-// To run a job again that has would be wrong, so a loss needs a witness or the store's word.
+// mayBeLost deals with a machine that is off, and whose job is not known to have ended. To run a finished job again would be wrong,
+// so a loss needs both the market's evidence and a witness, or the store's word, that the job had not ended.
 func (c *controller) mayBeLost(ctx context.Context, claim provider.Claim, trace trace) error {
-	a, witnessed, outbid := c.Live(), c.witnessed(claim), beaten(claim)
-	switch known := witnessed || trace.read; {
+	a, witnessed := c.Live(), c.witnessed(claim)
+	switch known := witnessed || trace.read || a.Result != nil; {
 	case a.Rebooted || !known && !a.Spot():
 		c.endUnseen()
-	case c.peeking: // it may wake, or be resumed
+	case c.peeking && (a.Preemptible() || claim.State == provider.Failed): // it may wake, or be replaced by a controller
 		c.commit()
 		return errCaughtUp
 	case c.StopRequested && known:
 		c.Outcome = &ledger.Outcome{Status: msg.StatusInterrupted, Reason: msg.Interrupted.With()}
-	case known && outbid:
-		return c.outbid(ctx, claim)
 	case known:
-		// An agent that could not reach the store at the job's end leaves no word either, and its disk has all there is.
-		c.lose(ctx, msg.WentOff.With("instance", a.Instance, "status", cmp.Or(claim.Status, "?")), witnessed || claim.State == provider.Failed)
-		return nil
-	case outbid && !c.StopRequested && c.winBack(ctx, claim): // one that its agent has stopped stays off
+		return c.judgePowerOff(ctx, claim, witnessed)
+	case beaten(claim) && !c.StopRequested && c.winBack(ctx, claim): // one that its agent has stopped stays off
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -111,7 +108,8 @@ func (c *controller) concludeOff(ctx context.Context, claim provider.Claim) erro
 	wakes := c.market().traits().Wakes && claim.ID != "" && (!c.peeking || a.Spot() && a.Result == nil)
 	// Where nothing but deleting is known to end a bill, one that has failed is deleted too.
 	lingers := c.market().traits().StopErases && claim.State == provider.Failed
-	if (wakes || lingers) && c.mayStop() {
+	due := a.Release && claim.ID != "" && !c.peeking
+	if (wakes || lingers || due) && c.mayStop() {
 		if c.enter(ledger.Stopping); c.peeking {
 			return errCaughtUp
 		}
@@ -120,6 +118,7 @@ func (c *controller) concludeOff(ctx context.Context, claim provider.Claim) erro
 	if a.Release, a.LeftOn = a.Erases && !claim.State.Off(), a.Rebooted; claim.ID != "" {
 		c.clearGuard(ctx)
 	}
+	c.revokeKey(ctx)
 	claim.StoppedAt = a.OffSince
 	c.closeAttempt(claim)
 	c.sayWhatIsLeft(a, claim)
@@ -166,7 +165,7 @@ func (c *controller) trace(ctx context.Context) (t trace) {
 func (c *controller) witnessed(claim provider.Claim) bool {
 	const prompt = 5 * time.Minute
 	since := c.env.Now().Sub(c.working)
-	return !c.Live().Go || !c.working.IsZero() && (since < agent.LeaseTime ||
+	return !c.Live().Go || c.Live().Result != nil && c.env.Now().Sub(c.heard) < prompt || !c.working.IsZero() && (since < agent.LeaseTime ||
 		claim.StoppedAt.Sub(c.working).Abs() < agent.LeaseTime || claim.StoppedAt.IsZero() && !c.unsure && since < prompt)
 }
 
@@ -176,20 +175,25 @@ func (c *controller) endedAway(ctx context.Context, result *event.Finished) {
 		c.commit(c.stamp(result))
 		return
 	}
-	safe := c.Job.Checkpoint == "" || c.checkpointIsSafe(ctx)
-	a.Release = c.Job.Then == job.Release && a.Ownership == ledger.Created && c.Job.Output == "" && result.Saved() && safe
+	a.JobStarted = a.JobStarted || result.Ending != event.SetupFailed && result.Ending != event.NotStarted
+	c.checkpointIsSafe(ctx) // this notes when the last one was saved
 	e := c.stamp(result)
-	if c.commit(e); c.attached() { // then the agent has left the telling to this process
+	c.commit(e)
+	// An agent that was cut off has told nobody, and one that had a controller has left the telling to that.
+	if c.attached() || msg.CutBeforeSaved.Is(result.Problem) {
 		c.chat.Tell(e)
 	}
 	switch {
 	case c.Job.Output == "":
 	case !c.peeking && c.collectStored(ctx):
 		c.Collected = []string{c.Job.Output}
-		c.commit()
-	default:
+	case !msg.CutBeforeSaved.Is(result.Problem): // which says how to fetch
 		c.warn(msg.ResultsUncollected.With("run", c.ID, "instance", a.Instance))
 	}
+	if c.Job.Then == job.Release {
+		a.Release, _ = c.mayDelete(ctx, a.Instance, thenRelease)
+	}
+	c.commit()
 }
 
 func (c *controller) endUnseen() {
@@ -208,13 +212,20 @@ func (c *controller) endUnseen() {
 }
 
 // lose gives the live machine up and says so. The hunt goes on once it has been seen to.
-// Unless the loss is certain, the machine is kept.
-func (c *controller) lose(ctx context.Context, reason *msg.Message, certain bool) {
+// Unless it is proven that the market took the machine from a running job, its disk is kept.
+func (c *controller) lose(ctx context.Context, reason *msg.Message, proven bool) {
 	a := c.Live()
-	unused := !a.Go && (a.Spot() || c.unused())
 	a.JobStarted = a.JobStarted || a.Go
-	a.Lost, a.Phase = true, ledger.Stopping
-	a.Release = a.Ownership == ledger.Created && (unused || c.checkpointIsSafe(ctx) && certain)
+	a.Lost, a.Evicted, a.Phase, c.Collected = true, proven, ledger.Stopping, nil
+	c.catchUpSaves(ctx)
+	switch {
+	case !a.Go:
+		a.Release, _ = c.mayDelete(ctx, a.Instance, neverUsed)
+	case proven:
+		a.Release, _ = c.mayDelete(ctx, a.Instance, preempted)
+	default:
+		c.checkpointIsSafe(ctx) // this notes what was saved while nobody watched
+	}
 	c.Looks, c.hunter, c.unattended = 0, nil, true
 	if c.Job.HasDeadline() && a.Preemptible() {
 		c.learn(false) // its spell is over, even if another host has spot at once
@@ -232,10 +243,10 @@ func (c *controller) lose(ctx context.Context, reason *msg.Message, certain bool
 	c.emit(&event.Lost{Message: next})
 }
 
-// fruitlessLosses counts those since the last checkpoint. A run with a deadline counts spot and on-demand apart.
+// fruitlessLosses counts those since the last checkpoint that held something new. A run with a deadline counts spot and on-demand apart.
 func (c *controller) fruitlessLosses(spot bool) (n int) {
 	for _, a := range slices.Backward(c.Attempts) {
-		if !a.LastCheckpoint.IsZero() {
+		if a.Progressed {
 			break
 		} else if a.Lost && (a.Preemptible() == spot || !c.Job.HasDeadline()) {
 			n++

@@ -51,10 +51,10 @@ func (o *outage) note(afterProgress bool) (first bool) {
 	return false
 }
 
-// machineSilent is a machine that bills without a sign of life. proven is set if there is a witness besides SSH.
+// machineSilent is a machine that bills without a sign of life. offline is set if the market, too, has lost sight of it.
 type machineSilent struct {
-	reason *msg.Message
-	proven bool
+	reason  *msg.Message
+	offline bool
 }
 
 func (s machineSilent) Error() string { return s.reason.Error() }
@@ -117,6 +117,7 @@ func (c *controller) judgeSilence(ctx context.Context, out *outage) error {
 	if first := c.limitsOf(a).First(); first.Reason != nil && first.Left < -backstopMargin {
 		return machineSilent{reason: msg.SilentAtLimit.With("instance", a.Instance, "reason", first.Reason)}
 	}
+	dead := false
 	if notes := c.notes(); notes != nil && time.Since(out.pulseRead) >= agent.PulseEvery/2 {
 		out.pulseRead = time.Now()
 		pulse, err := notes.Pulse(ctx)
@@ -129,13 +130,11 @@ func (c *controller) judgeSilence(ctx context.Context, out *outage) error {
 		if err == nil {
 			out.pulse = pulse
 		}
-		given.proven = time.Since(out.pulseSince) >= pulsePatience
+		dead = time.Since(out.pulseSince) >= pulsePatience
 	}
+	given.offline = !out.notRunningSince.IsZero() && time.Since(out.notRunningSince) >= notRunningPatience && silent >= notRunningPatience
 	switch {
-	case given.proven, !out.notRunningSince.IsZero() && time.Since(out.notRunningSince) >= notRunningPatience && silent >= notRunningPatience:
-		given.proven = true
-		return given
-	case silent >= silencePatience:
+	case given.offline, dead, silent >= silencePatience:
 		return given
 	case silent >= silenceAlarm && !out.alarmed:
 		out.alarmed = true
@@ -144,18 +143,26 @@ func (c *controller) judgeSilence(ctx context.Context, out *outage) error {
 	return nil
 }
 
-// giveUpSilent stops the machine. Silence on SSH alone never leads to another rental.
+// giveUpSilent stops the machine. Only the market's word that it is offline leads to another rental.
 func (c *controller) giveUpSilent(ctx context.Context, silent machineSilent) {
-	if trace := c.trace(ctx); trace.result != nil {
-		if c.endedAway(ctx, trace.result); c.hasMoved() {
+	a := c.Live()
+	c.recoverLog(ctx)
+	switch result := cmp.Or(c.trace(ctx).result, a.Exit); {
+	case result != nil:
+		c.endedAway(ctx, result)
+		if c.hasMoved() {
 			c.moveOn(ctx)
 			return
 		}
-		c.Outcome = outcomeOf(trace.result)
+		c.Outcome = outcomeOf(result)
 		c.enter(ledger.Stopping)
-	} else if silent.proven {
+	case silent.offline && c.PowerOff == "": // a virtual machine that its job has shut down looks the same
 		c.lose(ctx, silent.reason, true)
-	} else {
+	case msg.WentSilent.Is(silent.reason):
+		a.JobStarted = a.JobStarted || a.Go
+		c.checkpointIsSafe(ctx) // this notes what was saved while nobody watched
+		c.fail(msg.StoppedForSilence.With("reason", silent.reason, "run", c.ID))
+	default:
 		c.fail(silent.reason)
 	}
 }

@@ -61,6 +61,6 @@ func (c *controller) closeRun(ctx context.Context) error {
 	}
 	c.Closed = c.env.Now()
 	c.commit()
-	c.checkWrite(c.env.Ledger.DropPrivate(c.ID))
+	c.dropSecrets()
 	return nil
 }

@@ -6,15 +6,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
-
-	"github.com/gpu-snipe/snipe/internal/shell"
-	"github.com/gpu-snipe/snipe/internal/transfer"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/account"
-	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
@@ -35,7 +30,7 @@ func (c *controller) preflight(ctx context.Context, dryRun bool) error {
 		}
 	}
 	return c.interruptible(ctx, func(ctx context.Context) error {
-		for _, check := range []func(context.Context) error{c.checkGuarding, c.checkFunds, c.checkStore, c.checkLineage} {
+		for _, check := range []func(context.Context) error{c.checkDisks, c.checkGuarding, c.checkFunds, c.checkStore, c.checkLineage} {
 			if err := check(ctx); err != nil {
 				return err
 			}
@@ -106,24 +101,6 @@ func (c *controller) checkKeeping() error {
 	return nil
 }
 
-func (c *controller) checkUploads() error {
-	const large, mostNamed = 1 << 30, 8
-	uploads, err := c.uploads(!c.hasRemotePlace(), nil)
-	for _, u := range uploads {
-		c.notice(msg.WillSend.With("path", u.source, "files", u.Files, "size", event.Bytes(u.Bytes)))
-		if named := u.LeftOut; len(named) > 0 {
-			if len(named) > mostNamed {
-				named = append(named[:mostNamed:mostNamed], "…")
-			}
-			c.notice(msg.LeftOut.With("count", len(u.LeftOut), "names", named))
-		}
-		if store, _ := c.reachableStore(); u.Bytes > large && (store == nil || !u.data) { // checkStore words that error
-			c.warn(msg.LargeUpload.With("size", event.Bytes(u.Bytes)))
-		}
-	}
-	return cmp.Or(err, c.checkScripts(uploads))
-}
-
 // checkOutput makes sure that results can land, without creating their folder yet.
 func (c *controller) checkOutput() error {
 	if c.Job.Output == "" {
@@ -175,27 +152,6 @@ func (c *controller) checkStore(ctx context.Context) error {
 	defer cancel()
 	if err := checkpoint.Probe(ctx, store); err != nil {
 		return msg.StoreUnusable.With("store", c.Job.Store, "detail", err)
-	}
-	return nil
-}
-
-// checkScripts refuses a job that would get its machine only to fail at a carriage return.
-func (c *controller) checkScripts(uploads []upload) error {
-	layout := transfer.Layout{}
-	for _, u := range uploads {
-		layout.Add(u.Bundle, u.dest)
-	}
-	line := func(command []string) string {
-		if len(command) == 1 && strings.Contains(command[0], " ") {
-			return command[0]
-		}
-		return shell.Quote(command...)
-	}
-	run, others := layout.WindowsScripts(c.Job.Setup, c.Job.Script, line(c.Job.Command), line(c.Job.ResumeCommand))
-	if len(run) > 0 {
-		return msg.WindowsScript.With("file", run[0])
-	} else if len(others) > 0 {
-		c.warn(msg.OtherWindowsScripts.With("file", others[0], "count", len(others)))
 	}
 	return nil
 }

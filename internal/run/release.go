@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -26,22 +27,22 @@ func Release(ctx context.Context, env *Env, ref string, force bool) error {
 		return msg.StopIncomplete.With("run", c.Name)
 	}
 	return c.interruptible(ctx, func(ctx context.Context) error {
-		deleted := 0
+		var outcomes []error // an instance that has to stay does not keep the others
 		for _, m := range c.markets {
 			claims, err := account.Ask(ctx, m.Account, m.Provider.Claims)
-			for _, claim := range claims {
-				if err == nil && made(c.State, claim) {
-					err, deleted = c.delete(ctx, m, claim, force), deleted+1
-				}
-			}
 			if err != nil {
 				return m.Explain(err)
 			}
+			for _, claim := range claims {
+				if made(c.State, claim) {
+					outcomes = append(outcomes, m.Explain(c.delete(ctx, m, claim, force)))
+				}
+			}
 		}
-		if deleted == 0 {
+		if len(outcomes) == 0 {
 			c.show(c.stamp(&event.Notice{Message: msg.NothingToDelete.With("run", c.Name)}))
 		}
-		return nil
+		return cmp.Or(outcomes...)
 	})
 }
 
@@ -53,12 +54,23 @@ func (c *controller) delete(ctx context.Context, m *market, claim provider.Claim
 	if !force && c.Job.CloneAfter > 0 { // all that such a run makes are clones
 		return msg.CloneHasData.With("clone", claim.ID, "run", c.ID)
 	}
-	for _, run := range runs { // a later run may have used it too
+	for _, run := range runs {
 		if run.Closed.IsZero() && (inUse([]ledger.State{run}, claim) || slices.Contains(run.Job.Instances, claim.ID)) {
 			return msg.InstanceInUse.With("instance", claim.ID, "run", run.ID)
-		} else if paths := onlyCopies(&run, claim.ID); !force && len(paths) > 0 {
-			return msg.WouldLoseResults.With("instance", claim.ID, "run", run.ID, "path", paths[0])
 		}
+	}
+	why := userAsked
+	if force {
+		why = forced
+	}
+	switch ok, obstacle := c.mayDelete(ctx, claim.ID, why); {
+	case ok:
+	case obstacle.run == c.ID && workedOn(c.State, claim.ID) != lastWorked(c.State):
+		return msg.EarlierDiskUnsafe.With("instance", claim.ID, "path", obstacle.path)
+	case obstacle.path != "":
+		return msg.WouldLoseResults.With("instance", claim.ID, "run", obstacle.run, "path", obstacle.path)
+	default:
+		return msg.CloneHasData.With("clone", claim.ID, "run", c.ID)
 	}
 	erases := m.traits().StopErases
 	if !claim.State.Off() || erases {

@@ -100,6 +100,9 @@ func (s *seat) vet(ctx context.Context) error {
 			err = survey.Check(j.Want())
 		}
 	}
+	if err == nil {
+		err = s.checkRoom(ctx, client)
+	}
 	s.vetted = err == nil
 	return err
 }
@@ -223,6 +226,8 @@ func (s *seat) fit(spec agent.Spec, facts agent.Facts) agent.Spec {
 	spec.Shared, spec.Instance, spec.Dir = &shared, cmp.Or(s.Host, facts.Hostname), s.c.jobDir(facts)
 	if s.Host == "" {
 		spec.Dir = cmp.Or(j.Workdir, j.Cwd)
+	} else {
+		spec.LogDir = facts.LogDir()
 	}
 	return spec
 }

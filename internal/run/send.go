@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
@@ -19,60 +17,6 @@ import (
 	"github.com/gpu-snipe/snipe/internal/transfer"
 )
 
-// upload is something to send, and where to, relative to the job's folder.
-type upload struct {
-	*transfer.Bundle
-	source, dest string
-	keep         string
-	data         bool
-}
-
-// uploads lists the work directory and the data as they are now. A job here runs in its work directory itself.
-func (c *controller) uploads(here bool, staged []agent.Data) ([]upload, error) {
-	var all []upload
-	dir := c.Job.Workdir
-	if info, err := os.Stat(dir); dir != "" && (err != nil || !info.IsDir()) {
-		return nil, msg.WorkdirMissing.With("path", dir)
-	}
-	if dir != "" && !here {
-		// Results of an earlier run must not come back as this one's.
-		var without []string
-		if output := c.spared().Output; output != "." && filepath.IsLocal(output) {
-			without = append(without, output)
-		}
-		bundle, err := transfer.Workdir(dir, without...)
-		if msg.WorkdirTooLarge.Is(err) {
-			return nil, err
-		} else if err != nil {
-			return nil, msg.CannotSend.With("path", dir, "detail", err)
-		}
-		all = append(all, upload{bundle, dir, ".", c.checkpointsOnMachine(), false})
-	}
-	for _, entry := range c.Job.Data {
-		source, dest := dataPaths(entry)
-		if slices.ContainsFunc(staged, func(d agent.Data) bool { return d.Source == source }) {
-			continue
-		}
-		bundle, err := transfer.All(source)
-		if err != nil {
-			return nil, msg.CannotSend.With("path", source, "detail", err)
-		}
-		all = append(all, upload{bundle, source, dest, "", true})
-	}
-	return all, nil
-}
-
-// checkpointsOnMachine is the path in the job's folder where a copy from this computer must not replace newer work.
-func (c *controller) checkpointsOnMachine() string {
-	pattern := c.spared().Checkpoint
-	if dir := agent.CheckpointSource(pattern).Dir; dir != "." {
-		return dir
-	} else if !strings.ContainsAny(pattern, "*?[{") && pattern != "." {
-		return pattern
-	}
-	return ""
-}
-
 // sendFiles sends the uploads to dir. with provides the connection for each.
 func (c *controller) sendFiles(ctx context.Context, dir string, here bool, staged []agent.Data, with func(func(agent.Client) error) error) error {
 	uploads, err := c.uploads(here, staged)
@@ -80,10 +24,13 @@ func (c *controller) sendFiles(ctx context.Context, dir string, here bool, stage
 		return err
 	}
 	for _, u := range uploads {
+		if !u.data {
+			c.saveSent(sentFiles{u.source, u.Inventory()})
+		}
 		var got transfer.Received
 		err := with(func(client agent.Client) (err error) {
 			report := c.progress(filepath.Base(u.source))
-			got, err = client.Send(ctx, u.Bundle, dir, u.dest, u.keep, func(sent int64) { report(sent, u.Bytes) })
+			got, err = client.Send(ctx, u.Bundle, agent.Upload{Base: dir, Path: u.dest, Keep: c.keptOnMachine()}, func(sent int64) { report(sent, u.Bytes) })
 			return err
 		})
 		_, there := errors.AsType[*agent.CallError](err)
@@ -100,6 +47,19 @@ func (c *controller) sendFiles(ctx context.Context, dir string, here bool, stage
 	return nil
 }
 
+// keptOnMachine are the paths where a copy from this computer must not replace the job's newer work.
+func (c *controller) keptOnMachine() []string {
+	return slices.DeleteFunc([]string{c.spared().Checkpoint, c.spared().Output}, func(path string) bool { return path == "" })
+}
+
+// sentBefore reports whether an earlier attempt has worked on the live machine's disk. Sending again would undo what its job has changed.
+func (c *controller) sentBefore() bool {
+	a := c.Live()
+	return slices.ContainsFunc(c.Attempts, func(earlier ledger.Attempt) bool {
+		return earlier.Number < a.Number && earlier.Go && earlier.Instance == a.Instance && earlier.Dir == a.Dir
+	})
+}
+
 // send sends the files and lets the job begin.
 func (c *controller) send(ctx context.Context) error {
 	c.adoptClone()
@@ -107,7 +67,7 @@ func (c *controller) send(ctx context.Context) error {
 	a := c.Live()
 	with := func(do func(agent.Client) error) error { return c.withAgent(ctx, sshPatience, do) }
 	s := c.seatOf(a)
-	if s == nil || !s.claim.Sent {
+	if s == nil && !c.sentBefore() || s != nil && !s.claim.Sent {
 		staged := c.Staged
 		if s != nil { // a site costs nothing while it waits, and may not reach the store
 			staged = nil

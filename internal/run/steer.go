@@ -258,12 +258,13 @@ func (c *controller) mayLeave() bool {
 // hasMoved reports whether the live job has stopped so as to go on elsewhere, and still is to.
 func (c *controller) hasMoved() bool { return c.Live().Moved() && !c.StopRequested }
 
-// moveOn gives up a machine whose job has moved. It is deleted only if its last checkpoint is safe.
+// moveOn gives up a machine whose job snipe has pre-empted itself, to move it to a cheaper one.
 func (c *controller) moveOn(ctx context.Context) {
 	a := c.Live()
-	safe := c.checkpointIsSafe(ctx)
+	a.Evicted = true
+	release, _ := c.mayDelete(ctx, a.Instance, preempted)
 	if ctx.Err() == nil {
-		a.Lost, a.Release, c.unattended = true, safe && a.Result.Saved(), true
+		a.Lost, a.Release, c.unattended = true, release, true
 		c.enter(ledger.Stopping)
 	}
 }

@@ -45,6 +45,7 @@ func (c *controller) stop(ctx context.Context) error {
 	} else if !c.mayStop() && a.OffSince.IsZero() { // it was switched on again before it was seen off
 		return c.leaveOn(ctx)
 	}
+	c.revokeKey(ctx)
 	if a.Release || claim.ID == "" {
 		a.Guarded = false
 	}
@@ -252,6 +253,7 @@ func (c *controller) leaveOn(ctx context.Context) error {
 	billing := &event.Billing{Instance: a.Instance, Intended: true}
 	switch {
 	case !c.mayStop():
+		c.revokeKey(ctx)
 		billing.Reason = msg.NotOursToStop.With("instance", a.Instance)
 		e := c.stamp(billing)
 		a.Phase, a.Ended, a.LeftOn = ledger.Closed, c.env.Now(), true

@@ -68,14 +68,25 @@ func (c *controller) checkpointIsSafe(ctx context.Context) bool {
 	}
 	ctx, cancel := context.WithTimeout(ctx, storePatience)
 	defer cancel()
-	c.countUnseenWork(ctx)
+	if c.Live() != nil {
+		c.countUnseenWork(ctx)
+	}
 	resume := c.Resume
 	resume.Saved = c.hasSaved()
 	m, _ := resume.Choose(ctx, store, c.origin(0)) // one that cannot be read is not safe
-	if a := c.Live(); m != nil && m.RunID == c.ID && m.Attempt == a.Number && m.Created.After(a.LastCheckpoint) {
+	if a := c.Live(); a != nil && m != nil && m.RunID == c.ID && m.Attempt == a.Number && m.Created.After(a.LastCheckpoint) {
 		a.LastCheckpoint = m.Created // it was saved while nobody watched
 	}
 	return m != nil
+}
+
+// catchUpSaves takes the store's word for what the live attempt's saves have achieved, which also covers those that nobody watched.
+func (c *controller) catchUpSaves(ctx context.Context) {
+	if notes := c.notes(); notes != nil {
+		a := c.Live()
+		saves, _ := notes.Saves(ctx) // then nothing is known to be stored
+		a.Progressed, a.OutputStored = a.Progressed || saves.Progress, saves.Output
+	}
 }
 
 func (c *controller) hasSaved() bool {

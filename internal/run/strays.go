@@ -39,8 +39,12 @@ func (c *controller) listClaims(ctx context.Context, m *market) ([]provider.Clai
 	for _, claim := range claims {
 		on := !claim.State.Off() && claim.State != provider.Stopping
 		late := slices.Contains(void, claim.Name) && !slices.ContainsFunc(c.Attempts, func(a ledger.Attempt) bool { return a.Instance == claim.ID })
-		switch releaser, ok := provider.As[provider.Releaser](m.Provider); {
-		case late && ok && m.traits().Wakes: // nothing has ever run there
+		releaser, deletable := provider.As[provider.Releaser](m.Provider)
+		if deletable && late {
+			deletable, _ = c.mayDelete(ctx, claim.ID, neverUsed)
+		}
+		switch {
+		case late && deletable && m.traits().Wakes:
 			c.reportStray(claim.ID, msg.LateInstance.With("instance", claim.ID))
 			_ = releaser.Release(ctx, claim.ID)
 		case late && on:

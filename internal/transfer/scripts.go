@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"path"
 	"path/filepath"
@@ -17,8 +18,8 @@ type Layout map[string]string
 
 // Add enters a bundle that is sent to dest.
 func (l Layout) Add(b *Bundle, dest string) {
-	for _, name := range b.names {
-		l[path.Join(dest, name)] = filepath.Join(b.dir, name)
+	for _, e := range b.entries {
+		l[path.Join(dest, e.name)] = filepath.Join(b.dir, e.name)
 	}
 }
 
@@ -37,11 +38,19 @@ func (l Layout) WindowsScripts(lines ...string) (run, others []string) {
 	return search.broken, others
 }
 
+// PowerOff returns the first command in the shell lines, or in a script that they run, that switches its machine off, or "".
+func (l Layout) PowerOff(lines ...string) string {
+	search := scriptSearch{Layout: l, seen: map[string]bool{}}
+	search.read(strings.Join(lines, "\n"), ".")
+	return search.powerOff
+}
+
 type scriptSearch struct {
 	Layout
 	seen     map[string]bool
 	broken   []string
 	converts bool
+	powerOff string
 }
 
 var (
@@ -50,6 +59,9 @@ var (
 	commandEnd = regexp.MustCompile("[;&|()`\n]")
 	shellWord  = regexp.MustCompile(`"[^"]*"|'[^']*'|\S+`)
 	shellName  = regexp.MustCompile(`^((\S*/)?(ba|da|z|k)?sh|source)$`)
+	powerOff   = regexp.MustCompile(`^(\S*/)?(shutdown|poweroff|halt|systemctl (poweroff|halt)|vastai (stop|destroy)|runpodctl (stop|remove))( |$)`)
+	// pythonPowerOff is the same from Python, as in os.system("/usr/bin/shutdown").
+	pythonPowerOff = regexp.MustCompile(`(?m)^[^#\n]*\b(?:system|run|call|check_call|Popen)\( *\[? *["'](?:sudo )?((?:\S*/)?(?:shutdown|poweroff))\b`)
 	// preamble is what may stand before a program: wrappers, their options and numbers, and variables.
 	preamble = regexp.MustCompile(`^(exec|env|nohup|time|timeout|nice|setsid|stdbuf|sudo|srun|if|then|else|do|!|\{|-.*|\d+[smhd]?|\w+=.*)$`)
 )
@@ -59,8 +71,10 @@ func (s *scriptSearch) read(text, dir string) {
 	s.converts = s.converts || converter.MatchString(text)
 	for _, command := range commandEnd.Split(comment.ReplaceAllString(text, ""), -1) {
 		words := slices.DeleteFunc(shellWord.FindAllString(command, -1), preamble.MatchString)
+		s.powerOff = cmp.Or(s.powerOff, strings.TrimSpace(powerOff.FindString(strings.Join(words, " "))))
 		for i := range words {
 			words[i] = strings.Trim(words[i], `"'`)
+			s.readPython(within(dir, words[i]))
 			switch {
 			case i == 1 && words[0] == "cd":
 				dir = within(dir, words[i])
@@ -72,6 +86,16 @@ func (s *scriptSearch) read(text, dir string) {
 				}
 			}
 		}
+	}
+}
+
+func (s *scriptSearch) readPython(name string) {
+	file, sent := s.Layout[name]
+	if !sent || path.Ext(name) != ".py" || s.powerOff != "" {
+		return
+	}
+	if match := pythonPowerOff.FindSubmatch(head(file)); match != nil {
+		s.powerOff = string(match[1])
 	}
 }
 

@@ -13,7 +13,7 @@ func TestWindowsScripts(t *testing.T) {
 		"run.sh": "echo\r\n", "sub/env": "A=1\r\n", "train.py": "#!/usr/bin/python\r\n", "marked": "\ufeff#!/bin/sh\n",
 		"outer.sh": "#!/bin/sh\n# bash run.sh\ncd sub && . ./env\n", "good.sh": "echo\n",
 	}.Write(t, t.TempDir())
-	bundle, err := All(dir)
+	bundle, err := Data(dir, Secrets{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,13 +47,36 @@ func TestOnlyAWorkDirectoryHasALimit(t *testing.T) {
 		t.Skip("the file would not be sparse")
 	}
 	dir := tree{"big": ""}.Write(t, t.TempDir())
-	if err := os.Truncate(filepath.Join(dir, "big"), mostGiB<<30+1); err != nil {
+	if err := os.Truncate(filepath.Join(dir, "big"), maxGiB<<30+1); err != nil {
 		t.Skip(err)
 	}
-	if _, err := Workdir(dir); !msg.WorkdirTooLarge.Is(err) {
+	if _, err := Workdir(dir, Secrets{}); !msg.WorkdirTooLarge.Is(err) {
 		t.Errorf("got %v", err)
 	}
-	if _, err := All(dir); err != nil {
+	if _, err := Data(dir, Secrets{}); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestPowerOff(t *testing.T) {
+	bundle, err := Data(tree{
+		"train.sh": "python train.py; /usr/bin/shutdown\n", "polite.sh": "# shutdown\necho shutdown later\n",
+		"train.py": "# os.system('shutdown')\npool.shutdown()\n", "rude.py": "import os\nos.system(\"shutdown -h now\")\n",
+	}.Write(t, t.TempDir()), Secrets{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	layout := Layout{}
+	layout.Add(bundle, ".")
+	for line, want := range map[string]string{
+		"bash train.sh": "/usr/bin/shutdown",
+		"python train.py && sudo shutdown -h now": "shutdown",
+		"python -u rude.py":                       "shutdown",
+		"x; vastai stop instance $CONTAINER_ID":   "vastai stop",
+		"bash polite.sh; python train.py --halt":  "",
+	} {
+		if got := layout.PowerOff(line); got != want {
+			t.Errorf("%s: got %q, want %q", line, got, want)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"archive/tar"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,14 +10,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/gpu-snipe/snipe/internal/staging"
 )
 
-// endRecord closes a stream. Without it, one cut off between two files would look whole.
+// endRecord closes a stream, and lists what is missing from it. Without it, one cut off between two files would look whole.
 const endRecord = staging.Prefix + "end"
 
 // Write streams the bundle. progress, which may be nil, is told the bytes of files read so far.
@@ -27,18 +27,23 @@ func (b *Bundle) Write(w io.Writer, progress func(sent int64)) error {
 	}
 	archive := tar.NewWriter(compressed)
 	content := &Meter{W: archive, Progress: progress}
-	for _, name := range b.names {
-		if err := writeEntry(archive, content, name, filepath.Join(b.dir, name), b.single); err != nil {
+	for _, e := range b.entries {
+		if err := writeEntry(archive, content, e, filepath.Join(b.dir, e.name)); err != nil {
 			return err
 		}
 	}
-	return errors.Join(archive.WriteHeader(&tar.Header{Name: endRecord}), archive.Close(), compressed.Close())
+	missing, _ := json.Marshal(b.Missing) // plain fields only
+	if err := archive.WriteHeader(&tar.Header{Name: endRecord, Size: int64(len(missing))}); err != nil {
+		return err
+	}
+	_, err = archive.Write(missing)
+	return errors.Join(err, archive.Close(), compressed.Close())
 }
 
-func writeEntry(archive *tar.Writer, content io.Writer, name, path string, followLink bool) error {
-	header := &tar.Header{Name: name, Format: tar.FormatPAX}
-	if target, err := os.Readlink(path); err == nil && !followLink {
-		header.Typeflag, header.Linkname = tar.TypeSymlink, filepath.ToSlash(target)
+func writeEntry(archive *tar.Writer, content io.Writer, e entry, path string) error {
+	header := &tar.Header{Name: e.name, Format: tar.FormatPAX}
+	if e.link != "" {
+		header.Typeflag, header.Linkname = tar.TypeSymlink, e.link
 		return archive.WriteHeader(header)
 	}
 	file, err := os.Open(path)
@@ -60,7 +65,7 @@ func writeEntry(archive *tar.Writer, content io.Writer, name, path string, follo
 		return err
 	}
 	if _, err := io.CopyN(content, file, header.Size); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+		return fmt.Errorf("%s: %w", e.name, err)
 	}
 	return nil
 }
@@ -75,66 +80,6 @@ func portableMode(file *os.File, info fs.FileInfo) fs.FileMode {
 		return 0o755
 	}
 	return 0o644
-}
-
-// Received is what came out of a stream.
-type Received struct {
-	Files     int      `json:"files"`
-	Bytes     int64    `json:"bytes"`
-	Aside     string   `json:"aside,omitempty"` // where displaced files were put
-	Displaced []string `json:"displaced,omitempty"`
-}
-
-// Receive unpacks a stream into dir, all of it or none. Existing files under the
-// slash-separated path keep are not replaced; "." keeps all and "" none.
-func Receive(r io.Reader, dir, keep string) (got Received, err error) {
-	defer func() {
-		if err != nil { // what was read has not landed
-			got.Files, got.Bytes = 0, 0
-		}
-	}()
-	compressed, err := gzip.NewReader(r)
-	if err != nil {
-		return got, err
-	}
-	area, err := staging.New(dir)
-	if err != nil {
-		return got, err
-	}
-	defer area.Close()
-	area.Keep = func(name string) bool { return keep == "." || name == keep || strings.HasPrefix(name, keep+"/") }
-
-	for archive := tar.NewReader(compressed); ; {
-		header, err := archive.Next()
-		switch {
-		case errors.Is(err, io.EOF):
-			return got, io.ErrUnexpectedEOF
-		case err != nil:
-			return got, err
-		case header.Name == endRecord:
-			if _, err := io.Copy(io.Discard, compressed); err != nil { // reaches the checksum
-				return got, err
-			}
-			got.Aside, err = area.Commit()
-			got.Displaced = area.Displaced()
-			return got, err
-		case header.Typeflag == tar.TypeDir:
-			err = area.Dir(header.Name, header.FileInfo().Mode())
-		case header.Typeflag == tar.TypeSymlink:
-			got.Files++
-			err = area.Link(header.Name, header.Linkname)
-		default:
-			got.Files++
-			got.Bytes += header.Size
-			err = area.File(header.Name, header.FileInfo().Mode(), header.ModTime, func(w io.Writer) error {
-				_, err := io.Copy(w, archive)
-				return err
-			})
-		}
-		if err != nil {
-			return got, err
-		}
-	}
 }
 
 // Meter is a writer that tells Progress, if set, how much has passed through.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gpu-snipe/snipe/internal/testfiles"
@@ -31,9 +32,9 @@ func TestWorkdirHonoursIgnoreFiles(t *testing.T) {
 	dir := sent.Write(t, t.TempDir())
 	tree{".git/HEAD": "h", "data/big": "b", "last.pt": "w", "notes": "n", "sub/b.tmp": "t", "results/r": "r"}.Write(t, dir)
 
-	bundle, err := Workdir(dir, "results")
+	bundle, err := Workdir(dir, Secrets{}, "results")
 	target := t.TempDir()
-	got, err := Receive(bytes.NewReader(stream(t, bundle, err)), target, "")
+	got, err := Receive(bytes.NewReader(stream(t, bundle, err)), Landing{Dir: target})
 	if err != nil || got.Files != bundle.Files || got.Bytes != bundle.Bytes {
 		t.Fatalf("announced %+v, received %+v, %v", bundle, got, err)
 	}
@@ -44,18 +45,19 @@ func TestWorkdirHonoursIgnoreFiles(t *testing.T) {
 }
 
 func TestReceiveLosesNothing(t *testing.T) {
-	bundle, err := All(tree{"train.py": "new", "out/last.pt": "stale", "out/seed.pt": "seed"}.Write(t, t.TempDir()))
+	bundle, err := Data(tree{"train.py": "new", "out/last.pt": "stale", "out/seed.pt": "seed"}.Write(t, t.TempDir()), Secrets{})
 	data, before := stream(t, bundle, err), tree{"train.py": "edited there", "out/last.pt": "trained"}
 	dir := before.Write(t, t.TempDir())
 
+	landing := Landing{Dir: dir, Keep: func(name string) bool { return strings.HasPrefix(name, "out/") }}
 	for cut := range data {
-		if got, err := Receive(bytes.NewReader(data[:cut]), dir, "out"); err == nil || got != (Received{}) {
+		if got, err := Receive(bytes.NewReader(data[:cut]), landing); err == nil || got.Files > 0 {
 			t.Fatalf("%d of %d bytes gave %+v, %v", cut, len(data), got, err)
 		}
 	}
 	before.Check(t, dir)
 
-	got, err := Receive(bytes.NewReader(data), dir, "out")
+	got, err := Receive(bytes.NewReader(data), landing)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,16 +1,13 @@
 package web
 
 import (
-	"errors"
-	"io"
-	"io/fs"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/gpu-snipe/snipe/internal/joblog"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -36,7 +33,7 @@ func (s *site) log(r *http.Request) (view logView, err error) {
 			continue
 		}
 		var part []byte
-		if part, view.Cut, err = tail(s.Ledger.LogPath(run.ID, folder), logBytes-len(output)); err != nil {
+		if part, view.Cut, err = joblog.Log(s.Ledger.LogPath(run.ID, folder)).Tail(int64(logBytes - len(output))); err != nil {
 			return view, err
 		}
 		output, read[folder] = append(part, output...), true
@@ -47,24 +44,6 @@ func (s *site) log(r *http.Request) (view logView, err error) {
 	}
 	view.Text = asOnScreen(text)
 	return view, nil
-}
-
-// tail returns a file's last n bytes, and whether it has more. A missing file is empty.
-func tail(path string, n int) (data []byte, cut bool, err error) {
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, false, nil
-	} else if err != nil {
-		return nil, false, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, false, err
-	}
-	from := max(info.Size()-int64(n), 0)
-	data, err = io.ReadAll(io.NewSectionReader(file, from, int64(n)))
-	return data, from > 0, err
 }
 
 // asOnScreen leaves of a progress bar its latest drawing, and drops colours and other escapes.

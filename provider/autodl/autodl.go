@@ -74,6 +74,7 @@ func (*console) Traits() provider.Traits {
 	traits := autodlapi.Container(containerName)
 	traits.DataDir, traits.SharedDir = "autodl-tmp", "/root/autodl-fs"
 	traits.MultiGPUFunds, traits.DiskLasts = autodlapi.MilliYuan(10_000).Money(), 15*24*time.Hour
+	traits.DiskBytes, traits.MinDiskBytes = freeDataDisk, freeDataDisk
 	return traits
 }
 

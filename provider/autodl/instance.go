@@ -71,9 +71,9 @@ func (c *console) claim(row instanceRow) provider.Claim {
 		ID: row.ID, Name: row.Name, Host: row.Host, Region: row.Region,
 		State: state, Status: row.Status,
 		Model: row.Model, GPUs: row.GPUs, HostIdle: max(row.HostIdle, 0),
-		WithoutGPU:    !state.Off() && row.StartMode != "gpu",
-		Price:         c.pricePerGPU(row).Money(),
-		PaidDiskBytes: row.ExtraDisk, Copy: copyOf(row),
+		WithoutGPU: !state.Off() && row.StartMode != "gpu",
+		Price:      c.pricePerGPU(row).Money(),
+		DiskBytes:  freeDataDisk + row.ExtraDisk, PaidDiskBytes: row.ExtraDisk, Copy: copyOf(row),
 		Login:   provider.Login{User: "root", Host: row.SSHHost, Port: row.SSHPort, Password: provider.Secret(row.Password)},
 		StopsAt: row.StopsAt.Value(), StartedAt: row.StartedAt.Value(), StoppedAt: row.StoppedAt.Value(),
 	}

@@ -61,6 +61,7 @@ var containerName = regexp.MustCompile(`^autodl-pro-[0-9a-f]{12}$`)
 func (*pro) Traits() provider.Traits {
 	traits := autodlapi.Container(containerName)
 	traits.Pooled, traits.Blind, traits.DiskLasts = true, true, 60*24*time.Hour
+	traits.DiskBytes, traits.MinDiskBytes = systemDiskGB<<30, systemDiskGB<<30
 	return traits
 }
 

@@ -64,7 +64,7 @@ func open(config provider.Config) (provider.Provider, error) {
 
 func (*market) Traits() provider.Traits {
 	return provider.Traits{
-		Currency: currency, Pooled: true, DiskLasts: diskLasts, TimerLead: 5 * time.Minute,
+		Currency: currency, Pooled: true, DiskLasts: diskLasts, TimerLead: 5 * time.Minute, DiskBytes: defaultDiskGB << 30,
 		Discount: &provider.Discount{StopErases: true, NoTimer: true},
 	}
 }

@@ -61,6 +61,7 @@ func open(config provider.Config) (provider.Provider, error) {
 func (*account) Traits() provider.Traits {
 	return provider.Traits{
 		Currency: currency, DataDir: volumeDir, Ephemeral: true, Pooled: true, KeyAtOrder: true,
+		DiskBytes: defaultVolumeGB << 30, MinDiskBytes: leastVolumeGB << 30,
 		BootTime: 20 * time.Minute, // the host may have to pull the image
 	}
 }

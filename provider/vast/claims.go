@@ -81,7 +81,7 @@ func (row instanceRow) claim() provider.Claim {
 		ID: strconv.FormatInt(row.ID, 10), Name: row.Label, Region: countryOf(row.Location),
 		State: row.state(), Status: cmp.Or(row.Status, "provisioning"),
 		Model: row.Model, GPUs: row.GPUs, HostIdle: -1, Spot: row.Spot, Login: row.login(),
-		Price: row.withoutDisk(row.DiskGB).per(row.GPUs), DiskPrice: row.disk(row.DiskGB).per(1),
+		Price: row.withoutDisk(row.DiskGB).per(row.GPUs), DiskPrice: row.disk(row.DiskGB).per(1), DiskBytes: int64(row.DiskGB * (1 << 30)),
 	}
 	if claim.State == provider.Stopping && row.Status == "running" {
 		claim.Status = "stopping"

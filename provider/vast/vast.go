@@ -40,7 +40,7 @@ func open(config provider.Config) (provider.Provider, error) {
 }
 
 func (*account) Traits() provider.Traits {
-	return provider.Traits{Currency: currency, Wakes: true, BootScript: bootScript}
+	return provider.Traits{Currency: currency, Wakes: true, BootScript: bootScript, DiskBytes: defaultDiskGB << 30}
 }
 
 // Balance takes the larger of credit and balance. Which of them pays is not known, and an order

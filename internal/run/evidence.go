@@ -1,0 +1,109 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/budget"
+	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// judgePowerOff deals with a machine that went off before its job had ended, by what the market says of it.
+// witnessed is set if this process saw it go. If it did not, the market's present state may have come about later.
+func (c *controller) judgePowerOff(ctx context.Context, claim provider.Claim, witnessed bool) error {
+	// A job that switches its own machine off leaves it looking like one that was taken away.
+	suspect := c.PowerOff != "" && c.Live().Go
+	switch a := c.Live(); {
+	case beaten(claim) && (witnessed || !suspect):
+		return c.outbid(ctx, claim, witnessed)
+	case claim.State == provider.Failed:
+		c.lose(ctx, msg.WentOff.With("instance", a.Instance, "status", cmp.Or(claim.Status, "?")), !suspect)
+		return nil
+	case claim.ID == "":
+	case a.Discounted && claim.State == provider.Stopped && !suspect:
+		// Its renter can only delete such a machine, so the market has stopped it, unless the job did so by means that preflight missed.
+		c.lose(ctx, msg.Reclaimed.With("instance", a.Instance), false)
+		return nil
+	case a.Spot() && witnessed:
+		return c.judgeStoppedBid(ctx, claim)
+	}
+	return c.endSwitchedOff(ctx, claim)
+}
+
+// judgeStoppedBid tells a spot machine whose host went to an on-demand renter from one that was switched off.
+// Both are listed alike, but only the second leaves its cards on offer. Offers may lag, so one poll proves nothing.
+func (c *controller) judgeStoppedBid(ctx context.Context, claim provider.Claim) error {
+	const pollsNeeded, maxPolls, between = 2, 6, 15 * time.Second
+	a := c.Live()
+	for polls, taken := 1, 0; ; polls++ {
+		offered, err := c.hostOnOffer(ctx, claim)
+		if err == nil && !offered {
+			taken++
+		}
+		if taken == pollsNeeded {
+			c.lose(ctx, msg.Reclaimed.With("instance", a.Instance), c.PowerOff == "")
+			return nil
+		}
+		if err := clock.Sleep(ctx, between); err != nil {
+			return err
+		}
+		// A rival may have come and gone, and the machine be on its way back.
+		seen := c.observe(ctx)
+		if seen == nil || errors.Is(seen, errNotRunning) {
+			a.OffSince, a.LogCut = time.Time{}, false
+			c.commit()
+			return nil
+		}
+		if off, ok := errors.AsType[machineOff](seen); ok {
+			claim = off.claim
+		}
+		switch {
+		case beaten(claim):
+			return c.outbid(ctx, claim, true)
+		case offered, claim.ID == "", polls == maxPolls:
+			return c.endSwitchedOff(ctx, claim)
+		}
+	}
+}
+
+// hostOnOffer reports whether a newcomer could bid for the cards that the claim had.
+func (c *controller) hostOnOffer(ctx context.Context, claim provider.Claim) (bool, error) {
+	const anyDisk = 1 << 30
+	ctx = budget.For(ctx, budget.Reconcile)
+	a := c.Live()
+	request := provider.Request{Models: []string{a.GPU}, GPUs: a.GPUs, Image: a.Image, DiskBytes: anyDisk, Spot: true}
+	if a.Region != "" {
+		request.Regions = []string{a.Region}
+	}
+	search, err := c.market().Provider.Search(ctx, request)
+	if err != nil {
+		return false, err
+	}
+	page, err := search.Look(ctx, 1)
+	return slices.ContainsFunc(page.Offers, func(offer provider.Offer) bool {
+		return offer.Host == claim.Host && offer.Idle >= a.GPUs && offer.Obstacle != provider.Closed
+	}), err
+}
+
+// awaitVerdict gives the market time to show why the agent was told to end. It returns a machineOff, or nil if the machine stays on.
+func (c *controller) awaitVerdict(ctx context.Context) error {
+	const patience = 40 * time.Second
+	// The agent of a machine that can be pre-empted has waited already.
+	for deadline := time.Now().Add(patience); ; {
+		err := c.observe(ctx)
+		if machineGone(err) {
+			return err
+		}
+		if err == nil && c.Live().Preemptible() || time.Now().After(deadline) {
+			return nil
+		}
+		if err := clock.Sleep(ctx, max(c.market().pollEvery(), patience/8)); err != nil {
+			return err
+		}
+	}
+}

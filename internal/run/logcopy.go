@@ -1,0 +1,66 @@
+package run
+
+import (
+	"context"
+
+	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/joblog"
+	"github.com/gpu-snipe/snipe/internal/ledger"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// logCopy is this computer's copy of an attempt's log.
+type logCopy struct {
+	writer *joblog.Writer
+	// read is how far the machine's log has been read. It is past the copy's end if this computer's disk is full.
+	read int64
+}
+
+func logOf(env *Env, run string, a *ledger.Attempt) joblog.Log {
+	return joblog.Log(env.Ledger.LogPath(run, a.Folder(run)))
+}
+
+func openLogCopy(env *Env, run string, a *ledger.Attempt) *logCopy {
+	writer := logOf(env, run, a).NewWriter(joblog.Limit)
+	return &logCopy{writer, writer.End()}
+}
+
+// add writes an update's output, and returns how many bytes the machine has dropped before it.
+func (l *logCopy) add(update agent.Update) (cut int64, err error) {
+	if len(update.Log) == 0 {
+		return 0, nil
+	}
+	cut, l.read = update.LogOffset()-l.read, update.Next.Log
+	_, err = l.writer.WriteAt(update.Log, update.LogOffset())
+	return cut, err
+}
+
+func (l *logCopy) close() { _ = l.writer.Close() } // every write was checked
+
+func logCut(bytes int64) *event.Warning {
+	return &event.Warning{Message: msg.LogCut.With("size", event.Bytes(bytes))}
+}
+
+// recoverLog completes the log of a machine that can no longer be asked from the store, and notes whether its end is missing.
+func (c *controller) recoverLog(ctx context.Context) {
+	if a := c.Live(); a.Go && a.Result == nil {
+		a.LogCut = a.Exit == nil && !c.absorbStoredLog(ctx, a)
+	}
+}
+
+// absorbStoredLog reports whether the copy now has the end of the job's output.
+func (c *controller) absorbStoredLog(ctx context.Context, a *ledger.Attempt) bool {
+	store, _ := c.reachableStore() // then the copy stays as it is
+	if store == nil {
+		return false
+	}
+	excerpt, err := agent.Notes{Store: store, Origin: c.origin(a.Number)}.Log(ctx)
+	if err != nil {
+		return false
+	}
+	log := openLogCopy(c.env, c.ID, a)
+	defer log.close()
+	final, _ := log.writer.Absorb(excerpt) // one that cannot be written is not final
+	return final
+}
