@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -30,12 +29,12 @@ func (l link) Call(ctx context.Context, args []string, stdin io.Reader, stdout i
 
 // Agent makes sure that an agent which runs there is on the machine. The link owns the connection.
 func (c *Conn) Agent(ctx context.Context, agents *agentbin.Finder, progress func(sent, total int64)) (agent.Link, error) {
-	var out bytes.Buffer
 	const survey = `uname -sm; getconf GNU_LIBC_VERSION 2>/dev/null || echo; cd ` + binDir + ` 2>/dev/null && printf '%s\n' *; true`
-	if err := c.run(ctx, survey, nil, &out); err != nil {
+	out, err := c.runFirst(ctx, survey)
+	if err != nil {
 		return nil, err
 	}
-	lines := append(strings.Split(out.String(), "\n"), "")
+	lines := append(strings.Split(out, "\n"), "")
 	platform, installed := agentbin.ParsePlatform(lines[0], lines[1]), lines[2:]
 
 	var problems []error

@@ -12,9 +12,10 @@ import (
 	"golang.org/x/term"
 
 	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/shell"
 )
 
-// Interact runs a shell line for a person, as ssh would, and returns its exit status.
+// Interact runs a POSIX shell line for a person, as ssh would, and returns its exit status.
 // If both stdin and stdout are terminals, so are the line's.
 func (c *Conn) Interact(ctx context.Context, line string, stdin, stdout *os.File, stderr io.Writer) (int, error) {
 	ctx, cancel := context.WithCancel(ctx)
@@ -39,7 +40,7 @@ func (c *Conn) Interact(ctx context.Context, line string, stdin, stdout *os.File
 		}
 	}
 
-	err = session.Run(line)
+	err = session.Run(shell.ForAnyShell(line))
 	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
 		return exit.ExitStatus(), nil
 	}

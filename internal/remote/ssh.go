@@ -2,21 +2,19 @@
 package remote
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/shell"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -57,6 +55,8 @@ type DialFunc func(ctx context.Context, network, address string) (net.Conn, erro
 type Conn struct {
 	client *ssh.Client
 	via    *Conn // the jump host, if any
+	// loginReads is set if the login's start-up files read from a command's input.
+	loginReads atomic.Bool
 }
 
 // Dial logs in to a rented machine.
@@ -154,57 +154,4 @@ func (c *Conn) Close() error {
 		defer c.via.Close()
 	}
 	return c.client.Close()
-}
-
-// marker precedes a command's output: a login's rc files may print something of their own first.
-const marker = "--snipe--\n"
-
-// run runs a POSIX shell line. A failure of the line itself is an [*agent.CallError].
-// If the context ends first, stdout may still be written to afterwards.
-func (c *Conn) run(ctx context.Context, line string, stdin io.Reader, stdout io.Writer) error {
-	out := &afterMarker{w: stdout}
-	done := make(chan error, 1)
-	go func() { done <- c.runSession(ctx, "echo "+strings.TrimSpace(marker)+"; "+line, stdin, out) }()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done(): // a dead connection would never confirm that the session is closed
-		return ctx.Err()
-	}
-}
-
-func (c *Conn) runSession(ctx context.Context, line string, stdin io.Reader, stdout io.Writer) error {
-	session, err := c.client.NewSession()
-	if err != nil {
-		return err
-	}
-	defer session.Close()
-	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
-	var stderr bytes.Buffer
-	session.Stdin, session.Stdout, session.Stderr = stdin, stdout, &stderr
-	err = session.Run(line)
-	// Death by a signal is what a machine that is being switched off looks like.
-	if exit, ok := errors.AsType[*ssh.ExitError](err); ok && exit.Signal() == "" && exit.ExitStatus() < 128 {
-		return &agent.CallError{Detail: fmt.Sprintf("%.500s (exit status %d)", strings.TrimSpace(stderr.String()), exit.ExitStatus())}
-	}
-	return err
-}
-
-// afterMarker passes on what follows the marker.
-type afterMarker struct {
-	w      io.Writer
-	before []byte
-	found  bool
-}
-
-func (a *afterMarker) Write(p []byte) (int, error) {
-	rest := p
-	if !a.found {
-		a.before = append(a.before[max(len(a.before)-len(marker), 0):], p...)
-		if _, rest, a.found = bytes.Cut(a.before, []byte(marker)); len(rest) == 0 {
-			return len(p), nil
-		}
-	}
-	_, err := a.w.Write(rest)
-	return len(p), err
 }

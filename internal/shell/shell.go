@@ -19,6 +19,13 @@ func Quote(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
+// ForAnyShell returns a command that has sh run a POSIX shell line, and that tcsh and fish read the same way as sh does.
+// Between single quotes they differ only in backslashes, exclamation marks and line breaks, so those travel as printf's escapes.
+func ForAnyShell(line string) string {
+	escaped := strings.NewReplacer(`\`, `\0134`, `'`, `\0047`, `!`, `\0041`, "\n", `\0012`).Replace(line)
+	return `exec /bin/sh -c 'eval "$(printf %b "$1")"' sh '` + escaped + `'`
+}
+
 // Directives returns what follows prefix in a batch script's leading comments, which is as far as schedulers read.
 func Directives(script, prefix string) (directives []string) {
 	for line := range strings.Lines(script) {
