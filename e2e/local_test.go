@@ -198,7 +198,7 @@ func TestAContainerGetsJustItsCards(t *testing.T) {
 	must(t, err)
 	p := &process{t: t, Cmd: &exec.Cmd{Args: []string{"", "calls"}}}
 	p.stdout.data = calls
-	p.says(`--gpus "device=GPU-1,GPU-2" --env CUDA_VISIBLE_DEVICES=0,1`, "--volume "+u.dir, "--env KEY torch:2 python a b", "docker rm -f snipe-",
+	p.says(`--gpus "device=GPU-1,GPU-2" --env CUDA_VISIBLE_DEVICES=0,1`, "--volume "+u.dir, "--env KEY torch:2 sh -c", "python a b", "docker rm -f snipe-",
 		"apptainer exec --nv", "x.sif sh -c", " s sh -c a; b 1 ")
 }
 

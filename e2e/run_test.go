@@ -91,7 +91,7 @@ echo $CONDA_DEFAULT_ENV $CUDA_VISIBLE_DEVICES $CUDA_DEVICE_ORDER $NUM_GPUS $PYTH
 ./a/x.csv
 ./code.py
 ./in/one.txt
-~/miniconda3/bin/python
+~/miniconda3/envs/torch/bin/python
 ~/autodl-tmp/.cache/huggingface
 ~/autodl-tmp/snipe/实验/out
 torch 0,1 PCI_BUS_ID 2 1 1 unset 6

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/http"
@@ -92,6 +93,8 @@ type openSSH struct {
 	t                testing.TB
 	dir, sshd, nvml  string
 	password, shadow string
+	// shell is the login shell, by default bash, and bashrc is added to its start-up file.
+	shell, bashrc string
 	// delay is how long after a boot sshd is started.
 	delay    time.Duration
 	bootedAt time.Time
@@ -121,8 +124,8 @@ func (s *openSSH) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 	tag := fmt.Sprintf("SNIPE_TEST_BOOT=%d-%d", os.Getpid(), port)
 	tree{
 		"autodl-tmp/.keep": "",
-		".bashrc":          "echo 'a banner that is no part of any reply'\n",
-		"etc/passwd":       "root:x:0:0::" + home + ":/bin/bash\nsshd:x:100:65534::/run/sshd:/usr/sbin/nologin\n",
+		".bashrc":          "echo 'a banner that is no part of any reply'\n" + s.bashrc,
+		"etc/passwd":       "root:x:0:0::" + home + ":" + cmp.Or(s.shell, "/bin/bash") + "\nsshd:x:100:65534::/run/sshd:/usr/sbin/nologin\n",
 		"etc/shadow":       "root:" + s.shadow + ":19000::::::\n",
 		"etc/sshd_config": fmt.Sprintf(`ListenAddress 127.0.0.1:%d
 HostKey %[2]s/host_ecdsa
@@ -132,7 +135,7 @@ PidFile none
 StrictModes no
 UsePAM no
 PermitRootLogin yes
-SetEnv LD_LIBRARY_PATH=%[3]s %[4]s SNIPE_QUEUE=%[5]s/queue SNIPE_POLICY=%[5]s/policy.yaml
+SetEnv LD_LIBRARY_PATH=%[3]s %[4]s SNIPE_ROOT=%[5]s SNIPE_QUEUE=%[5]s/queue SNIPE_POLICY=%[5]s/policy.yaml
 `, port, s.dir, s.nvml, tag, home),
 	}.Write(s.t, home)
 	const script = `mount --bind "$1/etc/passwd" /etc/passwd && mount --bind "$1/etc/shadow" /etc/shadow &&

@@ -3,186 +3,226 @@ package agent
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strings"
+	"slices"
+	"sync"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/proc"
-	"github.com/gpu-snipe/snipe/internal/shell"
+	"github.com/gpu-snipe/snipe/internal/profile"
 )
 
 // Job is the user's command, ready to run.
 type Job struct {
-	Dir      string
-	Command  []string
-	Setup    string
-	CondaDir string
+	Dir     string
+	Command []string
+	Setup   string
+	Shell   Shell
 	// Defaults are variables that the login's profile may override; Env overrides the profile.
 	Defaults, Env []string
 	Log           *os.File
-	// Inherit skips the login shell.
-	Inherit bool
 	// Prefix is a shell line that the command is given to as arguments.
 	Prefix string
+	// Container is set if Command starts a Docker container.
+	Container *container
 	// Terminate, if set, asks the job to end in place of a SIGTERM to its processes. Grace is how long it gets.
 	Terminate func() error
 	Grace     time.Duration
 	// Started is called after the setup, and returns before the command begins.
 	Started func()
+	// Watch, if set, runs from then on, until its context ends with the job.
+	Watch func(context.Context, *proc.Tree)
+	// Notice tells the terminal, and Alert the chat too.
+	Notice, Alert func(*msg.Message)
+	// CardsBusy reports whether one of the job's cards is working.
+	CardsBusy func(context.Context) bool
 }
 
 const (
 	// stopGrace lets a job that is told to stop save its state.
 	stopGrace = 30 * time.Second
-	// leftoverGrace is for what a finished job left running.
+	// leftoverGrace is for the helpers that a finished job leaves.
 	leftoverGrace = 3 * time.Second
 )
 
-// script is run by a login shell. It reports on descriptor 8 that the setup is done, and waits on 9.
-func (j Job) script() string {
-	var s strings.Builder
-	line := func(format string, words ...string) { fmt.Fprintf(&s, format+"\n", shell.Quote(words...)) }
-	s.WriteString("unset SNIPE_SCRIPT\n")
-	if j.CondaDir != "" && exists(filepath.Join(j.CondaDir, "bin")) {
-		// A profile that activates an environment has put its own python first.
-		line(`[ -n "$CONDA_PREFIX" ] || export PATH=%s:"$PATH"`, filepath.Join(j.CondaDir, "bin"))
-		if hook := filepath.Join(j.CondaDir, "etc/profile.d/conda.sh"); exists(hook) {
-			line(". %s", hook)
+// console is what a job's streams and signals are connected to.
+type console interface {
+	// attach connects a command that is about to start, with its output going to the log at least.
+	attach(cmd *exec.Cmd, log *os.File) (tees, error)
+	// begin is given the job's processes. The channel has word once the user has sent them a signal.
+	begin(*proc.Tree) (interrupts <-chan struct{})
+	// end returns errSignalled if the user did.
+	end() error
+}
+
+// detached is the console of a job in a session of its own, which has only its log.
+type detached struct{}
+
+func (detached) attach(cmd *exec.Cmd, log *os.File) (tees, error) {
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, proc.NewSession()
+	return nil, nil
+}
+
+func (detached) begin(*proc.Tree) <-chan struct{} { return nil }
+
+func (detached) end() error { return nil }
+
+// running is a job whose shell has been started.
+type running struct {
+	Job
+	cmd     *exec.Cmd
+	tree    *proc.Tree
+	streams tees
+	// ready has word when the setup is done, and a line on proceed lets the shell go on.
+	ready   chan struct{}
+	proceed *os.File
+	// exited is closed when the shell, or the program that replaced it, has ended.
+	exited chan struct{}
+	// services are the processes that the setup left running.
+	services []proc.Process
+	began    bool
+}
+
+// runJob runs a job's setup and command, and waits for the work that the command leaves running.
+// If there was any, it returns errStatusUnknown with the command's status.
+func runJob(ctx context.Context, job Job, console console) (int, error) {
+	r, err := startShell(ctx, job, console)
+	if err != nil {
+		return 0, err
+	}
+	defer r.streams.close()
+	defer r.proceed.Close()
+	interrupts := console.begin(r.tree)
+
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	watching, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	started := func() {
+		r.startCommand()
+		if job.Watch != nil {
+			watchers.Go(func() { job.Watch(watching, r.tree) })
 		}
 	}
-	for _, entry := range j.Defaults {
-		name, _, _ := strings.Cut(entry, "=")
-		line(`[ -n "$`+name+`" ] || export %s`, entry)
+
+	status, left := r.awaitCommand(ctx, started)
+	if r.began && ctx.Err() == nil {
+		err = r.awaitBackground(ctx, status, left, interrupts)
 	}
-	for _, entry := range j.Env {
-		line("export %s", entry)
+	if ctx.Err() != nil || errors.Is(err, errSignalled) {
+		r.stop()
+	} else {
+		r.tree.End(leftoverGrace)
 	}
-	line("cd %s || exit", j.Dir)
-	if j.Setup != "" {
-		line("set -e; eval %s; set +e", j.Setup)
+	<-r.exited
+	if left == nil {
+		status = proc.ExitStatus(r.cmd.ProcessState)
+	} else if errors.Is(err, errSignalled) {
+		status = cmp.Or(status, msg.StatusInterrupted) // the command's success was not the job's
 	}
-	s.WriteString("echo >&8; read -r _ <&9; exec 8>&- 9<&-\n")
-	switch {
-	case j.Prefix != "":
-		s.WriteString("exec " + j.Prefix + " " + shell.Quote(argv(j.Command, shellPath())...) + "\n")
-	case len(j.Command) == 1:
-		line("eval %s", j.Command[0])
-	default:
-		// A program replaces the shell, so that signals and status are its own. A function such as conda cannot.
-		s.WriteString("case $(command -v -- " + shell.Quote(j.Command[0]) + ") in */*) exec " + shell.Quote(j.Command...) + ";; esac\n")
-		line("%s", j.Command...)
-	}
-	return s.String()
+	return status, cmp.Or(console.end(), err)
 }
 
-// argv returns a command as an argument vector, which a shell line is not.
-func argv(command []string, shell string) []string {
-	if len(command) == 1 {
-		return []string{shell, "-c", command[0]}
-	}
-	return command
-}
-
-// runJob runs a job in a session of its own, or in the foreground if front is set.
-func runJob(ctx context.Context, job Job, front *Foreground) (int, error) {
+func startShell(ctx context.Context, job Job, console console) (*running, error) {
 	setupDone, setupDoneW, err := os.Pipe()
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	defer setupDone.Close()
+	defer setupDoneW.Close()
 	proceedR, proceed, err := os.Pipe()
 	if err != nil {
-		return 0, errors.Join(err, setupDoneW.Close())
+		return nil, errors.Join(err, setupDone.Close())
 	}
-	defer proceed.Close()
+	defer proceedR.Close()
 
 	// The script holds the user's variables, so it travels in the environment: arguments are public.
-	tree := &proc.Tree{Tag: "SNIPE_JOB_TAG=" + rand.Text()}
-	args := []string{"-l", "-c", `eval "$SNIPE_SCRIPT"`, "snipe"}
-	if job.Inherit {
-		args = args[1:]
-	}
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), shellPath(), args...)
-	cmd.Env = append(os.Environ(), tree.Tag, "SNIPE_SCRIPT="+job.script())
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = job.Log, job.Log, proc.NewSession()
+	mark := proc.NewMark()
+	env := slices.Concat(job.Shell.Env, []string{mark.Tag(), mark.Window(), "SNIPE_SCRIPT=" + job.script(mark)})
+	cmd := profile.Command(context.WithoutCancel(ctx), `eval "$SNIPE_SCRIPT"`, env)
 	cmd.ExtraFiles = []*os.File{8 - 3: setupDoneW, 9 - 3: proceedR}
-	var streams tees
-	if front != nil {
-		if streams, err = front.attach(cmd, job.Log); err != nil {
-			return 0, errors.Join(err, setupDoneW.Close(), proceedR.Close())
-		}
-		defer streams.close()
+	streams, err := console.attach(cmd, job.Log)
+	if err == nil {
+		err = cmd.Start()
 	}
-	if err := errors.Join(cmd.Start(), setupDoneW.Close(), proceedR.Close()); err != nil {
-		return 0, err
-	}
-	if tree.Root = cmd.Process.Pid; front == nil {
-		tree.Group = tree.Root
-	} else {
-		_ = front.running(&proc.Tree{Tag: tree.Tag, Root: tree.Root}) // nothing came before
+	if err != nil {
+		streams.close()
+		return nil, errors.Join(err, setupDone.Close(), proceed.Close())
 	}
 
-	ready, exited := make(chan struct{}, 1), make(chan struct{})
+	// In the foreground the shell leads no group, so no process has that group id.
+	pid := cmd.Process.Pid
+	r := &running{
+		Job: job, cmd: cmd, tree: &proc.Tree{Mark: mark, Root: pid, Group: pid}, streams: streams,
+		ready: make(chan struct{}, 1), proceed: proceed, exited: make(chan struct{}),
+	}
+	mark.Stamp(pid)
+	r.letProceed()
 	go func() {
-		if n, _ := setupDone.Read(make([]byte, 1)); n > 0 {
-			ready <- struct{}{}
+		defer setupDone.Close()
+		n, _ := setupDone.Read(make([]byte, 1)) // a setup that fails writes nothing
+		if n > 0 {
+			nudge(r.ready)
 		}
 	}()
 	go func() {
 		_ = cmd.Wait() // the status says it all
-		close(exited)
+		close(r.exited)
 	}()
-	for stop := ctx.Done(); ; {
+	return r, nil
+}
+
+func (r *running) letProceed() {
+	_, _ = r.proceed.WriteString("\n") // if the shell is gone, its exit is noticed
+}
+
+func (r *running) startCommand() {
+	if r.Setup != "" {
+		r.streams.flush()
+		r.services = slices.DeleteFunc(r.tree.Processes(), func(p proc.Process) bool { return p.PID == r.cmd.Process.Pid })
+	}
+	r.Started()
+	r.began = true
+	r.letProceed()
+}
+
+// awaitCommand waits until the command has ended, and returns what it has left. It returns nil if the context ends first.
+func (r *running) awaitCommand(ctx context.Context, started func()) (status int, left leftovers) {
+	var containerPolls <-chan time.Time
+	if r.Container != nil {
+		containerPolls = time.Tick(250 * time.Millisecond)
+	}
+	for exited := false; ; {
 		select {
-		case <-ready:
-			if job.Setup != "" {
-				streams.flush()
+		case <-ctx.Done():
+			return 0, nil
+		case <-r.ready:
+			started()
+		case <-containerPolls:
+		case <-r.exited:
+			exited = true
+		}
+		if r.Container != nil {
+			status, lingers := r.Container.lingers()
+			if lingers {
+				return status, &containerLeftovers{tree: r.Container.tree, clientExited: r.exited}
 			}
-			job.Started()
-			_, _ = proceed.WriteString("\n") // if the shell is gone, exited follows
-		case <-stop:
-			if grace := cmp.Or(job.Grace, stopGrace); job.Terminate != nil && job.Terminate() == nil {
-				tree.Await(grace)
-				tree.End(leftoverGrace)
-			} else {
-				tree.End(grace)
-			}
-			stop = nil
-		case <-exited:
-			if tree.Root = 0; front != nil { // its id is free again
-				err = front.running(nil)
-			}
-			tree.End(leftoverGrace)
-			return proc.ExitStatus(cmd.ProcessState), err
+		}
+		if exited {
+			r.tree.RootExited()
+			return proc.ExitStatus(r.cmd.ProcessState), treeLeftovers{r.tree}
 		}
 	}
 }
 
-// cacheVariables move the downloads of common tools off the small system disk.
-// A cache that the owner already has in its usual place stays in use.
-func cacheVariables(home, cacheDir string) []string {
-	if cacheDir == "" {
-		return nil
+// stop ends the job, and gives it time to save its state.
+func (r *running) stop() {
+	grace := cmp.Or(r.Grace, stopGrace)
+	if r.Terminate != nil && r.Terminate() == nil {
+		r.tree.Await(grace)
+		grace = leftoverGrace
 	}
-	variables := []string{"XDG_CACHE_HOME=" + cacheDir}
-	for _, cache := range [][2]string{
-		{"HF_HOME", "huggingface"}, {"TORCH_HOME", "torch"}, {"MODELSCOPE_CACHE", "modelscope"}, {"PIP_CACHE_DIR", "pip"},
-	} {
-		dir := filepath.Join(cacheDir, cache[1])
-		if usual := filepath.Join(home, ".cache", cache[1]); hasEntries(usual) {
-			dir = usual
-		}
-		variables = append(variables, cache[0]+"="+dir)
-	}
-	return variables
-}
-
-func hasEntries(dir string) bool {
-	entries, _ := os.ReadDir(dir)
-	return len(entries) > 0
+	r.tree.End(grace)
 }

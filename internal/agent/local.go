@@ -36,6 +36,8 @@ type Foreground struct {
 	mu        sync.Mutex
 	job       *proc.Tree
 	signalled bool
+	// interrupts has word of a signal. Work in the background ignores Ctrl-C, so the wait for it has to end it.
+	interrupts chan struct{}
 
 	// verified and started carry word that the controller has shown that event.
 	verified, started chan struct{}
@@ -46,7 +48,7 @@ type Foreground struct {
 
 // NewForeground returns a foreground whose jobs read stdin.
 func NewForeground(stdin *os.File) *Foreground {
-	return &Foreground{Stdin: stdin, verified: make(chan struct{}, 1), started: make(chan struct{}, 1)}
+	return &Foreground{Stdin: stdin, interrupts: make(chan struct{}, 1), verified: make(chan struct{}, 1), started: make(chan struct{}, 1)}
 }
 
 // Shown is to be called for each event once the user has seen it. A job's output waits for
@@ -75,22 +77,34 @@ func (f *Foreground) Signal(signal os.Signal) bool {
 	if f.job == nil {
 		return false
 	}
+	f.signalled = true
 	// Ctrl-C on the terminal has reached the job already.
-	if f.signalled = true; signal != os.Interrupt || !proc.InForeground() {
+	if signal != os.Interrupt || !proc.InForeground() {
 		f.job.Signal(signal)
 	}
+	nudge(f.interrupts)
 	return true
 }
 
-// running notes the job's processes, or with nil their end, and returns errSignalled if the last were signalled.
-func (f *Foreground) running(job *proc.Tree) (err error) {
+func (f *Foreground) begin(job *proc.Tree) (interrupts <-chan struct{}) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.signalled {
-		err = errSignalled
+	select {
+	case <-f.interrupts: // an earlier job's
+	default:
 	}
 	f.job, f.signalled = job, false
-	return err
+	return f.interrupts
+}
+
+func (f *Foreground) end() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.job = nil
+	if f.signalled {
+		return errSignalled
+	}
+	return nil
 }
 
 // errSignalled comes with the status of a foreground job that was sent a signal.

@@ -17,7 +17,6 @@ import (
 // fitToSite adapts a job to a shared machine: its environment, its container, its nodes.
 func (a *agent) fitToSite(ctx context.Context, job *Job) (cleanUp func(), err error) {
 	shared, cleanUp := a.spec.Shared, func() {}
-	job.Inherit = shared.Inherit
 	if batch := shared.Batch; batch != nil {
 		job.Grace, job.Prefix = max(batch.Warning/2, time.Second), batch.Spread
 		if a.Getenv("CUDA_VISIBLE_DEVICES") == a.devices { // the scheduler's numbering is its own
@@ -30,6 +29,7 @@ func (a *agent) fitToSite(ctx context.Context, job *Job) (cleanUp func(), err er
 			job.Env = append(a.rendezvous(batch.Nodes), job.Env...)
 		}
 	}
+	job.Watch = a.cardWatch(*job)
 	if shared.Container == "" {
 		return cleanUp, nil
 	}
@@ -43,7 +43,12 @@ func (a *agent) fitToSite(ctx context.Context, job *Job) (cleanUp func(), err er
 	// Docker's containers are its daemon's children, outside a batch job's limits.
 	if docker := findProgram("docker"); docker != "" && !imageFile && shared.Batch == nil {
 		name := fmt.Sprintf("snipe-%s-%d", a.spec.Origin.RunID, a.spec.Origin.Attempt)
-		job.Command = append(a.dockerCommand(docker, name, job), inside...)
+		job.Container, err = newContainer(job.Shell.Dir)
+		if err != nil {
+			return nil, err
+		}
+		job.Watch = nil // the container sees no card but its own
+		job.Command = append(a.dockerCommand(docker, name, job), job.Container.command(inside)...)
 		// Killing the client does not end its container.
 		return func() { _ = exec.CommandContext(ctx, docker, "rm", "-f", name).Run() }, nil
 	}
@@ -98,6 +103,7 @@ func (a *agent) dockerCommand(docker, name string, job *Job) []string {
 		// Docker reads this value as CSV, hence the quotes. Inside, the cards count from 0.
 		"--gpus", `"device=` + strings.Join(cards, ",") + `"`, "--env", "CUDA_VISIBLE_DEVICES=" + strings.Join(inside, ","), "--workdir", job.Dir,
 	}
+	command = append(command, job.Container.options()...)
 	for _, dir := range a.mounts() {
 		command = append(command, "--volume", dir+":"+dir)
 	}

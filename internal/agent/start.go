@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/gpu"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/profile"
 )
 
 // run runs the job with its periodic checkpoints. started is called once the setup is through.
@@ -18,13 +22,20 @@ func (a *agent) run(life, ctx context.Context, started func()) (int, error) {
 	if err := os.MkdirAll(spec.Dir, 0o755); err != nil {
 		return 0, err
 	}
+	// The login comes first, because the restore may need a proxy that only the profile names.
+	shell, err := a.openShell(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer shell.close()
 	resumeFrom, err := a.prepareCheckpoints(ctx)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return 0, err
 	}
 	job := Job{
-		Dir: spec.Dir, Command: spec.Command, Setup: spec.Setup, CondaDir: spec.CondaDir, Log: a.jobLog,
+		Dir: spec.Dir, Command: spec.Command, Setup: spec.Setup, Shell: shell, Log: a.jobLog,
 		Defaults: cacheVariables(a.Home, spec.CacheDir), Env: append(a.variables(resumeFrom), spec.Env...),
+		Notice: func(m *msg.Message) { a.notice(m) }, Alert: a.alert, CardsBusy: a.cardsBusy,
 	}
 	if first := a.meter.read(a.Now()).First(); first.Reason != nil {
 		job.Grace = min(max(first.reserve()/3, time.Second), stopGrace)
@@ -64,6 +75,27 @@ func (a *agent) run(life, ctx context.Context, started func()) (int, error) {
 	return a.RunJob(ctx, job)
 }
 
+// alert warns in the terminal and in the chat.
+func (a *agent) alert(m *msg.Message) {
+	warning := &event.Warning{Message: m}
+	a.announce(&a.background, warning, warning)
+}
+
+// cardsBusy reports whether one of the job's cards is known to be working. The load figure alone can read 100 % on an empty card.
+func (a *agent) cardsBusy(ctx context.Context) bool {
+	const noticeableMiB = 200
+	reading, _ := a.Lab.Read(ctx, false) // then no card is known to be
+	return slices.ContainsFunc(reading.Cards, func(card gpu.Card) bool {
+		loaded := card.LoadPercent != nil && *card.LoadPercent > idleLoad
+		empty := card.MemoryUsedMiB != nil && *card.MemoryUsedMiB < noticeableMiB
+		return a.wasGiven(card) && loaded && !empty
+	})
+}
+
+func (a *agent) wasGiven(card gpu.Card) bool {
+	return slices.ContainsFunc(a.cards, func(given gpu.Card) bool { return given.Key() == card.Key() })
+}
+
 func (a *agent) cardCount() int { return strings.Count(a.devices, ",") + 1 }
 
 func (a *agent) variables(resumeFrom string) []string {
@@ -87,7 +119,7 @@ func (a *agent) variables(resumeFrom string) []string {
 // scriptCommand writes the user's script out. It is given to its interpreter by name,
 // because a home folder may be mounted without the right to execute.
 func (a *agent) scriptCommand() ([]string, error) {
-	path, interpreter := a.folder.path("script"), []string{shellPath()}
+	path, interpreter := a.folder.path("script"), []string{profile.Bash()}
 	if first, _, _ := strings.Cut(a.spec.Script, "\n"); strings.HasPrefix(first, "#!") && len(first) > 2 {
 		interpreter = strings.Fields(first[2:])
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/internal/proc"
+	"github.com/gpu-snipe/snipe/internal/profile"
 )
 
 // System is all that the agent does to its machine besides using files, so that it can be simulated.
@@ -39,12 +40,16 @@ type System struct {
 	Warned <-chan os.Signal
 	// Detach starts [Main] with args so that it outlives the caller, its stderr going to log.
 	Detach func(args []string, log *os.File) error
-	// RunJob runs a job to its end, or until the context ends, and leaves none of its processes.
+	// LogIn reads the user's profile. It is nil on a simulated machine, whose jobs need no shell.
+	LogIn func(context.Context, profile.Request) *profile.Login
+	// RunJob runs a job, and the work that it leaves running, to its end or until the context ends. It leaves none of its processes.
 	RunJob func(context.Context, Job) (status int, err error)
 	// WatchForOwner returns a check of whether a person has turned up.
 	WatchForOwner func() func() bool
 	Shell         func(ctx context.Context, line string) error
 
+	// route chooses Transport's proxy on a real machine.
+	route *route
 	// recorded wakes a follower in the agent's own process, which else would wait for its next poll.
 	recorded chan struct{}
 }
@@ -72,9 +77,11 @@ func ThisMachine() (System, error) {
 	machine, warned := lab.Usual(os.Getenv), make(chan os.Signal, 1)
 	machine.Now, machine.Read = clock.System, (&gpu.Reader{NVMLCommand: append([]string{self, Word}, call{Verb: verbNVML}.args()...)}).Read
 	signal.Notify(warned, proc.Warning)
+	route := newRoute(profile.Parse(os.Environ()))
 	return System{
 		Home: home, Hostname: hostname, RootDir: os.Getenv(rootEnv), Boot: cmp.Or(os.Getenv(bootEnv), proc.BootID()), Now: clock.System,
 		Lab: machine, Self: self, Getenv: os.Getenv, Warned: warned,
+		Transport: route.transport(), route: route, LogIn: profile.Read,
 		Detach: func(args []string, log *os.File) error {
 			cmd := exec.CommandContext(context.Background(), self, append([]string{Word}, args...)...)
 			cmd.Stderr, cmd.SysProcAttr = log, proc.NewSession()
@@ -84,7 +91,7 @@ func ThisMachine() (System, error) {
 			go func() { _ = cmd.Wait() }() // no zombie, should this process outlive it
 			return nil
 		},
-		RunJob:        func(ctx context.Context, job Job) (int, error) { return runJob(ctx, job, nil) },
+		RunJob:        func(ctx context.Context, job Job) (int, error) { return runJob(ctx, job, detached{}) },
 		WatchForOwner: func() func() bool { return watchForOwner(home) },
 		Shell:         runShell,
 	}, nil
@@ -92,19 +99,12 @@ func ThisMachine() (System, error) {
 
 // runShell goes through a shell because a market's shutdown script may lack a #! line.
 func runShell(ctx context.Context, line string) error {
-	cmd := exec.CommandContext(ctx, shellPath(), "-c", line)
+	cmd := profile.Command(ctx, line, os.Environ())
 	cmd.WaitDelay = time.Second
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, strings.TrimSpace(string(output)))
 	}
 	return nil
-}
-
-func shellPath() string {
-	if bash, err := exec.LookPath("bash"); err == nil {
-		return bash
-	}
-	return "/bin/sh"
 }
 
 // watchForOwner looks for an SSH login other than snipe's, a new terminal, or a notebook kernel.
@@ -131,3 +131,5 @@ func watchForOwner(home string) func() bool {
 
 // BinDir is where, under the home folder, the agent's executable is kept.
 const BinDir = ".snipe/bin"
+
+func shellPath() string { return profile.Bash() }

@@ -17,7 +17,7 @@ type tees []*tee
 
 // attach connects a command to this process's streams, with a copy of its output going to the log.
 func (f *Foreground) attach(cmd *exec.Cmd, log *os.File) (tees, error) {
-	cmd.Stdin, cmd.SysProcAttr = f.Stdin, nil
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = f.Stdin, log, log
 	if f.Stdout == nil {
 		return nil, nil
 	}

@@ -4,6 +4,10 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // List returns the live processes.
@@ -20,8 +24,14 @@ func List() []Process {
 	return all
 }
 
-// startTime is a field of /proc/PID/stat, counted after the name.
-const startTime = 19
+// These are fields of /proc/PID/stat, counted after the name.
+const (
+	userTime       = 11
+	systemTime     = 12
+	startTime      = 19
+	ignoredSignals = 30
+	caughtSignals  = 31
+)
 
 // BootID identifies this boot. A container shares the kernel's id, so the start of its first process is added.
 func BootID() string {
@@ -47,16 +57,65 @@ func statFields(pid int) []string {
 func Find(pid int) (Process, bool) {
 	file := func(name string) string { return procFile(strconv.Itoa(pid) + "/" + name) }
 	fields := statFields(pid)
-	if len(fields) <= startTime || fields[0] == "Z" {
+	if len(fields) <= caughtSignals || fields[0] == "Z" {
 		return Process{}, false
 	}
-	p := Process{PID: pid, HasTerminal: fields[4] != "0", Env: strings.Split(file("environ"), "\x00")}
-	p.Started = fields[startTime]
+	p := Process{PID: pid, State: fields[0][0], HasTerminal: fields[4] != "0", Started: fields[startTime]}
+	// In this order, a process that is replacing its program never shows the new arguments with the old environment.
+	p.Args = strings.FieldsFunc(file("cmdline"), func(r rune) bool { return r == 0 })
+	p.Env = strings.Split(file("environ"), "\x00")
+	p.Command = strings.TrimSpace(strings.Join(p.Args, " "))
+	p.IgnoresHangup, p.IgnoresQuit = inSet(fields[ignoredSignals], syscall.SIGHUP), inSet(fields[ignoredSignals], syscall.SIGQUIT)
+	p.catchesTerm = inSet(fields[caughtSignals], syscall.SIGTERM)
 	if info, err := os.Stat("/proc/" + strconv.Itoa(pid)); err == nil {
 		p.UID = Owner(info)
 	}
 	p.Parent, _ = strconv.Atoi(fields[1])
 	p.Group, _ = strconv.Atoi(fields[2])
-	p.Command = strings.TrimSpace(strings.ReplaceAll(file("cmdline"), "\x00", " "))
+	p.Session, _ = strconv.Atoi(fields[3])
 	return p, true
+}
+
+// inSet reports whether a signal is in a set, which is written as a decimal bit mask.
+func inSet(set string, signal syscall.Signal) bool {
+	mask, _ := strconv.ParseUint(set, 10, 64)
+	return mask&(1<<(signal-1)) != 0
+}
+
+// Usage returns what the process has done so far, and whether that is known.
+func (p Process) Usage() (usage Usage, known bool) {
+	const tick = 10 * time.Millisecond // the same on every Linux
+	fields := statFields(p.PID)
+	if len(fields) <= systemTime {
+		return Usage{}, false
+	}
+	for _, field := range fields[userTime : systemTime+1] {
+		ticks, _ := strconv.Atoi(field)
+		usage.CPU += time.Duration(ticks) * tick
+	}
+	// Reads of a mapped file show only in read_bytes, and transfers through pipes only in the other two.
+	for line := range strings.Lines(procFile(strconv.Itoa(p.PID) + "/io")) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), ": ")
+		if name == "rchar" || name == "wchar" || name == "read_bytes" {
+			count, _ := strconv.ParseInt(value, 10, 64)
+			usage.IO += count
+		}
+	}
+	return usage, true
+}
+
+// The limit on file locks has had no effect since Linux 2.4, and every descendant inherits it. As a mark it
+// survives what the environment does not: env -i, and setproctitle, which overwrites the environment.
+
+func setLimitMark(pid int, mark uint64) {
+	var limit unix.Rlimit
+	if unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil {
+		limit.Cur = mark
+		_ = unix.Prlimit(pid, unix.RLIMIT_LOCKS, &limit, nil) // the other marks remain
+	}
+}
+
+func hasLimitMark(pid int, mark uint64) bool {
+	var limit unix.Rlimit
+	return unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == mark
 }

@@ -5,12 +5,16 @@ package proc
 import (
 	"context"
 	"os/exec"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
 
 // BootID is known only on Linux.
 func BootID() string { return "" }
+
+var variable = regexp.MustCompile(`^\w+=`)
 
 // List returns the live processes, from a BSD ps. It serves the sandbox on macOS.
 func List() []Process {
@@ -23,7 +27,11 @@ func List() []Process {
 			continue
 		}
 		// ps appends the environment to the command, with nothing between them.
-		p := Process{HasTerminal: fields[4] != "??", Command: strings.Join(fields[5:], " "), Env: fields[6:]}
+		p := Process{HasTerminal: fields[4] != "??", Command: strings.Join(fields[5:], " "), Env: fields[6:], State: fields[3][0]}
+		p.Args = fields[5:]
+		if at := slices.IndexFunc(p.Env, variable.MatchString); at >= 0 {
+			p.Args = fields[5 : 6+at]
+		}
 		p.PID, _ = strconv.Atoi(fields[0])
 		p.Parent, _ = strconv.Atoi(fields[1])
 		p.Group, _ = strconv.Atoi(fields[2])
@@ -43,3 +51,10 @@ func Find(pid int) (Process, bool) {
 	}
 	return Process{}, false
 }
+
+// Usage is known only on Linux.
+func (Process) Usage() (usage Usage, known bool) { return Usage{}, false }
+
+func setLimitMark(int, uint64) {}
+
+func hasLimitMark(int, uint64) bool { return false }

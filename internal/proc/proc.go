@@ -3,6 +3,8 @@ package proc
 
 import (
 	"os"
+	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,11 +16,18 @@ import (
 type Process struct {
 	PID, Parent, Group int
 	HasTerminal        bool
-	Command            string
-	// Started tells the process from a later one with its id. It and UID are known only on Linux.
-	Started string
-	UID     int
-	Env     []string
+	// Command is Args as one line.
+	Command string
+	Args    []string
+	// State is the letter that ps shows: R for running, S for sleeping, D for waiting on a disk.
+	State byte
+	// IgnoresHangup and IgnoresQuit are set by nohup and by a script's &. They are known only on Linux.
+	IgnoresHangup, IgnoresQuit bool
+	catchesTerm                bool
+	// Started tells the process from a later one with its id. It, Session and UID are known only on Linux.
+	Started      string
+	Session, UID int
+	Env          []string
 }
 
 // Getenv returns a variable that the process started with.
@@ -31,67 +40,36 @@ func (p Process) Getenv(name string) string {
 	return ""
 }
 
-// Tree is the processes that inherited Tag, a unique NAME=VALUE, with those in Group and all
-// their descendants. The tag finds daemons that left the group; the rest finds those that dropped the tag.
-type Tree struct {
-	Tag string
-	// Group and Root, a process, may be 0 for none.
-	Group, Root int
-
-	known map[int]bool
+// Name returns the name of the program, without its folder or the hyphen that marks a login shell.
+func (p Process) Name() string {
+	if len(p.Args) == 0 {
+		return ""
+	}
+	return strings.TrimPrefix(path.Base(p.Args[0]), "-")
 }
 
-// Members returns the ids of the tree's live processes.
-func (t *Tree) Members() []int {
-	all, members := List(), map[int]bool{}
-	for grown := true; grown; {
-		grown = false
-		for _, p := range all {
-			belongs := t.known[p.PID] || p.PID == t.Root || members[p.Parent] || t.Group != 0 && p.Group == t.Group || slices.Contains(p.Env, t.Tag)
-			if belongs && !members[p.PID] && p.PID != os.Getpid() {
-				members[p.PID], grown = true, true
-			}
-		}
-	}
-	t.known = members // an orphan keeps no other sign of where it came from
-	pids := make([]int, 0, len(members))
-	for pid := range members {
-		pids = append(pids, pid)
-	}
-	return pids
+// IsShell reports whether the process is a shell, whatever it is running.
+func (p Process) IsShell() bool {
+	return slices.Contains([]string{"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh", "csh", "tcsh", "fish"}, p.Name())
 }
 
-const poll = 20 * time.Millisecond
+var interactiveFlag = regexp.MustCompile(`^(-[il]*|--(login|interactive|norc|noprofile))$`)
 
-// Await waits up to that long for the tree to end.
-func (t *Tree) Await(patience time.Duration) {
-	for deadline := time.Now().Add(patience); len(t.Members()) > 0 && time.Now().Before(deadline); {
-		time.Sleep(poll)
-	}
+// IsInteractiveShell reports whether the process is a shell that takes its commands from a terminal.
+func (p Process) IsInteractiveShell() bool {
+	return p.IsShell() && p.HasTerminal && !slices.ContainsFunc(p.Args[1:], func(arg string) bool { return !interactiveFlag.MatchString(arg) })
 }
 
-// End asks the tree to terminate, and kills what is left after grace.
-func (t *Tree) End(grace time.Duration) {
-	const killRounds = 100
-	if grace > 0 && t.Signal(syscall.SIGTERM) > 0 {
-		t.Await(grace)
-	}
-	// Bounded, because a process stuck in a GPU driver outlives even this.
-	for round := 0; round < killRounds && t.Signal(syscall.SIGKILL) > 0; round++ {
-		time.Sleep(poll)
-	}
+// IsMultiplexer reports whether the process is a server or a client of tmux or screen.
+func (p Process) IsMultiplexer() bool {
+	return slices.Contains([]string{"tmux", "tmux:", "screen", "SCREEN"}, p.Name())
 }
 
-// Signal signals every member and returns how many there were.
-func (t *Tree) Signal(signal os.Signal) int {
-	members := t.Members()
-	for _, pid := range members {
-		if process, err := os.FindProcess(pid); err == nil {
-			_ = process.Signal(signal) // it may just have ended
-			_ = process.Release()
-		}
-	}
-	return len(members)
+// Usage is what a process has done since it started.
+type Usage struct {
+	CPU time.Duration
+	// IO counts the bytes that it has read and written.
+	IO int64
 }
 
 // ExitStatus is a process's status as a shell gives it: 128 plus the signal that killed it.
@@ -105,10 +83,7 @@ func ExitStatus(state *os.ProcessState) int {
 // Caller returns the process that called this one. In $(a 2>b) or $(a | b) the parent is a subshell that
 // ends at once: a copy of its own parent, with another standard output. Then it is that one.
 func Caller() int {
-	stdout := func(pid int) string {
-		target, _ := os.Readlink("/proc/" + strconv.Itoa(pid) + "/fd/1") // where that is unknown, no parent is a subshell
-		return target
-	}
+	stdout := func(pid int) string { return openFile(pid, 1) } // where that is unknown, no parent is a subshell
 	for pid := os.Getppid(); ; {
 		p, _ := Find(pid)
 		parent, found := Find(p.Parent)
@@ -117,4 +92,13 @@ func Caller() int {
 		}
 		pid = p.Parent
 	}
+}
+
+// ReadsPipe reports whether the process's standard input is known to be a pipe.
+func (p Process) ReadsPipe() bool { return strings.HasPrefix(openFile(p.PID, 0), "pipe:") }
+
+// openFile returns what a process's descriptor refers to, or "" if that is not known.
+func openFile(pid, descriptor int) string {
+	target, _ := os.Readlink("/proc/" + strconv.Itoa(pid) + "/fd/" + strconv.Itoa(descriptor))
+	return target
 }

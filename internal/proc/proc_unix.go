@@ -35,8 +35,17 @@ func InForeground() bool {
 		return false
 	}
 	defer terminal.Close()
-	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && group == syscall.Getpgrp()
+	return ForegroundGroup(terminal) == syscall.Getpgrp()
+}
+
+// ForegroundGroup returns the process group that reads from a terminal, or 0 if that is not known.
+func ForegroundGroup(terminal *os.File) (group int) {
+	raw, err := terminal.SyscallConn()
+	if err != nil {
+		return 0
+	}
+	_ = raw.Control(func(descriptor uintptr) { group, _ = unix.IoctlGetInt(int(descriptor), unix.TIOCGPGRP) })
+	return group
 }
 
 // TryLock takes a lock on an open file or folder, which lasts until it is closed.

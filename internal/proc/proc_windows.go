@@ -29,5 +29,8 @@ func Hidden(int) bool { return false }
 // InForeground is always so.
 func InForeground() bool { return true }
 
+// ForegroundGroup is not known.
+func ForegroundGroup(*os.File) int { return 0 }
+
 // TryLock is not supported.
 func TryLock(*os.File, bool) (bool, error) { return false, errors.ErrUnsupported }

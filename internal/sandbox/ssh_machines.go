@@ -17,7 +17,6 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/proc"
-	"github.com/gpu-snipe/snipe/internal/shell"
 )
 
 // ShutdownCommand is how a sandbox machine stops itself. It touches a file in the machine's own folder.
@@ -95,7 +94,7 @@ func (m *machine) startScript(ctx context.Context, spec MachineSpec) error {
 	}
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", spec.OnStart)
 	cmd.Dir, cmd.SysProcAttr = m.home, proc.NewSession()
-	cmd.Env = append(m.environment(filepath.Join(m.home, "miniconda3/bin")+":"+searchPath(m.home)), spec.Env...)
+	cmd.Env = append(m.environment(imagePath(m.home)), spec.Env...)
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -124,25 +123,3 @@ func (m *SSHMachines) ChangeHostKey(id string) {
 	defer m.mu.Unlock()
 	delete(m.keys, id)
 }
-
-// furnish lays a home folder out like an AutoDL instance's: a data disk, and a conda that is not on the PATH.
-func furnish(home string, spec MachineSpec) error {
-	files := map[string]string{
-		"bin/nvidia-smi":        nvidiaSMI(spec),
-		".profile":              "PATH=" + shell.Quote(searchPath(home)) + "\n",
-		"miniconda3/bin/python": "#!/bin/sh\nexec python3 \"$@\"\n",
-		"miniconda3/etc/profile.d/conda.sh": `conda() {
-	[ "$1" = activate ] || { echo "the sandbox's conda can only activate" >&2; return 1; }
-	export CONDA_DEFAULT_ENV="${2:-base}"
-}
-`,
-	}
-	errs := []error{os.MkdirAll(filepath.Join(home, "autodl-tmp"), 0o700), os.RemoveAll(filepath.Join(home, haltFile))}
-	for name, content := range files {
-		path := filepath.Join(home, name)
-		errs = append(errs, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o700))
-	}
-	return errors.Join(errs...)
-}
-
-func searchPath(home string) string { return filepath.Join(home, "bin") + ":" + os.Getenv("PATH") }

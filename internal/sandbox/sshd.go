@@ -15,6 +15,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/proc"
+	"github.com/gpu-snipe/snipe/internal/profile"
 )
 
 // machine is one boot of an SSH machine.
@@ -31,7 +32,7 @@ type machine struct {
 }
 
 func (m *machine) environment(path string) []string {
-	return []string{"HOME=" + m.home, "PATH=" + path, "SHELL=/bin/sh", "SNIPE_BOOT=" + m.boot, "SNIPE_ROOT=" + m.home, gpu.ReaderEnv + "=nvidia-smi", m.tag}
+	return []string{"HOME=" + m.home, "PATH=" + path, "SHELL=" + profile.Bash(), "SNIPE_BOOT=" + m.boot, "SNIPE_ROOT=" + m.home, gpu.ReaderEnv + "=nvidia-smi", m.tag}
 }
 
 // serverConfig takes keys or a password, never both.

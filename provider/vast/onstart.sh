@@ -13,8 +13,8 @@ touch "$HOME/.no_auto_tmux"
 	quoted=$(printf %s "$PATH" | sed "s/'/'\\\\''/g")
 	printf "export PATH='%s':\"\$PATH\"\n" "$quoted" >image-path
 )
-# bash reads only the first of these that exists.
-hook='[ ! -r "$HOME/.snipe/image-path" ] || . "$HOME/.snipe/image-path"'
+# bash reads only the first of these that exists. An environment that .bashrc has activated stays first on the PATH.
+hook='[ -n "$CONDA_PREFIX$VIRTUAL_ENV" ] || [ ! -r "$HOME/.snipe/image-path" ] || . "$HOME/.snipe/image-path"'
 touch "$HOME/.profile"
 for profile in "$HOME/.bash_profile" "$HOME/.bash_login" "$HOME/.profile"; do
 	if [ -f "$profile" ] && ! grep -qF "$hook" "$profile"; then

@@ -1,0 +1,128 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gpu-snipe/snipe/internal/conda"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/profile"
+	"github.com/gpu-snipe/snipe/internal/shell"
+)
+
+// Shell is what a job gets from its user's login.
+type Shell struct {
+	// Dir is a private folder that lasts as long as the job.
+	Dir string
+	// Env is the environment that the job's shell starts with.
+	Env []string
+	// Profile is the shell lines that restore the rest of the login, and Conda those that make activation work.
+	Profile, Conda string
+
+	login *profile.Login
+}
+
+// openShell logs in for the job.
+func (a *agent) openShell(ctx context.Context) (Shell, error) {
+	if a.LogIn == nil {
+		return Shell{}, nil
+	}
+	s := Shell{Dir: a.folder.path("shell")}
+	err := errors.Join(os.RemoveAll(s.Dir), os.Mkdir(s.Dir, 0o700))
+	if err != nil {
+		return Shell{}, err
+	}
+	s.login = a.loginIn(ctx, s.Dir)
+	s.Env = s.login.Env.Entries()
+
+	// The definitions are in a file because they can be larger than a variable may be.
+	definitions := filepath.Join(s.Dir, "definitions")
+	s.Profile = fmt.Sprintf("[ -z \"$BASH\" ] || . %s >/dev/null 2>&1\n", shell.Quote(definitions))
+	s.Conda, err = a.hookConda(s.login.Env, s.Dir)
+	err = errors.Join(err, os.WriteFile(definitions, []byte(s.login.Script), 0o600))
+	if err != nil {
+		s.close()
+	}
+	return s, err
+}
+
+func (s Shell) close() {
+	if s.login != nil {
+		s.login.Close()
+		_ = os.RemoveAll(s.Dir) // the next job clears it too
+	}
+}
+
+// loginIn returns the login that the job is to have, and tells the agent's own traffic of its proxy.
+func (a *agent) loginIn(ctx context.Context, dir string) *profile.Login {
+	own := profile.Parse(os.Environ())
+	if a.spec.Shared != nil && a.spec.Shared.Inherit {
+		// The user is logged in already, and the proxy is the one that snipe itself was started with.
+		a.route.alwaysUseProxy()
+		return &profile.Login{Env: own}
+	}
+	request := profile.Request{Env: own, Dir: dir}
+	if a.spec.Shared == nil {
+		first, _ := os.ReadFile(filepath.Join(a.RootDir, "/proc/1/environ")) // a virtual machine's may be root's alone
+		request.Image = profile.Image(profile.Parse(strings.Split(string(first), "\x00")))
+	}
+	if a.spec.Recall != nil {
+		delete(own, a.spec.Recall.KeyEnv) // an agent that a boot script started has the container's own variables
+	}
+	login := a.LogIn(ctx, request)
+	if login.Problem != nil && ctx.Err() == nil {
+		a.warn(login.Problem)
+	}
+	a.route.addProxy(login.Env)
+	a.route.addProxy(profile.Parse(a.spec.Env))
+	return login
+}
+
+// hookConda returns the shell lines that make the machine's conda usable, if it has one.
+func (a *agent) hookConda(env profile.Environment, dir string) (string, error) {
+	root := conda.Find(env, a.spec.CondaDir, a.RootDir)
+	inContainer := a.spec.Shared != nil && a.spec.Shared.Container != ""
+	if inContainer || root == "" && env["MAMBA_EXE"] == "" {
+		return "", nil
+	}
+	// A rented machine's software is in its conda, unless the profile has chosen an environment.
+	var path string
+	switch bin := shell.Quote(filepath.Join(root, "bin")); {
+	case root == "" || a.spec.Shared != nil || env["CONDA_PREFIX"] != "" || env["VIRTUAL_ENV"] != "":
+	case root == a.spec.CondaDir:
+		path = "export PATH=" + bin + `:"$PATH"` + "\n"
+	default:
+		path = `command -v python >/dev/null || export PATH=` + bin + `:"$PATH"` + "\n"
+	}
+	hook := conda.Hook{Root: root, Previous: env["BASH_ENV"], Refusal: msg.CondaNeedsBash.With().In(a.spec.Lang)}
+	script, err := hook.Install(dir)
+	return path + script, err
+}
+
+// cacheVariables move the downloads of common tools off the small system disk.
+// A cache that the owner already has in its usual place stays in use.
+func cacheVariables(home, cacheDir string) []string {
+	if cacheDir == "" {
+		return nil
+	}
+	variables := []string{"XDG_CACHE_HOME=" + cacheDir}
+	for _, cache := range [][2]string{
+		{"HF_HOME", "huggingface"}, {"TORCH_HOME", "torch"}, {"MODELSCOPE_CACHE", "modelscope"}, {"PIP_CACHE_DIR", "pip"},
+	} {
+		dir := filepath.Join(cacheDir, cache[1])
+		if usual := filepath.Join(home, ".cache", cache[1]); hasEntries(usual) {
+			dir = usual
+		}
+		variables = append(variables, cache[0]+"="+dir)
+	}
+	return variables
+}
+
+func hasEntries(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	return len(entries) > 0
+}
