@@ -169,7 +169,8 @@ func TestIdleHelpersAreEndedWithoutAWait(t *testing.T) {
 	p := u.snipe(0, local("--setup", "./server setup &", "--", `
 		(exec -a tensorboard sleep 600) & echo $! >board
 		tail -f /dev/null | tee copy & echo $! >tee
-		sleep 0.2`)...)
+		(while :; do sleep 600; done) & sleep 0.2; kill $!; wait $! 2>/dev/null
+		exec > >(tee log); echo done`)...)
 	p.says("Job finished")
 	if strings.Contains(p.stderr.String(), waitingForWork) {
 		t.Errorf("it waited:\n%s", &p.stderr)

@@ -139,6 +139,10 @@ func TestOtherLoginShellsOverOpenSSH(t *testing.T) {
 		{"zsh", "zsh", "zsh", tree{".zshrc": "first() {\n export FIRST=one\n}\nalias second='export SECOND=two'\nodd() { print ${(U)1} *(.) }\n"}},
 		{"a profile that ends in exec", "bash", "zsh", tree{".profile": "export FIRST=one\n[ -t 1 ] && exec zsh -l\n", ".zshrc": "export SECOND=two\n"}},
 		{"a .bashrc that ends in exec", "bash", "zsh", tree{".profile": ". ~/.bashrc\n", ".bashrc": "export FIRST=one\nexec zsh\n", ".zshrc": "export SECOND=two\n"}},
+		{"an interactive .bashrc that starts fish", "bash", "fish", tree{
+			".profile": ". ~/.bashrc\n", ".bashrc": interactiveOnly + "export FIRST=one\nfish; exit\n",
+			".config/fish/config.fish": "set -gx SECOND two\n", ".local/share/fish/generated_completions/.keep": "",
+		}},
 		{"a .bashrc that asks", "bash", "bash", tree{".profile": ". ~/.bashrc\n", ".bashrc": "read -r answer\nexport FIRST=one SECOND=two\n"}},
 		{"a profile that ends in screen", "bash", "screen", tree{".profile": "exec screen -RR\n", ".bashrc": interactiveOnly + "export FIRST=one SECOND=two\n"}},
 	} {

@@ -27,11 +27,23 @@ type leftovers interface {
 	missed() bool
 }
 
-type treeLeftovers struct{ tree *proc.Tree }
+// treeLeftovers are the processes of a job that runs on the machine itself.
+type treeLeftovers struct {
+	tree *proc.Tree
+	// atExit is listed first, because work that crashes as it starts may be gone by the next poll.
+	atExit []proc.Process
+}
 
-func (l treeLeftovers) list() ([]proc.Process, bool) { return l.tree.Processes(), true }
+func (l *treeLeftovers) list() ([]proc.Process, bool) {
+	if len(l.atExit) == 0 {
+		return l.tree.Processes(), true
+	}
+	first := l.atExit
+	l.atExit = nil
+	return first, true
+}
 
-func (treeLeftovers) missed() bool { return false }
+func (*treeLeftovers) missed() bool { return false }
 
 // awaitBackground waits for the work that the command has left running. It returns errStatusUnknown
 // if there was any, and errSignalled if the user interrupts.

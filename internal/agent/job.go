@@ -211,8 +211,7 @@ func (r *running) awaitCommand(ctx context.Context, started func()) (status int,
 			}
 		}
 		if exited {
-			r.tree.RootExited()
-			return proc.ExitStatus(r.cmd.ProcessState), treeLeftovers{r.tree}
+			return proc.ExitStatus(r.cmd.ProcessState), &treeLeftovers{tree: r.tree, atExit: r.tree.RootExited()}
 		}
 	}
 }

@@ -15,6 +15,9 @@ const (
 	// settleTime is how long there must be no work before the job is over. It covers the moment between two
 	// commands of a script, and a tmux pane whose shell has yet to read what was typed into it.
 	settleTime = 2 * time.Second
+	// scriptSettleTime applies instead while a script waits for a helper. A helper such as `ssh -fN` returns
+	// once it has started, and the script may then go on to real work.
+	scriptSettleTime = 8 * time.Second
 	// IdleTimeout is how long work may do nothing at all before it is given up.
 	IdleTimeout = 30 * time.Minute
 	// StuckTimeout is how long the remains of a failed command may go without reading or writing anything.
@@ -85,7 +88,7 @@ func (j *Judge) Assess(now time.Time, all []Process) Verdict {
 	work := j.workIn(tree)
 	j.trackSuspects(now, tree, work)
 	if len(work) == 0 {
-		return Verdict{Over: len(all) == 0 || now.Sub(j.lastWork) >= settleTime}
+		return Verdict{Over: len(all) == 0 || now.Sub(j.lastWork) >= tree.settleTime()}
 	}
 	j.lastWork = now
 
@@ -206,6 +209,13 @@ func newFamily(all []Process) family {
 	return f
 }
 
+func (f family) settleTime() time.Duration {
+	if slices.ContainsFunc(f.all, func(p Process) bool { return p.IsShell() && !p.IsInteractiveShell() && f.hasChild[p.PID] }) {
+		return scriptSettleTime
+	}
+	return settleTime
+}
+
 // onlyWaits reports whether a process does nothing but wait for another one, or for a person.
 func (f family) onlyWaits(p Process) bool {
 	command, asleep := commandLine(p.Process), p.State != 'R' && p.State != 'D'
@@ -214,6 +224,10 @@ func (f family) onlyWaits(p Process) bool {
 		return true
 	case p.IsShell():
 		return asleep && (f.hasChild[p.PID] || p.HasTerminal)
+	case isSleep(p):
+		// A script that kills its own monitoring loop leaves the loop's sleep behind, with nothing to follow it.
+		_, hasParent := f.byID[p.Parent]
+		return !hasParent && !p.IgnoresHangup && p.Session != p.PID
 	case filters.MatchString(command):
 		return asleep && p.ReadsPipe
 	}

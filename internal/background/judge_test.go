@@ -35,12 +35,12 @@ func TestWhatIsAHelper(t *testing.T) {
 		"/opt/conda/bin/python3.10 /opt/conda/bin/tensorboard --logdir runs", "python -u -m tensorboard.main --logdir x", "python3 -m http.server 8000",
 		"tail -f train.log", "tail -n 100 -F x", "watch -n1 nvidia-smi", "nvidia-smi -l 1", "nvidia-smi --query-gpu=index --loop-ms=500", "nvidia-smi dmon",
 		"ssh-agent -s", "ssh -fNL 6006:localhost:6006 gate", "./clash-linux-amd64 -d .", "/x/wandb/bin/wandb-core --port-filename p", "python -m wandb service --debug",
-		"wandb-service(2-1-s-4)", "sleep infinity", "python -c from multiprocessing.resource_tracker import main;main(5)", "python /x/bin/jupyter-lab --no-browser",
+		"wandb-service(2-1-s-4)", "sleep infinity", "sleep 60", "python -c from multiprocessing.resource_tracker import main;main(5)", "python /x/bin/jupyter-lab --no-browser",
 	}
 	work := []string{
 		"python train.py --report_to tensorboard", "python tensorboard_export.py", "python watch.py", "bash watch", "python /x/bin/wandb agent me/sweep",
-		"python /x/bin/wandb sync run", "python /x/bin/jupyter-nbconvert --execute a.ipynb", "ssh node2 python train.py", "tail -n 5 big", "cat a b", "sleep 60",
-		"wget https://example.test/data", "python -c import tensorboard",
+		"python /x/bin/wandb sync run", "python /x/bin/jupyter-nbconvert --execute a.ipynb", "ssh node2 python train.py", "tail -n 5 big", "cat a b",
+		"tail --pid=7 -f /dev/null", "gpustat", "top -bn1", "wget https://example.test/data", "python -c import tensorboard",
 	}
 	for _, command := range slices.Concat(helpers, work) {
 		judge := &Judge{}
@@ -89,6 +89,9 @@ func TestHowLongTheWaitLasts(t *testing.T) {
 		"a loop of short programs": {Judge{}, func(at time.Duration) []Process {
 			return []Process{asleep(9, 1, "bash run.sh"), asleep(100+int(at.Seconds()), 9, "python eval.py")}
 		}, never},
+		"a script that waits for a helper": {Judge{}, func(time.Duration) []Process {
+			return []Process{asleep(9, 1, "bash run.sh"), asleep(10, 9, "ssh -fN gate")}
+		}, scriptSettleTime},
 		"a prompt in tmux": {Judge{}, func(time.Duration) []Process {
 			prompt := asleep(10, 9, "-bash")
 			prompt.HasTerminal = true

@@ -16,7 +16,7 @@ var (
 		// Dashboards and file servers.
 		`tensorboard(\.main)?`, `visdom(\.server)?`, `visualdl`, `(mlflow|aim) (ui|server|up)`, `swanlab watch`, `http\.server`,
 		// Monitors.
-		`watch`, `h?top`, `btop`, `nvtop`, `nvitop`, `gpustat`, `dstat`, `nvidia-smi( .*)? (-l(ms)?\d*|--loop\S*|dmon|pmon)`,
+		`watch`, `h?top`, `btop`, `nvtop`, `nvitop`, `gpustat( .*)? (-[a-z]*i\S*|--watch|--interval\S*)`, `dstat`, `nvidia-smi( .*)? (-l(ms)?\d*|--loop\S*|dmon|pmon)`,
 		`tail( .*)? (-[a-zA-Z0-9]*[fF]\w*|--follow\S*)`, `less`, `sleep inf(inity)?`,
 		// Agents, proxies and tunnels.
 		`ssh-agent`, `gpg-agent`, `dbus-(daemon|launch)`, `git(-| )credential-cache--daemon`, `ssh( .*)? -[a-zA-Z]*N[a-zA-Z]*`, `ssh: .*\[mux\]`, `autossh`,
@@ -25,10 +25,12 @@ var (
 		`wandb-core`, `wandb-service\S*`, `wandb service`, `torch_shm_manager`, `nvidia-cuda-mps-\w+`, `Xvfb`, `redis-server`,
 		`python\S*( .*)? -c from multiprocessing\.(resource|semaphore)_tracker`, `gitstatusd\S*`,
 	)
+	// finite are the uses of those programs that do end, and that a script may be waiting for.
+	finite = anyOf(`tail .*--pid\S*`, `top( .*)? -[a-z]*n\d*`, `nvitop( .*)? (-1|--once)`, `nvidia-smi [dp]mon( .*)? (-c|--count)\S*`)
 	// hosts only serve their children, which are judged for themselves.
 	hosts = anyOf(`jupyter[- ](lab|notebook|server)`, `jupyterlab`, `sshd:?`)
 	// wrappers only wait, as long as they have a child.
-	wrappers = anyOf(`timeout`, `time`, `sudo`, `su`, `flock`, `script`, `xvfb-run`, `(conda|mamba|micromamba|uv|poetry|pixi) run`)
+	wrappers = anyOf(`time`, `sudo`, `su`, `flock`, `script`, `xvfb-run`, `(conda|mamba|micromamba|uv|poetry|pixi) run`)
 	// filters end with the program that feeds them, if they read from a pipe.
 	filters = anyOf(`tee`, `cat`, `e?grep`, `[gm]?awk`, `sed`, `ts`, `cut`, `tr`)
 	// probes are what a loop that only watches the machine runs between two sleeps.
@@ -66,7 +68,10 @@ var takesCode = regexp.MustCompile(`^-[a-zA-Z]*[cWXo]$`)
 func commandLine(p proc.Process) string { return strings.Join(program(p), " ") }
 
 // isHelper does not go by the name of a shell script: a user's own script may be called watch.
-func isHelper(p proc.Process) bool { return !p.IsShell() && helpers.MatchString(commandLine(p)) }
+func isHelper(p proc.Process) bool {
+	command := commandLine(p)
+	return !p.IsShell() && helpers.MatchString(command) && !finite.MatchString(command)
+}
 
 // isWorker reports whether a process is one rank of a distributed job, started by torchrun or by
 // torch.multiprocessing.spawn. Once its launcher has failed, it waits for the other ranks for ever, often at full load.

@@ -71,6 +71,13 @@ case ${MAMBA_EXE-} in
 	__snipe_real_micromamba() { __snipe_mamba_load "$@"; }
 	micromamba() { __snipe_conda_call micromamba "$@"; }
 	;;
+*)
+	# Before version 2, mamba left activation to conda.
+	if [[ -n $__snipe_conda_root && -x $__snipe_conda_root/bin/mamba ]]; then
+		__snipe_real_mamba() { if [[ ${1-} == *activate ]]; then conda "$@"; else "$__snipe_conda_root/bin/mamba" "$@"; fi; }
+		mamba() { __snipe_conda_call mamba "$@"; }
+	fi
+	;;
 esac
 # A script that sources conda.sh itself defines the function anew.
 trap '{ __snipe_conda_guard; } 2>/dev/null' RETURN

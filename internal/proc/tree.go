@@ -83,9 +83,9 @@ func (t *Tree) Members() []int {
 
 const poll = 20 * time.Millisecond
 
-// RootExited notes what the root has left running. It forgets Root and Group, because the system may
+// RootExited returns what the root has left running. It forgets Root and Group, because the system may
 // give those ids to a stranger's process from now on.
-func (t *Tree) RootExited() {
+func (t *Tree) RootExited() []Process {
 	all := List()
 	for deadline := time.Now().Add(time.Second); paneStarting(all) && time.Now().Before(deadline); all = List() {
 		time.Sleep(poll)
@@ -93,8 +93,9 @@ func (t *Tree) RootExited() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.Root = 0
-	t.membersOf(all)
+	members := t.membersOf(all)
 	t.Group = 0
+	return members
 }
 
 // paneStarting reports whether a tmux server has forked a pane that does not show its own environment yet.

@@ -31,7 +31,8 @@ type probe struct {
 // Should a profile start one regardless, it finds no socket, and so cannot attach to the user's own sessions.
 var disguise = Environment{
 	"TERM": "screen", "TMUX": "/dev/null/tmux,0,0", "STY": "0.snipe", "SCREENDIR": "/dev/null/screen", "ZELLIJ": "0",
-	"DISABLE_AUTO_UPDATE": "true", // oh-my-zsh would take the Enter key for a yes
+	"SSH_TTY":             "/dev/tty", // some profiles take its absence for scp
+	"DISABLE_AUTO_UPDATE": "true",     // oh-my-zsh would take the Enter key for a yes
 }
 
 func (p probe) run(ctx context.Context) (*Login, error) {

@@ -73,7 +73,9 @@ func Read(ctx context.Context, request Request) *Login {
 			return login
 		}
 		problem = cmp.Or(problem, msg.ProfileIncomplete.With("shell", filepath.Base(how.shell), "reason", msg.From(err)))
-		timeout /= 3 // a profile that hangs one way is likely to hang the next way too
+		if msg.ProfileHangs.Is(err) {
+			timeout /= 2 // it is likely to hang the next way too
+		}
 	}
 	return &Login{Env: base, Problem: problem}
 }

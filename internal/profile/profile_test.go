@@ -20,7 +20,7 @@ func TestAProfileThatHangs(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			home := testfiles.Tree{".profile": c.profile, ".bashrc": c.profile}.Write(t, t.TempDir())
+			home := testfiles.Tree{".profile": c.profile, ".bashrc": "export BEFORE=1"}.Write(t, t.TempDir())
 			env := Environment{"HOME": home, "SHELL": Bash(), "PATH": os.Getenv("PATH")}
 			login := Read(t.Context(), Request{Env: env, Dir: t.TempDir(), Timeout: 3 * time.Second})
 			defer login.Close()
