@@ -94,6 +94,8 @@ func TestCondaActivatesInScriptsOrFailsThem(t *testing.T) {
 	u := sandboxUser(t)
 	home := u.keptBox()
 	checkActivation(u, home+"/autodl-tmp", home+"/miniconda3", activations, onBox()...)
+	tree{"venv/python": "#!/bin/sh\n"}.Write(t, home)
+	u.snipe(0, onBox("--env", "PATH="+home+"/venv:/usr/bin:/bin", "--", "command -v python")...).prints(home + "/venv/python\n")
 
 	tree{"train.sh": "#!/bin/dash\nconda activate torch\necho wrong python\n"}.Write(t, home+"/autodl-tmp")
 	need(t, "dash")
@@ -131,7 +133,10 @@ func TestOtherLoginShellsOverOpenSSH(t *testing.T) {
 		name, login, needs string
 		files              tree
 	}{
-		{"tcsh", "tcsh", "tcsh", tree{".cshrc": "echo banner\nif (! $?prompt) exit\nsetenv FIRST one\n", ".login": "setenv SECOND two\n"}},
+		{"tcsh", "tcsh", "tcsh", tree{
+			".cshrc": "echo banner\nif (! $?prompt) exit\nsetenv FIRST one\n", ".login": "setenv MODULESHOME ~/modules\n",
+			"modules/init/bash": "module() { export SECOND=$2; }\n",
+		}},
 		{"fish", "fish", "fish", tree{
 			".config/fish/config.fish":                      "echo banner\nstatus is-interactive; and set -gx FIRST one\nstatus is-login; and set -gx SECOND two\n",
 			".local/share/fish/generated_completions/.keep": "", // or it would index the manual
@@ -151,7 +156,9 @@ func TestOtherLoginShellsOverOpenSSH(t *testing.T) {
 			need(t, c.needs)
 			u := loginUser(t, need(t, c.login), c.files)
 			tree{"it's a file!": "sent\n"}.Write(t, u.dir)
-			u.snipe(0, "--on", "lab", "--settle", "0", "--workdir", ".", "--remote-dir", `it's\\here!`, "--setup", "! type first >/dev/null 2>&1 || { first; eval second; }", "--",
+			// These call what the rows for zsh and tcsh define.
+			const setup = `if type first >/dev/null 2>&1; then first; eval second; fi; [ -z "$MODULESHOME" ] || module load two`
+			u.snipe(0, "--on", "lab", "--settle", "0", "--workdir", ".", "--remote-dir", `it's\\here!`, "--setup", setup, "--",
 				`echo $FIRST $SECOND; cat it*`).prints("one two\nsent\n")
 		})
 	}

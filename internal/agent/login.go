@@ -42,8 +42,7 @@ func (a *agent) openShell(ctx context.Context) (Shell, error) {
 	// The definitions are in a file because they can be larger than a variable may be.
 	definitions := filepath.Join(s.Dir, "definitions")
 	s.Profile = fmt.Sprintf("[ -z \"$BASH\" ] || . %s >/dev/null 2>&1\n", shell.Quote(definitions))
-	s.Conda, err = a.hookConda(s.login.Env, s.Dir)
-	err = errors.Join(err, os.WriteFile(definitions, []byte(s.login.Script), 0o600))
+	err = errors.Join(a.addConda(&s), os.WriteFile(definitions, []byte(s.login.Script), 0o600))
 	if err != nil {
 		s.close()
 	}
@@ -82,25 +81,26 @@ func (a *agent) loginIn(ctx context.Context, dir string) *profile.Login {
 	return login
 }
 
-// hookConda returns the shell lines that make the machine's conda usable, if it has one.
-func (a *agent) hookConda(env profile.Environment, dir string) (string, error) {
+// addConda makes the machine's conda usable in the job, if it has one.
+func (a *agent) addConda(s *Shell) (err error) {
+	env := s.login.Env
 	root := conda.Find(env, a.spec.CondaDir, a.RootDir)
 	inContainer := a.spec.Shared != nil && a.spec.Shared.Container != ""
 	if inContainer || root == "" && env["MAMBA_EXE"] == "" {
-		return "", nil
+		return nil
 	}
 	// A rented machine's software is in its conda, unless the profile has chosen an environment.
-	var path string
-	switch bin := shell.Quote(filepath.Join(root, "bin")); {
+	putFirst := "export PATH=" + shell.Quote(filepath.Join(root, "bin")) + `:"$PATH"` + "\n"
+	switch {
 	case root == "" || a.spec.Shared != nil || env["CONDA_PREFIX"] != "" || env["VIRTUAL_ENV"] != "":
 	case root == a.spec.CondaDir:
-		path = "export PATH=" + bin + `:"$PATH"` + "\n"
+		s.Profile += putFirst
 	default:
-		path = `command -v python >/dev/null || export PATH=` + bin + `:"$PATH"` + "\n"
+		s.Profile += "command -v python >/dev/null || " + putFirst
 	}
 	hook := conda.Hook{Root: root, Previous: env["BASH_ENV"], Refusal: msg.CondaNeedsBash.With().In(a.spec.Lang)}
-	script, err := hook.Install(dir)
-	return path + script, err
+	s.Conda, err = hook.Install(s.Dir)
+	return err
 }
 
 // cacheVariables move the downloads of common tools off the small system disk.
