@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/profile"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -72,15 +72,37 @@ func (h helper) exec(ctx context.Context) (provider.Output, error) {
 	if err := json.NewDecoder(h.stdin).Decode(&line); err != nil {
 		return provider.Output{}, err
 	}
-	flags := "-c"
+	cmd := profile.Command(ctx, line.Text, os.Environ())
 	if line.Login {
-		flags = "-lc"
+		// A scheduler is asked every few seconds, which is too often for a whole interactive login.
+		login := profile.Read(ctx, profile.Request{Env: profile.Parse(os.Environ()), Brief: true})
+		defer login.Close()
+		definitions, err := pipeOf(login.Script)
+		if err != nil {
+			return provider.Output{}, err
+		}
+		defer definitions.Close()
+		const restore = `eval "$(command -p cat <&3)" >/dev/null 2>&1; exec 3<&-` + "\n"
+		cmd = profile.Command(ctx, restore+line.Text, login.Env.Entries())
+		cmd.ExtraFiles = []*os.File{definitions}
 	}
 	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(ctx, shellPath(), flags, line.Text)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = strings.NewReader(line.Stdin), &stdout, &stderr, time.Second
 	if err := cmd.Run(); cmd.ProcessState == nil || !cmd.ProcessState.Exited() {
 		return provider.Output{}, err
 	}
 	return provider.Output{Stdout: stdout.String(), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}, nil
+}
+
+// pipeOf returns a pipe from which text can be read.
+func pipeOf(text string) (*os.File, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		defer w.Close()
+		_, _ = w.WriteString(text) // the reader may have gone
+	}()
+	return r, nil
 }

@@ -131,5 +131,3 @@ func watchForOwner(home string) func() bool {
 
 // BinDir is where, under the home folder, the agent's executable is kept.
 const BinDir = ".snipe/bin"
-
-func shellPath() string { return profile.Bash() }
