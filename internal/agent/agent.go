@@ -36,8 +36,7 @@ type agent struct {
 	// specFile is held while the spec on the disk is changed. keyDeposited is when the URL in it was last renewed.
 	specFile     sync.Mutex
 	keyDeposited time.Time
-	relayed      bool
-	storedLog    storedLog
+	storedLog    *storedLog
 	// mute is set once an event could not be written: the controller may then never learn of the end.
 	mute atomic.Bool
 
@@ -74,7 +73,7 @@ func live(ctx context.Context, system System, f folder, batch bool, log *slog.Lo
 			return nil
 		}
 	}
-	a := &agent{System: system, folder: f, log: log, earlier: f.siblings(), ownerCame: system.WatchForOwner()}
+	a := &agent{System: system, folder: f, log: log, earlier: f.siblings(), ownerCame: system.WatchForOwner(), storedLog: newStoredLog()}
 	if a.spec, err = f.takeSpec(); batch && errors.Is(err, fs.ErrNotExist) {
 		return nil // the job is done or withdrawn, and the scheduler has started it all the same
 	} else if err != nil {

@@ -53,22 +53,30 @@ func (a *agent) sourceAt(value string) checkpoint.Source {
 	return source
 }
 
-// prepareCheckpoints proves the store and restores from it. It returns what the job should resume from, if anything.
-func (a *agent) prepareCheckpoints(ctx context.Context) (resumeFrom string, err error) {
+// prepareFiles proves the store, and brings the data, the checkpoint and the earlier results from it.
+// It returns what the job should resume from, if anything.
+func (a *agent) prepareFiles(ctx context.Context) (resumeFrom string, err error) {
 	if a.store != nil {
 		if err := a.proveStore(ctx); err != nil {
 			return "", msg.StoreUnusableThere.With("store", a.spec.Store.URL, "detail", err)
 		}
 	}
-	if err := a.fetchData(ctx); err != nil || a.spec.Checkpoint == "" {
+	if err := a.fetchData(ctx); err != nil {
 		return "", err
 	}
-
-	source := a.sourceAt(a.spec.Checkpoint)
-	if err := RefuseStoreInside(source, a.storeDir()); err != nil {
+	if err := a.noteBaseline(); err != nil {
 		return "", err
 	}
-	return a.restore(ctx, source)
+	if a.spec.Checkpoint != "" {
+		source := a.sourceAt(a.spec.Checkpoint)
+		if err := RefuseStoreInside(source, a.storeDir()); err != nil {
+			return "", err
+		}
+		if resumeFrom, err = a.restore(ctx, source); err != nil {
+			return "", err
+		}
+	}
+	return resumeFrom, a.restoreResults(ctx)
 }
 
 func (a *agent) proveStore(ctx context.Context) error {
@@ -132,12 +140,17 @@ func (a *agent) clearForOtherStart(source checkpoint.Source) error {
 	if !other || source.Pattern != "" || holdsJob || !hasEntries(source.Dir) {
 		return nil
 	}
-	aside := source.Dir + ".before-" + a.spec.Origin.RunID
+	aside := a.earlierRunsFolder(source)
 	if err := os.Rename(source.Dir, aside); err != nil {
 		return err
 	}
 	a.notice(msg.FilesSetAside.With("dir", aside))
 	return nil
+}
+
+// earlierRunsFolder is where clearForOtherStart puts the checkpoint folder.
+func (a *agent) earlierRunsFolder(source checkpoint.Source) string {
+	return source.Dir + ".before-" + a.spec.Origin.RunID
 }
 
 // restore leaves the run with whole checkpoints only, and returns the one that the job is to go on from, if any.

@@ -56,7 +56,7 @@ func (a *agent) noteBaseline() (err error) {
 	if !found {
 		_, holdsJob := Below(output, a.spec.Dir)
 		base = baseline{Path: output, Selection: transfer.Selection{NoTools: holdsJob, Except: []string{a.folder.root(), filepath.Join(a.Home, ".cache")}}}
-		for _, dir := range []string{a.spec.CacheDir, a.storeDir()} {
+		for _, dir := range []string{a.spec.CacheDir, a.storeDir(), a.earlierRunsFolder(a.sourceAt(a.spec.Checkpoint))} {
 			if dir != "" {
 				base.Selection.Except = append(base.Selection.Except, dir)
 			}

@@ -67,15 +67,9 @@ func (a *agent) savePeriodically(ctx context.Context, now <-chan struct{}) {
 		due = time.Now().Add(min(a.interval(), time.Duration(failures)*retryAfter))
 		a.warn(msg.CheckpointFailed.With("detail", err))
 		if failures == failuresWorthTelling {
-			a.alarm(msg.CheckpointsFailing.With("count", failures, "instance", a.spec.Instance, "detail", err))
+			a.alert(msg.CheckpointsFailing.With("count", failures, "instance", a.spec.Instance, "detail", err))
 		}
 	}
-}
-
-// alarm warns, and tells the chat if no controller is there to do so.
-func (a *agent) alarm(m *msg.Message) {
-	warning := &event.Warning{Message: m}
-	a.announce(&a.background, warning, warning)
 }
 
 // hasLastSave reports whether the job's end is followed by an upload.
@@ -158,7 +152,7 @@ func (a *agent) reportLeftOut(left []checkpoint.LeftOut, moment checkpoint.Momen
 	a.lacking = nil
 	for _, out := range left {
 		counts[out.Path] = a.leftOut[out.Path] + 1
-		if counts[out.Path] == 2 {
+		if out.Vital && counts[out.Path] == 2 {
 			twice = append(twice, out)
 		}
 		if out.Vital {
@@ -170,7 +164,7 @@ func (a *agent) reportLeftOut(left []checkpoint.LeftOut, moment checkpoint.Momen
 	case moment != checkpoint.DuringJob && len(left) > 0:
 		a.warn(NotSaved(left))
 	case len(twice) > 0:
-		a.alarm(msg.LeftOutAgain.With("instance", a.spec.Instance, "reason", NotSaved(twice)))
+		a.alert(msg.LeftOutAgain.With("instance", a.spec.Instance, "reason", NotSaved(twice)))
 	}
 }
 

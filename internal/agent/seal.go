@@ -125,19 +125,20 @@ func (a *agent) depositKey(ctx context.Context, notes *Notes) {
 	if !ok || a.spec.Key == nil || a.Now().Sub(a.keyDeposited) < renewEvery {
 		return
 	}
+	// The key goes in only once, so that one which the controller has deleted stays deleted.
+	if a.keyDeposited.IsZero() && a.spec.Sealed.KeyURL == "" && notes.putBytes(ctx, keyNote, a.spec.Key) != nil {
+		return
+	}
+	a.keyDeposited = a.Now()
+	address, err := presigner.PresignGet(ctx, notes.key(keyNote), checkpoint.LongestPresign)
+	if err != nil {
+		return
+	}
 	a.specFile.Lock()
 	defer a.specFile.Unlock()
-	onDisk, err := a.folder.readSpec()
-	if err != nil || onDisk.Sealed == nil { // the job is over
-		return
-	}
-	// The key goes in only once, so that one which the controller has deleted stays deleted.
-	if onDisk.Sealed.KeyURL == "" && notes.putBytes(ctx, keyNote, a.spec.Key) != nil {
-		return
-	}
-	onDisk.Sealed.KeyURL, err = presigner.PresignGet(ctx, notes.key(keyNote), checkpoint.LongestPresign)
-	if err == nil && a.folder.writeSpec(onDisk) == nil {
-		a.keyDeposited = a.Now()
+	if onDisk, err := a.folder.readSpec(); err == nil && onDisk.Sealed != nil { // else the job is over
+		onDisk.Sealed.KeyURL = address
+		_ = a.folder.writeSpec(onDisk) // then the URL before it stands, or the controller has to give the key
 	}
 }
 

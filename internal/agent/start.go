@@ -28,7 +28,7 @@ func (a *agent) run(life, ctx context.Context, started func()) (int, error) {
 		return 0, err
 	}
 	defer shell.close()
-	resumeFrom, err := a.prepareCheckpoints(ctx)
+	resumeFrom, err := a.prepareFiles(ctx)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return 0, err
 	}

@@ -2,8 +2,9 @@ package agent
 
 import (
 	"context"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -15,27 +16,29 @@ const (
 
 // storedLog is how much of the job's log the store has.
 type storedLog struct {
-	sync.Mutex
+	// turn is held during an upload.
+	turn  *semaphore.Weighted
 	end   int64
 	at    time.Time
 	final bool
 }
 
+func newStoredLog() *storedLog { return &storedLog{turn: semaphore.NewWeighted(1)} }
+
 // storeLog puts the log in the store, where `snipe logs` finds it once the machine is off. final says that the job has ended.
 // A failure is passed over: the log is still on the disk, and the controller says that its copy is incomplete.
 func (a *agent) storeLog(ctx context.Context, final bool) {
-	notes, stored := a.notes(), &a.storedLog
-	if notes == nil {
+	notes, stored := a.notes(), a.storedLog
+	ctx, cancel := context.WithTimeout(ctx, logTime)
+	defer cancel()
+	if notes == nil || stored.turn.Acquire(ctx, 1) != nil {
 		return
 	}
-	stored.Lock()
-	defer stored.Unlock()
+	defer stored.turn.Release(1)
 	end := a.folder.log().End()
 	if stored.final || !final && (end == stored.end || time.Since(stored.at) < logEvery) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, logTime)
-	defer cancel()
 	excerpt, err := a.folder.log().Excerpt(final)
 	if err == nil && notes.Store.Put(ctx, notes.key(logNote), excerpt) == nil {
 		stored.end, stored.at, stored.final = end, time.Now(), final

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -80,7 +79,7 @@ func (a *agent) workOnce(life, ctx context.Context, stop context.CancelCauseFunc
 	began := a.Now()
 	running, ended := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
-	status, err := a.prepareAndRun(life, ctx, func() {
+	status, err := a.run(life, ctx, func() {
 		began, ran = a.Now(), true
 		watcher.Go(func() { a.watchForIdleness(running, stop) })
 	})
@@ -147,22 +146,4 @@ func (a *agent) cutShort(ctx context.Context, result *event.Finished) {
 	default:
 		result.Ending, result.ExitCode = event.Terminated, msg.StatusFailed
 	}
-}
-
-func (a *agent) prepareAndRun(life, ctx context.Context, started func()) (int, error) {
-	if a.spec.Output != "" && a.store != nil {
-		if err := a.proveStore(ctx); err != nil {
-			return 0, msg.StoreUnusableThere.With("store", a.spec.Store.URL, "detail", err)
-		}
-		if err := a.fetchData(ctx); err != nil {
-			return 0, err
-		}
-	}
-	if err := cmp.Or(a.noteBaseline(), a.restoreResults(ctx)); err != nil {
-		return 0, err
-	}
-	if a.Warned != nil && !a.relayed {
-		a.relayed, a.RunJob = true, withRelay(a.Self, a.RunJob)
-	}
-	return a.run(life, ctx, started)
 }

@@ -32,7 +32,9 @@ func (j *Job) ApplyFile(flags *pflag.FlagSet, file string) error {
 	if err != nil {
 		return msg.BadFile.With("file", file, "detail", err)
 	}
-	j.File, _ = filepath.Abs(file) // Apply reports it
+	if j.File == "" {
+		j.File, _ = filepath.Abs(file) // Apply reports it
+	}
 	return j.Apply(flags, keys, file)
 }
 

@@ -54,7 +54,7 @@ command: [python, train.py, --epochs, 007]
 		Workdir: dir + "/code", Data: []string{dir + "/jobs/sets:in", "/abs:"}, Setup: "conda activate x\npip install y",
 		Output: "runs/best", OutputTo: dir + "/code/runs/best", Command: []string{"python", "train.py", "--epochs", "007"},
 		Timeout: 36 * time.Hour, Disk: 100 << 30, GPUs: Range{Min: 2}, Eager: true, Keep: 3, Every: 10 * time.Minute, Hold: 30 * time.Minute,
-		RentAfter: 10 * time.Minute, Settling: 10 * time.Second, Cwd: "/elsewhere",
+		RentAfter: 10 * time.Minute, Settling: 10 * time.Second, File: dir + "/jobs/a.yaml", Cwd: "/elsewhere",
 		Private: Private{Env: []string{"LR=1.10", "HF_TOKEN=from here"}},
 	}
 	if diff := cmp.Diff(want, j); diff != "" {

@@ -66,6 +66,7 @@ var ChineseHelp = map[string]Help{
 	}},
 	"snipe resume": {Short: "从中断处接续未结束的运行", Flags: map[string]string{
 		"detach": "任务开始后即返回",
+		"again":  "在关机结束了这次运行之后，从最后的检查点重新运行任务",
 	}},
 	"snipe fetch": {
 		Short: "取回还没有领取的结果",

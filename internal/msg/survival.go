@@ -53,9 +53,8 @@ var (
 	Outbid = text("outbid",
 		"Instance {instance} was outbid: the lowest bid that wins is now {min} per GPU-hour",
 		"实例 {instance} 被更高的出价抢占：当前最低中标价为每卡每小时 {min}")
-	WentOff       = text("went_off", "Instance {instance} went off under its job (status {status})", "实例 {instance} 在任务运行期间停机（状态 {status}）")
-	WasTerminated = text("was_terminated", "Instance {instance} told its job to end", "实例 {instance} 要求任务结束")
-	WentSilent    = failure("went_silent",
+	WentOff    = text("went_off", "Instance {instance} went off under its job (status {status})", "实例 {instance} 在任务运行期间停机（状态 {status}）")
+	WentSilent = failure("went_silent",
 		"Instance {instance} has not answered for {duration}, and is given up",
 		"实例 {instance} 已有 {duration} 没有响应，放弃它")
 	SilentAtLimit = define("silent_at_limit", StatusGaveUp,

@@ -31,6 +31,7 @@ func TestDataGoesThroughTheStoreOnceBeforeTheHunt(t *testing.T) {
 			}
 			union := maps.Clone(data)
 			union["results/summary"] = "done"
+			union[".snipe-logs/"+w.latest().ID+"-1/job.log"] = "1 "
 			union.Check(w, filepath.Join(w.dir, w.market.Instances()[i].ID, "autodl-tmp"))
 		}
 		if said := w.transcript(); strings.Count(said, "of which 0 B had to be sent") != 2 || strings.Contains(said, "Sent ") {

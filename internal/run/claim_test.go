@@ -45,7 +45,7 @@ func TestAWholeRunWithALostOrderReply(t *testing.T) {
 				types = append(types, kind)
 			}
 		}
-		want := []string{"poll", "ordered", "acquired", "verified", "started", "checkpoint", "finished", "stopped"}
+		want := []string{"poll", "ordered", "acquired", "verified", "started", "checkpoint", "saving", "checkpoint", "finished", "stopped"}
 		if !slices.Equal(slices.Compact(types), want) || state.Closed.IsZero() {
 			w.Errorf("the ledger has %v, closed %v", types, state.Closed)
 		}

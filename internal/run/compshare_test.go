@@ -81,13 +81,14 @@ func TestFixedPriceSpotEndsUnderEachReadingOfItsTerms(t *testing.T) {
 }
 
 func TestAReclaimedMachineIsALossAndTheJobMovesOn(t *testing.T) {
-	for _, state := range []string{"Stopped", "Unheard-of"} {
+	// One that is merely stopped may have been shut down by its job, so it is kept.
+	for state, kept := range map[string][]string{"Stopped": {"shutdown"}, "Unheard-of": nil} {
 		t.Run(state, func(t *testing.T) {
 			simulateOn(t, onCompShare(sandbox.CompShareReadings{Reclaimed: state}), func(w *world) {
 				w.reclaimAfter(4 * time.Minute)
 				w.snipe(0, savingJob+"--spot -- train 8")
 				w.wantSaid("Restored checkpoint")
-				if w.wantAccount(); len(w.market.Released()) != 2 {
+				if w.wantAccount(kept...); len(w.market.Released()) != 2-len(kept) {
 					w.Errorf("deleted: %+v", w.market.Released())
 				}
 			})

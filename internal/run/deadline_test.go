@@ -132,7 +132,7 @@ func TestADeadlineOutlivesTheLossOfAFixedDiscount(t *testing.T) {
 			w.reclaimAfter(150 * time.Second)
 			w.snipe(0, line+"--deadline 30h --work 20h -- train 5")
 			w.wantRentals(event.Spot, event.Spot)
-			w.wantAccount()
+			w.wantAccount("shutdown")
 		})
 	})
 	t.Run("without", func(t *testing.T) {

@@ -74,18 +74,17 @@ func (c *controller) unverified(ctx context.Context, instance string, why ground
 		c.catchUpSaves(ctx)
 	}
 	a := *worked
-	// A machine that no longer answers will save nothing more, and bills until it is deleted.
-	a.Evicted = a.Evicted || why == stopErasesIt && a.Result == nil && c.checkpointIsSafeIfAny(ctx)
+	// A machine that no longer answers will save no further checkpoint, and bills until it is deleted.
+	// Results are another matter: its job may have ended, and left some that no save has seen.
+	if why == stopErasesIt && a.Result == nil && c.Job.Output == "" && c.checkpointIsSafe(ctx) {
+		a.Evicted = true
+	}
 	for _, path := range uncollected(c.State, &a) {
 		if !stored(c.State, &a, path) || !c.storeHas(ctx, &a, path) {
 			return path
 		}
 	}
 	return ""
-}
-
-func (c *controller) checkpointIsSafeIfAny(ctx context.Context) bool {
-	return c.Job.Checkpoint == "" || c.checkpointIsSafe(ctx)
 }
 
 // storeHas reports whether the manifest that an attempt's agent has reported for a path can be read.

@@ -16,6 +16,10 @@ import (
 // judgePowerOff deals with a machine that went off before its job had ended, by what the market says of it.
 // witnessed is set if this process saw it go. If it did not, the market's present state may have come about later.
 func (c *controller) judgePowerOff(ctx context.Context, claim provider.Claim, witnessed bool) error {
+	claim, err := c.awaitFinalState(ctx, claim)
+	if err != nil {
+		return err
+	}
 	// A job that switches its own machine off leaves it looking like one that was taken away.
 	suspect := c.PowerOff != "" && c.Live().Go
 	switch a := c.Live(); {
@@ -29,15 +33,34 @@ func (c *controller) judgePowerOff(ctx context.Context, claim provider.Claim, wi
 		// Its renter can only delete such a machine, so the market has stopped it, unless the job did so by means that preflight missed.
 		c.lose(ctx, msg.Reclaimed.With("instance", a.Instance), false)
 		return nil
-	case a.Spot() && witnessed:
-		return c.judgeStoppedBid(ctx, claim)
+	case a.Spot() && (witnessed || !suspect):
+		return c.judgeStoppedBid(ctx, claim, witnessed && !suspect)
 	}
 	return c.endSwitchedOff(ctx, claim)
 }
 
+// awaitFinalState waits while a machine is going down, because only the state that it ends in tells a failure from a stop.
+func (c *controller) awaitFinalState(ctx context.Context, claim provider.Claim) (provider.Claim, error) {
+	const patience = 2 * time.Minute
+	for deadline := time.Now().Add(patience); claim.State == provider.Stopping && time.Now().Before(deadline); {
+		if c.peeking {
+			c.commit()
+			return claim, errCaughtUp
+		}
+		if err := clock.Sleep(ctx, c.market().pollEvery()); err != nil {
+			return claim, err
+		}
+		if off, ok := errors.AsType[machineOff](c.observe(ctx)); ok {
+			claim = off.claim
+		}
+	}
+	return claim, nil
+}
+
 // judgeStoppedBid tells a spot machine whose host went to an on-demand renter from one that was switched off.
 // Both are listed alike, but only the second leaves its cards on offer. Offers may lag, so one poll proves nothing.
-func (c *controller) judgeStoppedBid(ctx context.Context, claim provider.Claim) error {
+// proves is set if a host that is taken now shows that this is why the machine went off.
+func (c *controller) judgeStoppedBid(ctx context.Context, claim provider.Claim, proves bool) error {
 	const pollsNeeded, maxPolls, between = 2, 6, 15 * time.Second
 	a := c.Live()
 	for polls, taken := 1, 0; ; polls++ {
@@ -46,7 +69,7 @@ func (c *controller) judgeStoppedBid(ctx context.Context, claim provider.Claim) 
 			taken++
 		}
 		if taken == pollsNeeded {
-			c.lose(ctx, msg.Reclaimed.With("instance", a.Instance), c.PowerOff == "")
+			c.lose(ctx, msg.Reclaimed.With("instance", a.Instance), proves)
 			return nil
 		}
 		if err := clock.Sleep(ctx, between); err != nil {
@@ -64,7 +87,7 @@ func (c *controller) judgeStoppedBid(ctx context.Context, claim provider.Claim) 
 		}
 		switch {
 		case beaten(claim):
-			return c.outbid(ctx, claim, true)
+			return c.outbid(ctx, claim, proves)
 		case offered, claim.ID == "", polls == maxPolls:
 			return c.endSwitchedOff(ctx, claim)
 		}

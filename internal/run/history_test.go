@@ -47,6 +47,8 @@ type history struct {
 	theirs      map[string]bool
 	happened    []string
 	mishapTimes []time.Time
+	// switchedOff has the time at which each instance was switched off under its job.
+	switchedOff map[string]time.Time
 	// forgetful is set if one process may not learn of another's latest requests: see docs/safety.md.
 	forgetful bool
 	// pardon is machine time that no budget can be held to.
@@ -70,7 +72,7 @@ func tariffAt(at time.Time) int {
 }
 
 func calmHistory(seed uint64) *history {
-	return &history{random: rand.New(rand.NewPCG(seed, 0)), atStep: map[int][]func(){}, theirs: map[string]bool{}}
+	return &history{random: rand.New(rand.NewPCG(seed, 0)), atStep: map[int][]func(){}, theirs: map[string]bool{}, switchedOff: map[string]time.Time{}}
 }
 
 func newHistory(seed uint64) *history {
@@ -252,6 +254,19 @@ func (h *history) note(what string) {
 	h.happened = append(h.happened, time.Now().Format(time.TimeOnly)+" "+what)
 }
 
+// noteSwitchOff passes over the machines of which a power-off is also how the market takes them back.
+func (h *history) noteSwitchOff(w *world, r rental) {
+	state, err := w.env.Ledger.Find("")
+	if err != nil || r.status != "running" {
+		return
+	}
+	if a := state.Live(); a != nil && a.Instance == r.id && a.Phase == ledger.Running && !a.Preemptible() && !a.Erases && !a.Wakes && h.work == 0 {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.switchedOff[r.id] = time.Now()
+	}
+}
+
 func (h *history) own(id string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -284,6 +299,16 @@ func (h *history) possibleMishaps(w *world, span time.Duration, size int) []mish
 			}
 		}
 	}
+	// Half of the power cuts are the host's fault, and the others are the user's or the job's doing.
+	cut := func(r rental) {
+		if size%2 == 0 {
+			w.market.Fail(r.id)
+		} else {
+			h.noteSwitchOff(w, r)
+			w.market.PowerOff(r.id)
+		}
+		w.vast.PowerOff(r.id)
+	}
 	all := []mishap{
 		{"expired token", func() { w.market.ExpireToken(); w.vast.ExpireToken() }},
 		{"cut connection", lasting(w.machines.Cut.Store)},
@@ -299,13 +324,12 @@ func (h *history) possibleMishaps(w *world, span time.Duration, size int) []mish
 			default:
 			}
 		}},
-		{"power cut", toOurs(func(r rental) { w.market.PowerOff(r.id); w.vast.PowerOff(r.id) })},
+		{"power cut", toOurs(cut)},
 		{"SIGTERM and power cut", toOurs(func(r rental) {
 			w.machines.Terminate(r.id)
 			time.AfterFunc(span/40, toOurs(func(still rental) { // its owner may have taken it over meanwhile
 				if still.id == r.id {
-					w.market.PowerOff(r.id)
-					w.vast.PowerOff(r.id)
+					cut(still)
 				}
 			}))
 		})},

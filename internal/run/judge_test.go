@@ -64,7 +64,7 @@ func (h *history) startJudge(w *world) func() []string {
 	return func() []string {
 		stop()
 		watching.Wait()
-		return slices.Concat(violations, h.judgeAccount(w), h.judgeMoney(w), judgeLogs(w), h.judgeWork(w), h.judgeResults(w), h.judgeDeadline(w), judgeClones(w))
+		return slices.Concat(violations, h.judgeAccount(w), h.judgeMoney(w), judgeLogs(w), h.judgeWork(w), h.judgeSwitchOffs(w), h.judgeResults(w), h.judgeDeadline(w), judgeClones(w))
 	}
 }
 
@@ -225,6 +225,21 @@ func (h *history) judgeResults(w *world) (violations []string) {
 	for _, r := range h.ours(w) {
 		if _, err := os.Stat(filepath.Join(w.dir, r.id, "results", "summary")); err == nil && r.status == "destroyed" {
 			violations = append(violations, r.id+" was deleted with the only results")
+		}
+	}
+	return violations
+}
+
+// judgeSwitchOffs finds a power-off that was taken for a loss.
+func (h *history) judgeSwitchOffs(w *world) (violations []string) {
+	ended, _ := w.machines.JobTimes()
+	for id, at := range h.switchedOff {
+		if slices.ContainsFunc(w.seen("ordered"), func(e event.Event) bool { return e.Time.After(at) }) {
+			violations = append(violations, "another machine was rented after "+id+" was switched off")
+		}
+		deleted := slices.ContainsFunc(w.market.Released(), func(i sandbox.Instance) bool { return i.ID == id })
+		if deleted && (ended.IsZero() || ended.After(at)) && !strings.Contains(h.line, "--budget") {
+			violations = append(violations, id+" was deleted after it was switched off")
 		}
 	}
 	return violations

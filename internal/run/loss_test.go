@@ -18,9 +18,12 @@ import (
 
 const savingJob = "--type 4090 --checkpoint out --store cloud --every 50s "
 
+// failed is the status of an instance whose host has failed.
+const failed = "shutdown_by_running_error"
+
 func TestALostRentalIsReplacedAndTheJobResumes(t *testing.T) {
 	simulate(t, hosts(host(hostA)), func(w *world) {
-		w.afterStart(210*time.Second, func() { w.market.PowerOff(w.market.Instances()[0].ID) })
+		w.afterStart(210*time.Second, func() { w.market.Fail(w.market.Instances()[0].ID) })
 		w.snipe(0, savingJob+"-- train 6")
 		w.wantOutput("1 2 3 4 5 6 ")
 		w.wantAccount("shutdown")
@@ -32,7 +35,7 @@ func TestALossWhileNobodyWatchesIsFoundByStatusAndMendedByResume(t *testing.T) {
 	simulate(t, hosts(host(hostA)), func(w *world) {
 		w.snipe(0, savingJob+"--detach -- train 6")
 		time.Sleep(210 * time.Second)
-		w.market.PowerOff(w.market.Instances()[0].ID)
+		w.market.Fail(w.market.Instances()[0].ID)
 		time.Sleep(8 * time.Hour)
 		if state := w.latest(); state.Outcome != nil || w.spent() != 1 {
 			w.Errorf("status made %d orders and shows %+v", w.spent(), state.Outcome)
@@ -45,7 +48,7 @@ func TestALossWhileNobodyWatchesIsFoundByStatusAndMendedByResume(t *testing.T) {
 func TestCheckpointsThatAreOnlyOnItsDiskBringTheRunBackToIt(t *testing.T) {
 	simulate(t, hosts(host(hostA), host(hostB)), func(w *world) {
 		w.afterStart(210*time.Second, func() {
-			w.market.PowerOff(w.market.Instances()[0].ID)
+			w.market.Fail(w.market.Instances()[0].ID)
 			time.Sleep(10 * time.Second)
 			w.market.SetIdle(hostA, 0)
 			time.AfterFunc(time.Hour, func() { w.market.SetIdle(hostA, 1) })
@@ -56,9 +59,13 @@ func TestCheckpointsThatAreOnlyOnItsDiskBringTheRunBackToIt(t *testing.T) {
 	})
 }
 
-func TestOnSIGTERMTheAgentSavesAndTheJobMoves(t *testing.T) {
+func TestOnSIGTERMTheAgentSavesAndTheJobMovesIfTheHostThenFails(t *testing.T) {
 	simulate(t, hosts(host(hostA)), func(w *world) {
-		w.afterStart(210*time.Second, func() { w.machines.Terminate(w.market.Instances()[0].ID) })
+		w.afterStart(210*time.Second, func() {
+			w.machines.Terminate(w.market.Instances()[0].ID)
+			time.Sleep(20 * time.Second)
+			w.market.Fail(w.market.Instances()[0].ID)
+		})
 		w.snipe(0, "--type 4090 --checkpoint out --store cloud --every 1h -- train 6")
 		w.wantOutput("1 2 3 4 5 6 ")
 		w.wantAccount("shutdown")
@@ -70,11 +77,11 @@ func TestARunThatOnlyLosesMachinesGivesUp(t *testing.T) {
 		show := w.env.Show
 		w.env.Show = func(e event.Event) {
 			if show(e); e.Body.Type() == "started" {
-				w.market.PowerOff(w.market.Instances()[e.Attempt-1].ID)
+				w.market.Fail(w.market.Instances()[e.Attempt-1].ID)
 			}
 		}
 		w.snipe(msg.StatusFailed, "--type 4090 -- train 6")
-		w.wantAccount("shutdown", "shutdown", "shutdown")
+		w.wantAccount(failed, failed, failed)
 	})
 }
 
@@ -96,10 +103,12 @@ func TestASilentMachineIsGivenUpOnlyOnGoodGrounds(t *testing.T) {
 	t.Run("the store shows it dead", func(t *testing.T) {
 		simulate(t, hosts(host(hostA)), func(w *world) {
 			w.afterStart(210*time.Second, func() { w.machines.Halt(w.market.Instances()[0].ID) })
-			w.snipe(0, savingJob+"-- train 6")
-			w.wantOutput("1 2 3 4 5 6 ")
-			w.wantChat("ssh -p", "IS BILLING", "is given up", "ssh -p", "Job finished")
+			w.snipe(msg.StatusFailed, savingJob+"-- train 6")
+			w.wantChat("ssh -p", "IS BILLING", "nothing else is rented")
 			w.wantAccount("shutdown")
+			w.resumeAgain(0)
+			w.wantOutput("1 2 3 4 5 6 ")
+			w.wantAccount("shutdown", "shutdown")
 		})
 	})
 	t.Run("there is only the silence", func(t *testing.T) {
@@ -221,7 +230,7 @@ func TestAJobThatHasEndedIsNeverTakenForLost(t *testing.T) {
 	})
 }
 
-func TestAMachineIsKeptIfOnlyTheStoresSilenceSpeaksOfALoss(t *testing.T) {
+func TestTheStoresSilenceAloneMakesNoLoss(t *testing.T) {
 	simulateOn(t, auction(1), func(w *world) {
 		var down atomic.Bool
 		w.machines.Transport = cutOff{w.machines.Transport, &down, "/sandbox"}
@@ -230,8 +239,12 @@ func TestAMachineIsKeptIfOnlyTheStoresSilenceSpeaksOfALoss(t *testing.T) {
 		down.Store(true)
 		time.Sleep(time.Hour)
 		down.Store(false)
-		w.resume(0)
-		w.wantVast(0, "stopped", "stopped")
+		w.resume(msg.StatusFailed)
+		w.wantVast(0, "stopped")
+		w.fetch(FetchRequest{})
+		if state := w.latest(); state.Attempt().Result == nil || state.Attempt().Result.ExitCode != 0 {
+			w.Errorf("the disk did not tell how the job ended: %+v", state.Outcome)
+		}
 	})
 }
 

@@ -64,7 +64,7 @@ func TestAMarketThatFailsHoldsUpNoOther(t *testing.T) {
 func TestAJobMovesToAnotherMarketAndTheBudgetGoesWithIt(t *testing.T) {
 	simulateOn(t, both(), func(w *world) {
 		w.afterStart(30*time.Minute, func() {
-			w.market.PowerOff(w.market.Instances()[0].ID)
+			w.market.Fail(w.market.Instances()[0].ID)
 			w.market.SetIdle("", -1)
 		})
 		w.snipe(msg.StatusGaveUp, savingJob+"--budget ¥2 -- train 600")

@@ -22,7 +22,7 @@ func (c *controller) endSwitchedOff(ctx context.Context, claim provider.Claim) e
 		cause = msg.ByTheJob.With("command", c.PowerOff)
 	}
 	reason := msg.SwitchedOff.With("instance", a.Instance, "cause", cause, "run", c.ID)
-	if claim.ID == "" || claim.State == provider.Stopping && a.Erases {
+	if claim.ID == "" {
 		reason = msg.DeletedUnderJob.With("instance", a.Instance, "run", c.ID)
 	}
 	a.JobStarted = a.JobStarted || a.Go

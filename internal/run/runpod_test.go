@@ -43,7 +43,8 @@ func TestAPodStopsItselfAndKeepsItsResultsAndLog(t *testing.T) {
 func TestAPodGoesOnFromItsVolume(t *testing.T) {
 	simulateOn(t, on("runpod"), func(w *world) {
 		w.afterStart(150*time.Second, func() { w.market.PowerOff(w.market.Instances()[0].ID) })
-		w.snipe(0, "--type 4090 --checkpoint out -- train 4")
+		w.snipe(msg.StatusFailed, "--type 4090 --checkpoint out -- train 4")
+		w.resumeAgain(0)
 		w.wantOutput("1 2 3 4 ")
 		w.wantAccount("shutdown")
 	})

@@ -218,6 +218,12 @@ func (w *world) resume(want int) {
 	}
 }
 
+func (w *world) resumeAgain(want int) {
+	w.Helper()
+	w.must(Reopen(w.Context(), w.env, ""))
+	w.resume(want)
+}
+
 // latest returns the latest run as `snipe status` would find it.
 func (w *world) latest() *ledger.State {
 	w.Helper()

@@ -10,6 +10,7 @@ import (
 
 var compShareStates = map[string]string{
 	"creating": "Initializing", "starting": "Starting", "running": "Running", "shutting_down": "Stopping", "shutdown": "Stopped", "shutdown_by_starting_error": "Install Fail",
+	statusFailed: "Stopped", // it is not known to have a word for that
 }
 
 func (m *compShare) chargeType(instance *Instance) string {

@@ -202,6 +202,22 @@ func (m *Fleet) PowerOn(id string, withoutGPU bool) {
 	m.boot(m.instance(id), withoutGPU, "starting")
 }
 
+// Fail is a fault of the host, which ends a running instance.
+func (m *Fleet) Fail(id string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if instance := m.instance(id); instance != nil && instance.Billing() {
+		m.shutDownAs(instance, statusFailed)
+	}
+}
+
+// Delete is the account's owner at the web console.
+func (m *Fleet) Delete(id string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.terminate(m.instance(id))
+}
+
 // PowerOff is the account's owner at the web console, or the market itself.
 func (m *Fleet) PowerOff(id string) {
 	m.mu.Lock()

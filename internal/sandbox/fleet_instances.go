@@ -121,13 +121,18 @@ func (m *Fleet) sinceBoot(instance *Instance) float64 {
 	return float64(price) / 1000 * time.Since(instance.startedAt).Hours()
 }
 
-func (m *Fleet) shutDown(instance *Instance) {
+// statusFailed is AutoDL's word for an instance that a fault has ended.
+const statusFailed = "shutdown_by_running_error"
+
+func (m *Fleet) shutDown(instance *Instance) { m.shutDownAs(instance, "shutdown") }
+
+func (m *Fleet) shutDownAs(instance *Instance, status string) {
 	instance.Spent += m.sinceBoot(instance)
 	m.options.Machines.Halt(instance.ID)
 	instance.stoppedAt = time.Now()
 	m.transition(instance, "shutting_down", m.options.Timing.Stop, func() {
 		m.takeCards(instance, -1)
-		instance.Status = "shutdown"
+		instance.Status = status
 	})
 }
 

@@ -152,7 +152,7 @@ func (m *pluginMarket) order(params pluginParams) (object, string) {
 
 func (m *pluginMarket) list() []object {
 	m.looks++
-	states := map[string]string{"running": "running", "shutting_down": "stopping", "shutdown": "stopped", "shutdown_by_starting_error": "failed"}
+	states := map[string]string{"running": "running", "shutting_down": "stopping", "shutdown": "stopped", "shutdown_by_starting_error": "failed", statusFailed: "failed"}
 	rows := []object{}
 	for _, instance := range m.instances {
 		if host := m.host(instance.Host); instance.listed() {

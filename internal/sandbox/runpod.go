@@ -234,7 +234,7 @@ func (m *runPod) list(cursor string) restReply {
 
 var podStatuses = map[string]string{
 	"creating": "PROVISIONING", "starting": "STARTING", "running": "RUNNING",
-	"shutting_down": "EXITED", "shutdown": "EXITED", "shutdown_by_starting_error": "ERROR",
+	"shutting_down": "EXITED", "shutdown": "EXITED", "shutdown_by_starting_error": "ERROR", statusFailed: "ERROR",
 }
 
 func (m *runPod) pod(instance *Instance) object {

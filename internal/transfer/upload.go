@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -101,9 +102,10 @@ func (r uploadRules) admits(b *Bundle, it item) (bool, error) {
 }
 
 // takenBack reports whether a ! line of .snipeignore means this very path. A line that would also match if
-// the parts from that index on had other names, such as !* or the name of an enclosing folder, does not.
+// the parts from that index on had other names, such as !*.json or the name of an enclosing folder, does not.
 func (r uploadRules) takenBack(parts []string, from int) bool {
 	renamed := slices.Concat(parts[:from], slices.Repeat([]string{"\x00"}, len(parts)-from))
+	renamed[len(renamed)-1] += path.Ext("x" + strings.TrimPrefix(parts[len(parts)-1], "."))
 	return slices.ContainsFunc(r.wanted, func(p gitignore.Pattern) bool {
 		return p.Match(parts, true) == gitignore.Include && p.Match(renamed, true) != gitignore.Include
 	})
