@@ -160,6 +160,9 @@ func TestOtherLoginShellsOverOpenSSH(t *testing.T) {
 			const setup = `if type first >/dev/null 2>&1; then first; eval second; fi; [ -z "$MODULESHOME" ] || module load two`
 			u.snipe(0, "--on", "lab", "--settle", "0", "--workdir", ".", "--remote-dir", `it's\\here!`, "--setup", setup, "--",
 				`echo $FIRST $SECOND; cat it*`).prints("one two\nsent\n")
+			if c.login != "bash" {
+				u.snipe(0, "ssh", "--", "cat it*").says("sent")
+			}
 		})
 	}
 }
@@ -201,6 +204,13 @@ func TestAJobOnACardThatItWasNotGivenIsTold(t *testing.T) {
 			p.exits(0).says("given GPU 1")
 		})
 	}
+	t.Run("and so is the chat", func(t *testing.T) {
+		u, _ := labUser(t, 20000, 0)
+		u.withSandbox(sandbox.Options{Market: quickMarket()}).snipe(0, local("--", "CUDA_VISIBLE_DEVICES=0", "sleep", "0.2")...)
+		if texts := u.Chat.Texts(); strings.Count(strings.Join(texts, "\n"), told) != 1 {
+			t.Errorf("chat: %q", texts)
+		}
+	})
 	t.Run("but not on its own", func(t *testing.T) {
 		u, c := labUser(t, 20000, 0)
 		tree{"apps": fmt.Sprintf("GPU-0, %d, 20000\n", os.Getpid())}.Write(t, c.dir)

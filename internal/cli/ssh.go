@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -52,12 +51,16 @@ func (a *app) sshCommand() *cobra.Command {
 	}
 }
 
+// loginLine starts the user's login shell in dir, to run the command if there is one.
 func loginLine(dir string, command []string) string {
-	line := []string{"cd", shell.Quote(dir), `2>/dev/null; exec "${SHELL:-sh}" -l`}
-	if len(command) == 1 {
-		line = append(line, "-c", shell.Quote(command[0]))
-	} else if len(command) > 1 {
-		line = append(line, "-c", shell.Quote(shell.Quote(command...)))
+	cd := "cd " + shell.Quote(dir) + " 2>/dev/null; "
+	if len(command) == 0 {
+		return cd + `exec "${SHELL:-sh}" -l`
 	}
-	return strings.Join(line, " ")
+	line := command[0]
+	if len(command) > 1 {
+		line = shell.Quote(command...)
+	}
+	// tcsh takes -l only as its sole argument.
+	return cd + `case $SHELL in *csh) login= ;; *) login=-l ;; esac; exec "${SHELL:-sh}" $login -c ` + shell.Quote(line)
 }
