@@ -19,12 +19,14 @@
 //	restart-N       a mark for each restart of the job
 //	data-fetched    a mark that --data has come from the store
 //	script          the job's script, if it has one
+//	shell/          what the job's shell needs of the user's login, for as long as the job runs
 //	events.jsonl    append-only, one record a line
 //	job.log         the job's output, as package joblog lays it out; a link to the data disk if there is one
 //	reserve         room that is set aside while the job runs, in case it fills the disk
 //	agent.log       the agent's own last words
 //
-// Beside the attempts' folders, baselines/RUN records what was in a run's --output before its job first ran on this disk.
+// Beside the attempts' folders, baselines/RUN records what was in a run's --output before its job first ran on this disk,
+// and lineage/ does the same for its --checkpoint.
 //
 // In a queue the folder is a claim's, and may see several attempts one after the other.
 // A batch job keeps its spec until its end, because the scheduler may start it again.

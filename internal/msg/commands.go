@@ -16,6 +16,7 @@ var (
 	StateFailed    = text("state_failed", "failed", "失败")
 	StateGaveUp    = text("state_gave_up", "gave up", "已放弃")
 	StateStopped   = text("state_stopped", "stopped", "已停止")
+	StateUnknown   = text("state_unknown", "ended, status unknown", "已结束，退出码未知")
 	StateEnded     = text("state_ended", "ended while away", "离线期间结束")
 	StateOff       = text("state_off", "machine off", "机器已停")
 	StateOrphaned  = text("state_orphaned", "{state} (resume or stop it)", "{state}（请 resume 或 stop）")

@@ -25,7 +25,9 @@ type Status struct {
 	// Billing is set while its machine is on, as far as is known.
 	Billing  bool `json:"billing"`
 	ExitCode *int `json:"exit_code"`
-	Looks    int  `json:"looks"`
+	// StatusUnknown is set if the job's work ran in the background. Its state is then "ended", never "succeeded".
+	StatusUnknown bool `json:"status_unknown,omitempty"`
+	Looks         int  `json:"looks"`
 	event.Machine
 	SSH string `json:"ssh,omitempty"`
 	// Cost is in the machine's currency. Costs has every currency that the run has paid in.
@@ -81,6 +83,8 @@ func stateOf(s *ledger.State) string {
 		return "queued"
 	case s.Outcome == nil:
 		return "hunting"
+	case s.Outcome.Succeeded() && statusUnknown(s):
+		return "ended"
 	case s.Outcome.Succeeded():
 		return "succeeded"
 	case msg.EndedUnseen.Is(s.Outcome.Reason):
@@ -95,10 +99,16 @@ func stateOf(s *ledger.State) string {
 	return "failed"
 }
 
+// statusUnknown reports whether the job's real work ran in the background, where its exit status could not be had.
+func statusUnknown(s *ledger.State) bool {
+	a := s.Attempt()
+	return a != nil && a.Result != nil && a.Result.StatusUnknown
+}
+
 // StatusOf sums a run up.
 func StatusOf(s *ledger.State, now time.Time) Status {
 	status := Status{
-		ID: s.ID, Name: s.Name, Created: s.Created, State: stateOf(s),
+		ID: s.ID, Name: s.Name, Created: s.Created, State: stateOf(s), StatusUnknown: statusUnknown(s),
 		Billing: s.Live() != nil && s.Live().Claim == 0 && s.Live().OffSince.IsZero(), Looks: s.Looks,
 		Machine: event.Machine{Account: strings.Join(s.Markets, ",")}, Costs: s.Costs(now), Deadline: deadlineOf(s, now),
 	}
@@ -129,6 +139,9 @@ func StatusOf(s *ledger.State, now time.Time) Status {
 // StateText words the state, with a failure's exit status or the reason for a deadline's choice.
 func (s Status) StateText(lang msg.Lang) string {
 	text := stateNames[s.State].With().In(lang)
+	if s.State == "ended" && s.StatusUnknown {
+		text = msg.StateUnknown.With().In(lang)
+	}
 	if s.State == "failed" {
 		text += fmt.Sprintf(" (%d)", *s.ExitCode)
 	}

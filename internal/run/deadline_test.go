@@ -141,7 +141,7 @@ func TestADeadlineOutlivesTheLossOfAFixedDiscount(t *testing.T) {
 			w.snipe(0, line+"--deadline 20m --work 12m -- train 12")
 			w.wantRentals(event.Spot, event.OnDemand)
 			w.wantInTime()
-			w.wantAccount()
+			w.wantAccount("shutdown")
 		})
 	})
 }

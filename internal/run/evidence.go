@@ -16,8 +16,8 @@ import (
 // judgePowerOff deals with a machine that went off before its job had ended, by what the market says of it.
 // witnessed is set if this process saw it go. If it did not, the market's present state may have come about later.
 func (c *controller) judgePowerOff(ctx context.Context, claim provider.Claim, witnessed bool) error {
-	claim, err := c.awaitFinalState(ctx, claim)
-	if err != nil {
+	claim, off, err := c.awaitFinalState(ctx, claim)
+	if err != nil || !off {
 		return err
 	}
 	// A job that switches its own machine off leaves it looking like one that was taken away.
@@ -40,21 +40,35 @@ func (c *controller) judgePowerOff(ctx context.Context, claim provider.Claim, wi
 }
 
 // awaitFinalState waits while a machine is going down, because only the state that it ends in tells a failure from a stop.
-func (c *controller) awaitFinalState(ctx context.Context, claim provider.Claim) (provider.Claim, error) {
+func (c *controller) awaitFinalState(ctx context.Context, claim provider.Claim) (_ provider.Claim, off bool, err error) {
 	const patience = 2 * time.Minute
-	for deadline := time.Now().Add(patience); claim.State == provider.Stopping && time.Now().Before(deadline); {
+	off = true
+	for deadline := time.Now().Add(patience); off && claim.State == provider.Stopping && time.Now().Before(deadline); {
 		if c.peeking {
 			c.commit()
-			return claim, errCaughtUp
+			return claim, true, errCaughtUp
 		}
 		if err := clock.Sleep(ctx, c.market().pollEvery()); err != nil {
-			return claim, err
+			return claim, true, err
 		}
-		if off, ok := errors.AsType[machineOff](c.observe(ctx)); ok {
-			claim = off.claim
-		}
+		claim, off = c.observeAgain(ctx, claim)
 	}
-	return claim, nil
+	return claim, off, nil
+}
+
+// observeAgain asks about a machine that was found off. If the market no longer shows it so, the attempt goes on as before.
+func (c *controller) observeAgain(ctx context.Context, before provider.Claim) (_ provider.Claim, off bool) {
+	err := c.observe(ctx)
+	if now, ok := errors.AsType[machineOff](err); ok {
+		return now.claim, true
+	}
+	if err != nil && !errors.Is(err, errNotRunning) {
+		return before, true
+	}
+	a := c.Live()
+	a.OffSince, a.LogCut = time.Time{}, false
+	c.commit()
+	return before, false
 }
 
 // judgeStoppedBid tells a spot machine whose host went to an on-demand renter from one that was switched off.
@@ -76,16 +90,11 @@ func (c *controller) judgeStoppedBid(ctx context.Context, claim provider.Claim, 
 			return err
 		}
 		// A rival may have come and gone, and the machine be on its way back.
-		seen := c.observe(ctx)
-		if seen == nil || errors.Is(seen, errNotRunning) {
-			a.OffSince, a.LogCut = time.Time{}, false
-			c.commit()
-			return nil
-		}
-		if off, ok := errors.AsType[machineOff](seen); ok {
-			claim = off.claim
-		}
+		var off bool
+		claim, off = c.observeAgain(ctx, claim)
 		switch {
+		case !off:
+			return nil
 		case beaten(claim):
 			return c.outbid(ctx, claim, proves)
 		case offered, claim.ID == "", polls == maxPolls:

@@ -42,10 +42,18 @@ func logCut(bytes int64) *event.Warning {
 	return &event.Warning{Message: msg.LogCut.With("size", event.Bytes(bytes))}
 }
 
-// recoverLog completes the log of a machine that can no longer be asked from the store, and notes whether its end is missing.
-func (c *controller) recoverLog(ctx context.Context) {
-	if a := c.Live(); a.Go && a.Result == nil {
-		a.LogCut = a.Exit == nil && !c.absorbStoredLog(ctx, a)
+// noteLogCut is for a machine that can no longer be asked. Its job's output comes before the events of its end.
+func (c *controller) noteLogCut() {
+	if a := c.Live(); a.Go && a.Result == nil && a.Exit == nil {
+		a.LogCut = true
+	}
+}
+
+// recoverLog completes a log that was cut from the store, as far as that has it.
+func (c *controller) recoverLog(ctx context.Context, a *ledger.Attempt) {
+	if a.LogCut && c.absorbStoredLog(ctx, a) {
+		a.LogCut = false
+		c.commit()
 	}
 }
 

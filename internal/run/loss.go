@@ -39,7 +39,8 @@ func (c *controller) foundOff(ctx context.Context, claim provider.Claim) error {
 		return ctx.Err()
 	}
 	c.markOff(claim, trace.lastAlive)
-	c.recoverLog(ctx)
+	c.noteLogCut()
+	defer c.recoverLog(ctx, a) // which must not hold up the news of a loss
 	if result := cmp.Or(trace.result, a.Exit); a.Result == nil && result != nil {
 		c.endedAway(ctx, result)
 	}

@@ -146,7 +146,8 @@ func (c *controller) judgeSilence(ctx context.Context, out *outage) error {
 // giveUpSilent stops the machine. Only the market's word that it is offline leads to another rental.
 func (c *controller) giveUpSilent(ctx context.Context, silent machineSilent) {
 	a := c.Live()
-	c.recoverLog(ctx)
+	c.noteLogCut()
+	defer c.recoverLog(ctx, a)
 	switch result := cmp.Or(c.trace(ctx).result, a.Exit); {
 	case result != nil:
 		c.endedAway(ctx, result)
