@@ -16,7 +16,7 @@ func (u *user) closeLaptop(p *process) {
 	u.Helper()
 	must(u, p.Process.Kill())
 	p.exits(-1)
-	leases, _ := filepath.Glob(filepath.Join(u.Machines.Home(u.rented(1)), ".snipe/attempts/*/lease"))
+	leases, _ := filepath.Glob(filepath.Join(u.Machines.Home(u.rented()), ".snipe/attempts/*/lease"))
 	must(u, os.Remove(leases[0]))
 }
 
@@ -35,7 +35,7 @@ func (u *user) runUnwatched(args ...string) {
 	p := u.start(args...)
 	p.await("epoch 1")
 	u.closeLaptop(p)
-	tree{"../go": ""}.Write(u, u.jobDir(u.rented(1)))
+	tree{"../go": ""}.Write(u, u.jobDir(u.rented()))
 	u.awaitNoBill()
 }
 
@@ -48,7 +48,7 @@ func TestTheStoreHasTheLogAndEveryPathOfAJobThatEndedUnwatched(t *testing.T) {
 	}
 	for path, want := range map[string]tree{
 		"results/plots": {"loss": "p\n"}, "./results/acc": {"acc": "0.9\n"}, "out/step-3/": {"w": "w\n"}, "out/last": {"w": "w\n"},
-		u.jobDir(u.rented(1)) + "/results": {"acc": "0.9\n", "plots/loss": "p\n"},
+		u.jobDir(u.rented()) + "/results": {"acc": "0.9\n", "plots/loss": "p\n"},
 	} {
 		to := t.TempDir()
 		u.snipe(0, "fetch", "exp", path, "--to", to)

@@ -34,8 +34,8 @@ func (u *user) wantChat(phrase string) {
 	}
 }
 
-// rented returns the id of the nth instance that snipe has made and not deleted, counting from 1.
-func (u *user) rented(n int) string { return u.Market.Instances()[n].ID }
+// rented returns the id of the first instance that snipe has made and not deleted.
+func (u *user) rented() string { return u.Market.Instances()[1].ID }
 
 func TestAJobThatEndsInShutdownRunsOnceAndLosesNothing(t *testing.T) {
 	u := sandboxUser(t)
@@ -88,7 +88,7 @@ func TestSwitchingOffOrDeletingOnTheWebsiteEndsTheRunUntilTheUserSaysOtherwise(t
 			tree{"train.sh": twoParts}.Write(t, u.dir)
 			p := u.start(append([]string{"--every", "200ms", "--env", "GREETING=hello"}, mainJob...)...)
 			p.await("Checkpoint 1 saved")
-			c.act(u.Market, u.rented(1))
+			c.act(u.Market, u.rented())
 			p.exits(msg.StatusFailed).says(c.said, "snipe resume --again")
 			u.wantChat(c.said)
 			u.wantRentals(1, c.deleted)
@@ -106,7 +106,7 @@ func TestAJobThatIsMovedKeepsItsEarlierResults(t *testing.T) {
 	tree{"train.sh": twoParts}.Write(t, u.dir)
 	p := u.start(append([]string{"--every", "200ms"}, mainJob...)...)
 	p.await("Checkpoint 1 saved")
-	u.Market.Fail(u.rented(1))
+	u.Market.Fail(u.rented())
 	p.exits(0).says("Hunting for another", "off and released", "Restored the job's earlier results")
 	tree{"log.csv": "epoch 1\nepoch 2 \n", "sample-1": "a\n"}.Check(t, u.dir+"/results")
 	u.wantRentals(2, 1)
@@ -117,7 +117,7 @@ func TestALostMachineIsKeptIfItsResultsAreNotAllInTheStore(t *testing.T) {
 	tree{"train.sh": `mkdir -p results; [ -n "$SNIPE_RESUME_FROM" ] || ln -s .. results/loop; ` + twoParts}.Write(t, u.dir)
 	p := u.start(append([]string{"--every", "200ms"}, mainJob...)...)
 	p.await("Checkpoint 1 saved")
-	u.Market.Fail(u.rented(1))
+	u.Market.Fail(u.rented())
 	p.exits(0).says("is off and kept")
 	u.wantRentals(2, 0)
 	u.snipe(2, "stop", "--release").says("is deleted", "may have files in results")
@@ -132,7 +132,7 @@ func TestSavesWithNothingNewDoNotResetTheCapOnLosses(t *testing.T) {
 		if !eventually(func() bool { return strings.Count(p.stderr.String(), " saved: ") >= n }) {
 			t.Fatalf("machine %d saved nothing:\n%s", n, &p.stderr)
 		}
-		u.Market.Fail(u.rented(1))
+		u.Market.Fail(u.rented())
 	}
 	p.exits(msg.StatusFailed).says("Giving up: 3 machines")
 	u.wantRentals(4, 4)

@@ -54,7 +54,7 @@ func TestOnlyWhatTheJobWroteComesHomeAndEditsStay(t *testing.T) {
 			if fromStore {
 				u.closeLaptop(p)
 			}
-			tree{"../go": ""}.Write(t, u.jobDir(u.rented(1)))
+			tree{"../go": ""}.Write(t, u.jobDir(u.rented()))
 			if fromStore {
 				u.awaitNoBill()
 				p = u.start("fetch")
@@ -107,7 +107,7 @@ func TestCredentialsStayAtHome(t *testing.T) {
 	tree{".env": "KEY=1", "deploy_key": key, ".aws/credentials": "c", "snipe.yaml": string(config), "set/.env": "KEY=2"}.Write(t, u.dir)
 	u.snipe(0, strings.Fields("--config snipe.yaml --type 4090 --name exp --workdir . --data set --store cloud -- true")...).says(
 		".aws/credentials, .env, deploy_key", "!.aws/credentials", "snipe.yaml")
-	sent.Check(t, u.jobDir(u.rented(1)))
+	sent.Check(t, u.jobDir(u.rented()))
 
 	tree{"train.sh": "export AUTODL_TOKEN=" + sandbox.Token}.Write(t, u.dir)
 	u.snipe(2, "--type", "4090", "--workdir", ".", "--", "bash", "train.sh").says("train.sh holds the token")

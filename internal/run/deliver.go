@@ -18,10 +18,7 @@ import (
 func (c *controller) deliver(ctx context.Context) error {
 	a := c.Live()
 	if c.goesOn() {
-		if tell, _ := c.takeOverNews(ctx); tell {
-			c.chat.Tell(c.stamp(a.Result))
-		}
-		c.closeShared()
+		c.endTurn(ctx)
 		return nil
 	}
 	if c.hasMoved() {
@@ -68,6 +65,14 @@ func (c *controller) deliver(ctx context.Context) error {
 		c.closeShared()
 	}
 	return nil
+}
+
+// endTurn closes an attempt that a queue has cut short.
+func (c *controller) endTurn(ctx context.Context) {
+	if tell, _ := c.takeOverNews(ctx); tell {
+		c.chat.Tell(c.stamp(c.Live().Result))
+	}
+	c.closeShared()
 }
 
 // howToFetch returns nil unless results stay on the live machine.

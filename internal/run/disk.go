@@ -52,6 +52,11 @@ func (c *controller) mayDelete(ctx context.Context, instance string, why grounds
 		return false, onlyCopy{c.ID, checkpointPath(c.State)}
 	}
 
+	return c.holdsNothingUnique(ctx, instance, why)
+}
+
+// holdsNothingUnique reports whether all that any run has declared on that instance is safe elsewhere.
+func (c *controller) holdsNothingUnique(ctx context.Context, instance string, why grounds) (ok bool, obstacle onlyCopy) {
 	if path := c.unverified(ctx, instance, why); path != "" {
 		return false, onlyCopy{c.ID, path}
 	}

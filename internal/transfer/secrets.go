@@ -54,9 +54,9 @@ var (
 
 // around returns the secrets as a walk of that folder needs them: with real paths, and without any that the folder itself lies in.
 func (s Secrets) around(dir string) Secrets {
-	real, _ := realPath(dir) // the walk reports it
+	resolved, _ := realPath(dir) // the walk reports it
 	paths := slices.DeleteFunc(realPaths(s.Paths), func(own string) bool {
-		_, encloses := below(own, real)
+		_, encloses := below(own, resolved)
 		return encloses
 	})
 	return Secrets{paths, s.Tokens}
@@ -65,8 +65,8 @@ func (s Secrets) around(dir string) Secrets {
 // realPaths drops the paths that do not exist.
 func realPaths(given []string) (paths []string) {
 	for _, path := range given {
-		if real, err := realPath(path); err == nil {
-			paths = append(paths, real)
+		if resolved, err := realPath(path); err == nil {
+			paths = append(paths, resolved)
 		}
 	}
 	return paths
@@ -117,13 +117,13 @@ func namedLikeCredential(it item) bool {
 	if slices.Contains(templates, path.Ext(it.name)) {
 		return false
 	}
-	real := strings.ToLower(filepath.ToSlash(it.path))
-	inFolder := func(folder string) bool { return strings.Contains(real, "/"+folder+"/") }
+	resolved := strings.ToLower(filepath.ToSlash(it.path))
+	inFolder := func(folder string) bool { return strings.Contains(resolved, "/"+folder+"/") }
 	named := func(pattern string) bool {
 		if strings.Contains(pattern, "/") {
-			return doublestar.MatchUnvalidated("**/"+pattern, real)
+			return doublestar.MatchUnvalidated("**/"+pattern, resolved)
 		}
-		return doublestar.MatchUnvalidated(pattern, path.Base(real)) || doublestar.MatchUnvalidated(pattern, strings.ToLower(path.Base(it.name)))
+		return doublestar.MatchUnvalidated(pattern, path.Base(resolved)) || doublestar.MatchUnvalidated(pattern, strings.ToLower(path.Base(it.name)))
 	}
 	return slices.ContainsFunc(credentialFolders, inFolder) || slices.ContainsFunc(credentialFiles, named)
 }

@@ -38,11 +38,11 @@ func Data(path string, secrets Secrets) (*Bundle, error) {
 		return b, b.orIncomplete(b.fill(uploadRules{secrets: secrets.around(path)}, limitNothing))
 	}
 	secrets.Paths = realPaths(secrets.Paths)
-	real, err := realPath(path)
+	resolved, err := realPath(path)
 	if err != nil {
 		return nil, err
 	}
-	kind, err := secrets.classify(item{name: filepath.Base(path), path: real, info: info})
+	kind, err := secrets.classify(item{name: filepath.Base(path), path: resolved, info: info})
 	if kind == ownSecret {
 		return nil, msg.HoldsOwnSecret.With("path", path)
 	}

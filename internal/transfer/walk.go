@@ -155,9 +155,9 @@ func (w *walk) visitLink(it item, r rules) error {
 }
 
 // nameOf returns the name that a real path has in the bundle, if it lies in one of its roots.
-func (w *walk) nameOf(real string) (name string, ok bool) {
+func (w *walk) nameOf(resolved string) (name string, ok bool) {
 	for _, root := range w.roots {
-		if rest, ok := below(root.path, real); ok {
+		if rest, ok := below(root.path, resolved); ok {
 			return path.Join(root.name, rest), true
 		}
 	}
