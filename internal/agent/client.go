@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -124,7 +125,7 @@ func (c Client) Exec(ctx context.Context, line Line) (out provider.Output, err e
 }
 
 // Survey returns who has which card.
-func (c Client) Survey(ctx context.Context, idleness lab.Idleness) (lab.Survey, error) {
+func (c Client) Survey(ctx context.Context, idleness gpu.Idleness) (lab.Survey, error) {
 	var reply surveyReply
 	if err := c.runBriefly(ctx, call{Verb: verbSurvey, Idleness: idleness}, nil, &reply); err != nil || reply.Problem == nil {
 		return reply.Survey, err

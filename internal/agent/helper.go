@@ -64,7 +64,7 @@ type call struct {
 	From     Offsets       `json:"from,omitzero"`
 	Peek     bool          `json:"peek,omitempty"`
 	Beat     time.Duration `json:"beat,omitempty"`
-	Idleness lab.Idleness  `json:"idleness,omitzero"`
+	Idleness gpu.Idleness  `json:"idleness,omitzero"`
 	Days     int           `json:"days,omitempty"`
 	Within   time.Duration `json:"within,omitempty"`
 }

@@ -43,7 +43,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/gpu"
-	"github.com/gpu-snipe/snipe/internal/lab"
+	"github.com/gpu-snipe/snipe/internal/model/inputs"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -77,15 +77,15 @@ type Spec struct {
 	Store      *checkpoint.StoreConfig `json:"store,omitempty"`
 	StoreName  string                  `json:"store_name,omitempty"`
 	Every      time.Duration           `json:"every,omitempty"`
-	Resume     Resume                  `json:"resume"`
+	Resume     inputs.Resume           `json:"resume"`
 
 	// MeanLife is the expected time to the machine's loss. It is set if Every is to follow the time that saves take.
 	MeanLife time.Duration `json:"mean_life,omitempty"`
 	// CountsWork has each checkpoint say how much of the job's running time is safe.
 	CountsWork bool `json:"counts_work,omitempty"`
 	// Generations is how many checkpoints the store keeps.
-	Generations int    `json:"generations,omitempty"`
-	Data        []Data `json:"data,omitempty"`
+	Generations int           `json:"generations,omitempty"`
+	Data        []inputs.Data `json:"data,omitempty"`
 	// ResumeCommand, if set, replaces Command when there is something to resume.
 	ResumeCommand []string `json:"resume_command,omitempty"`
 	Restarts      int      `json:"restarts,omitempty"`
@@ -127,22 +127,13 @@ type Spec struct {
 	Hold    time.Duration `json:"hold,omitempty"`
 }
 
-// Data is a data set that waits in the store.
-type Data struct {
-	// Source is its path on the user's computer, and Dest is relative to the job's folder.
-	Source     string `json:"source"`
-	Dest       string `json:"dest"`
-	Name       string `json:"name"`
-	Generation int    `json:"generation"`
-}
-
 // canStop reports whether the agent has a way to end the bill.
 func (s Spec) canStop() bool { return s.Shutdown != "" || s.Recall != nil }
 
 // Shared is how to get cards on a machine that others use too.
 type Shared struct {
 	Account string   `json:"account"`
-	Want    lab.Want `json:"want"`
+	Want    gpu.Want `json:"want"`
 	// MaxLooks and Deadline end the wait for the first attempt's cards.
 	MaxLooks int       `json:"max_looks,omitempty"`
 	Deadline time.Time `json:"deadline,omitzero"`

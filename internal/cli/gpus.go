@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/job"
 	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -27,7 +28,7 @@ type hostReport struct {
 	Error *msg.Message `json:"error,omitempty"`
 }
 
-func (s *server) report(ctx context.Context, idleness lab.Idleness) hostReport {
+func (s *server) report(ctx context.Context, idleness gpu.Idleness) hostReport {
 	report := hostReport{Account: s.Account, Host: s.Host}
 	err := s.Ask(ctx, func(client agent.Client) (err error) {
 		report.Survey, err = client.Survey(ctx, idleness)
@@ -63,7 +64,7 @@ func (a *app) gpusCommand() *cobra.Command {
 }
 
 // showCards prints the hosts in order for as long as they answer promptly, and the slow ones as they come.
-func (a *app) showCards(ctx context.Context, servers []*server, idleness lab.Idleness) error {
+func (a *app) showCards(ctx context.Context, servers []*server, idleness gpu.Idleness) error {
 	const prompt = time.Second
 	reports, done := make([]hostReport, len(servers)), make([]chan struct{}, len(servers))
 	slow, cancel := context.WithTimeout(ctx, prompt)
@@ -103,7 +104,7 @@ func (a *app) showCards(ctx context.Context, servers []*server, idleness lab.Idl
 }
 
 // watchCards redraws the latest answers. Each host is asked at its own pace.
-func (a *app) watchCards(ctx context.Context, servers []*server, idleness lab.Idleness) error {
+func (a *app) watchCards(ctx context.Context, servers []*server, idleness gpu.Idleness) error {
 	const every = 2 * time.Second
 	ctx, stop := untilSignal(ctx)
 	defer stop()

@@ -9,8 +9,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/conform"
+	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/job"
-	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/vet"
 	"github.com/gpu-snipe/snipe/provider"
@@ -65,7 +65,7 @@ func (d *doctor) site(ctx context.Context, site account.Site) (conform.Verdict, 
 		}
 		return conform.Pass, msg.QueueAccepts.With()
 	}
-	survey, err := client.Survey(ctx, lab.Idleness{})
+	survey, err := client.Survey(ctx, gpu.Idleness{})
 	if err != nil {
 		return failed(msg.SiteFailed.With("place", site, "detail", err))
 	} else if len(survey.Cards) == 0 {

@@ -13,14 +13,19 @@ import (
 	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/shell"
-	"github.com/gpu-snipe/snipe/internal/ui"
 )
 
 // unknown marks a time that was never watched.
 const unknown = "?"
 
+// Printer shows messages and tables to the user.
+type Printer interface {
+	Answer(*msg.Message)
+	Table(header *msg.Message, rows [][]any)
+}
+
 // Draw prints the outlook in 80 columns. Its marks are ASCII: Chinese terminals disagree on the width of block characters.
-func (o Outlook) Draw(p *ui.Printer) {
+func (o Outlook) Draw(p Printer) {
 	p.Answer(msg.HistoryTitle.With("gpu", o.GPU, "account", o.place(), "watched", o.Watched.Duration(),
 		"from", o.From.Format(time.DateOnly), "to", o.To.Format(time.DateOnly), "zone", cmp.Or(o.Timezone, o.To.Format("UTC-07:00"))))
 	p.Table(msg.HistoryHeader.With(), o.rows())

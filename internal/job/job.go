@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
-	"github.com/gpu-snipe/snipe/internal/lab"
+	"github.com/gpu-snipe/snipe/internal/gpu"
 )
 
 // Then is what becomes of the machine after the job. Empty means stop, if the machine is snipe's to stop.
@@ -95,7 +95,7 @@ type Job struct {
 	Hold time.Duration `json:"hold,omitempty"`
 
 	RentAfter time.Duration `json:"rent_after,omitempty"`
-	Idleness  lab.Idleness  `json:"idleness,omitzero"`
+	Idleness  gpu.Idleness  `json:"idleness,omitzero"`
 	Settling  time.Duration `json:"settle,omitempty"`
 	Devices   []int         `json:"devices,omitempty"`
 	Priority  int           `json:"priority,omitempty"`
@@ -161,9 +161,9 @@ func (j *Job) Cards() int { return max(j.GPUs.Min, 1) }
 func (j *Job) HasWork() bool { return len(j.Command) > 0 || j.ScriptFile != "" }
 
 // Want is the job's request on a shared machine.
-func (j *Job) Want() lab.Want {
+func (j *Job) Want() gpu.Want {
 	cards := cmp.Or(j.GPUs, Range{1, 1})
-	return lab.Want{Min: cards.Min, Max: cards.Max, Types: j.Types, MinMemory: j.MinVRAM, Devices: j.Devices, Idleness: j.Idleness, Settle: j.Settling, Priority: j.Priority}
+	return gpu.Want{Min: cards.Min, Max: cards.Max, Types: j.Types, MinMemory: j.MinVRAM, Devices: j.Devices, Idleness: j.Idleness, Settle: j.Settling, Priority: j.Priority}
 }
 
 // Fingerprint identifies the command without revealing it.

@@ -66,7 +66,7 @@ func (s *server) at(d time.Duration, change func()) {
 	})
 }
 
-func (s *server) take(want Want) *Claim {
+func (s *server) take(want gpu.Want) *Claim {
 	claim, err := s.Take(s.Context(), Wait{Want: want, Changed: func(Standing) {}})
 	if err != nil {
 		s.Error(err)
@@ -79,19 +79,19 @@ func TestWhatCountsAsIdle(t *testing.T) {
 	unknown, lost := card(0, 0), card(0, 0)
 	unknown.MemoryUsedMiB, unknown.LoadPercent, lost.Fault = nil, nil, "GPU is lost"
 	for name, c := range map[string]struct {
-		idleness Idleness
+		idleness gpu.Idleness
 		card     gpu.Card
 		want     bool
 	}{
-		"a desktop's memory":        {Idleness{}, card(0, 1023), true},
-		"at the bound":              {Idleness{}, card(0, 1024), false},
-		"taken, with no load":       {Idleness{MaxLoad: new(5)}, card(0, 22437), false},
-		"unknown memory":            {Idleness{}, unknown, false},
-		"lost":                      {Idleness{}, lost, false},
-		"min-free replaces":         {Idleness{MinFreeMiB: new(10_000)}, card(0, 9000), true},
-		"min-free and max-used":     {Idleness{MinFreeMiB: new(10_000), MaxUsedMiB: new(2000)}, card(0, 9000), false},
-		"unknown load is not zero":  {Idleness{MinFreeMiB: new(1), MaxLoad: new(100)}, unknown, false},
-		"an empty H100 draws power": {Idleness{MaxPowerW: new(40)}, card(0, 0), false},
+		"a desktop's memory":        {gpu.Idleness{}, card(0, 1023), true},
+		"at the bound":              {gpu.Idleness{}, card(0, 1024), false},
+		"taken, with no load":       {gpu.Idleness{MaxLoad: new(5)}, card(0, 22437), false},
+		"unknown memory":            {gpu.Idleness{}, unknown, false},
+		"lost":                      {gpu.Idleness{}, lost, false},
+		"min-free replaces":         {gpu.Idleness{MinFreeMiB: new(10_000)}, card(0, 9000), true},
+		"min-free and max-used":     {gpu.Idleness{MinFreeMiB: new(10_000), MaxUsedMiB: new(2000)}, card(0, 9000), false},
+		"unknown load is not zero":  {gpu.Idleness{MinFreeMiB: new(1), MaxLoad: new(100)}, unknown, false},
+		"an empty H100 draws power": {gpu.Idleness{MaxPowerW: new(40)}, card(0, 0), false},
 	} {
 		if got := c.idleness.Holds(c.card); got != c.want {
 			t.Errorf("%s: idle = %v", name, got)
@@ -107,7 +107,7 @@ func TestTheGapBetweenAColleaguesRunsIsNotTaken(t *testing.T) {
 		s.at(65500*time.Millisecond, func() { s.broken = errors.New("driver/library version mismatch") })
 		s.at(67500*time.Millisecond, func() { s.broken = nil })
 		began := time.Now()
-		s.take(Want{Min: 1, Max: 1, Settle: 10 * time.Second}).Release()
+		s.take(gpu.Want{Min: 1, Max: 1, Settle: 10 * time.Second}).Release()
 		if took := time.Since(began); took != 78*time.Second {
 			t.Errorf("taken after %v", took)
 		}
@@ -117,17 +117,17 @@ func TestTheGapBetweenAColleaguesRunsIsNotTaken(t *testing.T) {
 func TestARangeTakesAllThatSuit(t *testing.T) {
 	onServer(t, []int{0, 0, 5000, 0, 0, 0}, func(s *server) {
 		s.cards[1].Name = "NVIDIA GeForce RTX 4090 D"
-		claim := s.take(Want{Min: 2, Types: []string{"4090"}, Devices: []int{0, 1, 2, 3, 4}})
+		claim := s.take(gpu.Want{Min: 2, Types: []string{"4090"}, Devices: []int{0, 1, 2, 3, 4}})
 		if claim.Release(); claim.Devices != "0,3,4" {
 			t.Errorf("took %s", claim.Devices)
 		}
 
 		s.cards[0] = gpu.Card{Fault: "GPU is lost"}
-		if claim = s.take(Want{Min: 1, Max: 1, Types: []string{"4090D", "4090"}}); claim.Devices != "GPU-1" {
+		if claim = s.take(gpu.Want{Min: 1, Max: 1, Types: []string{"4090D", "4090"}}); claim.Devices != "GPU-1" {
 			t.Errorf("beside a lost card it took %s", claim.Devices)
 		}
 		claim.Release()
-		if _, err := s.Take(s.Context(), Wait{Want: Want{Min: 10}}); !msg.TooFewCards.Is(err) {
+		if _, err := s.Take(s.Context(), Wait{Want: gpu.Want{Min: 10}}); !msg.TooFewCards.Is(err) {
 			t.Errorf("ten cards: %v", err)
 		}
 	})
@@ -142,7 +142,7 @@ func TestOrderOfService(t *testing.T) {
 			cards, priority int
 		}{{"first", 3, 0}, {"large", 4, 0}, {"small", 1, 0}, {"urgent", 4, 5}} {
 			jobs.Go(func() {
-				claim := s.take(Want{Min: job.cards, Max: job.cards, Priority: job.priority})
+				claim := s.take(gpu.Want{Min: job.cards, Max: job.cards, Priority: job.priority})
 				s.mu.Lock()
 				order = append(order, job.name)
 				s.mu.Unlock()
@@ -165,7 +165,7 @@ func TestFiftyWaitersNeverShareACard(t *testing.T) {
 			cards, hold, arrive, crash := 1+random.IntN(3), random.IntN(2000), random.IntN(3000), random.IntN(4) == 0
 			jobs.Go(func() {
 				time.Sleep(time.Duration(arrive) * time.Millisecond)
-				claim := s.take(Want{Min: cards, Max: cards})
+				claim := s.take(gpu.Want{Min: cards, Max: cards})
 				count := func(delta int) {
 					s.mu.Lock()
 					defer s.mu.Unlock()
@@ -199,9 +199,9 @@ func TestPolicyRanksUsersAndCapsTheirCards(t *testing.T) {
 	cards := []gpu.Card{card(0, 0), card(1, 0), card(2, 0), card(3, 0), card(4, 0)}
 	entries := []Entry{
 		{Place: 0, User: "a", Cards: []string{cards[0].Key(), cards[1].Key()}},
-		{Place: 1, User: "a", Want: Want{Min: 1, Max: 1}},
-		{Place: 2, User: "b", Want: Want{Min: 1, Priority: 99}},
-		{Place: 3, User: "prof", Want: Want{Min: 1}},
+		{Place: 1, User: "a", Want: gpu.Want{Min: 1, Max: 1}},
+		{Place: 2, User: "b", Want: gpu.Want{Min: 1, Priority: 99}},
+		{Place: 3, User: "prof", Want: gpu.Want{Min: 1}},
 	}
 	for place, want := range map[int][2]int{3: {0, 3}, 2: {1, 1}, 1: {2, 0}} {
 		if s := shareOf(place, entries, cards, policy); s.ahead != want[0] || len(s.cards) != want[1] || s.most > 2 {
@@ -220,14 +220,14 @@ func TestPolicyRanksUsersAndCapsTheirCards(t *testing.T) {
 
 func TestWhatElseIsInTheFolderHoldsNobodyUp(t *testing.T) {
 	onServer(t, []int{0}, func(s *server) {
-		suspended, err := s.join(s.Context(), "suspended", Want{Min: 1})
+		suspended, err := s.join(s.Context(), "suspended", gpu.Want{Min: 1})
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer suspended.file.Close()
 		testfiles.Tree{"junk.ticket": "{", "link.ticket": "-> /dev/zero", "usage1-2000-01-01.0": "x\n"}.Write(t, s.Dir)
 		began := time.Now()
-		if s.take(Want{Min: 1}).Release(); time.Since(began) != asleepAfter {
+		if s.take(gpu.Want{Min: 1}).Release(); time.Since(began) != asleepAfter {
 			t.Errorf("waited %v", time.Since(began))
 		}
 		if info, err := os.Stat(s.Dir); err != nil || info.Mode() != os.ModeDir|os.ModeSticky|0o777 {
@@ -238,16 +238,16 @@ func TestWhatElseIsInTheFolderHoldsNobodyUp(t *testing.T) {
 
 func TestANewerSnipesTicketIsRefusedWhileItLives(t *testing.T) {
 	onServer(t, []int{0}, func(s *server) {
-		newer, err := s.join(s.Context(), "newer", Want{Min: 1})
+		newer, err := s.join(s.Context(), "newer", gpu.Want{Min: 1})
 		if err != nil {
 			t.Fatal(err)
 		}
 		testfiles.Tree{filepath.Base(newer.file.Name()): `{"format":2,"cards":{"0":"half"}}`}.Write(t, s.Dir)
-		if _, err := s.Take(s.Context(), Wait{Want: Want{Min: 1}}); err == nil || !strings.Contains(err.Error(), "newer snipe") {
+		if _, err := s.Take(s.Context(), Wait{Want: gpu.Want{Min: 1}}); err == nil || !strings.Contains(err.Error(), "newer snipe") {
 			t.Errorf("got %v", err)
 		}
 		_ = newer.file.Close()
-		s.take(Want{Min: 1}).Release()
+		s.take(gpu.Want{Min: 1}).Release()
 	})
 }
 
@@ -255,7 +255,7 @@ func TestUsageAndIdleHolders(t *testing.T) {
 	onServer(t, []int{0, 0, 20_000}, func(s *server) {
 		now := time.Now()
 		time.Sleep(time.Until(time.Date(now.Year(), now.Month(), now.Day()+1, 23, 0, 0, 0, now.Location())))
-		claim := s.take(Want{Min: 2, Max: 2})
+		claim := s.take(gpu.Want{Min: 2, Max: 2})
 		// Its own use is sampled too, and must not count twice.
 		s.at(time.Second, func() { s.cards[0], s.cards[0].LoadPercent = card(0, 9000), new(95) })
 		s.at(30*time.Minute+time.Second, func() { s.cards[2].LoadPercent = new(50) })
@@ -264,7 +264,7 @@ func TestUsageAndIdleHolders(t *testing.T) {
 		defer cancel()
 		claim.Tend(ctx)
 
-		survey, err := s.Survey(s.Context(), Idleness{})
+		survey, err := s.Survey(s.Context(), gpu.Idleness{})
 		if claim.Release(); err != nil || survey.Cards[1].Idle || survey.Cards[1].Owner != userName(os.Getuid()) {
 			t.Fatalf("%+v, %v", survey, err)
 		}

@@ -14,7 +14,7 @@ type Entry struct {
 	// Place counts up in the order of arrival.
 	Place int       `json:"place"`
 	Label string    `json:"label"`
-	Want  Want      `json:"want"`
+	Want  gpu.Want  `json:"want"`
 	Since time.Time `json:"since"`
 	// Cards are the keys of those that it holds, since Granted.
 	Cards   []string  `json:"cards,omitempty"`
@@ -61,7 +61,7 @@ func shareOf(place int, entries []Entry, cards []gpu.Card, policy Policy) share 
 		}
 	}
 	for ahead, e := range waiters(entries, policy) {
-		eligible := e.Want.eligible(cards)
+		eligible := e.Want.Eligible(cards)
 		s := share{most: cmp.Or(e.Want.Max, len(cards)), ahead: ahead}
 		if policy.CardsPerUser > 0 {
 			s.most = min(s.most, policy.CardsPerUser-held[e.User])

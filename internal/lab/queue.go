@@ -168,7 +168,7 @@ type ticket struct {
 	file *os.File
 }
 
-func (m Machine) join(ctx context.Context, label string, want Want) (*ticket, error) {
+func (m Machine) join(ctx context.Context, label string, want gpu.Want) (*ticket, error) {
 	t := &ticket{Entry: Entry{Format: entryFormat, Label: label, Want: want, Since: m.Now(), User: userName(os.Getuid())}}
 	return t, m.locked(ctx, func() error {
 		others, err := m.tickets()

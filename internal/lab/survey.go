@@ -55,7 +55,7 @@ type IdleHolder struct {
 }
 
 // Survey reads the cards and the queue, and records a sample if one is due.
-func (m Machine) Survey(ctx context.Context, idleness Idleness) (Survey, error) {
+func (m Machine) Survey(ctx context.Context, idleness gpu.Idleness) (Survey, error) {
 	policy, err := loadPolicy(m.PolicyFile)
 	if err != nil {
 		return Survey{}, err
@@ -83,8 +83,8 @@ func (m Machine) Survey(ctx context.Context, idleness Idleness) (Survey, error) 
 	return survey, nil
 }
 
-func viewOf(card gpu.Card, idleness Idleness, entries []Entry) CardView {
-	view := CardView{Card: card, Idle: idleness.Holds(card), Occupied: card.MemoryUsedMiB != nil && *card.MemoryUsedMiB >= defaultMaxUsedMiB}
+func viewOf(card gpu.Card, idleness gpu.Idleness, entries []Entry) CardView {
+	view := CardView{Card: card, Idle: idleness.Holds(card), Occupied: card.MemoryUsedMiB != nil && *card.MemoryUsedMiB >= gpu.DefaultMaxUsedMiB}
 	if len(card.Processes) > 0 {
 		size := func(p gpu.Process) int { return *cmp.Or(p.MemoryMiB, new(0)) }
 		largest := slices.MaxFunc(card.Processes, func(a, b gpu.Process) int { return cmp.Compare(size(a), size(b)) })
@@ -120,7 +120,7 @@ func (m Machine) idleHolders(cards []CardView, policy Policy, now time.Time) []I
 }
 
 // Check refuses a request that the machine can never meet.
-func (s Survey) Check(want Want) error {
+func (s Survey) Check(want gpu.Want) error {
 	cards := make([]gpu.Card, len(s.Cards))
 	for i, view := range s.Cards {
 		cards[i] = view.Card
@@ -129,12 +129,12 @@ func (s Survey) Check(want Want) error {
 }
 
 // Idle returns the idle cards that suit a request.
-func (s Survey) Idle(want Want) []gpu.Card {
+func (s Survey) Idle(want gpu.Want) []gpu.Card {
 	var idle []gpu.Card
 	for _, view := range s.Cards {
 		if view.Idle {
 			idle = append(idle, view.Card)
 		}
 	}
-	return want.eligible(idle)
+	return want.Eligible(idle)
 }

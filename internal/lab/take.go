@@ -27,7 +27,7 @@ type Standing struct {
 // Wait is a request with its limits.
 type Wait struct {
 	Label string
-	Want
+	gpu.Want
 	// MaxLooks and Deadline may be zero for no limit.
 	MaxLooks int
 	Deadline time.Time
@@ -36,8 +36,8 @@ type Wait struct {
 }
 
 // check refuses a request that the machine can never meet.
-func check(want Want, cards []gpu.Card, policy Policy) error {
-	if eligible := want.eligible(cards); len(eligible) < want.Min {
+func check(want gpu.Want, cards []gpu.Card, policy Policy) error {
+	if eligible := want.Eligible(cards); len(eligible) < want.Min {
 		var have []string
 		for _, card := range cards {
 			have = append(have, fmt.Sprintf("[%d] %s", card.Index, cmp.Or(card.Fault, card.Name)))

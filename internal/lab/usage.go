@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/proc"
 )
 
@@ -124,7 +125,7 @@ func (m Machine) lastSample(now time.Time) (last time.Time) {
 // sampleIfDue records who uses which card, unless someone did within the last minute.
 func (m Machine) sampleIfDue(ctx context.Context) {
 	if now := m.Now(); now.Sub(m.lastSample(now)) >= sampleEvery {
-		_, _ = m.Survey(ctx, Idleness{}) // the record is a courtesy
+		_, _ = m.Survey(ctx, gpu.Idleness{}) // the record is a courtesy
 	}
 }
 

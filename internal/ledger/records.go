@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
-	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/model/inputs"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -22,12 +22,12 @@ type Run struct {
 	// Config is the file that defines its account, stores and channels.
 	Config string `json:"config"`
 	// Markets are the accounts where it rents, and Sites its others. Either may be empty.
-	Markets []string     `json:"markets,omitempty"`
-	Sites   []string     `json:"sites,omitempty"`
-	Job     job.Job      `json:"job"`
-	Resume  agent.Resume `json:"resume"`
+	Markets []string      `json:"markets,omitempty"`
+	Sites   []string      `json:"sites,omitempty"`
+	Job     job.Job       `json:"job"`
+	Resume  inputs.Resume `json:"resume"`
 	// Staged is the --data that rentals fetch from the store.
-	Staged []agent.Data `json:"staged,omitempty"`
+	Staged []inputs.Data `json:"staged,omitempty"`
 	// Pinned is the one site that it may use, because the checkpoints that it carries on from are there.
 	Pinned *Pin `json:"pinned,omitempty"`
 	// AlreadyOn lists the user's instances that were on, with GPUs, when the run began.

@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/job"
+	"github.com/gpu-snipe/snipe/internal/model/inputs"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/transfer"
 )
@@ -41,7 +42,7 @@ func (c *controller) stageData(ctx context.Context) error {
 		if err != nil {
 			return cmp.Or[error](ctx.Err(), msg.StagingFailed.With("path", path, "store", c.Job.Store, "detail", err))
 		} else if m != nil {
-			c.Staged = append(c.Staged, agent.Data{Source: path, Name: m.Name, Generation: m.Generation, Dest: dest})
+			c.Staged = append(c.Staged, inputs.Data{Source: path, Name: m.Name, Generation: m.Generation, Dest: dest})
 			c.notice(msg.Staged.With("path", path, "store", c.Job.Store, "size", event.Bytes(m.Bytes), "sent", event.Bytes(sent)))
 		}
 	}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/ledger"
+	"github.com/gpu-snipe/snipe/internal/model/inputs"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -18,7 +18,7 @@ func (c *controller) checkLineage(ctx context.Context) error {
 		return err
 	}
 	c.followSchedule(previous)
-	c.Resume = agent.Resume{Fresh: c.Job.Fresh}
+	c.Resume = inputs.Resume{Fresh: c.Job.Fresh}
 	switch {
 	case c.Job.Fresh:
 		return nil
@@ -138,7 +138,7 @@ func (c *controller) followCheckpoints(previous *ledger.State) {
 	}
 	if before := previous.Resume; c.Job.From == "" && (before.Fresh || before.FromName != "") {
 		// That run turned away from the name's older checkpoints, and may have saved none of its own.
-		c.Resume = agent.Resume{Fresh: before.Fresh, FromName: before.FromName, FromRun: before.FromRun, Unless: append(before.Unless, previous.ID)}
+		c.Resume = inputs.Resume{Fresh: before.Fresh, FromName: before.FromName, FromRun: before.FromRun, Unless: append(before.Unless, previous.ID)}
 	}
 	c.Resume.Expected = previous.Job.Store != "" && (previous.Resume.Expected || !worked.LastCheckpoint.IsZero())
 	if store.Dir() != "" && worked.Region != "" && len(c.Job.Regions)+len(c.Job.Instances) == 0 {

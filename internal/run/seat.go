@@ -10,6 +10,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -96,7 +97,7 @@ func (s *seat) vet(ctx context.Context) error {
 		}
 	} else {
 		var survey lab.Survey
-		if survey, err = client.Survey(ctx, lab.Idleness{}); err == nil {
+		if survey, err = client.Survey(ctx, gpu.Idleness{}); err == nil {
 			err = survey.Check(j.Want())
 		}
 	}

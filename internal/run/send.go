@@ -13,12 +13,13 @@ import (
 	"github.com/gpu-snipe/snipe/internal/clock"
 	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/ledger"
+	"github.com/gpu-snipe/snipe/internal/model/inputs"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/transfer"
 )
 
 // sendFiles sends the uploads to dir. with provides the connection for each.
-func (c *controller) sendFiles(ctx context.Context, dir string, here bool, staged []agent.Data, with func(func(agent.Client) error) error) error {
+func (c *controller) sendFiles(ctx context.Context, dir string, here bool, staged []inputs.Data, with func(func(agent.Client) error) error) error {
 	uploads, err := c.uploads(here, staged)
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/model/inputs"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/shell"
 	"github.com/gpu-snipe/snipe/internal/transfer"
@@ -26,7 +27,7 @@ type upload struct {
 }
 
 // uploads lists the work directory and the data as they are now. A job here runs in its work directory itself.
-func (c *controller) uploads(here bool, staged []agent.Data) ([]upload, error) {
+func (c *controller) uploads(here bool, staged []inputs.Data) ([]upload, error) {
 	var all []upload
 	dir, secrets := c.Job.Workdir, c.ownSecrets()
 	if info, err := os.Stat(dir); dir != "" && (err != nil || !info.IsDir()) {
@@ -41,7 +42,7 @@ func (c *controller) uploads(here bool, staged []agent.Data) ([]upload, error) {
 	}
 	for _, entry := range c.Job.Data {
 		source, dest := dataPaths(entry)
-		if slices.ContainsFunc(staged, func(d agent.Data) bool { return d.Source == source }) {
+		if slices.ContainsFunc(staged, func(d inputs.Data) bool { return d.Source == source }) {
 			continue
 		}
 		bundle, err := transfer.Data(source, secrets)

@@ -14,6 +14,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/account"
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/gpu"
 	"github.com/gpu-snipe/snipe/internal/lab"
 	"github.com/gpu-snipe/snipe/internal/ledger"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -57,7 +58,7 @@ func (s *server) look(parent context.Context) time.Duration {
 	var survey lab.Survey
 	var rest agent.Rest
 	err := s.caller.Ask(ctx, func(client agent.Client) (err error) {
-		if survey, err = client.Survey(ctx, lab.Idleness{}); err == nil && s.Config.WhenIdle != "" && survey.Unused() {
+		if survey, err = client.Survey(ctx, gpu.Idleness{}); err == nil && s.Config.WhenIdle != "" && survey.Unused() {
 			rest, err = client.Rest(ctx, longestGap)
 		}
 		return err

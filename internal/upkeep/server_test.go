@@ -171,7 +171,7 @@ func TestWhatIsNotKnownToBeIdleStartsTheWaitAnew(t *testing.T) {
 		"the watcher's sleep":  func(w *world, _ *machine) { w.slept.Add(int64(time.Hour)) },
 		"the daemon's restart": func(w *world, _ *machine) { w.startDaemon() },
 		"a job between two looks": func(w *world, m *machine) {
-			claim, err := m.Take(w.Context(), lab.Wait{Want: lab.Want{Min: 1, Max: 1}, Changed: func(lab.Standing) {}})
+			claim, err := m.Take(w.Context(), lab.Wait{Want: gpu.Want{Min: 1, Max: 1}, Changed: func(lab.Standing) {}})
 			w.must(err)
 			time.Sleep(10 * time.Second)
 			claim.Release()

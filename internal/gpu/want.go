@@ -1,21 +1,17 @@
-// Package lab shares one machine's cards among the people who use it, with no daemon and no root.
-// It is cooperative: it orders those who go through snipe, and sees others only by the memory that they use.
-package lab
+package gpu
 
 import (
 	"cmp"
 	"slices"
 	"time"
-
-	"github.com/gpu-snipe/snipe/internal/gpu"
 )
 
-// defaultMaxUsedMiB allows for a desktop or a monitoring tool.
-const defaultMaxUsedMiB = 1024
+// DefaultMaxUsedMiB allows for a desktop or a monitoring tool.
+const DefaultMaxUsedMiB = 1024
 
 // Idleness says when a card counts as idle. A nil bound does not apply.
 type Idleness struct {
-	// MaxUsedMiB defaults to defaultMaxUsedMiB, unless MinFreeMiB replaces it.
+	// MaxUsedMiB defaults to DefaultMaxUsedMiB, unless MinFreeMiB replaces it.
 	MaxUsedMiB *int `json:"max_used_mib,omitempty"`
 	MinFreeMiB *int `json:"min_free_mib,omitempty"`
 	MaxLoad    *int `json:"max_load,omitempty"`
@@ -23,11 +19,11 @@ type Idleness struct {
 }
 
 // Holds reports whether the card is idle now. A figure that is needed and unknown means no.
-func (i Idleness) Holds(card gpu.Card) bool {
+func (i Idleness) Holds(card Card) bool {
 	atMost := func(figure, bound *int) bool { return bound == nil || figure != nil && *figure <= *bound }
 	maxUsed := i.MaxUsedMiB
 	if maxUsed == nil && i.MinFreeMiB == nil {
-		maxUsed = new(defaultMaxUsedMiB)
+		maxUsed = new(DefaultMaxUsedMiB)
 	}
 	return card.Fault == "" &&
 		(maxUsed == nil || card.MemoryUsedMiB != nil && *card.MemoryUsedMiB < max(*maxUsed, 1)) &&
@@ -49,21 +45,21 @@ type Want struct {
 	Priority int           `json:"priority,omitempty"`
 }
 
-// eligible returns the cards that could ever serve, best first.
-func (w Want) eligible(cards []gpu.Card) []gpu.Card {
-	rank := func(card gpu.Card) int {
+// Eligible returns the cards that could ever serve, best first.
+func (w Want) Eligible(cards []Card) []Card {
+	rank := func(card Card) int {
 		if len(w.Types) == 0 {
 			return 0
 		}
-		return slices.IndexFunc(w.Types, func(typed string) bool { return len(gpu.Match(typed, []string{card.Name})) > 0 })
+		return slices.IndexFunc(w.Types, func(typed string) bool { return len(Match(typed, []string{card.Name})) > 0 })
 	}
-	eligible := slices.DeleteFunc(slices.Clone(cards), func(card gpu.Card) bool {
+	eligible := slices.DeleteFunc(slices.Clone(cards), func(card Card) bool {
 		tooSmall := w.MinFreeMiB != nil && card.MemoryTotalMiB != nil && *card.MemoryTotalMiB < *w.MinFreeMiB
 		if w.MinMemory > 0 {
-			tooSmall = tooSmall || card.MemoryTotalMiB == nil || !gpu.Enough(int64(*card.MemoryTotalMiB)<<20, w.MinMemory)
+			tooSmall = tooSmall || card.MemoryTotalMiB == nil || !Enough(int64(*card.MemoryTotalMiB)<<20, w.MinMemory)
 		}
 		return card.Fault != "" || tooSmall || rank(card) < 0 || len(w.Devices) > 0 && !slices.Contains(w.Devices, card.Index)
 	})
-	slices.SortStableFunc(eligible, func(a, b gpu.Card) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(eligible, func(a, b Card) int { return cmp.Compare(rank(a), rank(b)) })
 	return eligible
 }

@@ -1,4 +1,4 @@
-package agent
+package inputs
 
 import (
 	"cmp"
@@ -54,11 +54,11 @@ func (r Resume) Choose(ctx context.Context, store checkpoint.Store, origin check
 	if err != nil {
 		return nil, err
 	}
-	return r.vet(m, name, origin)
+	return r.validate(m, name, origin)
 }
 
-// vet decides whether another run's checkpoint, which may be nil, is one to go on from.
-func (r Resume) vet(m *checkpoint.Manifest, name string, origin checkpoint.Origin) (*checkpoint.Manifest, error) {
+// validate decides whether another run's checkpoint, which may be nil, is one to go on from.
+func (r Resume) validate(m *checkpoint.Manifest, name string, origin checkpoint.Origin) (*checkpoint.Manifest, error) {
 	switch {
 	case m == nil && (r.Expected || r.FromName != ""):
 		return nil, msg.NothingToResume.With("name", name)
