@@ -39,7 +39,7 @@ linters:
         source: '^\s*defer (.*\.Close\(\)|os\.RemoveAll\(\w+\))$'
       # Each event type has the same two methods, which Body documents.
       - linters: [revive]
-        path: internal/event/
+        path: internal/model/event/
         text: 'exported method \w+\.(Type|Text) should have comment'
 
 formatters:

@@ -15,7 +15,7 @@ tasks:
 
   docs:
     desc: Rewrite docs/commands.md from the code
-    cmds: [go run ./internal/cli/gendocs -reference docs/commands.md]
+    cmds: [go run ./tools/gendocs -reference docs/commands.md]
 
   dist:
     desc: Make the archives, the Debian packages and their checksums in dist/
@@ -39,8 +39,8 @@ tasks:
     desc: Run the most concurrent tests under the race detector, and the built program in a few of its own
     env: {SNIPE_CHAOS: "4"}
     cmds:
-      - go test -race ./internal/{agent,chat,ledger,transfer,ui,watch} ./provider/plugin
-      - go test -race ./checkpoint ./internal/{run,daemon,upkeep,lab} -run 'Chaos$|NeverShare|IsShared|Two|Several|Beside|CtrlC|StopReaches|Overlap|Interrupted|IsRenewed'
+      - go test -race ./internal/{agent,chat,state/ledger,base/transfer,front/ui,app/watch} ./provider/plugin
+      - go test -race ./checkpoint ./internal/{engine/pool,app/daemon,app/monitor,agent/lab} -run 'Chaos$|NeverShare|IsShared|Two|Several|Beside|CtrlC|StopReaches|Overlap|Interrupted|IsRenewed'
       - SNIPE_TEST_RACE=1 go test ./e2e -run 'Terminal|LocalJob|Signals|KilledController|PendingJob|LabOver'
 
   race:all:
@@ -52,7 +52,7 @@ tasks:
     desc: Play seeded histories of faults; SEEDS is how many seeds, of eight histories each, or 17-17 to replay one
     env: {SNIPE_CHAOS: '{{.SEEDS | default "12500"}}', GOGC: "400"}
     cmds:
-      - go test ./internal/run -run '^TestChaos(On.*)?$' -count 1 -timeout 12h
+      - go test ./internal/engine/pool -run '^TestChaos(On.*)?$' -count 1 -timeout 12h
 
   lint:
     desc: Vet and lint
@@ -60,7 +60,7 @@ tasks:
 
   cross:
     desc: Type-check for the other platforms; task dist builds for them
-    cmds: [go run ./internal/crosscheck windows/amd64 darwin/arm64 linux/arm64]
+    cmds: [go run ./tools/crosscheck windows/amd64 darwin/arm64 linux/arm64]
 
   bench:
     desc: Measure the figures in docs/performance.md
@@ -73,17 +73,17 @@ tasks:
     env: {SNIPE_BENCH: "1"}
     cmds:
       - go test ./e2e -run '^$' -bench ManyHunts -benchtime 1x
-      - go test ./internal/daemon -run AMonth -v -count 1 -timeout 1h
-      - go test ./internal/web -run '^$' -bench Page -benchtime 10x
+      - go test ./internal/app/daemon -run AMonth -v -count 1 -timeout 1h
+      - go test ./internal/front/web -run '^$' -bench Page -benchtime 10x
 
   bench:race:
     desc: Race the hunt against rivals for 40,000 cards, on a virtual clock
     env: {SNIPE_BENCH: "1"}
-    cmds: [go test ./internal/hunt -v -count 1 -timeout 1h]
+    cmds: [go test ./internal/engine/hunt -v -count 1 -timeout 1h]
 
   bench:deadline:
     desc: Time the deadline policies on the real traces, which docs/performance.md says where to put
-    cmds: ["go test ./internal/backtest -run '^$' -bench . -cpu 1"]
+    cmds: ["go test ./internal/app/backtest -run '^$' -bench . -cpu 1"]
 
   bench:checkpoint:
     desc: Race s5cmd, rclone and restic against MinIO, which all must be on the PATH; then 10 GiB and 100,000 files

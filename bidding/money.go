@@ -4,8 +4,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/base/units"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/units"
 )
 
 // Money is an amount with its ISO 4217 currency. The zero value means "not known" or "not set".

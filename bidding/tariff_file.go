@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpu-snipe/snipe/internal/base/units"
+	"github.com/gpu-snipe/snipe/internal/base/yamlfile"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/units"
-	"github.com/gpu-snipe/snipe/internal/yamlfile"
 )
 
 const tariffFormat = 1

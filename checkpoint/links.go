@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/gpu-snipe/snipe/internal/staging"
+	"github.com/gpu-snipe/snipe/internal/base/staging"
 )
 
 // This file decides which symbolic links are saved as links, and which as what they point to.

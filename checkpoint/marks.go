@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
 )
 
 // No store has a lock, so saving and pruning keep apart by marks. Each side writes its own and then looks

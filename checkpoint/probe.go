@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
 )
 
 // Probe proves that a store can be written, read, listed and deleted from.

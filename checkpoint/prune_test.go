@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
 )
 
 func TestTheNewestGenerationsAndEachRunsLastStay(t *testing.T) {

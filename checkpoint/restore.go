@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/staging"
+	"github.com/gpu-snipe/snipe/internal/base/staging"
 )
 
 // RestoreOptions may be zero.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/gpu-snipe/snipe/internal/staging"
+	"github.com/gpu-snipe/snipe/internal/base/staging"
 )
 
 // Source is the files to save. A symbolic link to something that the source does not hold stands for its target.

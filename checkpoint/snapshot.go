@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/checkpoint/internal/weights"
-	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
 )
 
 const (

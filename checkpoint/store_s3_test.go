@@ -24,7 +24,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
-	"github.com/gpu-snipe/snipe/internal/storetest"
+	"github.com/gpu-snipe/snipe/internal/testkit/storetest"
 )
 
 // refusal is an S3 error. The zero value is none.

@@ -18,8 +18,8 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
-	"github.com/gpu-snipe/snipe/internal/storetest"
-	"github.com/gpu-snipe/snipe/internal/testfiles"
+	"github.com/gpu-snipe/snipe/internal/testkit/storetest"
+	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
 // sftpServer serves a temporary folder, in which a login starts at /home.

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
-	"github.com/gpu-snipe/snipe/internal/storetest"
+	"github.com/gpu-snipe/snipe/internal/testkit/storetest"
 )
 
 // Every secret in these tests has this in it.

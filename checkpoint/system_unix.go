@@ -9,7 +9,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/gpu-snipe/snipe/internal/staging"
+	"github.com/gpu-snipe/snipe/internal/base/staging"
 )
 
 // stampOf mixes a file's inode with the time at which that last changed, which no program can put back.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/sandbox"
-	"github.com/gpu-snipe/snipe/internal/testfiles"
+	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
 func TestARehearsedJobRunsOnAClone(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/proc"
+	"github.com/gpu-snipe/snipe/internal/base/proc"
 )
 
 // From a card's release, at a random moment, to the job's first instruction, with --settle 0.

@@ -20,9 +20,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/base/shell"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
-	"github.com/gpu-snipe/snipe/internal/shell"
-	"github.com/gpu-snipe/snipe/internal/testfiles"
+	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
 func TestEveryExamplePassesADryRun(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/gpu-snipe/snipe/internal/sandbox"
-	"github.com/gpu-snipe/snipe/internal/testfiles"
+	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
 // jsubUser has a stand-in cluster, whose state is in the returned folder, and the sandbox's chat.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/gpu-snipe/snipe/internal/sandbox"
-	"github.com/gpu-snipe/snipe/internal/testfiles"
+	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
 // Each page's commands are typed into a shell as they stand, one after another.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/testfiles"
+	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
 // staleAges are those of a checkpoint from last month, and of one from a computer whose clock is ahead.

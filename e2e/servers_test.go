@@ -19,7 +19,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/gpu-snipe/snipe/internal/proc"
+	"github.com/gpu-snipe/snipe/internal/base/proc"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
 )
 

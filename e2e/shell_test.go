@@ -15,8 +15,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/gpu-snipe/snipe/internal/base/shell"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
-	"github.com/gpu-snipe/snipe/internal/shell"
 )
 
 // interactiveOnly begins Ubuntu's .bashrc.

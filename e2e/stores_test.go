@@ -16,7 +16,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
-	"github.com/gpu-snipe/snipe/internal/storetest"
+	"github.com/gpu-snipe/snipe/internal/testkit/storetest"
 )
 
 // documented returns the first block of that language in the page on stores.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
-	"github.com/gpu-snipe/snipe/internal/testfiles"
+	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
 // jobDir is the folder of the run "exp" on an instance.

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/gpu-snipe/snipe/internal/cli"
+	"github.com/gpu-snipe/snipe/internal/front/cli"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }

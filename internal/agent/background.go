@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/background"
+	"github.com/gpu-snipe/snipe/internal/agent/background"
+	"github.com/gpu-snipe/snipe/internal/base/proc"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/proc"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/gpu-snipe/snipe/internal/atomicfile"
-	"github.com/gpu-snipe/snipe/internal/transfer"
+	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
+	"github.com/gpu-snipe/snipe/internal/base/transfer"
 )
 
 // baseline tells what a run's job has written in its --output from what was there before. A run has one on each disk.

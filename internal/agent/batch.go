@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/profile"
+	"github.com/gpu-snipe/snipe/internal/agent/profile"
 	"github.com/gpu-snipe/snipe/provider"
 )
 

@@ -5,7 +5,7 @@ package agent
 import (
 	"testing"
 
-	"github.com/gpu-snipe/snipe/internal/testfiles"
+	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
 func TestASchedulersCommandSurvivesAProfileThatEndsInExec(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gpu-snipe/snipe/internal/proc"
+	"github.com/gpu-snipe/snipe/internal/base/proc"
 )
 
 // container keeps a Docker container alive for the work that its command leaves running. Docker would

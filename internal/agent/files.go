@@ -14,9 +14,9 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/gpu-snipe/snipe/internal/diskspace"
-	"github.com/gpu-snipe/snipe/internal/event"
-	"github.com/gpu-snipe/snipe/internal/transfer"
+	"github.com/gpu-snipe/snipe/internal/base/diskspace"
+	"github.com/gpu-snipe/snipe/internal/base/transfer"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 )
 
 // This file has both ends of moving files to the machine and back.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/gpu-snipe/snipe/internal/atomicfile"
-	"github.com/gpu-snipe/snipe/internal/joblog"
+	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
+	"github.com/gpu-snipe/snipe/internal/base/joblog"
 )
 
 // folder is an attempt's directory. It is on the system disk, and holds only small files.

@@ -10,8 +10,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/event"
-	"github.com/gpu-snipe/snipe/internal/joblog"
+	"github.com/gpu-snipe/snipe/internal/base/joblog"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 )
 
 // Offsets are positions in an attempt's log and events.

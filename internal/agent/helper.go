@@ -13,12 +13,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/diskspace"
-	"github.com/gpu-snipe/snipe/internal/gpu"
-	"github.com/gpu-snipe/snipe/internal/lab"
+	"github.com/gpu-snipe/snipe/internal/agent/lab"
+	"github.com/gpu-snipe/snipe/internal/base/diskspace"
+	"github.com/gpu-snipe/snipe/internal/base/gpu"
+	"github.com/gpu-snipe/snipe/internal/base/staging"
+	"github.com/gpu-snipe/snipe/internal/base/transfer"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/staging"
-	"github.com/gpu-snipe/snipe/internal/transfer"
 )
 
 type verb string

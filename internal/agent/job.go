@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/agent/profile"
+	"github.com/gpu-snipe/snipe/internal/base/proc"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/proc"
-	"github.com/gpu-snipe/snipe/internal/profile"
 )
 
 // Job is the user's command, ready to run.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
-	"github.com/gpu-snipe/snipe/internal/atomicfile"
+	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 

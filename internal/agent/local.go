@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/event"
-	"github.com/gpu-snipe/snipe/internal/proc"
+	"github.com/gpu-snipe/snipe/internal/base/proc"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 )
 
 // Local is the link to this computer: the helpers run in this process.

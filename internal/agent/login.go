@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gpu-snipe/snipe/internal/conda"
+	"github.com/gpu-snipe/snipe/internal/agent/conda"
+	"github.com/gpu-snipe/snipe/internal/agent/profile"
+	"github.com/gpu-snipe/snipe/internal/base/shell"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/profile"
-	"github.com/gpu-snipe/snipe/internal/shell"
 )
 
 // Shell is what a job gets from its user's login.

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/atomicfile"
+	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
 )
 
 // meter counts the limits down. It is safe for concurrent use.

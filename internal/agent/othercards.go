@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/clock"
+	"github.com/gpu-snipe/snipe/internal/agent/profile"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/proc"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/proc"
-	"github.com/gpu-snipe/snipe/internal/profile"
 )
 
 // On a shared server only CUDA_VISIBLE_DEVICES keeps a job to its cards, and scripts often set it themselves.

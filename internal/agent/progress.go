@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/atomicfile"
+	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 

@@ -13,9 +13,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/diskspace"
-	"github.com/gpu-snipe/snipe/internal/joblog"
-	"github.com/gpu-snipe/snipe/internal/proc"
+	"github.com/gpu-snipe/snipe/internal/base/diskspace"
+	"github.com/gpu-snipe/snipe/internal/base/joblog"
+	"github.com/gpu-snipe/snipe/internal/base/proc"
 )
 
 // A job does not write to its log, but to a pipe that the relay reads. The relay keeps the log within its bound and

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
-	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/base/transfer"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/transfer"
 )
 
 // The job's --output is saved beside its checkpoints, under a name of its own, and restored with them.

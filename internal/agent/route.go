@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
-	"github.com/gpu-snipe/snipe/internal/profile"
+	"github.com/gpu-snipe/snipe/internal/agent/profile"
 )
 
 const (

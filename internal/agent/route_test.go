@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpu-snipe/snipe/internal/profile"
+	"github.com/gpu-snipe/snipe/internal/agent/profile"
 )
 
 func TestAProxyIsUsedOnlyWhereThereIsNoOtherWay(t *testing.T) {

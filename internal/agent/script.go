@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpu-snipe/snipe/internal/proc"
-	"github.com/gpu-snipe/snipe/internal/profile"
-	"github.com/gpu-snipe/snipe/internal/shell"
+	"github.com/gpu-snipe/snipe/internal/agent/profile"
+	"github.com/gpu-snipe/snipe/internal/base/proc"
+	"github.com/gpu-snipe/snipe/internal/base/shell"
 )
 
 // script returns what the job's shell runs. It waits for a line on descriptor 9 before it does anything,

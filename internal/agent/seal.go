@@ -15,7 +15,7 @@ import (
 	"golang.org/x/crypto/nacl/secretbox"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
-	"github.com/gpu-snipe/snipe/internal/atomicfile"
+	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
 	"github.com/gpu-snipe/snipe/internal/chat"
 )
 

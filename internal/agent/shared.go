@@ -10,10 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/clock"
-	"github.com/gpu-snipe/snipe/internal/event"
-	"github.com/gpu-snipe/snipe/internal/gpu"
-	"github.com/gpu-snipe/snipe/internal/lab"
+	"github.com/gpu-snipe/snipe/internal/agent/lab"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/gpu"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 

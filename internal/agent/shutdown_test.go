@@ -3,7 +3,7 @@ package agent
 import (
 	"testing"
 
-	"github.com/gpu-snipe/snipe/internal/testfiles"
+	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 	"github.com/gpu-snipe/snipe/provider"
 )
 

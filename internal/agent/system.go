@@ -11,11 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/clock"
-	"github.com/gpu-snipe/snipe/internal/gpu"
-	"github.com/gpu-snipe/snipe/internal/lab"
-	"github.com/gpu-snipe/snipe/internal/proc"
-	"github.com/gpu-snipe/snipe/internal/profile"
+	"github.com/gpu-snipe/snipe/internal/agent/lab"
+	"github.com/gpu-snipe/snipe/internal/agent/profile"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/gpu"
+	"github.com/gpu-snipe/snipe/internal/base/proc"
 )
 
 // System is all that the agent does to its machine besides using files, so that it can be simulated.

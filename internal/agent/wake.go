@@ -8,11 +8,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/atomicfile"
-	"github.com/gpu-snipe/snipe/internal/clock"
-	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/shell"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/shell"
 )
 
 // On some markets a machine that was outbid comes back on by itself. Its spec then stays on the disk,

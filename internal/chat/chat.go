@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/notifier"
 )

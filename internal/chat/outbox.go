@@ -13,8 +13,8 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/gpu-snipe/snipe/internal/base/statefile"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/statefile"
 	"github.com/gpu-snipe/snipe/notifier"
 )
 

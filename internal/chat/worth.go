@@ -3,7 +3,7 @@ package chat
 import (
 	"slices"
 
-	"github.com/gpu-snipe/snipe/internal/event"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/notifier"
 )

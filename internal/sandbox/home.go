@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gpu-snipe/snipe/internal/shell"
+	"github.com/gpu-snipe/snipe/internal/base/shell"
 )
 
 // bashrc begins like Ubuntu's, so that what a user appends to it is read only by an interactive shell.

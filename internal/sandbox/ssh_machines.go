@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/gpu-snipe/snipe/internal/clock"
-	"github.com/gpu-snipe/snipe/internal/proc"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/proc"
 )
 
 // ShutdownCommand is how a sandbox machine stops itself. It touches a file in the machine's own folder.

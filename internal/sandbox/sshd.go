@@ -13,9 +13,9 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/gpu-snipe/snipe/internal/gpu"
-	"github.com/gpu-snipe/snipe/internal/proc"
-	"github.com/gpu-snipe/snipe/internal/profile"
+	"github.com/gpu-snipe/snipe/internal/agent/profile"
+	"github.com/gpu-snipe/snipe/internal/base/gpu"
+	"github.com/gpu-snipe/snipe/internal/base/proc"
 )
 
 // machine is one boot of an SSH machine.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/sandbox"
-	"github.com/gpu-snipe/snipe/internal/twintest"
+	"github.com/gpu-snipe/snipe/internal/testkit/markettest"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/autodl"
 	"github.com/gpu-snipe/snipe/provider/providertest"
@@ -52,7 +52,7 @@ func TestConformance(t *testing.T) {
 				return providertest.Market{
 					Provider: p, Token: sandbox.Token,
 					Request: provider.Request{Models: []string{"RTX 4090"}, GPUs: 2, DiskBytes: 80 << 30},
-					Stage:   twintest.Stager(market.Fleet, sandbox.Throttle),
+					Stage:   markettest.Stager(market.Fleet, sandbox.Throttle),
 				}
 			})
 		})

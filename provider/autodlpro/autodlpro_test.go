@@ -8,15 +8,15 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/sandbox"
-	"github.com/gpu-snipe/snipe/internal/twintest"
+	"github.com/gpu-snipe/snipe/internal/testkit/markettest"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/autodlpro"
 	"github.com/gpu-snipe/snipe/provider/providertest"
 )
 
-func connect(t *testing.T) twintest.Market {
+func connect(t *testing.T) markettest.Market {
 	t.Helper()
-	return twintest.Connect(t, autodlpro.Driver(), sandbox.FleetOptions{Timing: sandbox.RealTiming, PageSize: 1})
+	return markettest.Connect(t, autodlpro.Driver(), sandbox.FleetOptions{Timing: sandbox.RealTiming, PageSize: 1})
 }
 
 func must[T any](value T, err error) T {

@@ -10,15 +10,15 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/sandbox"
-	"github.com/gpu-snipe/snipe/internal/twintest"
+	"github.com/gpu-snipe/snipe/internal/testkit/markettest"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/compshare"
 	"github.com/gpu-snipe/snipe/provider/providertest"
 )
 
-func connect(t *testing.T) twintest.Market {
+func connect(t *testing.T) markettest.Market {
 	t.Helper()
-	return twintest.Connect(t, compshare.Driver(), sandbox.FleetOptions{Timing: sandbox.RealTiming, PageSize: 1})
+	return markettest.Connect(t, compshare.Driver(), sandbox.FleetOptions{Timing: sandbox.RealTiming, PageSize: 1})
 }
 
 func must[T any](value T, err error) T {
@@ -38,7 +38,7 @@ func TestConformance(t *testing.T) {
 	}
 }
 
-func rent(t *testing.T, m twintest.Market, request provider.Request) (provider.Offer, string) {
+func rent(t *testing.T, m markettest.Market, request provider.Request) (provider.Offer, string) {
 	t.Helper()
 	search := must(m.Search(t.Context(), request))
 	offer := must(search.Look(t.Context(), 1)).Offers[0]

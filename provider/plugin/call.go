@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/redact"
+	"github.com/gpu-snipe/snipe/internal/base/redact"
 	"github.com/gpu-snipe/snipe/provider"
 )
 

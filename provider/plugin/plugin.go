@@ -12,7 +12,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/gpu-snipe/snipe/internal/redact"
+	"github.com/gpu-snipe/snipe/internal/base/redact"
 	"github.com/gpu-snipe/snipe/provider"
 )
 

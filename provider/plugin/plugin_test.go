@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/sandbox"
-	"github.com/gpu-snipe/snipe/internal/twintest"
+	"github.com/gpu-snipe/snipe/internal/testkit/markettest"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/plugin"
 	"github.com/gpu-snipe/snipe/provider/providertest"
@@ -24,14 +24,14 @@ func TestConformance(t *testing.T) {
 				twin, machines := market.Twin(), &sandbox.NoMachines{}
 				fleet := sandbox.NewAutoDL(sandbox.FleetOptions{Hosts: twin.Hosts, Machines: machines, Timing: sandbox.RealTiming}).Fleet
 				t.Cleanup(fleet.Close)
-				driver, _ := provider.Registry{Drivers: twintest.Plugins()}.Find(market.Name)
+				driver, _ := provider.Registry{Drivers: markettest.Plugins()}.Find(market.Name)
 				opened, err := driver.Open(provider.Config{Token: sandbox.Token, HTTP: &http.Client{Transport: sandbox.Transport{Handler: twin.Serve(fleet)}}})
 				if err != nil {
 					t.Fatal(err)
 				}
 				return providertest.Market{
 					Provider: opened, Request: provider.Request{Models: []string{"RTX 4090"}, GPUs: 1},
-					Token: sandbox.Token, Stage: twintest.Stager(fleet, twin.Throttle), Admits: machines.Admits,
+					Token: sandbox.Token, Stage: markettest.Stager(fleet, twin.Throttle), Admits: machines.Admits,
 				}
 			})
 		})

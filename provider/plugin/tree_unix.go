@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"syscall"
 
-	"github.com/gpu-snipe/snipe/internal/proc"
+	"github.com/gpu-snipe/snipe/internal/base/proc"
 )
 
 // startTree starts a command out of the reach of Ctrl-C, and returns what ends all that is left of it.

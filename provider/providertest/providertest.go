@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/conform"
+	"github.com/gpu-snipe/snipe/internal/drivercheck"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -175,13 +175,13 @@ func (s suite) traits() {
 // harmless is what `snipe provider check` runs. Here there is an instance to list, and there must be offers.
 func (s suite) harmless() {
 	s.await(s.acquire(), provider.Running)
-	for _, result := range conform.Run(s.Context(), conform.Subject{
+	for _, result := range drivercheck.Run(s.Context(), drivercheck.Subject{
 		Provider: s.Provider,
 		Request:  func() (provider.Request, error) { return s.Request, nil },
 		Stranger: func() (provider.Provider, error) { s.Stage(ExpireToken); return s.Provider, nil },
 		Explain:  func(err error) error { return err },
 	}) {
-		if result.Verdict == conform.Fail || result.Verdict == conform.Skip && result.Check == "offers" {
+		if result.Verdict == drivercheck.Fail || result.Verdict == drivercheck.Skip && result.Check == "offers" {
 			s.Errorf("%s: %v", result.Check, result.Detail)
 		}
 	}

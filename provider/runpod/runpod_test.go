@@ -10,7 +10,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
-	"github.com/gpu-snipe/snipe/internal/twintest"
+	"github.com/gpu-snipe/snipe/internal/testkit/markettest"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/providertest"
 	"github.com/gpu-snipe/snipe/provider/runpod"
@@ -24,12 +24,12 @@ func request() provider.Request {
 
 func TestConformance(t *testing.T) {
 	providertest.Run(t, func(t *testing.T) providertest.Market {
-		return twintest.Connect(t, runpod.Driver(), sandbox.FleetOptions{Timing: sandbox.RealTiming}).ForSuite(request())
+		return markettest.Connect(t, runpod.Driver(), sandbox.FleetOptions{Timing: sandbox.RealTiming}).ForSuite(request())
 	})
 }
 
-func onTwin(t *testing.T, fleet sandbox.FleetOptions, story func(*testing.T, twintest.Market)) {
-	synctest.Test(t, func(t *testing.T) { story(t, twintest.Connect(t, runpod.Driver(), fleet)) })
+func onTwin(t *testing.T, fleet sandbox.FleetOptions, story func(*testing.T, markettest.Market)) {
+	synctest.Test(t, func(t *testing.T) { story(t, markettest.Connect(t, runpod.Driver(), fleet)) })
 }
 
 func must[T any](value T, err error) T {
@@ -40,7 +40,7 @@ func must[T any](value T, err error) T {
 }
 
 func TestRepliesToAnOrder(t *testing.T) {
-	onTwin(t, sandbox.FleetOptions{}, func(t *testing.T, m twintest.Market) {
+	onTwin(t, sandbox.FleetOptions{}, func(t *testing.T, m markettest.Market) {
 		search := must(m.Search(t.Context(), request()))
 		offer := must(search.Look(t.Context(), 1)).Offers[0]
 		for _, c := range []struct {
@@ -65,7 +65,7 @@ func TestRepliesToAnOrder(t *testing.T) {
 }
 
 func TestAListingIsWholeOrAnError(t *testing.T) {
-	onTwin(t, sandbox.FleetOptions{PageSize: 1}, func(t *testing.T, m twintest.Market) {
+	onTwin(t, sandbox.FleetOptions{PageSize: 1}, func(t *testing.T, m markettest.Market) {
 		for range 3 {
 			m.Fleet.Order("rp1", "by hand")
 		}
@@ -82,7 +82,7 @@ func TestAListingIsWholeOrAnError(t *testing.T) {
 }
 
 func TestPodsAreReadWithCare(t *testing.T) {
-	onTwin(t, sandbox.FleetOptions{}, func(t *testing.T, m twintest.Market) {
+	onTwin(t, sandbox.FleetOptions{}, func(t *testing.T, m markettest.Market) {
 		m.Fleet.Stage("", sandbox.Reply(http.StatusOK, `{"pods":[
 			{"id":"proxied","status":"RUNNING","gpu":{"id":"X","count":2},"cost":1.399999976,"ssh":{"proxy":{"host":"p","port":22},"direct":null}},
 			{"id":"stopped","status":"EXITED","disk":40,"mounts":{"persistent":{"size":72,"path":"/workspace"}}},
@@ -98,7 +98,7 @@ func TestPodsAreReadWithCare(t *testing.T) {
 }
 
 func TestABalanceThatCannotBeToldBarsNobody(t *testing.T) {
-	onTwin(t, sandbox.FleetOptions{}, func(t *testing.T, m twintest.Market) {
+	onTwin(t, sandbox.FleetOptions{}, func(t *testing.T, m markettest.Market) {
 		wallet, _ := provider.As[provider.Wallet](m.Provider)
 		for _, reply := range []sandbox.Fault{sandbox.Reply(403, `{"title":"Forbidden"}`), sandbox.Reply(200, `{"balanceAmount":0,"billingMode":"OTHER"}`)} {
 			if m.Fleet.Stage("", reply); must(wallet.Balance(t.Context())) != (bidding.Money{}) {
@@ -109,7 +109,7 @@ func TestABalanceThatCannotBeToldBarsNobody(t *testing.T) {
 }
 
 func TestRegionsAndImagesAreChecked(t *testing.T) {
-	onTwin(t, sandbox.FleetOptions{}, func(t *testing.T, m twintest.Market) {
+	onTwin(t, sandbox.FleetOptions{}, func(t *testing.T, m markettest.Market) {
 		for field, bad := range map[string]provider.Request{"region": {Regions: []string{"EU-CZ-2"}}, "image": {Image: "PyTorch/2.5.1"}} {
 			_, err := m.Search(t.Context(), bad)
 			if name, ok := errors.AsType[*provider.NameError](err); !ok || name.Field != field {
@@ -156,7 +156,7 @@ func TestTheCloudIsAnOption(t *testing.T) {
 
 func TestAStoppedPodIsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := twintest.Connect(t, runpod.Driver(), sandbox.FleetOptions{})
+		m := markettest.Connect(t, runpod.Driver(), sandbox.FleetOptions{})
 		id := m.Fleet.Order("rp1", "mine")
 		time.Sleep(time.Minute)
 		m.Fleet.PowerOff(id)

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/shell"
+	"github.com/gpu-snipe/snipe/internal/base/shell"
 	"github.com/gpu-snipe/snipe/provider"
 )
 

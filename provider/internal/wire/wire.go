@@ -14,7 +14,7 @@ import (
 
 	"github.com/go-resty/resty/v2"
 
-	"github.com/gpu-snipe/snipe/internal/redact"
+	"github.com/gpu-snipe/snipe/internal/base/redact"
 	"github.com/gpu-snipe/snipe/provider"
 )
 

@@ -1,0 +1,198 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/gpu"
+	"github.com/gpu-snipe/snipe/internal/base/proc"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+const lookEvery = time.Second
+
+// Standing is how a wait is going.
+type Standing struct {
+	// Idle counts the cards that are idle and that nobody ahead needs.
+	Idle, Ahead int
+	// Trouble is why the cards could not be read.
+	Trouble string
+}
+
+// Wait is a request with its limits.
+type Wait struct {
+	Label string
+	gpu.Want
+	// MaxLooks and Deadline may be zero for no limit.
+	MaxLooks int
+	Deadline time.Time
+	// Changed is told each new standing.
+	Changed func(Standing)
+}
+
+// check refuses a request that the machine can never meet.
+func check(want gpu.Want, cards []gpu.Card, policy Policy) error {
+	if eligible := want.Eligible(cards); len(eligible) < want.Min {
+		var have []string
+		for _, card := range cards {
+			have = append(have, fmt.Sprintf("[%d] %s", card.Index, cmp.Or(card.Fault, card.Name)))
+		}
+		return msg.TooFewCards.With("gpus", want.Min, "eligible", len(eligible), "cards", have)
+	}
+	if policy.CardsPerUser > 0 && want.Min > policy.CardsPerUser {
+		return msg.OverQuota.With("gpus", want.Min, "quota", policy.CardsPerUser)
+	}
+	return nil
+}
+
+// Claim is cards that no other snipe takes. One that does not come from Take stands for a scheduler's assignment.
+type Claim struct {
+	// Reading has just the claimed cards, and Devices is their CUDA_VISIBLE_DEVICES.
+	gpu.Reading
+	Devices string
+	Policy  Policy
+
+	machine Machine
+	ticket  *ticket
+}
+
+// Take queues, waits for its turn and for cards that have been idle long enough, and claims them.
+func (m Machine) Take(ctx context.Context, wait Wait) (*Claim, error) {
+	policy, err := loadPolicy(m.PolicyFile)
+	if err != nil {
+		return nil, err
+	}
+	t, err := m.join(ctx, wait.Label, wait.Want)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), error(msg.QueueUnusable.With("dir", m.Dir, "detail", err)))
+	}
+	w := &waiter{Claim: Claim{Policy: policy, machine: m, ticket: t}, Wait: wait, idleSince: map[string]time.Time{}}
+	if err := w.wait(ctx); err != nil {
+		w.Release()
+		return nil, err
+	}
+	return &w.Claim, nil
+}
+
+type waiter struct {
+	Claim
+	Wait
+	idleSince map[string]time.Time
+	lastLook  time.Time
+}
+
+func (w *waiter) wait(ctx context.Context) error {
+	var last *Standing
+	var sampled time.Time
+	for empty, first := 0, true; ; first = false {
+		began := time.Now()
+		reading, err := w.machine.Read(ctx, false)
+		if first && err != nil && ctx.Err() == nil {
+			return msg.CardsUnreadable.With("detail", err)
+		} else if first && err == nil {
+			if err := check(w.Want, reading.Cards, w.Policy); err != nil {
+				return err
+			}
+		}
+		// A failed reading shows no idle card, and keeps the place in the queue.
+		standing, lookErr := w.look(ctx, reading)
+		if lookErr != nil || len(w.Cards) > 0 {
+			return lookErr
+		}
+		if err != nil {
+			standing.Trouble = err.Error()
+		}
+		if last == nil || *last != standing {
+			last = &standing
+			w.Changed(standing)
+		}
+
+		if standing.Idle < w.Min {
+			empty++
+		}
+		switch {
+		case w.MaxLooks > 0 && empty >= w.MaxLooks:
+			return msg.OutOfRetries.With("looks", empty)
+		case !w.Deadline.IsZero() && w.machine.Now().After(w.Deadline):
+			return msg.TimedOut.With()
+		}
+		if time.Since(sampled) >= sampleEvery {
+			w.machine.sampleIfDue(ctx)
+			sampled = time.Now()
+		}
+		if err := clock.Sleep(ctx, max(lookEvery-time.Since(began), lookEvery/10)); err != nil {
+			return err
+		}
+	}
+}
+
+// look claims the cards if it is this waiter's turn.
+func (w *waiter) look(ctx context.Context, reading gpu.Reading) (standing Standing, err error) {
+	now := w.machine.Now()
+	w.observe(reading.Cards, now)
+	err = w.machine.locked(ctx, func() error {
+		touchErr := w.ticket.touch(now)
+		entries, err := w.machine.entries()
+		if err = errors.Join(touchErr, err); err != nil {
+			return msg.QueueUnusable.With("dir", w.machine.Dir, "detail", err)
+		}
+		s := shareOf(w.ticket.Place, entries, reading.Cards, w.Policy)
+		standing = Standing{Idle: len(s.cards), Ahead: s.ahead}
+		steady := slices.DeleteFunc(s.cards, func(card gpu.Card) bool { return now.Sub(w.idleSince[card.Key()]) < w.Settle })
+		if len(steady) < w.Min {
+			return nil
+		}
+		chosen := steady[:min(len(steady), s.most)]
+		slices.SortFunc(chosen, func(a, b gpu.Card) int { return cmp.Compare(a.Index, b.Index) })
+		for _, card := range chosen {
+			w.ticket.Cards = append(w.ticket.Cards, card.Key())
+		}
+		w.ticket.Granted, w.Reading, w.Devices = now, gpu.Reading{Source: reading.Source, Cards: chosen}, gpu.Devices(chosen, reading.Cards)
+		return w.ticket.write(now)
+	})
+	return standing, err
+}
+
+// observe keeps the time since which each card has been seen idle without a break.
+func (w *waiter) observe(cards []gpu.Card, now time.Time) {
+	since := map[string]time.Time{}
+	unwatched := now.Sub(w.lastLook).Abs() > asleepAfter
+	for _, card := range cards {
+		if !w.Holds(card) {
+			continue
+		}
+		if since[card.Key()] = now; !unwatched {
+			since[card.Key()] = cmp.Or(w.idleSince[card.Key()], now)
+		}
+	}
+	w.idleSince, w.lastLook = since, now
+}
+
+// Tend keeps the claim's record up to date until the context ends, so that a crash loses little of it.
+func (c *Claim) Tend(ctx context.Context) {
+	for c.ticket != nil && clock.Sleep(ctx, sampleEvery) == nil {
+		_ = c.ticket.touch(c.machine.Now()) // the lock is the claim
+		c.machine.sampleIfDue(ctx)
+	}
+}
+
+// Release gives the cards, or the place in the queue, up.
+func (c *Claim) Release() {
+	if c.ticket == nil {
+		return
+	}
+	c.machine.retire(c.ticket.Entry, c.ticket.file.Name(), c.machine.Now())
+	_ = c.ticket.file.Close()
+}
+
+// HandTo makes the claim last as long as another process.
+func (c *Claim) HandTo(ctx context.Context, keeper proc.Process) error {
+	defer c.ticket.file.Close()
+	c.ticket.Keeper = &Keeper{PID: keeper.PID, Started: keeper.Started}
+	return c.machine.locked(ctx, func() error { return c.ticket.write(c.machine.Now()) })
+}

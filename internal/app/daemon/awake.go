@@ -1,0 +1,24 @@
+package daemon
+
+import "sync"
+
+// sharedHold makes one hold on the computer's sleep serve all runs.
+func sharedHold(hold func() (release func())) func() (release func()) {
+	var mu sync.Mutex
+	var holders int
+	var release func()
+	return func() func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if holders++; holders == 1 {
+			release = hold()
+		}
+		return func() {
+			mu.Lock()
+			defer mu.Unlock()
+			if holders--; holders == 0 {
+				release()
+			}
+		}
+	}
+}

@@ -1,0 +1,157 @@
+// Package daemon is the snipe that stays: it fires schedules, takes up the runs that nobody drives,
+// and follows changes to its configuration. It only calls the life cycle as the command line does,
+// so nothing depends on it but what has to happen with nobody there.
+package daemon
+
+import (
+	"context"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/gpu-snipe/snipe/internal/app/schedule"
+	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/engine/hunt"
+	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/model/job"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/config"
+)
+
+// beat is the longest that the daemon goes without looking at the wall clock and its files:
+// timers stand still while a laptop sleeps.
+const beat = 2 * time.Second
+
+// Daemon is safe for concurrent use.
+type Daemon struct {
+	env  pool.Env
+	load func(path string) (*config.Config, error)
+	lock *flock.Flock
+
+	settings atomic.Pointer[settings]
+	voice    voice
+	crew     crew
+	// wake cuts a beat short.
+	wake chan struct{}
+
+	// These belong to Run.
+	stamp, trouble string
+	timetable      map[string]*slot
+	orphans        map[string]*orphan
+	nextOrphans    time.Time
+}
+
+const lockName = "daemon.lock"
+
+// Running reports whether a daemon is at work on that state folder.
+func Running(stateDir string) bool {
+	lock := flock.New(filepath.Join(stateDir, lockName))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return !free && err == nil
+}
+
+// New makes this process the state folder's one daemon, and reads the configuration. The daemon must be closed.
+// env.Show gets the events of all runs, and the daemon's own, which have no run.
+func New(ctx context.Context, env pool.Env) (*Daemon, error) {
+	d := &Daemon{
+		env: env, load: env.Config, lock: flock.New(filepath.Join(env.Ledger.Home(), lockName)), wake: make(chan struct{}, 1),
+		timetable: map[string]*slot{}, orphans: map[string]*orphan{},
+	}
+	d.env.Config, d.env.Commons, d.env.Memo, d.env.Unattended = d.configAt, &hunt.Commons{}, &account.Memo{}, true
+	d.env.Confirm, d.env.Signals, d.env.KeepAwake = nil, nil, sharedHold(env.KeepAwake)
+	d.voice.env = &d.env
+
+	patience, cancel := context.WithTimeout(ctx, time.Second) // Running holds the lock for a moment
+	defer cancel()
+	if locked, err := d.lock.TryLockContext(patience, time.Second/20); !locked && patience.Err() != nil {
+		return nil, msg.DaemonRuns.With("dir", env.Ledger.Home())
+	} else if err != nil {
+		return nil, msg.LedgerUnusable.With("dir", env.Ledger.Home(), "detail", err)
+	}
+	if err := d.read(); err != nil {
+		_ = d.lock.Close() // err is the one to report
+		return nil, err
+	}
+	d.crew.open(ctx)
+	return d, nil
+}
+
+// Close sends what messages it can, and lets another daemon start.
+func (d *Daemon) Close() {
+	d.voice.close()
+	_ = d.lock.Close() // the end of the process does as much
+}
+
+// Run works until ctx ends. It then leaves every run in a state that the next daemon can take up.
+func (d *Daemon) Run(ctx context.Context) {
+	defer d.crew.dismiss()
+	d.say(msg.DaemonStarted.With("count", len(d.settings.Load().schedules), "file", d.Config().Path))
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			d.say(msg.DaemonEnding.With())
+			return
+		case <-d.wake:
+			d.nextOrphans = time.Time{}
+		case <-timer.C:
+		}
+		d.reload(ctx)
+		d.adoptOrphans()
+		timer.Reset(d.fire())
+	}
+}
+
+// Stop asks for a run to be ended, and returns at once.
+func (d *Daemon) Stop(id string) error {
+	defer d.nudge()
+	return d.env.Ledger.RequestStop(id)
+}
+
+func (d *Daemon) nudge() {
+	select {
+	case d.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Env is the world as the daemon's runs see it.
+func (d *Daemon) Env() *pool.Env { return &d.env }
+
+// Tell shows an event that belongs to no run, and tells the chat under that label.
+func (d *Daemon) Tell(label string, e event.Event) {
+	d.env.Show(e)
+	d.voice.tell(label, e)
+}
+
+func (d *Daemon) say(m *msg.Message) {
+	d.env.Show(event.Event{Time: d.env.Now(), Body: &event.Notice{Message: m}})
+}
+
+func (d *Daemon) alarm(label string, m *msg.Message) {
+	d.Tell(label, event.Event{Time: d.env.Now(), Body: &event.Error{Message: m}})
+}
+
+// Start has a run driven in the background.
+func (d *Daemon) Start(j job.Job) {
+	d.crew.launch(d.env, func(ctx context.Context, env *pool.Env) {
+		if _, err := pool.Start(ctx, env, j); err != nil && !msg.Interrupted.Is(err) && ctx.Err() == nil {
+			d.alarm(j.Name, msg.From(err))
+		}
+	})
+}
+
+// Schedules describes the schedules in force.
+func (d *Daemon) Schedules() []schedule.Status {
+	all := []schedule.Status{}
+	for _, s := range d.settings.Load().schedules {
+		status, _ := s.Status(d.env.Ledger, d.env.Now()) // without its last run, then
+		all = append(all, status)
+	}
+	return all
+}

@@ -1,0 +1,132 @@
+package daemon
+
+import (
+	"context"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/app/schedule"
+	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// slot is the daemon's standing with one schedule.
+type slot struct {
+	backoff
+	// of is the schedule as it was last read. Only openings after since count.
+	of    *schedule.Schedule
+	since time.Time
+	// It was last found not due at checked, and is looked at again from recheck.
+	checked, recheck time.Time
+	// unproven is set for a job in the configuration that has had no preflight as it is now.
+	unproven bool
+}
+
+// windowWatch is how often the ledger is asked about a schedule that waits for its last run, or for another try.
+const windowWatch = 10 * time.Second
+
+// fire starts the schedules that are due, and returns the wait for the next beat.
+func (d *Daemon) fire() time.Duration {
+	now, schedules, wait := d.env.Now(), d.settings.Load().schedules, beat
+	if len(d.timetable) > len(schedules) {
+		maps.DeleteFunc(d.timetable, func(name string, s *slot) bool {
+			return s.idle() && !slices.ContainsFunc(schedules, func(other *schedule.Schedule) bool { return other.Name == name })
+		})
+	}
+	for _, s := range schedules {
+		slot := d.slotOf(s, now)
+		if !now.Before(slot.recheck) || now.Before(slot.checked) {
+			d.check(slot, now)
+		}
+		wait = min(wait, slot.recheck.Sub(d.env.Now()))
+	}
+	return wait
+}
+
+func (d *Daemon) slotOf(s *schedule.Schedule, now time.Time) *slot {
+	found := d.timetable[s.Name]
+	if found == nil {
+		found = &slot{}
+		d.timetable[s.Name] = found
+	}
+	if found.of != s { // what failed before may have been mended
+		if s.Added.IsZero() && (found.of == nil || !reflect.DeepEqual(found.of.Job, s.Job)) {
+			found.unproven = true
+		}
+		found.of, found.since, found.recheck = s, d.knownSince(s, now), now
+		found.hurry()
+	}
+	return found
+}
+
+// knownSince is when a schedule came to be. A window that was open by then is not entered: nobody asked for that.
+func (d *Daemon) knownSince(s *schedule.Schedule, now time.Time) time.Time {
+	if !s.Added.IsZero() {
+		return s.Added
+	}
+	key := "schedule/" + s.Name + "/" + s.Cron + "/" + s.Job.Timezone
+	if since := d.env.Ledger.Marked(key); !since.IsZero() {
+		return since
+	}
+	if file, err := os.Stat(s.Config); err == nil && file.ModTime().Before(now) {
+		now = file.ModTime()
+	}
+	_ = d.env.Ledger.Mark(key, now) // else the file's time serves again
+	return now
+}
+
+func (d *Daemon) check(slot *slot, now time.Time) {
+	s, soon := slot.of, now.Add(windowWatch)
+	slot.checked, slot.recheck = now, s.Next(now)
+	if slot.recheck.IsZero() {
+		slot.recheck = now.Add(24 * time.Hour)
+	}
+	if !slot.idle() {
+		slot.recheck = slices.MinFunc([]time.Time{slot.recheck, soon}, time.Time.Compare)
+		return
+	}
+	last, err := d.env.Ledger.LastScheduled(s.Name)
+	opens := s.Due(now, slot.since, last)
+	if err != nil || !opens.IsZero() || last != nil && last.Closed.IsZero() {
+		slot.recheck = slices.MinFunc([]time.Time{slot.recheck, soon}, time.Time.Compare)
+	}
+	if err == nil && opens.IsZero() && slot.unproven {
+		slot.unproven = false
+		d.rehearse(s, now)
+	}
+	if err != nil || opens.IsZero() || !slot.begin(now) {
+		return
+	}
+	slot.unproven = false
+	d.say(msg.ScheduleFires.With("name", s.Name, "time", opens))
+	d.crew.launch(d.env, func(ctx context.Context, env *pool.Env) {
+		_, err := pool.StartWith(ctx, env, s.JobAt(opens), s.Config)
+		if err == nil || msg.Interrupted.Is(err) || ctx.Err() != nil {
+			slot.end(d.env.Now(), 0)
+		} else if slot.fail(d.env.Now(), msg.From(err).Code+opens.Format(time.DateOnly)) { // told once a day
+			d.alarm(s.Name, msg.ScheduleFailed.With("name", s.Name, "detail", err))
+		}
+	})
+}
+
+// rehearsalLead is the least time before a firing at which a preflight is worth its requests.
+const rehearsalLead = 15 * time.Minute
+
+// rehearse runs a schedule's preflight ahead of its time, so that a typo is heard of while its author is awake.
+func (d *Daemon) rehearse(s *schedule.Schedule, now time.Time) {
+	status, err := s.Status(d.env.Ledger, now)
+	if err != nil || status.State != schedule.Waiting || len(status.Next) == 0 || status.Next[0].Sub(now) < rehearsalLead {
+		return
+	}
+	d.crew.launch(d.env, func(ctx context.Context, env *pool.Env) {
+		env.Show = func(event.Event) {}
+		// An outage says nothing of the job.
+		if err := pool.Check(ctx, env, s.JobAt(status.Next[0])); err != nil && msg.From(err).Status() == msg.StatusUsage {
+			d.alarm(s.Name, msg.ScheduleWillFail.With("name", s.Name, "time", status.Next[0], "detail", err))
+		}
+	})
+}

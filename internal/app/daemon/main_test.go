@@ -1,0 +1,9 @@
+package daemon
+
+import (
+	"testing"
+
+	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
+)
+
+func TestMain(m *testing.M) { testfiles.InMemory(m) }

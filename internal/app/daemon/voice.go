@@ -1,0 +1,50 @@
+package daemon
+
+import (
+	"reflect"
+	"sync"
+
+	"github.com/gpu-snipe/snipe/internal/chat"
+	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// voice is the daemon's own line to the configured channels. Being always open, it also sends what others left in the outbox.
+type voice struct {
+	env     *pool.Env
+	closing sync.WaitGroup
+
+	mu       sync.Mutex
+	channels []chat.Channel
+	sender   *chat.Sender // nil without channels
+}
+
+func (v *voice) use(channels []chat.Channel) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if reflect.DeepEqual(channels, v.channels) {
+		return
+	}
+	if old := v.sender; old != nil {
+		v.closing.Go(func() { old.Close(pool.ChatPatience) })
+	}
+	if v.channels, v.sender = channels, nil; len(channels) > 0 {
+		v.sender = v.env.OpenChat(channels, daemonLabel, func(m *msg.Message) {
+			v.env.Show(event.Event{Time: v.env.Now(), Body: &event.Warning{Message: m}})
+		})
+	}
+}
+
+func (v *voice) tell(label string, e event.Event) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.sender != nil {
+		v.sender.TellAs(label, e)
+	}
+}
+
+func (v *voice) close() {
+	v.use(nil)
+	v.closing.Wait()
+}

@@ -1,0 +1,132 @@
+// Package doctor tries everything that a run will need, side by side. It orders nothing and starts nothing.
+package doctor
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gpu-snipe/snipe/checkpoint"
+	"github.com/gpu-snipe/snipe/internal/app/validate"
+	"github.com/gpu-snipe/snipe/internal/drivercheck"
+	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/config"
+)
+
+const (
+	// patience is for a store, a chat service or a proxy.
+	patience = 20 * time.Second
+	// longPatience allows for the request budget, or for sending a host the agent.
+	longPatience = 3 * time.Minute
+)
+
+// Options say what to examine, and how.
+type Options struct {
+	Env    pool.Env
+	Config *config.Config
+	// Send has each channel get a test message.
+	Send bool
+}
+
+type doctor struct {
+	Env  pool.Env
+	send bool
+	validate.Subject
+	witness *witness
+}
+
+// check examines one thing.
+type check func(context.Context) validate.Finding
+
+// Examine returns the findings in a fixed order. Only what is rightly configured is tried.
+func Examine(ctx context.Context, options Options) []validate.Finding {
+	d := &doctor{Env: options.Env, send: options.Send, witness: &witness{next: options.Env.Transport, now: options.Env.Now}}
+	d.Env.Transport = d.witness
+	d.Subject = validate.Subject{Config: options.Config, Drivers: d.Env.Drivers, Open: func(name string) (*account.Account, error) {
+		return d.Env.OpenAccount(options.Config, name, func(*msg.Message) {}) // the findings are all that is said
+	}}
+
+	var checks []check
+	for _, finding := range d.All() {
+		checks = append(checks, d.following(finding)...)
+	}
+	checks = slices.Concat(checks, []check{d.agent}, d.proxies())
+	findings := make([]validate.Finding, len(checks))
+	var checking sync.WaitGroup
+	for i, check := range checks {
+		checking.Go(func() { findings[i] = check(ctx) })
+	}
+	checking.Wait()
+	return append(findings, d.witness.clock())
+}
+
+// following returns the checks that take a finding further.
+func (d *doctor) following(f validate.Finding) (checks []check) {
+	switch {
+	case f.Verdict != drivercheck.Pass:
+	case f.Check == validate.Channel:
+		return []check{timed(f, patience, d.channel)}
+	case f.Check == validate.Store:
+		return []check{timed(f, patience, d.store)}
+	case f.Check == validate.Account:
+		places, _ := account.Choose(d.Config, d.Drivers, []string{f.Name}) // it has passed
+		if len(places.Markets) > 0 {
+			return []check{timed(f, longPatience, d.market)}
+		}
+		for _, site := range places.Sites {
+			checks = append(checks, timed(validate.Finding{Check: "host", Name: site.String()}, longPatience,
+				func(ctx context.Context, _ string) (drivercheck.Verdict, *msg.Message) { return d.site(ctx, site) }))
+		}
+		return checks
+	}
+	return []check{settled(f)}
+}
+
+func settled(f validate.Finding) check { return func(context.Context) validate.Finding { return f } }
+
+// timed has try give the verdict on what a finding names.
+func timed(f validate.Finding, limit time.Duration, try func(ctx context.Context, name string) (drivercheck.Verdict, *msg.Message)) check {
+	return func(ctx context.Context) validate.Finding {
+		ctx, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		f.Verdict, f.Detail = try(ctx, f.Name)
+		return f
+	}
+}
+
+func failed(err error) (drivercheck.Verdict, *msg.Message) { return drivercheck.Fail, msg.From(err) }
+
+func (d *doctor) store(ctx context.Context, name string) (drivercheck.Verdict, *msg.Message) {
+	config, err := d.Store(name)
+	if err != nil {
+		return failed(err)
+	} else if config.Dir() != "" {
+		return drivercheck.Skip, msg.StoreOnMachine.With()
+	}
+	config.Transport = d.Env.StoreTransport
+	store, err := checkpoint.OpenStore(config)
+	if err == nil {
+		defer store.Close()
+		err = checkpoint.Probe(ctx, store)
+	}
+	if err != nil {
+		return failed(msg.StoreUnusable.With("store", name, "detail", err))
+	}
+	return drivercheck.Pass, msg.StoreWorks.With()
+}
+
+func (d *doctor) agent(ctx context.Context) validate.Finding {
+	ctx, cancel := context.WithCancel(ctx)
+	cancel() // only the answer is wanted, not a build in the background
+	warning, err := d.Env.PrepareAgent(ctx)
+	finding := validate.Judge("agent", "", err)
+	if warning != nil {
+		finding.Verdict, finding.Detail = validate.Warn, warning
+	} else if err == nil {
+		finding.Detail = msg.AgentAtHand.With()
+	}
+	return finding
+}

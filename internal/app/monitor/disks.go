@@ -1,0 +1,141 @@
+package monitor
+
+import (
+	"context"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/config"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+const (
+	listEvery = time.Hour
+	// renewAhead leaves time for a weekend with the computer off, and for more tries, each renewAgain after the last.
+	renewAhead = 5 * day
+	renewAgain = 12 * time.Hour
+	// When the daemon ends, a renewal has stopGrace to stop its instance, and then lastWords to say what may still bill.
+	stopGrace = 40 * time.Second
+	lastWords = 10 * time.Second
+)
+
+// disk is a stopped instance that the market is going to wipe.
+type disk struct {
+	provider.Claim
+	wiped time.Time
+}
+
+// String names it for people.
+func (d disk) String() string {
+	if d.Name == "" {
+		return d.ID
+	}
+	return d.Name + " (" + d.ID + ")"
+}
+
+// key names a mark that holds until the instance is next switched on.
+func (d disk) key(what any) string { return key("disk", d.ID, d.StoppedAt.Unix(), what) }
+
+// checkDisks renews one instance, or else warns of those that are near their end.
+// So nothing is warned of that is about to be renewed, and only the market's listing says that it was.
+func (m *market) checkDisks(ctx context.Context) time.Duration {
+	lasts, keep := m.Provider.Traits().DiskLasts, m.Config.KeepAlive
+	if boots := provider.Has[provider.CPUStarter](m.Provider); keep.Any() && (!boots || lasts == 0) {
+		m.ignored(m.Name, "keep_alive", msg.NeedsCPUBoot.With())
+		keep = config.Selection{}
+	}
+	if lasts == 0 {
+		return day
+	}
+	claims, ok := ask(ctx, m, m.Provider.Claims)
+	if !ok {
+		return checkEvery
+	}
+	for _, name := range keep.Names {
+		if _, err := m.FindClaim(claims, name); msg.UnknownName.Is(err) {
+			m.ignored(m.Name, "keep_alive", msg.UnknownName.With("flag", "keep_alive", "name", name, "account", m.Name, "near", msg.From(err).Fields["near"]))
+		}
+	}
+
+	disks := disksOf(claims, lasts)
+	for _, d := range disks {
+		if !keep.Has(d.ID, d.Name) || d.wiped.Sub(m.env.Now()) > renewAhead || m.voice.markedWithin(d.key("tried"), renewAgain) {
+			continue
+		}
+		if m.renewalUnderWay() || m.renew(ctx, d, claims) {
+			return time.Minute
+		}
+	}
+	for _, d := range disks {
+		m.warnOfWipe(d, keep.Has(d.ID, d.Name))
+	}
+	return listEvery
+}
+
+// disksOf returns the most urgent first.
+func disksOf(claims []provider.Claim, lasts time.Duration) (disks []disk) {
+	for _, claim := range claims {
+		if claim.State.Off() && !claim.StoppedAt.IsZero() {
+			disks = append(disks, disk{claim, claim.StoppedAt.Add(lasts).Local()})
+		}
+	}
+	slices.SortFunc(disks, func(a, b disk) int { return a.wiped.Compare(b.wiped) })
+	return disks
+}
+
+func (m *market) warnOfWipe(d disk, kept bool) {
+	switch step, reached := stepOf(d.wiped.Sub(m.env.Now()), 3*day, day); {
+	case reached && kept:
+		m.voice.once(m.Name, msg.WipeNearAnyway.With("instance", d, "time", d.wiped), d.key(step))
+	case reached:
+		m.voice.once(m.Name, msg.WipeNear.With("instance", d, "time", d.wiped, "account", m.Name), d.key(step))
+	}
+}
+
+// renewalUnderWay reports whether an earlier daemon's renewal is being finished. One that is stuck holds nothing up for long.
+func (m *market) renewalUnderWay() bool {
+	open, _ := m.env.Ledger.Recent(0) // preflight asks again
+	return slices.ContainsFunc(open, func(state ledger.State) bool {
+		return state.Job.Renews && slices.Contains(state.Markets, m.Name) && m.env.Now().Sub(state.Created).Abs() < listEvery
+	})
+}
+
+// renew reports whether it has tried. A run that has begun tells the chat of its own end.
+func (m *market) renew(ctx context.Context, d disk, claims []provider.Claim) (tried bool) {
+	var err error
+	if at := slices.IndexFunc(claims, func(c provider.Claim) bool { return c.WithoutGPU }); at >= 0 {
+		err = msg.OneWithoutGPU.With("instance", disk{Claim: claims[at]})
+	} else if tried = true; ctx.Err() == nil {
+		m.voice.mark(d.key("tried")) // first, so that a daemon that keeps crashing does not keep paying
+		err = m.drive(ctx, d.ID)
+	}
+	if ctx.Err() != nil {
+		m.voice.unmark(d.key("tried"))
+	} else if err != nil && !msg.OnAgain.Is(err) {
+		m.voice.once(m.Name, msg.NotRenewed.With("instance", d, "time", d.wiped, "detail", err), d.key("failed"))
+	}
+	return tried
+}
+
+// drive runs a renewal. When ctx ends it is asked to leave, and first sees a boot through to its stop.
+func (m *market) drive(ctx context.Context, instance string) error {
+	driving, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	signals := make(chan os.Signal, 2)
+	defer context.AfterFunc(ctx, func() {
+		for _, patience := range []time.Duration{stopGrace, lastWords} {
+			signals <- pool.Leave
+			_ = clock.Sleep(driving, patience) // or until the run has ended
+		}
+		abandon()
+	})()
+	env := *m.env
+	env.Signals, env.Confirm = signals, nil
+	_, err := pool.Renew(driving, &env, m.options.Config().Path, m.Name, instance)
+	return err
+}

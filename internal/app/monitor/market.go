@@ -1,0 +1,58 @@
+package monitor
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+const (
+	checkEvery = 10 * time.Minute
+	// mostFailures in a row, some hours' worth, are more than a hiccup.
+	mostFailures = 24
+)
+
+// market is one account that rents machines out. Its chores run side by side.
+type market struct {
+	*Keeper
+	*account.Account
+	failures atomic.Int32
+}
+
+func (k *Keeper) openMarket(name string) (*market, error) {
+	opened, err := k.env.OpenAccount(k.options.Config(), name, func(*msg.Message) {}) // nobody is waiting
+	return &market{Keeper: k, Account: opened}, err
+}
+
+func (m *market) checkToken(context.Context) time.Duration {
+	end := m.Expires()
+	step, reached := stepOf(end.Sub(m.env.Now()), 7*day, day, 0)
+	switch told := key("token", m.Budget.Account, step); {
+	case end.IsZero() || !reached:
+	case step > 0:
+		m.voice.once(m.Name, msg.TokenExpires.With("account", m.Name, "time", end.Local()), told)
+	default:
+		m.voice.once(m.Name, msg.TokenExpired.With("account", m.Name, "time", end.Local()), told)
+	}
+	return checkEvery
+}
+
+// ask makes a call that only reads, and tells of a failure that will not pass. It spares the market a token that has ended.
+func ask[T any](ctx context.Context, m *market, call func(context.Context) (T, error)) (result T, ok bool) {
+	if end := m.Expires(); !end.IsZero() && !m.env.Now().Before(end) {
+		return result, false
+	}
+	result, err := call(ratelimit.For(ctx, ratelimit.Poll)) // so that busy hunts do not starve it
+	if err == nil {
+		m.failures.Store(0)
+	} else if ctx.Err() == nil && (m.failures.Add(1) >= mostFailures || errors.Is(err, provider.ErrCredentials)) {
+		m.unwatched(m.Name, m.Explain(err))
+	}
+	return result, err == nil
+}

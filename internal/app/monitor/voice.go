@@ -1,0 +1,107 @@
+package monitor
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+const (
+	day = 24 * time.Hour
+	// remindEvery is how often a lasting fault is told.
+	remindEvery = 7 * day
+)
+
+// voice says things, and remembers what it has said across restarts.
+type voice struct {
+	Options
+
+	// unsaved are the marks that the ledger would not take: a full disk must not flood the chat.
+	mu      sync.Mutex
+	unsaved map[string]time.Time
+}
+
+func newVoice(options Options) *voice {
+	return &voice{Options: options, unsaved: map[string]time.Time{}}
+}
+
+// key names a mark in the ledger, whose version covers it. To change one is to repeat its warning, or its renewal, after an upgrade.
+func key(parts ...any) string {
+	name := "upkeep"
+	for _, part := range parts {
+		name += fmt.Sprint("/", part)
+	}
+	return name
+}
+
+func (v *voice) marked(key string) time.Time {
+	v.mu.Lock()
+	at, ok := v.unsaved[key]
+	v.mu.Unlock()
+	if ok {
+		return at
+	}
+	return v.Env.Ledger.Marked(key)
+}
+
+func (v *voice) isMarked(key string) bool { return !v.marked(key).IsZero() }
+
+// markedWithin does not count a mark from the future: the clock was wrong then.
+func (v *voice) markedWithin(key string, d time.Duration) bool {
+	return v.Env.Now().Sub(v.marked(key)).Abs() < d
+}
+
+func (v *voice) mark(key string) { v.set(key, v.Env.Now()) }
+
+func (v *voice) unmark(key string) {
+	if v.isMarked(key) {
+		v.set(key, time.Time{})
+	}
+}
+
+func (v *voice) set(key string, at time.Time) {
+	err := v.Env.Ledger.Mark(key, at)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if delete(v.unsaved, key); err != nil {
+		maps.DeleteFunc(v.unsaved, func(_ string, old time.Time) bool { return at.Sub(old) > remindEvery })
+		v.unsaved[key] = at
+	}
+}
+
+func (v *voice) say(label string, body event.Body) {
+	v.Tell(label, event.Event{Time: v.Env.Now(), Body: body})
+}
+
+// once warns, unless all the keys are marked. It marks them afterwards: a crash in between repeats a warning and loses none.
+func (v *voice) once(label string, m *msg.Message, keys ...string) {
+	if fresh := slices.DeleteFunc(keys, v.isMarked); len(fresh) > 0 {
+		v.say(label, &event.Warning{Message: m})
+		for _, key := range fresh {
+			v.mark(key)
+		}
+	}
+}
+
+// remind warns of a lasting fault, which the message's code and those details tell from others.
+func (v *voice) remind(label string, m *msg.Message, details ...any) {
+	if key := key(append([]any{m.Code, label}, details...)...); !v.markedWithin(key, remindEvery) {
+		v.say(label, &event.Warning{Message: m})
+		v.mark(key)
+	}
+}
+
+// stepOf returns the last of the falling steps that the time left has reached.
+func stepOf(left time.Duration, steps ...time.Duration) (step time.Duration, reached bool) {
+	for _, s := range steps {
+		if left <= s {
+			step, reached = s, true
+		}
+	}
+	return step, reached
+}

@@ -1,0 +1,59 @@
+package schedule
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/gpu-snipe/snipe/internal/base/yamlfile"
+	"github.com/gpu-snipe/snipe/internal/model/job"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/config"
+)
+
+// Configured returns the schedules in a configuration.
+func Configured(cfg *config.Config) (all []*Schedule, err error) {
+	for _, name := range slices.Sorted(maps.Keys(cfg.Schedules())) {
+		s, err := Named(cfg, name)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, s)
+	}
+	return all, nil
+}
+
+// Named returns one of them.
+func Named(cfg *config.Config, name string) (*Schedule, error) {
+	entry := cfg.Schedules()[name]
+	s, err := configured(cfg, name, entry)
+	if msg.BadCron.Is(err) {
+		err = yamlfile.At(entry.Cron.Line, "", err)
+	}
+	if err != nil {
+		return nil, msg.BadSchedule.With("name", name, "file", cfg.Path, "detail", err)
+	}
+	return s, nil
+}
+
+func configured(cfg *config.Config, name string, entry config.Schedule) (*Schedule, error) {
+	if entry.Job.File == "" && len(entry.Job.Keys) == 0 {
+		return nil, msg.ScheduleNeedsJob.With()
+	}
+	s := &Schedule{Name: name, Cron: entry.Cron.Text, Window: time.Duration(entry.Window), Config: cfg.Path}
+	flags, dir := pflag.NewFlagSet("", pflag.ContinueOnError), filepath.Dir(cfg.Path)
+	s.Job.Bind(flags)
+	err := cmp.Or(s.Job.Apply(flags, job.Keys{"timezone": entry.Timezone, "until": entry.Until}, cfg.Path), s.Job.Apply(flags, entry.Job.Keys, cfg.Path))
+	if err == nil && entry.Job.File != "" {
+		s.JobFile = job.LocalPath(dir, entry.Job.File)
+		dir, err = filepath.Dir(s.JobFile), s.Job.ApplyFile(flags, s.JobFile)
+	}
+	if err = cmp.Or(err, s.Job.Apply(flags, cfg.Defaults(), cfg.Path)); err != nil {
+		return nil, err
+	}
+	return s, cmp.Or(s.Job.Settle(dir, cfg.LookupEnv), s.Settle())
+}

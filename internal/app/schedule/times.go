@@ -1,0 +1,51 @@
+package schedule
+
+import (
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// times are the instants that a cron line names in a zone.
+type times struct {
+	line cron.Schedule
+	zone *time.Location
+}
+
+func parseTimes(line string, zone *time.Location) (times, error) {
+	if strings.Contains(line, "TZ=") {
+		return times{}, msg.ZoneInCron.With()
+	}
+	parsed, err := cron.ParseStandard(strings.Join(strings.Fields(strings.ToLower(line)), " "))
+	if err != nil {
+		return times{}, err
+	}
+	if spec, ok := parsed.(*cron.SpecSchedule); ok {
+		spec.Location = time.UTC // see next
+	}
+	t := times{parsed, zone}
+	if t.next(time.Unix(0, 0)).IsZero() {
+		return times{}, msg.DayNeverComes.With()
+	}
+	return t, nil
+}
+
+// next returns the first time after that instant. The library would leave out a time in the hour that
+// daylight saving skips, and name one in the repeated hour twice, so it is only shown clock faces.
+func (t times) next(after time.Time) time.Time {
+	if every, ok := t.line.(cron.ConstantDelaySchedule); ok { // counted from a fixed start, so that restarts agree
+		return after.Truncate(every.Delay).Add(every.Delay).In(t.zone)
+	}
+	for face := clock.Face(after, t.zone); ; {
+		if face = t.line.Next(face); face.IsZero() {
+			return face
+		}
+		if at := clock.When(face, t.zone); at.After(after) {
+			return at
+		}
+	}
+}

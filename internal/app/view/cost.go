@@ -1,0 +1,124 @@
+package view
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
+)
+
+// Cost is a line of `snipe cost --json`. Key is the run's id, the day or the GPU model.
+type Cost struct {
+	Key      string          `json:"key"`
+	Name     string          `json:"name,omitempty"`
+	GPUHours float64         `json:"gpu_hours"`
+	Cost     bidding.Decimal `json:"cost"`
+	Currency string          `json:"currency"`
+	// AtMost is set if a machine went off at an unknown time.
+	AtMost bool `json:"at_most,omitempty"`
+}
+
+// Text writes the amount for people.
+func (c Cost) Text() string {
+	text := bidding.Money{Amount: c.Cost, Currency: c.Currency}.String()
+	if c.AtMost {
+		return "≤" + text
+	}
+	return text
+}
+
+// Grouping is what costs are added up by.
+type Grouping string
+
+// The groupings.
+const (
+	ByRun Grouping = "run"
+	ByDay Grouping = "day"
+	ByGPU Grouping = "gpu"
+)
+
+// Costs adds up the rentals of runs that are listed newest first. Runs come oldest first, days and models
+// in order. Currencies are never mixed.
+func Costs(runs []ledger.State, by Grouping, now time.Time) []Cost {
+	sums := costSums{by: by}
+	for i := range slices.Backward(runs) {
+		sums.addRun(&runs[i], now)
+	}
+	return sums.list()
+}
+
+// Totals adds costs up under one key, once for each currency.
+func Totals(costs []Cost, key string) []Cost {
+	var sums costSums
+	for _, cost := range costs {
+		cost.Key, cost.Name = key, ""
+		sums.add(cost)
+	}
+	return sums.list()
+}
+
+type costSums struct {
+	by   Grouping
+	rows []Cost
+	// at finds a row by its key and currency.
+	at map[[2]string]int
+}
+
+func (s *costSums) addRun(run *ledger.State, now time.Time) {
+	for _, a := range run.Attempts {
+		end := cmp.Or(a.Ended, now)
+		// A rental is split at this computer's midnights, and its cost with it.
+		for from := a.Began.In(now.Location()); from.Before(end) && a.Currency() != ""; {
+			to := time.Date(from.Year(), from.Month(), from.Day()+1, 0, 0, 0, 0, from.Location())
+			if end.Before(to) {
+				to = end
+			}
+			costBefore, onBefore := a.Cost(from)
+			cost, on := a.Cost(to)
+			row := Cost{GPUHours: (on - onBefore).Hours() * float64(a.GPUs), Cost: cost.Amount - costBefore.Amount, Currency: cost.Currency, AtMost: a.AtMost}
+			switch s.by {
+			case ByRun:
+				row.Key, row.Name = run.ID, run.Name
+			case ByDay:
+				row.Key = from.Format(time.DateOnly)
+			case ByGPU:
+				row.Key = a.GPU
+			}
+			s.add(row)
+			from = to
+		}
+	}
+}
+
+func (s *costSums) add(row Cost) {
+	key := [2]string{row.Key, row.Currency}
+	if at, ok := s.at[key]; ok {
+		sum := &s.rows[at]
+		sum.GPUHours, sum.Cost, sum.AtMost = sum.GPUHours+row.GPUHours, sum.Cost+row.Cost, sum.AtMost || row.AtMost
+		return
+	}
+	if s.at == nil {
+		s.at = map[[2]string]int{}
+	}
+	s.at[key], s.rows = len(s.rows), append(s.rows, row)
+}
+
+func (s *costSums) clone() costSums { return costSums{s.by, slices.Clone(s.rows), maps.Clone(s.at)} }
+
+func (s *costSums) list() []Cost {
+	rows := append([]Cost{}, s.rows...)
+	if s.by != ByRun {
+		slices.SortStableFunc(rows, func(a, b Cost) int { return cmp.Compare(a.Key, b.Key) })
+	}
+	for i := range rows {
+		rows[i].GPUHours = RoundHours(rows[i].GPUHours)
+	}
+	return rows
+}
+
+// RoundHours drops the digits that mean nothing.
+func RoundHours(hours float64) float64 { return math.Round(hours*1e4) / 1e4 }

@@ -1,0 +1,168 @@
+// Package view sums the ledger up for people: runs and spending.
+// The terminal and the page both show what it returns.
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
+)
+
+// Status is a run at a glance. Its JSON is that of `snipe status --json`.
+type Status struct {
+	ID      string    `json:"id"`
+	Name    string    `json:"name"`
+	Created time.Time `json:"created"`
+	State   string    `json:"state"`
+	// Billing is set while its machine is on, as far as is known.
+	Billing  bool `json:"billing"`
+	ExitCode *int `json:"exit_code"`
+	// StatusUnknown is set if the job's work ran in the background. Its state is then "ended", never "succeeded".
+	StatusUnknown bool `json:"status_unknown,omitempty"`
+	Looks         int  `json:"looks"`
+	event.Machine
+	SSH string `json:"ssh,omitempty"`
+	// Cost is in the machine's currency. Costs has every currency that the run has paid in.
+	Cost  bidding.Decimal `json:"cost"`
+	Costs []bidding.Money `json:"costs,omitempty"`
+	// CostAtMost is set if a machine went off at an unknown time.
+	CostAtMost     bool      `json:"cost_at_most,omitempty"`
+	LastCheckpoint time.Time `json:"last_checkpoint,omitzero"`
+	Deadline       *Deadline `json:"deadline,omitempty"`
+}
+
+// Deadline is where a run with a deadline stands. Once the run is over, only At and Done are set.
+type Deadline struct {
+	At     time.Time      `json:"at"`
+	Done   event.Seconds  `json:"done_seconds"`
+	Slack  *event.Seconds `json:"slack_seconds,omitempty"`
+	Choice event.Choice   `json:"choice,omitempty"`
+	Reason *msg.Message   `json:"reason,omitempty"`
+}
+
+func deadlineOf(s *ledger.State, now time.Time) *Deadline {
+	if !s.Job.HasDeadline() {
+		return nil
+	}
+	d := &Deadline{At: s.Job.DueAt, Done: event.SecondsOf(s.WorkDone(now))}
+	if s.Outcome == nil {
+		d.Slack, d.Choice, d.Reason = new(event.SecondsOf(s.Slack(now))), s.Plan.Choice, s.Plan.Reason
+	}
+	return d
+}
+
+var stateNames = map[string]*msg.Template{
+	"hunting": msg.StateHunting, "ordering": msg.StateOrdering, "starting": msg.StateStarting, "running": msg.StateRunning,
+	"stopping": msg.StateStopping, "kept": msg.StateKept, "succeeded": msg.StateSucceeded, "failed": msg.StateFailed,
+	"gave_up": msg.StateGaveUp, "stopped": msg.StateStopped, "ended": msg.StateEnded, "queued": msg.StateQueued, "off": msg.StateOff,
+}
+
+// States lists every value of [Status.State].
+func States() []string { return slices.Sorted(maps.Keys(stateNames)) }
+
+func stateOf(s *ledger.State) string {
+	if a := s.Live(); a != nil && !a.OffSince.IsZero() {
+		return "off"
+	} else if a != nil {
+		return cmp.Or(map[ledger.Phase]string{
+			ledger.Running: "running", ledger.Delivering: "stopping", ledger.Stopping: "stopping", ledger.Kept: "kept",
+		}[a.Phase], "starting")
+	}
+	switch {
+	case s.Unsettled():
+		return "ordering"
+	case s.Outcome == nil && s.Committed():
+		return "queued"
+	case s.Outcome == nil:
+		return "hunting"
+	case s.Outcome.Succeeded() && statusUnknown(s):
+		return "ended"
+	case s.Outcome.Succeeded():
+		return "succeeded"
+	case msg.EndedUnseen.Is(s.Outcome.Reason):
+		return "ended"
+	case s.Attempt() != nil && s.Attempt().Result != nil && s.Attempt().Result.Limit != nil:
+		return "stopped"
+	case s.Outcome.Status == msg.StatusGaveUp && s.Outcome.Reason != nil:
+		return "gave_up"
+	case s.Outcome.Status == msg.StatusInterrupted, msg.Interrupted.Is(s.Outcome.Reason):
+		return "stopped"
+	}
+	return "failed"
+}
+
+// statusUnknown reports whether the job's real work ran in the background, where its exit status could not be had.
+func statusUnknown(s *ledger.State) bool {
+	a := s.Attempt()
+	return a != nil && a.Result != nil && a.Result.StatusUnknown
+}
+
+// StatusOf sums a run up.
+func StatusOf(s *ledger.State, now time.Time) Status {
+	status := Status{
+		ID: s.ID, Name: s.Name, Created: s.Created, State: stateOf(s), StatusUnknown: statusUnknown(s),
+		Billing: s.Live() != nil && s.Live().Claim == 0 && s.Live().OffSince.IsZero(), Looks: s.Looks,
+		Machine: event.Machine{Account: strings.Join(s.Markets, ",")}, Costs: s.Costs(now), Deadline: deadlineOf(s, now),
+	}
+	for _, a := range s.Attempts {
+		if status.CostAtMost = status.CostAtMost || a.AtMost; !a.LastCheckpoint.IsZero() {
+			status.LastCheckpoint = a.LastCheckpoint
+		}
+	}
+	if a := s.Attempt(); a != nil {
+		status.Machine = event.Machine{Account: a.Account, Instance: a.Instance, Region: a.Region, GPU: a.GPU, GPUs: a.GPUs, Price: event.Price(a.Price), Spot: a.Spot()}
+		if len(status.Costs) > 0 {
+			last := status.Costs[len(status.Costs)-1]
+			status.Cost, status.Currency = last.Amount, last.Currency
+		}
+		if s.Live() != nil {
+			status.SSH = a.SSH
+		}
+		if a.Result != nil && s.Live() != nil {
+			status.ExitCode = &a.Result.ExitCode
+		}
+	}
+	if s.Outcome != nil && status.State != "ended" {
+		status.ExitCode = &s.Outcome.Status
+	}
+	return status
+}
+
+// StateText words the state, with a failure's exit status or the reason for a deadline's choice.
+func (s Status) StateText(lang msg.Lang) string {
+	text := stateNames[s.State].With().In(lang)
+	if s.State == "ended" && s.StatusUnknown {
+		text = msg.StateUnknown.With().In(lang)
+	}
+	if s.State == "failed" {
+		text += fmt.Sprintf(" (%d)", *s.ExitCode)
+	}
+	if s.Deadline != nil && s.Deadline.Reason != nil {
+		return msg.StateWithPlan.With("state", text, "reason", s.Deadline.Reason).In(lang)
+	}
+	return text
+}
+
+// CostText writes what the run has cost, in every currency, or a dash.
+func (s Status) CostText() string {
+	cost := "-"
+	for i, amount := range s.Costs {
+		if i == 0 {
+			cost = amount.String()
+		} else {
+			cost += " + " + amount.String()
+		}
+	}
+	if s.CostAtMost {
+		cost = "≤" + cost
+	}
+	return cost
+}

@@ -1,0 +1,234 @@
+// Package watch records the markets' stock and prices, and says when cards come. It never orders.
+package watch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/chat"
+	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/engine/hunt"
+	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/model/job"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/config"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+const (
+	// leisure is how many times slower than an eager hunt it looks, which leaves the budget to hunts.
+	leisure = 4
+	// longestBackoff is half a slot, so that little goes unrecorded after an outage.
+	longestBackoff = 5 * time.Minute
+	chatPatience   = 10 * time.Second
+)
+
+type watcher struct {
+	env   *pool.Env
+	job   *job.Job
+	chat  *chat.Sender
+	posts []*post
+	// deadline is zero for none.
+	deadline time.Time
+}
+
+// post is the watch on one account. Its Source is nil until the market has answered.
+type post struct {
+	hunt.Watch
+	unknown account.Unknown
+	spells  *spells
+}
+
+// Run watches the markets that the job would hunt on, until ctx ends, its timeout passes or every account has failed for good.
+// Only the channels that the job names are told.
+func Run(ctx context.Context, env *pool.Env, j *job.Job) error {
+	cfg, err := env.Config("")
+	if err != nil {
+		return err
+	}
+	w := &watcher{env: env, job: j}
+	if err := w.openAccounts(cfg); err != nil {
+		return err
+	}
+	var channels []chat.Channel
+	if len(j.Notify) > 0 {
+		if channels, err = cfg.Channels(j.Notify); err != nil {
+			return err
+		}
+	}
+	w.chat = env.OpenChat(channels, "watch", w.warn)
+	defer w.chat.Close(chatPatience)
+
+	watching := ctx
+	if j.Timeout > 0 {
+		var cancel context.CancelFunc
+		w.deadline = env.Now().Add(j.Timeout)
+		watching, cancel = context.WithTimeout(ctx, j.Timeout)
+		defer cancel()
+	}
+	if err = w.checkNames(watching); err == nil {
+		err = w.keepAll(watching)
+	}
+	return cmp.Or(ctx.Err(), err)
+}
+
+func (w *watcher) openAccounts(cfg *config.Config) error {
+	places, err := account.Choose(cfg, w.env.Drivers, w.job.On)
+	if err != nil {
+		return err
+	} else if len(places.Sites) > 0 {
+		return msg.NotAMarket.With("account", places.Sites[0].Account)
+	}
+	var currencies []string
+	for at, name := range places.Markets {
+		p := &post{spells: newSpells()}
+		if p.Account, err = w.env.OpenAccount(cfg, name, func(m *msg.Message) { w.show(&event.Notice{Message: m}) }); err != nil {
+			return err
+		}
+		if blind := msg.NoShelves.With("account", name); p.Account.Provider.Traits().Blind {
+			if len(w.posts) == 0 && at == len(places.Markets)-1 {
+				return blind
+			}
+			w.warn(blind)
+			continue
+		}
+		if p.Limit, err = w.job.Limit(p.Account.Provider, cfg.Rates()); err != nil {
+			return err
+		}
+		w.posts, currencies = append(w.posts, p), append(currencies, p.Account.Provider.Traits().Currency)
+	}
+	slices.Sort(currencies)
+	if currencies = slices.Compact(currencies); len(currencies) > 1 && !w.job.MaxPrice.IsZero() && w.job.MaxPrice.Currency == "" {
+		return msg.WhichCurrency.With("flag", "--max-price", "currencies", currencies)
+	}
+	return nil
+}
+
+// checkNames refuses a model or a region that no market has. One that does not answer yet may have it.
+func (w *watcher) checkNames(ctx context.Context) error {
+	var opening sync.WaitGroup
+	for _, p := range w.posts {
+		opening.Go(func() { _ = w.open(ctx, p) }) // its first look tries again, and says why not
+	}
+	opening.Wait()
+	var unknown []account.Unknown
+	for _, p := range w.posts {
+		unknown = append(unknown, p.unknown)
+	}
+	return pool.KnownNowhere(unknown)
+}
+
+func (w *watcher) open(ctx context.Context, p *post) error {
+	shelves, err := pool.OpenShelves(ctx, p.Account, w.job)
+	if err == nil {
+		p.Source, p.unknown = shelves.Market, shelves.Unknown
+	}
+	return err
+}
+
+// keepAll goes on without an account that fails for good, unless it is the last.
+func (w *watcher) keepAll(ctx context.Context) (last error) {
+	type ending struct {
+		*post
+		err error
+	}
+	endings := make(chan ending)
+	for _, p := range w.posts {
+		go func() { endings <- ending{p, w.keep(ctx, p)} }()
+	}
+	for left := range slices.Backward(w.posts) {
+		if e := <-endings; e.err != nil && left > 0 {
+			w.warn(msg.SiteDropped.With("place", e.Account.Name, "detail", e.err))
+		} else {
+			last = e.err
+		}
+	}
+	looks := 0
+	for _, p := range w.posts {
+		looks += p.Looks
+	}
+	switch {
+	case last == nil && looks == 0:
+		return msg.WatchSawNothing.With()
+	case last == nil:
+		w.show(&event.Notice{Message: msg.WatchOver.With("looks", looks)})
+	case looks > 0: // whoever waits for a message must hear that none will come
+		w.chat.Tell(event.Event{Time: w.env.Now(), Body: &event.Error{Message: msg.From(last)}})
+	}
+	return last
+}
+
+// keep looks at one account at an even pace. It returns nil when the watch is over.
+func (w *watcher) keep(ctx context.Context, p *post) error {
+	every := leisure * p.Account.Budget.Spacing()
+	failures := backoff.NewExponentialBackOff(backoff.WithInitialInterval(every), backoff.WithMultiplier(2),
+		backoff.WithMaxInterval(max(longestBackoff, every)), backoff.WithRandomizationFactor(0), backoff.WithMaxElapsedTime(0))
+	for !w.over(ctx) {
+		began := time.Now()
+		err := w.look(ctx, p, every)
+		wait := every - time.Since(began)
+		switch {
+		case w.over(ctx):
+			return nil
+		case err == nil:
+			failures.Reset()
+		case hopeless(err, p.Looks > 0):
+			return err
+		default:
+			retryAfter, _ := account.Passing(err)
+			wait = max(failures.NextBackOff(), retryAfter)
+			w.warn(msg.MarketHiccup.With("account", p.Account.Name, "detail", cmp.Or(errors.Unwrap(err), err), "wait", wait))
+		}
+		_ = clock.Sleep(ctx, wait) // the loop checks
+	}
+	return nil
+}
+
+// hopeless reports whether only the user can mend an error. A market that refuses what it has answered before may recover.
+func hopeless(err error, answeredBefore bool) bool {
+	return msg.From(err).Status() == msg.StatusUsage && (!answeredBefore || errors.Is(err, provider.ErrCredentials))
+}
+
+// over goes by the wall clock too: timers stand still while a laptop sleeps.
+func (w *watcher) over(ctx context.Context) bool {
+	return ctx.Err() != nil || !w.deadline.IsZero() && !w.env.Now().Before(w.deadline)
+}
+
+func (w *watcher) look(ctx context.Context, p *post, every time.Duration) error {
+	if p.Source == nil {
+		if err := w.open(ctx, p); err != nil {
+			return err
+		}
+	}
+	stock, err := p.Observe(ctx, w.env.Now)
+	if err != nil {
+		return p.Account.Explain(err)
+	}
+	if p.Looks == 1 {
+		w.show(&event.Notice{Message: msg.Watching.With("account", p.Account.Name, "every", every)})
+		if w.job.Spot && !w.job.BidsAt(p.Account.Provider) {
+			w.show(&event.Notice{Message: msg.NoSpotThere.With("account", p.Account.Name)})
+		}
+	}
+	if news := p.spells.news(stock, time.Now()); len(news) > 0 {
+		w.chat.Tell(w.show(&event.InStock{Account: p.Account.Name, Stock: news}))
+	}
+	w.show(&event.Poll{Account: p.Account.Name, Look: p.Looks, NextIn: event.SecondsOf(every), Stock: stock, OneOfMany: len(w.posts) > 1})
+	return nil
+}
+
+func (w *watcher) show(body event.Body) event.Event {
+	e := event.Event{Time: w.env.Now(), Body: body}
+	w.env.Show(e)
+	return e
+}
+
+func (w *watcher) warn(m *msg.Message) { w.show(&event.Warning{Message: m}) }

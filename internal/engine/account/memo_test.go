@@ -1,0 +1,24 @@
+package account
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+)
+
+func TestAMemoLastsAMinuteByTheWallClock(t *testing.T) {
+	now, asked := time.Now().Round(0), 0
+	memo, a := &Memo{}, &Account{Budget: &ratelimit.Budget{Now: func() time.Time { return now }}}
+	for _, step := range []struct {
+		jump time.Duration
+		want int
+	}{{0, 1}, {30 * time.Second, 1}, {8 * time.Hour, 2}, {-time.Hour, 3}} {
+		now = now.Add(step.jump)
+		got, err := Recall(t.Context(), memo, a, "balance", func(context.Context) (int, error) { asked++; return asked, nil })
+		if got != step.want || err != nil {
+			t.Errorf("after %v: got answer %d, %v, want %d", step.jump, got, err, step.want)
+		}
+	}
+}

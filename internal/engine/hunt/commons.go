@@ -1,0 +1,123 @@
+package hunt
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+)
+
+// Commons lets the hunts of one process share their looks. Among those that ask one account
+// the same thing, whichever is due first looks for all, and each free card goes to one of them.
+// The zero value is ready for use.
+type Commons struct {
+	mu    sync.Mutex
+	posts map[subject]*post
+}
+
+type subject struct{ account, topic string }
+
+// post is where the looks at one subject are made, one at a time.
+type post struct {
+	turn chan struct{}
+
+	mu        sync.Mutex
+	listeners map[*Watch]chan<- struct{}
+	latest    *report
+}
+
+// report is the outcome of one look.
+type report struct {
+	by *Watch
+	reply
+	err        error
+	left, came time.Time
+
+	mu sync.Mutex
+	// spokenFor counts the cards that hunts are going for, by [Candidate.Key].
+	spokenFor map[string]int
+}
+
+// staleAfter is the age at which another hunt's look is no longer worth acting on.
+const staleAfter = 2 * time.Second
+
+// join has news nudged whenever a look at the watch's subject comes in, until leave is called.
+func (c *Commons) join(w *Watch, news chan<- struct{}) (leave func()) {
+	key := subject{w.Account.Budget.Account, w.Source.topic()}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := c.posts[key]
+	if p == nil {
+		if p = (&post{turn: make(chan struct{}, 1), listeners: map[*Watch]chan<- struct{}{}}); c.posts == nil {
+			c.posts = map[subject]*post{}
+		}
+		c.posts[key] = p
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	w.post, p.listeners[w] = p, news
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if delete(p.listeners, w); len(p.listeners) == 0 {
+			delete(c.posts, key)
+		}
+	}
+}
+
+// news returns a fresh report that the watch has not seen, or nil.
+func (p *post) news(w *Watch) *report {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.latest == nil || p.latest == w.seen || time.Since(p.latest.came) > staleAfter {
+		return nil
+	}
+	return p.latest
+}
+
+// look returns another hunt's report, if one has just come or is on its way. Otherwise it asks the market.
+func (p *post) look(ctx context.Context, w *Watch) (*report, error) {
+	if r := p.news(w); r != nil {
+		return r, nil
+	}
+	select {
+	case p.turn <- struct{}{}:
+		defer func() { <-p.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if r := p.news(w); r != nil {
+		return r, nil
+	}
+	slot := ctx
+	if !w.blind() { // there the slot is the order's
+		var err error
+		if slot, err = w.Account.Budget.Reserve(ctx, ratelimit.Look); err != nil {
+			return nil, err
+		}
+	}
+	r := &report{by: w, left: time.Now(), spokenFor: map[string]int{}}
+	if r.reply, r.err = w.Source.fetch(slot); ctx.Err() != nil { // its failure would say nothing of the market
+		return nil, ctx.Err()
+	}
+	p.publish(r)
+	return r, nil
+}
+
+func (p *post) publish(r *report) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r.came, p.latest = time.Now(), r
+	for w, news := range p.listeners {
+		if w == r.by {
+			continue
+		}
+		select {
+		case news <- struct{}{}:
+		default:
+		}
+	}
+}

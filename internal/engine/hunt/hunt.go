@@ -1,0 +1,134 @@
+// Package hunt watches accounts until one has something to take within the user's limit.
+// It spends no money: taking is the life cycle's business.
+package hunt
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// Hunt is one run's search. It is not safe for concurrent use, and calls Emit only from its caller's goroutine.
+type Hunt struct {
+	// Watches are in the user's order, which decides between prices that cannot be compared.
+	Watches []*Watch
+	Rates   bidding.Rates
+	Eager   bool
+	// MaxLooks, for each watch, and Deadline may be zero for no limit.
+	MaxLooks int
+	Deadline time.Time
+	// Avoid lists the keys of bad machines.
+	Avoid []string
+	// Commons is nil for a hunt that is alone in its process.
+	Commons *Commons
+
+	Now    clock.Clock
+	Random func() float64
+	Emit   func(event.Body)
+}
+
+// Find is something to take now.
+type Find struct {
+	Candidate
+	Watch *Watch
+	// Poll is the look that showed it. It is not yet emitted: the order goes first.
+	Poll *event.Poll
+}
+
+// Looks returns the most looks that any watch has made.
+func (h *Hunt) Looks() (most int) {
+	for _, w := range h.Watches {
+		most = max(most, w.Looks)
+	}
+	return most
+}
+
+// Next looks until it finds something. When a limit is reached, the error is a message with that status.
+func (h *Hunt) Next(parent context.Context) (Find, error) {
+	ctx := parent
+	if !h.Deadline.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, h.Deadline.Sub(h.Now()))
+		defer cancel()
+	}
+	find, err := h.play(ctx)
+	switch {
+	case parent.Err() != nil:
+		return Find{}, parent.Err()
+	case ctx.Err() != nil, h.overdue():
+		return Find{}, msg.OutOfTime.With("looks", h.Looks())
+	}
+	return find, err
+}
+
+// overdue goes by the wall clock: timers stand still while a laptop sleeps.
+func (h *Hunt) overdue() bool { return !h.Deadline.IsZero() && h.Now().After(h.Deadline) }
+
+func (h *Hunt) outOfLooks(w *Watch) bool { return h.MaxLooks > 0 && w.Looks >= h.MaxLooks }
+
+// best returns the find that the user would choose.
+func (h *Hunt) best(finds []Find) Find {
+	slices.SortFunc(finds, func(a, b Find) int { return slices.Index(h.Watches, a.Watch) - slices.Index(h.Watches, b.Watch) })
+	return slices.MinFunc(finds, func(a, b Find) int {
+		if a.Blind != b.Blind { // a card that has been seen is the better bet
+			return map[bool]int{true: 1, false: -1}[a.Blind]
+		}
+		byPrice := 0
+		if price, ok := h.Rates.Convert(b.cost(), a.Price.Currency); ok {
+			byPrice = cmp.Compare(a.cost().Amount, price.Amount)
+		}
+		return cmp.Or(cmp.Compare(a.Watch.missed[a.Key()], b.Watch.missed[b.Key()]), cmp.Compare(a.Rank, b.Rank), byPrice)
+	})
+}
+
+// Missed tells the hunt that a find could not be taken.
+func (h *Hunt) Missed(find Find) {
+	w := find.Watch
+	w.missed[find.Key()]++
+	w.pace.errors.Reset()
+}
+
+// Unanswered tells the hunt of an order that may work later. If it was the look, that does not count.
+func (h *Hunt) Unanswered(find Find, err error, retryAfter time.Duration) {
+	if find.Blind {
+		find.Watch.Looks--
+	}
+	h.Failed(find.Watch, err, retryAfter)
+}
+
+// Failed tells the hunt of a request that may work later.
+func (h *Hunt) Failed(w *Watch, err error, retryAfter time.Duration) {
+	wait := w.pace.afterError(time.Now(), retryAfter)
+	w.waitFor(wait)
+	w.failing = true
+	h.Emit(&event.Warning{Message: msg.MarketHiccup.With("account", w.Account.Name, "detail", err, "wait", wait)})
+}
+
+// Drop goes on without an account that has failed for good. If it is the last, its error is returned.
+func (h *Hunt) Drop(w *Watch, err error) error {
+	if err = w.Account.Explain(err); len(h.Watches) == 1 {
+		return err
+	}
+	h.Watches = slices.DeleteFunc(h.Watches, func(other *Watch) bool { return other == w })
+	h.Emit(&event.Warning{Message: msg.SiteDropped.With("place", w.Account.Name, "detail", err)})
+	return nil
+}
+
+// sayIfOnlyPrice says, once for each limit, that nothing else keeps the user waiting.
+func (h *Hunt) sayIfOnlyPrice(w *Watch, candidates []Candidate) {
+	dear := slices.DeleteFunc(slices.Clone(candidates), func(c Candidate) bool { return c.Refused != event.TooDear })
+	if len(dear) == 0 {
+		return
+	}
+	cheapest := slices.MinFunc(dear, func(a, b Candidate) int { return cmp.Compare(a.Price.Amount, b.Price.Amount) })
+	if limit := w.Limit.For(cheapest.Model.Name).At(h.Now(), cheapest.Price); limit != w.saidLimit {
+		w.saidLimit = limit
+		h.Emit(&event.Notice{Message: msg.OnlyThePrice.With("gpu", cheapest.Model.Name, "price", cheapest.Price, "limit", limit)})
+	}
+}

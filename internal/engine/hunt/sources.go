@@ -1,0 +1,170 @@
+package hunt
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/base/gpu"
+	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// Market watches a market's hosts, one page a look.
+type Market struct {
+	Search provider.Search
+	// Wanted has each of the market's names for a model that the user would take.
+	Wanted map[string]account.Wanted
+	// Request is what Search was opened with.
+	Request provider.Request
+	// Blind is the market's trait.
+	Blind bool
+	// Unwanted are the ids and names of hosts that the user will not have.
+	Unwanted []string
+
+	// inOrder reads pages 1, 2, 3, … Otherwise every other look is at the first page, where free hosts
+	// are sorted, and the looks between go through the rest, where a host that has just come free still is.
+	inOrder              bool
+	page, deepest, pages int
+	largest              int // the most cards seen on one host
+	// first is the latest first page.
+	first provider.Page
+}
+
+// Pages is how many pages the last look reported.
+func (m *Market) Pages() int { return m.pages }
+
+func (m *Market) nextPage() int {
+	switch {
+	case m.pages <= 1, m.page > 1 && !m.inOrder:
+		return 1
+	case m.deepest >= m.pages:
+		return 2
+	}
+	return max(m.deepest, 1) + 1
+}
+
+func (m *Market) topic() string { return fmt.Sprintf("%#v", m.Request) }
+
+func (m *Market) fetch(ctx context.Context) (r reply, err error) {
+	r.number = m.nextPage()
+	r.page, err = m.Search.Look(ctx, r.number)
+	return r, err
+}
+
+func (m *Market) read(r reply) ([]Candidate, error) {
+	page := r.page
+	if m.page, m.pages = r.number, page.Pages; r.number > 1 {
+		m.deepest = r.number
+	} else {
+		m.first = page
+	}
+	candidates := make([]Candidate, len(page.Offers))
+	for i, offer := range page.Offers {
+		want := m.Wanted[offer.Model.Name]
+		candidates[i] = Candidate{Offer: offer, GPUs: m.Request.GPUs, Rank: want.Rank, Blind: m.Blind, Refused: event.Refusal(offer.Obstacle)}
+		if least, _ := gpu.Memory(offer.Model.Name, offer.Model.MemoryBytes); !gpu.Enough(least, want.Memory) {
+			candidates[i].Refused = event.TooSmall
+		}
+		if slices.Contains(m.Unwanted, offer.Host) || offer.HostName != "" && slices.Contains(m.Unwanted, offer.HostName) {
+			candidates[i].Refused = event.Unwanted
+		}
+		m.largest = max(m.largest, offer.Total)
+	}
+	if m.page >= m.pages && m.largest > 0 && m.largest < m.Request.GPUs {
+		return nil, msg.NoHostThatLarge.With("gpus", m.Request.GPUs, "largest", m.largest)
+	}
+	slices.SortStableFunc(candidates, compare)
+	return candidates, nil
+}
+
+// compare orders by the user's models, then by price, then by idle cards: with more, the race is easier.
+func compare(a, b Candidate) int {
+	return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.Price.Amount, b.Price.Amount), cmp.Compare(b.Idle, a.Idle))
+}
+
+// Instance is one of the user's instances to wait for.
+type Instance struct {
+	ID string
+	// Listed is how it stood when the hunt opened.
+	Listed provider.Claim
+	Model  provider.Model
+	// Price is its quote, for when the listing has none.
+	Price bidding.Money
+	// AlreadyOn is set if it had its GPUs when the run began.
+	AlreadyOn bool
+	// MayRestart is the user's consent to switch it off if it is on without a GPU.
+	MayRestart bool
+	// DiskPrice is set if it is wanted without its GPUs, and is what an hour of that costs.
+	DiskPrice bidding.Money
+	Rank      int
+}
+
+// Instances watches the user's own instances, all of them in one listing.
+type Instances struct {
+	Provider provider.Provider
+	Wanted   []Instance // best first
+}
+
+func (*Instances) topic() string { return "instances" }
+
+func (s *Instances) fetch(ctx context.Context) (r reply, err error) {
+	r.claims, err = s.Provider.Claims(ctx)
+	return r, err
+}
+
+func (s *Instances) read(r reply) ([]Candidate, error) {
+	claims := r.claims
+	var on, rest []Candidate
+	for i := range s.Wanted {
+		want := &s.Wanted[i]
+		at := slices.IndexFunc(claims, func(c provider.Claim) bool { return c.ID == want.ID })
+		if at < 0 {
+			continue
+		}
+		claim := &claims[at]
+		c := want.candidate(claim)
+		switch {
+		case claim.State.Off():
+			want.AlreadyOn, c.Blind = false, c.GPUs > 0 && claim.HostIdle < 0 && s.Provider.Traits().Pooled
+		case claim.State != provider.Running:
+			c.Refused = event.Changing
+		case c.GPUs == 0:
+		case claim.WithoutGPU && !want.MayRestart:
+			c.Refused = event.WithoutGPU
+		case !claim.WithoutGPU && !want.AlreadyOn:
+			// Whoever switched it on may be running this very job by hand.
+			return nil, msg.PoweredOnByOthers.With("instance", claim.ID)
+		}
+		if c.Running() {
+			on = append(on, c)
+		} else {
+			rest = append(rest, c)
+		}
+	}
+	if len(on)+len(rest) == 0 {
+		return nil, msg.InstancesGone.With()
+	}
+	return append(on, rest...), nil
+}
+
+func (want *Instance) candidate(claim *provider.Claim) Candidate {
+	c := Candidate{Claim: claim, Rank: want.Rank, Offer: provider.Offer{Host: claim.Host, Region: claim.Region, Model: want.Model, DiskPrice: claim.DiskPrice}}
+	if !want.DiskPrice.IsZero() && (claim.State.Off() || claim.WithoutGPU) {
+		c.DiskPrice = want.DiskPrice
+		return c
+	}
+	if c.GPUs, c.Idle, c.Spot, c.Price = claim.GPUs, claim.HostIdle, claim.Spot, want.Price; c.Idle < 0 {
+		c.Idle = c.GPUs
+	}
+	if claim.Spot && claim.State.Off() && !claim.MinBid.IsZero() {
+		c.Price = claim.MinBid
+	} else if !claim.Price.IsZero() {
+		c.Price = claim.Price
+	}
+	return c
+}

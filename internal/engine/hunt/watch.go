@@ -1,0 +1,198 @@
+package hunt
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// Source is what a watch looks at: a [Market], [Instances] or [Clones].
+type Source interface {
+	// topic is the same for sources on one account that can use each other's replies.
+	topic() string
+	// fetch makes one request.
+	fetch(ctx context.Context) (reply, error)
+	// read returns what a reply shows, best first. It leaves the reply as it is.
+	read(reply) ([]Candidate, error)
+	// stock returns what the reply that was last read adds to the market's history.
+	stock(reply) ledger.Look
+}
+
+// reply is a page of a market, with its number, or an account's instances.
+type reply struct {
+	page   provider.Page
+	number int
+	claims []provider.Claim
+}
+
+// Candidate is a host on the market, or one of the user's instances.
+type Candidate struct {
+	provider.Offer
+	// GPUs is 0 for an instance that is wanted for its disk alone.
+	GPUs int
+	// Rank is the place of its model, or of the instance, among those that the user named.
+	Rank int
+	// Blind is set if only an order, or a start, can tell whether it is there.
+	Blind bool
+	// Claim is set for the user's own instance.
+	Claim *provider.Claim
+	// Original is set for a host that would get a clone of that instance.
+	Original *provider.Claim
+	// Refused is empty if it can be taken.
+	Refused event.Refusal
+}
+
+// Key is what a hunt avoids when this candidate turns out bad.
+func (c Candidate) Key() string {
+	if c.Claim != nil {
+		return c.Claim.ID
+	}
+	return c.Host
+}
+
+// Running reports whether the candidate is an instance that is already on as it is wanted.
+func (c Candidate) Running() bool {
+	return c.Claim != nil && c.Claim.State == provider.Running && (!c.Claim.WithoutGPU || c.GPUs == 0)
+}
+
+// Unpriced reports whether only an order can tell what it costs.
+func (c Candidate) Unpriced() bool { return c.Blind && c.Claim == nil }
+
+// cost is what a GPU-hour would be charged at.
+func (c Candidate) cost() bidding.Money { return cmp.Or(c.Bid, c.Price) }
+
+// Watch is a hunt's part on one account.
+type Watch struct {
+	Account *account.Account
+	Source  Source
+	Limit   bidding.Limit
+	// Looks counts those made so far.
+	Looks int
+
+	pace *pace
+	// started is when the last look did, due when the next should, and period the time between the two.
+	started, due time.Time
+	period       time.Duration
+	failing      bool
+	missed       map[string]int
+	saidLimit    bidding.Money
+
+	// post is where it shares its looks during a round, and seen the last report that it has taken in.
+	post *post
+	seen *report
+	// unrecorded is its own last look, until that is in the history.
+	unrecorded ledger.Look
+}
+
+func (w *Watch) waitFor(wait time.Duration) {
+	w.due = time.Now().Add(wait)
+	w.period = min(w.due.Sub(w.started), max(wait, longestWait))
+}
+
+// blind reports whether the order is the watch's only look.
+func (w *Watch) blind() bool {
+	market, ok := w.Source.(*Market)
+	return ok && market.Blind
+}
+
+// sameShelves reports whether two watches see the same offers.
+func (w *Watch) sameShelves(other *Watch) bool {
+	_, isMarket := w.Source.(*Market)
+	a, b := w.Account.Config, other.Account.Config
+	return w == other || isMarket && a.Provider == b.Provider && a.BaseURL == b.BaseURL
+}
+
+// look looks once, at once, and judges what it sees.
+func (w *Watch) look(ctx context.Context, now clock.Clock) ([]Candidate, error) {
+	r := &report{by: w}
+	r.reply, r.err = w.Source.fetch(ctx)
+	defer w.Record()
+	return w.takeIn(r, now(), nil)
+}
+
+// takeIn judges a report, less the cards that other hunts are going for, and speaks for the best of the rest.
+func (w *Watch) takeIn(r *report, now time.Time, avoid []string) ([]Candidate, error) {
+	if w.seen = r; r.err != nil {
+		return nil, r.err
+	}
+	candidates, err := w.Source.read(r.reply)
+	if r.by == w {
+		w.unrecorded = w.Source.stock(r.reply)
+		w.unrecorded.Account, w.unrecorded.At = w.Account.Name, now
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i := range candidates {
+		c := &candidates[i]
+		c.Idle -= r.spokenFor[c.Key()]
+		if c.Refused = w.judge(*c, now); slices.Contains(avoid, c.Key()) {
+			c.Refused = event.Avoided
+		}
+		if c.Spot && !c.Running() {
+			c.Bid = w.Limit.For(c.Model.Name).At(now, c.Price)
+		}
+	}
+	if best, ok := w.best(candidates); ok && r.spokenFor != nil {
+		r.spokenFor[best.Key()] += best.GPUs
+	}
+	return candidates, err
+}
+
+// Record adds the watch's last look to the market's history. After a find that waits until the order has left.
+func (w *Watch) Record() {
+	if book := w.Account.Budget.Ledger; book != nil && len(w.unrecorded.Stock) > 0 {
+		_ = book.RecordLook(w.unrecorded) // a hunt does not depend on it
+	}
+	w.unrecorded = ledger.Look{}
+}
+
+func (w *Watch) judge(c Candidate, now time.Time) event.Refusal {
+	switch {
+	case c.Refused != "", c.Running(), c.GPUs == 0:
+		return c.Refused
+	case c.Idle < c.GPUs:
+		return event.TooFew
+	case !c.Unpriced() && !w.Limit.For(c.Model.Name).Allows(now, c.Price):
+		return event.TooDear
+	}
+	return ""
+}
+
+// best prefers what has refused us least, so that one host that only seems free cannot starve the rest.
+func (w *Watch) best(candidates []Candidate) (Candidate, bool) {
+	open := slices.DeleteFunc(slices.Clone(candidates), func(c Candidate) bool { return c.Refused != "" })
+	if len(open) == 0 {
+		return Candidate{}, false
+	}
+	return slices.MinFunc(open, func(a, b Candidate) int { return cmp.Compare(w.missed[a.Key()], w.missed[b.Key()]) }), true
+}
+
+// summarize adds up idle cards by model and fate. The user's instances are listed one by one, also when their hosts are full.
+func summarize(candidates []Candidate) []event.Stock {
+	stock := []event.Stock{}
+	for _, c := range candidates {
+		line := event.Stock{GPU: c.Model.Name, Idle: c.Idle, Price: event.Price(c.Price), Refused: c.Refused}
+		same := slices.IndexFunc(stock, func(s event.Stock) bool { return s.GPU == line.GPU && s.Refused == line.Refused })
+		switch {
+		case c.Blind: // its cards are a guess
+		case c.Claim != nil:
+			line.Instance = cmp.Or(c.Claim.Name, c.Claim.ID)
+			stock = append(stock, line)
+		case c.Idle == 0:
+		case same < 0:
+			stock = append(stock, line)
+		default:
+			stock[same].Idle += line.Idle
+			stock[same].Amount = min(stock[same].Amount, line.Amount)
+		}
+	}
+	return stock
+}

@@ -1,0 +1,95 @@
+package pool
+
+import (
+	"context"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/remote"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/tracefile"
+	"github.com/gpu-snipe/snipe/internal/chat"
+	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/engine/hunt"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/config"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// Env is the world as a controller sees it.
+type Env struct {
+	Ledger  *ledger.Ledger
+	Drivers provider.Registry
+	// Config loads a configuration file; the empty path is the one that the command line chose.
+	Config func(path string) (*config.Config, error)
+
+	Now    clock.Clock
+	Random func() float64
+	// Transport carries requests to markets and chats.
+	Transport http.RoundTripper
+	// Trace, if set, records those to markets.
+	Trace *tracefile.File
+	// StoreTransport is nil for one that suits large transfers.
+	StoreTransport http.RoundTripper
+	// Connect logs in to a machine and makes sure that the agent's executable is on it.
+	Connect func(ctx context.Context, target remote.Target, progress func(sent, total int64)) (agent.Link, error)
+	// Reach does the same for a site, which may be this computer.
+	Reach func(ctx context.Context, site account.Site, progress func(sent, total int64)) (agent.Link, error)
+	// Forward, if set, passes a signal to a job that runs in this process's foreground, if one does just now.
+	// ShowsOwnOutput is set if such a job writes to this process's streams.
+	Forward        func(os.Signal) bool
+	ShowsOwnOutput bool
+	// PrepareAgent checks in preflight that Connect will have an agent to send.
+	PrepareAgent func(context.Context) (warning *msg.Message, err error)
+	// PrepareAgentFor returns once there is one for another processor than amd64 too. It may be nil.
+	PrepareAgentFor func(ctx context.Context, arch string) error
+	KeepAwake       func() (release func())
+
+	// Commons and Memo are set in a process that drives many runs, which then share their requests.
+	Commons *hunt.Commons
+	Memo    *account.Memo
+
+	Lang msg.Lang
+	// Show renders an event. It is called concurrently.
+	Show func(event.Event)
+	// Confirm asks a question whose default is no. It is nil if nobody is there to ask.
+	Confirm func(context.Context, *msg.Message) bool
+	Signals <-chan os.Signal
+	// Unattended is set in the daemon, where a resumed hunt rides out an outage instead of reporting it.
+	Unattended bool
+	// StopOnSignal stops a running job where it would otherwise be left to go on.
+	StopOnSignal bool
+}
+
+// OpenAccount opens one of a configuration's accounts.
+func (env *Env) OpenAccount(cfg *config.Config, name string, notify func(*msg.Message)) (*account.Account, error) {
+	opener := account.Opener{Drivers: env.Drivers, Ledger: env.Ledger, Now: env.Now, Transport: env.Transport, Trace: env.Trace, Notify: notify}
+	return opener.Open(cfg, name)
+}
+
+// OpenChat returns a sender on the state folder's outbox.
+func (env *Env) OpenChat(channels []chat.Channel, label string, failed func(*msg.Message)) *chat.Sender {
+	return chat.Open(channels, chat.Options{
+		Label: label, Lang: env.Lang, Transport: env.Transport, Now: env.Now, Failed: failed, Outbox: filepath.Join(env.Ledger.Home(), "outbox"),
+	})
+}
+
+// newRunID returns an id without look-alike characters, unused in the ledger.
+func (env *Env) newRunID() (string, error) {
+	const alphabet = "23456789abcdefghjkmnpqrstuvwxyz"
+	for {
+		id := make([]byte, 6)
+		for i := range id {
+			id[i] = alphabet[int(env.Random()*float64(len(alphabet)))]
+		}
+		if _, err := env.Ledger.Find(string(id)); msg.UnknownRun.Is(err) {
+			return string(id), nil
+		} else if err != nil {
+			return "", err
+		}
+	}
+}

@@ -1,0 +1,55 @@
+package pool
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/gpu-snipe/snipe/internal/engine/hunt"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// readyAgents has an agent ready for each unusual processor among the wanted models, before anything bills.
+// A model for which there can be none is left out of the hunt, unless it is all that was wanted there.
+func (c *controller) readyAgents(ctx context.Context, shelves *hunt.Market) error {
+	if c.env.PrepareAgentFor == nil {
+		return nil
+	}
+	byArch := map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(shelves.Wanted)) {
+		if arch := shelves.Wanted[name].Arch; arch != "" {
+			byArch[arch] = append(byArch[arch], name)
+		}
+	}
+	for arch, models := range byArch {
+		err := c.env.PrepareAgentFor(ctx, arch)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if err == nil {
+			continue
+		}
+		problem := msg.NoAgentFor.With("models", models, "arch", arch, "detail", err)
+		if len(models) == len(shelves.Wanted) {
+			return problem
+		}
+		c.alarm(problem)
+		shelves.Search, shelves.Wanted = without{shelves.Search, arch}, maps.Clone(shelves.Wanted)
+		for _, name := range models {
+			delete(shelves.Wanted, name)
+		}
+	}
+	return nil
+}
+
+// without hides the offers that have one processor.
+type without struct {
+	provider.Search
+	arch string
+}
+
+func (w without) Look(ctx context.Context, number int) (provider.Page, error) {
+	page, err := w.Search.Look(ctx, number)
+	page.Offers = slices.DeleteFunc(page.Offers, func(o provider.Offer) bool { return o.Model.Arch == w.arch })
+	return page, err
+}

@@ -1,0 +1,158 @@
+// Package ratelimit keeps an account within its requests per minute, across every snipe process.
+//
+// A token bucket cannot do that alone: with a burst of two it lets an eleventh request into the
+// minute, and with a burst of one it makes the order wait. So the send times are kept in the ledger.
+package ratelimit
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
+)
+
+const (
+	// DefaultRate is the requests allowed in any 60 seconds.
+	DefaultRate = 10
+	// MinRate leaves room for a look and an order.
+	MinRate = 2
+
+	// window has a second to spare, because requests do not arrive as evenly as they leave.
+	window         = 61 * time.Second
+	requestTimeout = 30 * time.Second
+	// longWait is one that a person would wonder about.
+	longWait = 10 * time.Second
+)
+
+// Rank is what a request is for. When requests wait, the highest goes first.
+type Rank int
+
+// The ranks. A request without one is a Look.
+const (
+	Look Rank = iota
+	Poll
+	Reconcile
+	Order
+	Stop
+)
+
+type (
+	rankKey   struct{}
+	ticketKey struct{}
+)
+
+// For marks the requests made with the returned context.
+func For(ctx context.Context, rank Rank) context.Context {
+	return context.WithValue(ctx, rankKey{}, rank)
+}
+
+// Budget is one account's. It is an [http.RoundTripper] that charges each request.
+type Budget struct {
+	// Ledger has the other processes' requests. Without it, only this Budget's own count.
+	Ledger *ledger.Ledger
+	// Account identifies the account itself, whatever a configuration calls it.
+	Account string
+	Rate    int
+	Now     clock.Clock
+	Next    http.RoundTripper
+	// Waiting, if set, is told of a long wait.
+	Waiting func(time.Duration)
+
+	// own is this process's latest send times, by a clock that never jumps. It needs no disk.
+	mu  sync.Mutex
+	own []time.Time
+}
+
+// Spacing is the shortest even gap between looks that leaves one request a minute for an order.
+func (b *Budget) Spacing() time.Duration { return window / time.Duration(b.Rate-1) }
+
+// Reserve waits for a slot, and returns a context whose first request uses it and leaves at once.
+// That lets a caller decide at the moment of sending, and be interrupted safely until then.
+func (b *Budget) Reserve(ctx context.Context, rank Rank) (context.Context, error) {
+	if err := b.wait(ctx, rank); err != nil {
+		return nil, err
+	}
+	return context.WithValue(For(ctx, rank), ticketKey{}, new(atomic.Bool)), nil
+}
+
+func (b *Budget) wait(ctx context.Context, rank Rank) error {
+	send := ledger.Send{Account: b.Account, Limit: b.Rate, Window: window, Rank: int(rank)}
+	if rank == Look {
+		send.Limit--
+	}
+	for ctx.Err() == nil {
+		wait := b.try(send)
+		if wait == 0 {
+			return nil
+		}
+		if wait > longWait && b.Waiting != nil {
+			b.Waiting(wait)
+		}
+		_ = clock.Sleep(ctx, wait) // the loop checks
+	}
+	return ctx.Err()
+}
+
+// try takes a slot and returns 0, or returns how long to wait before trying again.
+func (b *Budget) try(send ledger.Send) time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	wait := time.Duration(0)
+	if blocker := len(b.own) - send.Limit; blocker >= 0 {
+		wait = max(window-time.Since(b.own[blocker]), 0)
+	}
+	if send.NotBefore = wait; b.Ledger != nil {
+		// A full disk must not keep a bill running, so calls then go on by this process's own count.
+		if shared, err := b.Ledger.TrySend(send, b.Now()); err == nil {
+			wait = max(wait, shared)
+		}
+	}
+	if wait == 0 {
+		b.own = append(b.own[max(len(b.own)-b.Rate, 0):], time.Now())
+	}
+	return wait
+}
+
+// Charge returns when one request may leave: at once if the context has a slot that is still unused.
+func (b *Budget) Charge(ctx context.Context) error {
+	if used, _ := ctx.Value(ticketKey{}).(*atomic.Bool); used != nil && !used.Swap(true) {
+		return nil
+	}
+	rank, _ := ctx.Value(rankKey{}).(Rank)
+	return b.wait(ctx, rank)
+}
+
+// RoundTrip implements [http.RoundTripper].
+func (b *Budget) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx := request.Context()
+	if err := b.Charge(ctx); err != nil {
+		// Shaped like a failed dial, which drivers know to mean that nothing was sent.
+		return nil, &net.OpError{Op: "dial", Net: "budget", Err: err}
+	}
+
+	// The time limit starts here, after the wait, and lasts until the body is read.
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	reply, err := b.Next.RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	reply.Body = cancelOnClose{reply.Body, cancel}
+	return reply, nil
+}
+
+type cancelOnClose struct {
+	io.ReadCloser
+	cancel context.CancelFunc
+}
+
+func (c cancelOnClose) Close() error {
+	defer c.cancel()
+	return c.ReadCloser.Close()
+}

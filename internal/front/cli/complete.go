@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/gpu-snipe/snipe/internal/app/schedule"
+	"github.com/gpu-snipe/snipe/internal/base/gpu"
+	"github.com/gpu-snipe/snipe/internal/front/help"
+	"github.com/gpu-snipe/snipe/internal/model/job"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/sandbox"
+	"github.com/gpu-snipe/snipe/internal/state/config"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
+	"github.com/gpu-snipe/snipe/provider/plugin"
+)
+
+// words offers what may stand where something is being typed. It only reads files, and is silent if it cannot.
+type words func(typed string) []string
+
+func fixed(all ...string) words { return func(string) []string { return all } }
+
+// addCompletions says what Tab offers. It reads the English help, so it comes before the translation.
+func (a *app) addCompletions(root *cobra.Command) {
+	accounts, channels := a.configured((*config.Config).AccountNames), a.configured((*config.Config).ChannelNames)
+	tariffs := fixed(job.TariffNames()...)
+	flags := map[string]cobra.CompletionFunc{
+		"type": offer(commas(gpu.Complete)), "on": offer(commas(accounts)), "notify": offer(channels),
+		"store": offer(a.configured((*config.Config).StoreNames)),
+		"from":  offer(a.runs(false)), "name": offer(a.runs(false)), "run": offer(a.runIDs),
+		"every": offer(fixed("auto")), "listen": offer(fixed("off")), "market": offer(fixed(sandbox.Markets()...)),
+		"tariff": orFiles(offer(tariffs)), "data": files, "checkpoint": files,
+		"remote-dir": cobra.NoFileCompletions,
+	}
+	arguments := map[string]cobra.CompletionFunc{
+		"snipe": jobCommand, "snipe schedule add": jobCommand,
+		"snipe status": first(a.runs(false)), "snipe logs": first(a.runs(false)), "snipe fetch": first(a.runs(false)),
+		"snipe ssh": first(a.runs(false)), "snipe stop": first(a.runs(false)), "snipe resume": first(a.runs(true)),
+		"snipe schedule remove": first(a.addedSchedules), "snipe notify test": offer(channels),
+		"snipe logout":         first(accounts),
+		"snipe provider check": first(func(typed string) []string { return append(accounts(typed), plugin.Names()...) }),
+	}
+	help.Walk(root, func(cmd *cobra.Command) {
+		if complete, ok := arguments[cmd.CommandPath()]; ok {
+			cmd.ValidArgsFunction = complete
+		} else if cmd.ValidArgsFunction == nil && cmd.ValidArgs == nil && !strings.Contains(cmd.Use, "DIR") && !strings.Contains(cmd.Use, "FILE") {
+			cmd.ValidArgsFunction = cobra.NoFileCompletions
+		}
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			complete, ok := flags[flag.Name]
+			if !ok {
+				complete = byHelp(flag)
+			}
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, complete) // it fails if the command has brought its own
+		})
+	})
+}
+
+// byHelp completes a flag by what its help calls the value.
+func byHelp(flag *pflag.Flag) cobra.CompletionFunc {
+	switch value, _ := pflag.UnquoteUsage(flag); {
+	case value == "file":
+		return files
+	case value == "folder":
+		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+	case strings.Contains(value, "|"):
+		return offer(fixed(strings.Split(value, "|")...))
+	}
+	return cobra.NoFileCompletions
+}
+
+// unquoteFlags takes the backquotes out of the flags' help, which the shells show as it is.
+func unquoteFlags(root *cobra.Command) {
+	help.Walk(root, func(cmd *cobra.Command) {
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { _, flag.Usage = pflag.UnquoteUsage(flag) })
+	})
+}
+
+var files = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
+
+// jobCommand leaves a job's command to the shell, but does not mix files among snipe's own commands.
+func jobCommand(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) == 0 && !strings.ContainsAny(typed, `./\`) {
+		return cobra.NoFileCompletions(cmd, args, typed)
+	}
+	return files(cmd, args, typed)
+}
+
+func offer(source words) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		var fitting []string
+		for _, word := range source(typed) {
+			if word = msg.Plain(word); strings.HasPrefix(word, typed) && !slices.Contains(fitting, word) {
+				fitting = append(fitting, word)
+			}
+		}
+		return fitting, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// first offers words for the first argument only.
+func first(source words) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return offer(source)(cmd, args, typed)
+	}
+}
+
+func orFiles(complete cobra.CompletionFunc) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		fitting, _ := complete(cmd, args, typed)
+		return fitting, cobra.ShellCompDirectiveDefault
+	}
+}
+
+// commas completes the last item of a list.
+func commas(source words) words {
+	return func(typed string) (lists []string) {
+		before := typed[:strings.LastIndexByte(typed, ',')+1]
+		for _, word := range source(typed[len(before):]) {
+			if !slices.Contains(strings.Split(before, ","), word) {
+				lists = append(lists, before+word)
+			}
+		}
+		return lists
+	}
+}
+
+func (a *app) configured(names func(*config.Config) []string) words {
+	return func(string) []string {
+		cfg, err := a.loadConfig("")
+		if err != nil {
+			return nil
+		}
+		return names(cfg)
+	}
+}
+
+func (a *app) runLabels() []ledger.Label {
+	const latest = 50
+	home, err := a.stateDir()
+	if err != nil {
+		return nil
+	}
+	labels, _ := ledger.Peek(home, latest)
+	return labels
+}
+
+// runs offers names, and ids once no name begins like what is typed.
+func (a *app) runs(onlyOpen bool) words {
+	return func(typed string) (names []string) {
+		var ids []string
+		for _, run := range a.runLabels() {
+			if onlyOpen && !run.Open {
+				continue
+			}
+			if ids = append(ids, run.ID); strings.HasPrefix(run.Name, typed) {
+				names = append(names, run.Name)
+			}
+		}
+		if names == nil {
+			return ids
+		}
+		return names
+	}
+}
+
+func (a *app) runIDs(string) (ids []string) {
+	for _, run := range a.runLabels() {
+		ids = append(ids, cobra.CompletionWithDesc(run.ID, run.Name))
+	}
+	return ids
+}
+
+func (a *app) addedSchedules(string) (names []string) {
+	home, err := a.stateDir()
+	if err != nil {
+		return nil
+	}
+	added, _ := schedule.FolderIn(home).List()
+	for _, s := range added {
+		names = append(names, s.Name)
+	}
+	return names
+}

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-snipe/snipe/internal/base/home"
+	"github.com/gpu-snipe/snipe/internal/engine/pool"
+)
+
+func (a *app) resumeCommand() *cobra.Command {
+	var detach, again bool
+	cmd := &cobra.Command{
+		Use: "resume [RUN]", Short: "Take up an open run where it stands", Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			env, err := a.drivingEnv()
+			if err == nil && again {
+				err = pool.Reopen(cmd.Context(), env, optional(args))
+			}
+			if err == nil {
+				a.status, err = pool.Resume(cmd.Context(), env, optional(args), detach)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&detach, "detach", false, "return once the job has started")
+	cmd.Flags().BoolVar(&again, "again", false, "run the job again, from its last checkpoint, after a power-off has ended the run")
+	return cmd
+}
+
+func (a *app) stopCommand() *cobra.Command {
+	var release, force bool
+	cmd := &cobra.Command{
+		Use: "stop [RUN]", Short: "End a run: last checkpoint, results, machine off", Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			a.readingWillDo = true
+			env, err := a.drivingEnv()
+			if err != nil {
+				return err
+			}
+			state, err := env.Ledger.Find(optional(args))
+			if err == nil && force {
+				err = env.Ledger.AllowErasing(state.ID)
+			}
+			if err == nil && (!release || state.Closed.IsZero()) {
+				err = pool.Stop(cmd.Context(), env, state.ID)
+			}
+			if err != nil || !release {
+				return err
+			}
+			return pool.Release(cmd.Context(), env, state.ID, force)
+		},
+	}
+	cmd.Flags().BoolVar(&release, "release", false, "also delete the instances that the run made, with their disks")
+	cmd.Flags().BoolVar(&force, "force", false, "delete an instance even if it holds results that were never fetched")
+	return cmd
+}
+
+func (a *app) fetchCommand() *cobra.Command {
+	var to string
+	cmd := &cobra.Command{
+		Use: "fetch [RUN [PATH]]", Short: "Bring home results that nobody collected", Args: cobra.MaximumNArgs(2),
+		Long: `Bring home a run's --output, or else its --checkpoint, or PATH in the job's folder.
+They come from the store if they are there. Otherwise a stopped instance is started, without a GPU
+where the market allows that, and stopped again.`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			request := pool.FetchRequest{Run: optional(args), Path: optional(args[min(len(args), 1):])}
+			if to != "" {
+				if request.To, err = filepath.Abs(home.Expand(to)); err != nil {
+					return err
+				}
+			}
+			env, err := a.drivingEnv()
+			if err == nil {
+				a.status, err = pool.Fetch(cmd.Context(), env, request)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&to, "to", "", "the `folder` to bring them to (default: where the run would have)")
+	return cmd
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"encoding/csv"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-snipe/snipe/internal/app/view"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+func (a *app) costCommand() *cobra.Command {
+	var by string
+	var asCSV bool
+	cmd := &cobra.Command{
+		Use: "cost", Short: "Estimate spending on GPUs, by run, day or model", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !slices.Contains([]view.Grouping{view.ByRun, view.ByDay, view.ByGPU}, view.Grouping(by)) {
+				return msg.FlagNeeds.With("flag", "--by", "need", "run|day|gpu")
+			} else if asCSV && a.printer.JSON {
+				return msg.FlagsClash.With("a", "--csv", "b", "--json")
+			}
+			env, err := a.env()
+			if err != nil {
+				return err
+			}
+			runs, err := env.Ledger.Recent(math.MaxInt32)
+			if err != nil {
+				return err
+			}
+			for i := range runs { // a machine may have stopped itself meanwhile
+				runs[i] = *a.sight(cmd.Context(), env, &runs[i]).State
+			}
+			if asCSV {
+				return a.writeCosts(by, view.Costs(runs, view.Grouping(by), env.Now()))
+			}
+			return a.listCosts(view.Costs(runs, view.Grouping(by), env.Now()))
+		},
+	}
+	cmd.Flags().StringVar(&by, "by", "run", "add up by `run|day|gpu`")
+	cmd.Flags().BoolVar(&asCSV, "csv", false, "print CSV")
+	return cmd
+}
+
+func (a *app) listCosts(costs []view.Cost) error {
+	totals := view.Totals(costs, msg.Total.With().In(a.printer.Lang))
+	var rows [][]any
+	for _, row := range slices.Concat(costs, totals) {
+		if row.Name != "" && row.Name != row.Key {
+			row.Key += " " + row.Name
+		}
+		rows = append(rows, []any{row.Key, fmt.Sprintf("%.2f", row.GPUHours), row.Text()})
+	}
+	return a.listing(costs, msg.CostHeader.With(), rows, msg.NoCosts.With())
+}
+
+func (a *app) writeCosts(by string, costs []view.Cost) error {
+	records := [][]string{{by, "name", "gpu_hours", "cost", "currency", "at_most"}}
+	for _, row := range costs {
+		records = append(records, []string{csvText(row.Key), csvText(row.Name), fmt.Sprint(row.GPUHours), row.Cost.String(), csvText(row.Currency), strconv.FormatBool(row.AtMost)})
+	}
+	return csv.NewWriter(a.printer.Out).WriteAll(records)
+}
+
+// csvText keeps a spreadsheet from reading text as a formula.
+func csvText(text string) string {
+	if text = msg.Plain(text); strings.IndexAny(strings.TrimSpace(text), "=+-@＝＋－＠") == 0 {
+		return "'" + text
+	}
+	return text
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-snipe/snipe/internal/front/help"
+	"github.com/gpu-snipe/snipe/internal/front/ui"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// Commands returns the commands in English, as they are on any computer, for the manual.
+func Commands() *cobra.Command {
+	root := (&app{printer: &ui.Printer{Lang: msg.English}}).rootCommand()
+	root.Flag("config").DefValue = "~/.config/snipe/config.yaml on Linux"
+	return root
+}
+
+// addHelp puts snipe's own help, in the printer's language, in the place of cobra's. All other commands must be there.
+func (a *app) addHelp(root *cobra.Command) {
+	root.PersistentFlags().BoolP("help", "h", false, "show help")
+	root.SetHelpFunc(func(cmd *cobra.Command, _ []string) {
+		var screen help.Screen
+		if width := terminalWidth(os.Stdout); width != nil {
+			const widestToRead = 120
+			screen = help.Screen{Width: min(width(), widestToRead), Bold: colorWanted()}
+		}
+		fmt.Fprint(a.printer.Out, screen.Text(cmd, a.printer.Lang))
+	})
+	root.SetHelpCommand(&cobra.Command{
+		Use: "help [SUBCOMMAND]", Short: "Show a command's help", GroupID: "Tools:",
+		RunE: func(_ *cobra.Command, args []string) error {
+			cmd, rest, err := root.Find(args)
+			if err != nil || len(rest) > 0 && cmd.HasSubCommands() {
+				return badUsage(cmd, unknownSubcommand(cmd, optional(rest)))
+			}
+			return cmd.Help()
+		},
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			cmd, _, _ := root.Find(args) // it is the last that was found
+			return subcommandNames(cmd), cobra.ShellCompDirectiveNoFileComp
+		},
+	})
+	root.InitDefaultHelpCmd()
+	help.Translate(root, a.printer.Lang)
+}
+
+// langFlag is --lang. It only checks its value, which readEarly has applied.
+type langFlag struct{}
+
+func (langFlag) Type() string   { return "string" }
+func (langFlag) String() string { return "" }
+
+func (langFlag) Set(name string) error {
+	if _, known := msg.ParseLang(name); !known {
+		return msg.WantChoice.With("choices", "en, zh")
+	}
+	return nil
+}
+
+// readEarly finds the flags that say how to speak, which a parse that fails may never reach.
+func readEarly(args []string, lang msg.Lang) (chosen msg.Lang, json bool) {
+	if dash := slices.Index(args, "--"); dash >= 0 {
+		args = args[:dash]
+	}
+	for i, arg := range args {
+		name, given := strings.CutPrefix(arg, "--lang=")
+		if arg == "--lang" {
+			name, given = optional(args[i+1:]), true
+		}
+		if named, known := msg.ParseLang(name); given && known {
+			lang = named
+		}
+	}
+	return lang, slices.Contains(args, "--json")
+}

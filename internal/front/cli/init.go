@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
+	"github.com/gpu-snipe/snipe/internal/base/suggest"
+	"github.com/gpu-snipe/snipe/internal/front/prompt"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/config"
+	"github.com/gpu-snipe/snipe/notifier"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	var force bool
+	cmd := &cobra.Command{
+		Use: "init", Short: "Answer a few questions and get a commented configuration", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.init(cmd.Context(), force) },
+	}
+	cmd.Flags().BoolVar(&force, "force", false, "replace a configuration that is there")
+	return cmd
+}
+
+// initReport is `snipe init --json`.
+type initReport struct {
+	File string `json:"file"`
+}
+
+func (a *app) init(ctx context.Context, force bool) error {
+	ctx, stop := untilSignal(ctx) // so that the terminal is put back
+	defer stop()
+	path := cmp.Or(a.configPath, a.getenv("SNIPE_CONFIG"), defaultConfigPath())
+	if _, err := os.Lstat(path); err == nil && !force {
+		return msg.ConfigExists.With("file", path)
+	}
+	talk := interview{Reader: prompt.New(os.Stdin, a.printer.Err), app: a}
+	if err := talk.hold(ctx); err != nil {
+		return err
+	}
+	if err := writeStarter(path, talk.Text(a.printer.Lang)); err != nil {
+		return msg.ConfigUnwritable.With("file", path, "detail", err)
+	} else if a.printer.JSON {
+		return a.printer.Value(initReport{path})
+	}
+	a.printer.Answer(msg.ConfigWritten.With("file", path))
+	for _, market := range talk.Markets {
+		fmt.Fprintln(a.printer.Out, "  snipe login", market)
+	}
+	fmt.Fprintln(a.printer.Out, "  snipe doctor")
+	return nil
+}
+
+func writeStarter(path, text string) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil { // a link into someone's dotfiles stays one
+		path = target
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return os.ErrInvalid
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	if err := atomicfile.Write(filepath.Join(filepath.Dir(path), config.SchemaFile), config.FileSchema().JSON()); err != nil {
+		return err
+	}
+	return atomicfile.WriteSynced(path, []byte(text))
+}
+
+// interview is the questions of `snipe init`, and the answers so far.
+type interview struct {
+	*prompt.Reader
+	config.Starter
+	app *app
+}
+
+func (i *interview) hold(ctx context.Context) error {
+	for _, q := range []struct {
+		question *msg.Message
+		read     func(context.Context, string) (string, error)
+		take     func(string) error
+	}{
+		{msg.AskMarkets.With("markets", i.app.marketNames()), i.Line, i.takeMarkets},
+		{msg.AskHosts.With(), i.Line, func(answer string) error { i.Hosts = wordsOf(answer); return nil }},
+		{msg.AskMaxPrice.With(), i.Line, i.takeMaxPrice},
+		{msg.AskWebhook.With(), i.Secret, i.takeWebhook},
+	} {
+		for {
+			answer, err := q.read(ctx, q.question.In(i.app.printer.Lang))
+			if err != nil {
+				return err
+			} else if err = q.take(answer); err == nil {
+				break
+			} else if !i.Terminal {
+				return err
+			}
+			fmt.Fprintln(i.app.printer.Err, msg.From(err).In(i.app.printer.Lang))
+		}
+	}
+	var err error
+	if i.Webhook != "" {
+		i.WebhookSecret, err = i.Secret(ctx, msg.AskWebhookSecret.With().In(i.app.printer.Lang))
+	}
+	return err
+}
+
+func wordsOf(answer string) (words []string) {
+	for word := range strings.FieldsFuncSeq(answer, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",，、", r) }) {
+		if !slices.Contains(words, word) {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+func (i *interview) takeMarkets(answer string) error {
+	i.Markets = slices.DeleteFunc(wordsOf(strings.ToLower(cmp.Or(answer, "autodl"))), func(word string) bool { return word == "none" })
+	for _, name := range i.Markets {
+		if driver, _ := i.app.drivers.Find(name); driver.Open == nil {
+			return msg.NoSuchMarket.With("name", name, "near", suggest.Near(name, i.app.marketNames())[0])
+		}
+	}
+	return nil
+}
+
+func (i *interview) takeMaxPrice(answer string) error {
+	if i.MaxPrice = answer; answer == "" {
+		return nil
+	} else if _, err := bidding.ParseMoney(answer); err != nil {
+		return msg.BadAnswer.With("detail", err)
+	}
+	return nil
+}
+
+func (i *interview) takeWebhook(answer string) error {
+	if i.Webhook = strings.Trim(strings.Join(strings.Fields(answer), ""), `"'`); i.Webhook == "" || strings.HasPrefix(i.Webhook, "${") {
+		return nil
+	} else if _, err := notifier.New(notifier.Config{URL: i.Webhook}); err != nil {
+		return msg.BadAnswer.With("detail", err)
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-snipe/snipe/internal/base/shell"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/sandbox"
+)
+
+// startSandbox starts a sandbox in a temporary folder. Both go when the command ends.
+func (a *app) startSandbox(ctx context.Context, options sandbox.Options, freeAfter int) (box *sandbox.Sandbox, dir string, err error) {
+	if runtime.GOOS == "windows" {
+		return nil, "", msg.NeedsUnix.With()
+	}
+	if dir, err = os.MkdirTemp("", "snipe-sandbox-"); err != nil {
+		return nil, "", err
+	}
+	a.closers = append(a.closers, func() { _ = os.RemoveAll(dir) })
+	options.Dir, options.Market, options.Vast, options.SSHDelay = dir, sandbox.Shelves(freeAfter), sandbox.VastShelves(freeAfter), time.Second
+	if options.Twin != nil {
+		options.Market = options.Twin.Shelves(freeAfter)
+	}
+	if box, err = sandbox.Start(ctx, options); err != nil {
+		return nil, "", msg.SandboxFailed.With("detail", err)
+	}
+	a.closers = append(a.closers, func() { _ = box.Close() })
+	return box, dir, nil
+}
+
+func (a *app) sayReceived(text string) { a.printer.Say(msg.WebhookReceived.With("text", text)) }
+
+func (a *app) sandboxCommand() *cobra.Command {
+	var port, freeAfter int
+	var withVast bool
+	var market string
+	cmd := &cobra.Command{
+		Use: "sandbox", Short: "Serve simulated markets to try snipe against", Args: cobra.NoArgs,
+		Long: `Serve simulated markets, their machines, a bucket and a chat group on loopback, until Ctrl-C.
+Jobs sent there run on this computer, as you, with simulated cards.
+Its stores are "cloud" (the bucket) and "bucket" (a folder).`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			signals := catchSignals()
+			twin := sandbox.TwinOf(market)
+			if twin == nil && market != "autodl" {
+				return msg.FlagNeeds.With("flag", "--market", "need", strings.Join(sandbox.Markets(), "|"))
+			} else if twin != nil && withVast {
+				return msg.FlagsClash.With("a", "--market "+market, "b", "--vast")
+			}
+			box, dir, err := a.startSandbox(cmd.Context(), sandbox.Options{Port: port, Twin: twin, Received: a.sayReceived}, freeAfter)
+			if err != nil {
+				return err
+			}
+			home, config := filepath.Join(dir, "state"), box.Config
+			if withVast {
+				config = box.BothConfig
+			}
+			if a.printer.JSON {
+				err = a.printer.Value(struct {
+					URL    string `json:"url"`
+					Token  string `json:"token"`
+					Config string `json:"config"`
+					Home   string `json:"home"`
+				}{box.URL, sandbox.Token, config, home})
+			} else {
+				a.printer.Answer(msg.SandboxReady.With("url", box.URL, "config", shell.Quote(config), "home", shell.Quote(home)))
+			}
+			if err == nil {
+				<-signals
+			}
+			return err
+		},
+	}
+	cmd.Flags().IntVar(&port, "port", 0, "the market's `port` on 127.0.0.1 (default: any)")
+	cmd.Flags().StringVar(&market, "market", "autodl", "the `provider` that the account sandbox is on")
+	cmd.Flags().BoolVar(&withVast, "vast", false, "put the account vast in the configuration too")
+	cmd.Flags().IntVar(&freeAfter, "free-after", 0, "stay sold out for the first `N` looks and listings")
+	return cmd
+}

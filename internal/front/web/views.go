@@ -1,0 +1,92 @@
+package web
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/app/monitor"
+	"github.com/gpu-snipe/snipe/internal/app/schedule"
+	"github.com/gpu-snipe/snipe/internal/app/view"
+	"github.com/gpu-snipe/snipe/internal/base/units"
+	"github.com/gpu-snipe/snipe/internal/engine/pricehistory"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
+)
+
+type historyView struct {
+	Series []ledger.Series `json:"series"`
+	// Shown is one of them, unless there is none.
+	Shown *pricehistory.Outlook `json:"shown,omitempty"`
+}
+
+// history sums up the series that is asked for, or else the one seen last, in the browser's time zone.
+func (s *site) history(r *http.Request) (historyView, error) {
+	query, view := r.URL.Query(), historyView{Series: []ledger.Series{}}
+	zone, err := units.Zone(query.Get("timezone"))
+	if err != nil {
+		zone = s.Now().Location()
+	}
+	latest, err := s.Ledger.LatestSlots()
+	if err != nil || len(latest) == 0 {
+		return view, err
+	}
+	for _, slot := range latest {
+		view.Series = append(view.Series, slot.Series)
+	}
+	shown := ledger.Series{Account: query.Get("account"), GPU: query.Get("gpu"), Spot: query.Get("spot") == "true"}
+	if !slices.Contains(view.Series, shown) {
+		shown = slices.MaxFunc(latest, func(a, b ledger.LatestSlot) int { return a.Start.Compare(b.Start) }).Series
+	}
+	slots, err := s.Ledger.Slots(shown, time.Time{})
+	if len(slots) > 0 {
+		view.Shown = new(pricehistory.OutlookOf(shown, slots, zone))
+	}
+	return view, err
+}
+
+type labView struct {
+	monitor.Lab
+	ErrorText string `json:"error_text,omitempty"`
+}
+
+func (s *site) labs(r *http.Request) ([]labView, error) {
+	views := []labView{}
+	for _, lab := range s.Labs() {
+		view := labView{Lab: lab}
+		if lab.Error != nil {
+			view.ErrorText = lab.Error.In(s.lang(r))
+		}
+		views = append(views, view)
+	}
+	return views, nil
+}
+
+func (s *site) schedules(*http.Request) ([]schedule.Status, error) {
+	return append([]schedule.Status{}, s.Schedules()...), nil
+}
+
+type spendingView struct {
+	// Days are the last thirty on the daemon's computer, and ByDay has those with a cost.
+	Days  []string    `json:"days"`
+	ByDay []view.Cost `json:"by_day"`
+	ByGPU []view.Cost `json:"by_gpu"`
+	// The totals have one entry for each currency.
+	Today []view.Cost `json:"today"`
+	Month []view.Cost `json:"last_30_days"`
+	Ever  []view.Cost `json:"total"`
+}
+
+func (s *site) spending(*http.Request) (spendingView, error) {
+	now := s.Now()
+	summary, err := s.tally.Summary(now)
+	spending := spendingView{Days: make([]string, 30), ByGPU: summary.ByGPU}
+	for i := range spending.Days {
+		spending.Days[i] = now.AddDate(0, 0, i+1-len(spending.Days)).Format(time.DateOnly)
+	}
+	since := func(day string) []view.Cost {
+		return slices.DeleteFunc(slices.Clone(summary.ByDay), func(c view.Cost) bool { return c.Key < day })
+	}
+	spending.ByDay = since(spending.Days[0])
+	spending.Today, spending.Month, spending.Ever = view.Totals(since(now.Format(time.DateOnly)), ""), view.Totals(spending.ByDay, ""), view.Totals(summary.ByDay, "")
+	return spending, err
+}

@@ -1,0 +1,104 @@
+// Package web is the daemon's page, the JSON that it reads, and /metrics.
+// It reads the ledger and what the daemon already knows, and never asks a market or a machine.
+package web
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"net/http"
+	"strings"
+
+	"github.com/gpu-snipe/snipe/internal/app/monitor"
+	"github.com/gpu-snipe/snipe/internal/app/schedule"
+	"github.com/gpu-snipe/snipe/internal/app/view"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
+)
+
+// Options are what the page shows and does. Its functions are called concurrently, and return at once.
+type Options struct {
+	Ledger *ledger.Ledger
+	Now    clock.Clock
+	// Lang, if Chinese, overrides what the browser prefers.
+	Lang      msg.Lang
+	Schedules func() []schedule.Status
+	Labs      func() []monitor.Lab
+	// Stop has an open run ended.
+	Stop func(runID string) error
+	// Simulated has the page say that it is a demo.
+	Simulated bool
+}
+
+type site struct {
+	Options
+	token string
+	tally *view.Tally
+}
+
+func (s *site) handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", s.page)
+	mux.HandleFunc("GET /metrics", s.metrics)
+	mux.Handle("GET /api/v1/runs", answer(s, s.runs))
+	mux.Handle("GET /api/v1/runs/{run}", answer(s, s.run))
+	mux.Handle("GET /api/v1/runs/{run}/log", answer(s, s.log))
+	mux.Handle("POST /api/v1/runs/{run}/stop", answer(s, s.stop))
+	mux.Handle("GET /api/v1/history", answer(s, s.history))
+	mux.Handle("GET /api/v1/labs", answer(s, s.labs))
+	mux.Handle("GET /api/v1/schedules", answer(s, s.schedules))
+	mux.Handle("GET /api/v1/spending", answer(s, s.spending))
+	return s.guard(mux)
+}
+
+// lang is the language asked for, or else Chinese if the daemon or the browser prefers it:
+// a service seldom has its user's locale.
+func (s *site) lang(r *http.Request) msg.Lang {
+	switch asked := msg.Lang(r.URL.Query().Get("lang")); {
+	case asked == msg.English, asked == msg.Chinese:
+		return asked
+	case s.Lang == msg.Chinese, strings.HasPrefix(r.Header.Get("Accept-Language"), "zh"):
+		return msg.Chinese
+	}
+	return msg.English
+}
+
+// answer serves a view as JSON. The page polls, so a view that has not changed is not sent again.
+func answer[View any](s *site, view func(*http.Request) (View, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		value, err := view(r)
+		data, encodeErr := json.Marshal(value)
+		if err = errors.Join(err, encodeErr); err != nil {
+			s.fail(w, r, err)
+			return
+		}
+		hash := fnv.New64a()
+		hash.Write(data)
+		tag := fmt.Sprintf(`"%x"`, hash.Sum64())
+		w.Header().Set("ETag", tag)
+		if r.Header.Get("If-None-Match") == tag {
+			w.WriteHeader(http.StatusNotModified)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(data) // the browser may have left
+	}
+}
+
+func (s *site) fail(w http.ResponseWriter, r *http.Request, err error) {
+	status := http.StatusInternalServerError
+	switch {
+	case msg.UnknownRun.Is(err):
+		status = http.StatusNotFound
+	case msg.RunIsOver.Is(err):
+		status = http.StatusConflict
+	case msg.PageNeedsToken.Is(err):
+		status = http.StatusUnauthorized
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case msg.PageWrongHost.Is(err), msg.PageWrongOrigin.Is(err):
+		status = http.StatusForbidden
+	}
+	http.Error(w, msg.From(err).In(s.lang(r)), status)
+}

@@ -1,0 +1,305 @@
+package web
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/VictoriaMetrics/metrics"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/agent/lab"
+	"github.com/gpu-snipe/snipe/internal/app/monitor"
+	"github.com/gpu-snipe/snipe/internal/app/schedule"
+	"github.com/gpu-snipe/snipe/internal/base/gpu"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/model/job"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
+)
+
+// hostile stands wherever a user, a job or a market chooses the text.
+const hostile = `"\</script><img src=x onerror="window.owned=1">{name}`
+
+var (
+	noon  = time.Date(2027, 1, 5, 12, 0, 0, 0, time.UTC)
+	price = bidding.Money{Amount: 1_880_000, Currency: "CNY"}
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+type fixture struct {
+	*Server
+	testing.TB
+	options Options
+	book    *ledger.Ledger
+}
+
+// serve serves a ledger whose one run, "live", has been running for an hour.
+func serve(t testing.TB) *fixture {
+	book, err := ledger.Open(t.TempDir())
+	must(t, err)
+	t.Cleanup(func() { _ = book.Close() })
+	f := &fixture{TB: t, book: book, options: Options{
+		Ledger: book, Now: func() time.Time { return noon }, Stop: book.RequestStop,
+		Schedules: func() []schedule.Status {
+			return []schedule.Status{{Name: hostile, Cron: "0 1 * * *", Window: 3600, State: schedule.Waiting, Next: []time.Time{noon}, LastRun: "live"}}
+		},
+		Labs: func() []monitor.Lab {
+			held := lab.CardView{Card: gpu.Card{Name: hostile}, Owner: hostile, Command: hostile}
+			survey := lab.Survey{Cards: []lab.CardView{held, held, {Idle: true}}, Queue: []lab.Waiter{{User: hostile}}}
+			return []monitor.Lab{
+				{Account: "lab", Host: "gpu01", At: noon, Survey: survey},
+				{Account: "lab", Host: "gpu02", At: noon, Error: msg.Unexpected.With("detail", hostile)},
+			}
+		},
+	}}
+	live := rented("live", noon.Add(-time.Hour))
+	live.Name, live.Job, live.Attempt().GPU, live.Attempt().LastCheckpoint = hostile, job.Job{Command: []string{hostile}}, hostile, noon
+	var events []event.Event
+	for _, body := range []event.Body{
+		&event.Warning{Message: msg.Unexpected.With("detail", hostile)}, &event.Checkpoint{Generation: 1}, &event.Checkpoint{Generation: 2},
+	} {
+		events = append(events, event.Event{Time: noon, Run: "live", Body: body})
+	}
+	must(t, book.Save(live, events...))
+	must(t, book.RecordLook(ledger.Look{Account: "autodl", At: noon, Stock: []ledger.Stock{{GPU: hostile, Idle: 3, Price: price}}}))
+	f.writeLog("live-1", hostile+"\n")
+	f.listen()
+	return f
+}
+
+func (f *fixture) listen() {
+	server, err := Listen(f.Context(), "0", f.options)
+	must(f, err)
+	f.Cleanup(func() { _ = server.Close() })
+	f.Server = server
+}
+
+func rented(id string, began time.Time) *ledger.State {
+	rental := ledger.Rental{GPU: "RTX 4090", GPUs: 1, Price: price}
+	return &ledger.State{
+		Run:      ledger.Run{ID: id, Name: id, Created: began},
+		Attempts: []ledger.Attempt{{Number: 1, Phase: ledger.Running, Account: "autodl", Began: began, Rental: rental}},
+	}
+}
+
+// addFinished adds runs of a minute each, the last of which ends at noon.
+func (f *fixture) addFinished(n int) {
+	for i := range n {
+		run := rented(fmt.Sprint("run", i), noon.Add(time.Duration(i-n)*time.Minute))
+		run.Closed, run.Outcome = run.Created.Add(time.Minute), &ledger.Outcome{}
+		run.Attempt().Phase, run.Attempt().Ended = ledger.Closed, run.Closed
+		must(f, f.book.Save(run))
+	}
+}
+
+func (f *fixture) writeLog(folder, text string) {
+	path := f.book.LogPath("live", folder)
+	must(f, os.MkdirAll(filepath.Dir(path), 0o700))
+	must(f, os.WriteFile(path, []byte(text), 0o600))
+}
+
+// ask sends "METHOD /path" with the token, and then these headers' names and values.
+func (f *fixture) ask(route string, headers ...string) (status int, body string) {
+	method, path, _ := strings.Cut(route, " ")
+	request, err := http.NewRequestWithContext(f.Context(), method, f.Origin+path, nil)
+	must(f, err)
+	request.Header.Set("Authorization", "Bearer "+f.Token)
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	request.Host = request.Header.Get("Host")
+	response, err := http.DefaultClient.Do(request)
+	must(f, err)
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
+	must(f, err)
+	return response.StatusCode, string(data)
+}
+
+func get[View any](f *fixture, path string) (view View) {
+	f.Helper()
+	if status, body := f.ask("GET /api/v1/" + path); status != http.StatusOK || json.Unmarshal([]byte(body), &view) != nil {
+		f.Fatalf("%s: %d %s", path, status, body)
+	}
+	return view
+}
+
+func (f *fixture) stopRequested() bool {
+	requested, err := f.book.StopRequested("live")
+	must(f, err)
+	return requested
+}
+
+func TestEveryRouteIsGuarded(t *testing.T) {
+	f := serve(t)
+	routes := []string{"GET /", "GET /metrics"}
+	for _, path := range strings.Fields("runs runs/live runs/live/log history labs schedules spending") {
+		routes = append(routes, "GET /api/v1/"+path)
+	}
+	for _, route := range append(routes, "POST /api/v1/runs/live/stop") {
+		for _, c := range []struct {
+			want    int
+			headers []string
+		}{
+			{401, []string{"Authorization", ""}},
+			{401, []string{"Authorization", "Bearer " + f.Token[1:]}},
+			{403, []string{"Host", "localhost.example.com:7647"}},
+			{403, []string{"Origin", "null"}},
+			{403, []string{"Origin", "http://127.0.0.1:1"}},
+			{200, []string{"Host", "localhost:9000", "Origin", "http://localhost:9000"}}, // through a tunnel
+			{200, []string{"Host", "[::1]:9000"}},
+		} {
+			if status, body := f.ask(route, c.headers...); status != c.want || strings.Contains(body, f.Token) {
+				t.Errorf("%s with %q: %d %.80s", route, c.headers, status, body)
+			} else if status != http.StatusOK && f.stopRequested() {
+				t.Fatalf("a refused request stopped the run: %q", c.headers)
+			}
+		}
+	}
+	for path, want := range map[string]int{"/": 200, "/metrics": 401} {
+		if status, _ := f.ask("GET "+path+"?token="+f.Token, "Authorization", ""); status != want {
+			t.Errorf("%s with the token in its address: %d", path, status)
+		}
+	}
+}
+
+func TestOnlyLoopbackIsListenedOn(t *testing.T) {
+	for address, want := range map[string]string{"80": "127.0.0.1:80", "LocalHost:1": "127.0.0.1:1", "[::1]:2": "[::1]:2"} {
+		if got, err := loopbackAddress(address); got != want {
+			t.Errorf("%s: %s, %v", address, got, err)
+		}
+	}
+	for address, want := range map[string]*msg.Template{
+		":80": msg.ListenNotLoopback, "0.0.0.0:80": msg.ListenNotLoopback, "[::]:80": msg.ListenNotLoopback, "example.com:80": msg.ListenNotLoopback,
+		"": msg.ListenInvalid, "localhost": msg.ListenInvalid, "70000": msg.ListenInvalid, "http://localhost:80": msg.ListenInvalid,
+	} {
+		if _, err := loopbackAddress(address); !want.Is(err) {
+			t.Errorf("%q: %v", address, err)
+		}
+	}
+	f := serve(t)
+	if _, err := Listen(t.Context(), strings.TrimPrefix(f.Origin, "http://"), f.options); !msg.ListenFailed.Is(err) {
+		t.Errorf("a port in use: %v", err)
+	}
+}
+
+func TestTheTokenIsPrivateAndOutlivesARestart(t *testing.T) {
+	f := serve(t)
+	first := f.Token
+	must(t, f.Close())
+	f.listen()
+	if access, err := LoadAccess(f.book.Home()); err != nil || access != (Access{f.Origin, first}) || first == serve(t).Token {
+		t.Errorf("got %+v, %v", access, err)
+	}
+	if info, err := os.Stat(accessPath(f.book.Home())); err != nil || info.Mode().Perm() != 0o600 && runtime.GOOS != "windows" {
+		t.Errorf("got %v, %v", info, err)
+	}
+}
+
+func TestANewerSnipesTokenIsNotReplaced(t *testing.T) {
+	home := t.TempDir()
+	must(t, os.WriteFile(accessPath(home), []byte(`{"version": 2}`), 0o600))
+	if _, err := grantAccess(home, "http://127.0.0.1:1"); !msg.NewerStateFile.Is(err) {
+		t.Error(err)
+	}
+}
+
+func TestPagesOfRunsLeaveNoneOut(t *testing.T) {
+	f := serve(t)
+	f.addFinished(2 * runsAtOnce)
+	page := get[runsView](f, "runs")
+	if last := page.Runs[len(page.Runs)-1]; len(page.Runs) != runsAtOnce+1 || last.ID != "live" || last.CostText != "¥1.88" {
+		t.Fatalf("the first page has %d runs, and ends in %+v", len(page.Runs), last)
+	}
+	seen := map[string]bool{}
+	for ; ; page = get[runsView](f, "runs?before="+page.Older) {
+		for _, run := range page.Runs {
+			seen[run.ID] = true
+		}
+		if page.Older == "" {
+			break
+		}
+	}
+	if len(seen) != 2*runsAtOnce+1 {
+		t.Errorf("saw %d runs", len(seen))
+	}
+	if spending := get[spendingView](f, "spending"); len(spending.Today) != 1 || spending.Today[0].Text() != "¥3.68" { // ¥0.03 a minute
+		t.Errorf("spent %+v", spending.Today)
+	}
+	for route, want := range map[string]int{"POST /api/v1/runs/run0/stop": 409, "POST /api/v1/runs/none/stop": 404, "GET /api/v1/runs/live/stop": 405} {
+		if status, body := f.ask(route); status != want || f.stopRequested() {
+			t.Errorf("%s: %d %s", route, status, body)
+		}
+	}
+}
+
+func TestTheLogIsItsEndAsATerminalWouldShowIt(t *testing.T) {
+	f := serve(t)
+	run := rented("live", noon)
+	run.Attempt().Number = 2
+	must(t, f.book.Save(run))
+	f.writeLog("live-1", "\x1b[31mred\x1b[0m\r\n\x1b]0;never ended\n")
+	f.writeLog("live-2", " 10%\r 50%\r\xff\a\n 1/3\r 2/3\r\x1b[K")
+	if log := get[logView](f, "runs/live/log"); log != (logView{Text: "red\n\n\uFFFD\n 2/3"}) {
+		t.Errorf("got %+v", log)
+	}
+	f.writeLog("live-2", strings.Repeat("一二三\n", logBytes)+"end")
+	if log := get[logView](f, "runs/live/log"); !log.Cut || len(log.Text) > logBytes || strings.ReplaceAll(log.Text, "一二三\n", "") != "end" {
+		t.Errorf("got %d bytes, from %.20q", len(log.Text), log.Text)
+	}
+}
+
+func TestHistoryIsInTheBrowsersZone(t *testing.T) {
+	f := serve(t)
+	must(t, f.book.RecordLook(ledger.Look{Account: "vast", At: noon.Add(-time.Hour), Spot: true, Stock: []ledger.Stock{{GPU: "A100", Idle: 7}}}))
+	for query, want := range map[string]struct{ hour, idle int }{
+		"timezone=Asia/Shanghai": {20, 3}, "timezone=../nowhere": {12, 3}, "account=vast&gpu=A100&spot=true": {11, 7},
+	} {
+		if view := get[historyView](f, "history?"+query); len(view.Series) != 2 || view.Shown.Week[time.Tuesday][want.hour].Idle != float64(want.idle) {
+			t.Errorf("%s: %+v", query, view.Shown)
+		}
+	}
+}
+
+func TestMetrics(t *testing.T) {
+	f := serve(t)
+	f.addFinished(2)
+	must(t, f.book.RecordLook(ledger.Look{Account: "stale", At: noon.Add(-time.Hour), Stock: []ledger.Stock{{GPU: "A100\nup 1"}}}))
+	must(t, f.book.RecordLook(ledger.Look{Account: "vast", At: noon, Stock: []ledger.Stock{{GPU: "A100\nup 1"}}}))
+	_, body := f.ask("GET /metrics")
+	values := map[string]string{}
+	for line := range strings.Lines(body) {
+		at := strings.LastIndexByte(line, ' ')
+		must(t, metrics.ValidateMetric(line[:at]))
+		values[line[:at]] = strings.TrimSpace(line[at:])
+	}
+	const escaped = `"\"\\</script><img src=x onerror=\"window.owned=1\">{name}"`
+	for series, want := range map[string]string{
+		`snipe_runs{state="running"}`: "1", `snipe_runs{state="succeeded"}`: "2", `snipe_runs{state="failed"}`: "0", `snipe_machines_billing`: "1",
+		`snipe_spent{gpu="RTX 4090",currency="CNY"}`:                                           "0.06",
+		`snipe_run_checkpoint_timestamp_seconds{run="live",name=` + escaped + `}`:              "1.7991504e+09",
+		`snipe_market_price{account="autodl",gpu=` + escaped + `,spot="false",currency="CNY"}`: "1.88",
+		`snipe_market_idle_cards{account="vast",gpu="A100\nup 1",spot="false"}`:                "0",
+		`snipe_market_idle_cards{account="stale",gpu="A100\nup 1",spot="false"}`:               "",
+		`snipe_lab_held_cards{account="lab",host="gpu01",owner=` + escaped + `}`:               "2",
+		`snipe_lab_up{account="lab",host="gpu02"}`:                                             "0",
+	} {
+		if values[series] != want {
+			t.Errorf("%s is %q, want %q", series, values[series], want)
+		}
+	}
+}

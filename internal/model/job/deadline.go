@@ -1,0 +1,104 @@
+package job
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/units"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// DefaultChangeover stands for a new machine's start and the work lost with the old one, until a run has measured them.
+const DefaultChangeover = 10 * time.Minute
+
+const dateAndTime = "2006-01-02 15:04"
+
+// HasDeadline reports whether the job chooses between spot and on-demand as it goes.
+func (j *Job) HasDeadline() bool { return j.Deadline != "" }
+
+// DueAfter returns the instant that --deadline means for a run that is asked for then, or zero if the job has none.
+func (j *Job) DueAfter(start time.Time) time.Time {
+	if span, err := units.Duration(j.Deadline); err == nil {
+		return start.Add(span)
+	}
+	if face, err := time.Parse(dateAndTime, j.Deadline); err == nil {
+		return clock.When(face, j.Zone())
+	}
+	if instant, err := time.Parse(time.RFC3339, j.Deadline); err == nil {
+		return instant
+	}
+	return j.nextTimeOfDay(j.Deadline, start)
+}
+
+func parseDeadline(text string) (string, error) {
+	if _, err := parseInterval(text); err == nil {
+		return text, nil
+	}
+	if _, err := time.Parse(time.RFC3339, text); err == nil {
+		return text, nil
+	}
+	if at, err := parseTimeOfDay(text); err == nil {
+		return at, nil
+	}
+	if face, err := time.Parse(dateAndTime, strings.NewReplacer("T", " ", "：", ":").Replace(text)); err == nil {
+		return face.Format(dateAndTime), nil
+	}
+	return "", msg.WantDeadline.With()
+}
+
+// settleDeadline checks the flags that go with a deadline. Such a job bids where it can.
+func (j *Job) settleDeadline() error {
+	switch {
+	case !j.HasDeadline() && j.Work > 0 && j.Tariff != Learned:
+		return msg.FlagNeeds.With("flag", "--work", "need", "--deadline / --tariff learned")
+	case !j.HasDeadline() && j.Changeover > 0:
+		return msg.FlagNeeds.With("flag", "--changeover", "need", "--deadline")
+	case !j.HasDeadline():
+		return nil
+	case j.Work == 0:
+		return msg.FlagNeeds.With("flag", "--deadline", "need", "--work")
+	case len(j.Instances) > 0:
+		return msg.FlagsClash.With("a", "--deadline", "b", "--instance")
+	case j.Checkpoint == "" || j.Store == "":
+		return msg.DeadlineNeedsStore.With()
+	}
+	j.Spot = true
+	return nil
+}
+
+// FirstChangeover is the changeover before any has been measured.
+func (j *Job) FirstChangeover() time.Duration { return cmp.Or(j.Changeover, DefaultChangeover) }
+
+// OnDemand returns the job as it rents at fixed prices. A tariff of amounts still limits it, and one that follows the market's price is for its bids alone.
+func (j *Job) OnDemand() Job {
+	fixed := j.Clone()
+	fixed.Spot = false
+	relative := func(r bidding.Rule) bool { return r.Base.IsZero() }
+	if tariff, err := LoadTariff(j.Tariff); j.Tariff == Learned || err == nil && slices.ContainsFunc(tariff.Rules(), relative) {
+		fixed.Tariff = ""
+	}
+	return fixed
+}
+
+// interval is --every, which may be auto.
+type interval struct{ *Job }
+
+func (interval) Type() string { return "value" }
+
+func (i interval) String() string {
+	if i.AutoEvery {
+		return "auto"
+	}
+	return msg.Format(i.Every)
+}
+
+func (i interval) Set(text string) error {
+	if i.AutoEvery = strings.EqualFold(strings.TrimSpace(text), "auto"); i.AutoEvery {
+		return nil
+	}
+	return value(&i.Every, parseInterval).Set(text)
+}

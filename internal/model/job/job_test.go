@@ -1,0 +1,131 @@
+package job
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/pflag"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
+)
+
+func parse(line string) (*Job, *pflag.FlagSet, error) {
+	j, flags := &Job{}, pflag.NewFlagSet("", pflag.ContinueOnError)
+	j.Bind(flags)
+	err := flags.Parse(strings.Fields(line))
+	j.Command = flags.Args()
+	return j, flags, err
+}
+
+func TestFlagsThenJobFileThenDefaults(t *testing.T) {
+	dir := testfiles.Tree{
+		"jobs/a.yaml": `
+type: 4090，3090
+max_price: 9
+Max-Retries: 30
+workdir: ../code
+data: [sets:in, /abs]
+setup: [conda activate x, pip install y]
+env: {LR: 1.10, HF_TOKEN: }
+output: runs/best
+command: [python, train.py, --epochs, 007]
+`,
+		"defaults.yaml": "{type: A100, timeout: 1d12h, disk: 100G, gpus: 2-, eager: true}",
+	}.Write(t, t.TempDir())
+	j, flags, err := parse("--max-price ¥2.2")
+	for _, file := range []string{"jobs/a.yaml", "defaults.yaml"} {
+		if err == nil {
+			err = j.ApplyFile(flags, filepath.Join(dir, file))
+		}
+	}
+	if err == nil {
+		err = j.Settle("/elsewhere", func(string) (string, bool) { return "from here", true })
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := &Job{
+		Types: []string{"4090", "3090"}, MaxPrice: bidding.Money{Amount: 2_200_000, Currency: "CNY"}, MaxRetries: 30,
+		Workdir: dir + "/code", Data: []string{dir + "/jobs/sets:in", "/abs:"}, Setup: "conda activate x\npip install y",
+		Output: "runs/best", OutputTo: dir + "/code/runs/best", Command: []string{"python", "train.py", "--epochs", "007"},
+		Timeout: 36 * time.Hour, Disk: 100 << 30, GPUs: Range{Min: 2}, Eager: true, Keep: 3, Every: 10 * time.Minute, Hold: 30 * time.Minute,
+		RentAfter: 10 * time.Minute, Settling: 10 * time.Second, File: dir + "/jobs/a.yaml", Cwd: "/elsewhere",
+		Private: Private{Env: []string{"LR=1.10", "HF_TOKEN=from here"}},
+	}
+	if diff := cmp.Diff(want, j); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestMistakesInAFileShowEvenWhenOverridden(t *testing.T) {
+	for text, want := range map[string]string{
+		"every: 5":                   "line 1: every: give a length of time",
+		"\ngpus: [1, 2]":             "line 2: gpus: it takes one value",
+		"max_price: 1\nmax-price: 2": "given twice",
+		"chekpoint: out":             "Nearest: checkpoint",
+		"version: 2":                 "reads version 1",
+		"eager: maybe":               "line 1: eager",
+		"type: [[4090]]":             "expected one value",
+	} {
+		j, flags, _ := parse("--every 1m --gpus 1")
+		err := j.ApplyFile(flags, testfiles.Tree{"j.yaml": text}.Write(t, t.TempDir())+"/j.yaml")
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestBadValues(t *testing.T) {
+	for _, line := range []string{
+		"--gpus 0", "--gpus 3-2", "--gpus two", "--max-retries -1", "--timeout -1m", "--every 0", "--disk big", "--then burn", "--type a,,b", "--max-price 0",
+	} {
+		if _, _, err := parse(line); err == nil {
+			t.Errorf("%s was accepted", line)
+		}
+	}
+}
+
+func TestRequestsThatMakeNoSense(t *testing.T) {
+	for line, want := range map[string]*msg.Template{
+		"--type a --script none":            msg.BadFile,
+		"--type a --from b --fresh -- x":    msg.FlagsClash,
+		"--instance a --then release -- x":  msg.FlagsClash,
+		"--type a --checkpoint out":         msg.FlagNeeds,
+		"--type a --hold 0":                 msg.HoldZero,
+		"--type a --name ../b -- x":         msg.BadName,
+		"--type a --env A;B=1 -- x":         msg.BadEnvName,
+		"--type a --env A -- x":             msg.EnvUnset,
+		"--type a --checkpoint out/[x -- x": msg.BadPattern,
+	} {
+		j, _, err := parse(line)
+		if err == nil {
+			err = j.Settle("/", func(string) (string, bool) { return "", false })
+		}
+		if !want.Is(err) {
+			t.Errorf("%s: got %v", line, err)
+		}
+	}
+}
+
+func TestResultsNeverLandOutsideTheProject(t *testing.T) {
+	for output, want := range map[string]string{"/root/x/logs": "/p/logs", "../../etc": "/p/etc", "~/runs": "/p/runs", "..": "/p", "a/b/": "/p/a/b"} {
+		j := Job{Types: []string{"a"}, Command: []string{"x"}, Output: output}
+		if err := j.Settle("/p", nil); err != nil || j.OutputTo != want {
+			t.Errorf("%s lands in %s, %v", output, j.OutputTo, err)
+		}
+	}
+}
+
+func TestABatchScriptFromNotepadIsConverted(t *testing.T) {
+	for _, saved := range []string{"\ufeffa\r\n中\r\n", "\xff\xfea\x00\r\x00\n\x00\x2d\x4e\r\x00\n\x00", "a\r\n\xd6\xd0\r\n"} {
+		j := Job{ScriptFile: "own.sh", Hold: time.Hour}
+		if err := j.Settle(testfiles.Tree{"own.sh": saved}.Write(t, t.TempDir()), nil); err != nil || j.Script != "a\n中\n" {
+			t.Errorf("%q becomes %q, %v", saved, j.Script, err)
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package job
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"time"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/base/yamlfile"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// Learned is the tariff that comes from the markets' history.
+const Learned = "learned"
+
+// TariffNames lists what --tariff takes besides a file.
+func TariffNames() []string { return append(bidding.BuiltinNames(), Learned) }
+
+// Plan describes the job to a learned tariff, for a hunt that begins at start.
+func (j *Job) Plan(start time.Time, bids bool) bidding.Plan {
+	const usualLength, longestPatience = 4 * time.Hour, 6 * time.Hour
+	var untilStop time.Duration
+	if stop := cmp.Or(j.StopAt, j.UntilAfter(start)); stop.After(start) {
+		untilStop = stop.Sub(start)
+	}
+	plan := bidding.Plan{Start: start, Bids: bids, Length: cmp.Or(j.Work, j.MaxTime, untilStop, usualLength)}
+	if j.HasDeadline() { // its policy decides when to wait
+		return plan
+	}
+	// Holding out must leave most of a limited hunt for the price of the day.
+	plan.Patience = min(plan.Length/4, longestPatience)
+	for _, limit := range []time.Duration{j.Timeout, untilStop, j.Firing.Closes.Sub(start), time.Duration(j.MaxRetries) * 10 * time.Second} {
+		if limit > 0 {
+			plan.Patience = min(plan.Patience, limit/4)
+		}
+	}
+	return plan
+}
+
+// LoadTariff returns a built-in tariff or reads a file.
+func LoadTariff(nameOrFile string) (*bidding.Tariff, error) {
+	if tariff := bidding.Builtin(nameOrFile); tariff != nil {
+		return tariff, nil
+	}
+	data, err := yamlfile.Read(nameOrFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, msg.UnknownTariff.With("name", nameOrFile, "known", TariffNames())
+	}
+	var tariff *bidding.Tariff
+	if err == nil {
+		tariff, err = bidding.ParseTariff(data)
+	}
+	if err != nil {
+		return nil, msg.BadFile.With("file", nameOrFile, "detail", err)
+	}
+	return tariff, nil
+}
+
+// BidsAt reports whether the job bids on that market, instead of paying a fixed price.
+func (j *Job) BidsAt(market provider.Provider) bool {
+	takesBids := provider.Has[provider.Bidder](market)
+	return j.Spot && takesBids
+}
+
+// Limit returns the job's price limit on a market, in that market's currency. Where it bids, the limit is the bid.
+func (j *Job) Limit(market provider.Provider, rates bidding.Rates) (limit bidding.Limit, err error) {
+	currency, bids := market.Traits().Currency, j.BidsAt(market)
+	if !j.MaxPrice.IsZero() {
+		if limit.Max, _ = rates.Convert(j.MaxPrice, currency); limit.Max.IsZero() {
+			return limit, msg.WrongCurrency.With("flag", "--max-price", "given", j.MaxPrice.Currency, "currency", currency)
+		}
+	}
+	if j.Tariff == "" && !bids {
+		return limit, nil
+	}
+	if j.Tariff == Learned { // this goes by the current price, for a model that the caller finds no history of
+		limit.Tariff = bidding.Learn(nil, bidding.Plan{Bids: bids})
+		return limit, nil
+	}
+	tariff, err := LoadTariff(cmp.Or(j.Tariff, "spot"))
+	if err != nil {
+		return limit, err
+	}
+	given := ""
+	for _, rule := range tariff.Rules() {
+		if rule.Base.IsZero() && !bids {
+			return limit, msg.TariffNeedsBids.With("name", j.Tariff)
+		}
+		given = cmp.Or(given, rule.Base.Currency)
+	}
+	var ok bool
+	if limit.Tariff, ok = tariff.In(currency, rates); !ok {
+		return limit, msg.WrongCurrency.With("flag", "--tariff", "given", given, "currency", currency)
+	}
+	return limit, nil
+}

@@ -1,0 +1,139 @@
+package job
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/gpu-snipe/snipe/internal/base/textfile"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+const longestName = 40
+
+var (
+	nameSyntax = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
+	envSyntax  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+)
+
+// ValidName reports whether a run can have that name. It is then a safe file name too.
+func ValidName(name string) bool {
+	return nameSyntax.MatchString(name) && utf8.RuneCountInString(name) <= longestName
+}
+
+// ValidVariable reports whether a shell takes that as a variable's name.
+func ValidVariable(name string) bool { return envSyntax.MatchString(name) }
+
+// Settle checks the job and fixes what depends on this process: relative paths and variables passed by name.
+func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
+	if err := cmp.Or(j.checkClashes(), j.checkNeeds(), j.settleDeadline()); err != nil {
+		return err
+	}
+	if j.Name != "" && !ValidName(j.Name) {
+		return msg.BadName.With("name", j.Name)
+	}
+	for i, entry := range j.Env {
+		name, _, hasValue := strings.Cut(entry, "=")
+		if !ValidVariable(name) {
+			return msg.BadEnvName.With("position", i+1)
+		}
+		if !hasValue {
+			value, ok := lookupEnv(name)
+			if !ok {
+				return msg.EnvUnset.With("name", name)
+			}
+			j.Env[i] = name + "=" + value
+		}
+	}
+
+	if j.resolvePaths(cwd); j.ScriptFile != "" {
+		script, err := os.ReadFile(j.ScriptFile)
+		if err != nil || len(script) == 0 {
+			return msg.BadFile.With("file", j.ScriptFile, "detail", cmp.Or(err, io.EOF))
+		}
+		// Schedulers refuse what Notepad saves.
+		j.Script = textfile.Decode(script)
+	}
+	if j.Checkpoint != "" {
+		if j.Checkpoint = path.Clean(filepath.ToSlash(j.Checkpoint)); !doublestar.ValidatePattern(j.Checkpoint) {
+			return msg.BadPattern.With("pattern", j.Checkpoint)
+		}
+	}
+	if j.Output != "" {
+		j.Output = path.Clean(filepath.ToSlash(j.Output))
+		j.OutputTo = LandingPlace(cmp.Or(j.Workdir, cwd), j.Output)
+	}
+	return nil
+}
+
+func (j *Job) checkClashes() error {
+	own := len(j.Instances) > 0
+	for _, c := range []struct {
+		clash bool
+		a, b  string
+	}{
+		{j.From != "" && j.Fresh, "--from", "--fresh"},
+		{own && j.Then == Release, "--instance", "--then release"},
+		{own && j.Image != "", "--instance", "--image"},
+		{own && j.Disk != 0, "--instance", "--disk"},
+		{j.CloneAfter > 0 && j.Deadline != "", "--clone-after", "--deadline"},
+	} {
+		if c.clash {
+			return msg.FlagsClash.With("a", c.a, "b", c.b)
+		}
+	}
+	return nil
+}
+
+func (j *Job) checkNeeds() error {
+	noCommand := !j.HasWork()
+	for _, c := range []struct {
+		lacking    bool
+		flag, need string
+	}{
+		{noCommand && j.Checkpoint != "", "--checkpoint", "-- COMMAND"},
+		{noCommand && j.Output != "", "--output", "-- COMMAND"},
+		{noCommand && j.Setup != "", "--setup", "-- COMMAND"},
+		{noCommand && j.Then == Release, "--then release", "-- COMMAND"},
+		{j.CloneAfter > 0 && len(j.Instances) == 0, "--clone-after", "--instance"},
+		{j.Rehearse && j.Setup == "", "--rehearse", "--setup"},
+		{j.From != "" && j.Checkpoint == "", "--from", "--checkpoint"},
+		{len(j.ResumeCommand) > 0 && j.Checkpoint == "", "resume_command", "--checkpoint"},
+	} {
+		if c.lacking {
+			return msg.FlagNeeds.With("flag", c.flag, "need", c.need)
+		}
+	}
+	switch {
+	case noCommand && j.Hold == 0 && j.Then != Keep:
+		return msg.HoldZero.With()
+	case len(j.Command) > 0 && strings.TrimSpace(j.Command[0]) == "":
+		return msg.EmptyCommand.With()
+	}
+	return nil
+}
+
+// resolvePaths makes this computer's paths absolute.
+func (j *Job) resolvePaths(base string) {
+	if j.Cwd = base; j.ScriptFile != "" {
+		j.ScriptFile = LocalPath(base, j.ScriptFile)
+	}
+	if j.Workdir != "" {
+		j.Workdir = LocalPath(base, j.Workdir)
+	}
+	if j.Tariff != "" && !slices.Contains(TariffNames(), j.Tariff) {
+		j.Tariff = LocalPath(base, j.Tariff)
+	}
+	for i, entry := range j.Data {
+		source, dest := SplitData(entry)
+		j.Data[i] = LocalPath(base, source) + ":" + dest
+	}
+}

@@ -1,0 +1,57 @@
+// Package markettest connects a driver to its stand-in market, for tests on a virtual clock.
+package markettest
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/gpu-snipe/snipe/internal/sandbox"
+	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/providertest"
+)
+
+// Market is a driver that is connected to its twin.
+type Market struct {
+	provider.Provider
+	Fleet    *sandbox.Fleet
+	Machines *sandbox.NoMachines
+	twin     *sandbox.Twin
+}
+
+// Connect opens the driver with its twin's options. A fleet without hosts gets the twin's sample.
+func Connect(t *testing.T, driver provider.Driver, fleet sandbox.FleetOptions) Market {
+	t.Helper()
+	m := Market{Machines: &sandbox.NoMachines{}, twin: sandbox.TwinOf(driver.Name)}
+	if fleet.Machines = m.Machines; fleet.Hosts == nil {
+		fleet.Hosts = m.twin.Hosts
+	}
+	m.Fleet = sandbox.NewAutoDL(fleet).Fleet
+	t.Cleanup(m.Fleet.Close)
+	var err error
+	m.Provider, err = driver.Open(provider.Config{
+		Token: sandbox.Token, Options: m.twin.Options, HTTP: &http.Client{Transport: sandbox.Transport{Handler: m.twin.Serve(m.Fleet)}},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+// ForSuite returns it as the conformance suite wants it.
+func (m Market) ForSuite(request provider.Request) providertest.Market {
+	return providertest.Market{Provider: m.Provider, Request: request, Token: sandbox.Token, Stage: Stager(m.Fleet, m.twin.Throttle), Admits: m.Machines.Admits}
+}
+
+// Stager stages the suite's faults on a fleet.
+func Stager(fleet *sandbox.Fleet, throttle sandbox.Fault) func(providertest.Fault) {
+	faults := map[providertest.Fault]func(){
+		providertest.LoseReply:   func() { fleet.Stage("", sandbox.LoseReply) },
+		providertest.Garble:      func() { fleet.Stage("", sandbox.ProxyPage) },
+		providertest.Throttle:    func() { fleet.Stage("", throttle) },
+		providertest.ExpireToken: fleet.ExpireToken,
+		providertest.EmptyWallet: func() { fleet.SetBalance(0) },
+		providertest.SellOut:     func() { fleet.SetIdle("", 0) },
+		providertest.Restock:     func() { fleet.SetIdle("", 4) },
+	}
+	return func(fault providertest.Fault) { faults[fault]() }
+}

@@ -1,0 +1,208 @@
+// Package simulated has GPU machines for tests on a virtual clock. They run the real agent in this process,
+// with simulated cards and a simulated job.
+package simulated
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/lab"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/gpu"
+	"github.com/gpu-snipe/snipe/internal/sandbox"
+)
+
+// Password logs in to a machine, with its port after it.
+const Password = "root-password"
+
+const sshDelay = 9 * time.Second
+
+// Machines implements [sandbox.Machines].
+type Machines struct {
+	// Transport carries the agents' requests.
+	Transport http.RoundTripper
+	// Cut breaks every connection while it is set; Visited is a person logged in.
+	Cut, Visited atomic.Bool
+	// BlackHole makes a machine that cannot be reached hang, where it would refuse.
+	BlackHole atomic.Bool
+	SamePort  bool
+	Load      atomic.Pointer[int] // of every card
+
+	dir          string
+	running      sync.WaitGroup
+	firstGuarded sync.Map // id → time.Time
+
+	mu               sync.Mutex
+	boots            map[string]*boot
+	count            int
+	unguarded        time.Duration
+	ended, lastStart time.Time
+}
+
+type boot struct {
+	system   agent.System
+	port     int
+	sshFrom  time.Time
+	power    context.Context // the boot's lifetime
+	powerOff context.CancelFunc
+	// terminate sends its agents SIGTERM.
+	terminate context.CancelFunc
+	admits    func(key string) bool
+	// bareSince is zero once an agent runs.
+	bareSince time.Time
+}
+
+// NewMachines returns machines whose home folders are in dir.
+func NewMachines(dir string) *Machines { return &Machines{dir: dir, boots: map[string]*boot{}} }
+
+// Go runs an agent that belongs to no rented machine.
+func (m *Machines) Go(agent func()) { m.running.Go(agent) }
+
+// Wait returns when all agents have ended.
+func (m *Machines) Wait() { m.running.Wait() }
+
+// JobTimes returns when a job first came to its own end, and when one last began.
+func (m *Machines) JobTimes() (ended, lastStart time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.ended, m.lastStart
+}
+
+// Boot implements [sandbox.Machines].
+func (m *Machines) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.count++
+	b := &boot{port: 30000 + m.count, sshFrom: time.Now().Add(sshDelay), admits: spec.Authorized, bareSince: time.Now()}
+	if m.SamePort {
+		b.port = 30000
+	}
+	b.power, b.powerOff = context.WithCancel(context.Background())
+	agents, terminate := context.WithCancel(b.power)
+	b.terminate = terminate
+	b.system = agent.System{
+		Power: b.power, Self: "snipe", Getenv: func(string) string { return "" },
+		Home: filepath.Join(m.dir, spec.ID), RootDir: filepath.Join(m.dir, spec.ID), Boot: strconv.Itoa(m.count), Now: clock.System, Transport: m.Transport,
+		Lab: lab.Machine{Read: func(context.Context, bool) (gpu.Reading, error) {
+			reading := spec.Reading()
+			for i := range reading.Cards {
+				reading.Cards[i].LoadPercent = m.Load.Load()
+			}
+			return reading, nil
+		}},
+		RunJob:        m.train,
+		WatchForOwner: func() func() bool { return m.Visited.Load },
+		Shell: func(_ context.Context, line string) error {
+			if line == sandbox.ShutdownCommand {
+				spec.ShutDown()
+			}
+			return nil
+		},
+		Detach: func(args []string, _ *os.File) error {
+			m.running.Go(func() {
+				m.firstGuarded.LoadOrStore(spec.ID, time.Now())
+				m.guard(b)
+				_ = agent.Main(agents, b.system, args, nil, io.Discard, io.Discard)
+			})
+			return nil
+		},
+	}
+	m.boots[spec.ID] = b
+	err := errors.Join(spec.LayOut(b.system.Home), os.MkdirAll(filepath.Join(b.system.Home, "autodl-tmp"), 0o700))
+	if spec.OnStart != "" {
+		err = errors.Join(err, b.onStart(spec.Env))
+	}
+	return sandbox.Login{Port: b.port, Password: Password + strconv.Itoa(b.port)}, err
+}
+
+var bootCall = regexp.MustCompile(`agent (\w+) '(\{.*\})'`)
+
+// onStart does what the Vast driver's script does, which a shell runs in its own tests and end to end.
+func (b *boot) onStart(env []string) error {
+	dir := filepath.Join(b.system.Home, ".snipe")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	for _, entry := range env {
+		if key, ok := strings.CutPrefix(entry, "CONTAINER_API_KEY="); ok {
+			if err := os.WriteFile(filepath.Join(dir, "vast-key"), []byte(key), 0o600); err != nil {
+				return err
+			}
+		}
+	}
+	script, _ := os.ReadFile(filepath.Join(dir, "on-boot"))
+	if call := bootCall.FindStringSubmatch(string(script)); call != nil {
+		return b.system.Detach(call[1:], nil)
+	}
+	return nil
+}
+
+func (m *Machines) guard(b *boot) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.countUnguarded(b)
+}
+
+func (m *Machines) countUnguarded(b *boot) {
+	if !b.bareSince.IsZero() {
+		m.unguarded, b.bareSince = m.unguarded+time.Since(b.bareSince), time.Time{}
+	}
+}
+
+// TimeUnguarded adds up the time that machines were on before an agent ran there.
+func (m *Machines) TimeUnguarded() time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.unguarded
+}
+
+// Guarded reports whether an agent was ever started there.
+func (m *Machines) Guarded(id string) bool {
+	_, err := os.Stat(filepath.Join(m.dir, id, ".snipe", "attempts"))
+	onVolume, _ := filepath.Glob(filepath.Join(m.dir, id, "*", ".snipe", "attempts"))
+	return err == nil || len(onVolume) > 0
+}
+
+// FirstGuarded returns when that was.
+func (m *Machines) FirstGuarded(id string) time.Time {
+	stored, _ := m.firstGuarded.Load(id)
+	at, _ := stored.(time.Time)
+	return at
+}
+
+// Terminate sends a machine's agents SIGTERM.
+func (m *Machines) Terminate(id string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if b := m.boots[id]; b != nil {
+		b.terminate()
+	}
+}
+
+// Halt implements [sandbox.Machines].
+func (m *Machines) Halt(id string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if b := m.boots[id]; b != nil {
+		m.countUnguarded(b)
+		b.powerOff()
+		delete(m.boots, id)
+	}
+}
+
+// Home returns a machine's home folder.
+func (m *Machines) Home(id string) string { return filepath.Join(m.dir, id) }
+
+// Erase implements [sandbox.Machines].
+func (m *Machines) Erase(string) {}
