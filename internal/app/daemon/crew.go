@@ -2,11 +2,10 @@ package daemon
 
 import (
 	"context"
-	"os"
 	"sync"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/engine"
 )
 
 const (
@@ -20,33 +19,33 @@ const (
 type crew struct {
 	working sync.WaitGroup
 
-	mu      sync.Mutex
-	life    context.Context // nil unless it is open
-	abandon context.CancelFunc
-	signals map[chan os.Signal]struct{}
+	mu       sync.Mutex
+	life     context.Context // nil unless it is open
+	abandon  context.CancelFunc
+	commands map[chan engine.Command]struct{}
 }
 
 func (c *crew) open(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.life, c.abandon = context.WithCancel(context.WithoutCancel(ctx))
-	c.signals = map[chan os.Signal]struct{}{}
+	c.commands = map[chan engine.Command]struct{}{}
 }
 
-// launch runs a controller with signals of its own, unless the crew is not open.
-func (c *crew) launch(env pool.Env, drive func(context.Context, *pool.Env)) {
+// launch runs a controller with commands of its own, unless the crew is not open.
+func (c *crew) launch(env engine.Env, drive func(context.Context, *engine.Env)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	life, signals := c.life, make(chan os.Signal, 2)
+	life, commands := c.life, make(chan engine.Command, 2)
 	if life == nil {
 		return
 	}
-	env.Signals, c.signals[signals] = signals, struct{}{}
+	env.Commands, c.commands[commands] = commands, struct{}{}
 	c.working.Go(func() {
 		drive(life, &env)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		delete(c.signals, signals)
+		delete(c.commands, commands)
 	})
 }
 
@@ -56,8 +55,8 @@ func (c *crew) dismiss() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.life = nil
-		for signals := range c.signals {
-			signals <- pool.Leave // there is room for both
+		for commands := range c.commands {
+			commands <- engine.Leave // there is room for both
 		}
 	}
 	askToLeave()

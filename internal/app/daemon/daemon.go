@@ -12,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
@@ -27,7 +28,7 @@ const beat = 2 * time.Second
 
 // Daemon is safe for concurrent use.
 type Daemon struct {
-	env  pool.Env
+	env  engine.Env
 	load func(path string) (*config.Config, error)
 	lock *flock.Flock
 
@@ -56,13 +57,13 @@ func Running(stateDir string) bool {
 
 // New makes this process the state folder's one daemon, and reads the configuration. The daemon must be closed.
 // env.Show gets the events of all runs, and the daemon's own, which have no run.
-func New(ctx context.Context, env pool.Env) (*Daemon, error) {
+func New(ctx context.Context, env engine.Env) (*Daemon, error) {
 	d := &Daemon{
 		env: env, load: env.Config, lock: flock.New(filepath.Join(env.Ledger.Home(), lockName)), wake: make(chan struct{}, 1),
 		timetable: map[string]*slot{}, orphans: map[string]*orphan{},
 	}
 	d.env.Config, d.env.Commons, d.env.Memo, d.env.Unattended = d.configAt, &hunt.Commons{}, &account.Memo{}, true
-	d.env.Confirm, d.env.Signals, d.env.KeepAwake = nil, nil, sharedHold(env.KeepAwake)
+	d.env.Confirm, d.env.Commands, d.env.KeepAwake = nil, nil, sharedHold(env.KeepAwake)
 	d.voice.env = &d.env
 
 	patience, cancel := context.WithTimeout(ctx, time.Second) // Running holds the lock for a moment
@@ -121,7 +122,7 @@ func (d *Daemon) nudge() {
 }
 
 // Env is the world as the daemon's runs see it.
-func (d *Daemon) Env() *pool.Env { return &d.env }
+func (d *Daemon) Env() *engine.Env { return &d.env }
 
 // Tell shows an event that belongs to no run, and tells the chat under that label.
 func (d *Daemon) Tell(label string, e event.Event) {
@@ -139,7 +140,7 @@ func (d *Daemon) alarm(label string, m *msg.Message) {
 
 // Start has a run driven in the background.
 func (d *Daemon) Start(j job.Job) {
-	d.crew.launch(d.env, func(ctx context.Context, env *pool.Env) {
+	d.crew.launch(d.env, func(ctx context.Context, env *engine.Env) {
 		if _, err := pool.Start(ctx, env, j); err != nil && !msg.Interrupted.Is(err) && ctx.Err() == nil {
 			d.alarm(j.Name, msg.From(err))
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
@@ -202,7 +203,7 @@ func TestTheEndSeesABootThrough(t *testing.T) {
 		}
 		w.until(time.Since(w.began) + 45*time.Second)
 		w.end()
-		if a := w.runs()[0].Live(); a.Phase != ledger.Running {
+		if a := w.runs()[0].Live(); a.Phase != model.Running {
 			t.Errorf("it was left %s", a.Phase)
 		}
 		w.until(10 * minute)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -103,7 +104,7 @@ func (d *Daemon) check(slot *slot, now time.Time) {
 	}
 	slot.unproven = false
 	d.say(msg.ScheduleFires.With("name", s.Name, "time", opens))
-	d.crew.launch(d.env, func(ctx context.Context, env *pool.Env) {
+	d.crew.launch(d.env, func(ctx context.Context, env *engine.Env) {
 		_, err := pool.StartWith(ctx, env, s.JobAt(opens), s.Config)
 		if err == nil || msg.Interrupted.Is(err) || ctx.Err() != nil {
 			slot.end(d.env.Now(), 0)
@@ -122,7 +123,7 @@ func (d *Daemon) rehearse(s *schedule.Schedule, now time.Time) {
 	if err != nil || status.State != schedule.Waiting || len(status.Next) == 0 || status.Next[0].Sub(now) < rehearsalLead {
 		return
 	}
-	d.crew.launch(d.env, func(ctx context.Context, env *pool.Env) {
+	d.crew.launch(d.env, func(ctx context.Context, env *engine.Env) {
 		env.Show = func(event.Event) {}
 		// An outage says nothing of the job.
 		if err := pool.Check(ctx, env, s.JobAt(status.Next[0])); err != nil && msg.From(err).Status() == msg.StatusUsage {

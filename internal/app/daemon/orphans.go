@@ -6,9 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 const (
@@ -62,13 +63,13 @@ func (d *Daemon) adopt(id string, now time.Time) {
 		tries.hurry()
 	}
 	if tries.begin(now) {
-		d.crew.launch(d.env, func(ctx context.Context, env *pool.Env) { d.drive(ctx, env, state, tries) })
+		d.crew.launch(d.env, func(ctx context.Context, env *engine.Env) { d.drive(ctx, env, state, tries) })
 	}
 }
 
-func (d *Daemon) drive(ctx context.Context, env *pool.Env, state *ledger.State, tries *orphan) {
+func (d *Daemon) drive(ctx context.Context, env *engine.Env, state *model.State, tries *orphan) {
 	if isKept(state) { // it needs no controller, and a new run may want to take its machine over
-		ctx, cancel := pool.UntilSignal(ctx, env.Signals)
+		ctx, cancel := engine.UntilCommand(ctx, env.Commands)
 		defer cancel()
 		pool.Refresh(ctx, env, state)
 		tries.end(d.env.Now(), keptWatch)
@@ -86,6 +87,6 @@ func (d *Daemon) drive(ctx context.Context, env *pool.Env, state *ledger.State, 
 	}
 }
 
-func isKept(state *ledger.State) bool {
-	return state.Live() != nil && state.Live().Phase == ledger.Kept && !state.StopRequested
+func isKept(state *model.State) bool {
+	return state.Live() != nil && state.Live().Phase == model.Kept && !state.StopRequested
 }

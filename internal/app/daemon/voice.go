@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/gpu-snipe/snipe/internal/chat"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -12,7 +13,7 @@ import (
 
 // voice is the daemon's own line to the configured channels. Being always open, it also sends what others left in the outbox.
 type voice struct {
-	env     *pool.Env
+	env     *engine.Env
 	closing sync.WaitGroup
 
 	mu       sync.Mutex

@@ -17,7 +17,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -39,7 +40,7 @@ type world struct {
 	market *sandbox.AutoDL
 	twin   *sandbox.Twin
 	chat   *sandbox.Chat
-	env    pool.Env
+	env    engine.Env
 	// slept is how far the wall clock is ahead of the timers, and offline cuts the laptop's network.
 	slept   atomic.Int64
 	offline atomic.Bool
@@ -90,7 +91,7 @@ func simulateBehind(t *testing.T, twin *sandbox.Twin, options sandbox.FleetOptio
 		w.must(err)
 		w.configure("")
 		drivers, random := provider.Registry{Drivers: []provider.Driver{autodl.Driver(), lambda.Driver()}}, rand.New(rand.NewPCG(1, 2))
-		w.env = pool.Env{
+		w.env = engine.Env{
 			Ledger: book, Drivers: drivers, Now: w.now, StoreTransport: machines.Transport, Connect: machines.Connect, Show: w.show,
 			Transport: transportFunc(func(r *http.Request) (*http.Response, error) {
 				if w.offline.Load() {
@@ -200,7 +201,7 @@ func (w *world) job(line string) job.Job {
 }
 
 // runs returns all runs, oldest first.
-func (w *world) runs() []ledger.State {
+func (w *world) runs() []model.State {
 	w.Helper()
 	runs, err := w.env.Ledger.Recent(1000)
 	w.must(err)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
@@ -44,18 +45,18 @@ func (p Past) Record(book *ledger.Ledger) error {
 	return book.RecordLooks(p.looks())
 }
 
-func (p Past) run(daysAgo int) (*ledger.State, []event.Event) {
-	model, gpus := models[daysAgo%len(models)], 1+int(2*p.Random())
+func (p Past) run(daysAgo int) (*model.State, []event.Event) {
+	card, gpus := models[daysAgo%len(models)], 1+int(2*p.Random())
 	began := p.Until.Add(-time.Duration(daysAgo) * day)
 	ended := began.Add(time.Duration((1 + 5*p.Random()) * float64(time.Hour)))
 	result := &event.Finished{Ending: event.Exited, Seconds: event.SecondsOf(ended.Sub(began))}
-	run := &ledger.State{
-		Run: ledger.Run{
-			ID: fmt.Sprintf("past%02d", daysAgo), Name: fmt.Sprint("sweep-", 30-daysAgo), Created: began, Closed: ended, Outcome: &ledger.Outcome{},
+	run := &model.State{
+		Run: model.Run{
+			ID: fmt.Sprintf("past%02d", daysAgo), Name: fmt.Sprint("sweep-", 30-daysAgo), Created: began, Closed: ended, Outcome: &model.Outcome{},
 		},
-		Attempts: []ledger.Attempt{{
-			Number: 1, Phase: ledger.Closed, Account: p.Account, Began: began, Ended: ended, Result: result,
-			Rental: ledger.Rental{GPU: model.name, GPUs: gpus, Price: yuan(model.price)},
+		Attempts: []model.Attempt{{
+			Number: 1, Phase: model.Closed, Account: p.Account, Began: began, Ended: ended, Result: result,
+			Rental: model.Rental{GPU: card.name, GPUs: gpus, Price: yuan(card.price)},
 		}},
 	}
 	return run, []event.Event{{Time: ended, Run: run.ID, Body: result}}
@@ -69,10 +70,10 @@ func (p Past) looks() (looks []ledger.Look) {
 			ease += 0.2
 		}
 		look := ledger.Look{Account: p.Account, At: at}
-		for _, model := range models {
-			markup := bidding.Decimal(float64(model.price) * 0.2 * max(1-ease, 0) * (0.5 + p.Random()))
-			stock := ledger.Stock{GPU: model.name, Price: yuan(model.price + markup)}
-			if spare := ease - model.scarcity - p.Random(); spare > 0 {
+		for _, card := range models {
+			markup := bidding.Decimal(float64(card.price) * 0.2 * max(1-ease, 0) * (0.5 + p.Random()))
+			stock := ledger.Stock{GPU: card.name, Price: yuan(card.price + markup)}
+			if spare := ease - card.scarcity - p.Random(); spare > 0 {
 				stock.Idle = 1 + int(12*spare)
 			}
 			look.Stock = append(look.Stock, stock)

@@ -10,8 +10,8 @@ import (
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/app/validate"
 	"github.com/gpu-snipe/snipe/internal/drivercheck"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/config"
 )
@@ -25,14 +25,14 @@ const (
 
 // Options say what to examine, and how.
 type Options struct {
-	Env    pool.Env
+	Env    engine.Env
 	Config *config.Config
 	// Send has each channel get a test message.
 	Send bool
 }
 
 type doctor struct {
-	Env  pool.Env
+	Env  engine.Env
 	send bool
 	validate.Subject
 	witness *witness

@@ -2,15 +2,15 @@ package monitor
 
 import (
 	"context"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/config"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -100,7 +100,7 @@ func (m *market) warnOfWipe(d disk, kept bool) {
 // renewalUnderWay reports whether an earlier daemon's renewal is being finished. One that is stuck holds nothing up for long.
 func (m *market) renewalUnderWay() bool {
 	open, _ := m.env.Ledger.Recent(0) // preflight asks again
-	return slices.ContainsFunc(open, func(state ledger.State) bool {
+	return slices.ContainsFunc(open, func(state model.State) bool {
 		return state.Job.Renews && slices.Contains(state.Markets, m.Name) && m.env.Now().Sub(state.Created).Abs() < listEvery
 	})
 }
@@ -126,16 +126,16 @@ func (m *market) renew(ctx context.Context, d disk, claims []provider.Claim) (tr
 func (m *market) drive(ctx context.Context, instance string) error {
 	driving, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	signals := make(chan os.Signal, 2)
+	commands := make(chan engine.Command, 2)
 	defer context.AfterFunc(ctx, func() {
 		for _, patience := range []time.Duration{stopGrace, lastWords} {
-			signals <- pool.Leave
+			commands <- engine.Leave
 			_ = clock.Sleep(driving, patience) // or until the run has ended
 		}
 		abandon()
 	})()
 	env := *m.env
-	env.Signals, env.Confirm = signals, nil
+	env.Commands, env.Confirm = commands, nil
 	_, err := pool.Renew(driving, &env, m.options.Config().Path, m.Name, instance)
 	return err
 }

@@ -33,7 +33,7 @@ func (k *Keeper) openMarket(name string) (*market, error) {
 func (m *market) checkToken(context.Context) time.Duration {
 	end := m.Expires()
 	step, reached := stepOf(end.Sub(m.env.Now()), 7*day, day, 0)
-	switch told := key("token", m.Budget.Account, step); {
+	switch told := key("token", m.Limiter.Account, step); {
 	case end.IsZero() || !reached:
 	case step > 0:
 		m.voice.once(m.Name, msg.TokenExpires.With("account", m.Name, "time", end.Local()), told)

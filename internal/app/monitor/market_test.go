@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 const pathBalance = "/api/v1/wallet/balance"
@@ -64,10 +64,10 @@ func yuan(n int) bidding.Money {
 }
 
 // open records a run that has just got a card at ¥2 an hour.
-func (w *world) open(id string, j job.Job) *ledger.State {
-	state := &ledger.State{
-		Run:      ledger.Run{ID: id, Name: id, Config: w.config.Load().Path, Markets: []string{"autodl"}, Job: j},
-		Attempts: []ledger.Attempt{{Number: 1, Phase: ledger.Running, Account: "autodl", Began: w.env.Now(), Rental: ledger.Rental{GPUs: 1, Price: yuan(2)}}},
+func (w *world) open(id string, j job.Job) *model.State {
+	state := &model.State{
+		Run:      model.Run{ID: id, Name: id, Config: w.config.Load().Path, Markets: []string{"autodl"}, Job: j},
+		Attempts: []model.Attempt{{Number: 1, Phase: model.Running, Account: "autodl", Began: w.env.Now(), Rental: model.Rental{GPUs: 1, Price: yuan(2)}}},
 	}
 	w.must(w.env.Ledger.Save(state))
 	return state
@@ -81,9 +81,9 @@ func TestABalanceIsHeldAgainstAllRunsTogether(t *testing.T) {
 		w.after(time.Hour)
 		w.wantRequests(pathBalance, 0)
 
-		w.open("first", job.Job{MaxTime: 12 * time.Hour})
+		w.open("first", job.Job{Request: job.Request{MaxTime: 12 * time.Hour}})
 		w.after(15 * time.Minute)
-		w.open("second", job.Job{Budget: yuan(20)})
+		w.open("second", job.Job{Request: job.Request{Budget: yuan(20)}})
 		w.after(15*time.Minute, "has ¥30.00, which lasts about 7h30m at ¥4.00 an hour")
 		w.startDaemon()
 		w.after(30 * time.Minute)
@@ -101,15 +101,15 @@ func TestABalanceIsHeldAgainstAllRunsTogether(t *testing.T) {
 
 func TestWhatARunIsTakenToNeed(t *testing.T) {
 	for name, c := range map[string]struct {
-		change func(*ledger.State)
+		change func(*model.State)
 		want   []string
 	}{
-		"no limit": {func(*ledger.State) {}, []string{"may need ¥12.00"}},
-		"until":    {func(s *ledger.State) { s.Job.StopAt = time.Now().Add(4 * time.Hour) }, []string{"may need ¥8.00"}},
-		"enough":   {func(s *ledger.State) { s.Job.MaxTime = time.Hour }, nil},
-		"off":      {func(s *ledger.State) { s.Attempts[0].OffSince = time.Now() }, nil},
-		"other":    {func(s *ledger.State) { s.Attempts[0].Account = "vast" }, nil},
-		"a hunt":   {func(s *ledger.State) { s.Attempts[0].Phase, s.Job.MaxPrice = ledger.Closed, yuan(3) }, []string{"may need ¥18.00"}},
+		"no limit": {func(*model.State) {}, []string{"may need ¥12.00"}},
+		"until":    {func(s *model.State) { s.Job.StopAt = time.Now().Add(4 * time.Hour) }, []string{"may need ¥8.00"}},
+		"enough":   {func(s *model.State) { s.Job.MaxTime = time.Hour }, nil},
+		"off":      {func(s *model.State) { s.Attempts[0].OffSince = time.Now() }, nil},
+		"other":    {func(s *model.State) { s.Attempts[0].Account = "vast" }, nil},
+		"a hunt":   {func(s *model.State) { s.Attempts[0].Phase, s.Job.MaxPrice = model.Closed, yuan(3) }, []string{"may need ¥18.00"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, nil, func(w *world) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/config"
@@ -22,7 +22,7 @@ import (
 // Options are what a Keeper needs of the daemon. The functions are called concurrently.
 type Options struct {
 	// Env also drives the runs that keep instances alive. One that a crash leaves open is the daemon's to resume.
-	Env *pool.Env
+	Env *engine.Env
 	// Config returns the configuration as it is now: the same pointer until it changes.
 	Config func() *config.Config
 	// Tell logs an event and hands it to the chat, under a label that names the account or server.
@@ -44,7 +44,7 @@ type Lab struct {
 // Keeper looks after the configured accounts.
 type Keeper struct {
 	options Options
-	env     *pool.Env
+	env     *engine.Env
 	voice   *voice
 
 	mu   sync.Mutex

@@ -15,9 +15,9 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -145,7 +145,7 @@ func (s *server) followIdleness(ctx context.Context, rest agent.Rest) {
 // needed reports whether an open run may want the server. Every run needs the computer that drives it.
 func (s *server) needed() bool {
 	open, err := s.env.Ledger.Recent(0)
-	return err != nil || slices.ContainsFunc(open, func(state ledger.State) bool {
+	return err != nil || slices.ContainsFunc(open, func(state model.State) bool {
 		elsewhere := state.Live() != nil && (state.Live().Account != s.Account || state.Live().Host != s.Host)
 		return s.Host == "" || slices.Contains(state.Sites, s.Account) && !elsewhere
 	})

@@ -19,7 +19,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
+	"github.com/gpu-snipe/snipe/internal/model"
 )
 
 // machine is a server with two like cards, which runs the real agent's helpers in this process.
@@ -177,7 +177,7 @@ func TestWhatIsNotKnownToBeIdleStartsTheWaitAnew(t *testing.T) {
 			claim.Release()
 		},
 		"an open run": func(w *world, _ *machine) {
-			state := &ledger.State{Run: ledger.Run{ID: "run"}}
+			state := &model.State{Run: model.Run{ID: "run"}}
 			during(func(on bool) {
 				if !on {
 					state.Closed = time.Now()

@@ -16,7 +16,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/chat"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
@@ -38,7 +38,7 @@ type world struct {
 	dir    string
 	market *sandbox.AutoDL
 	chat   *sandbox.Chat
-	env    *pool.Env
+	env    *engine.Env
 	config atomic.Pointer[config.Config]
 	// slept is how far the wall clock is ahead of the timers.
 	slept atomic.Int64
@@ -64,7 +64,7 @@ func simulate(t *testing.T, instances []sandbox.Instance, story func(*world)) {
 		})
 		book, err := ledger.Open(filepath.Join(w.dir, "state"))
 		w.must(err)
-		w.env = &pool.Env{
+		w.env = &engine.Env{
 			Ledger: book, Drivers: provider.Registry{Drivers: []provider.Driver{autodl.Driver()}}, Random: rand.Float64, Show: func(event.Event) {},
 			Now:          func() time.Time { return clock.System().Add(time.Duration(w.slept.Load())) },
 			Transport:    sandbox.Transport{Handler: sandbox.Handler(w.market, w.chat), Latency: 300 * time.Millisecond},

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/base/units"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // DefaultWindow is for how long a firing hunts, unless --until ends it sooner.
@@ -66,7 +66,7 @@ func (s *Schedule) firing(opens time.Time) job.Firing {
 
 // Due returns the latest opening after since whose window is still open and that is still to be fired,
 // or the zero time. last is the schedule's latest run, or nil.
-func (s *Schedule) Due(now, since time.Time, last *ledger.State) (opens time.Time) {
+func (s *Schedule) Due(now, since time.Time, last *model.State) (opens time.Time) {
 	if s.state(last) != Waiting {
 		return opens
 	}
@@ -89,7 +89,7 @@ func (s *Schedule) Due(now, since time.Time, last *ledger.State) (opens time.Tim
 const wrongClock = 24 * time.Hour
 
 // usedUp returns instants up to which a run has dealt with its schedule's openings.
-func usedUp(last *ledger.State) (marks []time.Time) {
+func usedUp(last *model.State) (marks []time.Time) {
 	if last == nil {
 		return nil
 	}
@@ -113,7 +113,7 @@ const (
 	Done    State = "done"
 )
 
-func (s *Schedule) state(last *ledger.State) State {
+func (s *Schedule) state(last *model.State) State {
 	switch {
 	case last == nil:
 	case last.Closed.IsZero():

@@ -9,17 +9,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/config"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
 func settled(t *testing.T, cron, zone, until string) *Schedule {
 	t.Helper()
-	s := &Schedule{Name: "night", Cron: cron, Job: job.Job{Timezone: zone, Until: until, Command: []string{"train"}}}
+	s := &Schedule{Name: "night", Cron: cron, Job: job.Job{Request: job.Request{Timezone: zone, Until: until}, Command: []string{"train"}}}
 	if err := s.Settle(); err != nil {
 		t.Fatal(err)
 	}
@@ -80,12 +80,12 @@ func TestWrongLinesAreRefused(t *testing.T) {
 func TestDue(t *testing.T) {
 	s, added := settled(t, "0 1 * * *", "UTC", "05:00"), at(t, "2026-01-01 12:00 +00")
 	second, third := at(t, "2026-01-02 01:00 +00"), at(t, "2026-01-03 01:00 +00")
-	ran := func(status int, closed time.Time, stopped bool) *ledger.State {
-		return &ledger.State{Run: ledger.Run{Job: s.JobAt(second), Closed: closed, StopRequested: stopped, Outcome: &ledger.Outcome{Status: status}}}
+	ran := func(status int, closed time.Time, stopped bool) *model.State {
+		return &model.State{Run: model.Run{Job: s.JobAt(second), Closed: closed, StopRequested: stopped, Outcome: &model.Outcome{Status: status}}}
 	}
 	for name, c := range map[string]struct {
 		now  time.Time
-		last *ledger.State
+		last *model.State
 		want time.Time
 	}{
 		"too early":                {now: second.Add(-time.Second)},
@@ -110,7 +110,7 @@ func TestDue(t *testing.T) {
 
 func TestAClockThatWasFarAheadSilencesNothing(t *testing.T) {
 	s, wrong, now := settled(t, "0 1 * * *", "UTC", ""), at(t, "2036-01-02 01:00 +00"), at(t, "2026-01-02 01:00 +00")
-	last := &ledger.State{Run: ledger.Run{Job: s.JobAt(wrong), Closed: wrong}}
+	last := &model.State{Run: model.Run{Job: s.JobAt(wrong), Closed: wrong}}
 	if got := s.Due(now, wrong, last); !got.Equal(now) {
 		t.Errorf("got %v", got)
 	}
@@ -123,7 +123,7 @@ func TestANightThatUntilHasEndedIsNotBegunAgain(t *testing.T) {
 		6*time.Hour + 20*time.Minute: first.Add(6 * time.Hour),
 		7 * time.Hour:                first.Add(7 * time.Hour),
 	} {
-		last := &ledger.State{Run: ledger.Run{Job: s.JobAt(first), Closed: first.Add(closed), Outcome: &ledger.Outcome{Status: 124}}}
+		last := &model.State{Run: model.Run{Job: s.JobAt(first), Closed: first.Add(closed), Outcome: &model.Outcome{Status: 124}}}
 		if got := s.Due(last.Closed, first, last); !got.Equal(want) {
 			t.Errorf("after %v: got %v, want %v", closed, got, want)
 		}
@@ -132,7 +132,7 @@ func TestANightThatUntilHasEndedIsNotBegunAgain(t *testing.T) {
 
 func TestAddingUntilDoesNotMakeAScheduleDone(t *testing.T) {
 	first := at(t, "2026-01-02 01:00 +00")
-	last := &ledger.State{Run: ledger.Run{Job: settled(t, "0 1 * * *", "UTC", "").JobAt(first), Closed: first, Outcome: &ledger.Outcome{}}}
+	last := &model.State{Run: model.Run{Job: settled(t, "0 1 * * *", "UTC", "").JobAt(first), Closed: first, Outcome: &model.Outcome{}}}
 	if got := settled(t, "0 1 * * *", "UTC", "08:00").state(last); got != Waiting {
 		t.Errorf("it is %s", got)
 	}

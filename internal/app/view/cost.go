@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
+	"github.com/gpu-snipe/snipe/internal/model"
 )
 
 // Cost is a line of `snipe cost --json`. Key is the run's id, the day or the GPU model.
@@ -43,7 +43,7 @@ const (
 
 // Costs adds up the rentals of runs that are listed newest first. Runs come oldest first, days and models
 // in order. Currencies are never mixed.
-func Costs(runs []ledger.State, by Grouping, now time.Time) []Cost {
+func Costs(runs []model.State, by Grouping, now time.Time) []Cost {
 	sums := costSums{by: by}
 	for i := range slices.Backward(runs) {
 		sums.addRun(&runs[i], now)
@@ -68,7 +68,7 @@ type costSums struct {
 	at map[[2]string]int
 }
 
-func (s *costSums) addRun(run *ledger.State, now time.Time) {
+func (s *costSums) addRun(run *model.State, now time.Time) {
 	for _, a := range run.Attempts {
 		end := cmp.Or(a.Ended, now)
 		// A rental is split at this computer's midnights, and its cost with it.

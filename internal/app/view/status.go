@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // Status is a run at a glance. Its JSON is that of `snipe status --json`.
@@ -48,7 +48,7 @@ type Deadline struct {
 	Reason *msg.Message   `json:"reason,omitempty"`
 }
 
-func deadlineOf(s *ledger.State, now time.Time) *Deadline {
+func deadlineOf(s *model.State, now time.Time) *Deadline {
 	if !s.Job.HasDeadline() {
 		return nil
 	}
@@ -68,12 +68,12 @@ var stateNames = map[string]*msg.Template{
 // States lists every value of [Status.State].
 func States() []string { return slices.Sorted(maps.Keys(stateNames)) }
 
-func stateOf(s *ledger.State) string {
+func stateOf(s *model.State) string {
 	if a := s.Live(); a != nil && !a.OffSince.IsZero() {
 		return "off"
 	} else if a != nil {
-		return cmp.Or(map[ledger.Phase]string{
-			ledger.Running: "running", ledger.Delivering: "stopping", ledger.Stopping: "stopping", ledger.Kept: "kept",
+		return cmp.Or(map[model.Phase]string{
+			model.Running: "running", model.Delivering: "stopping", model.Stopping: "stopping", model.Kept: "kept",
 		}[a.Phase], "starting")
 	}
 	switch {
@@ -100,13 +100,13 @@ func stateOf(s *ledger.State) string {
 }
 
 // statusUnknown reports whether the job's real work ran in the background, where its exit status could not be had.
-func statusUnknown(s *ledger.State) bool {
+func statusUnknown(s *model.State) bool {
 	a := s.Attempt()
 	return a != nil && a.Result != nil && a.Result.StatusUnknown
 }
 
 // StatusOf sums a run up.
-func StatusOf(s *ledger.State, now time.Time) Status {
+func StatusOf(s *model.State, now time.Time) Status {
 	status := Status{
 		ID: s.ID, Name: s.Name, Created: s.Created, State: stateOf(s), StatusUnknown: statusUnknown(s),
 		Billing: s.Live() != nil && s.Live().Claim == 0 && s.Live().OffSince.IsZero(), Looks: s.Looks,

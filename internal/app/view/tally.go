@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
@@ -33,7 +34,7 @@ type runSums struct {
 	byDay, byGPU costSums
 }
 
-func (s *runSums) add(run *ledger.State, now time.Time) {
+func (s *runSums) add(run *model.State, now time.Time) {
 	s.states[stateOf(run)]++
 	s.byDay.addRun(run, now)
 	s.byGPU.addRun(run, now)
@@ -62,9 +63,9 @@ func (t *Tally) Summary(now time.Time) (Summary, error) {
 }
 
 // catchUp adds the runs that have closed since it was last called, and returns those that are open.
-func (t *Tally) catchUp(now time.Time) (open []*ledger.State, err error) {
+func (t *Tally) catchUp(now time.Time) (open []*model.State, err error) {
 	const batch = 100 // so that a long ledger is never in memory at once
-	runs := make([]ledger.State, len(t.open))
+	runs := make([]model.State, len(t.open))
 	for i, id := range t.open {
 		run, err := t.ledger.Find(id)
 		if err != nil {

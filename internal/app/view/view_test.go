@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
@@ -18,16 +19,16 @@ func TestATallyKeepsUpWithTheLedger(t *testing.T) {
 	}
 	defer book.Close()
 	now := time.Date(2027, 1, 5, 20, 0, 0, 0, time.UTC)
-	tally, runs := NewTally(book), make([]ledger.State, 6)
+	tally, runs := NewTally(book), make([]model.State, 6)
 	step := func(i int, finish bool, running, succeeded int) {
 		t.Helper()
 		run := &runs[i]
 		if run.ID == "" {
-			rental := ledger.Rental{GPU: fmt.Sprint("model ", i%2), GPUs: 1, Price: bidding.Money{Amount: 2 * bidding.One, Currency: "CNY"}}
-			run.ID, run.Attempts = fmt.Sprint("run", i), []ledger.Attempt{{Number: 1, Phase: ledger.Running, Began: now, Rental: rental}}
+			rental := model.Rental{GPU: fmt.Sprint("model ", i%2), GPUs: 1, Price: bidding.Money{Amount: 2 * bidding.One, Currency: "CNY"}}
+			run.ID, run.Attempts = fmt.Sprint("run", i), []model.Attempt{{Number: 1, Phase: model.Running, Began: now, Rental: rental}}
 		}
 		if now = now.Add(90 * time.Minute); finish {
-			run.Attempt().Phase, run.Attempt().Ended, run.Closed, run.Outcome = ledger.Closed, now, now, &ledger.Outcome{}
+			run.Attempt().Phase, run.Attempt().Ended, run.Closed, run.Outcome = model.Closed, now, now, &model.Outcome{}
 		}
 		if err := book.Save(run); err != nil {
 			t.Fatal(err)

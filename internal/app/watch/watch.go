@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/chat"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
@@ -32,7 +33,7 @@ const (
 )
 
 type watcher struct {
-	env   *pool.Env
+	env   *engine.Env
 	job   *job.Job
 	chat  *chat.Sender
 	posts []*post
@@ -49,7 +50,7 @@ type post struct {
 
 // Run watches the markets that the job would hunt on, until ctx ends, its timeout passes or every account has failed for good.
 // Only the channels that the job names are told.
-func Run(ctx context.Context, env *pool.Env, j *job.Job) error {
+func Run(ctx context.Context, env *engine.Env, j *job.Job) error {
 	cfg, err := env.Config("")
 	if err != nil {
 		return err
@@ -168,7 +169,7 @@ func (w *watcher) keepAll(ctx context.Context) (last error) {
 
 // keep looks at one account at an even pace. It returns nil when the watch is over.
 func (w *watcher) keep(ctx context.Context, p *post) error {
-	every := leisure * p.Account.Budget.Spacing()
+	every := leisure * p.Account.Limiter.Spacing()
 	failures := backoff.NewExponentialBackOff(backoff.WithInitialInterval(every), backoff.WithMultiplier(2),
 		backoff.WithMaxInterval(max(longestBackoff, every)), backoff.WithRandomizationFactor(0), backoff.WithMaxElapsedTime(0))
 	for !w.over(ctx) {
@@ -183,7 +184,7 @@ func (w *watcher) keep(ctx context.Context, p *post) error {
 		case hopeless(err, p.Looks > 0):
 			return err
 		default:
-			retryAfter, _ := account.Passing(err)
+			retryAfter, _ := account.Transient(err)
 			wait = max(failures.NextBackOff(), retryAfter)
 			w.warn(msg.MarketHiccup.With("account", p.Account.Name, "detail", cmp.Or(errors.Unwrap(err), err), "wait", wait))
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpu-snipe/snipe/internal/base/clock"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -36,7 +36,7 @@ type world struct {
 	market *sandbox.AutoDL
 	vast   *sandbox.Vast
 	chat   *sandbox.Chat
-	env    *pool.Env
+	env    *engine.Env
 
 	mu       sync.Mutex
 	warnings []string
@@ -58,7 +58,7 @@ func simulate(t *testing.T, story func(*world)) {
 		defer func() { w.market.Close(); w.vast.Close(); _ = book.Close() }()
 		testfiles.Tree{"config.yaml": sandbox.BothConfig("http://market.test", 10, dir)}.Write(t, dir)
 		drivers := provider.Registry{Drivers: []provider.Driver{autodl.Driver(), vast.Driver()}}
-		w.env = &pool.Env{
+		w.env = &engine.Env{
 			Ledger: book, Drivers: drivers, Now: clock.System,
 			Transport: sandbox.Transport{Handler: sandbox.Parts{AutoDL: w.market, Vast: w.vast, Chat: w.chat, Bucket: &sandbox.Bucket{}}.Handler(), Latency: 300 * time.Millisecond},
 			Config: func(string) (*config.Config, error) {

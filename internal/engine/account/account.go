@@ -1,4 +1,4 @@
-// Package account joins a configured account to its driver and its request budget.
+// Package account joins a configured account to its driver and its rate limit.
 package account
 
 import (
@@ -32,7 +32,7 @@ type Opener struct {
 	Transport http.RoundTripper
 	// Trace may be nil.
 	Trace *tracefile.File
-	// Notify is told when a request has to wait long for the budget.
+	// Notify is told when a request has to wait long for rate limit.
 	Notify func(*msg.Message)
 }
 
@@ -41,7 +41,7 @@ type Account struct {
 	Name     string
 	Config   config.Account
 	Provider provider.Provider
-	Budget   *ratelimit.Budget
+	Limiter  *ratelimit.Limiter
 }
 
 // Open makes no request.
@@ -70,19 +70,19 @@ func (o Opener) Open(cfg *config.Config, name string) (*Account, error) {
 	}
 
 	identity := sha256.Sum256([]byte(entry.Provider + "\n" + entry.BaseURL + "\n" + strings.TrimSpace(entry.Token)))
-	a := &Account{Name: name, Config: entry, Budget: &ratelimit.Budget{
+	a := &Account{Name: name, Config: entry, Limiter: &ratelimit.Limiter{
 		Ledger: o.Ledger, Account: hex.EncodeToString(identity[:8]), Rate: cmp.Or(entry.Rate, ratelimit.DefaultRate), Now: o.Now, Next: o.Transport,
 	}}
-	a.Budget.Waiting = func(wait time.Duration) {
-		o.Notify(msg.WaitingForBudget.With("wait", wait, "account", name, "rate", a.Budget.Rate))
+	a.Limiter.Waiting = func(wait time.Duration) {
+		o.Notify(msg.WaitingForBudget.With("wait", wait, "account", name, "rate", a.Limiter.Rate))
 	}
 	handed := provider.Config{
-		Token: provider.Secret(entry.Token), BaseURL: entry.BaseURL, HTTP: &http.Client{Transport: a.Budget}, Charge: a.Budget.Charge, Options: options,
-		Cache: ledger.Cache{Ledger: o.Ledger, Account: a.Budget.Account, Now: o.Now},
+		Token: provider.Secret(entry.Token), BaseURL: entry.BaseURL, HTTP: &http.Client{Transport: a.Limiter}, Charge: a.Limiter.Charge, Options: options,
+		Cache: ledger.Cache{Ledger: o.Ledger, Account: a.Limiter.Account, Now: o.Now},
 	}
 	if o.Trace != nil {
 		tracer := tracefile.Account{File: o.Trace, Name: name, Secrets: []string{redact.Bare(entry.Token)}, Next: o.Transport}
-		a.Budget.Next, handed.Trace = tracer, tracer.Record
+		a.Limiter.Next, handed.Trace = tracer, tracer.Record
 	}
 	a.Provider, err = driver.Open(handed)
 	if entry.Token == "" && errors.Is(err, provider.ErrCredentials) {
@@ -120,8 +120,8 @@ func (a *Account) Explain(err error) error {
 	return msg.MarketFailed.With("account", a.Name, "detail", err)
 }
 
-// Passing reports whether the same call may succeed later, and how long the market asked to be left alone.
-func Passing(err error) (retryAfter time.Duration, ok bool) {
+// Transient reports whether the same call may succeed later, and how long the market asked to be left alone.
+func Transient(err error) (retryAfter time.Duration, ok bool) {
 	if failure, ok := errors.AsType[*provider.Error](err); ok {
 		retryAfter = failure.RetryAfter
 	}
@@ -133,8 +133,8 @@ func Ask[T any](ctx context.Context, a *Account, call func(context.Context) (T, 
 	const tries, longestWait = 3, 2 * time.Minute
 	for try := 1; ; try++ {
 		result, err := call(ctx)
-		wait, passing := Passing(err)
-		if !passing || try == tries || wait > longestWait || clock.Sleep(ctx, max(wait, time.Duration(try)*time.Second)) != nil {
+		wait, transient := Transient(err)
+		if !transient || try == tries || wait > longestWait || clock.Sleep(ctx, max(wait, time.Duration(try)*time.Second)) != nil {
 			return result, cmp.Or(ctx.Err(), a.Explain(err))
 		}
 	}

@@ -29,7 +29,7 @@ func Recall[T any](ctx context.Context, memo *Memo, a *Account, question string,
 	if memo == nil {
 		return ask(ctx)
 	}
-	entry, _ := memo.desks.LoadOrStore(a.Budget.Account, &desk{turn: make(chan struct{}, 1), answers: map[string]answer{}})
+	entry, _ := memo.desks.LoadOrStore(a.Limiter.Account, &desk{turn: make(chan struct{}, 1), answers: map[string]answer{}})
 	d, _ := entry.(*desk)
 	select {
 	case d.turn <- struct{}{}:
@@ -37,13 +37,13 @@ func Recall[T any](ctx context.Context, memo *Memo, a *Account, question string,
 	case <-ctx.Done():
 		return value, ctx.Err()
 	}
-	now := a.Budget.Now() // by the wall clock, or an answer would outlast a laptop's sleep
+	now := a.Limiter.Now() // by the wall clock, or an answer would outlast a laptop's sleep
 	maps.DeleteFunc(d.answers, func(_ string, old answer) bool { return now.Sub(old.at).Abs() > memoLasts })
 	if known, ok := d.answers[question].value.(T); ok {
 		return known, nil
 	}
 	if value, err = ask(ctx); err == nil {
-		d.answers[question] = answer{value, a.Budget.Now()}
+		d.answers[question] = answer{value, a.Limiter.Now()}
 	}
 	return value, err
 }

@@ -10,7 +10,7 @@ import (
 
 func TestAMemoLastsAMinuteByTheWallClock(t *testing.T) {
 	now, asked := time.Now().Round(0), 0
-	memo, a := &Memo{}, &Account{Budget: &ratelimit.Budget{Now: func() time.Time { return now }}}
+	memo, a := &Memo{}, &Account{Limiter: &ratelimit.Limiter{Now: func() time.Time { return now }}}
 	for _, step := range []struct {
 		jump time.Duration
 		want int

@@ -44,7 +44,7 @@ const staleAfter = 2 * time.Second
 
 // join has news nudged whenever a look at the watch's subject comes in, until leave is called.
 func (c *Commons) join(w *Watch, news chan<- struct{}) (leave func()) {
-	key := subject{w.Account.Budget.Account, w.Source.topic()}
+	key := subject{w.Account.Limiter.Account, w.Source.topic()}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p := c.posts[key]
@@ -95,7 +95,7 @@ func (p *post) look(ctx context.Context, w *Watch) (*report, error) {
 	slot := ctx
 	if !w.blind() { // there the slot is the order's
 		var err error
-		if slot, err = w.Account.Budget.Reserve(ctx, ratelimit.Look); err != nil {
+		if slot, err = w.Account.Limiter.Reserve(ctx, ratelimit.Hunt); err != nil {
 			return nil, err
 		}
 	}

@@ -79,7 +79,7 @@ func (s snipe) race(t *testing.T, track *track) {
 	for i := range s.accounts {
 		search := stall{mu, track, strconv.Itoa(i), time.Now()}
 		w := &Watch{
-			Account: &account.Account{Budget: &ratelimit.Budget{Ledger: book, Account: search.account, Rate: ratelimit.DefaultRate, Now: clock.System}},
+			Account: &account.Account{Limiter: &ratelimit.Limiter{Ledger: book, Account: search.account, Rate: ratelimit.DefaultRate, Now: clock.System}},
 			Source:  &Market{Search: search, Request: provider.Request{GPUs: 1}},
 		}
 		h.Watches, stalls[w] = append(h.Watches, w), search
@@ -89,7 +89,7 @@ func (s snipe) race(t *testing.T, track *track) {
 		if err != nil {
 			return
 		}
-		slot, err := find.Watch.Account.Budget.Reserve(t.Context(), ratelimit.Order)
+		slot, err := find.Watch.Account.Limiter.Reserve(t.Context(), ratelimit.Order)
 		if err == nil {
 			_, err = stalls[find.Watch].Acquire(slot, find.Offer, "")
 		}

@@ -47,7 +47,7 @@ func (h *Hunt) open(parent context.Context) (ctx context.Context, r *round, end 
 	var leaves []func()
 	for _, w := range h.Watches {
 		if leaves = append(leaves, commons.join(w, r.news)); w.pace == nil {
-			w.pace, w.missed = newPace(w.Account.Budget.Spacing(), h.Eager, h.Random), map[string]int{}
+			w.pace, w.missed = newPace(w.Account.Limiter.Spacing(), h.Eager, h.Random), map[string]int{}
 		}
 	}
 	return ctx, r, func() {
@@ -134,7 +134,7 @@ func (r *round) startDue(ctx context.Context) time.Duration {
 // until is the wait for a watch's next look. Accounts that see the same shelves take turns, evenly spaced.
 func (r *round) until(w *Watch) time.Duration {
 	twins := slices.DeleteFunc(slices.Clone(r.Watches), func(other *Watch) bool { return other == w || !w.sameShelves(other) })
-	wait, gap := time.Until(w.due), max(w.period, w.Account.Budget.Spacing())/time.Duration(len(twins)+1)
+	wait, gap := time.Until(w.due), max(w.period, w.Account.Limiter.Spacing())/time.Duration(len(twins)+1)
 	for _, twin := range twins {
 		if twin.due.Before(w.due) && !r.busy[twin] && !r.outOfLooks(twin) {
 			return max(wait, gap) // it goes first, and the wait is worked out again then
@@ -179,7 +179,7 @@ func (r *round) await(ctx context.Context, patience time.Duration) (came bool, e
 func (r *round) takeIn(s sighting) error {
 	w := s.watch
 	w.started = w.pace.lastLook // later, if it had to wait for the budget
-	switch retryAfter, passing := account.Passing(s.err); {
+	switch retryAfter, passing := account.Transient(s.err); {
 	case passing:
 		r.Failed(w, s.err, retryAfter)
 		return nil

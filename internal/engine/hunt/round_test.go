@@ -30,7 +30,7 @@ func (s shelf) Look(ctx context.Context, _ int) (page provider.Page, _ error) {
 
 func (s shelf) watch(name string, blind bool) *Watch {
 	return &Watch{
-		Account: &account.Account{Name: name, Config: config.Account{Provider: name}, Budget: &ratelimit.Budget{Account: name, Rate: ratelimit.DefaultRate, Now: clock.System}},
+		Account: &account.Account{Name: name, Config: config.Account{Provider: name}, Limiter: &ratelimit.Limiter{Account: name, Rate: ratelimit.DefaultRate, Now: clock.System}},
 		Source:  &Market{Search: s, Request: provider.Request{GPUs: 1}, Blind: blind},
 	}
 }

@@ -64,7 +64,7 @@ func (w *Watch) Observe(ctx context.Context, now clock.Clock) ([]event.Stock, er
 		return nil, err
 	}
 	w.Looks++
-	if err := w.Account.Budget.Ledger.RecordLook(w.unrecorded); err != nil {
+	if err := w.Account.Limiter.Ledger.RecordLook(w.unrecorded); err != nil {
 		return nil, msg.LedgerWriteFailed.With("detail", err)
 	}
 	return summarize(candidates), nil

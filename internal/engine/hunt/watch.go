@@ -148,7 +148,7 @@ func (w *Watch) takeIn(r *report, now time.Time, avoid []string) ([]Candidate, e
 
 // Record adds the watch's last look to the market's history. After a find that waits until the order has left.
 func (w *Watch) Record() {
-	if book := w.Account.Budget.Ledger; book != nil && len(w.unrecorded.Stock) > 0 {
+	if book := w.Account.Limiter.Ledger; book != nil && len(w.unrecorded.Stock) > 0 {
 		_ = book.RecordLook(w.unrecorded) // a hunt does not depend on it
 	}
 	w.unrecorded = ledger.Look{}

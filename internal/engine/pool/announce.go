@@ -39,7 +39,7 @@ func (c *controller) announce() {
 		}
 	}
 	if c.announceDeadline(); j.MaxRetries > 0 && len(c.markets) > 0 && !j.HasDeadline() {
-		c.notice(retriesLast(j.MaxRetries, hunt.Lasts(j.MaxRetries, c.markets[0].Budget.Spacing(), j.Eager)))
+		c.notice(retriesLast(j.MaxRetries, hunt.Lasts(j.MaxRetries, c.markets[0].Limiter.Spacing(), j.Eager)))
 	}
 	if c.bids() && j.Checkpoint == "" && j.HasWork() {
 		c.warn(msg.SpotStartsOver.With())

@@ -5,19 +5,20 @@ import (
 	"errors"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // This file learns what became of a run while no controller drove it. It orders and stops nothing.
 
 // watcher looks in on one run from time to time, keeping its connection in between.
 type watcher struct {
-	env *Env
+	env *engine.Env
 	c   *controller
 }
 
-func newWatcher(env *Env) *watcher {
+func newWatcher(env *engine.Env) *watcher {
 	quiet := *env
 	quiet.Show = func(event.Event) {}
 	return &watcher{env: &quiet}
@@ -30,7 +31,7 @@ func (w *watcher) close() {
 }
 
 // refresh brings the ledger up to date, unless a controller is doing that.
-func (w *watcher) refresh(ctx context.Context, id string) (state *ledger.State, driven bool, err error) {
+func (w *watcher) refresh(ctx context.Context, id string) (state *model.State, driven bool, err error) {
 	lock, err := w.env.Ledger.TryLock(id)
 	if lock != nil {
 		defer lock.Close()
@@ -87,11 +88,11 @@ func (c *controller) nextPeek() func(context.Context) error {
 			c.withdrawLosers(ctx)
 			return c.closeRun(ctx)
 		}
-	case a != nil && a.Claim == 0 && a.Phase != ledger.Running:
+	case a != nil && a.Claim == 0 && a.Phase != model.Running:
 		return c.peekAtMarket
 	case a != nil && a.Claim == 0:
 		return c.follow
-	case s == nil || a != nil && a.Phase == ledger.Delivering && !c.goesOn() && c.hasOutputToFetch():
+	case s == nil || a != nil && a.Phase == model.Delivering && !c.goesOn() && c.hasOutputToFetch():
 		return nil
 	case a == nil:
 		return c.compete
@@ -100,15 +101,15 @@ func (c *controller) nextPeek() func(context.Context) error {
 }
 
 // mayStillBoot reports whether a machine that looks off, or is not listed, may only be new.
-func mayStillBoot(a *ledger.Attempt) bool {
-	return a.Phase == ledger.Booting || a.Phase == ledger.Stopping && a.Claim == 0 && a.SSH == ""
+func mayStillBoot(a *model.Attempt) bool {
+	return a.Phase == model.Booting || a.Phase == model.Stopping && a.Claim == 0 && a.SSH == ""
 }
 
 func (c *controller) peekAtMarket(ctx context.Context) error {
 	if err := c.observe(ctx); err != nil {
 		return err
 	}
-	if a := c.Live(); a.Rebooted && a.Phase != ledger.Delivering {
+	if a := c.Live(); a.Rebooted && a.Phase != model.Delivering {
 		return machineOff{}
 	}
 	return errCaughtUp
@@ -119,7 +120,7 @@ const refreshTime = 75 * time.Second
 
 // Sighting is a run's state as fresh as it could be had.
 type Sighting struct {
-	*ledger.State
+	*model.State
 	// Driven is set if a controller is at work on it.
 	Driven bool
 	// Stale is why the market or the machine could not be asked.
@@ -127,7 +128,7 @@ type Sighting struct {
 }
 
 // Refresh asks the market and the machine about an open run that nobody drives.
-func Refresh(ctx context.Context, env *Env, known *ledger.State) Sighting {
+func Refresh(ctx context.Context, env *engine.Env, known *model.State) Sighting {
 	if !known.Closed.IsZero() {
 		return Sighting{State: known}
 	}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -21,7 +21,7 @@ import (
 const mostStrikes = 3
 
 // strikes counts the latest attempts that were killed early.
-func strikes(attempts []ledger.Attempt) (n int) {
+func strikes(attempts []model.Attempt) (n int) {
 	const early = 10 * time.Minute
 	for _, a := range slices.Backward(attempts) {
 		if a.Result != nil && a.Result.Ending != event.Terminated || a.Ended.Sub(a.Began) > early {
@@ -32,7 +32,7 @@ func strikes(attempts []ledger.Attempt) (n int) {
 	return n
 }
 
-func (s *seat) jobName() string { return "snipe-" + ledger.ClaimFolder(s.c.ID, s.claim.Number) }
+func (s *seat) jobName() string { return "snipe-" + model.ClaimFolder(s.c.ID, s.claim.Number) }
 
 // submit stages the files first, so that no allocated card waits for an upload.
 func (s *seat) submit(ctx context.Context, spec agent.Spec) error {
@@ -49,9 +49,9 @@ func (s *seat) submit(ctx context.Context, spec agent.Spec) error {
 		return err
 	}
 
-	s.claim.State, s.claim.Since = ledger.Submitting, s.c.env.Now()
+	s.claim.State, s.claim.Since = model.Submitting, s.c.env.Now()
 	if err := s.c.env.Ledger.SaveClaim(s.c.ID, *s.claim); err != nil {
-		s.claim.State = ledger.Preparing
+		s.claim.State = model.Preparing
 		return msg.LedgerWriteFailed.With("detail", err)
 	}
 	batch.Name, batch.Log, batch.Command = s.jobName(), staged.Log, staged.Command
@@ -65,14 +65,14 @@ func (s *seat) submit(ctx context.Context, spec agent.Spec) error {
 		}
 		return s.settle(ctx)
 	}
-	if s.save(ledger.Preparing); errors.Is(err, provider.ErrRefused) {
+	if s.save(model.Preparing); errors.Is(err, provider.ErrRefused) {
 		return msg.ClusterRefused.With("detail", err)
 	}
 	return err
 }
 
 func (s *seat) queued() {
-	s.save(ledger.Queued)
+	s.save(model.Queued)
 	s.c.aside(msg.Submitted.With("place", s, "job", s.claim.Job))
 }
 

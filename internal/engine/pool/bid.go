@@ -10,9 +10,9 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -108,7 +108,7 @@ func (c *controller) setBid(ctx context.Context, claim provider.Claim, bid biddi
 		a.Reprice(c.env.Now(), bid)
 		c.commit()
 	}
-	slot, err := m.Budget.Reserve(ctx, ratelimit.Order)
+	slot, err := m.Limiter.Reserve(ctx, ratelimit.Order)
 	if err != nil || bid.Amount > change.Before && !c.allowed(claim, bid) { // the wait may have crossed into a cheaper hour
 		return false
 	}
@@ -159,7 +159,7 @@ func (c *controller) followTariff(ctx context.Context) {
 }
 
 // sendLimits tells the agent what the budget leaves at that attempt's bid.
-func (c *controller) sendLimits(ctx context.Context, client agent.Client, a *ledger.Attempt) error {
+func (c *controller) sendLimits(ctx context.Context, client agent.Client, a *model.Attempt) error {
 	if !a.Spot() || c.Job.Budget.IsZero() || c.peeking {
 		return nil
 	}

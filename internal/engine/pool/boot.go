@@ -10,9 +10,9 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -70,7 +70,7 @@ func (c *controller) awaitBoot(ctx context.Context) error {
 	return err
 }
 
-func isUp(a *ledger.Attempt, claim provider.Claim) bool {
+func isUp(a *model.Attempt, claim provider.Claim) bool {
 	return claim.State == provider.Running && claim.Login.Port != 0 && (!claim.WithoutGPU || a.GPUs == 0)
 }
 
@@ -107,17 +107,17 @@ func (c *controller) booted(claim provider.Claim) {
 		return
 	}
 	if a.GPUs == 0 || c.Job.Fetches != "" {
-		c.enter(ledger.Connecting)
+		c.enter(model.Connecting)
 		return
 	}
 	if a.Price, a.Extra = cmp.Or(claim.Price, a.Price), cmp.Or(claim.DiskPrice, a.Extra); a.Spot() && !claim.Spot {
 		c.reject(msg.NotABid.With())
 		return
 	}
-	if claim.StopsAt.After(c.env.Now()) && (a.OwnTimer || a.Ownership == ledger.Borrowed) {
+	if claim.StopsAt.After(c.env.Now()) && (a.OwnTimer || a.Ownership == model.Borrowed) {
 		c.warn(msg.OwnTimerSet.With("instance", a.Instance, "time", claim.StopsAt))
 	}
-	c.enter(ledger.Connecting, &event.Acquired{Machine: machineOf(a.Account, a.Rental), SSH: a.SSH})
+	c.enter(model.Connecting, &event.Acquired{Machine: machineOf(a.Account, a.Rental), SSH: a.SSH})
 }
 
 // checkPrice rejects a machine as soon as a listing shows it above the limit, or up with no price at all.
@@ -155,7 +155,7 @@ func (c *controller) reject(reason *msg.Message) {
 
 func (c *controller) markRejected() {
 	a := c.Live()
-	a.Rejected, a.Phase = true, ledger.Stopping
+	a.Rejected, a.Phase = true, model.Stopping
 	a.Release, _ = c.mayDelete(context.Background(), a.Instance, neverUsed) // which asks no store
 }
 
@@ -169,7 +169,7 @@ func (c *controller) unused() bool {
 }
 
 // rebooted reports whether the machine has been started again since snipe saw it come up.
-func rebooted(a *ledger.Attempt, claim provider.Claim, now time.Time) bool {
+func rebooted(a *model.Attempt, claim provider.Claim, now time.Time) bool {
 	if a.Erases { // it cannot be off and on again, so a restart leaves it the same rental
 		return false
 	}

@@ -12,9 +12,9 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -81,11 +81,11 @@ func (c *controller) claim(ctx context.Context, m *market, find hunt.Find) error
 func (c *controller) reserveOrder(ctx context.Context, m *market, find hunt.Find) (context.Context, error) {
 	rank := ratelimit.Order
 	if find.Blind {
-		rank = ratelimit.Look
+		rank = ratelimit.Hunt
 	}
-	gap, key := m.traits().OrderGap, "order "+m.Budget.Account
+	gap, key := m.traits().OrderGap, "order "+m.Limiter.Account
 	if gap == 0 {
-		return m.Budget.Reserve(ctx, rank)
+		return m.Limiter.Reserve(ctx, rank)
 	}
 	// Such a market also minds two requests within a second, and the look has only just been answered.
 	if err := clock.Sleep(ctx, time.Second); err != nil {
@@ -97,7 +97,7 @@ func (c *controller) reserveOrder(ctx context.Context, m *market, find hunt.Find
 			return nil, err
 		}
 	}
-	slot, err := m.Budget.Reserve(ctx, rank)
+	slot, err := m.Limiter.Reserve(ctx, rank)
 	c.checkWrite(c.env.Ledger.Mark(key, c.env.Now()))
 	return slot, err
 }
@@ -105,7 +105,7 @@ func (c *controller) reserveOrder(ctx context.Context, m *market, find hunt.Find
 // intend writes the call down. If that fails, the call is not made.
 func (c *controller) intend(m *market, find hunt.Find, now time.Time) error {
 	previous := c.Intent
-	c.Intent = &ledger.Intent{Number: 1, Created: now, Account: m.Name, Rental: rentalOf(find), State: ledger.Unsettled}
+	c.Intent = &model.Intent{Number: 1, Created: now, Account: m.Name, Rental: rentalOf(find), State: model.Unsettled}
 	if previous != nil {
 		c.Intent.Number += previous.Number
 	}
@@ -151,21 +151,21 @@ func (c *controller) won(id string, ownTimer bool) {
 }
 
 // attemptFor settles the intent as having made, or started, that instance.
-func (c *controller) attemptFor(id string) ledger.Attempt {
+func (c *controller) attemptFor(id string) model.Attempt {
 	intent := c.Intent
-	attempt := ledger.Attempt{Phase: ledger.Booting, Account: intent.Account, Rental: intent.Rental, Ownership: ledger.Created, Began: intent.Created}
+	attempt := model.Attempt{Phase: model.Booting, Account: intent.Account, Rental: intent.Rental, Ownership: model.Created, Began: intent.Created}
 	if attempt.Instance != "" {
-		attempt.Ownership = ledger.PoweredOn
+		attempt.Ownership = model.PoweredOn
 	} else if attempt.Clone.Of != "" {
-		attempt.Ownership = ledger.Cloned
+		attempt.Ownership = model.Cloned
 	}
 	m := c.marketNamed(intent.Account)
 	attempt.Wakes = m.traits().BootScript != ""
-	intent.State, attempt.Instance, m.existing = ledger.Won, id, append(m.existing, id)
+	intent.State, attempt.Instance, m.existing = model.Won, id, append(m.existing, id)
 	return attempt
 }
 
-func (c *controller) begin(attempt ledger.Attempt, body event.Body) {
+func (c *controller) begin(attempt model.Attempt, body event.Body) {
 	if attempt.Number = c.nextAttempt(); attempt.Spot() {
 		attempt.BidAt, attempt.Ceiling = attempt.Began, c.ceiling(c.marketNamed(attempt.Account), attempt.Price)
 	}
@@ -179,7 +179,7 @@ func (c *controller) notWon(ctx context.Context, m *market, find hunt.Find, id s
 	case find.Claim == nil && id != "":
 		c.hunterOf(find).Missed(find)
 		left := c.attemptFor(id)
-		left.Phase, left.OffSince = ledger.Stopping, left.Began
+		left.Phase, left.OffSince = model.Stopping, left.Began
 		left.Release, _ = c.mayDelete(ctx, id, neverUsed)
 		c.begin(left, &event.Notice{Message: msg.RefusalLeft.With("detail", err, "instance", id)})
 		return nil
@@ -196,13 +196,13 @@ func (c *controller) notWon(ctx context.Context, m *market, find hunt.Find, id s
 		c.warn(msg.OutcomeUnknown.With("detail", err, "duration", settleTime))
 		return nil
 	}
-	c.Intent.State = ledger.Refused
+	c.Intent.State = model.Refused
 	return c.refused(m, find, err)
 }
 
 // refused decides whether an account that said no is worth asking again.
 func (c *controller) refused(m *market, find hunt.Find, err error) error {
-	retryAfter, passing := account.Passing(err)
+	retryAfter, passing := account.Transient(err)
 	switch {
 	case passing:
 		c.hunterOf(find).Unanswered(find, err, retryAfter)
@@ -242,8 +242,8 @@ func (c *controller) withdrawStart(ctx context.Context, m *market) error {
 	return ctx.Err()
 }
 
-func rentalOf(find hunt.Find) ledger.Rental {
-	rental := ledger.Rental{
+func rentalOf(find hunt.Find) model.Rental {
+	rental := model.Rental{
 		Host: find.Host, Region: find.Region, GPU: find.Model.Name, GPUs: find.GPUs,
 		MemoryMiB: int(find.Model.MemoryBytes >> 20), Image: find.Image, Price: cmp.Or(find.Bid, find.Price), Extra: find.DiskPrice,
 		Discounted: find.Discounted, Erases: stopErases(find.Watch.Account.Provider.Traits(), find.Discounted),
@@ -255,7 +255,7 @@ func rentalOf(find hunt.Find) ledger.Rental {
 		rental.Instance = find.Claim.ID
 	}
 	if original := find.Original; original != nil {
-		rental.Clone = ledger.Clone{Of: original.ID, Price: original.Price, PaidDiskBytes: original.PaidDiskBytes}
+		rental.Clone = model.Clone{Of: original.ID, Price: original.Price, PaidDiskBytes: original.PaidDiskBytes}
 	}
 	return rental
 }

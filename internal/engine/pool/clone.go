@@ -10,9 +10,9 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -29,7 +29,7 @@ const (
 
 // openClones has the source that watches that instance look for a host for its clone too.
 func (c *controller) openClones(ctx context.Context, sources map[*market]hunt.Source, id string, first *firstLook) error {
-	if slices.ContainsFunc(c.Attempts, func(a ledger.Attempt) bool { return a.Ownership == ledger.Cloned }) {
+	if slices.ContainsFunc(c.Attempts, func(a model.Attempt) bool { return a.Ownership == model.Cloned }) {
 		return nil
 	}
 	for m, source := range sources {
@@ -157,7 +157,7 @@ func (c *controller) followCopy(ctx context.Context, w *copyWatch, claim provide
 	case w.offSince.IsZero():
 		w.offSince = time.Now()
 	case time.Since(w.offSince) >= settleTime: // it is not about to boot by itself, so the hunt starts it like any instance
-		a.Clone.Whole, a.Phase = true, ledger.Stopping
+		a.Clone.Whole, a.Phase = true, model.Stopping
 		if claim.State == provider.Failed {
 			c.reject(msg.BootFailed.With("status", claim.Status))
 		} else {
@@ -184,7 +184,7 @@ func (c *controller) guardCopy(ctx context.Context) error {
 // adoptClone puts the live machine in its original's place, if it is a clone that is not there yet.
 func (c *controller) adoptClone() {
 	a := c.Live()
-	if a.Ownership != ledger.Cloned || a.Clone.Adopted {
+	if a.Ownership != model.Cloned || a.Clone.Adopted {
 		return
 	}
 	a.Clone.Adopted, c.Job.Instances = true, []string{a.Instance}
@@ -196,7 +196,7 @@ func (c *controller) adoptClone() {
 }
 
 // diskTerms says what a clone's disk, like its original's, costs while it is off.
-func diskTerms(a *ledger.Attempt) *msg.Message {
+func diskTerms(a *model.Attempt) *msg.Message {
 	switch size := event.Bytes(a.Clone.PaidDiskBytes); {
 	case !a.Extra.IsZero():
 		return msg.EachDiskCosts.With("cost", a.Extra.Cost(1, 24*time.Hour))
@@ -207,14 +207,14 @@ func diskTerms(a *ledger.Attempt) *msg.Message {
 }
 
 // knownClones calls visit for each clone that a run has made on that market, the latest first.
-func (c *controller) knownClones(m *market, visit func(*ledger.State, *ledger.Attempt)) {
+func (c *controller) knownClones(m *market, visit func(*model.State, *model.Attempt)) {
 	if !provider.Has[provider.Cloner](m.Provider) {
 		return
 	}
 	runs, _ := c.env.Ledger.All() // then only this run's are known
-	for _, run := range slices.Insert(slices.DeleteFunc(runs, func(run ledger.State) bool { return run.ID == c.ID }), 0, *c.State) {
+	for _, run := range slices.Insert(slices.DeleteFunc(runs, func(run model.State) bool { return run.ID == c.ID }), 0, *c.State) {
 		for _, a := range run.Attempts {
-			if a.Account == m.Name && a.Ownership == ledger.Cloned {
+			if a.Account == m.Name && a.Ownership == model.Cloned {
 				visit(&run, &a)
 			}
 		}
@@ -227,7 +227,7 @@ func (c *controller) successor(m *market, claim provider.Claim, listing []provid
 		return claim
 	}
 	heirs, others := map[string]string{}, map[string]string{}
-	c.knownClones(m, func(run *ledger.State, a *ledger.Attempt) {
+	c.knownClones(m, func(run *model.State, a *model.Attempt) {
 		kin := run.Name == c.Name || c.Job.Firing.Schedule != "" && run.Job.Firing.Schedule == c.Job.Firing.Schedule
 		switch of := a.Clone.Of; {
 		case !a.Clone.Adopted:
@@ -254,9 +254,9 @@ func (c *controller) successor(m *market, claim provider.Claim, listing []provid
 }
 
 // hasDiskOf reports whether an instance has what an attempt left on its disk: it is that machine, or descends from a later copy.
-func (c *controller) hasDiskOf(worked *ledger.Attempt, instance string) bool {
+func (c *controller) hasDiskOf(worked *model.Attempt, instance string) bool {
 	if m := c.marketNamed(worked.Account); m != nil {
-		c.knownClones(m, func(_ *ledger.State, a *ledger.Attempt) {
+		c.knownClones(m, func(_ *model.State, a *model.Attempt) {
 			if a.Instance == instance && a.Clone.Whole && a.Began.After(worked.Began) {
 				instance = a.Clone.Of // which, if it is a clone too, is visited later
 			}
@@ -268,7 +268,7 @@ func (c *controller) hasDiskOf(worked *ledger.Attempt, instance string) bool {
 // checkWhole keeps a job off a disk that is being copied, or whose copy snipe has never seen end.
 func (c *controller) checkWhole(m *market, claim provider.Claim) error {
 	partial := claim.Copy == provider.Copying
-	c.knownClones(m, func(_ *ledger.State, a *ledger.Attempt) {
+	c.knownClones(m, func(_ *model.State, a *model.Attempt) {
 		partial = partial || a.Instance == claim.ID && a.Clone.Unfinished() && claim.Copy != provider.Copied
 	})
 	if partial && c.Job.Fetches == "" {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -13,22 +14,22 @@ import (
 
 // Start sees a new run through and returns its exit status. An error means that the run
 // never began; later trouble is in the events and the status.
-func Start(ctx context.Context, env *Env, j job.Job) (int, error) {
+func Start(ctx context.Context, env *engine.Env, j job.Job) (int, error) {
 	return start(ctx, env, j, false, "")
 }
 
 // StartWith is Start with the accounts of that configuration file.
-func StartWith(ctx context.Context, env *Env, j job.Job, configPath string) (int, error) {
+func StartWith(ctx context.Context, env *engine.Env, j job.Job, configPath string) (int, error) {
 	return start(ctx, env, j, false, configPath)
 }
 
 // DryRun runs preflight, looks, and shows what would be taken.
-func DryRun(ctx context.Context, env *Env, j job.Job) (int, error) {
+func DryRun(ctx context.Context, env *engine.Env, j job.Job) (int, error) {
 	return start(ctx, env, j, true, "")
 }
 
 // Check runs preflight alone.
-func Check(ctx context.Context, env *Env, j job.Job) error {
+func Check(ctx context.Context, env *engine.Env, j job.Job) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	c, err := newRun(env, j, "")
@@ -39,7 +40,7 @@ func Check(ctx context.Context, env *Env, j job.Job) error {
 	return c.preflight(ctx, true)
 }
 
-func start(ctx context.Context, env *Env, j job.Job, dryRun bool, configPath string) (int, error) {
+func start(ctx context.Context, env *engine.Env, j job.Job, dryRun bool, configPath string) (int, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	c, err := newRun(env, j, configPath)
@@ -84,7 +85,7 @@ func (c *controller) launch(ctx context.Context) (int, error) {
 }
 
 // Resume takes up an open run where it stands, and returns its exit status.
-func Resume(ctx context.Context, env *Env, ref string, detach bool) (int, error) {
+func Resume(ctx context.Context, env *engine.Env, ref string, detach bool) (int, error) {
 	state, err := env.Ledger.Find(ref)
 	if err != nil {
 		return 0, err
@@ -109,7 +110,7 @@ func Resume(ctx context.Context, env *Env, ref string, detach bool) (int, error)
 
 // Stop ends a run's hunt or job, and the bill, and returns once that is done.
 // If another process drives the run, that one does the work.
-func Stop(ctx context.Context, env *Env, ref string) error {
+func Stop(ctx context.Context, env *engine.Env, ref string) error {
 	state, err := env.Ledger.Find(ref)
 	if err != nil {
 		return err
@@ -133,7 +134,7 @@ func Stop(ctx context.Context, env *Env, ref string) error {
 	lock, err := env.Ledger.TryLock(state.ID)
 	for ; lock == nil && err == nil; lock, err = env.Ledger.TryLock(state.ID) {
 		select {
-		case <-env.Signals:
+		case <-env.Commands:
 			return msg.Interrupted.With()
 		case <-ctx.Done():
 			return ctx.Err()
@@ -161,7 +162,7 @@ func Stop(ctx context.Context, env *Env, ref string) error {
 }
 
 // takeUp makes this process a run's controller, until leave is called.
-func takeUp(ctx context.Context, env *Env, id string) (c *controller, leave func(), err error) {
+func takeUp(ctx context.Context, env *engine.Env, id string) (c *controller, leave func(), err error) {
 	lock, err := lockRun(ctx, env, id)
 	if err != nil {
 		return nil, nil, err
@@ -179,7 +180,7 @@ func takeUp(ctx context.Context, env *Env, id string) (c *controller, leave func
 const lockPoll = 100 * time.Millisecond
 
 // lockRun waits a little, because `status` and `logs` take the lock for a moment.
-func lockRun(ctx context.Context, env *Env, id string) (io.Closer, error) {
+func lockRun(ctx context.Context, env *engine.Env, id string) (io.Closer, error) {
 	const tries = 30
 	for range tries {
 		if lock, err := env.Ledger.TryLock(id); lock != nil || err != nil {

@@ -13,15 +13,15 @@ import (
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // seatAll gives the run a seat at each site, with the claim that it had there.
 func (c *controller) seatAll(sites []account.Site) {
 	for _, site := range sites {
-		if c.Pinned == nil || *c.Pinned == (ledger.Pin{Account: site.Account, Host: site.Host}) {
+		if c.Pinned == nil || *c.Pinned == (model.Pin{Account: site.Account, Host: site.Host}) {
 			c.seats = append(c.seats, &seat{Site: site, c: c})
 		}
 	}
@@ -40,7 +40,7 @@ func (c *controller) loadClaims() {
 }
 
 // seatOf returns the seat that an attempt came from, or nil.
-func (c *controller) seatOf(a *ledger.Attempt) *seat {
+func (c *controller) seatOf(a *model.Attempt) *seat {
 	for _, s := range c.seats {
 		if a != nil && a.Claim != 0 && s.Account == a.Account && s.Host == a.Host {
 			return s
@@ -117,8 +117,8 @@ func (c *controller) compete(ctx context.Context) error {
 
 func (c *controller) rules(sole, market bool) (rules, error) {
 	spec, err := c.baseSpec(c.nextAttempt())
-	c.chooseInterval(&spec, ledger.Attempt{})
-	spec.Limits = c.limits(ledger.Rental{})
+	c.chooseInterval(&spec, model.Attempt{})
+	spec.Limits = c.limits(model.Rental{})
 	spec.Shared = &agent.Shared{Want: c.Job.Want(), Container: c.Job.Container, StopAt: c.Job.StopAt}
 	if worked := lastWorked(c.State); worked != nil {
 		spec.Shared.Want.Min, spec.Shared.Want.Max = worked.GPUs, worked.GPUs
@@ -224,9 +224,9 @@ func (c *controller) beginShared(s *seat, update agent.Update) {
 	s.claim.Won, s.watch, s.voids = true, jobWatch{}, 0
 	s.save(s.claim.State)
 
-	c.Attempts = append(c.Attempts, ledger.Attempt{
-		Number: max(update.Event.Attempt, c.nextAttempt()), Phase: ledger.Verifying, Account: s.Account, Claim: s.claim.Number, Ownership: ledger.Shared,
-		Rental: ledger.Rental{Instance: acquired.Instance, Host: s.Host, GPU: acquired.GPU, GPUs: acquired.GPUs},
+	c.Attempts = append(c.Attempts, model.Attempt{
+		Number: max(update.Event.Attempt, c.nextAttempt()), Phase: model.Verifying, Account: s.Account, Claim: s.claim.Number, Ownership: model.Shared,
+		Rental: model.Rental{Instance: acquired.Instance, Host: s.Host, GPU: acquired.GPU, GPUs: acquired.GPUs},
 		Began:  update.Event.Time, SSH: acquired.SSH, Dir: s.claim.Dir, EventsRead: s.claim.EventsRead,
 	})
 	c.disconnect()
@@ -246,7 +246,7 @@ func (c *controller) closeShared() *seat {
 	s.link, c.link, s.watch = c.link, nil, jobWatch{}
 	s.claim.EventsRead = a.EventsRead
 	s.save(s.claim.State)
-	a.Phase, a.Ended = ledger.Closed, cmp.Or(a.Ended, c.env.Now())
+	a.Phase, a.Ended = model.Closed, cmp.Or(a.Ended, c.env.Now())
 	c.commit()
 	return s
 }

@@ -11,13 +11,14 @@ import (
 
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/chat"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/config"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // ChatPatience is all that a dead webhook can add to the end of a command.
@@ -25,8 +26,8 @@ const ChatPatience = 5 * time.Second
 
 // controller drives one run. Its State mirrors the ledger's, under the run's lock.
 type controller struct {
-	*ledger.State
-	env *Env
+	*model.State
+	env *engine.Env
 
 	config   *config.Config
 	markets  []*market
@@ -37,7 +38,7 @@ type controller struct {
 	// uploadBytes is the room that the run's files take on a machine. It is known after preflight.
 	uploadBytes int64
 	// sameDisk is the attempt whose machine holds the only checkpoints, if the run carries on from such.
-	sameDisk *ledger.Attempt
+	sameDisk *model.Attempt
 
 	hunter *hunt.Hunt // nil until openHunt
 	// huntsOutdated is set once a market has a newer token than the hunts. tokenRefusedAt is monotonic.
@@ -65,7 +66,7 @@ type controller struct {
 	ledgerAlarm sync.Once
 }
 
-func newRun(env *Env, j job.Job, configPath string) (*controller, error) {
+func newRun(env *engine.Env, j job.Job, configPath string) (*controller, error) {
 	cfg, err := env.Config(configPath)
 	if err != nil {
 		return nil, err
@@ -81,15 +82,15 @@ func newRun(env *Env, j job.Job, configPath string) (*controller, error) {
 		j.StopAt = j.UntilAfter(env.Now())
 	}
 	j.DueAt = j.DueAfter(cmp.Or(j.Firing.Opens, env.Now()))
-	id, err := env.newRunID()
+	id, err := newRunID(env)
 	if err != nil {
 		return nil, err
 	}
-	run := ledger.Run{ID: id, Name: cmp.Or(j.Name, id), Created: env.Now(), Config: cfg.Path, Markets: places.Markets, Job: j}
+	run := model.Run{ID: id, Name: cmp.Or(j.Name, id), Created: env.Now(), Config: cfg.Path, Markets: places.Markets, Job: j}
 	for _, site := range places.Sites {
 		run.Sites = slices.Compact(append(run.Sites, site.Account))
 	}
-	c, err := newController(env, cfg, &ledger.State{Run: run})
+	c, err := newController(env, cfg, &model.State{Run: run})
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +98,7 @@ func newRun(env *Env, j job.Job, configPath string) (*controller, error) {
 }
 
 // reopen loads a run from the ledger.
-func reopen(env *Env, id string) (*controller, error) {
+func reopen(env *engine.Env, id string) (*controller, error) {
 	state, err := env.Ledger.Find(id)
 	if err != nil {
 		return nil, err
@@ -121,7 +122,7 @@ func reopen(env *Env, id string) (*controller, error) {
 	return c, nil
 }
 
-func newController(env *Env, cfg *config.Config, state *ledger.State) (c *controller, err error) {
+func newController(env *engine.Env, cfg *config.Config, state *model.State) (c *controller, err error) {
 	c = &controller{State: state, env: env, config: cfg, orderedAt: time.Now(), strays: map[string]bool{}, letSleep: func() {}}
 	if len(state.Sites) > 0 {
 		places, err := account.Choose(cfg, env.Drivers, state.Sites)
@@ -144,8 +145,8 @@ func newController(env *Env, cfg *config.Config, state *ledger.State) (c *contro
 	return c, nil
 }
 
-func usedMarket(state *ledger.State, name string) bool {
-	return state.Intent != nil && state.Intent.Account == name || slices.ContainsFunc(state.Attempts, func(a ledger.Attempt) bool { return a.Account == name })
+func usedMarket(state *model.State, name string) bool {
+	return state.Intent != nil && state.Intent.Account == name || slices.ContainsFunc(state.Attempts, func(a model.Attempt) bool { return a.Account == name })
 }
 
 func (c *controller) openChat() (err error) {
@@ -169,7 +170,7 @@ func (c *controller) close() {
 
 // drive takes steps until the run is over or has to be left, and returns the exit status.
 func (c *controller) drive(ctx context.Context) int {
-	if a := c.Live(); c.config.KeepAwake() && c.hasRemotePlace() && (a == nil || a.Phase != ledger.Running || c.mayChangeMachine() || !a.SelfStopping) {
+	if a := c.Live(); c.config.KeepAwake() && c.hasRemotePlace() && (a == nil || a.Phase != model.Running || c.mayChangeMachine() || !a.SelfStopping) {
 		c.letSleep = sync.OnceFunc(c.env.KeepAwake())
 	}
 	for {
@@ -182,7 +183,7 @@ func (c *controller) drive(ctx context.Context) int {
 		}
 		err := c.interruptible(ctx, func(ctx context.Context) error { return c.survive(ctx, step(ctx)) })
 		if signal, ok := errors.AsType[interruption](err); ok {
-			err = c.onSignal(ctx, signal.Signal)
+			err = c.onSignal(ctx, signal.Command)
 		}
 		leave, leaving := errors.AsType[departure](err)
 		switch {
@@ -238,15 +239,15 @@ func (c *controller) nextStep() func(context.Context) error {
 	return c.stepFor(a.Phase)
 }
 
-func (c *controller) stepFor(phase ledger.Phase) func(context.Context) error {
-	if c.Job.Fetches != "" && phase == ledger.Sending {
+func (c *controller) stepFor(phase model.Phase) func(context.Context) error {
+	if c.Job.Fetches != "" && phase == model.Sending {
 		return c.retrieve
-	} else if phase == ledger.Booting && c.Live().Clone.Unfinished() {
+	} else if phase == model.Booting && c.Live().Clone.Unfinished() {
 		return c.awaitCopy
 	}
-	return map[ledger.Phase]func(context.Context) error{
-		ledger.Booting: c.awaitBoot, ledger.Connecting: c.startAgent, ledger.Verifying: c.follow, ledger.Sending: c.send,
-		ledger.Running: c.follow, ledger.Delivering: c.deliver, ledger.Stopping: c.stop, ledger.Kept: c.leaveOn,
+	return map[model.Phase]func(context.Context) error{
+		model.Booting: c.awaitBoot, model.Connecting: c.startAgent, model.Verifying: c.follow, model.Sending: c.send,
+		model.Running: c.follow, model.Delivering: c.deliver, model.Stopping: c.stop, model.Kept: c.leaveOn,
 	}[phase]
 }
 
@@ -265,9 +266,25 @@ func (c *controller) hasRemotePlace() bool {
 // inForeground reports whether the live attempt's job is a child of this process.
 func (c *controller) inForeground() bool {
 	s := c.seatOf(c.Live())
-	return s != nil && s.Host == "" && !s.IsCluster() && c.env.Forward != nil
+	return s != nil && s.Host == "" && !s.IsCluster() && c.env.Foreground
 }
 
-func beforeJob(phase ledger.Phase) bool {
-	return phase == ledger.Booting || phase == ledger.Connecting || phase == ledger.Verifying || phase == ledger.Sending
+func beforeJob(phase model.Phase) bool {
+	return phase == model.Booting || phase == model.Connecting || phase == model.Verifying || phase == model.Sending
+}
+
+// newRunID returns an id without look-alike characters, unused in the ledger.
+func newRunID(env *engine.Env) (string, error) {
+	const alphabet = "23456789abcdefghjkmnpqrstuvwxyz"
+	for {
+		id := make([]byte, 6)
+		for i := range id {
+			id[i] = alphabet[int(env.Random()*float64(len(alphabet)))]
+		}
+		if _, err := env.Ledger.Find(string(id)); msg.UnknownRun.Is(err) {
+			return string(id), nil
+		} else if err != nil {
+			return "", err
+		}
+	}
 }

@@ -8,10 +8,10 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // deliver brings the results home, tells the chat, and decides what becomes of the machine.
@@ -45,14 +45,14 @@ func (c *controller) deliver(ctx context.Context) error {
 		c.warn(signalled)
 	}
 	if undelivered != nil && outcome.Status == 0 {
-		outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: undelivered}
+		outcome = &model.Outcome{Status: msg.StatusFailed, Reason: undelivered}
 	}
 	c.Outcome = outcome
 	var fate, disk *msg.Message
 	if a.Claim == 0 {
 		fate = c.decideFate(ctx, off)
 	}
-	if a.Ownership == ledger.Created && !a.Release {
+	if a.Ownership == model.Created && !a.Release {
 		disk = agent.DiskBill(a.Instance, c.ID, a.Extra)
 	}
 	if how := c.howToFetch(); undelivered != nil && how != nil {
@@ -82,7 +82,7 @@ func (c *controller) howToFetch() *msg.Message {
 		return nil
 	}
 	stays := msg.ResultsUncollected.With("run", c.ID, "instance", a.Instance)
-	if lasts := c.market().traits().DiskLasts; lasts > 0 && a.Phase == ledger.Stopping {
+	if lasts := c.market().traits().DiskLasts; lasts > 0 && a.Phase == model.Stopping {
 		return msg.ResultsUntil.With("results", stays, "time", c.env.Now().Add(lasts).Local())
 	}
 	return stays
@@ -118,10 +118,10 @@ func (c *controller) decideFate(ctx context.Context, off bool) *msg.Message {
 		a.HoldUntil = time.Time{}
 	}
 	keep := c.keepsAfterJob() && !off
-	a.Phase = ledger.Stopping
+	a.Phase = model.Stopping
 	switch {
 	case keep || !a.HoldUntil.IsZero():
-		a.Phase = ledger.Kept
+		a.Phase = model.Kept
 	case !off && c.wouldErase(ctx) != "":
 		return nil // the stop says why it is kept
 	case c.Job.Then == job.Release && a.Result.Ending != event.Terminated:
@@ -144,8 +144,8 @@ func (c *controller) hasOutputToFetch() bool {
 	return c.Job.Output != "" && c.Live().Result.Ending != event.NotStarted && (s == nil || s.Host != "") && !collected(c.State, c.Job.Output)
 }
 
-func outcomeOf(result *event.Finished) *ledger.Outcome {
-	outcome := &ledger.Outcome{Status: result.ExitCode, Reason: result.Problem}
+func outcomeOf(result *event.Finished) *model.Outcome {
+	outcome := &model.Outcome{Status: result.ExitCode, Reason: result.Problem}
 	if result.Problem != nil {
 		outcome.Status = cmp.Or(outcome.Status, msg.StatusFailed)
 	} else if result.Ending == event.Interrupted || result.Ending == event.Moved { // a job in the foreground keeps its own status
@@ -190,7 +190,7 @@ func (c *controller) takeOver(ctx context.Context) (first bool, err error) {
 // startedByUs reports whether this run's own call began the live machine's boot.
 func (c *controller) startedByUs() bool {
 	a := c.Live()
-	return !a.Rebooted && (a.Made() || a.Ownership == ledger.PoweredOn)
+	return !a.Rebooted && (a.Made() || a.Ownership == model.PoweredOn)
 }
 
 // mayStop reports whether the live machine is snipe's to stop.
@@ -201,7 +201,7 @@ func (c *controller) mayStop() bool {
 	case a.Rebooted || a.Rejected || a.Claim != 0 || c.Job.Fetches != "" || c.Job.Rehearses != nil: // cards that are in use may be in its owner's
 		return false
 	default:
-		return a.Ownership == ledger.Inherited || c.Job.Then == job.Stop
+		return a.Ownership == model.Inherited || c.Job.Then == job.Stop
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/agent"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
+	"github.com/gpu-snipe/snipe/internal/model"
 )
 
 // This file decides whether a machine's disk may be deleted. Nothing is deleted without asking mayDelete.
@@ -94,7 +94,7 @@ func (c *controller) unverified(ctx context.Context, instance string, why ground
 
 // storeHas reports whether the manifest that an attempt's agent has reported for a path can be read.
 // A store in the market's shared folder cannot be asked, so there the agent's word stands.
-func (c *controller) storeHas(ctx context.Context, a *ledger.Attempt, path string) bool {
+func (c *controller) storeHas(ctx context.Context, a *model.Attempt, path string) bool {
 	store, err := c.reachableStore()
 	if store == nil {
 		return err == nil
@@ -113,22 +113,22 @@ func (c *controller) storeHas(ctx context.Context, a *ledger.Attempt, path strin
 }
 
 // attemptOn returns the run's last attempt on that instance, or nil.
-func attemptOn(run *ledger.State, instance string) *ledger.Attempt {
-	return lastAttempt(run, func(a *ledger.Attempt) bool { return a.Claim == 0 && a.Instance == instance })
+func attemptOn(run *model.State, instance string) *model.Attempt {
+	return lastAttempt(run, func(a *model.Attempt) bool { return a.Claim == 0 && a.Instance == instance })
 }
 
 // workedOn returns the run's last attempt whose job began on that instance, or may have, or nil.
-func workedOn(run *ledger.State, instance string) *ledger.Attempt {
-	return lastAttempt(run, func(a *ledger.Attempt) bool {
+func workedOn(run *model.State, instance string) *model.Attempt {
+	return lastAttempt(run, func(a *model.Attempt) bool {
 		return a.Claim == 0 && a.Instance == instance && (a.JobStarted || a.Go && a.Result == nil)
 	})
 }
 
-func created(run *ledger.State, instance string) bool {
-	return lastAttempt(run, func(a *ledger.Attempt) bool { return a.Instance == instance && a.Ownership == ledger.Created }) != nil
+func created(run *model.State, instance string) bool {
+	return lastAttempt(run, func(a *model.Attempt) bool { return a.Instance == instance && a.Ownership == model.Created }) != nil
 }
 
-func lastAttempt(run *ledger.State, matches func(*ledger.Attempt) bool) *ledger.Attempt {
+func lastAttempt(run *model.State, matches func(*model.Attempt) bool) *model.Attempt {
 	for i := range slices.Backward(run.Attempts) {
 		if matches(&run.Attempts[i]) {
 			return &run.Attempts[i]
@@ -138,21 +138,21 @@ func lastAttempt(run *ledger.State, matches func(*ledger.Attempt) bool) *ledger.
 }
 
 // checkpointPath is the folder that has the run's checkpoints, or "".
-func checkpointPath(run *ledger.State) string {
+func checkpointPath(run *model.State) string {
 	if run.Job.Checkpoint == "" {
 		return ""
 	}
 	return agent.CheckpointSource(run.Job.Checkpoint).Dir
 }
 
-func outputHoldsCheckpoints(run *ledger.State) bool {
+func outputHoldsCheckpoints(run *model.State) bool {
 	_, holds := agent.Below(run.Job.Output, checkpointPath(run))
 	_, within := agent.Below(checkpointPath(run), run.Job.Output)
 	return run.Job.Checkpoint != "" && (holds || within)
 }
 
 // uncollected lists the run's output and checkpoint folder, in that order, unless they have been brought home from that attempt.
-func uncollected(run *ledger.State, a *ledger.Attempt) (paths []string) {
+func uncollected(run *model.State, a *model.Attempt) (paths []string) {
 	last := lastWorked(run)
 	superseded := last != nil && last.Number > a.Number
 	for _, path := range slices.Compact([]string{run.Job.Output, checkpointPath(run)}) {
@@ -168,7 +168,7 @@ func uncollected(run *ledger.State, a *ledger.Attempt) (paths []string) {
 }
 
 // collected reports whether a path, or a folder that holds it, has been brought home.
-func collected(run *ledger.State, path string) bool {
+func collected(run *model.State, path string) bool {
 	return slices.ContainsFunc(run.Collected, func(fetched string) bool {
 		_, covers := agent.Below(fetched, path)
 		return covers
@@ -176,7 +176,7 @@ func collected(run *ledger.State, path string) bool {
 }
 
 // stored reports whether, by its agent's word, an attempt's last state of a declared path is in a store that outlives the machine.
-func stored(run *ledger.State, a *ledger.Attempt, path string) bool {
+func stored(run *model.State, a *model.Attempt, path string) bool {
 	checkpointed := a.Evicted
 	if a.Result != nil {
 		checkpointed = a.Result.Saved()
@@ -193,7 +193,7 @@ func stored(run *ledger.State, a *ledger.Attempt, path string) bool {
 }
 
 // onlyCopies lists the declared paths of which that instance's disk may have the only copy.
-func onlyCopies(run *ledger.State, instance string) []string {
+func onlyCopies(run *model.State, instance string) []string {
 	a := workedOn(run, instance)
 	if a == nil || a.Release {
 		return nil
@@ -202,7 +202,7 @@ func onlyCopies(run *ledger.State, instance string) []string {
 }
 
 // holdsResults reports whether what the run was for has yet to be brought home from its last machine, which is that instance.
-func holdsResults(run *ledger.State, instance string) bool {
+func holdsResults(run *model.State, instance string) bool {
 	a := workedOn(run, instance)
 	if last := lastWorked(run); a == nil || a.Release || last != nil && last.Number > a.Number {
 		return false

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // Where stopping a machine deletes its disk, one that has the only copy of something is spared.
@@ -41,14 +41,14 @@ func (c *controller) toSpare(ctx context.Context) string {
 // NeedsAHand returns a reminder of a run that stays open, or a machine that bills, until the user does something, or nil.
 func (s Sighting) NeedsAHand() *msg.Message {
 	switch a := s.Live(); {
-	case !s.Driven && a != nil && a.Claim != 0 && a.Phase == ledger.Delivering:
+	case !s.Driven && a != nil && a.Claim != 0 && a.Phase == model.Delivering:
 		return msg.ResultsUncollected.With("run", s.ID, "instance", a.Instance)
-	case s.Driven || a == nil || a.Claim != 0 || !a.OffSince.IsZero() || a.Ownership != ledger.Created:
-	case a.Phase != ledger.Kept && !a.SelfStopping:
+	case s.Driven || a == nil || a.Claim != 0 || !a.OffSince.IsZero() || a.Ownership != model.Created:
+	case a.Phase != model.Kept && !a.SelfStopping:
 		return msg.NobodyAttached.With("instance", a.Instance, "run", s.ID)
-	case a.Phase == ledger.Kept && a.Spared != "" && !collected(s.State, a.Spared):
+	case a.Phase == model.Kept && a.Spared != "" && !collected(s.State, a.Spared):
 		return msg.KeptUnsafe.With("instance", a.Instance, "path", a.Spared, "run", s.ID)
-	case a.Phase == ledger.Kept && a.Spared != "":
+	case a.Phase == model.Kept && a.Spared != "":
 		return msg.SafeToStop.With("instance", a.Instance, "run", s.ID)
 	}
 	return nil
@@ -58,9 +58,9 @@ func (s Sighting) NeedsAHand() *msg.Message {
 func (c *controller) spare(path string) error {
 	a := c.Live()
 	reason := msg.KeptUnsafe.With("instance", a.Instance, "path", path, "run", c.ID)
-	a.Phase, a.Spared, a.Lost, a.Release = ledger.Kept, path, false, false
+	a.Phase, a.Spared, a.Lost, a.Release = model.Kept, path, false, false
 	if c.Outcome == nil || c.Outcome.Status == 0 {
-		c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: reason}
+		c.Outcome = &model.Outcome{Status: msg.StatusFailed, Reason: reason}
 	}
 	c.checkWrite(c.env.Ledger.RefuseStop(c.ID))
 	c.emit(&event.Billing{Instance: a.Instance, Reason: reason})

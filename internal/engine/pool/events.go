@@ -1,9 +1,9 @@
 package pool
 
 import (
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 func (c *controller) stamp(body event.Body) event.Event {
@@ -65,11 +65,11 @@ func (c *controller) append(body event.Body) {
 }
 
 // enter moves the live attempt on.
-func (c *controller) enter(phase ledger.Phase, bodies ...event.Body) {
+func (c *controller) enter(phase model.Phase, bodies ...event.Body) {
 	c.Live().Phase = phase
 	c.emit(bodies...)
 }
 
-func machineOf(account string, r ledger.Rental) event.Machine {
+func machineOf(account string, r model.Rental) event.Machine {
 	return event.Machine{Account: account, Instance: r.Instance, Region: r.Region, GPU: r.GPU, GPUs: r.GPUs, Price: event.Price(r.Price), Spot: r.Spot()}
 }

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -77,12 +77,12 @@ func (c *controller) apply(e event.Event) {
 	a := c.Live()
 	switch body := e.Body.(type) {
 	case *event.Verified:
-		if a.Phase == ledger.Verifying { // else it has woken
-			a.Phase = ledger.Sending
+		if a.Phase == model.Verifying { // else it has woken
+			a.Phase = model.Sending
 		}
 	case *event.Woke:
 		a.UnsavedSince = time.Time{}
-		a.Pauses, a.OffSince = append(a.Pauses, ledger.Pause{From: e.Time.Add(-body.Off.Duration()), To: e.Time}), time.Time{}
+		a.Pauses, a.OffSince = append(a.Pauses, model.Pause{From: e.Time.Add(-body.Off.Duration()), To: e.Time}), time.Time{}
 	case *event.Rejected:
 		c.markRejected()
 	case *event.Started:
@@ -101,7 +101,7 @@ func (c *controller) apply(e event.Event) {
 		a.Exit = body.Result
 	case *event.Finished:
 		a.Exit, a.LogCut = nil, false
-		a.Phase, a.Result, a.HoldUntil = ledger.Delivering, body, body.HoldUntil
+		a.Phase, a.Result, a.HoldUntil = model.Delivering, body, body.HoldUntil
 		if a.Claim != 0 {
 			a.Ended = e.Time
 		}

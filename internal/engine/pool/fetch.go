@@ -10,10 +10,11 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
+	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // FetchRequest says what `snipe fetch` brings. Empty fields mean what the run itself would have done.
@@ -25,7 +26,7 @@ type FetchRequest struct {
 
 // Fetch brings a run's results home, from wherever that costs least, and returns the exit status.
 // Starting a machine for it is a run of its own, with all of a run's care for the bill.
-func Fetch(ctx context.Context, env *Env, request FetchRequest) (int, error) {
+func Fetch(ctx context.Context, env *engine.Env, request FetchRequest) (int, error) {
 	state, err := findFetchable(env, request.Run)
 	if err != nil {
 		return 0, err
@@ -48,7 +49,7 @@ func Fetch(ctx context.Context, env *Env, request FetchRequest) (int, error) {
 }
 
 // afterFetch notes that a path has come home, and closes a run that was waiting for nothing else.
-func afterFetch(ctx context.Context, env *Env, run, path string) error {
+func afterFetch(ctx context.Context, env *engine.Env, run, path string) error {
 	markCollected(env, run, path)
 	lock, _ := env.Ledger.TryLock(run) // without it, another process drives the run
 	if lock == nil {
@@ -60,7 +61,7 @@ func afterFetch(ctx context.Context, env *Env, run, path string) error {
 		return err
 	}
 	defer c.close()
-	if a := c.Live(); a != nil && a.Phase == ledger.Delivering && !c.hasOutputToFetch() && !c.goesOn() && !c.hasMoved() && a.Result.Ending != event.Terminated {
+	if a := c.Live(); a != nil && a.Phase == model.Delivering && !c.hasOutputToFetch() && !c.goesOn() && !c.hasMoved() && a.Result.Ending != event.Terminated {
 		c.drive(ctx)
 	} else if reminder := (Sighting{State: c.State}).NeedsAHand(); reminder != nil {
 		c.show(c.stamp(&event.Warning{Message: reminder}))
@@ -69,7 +70,7 @@ func afterFetch(ctx context.Context, env *Env, run, path string) error {
 }
 
 // findFetchable returns the run that ref names, or the one that it is fetching from.
-func findFetchable(env *Env, ref string) (*ledger.State, error) {
+func findFetchable(env *engine.Env, ref string) (*model.State, error) {
 	state, err := env.Ledger.Find(ref)
 	if err == nil && state.Job.Fetches != "" {
 		return env.Ledger.Find(state.Job.Fetches)
@@ -79,7 +80,7 @@ func findFetchable(env *Env, ref string) (*ledger.State, error) {
 
 // errand is the job that fetches from the run's last machine.
 func (c *controller) errand(request FetchRequest) (job.Job, error) {
-	j := job.Job{Fetches: c.ID, Output: cmp.Or(request.Path, c.Job.Output), OutputTo: request.To, Timeout: time.Hour}
+	j := job.Job{Fetches: c.ID, Output: cmp.Or(request.Path, c.Job.Output), OutputTo: request.To, Request: job.Request{Timeout: time.Hour}}
 	a, base := lastWorked(c.State), cmp.Or(c.Job.Workdir, c.Job.Cwd)
 	j.Output = path.Clean(filepath.ToSlash(cmp.Or(j.Output, checkpointPath(c.State))))
 	j.OutputTo = cmp.Or(j.OutputTo, job.LandingPlace(base, j.Output))
@@ -99,14 +100,14 @@ func (c *controller) errand(request FetchRequest) (job.Job, error) {
 		j.On, j.Instances, j.RemoteDir, j.Spot = []string{a.Account}, []string{a.Instance}, a.Dir, a.Spot()
 		j.Notify, j.MaxPrice, j.Tariff = c.Job.Notify, c.Job.MaxPrice, c.Job.Tariff
 		if c.Job.HasDeadline() && !a.Spot() {
-			j = j.OnDemand()
+			j.Request = j.OnDemand()
 		}
 	}
 	return j, nil
 }
 
 // fetchCheaply tries the store, and a machine that is on anyway. If neither will do, it returns the job that starts the machine.
-func fetchCheaply(ctx context.Context, env *Env, run string, request FetchRequest) (errand job.Job, done bool, err error) {
+func fetchCheaply(ctx context.Context, env *engine.Env, run string, request FetchRequest) (errand job.Job, done bool, err error) {
 	c, err := reopen(env, run)
 	if err != nil {
 		return errand, false, err
@@ -188,8 +189,8 @@ func (c *controller) fetchFromMachine(ctx context.Context, errand *job.Job, isOn
 }
 
 // markCollected notes that a path has come home, if that was after the job's end.
-func markCollected(env *Env, run, path string) {
-	amend(env, run, func(state *ledger.State) {
+func markCollected(env *engine.Env, run, path string) {
+	amend(env, run, func(state *model.State) {
 		a := state.Live()
 		ended := state.Outcome != nil || a != nil && a.Result != nil && a.Result.Ending != event.TimeLimit && a.Result.Ending != event.Terminated && !a.Moved()
 		if ended && !collected(state, path) {
@@ -199,7 +200,7 @@ func markCollected(env *Env, run, path string) {
 }
 
 // amend changes a run that nobody drives. What it adds is a convenience, so a failure is passed over.
-func amend(env *Env, run string, change func(*ledger.State)) {
+func amend(env *engine.Env, run string, change func(*model.State)) {
 	lock, _ := env.Ledger.TryLock(run)
 	if lock == nil {
 		return

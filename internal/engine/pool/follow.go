@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // stopPatience is how long a stop waits for a silent machine before it goes through the market alone.
@@ -20,7 +20,7 @@ func (c *controller) follow(ctx context.Context) error {
 	a, patience := c.Live(), forever
 	phase := a.Phase
 	switch {
-	case phase == ledger.Verifying:
+	case phase == model.Verifying:
 		patience = sshPatience
 	case c.StopRequested:
 		patience = stopPatience
@@ -37,7 +37,7 @@ func (c *controller) follow(ctx context.Context) error {
 	switch {
 	case err == nil:
 		return c.afterFeed(ctx, feed.gone)
-	case c.peeking, machineGone(err), leaving, ctx.Err() != nil, phase == ledger.Verifying:
+	case c.peeking, machineGone(err), leaving, ctx.Err() != nil, phase == model.Verifying:
 		return err
 	case c.StopRequested:
 		return msg.StoppedUnheard.With("detail", err)
@@ -49,7 +49,7 @@ func (c *controller) follow(ctx context.Context) error {
 
 func (c *controller) dueToDetach() bool {
 	a := c.Live()
-	return c.Job.Detach && a.JobStarted && a.Phase == ledger.Running && !c.StopRequested && (a.Claim != 0 || !c.heard.IsZero())
+	return c.Job.Detach && a.JobStarted && a.Phase == model.Running && !c.StopRequested && (a.Claim != 0 || !c.heard.IsZero())
 }
 
 func (c *controller) relay(ctx context.Context, client agent.Client, feed *feed) error {

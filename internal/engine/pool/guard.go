@@ -39,7 +39,7 @@ func (c *controller) setTimer(ctx context.Context, after time.Duration) error {
 	if !ok || !m.hasTimer(a.Discounted) || a.OwnTimer || !c.startedByUs() {
 		return nil
 	}
-	slot, err := m.Budget.Reserve(ctx, ratelimit.Reconcile)
+	slot, err := m.Limiter.Reserve(ctx, ratelimit.Reconcile)
 	if err != nil {
 		return err
 	}

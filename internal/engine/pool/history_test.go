@@ -3,17 +3,17 @@ package pool
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -260,7 +260,7 @@ func (h *history) noteSwitchOff(w *world, r rental) {
 	if err != nil || r.status != "running" {
 		return
 	}
-	if a := state.Live(); a != nil && a.Instance == r.id && a.Phase == ledger.Running && !a.Preemptible() && !a.Erases && !a.Wakes && h.work == 0 {
+	if a := state.Live(); a != nil && a.Instance == r.id && a.Phase == model.Running && !a.Preemptible() && !a.Erases && !a.Wakes && h.work == 0 {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.switchedOff[r.id] = time.Now()
@@ -320,7 +320,7 @@ func (h *history) possibleMishaps(w *world, span time.Duration, size int) []mish
 		}},
 		{"Ctrl-C", func() {
 			select {
-			case w.signals <- os.Interrupt:
+			case w.commands <- engine.Interrupt:
 			default:
 			}
 		}},
@@ -368,7 +368,7 @@ func (h *history) possibleMishaps(w *world, span time.Duration, size int) []mish
 func (h *history) seenOff(w *world, id string) bool {
 	state, err := w.env.Ledger.Find("")
 	return err == nil && !state.Unsettled() && (state.Live() == nil || state.Live().Instance != id) &&
-		slices.ContainsFunc(state.Attempts, func(a ledger.Attempt) bool { return a.Instance == id })
+		slices.ContainsFunc(state.Attempts, func(a model.Attempt) bool { return a.Instance == id })
 }
 
 // play runs the history and returns the promises that it broke.

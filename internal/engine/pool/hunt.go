@@ -10,10 +10,10 @@ import (
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // mostBadMachines ends a run whose trouble is evidently not the machines', before it has paid for many.
@@ -89,7 +89,7 @@ func (c *controller) reopenHunt(ctx context.Context) error {
 	}
 	for c.hunter == nil {
 		err := c.openHunt(ctx, nil)
-		if _, passing := account.Passing(err); !passing {
+		if _, passing := account.Transient(err); !passing {
 			return err
 		}
 		if c.warn(msg.From(err)); !c.unattended {
@@ -112,11 +112,11 @@ func (c *controller) avoided() (keys []string, machines int) {
 		}
 		traits := c.marketNamed(a.Account).traits()
 		// An order is how a blind market is asked its price, once for each pool.
-		if asked := traits.Blind && a.TooDear && a.Ownership == ledger.Created; !asked {
+		if asked := traits.Blind && a.TooDear && a.Ownership == model.Created; !asked {
 			machines++
 		}
 		// The user's own instance has no substitute, and a failed boot is often a lost race.
-		if a.Ownership != ledger.PoweredOn || a.SSH != "" {
+		if a.Ownership != model.PoweredOn || a.SSH != "" {
 			keys = append(keys, a.Instance)
 			if a.TooDear || !traits.Pooled { // a pool's next machine is another
 				keys = append(keys, a.Host)

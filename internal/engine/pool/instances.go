@@ -8,11 +8,12 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -157,9 +158,9 @@ func (c *controller) checkFit(m *market, claim provider.Claim) error {
 }
 
 // runsOn returns the other open runs that use an instance or wait for it.
-func (c *controller) runsOn(m *market, instance string) ([]ledger.State, error) {
+func (c *controller) runsOn(m *market, instance string) ([]model.State, error) {
 	runs, err := c.env.Ledger.Recent(0)
-	return slices.DeleteFunc(runs, func(run ledger.State) bool {
+	return slices.DeleteFunc(runs, func(run model.State) bool {
 		uses := slices.Contains(run.Job.Instances, instance)
 		if a := run.Live(); a != nil {
 			uses = a.Instance == instance && a.Claim == 0 || a.Clone.Of == instance && !a.Clone.Adopted
@@ -173,14 +174,14 @@ func (c *controller) borrow(find hunt.Find) error {
 	if c.Job.Renews {
 		return msg.OnAgain.With("instance", find.Claim.ID)
 	}
-	attempt := ledger.Attempt{Phase: ledger.Booting, Account: find.Watch.Account.Name, Rental: rentalOf(find), Ownership: ledger.Borrowed, Began: c.env.Now()}
+	attempt := model.Attempt{Phase: model.Booting, Account: find.Watch.Account.Name, Rental: rentalOf(find), Ownership: model.Borrowed, Began: c.env.Now()}
 	others, err := c.runsOn(c.marketNamed(attempt.Account), attempt.Instance)
 	if err != nil {
 		return err
 	}
 	for _, other := range others {
 		if held := handOn(c.env, other.ID, *find.Claim); held {
-			attempt.Ownership = ledger.Inherited
+			attempt.Ownership = model.Inherited
 		}
 	}
 	c.emit(find.Poll)
@@ -190,7 +191,7 @@ func (c *controller) borrow(find hunt.Find) error {
 
 // handOn closes an earlier run that left the instance on, so that stopping it cannot end this one's job.
 // It reports whether that run was only holding the instance.
-func handOn(env *Env, run string, claim provider.Claim) (held bool) {
+func handOn(env *engine.Env, run string, claim provider.Claim) (held bool) {
 	lock, _ := env.Ledger.TryLock(run) // without it the instance is merely borrowed
 	if lock == nil {
 		return false
@@ -201,10 +202,10 @@ func handOn(env *Env, run string, claim provider.Claim) (held bool) {
 		return false
 	}
 	a, now := state.Live(), env.Now()
-	if a == nil || a.Phase != ledger.Kept {
+	if a == nil || a.Phase != model.Kept {
 		return false
 	}
 	held = now.Before(a.HoldUntil) && !rebooted(a, claim, now)
-	a.Phase, a.Ended, a.LeftOn, state.Closed = ledger.Closed, now, true, now
+	a.Phase, a.Ended, a.LeftOn, state.Closed = model.Closed, now, true, now
 	return errors.Join(env.Ledger.Save(state), env.Ledger.DropPrivate(run)) == nil && held
 }

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"sync"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // departure ends this process's part in a run that is still open.
@@ -18,26 +18,17 @@ type departure struct{ status int }
 func (departure) Error() string { return "left the run open" }
 
 // interruption is a signal to this process.
-type interruption struct{ os.Signal }
+type interruption struct{ engine.Command }
 
 func (interruption) Error() string { return "interrupted" }
 func (interruption) Unwrap() error { return msg.Interrupted.With() }
-
-// Leave is a signal that has a run left open for a later process, as soon as nothing depends on this one:
-// a hunt pauses, a job goes on alone, and a machine that is starting or stopping is seen through.
-var Leave os.Signal = leaveSignal{}
-
-type leaveSignal struct{}
-
-func (leaveSignal) Signal()        {}
-func (leaveSignal) String() string { return "leave" }
 
 // orPart returns the step, or in its place the departure that Leave asks for, or what a daemon does about a lost shell.
 func (c *controller) orPart(step func(context.Context) error) func(context.Context) error {
 	switch a := c.Live(); {
 	case c.shellless() != nil:
 		return c.giveUpThisComputer
-	case !c.leaving, c.Unsettled(), c.Outcome != nil, c.StopRequested, a != nil && a.Phase != ledger.Running:
+	case !c.leaving, c.Unsettled(), c.Outcome != nil, c.StopRequested, a != nil && a.Phase != model.Running:
 		return step
 	case a != nil || c.committed() != nil:
 		return func(ctx context.Context) error { return c.detach(ctx, 0) }
@@ -83,7 +74,7 @@ var errStopRequested = errors.New("stop requested")
 func (c *controller) interruptible(parent context.Context, step func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(parent)
 	a := c.Live()
-	ending := a != nil && (a.Phase == ledger.Delivering || a.Phase == ledger.Stopping)
+	ending := a != nil && (a.Phase == model.Delivering || a.Phase == model.Stopping)
 	var poll <-chan time.Time
 	if c.recorded.Load() && !c.StopRequested && !ending {
 		ticker := time.NewTicker(time.Second)
@@ -98,7 +89,7 @@ func (c *controller) interruptible(parent context.Context, step func(context.Con
 			select {
 			case <-ctx.Done():
 				return
-			case signal := <-c.env.Signals:
+			case signal := <-c.env.Commands:
 				cause = interruption{signal}
 			case <-poll:
 				if requested, _ := c.env.Ledger.StopRequested(c.ID); requested { // else asked again soon
@@ -118,20 +109,18 @@ func (c *controller) interruptible(parent context.Context, step func(context.Con
 }
 
 // onSignal stops what has not begun, and asks before it stops a job. A second signal leaves at once.
-func (c *controller) onSignal(ctx context.Context, signal os.Signal) error {
+func (c *controller) onSignal(ctx context.Context, signal engine.Command) error {
 	a := c.Live()
 	switch {
-	case c.inForeground() && c.env.Forward(signal):
-		return nil
-	case signal == Leave && !c.leaving:
+	case signal == engine.Leave && !c.leaving:
 		c.leaving = true
 		return nil
 	case c.StopRequested, c.leaving:
 		c.warnOfBill(msg.Interrupted.With())
 		return departure{msg.StatusInterrupted}
-	case c.canGoOnAlone(signal) && !c.env.StopOnSignal:
+	case c.canGoOnAlone(signal) && !c.env.StopOnInterrupt:
 		stop := false
-		if signal == os.Interrupt && c.env.Confirm != nil && (a == nil || a.Phase != ledger.Delivering) {
+		if signal == engine.Interrupt && c.env.Confirm != nil && (a == nil || a.Phase != model.Delivering) {
 			_ = c.interruptible(ctx, func(ctx context.Context) error { // another signal is a no
 				stop = c.env.Confirm(ctx, msg.AskStopOrDetach.With())
 				return nil
@@ -151,23 +140,10 @@ func (c *controller) onSignal(ctx context.Context, signal os.Signal) error {
 
 // canGoOnAlone reports whether a signal should leave the job be. Ctrl-C during a first wait ends it,
 // but a terminal that closes does not cost a place in the queue.
-func (c *controller) canGoOnAlone(signal os.Signal) bool {
+func (c *controller) canGoOnAlone(signal engine.Command) bool {
 	if a := c.Live(); a != nil {
-		return !c.inForeground() && (a.Phase == ledger.Running || a.Phase == ledger.Delivering)
+		return !c.inForeground() && (a.Phase == model.Running || a.Phase == model.Delivering)
 	}
 	s := c.committed()
-	return s != nil && (s.Host != "" || s.IsCluster()) && (signal != os.Interrupt || lastWorked(c.State) != nil)
-}
-
-// UntilSignal returns a context that ends with the next of those signals.
-func UntilSignal(parent context.Context, signals <-chan os.Signal) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(parent)
-	go func() {
-		defer cancel()
-		select {
-		case <-signals:
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
+	return s != nil && (s.Host != "" || s.IsCluster()) && (signal != engine.Interrupt || lastWorked(c.State) != nil)
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // These stand in for what has not been measured. A life counts as one loss seen.
@@ -18,13 +18,13 @@ const (
 )
 
 // chooseInterval sets --every auto for a machine of that kind. Its agent goes on from there as it measures its saves.
-func (c *controller) chooseInterval(spec *agent.Spec, kind ledger.Attempt) {
+func (c *controller) chooseInterval(spec *agent.Spec, kind model.Attempt) {
 	if !c.Job.AutoEvery || c.Job.Checkpoint == "" || c.Job.Store == "" {
 		return
 	}
 	const lookBack = 200
 	runs, _ := c.env.Ledger.Recent(lookBack) // then this run's own losses serve
-	runs = append(slices.DeleteFunc(runs, func(run ledger.State) bool { return run.ID == c.ID }), *c.State)
+	runs = append(slices.DeleteFunc(runs, func(run model.State) bool { return run.ID == c.ID }), *c.State)
 	spec.MeanLife = meanLife(runs, kind, c.env.Now())
 	spec.Every = agent.BestInterval(c.saveTime(), spec.MeanLife)
 }
@@ -44,7 +44,7 @@ func (c *controller) saveTime() time.Duration {
 }
 
 // meanLife is the machine time for each loss, among the attempts on that account that were held the same way.
-func meanLife(runs []ledger.State, kind ledger.Attempt, now time.Time) time.Duration {
+func meanLife(runs []model.State, kind model.Attempt, now time.Time) time.Duration {
 	total, losses := usualLife, 1
 	if kind.Preemptible() {
 		total = usualSpotLife

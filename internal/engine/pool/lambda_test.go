@@ -177,7 +177,7 @@ func TestLambdaSparesASilentMachine(t *testing.T) {
 				w.machines.Halt(w.market.Instances()[0].ID)
 				w.interruptAfter(10 * time.Second)
 			})
-			w.env.StopOnSignal = true
+			w.env.StopOnInterrupt = true
 			w.snipe(msg.StatusInterrupted, "--type A10 --output results --checkpoint out --store cloud --every 70s -- train 9")
 			w.wantSpared()
 		})

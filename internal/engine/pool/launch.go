@@ -10,8 +10,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/chat"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -44,9 +44,9 @@ func (c *controller) startAgent(ctx context.Context) error {
 	}
 
 	if c.Job.Fetches != "" || c.Job.Rehearses != nil {
-		c.enter(ledger.Sending)
+		c.enter(model.Sending)
 	} else {
-		c.enter(ledger.Verifying)
+		c.enter(model.Verifying)
 	}
 	if a := c.Live(); !a.SelfStopping && !c.keepsAfterJob() && c.market().stopsItself() { // else that was said at the start
 		c.warn(msg.CannotSelfStop.With("instance", a.Instance, "run", c.Name))
@@ -56,7 +56,7 @@ func (c *controller) startAgent(ctx context.Context) error {
 
 func (c *controller) madeBySnipe() bool {
 	runs, _ := c.env.Ledger.All() // then the user is warned for nothing
-	return slices.ContainsFunc(append(runs, *c.State), func(run ledger.State) bool { return made(&run, provider.Claim{ID: c.Live().Instance}) })
+	return slices.ContainsFunc(append(runs, *c.State), func(run model.State) bool { return made(&run, provider.Claim{ID: c.Live().Instance}) })
 }
 
 // baseSpec is the part of a spec that is the same on every machine.
@@ -102,7 +102,7 @@ func (c *controller) spec(facts agent.Facts) (agent.Spec, error) {
 	if spec.Spot, spec.Errand, spec.DiskLasts = a.Preemptible(), c.Job.Fetches != "", traits.DiskLasts; a.Wakes {
 		spec.BootScript, spec.Key = traits.BootScript, c.attemptKey()
 	}
-	if a.Ownership == ledger.Created {
+	if a.Ownership == model.Created {
 		spec.DiskPrice = a.Extra
 	}
 	if spec.Errand && spec.Foreign {

@@ -16,7 +16,7 @@ func (c *controller) planOn(m *market) bidding.Plan {
 
 // learnedOn returns the tariffs of --tariff learned. A history that cannot be read is as good as none.
 func (c *controller) learnedOn(m *market) map[string]*bidding.Tariff {
-	tariffs, _ := pricehistory.Tariffs(c.env.Ledger, m.Name, m.traits().Currency, &c.Job, c.planOn(m))
+	tariffs, _ := pricehistory.Tariffs(c.env.Ledger, m.Name, m.traits().Currency, &c.Job.Request, c.planOn(m))
 	return tariffs
 }
 

@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -29,7 +30,7 @@ type Leftover struct {
 }
 
 // Leftovers lists each account that those runs have used, once. One that cannot be asked is passed to unchecked.
-func Leftovers(ctx context.Context, env *Env, runs []ledger.State, unchecked func(*msg.Message)) (all []Leftover) {
+func Leftovers(ctx context.Context, env *engine.Env, runs []model.State, unchecked func(*msg.Message)) (all []Leftover) {
 	type place struct{ config, account string }
 	open, _ := env.Ledger.Recent(0) // without them more is reported
 	asked := map[place]bool{}
@@ -44,7 +45,7 @@ func Leftovers(ctx context.Context, env *Env, runs []ledger.State, unchecked fun
 				unchecked(msg.AccountUnchecked.With("account", name, "detail", err))
 			}
 			for _, claim := range claims {
-				owner := slices.IndexFunc(runs, func(run ledger.State) bool { return made(&run, claim) || holdsResults(&run, claim.ID) })
+				owner := slices.IndexFunc(runs, func(run model.State) bool { return made(&run, claim) || holdsResults(&run, claim.ID) })
 				if owner < 0 || inUse(open, claim) || slices.ContainsFunc(all, func(l Leftover) bool { return l.Instance == claim.ID }) {
 					continue
 				}
@@ -58,19 +59,19 @@ func Leftovers(ctx context.Context, env *Env, runs []ledger.State, unchecked fun
 }
 
 // mayHaveLeft lists the accounts where a run may have left something.
-func mayHaveLeft(run *ledger.State) (accounts []string) {
+func mayHaveLeft(run *model.State) (accounts []string) {
 	if run.Intent != nil && run.Intent.Number > len(run.Attempts) { // some order came to nothing, as far as is known
 		return run.Markets
 	}
 	for _, a := range run.Attempts {
-		if (a.Phase == ledger.Closed || !a.OffSince.IsZero()) && (a.Made() && !a.Release || holdsResults(run, a.Instance)) {
+		if (a.Phase == model.Closed || !a.OffSince.IsZero()) && (a.Made() && !a.Release || holdsResults(run, a.Instance)) {
 			accounts = append(accounts, a.Account)
 		}
 	}
 	return accounts
 }
 
-func listAccount(ctx context.Context, env *Env, configPath, name string) (*account.Account, []provider.Claim, error) {
+func listAccount(ctx context.Context, env *engine.Env, configPath, name string) (*account.Account, []provider.Claim, error) {
 	ctx, cancel := context.WithTimeout(ctx, refreshTime)
 	defer cancel()
 	cfg, err := env.Config(configPath)
@@ -87,14 +88,14 @@ func listAccount(ctx context.Context, env *Env, configPath, name string) (*accou
 	return opened, claims, err
 }
 
-func inUse(open []ledger.State, claim provider.Claim) bool {
-	return slices.ContainsFunc(open, func(run ledger.State) bool {
+func inUse(open []model.State, claim provider.Claim) bool {
+	return slices.ContainsFunc(open, func(run model.State) bool {
 		return run.Live() != nil && run.Live().Instance == claim.ID && (run.Live().OffSince.IsZero() || !claim.State.Off()) ||
 			run.Unsettled() && (run.Intent.Instance == claim.ID || run.Intent.Name != "" && run.Intent.Name == claim.Name)
 	})
 }
 
-func leftover(run *ledger.State, opened *account.Account, claim provider.Claim) Leftover {
+func leftover(run *model.State, opened *account.Account, claim provider.Claim) Leftover {
 	left := Leftover{Run: run.ID, Account: opened.Name, Instance: claim.ID, Uncollected: holdsResults(run, claim.ID)}
 	switch ours := made(run, claim); {
 	case !ours:

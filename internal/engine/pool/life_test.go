@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
@@ -22,7 +23,7 @@ import (
 // so that whatever it goes on to do, as it unwinds, changes nothing.
 type life struct {
 	ctx  context.Context
-	env  *Env
+	env  *engine.Env
 	kill func()
 	dead atomic.Bool
 	// step is called before and after each thing that the process does to the world.

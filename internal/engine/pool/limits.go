@@ -7,15 +7,15 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // leastUsefulTime is about what a machine takes to come up. With less left, none is ordered.
 const leastUsefulTime = time.Minute
 
 // limits returns what --max-time, --until and --budget leave for such a machine, after all attempts so far.
-func (c *controller) limits(r ledger.Rental) agent.Limits {
+func (c *controller) limits(r model.Rental) agent.Limits {
 	limits, now := agent.Limits{IdleStop: c.Job.IdleStop}, c.env.Now()
 	if c.Job.MaxTime > 0 {
 		limits.Time = agent.Allowance{Left: c.Job.MaxTime, Reason: msg.TimeLimit.With("duration", c.Job.MaxTime)}
@@ -47,7 +47,7 @@ func (c *controller) limits(r ledger.Rental) agent.Limits {
 }
 
 // checkAffordable refuses a machine on which the limits leave no useful time.
-func (c *controller) checkAffordable(r ledger.Rental) error {
+func (c *controller) checkAffordable(r model.Rental) error {
 	if first := c.limits(r).First(); first.Reason != nil && first.Left < leastUsefulTime {
 		return msg.LimitSpent.With("reason", first.Reason)
 	}
@@ -55,7 +55,7 @@ func (c *controller) checkAffordable(r ledger.Rental) error {
 }
 
 // limitsOf are the limits for an attempt's agent.
-func (c *controller) limitsOf(a *ledger.Attempt) agent.Limits {
+func (c *controller) limitsOf(a *model.Attempt) agent.Limits {
 	limits := c.limits(a.Rental)
 	if a.Spot() && !a.Price.IsZero() {
 		limits.Rise = float64(a.Ceiling.Amount) / float64(a.Price.Amount)
@@ -74,7 +74,7 @@ func (c *controller) checkMoney() error {
 			return msg.WhichCurrency.With("flag", given.flag, "currencies", currencies)
 		}
 	}
-	if err := c.checkAffordable(ledger.Rental{}); err != nil && len(c.seats) == 0 {
+	if err := c.checkAffordable(model.Rental{}); err != nil && len(c.seats) == 0 {
 		return err
 	}
 	for _, m := range c.markets {

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/inputs"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // checkLineage decides what the run starts from. A name carries on its unfinished run of the
@@ -55,7 +55,7 @@ func (c *controller) checkLineage(ctx context.Context) error {
 
 // followSchedule says for a schedule what the user would be asked. Its --from and --fresh are for its first run,
 // except that one without --until may always start afresh.
-func (c *controller) followSchedule(previous *ledger.State) {
+func (c *controller) followSchedule(previous *model.State) {
 	j := &c.Job
 	if previous == nil || j.Firing.Schedule == "" || !j.Firing.SameSchedule(previous.Job.Firing) {
 		return
@@ -68,7 +68,7 @@ func (c *controller) followSchedule(previous *ledger.State) {
 }
 
 // lastStarted returns the latest run of that name whose job began, or nil. None may be under way.
-func (c *controller) lastStarted(ctx context.Context, name string) (*ledger.State, error) {
+func (c *controller) lastStarted(ctx context.Context, name string) (*model.State, error) {
 	runs, err := c.env.Ledger.Named(name)
 	if err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func (c *controller) lastStarted(ctx context.Context, name string) (*ledger.Stat
 }
 
 // lastWorked returns the last attempt whose job began, or may have while nobody watched.
-func lastWorked(run *ledger.State) *ledger.Attempt {
+func lastWorked(run *model.State) *model.Attempt {
 	if run.Outcome != nil && msg.EndedUnseen.Is(run.Outcome.Reason) {
 		return run.Attempt()
 	}
@@ -100,7 +100,7 @@ func lastWorked(run *ledger.State) *ledger.Attempt {
 }
 
 // resolveFrom reads --from as a run in the ledger, or else as a name in the store.
-func (c *controller) resolveFrom() (*ledger.State, error) {
+func (c *controller) resolveFrom() (*model.State, error) {
 	from, err := c.env.Ledger.Find(c.Job.From)
 	switch {
 	case msg.UnknownRun.Is(err) && c.Job.Store != "":
@@ -119,7 +119,7 @@ func (c *controller) resolveFrom() (*ledger.State, error) {
 }
 
 // followCheckpoints keeps the run where the previous one's checkpoints can be found.
-func (c *controller) followCheckpoints(previous *ledger.State) {
+func (c *controller) followCheckpoints(previous *model.State) {
 	worked := lastWorked(previous)
 	if worked == nil {
 		return
@@ -155,7 +155,7 @@ func (c *controller) checkSameDisk() error {
 	switch s := c.seatOf(a); {
 	case a == nil:
 	case s != nil:
-		c.Pinned, c.seats = &ledger.Pin{Account: s.Account, Host: s.Host}, []*seat{s}
+		c.Pinned, c.seats = &model.Pin{Account: s.Account, Host: s.Host}, []*seat{s}
 	case a.Claim != 0:
 		return msg.CheckpointsAtSite.With("account", a.Account, "host", a.Instance)
 	case len(c.Job.Instances) != 1 || !c.hasDiskOf(a, c.Job.Instances[0]) || len(c.seats) > 0:

@@ -10,9 +10,9 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -115,7 +115,7 @@ func (c *controller) connect(ctx context.Context, out *outage) (err error) {
 	facts, err := c.client().Hello(ctx, "")
 	switch {
 	case err != nil || facts.Boot == a.Boot:
-	case a.Erases, a.Wakes && (facts.Awake || a.Phase == ledger.Connecting):
+	case a.Erases, a.Wakes && (facts.Awake || a.Phase == model.Connecting):
 		a.Boot = facts.Boot
 	default:
 		a.Rebooted = true
@@ -139,7 +139,7 @@ func (c *controller) dial(ctx context.Context, out *outage) (link agent.Link, er
 		defer close(done)
 		link, err = c.env.Connect(dialling, target, c.progress("snipe"))
 	}()
-	for !out.since.IsZero() && c.Live().Phase == ledger.Running && ctx.Err() == nil {
+	for !out.since.IsZero() && c.Live().Phase == model.Running && ctx.Err() == nil {
 		select {
 		case <-done:
 			return link, err

@@ -5,9 +5,10 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/base/joblog"
+	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // logCopy is this computer's copy of an attempt's log.
@@ -17,11 +18,11 @@ type logCopy struct {
 	read int64
 }
 
-func logOf(env *Env, run string, a *ledger.Attempt) joblog.Log {
+func logOf(env *engine.Env, run string, a *model.Attempt) joblog.Log {
 	return joblog.Log(env.Ledger.LogPath(run, a.Folder(run)))
 }
 
-func openLogCopy(env *Env, run string, a *ledger.Attempt) *logCopy {
+func openLogCopy(env *engine.Env, run string, a *model.Attempt) *logCopy {
 	writer := logOf(env, run, a).NewWriter(joblog.Limit)
 	return &logCopy{writer, writer.End()}
 }
@@ -50,7 +51,7 @@ func (c *controller) noteLogCut() {
 }
 
 // recoverLog completes a log that was cut from the store, as far as that has it.
-func (c *controller) recoverLog(ctx context.Context, a *ledger.Attempt) {
+func (c *controller) recoverLog(ctx context.Context, a *model.Attempt) {
 	if a.LogCut && c.absorbStoredLog(ctx, a) {
 		a.LogCut = false
 		c.commit()
@@ -58,7 +59,7 @@ func (c *controller) recoverLog(ctx context.Context, a *ledger.Attempt) {
 }
 
 // absorbStoredLog reports whether the copy now has the end of the job's output.
-func (c *controller) absorbStoredLog(ctx context.Context, a *ledger.Attempt) bool {
+func (c *controller) absorbStoredLog(ctx context.Context, a *model.Attempt) bool {
 	store, _ := c.reachableStore() // then the copy stays as it is
 	if store == nil {
 		return false

@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // Logs shows a run's output. With follow it goes on until the job has ended.
-func Logs(ctx context.Context, env *Env, ref string, follow bool) error {
+func Logs(ctx context.Context, env *engine.Env, ref string, follow bool) error {
 	known, err := findFetchable(env, ref)
 	if err != nil {
 		return err
@@ -46,14 +47,14 @@ func Logs(ctx context.Context, env *Env, ref string, follow bool) error {
 	}
 }
 
-func mayLogMore(state *ledger.State, driven bool) bool {
+func mayLogMore(state *model.State, driven bool) bool {
 	switch a := state.Live(); {
 	case state.Outcome != nil:
 		return false
 	case a != nil && a.Result != nil:
 		return driven && a.Claim != 0 // a queue may give it another attempt
 	default:
-		return driven || state.Committed() || a != nil && a.Phase == ledger.Running
+		return driven || state.Committed() || a != nil && a.Phase == model.Running
 	}
 }
 
@@ -72,7 +73,7 @@ func (w *watcher) pause(driven, failed bool) time.Duration {
 }
 
 // showLogs shows what this computer's copies have beyond the offsets in copied, and moves those on.
-func showLogs(env *Env, state *ledger.State, copied map[string]int64) error {
+func showLogs(env *engine.Env, state *model.State, copied map[string]int64) error {
 	for _, a := range state.Attempts {
 		show := func(body event.Body) {
 			env.Show(event.Event{Time: env.Now(), Run: state.ID, Attempt: a.Number, Body: body})
@@ -94,7 +95,7 @@ func showLogs(env *Env, state *ledger.State, copied map[string]int64) error {
 }
 
 // sayIfIncomplete speaks of the last attempt only. An earlier one's machine was lost, so its log is expected to break off.
-func sayIfIncomplete(env *Env, state *ledger.State) {
+func sayIfIncomplete(env *engine.Env, state *model.State) {
 	a := lastWorked(state)
 	if a == nil || !a.LogCut {
 		return

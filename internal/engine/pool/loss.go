@@ -8,10 +8,10 @@ import (
 
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -54,7 +54,7 @@ func (c *controller) foundOff(ctx context.Context, claim provider.Claim) error {
 	case a.Result != nil && a.Result.Ending != event.Terminated:
 		c.Outcome = outcomeOf(a.Result)
 	case trace.finished:
-		c.Outcome = &ledger.Outcome{}
+		c.Outcome = &model.Outcome{}
 		c.notice(msg.FinishedUnseen.With())
 	default:
 		return c.mayBeLost(ctx, claim, trace)
@@ -73,7 +73,7 @@ func (c *controller) mayBeLost(ctx context.Context, claim provider.Claim, trace 
 		c.commit()
 		return errCaughtUp
 	case c.StopRequested && known:
-		c.Outcome = &ledger.Outcome{Status: msg.StatusInterrupted, Reason: msg.Interrupted.With()}
+		c.Outcome = &model.Outcome{Status: msg.StatusInterrupted, Reason: msg.Interrupted.With()}
 	case known:
 		return c.judgePowerOff(ctx, claim, witnessed)
 	case beaten(claim) && !c.StopRequested && c.winBack(ctx, claim): // one that its agent has stopped stays off
@@ -111,7 +111,7 @@ func (c *controller) concludeOff(ctx context.Context, claim provider.Claim) erro
 	lingers := c.market().traits().StopErases && claim.State == provider.Failed
 	due := a.Release && claim.ID != "" && !c.peeking
 	if (wakes || lingers || due) && c.mayStop() {
-		if c.enter(ledger.Stopping); c.peeking {
+		if c.enter(model.Stopping); c.peeking {
 			return errCaughtUp
 		}
 		return nil
@@ -205,7 +205,7 @@ func (c *controller) endUnseen() {
 	} else if a.Erases && !a.SelfStopping {
 		reason = msg.GoneUnseen.With("instance", a.Instance)
 	}
-	if c.Outcome = (&ledger.Outcome{Status: msg.StatusFailed, Reason: reason}); c.peeking {
+	if c.Outcome = (&model.Outcome{Status: msg.StatusFailed, Reason: reason}); c.peeking {
 		c.notice(reason)
 	} else { // it may have been lost without a word
 		c.emit(&event.Lost{Message: reason})
@@ -217,7 +217,7 @@ func (c *controller) endUnseen() {
 func (c *controller) lose(ctx context.Context, reason *msg.Message, proven bool) {
 	a := c.Live()
 	a.JobStarted = a.JobStarted || a.Go
-	a.Lost, a.Evicted, a.Phase, c.Collected = true, proven, ledger.Stopping, nil
+	a.Lost, a.Evicted, a.Phase, c.Collected = true, proven, model.Stopping, nil
 	c.catchUpSaves(ctx)
 	switch {
 	case !a.Go:

@@ -89,7 +89,7 @@ func (m *market) pollEvery() time.Duration {
 	if m == nil {
 		return time.Second
 	}
-	return max(m.Budget.Spacing(), 250*time.Millisecond)
+	return max(m.Limiter.Spacing(), 250*time.Millisecond)
 }
 
 // bootPollEvery is slower: after a quick win, the minute has only two or three requests left.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -78,7 +78,7 @@ func (c *controller) pauseIn(ctx context.Context, out *outage, justBroke bool) e
 // untilObservation paces the listings. Work is at stake only once the job has begun, and most losses show soon.
 func (c *controller) untilObservation(out *outage) time.Duration {
 	every := c.market().pollEvery()
-	if c.Live().Phase != ledger.Running {
+	if c.Live().Phase != model.Running {
 		every *= 3
 	}
 	return time.Until(clock.Later(c.observedAt, out.since).Add(every))
@@ -103,7 +103,7 @@ func (c *controller) observeIn(ctx context.Context, out *outage) error {
 	default:
 		out.notRunningSince = cmp.Or(out.notRunningSince, time.Now())
 	}
-	if out.billingSince = cmp.Or(out.billingSince, time.Now()); c.Live().Phase != ledger.Running || !c.mayStop() {
+	if out.billingSince = cmp.Or(out.billingSince, time.Now()); c.Live().Phase != model.Running || !c.mayStop() {
 		return nil
 	}
 	return c.judgeSilence(ctx, out)
@@ -156,7 +156,7 @@ func (c *controller) giveUpSilent(ctx context.Context, silent machineSilent) {
 			return
 		}
 		c.Outcome = outcomeOf(result)
-		c.enter(ledger.Stopping)
+		c.enter(model.Stopping)
 	case silent.offline && c.PowerOff == "": // a virtual machine that its job has shut down looks the same
 		c.lose(ctx, silent.reason, true)
 	case msg.WentSilent.Is(silent.reason):

@@ -7,20 +7,20 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // abort ends, at the user's wish, a run whose job has not begun.
 func (c *controller) abort(ctx context.Context) error {
-	c.Outcome = &ledger.Outcome{Status: msg.StatusInterrupted, Reason: msg.Interrupted.With()}
+	c.Outcome = &model.Outcome{Status: msg.StatusInterrupted, Reason: msg.Interrupted.With()}
 	if a := c.Live(); a != nil {
 		if c.link != nil && !c.mayStop() && a.Claim == 0 {
 			_ = c.client().Ask(ctx, agent.Stop) // else the agent tires of waiting
 			_, _ = c.client().TakeOver(ctx, a.Number)
 		}
-		a.Phase = ledger.Stopping
+		a.Phase = model.Stopping
 	}
 	c.notice(c.Outcome.Reason)
 	return nil
@@ -32,13 +32,13 @@ func (c *controller) fail(err error) {
 		err = msg.MachineFailed.With("detail", err)
 	}
 	reason := msg.From(c.explain(err))
-	outcome := &ledger.Outcome{Status: reason.Status(), Reason: reason}
+	outcome := &model.Outcome{Status: reason.Status(), Reason: reason}
 	if outcome.Status == msg.StatusUsage && !msg.NoHostThatLarge.Is(reason) && !msg.SiteCannot.Is(reason) { // it passed preflight, so the user is not to blame
 		outcome.Status = msg.StatusFailed
 	}
 	c.Outcome = cmp.Or(c.Outcome, outcome)
 	if a := c.Live(); a != nil {
-		a.Phase = ledger.Stopping
+		a.Phase = model.Stopping
 	}
 	if outcome.Status == msg.StatusGaveUp {
 		c.emit(&event.GaveUp{Message: reason})

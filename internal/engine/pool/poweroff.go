@@ -6,9 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -27,20 +28,20 @@ func (c *controller) endSwitchedOff(ctx context.Context, claim provider.Claim) e
 	}
 	a.JobStarted = a.JobStarted || a.Go
 	c.checkpointIsSafe(ctx) // this notes what was saved while nobody watched
-	c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: reason}
+	c.Outcome = &model.Outcome{Status: msg.StatusFailed, Reason: reason}
 	c.emit(&event.Error{Message: reason})
 	return c.concludeOff(ctx, claim)
 }
 
 // mayGoOnAgain reports whether the run was ended by something other than its job's end or the user's word to snipe.
-func mayGoOnAgain(run *ledger.State) bool {
+func mayGoOnAgain(run *model.State) bool {
 	return run.Outcome != nil && slices.ContainsFunc(
 		[]*msg.Template{msg.SwitchedOff, msg.DeletedUnderJob, msg.StoppedForSilence, msg.AgentSignalled},
 		func(t *msg.Template) bool { return t.Is(run.Outcome.Reason) })
 }
 
 // Reopen lets [Resume] go on with a run that a power-off has ended, as it would after a loss.
-func Reopen(ctx context.Context, env *Env, ref string) error {
+func Reopen(ctx context.Context, env *engine.Env, ref string) error {
 	known, err := env.Ledger.Find(ref)
 	if err != nil {
 		return err

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -44,7 +44,7 @@ func (c *controller) rehearse(ctx context.Context) error {
 		}
 	}
 	env := *c.env
-	env.StopOnSignal = true
+	env.StopOnInterrupt = true
 	for _, instance := range c.Job.Instances {
 		rehearsal, err := newRun(&env, c.rehearsalOn(instance), c.Config)
 		if err != nil {
@@ -66,10 +66,10 @@ func (c *controller) rehearse(ctx context.Context) error {
 
 func (c *controller) rehearsalOn(instance string) job.Job {
 	j := job.Job{
-		Rehearses: new(c.spared()), Name: "rehearse-" + c.Name, Fresh: true, On: c.Markets, Instances: []string{instance},
+		Rehearses: new(c.spared()), Name: "rehearse-" + c.Name, Fresh: true,
 		Command: []string{"true"}, Setup: c.Job.Setup, Workdir: c.Job.Workdir, RemoteDir: c.Job.RemoteDir,
 		Data: c.Job.Data, Store: c.Job.Store, Bandwidth: c.Job.Bandwidth, Cwd: c.Job.Cwd,
-		Timeout: usualBootTime, MaxTime: longestRehearsal, Unguarded: c.Job.Unguarded,
+		Request: job.Request{On: c.Markets, Instances: []string{instance}, Timeout: usualBootTime, MaxTime: longestRehearsal, Unguarded: c.Job.Unguarded},
 		Private: job.Private{Env: append(slices.Clone(c.Job.Env), "SNIPE_REHEARSAL=1"), Notify: c.Job.Notify},
 	}
 	if j.RemoteDir == "" && j.Workdir != "" {
@@ -87,7 +87,7 @@ func (c *controller) announceRehearsal() {
 }
 
 // judgeRehearsal lets the hunt begin unless the setup is at fault, or the instance is not known to be as it was.
-func (c *controller) judgeRehearsal(rehearsal *ledger.State, instance string) error {
+func (c *controller) judgeRehearsal(rehearsal *model.State, instance string) error {
 	var result *event.Finished
 	if a := rehearsal.Attempt(); a != nil {
 		result = a.Result

@@ -5,15 +5,16 @@ import (
 	"context"
 	"slices"
 
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
 // Release deletes the instances that a closed run made. Results that were never collected take force.
-func Release(ctx context.Context, env *Env, ref string, force bool) error {
+func Release(ctx context.Context, env *engine.Env, ref string, force bool) error {
 	state, err := findFetchable(env, ref)
 	if err != nil {
 		return err
@@ -55,7 +56,7 @@ func (c *controller) delete(ctx context.Context, m *market, claim provider.Claim
 		return msg.CloneHasData.With("clone", claim.ID, "run", c.ID)
 	}
 	for _, run := range runs {
-		if run.Closed.IsZero() && (inUse([]ledger.State{run}, claim) || slices.Contains(run.Job.Instances, claim.ID)) {
+		if run.Closed.IsZero() && (inUse([]model.State{run}, claim) || slices.Contains(run.Job.Instances, claim.ID)) {
 			return msg.InstanceInUse.With("instance", claim.ID, "run", run.ID)
 		}
 	}

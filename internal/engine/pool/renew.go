@@ -5,10 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -16,22 +17,22 @@ import (
 // It never logs in: the market's timer is its only guard, and the listing its only way to tell whose a boot is.
 
 // Renew sees a renewal through, and returns as [Start] does. The account must be a [provider.CPUStarter].
-func Renew(ctx context.Context, env *Env, configPath, account, instance string) (int, error) {
+func Renew(ctx context.Context, env *engine.Env, configPath, account, instance string) (int, error) {
 	agentless := *env
 	agentless.PrepareAgent = func(context.Context) (warning *msg.Message, err error) { return warning, err }
-	j := job.Job{Renews: true, Name: "keep-alive-" + instance, Fresh: true, On: []string{account}, Instances: []string{instance}, Timeout: usualBootTime}
+	j := job.Job{Renews: true, Name: "keep-alive-" + instance, Fresh: true, Request: job.Request{On: []string{account}, Instances: []string{instance}, Timeout: usualBootTime}}
 	return start(ctx, &agentless, j, false, configPath)
 }
 
 // onlyWaits reports whether a run waits for the instance's cards, and would let a boot without them pass.
-func onlyWaits(run *ledger.State, instance string) bool {
+func onlyWaits(run *model.State, instance string) bool {
 	return run.Live() == nil && !run.Unsettled() && !run.Job.AllowRestart && !slices.Contains(run.MayRestart, instance)
 }
 
 // renewed ends the work of a renewal, which is done once the instance has run.
 func (c *controller) renewed() {
-	c.Outcome = &ledger.Outcome{}
-	c.enter(ledger.Stopping)
+	c.Outcome = &model.Outcome{}
+	c.enter(model.Stopping)
 }
 
 // renewedUnseen concludes a renewal whose boot has come and gone while nobody watched.
@@ -67,7 +68,7 @@ func (c *controller) recogniseBoot(ctx context.Context) error {
 }
 
 // sayRenewed tells the chat of a renewal that has worked, once its attempt is closed.
-func (c *controller) sayRenewed(a *ledger.Attempt) {
+func (c *controller) sayRenewed(a *model.Attempt) {
 	switch {
 	case !c.Job.Renews || c.Outcome == nil || !c.Outcome.Succeeded():
 	case a.LeftOn:

@@ -7,10 +7,10 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // retrieve is the work of a run that has started a machine for `snipe fetch`, once that answers.
@@ -22,8 +22,8 @@ func (c *controller) retrieve(ctx context.Context) error {
 	if err := cmp.Or(c.retrievePath(ctx, c.Job.Output, c.Job.OutputTo), c.retrievePath(ctx, c.Job.Rescue, c.Job.RescueTo)); err != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
-	c.Outcome = &ledger.Outcome{}
-	c.enter(ledger.Stopping)
+	c.Outcome = &model.Outcome{}
+	c.enter(model.Stopping)
 	return nil
 }
 
@@ -49,7 +49,7 @@ func (c *controller) retrievePath(ctx context.Context, path, to string) error {
 
 // catchUpFetched reads the rest of the fetched run's log, and how its job ended.
 func (c *controller) catchUpFetched(ctx context.Context) {
-	amend(c.env, c.Job.Fetches, func(fetched *ledger.State) {
+	amend(c.env, c.Job.Fetches, func(fetched *model.State) {
 		a := fetched.Attempt()
 		if a == nil || a.Instance != c.Live().Instance {
 			return
@@ -90,7 +90,7 @@ func resultIn(update agent.Update) *event.Finished {
 }
 
 // learnEnd corrects a run that was closed without anyone knowing how its job had ended.
-func (c *controller) learnEnd(fetched *ledger.State, result *event.Finished, at time.Time) {
+func (c *controller) learnEnd(fetched *model.State, result *event.Finished, at time.Time) {
 	a := fetched.Attempt()
 	a.JobStarted, a.Result, fetched.Outcome = true, result, outcomeOf(result)
 	if a.AtMost && result.HoldUntil.IsZero() && fetched.Job.Then != job.Keep && at.After(a.Began) {

@@ -23,7 +23,7 @@ type firstLook struct{ dryRun bool }
 func (c *controller) openHunt(ctx context.Context, first *firstLook) (err error) {
 	markets, j := c.markets, c.Job
 	if j.HasDeadline() {
-		j = j.OnDemand()
+		j.Request = j.OnDemand()
 	}
 	if bound := c.boundTo(); bound != nil {
 		markets = []*market{c.marketNamed(bound.Account)}

@@ -11,9 +11,9 @@ import (
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -24,7 +24,7 @@ type seat struct {
 	c    *controller
 	link agent.Link
 	// claim is the latest, or nil.
-	claim *ledger.Claim
+	claim *model.Claim
 	// vetted is set once the site is known to be able to serve, and out once it is known not to be.
 	vetted bool
 	out    error
@@ -44,9 +44,9 @@ var (
 	errQueued = errors.New("queued")
 )
 
-func (s *seat) open() bool { return s.claim != nil && s.claim.State != ledger.Over }
+func (s *seat) open() bool { return s.claim != nil && s.claim.State != model.Over }
 
-func (s *seat) save(state ledger.ClaimState, events ...event.Event) {
+func (s *seat) save(state model.ClaimState, events ...event.Event) {
 	if state != s.claim.State {
 		s.claim.State, s.claim.Since = state, s.c.env.Now()
 	}
@@ -76,7 +76,7 @@ func (s *seat) client(link agent.Link) agent.Client {
 		client.Root = s.c.env.Ledger.Home()
 	}
 	if s.claim != nil {
-		client.Folder = ledger.ClaimFolder(s.c.ID, s.claim.Number)
+		client.Folder = model.ClaimFolder(s.c.ID, s.claim.Number)
 	}
 	return client
 }
@@ -155,8 +155,8 @@ func (s *seat) try(ctx context.Context, r rules) (agent.Update, error) {
 		}
 		// Files are sent once: a later attempt must not pick up the user's edits since.
 		sent := s.claim != nil && s.claim.Sent
-		s.claim, s.watch = &ledger.Claim{Number: int(s.c.claimCount.Add(1)), Account: s.Account, Host: s.Host, Sent: sent}, jobWatch{}
-		s.save(ledger.Preparing)
+		s.claim, s.watch = &model.Claim{Number: int(s.c.claimCount.Add(1)), Account: s.Account, Host: s.Host, Sent: sent}, jobWatch{}
+		s.save(model.Preparing)
 	}
 	if err := s.enqueue(ctx, r.spec); err != nil {
 		return agent.Update{}, err
@@ -200,9 +200,9 @@ func (s *seat) repeatGo(ctx context.Context, client agent.Client) error {
 func (s *seat) enqueue(ctx context.Context, spec agent.Spec) error {
 	client := s.client(s.link)
 	switch s.claim.State {
-	case ledger.Queued:
+	case model.Queued:
 		return s.repeatGo(ctx, client)
-	case ledger.Submitting:
+	case model.Submitting:
 		return s.settle(ctx)
 	}
 	facts, err := client.Hello(ctx, s.Config.Dir)
@@ -216,7 +216,7 @@ func (s *seat) enqueue(ctx context.Context, spec agent.Spec) error {
 	if err := client.Start(ctx, spec); err != nil {
 		return err
 	}
-	s.save(ledger.Queued)
+	s.save(model.Queued)
 	return nil
 }
 
@@ -302,11 +302,11 @@ func (s *seat) withdraw(ctx context.Context) error {
 	if err := client.Ask(ctx, agent.Stop); err != nil {
 		return err
 	}
-	if s.IsCluster() && s.claim.State != ledger.Preparing {
+	if s.IsCluster() && s.claim.State != model.Preparing {
 		if err := s.cancel(ctx, s.Scheduler(client)); err != nil {
 			return err
 		}
 	}
-	s.save(ledger.Over)
+	s.save(model.Over)
 	return nil
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/inputs"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // sendFiles sends the uploads to dir. with provides the connection for each.
@@ -56,7 +56,7 @@ func (c *controller) keptOnMachine() []string {
 // sentBefore reports whether an earlier attempt has worked on the live machine's disk. Sending again would undo what its job has changed.
 func (c *controller) sentBefore() bool {
 	a := c.Live()
-	return slices.ContainsFunc(c.Attempts, func(earlier ledger.Attempt) bool {
+	return slices.ContainsFunc(c.Attempts, func(earlier model.Attempt) bool {
 		return earlier.Number < a.Number && earlier.Go && earlier.Instance == a.Instance && earlier.Dir == a.Dir
 	})
 }
@@ -100,17 +100,17 @@ func (c *controller) send(ctx context.Context) error {
 		if !c.heard.IsZero() { // else an earlier process may have said go long ago
 			c.working, c.unsure = c.env.Now(), false
 		}
-		c.enter(ledger.Running)
+		c.enter(model.Running)
 	case s != nil:
 		// The agent keeps the cards for a while, and there is nothing to watch.
-		c.Outcome = &ledger.Outcome{}
+		c.Outcome = &model.Outcome{}
 		c.notice(msg.CardsHeld.With("duration", c.Job.Hold))
-		c.closeShared().save(ledger.Over)
+		c.closeShared().save(model.Over)
 	default:
-		if c.Outcome = (&ledger.Outcome{}); a.SelfStopping && !c.keepsAfterJob() {
+		if c.Outcome = (&model.Outcome{}); a.SelfStopping && !c.keepsAfterJob() {
 			a.HoldUntil = c.env.Now().Add(c.Job.Hold)
 		}
-		c.enter(ledger.Kept)
+		c.enter(model.Kept)
 	}
 	return nil
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -55,7 +55,7 @@ func (c *controller) settle(ctx context.Context) error {
 	return nil
 }
 
-func (c *controller) mayComeFrom(intent *ledger.Intent, claim provider.Claim) bool {
+func (c *controller) mayComeFrom(intent *model.Intent, claim provider.Claim) bool {
 	if intent.Name == "" {
 		return claim.ID == intent.Instance && !claim.State.Off() && claim.WithoutGPU == (intent.GPUs == 0)
 	}
@@ -71,10 +71,10 @@ func (c *controller) mayComeFrom(intent *ledger.Intent, claim provider.Claim) bo
 func (c *controller) settledBy(asked time.Time) bool { return asked.Sub(c.orderedAt) >= settleTime }
 
 func (c *controller) settled(m *market, doubts []string) {
-	switch c.Intent.State = ledger.Void; {
+	switch c.Intent.State = model.Void; {
 	case len(doubts) > 0:
-		c.Intent.State, c.Intent.Doubts = ledger.Doubtful, doubts
-		c.Outcome = &ledger.Outcome{Status: msg.StatusFailed, Reason: msg.MayBeOurs.With("instance", doubts)}
+		c.Intent.State, c.Intent.Doubts = model.Doubtful, doubts
+		c.Outcome = &model.Outcome{Status: msg.StatusFailed, Reason: msg.MayBeOurs.With("instance", doubts)}
 		c.reportDoubts()
 	case m.refusals >= mostRefusals:
 		c.fail(msg.OrdersUnanswered.With("count", m.refusals))
@@ -95,7 +95,7 @@ func (c *controller) reportDoubts() {
 // namedByAnotherRun reports whether a claim is provably the order of a snipe on this computer, other than the unsettled one.
 func (c *controller) namedByAnotherRun(claim provider.Claim) bool {
 	runs, _ := c.env.Ledger.Recent(50) // without them it stays doubtful
-	return slices.ContainsFunc(runs, func(run ledger.State) bool { return made(&run, claim) })
+	return slices.ContainsFunc(runs, func(run model.State) bool { return made(&run, claim) })
 }
 
 // watchClaims lists the account until check is satisfied, or patience has run out.
@@ -108,7 +108,7 @@ func (c *controller) watchClaims(ctx context.Context, m *market, rank ratelimit.
 			wait = m.bootPollEvery()
 		}
 		claims, err := c.listClaims(ratelimit.For(ctx, rank), m)
-		if retryAfter, passing := account.Passing(err); ctx.Err() != nil {
+		if retryAfter, passing := account.Transient(err); ctx.Err() != nil {
 			return ctx.Err()
 		} else if passing {
 			failures++

@@ -5,8 +5,9 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/state/config"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // Spending is what an open run is expected to take from an account.
@@ -19,14 +20,14 @@ type Spending struct {
 
 // SpendingOf reports false for a run that takes nothing from the account, or whose price cannot be told.
 // A hunt counts at its --max-price, if it can end nowhere else.
-func SpendingOf(env *Env, cfg *config.Config, state *ledger.State, account, currency string) (Spending, bool) {
-	var rental ledger.Rental
+func SpendingOf(env *engine.Env, cfg *config.Config, state *model.State, account, currency string) (Spending, bool) {
+	var rental model.Rental
 	var left []time.Duration
 	switch a := state.Live(); {
 	case a == nil && state.Outcome == nil && len(state.Sites) == 0 && slices.Equal(state.Markets, []string{account}):
 		rental.GPUs = state.Job.Cards()
 		rental.Price, _ = cfg.Rates().Convert(state.Job.MaxPrice, currency) // zero without a rate
-	case a == nil || a.Account != account || !a.OffSince.IsZero() || a.Phase == ledger.Stopping || state.Job.Renews:
+	case a == nil || a.Account != account || !a.OffSince.IsZero() || a.Phase == model.Stopping || state.Job.Renews:
 		return Spending{}, false
 	default:
 		if rental = a.Rental; !a.HoldUntil.IsZero() {

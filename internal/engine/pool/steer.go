@@ -12,9 +12,9 @@ import (
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // A run with a deadline changes machines as it does after a loss: the old one is seen off before the next is ordered.
@@ -162,7 +162,7 @@ func (c *controller) glanceSpot(ctx context.Context, patience time.Duration) (fi
 	if ctx.Err() != nil {
 		return find, false
 	}
-	if _, passing := account.Passing(err); err != nil && !passing && !errors.Is(err, context.DeadlineExceeded) {
+	if _, passing := account.Transient(err); err != nil && !passing && !errors.Is(err, context.DeadlineExceeded) {
 		c.dropSpot(err)
 	}
 	c.Plan.SpotPrice = cmp.Or(find.Bid, find.Price, c.Plan.SpotPrice)
@@ -201,7 +201,7 @@ func (c *controller) glance(ctx context.Context, hunter *hunt.Hunt, patience tim
 // review is the policy's turn while the job runs.
 func (c *controller) review(ctx context.Context, client agent.Client) {
 	a := c.Live()
-	if !c.Job.HasDeadline() || a.Phase != ledger.Running || c.StopRequested || time.Since(c.reviewedAt) < c.step() {
+	if !c.Job.HasDeadline() || a.Phase != model.Running || c.StopRequested || time.Since(c.reviewedAt) < c.step() {
 		return
 	}
 	c.reviewedAt = time.Now()
@@ -265,7 +265,7 @@ func (c *controller) moveOn(ctx context.Context) {
 	release, _ := c.mayDelete(ctx, a.Instance, preempted)
 	if ctx.Err() == nil {
 		a.Lost, a.Release, c.unattended = true, release, true
-		c.enter(ledger.Stopping)
+		c.enter(model.Stopping)
 	}
 }
 

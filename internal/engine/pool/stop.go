@@ -11,9 +11,9 @@ import (
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -180,7 +180,7 @@ func (s *stopping) due(claim provider.Claim, asked time.Time) bool {
 }
 
 func passing(err error) bool {
-	_, ok := account.Passing(err)
+	_, ok := account.Transient(err)
 	return ok
 }
 
@@ -215,22 +215,22 @@ func (c *controller) closeAttempt(off provider.Claim) {
 		c.checkWrite(c.env.Ledger.ForgetHostKey(a.Account, a.Instance))
 	}
 	e := c.stamp(c.stoppedEvent(a))
-	a.Phase = ledger.Closed
+	a.Phase = model.Closed
 	c.commit(e)
 	c.sayRenewed(a)
 }
 
-func (c *controller) stoppedEvent(a *ledger.Attempt) *event.Stopped {
+func (c *controller) stoppedEvent(a *model.Attempt) *event.Stopped {
 	cost, billed := a.Cost(a.Ended)
 	return &event.Stopped{Instance: a.Instance, Released: a.Release, Seconds: event.SecondsOf(billed), Cost: cost.Amount, Currency: cost.Currency, AtMost: a.AtMost}
 }
 
 // sayWhatIsLeft speaks of a stopped machine that the user still has to think about.
-func (c *controller) sayWhatIsLeft(a *ledger.Attempt, claim provider.Claim) {
-	if a.Ownership == ledger.Cloned && !a.Clone.Adopted && claim.ID != "" {
+func (c *controller) sayWhatIsLeft(a *model.Attempt, claim provider.Claim) {
+	if a.Ownership == model.Cloned && !a.Clone.Adopted && claim.ID != "" {
 		c.warn(msg.CloneUnused.With("clone", a.Instance, "instance", a.Clone.Of, "disk", diskTerms(a), "run", c.ID))
 	}
-	if a.Release || claim.ID == "" || a.Ownership != ledger.Created {
+	if a.Release || claim.ID == "" || a.Ownership != model.Created {
 		return
 	}
 	if a.Lost && !c.onlyOnDisk() {
@@ -245,7 +245,7 @@ func (c *controller) sayWhatIsLeft(a *ledger.Attempt, claim provider.Claim) {
 func (c *controller) leaveOn(ctx context.Context) error {
 	a := c.Live()
 	if (c.StopRequested || a.Spared != "") && c.mayStop() { // a spared machine's stop is still due
-		c.enter(ledger.Stopping)
+		c.enter(model.Stopping)
 		return nil
 	}
 	c.relaxGuard(ctx)
@@ -256,7 +256,7 @@ func (c *controller) leaveOn(ctx context.Context) error {
 		c.revokeKey(ctx)
 		billing.Reason = msg.NotOursToStop.With("instance", a.Instance)
 		e := c.stamp(billing)
-		a.Phase, a.Ended, a.LeftOn = ledger.Closed, c.env.Now(), true
+		a.Phase, a.Ended, a.LeftOn = model.Closed, c.env.Now(), true
 		c.commit(e)
 		c.sayRenewed(a)
 		return nil

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/agent"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
+	"github.com/gpu-snipe/snipe/internal/model"
 )
 
 // storePatience bounds a question to the store while a machine may bill.
@@ -89,11 +89,11 @@ func (c *controller) catchUpSaves(ctx context.Context) {
 }
 
 func (c *controller) hasSaved() bool {
-	return slices.ContainsFunc(c.Attempts, func(a ledger.Attempt) bool { return !a.LastCheckpoint.IsZero() })
+	return slices.ContainsFunc(c.Attempts, func(a model.Attempt) bool { return !a.LastCheckpoint.IsZero() })
 }
 
 // boundTo returns the rental whose disk, or whose region's shared folder, has the run's only checkpoints, or nil.
-func (c *controller) boundTo() *ledger.Attempt {
+func (c *controller) boundTo() *model.Attempt {
 	store, _ := c.store() // checked in preflight
 	if a := lastWorked(c.State); a != nil && a.Claim == 0 && c.Job.Checkpoint != "" && (store == nil || store.Dir() != "") {
 		return a

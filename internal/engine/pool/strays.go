@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -38,7 +38,7 @@ func (c *controller) listClaims(ctx context.Context, m *market) ([]provider.Clai
 	void, kept, ctx := c.voidNames(), c.keptAndWaking(m), ratelimit.For(ctx, ratelimit.Stop)
 	for _, claim := range claims {
 		on := !claim.State.Off() && claim.State != provider.Stopping
-		late := slices.Contains(void, claim.Name) && !slices.ContainsFunc(c.Attempts, func(a ledger.Attempt) bool { return a.Instance == claim.ID })
+		late := slices.Contains(void, claim.Name) && !slices.ContainsFunc(c.Attempts, func(a model.Attempt) bool { return a.Instance == claim.ID })
 		releaser, deletable := provider.As[provider.Releaser](m.Provider)
 		if deletable && late {
 			deletable, _ = c.mayDelete(ctx, claim.ID, neverUsed)
@@ -84,14 +84,14 @@ func (c *controller) mayHaveStrays(m *market) bool {
 func (c *controller) keptAndWaking(m *market) (ids []string) {
 	for _, a := range c.Attempts {
 		ids = slices.DeleteFunc(ids, func(id string) bool { return id == a.Instance })
-		if a.Account == m.Name && a.Lost && a.Spot() && a.Phase == ledger.Closed && !a.Release && !slices.Contains(c.Job.Instances, a.Instance) {
+		if a.Account == m.Name && a.Lost && a.Spot() && a.Phase == model.Closed && !a.Release && !slices.Contains(c.Job.Instances, a.Instance) {
 			ids = append(ids, a.Instance)
 		}
 	}
 	if len(ids) > 0 { // a later run may have been told to use one
 		open, _ := c.env.Ledger.Recent(0)
 		ids = slices.DeleteFunc(ids, func(id string) bool {
-			return slices.ContainsFunc(open, func(run ledger.State) bool { return slices.Contains(run.Job.Instances, id) })
+			return slices.ContainsFunc(open, func(run model.State) bool { return slices.Contains(run.Job.Instances, id) })
 		})
 	}
 	return ids
@@ -102,7 +102,7 @@ func (c *controller) voidNames() []string {
 	intents, _ := c.env.Ledger.Intents(c.ID) // this is a second line of defence
 	var names []string
 	for _, intent := range intents {
-		if intent.Name != "" && (intent.State == ledger.Void || intent.State == ledger.Refused) {
+		if intent.Name != "" && (intent.State == model.Void || intent.State == model.Refused) {
 			names = append(names, intent.Name)
 		}
 	}
@@ -113,16 +113,16 @@ func (c *controller) voidNames() []string {
 func (c *controller) noteVoidOrders() {
 	intents, _ := c.env.Ledger.Intents(c.ID) // as above
 	for _, intent := range intents {
-		if m := c.marketNamed(intent.Account); m != nil && intent.State == ledger.Void {
+		if m := c.marketNamed(intent.Account); m != nil && intent.State == model.Void {
 			m.voidAt = time.Now()
 		}
 	}
 }
 
 // made reports whether a claim provably comes from one of that run's orders.
-func made(run *ledger.State, claim provider.Claim) bool {
+func made(run *model.State, claim provider.Claim) bool {
 	return strings.HasPrefix(claim.Name, "snipe-"+run.ID+"-") ||
-		slices.ContainsFunc(run.Attempts, func(a ledger.Attempt) bool {
+		slices.ContainsFunc(run.Attempts, func(a model.Attempt) bool {
 			return a.Instance == claim.ID && a.Made()
 		})
 }

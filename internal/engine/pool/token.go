@@ -35,7 +35,7 @@ func (c *controller) awaitToken(ctx context.Context, refusal error) error {
 	c.tellRefusal(msg.From(refusal))
 	patience := c.Job.Timeout // which, in a run with a deadline, checkInTime may not go by
 	if j := &c.Job; j.MaxRetries > 0 && !j.HasDeadline() {
-		patience = tokenRest + hunt.Lasts(j.MaxRetries, c.markets[0].Budget.Spacing(), j.Eager)
+		patience = tokenRest + hunt.Lasts(j.MaxRetries, c.markets[0].Limiter.Spacing(), j.Eager)
 	}
 	for {
 		if err := clock.Sleep(ctx, tokenPoll); err != nil {
@@ -110,7 +110,7 @@ func (c *controller) claimsOn(ctx context.Context, m *market) ([]provider.Claim,
 		return claims, refusal
 	}
 	fresh := c.withNewToken(m)
-	if fresh == nil || fresh.Budget.Account == m.uselessToken {
+	if fresh == nil || fresh.Limiter.Account == m.uselessToken {
 		return nil, refusal
 	}
 	if err := clock.Sleep(ctx, tokenRest); err != nil {
@@ -123,7 +123,7 @@ func (c *controller) claimsOn(ctx context.Context, m *market) ([]provider.Claim,
 	} else if passing(err) {
 		return nil, err
 	}
-	m.uselessToken = fresh.Budget.Account
+	m.uselessToken = fresh.Limiter.Account
 	return nil, refusal
 }
 

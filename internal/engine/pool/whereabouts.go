@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
@@ -18,7 +19,7 @@ type Whereabouts struct {
 }
 
 // Locate finds a run's machine.
-func Locate(ctx context.Context, env *Env, ref string) (Whereabouts, error) {
+func Locate(ctx context.Context, env *engine.Env, ref string) (Whereabouts, error) {
 	state, err := env.Ledger.Find(ref)
 	if err != nil {
 		return Whereabouts{}, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +18,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -37,8 +40,8 @@ type world struct {
 	bucket   *sandbox.Bucket
 	machines *simulated.Machines
 	chat     *sandbox.Chat
-	env      *Env
-	signals  chan os.Signal
+	env      *engine.Env
+	commands chan engine.Command
 	closers  []func()
 	// accounts is set if there are several on one market.
 	accounts int
@@ -103,7 +106,7 @@ func (m markets) config() func(url string, rate int, storeDir string) string {
 func simulateNow(t *testing.T, m markets, story func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, dir: t.TempDir(), chat: &sandbox.Chat{}, signals: make(chan os.Signal, 1)}
+		w := &world{T: t, dir: t.TempDir(), chat: &sandbox.Chat{}, commands: make(chan engine.Command, 1)}
 		w.machines = simulated.NewMachines(w.dir)
 		m.autodl.Machines, m.autodl.Timing = w.machines, cmp.Or(m.autodl.Timing, sandbox.RealTiming)
 		m.vast.Machines, m.vast.Timing = w.machines, cmp.Or(m.vast.Timing, sandbox.RealTiming)
@@ -116,7 +119,7 @@ func simulateNow(t *testing.T, m markets, story func(*world)) {
 		w.must(err)
 		testfiles.Tree{"config.yaml": m.config()("http://market.test", 10, filepath.Join(w.dir, "store"))}.Write(t, w.dir)
 		registry, random := allDrivers(), rand.New(rand.NewPCG(1, 2))
-		w.env = &Env{
+		w.env = &engine.Env{
 			Ledger: book, Drivers: registry, Now: clock.System, Transport: transport, StoreTransport: transport, Connect: w.machines.Connect,
 			Config: func(string) (*config.Config, error) {
 				return config.Load(filepath.Join(w.dir, "config.yaml"), false, registry, func(string) string { return "" })
@@ -124,7 +127,7 @@ func simulateNow(t *testing.T, m markets, story func(*world)) {
 			Random:       func() float64 { w.mu.Lock(); defer w.mu.Unlock(); return random.Float64() },
 			PrepareAgent: func(context.Context) (*msg.Message, error) { return nil, nil }, // nothing to warn of
 			Show:         func(e event.Event) { w.mu.Lock(); defer w.mu.Unlock(); w.events = append(w.events, e) },
-			Signals:      w.signals,
+			Commands:     w.commands,
 		}
 		defer func() {
 			for _, closer := range append(w.closers, w.market.Close, w.vast.Close) {
@@ -135,6 +138,7 @@ func simulateNow(t *testing.T, m markets, story func(*world)) {
 			if t.Failed() {
 				t.Log(w.transcript())
 			}
+			w.keepTranscript()
 		}()
 
 		story(w)
@@ -225,7 +229,7 @@ func (w *world) resumeAgain(want int) {
 }
 
 // latest returns the latest run as `snipe status` would find it.
-func (w *world) latest() *ledger.State {
+func (w *world) latest() *model.State {
 	w.Helper()
 	state, err := w.env.Ledger.Find("")
 	w.must(err)
@@ -235,7 +239,7 @@ func (w *world) latest() *ledger.State {
 }
 
 func (w *world) interruptAfter(d time.Duration) {
-	time.AfterFunc(d, func() { w.signals <- os.Interrupt })
+	time.AfterFunc(d, func() { w.commands <- engine.Interrupt })
 }
 
 func (w *world) seen(eventType string) []event.Event {
@@ -299,5 +303,14 @@ func (w *world) checkNoSecrets() {
 				w.Errorf("%s holds the secret %s", place, secret)
 			}
 		}
+	}
+}
+
+// keepTranscript writes what was said to the folder that SNIPE_TRANSCRIPTS names, if any.
+// Comparing two such folders shows whether a refactoring has changed behaviour.
+func (w *world) keepTranscript() {
+	if dir := os.Getenv("SNIPE_TRANSCRIPTS"); dir != "" {
+		text := strings.ReplaceAll(w.transcript()+"\n"+strings.Join(w.chat.Texts(), "\n"), w.dir, "DIR")
+		w.must(os.WriteFile(filepath.Join(dir, url.PathEscape(w.Name()[:min(len(w.Name()), 90)])), []byte(text+"\n"), 0o600))
 	}
 }

@@ -27,7 +27,7 @@ func Learn(book *ledger.Ledger, series ledger.Series, plan bidding.Plan) (*biddi
 }
 
 // Tariffs returns, by model, what an account's history suggests for a job that asks for the learned tariff.
-func Tariffs(book *ledger.Ledger, account, currency string, j *job.Job, plan bidding.Plan) (map[string]*bidding.Tariff, error) {
+func Tariffs(book *ledger.Ledger, account, currency string, j *job.Request, plan bidding.Plan) (map[string]*bidding.Tariff, error) {
 	// The fixed price of one's own instance does not fall by waiting.
 	if j.Tariff != job.Learned || len(j.Instances) > 0 && !plan.Bids {
 		return nil, nil //nolint:nilnil // an empty map

@@ -20,7 +20,7 @@ import (
 const (
 	// DefaultRate is the requests allowed in any 60 seconds.
 	DefaultRate = 10
-	// MinRate leaves room for a look and an order.
+	// MinRate leaves room for a poll and an order.
 	MinRate = 2
 
 	// window has a second to spare, because requests do not arrive as evenly as they leave.
@@ -33,9 +33,9 @@ const (
 // Rank is what a request is for. When requests wait, the highest goes first.
 type Rank int
 
-// The ranks. A request without one is a Look.
+// The ranks. A request without one is a Hunt.
 const (
-	Look Rank = iota
+	Hunt Rank = iota
 	Poll
 	Reconcile
 	Order
@@ -52,9 +52,9 @@ func For(ctx context.Context, rank Rank) context.Context {
 	return context.WithValue(ctx, rankKey{}, rank)
 }
 
-// Budget is one account's. It is an [http.RoundTripper] that charges each request.
-type Budget struct {
-	// Ledger has the other processes' requests. Without it, only this Budget's own count.
+// Limiter is one account's. It is an [http.RoundTripper] that charges each request.
+type Limiter struct {
+	// Ledger has the other processes' requests. Without it, only this Limiter's own count.
 	Ledger *ledger.Ledger
 	// Account identifies the account itself, whatever a configuration calls it.
 	Account string
@@ -69,30 +69,30 @@ type Budget struct {
 	own []time.Time
 }
 
-// Spacing is the shortest even gap between looks that leaves one request a minute for an order.
-func (b *Budget) Spacing() time.Duration { return window / time.Duration(b.Rate-1) }
+// Spacing is the shortest even gap between polls that leaves one request a minute for an order.
+func (l *Limiter) Spacing() time.Duration { return window / time.Duration(l.Rate-1) }
 
 // Reserve waits for a slot, and returns a context whose first request uses it and leaves at once.
 // That lets a caller decide at the moment of sending, and be interrupted safely until then.
-func (b *Budget) Reserve(ctx context.Context, rank Rank) (context.Context, error) {
-	if err := b.wait(ctx, rank); err != nil {
+func (l *Limiter) Reserve(ctx context.Context, rank Rank) (context.Context, error) {
+	if err := l.wait(ctx, rank); err != nil {
 		return nil, err
 	}
 	return context.WithValue(For(ctx, rank), ticketKey{}, new(atomic.Bool)), nil
 }
 
-func (b *Budget) wait(ctx context.Context, rank Rank) error {
-	send := ledger.Send{Account: b.Account, Limit: b.Rate, Window: window, Rank: int(rank)}
-	if rank == Look {
+func (l *Limiter) wait(ctx context.Context, rank Rank) error {
+	send := ledger.Send{Account: l.Account, Limit: l.Rate, Window: window, Rank: int(rank)}
+	if rank == Hunt {
 		send.Limit--
 	}
 	for ctx.Err() == nil {
-		wait := b.try(send)
+		wait := l.try(send)
 		if wait == 0 {
 			return nil
 		}
-		if wait > longWait && b.Waiting != nil {
-			b.Waiting(wait)
+		if wait > longWait && l.Waiting != nil {
+			l.Waiting(wait)
 		}
 		_ = clock.Sleep(ctx, wait) // the loop checks
 	}
@@ -100,45 +100,45 @@ func (b *Budget) wait(ctx context.Context, rank Rank) error {
 }
 
 // try takes a slot and returns 0, or returns how long to wait before trying again.
-func (b *Budget) try(send ledger.Send) time.Duration {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (l *Limiter) try(send ledger.Send) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	wait := time.Duration(0)
-	if blocker := len(b.own) - send.Limit; blocker >= 0 {
-		wait = max(window-time.Since(b.own[blocker]), 0)
+	if blocker := len(l.own) - send.Limit; blocker >= 0 {
+		wait = max(window-time.Since(l.own[blocker]), 0)
 	}
-	if send.NotBefore = wait; b.Ledger != nil {
+	if send.NotBefore = wait; l.Ledger != nil {
 		// A full disk must not keep a bill running, so calls then go on by this process's own count.
-		if shared, err := b.Ledger.TrySend(send, b.Now()); err == nil {
+		if shared, err := l.Ledger.TrySend(send, l.Now()); err == nil {
 			wait = max(wait, shared)
 		}
 	}
 	if wait == 0 {
-		b.own = append(b.own[max(len(b.own)-b.Rate, 0):], time.Now())
+		l.own = append(l.own[max(len(l.own)-l.Rate, 0):], time.Now())
 	}
 	return wait
 }
 
 // Charge returns when one request may leave: at once if the context has a slot that is still unused.
-func (b *Budget) Charge(ctx context.Context) error {
+func (l *Limiter) Charge(ctx context.Context) error {
 	if used, _ := ctx.Value(ticketKey{}).(*atomic.Bool); used != nil && !used.Swap(true) {
 		return nil
 	}
 	rank, _ := ctx.Value(rankKey{}).(Rank)
-	return b.wait(ctx, rank)
+	return l.wait(ctx, rank)
 }
 
 // RoundTrip implements [http.RoundTripper].
-func (b *Budget) RoundTrip(request *http.Request) (*http.Response, error) {
+func (l *Limiter) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
-	if err := b.Charge(ctx); err != nil {
+	if err := l.Charge(ctx); err != nil {
 		// Shaped like a failed dial, which drivers know to mean that nothing was sent.
-		return nil, &net.OpError{Op: "dial", Net: "budget", Err: err}
+		return nil, &net.OpError{Op: "dial", Net: "ratelimit", Err: err}
 	}
 
 	// The time limit starts here, after the wait, and lasts until the body is read.
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	reply, err := b.Next.RoundTrip(request.WithContext(ctx))
+	reply, err := l.Next.RoundTrip(request.WithContext(ctx))
 	if err != nil {
 		cancel()
 		return nil, err

@@ -152,7 +152,7 @@ func (a *app) contenders(f *backtestFlags, currency string) ([]backtest.Contende
 	contenders := []backtest.Contender{fixed("market", nil)}
 	for _, name := range f.tariffs {
 		if name = strings.TrimSpace(name); name == job.Learned {
-			like := &job.Job{MaxTime: f.Work, Timeout: max(f.Deadline-f.Work-f.Changeover, time.Second)}
+			like := &job.Request{MaxTime: f.Work, Timeout: max(f.Deadline-f.Work-f.Changeover, time.Second)}
 			contenders = append(contenders, backtest.Contender{Name: name, For: func(past []bidding.Observation) bidding.Limit {
 				return bidding.Limit{Max: most, Tariff: bidding.Learn(past, like.Plan(past[len(past)-1].At, f.spot))}
 			}})

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
@@ -51,7 +52,7 @@ func TestTabOffersRunsAndLeavesTheLedgerAlone(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	err = errors.Join(book.Save(&ledger.State{Run: ledger.Run{ID: "k1", Name: "bert", Closed: time.Now()}}), book.Save(&ledger.State{Run: ledger.Run{ID: "k2", Name: "训练"}}))
+	err = errors.Join(book.Save(&model.State{Run: model.Run{ID: "k1", Name: "bert", Closed: time.Now()}}), book.Save(&model.State{Run: model.Run{ID: "k2", Name: "训练"}}))
 	check := func() {
 		before, _ := filepath.Glob(filepath.Join(env["SNIPE_HOME"], "*"))
 		for line, want := range map[string]string{"logs ": "训练 bert :4", "resume ": "训练 :4", "stop k": "k2 k1 :4", "--from b": "bert :4", "logs bert ": ":4"} {

@@ -8,19 +8,19 @@ import (
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/app/view"
 	"github.com/gpu-snipe/snipe/internal/front/ui"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
+	"github.com/gpu-snipe/snipe/internal/model"
 )
 
 func TestCostsAsCSV(t *testing.T) {
 	zone := time.FixedZone("", 8*60*60)
 	at := func(day, hour int) time.Time { return time.Date(2027, 1, day, hour, 0, 0, 0, zone).UTC() }
-	rental := func(gpu, currency string, began, ended time.Time) ledger.Attempt {
-		return ledger.Attempt{Began: began, Ended: ended, Rental: ledger.Rental{GPU: gpu, GPUs: 2, Price: bidding.Money{Amount: 1_880_000, Currency: currency}}}
+	rental := func(gpu, currency string, began, ended time.Time) model.Attempt {
+		return model.Attempt{Began: began, Ended: ended, Rental: model.Rental{GPU: gpu, GPUs: 2, Price: bidding.Money{Amount: 1_880_000, Currency: currency}}}
 	}
-	runs := []ledger.State{
-		{Run: ledger.Run{ID: "b", Name: "on"}, Attempts: []ledger.Attempt{rental("=cmd|x, y", "USD", at(6, 11), time.Time{})}},
-		{Run: ledger.Run{ID: "a", Name: "夜里"}, Attempts: []ledger.Attempt{
-			rental("RTX 4090", "CNY", at(5, 23), at(6, 2)), {Claim: 1, Began: at(6, 3), Ended: at(6, 9), Rental: ledger.Rental{GPUs: 8}},
+	runs := []model.State{
+		{Run: model.Run{ID: "b", Name: "on"}, Attempts: []model.Attempt{rental("=cmd|x, y", "USD", at(6, 11), time.Time{})}},
+		{Run: model.Run{ID: "a", Name: "夜里"}, Attempts: []model.Attempt{
+			rental("RTX 4090", "CNY", at(5, 23), at(6, 2)), {Claim: 1, Began: at(6, 3), Ended: at(6, 9), Rental: model.Rental{GPUs: 8}},
 		}},
 	}
 	for by, want := range map[string]string{

@@ -11,7 +11,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/app/demo"
 	"github.com/gpu-snipe/snipe/internal/app/monitor"
 	"github.com/gpu-snipe/snipe/internal/base/osservice"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/front/web"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/state/config"
@@ -41,11 +41,11 @@ It serves a page of runs, stock, lab cards and spending, and /metrics, to this c
 }
 
 func (a *app) serve(ctx context.Context, options daemonOptions) (err error) {
-	ctx, stop := pool.UntilSignal(ctx, catchSignals())
+	ctx, stop := engine.UntilCommand(ctx, a.catchSignals())
 	defer stop()
 	a.printer.ManyRuns = true
 	address := cmp.Or(options.listen, a.getenv("SNIPE_LISTEN"))
-	var env *pool.Env
+	var env *engine.Env
 	var jobs []job.Job
 	if options.demo {
 		env, jobs, err = a.demoWorld(ctx)

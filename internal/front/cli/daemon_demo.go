@@ -6,7 +6,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/app/demo"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -15,7 +15,7 @@ import (
 
 // demoWorld gives the daemon a sandbox, and a ledger with a past and a schedule. It returns the jobs to start.
 // The user's configuration, token and ledger are not touched.
-func (a *app) demoWorld(ctx context.Context) (*pool.Env, []job.Job, error) {
+func (a *app) demoWorld(ctx context.Context) (*engine.Env, []job.Job, error) {
 	box, dir, err := a.startSandbox(ctx, sandbox.Options{}, 0) // the chat would push the page's address off the screen
 	if err != nil {
 		return nil, nil, err

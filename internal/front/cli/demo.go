@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -72,9 +72,9 @@ func rival(market *sandbox.Vast) func() {
 }
 
 // adaptToDemo fits the life cycle to machines that are this computer, and that go when the command does.
-func (a *app) adaptToDemo(env *pool.Env) {
+func (a *app) adaptToDemo(env *engine.Env) {
 	env.PrepareAgent = func(context.Context) (*msg.Message, error) { return nil, nil } // this executable will do
-	env.StopOnSignal = true
+	env.StopOnInterrupt = true
 	show := env.Show
 	env.Show = func(e event.Event) {
 		show(e)

@@ -17,14 +17,14 @@ import (
 	"github.com/gpu-snipe/snipe/internal/base/awake"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/base/tracefile"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // env builds the real world. Signals keep their usual effect until catchSignals.
-func (a *app) env() (*pool.Env, error) {
+func (a *app) env() (*engine.Env, error) {
 	home, err := a.stateDir()
 	if err != nil {
 		return nil, err
@@ -39,7 +39,7 @@ func (a *app) env() (*pool.Env, error) {
 	if err != nil {
 		return nil, err
 	}
-	env := &pool.Env{
+	env := &engine.Env{
 		Ledger: book, Drivers: a.drivers, Config: a.loadConfig,
 		Now: clock.System, Random: rand.Float64, Transport: http.DefaultTransport,
 		PrepareAgent: agents.Prepare, PrepareAgentFor: agents.PrepareFor, KeepAwake: awake.Hold, Lang: a.printer.Lang, Show: a.printer.Event,
@@ -101,10 +101,10 @@ func (a *app) agentFinder() (*agentbin.Finder, error) {
 }
 
 // drivingEnv is env for a command that may have to clean up after a signal.
-func (a *app) drivingEnv() (*pool.Env, error) {
+func (a *app) drivingEnv() (*engine.Env, error) {
 	env, err := a.env()
 	if err == nil {
-		env.Signals = catchSignals()
+		env.Commands = a.catchSignals()
 	}
 	return env, err
 }

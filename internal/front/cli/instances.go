@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
@@ -61,12 +61,12 @@ func (a *app) instancesCommand() *cobra.Command {
 		Use: "instances", Short: "Show my instances, their hosts' idle cards, and the balance", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if forget != "" {
-				_, err := askMarkets(a, on, func(env *pool.Env, opened *account.Account) (struct{}, error) {
+				_, err := askMarkets(a, on, func(env *engine.Env, opened *account.Account) (struct{}, error) {
 					return struct{}{}, a.forgetKey(cmd.Context(), env, opened, forget)
 				})
 				return err
 			}
-			holdings, err := askMarkets(a, on, func(_ *pool.Env, opened *account.Account) (holding, error) {
+			holdings, err := askMarkets(a, on, func(_ *engine.Env, opened *account.Account) (holding, error) {
 				return holdingOf(cmd.Context(), opened, !a.printer.JSON)
 			})
 			if err != nil {
@@ -98,7 +98,7 @@ func (a *app) instancesCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) forgetKey(ctx context.Context, env *pool.Env, opened *account.Account, ref string) error {
+func (a *app) forgetKey(ctx context.Context, env *engine.Env, opened *account.Account, ref string) error {
 	claims, err := account.Ask(ctx, opened, opened.Provider.Claims)
 	if err != nil {
 		return err

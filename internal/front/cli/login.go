@@ -195,7 +195,7 @@ func (a *app) tryLogin(ctx context.Context, cfg *config.Config, name string, unc
 			return opened.Expires(), pool.CheckSeen(env.Ledger, name, listed)
 		}
 	}
-	switch _, passing := account.Passing(err); {
+	switch _, passing := account.Transient(err); {
 	case errors.Is(err, provider.ErrCredentials):
 		return time.Time{}, msg.LoginRefused.With("detail", errors.Unwrap(err))
 	case passing:

@@ -3,13 +3,13 @@ package cli
 import (
 	"sync"
 
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // askMarkets asks the accounts side by side, and returns their answers in order. One that fails is named, and hides no other.
-func askMarkets[T any](a *app, on []string, ask func(*pool.Env, *account.Account) (T, error)) ([]T, error) {
+func askMarkets[T any](a *app, on []string, ask func(*engine.Env, *account.Account) (T, error)) ([]T, error) {
 	cfg, err := a.loadConfig("")
 	if err != nil {
 		return nil, err

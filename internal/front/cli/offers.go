@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
@@ -90,7 +91,7 @@ func (a *app) offersCommand() *cobra.Command {
 		Use: "offers", Short: "Compare the idle cards of all markets", Args: cobra.NoArgs,
 		Example: "  snipe offers --type 4090,3090 --gpus 2\n  snipe offers --min-vram 40G",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			stalls, err := askMarkets(a, j.On, func(env *pool.Env, opened *account.Account) (stall, error) {
+			stalls, err := askMarkets(a, j.On, func(env *engine.Env, opened *account.Account) (stall, error) {
 				candidates, unknown, err := gatherOffers(cmd.Context(), env, opened, &j, pages)
 				if msg.UnknownName.Is(err) || msg.NoCardThatLarge.Is(err) {
 					return stall{lacks: err}, nil
@@ -169,7 +170,7 @@ func sortOffers(offers []offerRow, rates bidding.Rates) {
 	})
 }
 
-func gatherOffers(ctx context.Context, env *pool.Env, opened *account.Account, j *job.Job, pages int) ([]hunt.Candidate, account.Unknown, error) {
+func gatherOffers(ctx context.Context, env *engine.Env, opened *account.Account, j *job.Job, pages int) ([]hunt.Candidate, account.Unknown, error) {
 	cfg, err := env.Config("")
 	if err != nil {
 		return nil, nil, err
@@ -179,7 +180,7 @@ func gatherOffers(ctx context.Context, env *pool.Env, opened *account.Account, j
 		return nil, nil, err
 	}
 	plan := j.Plan(env.Now(), j.BidsAt(opened.Provider))
-	if limit.ByModel, err = pricehistory.Tariffs(env.Ledger, opened.Name, opened.Provider.Traits().Currency, j, plan); err != nil {
+	if limit.ByModel, err = pricehistory.Tariffs(env.Ledger, opened.Name, opened.Provider.Traits().Currency, &j.Request, plan); err != nil {
 		return nil, nil, err
 	}
 	shelves, err := pool.OpenShelves(ctx, opened, j)

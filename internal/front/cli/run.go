@@ -70,7 +70,7 @@ func (a *app) run(cmd *cobra.Command, options *runOptions) error {
 	if _, err := a.settleJob(cmd, j); err != nil {
 		return err
 	}
-	env, err := a.drivingEnv()
+	env, err := a.env()
 	if err != nil {
 		return err
 	}
@@ -80,6 +80,7 @@ func (a *app) run(cmd *cobra.Command, options *runOptions) error {
 	if !j.Detach && j.HasWork() {
 		a.runInForeground(env)
 	}
+	env.Commands = a.catchSignals()
 	start := pool.Start
 	if options.dryRun {
 		start = pool.DryRun

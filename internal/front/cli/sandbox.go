@@ -47,7 +47,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 Jobs sent there run on this computer, as you, with simulated cards.
 Its stores are "cloud" (the bucket) and "bucket" (a folder).`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			signals := catchSignals()
+			signals := a.catchSignals()
 			twin := sandbox.TwinOf(market)
 			if twin == nil && market != "autodl" {
 				return msg.FlagNeeds.With("flag", "--market", "need", strings.Join(sandbox.Markets(), "|"))

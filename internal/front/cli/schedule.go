@@ -11,6 +11,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/app/daemon"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
 	"github.com/gpu-snipe/snipe/internal/base/suggest"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -103,7 +104,7 @@ func (a *app) addSchedule(cmd *cobra.Command, s *schedule.Schedule) error {
 	return nil
 }
 
-func (a *app) sayWhoFires(env *pool.Env) {
+func (a *app) sayWhoFires(env *engine.Env) {
 	if daemon.Running(env.Ledger.Home()) {
 		a.printer.Say(msg.DaemonFires.With())
 	} else {

@@ -14,8 +14,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/agent/agentbin"
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
@@ -76,7 +76,7 @@ func (a *app) dialSite(ctx context.Context, site account.Site) (*remote.Conn, er
 }
 
 // runInForeground makes a job on this computer a child of this process, like any command.
-func (a *app) runInForeground(env *pool.Env) {
+func (a *app) runInForeground(env *engine.Env) {
 	a.foreground = agent.NewForeground(os.Stdin)
 	if env.ShowsOwnOutput = !a.printer.JSON; env.ShowsOwnOutput {
 		a.foreground.Stdout, a.foreground.Stderr = os.Stdout, os.Stderr
@@ -86,6 +86,6 @@ func (a *app) runInForeground(env *pool.Env) {
 		show(e)
 		a.foreground.Shown(e)
 	}
-	env.Forward = a.foreground.Signal
+	env.Foreground = true
 	a.closers = append(a.closers, a.foreground.Wait)
 }

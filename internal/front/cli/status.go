@@ -10,10 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe/internal/app/view"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // runStatus is a run in `snipe status --json`.
@@ -65,7 +66,7 @@ func (a *app) statusCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) sight(ctx context.Context, env *pool.Env, state *ledger.State) pool.Sighting {
+func (a *app) sight(ctx context.Context, env *engine.Env, state *model.State) pool.Sighting {
 	sighting := pool.Refresh(ctx, env, state)
 	if sighting.Stale != nil {
 		a.printer.Say(msg.NotFresh.With("run", state.Name, "detail", sighting.Stale))
@@ -74,7 +75,7 @@ func (a *app) sight(ctx context.Context, env *pool.Env, state *ledger.State) poo
 }
 
 // listRuns also lists older runs that have left something behind.
-func (a *app) listRuns(ctx context.Context, env *pool.Env, last int) error {
+func (a *app) listRuns(ctx context.Context, env *engine.Env, last int) error {
 	const checkedForLeftovers = 500
 	states, err := env.Ledger.Recent(max(last, checkedForLeftovers))
 	if err != nil {
@@ -98,7 +99,7 @@ func (a *app) listRuns(ctx context.Context, env *pool.Env, last int) error {
 	return a.listing(statuses, msg.RunsHeader.With(), rows, msg.NoRuns.With())
 }
 
-func (a *app) leftovers(ctx context.Context, env *pool.Env, states []ledger.State) []pool.Leftover {
+func (a *app) leftovers(ctx context.Context, env *engine.Env, states []model.State) []pool.Leftover {
 	aside := *env // standard output is the listing's
 	aside.Show = a.sayAside
 	return pool.Leftovers(ctx, &aside, states, a.printer.Say)
@@ -124,14 +125,14 @@ func (a *app) remind(statuses ...runStatus) {
 	}
 }
 
-func (a *app) showRun(ctx context.Context, env *pool.Env, ref string) error {
+func (a *app) showRun(ctx context.Context, env *engine.Env, ref string) error {
 	state, err := env.Ledger.Find(ref)
 	if err != nil {
 		return err
 	}
 	sighting := a.sight(ctx, env, state)
 	status := statusOf(sighting, env.Now())
-	status.Leftovers = a.leftovers(ctx, env, []ledger.State{*sighting.State})
+	status.Leftovers = a.leftovers(ctx, env, []model.State{*sighting.State})
 	if status.Events, err = env.Ledger.Events(state.ID); err != nil {
 		return err
 	}

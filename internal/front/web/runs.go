@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/app/view"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 const (
@@ -27,7 +27,7 @@ type runView struct {
 	StopRequested bool      `json:"stop_requested"`
 }
 
-func (s *site) viewOf(run *ledger.State, lang msg.Lang) runView {
+func (s *site) viewOf(run *model.State, lang msg.Lang) runView {
 	status := view.StatusOf(run, s.Now())
 	return runView{status, status.StateText(lang), status.CostText(), slices.Concat(run.Job.Types, run.Job.Instances), run.Closed, run.StopRequested}
 }
@@ -40,7 +40,7 @@ type runsView struct {
 
 // runs lists the open runs and the latest, or those before one.
 func (s *site) runs(r *http.Request) (runsView, error) {
-	var runs []ledger.State
+	var runs []model.State
 	var err error
 	if before := r.URL.Query().Get("before"); before != "" {
 		runs, err = s.Ledger.Before(before, runsAtOnce)

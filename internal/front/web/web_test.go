@@ -19,6 +19,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/app/monitor"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -88,11 +89,11 @@ func (f *fixture) listen() {
 	f.Server = server
 }
 
-func rented(id string, began time.Time) *ledger.State {
-	rental := ledger.Rental{GPU: "RTX 4090", GPUs: 1, Price: price}
-	return &ledger.State{
-		Run:      ledger.Run{ID: id, Name: id, Created: began},
-		Attempts: []ledger.Attempt{{Number: 1, Phase: ledger.Running, Account: "autodl", Began: began, Rental: rental}},
+func rented(id string, began time.Time) *model.State {
+	rental := model.Rental{GPU: "RTX 4090", GPUs: 1, Price: price}
+	return &model.State{
+		Run:      model.Run{ID: id, Name: id, Created: began},
+		Attempts: []model.Attempt{{Number: 1, Phase: model.Running, Account: "autodl", Began: began, Rental: rental}},
 	}
 }
 
@@ -100,8 +101,8 @@ func rented(id string, began time.Time) *ledger.State {
 func (f *fixture) addFinished(n int) {
 	for i := range n {
 		run := rented(fmt.Sprint("run", i), noon.Add(time.Duration(i-n)*time.Minute))
-		run.Closed, run.Outcome = run.Created.Add(time.Minute), &ledger.Outcome{}
-		run.Attempt().Phase, run.Attempt().Ended = ledger.Closed, run.Closed
+		run.Closed, run.Outcome = run.Created.Add(time.Minute), &model.Outcome{}
+		run.Attempt().Phase, run.Attempt().Ended = model.Closed, run.Closed
 		must(f, f.book.Save(run))
 	}
 }

@@ -18,20 +18,20 @@ const DefaultChangeover = 10 * time.Minute
 const dateAndTime = "2006-01-02 15:04"
 
 // HasDeadline reports whether the job chooses between spot and on-demand as it goes.
-func (j *Job) HasDeadline() bool { return j.Deadline != "" }
+func (r *Request) HasDeadline() bool { return r.Deadline != "" }
 
 // DueAfter returns the instant that --deadline means for a run that is asked for then, or zero if the job has none.
-func (j *Job) DueAfter(start time.Time) time.Time {
-	if span, err := units.Duration(j.Deadline); err == nil {
+func (r *Request) DueAfter(start time.Time) time.Time {
+	if span, err := units.Duration(r.Deadline); err == nil {
 		return start.Add(span)
 	}
-	if face, err := time.Parse(dateAndTime, j.Deadline); err == nil {
-		return clock.When(face, j.Zone())
+	if face, err := time.Parse(dateAndTime, r.Deadline); err == nil {
+		return clock.When(face, r.Zone())
 	}
-	if instant, err := time.Parse(time.RFC3339, j.Deadline); err == nil {
+	if instant, err := time.Parse(time.RFC3339, r.Deadline); err == nil {
 		return instant
 	}
-	return j.nextTimeOfDay(j.Deadline, start)
+	return r.nextTimeOfDay(r.Deadline, start)
 }
 
 func parseDeadline(text string) (string, error) {
@@ -71,14 +71,14 @@ func (j *Job) settleDeadline() error {
 }
 
 // FirstChangeover is the changeover before any has been measured.
-func (j *Job) FirstChangeover() time.Duration { return cmp.Or(j.Changeover, DefaultChangeover) }
+func (r *Request) FirstChangeover() time.Duration { return cmp.Or(r.Changeover, DefaultChangeover) }
 
-// OnDemand returns the job as it rents at fixed prices. A tariff of amounts still limits it, and one that follows the market's price is for its bids alone.
-func (j *Job) OnDemand() Job {
-	fixed := j.Clone()
+// OnDemand returns the request as it rents at fixed prices. A tariff of amounts still limits it, and one that follows the market's price is for its bids alone.
+func (r *Request) OnDemand() Request {
+	fixed := r.Clone()
 	fixed.Spot = false
-	relative := func(r bidding.Rule) bool { return r.Base.IsZero() }
-	if tariff, err := LoadTariff(j.Tariff); j.Tariff == Learned || err == nil && slices.ContainsFunc(tariff.Rules(), relative) {
+	relative := func(rule bidding.Rule) bool { return rule.Base.IsZero() }
+	if tariff, err := LoadTariff(r.Tariff); r.Tariff == Learned || err == nil && slices.ContainsFunc(tariff.Rules(), relative) {
 		fixed.Tariff = ""
 	}
 	return fixed

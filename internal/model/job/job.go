@@ -2,15 +2,10 @@
 package job
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/gpu-snipe/snipe/bidding"
-	"github.com/gpu-snipe/snipe/internal/base/gpu"
 )
 
 // Then is what becomes of the machine after the job. Empty means stop, if the machine is snipe's to stop.
@@ -29,48 +24,17 @@ type Range struct {
 	Max int `json:"max"`
 }
 
-// Job is one request. Its JSON form is stored in the ledger.
+// Job is all that the user asks of one run. Its JSON form is stored in the ledger.
 type Job struct {
+	Request
+
 	Name    string   `json:"name,omitempty"`
 	From    string   `json:"from,omitempty"`
 	Fresh   bool     `json:"fresh,omitempty"`
 	Command []string `json:"command,omitempty"`
-
-	Types        []string      `json:"type,omitempty"`
-	MinVRAM      int64         `json:"min_vram,omitempty"`
-	GPUs         Range         `json:"gpus,omitzero"`
-	On           []string      `json:"on,omitempty"`
-	Instances    []string      `json:"instance,omitempty"`
-	AllowRestart bool          `json:"allow_restart,omitempty"`
-	CloneAfter   time.Duration `json:"clone_after,omitempty"`
-	Avoid        []string      `json:"avoid,omitempty"`
-	Regions      []string      `json:"region,omitempty"`
-	Image        string        `json:"image,omitempty"`
-	Disk         int64         `json:"disk,omitempty"`
-
-	MaxRetries int           `json:"max_retries,omitempty"`
-	Timeout    time.Duration `json:"timeout,omitempty"`
-	Eager      bool          `json:"eager,omitempty"`
-	MaxPrice   bidding.Money `json:"max_price,omitzero"`
-	Tariff     string        `json:"tariff,omitempty"`
-	Spot       bool          `json:"spot,omitempty"`
-
-	Budget   bidding.Money `json:"budget,omitzero"`
-	MaxTime  time.Duration `json:"max_time,omitempty"`
-	IdleStop time.Duration `json:"idle_stop,omitempty"`
-	Restarts int           `json:"restarts,omitempty"`
-	// Until is a time of day in Timezone, and StopAt the instant that it means for one run.
-	Until    string    `json:"until,omitempty"`
-	Timezone string    `json:"timezone,omitempty"`
-	StopAt   time.Time `json:"stop_at,omitzero"`
-	Firing   Firing    `json:"firing,omitzero"`
-	// Deadline is as the user gave it, and DueAt the instant that it means for one run.
-	Deadline   string        `json:"deadline,omitempty"`
-	DueAt      time.Time     `json:"due_at,omitzero"`
-	Work       time.Duration `json:"work,omitempty"`
-	Changeover time.Duration `json:"changeover,omitempty"`
 	// ResumeCommand replaces Command when there is something to resume.
 	ResumeCommand []string `json:"resume_command,omitempty"`
+	Restarts      int      `json:"restarts,omitempty"`
 
 	Workdir   string   `json:"workdir,omitempty"`
 	Data      []string `json:"data,omitempty"`
@@ -88,19 +52,8 @@ type Job struct {
 	// OutputTo is where Output lands on this computer.
 	OutputTo string `json:"output_to,omitempty"`
 
-	// Unguarded is the user's word that limits and --detach may depend on a running snipe.
-	Unguarded bool `json:"unguarded,omitempty"`
-
-	Then Then          `json:"then,omitempty"`
-	Hold time.Duration `json:"hold,omitempty"`
-
-	RentAfter time.Duration `json:"rent_after,omitempty"`
-	Idleness  gpu.Idleness  `json:"idleness,omitzero"`
-	Settling  time.Duration `json:"settle,omitempty"`
-	Devices   []int         `json:"devices,omitempty"`
-	Priority  int           `json:"priority,omitempty"`
-	Container string        `json:"container,omitempty"`
-	Batch     Batch         `json:"batch,omitzero"`
+	Container string `json:"container,omitempty"`
+	Batch     Batch  `json:"batch,omitzero"`
 	// ScriptFile's content is in Private.Script.
 	ScriptFile string `json:"script,omitempty"`
 	DoneFile   string `json:"done_file,omitempty"`
@@ -150,21 +103,12 @@ type Private struct {
 // Clone returns a copy that a run may change.
 func (j *Job) Clone() Job {
 	clone := *j
-	clone.Instances, clone.Regions = slices.Clone(j.Instances), slices.Clone(j.Regions)
+	clone.Request = j.Request.Clone()
 	return clone
 }
 
-// Cards is how many cards to rent.
-func (j *Job) Cards() int { return max(j.GPUs.Min, 1) }
-
 // HasWork reports whether there is anything to run.
 func (j *Job) HasWork() bool { return len(j.Command) > 0 || j.ScriptFile != "" }
-
-// Want is the job's request on a shared machine.
-func (j *Job) Want() gpu.Want {
-	cards := cmp.Or(j.GPUs, Range{1, 1})
-	return gpu.Want{Min: cards.Min, Max: cards.Max, Types: j.Types, MinMemory: j.MinVRAM, Devices: j.Devices, Idleness: j.Idleness, Settle: j.Settling, Priority: j.Priority}
-}
 
 // Fingerprint identifies the command without revealing it.
 func (j *Job) Fingerprint() string {

@@ -50,11 +50,13 @@ command: [python, train.py, --epochs, 007]
 		t.Fatal(err)
 	}
 	want := &Job{
-		Types: []string{"4090", "3090"}, MaxPrice: bidding.Money{Amount: 2_200_000, Currency: "CNY"}, MaxRetries: 30,
+		Request: Request{
+			Types: []string{"4090", "3090"}, MaxPrice: bidding.Money{Amount: 2_200_000, Currency: "CNY"}, MaxRetries: 30, Timeout: 36 * time.Hour,
+			Disk: 100 << 30, GPUs: Range{Min: 2}, Eager: true, Hold: 30 * time.Minute, RentAfter: 10 * time.Minute, Settling: 10 * time.Second,
+		},
 		Workdir: dir + "/code", Data: []string{dir + "/jobs/sets:in", "/abs:"}, Setup: "conda activate x\npip install y",
 		Output: "runs/best", OutputTo: dir + "/code/runs/best", Command: []string{"python", "train.py", "--epochs", "007"},
-		Timeout: 36 * time.Hour, Disk: 100 << 30, GPUs: Range{Min: 2}, Eager: true, Keep: 3, Every: 10 * time.Minute, Hold: 30 * time.Minute,
-		RentAfter: 10 * time.Minute, Settling: 10 * time.Second, File: dir + "/jobs/a.yaml", Cwd: "/elsewhere",
+		Keep: 3, Every: 10 * time.Minute, File: dir + "/jobs/a.yaml", Cwd: "/elsewhere",
 		Private: Private{Env: []string{"LR=1.10", "HF_TOKEN=from here"}},
 	}
 	if diff := cmp.Diff(want, j); diff != "" {
@@ -114,7 +116,7 @@ func TestRequestsThatMakeNoSense(t *testing.T) {
 
 func TestResultsNeverLandOutsideTheProject(t *testing.T) {
 	for output, want := range map[string]string{"/root/x/logs": "/p/logs", "../../etc": "/p/etc", "~/runs": "/p/runs", "..": "/p", "a/b/": "/p/a/b"} {
-		j := Job{Types: []string{"a"}, Command: []string{"x"}, Output: output}
+		j := Job{Request: Request{Types: []string{"a"}}, Command: []string{"x"}, Output: output}
 		if err := j.Settle("/p", nil); err != nil || j.OutputTo != want {
 			t.Errorf("%s lands in %s, %v", output, j.OutputTo, err)
 		}
@@ -123,7 +125,7 @@ func TestResultsNeverLandOutsideTheProject(t *testing.T) {
 
 func TestABatchScriptFromNotepadIsConverted(t *testing.T) {
 	for _, saved := range []string{"\ufeffa\r\n中\r\n", "\xff\xfea\x00\r\x00\n\x00\x2d\x4e\r\x00\n\x00", "a\r\n\xd6\xd0\r\n"} {
-		j := Job{ScriptFile: "own.sh", Hold: time.Hour}
+		j := Job{ScriptFile: "own.sh", Request: Request{Hold: time.Hour}}
 		if err := j.Settle(testfiles.Tree{"own.sh": saved}.Write(t, t.TempDir()), nil); err != nil || j.Script != "a\n中\n" {
 			t.Errorf("%q becomes %q, %v", saved, j.Script, err)
 		}

@@ -19,19 +19,19 @@ const Learned = "learned"
 func TariffNames() []string { return append(bidding.BuiltinNames(), Learned) }
 
 // Plan describes the job to a learned tariff, for a hunt that begins at start.
-func (j *Job) Plan(start time.Time, bids bool) bidding.Plan {
+func (r *Request) Plan(start time.Time, bids bool) bidding.Plan {
 	const usualLength, longestPatience = 4 * time.Hour, 6 * time.Hour
 	var untilStop time.Duration
-	if stop := cmp.Or(j.StopAt, j.UntilAfter(start)); stop.After(start) {
+	if stop := cmp.Or(r.StopAt, r.UntilAfter(start)); stop.After(start) {
 		untilStop = stop.Sub(start)
 	}
-	plan := bidding.Plan{Start: start, Bids: bids, Length: cmp.Or(j.Work, j.MaxTime, untilStop, usualLength)}
-	if j.HasDeadline() { // its policy decides when to wait
+	plan := bidding.Plan{Start: start, Bids: bids, Length: cmp.Or(r.Work, r.MaxTime, untilStop, usualLength)}
+	if r.HasDeadline() { // its policy decides when to wait
 		return plan
 	}
 	// Holding out must leave most of a limited hunt for the price of the day.
 	plan.Patience = min(plan.Length/4, longestPatience)
-	for _, limit := range []time.Duration{j.Timeout, untilStop, j.Firing.Closes.Sub(start), time.Duration(j.MaxRetries) * 10 * time.Second} {
+	for _, limit := range []time.Duration{r.Timeout, untilStop, r.Firing.Closes.Sub(start), time.Duration(r.MaxRetries) * 10 * time.Second} {
 		if limit > 0 {
 			plan.Patience = min(plan.Patience, limit/4)
 		}
@@ -59,34 +59,34 @@ func LoadTariff(nameOrFile string) (*bidding.Tariff, error) {
 }
 
 // BidsAt reports whether the job bids on that market, instead of paying a fixed price.
-func (j *Job) BidsAt(market provider.Provider) bool {
+func (r *Request) BidsAt(market provider.Provider) bool {
 	takesBids := provider.Has[provider.Bidder](market)
-	return j.Spot && takesBids
+	return r.Spot && takesBids
 }
 
 // Limit returns the job's price limit on a market, in that market's currency. Where it bids, the limit is the bid.
-func (j *Job) Limit(market provider.Provider, rates bidding.Rates) (limit bidding.Limit, err error) {
-	currency, bids := market.Traits().Currency, j.BidsAt(market)
-	if !j.MaxPrice.IsZero() {
-		if limit.Max, _ = rates.Convert(j.MaxPrice, currency); limit.Max.IsZero() {
-			return limit, msg.WrongCurrency.With("flag", "--max-price", "given", j.MaxPrice.Currency, "currency", currency)
+func (r *Request) Limit(market provider.Provider, rates bidding.Rates) (limit bidding.Limit, err error) {
+	currency, bids := market.Traits().Currency, r.BidsAt(market)
+	if !r.MaxPrice.IsZero() {
+		if limit.Max, _ = rates.Convert(r.MaxPrice, currency); limit.Max.IsZero() {
+			return limit, msg.WrongCurrency.With("flag", "--max-price", "given", r.MaxPrice.Currency, "currency", currency)
 		}
 	}
-	if j.Tariff == "" && !bids {
+	if r.Tariff == "" && !bids {
 		return limit, nil
 	}
-	if j.Tariff == Learned { // this goes by the current price, for a model that the caller finds no history of
+	if r.Tariff == Learned { // this goes by the current price, for a model that the caller finds no history of
 		limit.Tariff = bidding.Learn(nil, bidding.Plan{Bids: bids})
 		return limit, nil
 	}
-	tariff, err := LoadTariff(cmp.Or(j.Tariff, "spot"))
+	tariff, err := LoadTariff(cmp.Or(r.Tariff, "spot"))
 	if err != nil {
 		return limit, err
 	}
 	given := ""
 	for _, rule := range tariff.Rules() {
 		if rule.Base.IsZero() && !bids {
-			return limit, msg.TariffNeedsBids.With("name", j.Tariff)
+			return limit, msg.TariffNeedsBids.With("name", r.Tariff)
 		}
 		given = cmp.Or(given, rule.Base.Currency)
 	}

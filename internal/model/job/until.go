@@ -25,22 +25,22 @@ func (f Firing) SameSchedule(other Firing) bool {
 }
 
 // Zone is whose clock --until and a schedule follow.
-func (j *Job) Zone() *time.Location {
-	if zone, err := time.LoadLocation(j.Timezone); err == nil && j.Timezone != "" {
+func (r *Request) Zone() *time.Location {
+	if zone, err := time.LoadLocation(r.Timezone); err == nil && r.Timezone != "" {
 		return zone
 	}
 	return time.Local
 }
 
 // UntilAfter returns the first time of --until after that instant, or zero if the job has none.
-func (j *Job) UntilAfter(after time.Time) time.Time { return j.nextTimeOfDay(j.Until, after) }
+func (r *Request) UntilAfter(after time.Time) time.Time { return r.nextTimeOfDay(r.Until, after) }
 
-func (j *Job) nextTimeOfDay(text string, after time.Time) time.Time {
+func (r *Request) nextTimeOfDay(text string, after time.Time) time.Time {
 	until, err := time.Parse(timeOfDay, text)
 	if err != nil {
 		return time.Time{}
 	}
-	zone := j.Zone()
+	zone := r.Zone()
 	year, month, day := after.In(zone).Date()
 	for ; ; day++ {
 		if at := clock.When(time.Date(year, month, day, until.Hour(), until.Minute(), 0, 0, time.UTC), zone); at.After(after) {

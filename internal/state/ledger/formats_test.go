@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
@@ -54,7 +55,7 @@ func TestTheFirstReleasesLedgerIsReadWhole(t *testing.T) {
 			}
 		}
 	}
-	if last := runs[len(runs)-1]; !runs[0].Outcome.Succeeded() || last.Live().Phase != Running || !reflect.DeepEqual(must(l.OpenIDs()), []string{last.ID}) {
+	if last := runs[len(runs)-1]; !runs[0].Outcome.Succeeded() || last.Live().Phase != model.Running || !reflect.DeepEqual(must(l.OpenIDs()), []string{last.ID}) {
 		t.Errorf("the runs are %+v", runs)
 	}
 	if slots := must(l.LatestSlots()); len(slots) == 0 || slots[0].Lowest == 0 {
@@ -143,7 +144,7 @@ func TestStoredFieldsHaveNamesOfTheirOwn(t *testing.T) {
 			}
 		}
 	}
-	for _, value := range []any{Run{}, Intent{}, Claim{}, Attempt{}, privateFile{}, agent.Spec{}, agent.Update{}, event.Verified{}} {
+	for _, value := range []any{model.Run{}, model.Intent{}, model.Claim{}, model.Attempt{}, privateFile{}, agent.Spec{}, agent.Update{}, event.Verified{}} {
 		check(reflect.TypeOf(value), map[string]bool{})
 	}
 }

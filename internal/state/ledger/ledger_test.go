@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -27,9 +28,9 @@ func TestARunIsFoundByIDOrNameOrAsTheLatest(t *testing.T) {
 	if _, err := l.Find(""); !msg.NoRuns.Is(err) {
 		t.Errorf("got %v", err)
 	}
-	for _, run := range []Run{{ID: "a", Name: "exp"}, {ID: "b", Name: "exp"}, {ID: "c", Name: "a"}} {
+	for _, run := range []model.Run{{ID: "a", Name: "exp"}, {ID: "b", Name: "exp"}, {ID: "c", Name: "a"}} {
 		run.Job.Private = job.Private{Env: []string{"KEY=hunter2"}}
-		if err := l.Save(&State{Run: run}); err != nil {
+		if err := l.Save(&model.State{Run: run}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -44,7 +45,7 @@ func TestARunIsFoundByIDOrNameOrAsTheLatest(t *testing.T) {
 }
 
 func TestSavingDoesNotUndoARequestToStop(t *testing.T) {
-	l, state := open(t, t.TempDir()), &State{Run: Run{ID: "a"}, Attempts: []Attempt{{Number: 1}}}
+	l, state := open(t, t.TempDir()), &model.State{Run: model.Run{ID: "a"}, Attempts: []model.Attempt{{Number: 1}}}
 	for _, err := range []error{l.Save(state), l.RequestStop("a"), l.Save(state)} {
 		if err != nil {
 			t.Fatal(err)

@@ -21,7 +21,7 @@ func Plugins() (drivers []provider.Driver) {
 		driver := plugin.Driver(market.Name, nil)
 		driver.Open = func(config provider.Config) (provider.Provider, error) {
 			transport := config.HTTP.Transport
-			if charging, ok := transport.(*ratelimit.Budget); ok { // the driver has charged for the call
+			if charging, ok := transport.(*ratelimit.Limiter); ok { // the driver has charged for the call
 				transport = charging.Next
 			}
 			return plugin.Driver(market.Name, launcher(market, transport)).Open(config)

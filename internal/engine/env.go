@@ -1,9 +1,10 @@
-package pool
+// Package engine holds what the life cycle's packages share with their callers: the world that they are given, and the commands that steer them.
+// The life cycle itself begins in package pool.
+package engine
 
 import (
 	"context"
 	"net/http"
-	"os"
 	"path/filepath"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
@@ -20,7 +21,7 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-// Env is the world as a controller sees it.
+// Env is the world as the life cycle sees it.
 type Env struct {
 	Ledger  *ledger.Ledger
 	Drivers provider.Registry
@@ -39,9 +40,9 @@ type Env struct {
 	Connect func(ctx context.Context, target remote.Target, progress func(sent, total int64)) (agent.Link, error)
 	// Reach does the same for a site, which may be this computer.
 	Reach func(ctx context.Context, site account.Site, progress func(sent, total int64)) (agent.Link, error)
-	// Forward, if set, passes a signal to a job that runs in this process's foreground, if one does just now.
+	// Foreground is set if a job on this computer is a child of this process.
 	// ShowsOwnOutput is set if such a job writes to this process's streams.
-	Forward        func(os.Signal) bool
+	Foreground     bool
 	ShowsOwnOutput bool
 	// PrepareAgent checks in preflight that Connect will have an agent to send.
 	PrepareAgent func(context.Context) (warning *msg.Message, err error)
@@ -58,11 +59,12 @@ type Env struct {
 	Show func(event.Event)
 	// Confirm asks a question whose default is no. It is nil if nobody is there to ask.
 	Confirm func(context.Context, *msg.Message) bool
-	Signals <-chan os.Signal
+	// Commands steer the run that is being driven.
+	Commands <-chan Command
 	// Unattended is set in the daemon, where a resumed hunt rides out an outage instead of reporting it.
 	Unattended bool
-	// StopOnSignal stops a running job where it would otherwise be left to go on.
-	StopOnSignal bool
+	// StopOnInterrupt stops a running job where it would otherwise be left to go on.
+	StopOnInterrupt bool
 }
 
 // OpenAccount opens one of a configuration's accounts.
@@ -76,20 +78,4 @@ func (env *Env) OpenChat(channels []chat.Channel, label string, failed func(*msg
 	return chat.Open(channels, chat.Options{
 		Label: label, Lang: env.Lang, Transport: env.Transport, Now: env.Now, Failed: failed, Outbox: filepath.Join(env.Ledger.Home(), "outbox"),
 	})
-}
-
-// newRunID returns an id without look-alike characters, unused in the ledger.
-func (env *Env) newRunID() (string, error) {
-	const alphabet = "23456789abcdefghjkmnpqrstuvwxyz"
-	for {
-		id := make([]byte, 6)
-		for i := range id {
-			id[i] = alphabet[int(env.Random()*float64(len(alphabet)))]
-		}
-		if _, err := env.Ledger.Find(string(id)); msg.UnknownRun.Is(err) {
-			return string(id), nil
-		} else if err != nil {
-			return "", err
-		}
-	}
 }

@@ -1,0 +1,75 @@
+package job
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/base/gpu"
+)
+
+// Request is the part of a job that says which machines to get, at what price and for how long.
+// It says nothing of what runs there.
+type Request struct {
+	Types        []string      `json:"type,omitempty"`
+	MinVRAM      int64         `json:"min_vram,omitempty"`
+	GPUs         Range         `json:"gpus,omitzero"`
+	On           []string      `json:"on,omitempty"`
+	Instances    []string      `json:"instance,omitempty"`
+	AllowRestart bool          `json:"allow_restart,omitempty"`
+	CloneAfter   time.Duration `json:"clone_after,omitempty"`
+	Avoid        []string      `json:"avoid,omitempty"`
+	Regions      []string      `json:"region,omitempty"`
+	Image        string        `json:"image,omitempty"`
+	Disk         int64         `json:"disk,omitempty"`
+
+	MaxRetries int           `json:"max_retries,omitempty"`
+	Timeout    time.Duration `json:"timeout,omitempty"`
+	Eager      bool          `json:"eager,omitempty"`
+	MaxPrice   bidding.Money `json:"max_price,omitzero"`
+	Tariff     string        `json:"tariff,omitempty"`
+	Spot       bool          `json:"spot,omitempty"`
+
+	Budget   bidding.Money `json:"budget,omitzero"`
+	MaxTime  time.Duration `json:"max_time,omitempty"`
+	IdleStop time.Duration `json:"idle_stop,omitempty"`
+	// Until is a time of day in Timezone, and StopAt the instant that it means for one run.
+	Until    string    `json:"until,omitempty"`
+	Timezone string    `json:"timezone,omitempty"`
+	StopAt   time.Time `json:"stop_at,omitzero"`
+	Firing   Firing    `json:"firing,omitzero"`
+	// Deadline is as the user gave it, and DueAt the instant that it means for one run.
+	Deadline   string        `json:"deadline,omitempty"`
+	DueAt      time.Time     `json:"due_at,omitzero"`
+	Work       time.Duration `json:"work,omitempty"`
+	Changeover time.Duration `json:"changeover,omitempty"`
+
+	// Unguarded is the user's word that limits and --detach may depend on a running snipe.
+	Unguarded bool `json:"unguarded,omitempty"`
+
+	Then Then          `json:"then,omitempty"`
+	Hold time.Duration `json:"hold,omitempty"`
+
+	RentAfter time.Duration `json:"rent_after,omitempty"`
+	Idleness  gpu.Idleness  `json:"idleness,omitzero"`
+	Settling  time.Duration `json:"settle,omitempty"`
+	Devices   []int         `json:"devices,omitempty"`
+	Priority  int           `json:"priority,omitempty"`
+}
+
+// Clone returns a copy that a run may change.
+func (r *Request) Clone() Request {
+	clone := *r
+	clone.Instances, clone.Regions = slices.Clone(r.Instances), slices.Clone(r.Regions)
+	return clone
+}
+
+// Cards is how many cards to rent.
+func (r *Request) Cards() int { return max(r.GPUs.Min, 1) }
+
+// Want is the job's request on a shared machine.
+func (r *Request) Want() gpu.Want {
+	cards := cmp.Or(r.GPUs, Range{1, 1})
+	return gpu.Want{Min: cards.Min, Max: cards.Max, Types: r.Types, MinMemory: r.MinVRAM, Devices: r.Devices, Idleness: r.Idleness, Settle: r.Settling, Priority: r.Priority}
+}
