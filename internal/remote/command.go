@@ -110,7 +110,13 @@ func (c *Conn) runSession(ctx context.Context, command string, stdin io.Reader, 
 	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
 	var stderr bytes.Buffer
 	session.Stdin, session.Stdout, session.Stderr = stdin, out, &stderr
-	err = session.Run(command)
+	if err := session.Start(command); err != nil {
+		return err
+	}
+	err = session.Wait()
+	if errors.Is(err, io.EOF) { // it ended with status 0 before all of its input was written
+		err = nil
+	}
 
 	// Death by a signal is what a machine that is being switched off looks like.
 	status := 0
