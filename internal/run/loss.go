@@ -219,14 +219,7 @@ func (c *controller) lose(ctx context.Context, reason *msg.Message, proven bool)
 	a.JobStarted = a.JobStarted || a.Go
 	a.Lost, a.Evicted, a.Phase, c.Collected = true, proven, ledger.Stopping, nil
 	c.catchUpSaves(ctx)
-	switch {
-	case !a.Go:
-		a.Release, _ = c.mayDelete(ctx, a.Instance, neverUsed)
-	case proven:
-		a.Release, _ = c.mayDelete(ctx, a.Instance, preempted)
-	default:
-		c.checkpointIsSafe(ctx) // this notes what was saved while nobody watched
-	}
+	defer c.decideLostDisk(ctx, proven) // its questions to the store must not hold up the news
 	c.Looks, c.hunter, c.unattended = 0, nil, true
 	if c.Job.HasDeadline() && a.Preemptible() {
 		c.learn(false) // its spell is over, even if another host has spot at once
@@ -242,6 +235,19 @@ func (c *controller) lose(ctx context.Context, reason *msg.Message, proven bool)
 		return
 	}
 	c.emit(&event.Lost{Message: next})
+}
+
+func (c *controller) decideLostDisk(ctx context.Context, proven bool) {
+	a := c.Live()
+	switch {
+	case !a.Go:
+		a.Release, _ = c.mayDelete(ctx, a.Instance, neverUsed)
+	case proven:
+		a.Release, _ = c.mayDelete(ctx, a.Instance, preempted)
+	default:
+		c.checkpointIsSafe(ctx) // this notes what was saved while nobody watched
+	}
+	c.commit()
 }
 
 // fruitlessLosses counts those since the last checkpoint that held something new. A run with a deadline counts spot and on-demand apart.
