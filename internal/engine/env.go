@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"path/filepath"
 
+	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
@@ -65,16 +66,36 @@ type Env struct {
 	Unattended bool
 	// StopOnInterrupt stops a running job where it would otherwise be left to go on.
 	StopOnInterrupt bool
+
+	// readOnly is set by [Env.ReadOnly].
+	readOnly bool
 }
 
 // OpenAccount opens one of a configuration's accounts.
 func (env *Env) OpenAccount(cfg *config.Config, name string, notify func(*msg.Message)) (*account.Account, error) {
 	opener := account.Opener{Drivers: env.Drivers, Ledger: env.Ledger, Now: env.Now, Transport: env.Transport, Trace: env.Trace, Notify: notify}
-	return opener.Open(cfg, name)
+	opened, err := opener.Open(cfg, name)
+	if err == nil && env.readOnly {
+		opened.Provider = readOnlyMarket{opened.Provider}
+	}
+	return opened, err
+}
+
+// OpenStore opens a store that this computer can reach.
+func (env *Env) OpenStore(config checkpoint.StoreConfig) (checkpoint.Store, error) {
+	config.Transport = env.StoreTransport
+	store, err := checkpoint.OpenStore(config)
+	if err == nil && env.readOnly {
+		store = readOnlyStore{store}
+	}
+	return store, err
 }
 
 // OpenChat returns a sender on the state folder's outbox.
 func (env *Env) OpenChat(channels []chat.Channel, label string, failed func(*msg.Message)) *chat.Sender {
+	if env.readOnly {
+		channels = nil
+	}
 	return chat.Open(channels, chat.Options{
 		Label: label, Lang: env.Lang, Transport: env.Transport, Now: env.Now, Failed: failed, Outbox: filepath.Join(env.Ledger.Home(), "outbox"),
 	})

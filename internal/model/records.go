@@ -278,6 +278,9 @@ type Attempt struct {
 	// Guarded is set while the market's timer may be set by snipe, and GuardedUntil once it is known to be.
 	Guarded      bool      `json:"guarded,omitempty"`
 	GuardedUntil time.Time `json:"guarded_until,omitzero"`
+	// CleanupDue is set if it was closed by a command that only reads. The market's timer may then still be set,
+	// and the key to the machine's secrets may still be in the store.
+	CleanupDue bool `json:"cleanup_due,omitempty"`
 	// Backstop is set if the timer stands just past the run's own limit, and is to stay while the machine is on.
 	Backstop bool `json:"backstop,omitempty"`
 }

@@ -52,6 +52,9 @@ var (
 	SafeToStop = text("safe_to_stop",
 		"Instance {instance} IS STILL BILLING. Its results are home, so run `snipe stop {run}`.",
 		"实例 {instance} 仍在计费。结果已取回，请运行 `snipe stop {run}`。")
+	CleanupDue = text("cleanup_due",
+		"Instance {instance} is off. Run `snipe stop {run}` before you start it by hand: that clears the shutdown timer or the key that snipe has left for it.",
+		"实例 {instance} 已关机。手动开机之前请先运行 `snipe stop {run}`，以清除 snipe 为它留下的定时关机或密钥。")
 	NobodyAttached = text("nobody_attached",
 		"Instance {instance} IS BILLING and will not stop by itself, not even after its job. `snipe resume {run}` sees it through; `snipe stop {run}` ends it now.",
 		"实例 {instance} 正在计费，即使任务结束也不会自行关机。运行 `snipe resume {run}` 接手看管，或运行 `snipe stop {run}` 立即结束。")

@@ -19,9 +19,9 @@ type watcher struct {
 }
 
 func newWatcher(env *engine.Env) *watcher {
-	quiet := *env
+	quiet := env.ReadOnly()
 	quiet.Show = func(event.Event) {}
-	return &watcher{env: &quiet}
+	return &watcher{env: quiet}
 }
 
 func (w *watcher) close() {

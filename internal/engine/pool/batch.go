@@ -151,6 +151,9 @@ func (s *seat) whilePending(ctx context.Context, client agent.Client, update age
 		return nil
 	}
 
+	if job.Hopeless && s.c.peeking { // it has to be cancelled
+		return errCaughtUp
+	}
 	if err := s.withdraw(ctx); err != nil {
 		return err
 	}

@@ -192,3 +192,18 @@ func lockRun(ctx context.Context, env *engine.Env, id string) (io.Closer, error)
 	}
 	return nil, msg.RunIsDriven.With("run", id)
 }
+
+// finishCleanup closes a run that has only its cleanup left, so that the next run does not take snipe's timer for the user's.
+// If that fails, the next run warns of the timer.
+func finishCleanup(ctx context.Context, env *engine.Env, run string) {
+	quiet := *env
+	quiet.Show, quiet.Commands = func(event.Event) {}, nil
+	c, leave, err := takeUp(ctx, &quiet, run)
+	if err != nil {
+		return
+	}
+	defer leave()
+	if a := c.Attempt(); a != nil && a.CleanupDue {
+		_ = c.closeRun(ctx)
+	}
+}

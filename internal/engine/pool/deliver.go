@@ -106,6 +106,9 @@ func (c *controller) collect(ctx context.Context) *msg.Message {
 
 // takeOverNews reports whether telling the chat falls to this process, and whether the machine was found off.
 func (c *controller) takeOverNews(ctx context.Context) (tell, off bool) {
+	if c.peeking {
+		return false, false
+	}
 	first, err := c.takeOver(ctx)
 	_, off = errors.AsType[machineOff](err)
 	return first || err != nil && c.attached(), off

@@ -41,6 +41,8 @@ func (c *controller) toSpare(ctx context.Context) string {
 // NeedsAHand returns a reminder of a run that stays open, or a machine that bills, until the user does something, or nil.
 func (s Sighting) NeedsAHand() *msg.Message {
 	switch a := s.Live(); {
+	case !s.Driven && s.Closed.IsZero() && s.Attempt() != nil && s.Attempt().CleanupDue:
+		return msg.CleanupDue.With("instance", s.Attempt().Instance, "run", s.ID)
 	case !s.Driven && a != nil && a.Claim != 0 && a.Phase == model.Delivering:
 		return msg.ResultsUncollected.With("run", s.ID, "instance", a.Instance)
 	case s.Driven || a == nil || a.Claim != 0 || !a.OffSince.IsZero() || a.Ownership != model.Created:

@@ -108,7 +108,7 @@ func (c *controller) errand(request FetchRequest) (job.Job, error) {
 
 // fetchCheaply tries the store, and a machine that is on anyway. If neither will do, it returns the job that starts the machine.
 func fetchCheaply(ctx context.Context, env *engine.Env, run string, request FetchRequest) (errand job.Job, done bool, err error) {
-	c, err := reopen(env, run)
+	c, err := reopen(env.ReadOnly(), run)
 	if err != nil {
 		return errand, false, err
 	}

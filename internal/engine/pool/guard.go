@@ -93,7 +93,7 @@ const timerTries = 4
 
 // clearGuard clears the timer, or tells the user to.
 func (c *controller) clearGuard(ctx context.Context) {
-	a := c.Live()
+	a := c.Attempt()
 	if !a.Guarded {
 		return
 	}

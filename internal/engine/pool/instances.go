@@ -122,6 +122,7 @@ func (c *controller) checkInstance(ctx context.Context, m *market, claim provide
 		if other.Outcome == nil && Refresh(ctx, c.env, &other).Outcome == nil {
 			return msg.InstanceInUse.With("instance", claim.ID, "run", other.ID)
 		}
+		finishCleanup(ctx, c.env, other.ID)
 	}
 	switch {
 	case claim.State.Off() || claim.State == provider.Stopping:

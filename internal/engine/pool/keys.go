@@ -41,7 +41,7 @@ func (c *controller) giveKey(ctx context.Context, facts agent.Facts) error {
 // revokeKey deletes the live attempt's key from the store, which leaves nothing usable on a disk that is kept.
 func (c *controller) revokeKey(ctx context.Context) {
 	const tries = 3
-	a, notes := c.Live(), c.notes()
+	a, notes := c.Attempt(), c.notes()
 	if !a.Wakes || a.Boot == "" || notes == nil {
 		return
 	}

@@ -78,7 +78,7 @@ func listAccount(ctx context.Context, env *engine.Env, configPath, name string) 
 	if err != nil {
 		return nil, nil, err
 	}
-	opened, err := env.OpenAccount(cfg, name, func(m *msg.Message) {
+	opened, err := env.ReadOnly().OpenAccount(cfg, name, func(m *msg.Message) {
 		env.Show(event.Event{Time: env.Now(), Body: &event.Notice{Message: m}})
 	})
 	if err != nil {

@@ -89,3 +89,24 @@ func TestAFailedJobIsRestartedOnlyAsOftenAsAsked(t *testing.T) {
 		w.wantChat("ssh -p", "failed with status 5")
 	})
 }
+
+// `snipe status` once cleared the market's timer.
+func TestReadingStatusChangesNothingOnTheMarket(t *testing.T) {
+	simulate(t, withMyBox("shutdown", 4, false), func(w *world) {
+		w.snipe(0, "--instance my-box --max-time 5h --detach -- train 3")
+		time.Sleep(10 * time.Minute)
+		timerCalls, messages := len(w.market.Requests(sandbox.PathTimer)), len(w.chat.Texts())
+		state := w.latest()
+		if len(w.market.Requests(sandbox.PathTimer)) != timerCalls || len(w.chat.Texts()) != messages {
+			w.Error("a refresh has changed something")
+		}
+		if reminder := (Sighting{State: state}).NeedsAHand(); state.Outcome == nil || !msg.CleanupDue.Is(reminder) {
+			w.Fatalf("outcome %v, reminder %v", state.Outcome, reminder)
+		}
+		w.snipe(0, "--instance my-box -- train 1")
+		w.wantAccount("shutdown")
+		if open, _ := w.env.Ledger.OpenIDs(); len(open) > 0 {
+			w.Errorf("%v are still open", open)
+		}
+	})
+}

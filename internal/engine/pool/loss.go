@@ -116,10 +116,14 @@ func (c *controller) concludeOff(ctx context.Context, claim provider.Claim) erro
 		}
 		return nil
 	}
-	if a.Release, a.LeftOn = a.Erases && !claim.State.Off(), a.Rebooted; claim.ID != "" {
+	a.Release, a.LeftOn = a.Erases && !claim.State.Off(), a.Rebooted
+	a.Guarded = a.Guarded && claim.ID != ""
+	if c.peeking {
+		a.CleanupDue = true
+	} else {
 		c.clearGuard(ctx)
+		c.revokeKey(ctx)
 	}
-	c.revokeKey(ctx)
 	claim.StoppedAt = a.OffSince
 	c.closeAttempt(claim)
 	c.sayWhatIsLeft(a, claim)

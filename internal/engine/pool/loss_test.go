@@ -137,7 +137,7 @@ func TestTheMarketsTimerStandsBehindALimit(t *testing.T) {
 		}
 		w.snipe(0, "--type 4090 --max-time 1h --detach -- train 2")
 		time.Sleep(5 * time.Minute)
-		w.latest()
+		w.must(Stop(w.Context(), w.env, w.latest().ID))
 		w.wantAccount("shutdown", "shutdown")
 	})
 }

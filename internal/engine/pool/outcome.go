@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
@@ -54,6 +55,9 @@ func (c *controller) closeRun(ctx context.Context) error {
 		c.emit(&event.Error{Message: msg.StopIncomplete.With("run", c.Name)})
 		return departure{cmp.Or(c.Outcome.Status, msg.StatusFailed)}
 	}
+	if err := c.cleanUp(ctx); err != nil {
+		return err
+	}
 	for _, m := range c.markets {
 		if c.mayHaveStrays(m) && !c.peeking {
 			_, _ = c.listClaims(ratelimit.For(ctx, ratelimit.Reconcile), m) // one more look
@@ -63,4 +67,30 @@ func (c *controller) closeRun(ctx context.Context) error {
 	c.commit()
 	c.dropSecrets()
 	return nil
+}
+
+// cleanUp does what a command that only reads had to leave undone when it found the machine off.
+func (c *controller) cleanUp(ctx context.Context) error {
+	a := c.Attempt()
+	if a == nil || !a.CleanupDue {
+		return nil
+	}
+	timerLeft := timerLeft(a, c.env.Now())
+	keyLeft := a.Wakes && a.Result == nil && a.Boot != "" && c.notes() != nil
+	if c.peeking && (timerLeft || keyLeft) {
+		return errCaughtUp
+	}
+	if timerLeft {
+		c.clearGuard(ctx)
+	}
+	if keyLeft {
+		c.revokeKey(ctx)
+	}
+	a.CleanupDue = ctx.Err() != nil
+	return ctx.Err()
+}
+
+// timerLeft reports whether the timer that snipe set on a stopped machine could still stop its owner's next session.
+func timerLeft(a *model.Attempt, now time.Time) bool {
+	return a.CleanupDue && a.Guarded && (a.GuardedUntil.IsZero() || now.Before(a.GuardedUntil))
 }

@@ -74,7 +74,7 @@ func TestAnAbandonedRehearsalEndsItsOwnBill(t *testing.T) {
 	simulate(t, withMyBox("shutdown", 4, false), func(w *world) {
 		w.crash("started", rehearseMyBox+"fine -- train 1")
 		time.Sleep(10 * time.Minute)
-		w.latest()
+		w.must(Stop(w.Context(), w.env, w.latest().ID))
 		w.wantClonesAndStarts(0, 1)
 		w.wantAccount("shutdown")
 	})

@@ -295,6 +295,10 @@ func (s *seat) withdraw(ctx context.Context) error {
 	if !s.open() {
 		return nil
 	}
+	if s.c.peeking { // its agent has ended, or was never told to go and gives up by itself
+		s.save(model.Over)
+		return nil
+	}
 	if err := s.connect(ctx); err != nil {
 		return err
 	}

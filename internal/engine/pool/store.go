@@ -18,8 +18,7 @@ const storePatience = 20 * time.Second
 func (c *controller) reachableStore() (checkpoint.Store, error) {
 	config, err := c.store()
 	if config != nil && config.Dir() == "" && err == nil && c.opened == nil {
-		config.Transport = c.env.StoreTransport
-		c.opened, err = checkpoint.OpenStore(*config)
+		c.opened, err = c.env.OpenStore(*config)
 	}
 	if err != nil {
 		return nil, err
@@ -53,7 +52,7 @@ func (c *controller) notes() *agent.Notes {
 	if store == nil {
 		return nil
 	}
-	return &agent.Notes{Store: store, Origin: c.origin(c.Live().Number)}
+	return &agent.Notes{Store: store, Origin: c.origin(c.Attempt().Number)}
 }
 
 // checkpointIsSafe reports whether the run has a checkpoint that does not go with the machine.

@@ -24,7 +24,7 @@ func Locate(ctx context.Context, env *engine.Env, ref string) (Whereabouts, erro
 	if err != nil {
 		return Whereabouts{}, err
 	}
-	c, err := reopen(env, state.ID)
+	c, err := reopen(env.ReadOnly(), state.ID)
 	if err != nil {
 		return Whereabouts{}, err
 	}

@@ -1,0 +1,25 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+)
+
+// ReadOnly returns a link that refuses every call which would start, stop or steer anything.
+// It lets shell lines through, because a scheduler is asked about a job with one.
+func ReadOnly(link Link) Link { return readOnly{link} }
+
+type readOnly struct{ Link }
+
+func (r readOnly) Call(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
+	var c call
+	if err := json.Unmarshal([]byte(args[1]), &c); err != nil {
+		return err
+	}
+	switch v := verb(args[0]); {
+	case v == verbHello, v == verbPack, v == verbSurvey, v == verbExec, v == verbFollow && c.Peek:
+		return r.Link.Call(ctx, args, stdin, stdout)
+	}
+	return &CallError{Detail: "a read-only connection does not take the call " + args[0]}
+}
