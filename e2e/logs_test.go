@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
 )
 
@@ -97,14 +98,19 @@ func TestADetachedLabRunEndsOnceItIsFetched(t *testing.T) {
 	u := newUser(t)
 	u.labServers(newOpenSSH(t, standInNVML(t)), 1, "")
 	u.configure("lab: {provider: host, hosts: [gpu0]}")
-	args := []string{"--on", "lab", "--settle", "0", "--name", "exp", "--workdir", ".", "--output", "results", "--detach", "--", "mkdir -p results; date +%N >results/r"}
-	u.snipe(0, args...)
-	if !eventually(func() bool { return strings.Contains(u.snipe(0, "status").stdout.String(), "snipe fetch") }) {
-		t.Fatal("status never says how to get the results")
+	runToItsEnd := func(command string) {
+		u.snipe(0, "--on", "lab", "--settle", "0", "--name", "exp", "--fresh", "--workdir", ".", "--output", "results", "--detach", "--", command)
+		if !eventually(func() bool { return strings.Contains(u.snipe(0, "status").stdout.String(), "snipe fetch") }) {
+			t.Fatal("status never says how to get the results")
+		}
 	}
+	runToItsEnd("exit 3")
+	u.snipe(msg.StatusFailed, "fetch").says("no files at that path")
+	runToItsEnd("true")
+	u.snipe(msg.StatusFailed, "fetch").says("no files at that path")
+	runToItsEnd("mkdir -p results; date +%N >results/r")
 	u.snipe(0, "fetch").says("Results are in")
-	u.snipe(0, "status").says("succeeded")
-	u.snipe(0, append([]string{"--fresh"}, args...)...)
+	u.snipe(0, "status", "exp").says("succeeded")
 }
 
 func TestSSHWithJSONPrintsOnlyTheCommandsOutput(t *testing.T) {

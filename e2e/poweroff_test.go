@@ -162,3 +162,17 @@ func TestAnOutbidMachineThatIsKeptHasNoUsableSecret(t *testing.T) {
 		t.Errorf("the store still has a key: %v", u.Bucket.Keys())
 	}
 }
+
+func TestAMachineOnWhichTheJobNeverBeganDoesNotVouchForAnEarlierDisk(t *testing.T) {
+	u := sandboxUser(t)
+	p := u.start("--type", "4090", "--name", "exp", "--output", "results", "--setup", `[ $SNIPE_ATTEMPT = 1 ]`, "--", "mkdir results; echo r >results/r; echo working; sleep 300")
+	p.await("working")
+	u.Market.Fail(u.rented(1))
+	p.exits(1)
+	u.snipe(0, "fetch", "exp", "results/r") // the second machine is still held for another try
+	tree{"r": "r\n"}.Check(t, u.dir+"/results")
+	u.snipe(2, "stop", "--release").says("only copy of results")
+	u.snipe(0, "fetch")
+	u.snipe(0, "stop", "--release")
+	u.wantRentals(2, 2)
+}

@@ -30,7 +30,9 @@ func (c *controller) deliver(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if undelivered == nil && c.Job.Output != "" && !collected(c.State, c.Job.Output) {
+	// Where the job never began, an empty output says nothing of an earlier machine's.
+	sawLastWork := lastWorked(c.State) == nil || a.Result.Ending != event.NotStarted && hasLastWork(c.State, a.Instance)
+	if undelivered == nil && sawLastWork && c.Job.Output != "" && !collected(c.State, c.Job.Output) {
 		c.Collected = append(c.Collected, c.Job.Output)
 	}
 	tell, off := c.takeOverNews(ctx)

@@ -124,6 +124,12 @@ func workedOn(run *ledger.State, instance string) *ledger.Attempt {
 	})
 }
 
+// hasLastWork reports whether the run's job last ran on that instance, if it has run at all.
+func hasLastWork(run *ledger.State, instance string) bool {
+	last := lastWorked(run)
+	return last == nil || last.Instance == instance
+}
+
 func created(run *ledger.State, instance string) bool {
 	return lastAttempt(run, func(a *ledger.Attempt) bool { return a.Instance == instance && a.Ownership == ledger.Created }) != nil
 }

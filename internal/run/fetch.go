@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path"
 	"path/filepath"
 	"slices"
@@ -39,17 +40,20 @@ func Fetch(ctx context.Context, env *Env, request FetchRequest) (int, error) {
 	}
 	errand, done, err := fetchCheaply(ctx, env, state.ID, request)
 	switch {
-	case err != nil:
+	case err != nil && (!done || !foundEmpty(err)):
 		return 0, err
 	case !done:
 		return start(ctx, env, errand, false, state.Config)
 	}
-	return 0, afterFetch(ctx, env, state.ID, errand.Output)
+	// The job may have ended during the fetch, and a machine that is off may have more than the store.
+	if hasEnded(now.State) && (now.Live() == nil || now.Live().OffSince.IsZero()) {
+		markCollected(env, state.ID, errand.Output, err)
+	}
+	return 0, cmp.Or(err, afterFetch(ctx, env, state.ID, errand.Output))
 }
 
-// afterFetch notes that a path has come home, and closes a run that was waiting for nothing else.
+// afterFetch lets a run end that was waiting for nothing but a fetch of that path. What is still missing, its delivery brings or reports.
 func afterFetch(ctx context.Context, env *Env, run, path string) error {
-	markCollected(env, run, path)
 	lock, _ := env.Ledger.TryLock(run) // without it, another process drives the run
 	if lock == nil {
 		return nil
@@ -60,7 +64,8 @@ func afterFetch(ctx context.Context, env *Env, run, path string) error {
 		return err
 	}
 	defer c.close()
-	if a := c.Live(); a != nil && a.Phase == ledger.Delivering && !c.hasOutputToFetch() && !c.goesOn() && !c.hasMoved() && a.Result.Ending != event.Terminated {
+	a := c.Live()
+	if a != nil && a.Phase == ledger.Delivering && (path == c.Job.Output || !c.hasOutputToFetch()) && !c.goesOn() && !c.hasMoved() && a.Result.Ending != event.Terminated {
 		c.drive(ctx)
 	} else if reminder := (Sighting{State: c.State}).NeedsAHand(); reminder != nil {
 		c.show(c.stamp(&event.Warning{Message: reminder}))
@@ -118,7 +123,7 @@ func fetchCheaply(ctx context.Context, env *Env, run string, request FetchReques
 		return errand, false, err
 	}
 	live := c.Live()
-	isOn := live != nil && live.OffSince.IsZero() && live.Dir != ""
+	isOn := live != nil && live.OffSince.IsZero() && live.Dir != "" && (!hasEnded(c.State) || hasLastWork(c.State, live.Instance))
 	hasDisk := isOn || c.seatOf(lastWorked(c.State)) != nil || len(errand.Instances) > 0 && c.diskMayExist()
 	if errand.Output == "" {
 		return errand, false, nil
@@ -187,12 +192,22 @@ func (c *controller) fetchFromMachine(ctx context.Context, errand *job.Job, isOn
 	return nil
 }
 
-// markCollected notes that a path has come home, if that was after the job's end.
-func markCollected(env *Env, run, path string) {
+// foundEmpty reports whether a fetch has failed only because the job wrote nothing at that path.
+func foundEmpty(err error) bool { return msg.NoNewFiles.Is(errors.Unwrap(err)) }
+
+// hasEnded reports whether the run's job will write nothing more.
+func hasEnded(run *ledger.State) bool {
+	a := run.Live()
+	return run.Outcome != nil || a != nil && a.Result != nil && a.Result.Ending != event.TimeLimit && a.Result.Ending != event.Terminated && !a.Moved()
+}
+
+// markCollected notes that a path has come home, if its fetch came after the job's end and shows that. failure is how the fetch ended.
+// A job that failed may well have written nothing. Any other may have put its results somewhere else on the disk.
+func markCollected(env *Env, run, path string, failure error) {
 	amend(env, run, func(state *ledger.State) {
-		a := state.Live()
-		ended := state.Outcome != nil || a != nil && a.Result != nil && a.Result.Ending != event.TimeLimit && a.Result.Ending != event.Terminated && !a.Moved()
-		if ended && !collected(state, path) {
+		a := lastWorked(state)
+		failed := a != nil && a.Result != nil && !a.Result.Succeeded()
+		if hasEnded(state) && (failure == nil || failed && foundEmpty(failure)) && !collected(state, path) {
 			state.Collected = append(state.Collected, path)
 		}
 	})

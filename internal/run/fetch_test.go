@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/testfiles"
 )
@@ -160,5 +161,56 @@ func TestADetachedSpotJobWithNoStoreCanBeFetched(t *testing.T) {
 		w.fetch(FetchRequest{})
 		w.wantResults()
 		w.wantVast(0, "stopped")
+	})
+}
+
+func TestASpotMachineThatWentOffUnderItsJobStaysOnForAFetch(t *testing.T) {
+	simulateOn(t, auction(1), func(w *world) {
+		w.afterStart(150*time.Second, func() { w.machines.Halt(w.vast.Instances()[0].ID) })
+		w.snipe(msg.StatusFailed, spotJob+"-- train 6")
+		w.fetch(FetchRequest{Path: "out"})
+		w.wantVast(0, "stopped")
+		if boots := w.vast.Instances()[0].Boots; boots != 2 {
+			w.Errorf("it booted %d times", boots)
+		}
+	})
+}
+
+func TestAFailedJobsEmptyFoldersDoNotKeepItsDisk(t *testing.T) {
+	simulate(t, hosts(host(hostA)), func(w *world) {
+		w.snipe(0, "--type 4090 --hold 0 --output nothing --detach -- train 1 5")
+		time.Sleep(10 * time.Minute)
+		if status, _ := Fetch(w.Context(), w.env, FetchRequest{}); status == 0 {
+			w.Error("a fetch of nothing succeeded")
+		}
+		w.must(Release(w.Context(), w.env, "", false))
+
+		// A job that succeeds may have put its results somewhere else.
+		w.snipe(msg.StatusFailed, "--type 4090 --output nothing -- train 1")
+		_, _ = Fetch(w.Context(), w.env, FetchRequest{})
+		if err := Release(w.Context(), w.env, "", false); !msg.WouldLoseResults.Is(err) {
+			w.Errorf("releasing: %v", err)
+		}
+	})
+}
+
+func TestAFetchThatBeganBeforeTheJobsEndDoesNotCountAsItsResults(t *testing.T) {
+	simulate(t, hosts(host(hostA)), func(w *world) {
+		w.snipe(0, "--type 4090 --name exp --output out --checkpoint out --then keep --detach -- train 3")
+		time.Sleep(90 * time.Second)
+		slow := *w.env
+		slow.Show = func(e event.Event) {
+			if notice, ok := e.Body.(*event.Notice); ok && msg.Fetched.Is(notice.Message) {
+				time.Sleep(5 * time.Minute)
+				w.latest() // as `snipe status` does in another terminal
+			}
+		}
+		_, err := Fetch(w.Context(), &slow, FetchRequest{})
+		w.must(err)
+		w.resume(0)
+		if got := testfiles.Read(w, filepath.Join(w.dir, "out"))["epoch"]; len(got) != 3 {
+			w.Errorf("epoch %d has come home", len(got))
+		}
+		w.must(Stop(w.Context(), w.env, ""))
 	})
 }

@@ -41,10 +41,10 @@ func (c *controller) retrievePath(ctx context.Context, path, to string) error {
 		err = c.sayReceived(got, to, path == c.Job.Output)
 	}
 	if err != nil {
-		return msg.OutputNotFetched.With("path", path, "dir", a.Dir, "instance", a.Instance, "detail", err)
+		err = msg.OutputNotFetched.With("path", path, "dir", a.Dir, "instance", a.Instance, "detail", err)
 	}
-	markCollected(c.env, c.Job.Fetches, path)
-	return nil
+	markCollected(c.env, c.Job.Fetches, path, err)
+	return err
 }
 
 // catchUpFetched reads the rest of the fetched run's log, and how its job ended.
