@@ -21,6 +21,8 @@ import (
 const (
 	// wordPatience is how long a woken agent waits to learn whether it is still wanted.
 	wordPatience = 2 * time.Minute
+	// fetchPatience is how long a spot machine that wakes unwanted stays on, because a fetch may have started it.
+	fetchPatience = 4 * time.Minute
 	// visitPatience is how long a machine that wakes after its job waits for an owner who may have started it.
 	visitPatience = 10 * time.Minute
 )
@@ -103,7 +105,9 @@ func (a *agent) wake(ctx context.Context, before sleep) (goOn bool) {
 		a.awaitOwner(ctx, woke)
 		return false
 	case reason != nil:
-		a.standDown(ctx, reason)
+		if a.retire(); !a.awaitVisitor(ctx, woke.Add(fetchPatience)) {
+			a.standDown(ctx, reason)
+		}
 		return false
 	}
 	if !a.attended() {
@@ -118,6 +122,16 @@ func (a *agent) awaitOwner(ctx context.Context, woke time.Time) {
 	if a.hold(ctx, woke.Add(a.spec.Hold)) {
 		a.shutDown(ctx)
 	}
+}
+
+// awaitVisitor reports whether another attempt, or the machine's owner, has come by that time.
+func (a *agent) awaitVisitor(ctx context.Context, until time.Time) bool {
+	for !a.superseded() && !a.ownerCame() {
+		if !a.Now().Before(until) || clock.Sleep(ctx, time.Second) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // whyNotGoOn returns nil if the run still counts on this machine.

@@ -156,7 +156,7 @@ func TestAKeptMachineThatComesBackIsStopped(t *testing.T) {
 				w.afterStart(10*time.Minute, func() {
 					w.vast.TakeOnDemand(cheap, false)
 					w.vast.PowerOn(w.vast.Instances()[0].ID)
-					time.Sleep(110 * time.Second)
+					time.Sleep(5 * time.Minute)
 					w.wantVast(0, "stopped", "running")
 				})
 				if w.snipe(0, "--type 4090 --spot "+flags+" -- train 20"); flags != "" {
