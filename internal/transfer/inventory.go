@@ -26,7 +26,11 @@ func TakeInventory(path string, selection Selection) (Inventory, error) {
 		all.note(item{name: filepath.Base(path), info: info})
 		return all, nil
 	}
-	return all, b.fill(inventoryRules{selection.resolved(), all}, limitNothing)
+	err = b.fill(inventoryRules{selection.resolved(), all}, limitNothing)
+	for _, m := range b.Missing {
+		all[keyOfMissing(m)] = 0
+	}
+	return all, err
 }
 
 // Inventory records the bundle's files as they are now.
@@ -64,6 +68,15 @@ func (v Inventory) record(dir, name string) {
 }
 
 func (v Inventory) note(it item) { v[hashOf(it.name)] = stampOf(it) }
+
+// wasMissing reports whether something could not be listed then either, for the same reason.
+func (v Inventory) wasMissing(m Missing) bool {
+	_, listed := v[keyOfMissing(m)]
+	return listed
+}
+
+// keyOfMissing is that of no name, because none has a NUL in it.
+func keyOfMissing(m Missing) uint64 { return hashOf(m.Name + "\x00" + m.Why) }
 
 func (v Inventory) unchanged(it item) bool {
 	stamp, listed := v[hashOf(it.name)]

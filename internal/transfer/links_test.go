@@ -59,7 +59,7 @@ func TestALinkThatCannotBeFollowedMakesTheTransferIncomplete(t *testing.T) {
 }
 
 func TestOnlyWhatTheJobWroteIsAResult(t *testing.T) {
-	dir := tree{"train.py": "code", "data/a": "a", "config": "1", "latest": "-> config"}.Write(t, t.TempDir())
+	dir := tree{"train.py": "code", "data/a": "a", "config": "1", "latest": "-> config", "up": "-> .."}.Write(t, t.TempDir())
 	selection := Selection{NoTools: true, Except: []string{filepath.Join(dir, "cache")}}
 	var err error
 	if selection.Before, err = TakeInventory(dir, selection); err != nil {
@@ -68,7 +68,11 @@ func TestOnlyWhatTheJobWroteIsAResult(t *testing.T) {
 	written := tree{"config": "22", "data/index": "i", "runs/1/model": "m"}
 	written.Write(t, dir)
 	tree{"cache/hub": "h", "__pycache__/x.pyc": "p", "env/pyvenv.cfg": "v", "repo/.git/HEAD": "h"}.Write(t, dir)
-	written.Check(t, bringHome(t, dir, selection).Dir)
+	tree{"loop": "-> .."}.Write(t, dir)
+	got := bringHome(t, dir, selection)
+	if written.Check(t, got.Dir); !slices.Equal(missing(got), []string{"loop"}) {
+		t.Errorf("missing: %v", got.Missing)
+	}
 }
 
 func TestATransferWritesThroughTheUsersLinkAndSparesTheirEdits(t *testing.T) {

@@ -18,14 +18,16 @@ type Selection struct {
 }
 
 // Results lists what is to be brought home from a folder, or a single file under its own name.
-// What cannot be read, and links that loop or lead to too much, are in the bundle's Missing.
+// What cannot be read, and links that loop or lead to too much, are in the bundle's Missing, unless they were so before the job.
 func Results(path string, selection Selection) (*Bundle, error) {
 	b, info, err := newBundle(path)
 	switch {
 	case err != nil:
 		return nil, err
 	case !b.single:
-		return b, b.fill(resultRules{selection.resolved()}, limitLinked)
+		err := b.fill(resultRules{selection.resolved()}, limitLinked)
+		b.Missing = slices.DeleteFunc(b.Missing, selection.Before.wasMissing)
+		return b, err
 	case selection.Before.unchanged(item{name: filepath.Base(path), info: info}):
 		return &Bundle{dir: b.dir, single: true}, nil
 	}
