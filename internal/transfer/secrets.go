@@ -40,14 +40,20 @@ var credentialFiles = strings.Fields(`.env .env.* *.env .envrc .netrc _netrc .gi
 	.s3cfg .boto .passwd-s3fs .ossutilconfig .obsutilconfig .cos.conf .cos.yaml rclone.conf kaggle.json
 	.vast_api_key vast_api_key .docker/config.json huggingface/token .huggingface/token huggingface/stored_tokens .config/gcloud/** gh/hosts.yml
 	.modelscope/credentials/** .streamlit/secrets.toml snipe/config.yaml credentials.json client_secret*.json
+	.env[-_]* .credentials.json .codex/auth.json .vscode/sftp.json sftp-config.json .ftpconfig .dvc/config.local .comet.config clearml.conf
+	.databrickscfg .my.cnf .bash_history .zsh_history .python_history
 	id_rsa id_dsa id_ecdsa id_ed25519 id_ecdsa_sk id_ed25519_sk *.ppk *.p12 *.pfx`)
 
-// templates are the endings of files that show which variables to set, without their values.
-var templates = []string{".example", ".sample", ".template", ".dist"}
+// addressFiles are credentials if one of their URLs has a login in it. A data set that was cloned has such a file.
+var addressFiles = strings.Fields(".git/config pip.conf pip.ini .condarc")
 
 var (
+	// template is the name of a file that shows which variables to set, without their values.
+	template = regexp.MustCompile(`[-_.](example|sample|template|dist)$`)
 	// privateKey wants the key's body too, so that source code which merely knows the header is sent.
 	privateKey = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\n)+([A-Za-z-]+: .*\s+)*[A-Za-z0-9+/]{40}`)
+	// urlWithLogin is the address of a repository or a package index that has a password or a token in it.
+	urlWithLogin = regexp.MustCompile(`https?://([^\s/@:]*:[^\s/@$]+|[^\s/@:$]{20,})@`)
 	// otherConfig is a configuration of snipe's that is not the one in use, with a token written out.
 	otherConfig = regexp.MustCompile(`(?ms)^accounts:.*\btoken: *["']?[^\s$"']`)
 )
@@ -100,7 +106,8 @@ func (s Secrets) classify(it item) (secrecy, error) {
 	case s.In(text):
 		return ownSecret, nil
 	case namedLikeCredential(it), strings.Contains(text, "PRIVATE KEY") && privateKey.MatchString(text),
-		strings.Contains(text, "accounts:") && otherConfig.MatchString(text):
+		strings.Contains(text, "accounts:") && otherConfig.MatchString(text),
+		listsAddresses(it) && urlWithLogin.MatchString(text):
 		return credential, nil
 	}
 	return harmless, nil
@@ -114,7 +121,7 @@ func (s Secrets) In(text string) bool {
 
 // namedLikeCredential also goes by the name of a followed link's target.
 func namedLikeCredential(it item) bool {
-	if slices.Contains(templates, path.Ext(it.name)) {
+	if template.MatchString(it.name) {
 		return false
 	}
 	resolved := strings.ToLower(filepath.ToSlash(it.path))
@@ -126,6 +133,10 @@ func namedLikeCredential(it item) bool {
 		return doublestar.MatchUnvalidated(pattern, path.Base(resolved)) || doublestar.MatchUnvalidated(pattern, strings.ToLower(path.Base(it.name)))
 	}
 	return slices.ContainsFunc(credentialFolders, inFolder) || slices.ContainsFunc(credentialFiles, named)
+}
+
+func listsAddresses(it item) bool {
+	return slices.ContainsFunc(addressFiles, func(ending string) bool { return strings.HasSuffix(filepath.ToSlash(it.path), "/"+ending) })
 }
 
 // tellingPart returns the index of the part of a credential's path that shows it to be one.

@@ -18,11 +18,13 @@ func TestCredentialsStayAtHome(t *testing.T) {
 	sent := tree{
 		".gitignore": "!.netrc\n", ".snipeignore": "!*.json\n!sub/\n!wanted/.env\n!.kube/\n!tokens.env\n!conf.yaml\n",
 		".env.example": "KEY=", "wanted/.env": "A=1", ".kube/config": "k", "id_rsa.pub": "public", "tokenizer.json": "{}",
+		".env_example": "KEY=", ".condarc": "channels: [https://mirror.test:8443/conda-forge]",
 		"parse.py": `HEADER = "-----BEGIN RSA PRIVATE KEY-----"`, "other.yaml": "accounts:\n  a: {token: '${T}'}\n",
 	}
 	credentials := tree{
 		".env": "A=1", ".netrc": "n", ".aws/credentials": "c", "sub/.env.local": "A=1", "sub/deploy": key, "kaggle.json": "{}",
 		"sa.json": `{"private_key": "` + strings.ReplaceAll(key, "\n", `\n`) + `"}`, "old.yaml": "accounts:\n  a:\n    token: abc\n", "notes": "-> ../.git-credentials",
+		".vscode/sftp.json": "{}", ".env_prod": "A=1", ".bash_history": "wandb login 123", "pip.conf": "index-url = https://me:secret@pypi.test/simple",
 	}
 	own := tree{"conf.yaml": "any", "tokens.env": "T=" + token, "run.ps1": "\xff\xfe" + strings.Join(strings.Split(token, ""), "\x00") + "\x00"}
 	dir := filepath.Join(tree{".git-credentials": "g", "project/state/ledger.db": "l"}.Write(t, t.TempDir()), "project")
@@ -50,5 +52,16 @@ func TestCredentialsStayAtHome(t *testing.T) {
 	}
 	if _, err := Data(filepath.Join(dir, "tokens.env"), secrets); !msg.HoldsOwnSecret.Is(err) {
 		t.Errorf("snipe's own token: %v", err)
+	}
+}
+
+func TestAClonedDataSetGoesWithoutItsToken(t *testing.T) {
+	dir := tree{
+		"private/.git/config": "url = https://me:hf_secret@hub.test/datasets/set", "private/a.csv": "1",
+		"public/.git/config": "url = https://hub.test/datasets/set", "token/.git/config": "url = https://ghp_0123456789abcdefghij@git.test/set",
+	}.Write(t, t.TempDir())
+	bundle, err := Data(dir, Secrets{})
+	if err != nil || !slices.Equal(bundle.Credentials, []string{"private/.git/config", "token/.git/config"}) {
+		t.Errorf("got %+v, %v", bundle, err)
 	}
 }
