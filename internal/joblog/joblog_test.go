@@ -76,3 +76,17 @@ func TestAnExcerptCompletesACopy(t *testing.T) {
 		}
 	}
 }
+
+func TestPartsThatAFullDiskLeftEmptyDoNotPileUp(t *testing.T) {
+	log := newLog(t)
+	writer := log.NewWriter(Limit)
+	defer writer.Close()
+	for offset := range int64(10) {
+		if err := writer.prepare(offset); err != nil { // as a write does that then fails
+			t.Fatal(err)
+		}
+	}
+	if parts := log.parts(); len(parts) != 2 {
+		t.Errorf("it has %d parts", len(parts))
+	}
+}

@@ -1,8 +1,6 @@
 package joblog
 
-import (
-	"os"
-)
+import "os"
 
 // Writer adds to a log. A log has one at a time.
 type Writer struct {
@@ -61,6 +59,11 @@ func (w *Writer) prepare(offset int64) (err error) {
 		return err
 	}
 	_ = w.Close() // each write was checked
+	// A full disk takes new files and no bytes, so each later write would leave an empty part.
+	if len(w.parts) > 1 && w.last().size == 0 {
+		_ = os.Remove(w.last().path) // an empty part does no harm
+		w.parts = w.parts[:len(w.parts)-1]
+	}
 	w.parts, w.file = append(w.parts, next), file
 	for w.size()+w.room() > w.limit && w.DropOldest() {
 		continue
