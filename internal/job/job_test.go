@@ -129,3 +129,11 @@ func TestABatchScriptFromNotepadIsConverted(t *testing.T) {
 		}
 	}
 }
+
+func TestTheMachinesHomeFolderDoesNotLandUnderATilde(t *testing.T) {
+	for _, remote := range []string{"~", "~/"} {
+		if got := LandingPlace("project", remote); got != filepath.Join("project", "home") {
+			t.Errorf("%s lands in %s", remote, got)
+		}
+	}
+}

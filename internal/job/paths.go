@@ -68,6 +68,9 @@ func LandingPlace(base, remote string) string {
 	if !filepath.IsLocal(remote) || strings.HasPrefix(remote, "~") {
 		remote = strings.Trim(path.Base(remote), ".")
 	}
+	if remote == "~" { // a folder of that name invites `rm -r ~`
+		remote = "home"
+	}
 	return filepath.Join(base, remote)
 }
 
