@@ -167,7 +167,7 @@ func TestAMachineOnWhichTheJobNeverBeganDoesNotVouchForAnEarlierDisk(t *testing.
 	u := sandboxUser(t)
 	p := u.start("--type", "4090", "--name", "exp", "--output", "results", "--setup", `[ $SNIPE_ATTEMPT = 1 ]`, "--", "mkdir results; echo r >results/r; echo working; sleep 300")
 	p.await("working")
-	u.Market.Fail(u.rented(1))
+	u.Market.Fail(u.rented())
 	p.exits(1)
 	u.snipe(0, "fetch", "exp", "results/r") // the second machine is still held for another try
 	tree{"r": "r\n"}.Check(t, u.dir+"/results")
