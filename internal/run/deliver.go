@@ -30,10 +30,8 @@ func (c *controller) deliver(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	// Where the job never began, an empty output says nothing of an earlier machine's.
-	sawLastWork := lastWorked(c.State) == nil || a.Result.Ending != event.NotStarted && hasLastWork(c.State, a.Instance)
-	if undelivered == nil && sawLastWork && c.Job.Output != "" && !collected(c.State, c.Job.Output) {
-		c.Collected = append(c.Collected, c.Job.Output)
+	if undelivered == nil {
+		c.noteCollected()
 	}
 	tell, off := c.takeOverNews(ctx)
 	outcome := outcomeOf(a.Result)
@@ -104,6 +102,15 @@ func (c *controller) collect(ctx context.Context) *msg.Message {
 		c.warn(problem)
 	}
 	return problem
+}
+
+// noteCollected records that the output is home. A machine on which the job never began says nothing of an earlier one's.
+func (c *controller) noteCollected() {
+	a := c.Live()
+	sawLastWork := lastWorked(c.State) == nil || a.Result.Ending != event.NotStarted && hasLastWork(c.State, a.Instance)
+	if sawLastWork && c.Job.Output != "" && !collected(c.State, c.Job.Output) {
+		c.Collected = append(c.Collected, c.Job.Output)
+	}
 }
 
 // takeOverNews reports whether telling the chat falls to this process, and whether the machine was found off.
