@@ -115,7 +115,7 @@ func TestCondaActivatesInScriptsOrFailsThem(t *testing.T) {
 func TestARealConda(t *testing.T) {
 	root := os.Getenv("SNIPE_TEST_CONDA")
 	if root == "" {
-		t.Skip("set SNIPE_TEST_CONDA to the folder of a conda installation")
+		lacking(t, "set SNIPE_TEST_CONDA to the folder of a conda installation")
 	}
 	u, _ := labUser(t, 0)
 	// The environment is the test's own, and the links make its folder look like the installation.
