@@ -65,8 +65,8 @@ func TestALaunchersBackgroundWorkIsWaitedForAndSaved(t *testing.T) {
 	p.await("Checkpoint 1 saved")
 	tree{"finish": ""}.Write(t, u.myBox()+"/autodl-tmp/job")
 	_ = p.Wait()
-	p.says("status 0", "perl (pid ", statusUnknown)
-	if said := p.stderr.String(); strings.Contains(said, "s3cret") || strings.Contains(said, "tail") || strings.Contains(said, "Job finished") {
+	p.says("status 0", "perl (pid ", "Job finished")
+	if said := p.stderr.String(); strings.Contains(said, "s3cret") || strings.Contains(said, "tail") {
 		t.Errorf("it said:\n%s", said)
 	}
 	_, err := os.Stat(u.dir + "/out/model")
@@ -90,8 +90,10 @@ func TestEveryFormOfBackgroundWorkIsWaitedFor(t *testing.T) {
 			p := u.start(local("--", launch)...)
 			p.await(waitingForWork)
 			tree{"finish": ""}.Write(t, u.dir)
-			_ = p.Wait()
-			p.says(statusUnknown)
+			// A pane's status goes to its server, unless that ends first.
+			if p.exits(0); !strings.Contains(name, "tmux") && name != "screen" {
+				p.says("Job finished")
+			}
 			_, err := os.Stat(u.dir + "/out/model")
 			must(t, err)
 		})

@@ -40,6 +40,7 @@ const (
 	verbRest   verb = "rest"
 	verbKey    verb = "key"
 	verbRelay  verb = "relay"
+	verbReap   verb = "reap"
 	verbNVML   verb = "nvml"
 )
 
@@ -157,6 +158,8 @@ func (h helper) serve(ctx context.Context, v verb, stderr io.Writer) error {
 		return h.giveKey()
 	case verbRelay:
 		return h.relay()
+	case verbReap:
+		return serveJobShell()
 	case verbPack:
 		return h.pack()
 	case verbNVML:

@@ -6,13 +6,16 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/background"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/proc"
 	"github.com/gpu-snipe/snipe/internal/profile"
+	"github.com/gpu-snipe/snipe/internal/reaper"
 )
 
 // Job is the user's command, ready to run.
@@ -73,28 +76,30 @@ func (detached) end() error { return nil }
 // running is a job whose shell has been started.
 type running struct {
 	Job
-	cmd     *exec.Cmd
+	reaper  *reaper.Reaper
 	tree    *proc.Tree
 	streams tees
 	// ready has word when the setup is done, and a line on proceed lets the shell go on.
 	ready   chan struct{}
 	proceed *os.File
-	// exited is closed when the shell, or the program that replaced it, has ended.
-	exited chan struct{}
 	// services are the processes that the setup left running.
 	services []proc.Process
+	tally    background.Tally
 	began    bool
+	// viewerEnded is set once snipe has ended a `tail -f` or the like that the command was waiting for.
+	viewerEnded bool
 }
 
 // runJob runs a job's setup and command, and waits for the work that the command leaves running.
-// If there was any, it returns errStatusUnknown with the command's status.
-func runJob(ctx context.Context, job Job, console console) (int, error) {
-	r, err := startShell(ctx, job, console)
+// If some of that is not known to have succeeded, it returns errStatusUnknown with the command's status. self is this executable.
+func runJob(ctx context.Context, self string, job Job, console console) (int, error) {
+	r, err := startShell(ctx, self, job, console)
 	if err != nil {
 		return 0, err
 	}
 	defer r.streams.close()
 	defer r.proceed.Close()
+	defer r.reaper.Close()
 	interrupts := console.begin(r.tree)
 
 	var watchers sync.WaitGroup
@@ -110,23 +115,49 @@ func runJob(ctx context.Context, job Job, console console) (int, error) {
 
 	status, left := r.awaitCommand(ctx, started)
 	if r.began && ctx.Err() == nil {
-		err = r.awaitBackground(ctx, status, left, interrupts)
+		status, err = r.awaitBackground(ctx, status, left, interrupts)
 	}
 	if ctx.Err() != nil || errors.Is(err, errSignalled) {
 		r.stop()
 	} else {
 		r.tree.End(leftoverGrace)
 	}
-	<-r.exited
+	command := r.reaper.Command()
 	if left == nil {
-		status = proc.ExitStatus(r.cmd.ProcessState)
+		status = command.Status
 	} else if errors.Is(err, errSignalled) {
 		status = cmp.Or(status, msg.StatusInterrupted) // the command's success was not the job's
 	}
 	return status, cmp.Or(console.end(), err)
 }
 
-func startShell(ctx context.Context, job Job, console console) (*running, error) {
+// shellScript is the file that the job's shell is given, and so the name in its messages. Under -c, bash would
+// forget the status of background work. The real script holds the user's variables, so it travels in the environment.
+const shellScript = "snipe"
+
+// serveJobShell is the reaper of a job's shell.
+func serveJobShell() error {
+	return reaper.Serve(exec.CommandContext(context.Background(), os.Getenv("SNIPE_SHELL"), shellScript))
+}
+
+// shellCommand returns the command that starts the job's shell under its reaper.
+func (j Job) shellCommand(ctx context.Context, self string, mark proc.Mark) (*exec.Cmd, error) {
+	hook, err := j.Shell.launches().Install(mark)
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), self, append([]string{Word}, call{Verb: verbReap}.args()...)...)
+	cmd.Dir = j.Shell.Dir
+	cmd.Env = slices.Concat(j.Shell.Env, []string{profile.NoStartUpFiles, mark.Tag(), mark.Window(), "SNIPE_SHELL=" + profile.Bash(), "SNIPE_SCRIPT=" + j.script(mark, hook)})
+	return cmd, os.WriteFile(filepath.Join(j.Shell.Dir, shellScript), []byte(`eval "$SNIPE_SCRIPT"`+"\n"), 0o600)
+}
+
+func startShell(ctx context.Context, self string, job Job, console console) (*running, error) {
+	mark := proc.NewMark()
+	cmd, err := job.shellCommand(ctx, self, mark)
+	if err != nil {
+		return nil, err
+	}
 	setupDone, setupDoneW, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -138,14 +169,10 @@ func startShell(ctx context.Context, job Job, console console) (*running, error)
 	}
 	defer proceedR.Close()
 
-	// The script holds the user's variables, so it travels in the environment: arguments are public.
-	mark := proc.NewMark()
-	env := slices.Concat(job.Shell.Env, []string{mark.Tag(), mark.Window(), "SNIPE_SCRIPT=" + job.script(mark)})
-	cmd := profile.Command(context.WithoutCancel(ctx), `eval "$SNIPE_SCRIPT"`, env)
-	cmd.ExtraFiles = []*os.File{8 - 3: setupDoneW, 9 - 3: proceedR}
 	streams, err := console.attach(cmd, job.Log)
+	var parent *reaper.Reaper
 	if err == nil {
-		err = cmd.Start()
+		parent, err = reaper.Start(cmd, setupDoneW, proceedR)
 	}
 	if err != nil {
 		streams.close()
@@ -153,10 +180,10 @@ func startShell(ctx context.Context, job Job, console console) (*running, error)
 	}
 
 	// In the foreground the shell leads no group, so no process has that group id.
-	pid := cmd.Process.Pid
+	pid := parent.CommandPID
 	r := &running{
-		Job: job, cmd: cmd, tree: &proc.Tree{Mark: mark, Root: pid, Group: pid}, streams: streams,
-		ready: make(chan struct{}, 1), proceed: proceed, exited: make(chan struct{}),
+		Job: job, reaper: parent, tree: &proc.Tree{Mark: mark, Root: pid, Group: pid, Spared: parent.PID}, streams: streams,
+		ready: make(chan struct{}, 1), proceed: proceed,
 	}
 	mark.Stamp(pid)
 	r.letProceed()
@@ -166,10 +193,6 @@ func startShell(ctx context.Context, job Job, console console) (*running, error)
 		if n > 0 {
 			nudge(r.ready)
 		}
-	}()
-	go func() {
-		_ = cmd.Wait() // the status says it all
-		close(r.exited)
 	}()
 	return r, nil
 }
@@ -181,7 +204,8 @@ func (r *running) letProceed() {
 func (r *running) startCommand() {
 	if r.Setup != "" {
 		r.streams.flush()
-		r.services = slices.DeleteFunc(r.tree.Processes(), func(p proc.Process) bool { return p.PID == r.cmd.Process.Pid })
+		r.services = slices.DeleteFunc(r.tree.Processes(), func(p proc.Process) bool { return p.PID == r.reaper.CommandPID })
+		r.excuseSetup()
 	}
 	r.Started()
 	r.began = true
@@ -194,24 +218,30 @@ func (r *running) awaitCommand(ctx context.Context, started func()) (status int,
 	if r.Container != nil {
 		containerPolls = time.Tick(250 * time.Millisecond)
 	}
+	var look func() (next <-chan time.Time)
+	var looks <-chan time.Time
 	for exited := false; ; {
 		select {
 		case <-ctx.Done():
 			return 0, nil
 		case <-r.ready:
 			started()
+			look = r.lookout(ctx)
+			looks = look()
+		case <-looks:
+			looks = look()
 		case <-containerPolls:
-		case <-r.exited:
+		case <-r.reaper.Exited:
 			exited = true
 		}
 		if r.Container != nil {
 			status, lingers := r.Container.lingers()
 			if lingers {
-				return status, &containerLeftovers{tree: r.Container.tree, clientExited: r.exited}
+				return status, &containerLeftovers{tree: r.Container.tree, clientExited: r.reaper.Exited}
 			}
 		}
 		if exited {
-			return proc.ExitStatus(r.cmd.ProcessState), &treeLeftovers{tree: r.tree, atExit: r.tree.RootExited()}
+			return r.commandStatus(), &treeLeftovers{tree: r.tree, atExit: r.tree.RootExited()}
 		}
 	}
 }

@@ -112,7 +112,7 @@ var errSignalled = errors.New("the job was signalled")
 
 // Adapt returns the system with its jobs in the foreground.
 func (f *Foreground) Adapt(system System) System {
-	run := withRelay(system.Self, func(ctx context.Context, job Job) (int, error) { return runJob(ctx, job, f) })
+	run := withRelay(system.Self, func(ctx context.Context, job Job) (int, error) { return runJob(ctx, system.Self, job, f) })
 	system.RunJob = func(ctx context.Context, job Job) (int, error) {
 		if job.Setup != "" {
 			f.first.Do(func() { awaitShown(f.verified) })

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/gpu-snipe/snipe/internal/background"
 	"github.com/gpu-snipe/snipe/internal/conda"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/profile"
@@ -47,6 +48,10 @@ func (a *agent) openShell(ctx context.Context) (Shell, error) {
 		s.close()
 	}
 	return s, err
+}
+
+func (s Shell) launches() background.Launches {
+	return background.Launches(filepath.Join(s.Dir, "launches"))
 }
 
 func (s Shell) close() {

@@ -85,7 +85,7 @@ func (a *agent) saveCheckpoint(ctx context.Context) error {
 // saveWhatIsLeft saves the checkpoint and the results of a job that has ended, and notes in its result how that went.
 func (a *agent) saveWhatIsLeft(ctx context.Context, result *event.Finished) {
 	moment := checkpoint.AfterFailure
-	if result.Succeeded() {
+	if result.KnownToHaveSucceeded() {
 		moment = checkpoint.AfterSuccess
 	}
 	err := a.saveLast(ctx, moment)

@@ -12,13 +12,13 @@ import (
 )
 
 // script returns what the job's shell runs. It waits for a line on descriptor 9 before it does anything,
-// reports on descriptor 8 that the setup is done, and waits on 9 again.
+// reports on descriptor 8 that the setup is done, and waits on 9 again. hook is the lines that have scripts list their background work.
 //
 // The script's own commands are written with `command`, because the profile may have redefined them.
-func (j Job) script(mark proc.Mark) string {
+func (j Job) script(mark proc.Mark, hook string) string {
 	var s strings.Builder
 	line := func(format string, words ...string) { fmt.Fprintf(&s, format+"\n", shell.Quote(words...)) }
-	s.WriteString("unset SNIPE_SCRIPT; read -r _ <&9\n" + j.Shell.Profile)
+	s.WriteString("unset SNIPE_SCRIPT SNIPE_SHELL; read -r _ <&9\n" + j.Shell.Profile)
 	for _, entry := range j.Defaults {
 		name, _, _ := strings.Cut(entry, "=")
 		line(`[ -n "$`+name+`" ] || export %s`, entry)
@@ -26,12 +26,13 @@ func (j Job) script(mark proc.Mark) string {
 	for _, entry := range j.Env {
 		line("export %s", entry)
 	}
-	s.WriteString(j.Shell.Conda)
+	s.WriteString(j.Shell.Conda + hook)
 	line(`export PATH="$PATH":%s`, mark.PathEntry())
 	line("command cd %s || exit", j.Dir)
 	s.WriteString(`[ -z "$BASH" ] || shopt -s expand_aliases` + "\n")
 	if j.Setup != "" {
 		line("set -e; eval %s; set +e", j.Setup)
+		s.WriteString(j.Shell.launches().ListNow())
 	}
 	s.WriteString("command echo >&8; command read -r _ <&9; exec 8>&- 9<&-\n")
 

@@ -91,7 +91,7 @@ func ThisMachine() (System, error) {
 			go func() { _ = cmd.Wait() }() // no zombie, should this process outlive it
 			return nil
 		},
-		RunJob:        withRelay(self, func(ctx context.Context, job Job) (int, error) { return runJob(ctx, job, detached{}) }),
+		RunJob:        withRelay(self, func(ctx context.Context, job Job) (int, error) { return runJob(ctx, self, job, detached{}) }),
 		WatchForOwner: func() func() bool { return watchForOwner(home) },
 		Shell:         runShell,
 	}, nil

@@ -20,7 +20,7 @@ const (
 	signalLag = time.Second
 )
 
-// errStatusUnknown comes with the status of a command that left work running, whose own status cannot be had.
+// errStatusUnknown comes with the status of a command that left work running, which is not known to have succeeded.
 var errStatusUnknown = errors.New("the exit status of the job's background work is unknown")
 
 // work runs the job, again after a failure as often as the spec allows. The end of ctx stops the job.

@@ -4,7 +4,6 @@
 package background
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -65,6 +64,8 @@ type Judge struct {
 	Services []proc.Process
 	// CardsBusy reports whether the job's cards show any load. It is asked only when nothing else shows activity.
 	CardsBusy func() bool
+	// Tally is told of the work.
+	Tally *Tally
 
 	began, lastWork, lastActivity time.Time
 	// baseline has the usage of each working process at lastActivity.
@@ -72,12 +73,10 @@ type Judge struct {
 	// naps are the first sleep commands seen after lastActivity. The timeout begins when they have ended.
 	naps map[int]bool
 	// suspects has each process that was last seen working, with its topmost ancestor in the job.
-	suspects map[int]int
-	worked   bool
+	suspects map[int]Process
+	// workers are the live processes that a working program started. They may fail merely because it has ended.
+	workers map[int]bool
 }
-
-// SawWork reports whether any work went on after the command. Its exit status cannot be known.
-func (j *Judge) SawWork() bool { return j.worked || len(j.suspects) > 0 }
 
 // Assess takes the job's processes at one moment.
 func (j *Judge) Assess(now time.Time, all []Process) Verdict {
@@ -107,6 +106,9 @@ func (j *Judge) Assess(now time.Time, all []Process) Verdict {
 	verdict := Verdict{Work: tree.names(work)}
 	if now.Sub(j.lastActivity) >= timeout {
 		verdict.Over, verdict.Timeout = true, timeout
+		for _, p := range work {
+			put(&j.Tally.owed, p.PID, true)
+		}
 	}
 	return verdict
 }
@@ -116,9 +118,9 @@ func (j *Judge) workIn(tree family) []Process {
 	exempt := proc.Descendants(tree.plain, func(p proc.Process) bool {
 		_, hasParent := tree.byID[p.Parent]
 		abandoned := j.CommandFailed && !hasParent && isWorker(p) && !tree.wasDetached(tree.byID[p.PID])
-		return isHelper(p) || j.isService(p) || abandoned
+		return j.isService(p) || abandoned
 	})
-	return slices.DeleteFunc(slices.Clone(tree.all), func(p Process) bool { return exempt[p.PID] || tree.onlyWaits(p) })
+	return slices.DeleteFunc(slices.Clone(tree.all), func(p Process) bool { return exempt[p.PID] || tree.servesHelper(p) || tree.onlyWaits(p) })
 }
 
 func (j *Judge) isService(p proc.Process) bool {
@@ -131,16 +133,32 @@ func (j *Judge) isService(p proc.Process) bool {
 func (j *Judge) trackSuspects(now time.Time, tree family, work []Process) {
 	for pid, root := range j.suspects {
 		_, alive := tree.byID[pid]
-		j.worked = j.worked || !alive && !isHelper(tree.byID[root].Process)
+		if alive || isHelper(tree.byID[root.PID].Process) {
+			continue
+		}
+		put(&j.Tally.owed, root.PID, true)
+		if !j.workers[root.PID] {
+			put(&j.Tally.named, root.PID, Label(root.Process))
+		}
 	}
-	j.suspects = map[int]int{}
+	j.suspects = map[int]Process{}
+	workers := map[int]bool{}
+	for _, p := range tree.all {
+		if tree.rootOf(p).PID == p.PID {
+			put(&j.Tally.idle, p.PID, true)
+		}
+	}
 	// A trainer's own workers may take a moment to follow it, and after its failure they tell nothing new.
 	outlasted := !j.CommandFailed && now.Sub(j.began) >= settleTime
 	for _, p := range work {
+		root := tree.rootOf(p)
+		delete(j.Tally.idle, root.PID)
+		workers[p.PID] = j.workers[p.PID] || tree.servesWork(p, work)
 		if outlasted || tree.wasDetached(p) {
-			j.suspects[p.PID] = tree.rootOf(p).PID
+			j.suspects[p.PID] = root
 		}
 	}
+	j.workers = workers
 }
 
 // progressed reports whether the work has done anything since lastActivity.
@@ -190,80 +208,4 @@ func (j *Judge) napping(work []Process) bool {
 		napping = napping || j.naps[p.PID]
 	}
 	return napping
-}
-
-// family is the job's processes with their relations.
-type family struct {
-	all      []Process
-	plain    []proc.Process
-	byID     map[int]Process
-	hasChild map[int]bool
-}
-
-func newFamily(all []Process) family {
-	f := family{all: all, byID: map[int]Process{}, hasChild: map[int]bool{}}
-	for _, p := range all {
-		f.plain = append(f.plain, p.Process)
-		f.byID[p.PID], f.hasChild[p.Parent] = p, true
-	}
-	return f
-}
-
-func (f family) settleTime() time.Duration {
-	if slices.ContainsFunc(f.all, func(p Process) bool { return p.IsShell() && !p.IsInteractiveShell() && f.hasChild[p.PID] }) {
-		return scriptSettleTime
-	}
-	return settleTime
-}
-
-// onlyWaits reports whether a process does nothing but wait for another one, or for a person.
-func (f family) onlyWaits(p Process) bool {
-	command, asleep := commandLine(p.Process), p.State != 'R' && p.State != 'D'
-	switch {
-	case p.IsMultiplexer() || hosts.MatchString(command):
-		return true
-	case p.IsShell():
-		return asleep && (f.hasChild[p.PID] || p.HasTerminal)
-	case isSleep(p):
-		// A script that kills its own monitoring loop leaves the loop's sleep behind, with nothing to follow it.
-		_, hasParent := f.byID[p.Parent]
-		return !hasParent && !p.IgnoresHangup && p.Session != p.PID
-	case filters.MatchString(command):
-		return asleep && p.ReadsPipe
-	}
-	return f.hasChild[p.PID] && wrappers.MatchString(command)
-}
-
-// rootOf returns a process's topmost ancestor in the job, short of a multiplexer.
-func (f family) rootOf(p Process) Process {
-	for range f.all { // the list is not one instant's, so it could hold a cycle
-		parent, found := f.byID[p.Parent]
-		if !found || parent.IsMultiplexer() {
-			break
-		}
-		p = parent
-	}
-	return p
-}
-
-// wasDetached reports whether a process was put in the background on purpose: with nohup or &, or in tmux or screen.
-func (f family) wasDetached(p Process) bool {
-	root := f.rootOf(p)
-	inPane := root.Getenv("TMUX_PANE") != "" || root.Getenv("STY") != ""
-	return root.IgnoresHangup || root.IgnoresQuit || inPane && root.HasTerminal
-}
-
-// names describes the first few processes. It leaves out the children of those that it names, such as a trainer's data loaders.
-func (f family) names(work []Process) (names []string) {
-	const maxNames = 4
-	for _, p := range work {
-		if slices.ContainsFunc(work, func(other Process) bool { return other.PID == p.Parent }) {
-			continue
-		}
-		if len(names) == maxNames {
-			return append(names, "…")
-		}
-		names = append(names, fmt.Sprintf("%.60s (pid %d)", label(p.Process), p.PID))
-	}
-	return names
 }

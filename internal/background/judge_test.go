@@ -19,6 +19,7 @@ func play(judge *Judge, processesAt func(time.Duration) []Process) (time.Duratio
 	if judge.CardsBusy == nil {
 		judge.CardsBusy = func() bool { return false }
 	}
+	judge.Tally = &Tally{}
 	start := time.Unix(1e9, 0)
 	for at := time.Duration(0); ; at += 2 * time.Second {
 		verdict := judge.Assess(start.Add(at), processesAt(at))
@@ -45,7 +46,7 @@ func TestWhatIsAHelper(t *testing.T) {
 	for _, command := range slices.Concat(helpers, work) {
 		judge := &Judge{}
 		after, _ := play(judge, func(time.Duration) []Process { return []Process{asleep(10, 1, command)} })
-		isHelper := after <= settleTime && !judge.SawWork()
+		isHelper := after <= settleTime && len(judge.Tally.owed) == 0
 		if isHelper != slices.Contains(helpers, command) {
 			t.Errorf("%s: the wait ended after %v", command, after)
 		}
@@ -92,6 +93,17 @@ func TestHowLongTheWaitLasts(t *testing.T) {
 		"a script that waits for a helper": {Judge{}, func(time.Duration) []Process {
 			return []Process{asleep(9, 1, "bash run.sh"), asleep(10, 9, "ssh -fN gate")}
 		}, scriptSettleTime},
+		"a trainer that tail inherited": {Judge{}, func(at time.Duration) []Process {
+			return append(spinning(at), asleep(1, 0, "tail -f log"))
+		}, never},
+		"a trainer that TensorBoard inherited": {Judge{}, func(at time.Duration) []Process {
+			all := append(spinning(at), asleep(1, 0, "tensorboard"))
+			all[0].IgnoresQuit = true
+			return all
+		}, never},
+		"TensorBoard's own server": {Judge{}, func(time.Duration) []Process {
+			return []Process{asleep(9, 1, "tensorboard"), asleep(10, 9, "/lib/bin/server")}
+		}, settleTime},
 		"a prompt in tmux": {Judge{}, func(time.Duration) []Process {
 			prompt := asleep(10, 9, "-bash")
 			prompt.HasTerminal = true
@@ -130,8 +142,8 @@ func TestOnlyRealWorkMakesTheStatusUnknown(t *testing.T) {
 			}
 			return c.then
 		})
-		if judge.SawWork() != c.want {
-			t.Errorf("%s: SawWork is %v", name, !c.want)
+		if got := judge.Tally.Settle(time.Time{}, nil, nil, nil); got.Unknown != c.want {
+			t.Errorf("%s: the outcome is %+v", name, got)
 		}
 	}
 }

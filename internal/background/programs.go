@@ -11,13 +11,17 @@ import (
 
 // These patterns match the result of commandLine. A program that none of them matches is work.
 var (
-	// helpers never end by themselves and produce no result. Their descendants are helpers too.
-	helpers = anyOf(
-		// Dashboards and file servers.
-		`tensorboard(\.main)?`, `visdom(\.server)?`, `visualdl`, `(mlflow|aim) (ui|server|up)`, `swanlab watch`, `http\.server`,
+	// viewers are the helpers that show how the work is going.
+	viewers = anyOf(
+		// Dashboards.
+		`tensorboard(\.main)?`, `visdom(\.server)?`, `visualdl`, `(mlflow|aim) (ui|server|up)`, `swanlab watch`,
 		// Monitors.
 		`watch`, `h?top`, `btop`, `nvtop`, `nvitop`, `gpustat( .*)? (-[a-z]*i\S*|--watch|--interval\S*)`, `dstat`, `nvidia-smi( .*)? (-l(ms)?\d*|--loop\S*|dmon|pmon)`,
-		`tail( .*)? (-[a-zA-Z0-9]*[fF]\w*|--follow\S*)`, `less`, `sleep inf(inity)?`,
+		`tail( .*)? (-[a-zA-Z0-9]*[fF]\w*|--follow\S*)`, `less`,
+	)
+	// helpers never end by themselves and produce no result. What they start is a helper too.
+	helpers = anyOf(
+		viewers.String()+`.*`, `http\.server`, `sleep inf(inity)?`,
 		// Agents, proxies and tunnels.
 		`ssh-agent`, `gpg-agent`, `dbus-(daemon|launch)`, `git(-| )credential-cache--daemon`, `ssh( .*)? -[a-zA-Z]*N[a-zA-Z]*`, `ssh: .*\[mux\]`, `autossh`,
 		`clash\S*`, `mihomo\S*`, `v2ray`, `xray`, `sing-box`, `ss-?local`, `trojan(-go)?`, `privoxy`, `tinyproxy`, `frpc`, `ngrok`, `cloudflared`, `tailscaled`,
@@ -27,6 +31,8 @@ var (
 	)
 	// finite are the uses of those programs that do end, and that a script may be waiting for.
 	finite = anyOf(`tail .*--pid\S*`, `top( .*)? -[a-z]*n\d*`, `nvitop( .*)? (-1|--once)`, `nvidia-smi [dp]mon( .*)? (-c|--count)\S*`)
+	// childless are the helpers that start no other program.
+	childless = anyOf(`tail`, `sleep`, `less`, `h?top`, `nvidia-smi`)
 	// hosts only serve their children, which are judged for themselves.
 	hosts = anyOf(`jupyter[- ](lab|notebook|server)`, `jupyterlab`, `sshd:?`)
 	// wrappers only wait, as long as they have a child.
@@ -73,14 +79,19 @@ func isHelper(p proc.Process) bool {
 	return !p.IsShell() && helpers.MatchString(command) && !finite.MatchString(command)
 }
 
+// isViewer leaves out `tail -f /dev/null`, which is how one asks for a machine to stay on.
+func isViewer(p proc.Process) bool {
+	return isHelper(p) && viewers.MatchString(commandLine(p)) && !slices.Contains(p.Args, "/dev/null")
+}
+
 // isWorker reports whether a process is one rank of a distributed job, started by torchrun or by
 // torch.multiprocessing.spawn. Once its launcher has failed, it waits for the other ranks for ever, often at full load.
 func isWorker(p proc.Process) bool {
 	return p.Getenv("TORCHELASTIC_RUN_ID") != "" || strings.HasSuffix(p.Command, " --multiprocessing-fork")
 }
 
-// label names a process for the user. It leaves the arguments out, because they may hold secrets.
-func label(p proc.Process) string {
+// Label names a process for the user. It leaves the arguments out, because they may hold secrets.
+func Label(p proc.Process) string {
 	words := program(p)
 	if len(words) == 0 {
 		return "?"

@@ -17,7 +17,7 @@ var worthTelling = []*msg.Template{
 	msg.TokenExpires, msg.TokenExpired, msg.TokenRenewed, msg.AccountUnwatched, msg.BalanceShort,
 	msg.WipeNear, msg.WipeNearAnyway, msg.Renewed, msg.RenewedLeftOn, msg.NotRenewed, msg.KeyIgnored,
 	msg.Cloned, msg.CloneUnused, msg.CloningGivenUp,
-	msg.OtherCardUsed, msg.BackgroundGivenUp,
+	msg.OtherCardUsed, msg.BackgroundGivenUp, msg.BackgroundFailed,
 	msg.IdleHolder, msg.RunningWhenIdle, msg.WhenIdleFailed,
 }
 

@@ -73,9 +73,7 @@ func (h Hook) Install(dir string) (script string, err error) {
 		text += fmt.Sprintf("[ ! -r %[1]s ] || . %[1]s\n", shell.Quote(h.Previous))
 	}
 	text += strings.ReplaceAll(activateScript, "\r", "") // a checkout on Windows may have changed the line ends
-	// bash expands the value of BASH_ENV before it opens the file.
-	literal := strings.NewReplacer(`\`, `\\`, `$`, `\$`, "`", "\\`").Replace(file)
-	script += fmt.Sprintf("export BASH_ENV=%s\n[ -z \"$BASH\" ] || . %s\n", shell.Quote(literal), shell.Quote(file))
+	script += fmt.Sprintf("export BASH_ENV=%s\n[ -z \"$BASH\" ] || . %s\n", shell.Quote(shell.Unexpanded(file)), shell.Quote(file))
 	return script, errors.Join(err, os.WriteFile(file, []byte(text), 0o600))
 }
 

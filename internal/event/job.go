@@ -106,7 +106,7 @@ type Finished struct {
 	Partial bool `json:"partial,omitempty"`
 	// OutputSaved is set if the job wrote results, and all of them are in the store.
 	OutputSaved bool `json:"output_saved,omitempty"`
-	// StatusUnknown is set if the command left work running. snipe waited for that work, but ExitCode is only the command's.
+	// StatusUnknown is set if the command left work running whose status could not be had. snipe waited for it, but ExitCode is only the command's.
 	StatusUnknown bool `json:"status_unknown,omitempty"`
 	// Limit is the user's limit that ended it.
 	Limit *msg.Message `json:"limit,omitempty"`
@@ -119,6 +119,9 @@ func (e *Finished) Saved() bool { return e.Problem == nil && !e.Partial }
 
 // Succeeded reports whether the job ended well and all of it is saved.
 func (e *Finished) Succeeded() bool { return e.Ending == Exited && e.ExitCode == 0 && e.Problem == nil }
+
+// KnownToHaveSucceeded is Succeeded without the jobs whose background work may have failed unseen.
+func (e *Finished) KnownToHaveSucceeded() bool { return e.Succeeded() && !e.StatusUnknown }
 
 func (*Finished) Type() string { return "finished" }
 func (e *Finished) Text(lang msg.Lang) string {

@@ -3,8 +3,14 @@ package msg
 // The job's shell and its processes.
 var (
 	WaitingForBackground = text("waiting_for_background",
-		"The command ended with status {status} and left work running. Waiting for {work}; its exit status will be unknown.",
-		"命令已结束（状态 {status}），但后台仍有任务在运行。正在等待 {work}；其退出状态无法得知。")
+		"The command ended with status {status} and left work running. Waiting for {work}.",
+		"命令已结束（状态 {status}），但后台仍有任务在运行。正在等待 {work}。")
+	BackgroundFailed = text("background_failed",
+		"{work}, which the command had put in the background, failed with status {status}. Its own log may say why.",
+		"命令放到后台的 {work} 失败了，退出码 {status}。原因请查看它自己的日志。")
+	ViewerEnded = text("viewer_ended",
+		"The command is only waiting for {viewer}, and no work is left for that to show. Ending it.",
+		"命令只是在等待 {viewer}，而它要显示的任务已不在运行，现将其结束。")
 	BackgroundGivenUp = text("background_given_up",
 		"Ended what the command had left running, because it made no progress for {duration}: {work}",
 		"命令留在后台的进程已有 {duration} 没有任何进展，现已将其结束：{work}")

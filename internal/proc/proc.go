@@ -72,12 +72,23 @@ type Usage struct {
 	IO int64
 }
 
-// ExitStatus is a process's status as a shell gives it: 128 plus the signal that killed it.
+// The statuses that a shell gives a process that SIGKILL or SIGTERM has ended.
+const Killed, Terminated = 128 + 9, 128 + 15
+
+// ExitStatus is [ShellStatus] for a child that has been waited for.
 func ExitStatus(state *os.ProcessState) int {
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal())
+	if status, ok := state.Sys().(syscall.WaitStatus); ok {
+		return ShellStatus(status)
 	}
 	return state.ExitCode()
+}
+
+// ShellStatus is a process's status as a shell gives it: 128 plus the signal that killed it.
+func ShellStatus(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
 }
 
 // Caller returns the process that called this one. In $(a 2>b) or $(a | b) the parent is a subshell that

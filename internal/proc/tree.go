@@ -16,6 +16,8 @@ type Tree struct {
 	Tag         string
 	Mark        Mark
 	Group, Root int
+	// Spared is a process that is no member, although it has the tag.
+	Spared int
 
 	mu sync.Mutex
 	// known has the start time of each member, because an orphan may keep no other sign of where it came from.
@@ -45,7 +47,7 @@ func (t *Tree) membersOf(all []Process) []Process {
 	for _, p := range all {
 		// A tmux server has to outlive the job for as long as someone else's session is on it.
 		shared := p.IsMultiplexer() && hostsGuest[p.PID]
-		if inTree[p.PID] && !guests[p.PID] && !shared && p.PID != os.Getpid() {
+		if inTree[p.PID] && !guests[p.PID] && !shared && p.PID != os.Getpid() && p.PID != t.Spared {
 			members = append(members, p)
 			t.known[p.PID] = p.Started
 		}

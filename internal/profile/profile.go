@@ -101,11 +101,13 @@ func waysToStart(request Request) []start {
 	return []start{{shell, true, true}, {shell, false, true}, {Bash(), true, false}}
 }
 
+// NoStartUpFiles is a variable for bash. One that has SSH's variables reads .bashrc unless SHLVL shows that another shell came before it.
+const NoStartUpFiles = "SHLVL=1"
+
 // Command returns a command that runs a line in [Bash] with those variables, and reads no start-up file.
 func Command(ctx context.Context, line string, env []string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, Bash(), "-c", line, "snipe")
-	// A bash that has SSH's variables reads .bashrc unless SHLVL shows that another shell came before it.
-	cmd.Env = append(slices.Clone(env), "SHLVL=1")
+	cmd.Env = append(slices.Clone(env), NoStartUpFiles)
 	return cmd
 }
 

@@ -19,6 +19,11 @@ func Quote(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
+// Unexpanded returns a path as a value for BASH_ENV, which bash expands before it opens the file.
+func Unexpanded(path string) string {
+	return strings.NewReplacer(`\`, `\\`, `$`, `\$`, "`", "\\`", `"`, `\"`).Replace(path)
+}
+
 // ForAnyShell returns a command that has sh run a POSIX shell line, and that tcsh and fish read the same way as sh does.
 // Between single quotes they differ only in backslashes, exclamation marks and line breaks, so those travel as printf's escapes.
 func ForAnyShell(line string) string {
