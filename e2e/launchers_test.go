@@ -38,6 +38,7 @@ func TestTheFailureOfBackgroundWorkIsTheJobs(t *testing.T) {
 		"by a signal":              {"nohup ./train ABRT 1 >log 2>&1 &", 134},
 		"in a pipeline":            {"./train 3 1 2>&1 | tee log &", 3},
 		"of one among several":     {"./train 0 1.5 &\n./train 4 1 &\n./train 0 0 &", 4},
+		"under a bare wait":        {"set -eu\n./train 0 0.5 &\n./train 4 0.3 &\n./train 0 0 &\nwait", 4},
 		"after a double fork":      {"(setsid ./train 3 1 &)", 3},
 		"under sh":                 {"sh -c 'nohup ./train 3 1 >log 2>&1 &'", 3},
 	} {
@@ -62,6 +63,9 @@ func TestOnlyWorkThatFailedUnnoticedFailsTheJob(t *testing.T) {
 		"a failure that is caught": "./train 3 0.2 &\nwait $! || ./train 0 0",
 		"a monitor that is killed": "./train 0 600 &\n./train 0 0.5\nkill $!; sleep 0.2",
 		"a kill in the last line":  "./train 0 600 &\n./train 0 0.5\nkill $!",
+		"a bare wait":              "set -eu\nwait\n./train 0 0 &\n./train 0 0.5 | cat | ./train 0 1 &\nsleep 0.2; wait",
+		"a wait that a trap ends":  "trap : USR1\n./train 0 1 &\n(sleep 0.3; kill -USR1 $$; sleep 0.5) &\nwait && exit 9\nwait",
+		"waits in subshells":       "./train 0 1.5 &\nf() { ./train 0 0.1 & wait; }\nx=$(f); y=$(wait); (wait); wait | cat; f | cat\nwait",
 		"a second try":             "echo './train 3 0 & sleep 0.5; exit 1' >try.sh\nbash try.sh || ./train 0 0",
 	} {
 		t.Run(name, func(t *testing.T) {

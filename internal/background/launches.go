@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,9 +14,9 @@ import (
 )
 
 // Work that ends before the script that started it leaves its status with that script's shell alone.
-// So each bash script in a job writes out, as it exits, the background commands that it has not waited for.
+// So each bash script in a job writes out, as it exits, the background commands whose status it has not asked for.
 
-// Launch is a command that a script put in the background, and did not wait for.
+// Launch is a command that a script put in the background, and whose status it did not ask for.
 type Launch struct {
 	PID int
 	// Status is known if it Ended before the script.
@@ -23,6 +24,8 @@ type Launch struct {
 	Status int
 	// Dismissed is set if the script's last command was to kill something.
 	Dismissed bool
+	// leader is the first process of its pipeline.
+	leader int
 	// command has the words as they were written, without what leads up to the program.
 	command proc.Process
 }
@@ -37,12 +40,29 @@ type Launches string
 const hook = `eval "__snipe_previous=\"${%[1]s_ENV-}\""
 [ ! -r "$__snipe_previous" ] || . "$__snipe_previous"
 __snipe_launches=%[2]s
-[ -n "${BASH_EXECUTION_STRING-}" ] || [ "${TMUX_PANE-}${STY-}" != "${%[1]s_PANE-}" ] || trap '{
-	case $?:$BASH_COMMAND in
-	0:kill* | 0:pkill*) builtin echo kill; LC_ALL=C builtin jobs -l; builtin echo end ;;
-	0:* | %[3]d:*) LC_ALL=C builtin jobs -l ;;
-	esac >>"$__snipe_launches" || :
-} 2>/dev/null' EXIT
+if [ -z "${BASH_EXECUTION_STRING-}" ] && [ "${TMUX_PANE-}${STY-}" = "${%[1]s_PANE-}" ]; then
+	trap '{
+		case $?:$BASH_COMMAND in
+		0:kill* | 0:pkill*) builtin echo kill; LC_ALL=C builtin jobs -l; builtin echo end ;;
+		0:* | %[3]d:*) LC_ALL=C builtin jobs -l ;;
+		esac >>"$__snipe_launches" || :
+	} 2>/dev/null' EXIT
+	# With no argument, wait would discard every status.
+	wait() {
+		[ $# != 0 ] || __snipe_wait_for_each $(builtin jobs -p) || return
+		builtin wait "$@"
+	}
+	__snipe_wait_for_each() {
+		local __snipe_pid __snipe_status
+		{ LC_ALL=C builtin jobs -l >>"$__snipe_launches" || :; } 2>/dev/null
+		for __snipe_pid in "$@"; do
+			builtin wait "$__snipe_pid" && __snipe_status=0 || __snipe_status=$?
+			# A signal with a trap ends the wait early.
+			if [ "$__snipe_status" -gt 128 ] && builtin kill -0 "$__snipe_pid" 2>/dev/null; then return "$__snipe_status"; fi
+			{ builtin echo "waited $__snipe_pid $__snipe_status" >>"$__snipe_launches" || :; } 2>/dev/null
+		done
+	}
+fi
 `
 
 // Install writes the hook beside the file, and returns the bash lines that put it to use. It keeps any BASH_ENV that is set by then.
@@ -72,6 +92,11 @@ func parseLaunches(text string) (all []Launch) {
 	dismissed, first := false, Launch{}
 	for line := range strings.Lines(text) {
 		dismissed = line == "kill\n" || dismissed && line != "end\n"
+		// bash gives -1 for a process that ended just as a signal broke off an earlier wait.
+		var leader, status int
+		if _, err := fmt.Sscanf(line, "waited %d %d", &leader, &status); err == nil && status >= 0 {
+			noteWaited(all, leader, status)
+		}
 		parts := jobLine.FindStringSubmatch(line)
 		if parts == nil {
 			continue
@@ -89,9 +114,22 @@ func parseLaunches(text string) (all []Launch) {
 		if strings.HasPrefix(line, "[") {
 			first = launch
 		}
+		launch.leader = first.PID
 		all = append(all, launch)
 	}
 	return all
+}
+
+// noteWaited gives a pipeline's status to those of its commands that were listed as running.
+func noteWaited(all []Launch, leader, status int) {
+	for i := range slices.Backward(all) {
+		if all[i].leader == leader && !all[i].Ended {
+			all[i].Ended, all[i].Status = true, status
+		}
+		if all[i].PID == leader {
+			return
+		}
+	}
 }
 
 var (

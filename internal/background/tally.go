@@ -60,13 +60,9 @@ func (t *Tally) noteEarlyWork(line []Process) {
 	}
 }
 
-// Settle takes the command's end, the ends that the reaper has seen, and what the scripts have listed.
-// alive reports whether a process still runs.
-func (t *Tally) Settle(commandEnd time.Time, orphans map[int]reaper.Exit, launches []Launch, alive func(pid int) bool) (outcome Outcome) {
-	exits, named, owed, ignored := map[int]reaper.Exit{}, map[int]string{}, map[int]bool{}, map[int]bool{}
-	maps.Copy(exits, orphans)
-	maps.Copy(named, t.named)
-	maps.Copy(owed, t.owed)
+// addLaunches adds what the scripts have listed, with their ends to exits, and returns the processes that are not to count.
+func (t *Tally) addLaunches(launches []Launch, commandEnd time.Time, exits map[int]reaper.Exit, alive func(pid int) bool) (ignored map[int]bool) {
+	ignored = map[int]bool{}
 	for _, launch := range launches {
 		pid := launch.PID
 		if launch.Ended {
@@ -74,27 +70,36 @@ func (t *Tally) Settle(commandEnd time.Time, orphans map[int]reaper.Exit, launch
 		}
 		dismissed := launch.Dismissed && !launch.Ended && !alive(pid) && exits[pid].At.Sub(commandEnd) < stopTime
 		switch {
-		case dismissed, !owed[pid] && (t.idle[pid] || !launch.isWork()):
+		case dismissed, !t.owed[pid] && (t.idle[pid] || !launch.isWork()):
 			ignored[pid] = true
-		case !owed[pid]:
-			named[pid], owed[pid] = Label(launch.command), !alive(pid)
+		case !t.owed[pid]:
+			put(&t.named, pid, Label(launch.command))
+			put(&t.owed, pid, !alive(pid))
 		}
 	}
+	return ignored
+}
 
+// Settle takes the command's end, the ends that the reaper has seen, and what the scripts have listed.
+// alive reports whether a process still runs. It may be called again when more is known.
+func (t *Tally) Settle(commandEnd time.Time, orphans map[int]reaper.Exit, launches []Launch, alive func(pid int) bool) (outcome Outcome) {
+	exits := map[int]reaper.Exit{}
+	maps.Copy(exits, orphans)
+	ignored := t.addLaunches(launches, commandEnd, exits, alive)
 	for _, pid := range slices.SortedFunc(maps.Keys(exits), func(a, b int) int { return exits[a].At.Compare(exits[b].At) }) {
 		status, after := exits[pid].Status, exits[pid].At.Sub(commandEnd)
 		_, wasEarly := t.early[pid]
 		switch soon := after < stopTime; {
 		case status == 0, ignored[pid], soon && wasAskedToEnd(status):
 		case soon && status == proc.Killed: // by the script, or for lack of memory
-			outcome.Unknown = outcome.Unknown || owed[pid]
-		case named[pid] != "":
-			return Outcome{Failed: named[pid], Status: status}
-		case owed[pid], !t.idle[pid] && (wasEarly || after > -exitLead):
+			outcome.Unknown = outcome.Unknown || t.owed[pid]
+		case t.named[pid] != "":
+			return Outcome{Failed: t.named[pid], Status: status}
+		case t.owed[pid], !t.idle[pid] && (wasEarly || after > -exitLead):
 			outcome.Unknown = true
 		}
 	}
-	for pid, isOwed := range owed {
+	for pid, isOwed := range t.owed {
 		_, known := exits[pid]
 		outcome.Unknown = outcome.Unknown || isOwed && !known && !ignored[pid]
 	}

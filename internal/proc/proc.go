@@ -73,7 +73,10 @@ type Usage struct {
 }
 
 // The statuses that a shell gives a process that SIGKILL or SIGTERM has ended.
-const Killed, Terminated = 128 + 9, 128 + 15
+const (
+	Killed     = 128 + 9
+	Terminated = 128 + 15
+)
 
 // ExitStatus is [ShellStatus] for a child that has been waited for.
 func ExitStatus(state *os.ProcessState) int {
