@@ -124,6 +124,12 @@ func workedOn(run *model.State, instance string) *model.Attempt {
 	})
 }
 
+// hasLastWork reports whether the run's job last ran on that instance, if it has run at all.
+func hasLastWork(run *model.State, instance string) bool {
+	last := lastWorked(run)
+	return last == nil || last.Instance == instance
+}
+
 func created(run *model.State, instance string) bool {
 	return lastAttempt(run, func(a *model.Attempt) bool { return a.Instance == instance && a.Ownership == model.Created }) != nil
 }
