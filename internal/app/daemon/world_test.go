@@ -15,8 +15,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
@@ -191,13 +189,10 @@ func (w *world) start() {
 
 func (w *world) job(line string) job.Job {
 	w.Helper()
-	var j job.Job
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	j.Bind(flags)
-	w.must(flags.Parse(strings.Fields("--type 4090 " + line)))
-	j.Command = flags.Args()
-	w.must(j.Settle(w.dir, os.LookupEnv))
-	return j
+	draft, err := job.Parse("--type 4090 " + line)
+	w.must(err)
+	w.must(draft.Settle(w.dir, os.LookupEnv))
+	return draft.Job
 }
 
 // runs returns all runs, oldest first.

@@ -6,9 +6,6 @@ import (
 	_ "embed" // the jobs' script
 	"os"
 	"path/filepath"
-	"strings"
-
-	"github.com/spf13/pflag"
 
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
 	"github.com/gpu-snipe/snipe/internal/model/job"
@@ -35,17 +32,14 @@ func Jobs(dir string) (jobs []job.Job, nightly *schedule.Schedule, err error) {
 		"--name pretrain --type " + SoldOut + " --gpus 4 -- sh train.sh 600",
 		"--name finetune --type 4090 --gpus 2 -- sh train.sh 7200",
 	} {
-		var j job.Job
-		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-		j.Bind(flags)
-		if err := flags.Parse(strings.Fields("--workdir . --checkpoint out --store bucket --every 5s " + line)); err != nil {
+		draft, err := job.Parse("--workdir . --checkpoint out --store bucket --every 5s --hold 0 " + line)
+		if err == nil {
+			err = draft.Settle(dir, os.LookupEnv)
+		}
+		if err != nil {
 			return nil, nil, err
 		}
-		j.Command, j.Hold = flags.Args(), 0
-		if err := j.Settle(dir, os.LookupEnv); err != nil {
-			return nil, nil, err
-		}
-		jobs = append(jobs, j)
+		jobs = append(jobs, draft.Job)
 	}
 	nightly = &schedule.Schedule{Name: jobs[0].Name, Cron: "0 1 * * *", Job: jobs[0]}
 	return jobs[1:], nightly, nightly.Settle()

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/gpu-snipe/snipe/internal/base/yamlfile"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -45,15 +43,18 @@ func configured(cfg *config.Config, name string, entry config.Schedule) (*Schedu
 		return nil, msg.ScheduleNeedsJob.With()
 	}
 	s := &Schedule{Name: name, Cron: entry.Cron.Text, Window: time.Duration(entry.Window), Config: cfg.Path}
-	flags, dir := pflag.NewFlagSet("", pflag.ContinueOnError), filepath.Dir(cfg.Path)
-	s.Job.Bind(flags)
-	err := cmp.Or(s.Job.Apply(flags, job.Keys{"timezone": entry.Timezone, "until": entry.Until}, cfg.Path), s.Job.Apply(flags, entry.Job.Keys, cfg.Path))
+	draft, dir := job.NewDraft(), filepath.Dir(cfg.Path)
+	err := cmp.Or(draft.Apply(job.Keys{"timezone": entry.Timezone, "until": entry.Until}, cfg.Path), draft.Apply(entry.Job.Keys, cfg.Path))
 	if err == nil && entry.Job.File != "" {
 		s.JobFile = job.LocalPath(dir, entry.Job.File)
-		dir, err = filepath.Dir(s.JobFile), s.Job.ApplyFile(flags, s.JobFile)
+		dir, err = filepath.Dir(s.JobFile), draft.ApplyFile(s.JobFile)
 	}
-	if err = cmp.Or(err, s.Job.Apply(flags, cfg.Defaults(), cfg.Path)); err != nil {
+	if err == nil {
+		err = draft.Apply(cfg.Defaults(), cfg.Path)
+	}
+	if err != nil {
 		return nil, err
 	}
+	s.Job = draft.Job
 	return s, cmp.Or(s.Job.Settle(dir, cfg.LookupEnv), s.Settle())
 }

@@ -10,8 +10,6 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/spf13/pflag"
-
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
 	"github.com/gpu-snipe/snipe/internal/chat"
@@ -155,13 +153,13 @@ func (s Subject) JobFile(path string) Finding {
 
 // read returns the job in a file, if one is named, with the defaults.
 func (s Subject) read(path string) (*job.Job, error) {
-	j, flags := &job.Job{}, pflag.NewFlagSet("", pflag.ContinueOnError)
-	if j.Bind(flags); path != "" {
-		if err := j.ApplyFile(flags, path); err != nil {
-			return j, err
+	draft := job.NewDraft()
+	if path != "" {
+		if err := draft.ApplyFile(path); err != nil {
+			return &draft.Job, err
 		}
 	}
-	return j, j.Apply(flags, s.Defaults(), s.Path)
+	return &draft.Job, draft.Apply(s.Defaults(), s.Path)
 }
 
 // references checks that the accounts, store, channels, tariff and work directory that a job names are there.

@@ -12,8 +12,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/model/event"
@@ -80,13 +78,11 @@ func simulate(t *testing.T, story func(*world)) {
 }
 
 func (w *world) watch(ctx context.Context, line string) error {
-	var j job.Job
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	j.Bind(flags)
-	if err := flags.Parse(strings.Fields(line)); err != nil {
+	draft, err := job.Parse(line)
+	if err != nil {
 		return err
 	}
-	return Run(ctx, w.env, &j)
+	return Run(ctx, w.env, &draft.Job)
 }
 
 func (w *world) mustWatch(line string) {

@@ -15,8 +15,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/model"
@@ -168,13 +166,10 @@ func (w *world) reconfigure(old, replacement string) {
 
 func (w *world) job(line string) job.Job {
 	w.Helper()
-	var j job.Job
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	j.Bind(flags)
-	w.must(flags.Parse(strings.Fields(line)))
-	j.Command = flags.Args()
-	w.must(j.Settle(w.dir, os.LookupEnv))
-	return j
+	draft, err := job.Parse(line)
+	w.must(err)
+	w.must(draft.Settle(w.dir, os.LookupEnv))
+	return draft.Job
 }
 
 // snipe runs a command line to its end and checks its exit status.

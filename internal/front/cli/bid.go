@@ -26,7 +26,7 @@ type bidAnswer struct {
 }
 
 func (a *app) bidCommand() *cobra.Command {
-	var j job.Job
+	draft := job.NewDraft()
 	var atText string
 	var minBid bidding.Money
 	cmd := &cobra.Command{
@@ -39,10 +39,10 @@ func (a *app) bidCommand() *cobra.Command {
 					return msg.BadTime.With("value", atText)
 				}
 			}
-			return a.bid(&j, at, minBid)
+			return a.bid(&draft.Job, at, minBid)
 		},
 	}
-	borrowFlags(cmd, &j,
+	borrowFlags(cmd, draft,
 		"tariff", "a tariff `file`, or one of: "+msg.Format(job.TariffNames()),
 		"max-price", "the `price` per GPU-hour that it stays under",
 		"type", "learned: the GPU `model`",

@@ -34,13 +34,15 @@ func (a *app) onShelf(cmd *cobra.Command, needsName bool, run func(context.Conte
 	var s shelf
 	cmd.Flags().StringVar(&s.ref, "store", "", "the store's `name or URL` (default: the configuration's)")
 	cmd.Flags().StringVar(&s.name, "name", "", "the checkpoints' `name`; a run's is its --name, or else its id")
-	job.BindBandwidth(cmd.Flags(), &s.bandwidth)
+	draft := job.NewDraft()
+	bindSettings(cmd, draft, "bandwidth")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if needsName && s.name == "" {
 			return msg.FlagNeeds.With("flag", cmd.CommandPath(), "need", "--name")
 		} else if len(s.name) > longestName {
 			return msg.BadName.With("name", s.name)
 		}
+		s.bandwidth = draft.Bandwidth
 		if err := a.openShelf(cmd, &s); err != nil {
 			return err
 		}

@@ -81,11 +81,13 @@ func (a *app) pruneCommand() *cobra.Command {
 		Use: "prune --store STORE --name NAME", Short: "Remove old generations, and the pieces that only they need", Args: cobra.NoArgs,
 		Long: "Remove old generations, and the pieces that only they need. Each run's last generation stays.\nSo do the pieces of a save that is under way, or broke off within a day.",
 	}
-	job.BindKeep(cmd.Flags(), &options.Keep)
+	draft := job.NewDraft()
+	bindSettings(cmd, draft, "keep")
 	cmd.Flags().BoolVar(&options.Damaged, "damaged", false, "also remove the generations whose manifests are missing or damaged")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only say what would go")
 	cmd.Flags().BoolVar(&options.Unfinished, "unfinished", false, "also remove the pieces of saves that broke off; none may be under way")
 	return a.onShelf(cmd, true, func(ctx context.Context, s shelf, _ []string) error {
+		options.Keep = draft.Keep
 		if _, err := checkpoint.Latest(ctx, s, s.name, ""); errors.Is(err, checkpoint.ErrNotFound) && !options.Unfinished {
 			return s.failed(err)
 		}

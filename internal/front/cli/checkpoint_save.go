@@ -31,10 +31,12 @@ func (a *app) saveCommand() *cobra.Command {
 		Use: "save DIR --store STORE --name NAME", Short: "Save what is whole in DIR as a new generation", Args: cobra.ExactArgs(1),
 		Long: "Save what is whole in DIR as a new generation. DIR may also be one file, or a glob in quotes.\nA file or a set that is torn keeps its last good version. Only what has changed is sent.",
 	}
-	job.BindKeep(cmd.Flags(), &options.Keep)
+	draft := job.NewDraft()
+	bindSettings(cmd, draft, "keep")
 	cmd.Flags().BoolVar(&asIs, "as-is", false, "take every file that holds still, without checking formats and sets")
 	cmd.Flags().BoolVar(&options.Resend, "resend", false, "read and send everything again, which mends damaged pieces")
 	return a.onShelf(cmd, true, func(ctx context.Context, s shelf, args []string) error {
+		options.Keep = draft.Keep
 		source, err := sourceOf(args[0])
 		source.AsIs = asIs
 		if err := cmp.Or(err, agent.RefuseStoreInside(source, s.dir)); err != nil {

@@ -25,7 +25,7 @@ func (a *app) enterSandbox(box *sandbox.Sandbox, dir string) {
 
 // stageDemo points the command at a sandbox of its own, and gives it a sample job if it has none.
 // The user's configuration, token and ledger are not touched.
-func (a *app) stageDemo(cmd *cobra.Command, j *job.Job) error {
+func (a *app) stageDemo(cmd *cobra.Command, j *job.Draft) error {
 	const emptyLooks = 3
 	if j.Detach {
 		return msg.FlagsClash.With("a", "--demo", "b", "--detach")
@@ -42,8 +42,8 @@ func (a *app) stageDemo(cmd *cobra.Command, j *job.Job) error {
 
 	if j.Spot {
 		a.configPath, a.demoRival = box.VastConfig, rival(box.Vast)
-		if !cmd.Flags().Changed("store") {
-			_ = cmd.Flags().Set("store", "cloud") // any text will do
+		if !j.Given("store") {
+			_ = j.Set("store", "cloud") // any text will do
 		}
 	}
 	if j.On, j.Hold = nil, 0; len(j.Types)+len(j.Instances) == 0 {
@@ -59,7 +59,7 @@ func (a *app) stageDemo(cmd *cobra.Command, j *job.Job) error {
 	if err != nil {
 		return err
 	}
-	return j.ApplyFile(cmd.Flags(), filepath.Join(dir, "job", "demo.yaml"))
+	return j.ApplyFile(filepath.Join(dir, "job", "demo.yaml"))
 }
 
 // rival outbids the demo's machine, once.

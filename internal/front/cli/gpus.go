@@ -41,24 +41,24 @@ func (s *server) report(ctx context.Context, idleness gpu.Idleness) hostReport {
 }
 
 func (a *app) gpusCommand() *cobra.Command {
-	var j job.Job
+	draft := job.NewDraft()
 	var watch bool
 	cmd := &cobra.Command{
 		Use: "gpus", Short: "Show who has which card on shared servers, and the queue", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			servers, err := a.servers(j.On)
+			servers, err := a.servers(draft.On)
 			if err != nil {
 				return err
 			}
 			if watch {
-				return a.watchCards(cmd.Context(), servers, j.Idleness)
+				return a.watchCards(cmd.Context(), servers, draft.Idleness)
 			}
-			return a.showCards(cmd.Context(), servers, j.Idleness)
+			return a.showCards(cmd.Context(), servers, draft.Idleness)
 		},
 	}
-	cmd.Flags().StringSliceVar(&j.On, "on", nil, "these `accounts` (default: local)")
+	cmd.Flags().StringSliceVar(&draft.On, "on", nil, "these `accounts` (default: local)")
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "refresh every two seconds")
-	j.BindIdleness(cmd.Flags())
+	bindSettings(cmd, draft, idlenessSettings...)
 	cmd.AddCommand(a.pickCommand())
 	return cmd
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,7 +18,7 @@ import (
 )
 
 func (a *app) pickCommand() *cobra.Command {
-	var j job.Job
+	draft := job.NewDraft()
 	var pid int
 	cmd := &cobra.Command{
 		Use: "pick", Short: "Wait for idle cards on this computer and print their indices", Args: cobra.NoArgs,
@@ -26,12 +27,11 @@ func (a *app) pickCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
-			return a.pick(ctx, &j, pid)
+			return a.pick(ctx, &draft.Job, pid)
 		},
 	}
-	j.BindCards(cmd.Flags())
-	j.BindPatience(cmd.Flags())
-	j.BindWait(cmd.Flags())
+	bindSettings(cmd, draft, slices.Concat(cardSettings, idlenessSettings)...)
+	bindSettings(cmd, draft, "max-retries", "timeout", "settle", "devices", "priority")
 	cmd.Flags().IntVar(&pid, "pid", 0, "keep the cards for the process with this `id` (default: the caller)")
 	return cmd
 }

@@ -16,13 +16,13 @@ import (
 )
 
 func (a *app) historyCommand() *cobra.Command {
-	var j job.Job
+	draft := job.NewDraft()
 	cmd := &cobra.Command{
 		Use: "history", Short: "Draw recorded prices and stock by hour, with the wait and the best time to hunt", Args: cobra.NoArgs,
 		Example: "  snipe history --type 4090\n  snipe history --type 4090 --on vast --spot --timezone Asia/Shanghai",
-		RunE:    func(*cobra.Command, []string) error { return a.history(&j) },
+		RunE:    func(*cobra.Command, []string) error { return a.history(&draft.Job) },
 	}
-	borrowFlags(cmd, &j,
+	borrowFlags(cmd, draft,
 		"type", "GPU `models`, such as 4090,3090 (default: list what is recorded)",
 		"on", "only these `accounts`",
 		"spot", "the lowest bids that won, instead of the fixed prices",

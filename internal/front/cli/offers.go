@@ -84,15 +84,15 @@ type stall struct {
 }
 
 func (a *app) offersCommand() *cobra.Command {
-	var j job.Job
+	draft := job.NewDraft()
 	var pages int
 	var all bool
 	cmd := &cobra.Command{
 		Use: "offers", Short: "Compare the idle cards of all markets", Args: cobra.NoArgs,
 		Example: "  snipe offers --type 4090,3090 --gpus 2\n  snipe offers --min-vram 40G",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			stalls, err := askMarkets(a, j.On, func(env *engine.Env, opened *account.Account) (stall, error) {
-				candidates, unknown, err := gatherOffers(cmd.Context(), env, opened, &j, pages)
+			stalls, err := askMarkets(a, draft.On, func(env *engine.Env, opened *account.Account) (stall, error) {
+				candidates, unknown, err := gatherOffers(cmd.Context(), env, opened, &draft.Job, pages)
 				if msg.UnknownName.Is(err) || msg.NoCardThatLarge.Is(err) {
 					return stall{lacks: err}, nil
 				}
@@ -113,7 +113,8 @@ func (a *app) offersCommand() *cobra.Command {
 			return a.listOffers(stalls)
 		},
 	}
-	j.BindMarket(cmd.Flags())
+	bindSettings(cmd, draft, cardSettings...)
+	bindSettings(cmd, draft, "on", "region", "avoid", "image", "disk", "max-price", "tariff", "spot")
 	cmd.Flags().BoolVar(&all, "all", false, "also show hosts with no idle card")
 	cmd.Flags().IntVar(&pages, "pages", 3, "read this many pages of each market, a request each; free hosts come first")
 	return cmd

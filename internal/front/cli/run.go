@@ -14,13 +14,13 @@ import (
 )
 
 type runOptions struct {
-	job          job.Job
+	draft        *job.Draft
 	file         string
 	dryRun, demo bool
 }
 
 func (a *app) runCommand() *cobra.Command {
-	var options runOptions
+	options := runOptions{draft: job.NewDraft()}
 	cmd := &cobra.Command{
 		Use:   "snipe [flags] [-- COMMAND...]",
 		Short: "Get a GPU and see a job through",
@@ -35,13 +35,13 @@ Without a COMMAND it prints the ssh line and holds the machine for you.`,
   snipe --on lab,hpc,autodl --type 4090,3090 -- python train.py`,
 		Args: onlyAfterDash,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			options.job.Command = args
+			options.draft.Command = args
 			return a.run(cmd, &options)
 		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	options.job.Bind(flags)
+	bindJob(cmd, options.draft)
 	flags.StringVarP(&options.file, "file", "f", "", "a job `file`, with the flags' names as keys, and command")
 	flags.BoolVar(&options.dryRun, "dry-run", false, "check everything, look once, and print what would be taken")
 	flags.BoolVar(&options.demo, "demo", false, "run against a simulated market; needs no account or GPU")
@@ -56,9 +56,9 @@ func onlyAfterDash(cmd *cobra.Command, args []string) error {
 }
 
 func (a *app) run(cmd *cobra.Command, options *runOptions) error {
-	j := &options.job
+	j := options.draft
 	if options.file != "" {
-		if err := j.ApplyFile(cmd.Flags(), options.file); err != nil {
+		if err := j.ApplyFile(options.file); err != nil {
 			return err
 		}
 	}
@@ -67,7 +67,7 @@ func (a *app) run(cmd *cobra.Command, options *runOptions) error {
 			return err
 		}
 	}
-	if _, err := a.settleJob(cmd, j); err != nil {
+	if _, err := a.settleJob(j); err != nil {
 		return err
 	}
 	env, err := a.env()
@@ -85,17 +85,17 @@ func (a *app) run(cmd *cobra.Command, options *runOptions) error {
 	if options.dryRun {
 		start = pool.DryRun
 	}
-	a.status, err = start(cmd.Context(), env, *j)
+	a.status, err = start(cmd.Context(), env, j.Job)
 	return err
 }
 
 // settleJob fills in the configured defaults, and checks the job.
-func (a *app) settleJob(cmd *cobra.Command, j *job.Job) (*config.Config, error) {
+func (a *app) settleJob(j *job.Draft) (*config.Config, error) {
 	cfg, err := a.loadConfig("")
 	if err != nil {
 		return nil, err
 	}
-	if err := j.Apply(cmd.Flags(), cfg.Defaults(), cfg.Path); err != nil {
+	if err := j.Apply(cfg.Defaults(), cfg.Path); err != nil {
 		return nil, err
 	}
 	if _, err := account.Choose(cfg, a.drivers, j.On); err != nil {

@@ -31,6 +31,7 @@ func (a *app) scheduleCommand() *cobra.Command {
 
 func (a *app) scheduleAddCommand() *cobra.Command {
 	s := schedule.Schedule{Window: schedule.DefaultWindow}
+	draft := job.NewDraft()
 	var file string
 	cmd := &cobra.Command{
 		Use: "add NAME --cron LINE [flags] [-- COMMAND...]", Short: "Check a job now, and have the daemon run it at set times",
@@ -44,30 +45,32 @@ With --until, each time goes on from the last checkpoint until the job is done. 
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			s.Name, s.Job.Command = args[0], args[1:]
+			s.Name, draft.Command = args[0], args[1:]
 			if file != "" {
-				if err := s.Job.ApplyFile(cmd.Flags(), file); err != nil {
+				if err := draft.ApplyFile(file); err != nil {
 					return err
 				}
 			}
-			return a.addSchedule(cmd, &s)
+			return a.addSchedule(cmd, &s, draft)
 		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&s.Cron, "cron", "", "its times, as a `line` of crontab: minute, hour, day, month, weekday")
-	job.BindWindow(flags, &s.Window)
+	window := job.Interval(&s.Window)
+	flags.Var(jobFlag{window, window.Set}, "window", "hunt for this `long` after each of its times")
 	flags.StringVarP(&file, "file", "f", "", "a job `file`")
-	s.Job.Bind(flags)
+	bindJob(cmd, draft)
 	_ = cmp.Or(cmd.MarkFlagRequired("cron"), flags.MarkHidden("detach")) // both exist
 	return cmd
 }
 
-func (a *app) addSchedule(cmd *cobra.Command, s *schedule.Schedule) error {
-	cfg, err := a.settleJob(cmd, &s.Job)
+func (a *app) addSchedule(cmd *cobra.Command, s *schedule.Schedule, draft *job.Draft) error {
+	cfg, err := a.settleJob(draft)
 	if err != nil {
 		return err
 	}
+	s.Job = draft.Job
 	if err := s.Settle(); err != nil {
 		return err
 	}

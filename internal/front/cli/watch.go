@@ -8,7 +8,7 @@ import (
 )
 
 func (a *app) watchCommand() *cobra.Command {
-	var j job.Job
+	draft := job.NewDraft()
 	cmd := &cobra.Command{
 		Use: "watch", Short: "Record stock and prices, and tell of cards, without renting", Args: cobra.NoArgs,
 		Example: "  snipe watch --type 4090,3090 --timeout 7d\n  snipe watch --type 4090 --gpus 2 --max-price 2.2 --notify group",
@@ -19,10 +19,10 @@ func (a *app) watchCommand() *cobra.Command {
 			}
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
-			return watch.Run(ctx, env, &j)
+			return watch.Run(ctx, env, &draft.Job)
 		},
 	}
-	borrowFlags(cmd, &j,
+	borrowFlags(cmd, draft,
 		"type", "GPU `models`, such as 4090,3090 (default: all that are listed)",
 		"gpus", "count only hosts with `N` idle cards (default 1)",
 		"on", "the `accounts` to watch (default: every configured market)",

@@ -87,7 +87,7 @@ func (r *Request) OnDemand() Request {
 // interval is --every, which may be auto.
 type interval struct{ *Job }
 
-func (interval) Type() string { return "value" }
+func (interval) Kind() Kind { return Single }
 
 func (i interval) String() string {
 	if i.AutoEvery {

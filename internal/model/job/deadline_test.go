@@ -2,23 +2,18 @@ package job
 
 import (
 	"os"
-	"strings"
 	"testing"
 	"time"
-
-	"github.com/spf13/pflag"
 
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-func settleLine(line string) (j Job, err error) {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	j.Bind(flags)
-	if err := flags.Parse(strings.Fields(line)); err != nil {
-		return j, err
+func settleLine(line string) (*Draft, error) {
+	d, err := Parse(line + " -- train")
+	if err != nil {
+		return d, err
 	}
-	j.Command = []string{"train"}
-	return j, j.Settle("/", os.LookupEnv)
+	return d, d.Settle("/", os.LookupEnv)
 }
 
 func TestADeadlineIsALengthATimeOfDayOrADate(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 )
 
 func fromFile(t *testing.T, dir, text string) (*Job, error) {
-	j, flags, _ := parse("")
-	return j, j.ApplyFile(flags, filepath.Join(testfiles.Tree{"j.yaml": text}.Write(t, dir), "j.yaml"))
+	d := NewDraft()
+	return &d.Job, d.ApplyFile(filepath.Join(testfiles.Tree{"j.yaml": text}.Write(t, dir), "j.yaml"))
 }
 
 func TestAJobFileTypedOnChineseWindows(t *testing.T) {

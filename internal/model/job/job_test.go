@@ -7,20 +7,11 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/spf13/pflag"
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
-
-func parse(line string) (*Job, *pflag.FlagSet, error) {
-	j, flags := &Job{}, pflag.NewFlagSet("", pflag.ContinueOnError)
-	j.Bind(flags)
-	err := flags.Parse(strings.Fields(line))
-	j.Command = flags.Args()
-	return j, flags, err
-}
 
 func TestFlagsThenJobFileThenDefaults(t *testing.T) {
 	dir := testfiles.Tree{
@@ -37,10 +28,10 @@ command: [python, train.py, --epochs, 007]
 `,
 		"defaults.yaml": "{type: A100, timeout: 1d12h, disk: 100G, gpus: 2-, eager: true}",
 	}.Write(t, t.TempDir())
-	j, flags, err := parse("--max-price ¥2.2")
+	j, err := Parse("--max-price ¥2.2")
 	for _, file := range []string{"jobs/a.yaml", "defaults.yaml"} {
 		if err == nil {
-			err = j.ApplyFile(flags, filepath.Join(dir, file))
+			err = j.ApplyFile(filepath.Join(dir, file))
 		}
 	}
 	if err == nil {
@@ -59,7 +50,7 @@ command: [python, train.py, --epochs, 007]
 		Keep: 3, Every: 10 * time.Minute, File: dir + "/jobs/a.yaml", Cwd: "/elsewhere",
 		Private: Private{Env: []string{"LR=1.10", "HF_TOKEN=from here"}},
 	}
-	if diff := cmp.Diff(want, j); diff != "" {
+	if diff := cmp.Diff(want, &j.Job); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -74,8 +65,8 @@ func TestMistakesInAFileShowEvenWhenOverridden(t *testing.T) {
 		"eager: maybe":               "line 1: eager",
 		"type: [[4090]]":             "expected one value",
 	} {
-		j, flags, _ := parse("--every 1m --gpus 1")
-		err := j.ApplyFile(flags, testfiles.Tree{"j.yaml": text}.Write(t, t.TempDir())+"/j.yaml")
+		j, _ := Parse("--every 1m --gpus 1")
+		err := j.ApplyFile(testfiles.Tree{"j.yaml": text}.Write(t, t.TempDir()) + "/j.yaml")
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
@@ -84,9 +75,9 @@ func TestMistakesInAFileShowEvenWhenOverridden(t *testing.T) {
 
 func TestBadValues(t *testing.T) {
 	for _, line := range []string{
-		"--gpus 0", "--gpus 3-2", "--gpus two", "--max-retries -1", "--timeout -1m", "--every 0", "--disk big", "--then burn", "--type a,,b", "--max-price 0",
+		"--gpus 0", "--gpus 3-2", "--gpus two", "--max-retries -1", "--timeout -1m", "--every 0", "--disk big", "--then burn", "--type a,,b", "--max-price 0", "--tpye a", "--type",
 	} {
-		if _, _, err := parse(line); err == nil {
+		if _, err := Parse(line); err == nil {
 			t.Errorf("%s was accepted", line)
 		}
 	}
@@ -104,7 +95,7 @@ func TestRequestsThatMakeNoSense(t *testing.T) {
 		"--type a --env A -- x":             msg.EnvUnset,
 		"--type a --checkpoint out/[x -- x": msg.BadPattern,
 	} {
-		j, _, err := parse(line)
+		j, err := Parse(line)
 		if err == nil {
 			err = j.Settle("/", func(string) (string, bool) { return "", false })
 		}

@@ -8,24 +8,91 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/gpu-snipe/snipe/internal/base/suggest"
 	"github.com/gpu-snipe/snipe/internal/base/units"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// parsed is a flag with its own parser.
+// Value is where a setting is kept, with the way from text to there and back.
+type Value interface {
+	Set(text string) error
+	// String is empty for a value that is not worth showing as a default.
+	String() string
+	Kind() Kind
+}
+
+// Kind is what sort of text a setting takes.
+type Kind int
+
+// The kinds.
+const (
+	// Single takes one value.
+	Single Kind = iota
+	// Switch is on or off, and a flag without a value.
+	Switch
+	// Integer takes a whole number, which may be negative.
+	Integer
+	// Repeatable collects all the values that it is given.
+	Repeatable
+)
+
+type toggle struct{ target *bool }
+
+func (toggle) Kind() Kind     { return Switch }
+func (toggle) String() string { return "" }
+
+func (t toggle) Set(text string) (err error) {
+	*t.target, err = strconv.ParseBool(text)
+	return err
+}
+
+type number struct{ target *int }
+
+func (number) Kind() Kind     { return Integer }
+func (number) String() string { return "" }
+
+func (n number) Set(text string) error {
+	parsed, err := strconv.ParseInt(text, 0, 0)
+	*n.target = int(parsed)
+	return err
+}
+
+// plainText is kept exactly as it was typed.
+type plainText struct{ target *string }
+
+func (plainText) Kind() Kind       { return Single }
+func (p plainText) String() string { return *p.target }
+
+func (p plainText) Set(text string) error {
+	*p.target = text
+	return nil
+}
+
+// textList is a repeatable plainText.
+type textList struct{ target *[]string }
+
+func (textList) Kind() Kind     { return Repeatable }
+func (textList) String() string { return "" }
+
+func (l textList) Set(text string) error {
+	*l.target = append(*l.target, text)
+	return nil
+}
+
+// Interval returns a value that takes a length of time above zero.
+func Interval(target *time.Duration) Value { return value(target, parseInterval) }
+
+// parsed is a value with its own parser.
 type parsed[T comparable] struct {
 	target *T
 	parse  func(string) (T, error)
 }
 
-func value[T comparable](target *T, parse func(string) (T, error)) pflag.Value {
+func value[T comparable](target *T, parse func(string) (T, error)) Value {
 	return parsed[T]{target, parse}
 }
 
-func (p parsed[T]) Type() string { return "value" }
+func (p parsed[T]) Kind() Kind { return Single }
 
 func (p parsed[T]) Set(text string) (err error) {
 	*p.target, err = p.parse(units.Narrow(text))
@@ -39,12 +106,12 @@ func (p parsed[T]) String() string {
 	return msg.Format(*p.target)
 }
 
-// commaList is a repeatable flag whose values are also split at commas.
+// commaList is a repeatable setting whose values are also split at commas.
 type commaList struct{ target *[]string }
 
-func list(target *[]string) pflag.Value { return commaList{target} }
+func list(target *[]string) Value { return commaList{target} }
 
-func (l commaList) Type() string   { return "stringArray" }
+func (l commaList) Kind() Kind     { return Repeatable }
 func (l commaList) String() string { return strings.Join(*l.target, ",") }
 
 func (l commaList) Set(text string) error {
@@ -58,10 +125,10 @@ func (l commaList) Set(text string) error {
 	return nil
 }
 
-// indexList is a flag such as 0,2-3.
+// indexList is a setting such as 0,2-3.
 type indexList struct{ target *[]int }
 
-func (l indexList) Type() string   { return "stringArray" }
+func (l indexList) Kind() Kind     { return Repeatable }
 func (l indexList) String() string { return "" }
 
 func (l indexList) Set(text string) error {

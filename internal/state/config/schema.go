@@ -6,8 +6,6 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/spf13/pflag"
-
 	"github.com/gpu-snipe/snipe/internal/base/yamlfile"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 )
@@ -51,7 +49,7 @@ func FileSchema() *Schema {
 	return s
 }
 
-// JobSchema describes a job file. It is read off the flags.
+// JobSchema describes a job file. It is read off the settings.
 func JobSchema() *Schema {
 	s := jobKeys()
 	s.Dialect, s.Title, s.Definitions = dialect, "snipe job", definitions()
@@ -69,16 +67,13 @@ func jobKeys() *Schema {
 	}
 	add("command", "values", "what to run: a shell line, or a list of words")
 	add("resume-command", "values", "what to run instead when there is a checkpoint to resume")
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	new(job.Job).Bind(flags)
-	flags.VisitAll(func(flag *pflag.Flag) {
+	for _, setting := range job.NewDraft().Settings() {
 		shape := "value"
-		if flag.Value.Type() == "stringArray" || flag.Name == "setup" {
+		if setting.TakesList() {
 			shape = "values"
 		}
-		_, usage := pflag.UnquoteUsage(flag)
-		add(flag.Name, shape, usage)
-	})
+		add(setting.Name, shape, strings.ReplaceAll(setting.Usage, "`", ""))
+	}
 	return s
 }
 
