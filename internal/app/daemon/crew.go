@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/app"
 )
 
 const (
@@ -22,27 +22,27 @@ type crew struct {
 	mu       sync.Mutex
 	life     context.Context // nil unless it is open
 	abandon  context.CancelFunc
-	commands map[chan engine.Command]struct{}
+	commands map[chan app.Command]struct{}
 }
 
 func (c *crew) open(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.life, c.abandon = context.WithCancel(context.WithoutCancel(ctx))
-	c.commands = map[chan engine.Command]struct{}{}
+	c.commands = map[chan app.Command]struct{}{}
 }
 
 // launch runs a controller with commands of its own, unless the crew is not open.
-func (c *crew) launch(env engine.Env, drive func(context.Context, *engine.Env)) {
+func (c *crew) launch(runs *app.Service, drive func(context.Context, *app.Service)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	life, commands := c.life, make(chan engine.Command, 2)
+	life, commands := c.life, make(chan app.Command, 2)
 	if life == nil {
 		return
 	}
-	env.Commands, c.commands[commands] = commands, struct{}{}
+	c.commands[commands] = struct{}{}
 	c.working.Go(func() {
-		drive(life, &env)
+		drive(life, runs.SteeredBy(commands))
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		delete(c.commands, commands)
@@ -56,7 +56,7 @@ func (c *crew) dismiss() {
 		defer c.mu.Unlock()
 		c.life = nil
 		for commands := range c.commands {
-			commands <- engine.Leave // there is room for both
+			commands <- app.Leave // there is room for both
 		}
 	}
 	askToLeave()

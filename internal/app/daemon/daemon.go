@@ -1,5 +1,5 @@
 // Package daemon is the snipe that stays: it fires schedules, takes up the runs that nobody drives,
-// and follows changes to its configuration. It only calls the life cycle as the command line does,
+// and follows changes to its configuration. It drives runs through [app.Service] as the command line does,
 // so nothing depends on it but what has to happen with nobody there.
 package daemon
 
@@ -11,11 +11,12 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/gpu-snipe/snipe/internal/app"
+	"github.com/gpu-snipe/snipe/internal/app/monitor"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -29,6 +30,7 @@ const beat = 2 * time.Second
 // Daemon is safe for concurrent use.
 type Daemon struct {
 	env  engine.Env
+	runs *app.Service
 	load func(path string) (*config.Config, error)
 	lock *flock.Flock
 
@@ -55,6 +57,16 @@ func Running(stateDir string) bool {
 	return !free && err == nil
 }
 
+// Open is [New] on the real world.
+func Open(ctx context.Context, a *app.App) (*Daemon, error) {
+	env, err := a.Env()
+	if err != nil {
+		return nil, err
+	}
+	env.Config = a.ConfigAt // each run keeps to the file that it began with, whatever --config says
+	return New(ctx, *env)
+}
+
 // New makes this process the state folder's one daemon, and reads the configuration. The daemon must be closed.
 // env.Show gets the events of all runs, and the daemon's own, which have no run.
 func New(ctx context.Context, env engine.Env) (*Daemon, error) {
@@ -65,6 +77,7 @@ func New(ctx context.Context, env engine.Env) (*Daemon, error) {
 	d.env.Config, d.env.Commons, d.env.Memo, d.env.Unattended = d.configAt, &hunt.Commons{}, &account.Memo{}, true
 	d.env.Confirm, d.env.Commands, d.env.KeepAwake = nil, nil, sharedHold(env.KeepAwake)
 	d.voice.env = &d.env
+	d.runs = app.NewService(&d.env, d.say).OnStopRequest(d.nudge)
 
 	patience, cancel := context.WithTimeout(ctx, time.Second) // Running holds the lock for a moment
 	defer cancel()
@@ -108,11 +121,8 @@ func (d *Daemon) Run(ctx context.Context) {
 	}
 }
 
-// Stop asks for a run to be ended, and returns at once.
-func (d *Daemon) Stop(id string) error {
-	defer d.nudge()
-	return d.env.Ledger.RequestStop(id)
-}
+// Runs returns the daemon's service. The daemon acts at once on a stop that is requested through it.
+func (d *Daemon) Runs() *app.Service { return d.runs }
 
 func (d *Daemon) nudge() {
 	select {
@@ -121,8 +131,10 @@ func (d *Daemon) nudge() {
 	}
 }
 
-// Env is the world as the daemon's runs see it.
-func (d *Daemon) Env() *engine.Env { return &d.env }
+// Monitor returns a monitor of the daemon's accounts, which the caller runs.
+func (d *Daemon) Monitor() *monitor.Keeper {
+	return monitor.New(monitor.Options{Env: &d.env, Config: d.Config, Tell: d.Tell})
+}
 
 // Tell shows an event that belongs to no run, and tells the chat under that label.
 func (d *Daemon) Tell(label string, e event.Event) {
@@ -140,8 +152,8 @@ func (d *Daemon) alarm(label string, m *msg.Message) {
 
 // Start has a run driven in the background.
 func (d *Daemon) Start(j job.Job) {
-	d.crew.launch(d.env, func(ctx context.Context, env *engine.Env) {
-		if _, err := pool.Start(ctx, env, j); err != nil && !msg.Interrupted.Is(err) && ctx.Err() == nil {
+	d.crew.launch(d.runs, func(ctx context.Context, runs *app.Service) {
+		if _, err := runs.Submit(ctx, app.SubmitRequest{Job: j}); err != nil && !msg.Interrupted.Is(err) && ctx.Err() == nil {
 			d.alarm(j.Name, msg.From(err))
 		}
 	})

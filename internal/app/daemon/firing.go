@@ -8,9 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
-	"github.com/gpu-snipe/snipe/internal/engine"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -104,8 +103,8 @@ func (d *Daemon) check(slot *slot, now time.Time) {
 	}
 	slot.unproven = false
 	d.say(msg.ScheduleFires.With("name", s.Name, "time", opens))
-	d.crew.launch(d.env, func(ctx context.Context, env *engine.Env) {
-		_, err := pool.StartWith(ctx, env, s.JobAt(opens), s.Config)
+	d.crew.launch(d.runs, func(ctx context.Context, runs *app.Service) {
+		_, err := runs.Submit(ctx, app.SubmitRequest{Job: s.JobAt(opens), Config: s.Config})
 		if err == nil || msg.Interrupted.Is(err) || ctx.Err() != nil {
 			slot.end(d.env.Now(), 0)
 		} else if slot.fail(d.env.Now(), msg.From(err).Code+opens.Format(time.DateOnly)) { // told once a day
@@ -123,10 +122,10 @@ func (d *Daemon) rehearse(s *schedule.Schedule, now time.Time) {
 	if err != nil || status.State != schedule.Waiting || len(status.Next) == 0 || status.Next[0].Sub(now) < rehearsalLead {
 		return
 	}
-	d.crew.launch(d.env, func(ctx context.Context, env *engine.Env) {
-		env.Show = func(event.Event) {}
+	d.crew.launch(d.runs, func(ctx context.Context, runs *app.Service) {
+		quiet := runs.Showing(func(event.Event) {})
 		// An outage says nothing of the job.
-		if err := pool.Check(ctx, env, s.JobAt(status.Next[0])); err != nil && msg.From(err).Status() == msg.StatusUsage {
+		if err := quiet.Check(ctx, s.JobAt(status.Next[0])); err != nil && msg.From(err).Status() == msg.StatusUsage {
 			d.alarm(s.Name, msg.ScheduleWillFail.With("name", s.Name, "time", status.Next[0], "detail", err))
 		}
 	})

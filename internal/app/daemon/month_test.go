@@ -8,8 +8,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/gpu-snipe/snipe/internal/app/monitor"
 )
 
 // TestAMonth is a benchmark, which a virtual clock needs to be a test. One hunt lasts all month, and a job runs each night.
@@ -27,7 +25,7 @@ func TestAMonth(t *testing.T) {
 		defer cancel()
 		d := w.daemon
 		keeping.Go(func() {
-			monitor.New(monitor.Options{Env: d.Env(), Config: d.Config, Tell: d.Tell}).Run(ctx)
+			d.Monitor().Run(ctx)
 		})
 		d.Start(w.job("--gpus 8"))
 		for days := 5; days <= 30; days += 5 {

@@ -6,9 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/engine"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
-	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -32,7 +30,7 @@ func (d *Daemon) adoptOrphans() {
 		return
 	}
 	d.nextOrphans = now.Add(orphanSearch)
-	ids, err := d.env.Ledger.OpenIDs()
+	ids, err := d.runs.OpenRuns()
 	if err != nil {
 		return // tried again soon
 	}
@@ -45,12 +43,8 @@ func (d *Daemon) adoptOrphans() {
 }
 
 func (d *Daemon) adopt(id string, now time.Time) {
-	lock, _ := d.env.Ledger.TryLock(id) // else Resume could not lock it either
-	if lock == nil {
-		return
-	}
-	state, err := d.env.Ledger.Find(id)
-	if _ = lock.Close(); err != nil || !state.Closed.IsZero() {
+	run, _ := d.runs.Unattended(id) // after an error, the next search tries again
+	if run == nil {
 		return
 	}
 	tries := d.orphans[id]
@@ -58,35 +52,32 @@ func (d *Daemon) adopt(id string, now time.Time) {
 		tries = &orphan{}
 		d.orphans[id] = tries
 	}
-	if state.StopRequested && !tries.stopping {
+	if run.StopRequested && !tries.stopping {
 		tries.stopping = true
 		tries.hurry()
 	}
 	if tries.begin(now) {
-		d.crew.launch(d.env, func(ctx context.Context, env *engine.Env) { d.drive(ctx, env, state, tries) })
+		d.crew.launch(d.runs, func(ctx context.Context, runs *app.Service) { d.drive(ctx, runs, run, tries) })
 	}
 }
 
-func (d *Daemon) drive(ctx context.Context, env *engine.Env, state *model.State, tries *orphan) {
-	if isKept(state) { // it needs no controller, and a new run may want to take its machine over
-		ctx, cancel := engine.UntilCommand(ctx, env.Commands)
-		defer cancel()
-		pool.Refresh(ctx, env, state)
+func (d *Daemon) drive(ctx context.Context, runs *app.Service, run *app.UnattendedRun, tries *orphan) {
+	if run.Kept { // it is not locked for long, since a new run may want to take its machine over
+		runs.Refresh(ctx, run.ID)
 		tries.end(d.env.Now(), keptWatch)
 		return
 	}
-	_, err := pool.Resume(ctx, env, state.ID, false)
-	after, findErr := env.Ledger.Find(state.ID)
-	switch {
-	case findErr == nil && (!after.Closed.IsZero() || isKept(after)), msg.RunIsDriven.Is(err), ctx.Err() != nil:
+	_, err := runs.Resume(ctx, app.ResumeRequest{Run: run.ID})
+	if !runs.NeedsDriver(run.ID) || msg.RunIsDriven.Is(err) || ctx.Err() != nil {
 		tries.end(d.env.Now(), 0)
-	case err == nil: // it has said why it left
-		tries.fail(d.env.Now(), "")
-	case tries.fail(d.env.Now(), msg.From(err).Code):
-		d.alarm(state.Name, msg.NotResumed.With("run", state.Name, "detail", err))
+		return
 	}
-}
-
-func isKept(state *model.State) bool {
-	return state.Live() != nil && state.Live().Phase == model.Kept && !state.StopRequested
+	if err == nil { // the run's events have said why it was left open
+		tries.fail(d.env.Now(), "")
+		return
+	}
+	news := tries.fail(d.env.Now(), msg.From(err).Code)
+	if news {
+		d.alarm(run.Name, msg.NotResumed.With("run", run.Name, "detail", err))
+	}
 }

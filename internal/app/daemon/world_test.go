@@ -187,6 +187,13 @@ func (w *world) start() {
 	})
 }
 
+// stop does what the page's button does.
+func (w *world) stop(id string) {
+	w.Helper()
+	_, err := w.daemon.Runs().RequestStop(id)
+	w.must(err)
+}
+
 func (w *world) job(line string) job.Job {
 	w.Helper()
 	draft, err := job.Parse("--type 4090 " + line)

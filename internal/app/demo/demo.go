@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 )
@@ -17,8 +18,26 @@ const SoldOut = "A100-PCIE-40GB"
 //go:embed train.sh
 var script []byte
 
-// Jobs writes a project into dir. It returns jobs for the sandbox, which succeed, fail, hunt and run on, and a schedule.
-func Jobs(dir string) (jobs []job.Job, nightly *schedule.Schedule, err error) {
+// Prepare gives an application on a sandbox a past and a schedule, and writes a project into dir. It returns the jobs to start.
+func Prepare(a *app.App, dir string) ([]job.Job, error) {
+	env, err := a.Env()
+	if err != nil {
+		return nil, err
+	}
+	past := Past{Account: "sandbox", Until: env.Now(), Random: env.Random}
+	if err := past.Record(env.Ledger); err != nil {
+		return nil, err
+	}
+	jobs, nightly, err := writeJobs(dir)
+	if err != nil {
+		return nil, err
+	}
+	nightly.Config, nightly.Added = a.ConfigPath(), env.Now()
+	return jobs, schedule.FolderIn(env.Ledger.Home()).Add(nightly)
+}
+
+// writeJobs writes a project into dir. It returns jobs for the sandbox, which succeed, fail, hunt and run on, and a schedule.
+func writeJobs(dir string) (jobs []job.Job, nightly *schedule.Schedule, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, nil, err
 	}

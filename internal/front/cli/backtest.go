@@ -24,7 +24,7 @@ type backtestFlags struct {
 	spot                               bool
 }
 
-func (a *app) backtestCommand() *cobra.Command {
+func (c marketCommands) backtestCommand() *cobra.Command {
 	f := backtestFlags{spotPrice: bidding.Money{Amount: 3 * bidding.One}, onDemandPrice: bidding.Money{Amount: 10 * bidding.One}}
 	cmd := &cobra.Command{
 		Use: "backtest [FILE...] --work D --deadline D --changeover D", Short: "Replay CSV traces or the recorded history, to compare deadline policies or tariffs",
@@ -35,13 +35,13 @@ func (a *app) backtestCommand() *cobra.Command {
 			if err := f.check(cmd.Flags().Changed, files); err != nil {
 				return err
 			}
-			traces, err := a.traces(&f, files)
+			traces, err := c.traces(&f, files)
 			if err != nil {
 				return err
 			} else if len(f.tariffs) > 0 {
-				return a.compareTariffs(&f, traces)
+				return c.compareTariffs(&f, traces)
 			}
-			return a.comparePolicies(&f, traces)
+			return c.comparePolicies(&f, traces)
 		},
 	}
 	flags := cmd.Flags()
@@ -91,7 +91,7 @@ func (f *backtestFlags) check(given func(flag string) bool, files []string) erro
 	return nil
 }
 
-func (a *app) comparePolicies(f *backtestFlags, traces []backtest.Trace) error {
+func (c marketCommands) comparePolicies(f *backtestFlags, traces []backtest.Trace) error {
 	if one, other := f.spotPrice.Currency, f.onDemandPrice.Currency; one != "" && other != "" && one != other {
 		return msg.FlagsClash.With("a", "--spot-price "+f.spotPrice.String(), "b", "--on-demand-price "+f.onDemandPrice.String())
 	}
@@ -103,10 +103,10 @@ func (a *app) comparePolicies(f *backtestFlags, traces []backtest.Trace) error {
 	for _, r := range results {
 		rows = append(rows, []any{r.Policy, fmt.Sprintf("%.2f", r.CostPercent), r.Missed, r.Windows})
 	}
-	return a.listing(results, msg.PoliciesHeader.With(), rows, nil)
+	return c.listing(results, msg.PoliciesHeader.With(), rows, nil)
 }
 
-func (a *app) compareTariffs(f *backtestFlags, traces []backtest.Trace) error {
+func (c marketCommands) compareTariffs(f *backtestFlags, traces []backtest.Trace) error {
 	var currency string
 	for _, trace := range traces {
 		own := trace.Currency()
@@ -114,7 +114,7 @@ func (a *app) compareTariffs(f *backtestFlags, traces []backtest.Trace) error {
 			return msg.BadFile.With("file", trace.Name, "detail", msg.MixedCurrencies.With("one", own, "other", currency))
 		}
 	}
-	contenders, err := a.contenders(f, currency)
+	contenders, err := c.contenders(f, currency)
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (a *app) compareTariffs(f *backtestFlags, traces []backtest.Trace) error {
 		return err
 	}
 	if i := slices.IndexFunc(traces, func(t backtest.Trace) bool { return t.Zoneless }); i >= 0 && f.zone == nil {
-		a.printer.Say(msg.TraceZoneless.With("trace", traces[i].Name))
+		c.printer.Say(msg.TraceZoneless.With("trace", traces[i].Name))
 	}
 	var rows [][]any
 	for _, r := range results {
@@ -133,12 +133,12 @@ func (a *app) compareTariffs(f *backtestFlags, traces []backtest.Trace) error {
 		}
 		rows = append(rows, []any{r.Tariff, price, fmt.Sprintf("%.2f", r.WaitHours), fmt.Sprintf("%.2f", r.Interruptions), r.Missed, r.Windows})
 	}
-	return a.listing(results, msg.TariffsHeader.With(), rows, nil)
+	return c.listing(results, msg.TariffsHeader.With(), rows, nil)
 }
 
 // contenders returns the price of the moment, as a yardstick, and then the tariffs. Prices without a currency go with any.
-func (a *app) contenders(f *backtestFlags, currency string) ([]backtest.Contender, error) {
-	cfg, err := a.loadConfig("")
+func (c marketCommands) contenders(f *backtestFlags, currency string) ([]backtest.Contender, error) {
+	cfg, err := c.app().Config()
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/front/ui"
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
@@ -52,7 +53,7 @@ func TestBacktest(t *testing.T) {
 		"--on b" + job:                                  "no history",
 	} {
 		var out bytes.Buffer
-		a := &app{printer: &ui.Printer{Out: &out, Err: io.Discard}, getenv: func(string) string { return "" }, home: home}
+		a := newSession(&ui.Printer{Out: &out, Err: io.Discard}, app.Options{Getenv: func(string) string { return "" }, Home: home})
 		root, words := a.rootCommand(), strings.Fields("backtest "+args)
 		if name, ok := map[string]string{"FILE": "a.csv", "PATTERN": "*.csv"}[words[1]]; ok {
 			words[1] = filepath.Join(home, name)

@@ -1,31 +1,17 @@
 package cli
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe/bidding"
-	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// bidAnswer is `snipe bid --json`. It has no price if that depends on a minimum bid which was not given.
-type bidAnswer struct {
-	Tariff string    `json:"tariff"`
-	At     time.Time `json:"at"`
-	event.Price
-	Factor bidding.Decimal `json:"factor"`
-	Base   bidding.Decimal `json:"base,omitempty"`
-	Until  time.Time       `json:"until,omitzero"`
-	// Capped is set if the price is --max-price.
-	Capped  bool           `json:"capped,omitempty"`
-	Learned *learnedAnswer `json:"learned,omitempty"`
-}
-
-func (a *app) bidCommand() *cobra.Command {
+func (c marketCommands) bidCommand() *cobra.Command {
 	draft := job.NewDraft()
 	var atText string
 	var minBid bidding.Money
@@ -39,7 +25,7 @@ func (a *app) bidCommand() *cobra.Command {
 					return msg.BadTime.With("value", atText)
 				}
 			}
-			return a.bid(&draft.Job, at, minBid)
+			return c.bid(app.BidRequest{Request: draft.Request, At: at, MinBid: minBid})
 		},
 	}
 	borrowFlags(cmd, draft,
@@ -58,54 +44,24 @@ func (a *app) bidCommand() *cobra.Command {
 	return cmd
 }
 
-func answerFor(name string, tariff *bidding.Tariff, at time.Time, minBid bidding.Money) bidAnswer {
-	rule := tariff.At(at)
-	return bidAnswer{
-		Tariff: name, At: at, Price: event.Price(rule.Price(minBid)), Factor: rule.Factor, Base: cmp.Or(rule.Base, minBid).Amount, Until: tariff.NextChange(at),
-	}
-}
-
-func (a *app) bid(j *job.Job, at time.Time, minBid bidding.Money) error {
-	find := tariffBid
-	if j.Tariff == job.Learned {
-		find = a.learnedBid
-	}
-	answer, lines, err := find(j, at, minBid)
+func (c marketCommands) bid(request app.BidRequest) error {
+	answer, err := c.app().Bid(request)
 	if err != nil {
 		return err
 	}
-	if answer.Amount != 0 {
-		most, err := a.convert("--max-price", j.MaxPrice, cmp.Or(answer.Currency, j.MaxPrice.Currency))
-		if err != nil {
-			return err
-		} else if !most.IsZero() && most.Amount < answer.Amount {
-			lines = append(lines, msg.BidCapped.With("price", answer.Written()))
-			answer.Price, answer.Capped = event.Price(most), true
-		}
-	} else if !j.MaxPrice.IsZero() {
-		lines = append(lines, msg.BidAtMost.With("price", j.MaxPrice))
+	if c.printer.JSON {
+		return c.printer.Value(answer)
 	}
-	if a.printer.JSON {
-		return a.printer.Value(answer)
-	}
-	for _, line := range append([]*msg.Message{answer.headline()}, lines...) {
-		a.printer.Answer(line)
+	for _, line := range append([]*msg.Message{headline(answer)}, answer.Reasons...) {
+		c.printer.Answer(line)
 	}
 	if !answer.Until.IsZero() {
-		a.printer.Answer(msg.BidUntil.With("until", answer.Until, "zone", answer.Until.Location()))
+		c.printer.Answer(msg.BidUntil.With("until", answer.Until, "zone", answer.Until.Location()))
 	}
 	return nil
 }
 
-func tariffBid(j *job.Job, at time.Time, minBid bidding.Money) (bidAnswer, []*msg.Message, error) {
-	tariff, err := job.LoadTariff(j.Tariff)
-	if err != nil {
-		return bidAnswer{}, nil, err
-	}
-	return answerFor(j.Tariff, tariff, at, minBid), nil, nil
-}
-
-func (b bidAnswer) headline() *msg.Message {
+func headline(b app.Bid) *msg.Message {
 	switch {
 	case b.Amount == 0 && b.Learned != nil && !b.Learned.Spot:
 		return msg.BidCurrentPrice.With()
@@ -115,19 +71,4 @@ func (b bidAnswer) headline() *msg.Message {
 		return msg.BidBarePrice.With("price", b.Written())
 	}
 	return msg.BidPrice.With("price", b.Written(), "factor", b.Factor, "base", bidding.Money{Amount: b.Base, Currency: b.Currency})
-}
-
-// convert returns a flag's amount in that currency. It reads the configuration only if it needs a rate.
-func (a *app) convert(flag string, amount bidding.Money, currency string) (bidding.Money, error) {
-	if converted, ok := bidding.Rates(nil).Convert(amount, currency); ok {
-		return converted, nil
-	}
-	cfg, err := a.loadConfig("")
-	if err != nil {
-		return amount, err
-	}
-	if converted, ok := cfg.Rates().Convert(amount, currency); ok {
-		return converted, nil
-	}
-	return amount, msg.WrongCurrency.With("flag", flag, "given", amount.Currency, "currency", currency)
 }

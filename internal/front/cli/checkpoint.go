@@ -23,13 +23,13 @@ type shelf struct {
 	bandwidth int64
 }
 
-func (a *app) checkpointCommand() *cobra.Command {
+func (c checkpointCommands) checkpointCommand() *cobra.Command {
 	return parent("checkpoint", "Save, restore and look after stored checkpoints",
-		a.saveCommand(), a.restoreCommand(), a.listCommand(), a.verifyCommand(), a.pruneCommand())
+		c.saveCommand(), c.restoreCommand(), c.listCommand(), c.verifyCommand(), c.pruneCommand())
 }
 
 // onShelf gives a command the flags that name a store, and runs it with that open.
-func (a *app) onShelf(cmd *cobra.Command, needsName bool, run func(context.Context, shelf, []string) error) *cobra.Command {
+func (c checkpointCommands) onShelf(cmd *cobra.Command, needsName bool, run func(context.Context, shelf, []string) error) *cobra.Command {
 	const longestName = 100
 	var s shelf
 	cmd.Flags().StringVar(&s.ref, "store", "", "the store's `name or URL` (default: the configuration's)")
@@ -43,7 +43,7 @@ func (a *app) onShelf(cmd *cobra.Command, needsName bool, run func(context.Conte
 			return msg.BadName.With("name", s.name)
 		}
 		s.bandwidth = draft.Bandwidth
-		if err := a.openShelf(cmd, &s); err != nil {
+		if err := c.openShelf(cmd, &s); err != nil {
 			return err
 		}
 		defer s.Close()
@@ -58,8 +58,8 @@ func (a *app) onShelf(cmd *cobra.Command, needsName bool, run func(context.Conte
 	return cmd
 }
 
-func (a *app) openShelf(cmd *cobra.Command, s *shelf) error {
-	cfg, err := a.loadConfig("")
+func (c checkpointCommands) openShelf(cmd *cobra.Command, s *shelf) error {
+	cfg, err := c.app().Config()
 	if err != nil {
 		return err
 	}
@@ -83,15 +83,15 @@ func (s shelf) failed(err error) error {
 	return msg.StoreFailed.With("store", s.ref, "detail", err)
 }
 
-func (a *app) progress(what string, down bool) checkpoint.Progress {
-	if a.printer.JSON {
+func (c checkpointCommands) progress(what string, down bool) checkpoint.Progress {
+	if c.printer.JSON {
 		return nil
 	}
 	next := time.Now().Add(500 * time.Millisecond)
 	return func(done, total int64) {
 		if now := time.Now(); now.After(next) {
 			next = now.Add(100 * time.Millisecond)
-			a.printer.Event(event.Event{Time: now, Body: &event.Progress{What: what, Down: down, Bytes: done, Total: total}})
+			c.printer.Event(event.Event{Time: now, Body: &event.Progress{What: what, Down: down, Bytes: done, Total: total}})
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-func (a *app) restoreCommand() *cobra.Command {
+func (c checkpointCommands) restoreCommand() *cobra.Command {
 	var runID string
 	var generation uint
 	cmd := &cobra.Command{
@@ -21,7 +21,7 @@ func (a *app) restoreCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&runID, "run", "", "among the runs of that name, the one with this `id` (default: the latest)")
 	cmd.Flags().UintVar(&generation, "generation", 0, "restore generation `G` and no other")
-	return a.onShelf(cmd, true, func(ctx context.Context, s shelf, args []string) (err error) {
+	return c.onShelf(cmd, true, func(ctx context.Context, s shelf, args []string) (err error) {
 		var m *checkpoint.Manifest
 		switch chosen := cmd.Flags().Changed("generation"); {
 		case chosen && runID != "":
@@ -40,14 +40,14 @@ func (a *app) restoreCommand() *cobra.Command {
 		if err != nil {
 			return msg.RestoreFailed.With("name", s.name, "detail", err)
 		}
-		return a.restore(ctx, s, m, home.Expand(args[0]), generation == 0)
+		return c.restore(ctx, s, m, home.Expand(args[0]), generation == 0)
 	})
 }
 
-func (a *app) restore(ctx context.Context, s shelf, m *checkpoint.Manifest, dir string, fallBack bool) error {
-	restored, err := checkpoint.Restore(ctx, s, m, dir, checkpoint.RestoreOptions{FallBack: fallBack, Progress: a.progress(s.name, true)})
+func (c checkpointCommands) restore(ctx context.Context, s shelf, m *checkpoint.Manifest, dir string, fallBack bool) error {
+	restored, err := checkpoint.Restore(ctx, s, m, dir, checkpoint.RestoreOptions{FallBack: fallBack, Progress: c.progress(s.name, true)})
 	if restored.Aside != "" {
-		defer a.printer.Say(agent.SetAside(restored.Aside, restored.Displaced))
+		defer c.printer.Say(agent.SetAside(restored.Aside, restored.Displaced))
 	}
 	if err != nil {
 		return msg.RestoreFailed.With("name", s.name, "detail", err)
@@ -55,17 +55,17 @@ func (a *app) restore(ctx context.Context, s shelf, m *checkpoint.Manifest, dir 
 	m = restored.Manifest
 	passed := []int{}
 	for _, damage := range m.Passed {
-		a.printer.Say(agent.FellBack(damage, m))
+		c.printer.Say(agent.FellBack(damage, m))
 		passed = append(passed, damage.Generation)
 	}
-	if a.printer.JSON {
-		return a.printer.Value(struct {
+	if c.printer.JSON {
+		return c.printer.Value(struct {
 			generationRow
 			Aside     string   `json:"aside,omitempty"`
 			Displaced []string `json:"displaced,omitempty"`
 			Passed    []int    `json:"damaged_generations"`
 		}{rowOf(m), restored.Aside, restored.Displaced, passed})
 	}
-	a.printer.Answer(agent.Restored(m, dir))
+	c.printer.Answer(agent.Restored(m, dir))
 	return nil
 }

@@ -24,7 +24,7 @@ import (
 // byHand is the run id of the checkpoints that `snipe checkpoint save` writes.
 const byHand = "by-hand"
 
-func (a *app) saveCommand() *cobra.Command {
+func (c checkpointCommands) saveCommand() *cobra.Command {
 	var options checkpoint.WriterOptions
 	var asIs bool
 	cmd := &cobra.Command{
@@ -35,14 +35,14 @@ func (a *app) saveCommand() *cobra.Command {
 	bindSettings(cmd, draft, "keep")
 	cmd.Flags().BoolVar(&asIs, "as-is", false, "take every file that holds still, without checking formats and sets")
 	cmd.Flags().BoolVar(&options.Resend, "resend", false, "read and send everything again, which mends damaged pieces")
-	return a.onShelf(cmd, true, func(ctx context.Context, s shelf, args []string) error {
+	return c.onShelf(cmd, true, func(ctx context.Context, s shelf, args []string) error {
 		options.Keep = draft.Keep
 		source, err := sourceOf(args[0])
 		source.AsIs = asIs
 		if err := cmp.Or(err, agent.RefuseStoreInside(source, s.dir)); err != nil {
 			return err
 		}
-		return a.save(ctx, s, source, options)
+		return c.save(ctx, s, source, options)
 	})
 }
 
@@ -62,7 +62,7 @@ func sourceOf(path string) (checkpoint.Source, error) {
 	return source, err
 }
 
-func (a *app) save(ctx context.Context, s shelf, source checkpoint.Source, options checkpoint.WriterOptions) error {
+func (c checkpointCommands) save(ctx context.Context, s shelf, source checkpoint.Source, options checkpoint.WriterOptions) error {
 	base, err := checkpoint.Latest(ctx, s, s.name, "")
 	if _, damaged := errors.AsType[*checkpoint.Damage](err); err != nil && !damaged && !errors.Is(err, checkpoint.ErrNotFound) {
 		return s.failed(err)
@@ -74,17 +74,17 @@ func (a *app) save(ctx context.Context, s shelf, source checkpoint.Source, optio
 	if err != nil {
 		return s.failed(err)
 	}
-	saved, err := writer.Save(ctx, source, checkpoint.ByHand, time.Now(), a.progress(filepath.Base(source.Dir), false))
+	saved, err := writer.Save(ctx, source, checkpoint.ByHand, time.Now(), c.progress(filepath.Base(source.Dir), false))
 	if _, local := errors.AsType[*fs.PathError](err); local && strings.Contains(err.Error(), source.Dir) {
 		return msg.CannotSave.With("path", source.Dir, "detail", err)
 	} else if err != nil {
 		return s.failed(err)
 	}
 	if len(saved.LeftOut) > 0 {
-		a.printer.Say(agent.NotSaved(saved.LeftOut))
+		c.printer.Say(agent.NotSaved(saved.LeftOut))
 	}
 	if saved.PruneErr != nil {
-		a.printer.Say(msg.NotPruned.With("detail", saved.PruneErr))
+		c.printer.Say(msg.NotPruned.With("detail", saved.PruneErr))
 	}
 	m := cmp.Or(saved.Manifest, base)
 	switch {
@@ -92,17 +92,17 @@ func (a *app) save(ctx context.Context, s shelf, source checkpoint.Source, optio
 		return msg.NoFilesToSave.With("path", filepath.Join(source.Dir, source.Pattern))
 	case m == nil || saved.Empty:
 		return msg.NothingToSave.With("path", filepath.Join(source.Dir, source.Pattern))
-	case a.printer.JSON:
-		return a.printer.Value(struct {
+	case c.printer.JSON:
+		return c.printer.Value(struct {
 			generationRow
 			Changed bool                 `json:"changed"`
 			Sent    int64                `json:"sent_bytes"`
 			LeftOut []checkpoint.LeftOut `json:"left_out,omitempty"`
 		}{rowOf(m), saved.Manifest != nil, saved.Sent, saved.LeftOut})
 	case saved.Manifest == nil:
-		a.printer.Answer(msg.NothingNew.With("generation", m.Generation))
+		c.printer.Answer(msg.NothingNew.With("generation", m.Generation))
 	default:
-		a.printer.Answer(msg.CheckpointSaved.With("generation", m.Generation, "files", m.Files, "size", event.Bytes(m.Bytes), "sent", event.Bytes(saved.Sent)))
+		c.printer.Answer(msg.CheckpointSaved.With("generation", m.Generation, "files", m.Files, "size", event.Bytes(m.Bytes), "sent", event.Bytes(saved.Sent)))
 	}
 	return nil
 }

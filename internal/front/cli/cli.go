@@ -1,4 +1,4 @@
-// Package cli is the command line: it parses, builds the real world for the life cycle, and turns errors into exit statuses.
+// Package cli is the command line: it parses, calls package app, prints, and turns errors into exit statuses.
 package cli
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -23,27 +24,27 @@ func Main(args []string) int {
 		return agentMain(args[1:])
 	}
 
-	a := newApp()
-	defer a.close()
-	return a.execute(args)
+	s := terminalSession()
+	defer s.close()
+	return s.execute(args)
 }
 
-func (a *app) execute(args []string) int {
+func (s *session) execute(args []string) int {
 	var json bool
-	a.printer.Lang, json = readEarly(args, a.printer.Lang)
-	root := a.rootCommand()
+	s.printer.Lang, json = readEarly(args, s.printer.Lang)
+	root := s.rootCommand()
 	if optional(args) == "--version" { // what people try first
 		args = append([]string{"version"}, args[1:]...)
 	}
 	root.SetArgs(args)
-	root.SetOut(a.printer.Out)
-	root.SetErr(a.printer.Err)
+	root.SetOut(s.printer.Out)
+	root.SetErr(s.printer.Err)
 	cmd, err := root.ExecuteContextC(context.Background())
 	if err == nil {
-		return a.status
+		return s.status
 	}
-	if !a.parsed {
-		a.printer.JSON = a.printer.JSON || json
+	if !s.parsed {
+		s.printer.JSON = s.printer.JSON || json
 		if _, explained := errors.AsType[*msg.Message](err); !explained {
 			err = explainArguments(cmd, err)
 		}
@@ -52,25 +53,46 @@ func (a *app) execute(args []string) int {
 		return msg.StatusInterrupted
 	}
 	failure := msg.From(err)
-	a.printer.Fail(failure)
+	s.printer.Fail(failure)
 	return failure.Status()
 }
 
-func (a *app) rootCommand() *cobra.Command {
-	root := a.runCommand()
+// Each family of commands has a type of its own, and shares only the session with the others.
+type (
+	// runCommands start, steer and show runs.
+	runCommands struct{ *session }
+	// setupCommands set snipe up and check it.
+	setupCommands struct{ *session }
+	// scheduleCommands add, list and remove schedules.
+	scheduleCommands struct{ *session }
+	// daemonCommands run the daemon and its page.
+	daemonCommands struct{ *session }
+	// serviceCommands hand the daemon to the system's service manager.
+	serviceCommands struct{ *session }
+	// marketCommands ask the markets and the price history.
+	marketCommands struct{ *session }
+	// serverCommands ask shared servers.
+	serverCommands struct{ *session }
+	// checkpointCommands work on a store of checkpoints.
+	checkpointCommands struct{ *session }
+)
+
+func (s *session) rootCommand() *cobra.Command {
+	runs, setup, markets, servers := runCommands{s}, setupCommands{s}, marketCommands{s}, serverCommands{s}
+	root := runs.runCommand()
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.PersistentFlags().StringVar(&a.configPath, "config", "", "the configuration `file`, which SNIPE_CONFIG can also name")
-	root.Flag("config").DefValue = defaultConfigPath()
+	root.PersistentFlags().StringVar(&s.options.ConfigPath, "config", "", "the configuration `file`, which SNIPE_CONFIG can also name")
+	root.Flag("config").DefValue = app.DefaultConfigPath()
 	root.PersistentFlags().Var(langFlag{}, "lang", "the language of help, progress and errors: `en|zh` (default: SNIPE_LANG, or the locale)")
-	root.PersistentFlags().BoolVar(&a.printer.JSON, "json", false, "print JSON: one event a line for a run")
-	root.PersistentFlags().StringVar(&a.tracePath, "trace", "", "add the exchanges with markets to this `file`, secrets removed, for a bug report")
+	root.PersistentFlags().BoolVar(&s.printer.JSON, "json", false, "print JSON: one event a line for a run")
+	root.PersistentFlags().StringVar(&s.options.TracePath, "trace", "", "add the exchanges with markets to this `file`, secrets removed, for a bug report")
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Name() == cobra.ShellCompRequestCmd {
 			unquoteFlags(root)
 			root.SetErr(io.Discard) // PowerShell would show the note that cobra ends with
 		}
 		err := cmd.ValidateRequiredFlags()
-		a.parsed = err == nil
+		s.parsed = err == nil
 		return err
 	}
 
@@ -78,12 +100,12 @@ func (a *app) rootCommand() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Set up:", []*cobra.Command{a.initCommand(), a.loginCommand(), a.logoutCommand(), a.doctorCommand(), a.configCommand()}},
-		{"Runs:", []*cobra.Command{a.statusCommand(), a.logsCommand(), a.sshCommand(), a.stopCommand(), a.resumeCommand(), a.fetchCommand()}},
-		{"Unattended:", []*cobra.Command{a.scheduleCommand(), a.daemonCommand(), a.serviceCommand()}},
-		{"Markets:", []*cobra.Command{a.offersCommand(), a.instancesCommand(), a.watchCommand(), a.historyCommand(), a.bidCommand(), a.costCommand(), a.backtestCommand()}},
-		{"Shared servers:", []*cobra.Command{a.gpusCommand(), a.usageCommand()}},
-		{"Tools:", []*cobra.Command{a.checkpointCommand(), a.notifyCommand(), a.providerCommand(), a.sandboxCommand(), a.completionCommand(), a.versionCommand()}},
+		{"Set up:", []*cobra.Command{setup.initCommand(), setup.loginCommand(), setup.logoutCommand(), setup.doctorCommand(), setup.configCommand()}},
+		{"Runs:", []*cobra.Command{runs.statusCommand(), runs.logsCommand(), runs.sshCommand(), runs.stopCommand(), runs.resumeCommand(), runs.fetchCommand()}},
+		{"Unattended:", []*cobra.Command{scheduleCommands{s}.scheduleCommand(), daemonCommands{s}.daemonCommand(), serviceCommands{s}.serviceCommand()}},
+		{"Markets:", []*cobra.Command{markets.offersCommand(), markets.instancesCommand(), markets.watchCommand(), markets.historyCommand(), markets.bidCommand(), runs.costCommand(), markets.backtestCommand()}},
+		{"Shared servers:", []*cobra.Command{servers.gpusCommand(), servers.usageCommand()}},
+		{"Tools:", []*cobra.Command{checkpointCommands{s}.checkpointCommand(), setup.notifyCommand(), setup.providerCommand(), s.sandboxCommand(), s.completionCommand(), s.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {
@@ -92,8 +114,8 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 	}
 	root.SetFlagErrorFunc(explainFlag)
-	a.addCompletions(root)
-	a.addHelp(root)
+	completer{s}.addCompletions(root)
+	s.addHelp(root)
 	return root
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/front/help"
@@ -14,9 +15,11 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
 	"github.com/gpu-snipe/snipe/internal/state/config"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider/plugin"
 )
+
+// completer finds the words that Tab offers.
+type completer struct{ *session }
 
 // words offers what may stand where something is being typed. It only reads files, and is silent if it cannot.
 type words func(typed string) []string
@@ -24,22 +27,23 @@ type words func(typed string) []string
 func fixed(all ...string) words { return func(string) []string { return all } }
 
 // addCompletions says what Tab offers. It reads the English help, so it comes before the translation.
-func (a *app) addCompletions(root *cobra.Command) {
-	accounts, channels := a.configured((*config.Config).AccountNames), a.configured((*config.Config).ChannelNames)
+func (c completer) addCompletions(root *cobra.Command) {
+	accounts, channels := c.configured((*config.Config).AccountNames), c.configured((*config.Config).ChannelNames)
 	tariffs := fixed(job.TariffNames()...)
 	flags := map[string]cobra.CompletionFunc{
 		"type": offer(commas(gpu.Complete)), "on": offer(commas(accounts)), "notify": offer(channels),
-		"store": offer(a.configured((*config.Config).StoreNames)),
-		"from":  offer(a.runs(false)), "name": offer(a.runs(false)), "run": offer(a.runIDs),
+		"store": offer(c.configured((*config.Config).StoreNames)),
+		"from":  offer(c.runs(false)), "name": offer(c.runs(false)), "run": offer(c.runIDs),
 		"every": offer(fixed("auto")), "listen": offer(fixed("off")), "market": offer(fixed(sandbox.Markets()...)),
 		"tariff": orFiles(offer(tariffs)), "data": files, "checkpoint": files,
 		"remote-dir": cobra.NoFileCompletions,
 	}
 	arguments := map[string]cobra.CompletionFunc{
 		"snipe": jobCommand, "snipe schedule add": jobCommand,
-		"snipe status": first(a.runs(false)), "snipe logs": first(a.runs(false)), "snipe fetch": first(a.runs(false)),
-		"snipe ssh": first(a.runs(false)), "snipe stop": first(a.runs(false)), "snipe resume": first(a.runs(true)),
-		"snipe schedule remove": first(a.addedSchedules), "snipe notify test": offer(channels),
+		"snipe status": first(c.runs(false)), "snipe logs": first(c.runs(false)), "snipe fetch": first(c.runs(false)),
+		"snipe ssh": first(c.runs(false)), "snipe stop": first(c.runs(false)), "snipe resume": first(c.runs(true)),
+		"snipe schedule remove": first(c.addedSchedules), "snipe notify test": offer(channels),
+		"snipe login":          first(func(string) []string { return c.app().Providers().Markets() }),
 		"snipe logout":         first(accounts),
 		"snipe provider check": first(func(typed string) []string { return append(accounts(typed), plugin.Names()...) }),
 	}
@@ -131,9 +135,9 @@ func commas(source words) words {
 	}
 }
 
-func (a *app) configured(names func(*config.Config) []string) words {
+func (c completer) configured(names func(*config.Config) []string) words {
 	return func(string) []string {
-		cfg, err := a.loadConfig("")
+		cfg, err := c.app().Config()
 		if err != nil {
 			return nil
 		}
@@ -141,21 +145,16 @@ func (a *app) configured(names func(*config.Config) []string) words {
 	}
 }
 
-func (a *app) runLabels() []ledger.Label {
-	const latest = 50
-	home, err := a.stateDir()
-	if err != nil {
-		return nil
-	}
-	labels, _ := ledger.Peek(home, latest)
+func (c completer) runLabels() []app.RunLabel {
+	labels, _ := c.app().RunLabels()
 	return labels
 }
 
 // runs offers names, and ids once no name begins like what is typed.
-func (a *app) runs(onlyOpen bool) words {
+func (c completer) runs(onlyOpen bool) words {
 	return func(typed string) (names []string) {
 		var ids []string
-		for _, run := range a.runLabels() {
+		for _, run := range c.runLabels() {
 			if onlyOpen && !run.Open {
 				continue
 			}
@@ -170,15 +169,15 @@ func (a *app) runs(onlyOpen bool) words {
 	}
 }
 
-func (a *app) runIDs(string) (ids []string) {
-	for _, run := range a.runLabels() {
+func (c completer) runIDs(string) (ids []string) {
+	for _, run := range c.runLabels() {
 		ids = append(ids, cobra.CompletionWithDesc(run.ID, run.Name))
 	}
 	return ids
 }
 
-func (a *app) addedSchedules(string) (names []string) {
-	home, err := a.stateDir()
+func (c completer) addedSchedules(string) (names []string) {
+	home, err := c.app().StateDir()
 	if err != nil {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 
 var shells = []string{"bash", "zsh", "fish", "powershell"}
 
-func (a *app) completionCommand() *cobra.Command {
+func (s *session) completionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "completion bash|zsh|fish|powershell", Short: "Print a shell's completion script", Args: cobra.ExactArgs(1), ValidArgs: shells,
 		Long: `Print a shell's completion script, which knows commands, flags, runs, GPU models and the names in the configuration.
@@ -21,7 +21,7 @@ Add its line below to the shell's start-up file. Bash needs the package bash-com
   snipe completion fish | source     # ~/.config/fish/config.fish
   snipe completion powershell | Out-String | Invoke-Expression    # $PROFILE`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return WriteCompletion(cmd.Root(), args[0], a.printer.Out)
+			return WriteCompletion(cmd.Root(), args[0], s.printer.Out)
 		},
 	}
 }

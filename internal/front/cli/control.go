@@ -5,22 +5,20 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/base/home"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
 )
 
-func (a *app) resumeCommand() *cobra.Command {
+func (c runCommands) resumeCommand() *cobra.Command {
 	var detach, again bool
 	cmd := &cobra.Command{
 		Use: "resume [RUN]", Short: "Take up an open run where it stands", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			env, err := a.drivingEnv()
-			if err == nil && again {
-				err = pool.Reopen(cmd.Context(), env, optional(args))
+			runs, err := c.steeredRuns()
+			if err != nil {
+				return err
 			}
-			if err == nil {
-				a.status, err = pool.Resume(cmd.Context(), env, optional(args), detach)
-			}
+			c.status, err = runs.Resume(cmd.Context(), app.ResumeRequest{Run: optional(args), Detach: detach, Again: again})
 			return err
 		},
 	}
@@ -29,27 +27,16 @@ func (a *app) resumeCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) stopCommand() *cobra.Command {
+func (c runCommands) stopCommand() *cobra.Command {
 	var release, force bool
 	cmd := &cobra.Command{
 		Use: "stop [RUN]", Short: "End a run: last checkpoint, results, machine off", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a.readingWillDo = true
-			env, err := a.drivingEnv()
+			runs, err := c.app().RunsOrReadOnly()
 			if err != nil {
 				return err
 			}
-			state, err := env.Ledger.Find(optional(args))
-			if err == nil && force {
-				err = env.Ledger.AllowErasing(state.ID)
-			}
-			if err == nil && (!release || state.Closed.IsZero()) {
-				err = pool.Stop(cmd.Context(), env, state.ID)
-			}
-			if err != nil || !release {
-				return err
-			}
-			return pool.Release(cmd.Context(), env, state.ID, force)
+			return runs.SteeredBy(catchSignals(nil)).Stop(cmd.Context(), app.StopRequest{Run: optional(args), Release: release, Force: force})
 		},
 	}
 	cmd.Flags().BoolVar(&release, "release", false, "also delete the instances that the run made, with their disks")
@@ -57,7 +44,7 @@ func (a *app) stopCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) fetchCommand() *cobra.Command {
+func (c runCommands) fetchCommand() *cobra.Command {
 	var to string
 	cmd := &cobra.Command{
 		Use: "fetch [RUN [PATH]]", Short: "Bring home results that nobody collected", Args: cobra.MaximumNArgs(2),
@@ -65,16 +52,17 @@ func (a *app) fetchCommand() *cobra.Command {
 They come from the store if they are there. Otherwise a stopped instance is started, without a GPU
 where the market allows that, and stopped again.`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			request := pool.FetchRequest{Run: optional(args), Path: optional(args[min(len(args), 1):])}
+			request := app.FetchRequest{Run: optional(args), Path: optional(args[min(len(args), 1):])}
 			if to != "" {
 				if request.To, err = filepath.Abs(home.Expand(to)); err != nil {
 					return err
 				}
 			}
-			env, err := a.drivingEnv()
-			if err == nil {
-				a.status, err = pool.Fetch(cmd.Context(), env, request)
+			runs, err := c.steeredRuns()
+			if err != nil {
+				return err
 			}
+			c.status, err = runs.Fetch(cmd.Context(), request)
 			return err
 		},
 	}

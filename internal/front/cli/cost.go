@@ -3,7 +3,7 @@ package cli
 import (
 	"encoding/csv"
 	"fmt"
-	"math"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +14,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-func (a *app) costCommand() *cobra.Command {
+func (c runCommands) costCommand() *cobra.Command {
 	var by string
 	var asCSV bool
 	cmd := &cobra.Command{
@@ -22,24 +22,21 @@ func (a *app) costCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !slices.Contains([]view.Grouping{view.ByRun, view.ByDay, view.ByGPU}, view.Grouping(by)) {
 				return msg.FlagNeeds.With("flag", "--by", "need", "run|day|gpu")
-			} else if asCSV && a.printer.JSON {
+			} else if asCSV && c.printer.JSON {
 				return msg.FlagsClash.With("a", "--csv", "b", "--json")
 			}
-			env, err := a.env()
+			runs, err := c.app().Runs()
 			if err != nil {
 				return err
 			}
-			runs, err := env.Ledger.Recent(math.MaxInt32)
+			costs, err := runs.Costs(cmd.Context(), view.Grouping(by))
 			if err != nil {
 				return err
-			}
-			for i := range runs { // a machine may have stopped itself meanwhile
-				runs[i] = *a.sight(cmd.Context(), env, &runs[i]).State
 			}
 			if asCSV {
-				return a.writeCosts(by, view.Costs(runs, view.Grouping(by), env.Now()))
+				return writeCosts(c.printer.Out, by, costs)
 			}
-			return a.listCosts(view.Costs(runs, view.Grouping(by), env.Now()))
+			return c.listCosts(costs)
 		},
 	}
 	cmd.Flags().StringVar(&by, "by", "run", "add up by `run|day|gpu`")
@@ -47,8 +44,8 @@ func (a *app) costCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) listCosts(costs []view.Cost) error {
-	totals := view.Totals(costs, msg.Total.With().In(a.printer.Lang))
+func (c runCommands) listCosts(costs []view.Cost) error {
+	totals := view.Totals(costs, msg.Total.With().In(c.printer.Lang))
 	var rows [][]any
 	for _, row := range slices.Concat(costs, totals) {
 		if row.Name != "" && row.Name != row.Key {
@@ -56,15 +53,15 @@ func (a *app) listCosts(costs []view.Cost) error {
 		}
 		rows = append(rows, []any{row.Key, fmt.Sprintf("%.2f", row.GPUHours), row.Text()})
 	}
-	return a.listing(costs, msg.CostHeader.With(), rows, msg.NoCosts.With())
+	return c.listing(costs, msg.CostHeader.With(), rows, msg.NoCosts.With())
 }
 
-func (a *app) writeCosts(by string, costs []view.Cost) error {
+func writeCosts(out io.Writer, by string, costs []view.Cost) error {
 	records := [][]string{{by, "name", "gpu_hours", "cost", "currency", "at_most"}}
 	for _, row := range costs {
 		records = append(records, []string{csvText(row.Key), csvText(row.Name), fmt.Sprint(row.GPUHours), row.Cost.String(), csvText(row.Currency), strconv.FormatBool(row.AtMost)})
 	}
-	return csv.NewWriter(a.printer.Out).WriteAll(records)
+	return csv.NewWriter(out).WriteAll(records)
 }
 
 // csvText keeps a spreadsheet from reading text as a formula.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/app/view"
-	"github.com/gpu-snipe/snipe/internal/front/ui"
 	"github.com/gpu-snipe/snipe/internal/model"
 )
 
@@ -29,7 +28,7 @@ func TestCostsAsCSV(t *testing.T) {
 		"gpu": "\"'=cmd|x, y\",,2,3.76,USD,false\nRTX 4090,,6,11.28,CNY,false\n",
 	} {
 		var out strings.Builder
-		err := (&app{printer: &ui.Printer{Out: &out}}).writeCosts(by, view.Costs(runs, view.Grouping(by), at(6, 12).In(zone)))
+		err := writeCosts(&out, by, view.Costs(runs, view.Grouping(by), at(6, 12).In(zone)))
 		if err != nil || out.String() != by+",name,gpu_hours,cost,currency,at_most\n"+want {
 			t.Errorf("by %s: %v\n%s", by, err, out.String())
 		}

@@ -7,14 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/app/daemon"
 	"github.com/gpu-snipe/snipe/internal/app/demo"
 	"github.com/gpu-snipe/snipe/internal/app/monitor"
 	"github.com/gpu-snipe/snipe/internal/base/osservice"
-	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/front/web"
 	"github.com/gpu-snipe/snipe/internal/model/job"
-	"github.com/gpu-snipe/snipe/internal/state/config"
 )
 
 type daemonOptions struct {
@@ -22,7 +21,7 @@ type daemonOptions struct {
 	demo   bool
 }
 
-func (a *app) daemonCommand() *cobra.Command {
+func (c daemonCommands) daemonCommand() *cobra.Command {
 	var options daemonOptions
 	cmd := &cobra.Command{
 		Use: "daemon", Short: "Run the schedules, take up orphaned runs, keep watch and serve the page", Args: cobra.NoArgs,
@@ -31,49 +30,43 @@ and disks that are about to run out. A changed configuration is read again; a wr
 Ctrl-C or SIGTERM pauses its hunts and leaves its jobs running, for the next daemon or for snipe resume.
 It serves a page of runs, stock, lab cards and spending, and /metrics, to this computer only.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return osservice.Host(cmd.Context(), func(ctx context.Context) error { return a.serve(ctx, options) })
+			return osservice.Host(cmd.Context(), func(ctx context.Context) error { return c.serve(ctx, options) })
 		},
 	}
 	cmd.Flags().StringVar(&options.listen, "listen", "", "the page's `port` or loopback address, or off (default: SNIPE_LISTEN, or "+web.DefaultAddress+")")
 	cmd.Flags().BoolVar(&options.demo, "demo", false, "fill the page from a simulated market; needs no account or GPU")
-	cmd.AddCommand(a.pageURLCommand())
+	cmd.AddCommand(c.pageURLCommand())
 	return cmd
 }
 
-func (a *app) serve(ctx context.Context, options daemonOptions) (err error) {
-	ctx, stop := engine.UntilCommand(ctx, a.catchSignals())
+func (c daemonCommands) serve(ctx context.Context, options daemonOptions) (err error) {
+	ctx, stop := app.UntilCommand(ctx, catchSignals(nil))
 	defer stop()
-	a.printer.ManyRuns = true
-	address := cmp.Or(options.listen, a.getenv("SNIPE_LISTEN"))
-	var env *engine.Env
+	c.printer.ManyRuns = true
+	address := cmp.Or(options.listen, c.options.Getenv("SNIPE_LISTEN"))
 	var jobs []job.Job
 	if options.demo {
-		env, jobs, err = a.demoWorld(ctx)
-	} else {
-		env, err = a.env()
+		jobs, err = c.stageDaemonDemo(ctx)
+		if err != nil {
+			return err
+		}
 	}
+	home, err := c.app().StateDir()
 	if err != nil {
 		return err
 	}
-	// Each run keeps to the file that it began with, whatever --config says.
-	env.Config = func(path string) (*config.Config, error) {
-		if path == "" {
-			return a.loadConfig("")
-		}
-		return a.loadConfigAt(path, path == usualConfigPath())
-	}
-	d, err := daemon.New(ctx, *env)
+	d, err := daemon.Open(ctx, c.app())
 	if err != nil {
 		return err
 	}
 	defer d.Close()
 
-	keeper := monitor.New(monitor.Options{Env: d.Env(), Config: d.Config, Tell: d.Tell})
-	page := web.Options{Ledger: env.Ledger, Now: env.Now, Lang: env.Lang, Schedules: d.Schedules, Labs: keeper.Labs, Stop: d.Stop}
+	keeper := d.Monitor()
+	page := web.Options{Runs: d.Runs(), StateDir: home, Lang: c.printer.Lang, Schedules: d.Schedules, Labs: keeper.Labs}
 	if options.demo {
-		page.Simulated, page.Labs = true, func() []monitor.Lab { return demo.Labs(env.Now()) }
+		page.Simulated, page.Labs = true, func() []monitor.Lab { return demo.Labs(d.Runs().Now()) }
 	}
-	closePage, err := a.servePage(ctx, address, page)
+	closePage, err := c.servePage(ctx, address, page)
 	if err != nil {
 		return err
 	}

@@ -13,31 +13,31 @@ import (
 )
 
 // servePage serves the page, unless the address is "off", until the function that it returns is called.
-func (a *app) servePage(ctx context.Context, address string, options web.Options) (stop func(), err error) {
+func (c daemonCommands) servePage(ctx context.Context, address string, options web.Options) (stop func(), err error) {
 	if address == "off" {
 		return func() {}, nil
 	}
 	server, err := web.Listen(ctx, cmp.Or(address, web.DefaultAddress), options)
 	if address == "" && msg.ListenFailed.Is(err) { // another user's daemon may have it, which must not cost this one its schedules
-		a.printer.Say(msg.UsualPortTaken.With("address", web.DefaultAddress))
+		c.printer.Say(msg.UsualPortTaken.With("address", web.DefaultAddress))
 		server, err = web.Listen(ctx, "0", options)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if onTerminal := a.printer.Width != nil; onTerminal || options.Simulated {
-		a.printer.Say(msg.PageReady.With("url", server.URL()))
+	if onTerminal := c.printer.Width != nil; onTerminal || options.Simulated {
+		c.printer.Say(msg.PageReady.With("url", server.URL()))
 	} else { // a log must not have the token
-		a.printer.Say(msg.PageAt.With("url", server.Origin))
+		c.printer.Say(msg.PageAt.With("url", server.Origin))
 	}
 	return func() { _ = server.Close() }, nil // nothing is lost with a connection
 }
 
-func (a *app) pageURLCommand() *cobra.Command {
+func (c daemonCommands) pageURLCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "url", Short: "Print the page's address, with its token", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			home, err := a.stateDir()
+			home, err := c.app().StateDir()
 			if err != nil {
 				return err
 			}
@@ -46,15 +46,15 @@ func (a *app) pageURLCommand() *cobra.Command {
 				return err
 			}
 			if !daemon.Running(home) {
-				a.printer.Say(msg.PageNotServed.With())
+				c.printer.Say(msg.PageNotServed.With())
 			}
-			if a.printer.JSON {
-				return a.printer.Value(struct {
+			if c.printer.JSON {
+				return c.printer.Value(struct {
 					URL string `json:"url"`
 					web.Access
 				}{access.URL(), access})
 			}
-			_, err = fmt.Fprintln(a.printer.Out, access.URL())
+			_, err = fmt.Fprintln(c.printer.Out, access.URL())
 			return err
 		},
 	}

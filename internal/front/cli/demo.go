@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe"
-	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -18,14 +16,16 @@ import (
 )
 
 // enterSandbox swaps the user's configuration, state and variables for the sandbox's, and says so.
-func (a *app) enterSandbox(box *sandbox.Sandbox, dir string) {
-	a.configPath, a.home, a.getenv = box.Config, filepath.Join(dir, "state"), func(string) string { return "" }
-	a.printer.Say(msg.DemoBanner.With("rate", sandbox.Rate))
+// It must be called before the application is first used.
+func (s *session) enterSandbox(box *sandbox.Sandbox, dir string) {
+	s.options.ConfigPath, s.options.Home, s.options.Simulated = box.Config, filepath.Join(dir, "state"), true
+	s.options.Getenv = func(string) string { return "" }
+	s.printer.Say(msg.DemoBanner.With("rate", sandbox.Rate))
 }
 
 // stageDemo points the command at a sandbox of its own, and gives it a sample job if it has none.
 // The user's configuration, token and ledger are not touched.
-func (a *app) stageDemo(cmd *cobra.Command, j *job.Draft) error {
+func (s *session) stageDemo(cmd *cobra.Command, j *job.Draft) error {
 	const emptyLooks = 3
 	if j.Detach {
 		return msg.FlagsClash.With("a", "--demo", "b", "--detach")
@@ -34,14 +34,14 @@ func (a *app) stageDemo(cmd *cobra.Command, j *job.Draft) error {
 	if dryRun, _ := cmd.Flags().GetBool("dry-run"); dryRun {
 		freeAfter = 0
 	}
-	box, dir, err := a.startSandbox(cmd.Context(), sandbox.Options{Received: a.sayReceived}, freeAfter)
+	box, dir, err := s.startSandbox(cmd.Context(), sandbox.Options{Received: s.sayReceived}, freeAfter)
 	if err != nil {
 		return err
 	}
-	a.enterSandbox(box, dir)
+	s.enterSandbox(box, dir)
 
 	if j.Spot {
-		a.configPath, a.demoRival = box.VastConfig, rival(box.Vast)
+		s.options.ConfigPath, s.options.Show = box.VastConfig, withRival(box.Vast, s.options.Show)
 		if !j.Given("store") {
 			_ = j.Set("store", "cloud") // any text will do
 		}
@@ -62,24 +62,17 @@ func (a *app) stageDemo(cmd *cobra.Command, j *job.Draft) error {
 	return j.ApplyFile(filepath.Join(dir, "job", "demo.yaml"))
 }
 
-// rival outbids the demo's machine, once.
-func rival(market *sandbox.Vast) func() {
-	return sync.OnceFunc(func() {
+// withRival shows events, and outbids the demo's machine once its job has saved a first checkpoint.
+func withRival(market *sandbox.Vast, show func(event.Event)) func(event.Event) {
+	outbid := sync.OnceFunc(func() {
 		for _, instance := range market.Instances() {
 			market.Rival(instance.Host, instance.Price)
 		}
 	})
-}
-
-// adaptToDemo fits the life cycle to machines that are this computer, and that go when the command does.
-func (a *app) adaptToDemo(env *engine.Env) {
-	env.PrepareAgent = func(context.Context) (*msg.Message, error) { return nil, nil } // this executable will do
-	env.StopOnInterrupt = true
-	show := env.Show
-	env.Show = func(e event.Event) {
+	return func(e event.Event) {
 		show(e)
-		if saved, ok := e.Body.(*event.Checkpoint); ok && !saved.Final && a.demoRival != nil {
-			a.demoRival()
+		if saved, ok := e.Body.(*event.Checkpoint); ok && !saved.Final {
+			outbid()
 		}
 	}
 }

@@ -12,68 +12,47 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
-	"github.com/gpu-snipe/snipe/internal/agent/lab"
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// hostReport is a host in `snipe gpus --json`.
-type hostReport struct {
-	Account string `json:"account"`
-	Host    string `json:"host"`
-	lab.Survey
-	Error *msg.Message `json:"error,omitempty"`
-}
-
-func (s *server) report(ctx context.Context, idleness gpu.Idleness) hostReport {
-	report := hostReport{Account: s.Account, Host: s.Host}
-	err := s.Ask(ctx, func(client agent.Client) (err error) {
-		report.Survey, err = client.Survey(ctx, idleness)
-		return err
-	})
-	if err != nil {
-		report.Error = msg.SiteFailed.With("place", s.Site, "detail", err)
-	}
-	return report
-}
-
-func (a *app) gpusCommand() *cobra.Command {
+func (c serverCommands) gpusCommand() *cobra.Command {
 	draft := job.NewDraft()
 	var watch bool
 	cmd := &cobra.Command{
 		Use: "gpus", Short: "Show who has which card on shared servers, and the queue", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			servers, err := a.servers(draft.On)
+			servers, err := c.app().Servers(draft.On)
 			if err != nil {
 				return err
 			}
 			if watch {
-				return a.watchCards(cmd.Context(), servers, draft.Idleness)
+				return c.watchCards(cmd.Context(), servers, draft.Idleness)
 			}
-			return a.showCards(cmd.Context(), servers, draft.Idleness)
+			return c.showCards(cmd.Context(), servers, draft.Idleness)
 		},
 	}
 	cmd.Flags().StringSliceVar(&draft.On, "on", nil, "these `accounts` (default: local)")
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "refresh every two seconds")
 	bindSettings(cmd, draft, idlenessSettings...)
-	cmd.AddCommand(a.pickCommand())
+	cmd.AddCommand(c.pickCommand())
 	return cmd
 }
 
 // showCards prints the hosts in order for as long as they answer promptly, and the slow ones as they come.
-func (a *app) showCards(ctx context.Context, servers []*server, idleness gpu.Idleness) error {
+func (c serverCommands) showCards(ctx context.Context, servers app.Servers, idleness gpu.Idleness) error {
 	const prompt = time.Second
-	reports, done := make([]hostReport, len(servers)), make([]chan struct{}, len(servers))
+	reports, done := make([]app.ServerReport, len(servers)), make([]chan struct{}, len(servers))
 	slow, cancel := context.WithTimeout(ctx, prompt)
 	defer cancel()
 	for i, s := range servers {
 		done[i] = make(chan struct{})
 		go func() {
 			defer close(done[i])
-			reports[i] = s.report(ctx, idleness)
+			reports[i] = s.Report(ctx, idleness)
 		}()
 	}
 	var printing sync.Mutex
@@ -84,10 +63,10 @@ func (a *app) showCards(ctx context.Context, servers []*server, idleness gpu.Idl
 			printing.Lock()
 			defer printing.Unlock()
 			if reports[i].Error != nil {
-				a.status = msg.StatusFailed
+				c.status = msg.StatusFailed
 			}
-			if !a.printer.JSON {
-				a.printReport(reports[i], len(servers) > 1)
+			if !c.printer.JSON {
+				c.printReport(reports[i], len(servers) > 1)
 			}
 		}
 		select {
@@ -97,23 +76,23 @@ func (a *app) showCards(ctx context.Context, servers []*server, idleness gpu.Idl
 			stragglers.Go(show)
 		}
 	}
-	if stragglers.Wait(); a.printer.JSON {
-		return a.printer.Value(reports)
+	if stragglers.Wait(); c.printer.JSON {
+		return c.printer.Value(reports)
 	}
 	return nil
 }
 
 // watchCards redraws the latest answers. Each host is asked at its own pace.
-func (a *app) watchCards(ctx context.Context, servers []*server, idleness gpu.Idleness) error {
+func (c serverCommands) watchCards(ctx context.Context, servers app.Servers, idleness gpu.Idleness) error {
 	const every = 2 * time.Second
 	ctx, stop := untilSignal(ctx)
 	defer stop()
 	var mu sync.Mutex
-	reports := make([]*hostReport, len(servers))
+	reports := make([]*app.ServerReport, len(servers))
 	for i, s := range servers {
 		go func() {
 			for err := error(nil); err == nil; err = clock.Sleep(ctx, every) {
-				report := s.report(ctx, idleness)
+				report := s.Report(ctx, idleness)
 				mu.Lock()
 				reports[i] = &report
 				mu.Unlock()
@@ -121,7 +100,7 @@ func (a *app) watchCards(ctx context.Context, servers []*server, idleness gpu.Id
 		}()
 	}
 	for wait := every / 4; clock.Sleep(ctx, wait) == nil; wait = every {
-		known := []hostReport{}
+		known := []app.ServerReport{}
 		mu.Lock()
 		for _, report := range reports {
 			if report != nil {
@@ -129,27 +108,27 @@ func (a *app) watchCards(ctx context.Context, servers []*server, idleness gpu.Id
 			}
 		}
 		mu.Unlock()
-		if a.printer.JSON {
-			if err := a.printer.Line(known); err != nil {
+		if c.printer.JSON {
+			if err := c.printer.Line(known); err != nil {
 				return err
 			}
 			continue
 		}
 		if terminalWidth(os.Stdout) != nil {
-			fmt.Fprint(a.printer.Out, ansi.CursorHomePosition+ansi.EraseEntireScreen)
+			fmt.Fprint(c.printer.Out, ansi.CursorHomePosition+ansi.EraseEntireScreen)
 		}
-		if _, err := fmt.Fprintln(a.printer.Out, time.Now().Format(time.DateTime)); err != nil {
+		if _, err := fmt.Fprintln(c.printer.Out, time.Now().Format(time.DateTime)); err != nil {
 			return err
 		}
 		for _, report := range known {
-			a.printReport(report, len(servers) > 1)
+			c.printReport(report, len(servers) > 1)
 		}
 	}
 	return nil
 }
 
-func (a *app) printReport(r hostReport, titled bool) {
-	p := a.printer
+func (c serverCommands) printReport(r app.ServerReport, titled bool) {
+	p := c.printer
 	if r.Error != nil {
 		fmt.Fprintln(p.Err, r.Error.In(p.Lang))
 		return

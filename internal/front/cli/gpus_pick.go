@@ -4,20 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpu-snipe/snipe/internal/agent/lab"
-	"github.com/gpu-snipe/snipe/internal/base/clock"
-	"github.com/gpu-snipe/snipe/internal/base/proc"
-	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/model/job"
-	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/config"
 )
 
-func (a *app) pickCommand() *cobra.Command {
+func (c serverCommands) pickCommand() *cobra.Command {
 	draft := job.NewDraft()
 	var pid int
 	cmd := &cobra.Command{
@@ -27,7 +21,7 @@ func (a *app) pickCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
-			return a.pick(ctx, &draft.Job, pid)
+			return c.pick(ctx, app.PickRequest{Request: draft.Request, PID: pid})
 		},
 	}
 	bindSettings(cmd, draft, slices.Concat(cardSettings, idlenessSettings)...)
@@ -36,48 +30,18 @@ func (a *app) pickCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) pick(ctx context.Context, j *job.Job, pid int) error {
-	system, err := thisMachine()
+func (c serverCommands) pick(ctx context.Context, request app.PickRequest) error {
+	// Standard output is for the answer alone.
+	asJSON := c.printer.JSON
+	c.printer.JSON = false
+	cards, err := c.app().PickCards(ctx, request)
+	c.printer.Close()
 	if err != nil {
 		return err
 	}
-	if pid == 0 {
-		pid = proc.Caller()
-	}
-	keeper, found := proc.Find(pid)
-	if !found {
-		return msg.NoSuchProcess.With("pid", pid)
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() { // a caller that has gone needs no place in the queue
-		for clock.Sleep(ctx, time.Second) == nil {
-			if _, found := proc.Find(pid); !found {
-				cancel()
-			}
-		}
-	}()
-
-	// Standard output is for the answer alone.
-	asJSON := a.printer.JSON
-	a.printer.JSON = false
-	wait := lab.Wait{Label: fmt.Sprint("pid ", pid), Want: j.Want(), MaxLooks: j.MaxRetries}
-	wait.Changed = func(s lab.Standing) {
-		a.printer.Event(event.Event{Time: time.Now(), Body: &event.Waiting{Account: config.Local, Idle: s.Idle, Need: wait.Min, Ahead: s.Ahead, Reason: s.Trouble}})
-	}
-	if j.Timeout > 0 {
-		wait.Deadline = system.Now().Add(j.Timeout)
-	}
-	claim, err := system.Lab.Take(ctx, wait)
-	if err == nil {
-		err = claim.HandTo(ctx, keeper)
-	}
-	if a.printer.Close(); err != nil {
-		return err
-	}
 	if asJSON {
-		return a.printer.Value(event.Verified{Reading: claim.Reading, Devices: claim.Devices})
+		return c.printer.Value(cards)
 	}
-	_, err = fmt.Fprintln(a.printer.Out, claim.Devices)
+	_, err = fmt.Fprintln(c.printer.Out, cards.Devices)
 	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/front/help"
 	"github.com/gpu-snipe/snipe/internal/front/ui"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -15,13 +16,13 @@ import (
 
 // Commands returns the commands in English, as they are on any computer, for the manual.
 func Commands() *cobra.Command {
-	root := (&app{printer: &ui.Printer{Lang: msg.English}}).rootCommand()
+	root := newSession(&ui.Printer{Lang: msg.English}, app.Options{}).rootCommand()
 	root.Flag("config").DefValue = "~/.config/snipe/config.yaml on Linux"
 	return root
 }
 
 // addHelp puts snipe's own help, in the printer's language, in the place of cobra's. All other commands must be there.
-func (a *app) addHelp(root *cobra.Command) {
+func (s *session) addHelp(root *cobra.Command) {
 	root.PersistentFlags().BoolP("help", "h", false, "show help")
 	root.SetHelpFunc(func(cmd *cobra.Command, _ []string) {
 		var screen help.Screen
@@ -29,7 +30,7 @@ func (a *app) addHelp(root *cobra.Command) {
 			const widestToRead = 120
 			screen = help.Screen{Width: min(width(), widestToRead), Bold: colorWanted()}
 		}
-		fmt.Fprint(a.printer.Out, screen.Text(cmd, a.printer.Lang))
+		fmt.Fprint(s.printer.Out, screen.Text(cmd, s.printer.Lang))
 	})
 	root.SetHelpCommand(&cobra.Command{
 		Use: "help [SUBCOMMAND]", Short: "Show a command's help", GroupID: "Tools:",
@@ -46,7 +47,7 @@ func (a *app) addHelp(root *cobra.Command) {
 		},
 	})
 	root.InitDefaultHelpCmd()
-	help.Translate(root, a.printer.Lang)
+	help.Translate(root, s.printer.Lang)
 }
 
 // langFlag is --lang. It only checks its value, which readEarly has applied.

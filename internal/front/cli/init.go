@@ -13,19 +13,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
 	"github.com/gpu-snipe/snipe/internal/base/suggest"
 	"github.com/gpu-snipe/snipe/internal/front/prompt"
+	"github.com/gpu-snipe/snipe/internal/front/ui"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/config"
 	"github.com/gpu-snipe/snipe/notifier"
 )
 
-func (a *app) initCommand() *cobra.Command {
+func (c setupCommands) initCommand() *cobra.Command {
 	var force bool
 	cmd := &cobra.Command{
 		Use: "init", Short: "Answer a few questions and get a commented configuration", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.init(cmd.Context(), force) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return c.init(cmd.Context(), force) },
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "replace a configuration that is there")
 	return cmd
@@ -36,27 +38,27 @@ type initReport struct {
 	File string `json:"file"`
 }
 
-func (a *app) init(ctx context.Context, force bool) error {
+func (c setupCommands) init(ctx context.Context, force bool) error {
 	ctx, stop := untilSignal(ctx) // so that the terminal is put back
 	defer stop()
-	path := cmp.Or(a.configPath, a.getenv("SNIPE_CONFIG"), defaultConfigPath())
+	path := c.app().ConfigPath()
 	if _, err := os.Lstat(path); err == nil && !force {
 		return msg.ConfigExists.With("file", path)
 	}
-	talk := interview{Reader: prompt.New(os.Stdin, a.printer.Err), app: a}
+	talk := interview{Reader: prompt.New(os.Stdin, c.printer.Err), printer: c.printer, providers: c.app().Providers()}
 	if err := talk.hold(ctx); err != nil {
 		return err
 	}
-	if err := writeStarter(path, talk.Text(a.printer.Lang)); err != nil {
+	if err := writeStarter(path, talk.Text(c.printer.Lang)); err != nil {
 		return msg.ConfigUnwritable.With("file", path, "detail", err)
-	} else if a.printer.JSON {
-		return a.printer.Value(initReport{path})
+	} else if c.printer.JSON {
+		return c.printer.Value(initReport{path})
 	}
-	a.printer.Answer(msg.ConfigWritten.With("file", path))
+	c.printer.Answer(msg.ConfigWritten.With("file", path))
 	for _, market := range talk.Markets {
-		fmt.Fprintln(a.printer.Out, "  snipe login", market)
+		fmt.Fprintln(c.printer.Out, "  snipe login", market)
 	}
-	fmt.Fprintln(a.printer.Out, "  snipe doctor")
+	fmt.Fprintln(c.printer.Out, "  snipe doctor")
 	return nil
 }
 
@@ -80,7 +82,8 @@ func writeStarter(path, text string) error {
 type interview struct {
 	*prompt.Reader
 	config.Starter
-	app *app
+	printer   *ui.Printer
+	providers app.Providers
 }
 
 func (i *interview) hold(ctx context.Context) error {
@@ -89,13 +92,13 @@ func (i *interview) hold(ctx context.Context) error {
 		read     func(context.Context, string) (string, error)
 		take     func(string) error
 	}{
-		{msg.AskMarkets.With("markets", i.app.marketNames()), i.Line, i.takeMarkets},
+		{msg.AskMarkets.With("markets", i.providers.Markets()), i.Line, i.takeMarkets},
 		{msg.AskHosts.With(), i.Line, func(answer string) error { i.Hosts = wordsOf(answer); return nil }},
 		{msg.AskMaxPrice.With(), i.Line, i.takeMaxPrice},
 		{msg.AskWebhook.With(), i.Secret, i.takeWebhook},
 	} {
 		for {
-			answer, err := q.read(ctx, q.question.In(i.app.printer.Lang))
+			answer, err := q.read(ctx, q.question.In(i.printer.Lang))
 			if err != nil {
 				return err
 			} else if err = q.take(answer); err == nil {
@@ -103,12 +106,12 @@ func (i *interview) hold(ctx context.Context) error {
 			} else if !i.Terminal {
 				return err
 			}
-			fmt.Fprintln(i.app.printer.Err, msg.From(err).In(i.app.printer.Lang))
+			fmt.Fprintln(i.printer.Err, msg.From(err).In(i.printer.Lang))
 		}
 	}
 	var err error
 	if i.Webhook != "" {
-		i.WebhookSecret, err = i.Secret(ctx, msg.AskWebhookSecret.With().In(i.app.printer.Lang))
+		i.WebhookSecret, err = i.Secret(ctx, msg.AskWebhookSecret.With().In(i.printer.Lang))
 	}
 	return err
 }
@@ -125,8 +128,8 @@ func wordsOf(answer string) (words []string) {
 func (i *interview) takeMarkets(answer string) error {
 	i.Markets = slices.DeleteFunc(wordsOf(strings.ToLower(cmp.Or(answer, "autodl"))), func(word string) bool { return word == "none" })
 	for _, name := range i.Markets {
-		if driver, _ := i.app.drivers.Find(name); driver.Open == nil {
-			return msg.NoSuchMarket.With("name", name, "near", suggest.Near(name, i.app.marketNames())[0])
+		if !i.providers.IsMarket(name) {
+			return msg.NoSuchMarket.With("name", name, "near", suggest.Near(name, i.providers.Markets())[0])
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/engine/drivers"
 	"github.com/gpu-snipe/snipe/internal/front/ui"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -12,7 +13,8 @@ import (
 // typeIn runs a command line in English, with those variables and no others.
 func typeIn(env map[string]string, args ...string) (stdout, stderr string, status int) {
 	var out, errs strings.Builder
-	a := &app{printer: &ui.Printer{Out: &out, Err: &errs, Lang: msg.English}, drivers: drivers.Builtin(), getenv: func(name string) string { return env[name] }}
+	options := app.Options{Drivers: drivers.Builtin(), Getenv: func(name string) string { return env[name] }}
+	a := newSession(&ui.Printer{Out: &out, Err: &errs, Lang: msg.English}, options)
 	status = a.execute(args)
 	a.close()
 	return out.String(), errs.String(), status

@@ -5,12 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/base/suggest"
-	"github.com/gpu-snipe/snipe/internal/engine/account"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/config"
 )
 
 type runOptions struct {
@@ -19,7 +17,7 @@ type runOptions struct {
 	dryRun, demo bool
 }
 
-func (a *app) runCommand() *cobra.Command {
+func (c runCommands) runCommand() *cobra.Command {
 	options := runOptions{draft: job.NewDraft()}
 	cmd := &cobra.Command{
 		Use:   "snipe [flags] [-- COMMAND...]",
@@ -36,7 +34,7 @@ Without a COMMAND it prints the ssh line and holds the machine for you.`,
 		Args: onlyAfterDash,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.draft.Command = args
-			return a.run(cmd, &options)
+			return c.run(cmd, &options)
 		},
 	}
 	flags := cmd.Flags()
@@ -55,55 +53,43 @@ func onlyAfterDash(cmd *cobra.Command, args []string) error {
 	return msg.UnknownCommand.With("word", args[0], "near", suggest.Near(args[0], subcommandNames(cmd))[0])
 }
 
-func (a *app) run(cmd *cobra.Command, options *runOptions) error {
-	j := options.draft
+func (c runCommands) run(cmd *cobra.Command, options *runOptions) error {
+	draft := options.draft
 	if options.file != "" {
-		if err := j.ApplyFile(options.file); err != nil {
+		if err := draft.ApplyFile(options.file); err != nil {
 			return err
 		}
 	}
 	if options.demo {
-		if err := a.stageDemo(cmd, j); err != nil {
+		if err := c.stageDemo(cmd, draft); err != nil {
 			return err
 		}
 	}
-	if _, err := a.settleJob(j); err != nil {
-		return err
-	}
-	env, err := a.env()
+	completed, err := c.app().Complete(draft)
 	if err != nil {
 		return err
 	}
-	if options.demo {
-		a.adaptToDemo(env)
+	var passSignal func(os.Signal) bool
+	if !completed.Detach && completed.HasWork() {
+		passSignal = c.app().RunInForeground(c.jobStreams())
 	}
-	if !j.Detach && j.HasWork() {
-		a.runInForeground(env)
+	runs, err := c.app().Runs()
+	if err != nil {
+		return err
 	}
-	env.Commands = a.catchSignals()
-	start := pool.Start
+	runs = runs.SteeredBy(catchSignals(passSignal))
 	if options.dryRun {
-		start = pool.DryRun
+		c.status, err = runs.DryRun(cmd.Context(), completed)
+	} else {
+		c.status, err = runs.Submit(cmd.Context(), app.SubmitRequest{Job: completed})
 	}
-	a.status, err = start(cmd.Context(), env, j.Job)
 	return err
 }
 
-// settleJob fills in the configured defaults, and checks the job.
-func (a *app) settleJob(j *job.Draft) (*config.Config, error) {
-	cfg, err := a.loadConfig("")
-	if err != nil {
-		return nil, err
+// jobStreams are those of a job in the foreground. With --json, its output comes as events instead.
+func (c runCommands) jobStreams() app.Streams {
+	if c.printer.JSON {
+		return app.Streams{In: os.Stdin}
 	}
-	if err := j.Apply(cfg.Defaults(), cfg.Path); err != nil {
-		return nil, err
-	}
-	if _, err := account.Choose(cfg, a.drivers, j.On); err != nil {
-		return nil, err
-	}
-	cwd, err := os.Getwd()
-	if err != nil {
-		return nil, err
-	}
-	return cfg, j.Settle(cwd, os.LookupEnv)
+	return app.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
 }

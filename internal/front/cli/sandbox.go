@@ -16,14 +16,14 @@ import (
 )
 
 // startSandbox starts a sandbox in a temporary folder. Both go when the command ends.
-func (a *app) startSandbox(ctx context.Context, options sandbox.Options, freeAfter int) (box *sandbox.Sandbox, dir string, err error) {
+func (s *session) startSandbox(ctx context.Context, options sandbox.Options, freeAfter int) (box *sandbox.Sandbox, dir string, err error) {
 	if runtime.GOOS == "windows" {
 		return nil, "", msg.NeedsUnix.With()
 	}
 	if dir, err = os.MkdirTemp("", "snipe-sandbox-"); err != nil {
 		return nil, "", err
 	}
-	a.closers = append(a.closers, func() { _ = os.RemoveAll(dir) })
+	s.closers = append(s.closers, func() { _ = os.RemoveAll(dir) })
 	options.Dir, options.Market, options.Vast, options.SSHDelay = dir, sandbox.Shelves(freeAfter), sandbox.VastShelves(freeAfter), time.Second
 	if options.Twin != nil {
 		options.Market = options.Twin.Shelves(freeAfter)
@@ -31,13 +31,13 @@ func (a *app) startSandbox(ctx context.Context, options sandbox.Options, freeAft
 	if box, err = sandbox.Start(ctx, options); err != nil {
 		return nil, "", msg.SandboxFailed.With("detail", err)
 	}
-	a.closers = append(a.closers, func() { _ = box.Close() })
+	s.closers = append(s.closers, func() { _ = box.Close() })
 	return box, dir, nil
 }
 
-func (a *app) sayReceived(text string) { a.printer.Say(msg.WebhookReceived.With("text", text)) }
+func (s *session) sayReceived(text string) { s.printer.Say(msg.WebhookReceived.With("text", text)) }
 
-func (a *app) sandboxCommand() *cobra.Command {
+func (s *session) sandboxCommand() *cobra.Command {
 	var port, freeAfter int
 	var withVast bool
 	var market string
@@ -47,14 +47,14 @@ func (a *app) sandboxCommand() *cobra.Command {
 Jobs sent there run on this computer, as you, with simulated cards.
 Its stores are "cloud" (the bucket) and "bucket" (a folder).`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			signals := a.catchSignals()
+			signals := catchSignals(nil)
 			twin := sandbox.TwinOf(market)
 			if twin == nil && market != "autodl" {
 				return msg.FlagNeeds.With("flag", "--market", "need", strings.Join(sandbox.Markets(), "|"))
 			} else if twin != nil && withVast {
 				return msg.FlagsClash.With("a", "--market "+market, "b", "--vast")
 			}
-			box, dir, err := a.startSandbox(cmd.Context(), sandbox.Options{Port: port, Twin: twin, Received: a.sayReceived}, freeAfter)
+			box, dir, err := s.startSandbox(cmd.Context(), sandbox.Options{Port: port, Twin: twin, Received: s.sayReceived}, freeAfter)
 			if err != nil {
 				return err
 			}
@@ -62,15 +62,15 @@ Its stores are "cloud" (the bucket) and "bucket" (a folder).`,
 			if withVast {
 				config = box.BothConfig
 			}
-			if a.printer.JSON {
-				err = a.printer.Value(struct {
+			if s.printer.JSON {
+				err = s.printer.Value(struct {
 					URL    string `json:"url"`
 					Token  string `json:"token"`
 					Config string `json:"config"`
 					Home   string `json:"home"`
 				}{box.URL, sandbox.Token, config, home})
 			} else {
-				a.printer.Answer(msg.SandboxReady.With("url", box.URL, "config", shell.Quote(config), "home", shell.Quote(home)))
+				s.printer.Answer(msg.SandboxReady.With("url", box.URL, "config", shell.Quote(config), "home", shell.Quote(home)))
 			}
 			if err == nil {
 				<-signals

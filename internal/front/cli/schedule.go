@@ -2,34 +2,30 @@ package cli
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/app/daemon"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
-	"github.com/gpu-snipe/snipe/internal/base/suggest"
-	"github.com/gpu-snipe/snipe/internal/engine"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-func (a *app) scheduleCommand() *cobra.Command {
+func (c scheduleCommands) scheduleCommand() *cobra.Command {
 	list := &cobra.Command{
 		Use: "list", Short: "List the schedules with their next times", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return a.listSchedules() },
+		RunE: func(*cobra.Command, []string) error { return c.listSchedules() },
 	}
 	remove := &cobra.Command{
 		Use: "remove NAME", Short: "Remove a schedule; a run that it has begun goes on", Args: cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error { return a.removeSchedule(args[0]) },
+		RunE: func(_ *cobra.Command, args []string) error { return c.removeSchedule(args[0]) },
 	}
-	return parent("schedule", "Hunt at set times, such as the cheap hours", a.scheduleAddCommand(), list, remove)
+	return parent("schedule", "Hunt at set times, such as the cheap hours", c.scheduleAddCommand(), list, remove)
 }
 
-func (a *app) scheduleAddCommand() *cobra.Command {
+func (c scheduleCommands) scheduleAddCommand() *cobra.Command {
 	s := schedule.Schedule{Window: schedule.DefaultWindow}
 	draft := job.NewDraft()
 	var file string
@@ -51,7 +47,7 @@ With --until, each time goes on from the last checkpoint until the job is done. 
 					return err
 				}
 			}
-			return a.addSchedule(cmd, &s, draft)
+			return c.addSchedule(cmd, &s, draft)
 		},
 	}
 	flags := cmd.Flags()
@@ -65,53 +61,39 @@ With --until, each time goes on from the last checkpoint until the job is done. 
 	return cmd
 }
 
-func (a *app) addSchedule(cmd *cobra.Command, s *schedule.Schedule, draft *job.Draft) error {
-	cfg, err := a.settleJob(draft)
+func (c scheduleCommands) addSchedule(cmd *cobra.Command, s *schedule.Schedule, draft *job.Draft) (err error) {
+	s.Job, err = c.app().Complete(draft)
 	if err != nil {
 		return err
 	}
-	s.Job = draft.Job
 	if err := s.Settle(); err != nil {
 		return err
 	}
-	env, err := a.drivingEnv()
+	runs, err := c.steeredRuns()
 	if err != nil {
 		return err
 	}
-	folder := schedule.FolderIn(env.Ledger.Home())
-	if _, configured := cfg.Schedules()[s.Name]; configured || folder.Has(s.Name) {
-		return msg.ScheduleExists.With("name", s.Name)
+	if c.printer.JSON { // standard output is the schedule's
+		runs = runs.Showing(app.NoticesTo(c.printer.Say))
 	}
-	s.Config, s.Added = cfg.Path, env.Now()
-	checking := *env
-	if a.printer.JSON { // standard output is the schedule's
-		checking.Show = a.sayAside
-	}
-	if err := pool.Check(cmd.Context(), &checking, s.JobAt(s.Next(s.Added))); err != nil {
+	status, err := runs.Schedules().Add(cmd.Context(), s)
+	if err != nil {
 		return err
 	}
-	s.Added = env.Now() // a time that passed during the checks is not caught up
-	if err := folder.Add(s); err != nil {
-		return msg.LedgerWriteFailed.With("detail", err)
-	}
-	if s.Job.Until != "" && s.Job.HasWork() && s.Job.Checkpoint == "" {
-		a.printer.Say(msg.UntilStartsOver.With())
-	}
-	status, _ := s.Status(env.Ledger, env.Now()) // it has had no run
-	defer a.sayWhoFires(env)
-	if a.printer.JSON {
-		return a.printer.Value(status)
+	defer c.sayWhoFires()
+	if c.printer.JSON {
+		return c.printer.Value(status)
 	}
 	first := s.JobAt(status.Next[0]).Firing
-	a.printer.Answer(msg.ScheduleAdded.With("name", s.Name, "opens", first.Opens, "closes", first.Closes.In(first.Opens.Location())))
+	c.printer.Answer(msg.ScheduleAdded.With("name", s.Name, "opens", first.Opens, "closes", first.Closes.In(first.Opens.Location())))
 	return nil
 }
 
-func (a *app) sayWhoFires(env *engine.Env) {
-	if daemon.Running(env.Ledger.Home()) {
-		a.printer.Say(msg.DaemonFires.With())
+func (c scheduleCommands) sayWhoFires() {
+	if c.daemonRuns() {
+		c.printer.Say(msg.DaemonFires.With())
 	} else {
-		a.printer.Say(msg.NoDaemon.With())
+		c.printer.Say(msg.NoDaemon.With())
 	}
 }
 
@@ -119,36 +101,26 @@ var scheduleStates = map[schedule.State]*msg.Template{
 	schedule.Waiting: msg.ScheduleWaiting, schedule.Running: msg.StateRunning, schedule.Done: msg.ScheduleDone,
 }
 
-func (a *app) listSchedules() error {
-	cfg, err := a.loadConfig("")
+func (c scheduleCommands) listSchedules() error {
+	runs, err := c.app().Runs()
 	if err != nil {
 		return err
 	}
-	env, err := a.env()
-	if err != nil {
-		return err
+	statuses, unreadable := runs.Schedules().List()
+	if unreadable != nil && len(statuses) == 0 {
+		return unreadable
 	}
-	configured, configErr := schedule.Configured(cfg)
-	all, addedErr := schedule.FolderIn(env.Ledger.Home()).Beside(configured)
-	statuses, rows := []schedule.Status{}, [][]any{}
-	for _, s := range all {
-		status, err := s.Status(env.Ledger, env.Now())
-		if err != nil {
-			return err
-		}
-		statuses = append(statuses, status)
+	var rows [][]any
+	for _, s := range statuses {
 		rows = append(rows, []any{
-			s.Name, s.Cron, cmp.Or(status.Timezone, "-"), msg.Format(s.Window), cmp.Or(status.Until, "-"),
-			scheduleStates[status.State].With().In(env.Lang), cmp.Or(status.LastRun, "-"), cmp.Or(writeTimes(status.Next), "-"),
+			s.Name, s.Cron, cmp.Or(s.Timezone, "-"), msg.Format(s.Window.Duration()), cmp.Or(s.Until, "-"),
+			scheduleStates[s.State].With().In(c.printer.Lang), cmp.Or(s.LastRun, "-"), cmp.Or(writeTimes(s.Next), "-"),
 		})
 	}
-	if len(all) > 0 && !daemon.Running(env.Ledger.Home()) {
-		defer a.printer.Say(msg.NoDaemon.With())
+	if len(statuses) > 0 && !c.daemonRuns() {
+		defer c.printer.Say(msg.NoDaemon.With())
 	}
-	if err := cmp.Or(configErr, addedErr); err != nil && len(all) == 0 {
-		return err
-	}
-	return cmp.Or(a.listing(statuses, msg.SchedulesHeader.With(), rows, msg.NoSchedules.With()), configErr, addedErr)
+	return cmp.Or(c.listing(statuses, msg.SchedulesHeader.With(), rows, msg.NoSchedules.With()), unreadable)
 }
 
 func writeTimes(times []time.Time) string {
@@ -159,41 +131,15 @@ func writeTimes(times []time.Time) string {
 	return msg.Format(written)
 }
 
-func (a *app) removeSchedule(name string) error {
-	env, err := a.env()
+func (c scheduleCommands) removeSchedule(name string) error {
+	runs, err := c.app().Runs()
 	if err != nil {
 		return err
 	}
-	folder := schedule.FolderIn(env.Ledger.Home())
-	if !folder.Has(name) {
-		return a.whyNotRemoved(folder, name)
-	}
-	if err := folder.Remove(name); err != nil {
-		return msg.LedgerWriteFailed.With("detail", err)
-	}
-	a.printer.Say(msg.ScheduleRemoved.With("name", name))
-	last, err := env.Ledger.LastScheduled(name)
-	if last != nil && last.Closed.IsZero() {
-		a.printer.Say(msg.ScheduleLeftRun.With("run", last.ID))
-	}
-	return err
+	return runs.Schedules().Remove(name)
 }
 
-func (a *app) whyNotRemoved(folder schedule.Folder, name string) error {
-	cfg, err := a.loadConfig("")
-	if err != nil {
-		return err
-	}
-	if _, configured := cfg.Schedules()[name]; configured {
-		return msg.ScheduleConfigured.With("name", name, "file", cfg.Path)
-	}
-	names := slices.Collect(maps.Keys(cfg.Schedules()))
-	added, _ := folder.List() // they are only for the hint
-	for _, s := range added {
-		names = append(names, s.Name)
-	}
-	if len(names) == 0 {
-		return msg.NoSchedules.With()
-	}
-	return msg.UnknownSchedule.With("name", name, "near", suggest.Near(name, names))
+func (c scheduleCommands) daemonRuns() bool {
+	home, err := c.app().StateDir()
+	return err == nil && daemon.Running(home)
 }

@@ -24,45 +24,41 @@ type serviceReport struct {
 	Unset []string `json:"unset,omitempty"`
 }
 
-func (a *app) serviceCommand() *cobra.Command {
+func (c serviceCommands) serviceCommand() *cobra.Command {
 	var extra []string
 	install := &cobra.Command{
 		Use: "install", Short: "Have the system run the daemon, with this shell's tokens and proxies; again to refresh them", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.installService(cmd.Context(), extra) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return c.installService(cmd.Context(), extra) },
 	}
 	install.Flags().StringSliceVar(&extra, "env", nil, "also keep the variable of this `name`, which a job needs")
 	return parent("service", "Keep the daemon running, with systemd, launchd or Windows", install, &cobra.Command{
 		Use: "uninstall", Short: "Stop and remove the service, and the variables kept for it", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.uninstallService(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return c.uninstallService(cmd.Context()) },
 	}, &cobra.Command{
 		Use: "status", Short: "Say whether the service is installed, and whether a daemon is running", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.showService(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return c.showService(cmd.Context()) },
 	})
 }
 
-func (a *app) serviceSetup(extra []string) (osservice.Setup, error) {
+func (c serviceCommands) serviceSetup(extra []string) (osservice.Setup, error) {
 	if slices.ContainsFunc(extra, func(name string) bool { return !job.ValidVariable(name) }) {
 		return osservice.Setup{}, msg.ServiceBadVariable.With() // what was given may be a secret
 	}
-	cfg, err := a.loadConfig("")
+	cfg, err := c.app().Config()
 	if err == nil {
 		_, err = cfg.Channels(nil) // the daemon would not start, so one that runs is left alone
 	}
 	if err != nil {
 		return osservice.Setup{}, err
 	}
-	setup := osservice.Setup{Config: cfg.Path, Lang: a.printer.Lang, Variables: osservice.Variables{Getenv: a.getenv, Needed: cfg.Variables(), Extra: extra}}
-	for _, driver := range a.drivers.Drivers {
-		if driver.TokenEnv != "" {
-			setup.Optional = append(setup.Optional, driver.TokenEnv)
-		}
-	}
+	setup := osservice.Setup{Config: cfg.Path, Lang: c.printer.Lang, Variables: osservice.Variables{Getenv: c.options.Getenv, Needed: cfg.Variables(), Extra: extra}}
+	setup.Optional = c.app().Providers().TokenVariables()
 	setup.Executable, err = osservice.Executable()
 	return setup, err
 }
 
-func (a *app) installService(ctx context.Context, extra []string) error {
-	home, err := a.stateDir()
+func (c serviceCommands) installService(ctx context.Context, extra []string) error {
+	home, err := c.app().StateDir()
 	if err != nil {
 		return err
 	}
@@ -70,7 +66,7 @@ func (a *app) installService(ctx context.Context, extra []string) error {
 	if err != nil {
 		return err
 	}
-	setup, err := a.serviceSetup(extra)
+	setup, err := c.serviceSetup(extra)
 	if err != nil {
 		return err
 	}
@@ -80,26 +76,26 @@ func (a *app) installService(ctx context.Context, extra []string) error {
 	}
 	byHand := !before.Started && daemon.Running(home)
 	if before.Started {
-		a.printer.Say(msg.ServiceStopping.With())
+		c.printer.Say(msg.ServiceStopping.With())
 	}
 	handover, err := entry.Install(ctx, setup)
 	if err != nil {
 		return err
 	}
-	a.printer.Say(msg.ServiceKept.With("names", handover.Kept, "file", entry.File()))
+	c.printer.Say(msg.ServiceKept.With("names", handover.Kept, "file", entry.File()))
 	if len(handover.Unset) > 0 {
-		a.printer.Say(msg.ServiceUnset.With("names", handover.Unset))
+		c.printer.Say(msg.ServiceUnset.With("names", handover.Unset))
 	}
 	if byHand {
-		a.printer.Say(msg.ServiceAfterHand.With())
+		c.printer.Say(msg.ServiceAfterHand.With())
 	}
 	if entry.Manager == osservice.Windows {
-		a.printer.Say(msg.ServiceOtherAccount.With())
+		c.printer.Say(msg.ServiceOtherAccount.With())
 	}
 	if !awaitDaemon(ctx, home) {
 		return msg.ServiceDoesNotRun.With("log", entry.Log())
 	}
-	return a.reportService(ctx, entry, home, handover.Unset)
+	return c.reportService(ctx, entry, home, handover.Unset)
 }
 
 // awaitDaemon finds out whether the daemon came up, which a manager's "started" does not say.
@@ -114,8 +110,8 @@ func awaitDaemon(ctx context.Context, home string) bool {
 	return false
 }
 
-func (a *app) uninstallService(ctx context.Context) error {
-	home, err := a.stateDir()
+func (c serviceCommands) uninstallService(ctx context.Context) error {
+	home, err := c.app().StateDir()
 	if err != nil {
 		return err
 	}
@@ -124,55 +120,55 @@ func (a *app) uninstallService(ctx context.Context) error {
 		return err
 	}
 	if before, _ := entry.Status(ctx); before.Started { // Uninstall reports a failure
-		a.printer.Say(msg.ServiceStopping.With())
+		c.printer.Say(msg.ServiceStopping.With())
 	}
 	if found, err := entry.Uninstall(); err != nil {
 		return err
 	} else if found {
-		a.printer.Say(msg.ServiceRemoved.With())
+		c.printer.Say(msg.ServiceRemoved.With())
 	}
-	return a.reportService(ctx, entry, home, nil)
+	return c.reportService(ctx, entry, home, nil)
 }
 
-func (a *app) showService(ctx context.Context) error {
-	home, err := a.stateDir()
+func (c serviceCommands) showService(ctx context.Context) error {
+	home, err := c.app().StateDir()
 	if err != nil {
 		return err
 	}
 	entry, err := osservice.Open(ctx, home)
 	if err != nil { // a daemon may run all the same
-		a.printer.Say(msg.From(err))
-		return a.printService(serviceReport{Status: osservice.Status{Variables: []string{}}, Running: daemon.Running(home)})
+		c.printer.Say(msg.From(err))
+		return c.printService(serviceReport{Status: osservice.Status{Variables: []string{}}, Running: daemon.Running(home)})
 	}
-	return a.reportService(ctx, entry, home, nil)
+	return c.reportService(ctx, entry, home, nil)
 }
 
-func (a *app) reportService(ctx context.Context, entry *osservice.Service, home string, unset []string) error {
+func (c serviceCommands) reportService(ctx context.Context, entry *osservice.Service, home string, unset []string) error {
 	status, err := entry.Status(ctx)
 	if err != nil {
 		return err
 	}
-	return a.printService(serviceReport{Status: status, Running: daemon.Running(home), Log: entry.Log(), Unset: unset})
+	return c.printService(serviceReport{Status: status, Running: daemon.Running(home), Log: entry.Log(), Unset: unset})
 }
 
-func (a *app) printService(r serviceReport) error {
-	if a.printer.JSON {
-		return a.printer.Value(r)
+func (c serviceCommands) printService(r serviceReport) error {
+	if c.printer.JSON {
+		return c.printer.Value(r)
 	}
 	switch {
 	case r.Started && r.Running:
-		a.printer.Answer(msg.ServiceRuns.With("manager", r.Manager, "log", r.Log))
+		c.printer.Answer(msg.ServiceRuns.With("manager", r.Manager, "log", r.Log))
 	case r.Running:
-		a.printer.Answer(msg.ServiceByHand.With())
+		c.printer.Answer(msg.ServiceByHand.With())
 	case r.Installed:
-		a.printer.Answer(msg.ServiceDoesNotRun.With("log", r.Log))
+		c.printer.Answer(msg.ServiceDoesNotRun.With("log", r.Log))
 	default:
-		a.printer.Answer(msg.ServiceAbsent.With())
+		c.printer.Answer(msg.ServiceAbsent.With())
 	}
 	if r.Installed && !r.AfterLogout && r.Manager == osservice.Systemd {
-		a.printer.Answer(msg.ServiceDoesNotLinger.With())
+		c.printer.Answer(msg.ServiceDoesNotLinger.With())
 	} else if r.Installed && !r.AfterLogout {
-		a.printer.Answer(msg.ServiceNeedsLogin.With())
+		c.printer.Answer(msg.ServiceNeedsLogin.With())
 	}
 	return nil
 }

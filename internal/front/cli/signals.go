@@ -6,25 +6,25 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/app"
 )
 
-// catchSignals turns this process's signals into commands. While a job runs in the foreground, they go to that job instead.
-func (a *app) catchSignals() <-chan engine.Command {
-	signals, commands := make(chan os.Signal, 1), make(chan engine.Command, 1)
+// catchSignals turns this process's signals into commands. Until it is called, they keep their usual effect.
+// passSignal, if set, is offered each signal first, and reports whether a job in the foreground took it.
+func catchSignals(passSignal func(os.Signal) bool) <-chan app.Command {
+	signals, commands := make(chan os.Signal, 1), make(chan app.Command, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) { // under nohup it stays ignored
 		signal.Notify(signals, syscall.SIGHUP)
 	}
-	foreground := a.foreground
 	go func() {
 		for caught := range signals {
 			switch {
-			case foreground != nil && foreground.Signal(caught):
+			case passSignal != nil && passSignal(caught):
 			case caught == os.Interrupt:
-				commands <- engine.Interrupt
+				commands <- app.Interrupt
 			default:
-				commands <- engine.Hangup
+				commands <- app.Hangup
 			}
 		}
 	}()

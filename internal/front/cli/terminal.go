@@ -26,8 +26,8 @@ func terminalWidth(file *os.File) func() int {
 
 func colorWanted() bool { return os.Getenv("NO_COLOR") == "" }
 
-func (a *app) confirm(ctx context.Context, question *msg.Message) bool {
-	a.printer.Prompt(question)
+func (s *session) confirm(ctx context.Context, question *msg.Message) bool {
+	s.printer.Prompt(question)
 	answer := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no

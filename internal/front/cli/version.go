@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func (a *app) versionCommand() *cobra.Command {
+func (s *session) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
@@ -21,10 +21,10 @@ func (a *app) versionCommand() *cobra.Command {
 			if info, ok := debug.ReadBuildInfo(); ok {
 				answer.Version = cmp.Or(info.Main.Version, answer.Version)
 			}
-			if a.printer.JSON {
-				return a.printer.Value(answer)
+			if s.printer.JSON {
+				return s.printer.Value(answer)
 			}
-			_, err := fmt.Fprintln(a.printer.Out, "snipe", answer.Version, answer.Go, answer.Platform)
+			_, err := fmt.Fprintln(s.printer.Out, "snipe", answer.Version, answer.Go, answer.Platform)
 			return err
 		},
 	}

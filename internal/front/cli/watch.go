@@ -3,23 +3,18 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/gpu-snipe/snipe/internal/app/watch"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 )
 
-func (a *app) watchCommand() *cobra.Command {
+func (c marketCommands) watchCommand() *cobra.Command {
 	draft := job.NewDraft()
 	cmd := &cobra.Command{
 		Use: "watch", Short: "Record stock and prices, and tell of cards, without renting", Args: cobra.NoArgs,
 		Example: "  snipe watch --type 4090,3090 --timeout 7d\n  snipe watch --type 4090 --gpus 2 --max-price 2.2 --notify group",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			env, err := a.env()
-			if err != nil {
-				return err
-			}
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
-			return watch.Run(ctx, env, &draft.Job)
+			return c.app().Markets().Watch(ctx, &draft.Job)
 		},
 	}
 	borrowFlags(cmd, draft,

@@ -2,12 +2,10 @@ package web
 
 import (
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/gpu-snipe/snipe/internal/base/joblog"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -20,30 +18,16 @@ type logView struct {
 }
 
 // log returns the end of this computer's copy of a run's output, across its attempts.
-func (s *site) log(r *http.Request) (view logView, err error) {
-	run, err := s.Ledger.Find(r.PathValue("run"))
+func (s *site) log(r *http.Request) (logView, error) {
+	output, cut, err := s.records.LogTail(r.PathValue("run"), logBytes)
 	if err != nil {
-		return view, err
-	}
-	var output []byte
-	read := map[string]bool{} // the attempts of one claim share a log
-	for _, a := range slices.Backward(run.Attempts) {
-		folder := a.Folder(run.ID)
-		if view.Cut || read[folder] {
-			continue
-		}
-		var part []byte
-		if part, view.Cut, err = joblog.Log(s.Ledger.LogPath(run.ID, folder)).Tail(int64(logBytes - len(output))); err != nil {
-			return view, err
-		}
-		output, read[folder] = append(part, output...), true
+		return logView{}, err
 	}
 	text := string(output)
-	if _, rest, _ := strings.Cut(text, "\n"); view.Cut && rest != "" {
+	if _, rest, _ := strings.Cut(text, "\n"); cut && rest != "" {
 		text = rest
 	}
-	view.Text = asOnScreen(text)
-	return view, nil
+	return logView{asOnScreen(text), cut}, nil
 }
 
 // asOnScreen leaves of a progress bar its latest drawing, and drops colours and other escapes.

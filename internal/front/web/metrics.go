@@ -8,30 +8,27 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/VictoriaMetrics/metrics"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/app/monitor"
 	"github.com/gpu-snipe/snipe/internal/app/view"
-	"github.com/gpu-snipe/snipe/internal/engine/pricehistory"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // metrics is worked out at each scrape, so a series goes when its run, market or card does.
 func (s *site) metrics(w http.ResponseWriter, r *http.Request) {
-	now := s.Now()
-	summary, err := s.tally.Summary(now)
-	latest, historyErr := s.Ledger.LatestSlots()
+	summary, err := s.records.Summary()
+	stock, historyErr := s.records.Prices().Current()
 	if err = errors.Join(err, historyErr); err != nil {
 		s.fail(w, r, err)
 		return
 	}
 	g := gauges{}
 	g.addRuns(summary)
-	g.addMarkets(latest, now)
+	g.addMarkets(stock)
 	g.addLabs(s.Labs())
 	for _, schedule := range s.Schedules() {
 		if len(schedule.Next) > 0 {
@@ -80,16 +77,12 @@ func (g gauges) addRuns(summary view.Summary) {
 	}
 }
 
-// addMarkets leaves out what no hunt has looked at lately, which says nothing of now.
-func (g gauges) addMarkets(latest []ledger.LatestSlot, now time.Time) {
-	for _, slot := range latest {
-		if now.Sub(slot.Start) > 2*ledger.SlotLength {
-			continue
-		}
-		supply, labels := pricehistory.SupplyOf(slot.Slot), []string{"account", slot.Account, "gpu", slot.GPU, "spot", strconv.FormatBool(slot.Spot)}
-		g.add("snipe_market_idle_cards", supply.Idle, labels...)
-		if supply.Price > 0 {
-			g.add("snipe_market_price", asFloat(supply.Price), append(labels, "currency", slot.Currency)...)
+func (g gauges) addMarkets(current []app.Stock) {
+	for _, stock := range current {
+		labels := []string{"account", stock.Account, "gpu", stock.GPU, "spot", strconv.FormatBool(stock.Spot)}
+		g.add("snipe_market_idle_cards", stock.Idle, labels...)
+		if stock.Price.Amount > 0 {
+			g.add("snipe_market_price", asFloat(stock.Price.Amount), append(labels, "currency", stock.Price.Currency)...)
 		}
 	}
 }

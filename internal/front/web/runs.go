@@ -2,12 +2,10 @@ package web
 
 import (
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/app/view"
-	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -18,18 +16,13 @@ const (
 )
 
 type runView struct {
-	view.Status
+	app.RunRecord
 	StateText string `json:"state_text"`
 	CostText  string `json:"cost_text"`
-	// Wants are the models or instances that it hunts for.
-	Wants         []string  `json:"wants,omitempty"`
-	Closed        time.Time `json:"closed,omitzero"`
-	StopRequested bool      `json:"stop_requested"`
 }
 
-func (s *site) viewOf(run *model.State, lang msg.Lang) runView {
-	status := view.StatusOf(run, s.Now())
-	return runView{status, status.StateText(lang), status.CostText(), slices.Concat(run.Job.Types, run.Job.Instances), run.Closed, run.StopRequested}
+func viewOf(run app.RunRecord, lang msg.Lang) runView {
+	return runView{run, run.StateText(lang), run.CostText()}
 }
 
 type runsView struct {
@@ -40,24 +33,10 @@ type runsView struct {
 
 // runs lists the open runs and the latest, or those before one.
 func (s *site) runs(r *http.Request) (runsView, error) {
-	var runs []model.State
-	var err error
-	if before := r.URL.Query().Get("before"); before != "" {
-		runs, err = s.Ledger.Before(before, runsAtOnce)
-	} else {
-		runs, err = s.Ledger.Recent(runsAtOnce)
-	}
-	view, lang := runsView{Runs: make([]runView, len(runs))}, s.lang(r)
-	for i := range runs {
-		view.Runs[i] = s.viewOf(&runs[i], lang)
-	}
-	if err != nil || len(runs) < runsAtOnce {
-		return view, err
-	}
-	last := runs[runsAtOnce-1].ID // any beyond it are older ones that are still open
-	more, err := s.Ledger.Before(last, 1)
-	if len(more) > 0 {
-		view.Older = last
+	page, err := s.records.Page(r.URL.Query().Get("before"), runsAtOnce)
+	view := runsView{Runs: make([]runView, len(page.Runs)), Older: page.Older}
+	for i, run := range page.Runs {
+		view.Runs[i] = viewOf(run, s.lang(r))
 	}
 	return view, err
 }
@@ -78,14 +57,13 @@ type moment struct {
 }
 
 func (s *site) run(r *http.Request) (runDetail, error) {
-	run, err := s.Ledger.Find(r.PathValue("run"))
+	run, err := s.records.History(r.PathValue("run"))
 	if err != nil {
 		return runDetail{}, err
 	}
-	events, err := s.Ledger.Events(run.ID)
-	timeline := timelineOf(events, s.lang(r))
+	timeline := timelineOf(run.Events, s.lang(r))
 	cut := max(len(timeline)-momentsAtOnce, 0)
-	return runDetail{s.viewOf(run, s.lang(r)), strings.Join(run.Job.Command, " "), timeline[cut:], cut > 0}, err
+	return runDetail{viewOf(run.RunRecord, s.lang(r)), strings.Join(run.Command, " "), timeline[cut:], cut > 0}, nil
 }
 
 // timelineOf words events. Of checkpoints in a row it keeps the last, or they would bury the rest.
@@ -100,13 +78,9 @@ func timelineOf(events []event.Event, lang msg.Lang) []moment {
 }
 
 func (s *site) stop(r *http.Request) (runView, error) {
-	run, err := s.Ledger.Find(r.PathValue("run"))
+	run, err := s.Runs.RequestStop(r.PathValue("run"))
 	if err != nil {
 		return runView{}, err
 	}
-	if !run.Closed.IsZero() {
-		return runView{}, msg.RunIsOver.With("run", run.Name)
-	}
-	run.StopRequested = true
-	return s.viewOf(run, s.lang(r)), s.Stop(run.ID)
+	return viewOf(run, s.lang(r)), nil
 }

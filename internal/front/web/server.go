@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/app/view"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -36,16 +35,16 @@ func Listen(ctx context.Context, address string, options Options) (*Server, erro
 	if err != nil {
 		return nil, msg.ListenFailed.With("address", address, "detail", cmp.Or(errors.Unwrap(err), err))
 	}
-	access, err := grantAccess(options.Ledger.Home(), "http://"+listener.Addr().String())
+	access, err := grantAccess(options.StateDir, "http://"+listener.Addr().String())
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	site := &site{options, access.Token, view.NewTally(options.Ledger)}
+	site := &site{options, access.Token, options.Runs.Records()}
 	s := &Server{Access: access, http: &http.Server{
 		Handler: site.handler(), ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute,
 	}}
-	s.working.Go(func() { _ = s.http.Serve(listener) })            // until Close
-	s.working.Go(func() { _, _ = site.tally.Summary(site.Now()) }) // so that the first visitor does not wait for it
+	s.working.Go(func() { _ = s.http.Serve(listener) })    // until Close
+	s.working.Go(func() { _, _ = site.records.Summary() }) // so that the first visitor does not wait for it
 	return s, nil
 }
 

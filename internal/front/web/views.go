@@ -5,43 +5,21 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/app/monitor"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
 	"github.com/gpu-snipe/snipe/internal/app/view"
 	"github.com/gpu-snipe/snipe/internal/base/units"
-	"github.com/gpu-snipe/snipe/internal/engine/pricehistory"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
-type historyView struct {
-	Series []ledger.Series `json:"series"`
-	// Shown is one of them, unless there is none.
-	Shown *pricehistory.Outlook `json:"shown,omitempty"`
-}
-
-// history sums up the series that is asked for, or else the one seen last, in the browser's time zone.
-func (s *site) history(r *http.Request) (historyView, error) {
-	query, view := r.URL.Query(), historyView{Series: []ledger.Series{}}
+// history sums up the series that is asked for, in the browser's time zone.
+func (s *site) history(r *http.Request) (app.PriceOverview, error) {
+	query := r.URL.Query()
 	zone, err := units.Zone(query.Get("timezone"))
 	if err != nil {
-		zone = s.Now().Location()
+		zone = s.Runs.Now().Location()
 	}
-	latest, err := s.Ledger.LatestSlots()
-	if err != nil || len(latest) == 0 {
-		return view, err
-	}
-	for _, slot := range latest {
-		view.Series = append(view.Series, slot.Series)
-	}
-	shown := ledger.Series{Account: query.Get("account"), GPU: query.Get("gpu"), Spot: query.Get("spot") == "true"}
-	if !slices.Contains(view.Series, shown) {
-		shown = slices.MaxFunc(latest, func(a, b ledger.LatestSlot) int { return a.Start.Compare(b.Start) }).Series
-	}
-	slots, err := s.Ledger.Slots(shown, time.Time{})
-	if len(slots) > 0 {
-		view.Shown = new(pricehistory.OutlookOf(shown, slots, zone))
-	}
-	return view, err
+	return s.records.Prices().Overview(app.Series{Account: query.Get("account"), GPU: query.Get("gpu"), Spot: query.Get("spot") == "true"}, zone)
 }
 
 type labView struct {
@@ -77,8 +55,8 @@ type spendingView struct {
 }
 
 func (s *site) spending(*http.Request) (spendingView, error) {
-	now := s.Now()
-	summary, err := s.tally.Summary(now)
+	now := s.Runs.Now()
+	summary, err := s.records.Summary()
 	spending := spendingView{Days: make([]string, 30), ByGPU: summary.ByGPU}
 	for i := range spending.Days {
 		spending.Days[i] = now.AddDate(0, 0, i+1-len(spending.Days)).Format(time.DateOnly)

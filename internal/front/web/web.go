@@ -1,5 +1,5 @@
 // Package web is the daemon's page, the JSON that it reads, and /metrics.
-// It reads the ledger and what the daemon already knows, and never asks a market or a machine.
+// It reads [app.Records] and what the daemon already knows, and never asks a market or a machine.
 package web
 
 import (
@@ -10,32 +10,29 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/app/monitor"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
-	"github.com/gpu-snipe/snipe/internal/app/view"
-	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // Options are what the page shows and does. Its functions are called concurrently, and return at once.
 type Options struct {
-	Ledger *ledger.Ledger
-	Now    clock.Clock
+	Runs *app.Service
+	// StateDir is where the page's address and token are kept.
+	StateDir string
 	// Lang, if Chinese, overrides what the browser prefers.
 	Lang      msg.Lang
 	Schedules func() []schedule.Status
 	Labs      func() []monitor.Lab
-	// Stop has an open run ended.
-	Stop func(runID string) error
 	// Simulated has the page say that it is a demo.
 	Simulated bool
 }
 
 type site struct {
 	Options
-	token string
-	tally *view.Tally
+	token   string
+	records *app.Records
 }
 
 func (s *site) handler() http.Handler {

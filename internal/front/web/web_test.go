@@ -16,9 +16,11 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/app/monitor"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
@@ -54,7 +56,7 @@ func serve(t testing.TB) *fixture {
 	must(t, err)
 	t.Cleanup(func() { _ = book.Close() })
 	f := &fixture{TB: t, book: book, options: Options{
-		Ledger: book, Now: func() time.Time { return noon }, Stop: book.RequestStop,
+		Runs: app.NewService(&engine.Env{Ledger: book, Now: func() time.Time { return noon }}, nil), StateDir: book.Home(),
 		Schedules: func() []schedule.Status {
 			return []schedule.Status{{Name: hostile, Cron: "0 1 * * *", Window: 3600, State: schedule.Waiting, Next: []time.Time{noon}, LastRun: "live"}}
 		},
@@ -270,7 +272,7 @@ func TestHistoryIsInTheBrowsersZone(t *testing.T) {
 	for query, want := range map[string]struct{ hour, idle int }{
 		"timezone=Asia/Shanghai": {20, 3}, "timezone=../nowhere": {12, 3}, "account=vast&gpu=A100&spot=true": {11, 7},
 	} {
-		if view := get[historyView](f, "history?"+query); len(view.Series) != 2 || view.Shown.Week[time.Tuesday][want.hour].Idle != float64(want.idle) {
+		if view := get[app.PriceOverview](f, "history?"+query); len(view.Series) != 2 || view.Shown.Week[time.Tuesday][want.hour].Idle != float64(want.idle) {
 			t.Errorf("%s: %+v", query, view.Shown)
 		}
 	}

@@ -1,4 +1,4 @@
-package cli
+package app
 
 import (
 	"testing"
@@ -9,10 +9,11 @@ import (
 )
 
 func TestEveryBuiltInProviderIsListedWithoutAnAccount(t *testing.T) {
-	a := &app{drivers: drivers.Builtin()}
-	for _, name := range a.drivers.Names() {
-		row := providerRow{Name: name}
-		if a.describe(&row); row.Problem != nil {
+	providers := New(Options{Drivers: drivers.Builtin()}).Providers()
+	for _, name := range drivers.Builtin().Names() {
+		row := ProviderInfo{Name: name}
+		providers.describe(&row)
+		if row.Problem != nil {
 			t.Errorf("%s: %v", name, row.Problem)
 		}
 	}
@@ -20,7 +21,7 @@ func TestEveryBuiltInProviderIsListedWithoutAnAccount(t *testing.T) {
 
 func TestOnlyAHostShowsHowManyCardsItHas(t *testing.T) {
 	c := hunt.Candidate{Offer: provider.Offer{Idle: 1, Total: 8}}
-	if host, pool := offerOf("", c, false).idle(), offerOf("", c, true).idle(); host != "1/8" || pool != "1+" {
+	if host, pool := offerOf("", c, false).IdleText(), offerOf("", c, true).IdleText(); host != "1/8" || pool != "1+" {
 		t.Errorf("a host shows %s and a pool %s", host, pool)
 	}
 }

@@ -1,4 +1,4 @@
-package cli
+package app
 
 import (
 	"cmp"
@@ -14,9 +14,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/agent/agentbin"
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
-	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
-	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -28,8 +26,8 @@ var thisMachine = sync.OnceValues(func() (agent.System, error) {
 	return agent.ThisMachine()
 })
 
-// reach links to a site's agent.
-func (a *app) reach(ctx context.Context, agents *agentbin.Finder, site account.Site, progress func(sent, total int64)) (agent.Link, error) {
+// reach links to the agent of a shared server or a cluster.
+func (a *App) reach(ctx context.Context, agents *agentbin.Finder, site account.Site, progress func(sent, total int64)) (agent.Link, error) {
 	if site.Host == "" {
 		system, err := thisMachine()
 		if err != nil {
@@ -40,7 +38,7 @@ func (a *app) reach(ctx context.Context, agents *agentbin.Finder, site account.S
 		}
 		return agent.Local{System: system}, nil
 	}
-	conn, err := a.dialSite(ctx, site)
+	conn, err := dialSite(ctx, site, a.options.Getenv)
 	if err != nil {
 		return nil, err
 	}
@@ -55,13 +53,13 @@ func linkOver(ctx context.Context, conn *remote.Conn, agents *agentbin.Finder, p
 	return link, nil
 }
 
-func (a *app) dialSite(ctx context.Context, site account.Site) (*remote.Conn, error) {
+func dialSite(ctx context.Context, site account.Site, getenv func(string) string) (*remote.Conn, error) {
 	home, err := os.UserHomeDir()
 	if err != nil {
 		return nil, msg.From(err)
 	}
 	ssh := remote.OpenSSH{
-		Home: home, User: a.getenv("USER"), AgentSocket: a.getenv("SSH_AUTH_SOCK"),
+		Home: home, User: getenv("USER"), AgentSocket: getenv("SSH_AUTH_SOCK"),
 		Dial: new(net.Dialer).DialContext, Password: provider.Secret(site.Config.Password),
 	}
 	if me, err := user.Current(); err == nil { // on Windows the name has its domain in front
@@ -75,17 +73,6 @@ func (a *app) dialSite(ctx context.Context, site account.Site) (*remote.Conn, er
 	return ssh.Connect(ctx, site.Host)
 }
 
-// runInForeground makes a job on this computer a child of this process, like any command.
-func (a *app) runInForeground(env *engine.Env) {
-	a.foreground = agent.NewForeground(os.Stdin)
-	if env.ShowsOwnOutput = !a.printer.JSON; env.ShowsOwnOutput {
-		a.foreground.Stdout, a.foreground.Stderr = os.Stdout, os.Stderr
-	}
-	show := env.Show
-	env.Show = func(e event.Event) {
-		show(e)
-		a.foreground.Shown(e)
-	}
-	env.Foreground = true
-	a.closers = append(a.closers, a.foreground.Wait)
+func dialRental(ctx context.Context, target remote.Target) (*remote.Conn, error) {
+	return remote.Dial(ctx, new(net.Dialer).DialContext, target)
 }

@@ -1,0 +1,124 @@
+package app
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/gpu-snipe/snipe/internal/app/view"
+	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
+)
+
+// RunStatus is a run as it stands now. Its JSON is that of `snipe status --json`.
+type RunStatus struct {
+	view.Status
+	// Attached is set while a snipe process drives the run.
+	Attached  bool            `json:"attached"`
+	Leftovers []pool.Leftover `json:"leftovers,omitempty"`
+	// Reminder is set if its machine bills until the user does something.
+	Reminder *msg.Message `json:"reminder,omitempty"`
+	// Events are set only by [Service.Get].
+	Events []event.Event `json:"events,omitempty"`
+}
+
+// Stalled reports whether the run cannot go on until a snipe process takes it up.
+func (r RunStatus) Stalled() bool {
+	needsDriver := r.Reminder != nil || slices.Contains([]string{"hunting", "ordering", "starting", "off"}, r.State)
+	return needsDriver && !r.Attached
+}
+
+// Notes say what the run still needs of the user.
+func (r RunStatus) Notes() (notes []*msg.Message) {
+	if r.Reminder != nil {
+		notes = append(notes, r.Reminder)
+	}
+	for _, leftover := range r.Leftovers {
+		notes = append(notes, leftover.Notes...)
+	}
+	return notes
+}
+
+// List returns the last runs, newest first, and the older ones that are open or have left an instance behind.
+// It asks the markets and machines about runs that nobody drives.
+func (s *Service) List(ctx context.Context, last int) ([]RunStatus, error) {
+	const checkedForLeftovers = 500
+	runs, err := s.env.Ledger.Recent(max(last, checkedForLeftovers))
+	if err != nil {
+		return nil, err
+	}
+	listed := []RunStatus{}
+	for i, status := range s.statuses(ctx, runs) {
+		wasOpen := runs[i].Closed.IsZero()
+		if i < last || wasOpen || len(status.Leftovers) > 0 {
+			listed = append(listed, status)
+		}
+	}
+	return listed, nil
+}
+
+// Get returns one run, refreshed as by [Service.List], with its events.
+func (s *Service) Get(ctx context.Context, ref string) (RunStatus, error) {
+	run, err := s.env.Ledger.Find(ref)
+	if err != nil {
+		return RunStatus{}, err
+	}
+	status := s.statuses(ctx, []model.State{*run})[0]
+	status.Events, err = s.env.Ledger.Events(run.ID)
+	return status, err
+}
+
+// Costs adds up the estimated spending of all runs.
+func (s *Service) Costs(ctx context.Context, by view.Grouping) ([]view.Cost, error) {
+	runs, err := s.env.Ledger.Recent(math.MaxInt32)
+	if err != nil {
+		return nil, err
+	}
+	for i, run := range runs { // a machine may have stopped itself meanwhile
+		runs[i] = *s.refresh(ctx, &run).State
+	}
+	return view.Costs(runs, by, s.Now()), nil
+}
+
+func (s *Service) statuses(ctx context.Context, runs []model.State) []RunStatus {
+	statuses, refreshed := make([]RunStatus, len(runs)), make([]model.State, len(runs))
+	for i, run := range runs {
+		seen := s.refresh(ctx, &run)
+		refreshed[i] = *seen.State
+		statuses[i] = RunStatus{Status: view.StatusOf(seen.State, s.Now()), Attached: seen.Driven, Reminder: seen.NeedsAHand()}
+	}
+	// The events of this search are no run's, so they must not be mixed into the answer.
+	leftovers := pool.Leftovers(ctx, s.Showing(NoticesTo(s.say)).env, refreshed, s.say)
+	for i := range statuses {
+		for _, leftover := range leftovers {
+			if leftover.Run == statuses[i].ID {
+				statuses[i].Leftovers = append(statuses[i].Leftovers, leftover)
+			}
+		}
+	}
+	return statuses
+}
+
+func (s *Service) refresh(ctx context.Context, run *model.State) pool.Sighting {
+	seen := pool.Refresh(ctx, s.env, run)
+	if seen.Stale != nil {
+		s.say(msg.NotFresh.With("run", run.Name, "detail", seen.Stale))
+	}
+	return seen
+}
+
+// RunLabel is what a run can be called.
+type RunLabel = ledger.Label
+
+// RunLabels lists the open runs and the latest, newest first, for completion. It creates and changes no file.
+func (a *App) RunLabels() ([]RunLabel, error) {
+	const latest = 50
+	home, err := a.StateDir()
+	if err != nil {
+		return nil, err
+	}
+	return ledger.Peek(home, latest)
+}

@@ -1,0 +1,66 @@
+package app
+
+import (
+	"context"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// Service submits, steers, lists and watches runs. It is safe for concurrent use.
+// A run is named by its id or its name, and the empty text is the latest run.
+type Service struct {
+	env *engine.Env
+	say func(*msg.Message)
+	// stopRequested is called after RequestStop.
+	stopRequested func()
+}
+
+// NewService returns a service on that world. say gets the remarks that go beside an answer.
+func NewService(env *engine.Env, say func(*msg.Message)) *Service {
+	return &Service{env: env, say: say, stopRequested: func() {}}
+}
+
+// Command steers the call that drives a run. A front end makes commands of signals, for example.
+type Command = engine.Command
+
+// The commands, which package engine describes.
+const (
+	Interrupt = engine.Interrupt
+	Hangup    = engine.Hangup
+	Leave     = engine.Leave
+)
+
+// UntilCommand returns a context that ends with the next of those commands.
+func UntilCommand(ctx context.Context, commands <-chan Command) (context.Context, context.CancelFunc) {
+	return engine.UntilCommand(ctx, commands)
+}
+
+// SteeredBy returns a service whose calls obey those commands.
+func (s *Service) SteeredBy(commands <-chan Command) *Service {
+	return s.with(func(env *engine.Env) { env.Commands = commands })
+}
+
+// Showing returns a service whose calls send their events there.
+func (s *Service) Showing(show func(event.Event)) *Service {
+	return s.with(func(env *engine.Env) { env.Show = show })
+}
+
+// OnStopRequest returns a service that calls wake after each [Service.RequestStop].
+func (s *Service) OnStopRequest(wake func()) *Service {
+	changed := *s
+	changed.stopRequested = wake
+	return &changed
+}
+
+func (s *Service) with(change func(*engine.Env)) *Service {
+	changed, env := *s, *s.env
+	change(&env)
+	changed.env = &env
+	return &changed
+}
+
+// Now is the time by the service's clock.
+func (s *Service) Now() time.Time { return s.env.Now() }

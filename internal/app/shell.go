@@ -1,0 +1,63 @@
+package app
+
+import (
+	"context"
+	"errors"
+
+	"github.com/gpu-snipe/snipe/internal/agent/remote"
+	"github.com/gpu-snipe/snipe/internal/base/shell"
+	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// ShellRequest asks for a login on a run's machine, in the job's folder.
+type ShellRequest struct {
+	Run string
+	// Command is empty for an interactive shell.
+	Command []string
+	Streams Streams
+}
+
+// Shell logs in, and returns the exit status of the shell or the command.
+func (a *App) Shell(ctx context.Context, request ShellRequest) (int, error) {
+	env, err := a.Env()
+	if err != nil {
+		return 0, err
+	}
+	where, err := pool.Locate(ctx, env, request.Run)
+	if err != nil {
+		return 0, err
+	}
+	var conn *remote.Conn
+	if where.Site != nil {
+		conn, err = dialSite(ctx, *where.Site, a.options.Getenv)
+	} else {
+		conn, err = dialRental(ctx, where.Target)
+	}
+	if errors.Is(err, remote.ErrHostKey) {
+		return 0, msg.HostKeyChanged.With("instance", where.Instance)
+	} else if err != nil {
+		return 0, msg.SSHFailed.With("instance", where.Instance, "detail", err)
+	}
+	defer conn.Close()
+	streams := request.Streams
+	status, err := conn.Interact(ctx, loginLine(where.Dir, request.Command), streams.In, streams.Out, streams.Err)
+	if err != nil {
+		return status, msg.SSHFailed.With("instance", where.Instance, "detail", err)
+	}
+	return status, nil
+}
+
+// loginLine starts the user's login shell in dir, to run the command if there is one.
+func loginLine(dir string, command []string) string {
+	cd := "cd " + shell.Quote(dir) + " 2>/dev/null; "
+	if len(command) == 0 {
+		return cd + `exec "${SHELL:-sh}" -l`
+	}
+	line := command[0]
+	if len(command) > 1 {
+		line = shell.Quote(command...)
+	}
+	// tcsh takes -l only as its sole argument.
+	return cd + `case $SHELL in *csh) login= ;; *) login=-l ;; esac; exec "${SHELL:-sh}" $login -c ` + shell.Quote(line)
+}

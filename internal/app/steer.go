@@ -1,0 +1,87 @@
+package app
+
+import (
+	"context"
+
+	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// ResumeRequest asks for an open run to be taken up where it stands.
+type ResumeRequest struct {
+	Run string
+	// Detach returns once the job has started.
+	Detach bool
+	// Again runs the job again after a power-off has ended the run.
+	Again bool
+}
+
+// Resume drives a run, and returns its exit status.
+func (s *Service) Resume(ctx context.Context, request ResumeRequest) (int, error) {
+	if request.Again {
+		if err := pool.Reopen(ctx, s.env, request.Run); err != nil {
+			return 0, err
+		}
+	}
+	return pool.Resume(ctx, s.env, request.Run, request.Detach)
+}
+
+// StopRequest asks for a run to be ended.
+type StopRequest struct {
+	Run string
+	// Release also deletes the instances that the run made.
+	Release bool
+	// Force allows the loss of results that were never fetched.
+	Force bool
+}
+
+// Stop ends a run and its bill, and returns once that is done.
+func (s *Service) Stop(ctx context.Context, request StopRequest) error {
+	run, err := s.env.Ledger.Find(request.Run)
+	if err != nil {
+		return err
+	}
+	if request.Force {
+		if err := s.env.Ledger.AllowErasing(run.ID); err != nil {
+			return err
+		}
+	}
+	onlyRelease := request.Release && !run.Closed.IsZero()
+	if !onlyRelease {
+		if err := pool.Stop(ctx, s.env, run.ID); err != nil {
+			return err
+		}
+	}
+	if !request.Release {
+		return nil
+	}
+	return pool.Release(ctx, s.env, run.ID, request.Force)
+}
+
+// RequestStop has an open run ended by whoever drives it, or takes it up next. It returns at once.
+func (s *Service) RequestStop(ref string) (RunRecord, error) {
+	run, err := s.env.Ledger.Find(ref)
+	if err != nil {
+		return RunRecord{}, err
+	}
+	if !run.Closed.IsZero() {
+		return RunRecord{}, msg.RunIsOver.With("run", run.Name)
+	}
+	defer s.stopRequested()
+	run.StopRequested = true
+	return recordOf(run, s.Now()), s.env.Ledger.RequestStop(run.ID)
+}
+
+// FetchRequest asks for results that nobody collected.
+type FetchRequest struct {
+	Run string
+	// Path is relative to the job's folder. It is empty for the run's output, or else its checkpoint.
+	Path string
+	// To is an absolute folder on this computer. It is empty for where the run would have put them.
+	To string
+}
+
+// Fetch brings results home, and returns the exit status. It may start a stopped instance, and stops it again.
+func (s *Service) Fetch(ctx context.Context, request FetchRequest) (int, error) {
+	return pool.Fetch(ctx, s.env, pool.FetchRequest{Run: request.Run, Path: request.Path, To: request.To})
+}

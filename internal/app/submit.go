@@ -1,0 +1,52 @@
+package app
+
+import (
+	"context"
+	"os"
+
+	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/model/job"
+)
+
+// Complete fills in the configured defaults, checks the job, and resolves what depends on this process:
+// relative paths and variables that are passed by name.
+func (a *App) Complete(draft *job.Draft) (job.Job, error) {
+	cfg, err := a.Config()
+	if err != nil {
+		return job.Job{}, err
+	}
+	if err := draft.Apply(cfg.Defaults(), cfg.Path); err != nil {
+		return job.Job{}, err
+	}
+	if _, err := account.Choose(cfg, a.options.Drivers, draft.On); err != nil {
+		return job.Job{}, err
+	}
+	cwd, err := os.Getwd()
+	if err != nil {
+		return job.Job{}, err
+	}
+	err = draft.Settle(cwd, os.LookupEnv)
+	return draft.Job, err
+}
+
+// SubmitRequest asks for a new run.
+type SubmitRequest struct {
+	Job job.Job
+	// Config is the file with its accounts. It is empty for the one in force.
+	Config string
+}
+
+// Submit sees a new run through, and returns its exit status.
+// An error means that the run never began; later trouble is in the events and the status.
+func (s *Service) Submit(ctx context.Context, request SubmitRequest) (int, error) {
+	return pool.StartWith(ctx, s.env, request.Job, request.Config)
+}
+
+// DryRun runs preflight, polls once, and shows what would be taken.
+func (s *Service) DryRun(ctx context.Context, j job.Job) (int, error) {
+	return pool.DryRun(ctx, s.env, j)
+}
+
+// Check runs preflight alone.
+func (s *Service) Check(ctx context.Context, j job.Job) error { return pool.Check(ctx, s.env, j) }
