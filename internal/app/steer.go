@@ -23,7 +23,9 @@ func (s *Service) Resume(ctx context.Context, request ResumeRequest) (int, error
 			return 0, err
 		}
 	}
-	return pool.Resume(ctx, s.env, request.Run, request.Detach)
+	env, stop := s.withHeartbeat(ctx)
+	defer stop()
+	return pool.Resume(ctx, env, request.Run, request.Detach)
 }
 
 // StopRequest asks for a run to be ended.

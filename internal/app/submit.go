@@ -40,7 +40,9 @@ type SubmitRequest struct {
 // Submit sees a new run through, and returns its exit status.
 // An error means that the run never began; later trouble is in the events and the status.
 func (s *Service) Submit(ctx context.Context, request SubmitRequest) (int, error) {
-	return pool.StartWith(ctx, s.env, request.Job, request.Config)
+	env, stop := s.withHeartbeat(ctx)
+	defer stop()
+	return pool.StartWith(ctx, env, request.Job, request.Config)
 }
 
 // DryRun runs preflight, polls once, and shows what would be taken.

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"time"
 
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
@@ -14,6 +15,9 @@ type UnattendedRun struct {
 	StopRequested bool
 	// Kept is set if its machine was left on for its owner. Such a run needs no driver.
 	Kept bool
+	// AbandonedSince is set for a hunt that its user may have forgotten, to when it last had a driver.
+	// Nothing of such a run can be billing, and to resume it may rent a machine.
+	AbandonedSince time.Time
 }
 
 // OpenRuns returns the ids of the runs that are not closed.
@@ -30,7 +34,7 @@ func (s *Service) Unattended(id string) (*UnattendedRun, error) {
 	if err != nil || !run.Closed.IsZero() {
 		return nil, err
 	}
-	return &UnattendedRun{ID: run.ID, Name: run.Name, StopRequested: run.StopRequested, Kept: isKept(run)}, nil
+	return &UnattendedRun{ID: run.ID, Name: run.Name, StopRequested: run.StopRequested, Kept: isKept(run), AbandonedSince: s.abandonedSince(run)}, nil
 }
 
 // NeedsDriver reports whether a run has steps left that only a process on this computer can take. If in doubt, it has.

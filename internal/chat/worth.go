@@ -13,7 +13,7 @@ var Events = []string{"acquired", "billing", "error", "finished", "gave_up", "in
 
 // worthTelling are the notices and warnings that go to chat.
 var worthTelling = []*msg.Template{
-	msg.HoldExpired, msg.RunLimitNear, msg.LostKept, msg.CheckpointsFailing, msg.LeftOutAgain, msg.KeyNotRevoked, msg.FellBack,
+	msg.HuntAbandoned, msg.HoldExpired, msg.RunLimitNear, msg.LostKept, msg.CheckpointsFailing, msg.LeftOutAgain, msg.KeyNotRevoked, msg.FellBack,
 	msg.TokenExpires, msg.TokenExpired, msg.TokenRenewed, msg.AccountUnwatched, msg.BalanceShort,
 	msg.WipeNear, msg.WipeNearAnyway, msg.Renewed, msg.RenewedLeftOn, msg.NotRenewed, msg.KeyIgnored,
 	msg.Cloned, msg.CloneUnused, msg.CloningGivenUp,

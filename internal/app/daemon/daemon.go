@@ -45,6 +45,8 @@ type Daemon struct {
 	timetable      map[string]*slot
 	orphans        map[string]*orphan
 	nextOrphans    time.Time
+	// asked has the abandoned hunts that this process has asked about.
+	asked map[string]bool
 }
 
 const lockName = "daemon.lock"
@@ -72,7 +74,7 @@ func Open(ctx context.Context, a *app.App) (*Daemon, error) {
 func New(ctx context.Context, env engine.Env) (*Daemon, error) {
 	d := &Daemon{
 		env: env, load: env.Config, lock: flock.New(filepath.Join(env.Ledger.Home(), lockName)), wake: make(chan struct{}, 1),
-		timetable: map[string]*slot{}, orphans: map[string]*orphan{},
+		timetable: map[string]*slot{}, orphans: map[string]*orphan{}, asked: map[string]bool{},
 	}
 	d.env.Config, d.env.Commons, d.env.Memo, d.env.Unattended = d.configAt, &hunt.Commons{}, &account.Memo{}, true
 	d.env.Confirm, d.env.Commands, d.env.KeepAwake = nil, nil, sharedHold(env.KeepAwake)

@@ -2,11 +2,13 @@ package daemon
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/app"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -47,6 +49,10 @@ func (d *Daemon) adopt(id string, now time.Time) {
 	if run == nil {
 		return
 	}
+	if !run.AbandonedSince.IsZero() {
+		d.askAbout(run)
+		return
+	}
 	tries := d.orphans[id]
 	if tries == nil {
 		tries = &orphan{}
@@ -59,6 +65,18 @@ func (d *Daemon) adopt(id string, now time.Time) {
 	if tries.begin(now) {
 		d.crew.launch(d.runs, func(ctx context.Context, runs *app.Service) { d.drive(ctx, runs, run, tries) })
 	}
+}
+
+// askAbout leaves a forgotten hunt to its user, who is told once each time that it is abandoned.
+func (d *Daemon) askAbout(run *app.UnattendedRun) {
+	key := fmt.Sprint("asked/", run.ID, "/", run.AbandonedSince.UnixMilli())
+	if d.asked[key] || !d.env.Ledger.Marked(key).IsZero() {
+		return
+	}
+	question := msg.HuntAbandoned.With("name", run.Name, "run", run.ID, "duration", d.env.Now().Sub(run.AbandonedSince).Round(time.Hour))
+	d.Tell(run.Name, event.Event{Time: d.env.Now(), Body: &event.Warning{Message: question}})
+	d.asked[key] = true
+	_ = d.env.Ledger.Mark(key, d.env.Now()) // if this fails, the next daemon asks again
 }
 
 func (d *Daemon) drive(ctx context.Context, runs *app.Service, run *app.UnattendedRun, tries *orphan) {
