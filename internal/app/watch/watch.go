@@ -9,9 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
-
 	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/retry"
 	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
@@ -170,8 +169,7 @@ func (w *watcher) keepAll(ctx context.Context) (last error) {
 // keep looks at one account at an even pace. It returns nil when the watch is over.
 func (w *watcher) keep(ctx context.Context, p *post) error {
 	every := leisure * p.Account.Limiter.Spacing()
-	failures := backoff.NewExponentialBackOff(backoff.WithInitialInterval(every), backoff.WithMultiplier(2),
-		backoff.WithMaxInterval(max(longestBackoff, every)), backoff.WithRandomizationFactor(0), backoff.WithMaxElapsedTime(0))
+	failures := retry.Policy{Pause: every, MaxPause: longestBackoff}.Pauses()
 	for !w.over(ctx) {
 		began := time.Now()
 		err := w.look(ctx, p, every)
