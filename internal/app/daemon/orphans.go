@@ -2,13 +2,13 @@ package daemon
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/engine"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
-	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/app"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -32,7 +32,7 @@ func (d *Daemon) adoptOrphans() {
 		return
 	}
 	d.nextOrphans = now.Add(orphanSearch)
-	ids, err := d.env.Ledger.OpenIDs()
+	ids, err := d.runs.OpenRuns()
 	if err != nil {
 		return // tried again soon
 	}
@@ -45,12 +45,12 @@ func (d *Daemon) adoptOrphans() {
 }
 
 func (d *Daemon) adopt(id string, now time.Time) {
-	lock, _ := d.env.Ledger.TryLock(id) // else Resume could not lock it either
-	if lock == nil {
+	run, _ := d.runs.Unattended(id) // after an error, the next search tries again
+	if run == nil {
 		return
 	}
-	state, err := d.env.Ledger.Find(id)
-	if _ = lock.Close(); err != nil || !state.Closed.IsZero() {
+	if !run.AbandonedSince.IsZero() {
+		d.askAbout(run)
 		return
 	}
 	tries := d.orphans[id]
@@ -58,35 +58,44 @@ func (d *Daemon) adopt(id string, now time.Time) {
 		tries = &orphan{}
 		d.orphans[id] = tries
 	}
-	if state.StopRequested && !tries.stopping {
+	if run.StopRequested && !tries.stopping {
 		tries.stopping = true
 		tries.hurry()
 	}
 	if tries.begin(now) {
-		d.crew.launch(d.env, func(ctx context.Context, env *engine.Env) { d.drive(ctx, env, state, tries) })
+		d.crew.launch(d.runs, func(ctx context.Context, runs *app.Service) { d.drive(ctx, runs, run, tries) })
 	}
 }
 
-func (d *Daemon) drive(ctx context.Context, env *engine.Env, state *model.State, tries *orphan) {
-	if isKept(state) { // it needs no controller, and a new run may want to take its machine over
-		ctx, cancel := engine.UntilCommand(ctx, env.Commands)
-		defer cancel()
-		pool.Refresh(ctx, env, state)
+// askAbout leaves a forgotten hunt to its user, who is told once each time that it is abandoned.
+func (d *Daemon) askAbout(run *app.UnattendedRun) {
+	key := fmt.Sprint("asked/", run.ID, "/", run.AbandonedSince.UnixMilli())
+	if d.asked[key] || !d.env.Ledger.Marked(key).IsZero() {
+		return
+	}
+	question := msg.HuntAbandoned.With("name", run.Name, "run", run.ID, "duration", d.env.Now().Sub(run.AbandonedSince).Round(time.Hour))
+	d.Tell(run.Name, event.Event{Time: d.env.Now(), Body: &event.Warning{Message: question}})
+	d.asked[key] = true
+	_ = d.env.Ledger.Mark(key, d.env.Now()) // if this fails, the next daemon asks again
+}
+
+func (d *Daemon) drive(ctx context.Context, runs *app.Service, run *app.UnattendedRun, tries *orphan) {
+	if run.Kept { // it is not locked for long, since a new run may want to take its machine over
+		runs.Refresh(ctx, run.ID)
 		tries.end(d.env.Now(), keptWatch)
 		return
 	}
-	_, err := pool.Resume(ctx, env, state.ID, false)
-	after, findErr := env.Ledger.Find(state.ID)
-	switch {
-	case findErr == nil && (!after.Closed.IsZero() || isKept(after)), msg.RunIsDriven.Is(err), ctx.Err() != nil:
+	_, err := runs.Resume(ctx, app.ResumeRequest{Run: run.ID})
+	if !runs.NeedsDriver(run.ID) || msg.RunIsDriven.Is(err) || ctx.Err() != nil {
 		tries.end(d.env.Now(), 0)
-	case err == nil: // it has said why it left
-		tries.fail(d.env.Now(), "")
-	case tries.fail(d.env.Now(), msg.From(err).Code):
-		d.alarm(state.Name, msg.NotResumed.With("run", state.Name, "detail", err))
+		return
 	}
-}
-
-func isKept(state *model.State) bool {
-	return state.Live() != nil && state.Live().Phase == model.Kept && !state.StopRequested
+	if err == nil { // the run's events have said why it was left open
+		tries.fail(d.env.Now(), "")
+		return
+	}
+	news := tries.fail(d.env.Now(), msg.From(err).Code)
+	if news {
+		d.alarm(run.Name, msg.NotResumed.With("run", run.Name, "detail", err))
+	}
 }

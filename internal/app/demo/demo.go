@@ -6,10 +6,8 @@ import (
 	_ "embed" // the jobs' script
 	"os"
 	"path/filepath"
-	"strings"
 
-	"github.com/spf13/pflag"
-
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 )
@@ -20,8 +18,26 @@ const SoldOut = "A100-PCIE-40GB"
 //go:embed train.sh
 var script []byte
 
-// Jobs writes a project into dir. It returns jobs for the sandbox, which succeed, fail, hunt and run on, and a schedule.
-func Jobs(dir string) (jobs []job.Job, nightly *schedule.Schedule, err error) {
+// Prepare gives an application on a sandbox a past and a schedule, and writes a project into dir. It returns the jobs to start.
+func Prepare(a *app.App, dir string) ([]job.Job, error) {
+	env, err := a.Env()
+	if err != nil {
+		return nil, err
+	}
+	past := Past{Account: "sandbox", Until: env.Now(), Random: env.Random}
+	if err := past.Record(env.Ledger); err != nil {
+		return nil, err
+	}
+	jobs, nightly, err := writeJobs(dir)
+	if err != nil {
+		return nil, err
+	}
+	nightly.Config, nightly.Added = a.ConfigPath(), env.Now()
+	return jobs, schedule.FolderIn(env.Ledger.Home()).Add(nightly)
+}
+
+// writeJobs writes a project into dir. It returns jobs for the sandbox, which succeed, fail, hunt and run on, and a schedule.
+func writeJobs(dir string) (jobs []job.Job, nightly *schedule.Schedule, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, nil, err
 	}
@@ -35,17 +51,14 @@ func Jobs(dir string) (jobs []job.Job, nightly *schedule.Schedule, err error) {
 		"--name pretrain --type " + SoldOut + " --gpus 4 -- sh train.sh 600",
 		"--name finetune --type 4090 --gpus 2 -- sh train.sh 7200",
 	} {
-		var j job.Job
-		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-		j.Bind(flags)
-		if err := flags.Parse(strings.Fields("--workdir . --checkpoint out --store bucket --every 5s " + line)); err != nil {
+		draft, err := job.Parse("--workdir . --checkpoint out --store bucket --every 5s --hold 0 " + line)
+		if err == nil {
+			err = draft.Settle(dir, os.LookupEnv)
+		}
+		if err != nil {
 			return nil, nil, err
 		}
-		j.Command, j.Hold = flags.Args(), 0
-		if err := j.Settle(dir, os.LookupEnv); err != nil {
-			return nil, nil, err
-		}
-		jobs = append(jobs, j)
+		jobs = append(jobs, draft.Job)
 	}
 	nightly = &schedule.Schedule{Name: jobs[0].Name, Cron: "0 1 * * *", Job: jobs[0]}
 	return jobs[1:], nightly, nightly.Settle()

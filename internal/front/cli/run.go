@@ -5,22 +5,20 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/base/suggest"
-	"github.com/gpu-snipe/snipe/internal/engine/account"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/config"
 )
 
 type runOptions struct {
-	job          job.Job
+	draft        *job.Draft
 	file         string
 	dryRun, demo bool
 }
 
-func (a *app) runCommand() *cobra.Command {
-	var options runOptions
+func (c runCommands) runCommand() *cobra.Command {
+	options := runOptions{draft: job.NewDraft()}
 	cmd := &cobra.Command{
 		Use:   "snipe [flags] [-- COMMAND...]",
 		Short: "Get a GPU and see a job through",
@@ -35,13 +33,13 @@ Without a COMMAND it prints the ssh line and holds the machine for you.`,
   snipe --on lab,hpc,autodl --type 4090,3090 -- python train.py`,
 		Args: onlyAfterDash,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			options.job.Command = args
-			return a.run(cmd, &options)
+			options.draft.Command = args
+			return c.run(cmd, &options)
 		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	options.job.Bind(flags)
+	bindJob(cmd, options.draft)
 	flags.StringVarP(&options.file, "file", "f", "", "a job `file`, with the flags' names as keys, and command")
 	flags.BoolVar(&options.dryRun, "dry-run", false, "check everything, look once, and print what would be taken")
 	flags.BoolVar(&options.demo, "demo", false, "run against a simulated market; needs no account or GPU")
@@ -55,55 +53,43 @@ func onlyAfterDash(cmd *cobra.Command, args []string) error {
 	return msg.UnknownCommand.With("word", args[0], "near", suggest.Near(args[0], subcommandNames(cmd))[0])
 }
 
-func (a *app) run(cmd *cobra.Command, options *runOptions) error {
-	j := &options.job
+func (c runCommands) run(cmd *cobra.Command, options *runOptions) error {
+	draft := options.draft
 	if options.file != "" {
-		if err := j.ApplyFile(cmd.Flags(), options.file); err != nil {
+		if err := draft.ApplyFile(options.file); err != nil {
 			return err
 		}
 	}
 	if options.demo {
-		if err := a.stageDemo(cmd, j); err != nil {
+		if err := c.stageDemo(cmd, draft); err != nil {
 			return err
 		}
 	}
-	if _, err := a.settleJob(cmd, j); err != nil {
-		return err
-	}
-	env, err := a.env()
+	completed, err := c.app().Complete(draft)
 	if err != nil {
 		return err
 	}
-	if options.demo {
-		a.adaptToDemo(env)
+	var passSignal func(os.Signal) bool
+	if !completed.Detach && completed.HasWork() {
+		passSignal = c.app().RunInForeground(c.jobStreams())
 	}
-	if !j.Detach && j.HasWork() {
-		a.runInForeground(env)
+	runs, err := c.app().Runs()
+	if err != nil {
+		return err
 	}
-	env.Commands = a.catchSignals()
-	start := pool.Start
+	runs = runs.SteeredBy(catchSignals(passSignal))
 	if options.dryRun {
-		start = pool.DryRun
+		c.status, err = runs.DryRun(cmd.Context(), completed)
+	} else {
+		c.status, err = runs.Submit(cmd.Context(), app.SubmitRequest{Job: completed})
 	}
-	a.status, err = start(cmd.Context(), env, *j)
 	return err
 }
 
-// settleJob fills in the configured defaults, and checks the job.
-func (a *app) settleJob(cmd *cobra.Command, j *job.Job) (*config.Config, error) {
-	cfg, err := a.loadConfig("")
-	if err != nil {
-		return nil, err
+// jobStreams are those of a job in the foreground. With --json, its output comes as events instead.
+func (c runCommands) jobStreams() app.Streams {
+	if c.printer.JSON {
+		return app.Streams{In: os.Stdin}
 	}
-	if err := j.Apply(cmd.Flags(), cfg.Defaults(), cfg.Path); err != nil {
-		return nil, err
-	}
-	if _, err := account.Choose(cfg, a.drivers, j.On); err != nil {
-		return nil, err
-	}
-	cwd, err := os.Getwd()
-	if err != nil {
-		return nil, err
-	}
-	return cfg, j.Settle(cwd, os.LookupEnv)
+	return app.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
 }
