@@ -14,8 +14,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/background"
 	"github.com/gpu-snipe/snipe/internal/agent/profile"
 	"github.com/gpu-snipe/snipe/internal/base/proc"
+	"github.com/gpu-snipe/snipe/internal/base/reaper"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/reaper"
 )
 
 // Job is the user's command, ready to run.

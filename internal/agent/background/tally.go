@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/base/proc"
-	"github.com/gpu-snipe/snipe/internal/reaper"
+	"github.com/gpu-snipe/snipe/internal/base/reaper"
 )
 
 const (
