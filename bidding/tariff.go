@@ -94,7 +94,8 @@ func (t *Tariff) NextChange(at time.Time) time.Time {
 	// A period inside a skipped hour comes round only on the second day.
 	current, next := t.At(at), at.Truncate(time.Minute)
 	for range 2 * 25 * 60 {
-		if next = next.Add(time.Minute); t.At(next) != current {
+		next = next.Add(time.Minute)
+		if t.At(next) != current {
 			return next.In(t.zone)
 		}
 	}

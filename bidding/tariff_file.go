@@ -105,7 +105,8 @@ func (raw periodFile) parse(currency *string) (period, error) {
 
 	base, err := ParseMoney(raw.Base.Text)
 	*currency = cmp.Or(*currency, base.Currency)
-	switch p.rule.Base = (Money{base.Amount, *currency}); {
+	p.rule.Base = (Money{base.Amount, *currency})
+	switch {
 	case err != nil:
 	case *currency == "":
 		err = msg.BaseNoCurrency.With()

@@ -178,7 +178,8 @@ func (l *learning) lookAhead() {
 		for _, next := range l.slots[i:end] {
 			low, high = min(low, next.price), max(high, next.price)
 		}
-		if s.low = low; l.Bids {
+		s.low = low
+		if l.Bids {
 			s.rise = high.scale(int64(One), int64(s.price))
 		}
 	}
@@ -197,7 +198,8 @@ func (l *learning) sample(basis Basis, hour, hours int64, value func(slot) Decim
 		if v == 0 || (at-hour)%cycle >= hours {
 			continue
 		}
-		if values = append(values, v); at != last {
+		values = append(values, v)
+		if at != last {
 			seen, last = seen+1, at
 		}
 	}

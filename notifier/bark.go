@@ -12,7 +12,8 @@ var bark = service{
 
 	aim: func(t *target) error {
 		t.key, _, _ = strings.Cut(strings.TrimPrefix(t.url.Path, "/"), "/")
-		if t.url.Path, t.url.RawQuery = "/push", ""; t.key == "" {
+		t.url.Path, t.url.RawQuery = "/push", ""
+		if t.key == "" {
 			return errors.New("a Bark url ends with the device's key: copy it from the app")
 		}
 		return nil

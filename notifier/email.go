@@ -59,7 +59,8 @@ var errNoTLS = errors.New("the server offers no encryption, so the password was 
 func sendMail(ctx context.Context, t target, m Message) error {
 	dial, secure := new(net.Dialer).DialContext, &tls.Config{MinVersion: tls.VersionTLS12}
 	if transport, ok := t.Transport.(*http.Transport); ok {
-		if secure = cmp.Or(transport.TLSClientConfig.Clone(), secure); transport.DialContext != nil {
+		secure = cmp.Or(transport.TLSClientConfig.Clone(), secure)
+		if transport.DialContext != nil {
 			dial = transport.DialContext
 		}
 	}

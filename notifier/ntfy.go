@@ -19,7 +19,8 @@ var ntfy = service{
 
 	// JSON goes to the server's root, and not to the topic.
 	aim: func(t *target) error {
-		if t.url.Path, t.key = path.Split(strings.TrimSuffix(t.url.Path, "/")); !ntfyTopic.MatchString(t.key) {
+		t.url.Path, t.key = path.Split(strings.TrimSuffix(t.url.Path, "/"))
+		if !ntfyTopic.MatchString(t.key) {
 			return errors.New("an ntfy url ends with the topic, of at most 64 letters, digits, - and _")
 		}
 		return nil

@@ -17,7 +17,8 @@ var oneBot = service{
 	quotas: []Quota{{1, time.Second}},
 
 	aim: func(t *target) error {
-		if t.To = cmp.Or(t.To, t.take("group_id")); !isInteger(t.To) {
+		t.To = cmp.Or(t.To, t.take("group_id"))
+		if !isInteger(t.To) {
 			return errors.New("OneBot needs the group's number: set `to`, or end the url with ?group_id=…")
 		}
 		t.drop("message")

@@ -16,7 +16,8 @@ var pushPlus = service{
 	aim: func(t *target) error {
 		base, inPath, _ := strings.Cut(t.url.Path, "/send")
 		t.key, t.To = cmp.Or(t.Secret, t.take("token"), strings.Trim(inPath, "/")), cmp.Or(t.To, t.take("topic"))
-		if t.url.Path, t.url.RawQuery = base+"/send", ""; t.key == "" {
+		t.url.Path, t.url.RawQuery = base+"/send", ""
+		if t.key == "" {
 			return errors.New("PushPlus needs its token: set secret, or end the url with ?token=…")
 		}
 		return nil

@@ -202,7 +202,8 @@ func TestWhatWasPastedWithAURLDoesNotCompete(t *testing.T) {
 		},
 	} {
 		e := &exchange{status: 200}
-		if _ = send(t, c.config, e, Message{Text: "x"}); !strings.HasSuffix(e.url, c.want) {
+		_ = send(t, c.config, e, Message{Text: "x"})
+		if !strings.HasSuffix(e.url, c.want) {
 			t.Errorf("%s went to %s", c.config.URL, e.url)
 		}
 	}

@@ -24,7 +24,8 @@ var telegram = service{
 	quotas: []Quota{{1, time.Second}, {20, time.Minute}},
 
 	aim: func(t *target) error {
-		if t.To = cmp.Or(t.To, t.take("chat_id")); !isInteger(t.To) && !strings.HasPrefix(t.To, "@") {
+		t.To = cmp.Or(t.To, t.take("chat_id"))
+		if !isInteger(t.To) && !strings.HasPrefix(t.To, "@") {
 			return errors.New("a Telegram bot needs the chat's number or @name: set `to`, or end the url with ?chat_id=…")
 		}
 		t.drop("text", "parse_mode")
@@ -61,7 +62,8 @@ func encodeTelegram(request *resty.Request, t target, m Message) {
 			Disabled bool `json:"is_disabled"`
 		} `json:"link_preview_options"`
 	}
-	if body.Chat = json.RawMessage(t.To); !isInteger(t.To) {
+	body.Chat = json.RawMessage(t.To)
+	if !isInteger(t.To) {
 		body.Chat, _ = json.Marshal(t.To) // any string can be encoded
 	}
 	if thread := t.url.Query().Get("message_thread_id"); isInteger(thread) {

@@ -30,7 +30,8 @@ var webhook = service{
 	aim: func(t *target) error {
 		encoded, marked := strings.CutPrefix(t.Secret, "whsec_")
 		key, err := base64.StdEncoding.DecodeString(encoded)
-		if t.key = string(key); t.Secret != "" && (!marked || err != nil || len(key) < 24 || len(key) > 64) {
+		t.key = string(key)
+		if t.Secret != "" && (!marked || err != nil || len(key) < 24 || len(key) > 64) {
 			return errors.New("a webhook's secret is whsec_ and 24 to 64 bytes in base64; for a chat service's robot, set kind")
 		}
 		return nil
@@ -42,7 +43,8 @@ var webhook = service{
 			return &Error{reason: err.Error()}
 		}
 		return posting(func(request *resty.Request, t target, m Message) {
-			if request.SetBody(body); t.key != "" {
+			request.SetBody(body)
+			if t.key != "" {
 				request.SetHeaders(signedHeaders(t.key, cmp.Or(m.ID, rand.Text()), t.Now(), body))
 			}
 		}, func([]byte) *Error { return nil })(ctx, t, m)

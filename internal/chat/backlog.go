@@ -107,7 +107,8 @@ func (b *backlog) room(quotas []notifier.Quota, now time.Time) (tries int, wait 
 	tries, longest := math.MaxInt, time.Duration(0)
 	for _, quota := range quotas {
 		counted := slices.DeleteFunc(slices.Clone(b.Tries), func(t try) bool { return now.Sub(t.At) >= quota.Per || t.Failed && quota.Per == day })
-		if tries, longest = min(tries, quota.Count-len(counted)), max(longest, quota.Per); len(counted) >= quota.Count {
+		tries, longest = min(tries, quota.Count-len(counted)), max(longest, quota.Per)
+		if len(counted) >= quota.Count {
 			wait = max(wait, counted[len(counted)-quota.Count].At.Add(quota.Per).Sub(now))
 		}
 	}

@@ -52,7 +52,8 @@ func (g *group) RoundTrip(r *http.Request) (*http.Response, error) {
 	time.Sleep(100*time.Millisecond + g.slowness)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.tries = append(g.tries, time.Now()); g.reply == "" {
+	g.tries = append(g.tries, time.Now())
+	if g.reply == "" {
 		return nil, errors.New("no network")
 	} else if g.reply == accepted {
 		g.taken = append(g.taken, string(body))
@@ -100,7 +101,8 @@ func TestMessagesOutliveTheProcessThatCouldNotSendThem(t *testing.T) {
 		first := g.open("feishu", Channel{})
 		first.Tell(lost(0))
 		first.Tell(lost(1))
-		if first.Close(5 * time.Second); !strings.Contains(fmt.Sprint(g.failures), "2 message(s) for channel  wait") {
+		first.Close(5 * time.Second)
+		if !strings.Contains(fmt.Sprint(g.failures), "2 message(s) for channel  wait") {
 			g.Errorf("%q", g.failures)
 		}
 		paths, _ := filepath.Glob(g.dir + "/*.json")
@@ -112,7 +114,8 @@ func TestMessagesOutliveTheProcessThatCouldNotSendThem(t *testing.T) {
 		second, third := g.open("feishu", Channel{}), g.open("feishu", Channel{})
 		second.Close(5 * time.Second)
 		third.Close(5 * time.Second)
-		if g.wantEachOnce(2, 1); !strings.Contains(g.taken[0], "(written ") {
+		g.wantEachOnce(2, 1)
+		if !strings.Contains(g.taken[0], "(written ") {
 			g.Error(g.taken)
 		}
 	})
@@ -127,7 +130,8 @@ func TestAnOutageIsReportedOnceAndOutlasted(t *testing.T) {
 		g.answer(accepted)
 		time.Sleep(longestBackoff + time.Second)
 		s.Close(0)
-		if g.wantEachOnce(1, 1); len(g.failures) != 1 || len(g.tries) > 30 {
+		g.wantEachOnce(1, 1)
+		if len(g.failures) != 1 || len(g.tries) > 30 {
 			g.Errorf("%d tries, %q", len(g.tries), g.failures)
 		}
 	})
@@ -142,7 +146,8 @@ func TestARefusalIsNotRepeatedAndBlocksNothing(t *testing.T) {
 		g.answer(accepted)
 		s.Tell(lost(0))
 		s.Close(time.Second)
-		if g.wantEachOnce(1, 1); len(g.tries) != 2 || len(g.failures) != 1 {
+		g.wantEachOnce(1, 1)
+		if len(g.tries) != 2 || len(g.failures) != 1 {
 			g.Errorf("%d tries, %q", len(g.tries), g.failures)
 		}
 	})
@@ -175,7 +180,8 @@ func TestADailyQuotaHoldsUnlessAPlanRaisesIt(t *testing.T) {
 				time.Sleep(time.Hour)
 			}
 			time.Sleep(24 * time.Hour)
-			if s.Close(0); len(g.taken) != messages || !strings.Contains(g.taken[messages-1], "no7x") {
+			s.Close(0)
+			if len(g.taken) != messages || !strings.Contains(g.taken[messages-1], "no7x") {
 				g.Errorf("%d a day: %q", perDay, g.taken)
 			}
 		})
@@ -227,7 +233,8 @@ func TestAnOutageDoesNotUseUpTheDaysQuota(t *testing.T) {
 		time.Sleep(time.Hour)
 		g.answer(accepted)
 		time.Sleep(longestBackoff + time.Second)
-		if s.Close(0); len(g.taken) != 1 {
+		s.Close(0)
+		if len(g.taken) != 1 {
 			g.Errorf("%d tries, and none got through", len(g.tries))
 		}
 	})
@@ -305,7 +312,8 @@ func TestARunDoesNotWaitAtItsEndForOthersMessages(t *testing.T) {
 		other.Tell(lost(0))
 		time.Sleep(time.Second)
 		start := time.Now()
-		if g.open("feishu", Channel{}).Close(5 * time.Second); time.Since(start) > 0 || len(g.failures) > 0 {
+		g.open("feishu", Channel{}).Close(5 * time.Second)
+		if time.Since(start) > 0 || len(g.failures) > 0 {
 			g.Errorf("%v, %q", time.Since(start), g.failures)
 		}
 		other.Close(time.Minute)

@@ -112,7 +112,8 @@ func (l *lane) next(forOthers bool) (t turn) {
 		expired = b.expire(now)
 		busy := b.busy(now)
 		room, full := b.room(l.quotas(), now)
-		switch t = (turn{concerned: b.countOwnedBy(l.outbox.owner) > 0}); {
+		t = (turn{concerned: b.countOwnedBy(l.outbox.owner) > 0})
+		switch {
 		case len(b.Letters) == 0 || !forOthers && !t.concerned:
 			t.wait = idle
 		case busy:
@@ -141,7 +142,8 @@ func (l *lane) batch(letters []letter, room int, now time.Time) []letter {
 func (l *lane) try(ctx context.Context, letters []letter) {
 	messages := make([]notifier.Message, len(letters))
 	for i, each := range letters {
-		if messages[i] = each.Message; l.Now().Sub(each.Queued) > late {
+		messages[i] = each.Message
+		if l.Now().Sub(each.Queued) > late {
 			messages[i].Text += "\n" + msg.WrittenAt.With("time", each.Queued.Local()).In(l.Lang)
 		}
 	}
@@ -157,7 +159,8 @@ func (l *lane) try(ctx context.Context, letters []letter) {
 		}
 		inARow = b.Failures
 	})
-	if l.trouble = nil; failed && failure.Temporary {
+	l.trouble = nil
+	if failed && failure.Temporary {
 		l.trouble = err
 	}
 	if failed && (!failure.Temporary || inARow >= reportAfter || failure.RetryAfter > longestBackoff) {
@@ -168,7 +171,8 @@ func (l *lane) try(ctx context.Context, letters []letter) {
 // report passes on what no other sender of this process has.
 func (l *lane) report(m *msg.Message) {
 	first := false
-	if l.outbox.update(func(b *backlog) { first = b.firstReport(m.Code, l.Now()) }); first {
+	l.outbox.update(func(b *backlog) { first = b.firstReport(m.Code, l.Now()) })
+	if first {
 		l.Failed(m)
 	}
 }

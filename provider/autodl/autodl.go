@@ -55,7 +55,8 @@ func open(config provider.Config) (provider.Provider, error) {
 	if c.subAccount, err = strconv.ParseBool(cmp.Or(config.Options["sub_account"], "false")); err != nil {
 		return nil, provider.Errorf(provider.ErrRefused, "the option sub_account must be true or false")
 	}
-	if c.IfDenied = "(a sub-account's token needs the option sub_account: true)"; c.subAccount {
+	c.IfDenied = "(a sub-account's token needs the option sub_account: true)"
+	if c.subAccount {
 		c.IfDenied = "(ask the main account for the permission, or drop the option sub_account if this is one)"
 		c.SetBaseURL(c.BaseURL + "/sub_user")
 	}

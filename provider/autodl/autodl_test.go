@@ -84,7 +84,8 @@ func TestWhichHostsAreRentable(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			h, tidal := host("a1b2c3d4e5"), host("b1b2c3d4e5")
-			if tidal.Region = "wave-A"; c.host != nil {
+			tidal.Region = "wave-A"
+			if c.host != nil {
 				c.host(&h)
 			}
 			p, _ := connect(t, sandbox.FleetOptions{Hosts: []sandbox.Host{h, tidal}})

@@ -113,7 +113,8 @@ func (s *cloneSearch) readSource(ctx context.Context) error {
 		return provider.Errorf(provider.ErrRefused, "AutoDL does not say how large its data disk is")
 	}
 	s.extraDisk, s.origin = *size, rows[at].origin
-	if s.origin.BaseImage, s.origin.ApplicationInfo = "", shot.ApplicationInfo; shot.Image.Type == "public" {
+	s.origin.BaseImage, s.origin.ApplicationInfo = "", shot.ApplicationInfo
+	if shot.Image.Type == "public" {
 		s.origin.BaseImage = cmp.Or(shot.Image.Base, shot.Image.Name)
 	}
 	name := cmp.Or(s.origin.BaseImage, s.origin.PrivateImage, s.origin.Reproduction, s.origin.Application)

@@ -101,7 +101,8 @@ func (c *console) privateImage(ctx context.Context, name string, known []string)
 	var found image
 	var ids []string
 	for _, row := range rows {
-		if known = append(known, cmp.Or(row.Name, row.ID)); row.ID == name || row.Name == name {
+		known = append(known, cmp.Or(row.Name, row.ID))
+		if row.ID == name || row.Name == name {
 			found, ids = image{id: row.ID, private: true, path: []string{name}, cuda: imageCUDA(row.CUDA)}, append(ids, row.ID)
 		}
 	}

@@ -103,7 +103,8 @@ func (p *pro) imageID(ctx context.Context, name string) (string, error) {
 	known := []string{"PyTorch"}
 	var found []image
 	for _, i := range images {
-		if known = append(known, i.Name); i.ID == name || i.Name == name {
+		known = append(known, i.Name)
+		if i.ID == name || i.Name == name {
 			found = append(found, i)
 		}
 	}

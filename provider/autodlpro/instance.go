@@ -111,7 +111,8 @@ func (p *pro) claim(row instanceRow) provider.Claim {
 		StopsAt: row.StopsAt.Value(), StartedAt: row.StartedAt.Value(), StoppedAt: row.StoppedAt.Value(),
 	}
 	known := p.known(row.ID)
-	if claim.WithoutGPU = !claim.State.Off() && row.StartMode == "non_gpu"; known.Price > 0 && !claim.WithoutGPU {
+	claim.WithoutGPU = !claim.State.Off() && row.StartMode == "non_gpu"
+	if known.Price > 0 && !claim.WithoutGPU {
 		claim.Price = known.Price.Money()
 	}
 	switch {

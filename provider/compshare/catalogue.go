@@ -174,7 +174,8 @@ func (m *market) image(ctx context.Context, region, name string) (image, error) 
 			if i.Status != "Available" {
 				continue
 			}
-			if known = append(known, i.Name); i.Name == name || best.ID == "" && strings.Contains(strings.ToLower(i.Name), strings.ToLower(name)) {
+			known = append(known, i.Name)
+			if i.Name == name || best.ID == "" && strings.Contains(strings.ToLower(i.Name), strings.ToLower(name)) {
 				best = i
 			}
 		}

@@ -158,7 +158,8 @@ func TestSpotIsEndedByItsOwnState(t *testing.T) {
 		m.Fleet.Stage(sandbox.CompShareList, sandbox.Reply(http.StatusOK,
 			`{"RetCode":0,"TotalCount":2,"UHostSet":[{"UHostId":"another","State":"Stopped"},{"UHostId":"`+id+`","State":"Running"}]}`))
 		err := m.Stop(t.Context(), id)
-		if time.Sleep(time.Minute); err != nil || len(m.Fleet.Released()) != 1 {
+		time.Sleep(time.Minute)
+		if err != nil || len(m.Fleet.Released()) != 1 {
 			t.Errorf("got %v, and %+v", err, m.Fleet.Instances())
 		}
 	})

@@ -55,7 +55,8 @@ func (m *market) instances(ctx context.Context, match params) (rows []instanceRo
 		}
 		before := len(rows)
 		for _, row := range reply.UHostSet {
-			if row.region = match["Region"]; !slices.ContainsFunc(rows, func(seen instanceRow) bool { return seen.ID == row.ID }) {
+			row.region = match["Region"]
+			if !slices.ContainsFunc(rows, func(seen instanceRow) bool { return seen.ID == row.ID }) {
 				rows = append(rows, row)
 			}
 		}

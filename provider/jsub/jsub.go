@@ -68,7 +68,8 @@ func script(batch provider.Batch) (string, error) {
 	if batch.GPUs == 1 {
 		text += oneCard
 	}
-	if text += "exec " + shell.Quote(batch.Command...) + "\n"; len(text) > maxScriptBytes {
+	text += "exec " + shell.Quote(batch.Command...) + "\n"
+	if len(text) > maxScriptBytes {
 		return "", provider.Errorf(provider.ErrRefused, "the script would have %d bytes, and jsub takes %d: use fewer directives", len(text), maxScriptBytes)
 	}
 	return text, nil

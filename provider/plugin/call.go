@@ -96,7 +96,8 @@ func (m *market) call(ctx context.Context, c call, p params, into result) error 
 		sent.Options = map[string]string{}
 	}
 	if c != callDescribe {
-		if sent.Token = m.token; m.config.Charge != nil {
+		sent.Token = m.token
+		if m.config.Charge != nil {
 			if err := m.config.Charge(ctx); err != nil {
 				return provider.Errorf(provider.ErrUnavailable, "%v", err)
 			}

@@ -60,7 +60,8 @@ type firstBytes struct {
 }
 
 func (b *firstBytes) Write(p []byte) (int, error) {
-	if b.data = append(b.data, p...); len(b.data) > longestReply {
+	b.data = append(b.data, p...)
+	if len(b.data) > longestReply {
 		b.full()
 		return len(p), bytes.ErrTooLarge
 	}

@@ -192,7 +192,8 @@ func (s suite) lifeCycle() {
 	id := s.acquire()
 	claim := s.await(id, provider.Running)
 	s.wantClaimOf(offer, claim)
-	if s.must(s.Provider.Stop(s.Context(), id)); s.stopErases() {
+	s.must(s.Provider.Stop(s.Context(), id))
+	if s.stopErases() {
 		s.eventually("no claim", func(claims []provider.Claim) bool { return len(claims) == 0 })
 		return
 	}

@@ -133,7 +133,8 @@ func pool(tier cloud, model, region string) string { return path.Join(string(tie
 
 func (s *search) Acquire(ctx context.Context, offer provider.Offer, name string) (string, error) {
 	body := s.order
-	if body.Name, body.GPU.ID = name, offer.Model.Name; offer.Region != "" {
+	body.Name, body.GPU.ID = name, offer.Model.Name
+	if offer.Region != "" {
 		body.DataCenters = []string{offer.Region}
 	}
 	if body.Env.PublicKey == "" {

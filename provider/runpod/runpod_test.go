@@ -101,7 +101,8 @@ func TestABalanceThatCannotBeToldBarsNobody(t *testing.T) {
 	onTwin(t, sandbox.FleetOptions{}, func(t *testing.T, m markettest.Market) {
 		wallet, _ := provider.As[provider.Wallet](m.Provider)
 		for _, reply := range []sandbox.Fault{sandbox.Reply(403, `{"title":"Forbidden"}`), sandbox.Reply(200, `{"balanceAmount":0,"billingMode":"OTHER"}`)} {
-			if m.Fleet.Stage("", reply); must(wallet.Balance(t.Context())) != (bidding.Money{}) {
+			m.Fleet.Stage("", reply)
+			if must(wallet.Balance(t.Context())) != (bidding.Money{}) {
 				t.Error("a balance was made up")
 			}
 		}

@@ -23,7 +23,8 @@ func (a *account) onStart() string {
 	script.WriteString("api='" + strings.ReplaceAll(a.client.BaseURL, "'", `'\''`) + "'\n")
 	for line := range strings.Lines(onStartScript) {
 		// A checkout on Windows may have changed the line ends.
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
+		line = strings.TrimSpace(line)
+		if line != "" && !strings.HasPrefix(line, "#") {
 			script.WriteString(line + "\n")
 		}
 	}

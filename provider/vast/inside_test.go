@@ -98,7 +98,8 @@ func TestTheAgentsScriptReplacesTheGuard(t *testing.T) {
 	r := rent(t, "curl")
 	r.write(t, r.Traits().BootScript, `echo "$SNIPE_BOOT" >>"$HOME/boots"`)
 	r.write(t, "late", "")
-	if time.Sleep(500 * time.Millisecond); len(r.Vast.SelfRequests()) > 0 {
+	time.Sleep(500 * time.Millisecond)
+	if len(r.Vast.SelfRequests()) > 0 {
 		t.Fatal("the guard stopped a machine that has an agent")
 	}
 	for boots := 1; boots <= 2; boots++ {

@@ -215,7 +215,8 @@ func TestWhatAFailedOrderProves(t *testing.T) {
 		w.WriteHeader(http.StatusTemporaryRedirect)
 	})
 	_, err := search.Acquire(t.Context(), offer, "x")
-	if want(t, err, provider.ErrOutcomeUnknown); len(market.Instances()) > 0 {
+	want(t, err, provider.ErrOutcomeUnknown)
+	if len(market.Instances()) > 0 {
 		t.Error("a redirect was followed")
 	}
 }
@@ -368,7 +369,8 @@ func TestTheLeastBidKeepsAnOutbidInstanceOffWhereAStopDoesNot(t *testing.T) {
 		market.TakeOnDemand(1, true)
 		want(t, p.SetBid(t.Context(), claim, bidding.Money{}), nil)
 		market.TakeOnDemand(1, false)
-		if after(t, p, provider.Stopped); market.Instances()[0].Price != 1 {
+		after(t, p, provider.Stopped)
+		if market.Instances()[0].Price != 1 {
 			t.Errorf("%+v", market.Instances())
 		}
 	})

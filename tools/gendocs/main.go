@@ -21,7 +21,8 @@ var scripts = map[string]string{"bash": "snipe.bash", "zsh": "_snipe", "fish": "
 func main() {
 	log.SetFlags(0)
 	reference := flag.Bool("reference", false, "write the command reference to the file")
-	if flag.Parse(); flag.NArg() != 1 {
+	flag.Parse()
+	if flag.NArg() != 1 {
 		log.Fatal("usage: gendocs DIR | gendocs -reference FILE")
 	}
 	root, target := cli.Commands(), flag.Arg(0)

@@ -31,7 +31,8 @@ var (
 )
 
 func kindOf(title string) columnKind {
-	switch title = trim(title); {
+	title = trim(title)
+	switch {
 	case timeTitle.MatchString(title):
 		return timeColumn
 	case stockTitle.MatchString(title):
@@ -121,7 +122,8 @@ func (t *table) prices(column int) ([]bidding.Money, error) {
 		if err != nil {
 			return nil, t.badCell(row, column, msg.NotPrice.With("value", brief(row.cells[column])))
 		}
-		if currency = cmp.Or(currency, price.Currency); price.Currency != "" && price.Currency != currency {
+		currency = cmp.Or(currency, price.Currency)
+		if price.Currency != "" && price.Currency != currency {
 			return nil, t.badCell(row, column, msg.MixedCurrencies.With("one", price.Currency, "other", currency))
 		}
 		prices[i] = price

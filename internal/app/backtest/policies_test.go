@@ -85,7 +85,8 @@ func TestTheReferenceTable(t *testing.T) {
 		}
 		check(optimum, row.optimum)
 		got := snipe.over(windows)
-		if t.Logf("row %d: %+v", i+1, got); got.CostPercent > row.goal || got.Missed > 0 {
+		t.Logf("row %d: %+v", i+1, got)
+		if got.CostPercent > row.goal || got.Missed > 0 {
 			t.Errorf("row %d: the goal is %.2f, and no miss", i+1, row.goal)
 		}
 	}
@@ -141,7 +142,8 @@ func TestAnAdversaryCannotMakeThePlannerMiss(t *testing.T) {
 				s.OnFor = 0
 			}
 			tick++
-			if window[tick] = move == bidding.UseOnDemand || random.IntN(4) == 0; move == bidding.UseSpot {
+			window[tick] = move == bidding.UseOnDemand || random.IntN(4) == 0
+			if move == bidding.UseSpot {
 				window[tick] = int(s.OnFor/m.tick)+2 < m.changeover+grace
 				lured++
 			}
@@ -193,7 +195,8 @@ func TestThePlannerClosesAQuarterOfTheGapOnMadeUpMarkets(t *testing.T) {
 		})
 	}
 	usual, ours, least := uniform.over(windows).CostPercent, snipe.over(windows).CostPercent, optimum.over(windows).CostPercent
-	if t.Logf("uniform %.2f, snipe %.2f, optimum %.2f", usual, ours, least); usual-ours < (usual-least)/4 {
+	t.Logf("uniform %.2f, snipe %.2f, optimum %.2f", usual, ours, least)
+	if usual-ours < (usual-least)/4 {
 		t.Error("less than a quarter")
 	}
 }

@@ -37,7 +37,8 @@ func readTable(file string, data []byte) (*table, error) {
 				return readRows(file, newReader(text, separator), skipped)
 			}
 		}
-		if text, skipped = text[len(line):], skipped+1; skipped > mostTitleLines {
+		text, skipped = text[len(line):], skipped+1
+		if skipped > mostTitleLines {
 			break
 		}
 	}
@@ -71,7 +72,8 @@ func readRows(file string, reader *csv.Reader, skipped int) (*table, error) {
 		line, _ := reader.FieldPos(0)
 		filled := 0
 		for i := range cells {
-			if cells[i] = trim(cells[i]); cells[i] != "" {
+			cells[i] = trim(cells[i])
+			if cells[i] != "" {
 				filled = i + 1
 			}
 		}

@@ -10,13 +10,15 @@ func sharedHold(hold func() (release func())) func() (release func()) {
 	return func() func() {
 		mu.Lock()
 		defer mu.Unlock()
-		if holders++; holders == 1 {
+		holders++
+		if holders == 1 {
 			release = hold()
 		}
 		return func() {
 			mu.Lock()
 			defer mu.Unlock()
-			if holders--; holders == 0 {
+			holders--
+			if holders == 0 {
 				release()
 			}
 		}

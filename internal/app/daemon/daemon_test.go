@@ -57,7 +57,8 @@ func TestAScheduleFiresOnceAcrossRestarts(t *testing.T) {
 		w.until(30 * minute)
 		w.wantRuns("01 00:01 0")
 		w.wantTold(1, "Job finished")
-		if w.wantBilling(0); len(w.market.Instances()) != 1 {
+		w.wantBilling(0)
+		if len(w.market.Instances()) != 1 {
 			t.Errorf("it rented %+v", w.market.Instances())
 		}
 	})
@@ -87,14 +88,16 @@ func TestAScheduleNeverOverlapsItself(t *testing.T) {
 		w.configure(`often: {cron: "*/2 * * * *", window: 1m, job: {checkpoint: out, store: cloud, command: [train, 3]}}`)
 		w.start()
 		for w.now().Before(w.began.Add(20 * minute)) {
-			if time.Sleep(5 * time.Second); w.billing() > 1 {
+			time.Sleep(5 * time.Second)
+			if w.billing() > 1 {
 				t.Fatal("two machines are on")
 			}
 		}
 		w.configure()
 		w.until(30 * minute)
 		runs := w.runs()
-		if w.wantTold(len(runs), "Job finished in 3m"); len(runs) < 3 { // each from its beginning
+		w.wantTold(len(runs), "Job finished in 3m")
+		if len(runs) < 3 { // each from its beginning
 			t.Errorf("there were %d runs", len(runs))
 		}
 	})
@@ -117,7 +120,8 @@ func nightAfterNight(w *world, keys string, watched bool) {
 		midnight := time.Duration(night) * day
 		w.until(midnight)
 		w.start()
-		if w.until(midnight + 5*minute); night == 0 && !watched {
+		w.until(midnight + 5*minute)
+		if night == 0 && !watched {
 			w.end()
 		}
 		w.until(midnight + 11*minute)
@@ -173,7 +177,8 @@ func TestOrphansAreTakenUp(t *testing.T) {
 				w.must(err)
 				w.until(10 * minute)
 				w.wantRuns("01 00:00 0")
-				if w.wantBilling(0); len(w.runs()[0].Collected) != 1 {
+				w.wantBilling(0)
+				if len(w.runs()[0].Collected) != 1 {
 					t.Error("the results were not brought home")
 				}
 			})
@@ -221,7 +226,8 @@ func TestTheEndSaysWhatItCannotSeeThrough(t *testing.T) {
 		w.offline.Store(true)
 		asked := time.Now()
 		w.end()
-		if w.wantSaid(1, "BILLING"); time.Since(asked) > minute {
+		w.wantSaid(1, "BILLING")
+		if time.Since(asked) > minute {
 			t.Errorf("it took %v to end", time.Since(asked))
 		}
 	})
@@ -233,7 +239,8 @@ func TestThereIsOneDaemon(t *testing.T) {
 		if _, err := New(w.Context(), w.env); !msg.DaemonRuns.Is(err) || !Running(w.env.Ledger.Home()) {
 			t.Errorf("got %v", err)
 		}
-		if w.end(); Running(w.env.Ledger.Home()) {
+		w.end()
+		if Running(w.env.Ledger.Home()) {
 			t.Error("it still seems to run")
 		}
 	})
@@ -325,7 +332,8 @@ func TestAPriceThatRoseIsSeenByAHuntThatDidNotLookItself(t *testing.T) {
 			w.daemon.Start(w.job("--gpus 2 --max-price 2 --max-retries 1 -- train 30"))
 		}
 		w.until(10 * minute)
-		if w.wantBilling(0); len(w.market.Released()) < 2 {
+		w.wantBilling(0)
+		if len(w.market.Released()) < 2 {
 			t.Errorf("they gave back %+v", w.market.Released())
 		}
 	})

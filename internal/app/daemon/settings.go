@@ -89,7 +89,8 @@ func (d *Daemon) use(s *settings) {
 	var err error
 	s.schedules, err = d.folder().Beside(s.configured)
 	d.settings.Store(s)
-	if d.voice.use(s.channels); err != nil {
+	d.voice.use(s.channels)
+	if err != nil {
 		d.alarm(daemonLabel, msg.From(err))
 	}
 }

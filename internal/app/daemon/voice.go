@@ -30,7 +30,8 @@ func (v *voice) use(channels []chat.Channel) {
 	if old := v.sender; old != nil {
 		v.closing.Go(func() { old.Close(pool.ChatPatience) })
 	}
-	if v.channels, v.sender = channels, nil; len(channels) > 0 {
+	v.channels, v.sender = channels, nil
+	if len(channels) > 0 {
 		v.sender = v.env.OpenChat(channels, daemonLabel, func(m *msg.Message) {
 			v.env.Show(event.Event{Time: v.env.Now(), Body: &event.Warning{Message: m}})
 		})

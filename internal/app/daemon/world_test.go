@@ -107,7 +107,8 @@ func simulateBehind(t *testing.T, twin *sandbox.Twin, options sandbox.FleetOptio
 			w.end()
 			w.market.Close()
 			machines.Wait()
-			if w.must(book.Close()); t.Failed() {
+			w.must(book.Close())
+			if t.Failed() {
 				t.Log(w.transcript())
 			}
 		}()

@@ -28,7 +28,8 @@ func TestTheClockGoesByTheServerThatAgreesBest(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _ = reply.Body.Close(); w.clock().Verdict != step.want {
+		_ = reply.Body.Close()
+		if w.clock().Verdict != step.want {
 			t.Errorf("after %s: %+v", step.skew, w.clock())
 		}
 	}

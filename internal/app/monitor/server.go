@@ -64,7 +64,8 @@ func (s *server) look(parent context.Context) time.Duration {
 		return err
 	})
 	latest := Lab{Account: s.Account, Host: s.Host, At: s.env.Now(), Survey: survey}
-	if s.pause = min(max(2*s.pause, surveyEvery), slowestSurvey); err != nil {
+	s.pause = min(max(2*s.pause, surveyEvery), slowestSurvey)
+	if err != nil {
 		latest.Survey, latest.Error = lab.Survey{}, msg.SiteFailed.With("place", s.Site, "detail", err)
 	} else {
 		s.pause = surveyEvery
@@ -129,7 +130,8 @@ func (s *server) followIdleness(ctx context.Context, rest agent.Rest) {
 		return
 	case !unbroken:
 		// The mark is kept fresh, so that only a daemon that comes straight back takes the spell for the same.
-		if s.idleSince = now; !first || !s.voice.markedWithin(done, longestGap) {
+		s.idleSince = now
+		if !first || !s.voice.markedWithin(done, longestGap) {
 			s.voice.unmark(done)
 		}
 	}

@@ -140,7 +140,8 @@ func TestWhenIdleRunsOnceInEachSpell(t *testing.T) {
 		m.asleep.Store(false)
 		w.after(19 * time.Minute)
 		w.after(20*time.Minute, sleeping)
-		if runs = append(runs, ran()); !slices.Equal(runs, []bool{true, false, true}) {
+		runs = append(runs, ran())
+		if !slices.Equal(runs, []bool{true, false, true}) {
 			w.Error(runs)
 		}
 
@@ -192,10 +193,12 @@ func TestWhatIsNotKnownToBeIdleStartsTheWaitAnew(t *testing.T) {
 				w.startDaemon()
 				w.after(15 * time.Minute)
 				disturb(w, m)
-				if w.after(19 * time.Minute); ran() {
+				w.after(19 * time.Minute)
+				if ran() {
 					w.Error("it ran too soon")
 				}
-				if w.after(10*time.Minute, sleeping); !ran() {
+				w.after(10*time.Minute, sleeping)
+				if !ran() {
 					w.Error("it never ran")
 				}
 			})

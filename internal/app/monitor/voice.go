@@ -68,7 +68,8 @@ func (v *voice) set(key string, at time.Time) {
 	err := v.Env.Ledger.Mark(key, at)
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if delete(v.unsaved, key); err != nil {
+	delete(v.unsaved, key)
+	if err != nil {
 		maps.DeleteFunc(v.unsaved, func(_ string, old time.Time) bool { return at.Sub(old) > remindEvery })
 		v.unsaved[key] = at
 	}

@@ -139,7 +139,8 @@ func (w *world) wantAccount(want ...string) {
 	w.Helper()
 	var got []string
 	for _, instance := range w.market.Instances() {
-		if got = append(got, instance.Status); !instance.StopsAt.IsZero() {
+		got = append(got, instance.Status)
+		if !instance.StopsAt.IsZero() {
 			w.Errorf("%s still has a timer", instance.ID)
 		}
 	}

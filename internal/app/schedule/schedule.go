@@ -94,7 +94,8 @@ func usedUp(last *model.State) (marks []time.Time) {
 		return nil
 	}
 	opens, stop := last.Job.Firing.Opens, last.Job.StopAt
-	if marks = append(marks, opens); last.StopRequested { // whoever stopped it does not want it back at once
+	marks = append(marks, opens)
+	if last.StopRequested { // whoever stopped it does not want it back at once
 		marks = append(marks, last.Closed)
 	}
 	if !stop.IsZero() && last.Closed.After(job.LastOrder(opens, stop)) { // the last minutes before --until are not worth another machine

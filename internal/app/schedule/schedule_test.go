@@ -61,7 +61,8 @@ func TestADailyLineFiresOnceEachDayOfTheYear(t *testing.T) {
 			s := settled(t, msg.Format(random.IntN(60))+" "+msg.Format(hour)+" * * *", zone, "")
 			next := time.Date(2026, 1, 1, 0, 0, 0, -1, s.Job.Zone())
 			for day := 1; day <= 365; day++ {
-				if next = s.Next(next); next.YearDay() != day {
+				next = s.Next(next)
+				if next.YearDay() != day {
 					t.Fatalf("%s in %s: firing %d is at %v", s.Cron, zone, day, next)
 				}
 			}

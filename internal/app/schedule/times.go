@@ -41,7 +41,8 @@ func (t times) next(after time.Time) time.Time {
 		return after.Truncate(every.Delay).Add(every.Delay).In(t.zone)
 	}
 	for face := clock.Face(after, t.zone); ; {
-		if face = t.line.Next(face); face.IsZero() {
+		face = t.line.Next(face)
+		if face.IsZero() {
 			return face
 		}
 		if at := clock.When(face, t.zone); at.After(after) {

@@ -113,7 +113,8 @@ func StatusOf(s *model.State, now time.Time) Status {
 		Machine: event.Machine{Account: strings.Join(s.Markets, ",")}, Costs: s.Costs(now), Deadline: deadlineOf(s, now),
 	}
 	for _, a := range s.Attempts {
-		if status.CostAtMost = status.CostAtMost || a.AtMost; !a.LastCheckpoint.IsZero() {
+		status.CostAtMost = status.CostAtMost || a.AtMost
+		if !a.LastCheckpoint.IsZero() {
 			status.LastCheckpoint = a.LastCheckpoint
 		}
 	}

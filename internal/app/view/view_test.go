@@ -27,7 +27,8 @@ func TestATallyKeepsUpWithTheLedger(t *testing.T) {
 			rental := model.Rental{GPU: fmt.Sprint("model ", i%2), GPUs: 1, Price: bidding.Money{Amount: 2 * bidding.One, Currency: "CNY"}}
 			run.ID, run.Attempts = fmt.Sprint("run", i), []model.Attempt{{Number: 1, Phase: model.Running, Began: now, Rental: rental}}
 		}
-		if now = now.Add(90 * time.Minute); finish {
+		now = now.Add(90 * time.Minute)
+		if finish {
 			run.Attempt().Phase, run.Attempt().Ended, run.Closed, run.Outcome = model.Closed, now, now, &model.Outcome{}
 		}
 		if err := book.Save(run); err != nil {

@@ -106,7 +106,8 @@ func (w *watcher) openAccounts(cfg *config.Config) error {
 		w.posts, currencies = append(w.posts, p), append(currencies, p.Account.Provider.Traits().Currency)
 	}
 	slices.Sort(currencies)
-	if currencies = slices.Compact(currencies); len(currencies) > 1 && !w.job.MaxPrice.IsZero() && w.job.MaxPrice.Currency == "" {
+	currencies = slices.Compact(currencies)
+	if len(currencies) > 1 && !w.job.MaxPrice.IsZero() && w.job.MaxPrice.Currency == "" {
 		return msg.WhichCurrency.With("flag", "--max-price", "currencies", currencies)
 	}
 	return nil

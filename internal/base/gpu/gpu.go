@@ -50,7 +50,8 @@ func Devices(chosen, all []Card) string {
 	gone := slices.ContainsFunc(all, func(c Card) bool { return c.Fault != "" && c.MemoryTotalMiB == nil })
 	names := make([]string, len(chosen))
 	for i, card := range chosen {
-		if names[i] = strconv.Itoa(card.Index); gone && card.UUID != "" {
+		names[i] = strconv.Itoa(card.Index)
+		if gone && card.UUID != "" {
 			names[i] = card.UUID
 		}
 	}

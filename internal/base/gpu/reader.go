@@ -37,7 +37,8 @@ func (r *Reader) Read(ctx context.Context, withProcesses bool) (Reading, error) 
 		if err == nil {
 			return Reading{"nvml", cards}, nil
 		}
-		if r.closeChild(); ctx.Err() != nil {
+		r.closeChild()
+		if ctx.Err() != nil {
 			return Reading{}, ctx.Err()
 		}
 		r.nvmlErr = fmt.Errorf("NVML: %w", err)

@@ -117,7 +117,8 @@ func parseSMI(fields []string, table string) ([]Card, error) {
 }
 
 func (c *Card) set(field, cell string) {
-	if cell = strings.Trim(cell, "[]"); cell == "GPU is lost" || cell == "GPU requires reset" {
+	cell = strings.Trim(cell, "[]")
+	if cell == "GPU is lost" || cell == "GPU requires reset" {
 		c.Fault = cell // reported with exit status 0
 		return
 	}

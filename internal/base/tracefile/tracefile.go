@@ -98,7 +98,8 @@ func (a Account) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	start, err := io.ReadAll(io.LimitReader(reply.Body, longestBody))
 	e.Reply = a.body(start)
-	if a.write(e, err); err != nil {
+	a.write(e, err)
+	if err != nil {
 		_ = reply.Body.Close() // err is the one to report
 		return nil, err
 	}

@@ -27,7 +27,8 @@ const day = 24 * time.Hour
 // Duration reads numbers with their units, such as 90m, 1d12h or 1.5 hours. Only 0 needs none.
 func Duration(text string) (time.Duration, error) {
 	const longest = 10_000 * day
-	if text = Word(text); text == "0" {
+	text = Word(text)
+	if text == "0" {
 		return 0, nil
 	}
 	sound, sum := text != "" && durationPart.ReplaceAllString(text, "") == "", 0.0

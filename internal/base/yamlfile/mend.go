@@ -105,7 +105,8 @@ func (m *mender) finishLine() {
 // line mends a line and those that its value runs over. It is given, and returns, the column of the last key or dash.
 func (m *mender) line(parent int) int {
 	if indent := blanks.FindString(m.rest); strings.Contains(indent, "\t") {
-		if m.swap(len(indent), ""); !m.atLineEnd() {
+		m.swap(len(indent), "")
+		if !m.atLineEnd() {
 			m.fail(msg.TabIndent.With())
 		}
 	}
@@ -171,7 +172,8 @@ func leadingSpaces(text string) int { return len(text) - len(strings.TrimLeft(te
 
 // count refuses a file with too many values before the parser, whose time grows with their square, sees it.
 func (m *mender) count() {
-	if m.values++; m.values > mostValues {
+	m.values++
+	if m.values > mostValues {
 		m.fail(msg.TooManyValues.With("most", mostValues))
 	}
 }

@@ -110,7 +110,8 @@ func (c marketCommands) compareTariffs(f *backtestFlags, traces []backtest.Trace
 	var currency string
 	for _, trace := range traces {
 		own := trace.Currency()
-		if currency = cmp.Or(currency, own); own != "" && own != currency {
+		currency = cmp.Or(currency, own)
+		if own != "" && own != currency {
 			return msg.BadFile.With("file", trace.Name, "detail", msg.MixedCurrencies.With("one", own, "other", currency))
 		}
 	}
@@ -151,7 +152,8 @@ func (c marketCommands) contenders(f *backtestFlags, currency string) ([]backtes
 	}
 	contenders := []backtest.Contender{fixed("market", nil)}
 	for _, name := range f.tariffs {
-		if name = strings.TrimSpace(name); name == job.Learned {
+		name = strings.TrimSpace(name)
+		if name == job.Learned {
 			like := &job.Request{MaxTime: f.Work, Timeout: max(f.Deadline-f.Work-f.Changeover, time.Second)}
 			contenders = append(contenders, backtest.Contender{Name: name, For: func(past []bidding.Observation) bidding.Limit {
 				return bidding.Limit{Max: most, Tariff: bidding.Learn(past, like.Plan(past[len(past)-1].At, f.spot))}

@@ -63,7 +63,8 @@ func (c checkpointCommands) openShelf(cmd *cobra.Command, s *shelf) error {
 	if err != nil {
 		return err
 	}
-	if s.ref = cmp.Or(s.ref, cmp.Or(cfg.Defaults()["store"].Items...)); s.ref == "" {
+	s.ref = cmp.Or(s.ref, cmp.Or(cfg.Defaults()["store"].Items...))
+	if s.ref == "" {
 		return msg.FlagNeeds.With("flag", cmd.CommandPath(), "need", "--store")
 	}
 	config, err := cfg.Store(s.ref)

@@ -97,7 +97,8 @@ func offer(source words) cobra.CompletionFunc {
 	return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		var fitting []string
 		for _, word := range source(typed) {
-			if word = msg.Plain(word); strings.HasPrefix(word, typed) && !slices.Contains(fitting, word) {
+			word = msg.Plain(word)
+			if strings.HasPrefix(word, typed) && !slices.Contains(fitting, word) {
 				fitting = append(fitting, word)
 			}
 		}
@@ -158,7 +159,8 @@ func (c completer) runs(onlyOpen bool) words {
 			if onlyOpen && !run.Open {
 				continue
 			}
-			if ids = append(ids, run.ID); strings.HasPrefix(run.Name, typed) {
+			ids = append(ids, run.ID)
+			if strings.HasPrefix(run.Name, typed) {
 				names = append(names, run.Name)
 			}
 		}

@@ -66,7 +66,8 @@ func writeCosts(out io.Writer, by string, costs []view.Cost) error {
 
 // csvText keeps a spreadsheet from reading text as a formula.
 func csvText(text string) string {
-	if text = msg.Plain(text); strings.IndexAny(strings.TrimSpace(text), "=+-@＝＋－＠") == 0 {
+	text = msg.Plain(text)
+	if strings.IndexAny(strings.TrimSpace(text), "=+-@＝＋－＠") == 0 {
 		return "'" + text
 	}
 	return text

@@ -46,7 +46,8 @@ func (s *session) stageDemo(cmd *cobra.Command, j *job.Draft) error {
 			_ = j.Set("store", "cloud") // any text will do
 		}
 	}
-	if j.On, j.Hold = nil, 0; len(j.Types)+len(j.Instances) == 0 {
+	j.On, j.Hold = nil, 0
+	if len(j.Types)+len(j.Instances) == 0 {
 		j.Types = []string{"RTX 4090"}
 	}
 	if len(j.Command) > 0 {

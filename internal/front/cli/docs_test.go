@@ -49,7 +49,8 @@ func TestTheManualsCommandsAreAccepted(t *testing.T) {
 			if err == nil {
 				err = cmd.ValidateArgs(cmd.Flags().Args())
 			}
-			if checked++; err != nil {
+			checked++
+			if err != nil {
 				t.Errorf("%s: %s: %v", page, line, err)
 			}
 		}

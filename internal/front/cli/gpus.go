@@ -76,7 +76,8 @@ func (c serverCommands) showCards(ctx context.Context, servers app.Servers, idle
 			stragglers.Go(show)
 		}
 	}
-	if stragglers.Wait(); c.printer.JSON {
+	stragglers.Wait()
+	if c.printer.JSON {
 		return c.printer.Value(reports)
 	}
 	return nil

@@ -136,7 +136,8 @@ func (i *interview) takeMarkets(answer string) error {
 }
 
 func (i *interview) takeMaxPrice(answer string) error {
-	if i.MaxPrice = answer; answer == "" {
+	i.MaxPrice = answer
+	if answer == "" {
 		return nil
 	} else if _, err := bidding.ParseMoney(answer); err != nil {
 		return msg.BadAnswer.With("detail", err)
@@ -145,7 +146,8 @@ func (i *interview) takeMaxPrice(answer string) error {
 }
 
 func (i *interview) takeWebhook(answer string) error {
-	if i.Webhook = strings.Trim(strings.Join(strings.Fields(answer), ""), `"'`); i.Webhook == "" || strings.HasPrefix(i.Webhook, "${") {
+	i.Webhook = strings.Trim(strings.Join(strings.Fields(answer), ""), `"'`)
+	if i.Webhook == "" || strings.HasPrefix(i.Webhook, "${") {
 		return nil
 	} else if _, err := notifier.New(notifier.Config{URL: i.Webhook}); err != nil {
 		return msg.BadAnswer.With("detail", err)

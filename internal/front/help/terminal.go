@@ -87,7 +87,8 @@ func wrap(text string, width int) (lines []string) {
 	for state := -1; text != ""; {
 		var segment string
 		segment, text, _, state = uniseg.FirstLineSegmentInString(text, state)
-		if word += segment; text != "" && strings.TrimRight(word, "-/") != word {
+		word += segment
+		if text != "" && strings.TrimRight(word, "-/") != word {
 			continue
 		}
 		if line != "" && ansi.StringWidth(strings.TrimRight(line+word, " ")) > width {

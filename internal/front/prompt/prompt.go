@@ -117,7 +117,8 @@ func (r *Reader) typed(ctx context.Context) (string, error) {
 		case <-entered:
 			return string(text), nil
 		case key, open := <-r.keys:
-			switch entered = nil; {
+			entered = nil
+			switch {
 			case !open, key == ctrlD:
 				return string(text), nil
 			case key == ctrlC:

@@ -36,13 +36,15 @@ func (p *Printer) writeJSON(e event.Event) {
 		if strings.HasPrefix(text[end:], "\r\n") {
 			skip = 2
 		}
-		if e.Body = (&event.Log{Output: line}); line != "" || text[end+skip-1] == '\n' {
+		e.Body = (&event.Log{Output: line})
+		if line != "" || text[end+skip-1] == '\n' {
 			p.encode(e)
 		}
 		text = text[end+skip:]
 	}
 	e.Body = &event.Log{Output: text}
-	if p.partial = e; len(text) > longestLine {
+	p.partial = e
+	if len(text) > longestLine {
 		p.flushLog()
 	}
 }

@@ -136,7 +136,8 @@ func (p *Printer) History(events []event.Event) {
 func (p *Printer) line(at time.Time, text string, style lipgloss.Style) {
 	layout := time.DateTime
 	if p.Width != nil {
-		if layout = time.TimeOnly; p.midLine {
+		layout = time.TimeOnly
+		if p.midLine {
 			fmt.Fprintln(p.Err)
 		}
 	}

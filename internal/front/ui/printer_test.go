@@ -65,7 +65,8 @@ func TestAProgressBarMakesWayForAnAnswer(t *testing.T) {
 	p := &Printer{Out: &screen, Err: &screen, Width: func() int { return 80 }}
 	defer p.Close()
 	p.Event(event.Event{Time: time.Now(), Body: &event.Progress{What: "out", Bytes: 1, Total: 2}})
-	if p.Answer(msg.Delivered.With()); !strings.HasSuffix(screen.String(), "\r\x1b[Kdelivered\n") {
+	p.Answer(msg.Delivered.With())
+	if !strings.HasSuffix(screen.String(), "\r\x1b[Kdelivered\n") {
 		t.Errorf("got %q", screen.String())
 	}
 }

@@ -123,11 +123,13 @@ func TestThePageOnAPhone(t *testing.T) {
 	b.await(".log", "epoch 2")
 
 	b.click("#stop")
-	if b.await("dialog h2", "Stop "+hostile+"?"); f.stopRequested() {
+	b.await("dialog h2", "Stop "+hostile+"?")
+	if f.stopRequested() {
 		t.Error("it stopped without asking")
 	}
 	b.do(chromedp.Click(chromedp.CSS("dialog .danger")))
-	if b.await("#stop:disabled", "Stopping…"); !f.stopRequested() {
+	b.await("#stop:disabled", "Stopping…")
+	if !f.stopRequested() {
 		t.Error("no stop was requested")
 	}
 

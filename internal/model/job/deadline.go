@@ -97,7 +97,8 @@ func (i interval) String() string {
 }
 
 func (i interval) Set(text string) error {
-	if i.AutoEvery = strings.EqualFold(strings.TrimSpace(text), "auto"); i.AutoEvery {
+	i.AutoEvery = strings.EqualFold(strings.TrimSpace(text), "auto")
+	if i.AutoEvery {
 		return nil
 	}
 	return value(&i.Every, parseInterval).Set(text)

@@ -68,7 +68,8 @@ func (r *Request) BidsAt(market provider.Provider) bool {
 func (r *Request) Limit(market provider.Provider, rates bidding.Rates) (limit bidding.Limit, err error) {
 	currency, bids := market.Traits().Currency, r.BidsAt(market)
 	if !r.MaxPrice.IsZero() {
-		if limit.Max, _ = rates.Convert(r.MaxPrice, currency); limit.Max.IsZero() {
+		limit.Max, _ = rates.Convert(r.MaxPrice, currency)
+		if limit.Max.IsZero() {
 			return limit, msg.WrongCurrency.With("flag", "--max-price", "given", r.MaxPrice.Currency, "currency", currency)
 		}
 	}

@@ -54,7 +54,8 @@ func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
 		}
 	}
 
-	if j.resolvePaths(cwd); j.ScriptFile != "" {
+	j.resolvePaths(cwd)
+	if j.ScriptFile != "" {
 		script, err := os.ReadFile(j.ScriptFile)
 		if err != nil || len(script) == 0 {
 			return msg.BadFile.With("file", j.ScriptFile, "detail", cmp.Or(err, io.EOF))
@@ -63,7 +64,8 @@ func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
 		j.Script = textfile.Decode(script)
 	}
 	if j.Checkpoint != "" {
-		if j.Checkpoint = path.Clean(filepath.ToSlash(j.Checkpoint)); !doublestar.ValidatePattern(j.Checkpoint) {
+		j.Checkpoint = path.Clean(filepath.ToSlash(j.Checkpoint))
+		if !doublestar.ValidatePattern(j.Checkpoint) {
 			return msg.BadPattern.With("pattern", j.Checkpoint)
 		}
 	}
@@ -123,7 +125,8 @@ func (j *Job) checkNeeds() error {
 
 // resolvePaths makes this computer's paths absolute.
 func (j *Job) resolvePaths(base string) {
-	if j.Cwd = base; j.ScriptFile != "" {
+	j.Cwd = base
+	if j.ScriptFile != "" {
 		j.ScriptFile = LocalPath(base, j.ScriptFile)
 	}
 	if j.Workdir != "" {

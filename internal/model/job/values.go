@@ -177,7 +177,8 @@ func parseRange(text string) (Range, error) {
 	var r Range
 	if match := rangeSyntax.FindStringSubmatch(text); match != nil {
 		r.Min, _ = strconv.Atoi(match[1])
-		if r.Max, _ = strconv.Atoi(match[3]); match[2] == "" {
+		r.Max, _ = strconv.Atoi(match[3])
+		if match[2] == "" {
 			r.Max = r.Min
 		}
 		if r.Min > 0 && (r.Max >= r.Min || match[3] == "") {

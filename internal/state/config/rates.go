@@ -20,7 +20,8 @@ type rate bidding.Money
 func (r *rate) UnmarshalYAML(node ast.Node) error {
 	token := node.GetToken()
 	worth, err := bidding.ParseMoney(token.Value)
-	if *r = rate(worth); err != nil || worth.Currency == "" {
+	*r = rate(worth)
+	if err != nil || worth.Currency == "" {
 		return msg.WantExchangeRate.With()
 	}
 	return nil

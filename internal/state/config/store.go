@@ -46,7 +46,8 @@ func (c *Config) Store(ref string) (checkpoint.StoreConfig, error) {
 		if entry, err = find(c, "stores", c.file.Stores, ref); err == nil {
 			err = c.expand("stores."+ref, &entry.URL, &entry.Endpoint, &entry.Region, &entry.AccessKey, &entry.SecretKey, &entry.SessionToken, &entry.Password, &entry.SSHKey, &entry.HostKey)
 		}
-		if label = ref; err != nil {
+		label = ref
+		if err != nil {
 			return checkpoint.StoreConfig{}, err
 		}
 	}
@@ -63,7 +64,8 @@ func (c *Config) Store(ref string) (checkpoint.StoreConfig, error) {
 
 // resolve takes only the keys that the store's kind needs: they travel to the rented machine.
 func (s store) resolve() (config checkpoint.StoreConfig, err error) {
-	if config.URL = s.URL; s.Bandwidth != "" {
+	config.URL = s.URL
+	if s.Bandwidth != "" {
 		if config.Bandwidth, err = units.Rate(s.Bandwidth); err != nil {
 			return config, fmt.Errorf("bandwidth: %w", err)
 		}
@@ -74,7 +76,8 @@ func (s store) resolve() (config checkpoint.StoreConfig, err error) {
 		config.Endpoint, config.Region = s.Endpoint, s.Region
 		config.AccessKey, config.SecretKey, config.SessionToken = s.AccessKey, s.SecretKey, s.SessionToken
 	case u.Scheme == "sftp":
-		if config.Password, config.HostKeys = s.Password, []string{s.HostKey}; s.HostKey == "" {
+		config.Password, config.HostKeys = s.Password, []string{s.HostKey}
+		if s.HostKey == "" {
 			config.HostKeys = knownKeys(net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "22")))
 		}
 		if s.SSHKey != "" {

@@ -124,7 +124,8 @@ func (s Store) swap(account string, login *Login) (old Login, err error) {
 		return old, err
 	}
 	old = logins[account]
-	if delete(logins, account); login != nil {
+	delete(logins, account)
+	if login != nil {
 		logins[account] = *login
 	}
 	if err := statefile.Write(s.Path, file{format, logins}); err != nil {

@@ -19,7 +19,8 @@ type roff struct{ strings.Builder }
 func (r *roff) put(request string, lines ...string) {
 	r.WriteString(request + "\n")
 	for _, line := range lines {
-		if line = roffEscapes.Replace(line); strings.HasPrefix(line, ".") {
+		line = roffEscapes.Replace(line)
+		if strings.HasPrefix(line, ".") {
 			line = `\&` + line
 		}
 		r.WriteString(line + "\n")
