@@ -2,8 +2,8 @@ package bidding
 
 import "time"
 
-// patience is the hours of delay that are borne for each hour of on-demand that spot can save.
-const patience = 4
+// delayPerSaving is the hours of delay that are borne for each hour of on-demand that spot can save.
+const delayPerSaving = 4
 
 // Move is what a job with a deadline is on, or is to be on.
 type Move int
@@ -47,10 +47,10 @@ func (s Situation) priceRatio() float64 {
 // canGamble reports whether the job can afford a start on spot, or a wait, and then a start on on-demand.
 func (s Situation) canGamble() bool { return s.slack() >= s.Changeover+max(s.Changeover, s.Step) }
 
-// isPatient reports whether the job may wait for spot at all. The plan takes waiting to be free, but
+// mayWaitForSpot reports whether the job may wait for spot at all. The plan takes waiting to be free, but
 // on-demand can sell out and people want their results, so a delay must be in proportion to what spot can save.
 // Where there has never been any, a quarter of the slack is kept as well.
-func (s Situation) isPatient(spotSeen bool) bool {
+func (s Situation) mayWaitForSpot(spotSeen bool) bool {
 	delay, saving := s.Elapsed-s.WorkDone, (1-s.priceRatio())*(s.WorkDone+s.WorkLeft).Hours()
-	return delay.Hours() < patience*saving && (spotSeen || delay < 3*s.slack())
+	return delay.Hours() < delayPerSaving*saving && (spotSeen || delay < 3*s.slack())
 }

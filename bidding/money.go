@@ -26,7 +26,7 @@ const absurdPrice = 1_000_000_000 * One
 // A bare number has no currency.
 func ParseMoney(s string) (Money, error) {
 	var m Money
-	number := strings.ToUpper(units.Narrow(s))
+	number := strings.ToUpper(units.FoldWidth(s))
 	for _, c := range currencyMarks {
 		if rest := strings.TrimSuffix(strings.TrimPrefix(number, c.mark), c.mark); rest != number {
 			number, m.Currency = strings.TrimSpace(rest), c.currency

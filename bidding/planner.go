@@ -67,7 +67,7 @@ func (p *Planner) Decide(s Situation) Move {
 	switch {
 	case s.On == UseOnDemand:
 		return Move(best.onDemand)
-	case s.isPatient(s.SpotAvailable || slices.ContainsFunc(p.spells, func(spell Spell) bool { return spell.Available })):
+	case s.mayWaitForSpot(s.SpotAvailable || slices.ContainsFunc(p.spells, func(spell Spell) bool { return spell.Available })):
 		return Move(best.waiting)
 	}
 	return Move(best.starting)

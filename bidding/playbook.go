@@ -7,7 +7,7 @@ import (
 )
 
 // The grid is coarse, and drawn anew as the job goes on. A finer one is slower, and no cheaper on the public traces.
-const stages, mostLevels, mostSweeps = 8, 32, 50
+const stages, maxLevels, maxSweeps = 8, 32, 50
 
 // oldestAge is where the bands of age end, whatever the deadline.
 const oldestAge = 365 * 24 * time.Hour
@@ -55,7 +55,7 @@ func newPlaybook(spells []Spell, s Situation) *playbook {
 		madeFor: s,
 		spells:  len(spells),
 		stage:   max(s.WorkLeft/stages, time.Second),
-		level:   max(s.Changeover, finest, s.slack()/mostLevels),
+		level:   max(s.Changeover, finest, s.slack()/maxLevels),
 		down:    learnLifetimes(spells, false, finest, longest),
 		up:      learnLifetimes(spells, true, finest, longest),
 	}
@@ -103,7 +103,7 @@ func (p *playbook) solve() {
 				a, b := c.lessSlack[i], c.lessWork[i]
 				c.here[i] = costs{a.waiting + b.waiting - corner.waiting, a.spot + b.spot - corner.spot, a.onDemand + b.onDemand - corner.onDemand}
 			}
-			for range mostSweeps {
+			for range maxSweeps {
 				if p.sweep(c) < 1e-3*p.level.Hours() {
 					break
 				}

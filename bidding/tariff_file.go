@@ -54,7 +54,7 @@ func ParseTariff(data []byte) (*Tariff, error) {
 	}
 
 	tariff := &Tariff{zone: zone}
-	currency := strings.ToUpper(units.Narrow(file.Currency.Text))
+	currency := strings.ToUpper(units.FoldWidth(file.Currency.Text))
 	if marked, err := ParseMoney("1" + currency); err == nil && marked.Currency != "" {
 		currency = marked.Currency
 	} else if !currencySyntax.MatchString(currency) {
@@ -65,8 +65,8 @@ func ParseTariff(data []byte) (*Tariff, error) {
 		if err != nil {
 			return nil, err
 		}
-		if twin := slices.IndexFunc(tariff.periods, func(q period) bool { return q.start == p.start }); twin >= 0 {
-			return nil, yamlfile.At(raw.From.Line, "", msg.TwinPeriods.With("other", file.Periods[twin].From.Line, "time", raw.From.Text))
+		if duplicate := slices.IndexFunc(tariff.periods, func(q period) bool { return q.start == p.start }); duplicate >= 0 {
+			return nil, yamlfile.At(raw.From.Line, "", msg.TwinPeriods.With("other", file.Periods[duplicate].From.Line, "time", raw.From.Text))
 		}
 		tariff.periods = append(tariff.periods, p)
 	}
@@ -81,7 +81,7 @@ var (
 
 // parse reads one period. The first price to name a currency sets it for a file that named none.
 func (raw periodFile) parse(currency *string) (period, error) {
-	clock := clockSyntax.FindStringSubmatch(units.Narrow(raw.From.Text))
+	clock := clockSyntax.FindStringSubmatch(units.FoldWidth(raw.From.Text))
 	if clock == nil {
 		return period{}, yamlfile.At(cmp.Or(raw.From.Line, raw.Base.Line, raw.Factor.Line), "from", msg.WantClock.With("value", raw.From.Text))
 	}
@@ -93,7 +93,7 @@ func (raw periodFile) parse(currency *string) (period, error) {
 		return period{}, yamlfile.At(raw.From.Line, "", msg.PeriodUnpriced.With())
 	}
 	if raw.Factor.Line > 0 {
-		factor, err := parseDecimal(units.Narrow(raw.Factor.Text))
+		factor, err := parseDecimal(units.FoldWidth(raw.Factor.Text))
 		if err != nil || factor < One/100 || factor > 100*One {
 			return period{}, yamlfile.At(raw.Factor.Line, "factor", msg.WantFactor.With("value", raw.Factor.Text))
 		}

@@ -31,5 +31,5 @@ var bark = service{
 			body.Level = "timeSensitive"
 		}
 		request.SetBody(body)
-	}, judgeCode("200", passing{"500": 0})),
+	}, judgeCode("200", transientCodes{"500": 0})),
 }

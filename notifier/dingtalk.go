@@ -35,5 +35,5 @@ var dingtalk = service{
 			timestamp := strconv.FormatInt(t.Now().UnixMilli(), 10)
 			request.SetQueryParam("timestamp", timestamp).SetQueryParam("sign", sign(t.Secret, timestamp+"\n"+t.Secret))
 		}
-	}, judgeErrcode(passing{"-1": 0, "410100": dingtalkBlock, "130101": dingtalkBlock})),
+	}, judgeErrcode(transientCodes{"-1": 0, "410100": dingtalkBlock, "130101": dingtalkBlock})),
 }

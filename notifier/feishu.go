@@ -27,5 +27,5 @@ var feishu = service{
 			body.Sign = sign(body.Timestamp+"\n"+t.Secret, "")
 		}
 		request.SetBody(body)
-	}, judgeCode("0", passing{"11232": 0})),
+	}, judgeCode("0", transientCodes{"11232": 0})),
 }

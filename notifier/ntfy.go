@@ -42,6 +42,6 @@ var ntfy = service{
 		if reply.ID != "" {
 			return nil
 		}
-		return verdict(reply.Code, "ok", reply.Error, passing{"42901": 5 * time.Second, "42908": day})
+		return verdict(reply.Code, "ok", reply.Error, transientCodes{"42901": 5 * time.Second, "42908": day})
 	}),
 }

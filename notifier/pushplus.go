@@ -32,5 +32,5 @@ var pushPlus = service{
 			Content  string `json:"content"`
 			Template string `json:"template"`
 		}{t.key, t.To, title(text, 100), text, "txt"})
-	}, judgeCode("200", passing{"500": 0, "900": day})), // after a 900, each request worsens the ban
+	}, judgeCode("200", transientCodes{"500": 0, "900": day})), // after a 900, each request worsens the ban
 }

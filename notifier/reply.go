@@ -8,11 +8,11 @@ import (
 
 const foreignReply = "the reply is not this service's: check the url and any proxy"
 
-// passing are a service's codes after which another try can help, each with the pause that it calls for.
-type passing map[json.Number]time.Duration
+// transientCodes are a service's codes after which another try can help, each with the pause that it calls for.
+type transientCodes map[json.Number]time.Duration
 
 // verdict judges a reply by its code. A missing code is a failure, so that a proxy's page or {} does not pass for a success.
-func verdict(code, success json.Number, text string, retry passing) *Error {
+func verdict(code, success json.Number, text string, retry transientCodes) *Error {
 	switch code {
 	case success:
 		return nil
@@ -30,7 +30,7 @@ func decode[Reply any](body []byte) (reply Reply) {
 }
 
 // judgeErrcode judges the reply that DingTalk and WeCom share. The code may be a number or a string.
-func judgeErrcode(retry passing) func([]byte) *Error {
+func judgeErrcode(retry transientCodes) func([]byte) *Error {
 	return func(body []byte) *Error {
 		reply := decode[struct {
 			Code json.Number `json:"errcode"`
@@ -41,7 +41,7 @@ func judgeErrcode(retry passing) func([]byte) *Error {
 }
 
 // judgeCode judges a reply with a `code`, and its words in `msg` or `message`.
-func judgeCode(success json.Number, retry passing) func([]byte) *Error {
+func judgeCode(success json.Number, retry transientCodes) func([]byte) *Error {
 	return func(body []byte) *Error {
 		reply := decode[struct {
 			Code    json.Number `json:"code"`

@@ -86,5 +86,5 @@ func judgeTelegram(body []byte) (failure *Error, movedTo json.Number) {
 	if reply.OK {
 		return nil, ""
 	}
-	return verdict(reply.Code, "ok", reply.Text, passing{"429": pauseOf(reply.Parameters.RetryAfter)}), reply.Parameters.MovedTo
+	return verdict(reply.Code, "ok", reply.Text, transientCodes{"429": pauseOf(reply.Parameters.RetryAfter)}), reply.Parameters.MovedTo
 }

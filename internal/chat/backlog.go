@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	day         = 24 * time.Hour
-	mostLetters = 500
-	// shelfLife outlasts a pause for a day's quota.
-	shelfLife = 2 * day
+	day        = 24 * time.Hour
+	maxLetters = 500
+	// maxAge outlasts a pause for a day's quota.
+	maxAge = 2 * day
 	// tryTime outlasts a try. If the process dies meanwhile, another repeats it then.
 	tryTime = 20 * time.Second
 	// A failing channel is tried at least every longestBackoff, and within newsBackoff of the last try for a new letter.
@@ -83,7 +83,7 @@ func (b *backlog) countOwnedBy(owner string) (count int) {
 // expire drops the letters that are too old or too many, and returns their number.
 func (b *backlog) expire(now time.Time) int {
 	had := len(b.Letters)
-	b.Letters = slices.DeleteFunc(b.Letters[max(had-mostLetters, 0):], func(l letter) bool { return now.Sub(l.Queued) > shelfLife })
+	b.Letters = slices.DeleteFunc(b.Letters[max(had-maxLetters, 0):], func(l letter) bool { return now.Sub(l.Queued) > maxAge })
 	return had - len(b.Letters)
 }
 

@@ -107,11 +107,11 @@ func (s *Sender) TellAs(label string, e event.Event, notes ...*msg.Message) {
 }
 
 // Close gives the queued messages that long to leave.
-func (s *Sender) Close(patience time.Duration) {
+func (s *Sender) Close(timeout time.Duration) {
 	for _, l := range s.lanes {
-		l.closing <- time.Now().Add(patience)
+		l.closing <- time.Now().Add(timeout)
 	}
 	defer s.abandon()
-	defer time.AfterFunc(patience, s.abandon).Stop()
+	defer time.AfterFunc(timeout, s.abandon).Stop()
 	s.workers.Wait()
 }

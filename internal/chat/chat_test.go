@@ -289,8 +289,8 @@ func TestManySendersNeitherSpinNorRepeatAFailure(t *testing.T) {
 				})
 			}
 			group.Wait()
-			if looks := g.readings.Load() / runs; looks > 40 || len(g.failures) != c.reports {
-				g.Errorf("%s: %d looks each, %q", name, looks, g.failures)
+			if checks := g.readings.Load() / runs; checks > 40 || len(g.failures) != c.reports {
+				g.Errorf("%s: %d looks each, %q", name, checks, g.failures)
 			}
 			if c.leftOver > 0 {
 				g.reply, g.slowness = accepted, 0

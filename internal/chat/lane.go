@@ -20,7 +20,7 @@ const (
 	// idle is the wait of a lane with nothing to send.
 	idle = time.Duration(math.MaxInt64)
 	// A lane that finds another at work looks again after a glance, and then ever more rarely: that one goes on to deliver all.
-	glance, longestYield = time.Second / 4, 15 * time.Second
+	firstRecheck, longestYield = time.Second / 4, 15 * time.Second
 	// lastCall is the least time before its deadline at which a closing lane takes on others' letters. A try that is cut short may arrive twice.
 	lastCall = 3 * time.Second
 )
@@ -62,7 +62,7 @@ func (l *lane) run(ctx context.Context) {
 			l.try(ctx, turn.letters)
 			yield = 0
 		} else {
-			wait, yield = max(turn.wait, yield), min(max(2*yield, glance), longestYield)
+			wait, yield = max(turn.wait, yield), min(max(2*yield, firstRecheck), longestYield)
 		}
 		select {
 		case <-time.After(min(wait, longestBackoff)): // another process may leave letters too
@@ -117,7 +117,7 @@ func (l *lane) next(forOthers bool) (t turn) {
 		case len(b.Letters) == 0 || !forOthers && !t.concerned:
 			t.wait = idle
 		case busy:
-			t.wait = glance // most tries are soon over
+			t.wait = firstRecheck // most tries are soon over
 		default:
 			t.wait = max(full, b.pause(now))
 		}

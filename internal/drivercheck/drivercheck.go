@@ -53,7 +53,7 @@ func Run(ctx context.Context, subject Subject) (results []Result) {
 		name string
 		run  func(context.Context) (Verdict, *msg.Message)
 	}{
-		{"models", c.listsModels}, {"offers", c.offersMatch}, {"instances", c.listsClaims}, {"balance", c.tellsBalance}, {"wrong token", c.refusesStranger},
+		{"models", c.listsModels}, {"offers", c.offersMatch}, {"instances", c.listsInstances}, {"balance", c.tellsBalance}, {"wrong token", c.refusesStranger},
 	} {
 		verdict, detail := check.run(ctx)
 		results = append(results, Result{check.name, verdict, detail})
@@ -110,23 +110,23 @@ func soundOffer(offer provider.Offer, request provider.Request, traits provider.
 	return offer.Host != "" && offer.Idle >= 0 && (offer.Spot || offer.Discounted) == request.Spot && (priced != traits.Blind || offer.Idle == 0)
 }
 
-func (c *checker) listsClaims(ctx context.Context) (Verdict, *msg.Message) {
-	claims, err := c.Claims(ctx)
+func (c *checker) listsInstances(ctx context.Context) (Verdict, *msg.Message) {
+	instances, err := c.Claims(ctx)
 	if err != nil {
 		return c.failed(err)
-	} else if len(claims) == 0 {
+	} else if len(instances) == 0 {
 		return Pass, msg.CheckNoInstances.With()
 	}
 	seen := map[string]bool{"": true}
-	for _, claim := range claims {
-		login := claim.Login
-		halfLogin := claim.State == provider.Running && login.Port != 0 && (login.User == "" || login.Host == "")
-		if seen[claim.ID] || halfLogin || !claim.Price.IsZero() && claim.Price.Currency != c.Traits().Currency {
-			return Fail, msg.CheckBadInstance.With("instance", cmp.Or(claim.ID, claim.Name))
+	for _, instance := range instances {
+		login := instance.Login
+		halfLogin := instance.State == provider.Running && login.Port != 0 && (login.User == "" || login.Host == "")
+		if seen[instance.ID] || halfLogin || !instance.Price.IsZero() && instance.Price.Currency != c.Traits().Currency {
+			return Fail, msg.CheckBadInstance.With("instance", cmp.Or(instance.ID, instance.Name))
 		}
-		seen[claim.ID] = true
+		seen[instance.ID] = true
 	}
-	return Pass, msg.CheckCounted.With("count", len(claims))
+	return Pass, msg.CheckCounted.With("count", len(instances))
 }
 
 func (c *checker) tellsBalance(ctx context.Context) (Verdict, *msg.Message) {

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	mostGPUs = 4
+	maxGPUs = 4
 	// systemDiskGB comes with every instance; an order names only what is beyond it.
-	systemDiskGB, mostExtraGB = 30, 500
+	systemDiskGB, maxExtraGB = 30, 500
 )
 
 type order struct {
@@ -33,8 +33,8 @@ type search struct {
 
 func (p *pro) Search(ctx context.Context, request provider.Request) (_ provider.Search, err error) {
 	s := &search{pro: p, order: order{GPUs: max(request.GPUs, 1), ExtraGB: max(round.GiB(request.DiskBytes)-systemDiskGB, 0)}}
-	if s.order.GPUs > mostGPUs || s.order.ExtraGB > mostExtraGB {
-		return nil, provider.Errorf(provider.ErrRefused, "an instance has at most %d cards and %d GB of disk", mostGPUs, systemDiskGB+mostExtraGB)
+	if s.order.GPUs > maxGPUs || s.order.ExtraGB > maxExtraGB {
+		return nil, provider.Errorf(provider.ErrRefused, "an instance has at most %d cards and %d GB of disk", maxGPUs, systemDiskGB+maxExtraGB)
 	}
 	if s.order.Centres, err = centreCodes(request.Regions); err != nil {
 		return nil, err

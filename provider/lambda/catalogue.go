@@ -49,41 +49,41 @@ type region struct {
 	Name string `json:"name"`
 }
 
-// shelf is a type with the regions that have it now.
-type shelf struct {
+// stockedType is a type with the regions that have it now.
+type stockedType struct {
 	Type    instanceType `json:"instance_type"`
 	Regions []region     `json:"regions_with_capacity_available"`
 }
 
-type stock map[string]shelf
+type stock map[string]stockedType
 
 func (s *stock) whole() bool {
-	return len(*s) > 0 && !slices.ContainsFunc(slices.Collect(maps.Values(*s)), func(s shelf) bool { return s.Type.Name == "" })
+	return len(*s) > 0 && !slices.ContainsFunc(slices.Collect(maps.Values(*s)), func(s stockedType) bool { return s.Type.Name == "" })
 }
 
-// shelves returns the types that have cards, in the order of their names.
-func (a *account) shelves(ctx context.Context) (shelves []shelf, err error) {
+// stockedTypes returns the types that have cards, in the order of their names.
+func (a *account) stockedTypes(ctx context.Context) (stockedTypes []stockedType, err error) {
 	var all stock
 	if err := a.get(ctx, "instance-types", &all); err != nil {
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		if all[name].Type.Specs.GPUs > 0 {
-			shelves = append(shelves, all[name])
+			stockedTypes = append(stockedTypes, all[name])
 		}
 	}
-	return shelves, nil
+	return stockedTypes, nil
 }
 
-// catalogue is shelves at some time in the past.
-func (a *account) catalogue(ctx context.Context) ([]shelf, error) {
-	return wire.Cached(a.client, "instance-types", func() ([]shelf, error) { return a.shelves(ctx) })
+// catalogue is stockedTypes at some time in the past.
+func (a *account) catalogue(ctx context.Context) ([]stockedType, error) {
+	return wire.Cached(a.client, "instance-types", func() ([]stockedType, error) { return a.stockedTypes(ctx) })
 }
 
 func (a *account) Models(ctx context.Context) ([]provider.Model, error) {
-	shelves, err := a.catalogue(ctx)
+	stockedTypes, err := a.catalogue(ctx)
 	var models []provider.Model
-	for _, s := range shelves {
+	for _, s := range stockedTypes {
 		if model := s.Type.model(); !slices.Contains(models, model) {
 			models = append(models, model)
 		}

@@ -43,15 +43,15 @@ func (a *account) Search(ctx context.Context, request provider.Request) (provide
 	default:
 		return nil, &provider.NameError{Field: "image", Name: request.Image}
 	}
-	shelves, err := a.catalogue(ctx)
+	stockedTypes, err := a.catalogue(ctx)
 	if err != nil {
 		return nil, err
 	}
 	s.request.GPUs = max(request.GPUs, 1)
-	if s.request.Regions, err = regionNames(request.Regions, shelves); err != nil {
+	if s.request.Regions, err = regionNames(request.Regions, stockedTypes); err != nil {
 		return nil, err
 	}
-	if err = s.checkSize(shelves); err == nil && request.PublicKey != "" {
+	if err = s.checkSize(stockedTypes); err == nil && request.PublicKey != "" {
 		s.keyName, err = a.register(ctx, request.PublicKey)
 	}
 	if err != nil {
@@ -61,9 +61,9 @@ func (a *account) Search(ctx context.Context, request provider.Request) (provide
 }
 
 // regionNames can check only the form of a name: a region that is sold out is listed nowhere.
-func regionNames(typed []string, shelves []shelf) (names []string, err error) {
+func regionNames(typed []string, stockedTypes []stockedType) (names []string, err error) {
 	var seen []string
-	for _, s := range shelves {
+	for _, s := range stockedTypes {
 		for _, r := range s.Regions {
 			seen = append(seen, r.Name)
 		}
@@ -79,10 +79,10 @@ func regionNames(typed []string, shelves []shelf) (names []string, err error) {
 }
 
 // checkSize refuses a request that no type will ever meet.
-func (s *search) checkSize(shelves []shelf) error {
+func (s *search) checkSize(stockedTypes []stockedType) error {
 	var sizes []string
-	for _, shelf := range shelves {
-		if t := shelf.Type; s.wants(t) && s.obstacle(t) == "" {
+	for _, stockedType := range stockedTypes {
+		if t := stockedType.Type; s.wants(t) && s.obstacle(t) == "" {
 			return nil
 		} else if s.wants(t) {
 			sizes = append(sizes, fmt.Sprintf("%d × %s with %d GiB of disk", t.Specs.GPUs, t.GPU, t.Specs.DiskGiB))
@@ -109,23 +109,23 @@ func (s *search) obstacle(t instanceType) provider.Obstacle {
 
 // Look has an offer for each type and region with stock, and one without a region for a type that has none.
 func (s *search) Look(ctx context.Context, _ int) (provider.Page, error) {
-	shelves, err := s.shelves(ctx)
+	stockedTypes, err := s.stockedTypes(ctx)
 	if err != nil {
 		return provider.Page{}, err
 	}
 	page := provider.Page{Pages: 1}
-	for _, shelf := range shelves {
-		if !s.wants(shelf.Type) || shelf.Type.Specs.GPUs != s.request.GPUs {
+	for _, stockedType := range stockedTypes {
+		if !s.wants(stockedType.Type) || stockedType.Type.Specs.GPUs != s.request.GPUs {
 			continue
 		}
-		stocked := slices.DeleteFunc(shelf.Regions, func(r region) bool {
+		stocked := slices.DeleteFunc(stockedType.Regions, func(r region) bool {
 			return len(s.request.Regions) > 0 && !slices.Contains(s.request.Regions, r.Name)
 		})
 		if len(stocked) == 0 {
-			page.Offers = append(page.Offers, s.offer(shelf.Type, "", 0))
+			page.Offers = append(page.Offers, s.offer(stockedType.Type, "", 0))
 		}
 		for _, r := range stocked {
-			page.Offers = append(page.Offers, s.offer(shelf.Type, r.Name, shelf.Type.Specs.GPUs))
+			page.Offers = append(page.Offers, s.offer(stockedType.Type, r.Name, stockedType.Type.Specs.GPUs))
 		}
 	}
 	return page, nil

@@ -56,7 +56,7 @@ func (l *listing) check(traits provider.Traits) error {
 		return cmp.Or(
 			checkID(i.ID), must(!twice, "id", i.ID, "listed once"),
 			must(slices.Contains(states, i.State), "state", i.State, fmt.Sprint("one of ", states)),
-			checkName("host", i.Host, !traits.Pooled), checkRange("gpus", i.GPUs, 0, mostCards),
+			checkName("host", i.Host, !traits.Pooled), checkRange("gpus", i.GPUs, 0, maxCards),
 			checkRange("price", i.Price, 0, highestPrice), checkRange("disk_price", i.DiskPrice, 0, highestPrice),
 			i.checkLogin(), i.checkVolume(traits),
 		)

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	highestPrice, mostCards = 100_000_000, 1_000_000
-	day                     = 24 * 60 * 60
+	highestPrice, maxCards = 100_000_000, 1_000_000
+	day                    = 24 * 60 * 60
 )
 
 // money rounds away what a plug-in's floating point has added.
@@ -83,7 +83,7 @@ func (p *page) check(traits provider.Traits) error {
 		return cmp.Or(
 			checkName("id", o.ID, false), checkName("host", o.Host, true), checkName("region", o.Region, false),
 			checkName("model", o.Model, true), checkName("image", o.Image, false),
-			checkRange("idle", o.Idle, 0, mostCards), checkRange("total", o.Total, 0, mostCards),
+			checkRange("idle", o.Idle, 0, maxCards), checkRange("total", o.Total, 0, maxCards),
 			checkRange("price", o.Price, 0, highestPrice), checkRange("disk_price", o.DiskPrice, 0, highestPrice),
 			must(o.Idle == 0 || !price(o.Price, traits).IsZero(), "price", o.Price, "above zero"), // or it would be within every limit
 		)

@@ -11,8 +11,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// mostTicks bounds a window, since the optimum's time grows with its square.
-const mostTicks = 20_000
+// maxTicks bounds a window, since the optimum's time grows with its square.
+const maxTicks = 20_000
 
 // Prices are what spot and on-demand cost for the same time. Only their ratio matters.
 type Prices struct{ Spot, OnDemand bidding.Decimal }
@@ -58,8 +58,8 @@ func (t Trace) windows(job Job, prices Prices) ([]window, error) {
 	switch {
 	case m.deadline > len(t.Rows):
 		return nil, msg.TraceTooShort.With("trace", t.Name, "length", time.Duration(len(t.Rows))*tick, "deadline", job.Deadline)
-	case m.deadline > mostTicks:
-		return nil, msg.TraceTooFine.With("trace", t.Name, "tick", tick, "most", mostTicks)
+	case m.deadline > maxTicks:
+		return nil, msg.TraceTooFine.With("trace", t.Name, "tick", tick, "most", maxTicks)
 	case m.work+m.changeover > m.deadline:
 		return nil, msg.TraceTooCoarse.With("trace", t.Name, "tick", tick)
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// mostTitleLines may come before the header.
-const mostTitleLines = 20
+// maxTitleLines may come before the header.
+const maxTitleLines = 20
 
 // table is a file's cells, trimmed, without its title and empty rows. Every row is as wide as the header.
 type table struct {
@@ -38,7 +38,7 @@ func readTable(file string, data []byte) (*table, error) {
 			}
 		}
 		text, skipped = text[len(line):], skipped+1
-		if skipped > mostTitleLines {
+		if skipped > maxTitleLines {
 			break
 		}
 	}

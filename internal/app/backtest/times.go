@@ -10,7 +10,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// The layouts are for text that [tidyTime] has been over.
+// The layouts are for text that [normalizeTime] has been over.
 var (
 	yearFirst  = []string{"2006-1-2", "20060102", "2 Jan 2006", "2-Jan-2006", "2-Jan-06", "2 January 2006", "Jan 2 2006", "January 2 2006"}
 	dayFirst   = slices.Concat(yearFirst, []string{"2-1-2006", "2-1-06"})
@@ -24,7 +24,7 @@ var (
 	unixTime  = regexp.MustCompile(`^(\d{10})(\d{3}|\.\d+)?$`)
 )
 
-func tidyTime(cell string) string {
+func normalizeTime(cell string) string {
 	cell = timeMark.ReplaceAllString(strings.ToUpper(cell), "$1 $2")
 	cell = dateMarks.ReplaceAllString(cell, "$1-$2-$3 ")
 	cell = strings.Join(strings.Fields(strings.ReplaceAll(cell, ", ", " ")), " ")
@@ -75,7 +75,7 @@ func (t *table) times(zone *time.Location) (times []time.Time, zoneless bool, er
 	}
 	cells := make([]string, len(t.rows))
 	for i, row := range t.rows {
-		cells[i] = tidyTime(row.cells[column])
+		cells[i] = normalizeTime(row.cells[column])
 	}
 	byDay, byMonth := &timeParser{dates: dayFirst, zone: zone}, &timeParser{dates: monthFirst, zone: zone}
 	times, err = t.timesBy(byDay, column, cells)

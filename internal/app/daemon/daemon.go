@@ -34,17 +34,17 @@ type Daemon struct {
 	load func(path string) (*config.Config, error)
 	lock *flock.Flock
 
-	settings atomic.Pointer[settings]
-	voice    voice
-	crew     crew
+	settings  atomic.Pointer[settings]
+	announcer announcer
+	workers   workers
 	// wake cuts a beat short.
 	wake chan struct{}
 
 	// These belong to Run.
 	stamp, trouble string
 	timetable      map[string]*slot
-	orphans        map[string]*orphan
-	nextOrphans    time.Time
+	unattended     map[string]*resumeState
+	nextSearch     time.Time
 	// asked has the abandoned hunts that this process has asked about.
 	asked map[string]bool
 }
@@ -74,16 +74,16 @@ func Open(ctx context.Context, a *app.App) (*Daemon, error) {
 func New(ctx context.Context, env engine.Env) (*Daemon, error) {
 	d := &Daemon{
 		env: env, load: env.Config, lock: flock.New(filepath.Join(env.Ledger.Home(), lockName)), wake: make(chan struct{}, 1),
-		timetable: map[string]*slot{}, orphans: map[string]*orphan{}, asked: map[string]bool{},
+		timetable: map[string]*slot{}, unattended: map[string]*resumeState{}, asked: map[string]bool{},
 	}
 	d.env.Config, d.env.Commons, d.env.Memo, d.env.Unattended = d.configAt, &hunt.Commons{}, &account.Memo{}, true
 	d.env.Confirm, d.env.Commands, d.env.KeepAwake = nil, nil, sharedHold(env.KeepAwake)
-	d.voice.env = &d.env
+	d.announcer.env = &d.env
 	d.runs = app.NewService(&d.env, d.say).OnStopRequest(d.nudge)
 
-	patience, cancel := context.WithTimeout(ctx, time.Second) // Running holds the lock for a moment
+	locking, cancel := context.WithTimeout(ctx, time.Second) // Running holds the lock for a moment
 	defer cancel()
-	if locked, err := d.lock.TryLockContext(patience, time.Second/20); !locked && patience.Err() != nil {
+	if locked, err := d.lock.TryLockContext(locking, time.Second/20); !locked && locking.Err() != nil {
 		return nil, msg.DaemonRuns.With("dir", env.Ledger.Home())
 	} else if err != nil {
 		return nil, msg.LedgerUnusable.With("dir", env.Ledger.Home(), "detail", err)
@@ -92,19 +92,19 @@ func New(ctx context.Context, env engine.Env) (*Daemon, error) {
 		_ = d.lock.Close() // err is the one to report
 		return nil, err
 	}
-	d.crew.open(ctx)
+	d.workers.open(ctx)
 	return d, nil
 }
 
 // Close sends what messages it can, and lets another daemon start.
 func (d *Daemon) Close() {
-	d.voice.close()
+	d.announcer.close()
 	_ = d.lock.Close() // the end of the process does as much
 }
 
 // Run works until ctx ends. It then leaves every run in a state that the next daemon can take up.
 func (d *Daemon) Run(ctx context.Context) {
-	defer d.crew.dismiss()
+	defer d.workers.stopAll()
 	d.say(msg.DaemonStarted.With("count", len(d.settings.Load().schedules), "file", d.Config().Path))
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -114,11 +114,11 @@ func (d *Daemon) Run(ctx context.Context) {
 			d.say(msg.DaemonEnding.With())
 			return
 		case <-d.wake:
-			d.nextOrphans = time.Time{}
+			d.nextSearch = time.Time{}
 		case <-timer.C:
 		}
 		d.reload(ctx)
-		d.adoptOrphans()
+		d.resumeUnattended()
 		timer.Reset(d.fire())
 	}
 }
@@ -134,29 +134,29 @@ func (d *Daemon) nudge() {
 }
 
 // Monitor returns a monitor of the daemon's accounts, which the caller runs.
-func (d *Daemon) Monitor() *monitor.Keeper {
+func (d *Daemon) Monitor() *monitor.Monitor {
 	return monitor.New(monitor.Options{Env: &d.env, Config: d.Config, Tell: d.Tell})
 }
 
 // Tell shows an event that belongs to no run, and tells the chat under that label.
 func (d *Daemon) Tell(label string, e event.Event) {
 	d.env.Show(e)
-	d.voice.tell(label, e)
+	d.announcer.tell(label, e)
 }
 
 func (d *Daemon) say(m *msg.Message) {
 	d.env.Show(event.Event{Time: d.env.Now(), Body: &event.Notice{Message: m}})
 }
 
-func (d *Daemon) alarm(label string, m *msg.Message) {
+func (d *Daemon) reportError(label string, m *msg.Message) {
 	d.Tell(label, event.Event{Time: d.env.Now(), Body: &event.Error{Message: m}})
 }
 
 // Start has a run driven in the background.
 func (d *Daemon) Start(j job.Job) {
-	d.crew.launch(d.runs, func(ctx context.Context, runs *app.Service) {
+	d.workers.launch(d.runs, func(ctx context.Context, runs *app.Service) {
 		if _, err := runs.Submit(ctx, app.SubmitRequest{Job: j}); err != nil && !msg.Interrupted.Is(err) && ctx.Err() == nil {
-			d.alarm(j.Name, msg.From(err))
+			d.reportError(j.Name, msg.From(err))
 		}
 	})
 }

@@ -159,7 +159,7 @@ func TestAWrongConfigurationIsReportedAndTheOldOneKept(t *testing.T) {
 	})
 }
 
-func TestOrphansAreTakenUp(t *testing.T) {
+func TestUnattendedRunsAreTakenUp(t *testing.T) {
 	for _, after := range []string{"poll", "ordered", "started"} {
 		t.Run(after, func(t *testing.T) {
 			t.Parallel()
@@ -246,7 +246,7 @@ func TestThereIsOneDaemon(t *testing.T) {
 	})
 }
 
-func TestHuntsShareTheirLooksAndTheCards(t *testing.T) {
+func TestHuntsShareTheirPollsAndTheCards(t *testing.T) {
 	const hunts = 20
 	simulate(t, 0, func(w *world) {
 		w.start()

@@ -16,18 +16,18 @@ import (
 
 // slot is the daemon's standing with one schedule.
 type slot struct {
-	backoff
+	retrySchedule
 	// of is the schedule as it was last read. Only openings after since count.
 	of    *schedule.Schedule
 	since time.Time
 	// It was last found not due at checked, and is looked at again from recheck.
 	checked, recheck time.Time
-	// unproven is set for a job in the configuration that has had no preflight as it is now.
-	unproven bool
+	// needsPreflight is set for a job in the configuration that has had no preflight as it is now.
+	needsPreflight bool
 }
 
-// windowWatch is how often the ledger is asked about a schedule that waits for its last run, or for another try.
-const windowWatch = 10 * time.Second
+// recheckInterval is how often the ledger is asked about a schedule that waits for its last run, or for another try.
+const recheckInterval = 10 * time.Second
 
 // fire starts the schedules that are due, and returns the wait for the next beat.
 func (d *Daemon) fire() time.Duration {
@@ -55,7 +55,7 @@ func (d *Daemon) slotOf(s *schedule.Schedule, now time.Time) *slot {
 	}
 	if found.of != s { // what failed before may have been mended
 		if s.Added.IsZero() && (found.of == nil || !reflect.DeepEqual(found.of.Job, s.Job)) {
-			found.unproven = true
+			found.needsPreflight = true
 		}
 		found.of, found.since, found.recheck = s, d.knownSince(s, now), now
 		found.hurry()
@@ -80,7 +80,7 @@ func (d *Daemon) knownSince(s *schedule.Schedule, now time.Time) time.Time {
 }
 
 func (d *Daemon) check(slot *slot, now time.Time) {
-	s, soon := slot.of, now.Add(windowWatch)
+	s, soon := slot.of, now.Add(recheckInterval)
 	slot.checked, slot.recheck = now, s.Next(now)
 	if slot.recheck.IsZero() {
 		slot.recheck = now.Add(24 * time.Hour)
@@ -94,39 +94,39 @@ func (d *Daemon) check(slot *slot, now time.Time) {
 	if err != nil || !opens.IsZero() || last != nil && last.Closed.IsZero() {
 		slot.recheck = slices.MinFunc([]time.Time{slot.recheck, soon}, time.Time.Compare)
 	}
-	if err == nil && opens.IsZero() && slot.unproven {
-		slot.unproven = false
-		d.rehearse(s, now)
+	if err == nil && opens.IsZero() && slot.needsPreflight {
+		slot.needsPreflight = false
+		d.preflightEarly(s, now)
 	}
 	if err != nil || opens.IsZero() || !slot.begin(now) {
 		return
 	}
-	slot.unproven = false
+	slot.needsPreflight = false
 	d.say(msg.ScheduleFires.With("name", s.Name, "time", opens))
-	d.crew.launch(d.runs, func(ctx context.Context, runs *app.Service) {
+	d.workers.launch(d.runs, func(ctx context.Context, runs *app.Service) {
 		_, err := runs.Submit(ctx, app.SubmitRequest{Job: s.JobAt(opens), Config: s.Config})
 		if err == nil || msg.Interrupted.Is(err) || ctx.Err() != nil {
 			slot.end(d.env.Now(), 0)
 		} else if slot.fail(d.env.Now(), msg.From(err).Code+opens.Format(time.DateOnly)) { // told once a day
-			d.alarm(s.Name, msg.ScheduleFailed.With("name", s.Name, "detail", err))
+			d.reportError(s.Name, msg.ScheduleFailed.With("name", s.Name, "detail", err))
 		}
 	})
 }
 
-// rehearsalLead is the least time before a firing at which a preflight is worth its requests.
-const rehearsalLead = 15 * time.Minute
+// preflightLead is the least time before a firing at which a preflight is worth its requests.
+const preflightLead = 15 * time.Minute
 
-// rehearse runs a schedule's preflight ahead of its time, so that a typo is heard of while its author is awake.
-func (d *Daemon) rehearse(s *schedule.Schedule, now time.Time) {
+// preflightEarly runs a schedule's preflight ahead of its time, so that a typo is heard of while its author is awake.
+func (d *Daemon) preflightEarly(s *schedule.Schedule, now time.Time) {
 	status, err := s.Status(d.env.Ledger, now)
-	if err != nil || status.State != schedule.Waiting || len(status.Next) == 0 || status.Next[0].Sub(now) < rehearsalLead {
+	if err != nil || status.State != schedule.Waiting || len(status.Next) == 0 || status.Next[0].Sub(now) < preflightLead {
 		return
 	}
-	d.crew.launch(d.runs, func(ctx context.Context, runs *app.Service) {
+	d.workers.launch(d.runs, func(ctx context.Context, runs *app.Service) {
 		quiet := runs.Showing(func(event.Event) {})
 		// An outage says nothing of the job.
 		if err := quiet.Check(ctx, s.JobAt(status.Next[0])); err != nil && msg.From(err).Status() == msg.StatusUsage {
-			d.alarm(s.Name, msg.ScheduleWillFail.With("name", s.Name, "time", status.Next[0], "detail", err))
+			d.reportError(s.Name, msg.ScheduleWillFail.With("name", s.Name, "time", status.Next[0], "detail", err))
 		}
 	})
 }

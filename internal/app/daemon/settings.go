@@ -62,7 +62,7 @@ func (d *Daemon) reload(ctx context.Context) {
 		d.say(msg.Reloaded.With("count", len(s.schedules)))
 	case err.Error() != d.trouble:
 		d.trouble = err.Error()
-		d.alarm(daemonLabel, msg.ConfigKept.With("detail", err))
+		d.reportError(daemonLabel, msg.ConfigKept.With("detail", err))
 	case stamp != d.stamp: // a schedule may have been added
 		d.use(new(*old))
 	}
@@ -89,9 +89,9 @@ func (d *Daemon) use(s *settings) {
 	var err error
 	s.schedules, err = d.folder().Beside(s.configured)
 	d.settings.Store(s)
-	d.voice.use(s.channels)
+	d.announcer.use(s.channels)
 	if err != nil {
-		d.alarm(daemonLabel, msg.From(err))
+		d.reportError(daemonLabel, msg.From(err))
 	}
 }
 

@@ -42,7 +42,7 @@ func (p Past) Record(book *ledger.Ledger) error {
 			return err
 		}
 	}
-	return book.RecordLooks(p.looks())
+	return book.RecordLooks(p.polls())
 }
 
 func (p Past) run(daysAgo int) (*model.State, []event.Event) {
@@ -62,23 +62,23 @@ func (p Past) run(daysAgo int) (*model.State, []event.Event) {
 	return run, []event.Event{{Time: ended, Run: run.ID, Body: result}}
 }
 
-// looks are of a market that is emptiest in the afternoon, and easier at night and at weekends.
-func (p Past) looks() (looks []ledger.Look) {
+// polls are of a market that is emptiest in the afternoon, and easier at night and at weekends.
+func (p Past) polls() (polls []ledger.Look) {
 	for at := p.Until.Add(-28 * day); at.Before(p.Until); at = at.Add(2 * ledger.SlotLength) {
 		ease := 0.5 + 0.45*math.Cos(float64(at.Hour()-4)*2*math.Pi/24)
 		if weekday := at.Weekday(); weekday == time.Saturday || weekday == time.Sunday {
 			ease += 0.2
 		}
-		look := ledger.Look{Account: p.Account, At: at}
+		poll := ledger.Look{Account: p.Account, At: at}
 		for _, card := range models {
 			markup := bidding.Decimal(float64(card.price) * 0.2 * max(1-ease, 0) * (0.5 + p.Random()))
 			stock := ledger.Stock{GPU: card.name, Price: yuan(card.price + markup)}
 			if spare := ease - card.scarcity - p.Random(); spare > 0 {
 				stock.Idle = 1 + int(12*spare)
 			}
-			look.Stock = append(look.Stock, stock)
+			poll.Stock = append(poll.Stock, stock)
 		}
-		looks = append(looks, look)
+		polls = append(polls, poll)
 	}
-	return looks
+	return polls
 }

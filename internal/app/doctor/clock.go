@@ -11,8 +11,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// witness reads the time off the replies that the other checks get.
-type witness struct {
+// serverClocks reads the time off the replies that the other checks get.
+type serverClocks struct {
 	next http.RoundTripper
 	now  clock.Clock
 
@@ -22,7 +22,7 @@ type witness struct {
 	host string
 }
 
-func (w *witness) RoundTrip(request *http.Request) (*http.Response, error) {
+func (w *serverClocks) RoundTrip(request *http.Request) (*http.Response, error) {
 	reply, err := w.next.RoundTrip(request)
 	if err != nil {
 		return nil, err
@@ -37,7 +37,7 @@ func (w *witness) RoundTrip(request *http.Request) (*http.Response, error) {
 	return reply, nil
 }
 
-func (w *witness) clock() validate.Finding {
+func (w *serverClocks) clock() validate.Finding {
 	const tolerated = time.Minute
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -16,7 +16,7 @@ func TestTheClockGoesByTheServerThatAgreesBest(t *testing.T) {
 		w.Header().Set("Date", now.Add(skew).Format(http.TimeFormat))
 	}))
 	defer server.Close()
-	w := &witness{next: server.Client().Transport, now: func() time.Time { return now }}
+	w := &serverClocks{next: server.Client().Transport, now: func() time.Time { return now }}
 	if got := w.clock().Verdict; got != drivercheck.Skip {
 		t.Errorf("without a reply: %s", got)
 	}

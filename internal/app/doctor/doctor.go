@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// patience is for a store, a chat service or a proxy.
-	patience = 20 * time.Second
-	// longPatience allows for the request budget, or for sending a host the agent.
-	longPatience = 3 * time.Minute
+	// checkTimeout is for a store, a chat service or a proxy.
+	checkTimeout = 20 * time.Second
+	// longCheckTimeout allows for the request budget, or for sending a host the agent.
+	longCheckTimeout = 3 * time.Minute
 )
 
 // Options say what to examine, and how.
@@ -35,7 +35,7 @@ type doctor struct {
 	Env  engine.Env
 	send bool
 	validate.Subject
-	witness *witness
+	serverClocks *serverClocks
 }
 
 // check examines one thing.
@@ -43,8 +43,8 @@ type check func(context.Context) validate.Finding
 
 // Examine returns the findings in a fixed order. Only what is rightly configured is tried.
 func Examine(ctx context.Context, options Options) []validate.Finding {
-	d := &doctor{Env: options.Env, send: options.Send, witness: &witness{next: options.Env.Transport, now: options.Env.Now}}
-	d.Env.Transport = d.witness
+	d := &doctor{Env: options.Env, send: options.Send, serverClocks: &serverClocks{next: options.Env.Transport, now: options.Env.Now}}
+	d.Env.Transport = d.serverClocks
 	d.Subject = validate.Subject{Config: options.Config, Drivers: d.Env.Drivers, Open: func(name string) (*account.Account, error) {
 		return d.Env.OpenAccount(options.Config, name, func(*msg.Message) {}) // the findings are all that is said
 	}}
@@ -60,7 +60,7 @@ func Examine(ctx context.Context, options Options) []validate.Finding {
 		checking.Go(func() { findings[i] = check(ctx) })
 	}
 	checking.Wait()
-	return append(findings, d.witness.clock())
+	return append(findings, d.serverClocks.clock())
 }
 
 // following returns the checks that take a finding further.
@@ -68,16 +68,16 @@ func (d *doctor) following(f validate.Finding) (checks []check) {
 	switch {
 	case f.Verdict != drivercheck.Pass:
 	case f.Check == validate.Channel:
-		return []check{timed(f, patience, d.channel)}
+		return []check{timed(f, checkTimeout, d.channel)}
 	case f.Check == validate.Store:
-		return []check{timed(f, patience, d.store)}
+		return []check{timed(f, checkTimeout, d.store)}
 	case f.Check == validate.Account:
 		places, _ := account.Choose(d.Config, d.Drivers, []string{f.Name}) // it has passed
 		if len(places.Markets) > 0 {
-			return []check{timed(f, longPatience, d.market)}
+			return []check{timed(f, longCheckTimeout, d.market)}
 		}
 		for _, site := range places.Sites {
-			checks = append(checks, timed(validate.Finding{Check: "host", Name: site.String()}, longPatience,
+			checks = append(checks, timed(validate.Finding{Check: "host", Name: site.String()}, longCheckTimeout,
 				func(ctx context.Context, _ string) (drivercheck.Verdict, *msg.Message) { return d.site(ctx, site) }))
 		}
 		return checks

@@ -16,7 +16,7 @@ import (
 func (d *doctor) proxies() (checks []check) {
 	for _, name := range []string{"HTTPS_PROXY", "HTTP_PROXY"} {
 		if d.variable(name) != "" {
-			checks = append(checks, timed(validate.Finding{Check: "proxy", Name: name}, patience, d.proxy))
+			checks = append(checks, timed(validate.Finding{Check: "proxy", Name: name}, checkTimeout, d.proxy))
 		}
 	}
 	if d.variable("ALL_PROXY") != "" && d.variable("HTTPS_PROXY") == "" {

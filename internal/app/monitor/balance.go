@@ -48,7 +48,7 @@ func (m *market) checkBalance(ctx context.Context) time.Duration {
 	for _, step := range balanceSteps {
 		for _, r := range runs {
 			if told := key("balance", m.Name, r.Run, step); ample || lasts-recovery > step && lasts != anyTime {
-				m.voice.unmark(told)
+				m.announcer.unmark(told)
 			} else if balance.Amount < needed && lasts <= step {
 				due = append(due, told)
 			}
@@ -58,7 +58,7 @@ func (m *market) checkBalance(ctx context.Context) time.Duration {
 		const cent = bidding.One / 100
 		return bidding.Money{Amount: (amount + cent/2) / cent * cent, Currency: balance.Currency}
 	}
-	m.voice.once(m.Name, msg.BalanceShort.With("account", m.Name, "balance", money(balance.Amount), "duration", lasts.Round(time.Minute),
+	m.announcer.once(m.Name, msg.BalanceShort.With("account", m.Name, "balance", money(balance.Amount), "duration", lasts.Round(time.Minute),
 		"price", money(perHour), "runs", runs.names(), "needed", money(needed)), due...)
 	return checkEvery
 }
@@ -112,9 +112,9 @@ func (runs spenders) timeToSpend(balance bidding.Decimal) time.Duration {
 }
 
 func (runs spenders) names() (names []string) {
-	const mostNamed = 5
+	const maxNamed = 5
 	for i, r := range runs {
-		if i == mostNamed {
+		if i == maxNamed {
 			return append(names, "…")
 		}
 		names = append(names, r.Run)

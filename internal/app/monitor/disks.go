@@ -19,9 +19,9 @@ const (
 	// renewAhead leaves time for a weekend with the computer off, and for more tries, each renewAgain after the last.
 	renewAhead = 5 * day
 	renewAgain = 12 * time.Hour
-	// When the daemon ends, a renewal has stopGrace to stop its instance, and then lastWords to say what may still bill.
-	stopGrace = 40 * time.Second
-	lastWords = 10 * time.Second
+	// When the daemon ends, a renewal has stopGrace to stop its instance, and then reportTimeout to say what may still bill.
+	stopGrace     = 40 * time.Second
+	reportTimeout = 10 * time.Second
 )
 
 // disk is a stopped instance that the market is going to wipe.
@@ -52,22 +52,22 @@ func (m *market) checkDisks(ctx context.Context) time.Duration {
 	if lasts == 0 {
 		return day
 	}
-	claims, ok := ask(ctx, m, m.Provider.Claims)
+	instances, ok := ask(ctx, m, m.Provider.Claims)
 	if !ok {
 		return checkEvery
 	}
 	for _, name := range keep.Names {
-		if _, err := m.FindClaim(claims, name); msg.UnknownName.Is(err) {
+		if _, err := m.FindClaim(instances, name); msg.UnknownName.Is(err) {
 			m.ignored(m.Name, "keep_alive", msg.UnknownName.With("flag", "keep_alive", "name", name, "account", m.Name, "near", msg.From(err).Fields["near"]))
 		}
 	}
 
-	disks := disksOf(claims, lasts)
+	disks := disksOf(instances, lasts)
 	for _, d := range disks {
-		if !keep.Has(d.ID, d.Name) || d.wiped.Sub(m.env.Now()) > renewAhead || m.voice.markedWithin(d.key("tried"), renewAgain) {
+		if !keep.Has(d.ID, d.Name) || d.wiped.Sub(m.env.Now()) > renewAhead || m.announcer.markedWithin(d.key("tried"), renewAgain) {
 			continue
 		}
-		if m.renewalUnderWay() || m.renew(ctx, d, claims) {
+		if m.renewalUnderWay() || m.renew(ctx, d, instances) {
 			return time.Minute
 		}
 	}
@@ -78,8 +78,8 @@ func (m *market) checkDisks(ctx context.Context) time.Duration {
 }
 
 // disksOf returns the most urgent first.
-func disksOf(claims []provider.Claim, lasts time.Duration) (disks []disk) {
-	for _, claim := range claims {
+func disksOf(instances []provider.Claim, lasts time.Duration) (disks []disk) {
+	for _, claim := range instances {
 		if claim.State.Off() && !claim.StoppedAt.IsZero() {
 			disks = append(disks, disk{claim, claim.StoppedAt.Add(lasts).Local()})
 		}
@@ -91,9 +91,9 @@ func disksOf(claims []provider.Claim, lasts time.Duration) (disks []disk) {
 func (m *market) warnOfWipe(d disk, kept bool) {
 	switch step, reached := stepOf(d.wiped.Sub(m.env.Now()), 3*day, day); {
 	case reached && kept:
-		m.voice.once(m.Name, msg.WipeNearAnyway.With("instance", d, "time", d.wiped), d.key(step))
+		m.announcer.once(m.Name, msg.WipeNearAnyway.With("instance", d, "time", d.wiped), d.key(step))
 	case reached:
-		m.voice.once(m.Name, msg.WipeNear.With("instance", d, "time", d.wiped, "account", m.Name), d.key(step))
+		m.announcer.once(m.Name, msg.WipeNear.With("instance", d, "time", d.wiped, "account", m.Name), d.key(step))
 	}
 }
 
@@ -106,18 +106,18 @@ func (m *market) renewalUnderWay() bool {
 }
 
 // renew reports whether it has tried. A run that has begun tells the chat of its own end.
-func (m *market) renew(ctx context.Context, d disk, claims []provider.Claim) (tried bool) {
+func (m *market) renew(ctx context.Context, d disk, instances []provider.Claim) (tried bool) {
 	var err error
-	if at := slices.IndexFunc(claims, func(c provider.Claim) bool { return c.WithoutGPU }); at >= 0 {
-		err = msg.OneWithoutGPU.With("instance", disk{Claim: claims[at]})
+	if at := slices.IndexFunc(instances, func(c provider.Claim) bool { return c.WithoutGPU }); at >= 0 {
+		err = msg.OneWithoutGPU.With("instance", disk{Claim: instances[at]})
 	} else if tried = true; ctx.Err() == nil {
-		m.voice.mark(d.key("tried")) // first, so that a daemon that keeps crashing does not keep paying
+		m.announcer.mark(d.key("tried")) // first, so that a daemon that keeps crashing does not keep paying
 		err = m.drive(ctx, d.ID)
 	}
 	if ctx.Err() != nil {
-		m.voice.unmark(d.key("tried"))
+		m.announcer.unmark(d.key("tried"))
 	} else if err != nil && !msg.OnAgain.Is(err) {
-		m.voice.once(m.Name, msg.NotRenewed.With("instance", d, "time", d.wiped, "detail", err), d.key("failed"))
+		m.announcer.once(m.Name, msg.NotRenewed.With("instance", d, "time", d.wiped, "detail", err), d.key("failed"))
 	}
 	return tried
 }
@@ -128,9 +128,9 @@ func (m *market) drive(ctx context.Context, instance string) error {
 	defer abandon()
 	commands := make(chan engine.Command, 2)
 	defer context.AfterFunc(ctx, func() {
-		for _, patience := range []time.Duration{stopGrace, lastWords} {
+		for _, timeout := range []time.Duration{stopGrace, reportTimeout} {
 			commands <- engine.Leave
-			_ = clock.Sleep(driving, patience) // or until the run has ended
+			_ = clock.Sleep(driving, timeout) // or until the run has ended
 		}
 		abandon()
 	})()

@@ -14,20 +14,20 @@ import (
 
 const (
 	checkEvery = 10 * time.Minute
-	// mostFailures in a row, some hours' worth, are more than a hiccup.
-	mostFailures = 24
+	// maxFailures in a row, some hours' worth, are more than a hiccup.
+	maxFailures = 24
 )
 
 // market is one account that rents machines out. Its chores run side by side.
 type market struct {
-	*Keeper
+	*Monitor
 	*account.Account
 	failures atomic.Int32
 }
 
-func (k *Keeper) openMarket(name string) (*market, error) {
+func (k *Monitor) openMarket(name string) (*market, error) {
 	opened, err := k.env.OpenAccount(k.options.Config(), name, func(*msg.Message) {}) // nobody is waiting
-	return &market{Keeper: k, Account: opened}, err
+	return &market{Monitor: k, Account: opened}, err
 }
 
 func (m *market) checkToken(context.Context) time.Duration {
@@ -36,9 +36,9 @@ func (m *market) checkToken(context.Context) time.Duration {
 	switch told := key("token", m.Limiter.Account, step); {
 	case end.IsZero() || !reached:
 	case step > 0:
-		m.voice.once(m.Name, msg.TokenExpires.With("account", m.Name, "time", end.Local()), told)
+		m.announcer.once(m.Name, msg.TokenExpires.With("account", m.Name, "time", end.Local()), told)
 	default:
-		m.voice.once(m.Name, msg.TokenExpired.With("account", m.Name, "time", end.Local()), told)
+		m.announcer.once(m.Name, msg.TokenExpired.With("account", m.Name, "time", end.Local()), told)
 	}
 	return checkEvery
 }
@@ -51,7 +51,7 @@ func ask[T any](ctx context.Context, m *market, call func(context.Context) (T, e
 	result, err := call(ratelimit.For(ctx, ratelimit.Poll)) // so that busy hunts do not starve it
 	if err == nil {
 		m.failures.Store(0)
-	} else if ctx.Err() == nil && (m.failures.Add(1) >= mostFailures || errors.Is(err, provider.ErrCredentials)) {
+	} else if ctx.Err() == nil && (m.failures.Add(1) >= maxFailures || errors.Is(err, provider.ErrCredentials)) {
 		m.unwatched(m.Name, m.Explain(err))
 	}
 	return result, err == nil

@@ -49,7 +49,7 @@ func TestWhatCannotWorkIsToldAndHindersNothingElse(t *testing.T) {
 
 func TestOnlyALongOutageIsTold(t *testing.T) {
 	simulate(t, nil, func(w *world) {
-		for range mostFailures + 5 {
+		for range maxFailures + 5 {
 			w.market.Stage("", sandbox.ProxyPage)
 		}
 		w.configure(autoDL(sandbox.Token, ""))

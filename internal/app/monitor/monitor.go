@@ -19,7 +19,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/state/config"
 )
 
-// Options are what a Keeper needs of the daemon. The functions are called concurrently.
+// Options are what a Monitor needs of the daemon. The functions are called concurrently.
 type Options struct {
 	// Env also drives the runs that keep instances alive. One that a crash leaves open is the daemon's to resume.
 	Env *engine.Env
@@ -41,11 +41,11 @@ type Lab struct {
 	Error *msg.Message `json:"error,omitempty"`
 }
 
-// Keeper looks after the configured accounts.
-type Keeper struct {
-	options Options
-	env     *engine.Env
-	voice   *voice
+// Monitor looks after the configured accounts.
+type Monitor struct {
+	options   Options
+	env       *engine.Env
+	announcer *announcer
 
 	mu   sync.Mutex
 	labs map[place]Lab
@@ -54,13 +54,13 @@ type Keeper struct {
 // place is a market's account, or one server of an account.
 type place struct{ account, host string }
 
-// New returns a Keeper, which does nothing until it is run.
-func New(options Options) *Keeper {
-	return &Keeper{options: options, env: options.Env, voice: newVoice(options), labs: map[place]Lab{}}
+// New returns a Monitor, which does nothing until it is run.
+func New(options Options) *Monitor {
+	return &Monitor{options: options, env: options.Env, announcer: newAnnouncer(options), labs: map[place]Lab{}}
 }
 
 // Labs returns the servers that have been asked so far, by account and host. The caller must not change them.
-func (k *Keeper) Labs() []Lab {
+func (k *Monitor) Labs() []Lab {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return slices.SortedFunc(maps.Values(k.labs), func(a, b Lab) int {
@@ -68,7 +68,7 @@ func (k *Keeper) Labs() []Lab {
 	})
 }
 
-func (k *Keeper) forget(p place) {
+func (k *Monitor) forget(p place) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	delete(k.labs, p)
@@ -78,7 +78,7 @@ func (k *Keeper) forget(p place) {
 const tick = 20 * time.Second
 
 // Run works until ctx ends. An instance that it has switched on just then is first stopped, which takes under a minute.
-func (k *Keeper) Run(ctx context.Context) {
+func (k *Monitor) Run(ctx context.Context) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	var known *config.Config
@@ -111,8 +111,8 @@ type watch struct {
 	stop context.CancelFunc
 }
 
-// begin gives each chore a goroutine, so that one that hangs delays no other.
-func (k *Keeper) begin(ctx context.Context, watching *sync.WaitGroup, d duty) watch {
+// begin gives each task a goroutine, so that one that hangs delays no other.
+func (k *Monitor) begin(ctx context.Context, watching *sync.WaitGroup, d duty) watch {
 	ctx, stop := context.WithCancel(ctx)
 	if d.server {
 		watching.Go(func() { k.watchServer(ctx, d.Site) })
@@ -126,10 +126,10 @@ func (k *Keeper) begin(ctx context.Context, watching *sync.WaitGroup, d duty) wa
 	return watch{d, stop}
 }
 
-// repeat does a chore until ctx ends, waiting in between for as long as it says, by the wall clock.
-func (k *Keeper) repeat(ctx context.Context, chore func(context.Context) time.Duration) {
+// repeat does a task until ctx ends, waiting in between for as long as it says, by the wall clock.
+func (k *Monitor) repeat(ctx context.Context, task func(context.Context) time.Duration) {
 	for ctx.Err() == nil {
-		wait := chore(ctx)
+		wait := task(ctx)
 		done := k.env.Now()
 		// A clock that is set back ends the wait too.
 		for passed := time.Duration(0); passed >= 0 && passed < wait; passed = k.env.Now().Sub(done) {
@@ -141,11 +141,11 @@ func (k *Keeper) repeat(ctx context.Context, chore func(context.Context) time.Du
 }
 
 // unwatched tells of an account that cannot be looked after.
-func (k *Keeper) unwatched(account string, cause error) {
-	k.voice.remind(account, msg.AccountUnwatched.With("account", account, "detail", cause), msg.From(cause).Code)
+func (k *Monitor) unwatched(account string, cause error) {
+	k.announcer.remind(account, msg.AccountUnwatched.With("account", account, "detail", cause), msg.From(cause).Code)
 }
 
 // ignored tells of a key that has no effect.
-func (k *Keeper) ignored(account, key string, cause *msg.Message) {
-	k.voice.remind(account, msg.KeyIgnored.With("key", key, "account", account, "detail", cause), key, cause.Code, cause.Fields["name"])
+func (k *Monitor) ignored(account, key string, cause *msg.Message) {
+	k.announcer.remind(account, msg.KeyIgnored.With("key", key, "account", account, "detail", cause), key, cause.Code, cause.Fields["name"])
 }

@@ -18,7 +18,7 @@ type duty struct {
 func (d duty) sameAs(other duty) bool { return reflect.DeepEqual(d.Config, other.Config) }
 
 // plan lists the configuration's duties, and tells of what is wrong with its accounts.
-func (k *Keeper) plan(cfg *config.Config) map[place]duty {
+func (k *Monitor) plan(cfg *config.Config) map[place]duty {
 	duties := map[place]duty{}
 	for _, name := range cfg.AccountNames() {
 		places, err := account.Choose(cfg, k.env.Drivers, []string{name})

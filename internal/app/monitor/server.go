@@ -34,7 +34,7 @@ const (
 
 // server is one shared machine.
 type server struct {
-	*Keeper
+	*Monitor
 	account.Site
 	caller agent.Caller
 	pause  time.Duration
@@ -44,15 +44,15 @@ type server struct {
 	boot            string
 }
 
-func (k *Keeper) watchServer(ctx context.Context, site account.Site) {
-	s := &server{Keeper: k, Site: site}
+func (k *Monitor) watchServer(ctx context.Context, site account.Site) {
+	s := &server{Monitor: k, Site: site}
 	s.caller.Reach = func(ctx context.Context) (agent.Link, error) { return k.env.Reach(ctx, site, func(_, _ int64) {}) }
 	defer s.caller.HangUp()
-	k.repeat(ctx, s.look)
+	k.repeat(ctx, s.poll)
 }
 
-// look surveys the server, which records a sample of its use there.
-func (s *server) look(parent context.Context) time.Duration {
+// poll surveys the server, which records a sample of its use there.
+func (s *server) poll(parent context.Context) time.Duration {
 	ctx, cancel := context.WithTimeout(parent, surveyTime)
 	defer cancel()
 	var survey lab.Survey
@@ -91,8 +91,8 @@ func (s *server) publish(ctx context.Context, latest Lab) bool {
 func (s *server) tellOfHolders(holders []lab.IdleHolder) {
 	fresh := map[string][]lab.IdleHolder{}
 	for _, h := range holders {
-		outgrown := s.env.Now().Sub(h.Since) > lab.LookBack-day && s.voice.isMarked(s.holderKey(h))
-		if !outgrown && !s.voice.isMarked(s.spellKey(h)) {
+		outgrown := s.env.Now().Sub(h.Since) > lab.LookBack-day && s.announcer.isMarked(s.holderKey(h))
+		if !outgrown && !s.announcer.isMarked(s.spellKey(h)) {
 			fresh[h.User] = append(fresh[h.User], h)
 		}
 	}
@@ -103,7 +103,7 @@ func (s *server) tellOfHolders(holders []lab.IdleHolder) {
 			cards, keys = append(cards, strconv.Itoa(h.Index)), append(keys, s.holderKey(h), s.spellKey(h))
 			memory, shortest = memory+h.MemoryMiB, min(shortest, max(s.env.Now().Sub(h.Since), time.Minute))
 		}
-		s.voice.once(s.String(), msg.IdleHolder.With("user", user, "memory", memory, "index", cards, "duration", shortest), keys...)
+		s.announcer.once(s.String(), msg.IdleHolder.With("user", user, "memory", memory, "index", cards, "duration", shortest), keys...)
 	}
 }
 
@@ -126,20 +126,20 @@ func (s *server) followIdleness(ctx context.Context, rest agent.Rest) {
 	switch {
 	case !rest.Resting || s.needed():
 		s.idleSince = time.Time{}
-		s.voice.unmark(done)
+		s.announcer.unmark(done)
 		return
 	case !unbroken:
 		// The mark is kept fresh, so that only a daemon that comes straight back takes the spell for the same.
 		s.idleSince = now
-		if !first || !s.voice.markedWithin(done, longestGap) {
-			s.voice.unmark(done)
+		if !first || !s.announcer.markedWithin(done, longestGap) {
+			s.announcer.unmark(done)
 		}
 	}
-	if idle := now.Sub(s.idleSince); s.voice.isMarked(done) {
-		s.voice.mark(done)
+	if idle := now.Sub(s.idleSince); s.announcer.isMarked(done) {
+		s.announcer.mark(done)
 	} else if idle >= cmp.Or(time.Duration(s.Config.IdleFor), defaultIdleFor) {
-		s.voice.mark(done)
-		s.voice.say(s.String(), &event.Notice{Message: msg.RunningWhenIdle.With("duration", idle)})
+		s.announcer.mark(done)
+		s.announcer.say(s.String(), &event.Notice{Message: msg.RunningWhenIdle.With("duration", idle)})
 		s.runWhenIdle(ctx)
 	}
 }
@@ -162,6 +162,6 @@ func (s *server) runWhenIdle(ctx context.Context) {
 	})
 	if err == nil && out.Status != 0 {
 		detail := ansi.Truncate(strings.TrimSpace(msg.Plain(out.Stderr)), 300, "…")
-		s.voice.say(s.String(), &event.Warning{Message: msg.WhenIdleFailed.With("status", out.Status, "detail", detail)})
+		s.announcer.say(s.String(), &event.Warning{Message: msg.WhenIdleFailed.With("status", out.Status, "detail", detail)})
 	}
 }

@@ -78,14 +78,14 @@ func TestUseIsSampledAndAHungHostDelaysNoOther(t *testing.T) {
 		for _, use := range m.Usage(2) {
 			hours += use.GPUHours
 		}
-		labs := w.keeper.Labs()
+		labs := w.monitor.Labs()
 		if hours < 1.99 || hours > 2.01 || m.logins.Load() != 1 || len(labs) != 2 || len(labs[0].Cards) != 2 || labs[1].Host != "hung" || labs[1].Error == nil {
 			w.Errorf("%v GPU-hours, %d logins, %+v", hours, m.logins.Load(), labs)
 		}
 
 		w.configure("local: {provider: local, monitor: true}")
 		w.after(time.Minute)
-		if labs := w.keeper.Labs(); len(labs) != 1 || labs[0].Account != "local" {
+		if labs := w.monitor.Labs(); len(labs) != 1 || labs[0].Account != "local" {
 			w.Errorf("%+v", labs)
 		}
 		m.asleep.Store(true)

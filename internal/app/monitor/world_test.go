@@ -43,7 +43,7 @@ type world struct {
 	// slept is how far the wall clock is ahead of the timers.
 	slept atomic.Int64
 
-	keeper     *Keeper
+	monitor    *Monitor
 	stopDaemon func()
 
 	heard int
@@ -109,15 +109,15 @@ func (w *world) startDaemon() {
 	w.stopDaemon()
 	channels, err := w.config.Load().Channels(nil)
 	w.must(err)
-	w.keeper = New(Options{Env: w.env, Config: w.config.Load, Tell: func(label string, e event.Event) {
+	w.monitor = New(Options{Env: w.env, Config: w.config.Load, Tell: func(label string, e event.Event) {
 		sender := chat.Open(channels, chat.Options{Label: label, Transport: w.env.Transport, Now: clock.System, Failed: func(m *msg.Message) { w.Error(m) }})
 		sender.Tell(e)
 		sender.Close(time.Minute)
 	}})
 	ctx, cancel := context.WithCancel(w.Context())
 	var running sync.WaitGroup
-	keeper := w.keeper
-	running.Go(func() { keeper.Run(ctx) })
+	monitor := w.monitor
+	running.Go(func() { monitor.Run(ctx) })
 	w.stopDaemon = func() { cancel(); running.Wait() }
 }
 

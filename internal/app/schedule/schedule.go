@@ -36,7 +36,7 @@ func (s *Schedule) Settle() (err error) {
 	if !job.ValidName(s.Name) {
 		return msg.BadName.With("name", s.Name)
 	}
-	s.Cron = units.Narrow(s.Cron)
+	s.Cron = units.FoldWidth(s.Cron)
 	if s.times, err = parseTimes(s.Cron, s.Job.Zone()); err != nil {
 		return msg.BadCron.With("cron", s.Cron, "detail", err)
 	}

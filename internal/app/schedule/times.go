@@ -40,12 +40,12 @@ func (t times) next(after time.Time) time.Time {
 	if every, ok := t.line.(cron.ConstantDelaySchedule); ok { // counted from a fixed start, so that restarts agree
 		return after.Truncate(every.Delay).Add(every.Delay).In(t.zone)
 	}
-	for face := clock.Face(after, t.zone); ; {
-		face = t.line.Next(face)
-		if face.IsZero() {
-			return face
+	for wall := clock.WallTime(after, t.zone); ; {
+		wall = t.line.Next(wall)
+		if wall.IsZero() {
+			return wall
 		}
-		if at := clock.When(face, t.zone); at.After(after) {
+		if at := clock.When(wall, t.zone); at.After(after) {
 			return at
 		}
 	}

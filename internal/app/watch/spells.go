@@ -17,7 +17,7 @@ const (
 
 // spells decides which of one account's cards are news.
 type spells struct {
-	looks int
+	polls int
 	// told has, for each model whose spell has been told, the last look that showed it.
 	told     map[string]int
 	messages *rate.Limiter
@@ -29,13 +29,13 @@ func newSpells() *spells {
 
 // news takes in a look, and returns the stock to tell of. What is held back is told later, if it is still there.
 func (s *spells) news(stock []event.Stock, now time.Time) (news []event.Stock) {
-	s.looks++
+	s.polls++
 	for _, line := range stock {
 		if line.Refused != "" {
 			continue
 		}
-		if last, told := s.told[line.GPU]; told && s.looks-last <= goneAfter {
-			s.told[line.GPU] = s.looks
+		if last, told := s.told[line.GPU]; told && s.polls-last <= goneAfter {
+			s.told[line.GPU] = s.polls
 		} else {
 			news = append(news, line)
 		}
@@ -44,7 +44,7 @@ func (s *spells) news(stock []event.Stock, now time.Time) (news []event.Stock) {
 		return nil
 	}
 	for _, line := range news {
-		s.told[line.GPU] = s.looks
+		s.told[line.GPU] = s.polls
 	}
 	return news
 }

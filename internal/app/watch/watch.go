@@ -24,24 +24,24 @@ import (
 )
 
 const (
-	// leisure is how many times slower than an eager hunt it looks, which leaves the budget to hunts.
-	leisure = 4
+	// slowdown is how many times slower than an eager hunt it looks, which leaves the budget to hunts.
+	slowdown = 4
 	// longestBackoff is half a slot, so that little goes unrecorded after an outage.
 	longestBackoff = 5 * time.Minute
-	chatPatience   = 10 * time.Second
+	chatTimeout    = 10 * time.Second
 )
 
 type watcher struct {
-	env   *engine.Env
-	job   *job.Job
-	chat  *chat.Sender
-	posts []*post
+	env      *engine.Env
+	job      *job.Job
+	chat     *chat.Sender
+	accounts []*accountWatch
 	// deadline is zero for none.
 	deadline time.Time
 }
 
-// post is the watch on one account. Its Source is nil until the market has answered.
-type post struct {
+// accountWatch is the watch on one account. Its Source is nil until the market has answered.
+type accountWatch struct {
 	hunt.Watch
 	unknown account.Unknown
 	spells  *spells
@@ -65,7 +65,7 @@ func Run(ctx context.Context, env *engine.Env, j *job.Job) error {
 		}
 	}
 	w.chat = env.OpenChat(channels, "watch", w.warn)
-	defer w.chat.Close(chatPatience)
+	defer w.chat.Close(chatTimeout)
 
 	watching := ctx
 	if j.Timeout > 0 {
@@ -89,12 +89,12 @@ func (w *watcher) openAccounts(cfg *config.Config) error {
 	}
 	var currencies []string
 	for at, name := range places.Markets {
-		p := &post{spells: newSpells()}
+		p := &accountWatch{spells: newSpells()}
 		if p.Account, err = w.env.OpenAccount(cfg, name, func(m *msg.Message) { w.show(&event.Notice{Message: m}) }); err != nil {
 			return err
 		}
 		if blind := msg.NoShelves.With("account", name); p.Account.Provider.Traits().Blind {
-			if len(w.posts) == 0 && at == len(places.Markets)-1 {
+			if len(w.accounts) == 0 && at == len(places.Markets)-1 {
 				return blind
 			}
 			w.warn(blind)
@@ -103,7 +103,7 @@ func (w *watcher) openAccounts(cfg *config.Config) error {
 		if p.Limit, err = w.job.Limit(p.Account.Provider, cfg.Rates()); err != nil {
 			return err
 		}
-		w.posts, currencies = append(w.posts, p), append(currencies, p.Account.Provider.Traits().Currency)
+		w.accounts, currencies = append(w.accounts, p), append(currencies, p.Account.Provider.Traits().Currency)
 	}
 	slices.Sort(currencies)
 	currencies = slices.Compact(currencies)
@@ -116,21 +116,21 @@ func (w *watcher) openAccounts(cfg *config.Config) error {
 // checkNames refuses a model or a region that no market has. One that does not answer yet may have it.
 func (w *watcher) checkNames(ctx context.Context) error {
 	var opening sync.WaitGroup
-	for _, p := range w.posts {
+	for _, p := range w.accounts {
 		opening.Go(func() { _ = w.open(ctx, p) }) // its first look tries again, and says why not
 	}
 	opening.Wait()
 	var unknown []account.Unknown
-	for _, p := range w.posts {
+	for _, p := range w.accounts {
 		unknown = append(unknown, p.unknown)
 	}
 	return pool.KnownNowhere(unknown)
 }
 
-func (w *watcher) open(ctx context.Context, p *post) error {
-	shelves, err := pool.OpenShelves(ctx, p.Account, w.job)
+func (w *watcher) open(ctx context.Context, p *accountWatch) error {
+	search, err := pool.OpenShelves(ctx, p.Account, w.job)
 	if err == nil {
-		p.Source, p.unknown = shelves.Market, shelves.Unknown
+		p.Source, p.unknown = search.Market, search.Unknown
 	}
 	return err
 }
@@ -138,49 +138,49 @@ func (w *watcher) open(ctx context.Context, p *post) error {
 // keepAll goes on without an account that fails for good, unless it is the last.
 func (w *watcher) keepAll(ctx context.Context) (last error) {
 	type ending struct {
-		*post
+		*accountWatch
 		err error
 	}
 	endings := make(chan ending)
-	for _, p := range w.posts {
+	for _, p := range w.accounts {
 		go func() { endings <- ending{p, w.keep(ctx, p)} }()
 	}
-	for left := range slices.Backward(w.posts) {
+	for left := range slices.Backward(w.accounts) {
 		if e := <-endings; e.err != nil && left > 0 {
 			w.warn(msg.SiteDropped.With("place", e.Account.Name, "detail", e.err))
 		} else {
 			last = e.err
 		}
 	}
-	looks := 0
-	for _, p := range w.posts {
-		looks += p.Looks
+	polls := 0
+	for _, p := range w.accounts {
+		polls += p.Looks
 	}
 	switch {
-	case last == nil && looks == 0:
+	case last == nil && polls == 0:
 		return msg.WatchSawNothing.With()
 	case last == nil:
-		w.show(&event.Notice{Message: msg.WatchOver.With("looks", looks)})
-	case looks > 0: // whoever waits for a message must hear that none will come
+		w.show(&event.Notice{Message: msg.WatchOver.With("looks", polls)})
+	case polls > 0: // whoever waits for a message must hear that none will come
 		w.chat.Tell(event.Event{Time: w.env.Now(), Body: &event.Error{Message: msg.From(last)}})
 	}
 	return last
 }
 
 // keep looks at one account at an even pace. It returns nil when the watch is over.
-func (w *watcher) keep(ctx context.Context, p *post) error {
-	every := leisure * p.Account.Limiter.Spacing()
+func (w *watcher) keep(ctx context.Context, p *accountWatch) error {
+	every := slowdown * p.Account.Limiter.Spacing()
 	failures := retry.Policy{Pause: every, MaxPause: longestBackoff}.Pauses()
 	for !w.over(ctx) {
 		began := time.Now()
-		err := w.look(ctx, p, every)
+		err := w.poll(ctx, p, every)
 		wait := every - time.Since(began)
 		switch {
 		case w.over(ctx):
 			return nil
 		case err == nil:
 			failures.Reset()
-		case hopeless(err, p.Looks > 0):
+		case isPermanent(err, p.Looks > 0):
 			return err
 		default:
 			retryAfter, _ := account.Transient(err)
@@ -192,8 +192,8 @@ func (w *watcher) keep(ctx context.Context, p *post) error {
 	return nil
 }
 
-// hopeless reports whether only the user can mend an error. A market that refuses what it has answered before may recover.
-func hopeless(err error, answeredBefore bool) bool {
+// isPermanent reports whether only the user can mend an error. A market that refuses what it has answered before may recover.
+func isPermanent(err error, answeredBefore bool) bool {
 	return msg.From(err).Status() == msg.StatusUsage && (!answeredBefore || errors.Is(err, provider.ErrCredentials))
 }
 
@@ -202,7 +202,7 @@ func (w *watcher) over(ctx context.Context) bool {
 	return ctx.Err() != nil || !w.deadline.IsZero() && !w.env.Now().Before(w.deadline)
 }
 
-func (w *watcher) look(ctx context.Context, p *post, every time.Duration) error {
+func (w *watcher) poll(ctx context.Context, p *accountWatch, every time.Duration) error {
 	if p.Source == nil {
 		if err := w.open(ctx, p); err != nil {
 			return err
@@ -221,7 +221,7 @@ func (w *watcher) look(ctx context.Context, p *post, every time.Duration) error 
 	if news := p.spells.news(stock, time.Now()); len(news) > 0 {
 		w.chat.Tell(w.show(&event.InStock{Account: p.Account.Name, Stock: news}))
 	}
-	w.show(&event.Poll{Account: p.Account.Name, Look: p.Looks, NextIn: event.SecondsOf(every), Stock: stock, OneOfMany: len(w.posts) > 1})
+	w.show(&event.Poll{Account: p.Account.Name, Look: p.Looks, NextIn: event.SecondsOf(every), Stock: stock, OneOfMany: len(w.accounts) > 1})
 	return nil
 }
 

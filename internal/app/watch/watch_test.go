@@ -115,9 +115,9 @@ func TestItRecordsEveryAccountAtAnEvenPace(t *testing.T) {
 		if len(fixed) != 3 || fixed[0].Stocked+fixed[2].Stocked > 0 || fixed[1].Stocked < 19 || len(bids) != 3 || bids[2].Lowest.String() != "0.2" {
 			w.Errorf("recorded %+v and %+v", fixed, bids)
 		}
-		looks := w.market.Requests(sandbox.PathLook)
-		for i := 1; i < len(looks); i++ {
-			if gap := looks[i].At.Sub(looks[i-1].At).Round(time.Second); gap != 27*time.Second {
+		polls := w.market.Requests(sandbox.PathLook)
+		for i := 1; i < len(polls); i++ {
+			if gap := polls[i].At.Sub(polls[i-1].At).Round(time.Second); gap != 27*time.Second {
 				w.Fatalf("look %d came after %v", i, gap)
 			}
 		}
@@ -143,12 +143,12 @@ func TestEachSpellOfSuitableStockIsToldOnce(t *testing.T) {
 
 func TestFlickeringStockIsNoFlood(t *testing.T) {
 	s, told, now := newSpells(), 0, time.Unix(0, 0)
-	for look := range 24 * 120 {
+	for poll := range 24 * 120 {
 		var stock []event.Stock
-		if look%(goneAfter+1) == 0 {
+		if poll%(goneAfter+1) == 0 {
 			stock = []event.Stock{{GPU: "RTX 4090", Idle: 1}}
 		}
-		told += len(s.news(stock, now.Add(time.Duration(look)*30*time.Second)))
+		told += len(s.news(stock, now.Add(time.Duration(poll)*30*time.Second)))
 	}
 	if told < 40 || told > 51 {
 		t.Errorf("%d messages in a day", told)

@@ -59,10 +59,10 @@ func (s *smi) query(ctx context.Context, more ...string) ([]Card, error) {
 
 // queryEach asks card by card, because one that is lost fails the query for all.
 func (s *smi) queryEach(ctx context.Context, whole error) ([]Card, error) {
-	const mostCards = 16
+	const maxCards = 16
 	var cards []Card
 	lastGood := -1
-	for index := range mostCards {
+	for index := range maxCards {
 		one, err := s.query(ctx, "-i", strconv.Itoa(index))
 		if exitStatus(err) == exitNoSuchCard || ctx.Err() != nil {
 			break

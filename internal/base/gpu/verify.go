@@ -17,7 +17,7 @@ const (
 	// Real cards fall up to 8 % short of their nominal size, ECC included.
 	leastMemoryPercent = 88
 	// A fresh machine's cards are empty; more than this belongs to someone else.
-	mostUsedMiB = 1024
+	maxUsedMiB = 1024
 )
 
 // Verify returns the first cards that meet the need, or an error that says what is wrong with the rest.
@@ -45,7 +45,7 @@ func (c Card) problem(need Need) string {
 		return "its memory cannot be read"
 	case *c.MemoryTotalMiB*100 < need.MemoryMiB*leastMemoryPercent:
 		return fmt.Sprintf("%d MiB of memory instead of %d", *c.MemoryTotalMiB, need.MemoryMiB)
-	case *c.MemoryUsedMiB > mostUsedMiB:
+	case *c.MemoryUsedMiB > maxUsedMiB:
 		return fmt.Sprintf("%d MiB already in use", *c.MemoryUsedMiB)
 	}
 	return ""

@@ -13,7 +13,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-const most = 5
+const maxWords = 5
 
 // Hidden stands in a message for what may be a secret.
 const Hidden = "…"
@@ -52,7 +52,7 @@ func NearBy(word string, known []string, key func(string) string) []string {
 		return cmp.Or(cmp.Compare(distance(a), distance(b)), strings.Compare(a, b))
 	})
 	near = slices.Compact(near)
-	near = near[:min(most, len(near))]
+	near = near[:min(maxWords, len(near))]
 	if best := distance(near[0]); best <= 2 { // a typo: the far ones would only distract
 		near = slices.DeleteFunc(near, func(candidate string) bool { return distance(candidate) > best+1 })
 	}

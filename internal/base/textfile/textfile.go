@@ -20,10 +20,10 @@ import (
 
 // Read returns a file's bytes, and refuses one of more than most without reading the rest.
 // Its errors leave it to the caller to name the file.
-func Read(path string, most int) ([]byte, error) {
-	data, err := Head(path, most+1)
-	if len(data) > most {
-		return nil, msg.FileTooLarge.With("most", most>>10)
+func Read(path string, maxBytes int) ([]byte, error) {
+	data, err := Head(path, maxBytes+1)
+	if len(data) > maxBytes {
+		return nil, msg.FileTooLarge.With("most", maxBytes>>10)
 	}
 	return data, err
 }

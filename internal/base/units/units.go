@@ -53,7 +53,7 @@ var sizeSyntax = regexp.MustCompile(`^(\d{1,7}(?:\.\d+)?) ?(?:([MGT])(?:I?B)?)?$
 
 // Size returns bytes. A number without a unit counts in bare.
 func Size(text string, bare float64) (int64, error) {
-	match := sizeSyntax.FindStringSubmatch(strings.ToUpper(Narrow(text)))
+	match := sizeSyntax.FindStringSubmatch(strings.ToUpper(FoldWidth(text)))
 	if match == nil {
 		return 0, msg.WantSize.With()
 	}
@@ -66,12 +66,12 @@ var rateSyntax = regexp.MustCompile(`^(\d{1,7}(?:\.\d+)?) ?([KMG])(BIT|BPS|I?B)?
 // Rate returns bytes a second. Bits count in thousands, as links are sold, and bytes in 1024s.
 func Rate(text string) (int64, error) {
 	const lowest = 10_000
-	match := rateSyntax.FindStringSubmatch(strings.ToUpper(Narrow(text)))
+	match := rateSyntax.FindStringSubmatch(strings.ToUpper(FoldWidth(text)))
 	if match != nil {
 		number, _ := strconv.ParseFloat(match[1], 64) // they are digits
 		power := float64(strings.Index("KMG", match[2]) + 1)
 		rate := number * math.Pow(1024, power)
-		if (match[3] == "BIT" || match[3] == "BPS") && !strings.HasSuffix(Narrow(text), "Bps") {
+		if (match[3] == "BIT" || match[3] == "BPS") && !strings.HasSuffix(FoldWidth(text), "Bps") {
 			rate = number * math.Pow(1000, power) / 8
 		}
 		if rate >= lowest {

@@ -11,11 +11,11 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// Narrow returns a word or a number without full-width forms and the spaces around it. It is not for the user's own text.
-func Narrow(text string) string { return strings.TrimSpace(width.Fold.String(text)) }
+// FoldWidth returns a word or a number without full-width forms and the spaces around it. It is not for the user's own text.
+func FoldWidth(text string) string { return strings.TrimSpace(width.Fold.String(text)) }
 
-// Word is [Narrow] in lower case.
-func Word(text string) string { return strings.ToLower(Narrow(text)) }
+// Word is [FoldWidth] in lower case.
+func Word(text string) string { return strings.ToLower(FoldWidth(text)) }
 
 // Names splits a list at its commas, plain or Chinese. An empty name stays in it.
 func Names(text string) []string {
@@ -41,7 +41,7 @@ var zoneWord = regexp.MustCompile(`[a-z]+`)
 
 // Zone reads a time zone's IANA name. Those that are spelt like Asia/Hong_Kong or UTC may be in any case.
 func Zone(text string) (*time.Location, error) {
-	name := Narrow(text)
+	name := FoldWidth(text)
 	titled := zoneWord.ReplaceAllStringFunc(Word(name), func(word string) string { return strings.ToUpper(word[:1]) + word[1:] })
 	for _, spelling := range []string{name, strings.ToUpper(name), titled} {
 		if zone, err := time.LoadLocation(spelling); err == nil && name != "" {

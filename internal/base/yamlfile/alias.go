@@ -53,8 +53,8 @@ func (a anchors) expand(node ast.Node) (expanded, error) {
 		*child, whole.values, whole.depth = inner.node, whole.values+inner.values, max(whole.depth, inner.depth+1)
 		if whole.depth > deepest {
 			return whole, At(lineOf(node), "", msg.NestedTooDeep.With("most", deepest))
-		} else if whole.values > mostValues {
-			return whole, At(lineOf(node), "", msg.TooManyValues.With("most", mostValues))
+		} else if whole.values > maxValues {
+			return whole, At(lineOf(node), "", msg.TooManyValues.With("most", maxValues))
 		}
 	}
 	if mapping, ok := node.(*ast.MappingNode); ok {

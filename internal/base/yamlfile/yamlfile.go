@@ -20,7 +20,7 @@ import (
 const (
 	largestFile = 256 << 10
 	deepest     = 32
-	mostValues  = 10_000
+	maxValues   = 10_000
 )
 
 // Read returns a file's bytes for [Decode].
@@ -37,7 +37,7 @@ func DecodeOutlined(data []byte, v any) (Outline, error) {
 	if len(data) > largestFile {
 		return Outline{}, msg.FileTooLarge.With("most", largestFile>>10)
 	}
-	text, err := mend(textfile.Decode(data), reflect.TypeOf(v))
+	text, err := repair(textfile.Decode(data), reflect.TypeOf(v))
 	if err != nil {
 		return Outline{}, err
 	}

@@ -35,7 +35,7 @@ func TestValuesStayAsTyped(t *testing.T) {
 	}
 }
 
-func TestPunctuationIsMendedAndTextIsNot(t *testing.T) {
+func TestPunctuationIsRepairedAndTextIsNot(t *testing.T) {
 	for text, want := range map[string][]string{
 		"a：echo 注意：一，二　三":                        {"echo 注意：一，二　三"},
 		"a　：　x　# note：y":                         {"x"},

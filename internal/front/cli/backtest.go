@@ -143,12 +143,12 @@ func (c marketCommands) contenders(f *backtestFlags, currency string) ([]backtes
 	if err != nil {
 		return nil, err
 	}
-	most, ok := cfg.Rates().Convert(f.maxPrice, cmp.Or(currency, f.maxPrice.Currency))
+	maxPrice, ok := cfg.Rates().Convert(f.maxPrice, cmp.Or(currency, f.maxPrice.Currency))
 	if !ok {
 		return nil, msg.BacktestNeedsRate.With("what", "--max-price", "currency", currency)
 	}
 	fixed := func(name string, tariff *bidding.Tariff) backtest.Contender {
-		return backtest.Contender{Name: name, For: func([]bidding.Observation) bidding.Limit { return bidding.Limit{Max: most, Tariff: tariff} }}
+		return backtest.Contender{Name: name, For: func([]bidding.Observation) bidding.Limit { return bidding.Limit{Max: maxPrice, Tariff: tariff} }}
 	}
 	contenders := []backtest.Contender{fixed("market", nil)}
 	for _, name := range f.tariffs {
@@ -156,7 +156,7 @@ func (c marketCommands) contenders(f *backtestFlags, currency string) ([]backtes
 		if name == job.Learned {
 			like := &job.Request{MaxTime: f.Work, Timeout: max(f.Deadline-f.Work-f.Changeover, time.Second)}
 			contenders = append(contenders, backtest.Contender{Name: name, For: func(past []bidding.Observation) bidding.Limit {
-				return bidding.Limit{Max: most, Tariff: bidding.Learn(past, like.Plan(past[len(past)-1].At, f.spot))}
+				return bidding.Limit{Max: maxPrice, Tariff: bidding.Learn(past, like.Plan(past[len(past)-1].At, f.spot))}
 			}})
 			continue
 		}

@@ -14,8 +14,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// shelf is the store and the name that a checkpoint command works on.
-type shelf struct {
+// namedStore is the store and the name that a checkpoint command works on.
+type namedStore struct {
 	checkpoint.Store
 	ref, name string
 	// dir is set if the store is a folder.
@@ -28,10 +28,10 @@ func (c checkpointCommands) checkpointCommand() *cobra.Command {
 		c.saveCommand(), c.restoreCommand(), c.listCommand(), c.verifyCommand(), c.pruneCommand())
 }
 
-// onShelf gives a command the flags that name a store, and runs it with that open.
-func (c checkpointCommands) onShelf(cmd *cobra.Command, needsName bool, run func(context.Context, shelf, []string) error) *cobra.Command {
+// withStore gives a command the flags that name a store, and runs it with that open.
+func (c checkpointCommands) withStore(cmd *cobra.Command, needsName bool, run func(context.Context, namedStore, []string) error) *cobra.Command {
 	const longestName = 100
-	var s shelf
+	var s namedStore
 	cmd.Flags().StringVar(&s.ref, "store", "", "the store's `name or URL` (default: the configuration's)")
 	cmd.Flags().StringVar(&s.name, "name", "", "the checkpoints' `name`; a run's is its --name, or else its id")
 	draft := job.NewDraft()
@@ -43,7 +43,7 @@ func (c checkpointCommands) onShelf(cmd *cobra.Command, needsName bool, run func
 			return msg.BadName.With("name", s.name)
 		}
 		s.bandwidth = draft.Bandwidth
-		if err := c.openShelf(cmd, &s); err != nil {
+		if err := c.open(cmd, &s); err != nil {
 			return err
 		}
 		defer s.Close()
@@ -58,7 +58,7 @@ func (c checkpointCommands) onShelf(cmd *cobra.Command, needsName bool, run func
 	return cmd
 }
 
-func (c checkpointCommands) openShelf(cmd *cobra.Command, s *shelf) error {
+func (c checkpointCommands) open(cmd *cobra.Command, s *namedStore) error {
 	cfg, err := c.app().Config()
 	if err != nil {
 		return err
@@ -77,7 +77,7 @@ func (c checkpointCommands) openShelf(cmd *cobra.Command, s *shelf) error {
 }
 
 // failed words a store's error.
-func (s shelf) failed(err error) error {
+func (s namedStore) failed(err error) error {
 	if errors.Is(err, checkpoint.ErrNotFound) {
 		return msg.NoSuchCheckpoint.With("name", s.name, "store", s.ref)
 	}

@@ -17,7 +17,7 @@ import (
 
 func (c checkpointCommands) listCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list --store STORE [--name NAME]", Short: "List the generations of a name, or of all", Args: cobra.NoArgs}
-	return c.onShelf(cmd, false, func(ctx context.Context, s shelf, _ []string) error {
+	return c.withStore(cmd, false, func(ctx context.Context, s namedStore, _ []string) error {
 		_, err := c.listGenerations(ctx, s, msg.GenerationStored.With(), func(name string) ([]checkpoint.Listed, error) { return checkpoint.List(ctx, s, name) })
 		return err
 	})
@@ -27,7 +27,7 @@ func (c checkpointCommands) verifyCommand() *cobra.Command {
 	var generation uint
 	cmd := &cobra.Command{Use: "verify --store STORE [--name NAME]", Short: "Fetch every piece and check its hash", Args: cobra.NoArgs}
 	cmd.Flags().UintVar(&generation, "generation", 0, "check only generation `G`")
-	return c.onShelf(cmd, false, func(ctx context.Context, s shelf, _ []string) error {
+	return c.withStore(cmd, false, func(ctx context.Context, s namedStore, _ []string) error {
 		rows, err := c.listGenerations(ctx, s, msg.GenerationWhole.With(), func(name string) ([]checkpoint.Listed, error) {
 			return checkpoint.Verify(ctx, s, name, int(generation), c.progress(name, true))
 		})
@@ -45,7 +45,7 @@ func (c checkpointCommands) verifyCommand() *cobra.Command {
 }
 
 // listGenerations prints what list says of the shelf's name, or of every name.
-func (c checkpointCommands) listGenerations(ctx context.Context, s shelf, sound *msg.Message, list func(name string) ([]checkpoint.Listed, error)) (all []generationRow, err error) {
+func (c checkpointCommands) listGenerations(ctx context.Context, s namedStore, sound *msg.Message, list func(name string) ([]checkpoint.Listed, error)) (all []generationRow, err error) {
 	names := []string{s.name}
 	if s.name == "" {
 		if names, err = checkpoint.Names(ctx, s); err != nil {
@@ -86,7 +86,7 @@ func (c checkpointCommands) pruneCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&options.Damaged, "damaged", false, "also remove the generations whose manifests are missing or damaged")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only say what would go")
 	cmd.Flags().BoolVar(&options.Unfinished, "unfinished", false, "also remove the pieces of saves that broke off; none may be under way")
-	return c.onShelf(cmd, true, func(ctx context.Context, s shelf, _ []string) error {
+	return c.withStore(cmd, true, func(ctx context.Context, s namedStore, _ []string) error {
 		options.Keep = draft.Keep
 		if _, err := checkpoint.Latest(ctx, s, s.name, ""); errors.Is(err, checkpoint.ErrNotFound) && !options.Unfinished {
 			return s.failed(err)

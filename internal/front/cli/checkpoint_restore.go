@@ -21,7 +21,7 @@ func (c checkpointCommands) restoreCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&runID, "run", "", "among the runs of that name, the one with this `id` (default: the latest)")
 	cmd.Flags().UintVar(&generation, "generation", 0, "restore generation `G` and no other")
-	return c.onShelf(cmd, true, func(ctx context.Context, s shelf, args []string) (err error) {
+	return c.withStore(cmd, true, func(ctx context.Context, s namedStore, args []string) (err error) {
 		var m *checkpoint.Manifest
 		switch chosen := cmd.Flags().Changed("generation"); {
 		case chosen && runID != "":
@@ -44,7 +44,7 @@ func (c checkpointCommands) restoreCommand() *cobra.Command {
 	})
 }
 
-func (c checkpointCommands) restore(ctx context.Context, s shelf, m *checkpoint.Manifest, dir string, fallBack bool) error {
+func (c checkpointCommands) restore(ctx context.Context, s namedStore, m *checkpoint.Manifest, dir string, fallBack bool) error {
 	restored, err := checkpoint.Restore(ctx, s, m, dir, checkpoint.RestoreOptions{FallBack: fallBack, Progress: c.progress(s.name, true)})
 	if restored.Aside != "" {
 		defer c.printer.Say(agent.SetAside(restored.Aside, restored.Displaced))

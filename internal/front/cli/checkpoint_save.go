@@ -35,7 +35,7 @@ func (c checkpointCommands) saveCommand() *cobra.Command {
 	bindSettings(cmd, draft, "keep")
 	cmd.Flags().BoolVar(&asIs, "as-is", false, "take every file that holds still, without checking formats and sets")
 	cmd.Flags().BoolVar(&options.Resend, "resend", false, "read and send everything again, which mends damaged pieces")
-	return c.onShelf(cmd, true, func(ctx context.Context, s shelf, args []string) error {
+	return c.withStore(cmd, true, func(ctx context.Context, s namedStore, args []string) error {
 		options.Keep = draft.Keep
 		source, err := sourceOf(args[0])
 		source.AsIs = asIs
@@ -62,7 +62,7 @@ func sourceOf(path string) (checkpoint.Source, error) {
 	return source, err
 }
 
-func (c checkpointCommands) save(ctx context.Context, s shelf, source checkpoint.Source, options checkpoint.WriterOptions) error {
+func (c checkpointCommands) save(ctx context.Context, s namedStore, source checkpoint.Source, options checkpoint.WriterOptions) error {
 	base, err := checkpoint.Latest(ctx, s, s.name, "")
 	if _, damaged := errors.AsType[*checkpoint.Damage](err); err != nil && !damaged && !errors.Is(err, checkpoint.ErrNotFound) {
 		return s.failed(err)

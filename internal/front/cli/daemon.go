@@ -61,8 +61,8 @@ func (c daemonCommands) serve(ctx context.Context, options daemonOptions) (err e
 	}
 	defer d.Close()
 
-	keeper := d.Monitor()
-	page := web.Options{Runs: d.Runs(), StateDir: home, Lang: c.printer.Lang, Schedules: d.Schedules, Labs: keeper.Labs}
+	watcher := d.Monitor()
+	page := web.Options{Runs: d.Runs(), StateDir: home, Lang: c.printer.Lang, Schedules: d.Schedules, Labs: watcher.Labs}
 	if options.demo {
 		page.Simulated, page.Labs = true, func() []monitor.Lab { return demo.Labs(d.Runs().Now()) }
 	}
@@ -77,7 +77,7 @@ func (c daemonCommands) serve(ctx context.Context, options daemonOptions) (err e
 	}
 	var background sync.WaitGroup
 	defer background.Wait()
-	background.Go(func() { keeper.Run(ctx) })
+	background.Go(func() { watcher.Run(ctx) })
 	d.Run(ctx)
 	return nil
 }

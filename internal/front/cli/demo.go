@@ -26,11 +26,11 @@ func (s *session) enterSandbox(box *sandbox.Sandbox, dir string) {
 // stageDemo points the command at a sandbox of its own, and gives it a sample job if it has none.
 // The user's configuration, token and ledger are not touched.
 func (s *session) stageDemo(cmd *cobra.Command, j *job.Draft) error {
-	const emptyLooks = 3
+	const emptyPolls = 3
 	if j.Detach {
 		return msg.FlagsClash.With("a", "--demo", "b", "--detach")
 	}
-	freeAfter := 1 + emptyLooks // preflight lists the account once
+	freeAfter := 1 + emptyPolls // preflight lists the account once
 	if dryRun, _ := cmd.Flags().GetBool("dry-run"); dryRun {
 		freeAfter = 0
 	}

@@ -48,13 +48,13 @@ Jobs sent there run on this computer, as you, with simulated cards.
 Its stores are "cloud" (the bucket) and "bucket" (a folder).`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			signals := catchSignals(nil)
-			twin := sandbox.TwinOf(market)
-			if twin == nil && market != "autodl" {
+			fake := sandbox.TwinOf(market)
+			if fake == nil && market != "autodl" {
 				return msg.FlagNeeds.With("flag", "--market", "need", strings.Join(sandbox.Markets(), "|"))
-			} else if twin != nil && withVast {
+			} else if fake != nil && withVast {
 				return msg.FlagsClash.With("a", "--market "+market, "b", "--vast")
 			}
-			box, dir, err := s.startSandbox(cmd.Context(), sandbox.Options{Port: port, Twin: twin, Received: s.sayReceived}, freeAfter)
+			box, dir, err := s.startSandbox(cmd.Context(), sandbox.Options{Port: port, Twin: fake, Received: s.sayReceived}, freeAfter)
 			if err != nil {
 				return err
 			}

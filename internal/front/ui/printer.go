@@ -49,9 +49,9 @@ var (
 func (p *Printer) Event(e event.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	_, isLook := e.Body.(*event.Poll)
+	_, isPoll := e.Body.(*event.Poll)
 	switch {
-	case p.ManyRuns && (isLook || event.Passing(e.Body)):
+	case p.ManyRuns && (isPoll || event.Passing(e.Body)):
 	case p.JSON:
 		p.writeJSON(e)
 	case p.ManyRuns && e.Run != "":

@@ -18,7 +18,7 @@ type logView struct {
 }
 
 // log returns the end of this computer's copy of a run's output, across its attempts.
-func (s *site) log(r *http.Request) (logView, error) {
+func (s *handlers) log(r *http.Request) (logView, error) {
 	output, cut, err := s.records.LogTail(r.PathValue("run"), logBytes)
 	if err != nil {
 		return logView{}, err

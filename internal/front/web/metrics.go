@@ -19,7 +19,7 @@ import (
 )
 
 // metrics is worked out at each scrape, so a series goes when its run, market or card does.
-func (s *site) metrics(w http.ResponseWriter, r *http.Request) {
+func (s *handlers) metrics(w http.ResponseWriter, r *http.Request) {
 	summary, err := s.records.Summary()
 	stock, historyErr := s.records.Prices().Current()
 	if err = errors.Join(err, historyErr); err != nil {

@@ -31,7 +31,7 @@ var contentPolicy = sync.OnceValue(func() string {
 		"form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'", hash(script), hash(style))
 })
 
-func (s *site) page(w http.ResponseWriter, r *http.Request) {
+func (s *handlers) page(w http.ResponseWriter, r *http.Request) {
 	lang := s.lang(r)
 	setup, err := json.Marshal(struct { // which escapes <, so that it can stand in a script element
 		Words     map[string]string `json:"words"`

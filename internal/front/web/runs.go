@@ -32,7 +32,7 @@ type runsView struct {
 }
 
 // runs lists the open runs and the latest, or those before one.
-func (s *site) runs(r *http.Request) (runsView, error) {
+func (s *handlers) runs(r *http.Request) (runsView, error) {
 	page, err := s.records.Page(r.URL.Query().Get("before"), runsAtOnce)
 	view := runsView{Runs: make([]runView, len(page.Runs)), Older: page.Older}
 	for i, run := range page.Runs {
@@ -56,7 +56,7 @@ type moment struct {
 	Text string    `json:"text"`
 }
 
-func (s *site) run(r *http.Request) (runDetail, error) {
+func (s *handlers) run(r *http.Request) (runDetail, error) {
 	run, err := s.records.History(r.PathValue("run"))
 	if err != nil {
 		return runDetail{}, err
@@ -77,7 +77,7 @@ func timelineOf(events []event.Event, lang msg.Lang) []moment {
 	return timeline
 }
 
-func (s *site) stop(r *http.Request) (runView, error) {
+func (s *handlers) stop(r *http.Request) (runView, error) {
 	run, err := s.Runs.RequestStop(r.PathValue("run"))
 	if err != nil {
 		return runView{}, err

@@ -39,12 +39,12 @@ func Listen(ctx context.Context, address string, options Options) (*Server, erro
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	site := &site{options, access.Token, options.Runs.Records()}
+	handlers := &handlers{options, access.Token, options.Runs.Records()}
 	s := &Server{Access: access, http: &http.Server{
-		Handler: site.handler(), ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute,
+		Handler: handlers.handler(), ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute,
 	}}
-	s.working.Go(func() { _ = s.http.Serve(listener) })    // until Close
-	s.working.Go(func() { _, _ = site.records.Summary() }) // so that the first visitor does not wait for it
+	s.working.Go(func() { _ = s.http.Serve(listener) })        // until Close
+	s.working.Go(func() { _, _ = handlers.records.Summary() }) // so that the first visitor does not wait for it
 	return s, nil
 }
 

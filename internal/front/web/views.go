@@ -13,7 +13,7 @@ import (
 )
 
 // history sums up the series that is asked for, in the browser's time zone.
-func (s *site) history(r *http.Request) (app.PriceOverview, error) {
+func (s *handlers) history(r *http.Request) (app.PriceOverview, error) {
 	query := r.URL.Query()
 	zone, err := units.Zone(query.Get("timezone"))
 	if err != nil {
@@ -27,7 +27,7 @@ type labView struct {
 	ErrorText string `json:"error_text,omitempty"`
 }
 
-func (s *site) labs(r *http.Request) ([]labView, error) {
+func (s *handlers) labs(r *http.Request) ([]labView, error) {
 	views := []labView{}
 	for _, lab := range s.Labs() {
 		view := labView{Lab: lab}
@@ -39,7 +39,7 @@ func (s *site) labs(r *http.Request) ([]labView, error) {
 	return views, nil
 }
 
-func (s *site) schedules(*http.Request) ([]schedule.Status, error) {
+func (s *handlers) schedules(*http.Request) ([]schedule.Status, error) {
 	return append([]schedule.Status{}, s.Schedules()...), nil
 }
 
@@ -54,7 +54,7 @@ type spendingView struct {
 	Ever  []view.Cost `json:"total"`
 }
 
-func (s *site) spending(*http.Request) (spendingView, error) {
+func (s *handlers) spending(*http.Request) (spendingView, error) {
 	now := s.Runs.Now()
 	summary, err := s.records.Summary()
 	spending := spendingView{Days: make([]string, 30), ByGPU: summary.ByGPU}

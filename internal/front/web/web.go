@@ -29,13 +29,13 @@ type Options struct {
 	Simulated bool
 }
 
-type site struct {
+type handlers struct {
 	Options
 	token   string
 	records *app.Records
 }
 
-func (s *site) handler() http.Handler {
+func (s *handlers) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", s.page)
 	mux.HandleFunc("GET /metrics", s.metrics)
@@ -47,12 +47,12 @@ func (s *site) handler() http.Handler {
 	mux.Handle("GET /api/v1/labs", answer(s, s.labs))
 	mux.Handle("GET /api/v1/schedules", answer(s, s.schedules))
 	mux.Handle("GET /api/v1/spending", answer(s, s.spending))
-	return s.guard(mux)
+	return s.authorize(mux)
 }
 
 // lang is the language asked for, or else Chinese if the daemon or the browser prefers it:
 // a service seldom has its user's locale.
-func (s *site) lang(r *http.Request) msg.Lang {
+func (s *handlers) lang(r *http.Request) msg.Lang {
 	switch asked := msg.Lang(r.URL.Query().Get("lang")); {
 	case asked == msg.English, asked == msg.Chinese:
 		return asked
@@ -63,7 +63,7 @@ func (s *site) lang(r *http.Request) msg.Lang {
 }
 
 // answer serves a view as JSON. The page polls, so a view that has not changed is not sent again.
-func answer[View any](s *site, view func(*http.Request) (View, error)) http.HandlerFunc {
+func answer[View any](s *handlers, view func(*http.Request) (View, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		value, err := view(r)
 		data, encodeErr := json.Marshal(value)
@@ -84,7 +84,7 @@ func answer[View any](s *site, view func(*http.Request) (View, error)) http.Hand
 	}
 }
 
-func (s *site) fail(w http.ResponseWriter, r *http.Request, err error) {
+func (s *handlers) fail(w http.ResponseWriter, r *http.Request, err error) {
 	status := http.StatusInternalServerError
 	switch {
 	case msg.UnknownRun.Is(err):

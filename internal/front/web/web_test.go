@@ -147,7 +147,7 @@ func (f *fixture) stopRequested() bool {
 	return requested
 }
 
-func TestEveryRouteIsGuarded(t *testing.T) {
+func TestEveryRouteNeedsAuthorization(t *testing.T) {
 	f := serve(t)
 	routes := []string{"GET /", "GET /metrics"}
 	for _, path := range strings.Fields("runs runs/live runs/live/log history labs schedules spending") {

@@ -25,8 +25,8 @@ func (r *Request) DueAfter(start time.Time) time.Time {
 	if span, err := units.Duration(r.Deadline); err == nil {
 		return start.Add(span)
 	}
-	if face, err := time.Parse(dateAndTime, r.Deadline); err == nil {
-		return clock.When(face, r.Zone())
+	if wall, err := time.Parse(dateAndTime, r.Deadline); err == nil {
+		return clock.When(wall, r.Zone())
 	}
 	if instant, err := time.Parse(time.RFC3339, r.Deadline); err == nil {
 		return instant
@@ -44,14 +44,14 @@ func parseDeadline(text string) (string, error) {
 	if at, err := parseTimeOfDay(text); err == nil {
 		return at, nil
 	}
-	if face, err := time.Parse(dateAndTime, strings.NewReplacer("T", " ", "：", ":").Replace(text)); err == nil {
-		return face.Format(dateAndTime), nil
+	if wall, err := time.Parse(dateAndTime, strings.NewReplacer("T", " ", "：", ":").Replace(text)); err == nil {
+		return wall.Format(dateAndTime), nil
 	}
 	return "", msg.WantDeadline.With()
 }
 
-// settleDeadline checks the flags that go with a deadline. Such a job bids where it can.
-func (j *Job) settleDeadline() error {
+// resolveDeadline checks the flags that go with a deadline. Such a job bids where it can.
+func (j *Job) resolveDeadline() error {
 	switch {
 	case !j.HasDeadline() && j.Work > 0 && j.Tariff != Learned:
 		return msg.FlagNeeds.With("flag", "--work", "need", "--deadline / --tariff learned")

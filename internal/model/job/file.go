@@ -82,7 +82,7 @@ func (d *Draft) Apply(keys Keys, file string) error {
 const fileFormat = 1
 
 func checkVersion(version yamlfile.Values) error {
-	if len(version.Items) != 1 || units.Narrow(version.Items[0]) != strconv.Itoa(fileFormat) {
+	if len(version.Items) != 1 || units.FoldWidth(version.Items[0]) != strconv.Itoa(fileFormat) {
 		return msg.OtherVersion.With("version", fileFormat)
 	}
 	return nil
@@ -144,16 +144,16 @@ func respell(setting Setting, item, base string) (string, error) {
 		truth, err := units.Bool(item)
 		return strconv.FormatBool(truth), err
 	case setting.Value.Kind() == Integer:
-		n, err := strconv.Atoi(units.Narrow(item))
+		n, err := strconv.Atoi(units.FoldWidth(item))
 		if err != nil {
 			return "", msg.WantCount.With()
 		}
 		return strconv.Itoa(n), nil
 	case setting.Name == "type":
-		return units.Narrow(item), nil
+		return units.FoldWidth(item), nil
 	case setting.Name == "timezone":
 		zone, err := units.Zone(item)
 		return zone.String(), err
 	}
-	return settlePath(setting.Name, item, base)
+	return resolveKeyPath(setting.Name, item, base)
 }

@@ -20,7 +20,7 @@ func TariffNames() []string { return append(bidding.BuiltinNames(), Learned) }
 
 // Plan describes the job to a learned tariff, for a hunt that begins at start.
 func (r *Request) Plan(start time.Time, bids bool) bidding.Plan {
-	const usualLength, longestPatience = 4 * time.Hour, 6 * time.Hour
+	const usualLength, maxWait = 4 * time.Hour, 6 * time.Hour
 	var untilStop time.Duration
 	if stop := cmp.Or(r.StopAt, r.UntilAfter(start)); stop.After(start) {
 		untilStop = stop.Sub(start)
@@ -30,7 +30,7 @@ func (r *Request) Plan(start time.Time, bids bool) bidding.Plan {
 		return plan
 	}
 	// Holding out must leave most of a limited hunt for the price of the day.
-	plan.Patience = min(plan.Length/4, longestPatience)
+	plan.Patience = min(plan.Length/4, maxWait)
 	for _, limit := range []time.Duration{r.Timeout, untilStop, r.Firing.Closes.Sub(start), time.Duration(r.MaxRetries) * 10 * time.Second} {
 		if limit > 0 {
 			plan.Patience = min(plan.Patience, limit/4)

@@ -42,8 +42,8 @@ func localPathIn(base, path string) (string, error) {
 	return LocalPath(base, path), nil
 }
 
-// settlePath returns a key's value with its path, if it is one, as the flag would take it from anywhere.
-func settlePath(key, value, base string) (string, error) {
+// resolveKeyPath returns a key's value with its path, if it is one, as the flag would take it from anywhere.
+func resolveKeyPath(key, value, base string) (string, error) {
 	remote := slices.Contains([]string{"remote-dir", "checkpoint", "output", "done-file"}, key)
 	switch {
 	case value == "" || !remote && !slices.Contains([]string{"workdir", "script", "data", "tariff"}, key):

@@ -34,7 +34,7 @@ func ValidVariable(name string) bool { return envSyntax.MatchString(name) }
 
 // Settle checks the job and fixes what depends on this process: relative paths and variables passed by name.
 func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
-	if err := cmp.Or(j.checkClashes(), j.checkNeeds(), j.settleDeadline()); err != nil {
+	if err := cmp.Or(j.checkClashes(), j.checkNeeds(), j.resolveDeadline()); err != nil {
 		return err
 	}
 	if j.Name != "" && !ValidName(j.Name) {

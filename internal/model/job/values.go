@@ -95,7 +95,7 @@ func value[T comparable](target *T, parse func(string) (T, error)) Value {
 func (p parsed[T]) Kind() Kind { return Single }
 
 func (p parsed[T]) Set(text string) (err error) {
-	*p.target, err = p.parse(units.Narrow(text))
+	*p.target, err = p.parse(units.FoldWidth(text))
 	return err
 }
 
@@ -134,7 +134,7 @@ func (l indexList) String() string { return "" }
 func (l indexList) Set(text string) error {
 	const highest = 63
 	for _, item := range units.Names(text) {
-		from, to, _ := strings.Cut(units.Narrow(item), "-")
+		from, to, _ := strings.Cut(units.FoldWidth(item), "-")
 		first, firstErr := parseCount(from)
 		last, lastErr := parseCount(cmp.Or(to, from))
 		if firstErr != nil || lastErr != nil || last < first || last > highest {

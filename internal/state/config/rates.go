@@ -55,4 +55,4 @@ func (c *Config) checkRates() error {
 	return nil
 }
 
-func currencyOf(key string) string { return strings.ToUpper(units.Narrow(key)) }
+func currencyOf(key string) string { return strings.ToUpper(units.FoldWidth(key)) }

@@ -20,8 +20,8 @@ type Keyring interface {
 
 const (
 	keyringService = "snipe"
-	// keyringPatience leaves a person time to unlock it.
-	keyringPatience = 30 * time.Second
+	// keyringTimeout leaves a person time to unlock it.
+	keyringTimeout = 30 * time.Second
 )
 
 var systemKeyring = &system{}
@@ -58,7 +58,7 @@ func ask(call func() (string, error)) (string, error) {
 	if runtime.GOOS != "darwin" && runtime.GOOS != "windows" && !hasSessionBus() { // the library would start one
 		return "", errors.New("there is no desktop session")
 	}
-	return within(keyringPatience, call)
+	return within(keyringTimeout, call)
 }
 
 func hasSessionBus() bool {
@@ -67,7 +67,7 @@ func hasSessionBus() bool {
 }
 
 // within abandons a call that takes too long: the library waits for ever on a dialog that nobody sees.
-func within(patience time.Duration, call func() (string, error)) (string, error) {
+func within(timeout time.Duration, call func() (string, error)) (string, error) {
 	var secret string
 	done := make(chan error, 1)
 	go func() {
@@ -78,7 +78,7 @@ func within(patience time.Duration, call func() (string, error)) (string, error)
 	select {
 	case err := <-done:
 		return secret, err
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		return "", errors.New("it does not answer, and may be locked")
 	}
 }

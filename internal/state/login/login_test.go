@@ -85,7 +85,7 @@ func TestAKeyringThatHangsIsGivenUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dialog := make(chan string)
 		defer close(dialog)
-		if _, err := within(keyringPatience, func() (string, error) { return <-dialog, nil }); err == nil {
+		if _, err := within(keyringTimeout, func() (string, error) { return <-dialog, nil }); err == nil {
 			t.Error("no error")
 		}
 	})

@@ -41,14 +41,14 @@ func (p Page[Row]) Flaw() string {
 	return cmp.Or(Lacks("list", p.Pages != nil || p.Rows != nil), p.Rows.Flaw())
 }
 
-// mostPages is far above the 30 instances that an account may have.
-const mostPages = 20
+// maxPages is far above the 30 instances that an account may have.
+const maxPages = 20
 
 // ReadAll returns a whole list or an error. query makes the request for a page, and id tells rows apart.
 func ReadAll[Row any](ctx context.Context, c Client, path string, query func(Paging) any, id func(Row) string) ([]Row, error) {
 	var rows []Row
 	seen := map[string]bool{}
-	for index := 1; index <= mostPages; index++ {
+	for index := 1; index <= maxPages; index++ {
 		var reply Page[Row]
 		if err := c.Read(ctx, path, query(PageAt(index)), &reply); err != nil {
 			return nil, err

@@ -7,8 +7,8 @@ import (
 
 const firstRetry, slowestRetry = time.Minute, 15 * time.Minute
 
-// backoff spaces the tries at one task, which are made in the background and never two at once.
-type backoff struct {
+// retrySchedule spaces the tries at one task, which are made in the background and never two at once.
+type retrySchedule struct {
 	mu        sync.Mutex
 	busy      bool
 	notBefore time.Time
@@ -17,7 +17,7 @@ type backoff struct {
 }
 
 // begin reports whether a try may be made now. If so, end must follow.
-func (b *backoff) begin(now time.Time) bool {
+func (b *retrySchedule) begin(now time.Time) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	// A longer wait is left from before the clock was set back.
@@ -29,14 +29,14 @@ func (b *backoff) begin(now time.Time) bool {
 }
 
 // end lets the next try follow after that long, and forgets all failures.
-func (b *backoff) end(now time.Time, rest time.Duration) {
+func (b *retrySchedule) end(now time.Time, rest time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.busy, b.notBefore, b.pause, b.told = false, now.Add(rest), 0, ""
 }
 
 // fail is end after a failure. It reports whether that is of another kind than the last.
-func (b *backoff) fail(now time.Time, kind string) (news bool) {
+func (b *retrySchedule) fail(now time.Time, kind string) (news bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.pause = min(max(2*b.pause, firstRetry), slowestRetry)
@@ -46,13 +46,13 @@ func (b *backoff) fail(now time.Time, kind string) (news bool) {
 }
 
 // hurry lets the next try be made at once.
-func (b *backoff) hurry() {
+func (b *retrySchedule) hurry() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.notBefore = time.Time{}
 }
 
-func (b *backoff) idle() bool {
+func (b *retrySchedule) idle() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return !b.busy

@@ -10,8 +10,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// guard stands before every route.
-func (s *site) guard(next http.Handler) http.Handler {
+// authorize stands before every route.
+func (s *handlers) authorize(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", contentPolicy())

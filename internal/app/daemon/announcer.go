@@ -11,8 +11,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// voice is the daemon's own line to the configured channels. Being always open, it also sends what others left in the outbox.
-type voice struct {
+// announcer is the daemon's own line to the configured channels. Being always open, it also sends what others left in the outbox.
+type announcer struct {
 	env     *engine.Env
 	closing sync.WaitGroup
 
@@ -21,7 +21,7 @@ type voice struct {
 	sender   *chat.Sender // nil without channels
 }
 
-func (v *voice) use(channels []chat.Channel) {
+func (v *announcer) use(channels []chat.Channel) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if reflect.DeepEqual(channels, v.channels) {
@@ -38,7 +38,7 @@ func (v *voice) use(channels []chat.Channel) {
 	}
 }
 
-func (v *voice) tell(label string, e event.Event) {
+func (v *announcer) tell(label string, e event.Event) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.sender != nil {
@@ -46,7 +46,7 @@ func (v *voice) tell(label string, e event.Event) {
 	}
 }
 
-func (v *voice) close() {
+func (v *announcer) close() {
 	v.use(nil)
 	v.closing.Wait()
 }

@@ -54,11 +54,11 @@ func (c *Config) read(path string, drivers provider.Registry) error {
 	}
 	c.mistakes = map[entryID]error{}
 	for name, entry := range c.file.Accounts {
-		c.mistakes[entryID{"accounts", name}] = c.tidyAccount(name, &entry, drivers)
+		c.mistakes[entryID{"accounts", name}] = c.normalizeAccount(name, &entry, drivers)
 		c.file.Accounts[name] = entry
 	}
 	for name, entry := range c.file.Notify {
-		c.mistakes[entryID{"notify", name}] = c.tidyChannel(name, &entry)
+		c.mistakes[entryID{"notify", name}] = c.normalizeChannel(name, &entry)
 		c.file.Notify[name] = entry
 	}
 	for name, entry := range c.file.Stores {
@@ -78,7 +78,7 @@ func (c *Config) Locate(section, name, key string, cause error) error {
 	return msg.BadKey.With("file", c.Path, "line", line, "key", key, "detail", cause)
 }
 
-func (c *Config) tidyAccount(name string, a *Account, drivers provider.Registry) error {
+func (c *Config) normalizeAccount(name string, a *Account, drivers provider.Registry) error {
 	driver, found := drivers.Find(a.Provider)
 	if !found { // a plug-in's name may have capitals
 		a.Provider = units.Word(a.Provider)
@@ -141,7 +141,7 @@ func (c *Config) idleKey(section, name, kind, what string) error {
 	return nil
 }
 
-func (c *Config) tidyChannel(name string, entry *channel) error {
+func (c *Config) normalizeChannel(name string, entry *channel) error {
 	none := entry.Events != nil && len(entry.Events) == 0 // it would read as all of them
 	// A wrong kind is quoted, and a missing comma may have run the secret into it.
 	entry.Kind, entry.Events = suggest.Quotable(units.Word(entry.Kind)), splitNames(entry.Events)

@@ -17,8 +17,8 @@ const (
 	remindEvery = 7 * day
 )
 
-// voice says things, and remembers what it has said across restarts.
-type voice struct {
+// announcer says things, and remembers what it has said across restarts.
+type announcer struct {
 	Options
 
 	// unsaved are the marks that the ledger would not take: a full disk must not flood the chat.
@@ -26,8 +26,8 @@ type voice struct {
 	unsaved map[string]time.Time
 }
 
-func newVoice(options Options) *voice {
-	return &voice{Options: options, unsaved: map[string]time.Time{}}
+func newAnnouncer(options Options) *announcer {
+	return &announcer{Options: options, unsaved: map[string]time.Time{}}
 }
 
 // key names a mark in the ledger, whose version covers it. To change one is to repeat its warning, or its renewal, after an upgrade.
@@ -39,7 +39,7 @@ func key(parts ...any) string {
 	return name
 }
 
-func (v *voice) marked(key string) time.Time {
+func (v *announcer) marked(key string) time.Time {
 	v.mu.Lock()
 	at, ok := v.unsaved[key]
 	v.mu.Unlock()
@@ -49,22 +49,22 @@ func (v *voice) marked(key string) time.Time {
 	return v.Env.Ledger.Marked(key)
 }
 
-func (v *voice) isMarked(key string) bool { return !v.marked(key).IsZero() }
+func (v *announcer) isMarked(key string) bool { return !v.marked(key).IsZero() }
 
 // markedWithin does not count a mark from the future: the clock was wrong then.
-func (v *voice) markedWithin(key string, d time.Duration) bool {
+func (v *announcer) markedWithin(key string, d time.Duration) bool {
 	return v.Env.Now().Sub(v.marked(key)).Abs() < d
 }
 
-func (v *voice) mark(key string) { v.set(key, v.Env.Now()) }
+func (v *announcer) mark(key string) { v.set(key, v.Env.Now()) }
 
-func (v *voice) unmark(key string) {
+func (v *announcer) unmark(key string) {
 	if v.isMarked(key) {
 		v.set(key, time.Time{})
 	}
 }
 
-func (v *voice) set(key string, at time.Time) {
+func (v *announcer) set(key string, at time.Time) {
 	err := v.Env.Ledger.Mark(key, at)
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -75,12 +75,12 @@ func (v *voice) set(key string, at time.Time) {
 	}
 }
 
-func (v *voice) say(label string, body event.Body) {
+func (v *announcer) say(label string, body event.Body) {
 	v.Tell(label, event.Event{Time: v.Env.Now(), Body: body})
 }
 
 // once warns, unless all the keys are marked. It marks them afterwards: a crash in between repeats a warning and loses none.
-func (v *voice) once(label string, m *msg.Message, keys ...string) {
+func (v *announcer) once(label string, m *msg.Message, keys ...string) {
 	if fresh := slices.DeleteFunc(keys, v.isMarked); len(fresh) > 0 {
 		v.say(label, &event.Warning{Message: m})
 		for _, key := range fresh {
@@ -90,7 +90,7 @@ func (v *voice) once(label string, m *msg.Message, keys ...string) {
 }
 
 // remind warns of a lasting fault, which the message's code and those details tell from others.
-func (v *voice) remind(label string, m *msg.Message, details ...any) {
+func (v *announcer) remind(label string, m *msg.Message, details ...any) {
 	if key := key(append([]any{m.Code, label}, details...)...); !v.markedWithin(key, remindEvery) {
 		v.say(label, &event.Warning{Message: m})
 		v.mark(key)

@@ -10,10 +10,10 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// mender rewrites the punctuation between a file's values as YAML wants it: full-width colons, commas and spaces,
+// repairer rewrites the punctuation between a file's values as YAML wants it: full-width colons, commas and spaces,
 // a colon with no space after it, and a Windows path in double quotes. What is inside a value, and the number of
 // every line, stay as they are.
-type mender struct {
+type repairer struct {
 	rest string
 	out  strings.Builder
 	// keys are those of the target's structs, and true for one that can begin an item of a list.
@@ -37,8 +37,8 @@ var (
 	soundKey  = regexp.MustCompile(`^([^\s"'\[\]{},#：&*|>][^\n\[\]{},#:：]*?)` + blank + `*:([ \t]|\n|$)`)
 	looseKey  = regexp.MustCompile(`^([\pL\pN_][\pL\pN_.-]*)` + blank + `*([:：])`)
 	quotedKey = regexp.MustCompile(`^("[^"\\\n]*"|'[^'\n]*')` + blank + `*[:：]`)
-	// strayKey leaves out cuda:0 and 注意：x, which may well be text.
-	strayKey = regexp.MustCompile(`^` + blank + `*[A-Za-z][\w-]*` + blank + `*(：|:\s)`)
+	// misplacedKey leaves out cuda:0 and 注意：x, which may well be text.
+	misplacedKey = regexp.MustCompile(`^` + blank + `*[A-Za-z][\w-]*` + blank + `*(：|:\s)`)
 	// notAKey is an address or a Windows drive.
 	notAKey = regexp.MustCompile(`^(\w+://|[A-Za-z]:[\\/])`)
 	// windowsPath is in double quotes and has a backslash that is not doubled.
@@ -48,11 +48,11 @@ var (
 	flowEnd  = regexp.MustCompile(blank + `*(\n|$|[ \t]#|\$\{\w+\}|[,，\[\]{}])`)
 	cutShort = regexp.MustCompile(`^[^*!].*:|\$\{`)
 
-	narrowSpaces = strings.NewReplacer("\u3000", "  ", "\u00a0", " ", "\u200b", "", "\ufeff", "")
+	plainSpaces = strings.NewReplacer("\u3000", "  ", "\u00a0", " ", "\u200b", "", "\ufeff", "")
 )
 
-func mend(text string, target reflect.Type) (string, error) {
-	m := &mender{rest: text, keys: map[string]bool{}}
+func repair(text string, target reflect.Type) (string, error) {
+	m := &repairer{rest: text, keys: map[string]bool{}}
 	if at := strings.IndexFunc(text, func(r rune) bool { return r == 0 || r == utf8.RuneError }); at >= 0 {
 		return "", At(1+strings.Count(text[:at], "\n"), "", msg.NotText.With())
 	}
@@ -63,7 +63,7 @@ func mend(text string, target reflect.Type) (string, error) {
 	return m.out.String(), m.err
 }
 
-func (m *mender) learn(t reflect.Type, listed bool) {
+func (m *repairer) learn(t reflect.Type, listed bool) {
 	switch t.Kind() {
 	case reflect.Pointer, reflect.Map, reflect.Slice:
 		m.learn(t.Elem(), t.Kind() == reflect.Slice)
@@ -76,44 +76,44 @@ func (m *mender) learn(t reflect.Type, listed bool) {
 }
 
 // keep copies the next n bytes, and swap puts other text in their place.
-func (m *mender) keep(n int) { m.swap(n, m.rest[:n]) }
+func (m *repairer) keep(n int) { m.swap(n, m.rest[:n]) }
 
-func (m *mender) swap(n int, text string) {
+func (m *repairer) swap(n int, text string) {
 	m.out.WriteString(text)
 	m.rest = m.rest[n:]
 }
 
-func (m *mender) fail(cause error) {
+func (m *repairer) fail(cause error) {
 	m.err = At(1+strings.Count(m.out.String(), "\n"), "", cause)
 }
 
-// narrow copies what the pattern finds next with plain spaces, and returns that.
-func (m *mender) narrow(pattern *regexp.Regexp) string {
+// foldSpaces copies what the pattern finds next with plain spaces, and returns that.
+func (m *repairer) foldSpaces(pattern *regexp.Regexp) string {
 	found := pattern.FindString(m.rest)
-	narrowed := narrowSpaces.Replace(found)
+	narrowed := plainSpaces.Replace(found)
 	m.swap(len(found), narrowed)
 	return narrowed
 }
 
-func (m *mender) atLineEnd() bool { return m.rest == "" || m.rest[0] == '\n' || m.rest[0] == '#' }
+func (m *repairer) atLineEnd() bool { return m.rest == "" || m.rest[0] == '\n' || m.rest[0] == '#' }
 
-func (m *mender) finishLine() {
+func (m *repairer) finishLine() {
 	line, _, _ := strings.Cut(m.rest, "\n")
 	m.keep(min(len(line)+1, len(m.rest)))
 }
 
 // line mends a line and those that its value runs over. It is given, and returns, the column of the last key or dash.
-func (m *mender) line(parent int) int {
+func (m *repairer) line(parent int) int {
 	if indent := blanks.FindString(m.rest); strings.Contains(indent, "\t") {
 		m.swap(len(indent), "")
 		if !m.atLineEnd() {
 			m.fail(msg.TabIndent.With())
 		}
 	}
-	column, dashes := len(m.narrow(blanks)), 0
+	column, dashes := len(m.foldSpaces(blanks)), 0
 	for ; dash.MatchString(m.rest); dashes++ {
 		m.keep(1)
-		parent, column = column, column+1+len(m.narrow(blanks))
+		parent, column = column, column+1+len(m.foldSpaces(blanks))
 	}
 	if dashes > deepest {
 		m.fail(msg.NestedTooDeep.With("most", deepest))
@@ -127,40 +127,40 @@ func (m *mender) line(parent int) int {
 		parent = column
 		m.count()
 	}
-	m.narrow(blanks)
-	m.narrow(properties)
+	m.foldSpaces(blanks)
+	m.foldSpaces(properties)
 	switch {
 	case m.atLineEnd():
 	case m.rest[0] == '[' || m.rest[0] == '{':
 		m.flow(1)
 	case m.quotes():
 	default:
-		plain := m.narrow(blockStart) == ""
+		plain := m.foldSpaces(blockStart) == ""
 		if plain {
 			m.keep(plainEnd.FindStringIndex(m.rest)[0])
 		}
-		m.narrow(blanks)
+		m.foldSpaces(blanks)
 		m.finishLine()
 		m.keepDeeperThan(parent, keyed && plain)
 		return parent
 	}
-	m.narrow(blanks)
+	m.foldSpaces(blanks)
 	m.finishLine()
 	return parent
 }
 
 // keepDeeperThan copies the further lines of a text. Full-width spaces are its own, unless they are needed to indent it.
 // With refuseKeys, a line that begins with a key has been indented by mistake, and must not vanish into the text.
-func (m *mender) keepDeeperThan(column int, refuseKeys bool) {
+func (m *repairer) keepDeeperThan(column int, refuseKeys bool) {
 	for m.rest != "" {
 		indent := blanks.FindString(m.rest)
 		if leadingSpaces(indent) <= column && !strings.HasPrefix(m.rest, strings.Repeat(" ", len(indent))+"\n") {
-			if leadingSpaces(narrowSpaces.Replace(indent)) <= column {
+			if leadingSpaces(plainSpaces.Replace(indent)) <= column {
 				return
 			}
-			m.narrow(blanks)
+			m.foldSpaces(blanks)
 		}
-		if refuseKeys && strayKey.MatchString(m.rest) {
+		if refuseKeys && misplacedKey.MatchString(m.rest) {
 			m.fail(msg.StrayKey.With())
 			return
 		}
@@ -171,15 +171,15 @@ func (m *mender) keepDeeperThan(column int, refuseKeys bool) {
 func leadingSpaces(text string) int { return len(text) - len(strings.TrimLeft(text, " ")) }
 
 // count refuses a file with too many values before the parser, whose time grows with their square, sees it.
-func (m *mender) count() {
+func (m *repairer) count() {
 	m.values++
-	if m.values > mostValues {
-		m.fail(msg.TooManyValues.With("most", mostValues))
+	if m.values > maxValues {
+		m.fail(msg.TooManyValues.With("most", maxValues))
 	}
 }
 
 // key copies a key and its colon, if one comes next. In a list, host:22 and 注意：x are text.
-func (m *mender) key(listed bool) (found, fullWidth bool) {
+func (m *repairer) key(listed bool) (found, fullWidth bool) {
 	if match := soundKey.FindStringSubmatchIndex(m.rest); match != nil {
 		m.swap(match[4], m.rest[:match[3]]+":")
 		return true, false
@@ -197,7 +197,7 @@ func (m *mender) key(listed bool) (found, fullWidth bool) {
 }
 
 // quotes copies a quoted value, if one comes next.
-func (m *mender) quotes() bool {
+func (m *repairer) quotes() bool {
 	if path := windowsPath.FindStringSubmatch(m.rest); path != nil {
 		m.swap(len(path[0]), singleQuoted(path[1]))
 		return true
@@ -208,7 +208,7 @@ func (m *mender) quotes() bool {
 }
 
 // flow mends a [list] or a {mapping}. One that is not closed is left to the parser.
-func (m *mender) flow(depth int) {
+func (m *repairer) flow(depth int) {
 	if depth > deepest {
 		m.fail(msg.NestedTooDeep.With("most", deepest))
 		return
@@ -216,7 +216,7 @@ func (m *mender) flow(depth int) {
 	mapping := m.rest[0] == '{'
 	m.keep(1)
 	for wantKey, fullWidth := mapping, false; m.err == nil; {
-		m.narrow(blanks)
+		m.foldSpaces(blanks)
 		switch next, size := utf8.DecodeRuneInString(m.rest); {
 		case size == 0 || next == ']' || next == '}':
 			m.keep(size)
@@ -232,7 +232,7 @@ func (m *mender) flow(depth int) {
 		case wantKey:
 			_, fullWidth = m.key(false)
 			wantKey = false
-		case m.narrow(properties) != "", m.quotes():
+		case m.foldSpaces(properties) != "", m.quotes():
 		default:
 			m.flowText(mapping, fullWidth)
 		}
@@ -240,7 +240,7 @@ func (m *mender) flow(depth int) {
 }
 
 // flowText copies a value without quotes, and gives it some if the parser would cut it at host:22 or ${NAME}.
-func (m *mender) flowText(mapping, fullWidth bool) {
+func (m *repairer) flowText(mapping, fullWidth bool) {
 	text := m.rest[:m.flowTextLength(mapping, fullWidth)]
 	if cutShort.MatchString(text) && !strings.Contains(text+" ", ": ") {
 		m.swap(len(text), singleQuoted(text))
@@ -250,7 +250,7 @@ func (m *mender) flowText(mapping, fullWidth bool) {
 }
 
 // flowTextLength lets a full-width comma end a value only before what is surely a key.
-func (m *mender) flowTextLength(mapping, fullWidth bool) int {
+func (m *repairer) flowTextLength(mapping, fullWidth bool) int {
 	for n := 0; ; {
 		end := flowEnd.FindStringSubmatchIndex(m.rest[n:])
 		mark, after := m.rest[n+end[2]:n+end[3]], strings.TrimLeftFunc(m.rest[n+end[3]:], unicode.IsSpace)

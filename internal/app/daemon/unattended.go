@@ -13,38 +13,38 @@ import (
 )
 
 const (
-	orphanSearch = 10 * time.Second
-	// keptWatch is how often the market is asked about a machine that was left on for its owner.
-	keptWatch = 10 * time.Minute
+	searchInterval = 10 * time.Second
+	// keptInterval is how often the market is asked about a machine that was left on for its owner.
+	keptInterval = 10 * time.Minute
 )
 
-// orphan is the daemon's standing with one open run.
-type orphan struct {
-	backoff
+// resumeState is the daemon's standing with one open run.
+type resumeState struct {
+	retrySchedule
 	// stopping is set once the run's stop has been tried.
 	stopping bool
 }
 
-// adoptOrphans takes up the open runs that no process drives.
-func (d *Daemon) adoptOrphans() {
+// resumeUnattended takes up the open runs that no process drives.
+func (d *Daemon) resumeUnattended() {
 	now := d.env.Now()
-	if wait := d.nextOrphans.Sub(now); wait > 0 && wait <= orphanSearch {
+	if wait := d.nextSearch.Sub(now); wait > 0 && wait <= searchInterval {
 		return
 	}
-	d.nextOrphans = now.Add(orphanSearch)
+	d.nextSearch = now.Add(searchInterval)
 	ids, err := d.runs.OpenRuns()
 	if err != nil {
 		return // tried again soon
 	}
-	maps.DeleteFunc(d.orphans, func(id string, tries *orphan) bool { return tries.idle() && !slices.Contains(ids, id) })
+	maps.DeleteFunc(d.unattended, func(id string, tries *resumeState) bool { return tries.idle() && !slices.Contains(ids, id) })
 	for _, id := range ids {
-		if tries := d.orphans[id]; tries == nil || tries.idle() {
-			d.adopt(id, now)
+		if tries := d.unattended[id]; tries == nil || tries.idle() {
+			d.considerResuming(id, now)
 		}
 	}
 }
 
-func (d *Daemon) adopt(id string, now time.Time) {
+func (d *Daemon) considerResuming(id string, now time.Time) {
 	run, _ := d.runs.Unattended(id) // after an error, the next search tries again
 	if run == nil {
 		return
@@ -53,17 +53,17 @@ func (d *Daemon) adopt(id string, now time.Time) {
 		d.askAbout(run)
 		return
 	}
-	tries := d.orphans[id]
+	tries := d.unattended[id]
 	if tries == nil {
-		tries = &orphan{}
-		d.orphans[id] = tries
+		tries = &resumeState{}
+		d.unattended[id] = tries
 	}
 	if run.StopRequested && !tries.stopping {
 		tries.stopping = true
 		tries.hurry()
 	}
 	if tries.begin(now) {
-		d.crew.launch(d.runs, func(ctx context.Context, runs *app.Service) { d.drive(ctx, runs, run, tries) })
+		d.workers.launch(d.runs, func(ctx context.Context, runs *app.Service) { d.drive(ctx, runs, run, tries) })
 	}
 }
 
@@ -79,10 +79,10 @@ func (d *Daemon) askAbout(run *app.UnattendedRun) {
 	_ = d.env.Ledger.Mark(key, d.env.Now()) // if this fails, the next daemon asks again
 }
 
-func (d *Daemon) drive(ctx context.Context, runs *app.Service, run *app.UnattendedRun, tries *orphan) {
+func (d *Daemon) drive(ctx context.Context, runs *app.Service, run *app.UnattendedRun, tries *resumeState) {
 	if run.Kept { // it is not locked for long, since a new run may want to take its machine over
 		runs.Refresh(ctx, run.ID)
-		tries.end(d.env.Now(), keptWatch)
+		tries.end(d.env.Now(), keptInterval)
 		return
 	}
 	_, err := runs.Resume(ctx, app.ResumeRequest{Run: run.ID})
@@ -96,6 +96,6 @@ func (d *Daemon) drive(ctx context.Context, runs *app.Service, run *app.Unattend
 	}
 	news := tries.fail(d.env.Now(), msg.From(err).Code)
 	if news {
-		d.alarm(run.Name, msg.NotResumed.With("run", run.Name, "detail", err))
+		d.reportError(run.Name, msg.NotResumed.With("run", run.Name, "detail", err))
 	}
 }

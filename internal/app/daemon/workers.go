@@ -9,14 +9,14 @@ import (
 )
 
 const (
-	// partingTime is how long the daemon's end waits for a machine that is starting or stopping.
-	partingTime = 40 * time.Second
-	// lastWords is how long it then gives a run to say what may still bill.
-	lastWords = 10 * time.Second
+	// leaveTimeout is how long the daemon's end waits for a machine that is starting or stopping.
+	leaveTimeout = 40 * time.Second
+	// reportTimeout is how long it then gives a run to say what may still bill.
+	reportTimeout = 10 * time.Second
 )
 
-// crew is the daemon's controllers.
-type crew struct {
+// workers is the daemon's controllers.
+type workers struct {
 	working sync.WaitGroup
 
 	mu       sync.Mutex
@@ -25,15 +25,15 @@ type crew struct {
 	commands map[chan app.Command]struct{}
 }
 
-func (c *crew) open(ctx context.Context) {
+func (c *workers) open(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.life, c.abandon = context.WithCancel(context.WithoutCancel(ctx))
 	c.commands = map[chan app.Command]struct{}{}
 }
 
-// launch runs a controller with commands of its own, unless the crew is not open.
-func (c *crew) launch(runs *app.Service, drive func(context.Context, *app.Service)) {
+// launch runs a controller with commands of its own, unless the workers is not open.
+func (c *workers) launch(runs *app.Service, drive func(context.Context, *app.Service)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	life, commands := c.life, make(chan app.Command, 2)
@@ -49,8 +49,8 @@ func (c *crew) launch(runs *app.Service, drive func(context.Context, *app.Servic
 	})
 }
 
-// dismiss returns when all controllers have left their runs.
-func (c *crew) dismiss() {
+// stopAll returns when all controllers have left their runs.
+func (c *workers) stopAll() {
 	askToLeave := func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -60,8 +60,8 @@ func (c *crew) dismiss() {
 		}
 	}
 	askToLeave()
-	defer time.AfterFunc(partingTime, askToLeave).Stop()
-	defer time.AfterFunc(partingTime+lastWords, c.abandon).Stop()
+	defer time.AfterFunc(leaveTimeout, askToLeave).Stop()
+	defer time.AfterFunc(leaveTimeout+reportTimeout, c.abandon).Stop()
 	defer c.abandon()
 	c.working.Wait()
 }
