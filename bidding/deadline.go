@@ -2,7 +2,7 @@ package bidding
 
 import "time"
 
-// delayPerSaving is the hours of delay that are borne for each hour of on-demand that spot can save.
+// delayPerSaving is how many hours of delay are accepted for each hour of on-demand that spot can save.
 const delayPerSaving = 4
 
 // Move is what a job with a deadline is on, or is to be on.
@@ -15,7 +15,7 @@ const (
 	UseOnDemand
 )
 
-// Situation is the present of a job with a deadline. On-demand is taken to be obtainable at any time.
+// Situation is the current state of a job with a deadline. On-demand is taken to be obtainable at any time.
 type Situation struct {
 	// Elapsed is the time since the job was asked for, and TimeLeft that until its deadline.
 	Elapsed, TimeLeft  time.Duration
@@ -24,12 +24,12 @@ type Situation struct {
 	Changeover time.Duration
 	// Step is the longest that may pass before the policy is asked again.
 	Step time.Duration
-	// On is what the job has now, since OnFor, its changeover included. Spot that was lost is [Wait].
+	// On is what the job runs on now, and OnFor for how long, its changeover included. After spot was lost, On is [Wait].
 	On    Move
 	OnFor time.Duration
 	// SpotAvailable is whether spot can be had now. It is true while the job is on spot.
 	SpotAvailable bool
-	// The prices are in one currency. Zero is not known.
+	// The prices are in one currency. Zero means unknown.
 	SpotPrice, OnDemandPrice Decimal
 }
 

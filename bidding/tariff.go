@@ -113,7 +113,7 @@ func (t *Tariff) Rules() []Rule {
 
 // In returns the tariff with its base prices in that currency, or false if there is no rate for them.
 func (t *Tariff) In(currency string, rates Rates) (*Tariff, bool) {
-	if t.learned != nil { // it is learned for one market
+	if t.learned != nil { // a learned tariff is already in its market's currency
 		return t, t.learned.currency == "" || t.learned.currency == currency
 	}
 	converted := &Tariff{zone: t.zone, periods: slices.Clone(t.periods)}

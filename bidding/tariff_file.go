@@ -39,7 +39,7 @@ type periodFile struct {
 func ParseTariff(data []byte) (*Tariff, error) {
 	var file tariffFile
 	switch err := yamlfile.Decode(data, &file); {
-	case file.Version > tariffFormat: // which may have keys that this one lacks
+	case file.Version > tariffFormat: // a newer format may have keys that this one lacks
 		return nil, msg.OtherVersion.With("version", tariffFormat)
 	case err != nil:
 		return nil, err

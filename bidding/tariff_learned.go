@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Observation is what one look at a market found of one model.
+// Observation is what one poll of a market found of one model.
 type Observation struct {
 	At time.Time
 	// Price is the lowest on offer, or the lowest bid that won. It counts only if cards were in stock.
@@ -30,7 +30,7 @@ type Plan struct {
 // Basis says which part of the history a learned price rests on.
 type Basis string
 
-// The bases. With the last three, the current price is used.
+// The values of Basis. With the last three, the current price is used.
 const (
 	SameWeekday Basis = "week"   // the same hours of the week
 	SameHours   Basis = "day"    // the same hours of any day
@@ -56,7 +56,7 @@ type Reasons struct {
 const (
 	// memory is short because markets move: in the public traces, levels last for weeks and not months.
 	memory = 4 * 7 * 24 * time.Hour
-	// slotLength is the unit of evidence: many looks within one count once.
+	// slotLength is the unit of evidence: many polls within one count once.
 	slotLength = 10 * time.Minute
 
 	hoursInDay, hoursInWeek = 24, 7 * 24
@@ -65,7 +65,7 @@ const (
 
 	// A bid stays winningMargin above the minimum, and thinMargin when nothing better is known.
 	winningMargin, thinMargin = One * 102 / 100, One * 110 / 100
-	// driftMargin is not worth a wait: it is about how far a real market's level moves in a week.
+	// driftMargin is a saving too small to wait for: it is about how far a real market's level moves in a week.
 	driftMargin = One * 105 / 100
 	// usualRise is the quantile of past rises that a bid provides for.
 	usualRise = 0.9
@@ -77,7 +77,7 @@ const (
 
 type slot struct {
 	start time.Time
-	price Decimal // or soldOut
+	price Decimal // soldOut if nothing was in stock
 	// rise is the highest price within the job's length as a multiple of price, and low the lowest within its patience.
 	// Each is zero unless enough of that time was observed.
 	rise, low Decimal
@@ -207,7 +207,7 @@ func (l *learning) sample(basis Basis, hour, hours int64, value func(slot) Decim
 	return values, seen
 }
 
-// closest samples on the most particular basis that has seen those hours twice over.
+// closest samples on the most specific basis for which those hours were observed at least twice.
 func (l *learning) closest(hour, hours int64, value func(slot) Decimal) (basis Basis, values []Decimal) {
 	for _, basis = range []Basis{SameWeekday, SameHours, AllHours} {
 		var seen int64
@@ -258,7 +258,8 @@ func (l *learning) limit(hour int64) lesson {
 	return lesson{Rule{Factor: driftMargin, Base: Money{max(price, l.lowestLately()), l.currency}}, why}
 }
 
-// lowestLately is the lowest price of the last day, if most of that was watched with cards in stock. One below it is gone.
+// lowestLately is the lowest price of the last day, if most of that was watched with cards in stock.
+// An older price below it is taken to be no longer available.
 func (l *learning) lowestLately() Decimal {
 	prices, seen := l.sample(AllHours, 0, 1, func(s slot) Decimal {
 		if s.price == soldOut || l.Start.Sub(s.start) > hoursInDay*time.Hour {

@@ -16,7 +16,7 @@ func inCents(cents int) bidding.Money {
 	return bidding.Money{Amount: bidding.Decimal(cents) * bidding.One / 100, Currency: "USD"}
 }
 
-// watched returns a look every ten minutes for that long before aMonday. A price of 0 is sold out.
+// watched returns a poll every ten minutes for that long before aMonday. A price of 0 is sold out.
 func watched(d time.Duration, cents func(time.Time) int) (seen []bidding.Observation) {
 	for at := aMonday.Add(-d); at.Before(aMonday); at = at.Add(10 * time.Minute) {
 		seen = append(seen, bidding.Observation{At: at, Price: inCents(cents(at)), InStock: cents(at) > 0})

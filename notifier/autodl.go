@@ -10,7 +10,7 @@ import (
 
 const autodlCharacters = 200
 
-// autodl is AutoDL's push to WeChat. Its limits are one user's and one client's.
+// autodl is AutoDL's push to WeChat. Its limits apply to each user and to each client.
 var autodl = service{
 	kind: "autodl", hosts: []string{"www.autodl.com"}, path: "/api/v1/wechat/message/send", takesSecret: true,
 	quotas: []Quota{{1, time.Minute}, {100, day}}, shows: autodlCharacters,

@@ -22,10 +22,10 @@ var command = service{
 		cmd.Env = append(os.Environ(), "SNIPE_TEXT="+strings.ReplaceAll(m.Text, "\x00", ""), "SNIPE_PRIORITY="+string(m.Priority),
 			"SNIPE_MESSAGE_ID="+m.ID, "SNIPE_EVENT="+string(m.Event))
 		output, err := cmd.CombinedOutput()
-		if err == nil || errors.Is(err, exec.ErrWaitDelay) { // it has left a child behind
+		if err == nil || errors.Is(err, exec.ErrWaitDelay) { // ErrWaitDelay only means that it left a child running
 			return nil
 		}
-		// One that is too slow may have done its work, and would do it again at each try.
+		// A command that timed out is not repeated: it may have done its work, and would do it again.
 		return &Error{Temporary: cmd.ProcessState.ExitCode() == tryLater || errors.Is(ctx.Err(), context.Canceled), reason: strings.TrimSpace(fmt.Sprintf("%v %s", err, output))}
 	},
 }

@@ -48,7 +48,7 @@ var email = service{
 			return &Error{Temporary: !errors.Is(err, errNoTLS), reason: err.Error()}
 		}
 		if !utf8.ValidString(refusal.Msg) {
-			refusal.Msg, _ = simplifiedchinese.GBK.NewDecoder().String(refusal.Msg) // it replaces what it cannot read
+			refusal.Msg, _ = simplifiedchinese.GBK.NewDecoder().String(refusal.Msg) // cannot fail: the decoder replaces what it cannot read
 		}
 		return &Error{Temporary: refusal.Code/100 == 4, reason: fmt.Sprintf("refused with code %d: %s", refusal.Code, refusal.Msg)}
 	},

@@ -6,7 +6,7 @@ import (
 )
 
 // Merge makes one message of the first few, as many as can each keep a readable share of what the channel shows,
-// and returns how many those are. Short ones stay whole. A merger of several has no Event.
+// and returns how many those are. Short ones stay whole. A message that merges several has no Event.
 func (c *Channel) Merge(messages []Message) (merged Message, count int) {
 	const separator, readable = "\n\n", 400
 	const spare = 100 // for text that grows when it is disarmed

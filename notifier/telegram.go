@@ -64,7 +64,7 @@ func encodeTelegram(request *resty.Request, t target, m Message) {
 	}
 	body.Chat = json.RawMessage(t.To)
 	if !isInteger(t.To) {
-		body.Chat, _ = json.Marshal(t.To) // any string can be encoded
+		body.Chat, _ = json.Marshal(t.To) // cannot fail: any string can be encoded
 	}
 	if thread := t.url.Query().Get("message_thread_id"); isInteger(thread) {
 		body.Thread = json.Number(thread)

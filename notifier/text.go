@@ -32,7 +32,7 @@ func shorten(text string, bytes int) string {
 // fitEncoded shortens text until it takes at most that many bytes as JSON, in which a character may take six.
 func fitEncoded(text string, bytes int) string {
 	for fitted, size := text, len(text); ; fitted = shorten(text, size) {
-		if encoded, _ := json.Marshal(fitted); len(encoded) <= bytes { // any string can be encoded
+		if encoded, _ := json.Marshal(fitted); len(encoded) <= bytes { // cannot fail: any string can be encoded
 			return fitted
 		}
 		size = size * 3 / 4

@@ -28,23 +28,23 @@ type Partial interface {
 	Lacks(ability any) bool
 }
 
-// Starter is a provider whose stopped claims keep their disks and can run again.
+// Starter is a provider whose stopped instances keep their disks and can run again.
 type Starter interface {
-	// Quote returns what one GPU-hour of the claim will cost once it is started. A price that cannot be told is an error.
+	// Quote returns what one GPU-hour of the instance will cost once it is started. A price that cannot be told is an error.
 	Quote(ctx context.Context, claim Claim) (bidding.Money, error)
-	// Start powers a stopped claim on with its GPUs. Its error reads like Acquire's, or is ErrQueued.
+	// Start powers a stopped instance on with its GPUs. Its error reads like Acquire's, or is ErrQueued.
 	Start(ctx context.Context, id string) error
 }
 
-// CPUStarter is a provider whose stopped claims can run without their GPUs, which is enough to read their disks.
+// CPUStarter is a provider whose stopped instances can run without their GPUs, which is enough to read their disks.
 type CPUStarter interface {
 	// CPUPrice is what an hour of that costs.
 	CPUPrice() bidding.Money
-	// StartWithoutGPU powers a stopped claim on in that mode. Its error reads like Acquire's.
+	// StartWithoutGPU powers a stopped instance on in that mode. Its error reads like Acquire's.
 	StartWithoutGPU(ctx context.Context, id string) error
 }
 
-// Cloner is a [Starter] that can copy a stopped claim, with its disks, to another host.
+// Cloner is a [Starter] that can copy a stopped instance, with its disks, to another host.
 type Cloner interface {
 	// SearchClones is [Provider.Search] for the hosts that could take a copy of source, with its cards and a disk as large.
 	// Acquire there orders the copy, which may run and bill before Claim.Copy shows it whole. The source stays as it is.
@@ -54,19 +54,19 @@ type Cloner interface {
 
 // Bidder is a provider that takes bids, and so accepts Request.Spot.
 type Bidder interface {
-	// SetBid changes a spot claim's bid per GPU-hour. Zero is the least that the place accepts.
+	// SetBid changes a spot instance's bid per GPU-hour. Zero is the least that the place accepts.
 	SetBid(ctx context.Context, claim Claim, bid bidding.Money) error
 }
 
 // KeyInstaller is a provider whose machines are logged in to with a key.
 type KeyInstaller interface {
-	// InstallKey lets a key, written as in authorized_keys, log in to that claim and no other. It may be repeated.
+	// InstallKey lets a key, written as in authorized_keys, log in to that instance and no other. It may be repeated.
 	InstallKey(ctx context.Context, id, publicKey string) error
 }
 
 // SelfStopper is a provider whose machines each have a key with which they can stop themselves.
 type SelfStopper interface {
-	// StopCall describes the request with which that claim's machine stops itself. It makes none.
+	// StopCall describes the request with which that instance's machine stops itself. It makes none.
 	StopCall(id string) Call
 }
 
@@ -82,13 +82,13 @@ type Call struct {
 	EnvFiles []string `json:"env_files,omitempty"`
 }
 
-// Releaser is a provider that can delete a stopped claim with its disks.
+// Releaser is a provider that can delete a stopped instance with its disks.
 type Releaser interface {
-	// Release asks for that. Only Claims shows when the claim has gone.
+	// Release asks for that. Only Claims shows when the instance has gone.
 	Release(ctx context.Context, id string) error
 }
 
-// Timer is a provider that can stop a claim by itself at a set time.
+// Timer is a provider that can stop an instance by itself at a set time.
 type Timer interface {
 	// StopAt sets the timer, to no earlier than at. The zero time clears it.
 	StopAt(ctx context.Context, id string, at time.Time) error

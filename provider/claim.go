@@ -6,7 +6,7 @@ import (
 	"github.com/gpu-snipe/snipe/bidding"
 )
 
-// State is where a claim stands.
+// State is where an instance stands.
 type State string
 
 // The states. A status that a driver does not know is Pending, which counts as billing.
@@ -18,10 +18,10 @@ const (
 	Failed   State = "failed" // stopped by a fault
 )
 
-// Off reports whether the claim holds no GPUs and runs up no GPU bill.
+// Off reports whether the instance holds no GPUs and runs up no GPU bill.
 func (s State) Off() bool { return s == Stopped || s == Failed }
 
-// Copy is how far a clone's disks have come. The zero value is a claim that is no clone, or of which the place does not say.
+// Copy is how far a clone's disks have come. The zero value is an instance that is no clone, or of which the place does not say.
 type Copy string
 
 // The stages of a copy.
@@ -31,7 +31,7 @@ const (
 	CopyFailed Copy = "failed"
 )
 
-// Claim is an instance as the place reports it now.
+// Claim is an instance, as the place reports it now. The docs of this package call it an instance.
 type Claim struct {
 	// ID is what Acquire returned, and Name what it was given, where the place keeps that.
 	ID, Name     string
@@ -40,9 +40,9 @@ type Claim struct {
 	Status       string // the place's own word for the state
 	Model        string
 	GPUs         int
-	// WithoutGPU is set while the claim is on in a mode that has no cards.
+	// WithoutGPU is set while the instance is on in a mode that has no cards.
 	WithoutGPU bool
-	// HostIdle is the number of idle cards on its host, which a stopped claim needs to start.
+	// HostIdle is the number of idle cards on its host, which a stopped instance needs to start.
 	// It is -1 where only a start can tell.
 	HostIdle int
 	Price    bidding.Money // per GPU-hour; zero if not known
@@ -61,7 +61,7 @@ type Claim struct {
 	// PaidDiskBytes is the part of its disk that bills, on or off; zero if there is none or it is not known.
 	PaidDiskBytes int64
 	Copy          Copy
-	// Login is valid while the claim is Running, and may differ at each start. A Pending claim's may be worth a try.
+	// Login is valid while the instance is Running, and may differ at each start. A Pending instance's may be worth a try.
 	Login   Login
 	StopsAt time.Time // the timer, if set
 	// StartedAt and StoppedAt are the latest such times, if the place tells.

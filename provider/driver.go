@@ -28,9 +28,9 @@ type Config struct {
 	Token Secret
 	// BaseURL, a scheme and host, replaces the place's own.
 	BaseURL string
-	// HTTP charges each request to the account's budget and bounds its time. A driver that speaks HTTP requires it.
+	// HTTP charges each request to the account's rate limit and bounds its time. A driver that speaks HTTP requires it.
 	HTTP *http.Client
-	// Charge waits for a place in that budget, for a request that does not go through HTTP. It may be nil.
+	// Charge waits for a place within that limit, for a request that does not go through HTTP. It may be nil.
 	Charge func(context.Context) error
 	// Trace, if set, records such a request for a bug report. It takes the secrets out itself.
 	Trace func(began time.Time, request, reply []byte, err error)
@@ -40,7 +40,7 @@ type Config struct {
 	Cache Cache
 }
 
-// Cache keeps slowly changing catalogues between commands, to spare the request budget.
+// Cache keeps slowly changing catalogues between commands, to save requests.
 // It is one account's, is safe for concurrent use, and may forget anything at any time.
 type Cache interface {
 	Get(key string) (value []byte, ok bool)

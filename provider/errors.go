@@ -18,11 +18,11 @@ var (
 	ErrCredentials = errors.New("bad credentials")
 	// ErrNoFunds means that the account cannot pay.
 	ErrNoFunds = errors.New("no funds")
-	// ErrNotFound is a claim, a job, a name or a price that the place does not have.
+	// ErrNotFound is an instance, a job, a name or a price that the place does not have.
 	ErrNotFound = errors.New("not found")
-	// ErrRefused is any other definite no.
+	// ErrRefused is any other permanent refusal.
 	ErrRefused = errors.New("refused")
-	// ErrUnavailable is a passing failure: the request never left, or it only reads.
+	// ErrUnavailable is a transient failure: the request never left, or it only reads.
 	ErrUnavailable = errors.New("unavailable")
 	// ErrQueued is a start that found no room, and will happen once there is some unless it is stopped.
 	ErrQueued = errors.New("queued")

@@ -37,11 +37,11 @@ func ExampleUndone() {
 		if provider.Undone(err) {
 			fmt.Println("look again:", err)
 		} else {
-			fmt.Println("list the claims first:", err)
+			fmt.Println("list the instances first:", err)
 		}
 	}
 	// Output:
 	// look again: no capacity: the host is full
-	// list the claims first: outcome unknown: HTTP 502
-	// list the claims first: connection reset
+	// list the instances first: outcome unknown: HTTP 502
+	// list the instances first: connection reset
 }

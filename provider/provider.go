@@ -1,7 +1,7 @@
 // Package provider is the interface between snipe and the places where GPUs live.
 //
-// A driver only translates one protocol into offers, claims and the errors of this package.
-// Pacing, retries, price limits and settling lost replies are the caller's: a driver never
+// A driver only translates one protocol into offers, instances and the errors of this package.
+// Pacing, retries, price limits and reconciling lost replies are the caller's: a driver never
 // sleeps and never repeats a call. Its methods may be called concurrently.
 //
 // A batch queue's driver implements [Scheduler], and a market's [Provider]. Other abilities are the small interfaces beside it,
@@ -24,14 +24,14 @@ type Provider interface {
 	// Models lists the GPU models that the place has, in stock or not.
 	Models(ctx context.Context) ([]Model, error)
 	// Search checks a request and fetches all that can be known before a card appears,
-	// so that a look and an order cost one call each. A region or an image that the place lacks
+	// so that a poll and an order cost one call each. A region or an image that the place lacks
 	// is a [*NameError], and any other request that can never be met ErrRefused.
 	Search(ctx context.Context, request Request) (Search, error)
 	// Claims lists everything that the account holds, running or not.
 	// It returns the complete list or an error, never a part.
 	Claims(ctx context.Context) ([]Claim, error)
-	// Stop asks for a claim's GPUs to be given up. Only Claims shows whether they were.
-	// It may be repeated, and never deletes a claim that was off already.
+	// Stop asks for an instance's GPUs to be given up. Only Claims shows whether they were.
+	// It may be repeated, and never deletes an instance that was off already.
 	Stop(ctx context.Context, id string) error
 }
 
@@ -40,8 +40,8 @@ type Search interface {
 	// Look returns one page of the place's hosts, counting from 1. It may include hosts
 	// with too few idle cards, but no model or region that was not asked for.
 	Look(ctx context.Context, page int) (Page, error)
-	// Acquire takes an offer from Look, also that of an equal request's Search, under that name and returns the claim's id.
-	// It spends money: see [Undone] for how to read its error. A refusal that leaves a claim
+	// Acquire takes an offer from Look, also that of an equal request's Search, under that name and returns the instance's id.
+	// It spends money: see [Undone] for how to read its error. A refusal that leaves an instance
 	// behind all the same returns both its id and the error, and the caller removes it.
 	Acquire(ctx context.Context, offer Offer, name string) (id string, err error)
 }
@@ -68,7 +68,7 @@ type Request struct {
 	PublicKey string
 }
 
-// Page is one look at the market.
+// Page is one poll of the market.
 type Page struct {
 	Offers []Offer
 	Pages  int // how many pages there are

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Scheduler is a batch queue. There a claim is a job, which is pending until the scheduler starts its command.
+// Scheduler is a batch queue. There snipe holds a job instead of an instance, which is pending until the scheduler starts its command.
 // As with a [Provider], its errors are of this package's kinds, and it never sleeps or repeats a call.
 type Scheduler interface {
 	// Check refuses, with ErrRefused, what the queue would refuse or never start. It submits nothing.

@@ -25,20 +25,20 @@ type Traits struct {
 	// DiskBytes is the size of the disk that has DataDir if the request names none, and MinDiskBytes the least that any request gets.
 	// Either is 0 if it is not known.
 	DiskBytes, MinDiskBytes int64
-	// DiskLasts is how long a stopped claim's disk is kept; 0 if no end is known.
+	// DiskLasts is how long a stopped instance's disk is kept; 0 if no end is known.
 	DiskLasts time.Duration
-	// Wakes is set if a claim that is off may come on by itself, until Stop has succeeded on it.
+	// Wakes is set if an instance that is off may come on by itself, until Stop has succeeded on it.
 	Wakes bool
 	// BootScript, relative to the home folder, is run by sh at each start of a machine that Acquire made, if it exists.
 	BootScript string
 
 	// Pooled is set where the place picks the machine. Offer.Host then names a pool, such as a model in a region,
-	// and a claim must be listed under the name that it was ordered with: nothing else can trace a lost order.
+	// and an instance must be listed under the name that it was ordered with: nothing else can trace a lost order.
 	Pooled bool
 	// Blind is set where only an order tells stock and price. Look then makes no request, and returns an offer without
 	// a price for each pool that could be tried. The price is in Claims as soon as it is known. It implies Pooled.
 	Blind bool
-	// StopErases is set where Stop deletes a claim with its disks. Claims then no longer lists it.
+	// StopErases is set where Stop deletes an instance with its disks. Claims then no longer lists it.
 	StopErases bool
 	// Ephemeral is set where a stop erases all but Claim.Volume, the machine's SSH host key too.
 	Ephemeral bool
@@ -54,7 +54,7 @@ type Traits struct {
 	OrderGap time.Duration
 }
 
-// Discount is what holds for a claim at a fixed spot price, besides that the place may stop it at any time.
+// Discount is what holds for an instance at a fixed spot price, besides that the place may stop it at any time.
 type Discount struct {
 	// StopErases is as in [Traits], and NoTimer is set if [Timer] does not work for it.
 	StopErases, NoTimer bool

@@ -12,9 +12,9 @@ import (
 const (
 	day        = 24 * time.Hour
 	maxLetters = 500
-	// maxAge outlasts a pause for a day's quota.
+	// maxAge is how long a letter may wait. It is longer than the pause after a day's quota is used up.
 	maxAge = 2 * day
-	// tryTime outlasts a try. If the process dies meanwhile, another repeats it then.
+	// tryTime is longer than any try takes. If a process dies during a try, another repeats it after this long.
 	tryTime = 20 * time.Second
 	// A failing channel is tried at least every longestBackoff, and within newsBackoff of the last try for a new letter.
 	longestBackoff, newsBackoff = 10 * time.Minute, 30 * time.Second
@@ -119,7 +119,7 @@ func (b *backlog) room(quotas []notifier.Quota, now time.Time) (tries int, wait 
 // pause is what is left of the service's pause, or of the backoff: 1 s, 3 s, 9 s and so on. There must be a letter.
 func (b *backlog) pause(now time.Time) time.Duration {
 	backoff := time.Duration(min(math.Pow(3, float64(b.Failures-1)), longestBackoff.Seconds())) * time.Second
-	if b.Letters[len(b.Letters)-1].Queued.After(b.FailedAt) { // news, so the network may well be back
+	if b.Letters[len(b.Letters)-1].Queued.After(b.FailedAt) { // a letter is newer than the failure, so the network may be back
 		backoff = min(backoff, newsBackoff)
 	}
 	return max(b.NotBefore.Sub(now), b.FailedAt.Add(backoff).Sub(now))

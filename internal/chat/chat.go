@@ -94,7 +94,7 @@ func (s *Sender) TellAs(label string, e event.Event, notes ...*msg.Message) {
 	if finished, ok := e.Body.(*event.Finished); ok && finished.Tail != "" {
 		lines = append(lines, msg.LogTail.With("tail", finished.Tail).In(lang))
 	}
-	encoded, _ := json.Marshal(e) // without it the text still goes
+	encoded, _ := json.Marshal(e) // on an error, the text is sent without the event
 	message := notifier.Message{
 		ID:   fmt.Sprintf("%s-%s-%d-%08x", e.Run, e.Body.Type(), e.Time.UnixNano(), crc32.ChecksumIEEE(encoded)),
 		Text: strings.Join(lines, "\n"), Priority: priority, Event: encoded,

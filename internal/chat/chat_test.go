@@ -33,7 +33,7 @@ type group struct {
 	failures []string
 	// slowness is added to each reply's time.
 	slowness time.Duration
-	// readings counts the senders' readings of the clock, of which each look into the outbox takes one.
+	// readings counts the senders' readings of the clock, of which each check of the outbox takes one.
 	readings atomic.Int64
 }
 

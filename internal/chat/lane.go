@@ -19,7 +19,7 @@ const (
 	late = 2 * time.Minute
 	// idle is the wait of a lane with nothing to send.
 	idle = time.Duration(math.MaxInt64)
-	// A lane that finds another at work looks again after a glance, and then ever more rarely: that one goes on to deliver all.
+	// A lane that finds another at work checks again after firstRecheck, and then ever more rarely, since the other delivers all letters.
 	firstRecheck, longestYield = time.Second / 4, 15 * time.Second
 	// lastCall is the least time before its deadline at which a closing lane takes on others' letters. A try that is cut short may arrive twice.
 	lastCall = 3 * time.Second
@@ -53,7 +53,7 @@ func (l *lane) add(message notifier.Message) {
 // run delivers until closing.
 func (l *lane) run(ctx context.Context) {
 	defer l.reportLeft()
-	if _, err := l.outbox.read(); err != nil { // the letters then wait in memory
+	if _, err := l.outbox.read(); err != nil { // without a usable outbox, the letters wait in memory
 		l.report(msg.From(err))
 	}
 	for yield := time.Duration(0); ctx.Err() == nil; {

@@ -67,7 +67,7 @@ func (o *outbox) updateFile(change func(*backlog)) error {
 	if err != nil {
 		return err
 	}
-	before, _ := json.Marshal(file) // it was JSON just now
+	before, _ := json.Marshal(file) // cannot fail: it has just been decoded
 	change(&file.backlog)
 	if after, err := json.Marshal(file); err != nil || bytes.Equal(before, after) {
 		return err

@@ -17,6 +17,6 @@ func SendTest(ctx context.Context, config notifier.Config, now time.Time, lang m
 		return "", err
 	}
 	test := event.Event{Time: now, Body: &event.Notice{Message: msg.TestMessage.With()}}
-	encoded, _ := json.Marshal(test) // without it the text still goes
+	encoded, _ := json.Marshal(test) // on an error, the text is sent without the event
 	return channel.Kind(), channel.Send(ctx, notifier.Message{Text: prefix + " " + test.Body.Text(lang), Event: encoded})
 }

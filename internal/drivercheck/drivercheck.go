@@ -23,7 +23,7 @@ const (
 	Skip Verdict = "skip"
 )
 
-// Result is one check's.
+// Result is the outcome of one check.
 type Result struct {
 	Check   string       `json:"check"`
 	Verdict Verdict      `json:"result"`

@@ -79,7 +79,7 @@ func (*console) Traits() provider.Traits {
 	return traits
 }
 
-// Expires reads the claim exp of a token that is a JWT. Checking its signature is the market's business.
+// Expires reads the field exp of a token that is a JWT. Checking its signature is the market's business.
 func (c *console) Expires() time.Time {
 	parts := strings.Split(c.Token, ".")
 	if len(parts) != 3 {

@@ -14,7 +14,7 @@ import (
 )
 
 // copyOf goes by the data disk, which is copied after the system disk and while the clone may be running.
-// A word that it does not know says nothing.
+// An unknown status gives no information.
 func copyOf(row instanceRow) provider.Copy {
 	switch status := strings.ToLower(row.More.Copy); {
 	case status == "succeed", status == "success":

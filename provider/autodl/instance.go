@@ -79,13 +79,13 @@ func (c *console) claim(row instanceRow) provider.Claim {
 	}
 }
 
-// listPrice is what a look last showed for a host, or else what was last ordered there: the look may have been another's.
+// listPrice is what a poll last showed for a host, or else what was last ordered there: the poll may have been another's.
 func (c *console) listPrice(host string) autodlapi.MilliYuan {
 	stored, _ := c.hostPrices.Load(host)
 	listed, seen := stored.(autodlapi.MilliYuan)
 	if !seen && c.cache != nil {
 		noted, _ := c.cache.Get(orderedPrice + host)
-		_ = json.Unmarshal(noted, &listed) // else it is not known
+		_ = json.Unmarshal(noted, &listed) // on an error, the price stays unknown
 	}
 	return listed
 }

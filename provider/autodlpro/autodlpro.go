@@ -48,7 +48,7 @@ func open(config provider.Config) (provider.Provider, error) {
 	}
 	p := &pro{Client: client, specs: specsWith(config.Options["specs"]), cuda: defaultImageCUDA}
 	if cuda := config.Options["cuda"]; cudaSyntax.MatchString(cuda) {
-		digits, _ := strconv.Atoi(strings.Replace(cuda, ".", "", 1)) // the syntax has been checked
+		digits, _ := strconv.Atoi(strings.Replace(cuda, ".", "", 1)) // cannot fail: the syntax has been checked
 		p.cuda = cudaVersion(digits)
 	} else if cuda != "" {
 		return nil, provider.Errorf(provider.ErrRefused, "the option cuda is %q: write a version such as 12.4", cuda)

@@ -119,7 +119,7 @@ func (p *pro) claim(row instanceRow) provider.Claim {
 	case claim.State != provider.Running:
 	case known.of == row.boot() && known.Port != 0:
 		claim.Login = provider.Login{User: "root", Host: known.Host, Port: known.Port, Password: provider.Secret(known.Password)}
-	default: // a running claim has a login
+	default: // a running instance has a login
 		claim.State = provider.Pending
 	}
 	return claim

@@ -139,7 +139,7 @@ func (row instanceRow) login() provider.Login {
 	}
 	login := provider.Login{User: target[1], Host: target[2], Port: 22, Password: provider.Secret(row.Password)}
 	if port := sshPort.FindStringSubmatch(row.SSHLoginCommand); port != nil {
-		login.Port, _ = strconv.Atoi(port[1]) // they are digits
+		login.Port, _ = strconv.Atoi(port[1]) // the pattern admits only digits
 	}
 	// The vendor's own client takes a password that is not in base64 too.
 	if plain, err := base64.StdEncoding.DecodeString(row.Password); err == nil && !strings.ContainsFunc(string(plain), func(r rune) bool { return r < ' ' || r > '~' }) {

@@ -96,7 +96,7 @@ func (m *market) lastQuoted(p product) yuan {
 func (m *market) cachedPrice(p product) (known price) {
 	if m.cache != nil {
 		cached, _ := m.cache.Get(p.cacheKey())
-		_ = json.Unmarshal(cached, &known) // else it is not known
+		_ = json.Unmarshal(cached, &known) // on an error, the price stays unknown
 	}
 	return known
 }

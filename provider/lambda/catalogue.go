@@ -30,7 +30,7 @@ var memory = regexp.MustCompile(`(\d+) ?GB`)
 func (t instanceType) model() provider.Model {
 	model := provider.Model{Name: t.GPU}
 	if size := memory.FindStringSubmatch(t.GPU); size != nil {
-		gb, _ := strconv.ParseInt(size[1], 10, 16) // digits
+		gb, _ := strconv.ParseInt(size[1], 10, 16) // the pattern admits only digits
 		model.MemoryBytes = gb << 30
 	}
 	// Older replies have no architecture.
@@ -75,7 +75,7 @@ func (a *account) stockedTypes(ctx context.Context) (stockedTypes []stockedType,
 	return stockedTypes, nil
 }
 
-// catalogue is stockedTypes at some time in the past.
+// catalogue is a cached result of stockedTypes, so its stock may be out of date.
 func (a *account) catalogue(ctx context.Context) ([]stockedType, error) {
 	return wire.Cached(a.client, "instance-types", func() ([]stockedType, error) { return a.stockedTypes(ctx) })
 }

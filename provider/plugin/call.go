@@ -16,7 +16,7 @@ import (
 
 const (
 	version = 1
-	// callTime is that of an HTTP request. The wait that settles a lost order counts on no call lasting longer.
+	// callTime is that of an HTTP request. The wait that reconciles a lost order counts on no call lasting longer.
 	callTime = 30 * time.Second
 	// longestQuote is in characters. Only quotedBytes of a stream are searched for secrets, and shown.
 	longestQuote, quotedBytes = 300, 1 << 16
@@ -59,7 +59,7 @@ type request struct {
 	Params   params            `json:"params"`
 }
 
-// params has those of every call.
+// params has the parameters of all calls.
 type params struct {
 	Want      *want           `json:"want,omitempty"`
 	Page      int             `json:"page,omitempty"`
@@ -188,7 +188,7 @@ func (m *market) head(text []byte) string {
 	return string(line)
 }
 
-// tail quotes its end, which is where a traceback has its point.
+// tail quotes the end of a text, which is where a traceback names the error.
 func (m *market) tail(text []byte) string {
 	line := m.line(text[max(len(text)-quotedBytes, 0):])
 	if len(line) > longestQuote {

@@ -14,7 +14,7 @@ const prefix = "snipe-provider-"
 
 var nameSyntax = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
 
-// folders leaves out those that depend on the current one, which may be a stranger's project.
+// folders returns the absolute folders of the PATH. A relative one could lead into a stranger's project.
 func folders() []string {
 	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) })
 }

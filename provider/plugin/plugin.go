@@ -41,9 +41,9 @@ type market struct {
 
 	traits    provider.Traits
 	abilities []string
-	// catalogue is the latest, which spares Search a call.
+	// catalogue is the latest that was read, which saves Search a call.
 	catalogue atomic.Pointer[catalogue]
-	// listing is the latest. No order can have made what is in it.
+	// listing is the latest that was read. A later order cannot have made an instance that is in it.
 	listing atomic.Pointer[listing]
 }
 

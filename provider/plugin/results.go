@@ -85,7 +85,7 @@ func (p *page) check(traits provider.Traits) error {
 			checkName("model", o.Model, true), checkName("image", o.Image, false),
 			checkRange("idle", o.Idle, 0, maxCards), checkRange("total", o.Total, 0, maxCards),
 			checkRange("price", o.Price, 0, highestPrice), checkRange("disk_price", o.DiskPrice, 0, highestPrice),
-			must(o.Idle == 0 || !price(o.Price, traits).IsZero(), "price", o.Price, "above zero"), // or it would be within every limit
+			must(o.Idle == 0 || !price(o.Price, traits).IsZero(), "price", o.Price, "above zero"), // an offer without a price would be within every limit
 		)
 	}))
 }

@@ -26,7 +26,7 @@ func startTree(cmd *exec.Cmd) (end func(), err error) {
 	}
 	tree := proc.Tree{Tag: "SNIPE_PLUGIN_CALL=" + rand.Text(), Group: leader.Process.Pid}
 	end = func() {
-		tree.End(0) // which also finds those that left the group
+		tree.End(0) // this also finds the processes that left the group
 		_ = lifeline.Close()
 		_ = leader.Wait() // it was killed
 	}

@@ -47,7 +47,7 @@ type Market struct {
 	Token string
 	// Stage makes the stand-in misbehave. A fault that names the next request holds for that one alone.
 	Stage func(Fault)
-	// Admits reports whether a key can log in to a running claim. It is needed for a [provider.KeyInstaller], and with Traits.KeyAtOrder.
+	// Admits reports whether a key can log in to a running instance. It is needed for a [provider.KeyInstaller], and with Traits.KeyAtOrder.
 	Admits func(id, publicKey string) bool
 }
 
@@ -135,7 +135,7 @@ func (s suite) acquire() string {
 	return id
 }
 
-// eventually lists the claims until done accepts them.
+// eventually lists the instances until done accepts them.
 func (s suite) eventually(what string, done func([]provider.Claim) bool) []provider.Claim {
 	s.Helper()
 	for deadline := time.Now().Add(20*time.Minute + s.Provider.Traits().BootTime); time.Now().Before(deadline); time.Sleep(5 * time.Second) {

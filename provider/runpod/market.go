@@ -95,7 +95,7 @@ func (s *search) Look(ctx context.Context, _ int) (provider.Page, error) {
 		if !g.soldIn(s.cloud) || len(s.models) > 0 && !slices.Contains(s.models, g.ID) {
 			continue
 		}
-		if len(s.regions) == 0 { // the market then picks among all
+		if len(s.regions) == 0 { // without a region, the market picks among all
 			page.Offers = append(page.Offers, s.offer(g, ""))
 		}
 		for _, region := range s.regions {

@@ -83,7 +83,7 @@ func (a *account) Claims(ctx context.Context) ([]provider.Claim, error) {
 
 func (p pod) claim() provider.Claim {
 	state, ssh, volume := p.state(), p.SSH.Direct, p.Mounts.Persistent
-	if len(p.Mounts.Network) > 0 { // which bills apart from the pod
+	if len(p.Mounts.Network) > 0 { // a network volume bills apart from the pod
 		volume = mount{Path: p.Mounts.Network[0].Path}
 	}
 	return provider.Claim{

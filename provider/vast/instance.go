@@ -81,7 +81,7 @@ type installedKey struct {
 	Text string `json:"public_key"`
 }
 
-// is ignores comments.
+// is compares two keys, without their comments.
 func (k installedKey) is(publicKey string) bool {
 	a, b := strings.Fields(k.Text), strings.Fields(publicKey)
 	return len(a) >= 2 && len(b) >= 2 && slices.Equal(a[:2], b[:2])

@@ -310,7 +310,7 @@ func TestAKeyThatIsRefusedIsNotTakenForInstalled(t *testing.T) {
 	want(t, p.InstallKey(t.Context(), "7", "ssh-ed25519 BBBB"), provider.ErrRefused)
 }
 
-// after lets the market settle and returns the account's only claim, which must be in that state.
+// after lets the market settle and returns the account's only instance, which must be in that state.
 func after(t *testing.T, p driver, state provider.State) provider.Claim {
 	t.Helper()
 	time.Sleep(time.Hour)

@@ -69,7 +69,7 @@ func (t *table) layout() (stocks []int, price int, err error) {
 	}
 	for i, title := range t.header.cells {
 		counts := func(row record) bool { _, ok := parseStock(row.cells[i]); return ok }
-		// Beside zones, a column without a single count holds remarks.
+		// Among zone columns, one without a single count is taken to hold remarks.
 		if kindOf(title) == otherColumn && !rowNumbers.MatchString(title) && (price >= 0 || slices.ContainsFunc(t.rows, counts)) {
 			stocks = append(stocks, i)
 		}
@@ -105,7 +105,7 @@ func (t *table) prices(column int) ([]bidding.Money, error) {
 	decimalComma := slices.ContainsFunc(t.rows, func(row record) bool {
 		return strings.Contains(row.cells[column], ",") && !maybeThousands.MatchString(row.cells[column])
 	})
-	titled, _ := bidding.ParseMoney("1" + titleCurrency.FindString(strings.ToUpper(t.header.cells[column]))) // each of them parses
+	titled, _ := bidding.ParseMoney("1" + titleCurrency.FindString(strings.ToUpper(t.header.cells[column]))) // every currency that the pattern finds parses
 	currency := titled.Currency
 	prices := make([]bidding.Money, len(t.rows))
 	for i, row := range t.rows {

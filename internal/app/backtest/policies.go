@@ -51,7 +51,7 @@ func ComparePolicies(traces []Trace, job Job, prices Prices) ([]PolicyResult, er
 
 func (t Trace) windows(job Job, prices Prices) ([]window, error) {
 	tick := t.tick()
-	ticks := func(d time.Duration) int { // what takes any time takes a tick
+	ticks := func(d time.Duration) int { // rounded up
 		return int(max(d.Round(tick)/tick, min(d, 1)))
 	}
 	m := model{tick, ticks(job.Work), ticks(job.Deadline), ticks(job.Changeover), prices.Spot, prices.OnDemand}
@@ -88,7 +88,7 @@ func (p policy) over(windows []window) PolicyResult {
 			return nil
 		})
 	}
-	_ = group.Wait() // none fails
+	_ = group.Wait() // no worker returns an error
 
 	result := PolicyResult{Policy: p.name, Windows: len(windows)}
 	var sum float64

@@ -10,7 +10,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// The layouts are for text that [normalizeTime] has been over.
+// The layouts are for text that has been through [normalizeTime].
 var (
 	yearFirst  = []string{"2006-1-2", "20060102", "2 Jan 2006", "2-Jan-2006", "2-Jan-06", "2 January 2006", "Jan 2 2006", "January 2 2006"}
 	dayFirst   = slices.Concat(yearFirst, []string{"2-1-2006", "2-1-06"})
@@ -50,8 +50,8 @@ func (p *timeParser) parse(cell string) (time.Time, bool) {
 		return at, true
 	}
 	if parts := unixTime.FindStringSubmatch(cell); parts != nil {
-		seconds, _ := strconv.ParseInt(parts[1], 10, 64)                            // they are digits
-		fraction, _ := time.ParseDuration("0." + strings.Trim(parts[2], ".") + "s") // and so are these
+		seconds, _ := strconv.ParseInt(parts[1], 10, 64)                            // the pattern admits only digits
+		fraction, _ := time.ParseDuration("0." + strings.Trim(parts[2], ".") + "s") // the pattern admits only digits too
 		return time.Unix(seconds, int64(fraction)), true
 	}
 	for _, date := range p.dates {

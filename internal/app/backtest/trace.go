@@ -46,7 +46,7 @@ func (t Trace) Currency() string {
 	return ""
 }
 
-// FromSlots makes a trace of the ledger's slots. A slot is in stock if at least half its looks were.
+// FromSlots makes a trace of the ledger's slots. A slot is in stock if at least half its polls were.
 func FromSlots(name string, slots []ledger.Slot) Trace {
 	trace := Trace{Name: name, stride: shortStride}
 	for _, slot := range slots {
@@ -62,7 +62,7 @@ type Job struct {
 	Stride time.Duration
 }
 
-// Holds reports whether the trace has a window for the job, in a comparison of tariffs or else of policies.
+// Holds reports whether the trace is long enough for the job, in a comparison of tariffs or of policies.
 func (t Trace) Holds(job Job, tariffs bool) bool {
 	if tariffs {
 		return t.priced() && t.longestStretch() >= job.Deadline

@@ -11,7 +11,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// announcer is the daemon's own line to the configured channels. Being always open, it also sends what others left in the outbox.
+// announcer sends the daemon's own messages to the configured channels. Being always open, it also sends what others left in the outbox.
 type announcer struct {
 	env     *engine.Env
 	closing sync.WaitGroup

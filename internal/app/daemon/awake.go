@@ -2,7 +2,7 @@ package daemon
 
 import "sync"
 
-// sharedHold makes one hold on the computer's sleep serve all runs.
+// sharedHold lets all runs share one request to keep the computer awake.
 func sharedHold(hold func() (release func())) func() (release func()) {
 	var mu sync.Mutex
 	var holders int

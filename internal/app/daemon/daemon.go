@@ -1,6 +1,6 @@
-// Package daemon is the snipe that stays: it fires schedules, takes up the runs that nobody drives,
+// Package daemon is snipe's long-running process: it fires schedules, takes up the runs that nobody drives,
 // and follows changes to its configuration. It drives runs through [app.Service] as the command line does,
-// so nothing depends on it but what has to happen with nobody there.
+// so it is needed only for what must happen while the user is away.
 package daemon
 
 import (
@@ -40,7 +40,7 @@ type Daemon struct {
 	// wake cuts a beat short.
 	wake chan struct{}
 
-	// These belong to Run.
+	// Only Run's goroutine uses the fields below.
 	stamp, trouble string
 	timetable      map[string]*slot
 	unattended     map[string]*resumeState
@@ -99,7 +99,7 @@ func New(ctx context.Context, env engine.Env) (*Daemon, error) {
 // Close sends what messages it can, and lets another daemon start.
 func (d *Daemon) Close() {
 	d.announcer.close()
-	_ = d.lock.Close() // the end of the process does as much
+	_ = d.lock.Close() // best effort: the lock also goes when the process ends
 }
 
 // Run works until ctx ends. It then leaves every run in a state that the next daemon can take up.
@@ -165,7 +165,7 @@ func (d *Daemon) Start(j job.Job) {
 func (d *Daemon) Schedules() []schedule.Status {
 	all := []schedule.Status{}
 	for _, s := range d.settings.Load().schedules {
-		status, _ := s.Status(d.env.Ledger, d.env.Now()) // without its last run, then
+		status, _ := s.Status(d.env.Ledger, d.env.Now()) // on an error, the status only lacks its last run
 		all = append(all, status)
 	}
 	return all

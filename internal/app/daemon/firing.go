@@ -14,15 +14,15 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// slot is the daemon's standing with one schedule.
+// slot is what the daemon remembers of one schedule.
 type slot struct {
 	retrySchedule
 	// of is the schedule as it was last read. Only openings after since count.
 	of    *schedule.Schedule
 	since time.Time
-	// It was last found not due at checked, and is looked at again from recheck.
+	// checked is when it was last checked, and recheck when it is to be checked next.
 	checked, recheck time.Time
-	// needsPreflight is set for a job in the configuration that has had no preflight as it is now.
+	// needsPreflight is set for a job in the configuration that is new, or has changed since its last preflight.
 	needsPreflight bool
 }
 
@@ -53,7 +53,7 @@ func (d *Daemon) slotOf(s *schedule.Schedule, now time.Time) *slot {
 		found = &slot{}
 		d.timetable[s.Name] = found
 	}
-	if found.of != s { // what failed before may have been mended
+	if found.of != s { // it was read again, so an earlier failure may have been fixed
 		if s.Added.IsZero() && (found.of == nil || !reflect.DeepEqual(found.of.Job, s.Job)) {
 			found.needsPreflight = true
 		}
@@ -63,7 +63,7 @@ func (d *Daemon) slotOf(s *schedule.Schedule, now time.Time) *slot {
 	return found
 }
 
-// knownSince is when a schedule came to be. A window that was open by then is not entered: nobody asked for that.
+// knownSince is when a schedule was added or first configured. A window that was open by then is not entered: nobody asked for that.
 func (d *Daemon) knownSince(s *schedule.Schedule, now time.Time) time.Time {
 	if !s.Added.IsZero() {
 		return s.Added
@@ -75,7 +75,7 @@ func (d *Daemon) knownSince(s *schedule.Schedule, now time.Time) time.Time {
 	if file, err := os.Stat(s.Config); err == nil && file.ModTime().Before(now) {
 		now = file.ModTime()
 	}
-	_ = d.env.Ledger.Mark(key, now) // else the file's time serves again
+	_ = d.env.Ledger.Mark(key, now) // best effort: without the mark, the file's time is used again
 	return now
 }
 

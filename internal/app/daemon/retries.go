@@ -20,7 +20,7 @@ type retrySchedule struct {
 func (b *retrySchedule) begin(now time.Time) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	// A longer wait is left from before the clock was set back.
+	// A wait longer than slowestRetry means that the clock was set back, and is ignored.
 	if wait := b.notBefore.Sub(now); b.busy || wait > 0 && wait <= slowestRetry {
 		return false
 	}
@@ -35,7 +35,7 @@ func (b *retrySchedule) end(now time.Time, rest time.Duration) {
 	b.busy, b.notBefore, b.pause, b.told = false, now.Add(rest), 0, ""
 }
 
-// fail is end after a failure. It reports whether that is of another kind than the last.
+// fail ends a try that failed, and doubles the pause. It reports whether the failure differs in kind from the last one.
 func (b *retrySchedule) fail(now time.Time, kind string) (news bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

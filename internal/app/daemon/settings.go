@@ -23,7 +23,7 @@ type settings struct {
 	configured, schedules []*schedule.Schedule
 }
 
-// Config returns the last configuration that was right.
+// Config returns the last configuration that was valid.
 func (d *Daemon) Config() *config.Config { return d.settings.Load().config }
 
 func (d *Daemon) configAt(path string) (*config.Config, error) {
@@ -42,11 +42,11 @@ func (d *Daemon) read() error {
 	return err
 }
 
-// reload reads the files again if one has changed. Runs under way keep what they began with, but for a token that is refused.
+// reload reads the files again if one has changed. A run under way keeps its configuration, unless its token is refused.
 func (d *Daemon) reload(ctx context.Context) {
 	old := d.settings.Load()
 	stamp := d.stampOf(old)
-	// After trouble all is read at each beat: the remedy may be in a file that the old settings do not name.
+	// While the configuration is invalid, everything is read at each beat: the fix may be in a file that the old settings do not name.
 	if stamp == d.stamp && d.trouble == "" {
 		return
 	}
@@ -68,7 +68,7 @@ func (d *Daemon) reload(ctx context.Context) {
 	}
 }
 
-// savingTime lets an editor finish that empties a file before it writes it.
+// savingTime is a pause before reading, since some editors empty a file before they write it.
 const savingTime = time.Second / 4
 
 // daemonLabel stands in chat messages where a run's name would.

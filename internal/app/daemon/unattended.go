@@ -18,7 +18,7 @@ const (
 	keptInterval = 10 * time.Minute
 )
 
-// resumeState is the daemon's standing with one open run.
+// resumeState is what the daemon remembers of its tries to resume one open run.
 type resumeState struct {
 	retrySchedule
 	// stopping is set once the run's stop has been tried.
@@ -34,7 +34,7 @@ func (d *Daemon) resumeUnattended() {
 	d.nextSearch = now.Add(searchInterval)
 	ids, err := d.runs.OpenRuns()
 	if err != nil {
-		return // tried again soon
+		return // the next search tries again
 	}
 	maps.DeleteFunc(d.unattended, func(id string, tries *resumeState) bool { return tries.idle() && !slices.Contains(ids, id) })
 	for _, id := range ids {

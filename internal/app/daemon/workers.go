@@ -9,18 +9,18 @@ import (
 )
 
 const (
-	// leaveTimeout is how long the daemon's end waits for a machine that is starting or stopping.
+	// leaveTimeout is how long a daemon that is ending waits for a machine that is starting or stopping.
 	leaveTimeout = 40 * time.Second
 	// reportTimeout is how long it then gives a run to say what may still bill.
 	reportTimeout = 10 * time.Second
 )
 
-// workers is the daemon's controllers.
+// workers are the goroutines that drive the daemon's runs.
 type workers struct {
 	working sync.WaitGroup
 
 	mu       sync.Mutex
-	life     context.Context // nil unless it is open
+	life     context.Context // nil before open and after stopAll
 	abandon  context.CancelFunc
 	commands map[chan app.Command]struct{}
 }
@@ -32,7 +32,7 @@ func (c *workers) open(ctx context.Context) {
 	c.commands = map[chan app.Command]struct{}{}
 }
 
-// launch runs a controller with commands of its own, unless the workers is not open.
+// launch calls drive in a goroutine, with a service that has commands of its own. After stopAll it does nothing.
 func (c *workers) launch(runs *app.Service, drive func(context.Context, *app.Service)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -49,14 +49,14 @@ func (c *workers) launch(runs *app.Service, drive func(context.Context, *app.Ser
 	})
 }
 
-// stopAll returns when all controllers have left their runs.
+// stopAll asks every worker to leave its run, and returns when all have.
 func (c *workers) stopAll() {
 	askToLeave := func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.life = nil
 		for commands := range c.commands {
-			commands <- app.Leave // there is room for both
+			commands <- app.Leave // never blocks: the channel holds the two that are sent
 		}
 	}
 	askToLeave()

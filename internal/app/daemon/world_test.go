@@ -69,7 +69,7 @@ func simulate(t *testing.T, idle int, story func(*world)) {
 	simulateOn(t, market(idle), story)
 }
 
-// simulateOn also checks that the request budget held.
+// simulateOn also checks that the rate limit held.
 func simulateOn(t *testing.T, options sandbox.FleetOptions, story func(*world)) {
 	t.Helper()
 	simulateBehind(t, nil, options, story)

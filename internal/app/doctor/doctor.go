@@ -19,7 +19,7 @@ import (
 const (
 	// checkTimeout is for a store, a chat service or a proxy.
 	checkTimeout = 20 * time.Second
-	// longCheckTimeout allows for the request budget, or for sending a host the agent.
+	// longCheckTimeout allows for the rate limit, or for sending a host the agent.
 	longCheckTimeout = 3 * time.Minute
 )
 
@@ -41,12 +41,12 @@ type doctor struct {
 // check examines one thing.
 type check func(context.Context) validate.Finding
 
-// Examine returns the findings in a fixed order. Only what is rightly configured is tried.
+// Examine returns the findings in a fixed order. Only what passed validation is tried.
 func Examine(ctx context.Context, options Options) []validate.Finding {
 	d := &doctor{Env: options.Env, send: options.Send, serverClocks: &serverClocks{next: options.Env.Transport, now: options.Env.Now}}
 	d.Env.Transport = d.serverClocks
 	d.Subject = validate.Subject{Config: options.Config, Drivers: d.Env.Drivers, Open: func(name string) (*account.Account, error) {
-		return d.Env.OpenAccount(options.Config, name, func(*msg.Message) {}) // the findings are all that is said
+		return d.Env.OpenAccount(options.Config, name, func(*msg.Message) {}) // no remarks beside the findings
 	}}
 
 	var checks []check
@@ -63,7 +63,7 @@ func Examine(ctx context.Context, options Options) []validate.Finding {
 	return append(findings, d.serverClocks.clock())
 }
 
-// following returns the checks that take a finding further.
+// following returns the live checks for something that passed validation.
 func (d *doctor) following(f validate.Finding) (checks []check) {
 	switch {
 	case f.Verdict != drivercheck.Pass:
@@ -72,7 +72,7 @@ func (d *doctor) following(f validate.Finding) (checks []check) {
 	case f.Check == validate.Store:
 		return []check{timed(f, checkTimeout, d.store)}
 	case f.Check == validate.Account:
-		places, _ := account.Choose(d.Config, d.Drivers, []string{f.Name}) // it has passed
+		places, _ := account.Choose(d.Config, d.Drivers, []string{f.Name}) // validation has accepted the account
 		if len(places.Markets) > 0 {
 			return []check{timed(f, longCheckTimeout, d.market)}
 		}
@@ -87,7 +87,7 @@ func (d *doctor) following(f validate.Finding) (checks []check) {
 
 func settled(f validate.Finding) check { return func(context.Context) validate.Finding { return f } }
 
-// timed has try give the verdict on what a finding names.
+// timed returns a check that runs try with a timeout, and reports its verdict under the finding's name.
 func timed(f validate.Finding, limit time.Duration, try func(ctx context.Context, name string) (drivercheck.Verdict, *msg.Message)) check {
 	return func(ctx context.Context) validate.Finding {
 		ctx, cancel := context.WithTimeout(ctx, limit)

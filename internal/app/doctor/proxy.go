@@ -12,7 +12,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// proxies knocks at those that Go's HTTP client would use.
+// proxies connects to the proxies that Go's HTTP client would use.
 func (d *doctor) proxies() (checks []check) {
 	for _, name := range []string{"HTTPS_PROXY", "HTTP_PROXY"} {
 		if d.variable(name) != "" {

@@ -30,7 +30,7 @@ func newAnnouncer(options Options) *announcer {
 	return &announcer{Options: options, unsaved: map[string]time.Time{}}
 }
 
-// key names a mark in the ledger, whose version covers it. To change one is to repeat its warning, or its renewal, after an upgrade.
+// key names a mark in the ledger. Keys are stored, so a changed one would repeat its warning or its renewal after an upgrade.
 func key(parts ...any) string {
 	name := "upkeep"
 	for _, part := range parts {
@@ -89,7 +89,7 @@ func (v *announcer) once(label string, m *msg.Message, keys ...string) {
 	}
 }
 
-// remind warns of a lasting fault, which the message's code and those details tell from others.
+// remind warns of a lasting fault, at most every remindEvery. The message's code and the details identify the fault.
 func (v *announcer) remind(label string, m *msg.Message, details ...any) {
 	if key := key(append([]any{m.Code, label}, details...)...); !v.markedWithin(key, remindEvery) {
 		v.say(label, &event.Warning{Message: m})

@@ -16,13 +16,13 @@ import (
 const (
 	// horizon is how long a run without limits is taken to go on.
 	horizon = 6 * time.Hour
-	// recovery is how far past a step the balance must be again, to be warned of at that step anew.
-	// A market that charges by the hour makes the reckoning swing by less.
+	// recovery is how far the balance must rise above a step before that step is warned of again.
+	// It is more than the estimate swings on a market that charges once an hour.
 	recovery = 2 * time.Hour
 	anyTime  = time.Duration(math.MaxInt64)
 )
 
-// balanceSteps are how long a balance that falls short still lasts when it is warned of.
+// balanceSteps say when to warn of a balance that is too low: when it has this long left.
 var balanceSteps = []time.Duration{anyTime, 3 * time.Hour, time.Hour}
 
 // checkBalance makes a request only while a run spends on the account.
@@ -38,7 +38,7 @@ func (m *market) checkBalance(ctx context.Context) time.Duration {
 	balance, ok := ask(ctx, m, wallet.Balance)
 	if !ok {
 		return checkEvery
-	} else if balance.Currency == "" { // it cannot be told
+	} else if balance.Currency == "" { // the market does not tell this account's balance
 		return day
 	}
 
@@ -68,9 +68,9 @@ type spenders []pool.Spending
 
 func (m *market) spenders() (runs spenders) {
 	cfg := m.options.Config()
-	open, _ := m.env.Ledger.Recent(0) // then they are counted next time
+	open, _ := m.env.Ledger.Recent(0) // on an error, the runs are counted at the next check
 	for _, state := range open {
-		// In another file, the name may be another account's.
+		// A run with another configuration file may mean another account by this name.
 		if spending, ok := pool.SpendingOf(m.env, cfg, &state, m.Name, m.Provider.Traits().Currency); ok && state.Config == cfg.Path {
 			spending.Left = cmp.Or(spending.Left, horizon)
 			runs = append(runs, spending)

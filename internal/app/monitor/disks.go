@@ -41,8 +41,8 @@ func (d disk) String() string {
 // key names a mark that holds until the instance is next switched on.
 func (d disk) key(what any) string { return key("disk", d.ID, d.StoppedAt.Unix(), what) }
 
-// checkDisks renews one instance, or else warns of those that are near their end.
-// So nothing is warned of that is about to be renewed, and only the market's listing says that it was.
+// checkDisks renews one instance. If none is due, it warns of those whose disks will soon be wiped.
+// So an instance that is about to be renewed causes no warning. Only the market's listing confirms a renewal.
 func (m *market) checkDisks(ctx context.Context) time.Duration {
 	lasts, keep := m.Provider.Traits().DiskLasts, m.Config.KeepAlive
 	if boots := provider.Has[provider.CPUStarter](m.Provider); keep.Any() && (!boots || lasts == 0) {
@@ -99,13 +99,13 @@ func (m *market) warnOfWipe(d disk, kept bool) {
 
 // renewalUnderWay reports whether an earlier daemon's renewal is being finished. One that is stuck holds nothing up for long.
 func (m *market) renewalUnderWay() bool {
-	open, _ := m.env.Ledger.Recent(0) // preflight asks again
+	open, _ := m.env.Ledger.Recent(0) // on an error, the renewal's preflight checks this again
 	return slices.ContainsFunc(open, func(state model.State) bool {
 		return state.Job.Renews && slices.Contains(state.Markets, m.Name) && m.env.Now().Sub(state.Created).Abs() < listEvery
 	})
 }
 
-// renew reports whether it has tried. A run that has begun tells the chat of its own end.
+// renew boots a stopped instance briefly, and reports whether it tried to. A renewal that has begun tells the chat itself how it ended.
 func (m *market) renew(ctx context.Context, d disk, instances []provider.Claim) (tried bool) {
 	var err error
 	if at := slices.IndexFunc(instances, func(c provider.Claim) bool { return c.WithoutGPU }); at >= 0 {
@@ -130,7 +130,7 @@ func (m *market) drive(ctx context.Context, instance string) error {
 	defer context.AfterFunc(ctx, func() {
 		for _, timeout := range []time.Duration{stopGrace, reportTimeout} {
 			commands <- engine.Leave
-			_ = clock.Sleep(driving, timeout) // or until the run has ended
+			_ = clock.Sleep(driving, timeout) // returns early once the run has ended
 		}
 		abandon()
 	})()

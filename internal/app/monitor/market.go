@@ -14,7 +14,7 @@ import (
 
 const (
 	checkEvery = 10 * time.Minute
-	// maxFailures in a row, some hours' worth, are more than a hiccup.
+	// maxFailures in a row take some hours, and are reported even if each is transient.
 	maxFailures = 24
 )
 
@@ -26,7 +26,7 @@ type market struct {
 }
 
 func (k *Monitor) openMarket(name string) (*market, error) {
-	opened, err := k.env.OpenAccount(k.options.Config(), name, func(*msg.Message) {}) // nobody is waiting
+	opened, err := k.env.OpenAccount(k.options.Config(), name, func(*msg.Message) {}) // no remarks: nobody is waiting for this account
 	return &market{Monitor: k, Account: opened}, err
 }
 
@@ -43,7 +43,7 @@ func (m *market) checkToken(context.Context) time.Duration {
 	return checkEvery
 }
 
-// ask makes a call that only reads, and tells of a failure that will not pass. It spares the market a token that has ended.
+// ask makes a call that only reads, and tells of a permanent failure. It makes no call with a token that has expired.
 func ask[T any](ctx context.Context, m *market, call func(context.Context) (T, error)) (result T, ok bool) {
 	if end := m.Expires(); !end.IsZero() && !m.env.Now().Before(end) {
 		return result, false

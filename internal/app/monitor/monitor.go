@@ -105,7 +105,7 @@ func (k *Monitor) Run(ctx context.Context) {
 	}
 }
 
-// watch is a duty under way. It starts afresh when its account's entry changes.
+// watch is a duty that is being carried out. It starts afresh when its account's entry changes.
 type watch struct {
 	duty
 	stop context.CancelFunc

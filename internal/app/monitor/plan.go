@@ -26,7 +26,7 @@ func (k *Monitor) plan(cfg *config.Config) map[place]duty {
 			k.unwatched(name, err)
 			continue
 		}
-		entry, _ := cfg.Account(name) // Choose has read it
+		entry, _ := cfg.Account(name) // Choose has accepted the account
 		monitored := account.IsServer(cfg, name) && *cmp.Or(entry.Monitor, new(name != config.Local || entry.WhenIdle != ""))
 		if entry.WhenIdle != "" && !monitored {
 			k.ignored(name, "when_idle", msg.NeedsServers.With())

@@ -27,7 +27,7 @@ const (
 	slowestSurvey = 16 * time.Minute
 	// surveyTime allows for sending the agent first.
 	surveyTime = 10 * time.Minute
-	// longestGap is how far apart two looks may be for the time between them to count as idle.
+	// longestGap is how far apart two polls may be for the time between them to count as idle.
 	longestGap     = 5 * time.Minute
 	defaultIdleFor = time.Hour
 )
@@ -39,7 +39,7 @@ type server struct {
 	caller agent.Caller
 	pause  time.Duration
 
-	// idleSince is zero unless it was idle at the last look, which was at seen, in that boot.
+	// idleSince is zero unless it was idle at the last poll, which was at seen, in that boot.
 	idleSince, seen time.Time
 	boot            string
 }
@@ -77,7 +77,7 @@ func (s *server) poll(parent context.Context) time.Duration {
 	return s.pause
 }
 
-// publish refuses what comes after the watch has ended, so that a server that is no longer configured stays forgotten.
+// publish drops an answer that comes after the watch has ended, so that a server that is no longer configured stays forgotten.
 func (s *server) publish(ctx context.Context, latest Lab) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -116,8 +116,8 @@ func (s *server) spellKey(h lab.IdleHolder) string {
 	return key("spell", s.Account, s.Host, h.User, h.Index, h.Since.Unix())
 }
 
-// followIdleness runs when_idle once in each idle spell. Whatever is not known to be idle ends a spell: a look that
-// fails, a gap between looks, another boot. So a machine that has slept gets the whole of idle_for again.
+// followIdleness runs when_idle once in each idle spell. Whatever is not known to be idle ends a spell: a poll that
+// fails, a gap between polls, another boot. So a machine that has slept gets the whole of idle_for again.
 func (s *server) followIdleness(ctx context.Context, rest agent.Rest) {
 	now, done := s.env.Now(), key("idle", s.Account, s.Host)
 	first := s.seen.IsZero()
@@ -129,7 +129,7 @@ func (s *server) followIdleness(ctx context.Context, rest agent.Rest) {
 		s.announcer.unmark(done)
 		return
 	case !unbroken:
-		// The mark is kept fresh, so that only a daemon that comes straight back takes the spell for the same.
+		// The mark is renewed at each poll, so that only a daemon that restarts at once counts this as the same idle spell.
 		s.idleSince = now
 		if !first || !s.announcer.markedWithin(done, longestGap) {
 			s.announcer.unmark(done)

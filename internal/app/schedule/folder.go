@@ -78,7 +78,7 @@ func (f Folder) read(name string) (*Schedule, error) {
 	return file.Schedule, file.Settle()
 }
 
-// Beside returns the folder's schedules among the configured ones, by name. With an error it returns those that can run.
+// Beside returns the folder's schedules and the configured ones, sorted by name. With an error it returns those that can run.
 func (f Folder) Beside(configured []*Schedule) ([]*Schedule, error) {
 	all := slices.Clone(configured)
 	added, err := f.List()

@@ -85,10 +85,10 @@ func (s *Schedule) Due(now, since time.Time, last *model.State) (opens time.Time
 	return opens
 }
 
-// wrongClock is how far ahead a stored time must be to be put down to a clock that has been corrected since.
+// A stored time that is more than wrongClock ahead came from a clock that was wrong, and is ignored.
 const wrongClock = 24 * time.Hour
 
-// usedUp returns instants up to which a run has dealt with its schedule's openings.
+// usedUp returns times up to which the schedule's openings are not to be fired again, because of its last run.
 func usedUp(last *model.State) (marks []time.Time) {
 	if last == nil {
 		return nil

@@ -25,7 +25,7 @@ func parseTimes(line string, zone *time.Location) (times, error) {
 		return times{}, err
 	}
 	if spec, ok := parsed.(*cron.SpecSchedule); ok {
-		spec.Location = time.UTC // see next
+		spec.Location = time.UTC // the method next says why
 	}
 	t := times{parsed, zone}
 	if t.next(time.Unix(0, 0)).IsZero() {
@@ -35,7 +35,7 @@ func parseTimes(line string, zone *time.Location) (times, error) {
 }
 
 // next returns the first time after that instant. The library would leave out a time in the hour that
-// daylight saving skips, and name one in the repeated hour twice, so it is only shown clock faces.
+// daylight saving skips, and name one in the repeated hour twice, so it is given wall-clock times in UTC.
 func (t times) next(after time.Time) time.Time {
 	if every, ok := t.line.(cron.ConstantDelaySchedule); ok { // counted from a fixed start, so that restarts agree
 		return after.Truncate(every.Delay).Add(every.Delay).In(t.zone)

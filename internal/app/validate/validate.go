@@ -51,7 +51,7 @@ func Judge(check, name string, err error) Finding {
 type Subject struct {
 	*config.Config
 	Drivers provider.Registry
-	// Open opens one of its markets. Essentials does without.
+	// Open opens one of its markets. Essentials does not need it.
 	Open func(name string) (*account.Account, error)
 }
 
@@ -130,7 +130,7 @@ func (s Subject) account(name string) error {
 	if err != nil {
 		return err
 	}
-	if entry, _ := s.Account(name); entry.SSHKey != "" { // Choose has read it
+	if entry, _ := s.Account(name); entry.SSHKey != "" { // Choose has accepted the account
 		if _, err := remote.LoadKey(entry.SSHKey); err != nil {
 			return msg.BadSSHKey.With("account", name, "detail", err)
 		}
@@ -145,7 +145,7 @@ func (s Subject) account(name string) error {
 func (s Subject) JobFile(path string) Finding {
 	j, err := s.read(path)
 	if err == nil {
-		dir, _ := filepath.Abs(filepath.Dir(path)) // the file has just been read
+		dir, _ := filepath.Abs(filepath.Dir(path)) // cannot fail: the file has just been read
 		err = cmp.Or(j.Settle(dir, s.LookupEnv), s.references(j))
 	}
 	return Judge("job", path, err)

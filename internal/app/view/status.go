@@ -16,7 +16,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// Status is a run at a glance. Its JSON is that of `snipe status --json`.
+// Status is the summary of a run. Its JSON is that of `snipe status --json`.
 type Status struct {
 	ID      string    `json:"id"`
 	Name    string    `json:"name"`

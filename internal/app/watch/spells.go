@@ -9,16 +9,16 @@ import (
 )
 
 const (
-	// goneAfter is how many looks on end must miss a model for its spell to be over. Cards flicker, and a look reads only one page.
+	// goneAfter is how many polls in a row must miss a model for its spell to be over. Cards flicker, and a poll reads only one page.
 	goneAfter = 20
-	// After a burst of messages, each further one takes messageGap to earn.
+	// After a burst of messages, one more is allowed every messageGap.
 	messageBurst, messageGap = 3, 30 * time.Minute
 )
 
 // spells decides which of one account's cards are news.
 type spells struct {
 	polls int
-	// told has, for each model whose spell has been told, the last look that showed it.
+	// told has, for each model whose spell has been told, the last poll that showed it.
 	told     map[string]int
 	messages *rate.Limiter
 }
@@ -27,7 +27,7 @@ func newSpells() *spells {
 	return &spells{told: map[string]int{}, messages: rate.NewLimiter(rate.Every(messageGap), messageBurst)}
 }
 
-// news takes in a look, and returns the stock to tell of. What is held back is told later, if it is still there.
+// news takes in a poll, and returns the stock to tell of. What is held back is told later, if it is still there.
 func (s *spells) news(stock []event.Stock, now time.Time) (news []event.Stock) {
 	s.polls++
 	for _, line := range stock {

@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// slowdown is how many times slower than an eager hunt it looks, which leaves the budget to hunts.
+	// slowdown is how many times slower than an eager hunt it polls, which leaves most of the rate limit to hunts.
 	slowdown = 4
 	// longestBackoff is half a slot, so that little goes unrecorded after an outage.
 	longestBackoff = 5 * time.Minute
@@ -117,7 +117,7 @@ func (w *watcher) openAccounts(cfg *config.Config) error {
 func (w *watcher) checkNames(ctx context.Context) error {
 	var opening sync.WaitGroup
 	for _, p := range w.accounts {
-		opening.Go(func() { _ = w.open(ctx, p) }) // its first look tries again, and says why not
+		opening.Go(func() { _ = w.open(ctx, p) }) // its first poll tries again, and says why not
 	}
 	opening.Wait()
 	var unknown []account.Unknown
@@ -167,7 +167,7 @@ func (w *watcher) keepAll(ctx context.Context) (last error) {
 	return last
 }
 
-// keep looks at one account at an even pace. It returns nil when the watch is over.
+// keep polls one account at an even pace. It returns nil when the watch is over.
 func (w *watcher) keep(ctx context.Context, p *accountWatch) error {
 	every := slowdown * p.Account.Limiter.Spacing()
 	failures := retry.Policy{Pause: every, MaxPause: longestBackoff}.Pauses()
@@ -187,12 +187,12 @@ func (w *watcher) keep(ctx context.Context, p *accountWatch) error {
 			wait = max(failures.NextBackOff(), retryAfter)
 			w.warn(msg.MarketHiccup.With("account", p.Account.Name, "detail", cmp.Or(errors.Unwrap(err), err), "wait", wait))
 		}
-		_ = clock.Sleep(ctx, wait) // the loop checks
+		_ = clock.Sleep(ctx, wait) // the loop's condition notices an ended context
 	}
 	return nil
 }
 
-// isPermanent reports whether only the user can mend an error. A market that refuses what it has answered before may recover.
+// isPermanent reports whether only the user can fix an error. A market that refuses what it has answered before may recover.
 func isPermanent(err error, answeredBefore bool) bool {
 	return msg.From(err).Status() == msg.StatusUsage && (!answeredBefore || errors.Is(err, provider.ErrCredentials))
 }

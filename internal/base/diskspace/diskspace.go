@@ -44,4 +44,4 @@ func (r Reserve) Draw(bytes, floor int64) bool {
 }
 
 // Release gives all of it back.
-func (r Reserve) Release() { _ = os.Remove(string(r)) } // there may be none
+func (r Reserve) Release() { _ = os.Remove(string(r)) } // the file may not exist

@@ -122,7 +122,7 @@ func readProcesses(device nvml.Device) (processes []Process) {
 	if !exported(name) && !exported(name+"_v2") && !exported(name+"_v3") {
 		return nil
 	}
-	running, _ := device.GetComputeRunningProcesses() // then they are not known
+	running, _ := device.GetComputeRunningProcesses() // on an error, the processes stay unknown
 	for _, p := range running {
 		process := Process{PID: int(p.Pid)}
 		if p.UsedGpuMemory != math.MaxUint64 {

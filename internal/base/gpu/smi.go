@@ -37,7 +37,7 @@ func (s *smi) read(ctx context.Context, withProcesses bool) ([]Card, error) {
 		cards, err = s.queryEach(ctx, err)
 	}
 	if err == nil && withProcesses {
-		table, _ := output(ctx, "nvidia-smi", "--query-compute-apps=gpu_uuid,pid,used_memory", "--format=csv,noheader,nounits") // then they are not known
+		table, _ := output(ctx, "nvidia-smi", "--query-compute-apps=gpu_uuid,pid,used_memory", "--format=csv,noheader,nounits") // on an error, the processes stay unknown
 		addProcesses(cards, string(table))
 	}
 	return cards, err

@@ -85,6 +85,6 @@ func (d definition) plist() string {
 
 func xmlText(text string) string {
 	var escaped strings.Builder
-	_ = xml.EscapeText(&escaped, []byte(text)) // a builder takes anything
+	_ = xml.EscapeText(&escaped, []byte(text)) // writing to a builder cannot fail
 	return strings.ReplaceAll(escaped.String(), "{", "&#123;")
 }

@@ -45,9 +45,9 @@ func hostUnder(ctx context.Context, system kardianos.System, daemon func(context
 	if p.asked.Load() {
 		return <-dismissed // the manager has to hear that it stopped, or it would start it again
 	}
-	// Ending with no word to the manager is what makes it restart the service. Nobody reads a service's stderr there.
+	// The manager restarts a service only if it ends without telling the manager. Nobody reads a service's stderr there.
 	if log, err := manager.SystemLogger(nil); err == nil && p.err != nil {
-		_ = log.Error(p.err) // it is returned as well
+		_ = log.Error(p.err) // best effort: the error is also returned
 	}
 	return p.err
 }
@@ -56,7 +56,7 @@ func hostUnder(ctx context.Context, system kardianos.System, daemon func(context
 type program struct {
 	run    func() error
 	cancel context.CancelFunc
-	asked  atomic.Bool // to stop
+	asked  atomic.Bool // set once the manager has asked it to stop
 	ended  chan struct{}
 	err    error
 }

@@ -176,11 +176,11 @@ func (s *Service) Status(ctx context.Context) (Status, error) {
 		state, err = queryWindows(ctx)
 	}
 	installed := !errors.Is(err, kardianos.ErrNotInstalled)
-	if installed && err != nil && s.Manager != Systemd { // there it is a unit that has failed
+	if installed && err != nil && s.Manager != Systemd { // under systemd, the error only means that the unit has failed
 		return Status{}, s.explain(err)
 	}
 	started := state == kardianos.StatusRunning && (s.Manager != Systemd || active(ctx))
-	saved, _ := readEnvironment(s.File()) // then it has none
+	saved, _ := readEnvironment(s.File()) // a file that cannot be read has no variables
 	return Status{
 		Manager: s.Manager, Installed: installed, Started: started,
 		AfterLogout: installed && (s.Manager == Windows || s.Manager == Systemd && lingers(ctx)),

@@ -24,7 +24,7 @@ func reachSystemd(ctx context.Context) error {
 
 // active tells a unit that runs from one that waits to be restarted, which the library does not.
 func active(ctx context.Context) bool {
-	said, _ := ask(ctx, "systemctl", "--user", "is-active", name+".service") // it fails for any other state
+	said, _ := ask(ctx, "systemctl", "--user", "is-active", name+".service") // the command fails for any state but active
 	return said == "active"
 }
 

@@ -14,7 +14,7 @@ var usual = []string{
 // Variables says which variables to hand to the service, besides the usual ones.
 type Variables struct {
 	Getenv func(string) string
-	// Needed are missed if they are unset, and Optional are not.
+	// Needed are reported if they are unset, and Optional are not.
 	Needed, Optional []string
 	// Extra are needed, and remembered for later installations.
 	Extra []string

@@ -38,7 +38,7 @@ func Text(text string, secrets ...string) string {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(walk(value, secrets)) // it has just been decoded
+	_ = encoder.Encode(walk(value, secrets)) // cannot fail: the value has just been decoded
 	return strings.TrimSuffix(out.String(), "\n")
 }
 

@@ -45,7 +45,7 @@ func (a *Area) place(name string, isDir bool) error {
 	// A link to a folder counts as that folder: people use one to keep bulky files on another disk.
 	if existing, err := os.Stat(to); err == nil && existing.IsDir() && isDir {
 		if mode := existing.Mode().Perm(); mode&0o700 != 0o700 && os.Chmod(to, mode|0o700) == nil {
-			defer func() { _ = os.Chmod(to, mode) }() // it has just been possible
+			defer func() { _ = os.Chmod(to, mode) }() // best effort: the same call has just succeeded
 		}
 		return a.merge(name)
 	}

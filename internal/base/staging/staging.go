@@ -46,7 +46,7 @@ func New(target string) (*Area, error) {
 	sweep(target)
 	dir := filepath.Join(target, incoming+rand.Text()[:10])
 	lock := flock.New(dir + lockEnding)
-	if held, _ := lock.TryLock(); !held { // a file system without locks: then nobody sweeps this one up
+	if held, _ := lock.TryLock(); !held { // on a file system without locks, no other process will remove this area
 		_ = os.Remove(lock.Path())
 	}
 	err := os.Mkdir(dir, 0o700)
@@ -66,7 +66,7 @@ const incoming, lockEnding = Prefix + "incoming-", ".lock"
 
 // sweep removes the areas of processes that were killed.
 func sweep(target string) {
-	items, _ := os.ReadDir(target) // making the area meets the same trouble
+	items, _ := os.ReadDir(target) // making the area reports the same error
 	for _, item := range items {
 		if strings.HasPrefix(item.Name(), incoming) && strings.HasSuffix(item.Name(), lockEnding) {
 			lock := flock.New(filepath.Join(target, item.Name()))

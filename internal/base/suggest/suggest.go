@@ -45,7 +45,7 @@ func NearBy(word string, known []string, key func(string) string) []string {
 	if len(known) == 0 {
 		return []string{"-"}
 	}
-	const longest = 200 // of a pasted page, the start will do
+	const longest = 200 // a longer text is compared by its start
 	typed := key(word[:min(len(word), longest)])
 	distance := func(candidate string) int { return levenshtein.ComputeDistance(typed, key(candidate)) }
 	near := slices.SortedFunc(slices.Values(known), func(a, b string) int {

@@ -18,7 +18,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// Read returns a file's bytes, and refuses one of more than most without reading the rest.
+// Read returns a file's bytes, and refuses one larger than maxBytes without reading the rest.
 // Its errors leave it to the caller to name the file.
 func Read(path string, maxBytes int) ([]byte, error) {
 	data, err := Head(path, maxBytes+1)
@@ -51,6 +51,6 @@ func Decode(data []byte) string {
 	if !utf8.Valid(data) || gbkUnit.Match(data) {
 		unmarked = simplifiedchinese.GB18030 // what Chinese Windows calls ANSI
 	}
-	text, _, _ := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), data) // they replace what they cannot read
+	text, _, _ := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), data) // cannot fail: the decoders replace what they cannot read
 	return lineEnds.Replace(string(text))
 }

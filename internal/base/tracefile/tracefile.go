@@ -81,7 +81,7 @@ func (a Account) RoundTrip(request *http.Request) (*http.Response, error) {
 	e := exchange{Time: time.Now(), Method: request.Method, URL: redact.Text(request.URL.Redacted(), a.Secrets...)}
 	if request.GetBody != nil {
 		if body, err := request.GetBody(); err == nil && body != nil {
-			sent, _ := io.ReadAll(io.LimitReader(body, longestBody)) // it is in memory
+			sent, _ := io.ReadAll(io.LimitReader(body, longestBody)) // cannot fail: the body is in memory
 			e.Request = a.body(sent)
 		}
 	}

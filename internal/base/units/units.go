@@ -33,7 +33,7 @@ func Duration(text string) (time.Duration, error) {
 	}
 	sound, sum := text != "" && durationPart.ReplaceAllString(text, "") == "", 0.0
 	for _, part := range durationPart.FindAllStringSubmatch(text, -1) {
-		number, _ := strconv.ParseFloat(part[1], 64) // too many digits are infinite
+		number, _ := strconv.ParseFloat(part[1], 64) // a number that is too long becomes infinity, which is refused
 		unit, known := durationUnits[part[2]]
 		sound, sum = sound && known, sum+math.Round(number*float64(unit))
 	}
@@ -51,7 +51,7 @@ const (
 
 var sizeSyntax = regexp.MustCompile(`^(\d{1,7}(?:\.\d+)?) ?(?:([MGT])(?:I?B)?)?$`)
 
-// Size returns bytes. A number without a unit counts in bare.
+// Size returns bytes. bare is the unit of a number that names none.
 func Size(text string, bare float64) (int64, error) {
 	match := sizeSyntax.FindStringSubmatch(strings.ToUpper(FoldWidth(text)))
 	if match == nil {
@@ -68,7 +68,7 @@ func Rate(text string) (int64, error) {
 	const lowest = 10_000
 	match := rateSyntax.FindStringSubmatch(strings.ToUpper(FoldWidth(text)))
 	if match != nil {
-		number, _ := strconv.ParseFloat(match[1], 64) // they are digits
+		number, _ := strconv.ParseFloat(match[1], 64) // the pattern admits only digits
 		power := float64(strings.Index("KMG", match[2]) + 1)
 		rate := number * math.Pow(1024, power)
 		if (match[3] == "BIT" || match[3] == "BPS") && !strings.HasSuffix(FoldWidth(text), "Bps") {

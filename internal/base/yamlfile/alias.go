@@ -30,7 +30,7 @@ func (a anchors) expand(node ast.Node) (expanded, error) {
 		}
 		return expanded{}, At(lineOf(node), "", msg.NoSuchAnchor.With())
 	case *ast.TagNode:
-		if node.Start.Value == "!!str" && node.Value != nil { // all is read as text anyway
+		if node.Start.Value == "!!str" && node.Value != nil { // every value is read as text anyway
 			return a.expand(node.Value)
 		}
 		return expanded{}, At(lineOf(node), "", msg.NeedsQuotes.With())

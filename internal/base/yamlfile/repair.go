@@ -102,7 +102,7 @@ func (m *repairer) finishLine() {
 	m.keep(min(len(line)+1, len(m.rest)))
 }
 
-// line mends a line and those that its value runs over. It is given, and returns, the column of the last key or dash.
+// line repairs a line and those that its value runs over. It is given, and returns, the column of the last key or dash.
 func (m *repairer) line(parent int) int {
 	if indent := blanks.FindString(m.rest); strings.Contains(indent, "\t") {
 		m.swap(len(indent), "")
@@ -207,7 +207,7 @@ func (m *repairer) quotes() bool {
 	return text != ""
 }
 
-// flow mends a [list] or a {mapping}. One that is not closed is left to the parser.
+// flow repairs a [list] or a {mapping}. One that is not closed is left to the parser.
 func (m *repairer) flow(depth int) {
 	if depth > deepest {
 		m.fail(msg.NestedTooDeep.With("most", deepest))

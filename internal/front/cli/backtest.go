@@ -57,7 +57,7 @@ func (c marketCommands) backtestCommand() *cobra.Command {
 	flags.StringSliceVar(&f.tariffs, "tariff", nil, "compare these `tariffs` instead of policies: files, or "+msg.Format(job.TariffNames()))
 	flags.BoolVar(&f.spot, "spot", false, "with --tariff: the prices are minimum bids, and the tariffs bid")
 	flags.Func("max-price", "with --tariff: never pay more than this `price`", parsing(&f.maxPrice, bidding.ParseMoney))
-	_ = cmd.MarkFlagRequired("work") // both are defined above
+	_ = cmd.MarkFlagRequired("work") // cannot fail: both flags are defined above
 	_ = cmd.MarkFlagRequired("deadline")
 	return cmd
 }

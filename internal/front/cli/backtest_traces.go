@@ -25,10 +25,10 @@ func (c marketCommands) traces(f *backtestFlags, files []string) ([]backtest.Tra
 	return all, nil
 }
 
-// expanded does for patterns such as *.csv what Windows' shells do not.
+// expanded expands patterns such as *.csv, which the shells of Windows leave to the program.
 func expanded(names []string) (files []string) {
 	for _, name := range names {
-		matches, _ := filepath.Glob(name) // a bad pattern is a plain name
+		matches, _ := filepath.Glob(name) // a pattern that is not valid is taken as a plain name
 		if _, err := os.Stat(name); err == nil || len(matches) == 0 {
 			matches = []string{name}
 		}

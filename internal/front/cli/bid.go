@@ -40,7 +40,7 @@ func (c marketCommands) bidCommand() *cobra.Command {
 		"timezone", "learned: the `zone` of times of day (default: this computer's)")
 	cmd.Flags().StringVar(&atText, "at", "", "the `time`, in RFC 3339 (default: now)")
 	cmd.Flags().Func("min-bid", "the market's minimum bid, a `price`, for a tariff that multiplies it", parsing(&minBid, bidding.ParseMoney))
-	_ = cmd.MarkFlagRequired("tariff") // defined above
+	_ = cmd.MarkFlagRequired("tariff") // cannot fail: the flag is defined above
 	return cmd
 }
 

@@ -76,7 +76,7 @@ func (c checkpointCommands) open(cmd *cobra.Command, s *namedStore) error {
 	return err
 }
 
-// failed words a store's error.
+// failed turns a store's error into a message.
 func (s namedStore) failed(err error) error {
 	if errors.Is(err, checkpoint.ErrNotFound) {
 		return msg.NoSuchCheckpoint.With("name", s.name, "store", s.ref)

@@ -44,7 +44,7 @@ func (c checkpointCommands) verifyCommand() *cobra.Command {
 	})
 }
 
-// listGenerations prints what list says of the shelf's name, or of every name.
+// listGenerations prints what list returns for the name that was given, or for every name.
 func (c checkpointCommands) listGenerations(ctx context.Context, s namedStore, sound *msg.Message, list func(name string) ([]checkpoint.Listed, error)) (all []generationRow, err error) {
 	names := []string{s.name}
 	if s.name == "" {

@@ -30,7 +30,7 @@ func (c daemonCommands) servePage(ctx context.Context, address string, options w
 	} else { // a log must not have the token
 		c.printer.Say(msg.PageAt.With("url", server.Origin))
 	}
-	return func() { _ = server.Close() }, nil // nothing is lost with a connection
+	return func() { _ = server.Close() }, nil // an error would only be about closing connections
 }
 
 func (c daemonCommands) pageURLCommand() *cobra.Command {

@@ -43,7 +43,7 @@ func (s *session) stageDemo(cmd *cobra.Command, j *job.Draft) error {
 	if j.Spot {
 		s.options.ConfigPath, s.options.Show = box.VastConfig, withRival(box.Vast, s.options.Show)
 		if !j.Given("store") {
-			_ = j.Set("store", "cloud") // any text will do
+			_ = j.Set("store", "cloud") // cannot fail: the setting takes any text
 		}
 	}
 	j.On, j.Hold = nil, 0

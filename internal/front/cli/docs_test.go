@@ -85,7 +85,7 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 }
 
 func anchors(page string) (all []string) {
-	text, _ := os.ReadFile(page) // then it has none
+	text, _ := os.ReadFile(page) // a file that cannot be read has no variables
 	for _, match := range heading.FindAllStringSubmatch(string(text), -1) {
 		all = append(all, strings.ReplaceAll(unsafe.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
 	}

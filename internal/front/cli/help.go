@@ -42,7 +42,7 @@ func (s *session) addHelp(root *cobra.Command) {
 			return cmd.Help()
 		},
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-			cmd, _, _ := root.Find(args) // it is the last that was found
+			cmd, _, _ := root.Find(args) // on an error, cmd is the last command that was found
 			return subcommandNames(cmd), cobra.ShellCompDirectiveNoFileComp
 		},
 	})
@@ -63,7 +63,7 @@ func (langFlag) Set(name string) error {
 	return nil
 }
 
-// readEarly finds the flags that say how to speak, which a parse that fails may never reach.
+// readEarly finds --lang and --json before the flags are parsed, so that an error of the parse obeys them too.
 func readEarly(args []string, lang msg.Lang) (chosen msg.Lang, json bool) {
 	if dash := slices.Index(args, "--"); dash >= 0 {
 		args = args[:dash]

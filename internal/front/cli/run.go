@@ -41,7 +41,7 @@ Without a COMMAND it prints the ssh line and holds the machine for you.`,
 	flags.SortFlags = false
 	bindJob(cmd, options.draft)
 	flags.StringVarP(&options.file, "file", "f", "", "a job `file`, with the flags' names as keys, and command")
-	flags.BoolVar(&options.dryRun, "dry-run", false, "check everything, look once, and print what would be taken")
+	flags.BoolVar(&options.dryRun, "dry-run", false, "check everything, poll once, and print what would be taken")
 	flags.BoolVar(&options.demo, "demo", false, "run against a simulated market; needs no account or GPU")
 	return cmd
 }

@@ -81,6 +81,6 @@ Its stores are "cloud" (the bucket) and "bucket" (a folder).`,
 	cmd.Flags().IntVar(&port, "port", 0, "the market's `port` on 127.0.0.1 (default: any)")
 	cmd.Flags().StringVar(&market, "market", "autodl", "the `provider` that the account sandbox is on")
 	cmd.Flags().BoolVar(&withVast, "vast", false, "put the account vast in the configuration too")
-	cmd.Flags().IntVar(&freeAfter, "free-after", 0, "stay sold out for the first `N` looks and listings")
+	cmd.Flags().IntVar(&freeAfter, "free-after", 0, "stay sold out for the first `N` polls and listings")
 	return cmd
 }

@@ -57,7 +57,7 @@ With --until, each time goes on from the last checkpoint until the job is done. 
 	flags.Var(jobFlag{window, window.Set}, "window", "hunt for this `long` after each of its times")
 	flags.StringVarP(&file, "file", "f", "", "a job `file`")
 	bindJob(cmd, draft)
-	_ = cmp.Or(cmd.MarkFlagRequired("cron"), flags.MarkHidden("detach")) // both exist
+	_ = cmp.Or(cmd.MarkFlagRequired("cron"), flags.MarkHidden("detach")) // cannot fail: both flags exist
 	return cmd
 }
 

@@ -46,7 +46,7 @@ func (c serviceCommands) serviceSetup(extra []string) (osservice.Setup, error) {
 	}
 	cfg, err := c.app().Config()
 	if err == nil {
-		_, err = cfg.Channels(nil) // the daemon would not start, so one that runs is left alone
+		_, err = cfg.Channels(nil) // with a wrong channel the new daemon would not start, so a running one is not replaced
 	}
 	if err != nil {
 		return osservice.Setup{}, err
@@ -119,7 +119,7 @@ func (c serviceCommands) uninstallService(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if before, _ := entry.Status(ctx); before.Started { // Uninstall reports a failure
+	if before, _ := entry.Status(ctx); before.Started { // Uninstall reports the same error
 		c.printer.Say(msg.ServiceStopping.With())
 	}
 	if found, err := entry.Uninstall(); err != nil {

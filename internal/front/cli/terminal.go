@@ -12,7 +12,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// terminalWidth returns what measures a terminal, or nil if file is none that understands escape sequences.
+// terminalWidth returns what measures a terminal, or nil if file is not a terminal that understands escape sequences.
 func terminalWidth(file *os.File) func() int {
 	fd := int(file.Fd())
 	if !term.IsTerminal(fd) || os.Getenv("TERM") == "dumb" || !enableEscapes(file) {
@@ -30,7 +30,7 @@ func (s *session) confirm(ctx context.Context, question *msg.Message) bool {
 	s.printer.Prompt(question)
 	answer := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // an error counts as no
 		answer <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {

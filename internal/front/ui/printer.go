@@ -24,7 +24,7 @@ type Printer struct {
 	// Width returns Err's columns. It is nil unless Err is a terminal.
 	Width func() int
 	Color bool
-	// ManyRuns makes it a log: each line names its run, and what only passes is left out.
+	// ManyRuns makes it a log: each line names its run, and events that are not stored, such as polls, are left out.
 	ManyRuns bool
 
 	mu sync.Mutex
@@ -184,7 +184,7 @@ func choose(first bool, a, b lipgloss.Style) lipgloss.Style {
 	return b
 }
 
-// drawStatus shows e on a line that the next output replaces. A look counts down to the next one.
+// drawStatus shows e on a line that the next output replaces. A poll counts down to the next one.
 func (p *Printer) drawStatus(e event.Event) {
 	p.live = &e
 	body := e.Body

@@ -30,7 +30,7 @@ func (s *handlers) log(r *http.Request) (logView, error) {
 	return logView{asOnScreen(text), cut}, nil
 }
 
-// asOnScreen leaves of a progress bar its latest drawing, and drops colours and other escapes.
+// asOnScreen keeps only the latest drawing of a progress bar, and drops colours and other escapes.
 func asOnScreen(output string) string {
 	lines := strings.Split(strings.ToValidUTF8(output, "\uFFFD"), "\n")
 	for i, line := range lines {

@@ -33,7 +33,7 @@ var contentPolicy = sync.OnceValue(func() string {
 
 func (s *handlers) page(w http.ResponseWriter, r *http.Request) {
 	lang := s.lang(r)
-	setup, err := json.Marshal(struct { // which escapes <, so that it can stand in a script element
+	setup, err := json.Marshal(struct { // Marshal escapes <, so that it can stand in a script element
 		Words     map[string]string `json:"words"`
 		Simulated bool              `json:"simulated"`
 	}{wordsIn(lang), s.Simulated})

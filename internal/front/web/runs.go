@@ -49,7 +49,7 @@ type runDetail struct {
 	TimelineCut bool `json:"timeline_cut,omitempty"`
 }
 
-// moment is an event, worded.
+// moment is an event in the page's language.
 type moment struct {
 	Time time.Time `json:"time"`
 	Type string    `json:"type"`

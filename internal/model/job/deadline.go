@@ -73,7 +73,8 @@ func (j *Job) resolveDeadline() error {
 // FirstChangeover is the changeover before any has been measured.
 func (r *Request) FirstChangeover() time.Duration { return cmp.Or(r.Changeover, DefaultChangeover) }
 
-// OnDemand returns the request as it rents at fixed prices. A tariff of amounts still limits it, and one that follows the market's price is for its bids alone.
+// OnDemand returns the request as it rents at fixed prices. A tariff of fixed amounts still limits it.
+// A tariff that follows the market's price applies only to bids, and is dropped.
 func (r *Request) OnDemand() Request {
 	fixed := r.Clone()
 	fixed.Spot = false

@@ -29,7 +29,7 @@ func (r *Request) Plan(start time.Time, bids bool) bidding.Plan {
 	if r.HasDeadline() { // its policy decides when to wait
 		return plan
 	}
-	// Holding out must leave most of a limited hunt for the price of the day.
+	// Waiting for a good price may use only a quarter of a hunt that has a limit.
 	plan.Patience = min(plan.Length/4, maxWait)
 	for _, limit := range []time.Duration{r.Timeout, untilStop, r.Firing.Closes.Sub(start), time.Duration(r.MaxRetries) * 10 * time.Second} {
 		if limit > 0 {
@@ -76,7 +76,7 @@ func (r *Request) Limit(market provider.Provider, rates bidding.Rates) (limit bi
 	if r.Tariff == "" && !bids {
 		return limit, nil
 	}
-	if r.Tariff == Learned { // this goes by the current price, for a model that the caller finds no history of
+	if r.Tariff == Learned { // the fallback for a model without a history: the current price
 		limit.Tariff = bidding.Learn(nil, bidding.Plan{Bids: bids})
 		return limit, nil
 	}

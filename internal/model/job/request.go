@@ -45,7 +45,7 @@ type Request struct {
 	Work       time.Duration `json:"work,omitempty"`
 	Changeover time.Duration `json:"changeover,omitempty"`
 
-	// Unguarded is the user's word that limits and --detach may depend on a running snipe.
+	// Unguarded is the user's consent that limits and --detach may depend on a running snipe.
 	Unguarded bool `json:"unguarded,omitempty"`
 
 	Then Then          `json:"then,omitempty"`

@@ -45,9 +45,9 @@ func settingsOf(j *Job) []Setting {
 		{"allow-restart", toggle{&j.AllowRestart}, "an instance that is on without a GPU may be restarted with one"},
 		{"clone-after", value(&j.CloneAfter, parseInterval), "if the instance's host is still full after this `long`, clone it to a free one in its region"},
 
-		{"max-retries", value(&j.MaxRetries, parseCount), "give up after `N` empty looks (default: keep looking)"},
+		{"max-retries", value(&j.MaxRetries, parseCount), "give up after `N` empty polls (default: keep polling)"},
 		{"timeout", value(&j.Timeout, units.Duration), "give up after hunting this `long`, such as 90m or 1d"},
-		{"eager", toggle{&j.Eager}, "spend the whole request budget instead of backing off"},
+		{"eager", toggle{&j.Eager}, "poll as fast as the rate limit allows, instead of backing off"},
 
 		{"budget", value(&j.Budget, bidding.ParseMoney), "end the run before it has cost this `amount`"},
 		{"max-time", value(&j.MaxTime, units.Duration), "end the run before it has had machines for this `long`"},

@@ -60,7 +60,7 @@ func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
 		if err != nil || len(script) == 0 {
 			return msg.BadFile.With("file", j.ScriptFile, "detail", cmp.Or(err, io.EOF))
 		}
-		// Schedulers refuse what Notepad saves.
+		// Schedulers refuse the byte-order marks and line ends that Notepad writes.
 		j.Script = textfile.Decode(script)
 	}
 	if j.Checkpoint != "" {

@@ -24,7 +24,7 @@ func (f Firing) SameSchedule(other Firing) bool {
 	return f.Schedule == other.Schedule && f.Added.Equal(other.Added)
 }
 
-// Zone is whose clock --until and a schedule follow.
+// Zone is the time zone of --until and of a schedule.
 func (r *Request) Zone() *time.Location {
 	if zone, err := time.LoadLocation(r.Timezone); err == nil && r.Timezone != "" {
 		return zone

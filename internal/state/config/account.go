@@ -135,7 +135,7 @@ func (c *Config) Options(name string, driver provider.Driver) (map[string]string
 // Tokens returns those of the accounts' tokens and passwords that can be had without asking a keyring.
 func (c *Config) Tokens() (tokens []string) {
 	for name, account := range c.file.Accounts {
-		_, _ = c.expand("", &account.Token), c.expand("", &account.Password) // one that is unset is in no file
+		_, _ = c.expand("", &account.Token), c.expand("", &account.Password) // a variable that is unset has no value to leak
 		tokens = append(tokens, account.Token, account.Password, c.logins[name].Token)
 	}
 	return slices.DeleteFunc(tokens, func(token string) bool { return token == "" || variable.MatchString(token) })

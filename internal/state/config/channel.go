@@ -26,7 +26,7 @@ type channel struct {
 }
 
 // Channels resolves names and URLs. None at all means every configured channel.
-// With the error of the first that is wrong come all that are right, so that one does not silence the rest.
+// It returns the valid ones beside the first error, so that one wrong channel does not silence the rest.
 func (c *Config) Channels(refs []string) (channels []chat.Channel, first error) {
 	if len(refs) == 0 {
 		refs = c.ChannelNames()

@@ -33,10 +33,10 @@ func (c *Config) LoginsPath() string { return c.store.Path }
 // LoginOptions returns the options that were kept with an account's login.
 func (c *Config) LoginOptions(name string) map[string]string { return c.logins[name].Options }
 
-// NewLogin returns a login for that account, short of its token.
+// NewLogin returns a login for that account, without its token.
 func (c *Config) NewLogin(name string) login.Login {
 	account := c.file.Accounts[name]
-	_ = c.expand("", &account.BaseURL) // Account reports it
+	_ = c.expand("", &account.BaseURL) // Account reports this error
 	l := login.Login{Provider: account.Provider, BaseURL: account.BaseURL}
 	if account.Token != "" && !variable.MatchString(account.Token) {
 		hash := sha256.Sum256([]byte(account.Token))

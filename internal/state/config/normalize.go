@@ -25,7 +25,7 @@ const (
 	cluster = "cluster"
 )
 
-// keysAreFor lacks keep_alive and when_idle: the daemon says itself where they cannot work.
+// keysAreFor says which kinds of entry each key is for. It leaves out keep_alive and when_idle, which the daemon checks.
 var keysAreFor = map[string]map[string][]string{
 	"accounts": {
 		"token": {market}, "base_url": {market}, "rate": {market}, "image": {market}, "shutdown_command": {market}, "options": {market},
@@ -102,7 +102,7 @@ func (c *Config) normalizeAccount(name string, a *Account, drivers provider.Regi
 		return c.Locate("accounts", name, "provider", msg.ProviderMissing.With("near", suggest.Near(name, append(drivers.Names(), server))[0]))
 	case a.Provider == Local || a.Provider == server:
 		kind = a.Provider
-	case !found: // said when the account is opened: a plug-in may yet be installed
+	case !found: // reported when the account is opened, since a plug-in may yet be installed
 		return nil
 	case driver.OpenScheduler != nil:
 		kind = cluster

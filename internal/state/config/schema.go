@@ -116,6 +116,6 @@ func schemaOf(t reflect.Type) *Schema {
 
 // JSON returns the schema as a file.
 func (s *Schema) JSON() []byte {
-	data, _ := json.MarshalIndent(s, "", "  ") // it holds nothing that could fail
+	data, _ := json.MarshalIndent(s, "", "  ") // cannot fail: a schema is plain data
 	return append(data, '\n')
 }

@@ -70,7 +70,7 @@ func (s store) resolve() (config checkpoint.StoreConfig, err error) {
 			return config, fmt.Errorf("bandwidth: %w", err)
 		}
 	}
-	switch u, _ := url.Parse(s.URL); { // OpenStore words that error
+	switch u, _ := url.Parse(s.URL); { // OpenStore reports a URL that does not parse
 	case u == nil:
 	case u.Scheme == "s3":
 		config.Endpoint, config.Region = s.Endpoint, s.Region
@@ -101,7 +101,7 @@ func knownKeys(address string) (keys []string) {
 	}
 	if refusal, ok := errors.AsType[*knownhosts.KeyError](check(address, &net.TCPAddr{}, stranger)); ok {
 		for _, known := range refusal.Want {
-			if check(address, &net.TCPAddr{}, known.Key) == nil { // else it has been revoked
+			if check(address, &net.TCPAddr{}, known.Key) == nil { // a key that fails this check has been revoked
 				keys = append(keys, string(ssh.MarshalAuthorizedKey(known.Key)))
 			}
 		}

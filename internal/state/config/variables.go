@@ -15,7 +15,7 @@ import (
 // It walks the plain YAML, so that it knows of every section.
 func (c *Config) Variables() []string {
 	var document any
-	data, _ := os.ReadFile(c.Path) // Load has found it sound, or missing
+	data, _ := os.ReadFile(c.Path) // Load has already found it valid or missing
 	_ = yamlfile.Decode(data, &document)
 	return slices.Compact(slices.Sorted(slices.Values(variablesIn("", document))))
 }

@@ -55,7 +55,7 @@ func (*system) Delete(item string) error {
 }
 
 func ask(call func() (string, error)) (string, error) {
-	if runtime.GOOS != "darwin" && runtime.GOOS != "windows" && !hasSessionBus() { // the library would start one
+	if runtime.GOOS != "darwin" && runtime.GOOS != "windows" && !hasSessionBus() { // without a session bus, the library would start one
 		return "", errors.New("there is no desktop session")
 	}
 	return within(keyringTimeout, call)

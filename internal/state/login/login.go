@@ -16,7 +16,7 @@ import (
 
 const format = 1
 
-// Login is one account's.
+// Login is what is kept for one account.
 type Login struct {
 	// Provider and BaseURL say whose the token is. It is sent to nobody else.
 	Provider string `json:"provider"`

@@ -59,7 +59,7 @@ func (c Client) Call(ctx context.Context, effect wire.Effect, path string, body,
 		return c.Fail(answer.kind(effect), "%s %s", answer.Code, answer.Msg)
 	case data == nil:
 		return nil
-	case len(answer.Data) == 0 || string(answer.Data) == "null": // which must not read as an empty list
+	case len(answer.Data) == 0 || string(answer.Data) == "null": // missing data must not read as an empty list
 		return c.Strange(unclear, reply, "has no data")
 	case json.Unmarshal(answer.Data, data) != nil:
 		return c.Strange(unclear, reply, "has an unknown shape")
