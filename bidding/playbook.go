@@ -181,9 +181,11 @@ func mix(a, b, chance float64) float64 { return a + chance*(b-a) }
 // fits reports whether its grid and prices still describe the job.
 func (p *playbook) fits(s Situation) bool {
 	was := p.madeFor
-	return s.WorkLeft > was.WorkLeft/2 && s.WorkLeft <= was.WorkLeft+p.stage &&
-		(s.slack() > was.slack()/2 || p.level <= s.Changeover) && p.levelOf(s) <= p.levels &&
-		(s.Changeover-was.Changeover).Abs() <= was.Changeover/10 && math.Abs(s.priceRatio()-was.priceRatio()) < 0.02
+	workFits := s.WorkLeft > was.WorkLeft/2 && s.WorkLeft <= was.WorkLeft+p.stage
+	fineEnough := s.slack() > was.slack()/2 || p.level <= s.Changeover
+	sameChangeover := (s.Changeover - was.Changeover).Abs() <= was.Changeover/10
+	samePrices := math.Abs(s.priceRatio()-was.priceRatio()) < 0.02
+	return workFits && fineEnough && p.levelOf(s) <= p.levels && sameChangeover && samePrices
 }
 
 // choiceFor looks up the best moves while the market's spell has that age.

@@ -134,7 +134,9 @@ func (l *learning) at(at time.Time) lesson {
 // fillSlots keeps, of each slot, the price that a bid had to beat or that a buyer could have had.
 func (l *learning) fillSlots(history []Observation) {
 	history = slices.DeleteFunc(slices.Clone(history), func(o Observation) bool {
-		return o.At.After(l.Start) || l.Start.Sub(o.At) > memory || o.InStock && o.Price.Amount <= 0
+		outOfRange := o.At.After(l.Start) || l.Start.Sub(o.At) > memory
+		unpriced := o.InStock && o.Price.Amount <= 0
+		return outOfRange || unpriced
 	})
 	slices.SortStableFunc(history, func(a, b Observation) int { return a.At.Compare(b.At) })
 	for _, o := range history {
@@ -212,7 +214,9 @@ func (l *learning) closest(hour, hours int64, value func(slot) Decimal) (basis B
 	for _, basis = range []Basis{SameWeekday, SameHours, AllHours} {
 		var seen int64
 		values, seen = l.sample(basis, hour, hours, value)
-		if basis == AllHours && seen >= fewestHours || hours < basis.cycle() && seen >= 2*hours {
+		enoughOverall := basis == AllHours && seen >= fewestHours
+		seenTwice := hours < basis.cycle() && seen >= 2*hours
+		if enoughOverall || seenTwice {
 			return basis, values
 		}
 	}

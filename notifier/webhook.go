@@ -31,7 +31,8 @@ var webhook = service{
 		encoded, marked := strings.CutPrefix(t.Secret, "whsec_")
 		key, err := base64.StdEncoding.DecodeString(encoded)
 		t.key = string(key)
-		if t.Secret != "" && (!marked || err != nil || len(key) < 24 || len(key) > 64) {
+		valid := marked && err == nil && len(key) >= 24 && len(key) <= 64
+		if t.Secret != "" && !valid {
 			return errors.New("a webhook's secret is whsec_ and 24 to 64 bytes in base64; for a chat service's robot, set kind")
 		}
 		return nil

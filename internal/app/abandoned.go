@@ -63,7 +63,8 @@ func (s *Service) abandonedSince(run *model.State) time.Time {
 	now := s.Now()
 	lastDriven := clock.Later(clock.Later(run.Created, run.Reopened), s.env.Ledger.Marked(heartbeatKey(run.ID)))
 	onlyEndingIsLeft := run.StopRequested || run.Outcome != nil
-	if now.Sub(lastDriven) < abandonedAfter || onlyEndingIsLeft || mayBeBilling(run, lastDriven) || hasOwnTimeLimit(&run.Job.Request, now) {
+	mayStillBeWanted := now.Sub(lastDriven) < abandonedAfter || hasOwnTimeLimit(&run.Job.Request, now)
+	if mayStillBeWanted || onlyEndingIsLeft || mayBeBilling(run, lastDriven) {
 		return time.Time{}
 	}
 	return lastDriven

@@ -133,7 +133,9 @@ func (l *lane) next(forOthers bool) (t turn) {
 
 // batch gives programs each event by itself, and people a backlog in one piece.
 func (l *lane) batch(letters []letter, room int, now time.Time) []letter {
-	if kind := l.channel.Kind(); kind == "webhook" || kind == "command" || len(letters) <= room && now.Sub(letters[0].Queued) <= late {
+	forProgram := l.channel.Kind() == "webhook" || l.channel.Kind() == "command"
+	keepingUp := len(letters) <= room && now.Sub(letters[0].Queued) <= late
+	if forProgram || keepingUp {
 		letters = letters[:1]
 	}
 	return slices.Clone(letters)
@@ -163,7 +165,11 @@ func (l *lane) try(ctx context.Context, letters []letter) {
 	if failed && failure.Temporary {
 		l.trouble = err
 	}
-	if failed && (!failure.Temporary || inARow >= reportAfter || failure.RetryAfter > longestBackoff) {
+	if !failed {
+		return
+	}
+	lasting := inARow >= reportAfter || failure.RetryAfter > longestBackoff
+	if !failure.Temporary || lasting {
 		l.report(msg.NotifyFailed.With("channel", l.to.Name, "detail", err))
 	}
 }

@@ -107,7 +107,9 @@ func (c *checker) offersMatch(ctx context.Context) (Verdict, *msg.Message) {
 
 func soundOffer(offer provider.Offer, request provider.Request, traits provider.Traits) bool {
 	priced := !offer.Price.IsZero() && offer.Price.Currency == traits.Currency
-	return offer.Host != "" && offer.Idle >= 0 && (offer.Spot || offer.Discounted) == request.Spot && (priced != traits.Blind || offer.Idle == 0)
+	rightKind := (offer.Spot || offer.Discounted) == request.Spot
+	rightlyPriced := priced != traits.Blind || offer.Idle == 0
+	return offer.Host != "" && offer.Idle >= 0 && rightKind && rightlyPriced
 }
 
 func (c *checker) listsInstances(ctx context.Context) (Verdict, *msg.Message) {
@@ -121,7 +123,8 @@ func (c *checker) listsInstances(ctx context.Context) (Verdict, *msg.Message) {
 	for _, instance := range instances {
 		login := instance.Login
 		halfLogin := instance.State == provider.Running && login.Port != 0 && (login.User == "" || login.Host == "")
-		if seen[instance.ID] || halfLogin || !instance.Price.IsZero() && instance.Price.Currency != c.Traits().Currency {
+		wrongCurrency := !instance.Price.IsZero() && instance.Price.Currency != c.Traits().Currency
+		if seen[instance.ID] || halfLogin || wrongCurrency {
 			return Fail, msg.CheckBadInstance.With("instance", cmp.Or(instance.ID, instance.Name))
 		}
 		seen[instance.ID] = true

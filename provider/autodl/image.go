@@ -125,5 +125,9 @@ func imageCUDA(raw json.RawMessage) version {
 
 // runsOn reports whether the image's CUDA lies between what the card needs and what the driver allows.
 func (i image) runsOn(card gpuType, newestCUDA version) bool {
-	return i.cuda == nil || i.cuda.compare(card.oldestCUDA()) >= 0 && (newestCUDA == nil || i.cuda.compare(newestCUDA) <= 0)
+	if i.cuda == nil {
+		return true
+	}
+	driverAllows := newestCUDA == nil || i.cuda.compare(newestCUDA) <= 0
+	return i.cuda.compare(card.oldestCUDA()) >= 0 && driverAllows
 }

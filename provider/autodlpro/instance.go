@@ -82,7 +82,9 @@ func (p *pro) refreshSnapshots(ctx context.Context, rows []instanceRow) {
 			p.snapshots.Delete(row.ID)
 			continue
 		}
-		if known := p.known(row.ID); known.of == row.boot() && known.Price > 0 && (known.Port != 0 || !known.of.running) {
+		known := p.known(row.ID)
+		lacksLogin := known.of.running && known.Port == 0
+		if known.of == row.boot() && known.Price > 0 && !lacksLogin {
 			continue
 		}
 		switch fresh, err := p.snapshot(ctx, row.ID); {

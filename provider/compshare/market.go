@@ -56,7 +56,8 @@ func (s *search) addPools(ctx context.Context, request provider.Request, zones [
 	for _, t := range types {
 		size, sold := t.smallest(max(request.GPUs, 1))
 		asSpot := slices.ContainsFunc(s.pools, func(p pool) bool { return p.model == t.Name && p.chargeType != chargeType })
-		if !sold || asSpot || len(request.Models) > 0 && !slices.Contains(request.Models, t.Name) {
+		otherModel := len(request.Models) > 0 && !slices.Contains(request.Models, t.Name)
+		if !sold || asSpot || otherModel {
 			continue
 		}
 		p := product{zones[slices.IndexFunc(zones, func(z zone) bool { return z.Zone == t.Zone })], size, t.Name, chargeType}

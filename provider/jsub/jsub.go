@@ -118,7 +118,9 @@ func (j jsub) Job(ctx context.Context, id, name string) (provider.Job, error) {
 	}
 	// Only the first three columns are safe: a pending row lacks one, and names hold spaces.
 	for line := range strings.Lines(out.Stdout) {
-		if cells := strings.Fields(line); len(cells) >= 3 && jobID.MatchString(cells[0]) && (id == "" || id == cells[0]) {
+		cells := strings.Fields(line)
+		isJob := len(cells) >= 3 && jobID.MatchString(cells[0])
+		if isJob && (id == "" || id == cells[0]) {
 			return j.jobOf(ctx, cells[0], cells[2]), nil
 		}
 	}

@@ -13,7 +13,9 @@ import (
 
 func (s suite) timer() {
 	timer, ok := provider.As[provider.Timer](s.Provider)
-	if discount := s.Provider.Traits().Discount; !ok || s.Request.Spot && discount != nil && discount.NoTimer {
+	discount := s.Provider.Traits().Discount
+	noneForSpot := s.Request.Spot && discount != nil && discount.NoTimer
+	if !ok || noneForSpot {
 		s.Skip("the provider has no timer")
 	}
 	id := s.acquire()

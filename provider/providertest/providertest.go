@@ -226,10 +226,15 @@ func (s suite) stopErases() bool {
 func (s suite) wantClaimOf(offer provider.Offer, claim provider.Claim) {
 	s.Helper()
 	traits := s.Provider.Traits()
-	if claim.Host != offer.Host && !traits.Pooled || claim.GPUs != s.Request.GPUs || claim.WithoutGPU || claim.Spot != offer.Spot || claim.Discounted != offer.Discounted {
+	rightHost := claim.Host == offer.Host || traits.Pooled
+	rightCards := claim.GPUs == s.Request.GPUs && !claim.WithoutGPU
+	rightTerms := claim.Spot == offer.Spot && claim.Discounted == offer.Discounted
+	if !rightHost || !rightCards || !rightTerms {
 		s.Errorf("claim %+v is not offer %+v", claim, offer)
 	}
-	if traits.Blind && claim.Price.IsZero() || !traits.Blind && claim.Price.Amount > offer.Price.Amount {
+	unpriced := traits.Blind && claim.Price.IsZero()
+	dearer := !traits.Blind && claim.Price.Amount > offer.Price.Amount
+	if unpriced || dearer {
 		s.Errorf("offered at %v, charged %v", offer.Price, claim.Price)
 	}
 	if login := claim.Login; login.User == "" || login.Host == "" || login.Port == 0 {

@@ -56,7 +56,9 @@ type podList struct {
 }
 
 func (l *podList) whole() bool {
-	return l.Pods != nil && (!l.Pagination.More || l.Pagination.Next != "") && !slices.ContainsFunc(l.Pods, func(p pod) bool { return p.ID == "" })
+	lacksCursor := l.Pagination.More && l.Pagination.Next == ""
+	lacksID := slices.ContainsFunc(l.Pods, func(p pod) bool { return p.ID == "" })
+	return l.Pods != nil && !lacksCursor && !lacksID
 }
 
 func (a *account) Claims(ctx context.Context) ([]provider.Claim, error) {

@@ -65,7 +65,8 @@ func (s slurm) fit(ctx context.Context, batch provider.Batch) (model string, err
 		if len(cells) != 3 || batch.Queue != "" && !slices.Contains(strings.Split(batch.Queue, ","), partition) {
 			continue
 		}
-		surely := partition == batch.Queue || batch.Queue == "" && isDefault && len(batch.Directives) == 0
+		byDefault := batch.Queue == "" && isDefault && len(batch.Directives) == 0
+		surely := partition == batch.Queue || byDefault
 		if limit, ok := parseTimeLimit(cells[1]); ok && surely && batch.Time > limit {
 			return "", provider.Errorf(provider.ErrRefused, "partition %s allows %s; ask for no more, and the job is submitted again until it is done", partition, cells[1])
 		}

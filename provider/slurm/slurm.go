@@ -108,7 +108,8 @@ func (s slurm) Job(ctx context.Context, id, name string) (provider.Job, error) {
 	var found *provider.Job
 	for line := range strings.Lines(out.Stdout) {
 		cells := strings.SplitN(strings.TrimSpace(line), "|", 3)
-		if len(cells) == 3 && jobID.MatchString(cells[0]) && (id == "" || id == cells[0]) && (found == nil || found.State.Over()) {
+		matches := len(cells) == 3 && jobID.MatchString(cells[0]) && (id == "" || id == cells[0])
+		if matches && (found == nil || found.State.Over()) {
 			found = new(jobOf(cells[0], cells[1], cells[2]))
 		}
 	}

@@ -120,9 +120,12 @@ func (s *search) Look(ctx context.Context, _ int) (provider.Page, error) {
 
 // matches repeats the filters, which the market is reported not always to apply.
 func (q offerQuery) matches(row offerRow) bool {
-	return row.ID > 0 && row.Host > 0 && row.GPUs == q.GPUs.Value && q.Models.allows(row.Model) && q.Countries.allows(countryOf(row.Location)) &&
-		cmp.Or(row.Maker, q.Maker.Value) == q.Maker.Value && cmp.Or(row.Arch, q.Arch.Value) == q.Arch.Value &&
-		cmp.Or(row.Verification, "verified") == "verified" && (row.DirectPorts == nil || *row.DirectPorts > 0)
+	identified := row.ID > 0 && row.Host > 0
+	asked := row.GPUs == q.GPUs.Value && q.Models.allows(row.Model) && q.Countries.allows(countryOf(row.Location))
+	rightHardware := cmp.Or(row.Maker, q.Maker.Value) == q.Maker.Value && cmp.Or(row.Arch, q.Arch.Value) == q.Arch.Value
+	verified := cmp.Or(row.Verification, "verified") == "verified"
+	reachable := row.DirectPorts == nil || *row.DirectPorts > 0
+	return identified && asked && rightHardware && verified && reachable
 }
 
 func (s *search) offer(row offerRow) provider.Offer {

@@ -36,7 +36,8 @@ func (d dollars) per(gpus int) bidding.Money {
 
 // machineBid turns a bid per GPU-hour into the exact number that is sent.
 func machineBid(bid bidding.Money, gpus int) (bidding.Decimal, error) {
-	if bid.Amount <= 0 || gpus < 1 || bid.Currency != currency && bid.Currency != "" {
+	inDollars := bid.Currency == currency || bid.Currency == ""
+	if bid.Amount <= 0 || gpus < 1 || !inDollars {
 		return 0, provider.Errorf(provider.ErrRefused, "%v for each of %d GPUs is not a bid in dollars above zero", bid, gpus)
 	}
 	return bid.Amount * bidding.Decimal(gpus), nil

@@ -69,8 +69,9 @@ func (t *table) layout() (stocks []int, price int, err error) {
 	}
 	for i, title := range t.header.cells {
 		counts := func(row record) bool { _, ok := parseStock(row.cells[i]); return ok }
+		mayBeZone := kindOf(title) == otherColumn && !rowNumbers.MatchString(title)
 		// Among zone columns, one without a single count is taken to hold remarks.
-		if kindOf(title) == otherColumn && !rowNumbers.MatchString(title) && (price >= 0 || slices.ContainsFunc(t.rows, counts)) {
+		if mayBeZone && (price >= 0 || slices.ContainsFunc(t.rows, counts)) {
 			stocks = append(stocks, i)
 		}
 	}

@@ -113,7 +113,8 @@ func (t *tally) play(rows []bidding.Observation, job Job, bids bool, limit biddi
 		if limit.Tariff != nil {
 			rule = limit.Tariff.At(row.At)
 		}
-		if bids && paying > 0 && (!row.InStock || row.Price.Amount > paying) {
+		outbid := !row.InStock || row.Price.Amount > paying
+		if bids && paying > 0 && outbid {
 			paying = 0
 			t.interruptions++
 		}

@@ -101,7 +101,9 @@ func (t *table) timesBy(parser *timeParser, column int, cells []string) ([]time.
 		if !ok {
 			return times, t.badCell(row, column, msg.NotTime.With("value", brief(row.cells[column])))
 		}
-		if i > 0 && (at.Equal(times[i-1]) || i > 1 && at.Compare(times[i-1]) != times[1].Compare(times[0])) {
+		repeated := i > 0 && at.Equal(times[i-1])
+		turnsBack := i > 1 && at.Compare(times[i-1]) != times[1].Compare(times[0])
+		if repeated || turnsBack {
 			return times, t.badCell(row, column, msg.TimeOutOfOrder.With("value", row.cells[column], "other", t.rows[i-1].line))
 		}
 		times = append(times, at)

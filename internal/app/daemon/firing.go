@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -86,28 +87,42 @@ func (d *Daemon) check(slot *slot, now time.Time) {
 		slot.recheck = now.Add(24 * time.Hour)
 	}
 	if !slot.idle() {
-		slot.recheck = slices.MinFunc([]time.Time{slot.recheck, soon}, time.Time.Compare)
+		slot.recheck = clock.Earlier(slot.recheck, soon)
 		return
 	}
 	last, err := d.env.Ledger.LastScheduled(s.Name)
 	opens := s.Due(now, slot.since, last)
-	if err != nil || !opens.IsZero() || last != nil && last.Closed.IsZero() {
-		slot.recheck = slices.MinFunc([]time.Time{slot.recheck, soon}, time.Time.Compare)
+	due, lastIsOpen := !opens.IsZero(), last != nil && last.Closed.IsZero()
+	if err != nil || due || lastIsOpen {
+		slot.recheck = clock.Earlier(slot.recheck, soon)
 	}
-	if err == nil && opens.IsZero() && slot.needsPreflight {
+	switch {
+	case err != nil: // tried again soon
+	case due:
+		d.startFiring(slot, opens, now)
+	case slot.needsPreflight:
 		slot.needsPreflight = false
 		d.preflightEarly(s, now)
 	}
-	if err != nil || opens.IsZero() || !slot.begin(now) {
+}
+
+// startFiring submits a schedule's job for the window that opens then, unless it has to pause after a failure.
+func (d *Daemon) startFiring(slot *slot, opens, now time.Time) {
+	begun := slot.begin(now)
+	if !begun {
 		return
 	}
+	s := slot.of
 	slot.needsPreflight = false
 	d.say(msg.ScheduleFires.With("name", s.Name, "time", opens))
 	d.workers.launch(d.runs, func(ctx context.Context, runs *app.Service) {
 		_, err := runs.Submit(ctx, app.SubmitRequest{Job: s.JobAt(opens), Config: s.Config})
 		if err == nil || msg.Interrupted.Is(err) || ctx.Err() != nil {
 			slot.end(d.env.Now(), 0)
-		} else if slot.fail(d.env.Now(), msg.From(err).Code+opens.Format(time.DateOnly)) { // told once a day
+			return
+		}
+		news := slot.fail(d.env.Now(), msg.From(err).Code+opens.Format(time.DateOnly)) // with the date, a lasting failure is told once a day
+		if news {
 			d.reportError(s.Name, msg.ScheduleFailed.With("name", s.Name, "detail", err))
 		}
 	})

@@ -62,7 +62,8 @@ func (d *Daemon) considerResuming(id string, now time.Time) {
 		tries.stopping = true
 		tries.hurry()
 	}
-	if tries.begin(now) {
+	begun := tries.begin(now)
+	if begun {
 		d.workers.launch(d.runs, func(ctx context.Context, runs *app.Service) { d.drive(ctx, runs, run, tries) })
 	}
 }

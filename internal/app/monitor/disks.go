@@ -108,9 +108,11 @@ func (m *market) renewalUnderWay() bool {
 // renew boots a stopped instance briefly, and reports whether it tried to. A renewal that has begun tells the chat itself how it ended.
 func (m *market) renew(ctx context.Context, d disk, instances []provider.Claim) (tried bool) {
 	var err error
-	if at := slices.IndexFunc(instances, func(c provider.Claim) bool { return c.WithoutGPU }); at >= 0 {
-		err = msg.OneWithoutGPU.With("instance", disk{Claim: instances[at]})
-	} else if tried = true; ctx.Err() == nil {
+	blocker := slices.IndexFunc(instances, func(c provider.Claim) bool { return c.WithoutGPU })
+	tried = blocker < 0
+	if !tried {
+		err = msg.OneWithoutGPU.With("instance", disk{Claim: instances[blocker]})
+	} else if ctx.Err() == nil {
 		m.announcer.mark(d.key("tried")) // first, so that a daemon that keeps crashing does not keep paying
 		err = m.drive(ctx, d.ID)
 	}

@@ -119,9 +119,16 @@ func (s *Schedule) state(last *model.State) State {
 	case last == nil:
 	case last.Closed.IsZero():
 		return Running
-	case s.Job.Until != "" && last.Job.Until != "" && s.Job.HasWork() && last.Outcome != nil && last.Outcome.Succeeded() &&
-		last.Job.Firing.Added.Equal(s.Added) && last.Job.Fingerprint() == s.Job.Fingerprint():
+	case s.finishedBy(last):
 		return Done
 	}
 	return Waiting
+}
+
+// finishedBy reports whether a closed run has completed the job that the schedule carries on from window to window.
+func (s *Schedule) finishedBy(last *model.State) bool {
+	carriesOn := s.Job.Until != "" && last.Job.Until != "" && s.Job.HasWork()
+	sameJob := last.Job.Firing.Added.Equal(s.Added) && last.Job.Fingerprint() == s.Job.Fingerprint()
+	succeeded := last.Outcome != nil && last.Outcome.Succeeded()
+	return carriesOn && sameJob && succeeded
 }

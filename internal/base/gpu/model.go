@@ -17,8 +17,9 @@ func Match(typed string, known []string) []string {
 	}
 	return slices.DeleteFunc(slices.Clone(known), func(name string) bool {
 		k, _ := identify(name)
-		return k.model != want.model || want.form != "" && k.form != want.form ||
-			!slices.ContainsFunc(k.sizes(), func(gib int) bool { return slices.Contains(want.sizes(), gib) })
+		otherForm := want.form != "" && k.form != want.form
+		sharesSize := slices.ContainsFunc(k.sizes(), func(gib int) bool { return slices.Contains(want.sizes(), gib) })
+		return k.model != want.model || otherForm || !sharesSize
 	})
 }
 

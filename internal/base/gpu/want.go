@@ -25,10 +25,10 @@ func (i Idleness) Holds(card Card) bool {
 	if maxUsed == nil && i.MinFreeMiB == nil {
 		maxUsed = new(DefaultMaxUsedMiB)
 	}
-	return card.Fault == "" &&
-		(maxUsed == nil || card.MemoryUsedMiB != nil && *card.MemoryUsedMiB < max(*maxUsed, 1)) &&
-		(i.MinFreeMiB == nil || card.MemoryFreeMiB != nil && *card.MemoryFreeMiB >= *i.MinFreeMiB) &&
-		atMost(card.LoadPercent, i.MaxLoad) && atMost(card.PowerW, i.MaxPowerW)
+	littleUsed := maxUsed == nil || card.MemoryUsedMiB != nil && *card.MemoryUsedMiB < max(*maxUsed, 1)
+	enoughFree := i.MinFreeMiB == nil || card.MemoryFreeMiB != nil && *card.MemoryFreeMiB >= *i.MinFreeMiB
+	quiet := atMost(card.LoadPercent, i.MaxLoad) && atMost(card.PowerW, i.MaxPowerW)
+	return card.Fault == "" && littleUsed && enoughFree && quiet
 }
 
 // Want is a request for cards.
@@ -58,7 +58,8 @@ func (w Want) Eligible(cards []Card) []Card {
 		if w.MinMemory > 0 {
 			tooSmall = tooSmall || card.MemoryTotalMiB == nil || !Enough(int64(*card.MemoryTotalMiB)<<20, w.MinMemory)
 		}
-		return card.Fault != "" || tooSmall || rank(card) < 0 || len(w.Devices) > 0 && !slices.Contains(w.Devices, card.Index)
+		otherDevice := len(w.Devices) > 0 && !slices.Contains(w.Devices, card.Index)
+		return card.Fault != "" || tooSmall || rank(card) < 0 || otherDevice
 	})
 	slices.SortStableFunc(eligible, func(a, b Card) int { return cmp.Compare(rank(a), rank(b)) })
 	return eligible

@@ -119,7 +119,11 @@ func same(incoming, existing string) bool {
 	}
 	first, errFirst := os.Stat(incoming)
 	second, errSecond := os.Stat(existing)
-	if errFirst != nil || errSecond != nil || !first.Mode().IsRegular() || !second.Mode().IsRegular() || first.Size() != second.Size() {
+	if errFirst != nil || errSecond != nil {
+		return false
+	}
+	bothFiles := first.Mode().IsRegular() && second.Mode().IsRegular()
+	if !bothFiles || first.Size() != second.Size() {
 		return false
 	}
 	sum := digest(incoming)

@@ -89,8 +89,9 @@ func (a *Area) Close() error { return errors.Join(a.root.Close(), discard(a.lock
 
 // Inside reports whether a slash-separated name stands for something in a folder, and in one way only. It need not be UTF-8.
 func Inside(name string) bool {
-	return name != "." && path.Clean(name) == name && filepath.IsLocal(name) && !strings.ContainsRune(name, 0) &&
-		(filepath.Separator == '/' || !strings.ContainsRune(name, filepath.Separator))
+	canonical := name != "." && path.Clean(name) == name
+	hasOtherSeparator := filepath.Separator != '/' && strings.ContainsRune(name, filepath.Separator)
+	return canonical && filepath.IsLocal(name) && !strings.ContainsRune(name, 0) && !hasOtherSeparator
 }
 
 func (a *Area) prepare(name string) error {

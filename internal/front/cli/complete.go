@@ -48,9 +48,11 @@ func (c completer) addCompletions(root *cobra.Command) {
 		"snipe provider check": first(func(typed string) []string { return append(accounts(typed), plugin.Names()...) }),
 	}
 	help.Walk(root, func(cmd *cobra.Command) {
+		hasOwn := cmd.ValidArgsFunction != nil || cmd.ValidArgs != nil
+		takesPath := strings.Contains(cmd.Use, "DIR") || strings.Contains(cmd.Use, "FILE")
 		if complete, ok := arguments[cmd.CommandPath()]; ok {
 			cmd.ValidArgsFunction = complete
-		} else if cmd.ValidArgsFunction == nil && cmd.ValidArgs == nil && !strings.Contains(cmd.Use, "DIR") && !strings.Contains(cmd.Use, "FILE") {
+		} else if !hasOwn && !takesPath {
 			cmd.ValidArgsFunction = cobra.NoFileCompletions
 		}
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {

@@ -98,7 +98,9 @@ func (r *Reader) collect(ctx context.Context, last func(byte) bool) (string, err
 		case key, open := <-r.keys:
 			if !open {
 				return string(text), nil
-			} else if text = append(text, key); last(key) {
+			}
+			text = append(text, key)
+			if last(key) {
 				return string(text), nil
 			}
 		}

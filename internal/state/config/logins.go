@@ -17,10 +17,15 @@ func (c *Config) UseLogins(store login.Store) error {
 	saved, err := store.All()
 	c.store, c.logins = store, map[string]login.Login{}
 	for name, l := range saved {
-		if _, taken := c.file.Accounts[name]; !taken && name == l.Provider && l.BaseURL == "" && len(c.AccountsAt(name)) == 0 {
+		_, taken := c.file.Accounts[name]
+		namesMarket := name == l.Provider && l.BaseURL == ""
+		if !taken && namesMarket && len(c.AccountsAt(name)) == 0 {
 			c.file.Accounts[name] = Account{Provider: name}
 		}
-		if due := c.NewLogin(name); l.Provider == due.Provider && l.BaseURL == due.BaseURL && (due.Replaces == "" || l.Replaces == due.Replaces) {
+		due := c.NewLogin(name)
+		samePlace := l.Provider == due.Provider && l.BaseURL == due.BaseURL
+		fileHasNewerToken := due.Replaces != "" && l.Replaces != due.Replaces
+		if samePlace && !fileHasNewerToken {
 			c.logins[name] = l
 		}
 	}
