@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/retry"
 )
 
 // Probe proves that a store can be written, read, listed and deleted from.
@@ -21,10 +21,12 @@ func Probe(ctx context.Context, store Store) error {
 	if err := store.Put(ctx, key, content); err != nil {
 		return fmt.Errorf("writing: %w", err)
 	}
-	got, err := store.Get(ctx, key, nil)
-	for try := 0; errors.Is(err, ErrNotFound) && try < 3 && clock.Sleep(ctx, time.Second) == nil; try++ {
-		got, err = store.Get(ctx, key, nil) // some services promise only that it will be there soon
-	}
+	var got []byte
+	notThereYet := func(err error) bool { return errors.Is(err, ErrNotFound) } // some services promise only that it will be there soon
+	err := retry.Policy{Tries: 4, Pause: time.Second, If: notThereYet}.Do(ctx, func() (err error) {
+		got, err = store.Get(ctx, key, nil)
+		return err
+	})
 	if err == nil && !bytes.Equal(got, content) {
 		err = errors.New("other bytes came back")
 	}

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
 )
 
 type dirStore struct {
@@ -33,27 +35,18 @@ func (d dirStore) Put(ctx context.Context, key string, data []byte) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(dir, partialPrefix)
-	if err != nil {
-		return err
-	}
-	if d.limiter == nil {
-		_, err = file.Write(data)
-	} else {
+	var content io.Reader = bytes.NewReader(data)
+	if d.limiter != nil {
 		t := d.begin(ctx)
 		defer t.end()
-		_, err = io.Copy(file, t.reader(bytes.NewReader(data)))
+		content = t.reader(content)
 	}
-	// The machine is switched off right after the last checkpoint.
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), d.path(key))
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
+	// Synced, because the machine is switched off right after the last checkpoint.
+	if err := (atomicfile.Options{Synced: true, Prefix: partialPrefix}).Write(d.path(key), content); err != nil {
 		return err
 	}
 	if folder, err := os.Open(dir); err == nil {
-		_ = folder.Sync() // not every system can
+		_ = folder.Sync() // best effort: not every system can sync a folder
 		_ = folder.Close()
 	}
 	return nil
@@ -91,7 +84,7 @@ func (d dirStore) List(ctx context.Context, dir string) (objects []Object, err e
 		err = nil
 	}
 	for _, item := range items {
-		if info, err := item.Info(); err == nil { // else it has just gone
+		if info, err := item.Info(); err == nil { // an error means that the file has just been removed
 			objects = append(objects, objectOf(info))
 		}
 	}

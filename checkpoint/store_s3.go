@@ -18,7 +18,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/retry"
 )
 
 type s3Store struct {
@@ -136,22 +136,17 @@ func (s *s3Store) missing(key string, err error) error {
 	return s.explain(err)
 }
 
-// patiently outlasts the second in which R2 takes no second write of a key.
+// retryThrottled outlasts the second in which R2 takes no second write of a key.
 // The client's own pauses between tries are random, and may add up to less.
-func patiently(ctx context.Context, write func() error) error {
-	err := write()
-	for try := 0; try < 4 && minio.ToErrorResponse(err).StatusCode == http.StatusTooManyRequests; try++ {
-		if err = clock.Sleep(ctx, time.Second); err == nil {
-			err = write()
-		}
-	}
-	return err
+func retryThrottled(ctx context.Context, write func() error) error {
+	throttled := func(err error) bool { return minio.ToErrorResponse(err).StatusCode == http.StatusTooManyRequests }
+	return retry.Policy{Tries: 5, Pause: time.Second, If: throttled}.Do(ctx, write)
 }
 
 func (s *s3Store) Put(ctx context.Context, key string, data []byte) error {
 	// A plain body with its MD5: several services refuse, or corrupt, chunked signing.
 	sum := md5.Sum(data)
-	return s.explain(patiently(ctx, func() error {
+	return s.explain(retryThrottled(ctx, func() error {
 		_, err := s.client.PutObject(ctx, s.bucket, s.key(key), bytes.NewReader(data), int64(len(data)),
 			base64.StdEncoding.EncodeToString(sum[:]), "", minio.PutObjectOptions{DisableContentSha256: true})
 		return err
@@ -165,7 +160,8 @@ func (s *s3Store) Get(ctx context.Context, key string, buffer []byte) (data []by
 			return nil, s.missing(key, getErr)
 		}
 		data, err = readObject(body, info.Size, buffer)
-		if _ = body.Close(); err == nil || ctx.Err() != nil {
+		_ = body.Close()
+		if err == nil || ctx.Err() != nil {
 			break
 		}
 	}
@@ -187,7 +183,8 @@ func (s *s3Store) List(ctx context.Context, dir string) (objects []Object, err e
 		if seen[object.Key] {
 			return nil, errors.New("the listing repeats itself")
 		}
-		if seen[object.Key] = true; name != "" {
+		seen[object.Key] = true
+		if name != "" {
 			objects = append(objects, Object{Name: name, Folder: folder, Size: object.Size, Modified: object.LastModified})
 		}
 	}
@@ -197,7 +194,7 @@ func (s *s3Store) List(ctx context.Context, dir string) (objects []Object, err e
 
 // Delete is one request for each key: a batch needs a checksum on which the services disagree.
 func (s *s3Store) Delete(ctx context.Context, key string) error {
-	err := patiently(ctx, func() error { return s.client.RemoveObject(ctx, s.bucket, s.key(key), minio.RemoveObjectOptions{}) })
+	err := retryThrottled(ctx, func() error { return s.client.RemoveObject(ctx, s.bucket, s.key(key), minio.RemoveObjectOptions{}) })
 	if err = s.missing(key, err); !errors.Is(err, ErrNotFound) {
 		return err
 	}
