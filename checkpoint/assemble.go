@@ -68,7 +68,8 @@ func (s *snapshot) missingModels(standsIn map[flawed]bool) (unreplaced, underWay
 	for i := 0; i < len(s.entries) && len(s.flaws) > 0; i++ {
 		e := &s.entries[i]
 		unit := s.unitOf(e)
-		if s.flaws[unit] != "" && !standsIn[unit] && (unit.path == "" || e.isModel()) {
+		essential := unit.path == "" || e.isModel()
+		if s.flaws[unit] != "" && !standsIn[unit] && essential {
 			unreplaced = true
 			underWay = underWay || s.moment == DuringJob && !settled(s.at, e.Modified)
 		}
@@ -110,7 +111,8 @@ func (s *snapshot) withRotatedOut(entries []entry) []entry {
 	both := sorted(slices.Concat(entries, gone))
 	// Old files must not be mixed into a step that has been written anew.
 	rewritten := slices.ContainsFunc(entries, func(e entry) bool { return isUnder(e.path(), newest) && evidenceOf(&e) != noState && !s.unchanged(&e) })
-	if !s.hasModel(entries) || s.layout.stepFolderOf(newest) == newest && !rewritten && s.layout.newest(both) == newest {
+	oldStepIsStillNewest := s.layout.stepFolderOf(newest) == newest && !rewritten && s.layout.newest(both) == newest
+	if !s.hasModel(entries) || oldStepIsStillNewest {
 		return both
 	}
 	return entries
@@ -136,7 +138,8 @@ func (s *snapshot) holdPointers() {
 		e := &s.entries[i]
 		target := string(e.Target)
 		if e.Type == typeFile && path.Base(e.path()) == "latest" && !s.source.AsIs && e.Size < 256 {
-			if target = s.readPointer(e); target == "" && find(s.previous, e.path()) != nil {
+			target = s.readPointer(e)
+			if target == "" && find(s.previous, e.path()) != nil {
 				s.flaw(s.unitOf(e), "it is empty")
 			}
 		}

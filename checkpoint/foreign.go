@@ -58,7 +58,10 @@ func (f *Foreign) Exclude(source Source) Source {
 // hasForeign reports whether an entry is as it was listed. Any folder that was listed is.
 func (s Source) hasForeign(e *entry) bool {
 	listed := find(s.foreign, e.path())
-	return listed != nil && listed.Type == e.Type && listed.Target == e.Target && (e.Type != typeFile || listed.Size == e.Size && listed.Modified == e.Modified)
+	if listed == nil || listed.Type != e.Type || listed.Target != e.Target {
+		return false
+	}
+	return e.Type != typeFile || listed.Size == e.Size && listed.Modified == e.Modified
 }
 
 // isForeign is hasForeign for a file on the disk.

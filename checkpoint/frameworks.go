@@ -54,7 +54,7 @@ func (f folder) read(name string) []byte {
 	if err != nil || info.Size() > largest {
 		return nil
 	}
-	data, _ := os.ReadFile(f.locate(name)) // then it tells nothing
+	data, _ := os.ReadFile(f.locate(name)) // a file that cannot be read counts as empty
 	return data
 }
 
@@ -172,7 +172,7 @@ func judgeDeepSpeed(f folder) verdict {
 	ranks, highest := map[string]map[int]bool{"model": {}, "optim": {}}, -1
 	for _, item := range f.items {
 		if parts := zeroRank.FindStringSubmatch(item.Name()); parts != nil {
-			rank, _ := strconv.Atoi(parts[1]) // they are digits
+			rank, _ := strconv.Atoi(parts[1]) // the pattern admits only digits
 			ranks[parts[2]][rank], highest = true, max(highest, rank)
 		}
 	}
@@ -180,7 +180,9 @@ func judgeDeepSpeed(f folder) verdict {
 		return lacks("its model states", interrupted)
 	}
 	for rank := range highest + 1 {
-		if len(ranks["optim"]) > 0 && !ranks["optim"][rank] || len(ranks["model"]) > 0 && !ranks["model"][rank] {
+		lacksOptimizer := len(ranks["optim"]) > 0 && !ranks["optim"][rank]
+		lacksModel := len(ranks["model"]) > 0 && !ranks["model"][rank]
+		if lacksOptimizer || lacksModel {
 			return lacks(fmt.Sprint("the states of rank ", rank), interrupted)
 		}
 	}
@@ -197,7 +199,7 @@ func judgeShards(f folder, family string) verdict {
 	found, latest := map[int]int{}, 0
 	for _, item := range f.items {
 		if parts := shardName.FindStringSubmatch(item.Name()); parts != nil && parts[1]+parts[4] == family {
-			latest, _ = strconv.Atoi(parts[3]) // they are digits
+			latest, _ = strconv.Atoi(parts[3]) // the pattern admits only digits
 			found[latest]++
 		}
 	}

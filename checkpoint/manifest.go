@@ -107,8 +107,9 @@ func (e *entry) isModel() bool { return e.Type != typeDir && (e.Model || weights
 
 // same reports whether a restore could tell the two apart, other than by a folder's time.
 func (e *entry) same(other *entry) bool {
-	return e.Path == other.Path && e.Type == other.Type && e.Mode == other.Mode && e.Target == other.Target &&
-		(e.Type != typeFile || e.Modified == other.Modified) && e.sameContent(other)
+	sameKind := e.Type == other.Type && e.Mode == other.Mode && e.Target == other.Target
+	sameTime := e.Type != typeFile || e.Modified == other.Modified
+	return e.Path == other.Path && sameKind && sameTime && e.sameContent(other)
 }
 
 func (e *entry) sameContent(other *entry) bool {
@@ -208,10 +209,12 @@ func parseLines(text io.Reader) (*Manifest, error) {
 		entries = append(entries, e)
 	}
 	m, files := head.Manifest, head.Files
-	if m.setEntries(entries); m.Files != files {
+	m.setEntries(entries)
+	if m.Files != files {
 		return nil, fmt.Errorf("it has %d of its %d files", m.Files, files)
 	}
-	if m.from, m.Created = head.From, m.Created.UTC(); m.Created.Year() < 0 || m.Created.Year() > 9999 {
+	m.from, m.Created = head.From, m.Created.UTC()
+	if m.Created.Year() < 0 || m.Created.Year() > 9999 {
 		return nil, errors.New("its date is out of range")
 	}
 	return m, checkEntries(entries)
@@ -248,7 +251,10 @@ func checkExtents(e *entry, sizes map[hash]int) error {
 	total := int64(0)
 	for _, x := range e.Extents {
 		piece, size := x.piece()
-		if known, seen := sizes[piece]; x.Size <= 0 || x.At < 0 || size > pieceSize || int(x.At)+int(x.Size) > size || seen && known != size {
+		known, seen := sizes[piece]
+		withinPiece := x.Size > 0 && x.At >= 0 && int(x.At)+int(x.Size) <= size
+		sizesDisagree := seen && known != size
+		if !withinPiece || size > pieceSize || sizesDisagree {
 			return fmt.Errorf("%q has a malformed extent", e.Path)
 		}
 		sizes[piece], total = size, total+int64(x.Size)

@@ -49,7 +49,7 @@ func (s series) setMark(ctx context.Context, key, name string, lasts time.Durati
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
 		for clock.Sleep(ctx, lasts/4) == nil {
-			_ = renew(ctx) // there are more tries before it lapses
+			_ = renew(ctx) // best effort: there are more tries before the mark expires
 		}
 	})
 	m.stopRenewing = func() {
@@ -65,7 +65,7 @@ func (m *mark) remove(ctx context.Context) {
 	m.stopRenewing()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	_ = m.store.Delete(ctx, m.key) // else it lapses
+	_ = m.store.Delete(ctx, m.key) // best effort: a mark that stays expires by itself
 }
 
 // markName is the same for whoever would go on with this writer's unfinished save.
@@ -73,7 +73,7 @@ func (w *Writer) markName(source Source) string {
 	if w.last.Attempt > 0 {
 		return keyPart(w.last.RunID)
 	}
-	host, _ := os.Hostname() // then the folder alone tells
+	host, _ := os.Hostname() // without a host name, the folder alone identifies the writer
 	dir, _ := filepath.Abs(source.Dir)
 	return "hand-" + hashOf([]byte(host + "\n" + dir)).String()[:12]
 }
@@ -103,7 +103,7 @@ func (s series) awaitPruner(ctx context.Context, own *mark) error {
 		} else if err != nil {
 			return err
 		}
-		if who, _ := s.store.Get(ctx, s.key("pruning"), nil); string(who) == own.name { // this writer's dead forerunner
+		if who, _ := s.store.Get(ctx, s.key("pruning"), nil); string(who) == own.name { // an earlier process of this writer left the mark, and has died
 			return nil
 		}
 		saving, err := s.store.Stat(ctx, own.key)

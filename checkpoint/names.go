@@ -12,7 +12,8 @@ import (
 // isLog reports whether a file is of no use for resuming.
 func isLog(name string) bool {
 	base, ext := path.Base(name), path.Ext(name)
-	return ext == ".log" || ext == ".out" || ext == ".err" || ext == ".wandb" || strings.Contains(base, ".tfevents.") || ext == ".txt" && strings.Contains(base, "log")
+	textLog := ext == ".txt" && strings.Contains(base, "log")
+	return slices.Contains([]string{".log", ".out", ".err", ".wandb"}, ext) || strings.Contains(base, ".tfevents.") || textLog
 }
 
 // isJournal reports whether a file is one that is appended to. It may be all that a job resumes from.

@@ -85,7 +85,8 @@ func (p pacedReader) Read(data []byte) (int, error) {
 		// Not WaitN, which would fail at once for a deadline that is still ahead.
 		err = cmp.Or(clock.Sleep(t, t.limiter.ReserveN(time.Now(), n).Delay()), err)
 	}
-	if t.watchdog.Reset(stallTime); t.meter != nil {
+	t.watchdog.Reset(stallTime)
+	if t.meter != nil {
 		t.meter(n)
 	}
 	if errors.Is(err, io.EOF) {

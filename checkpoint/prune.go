@@ -76,12 +76,14 @@ func (p *pruner) prune(ctx context.Context, options PruneOptions, known []label,
 		return pruned, nil, errors.New("at least one generation must be kept")
 	}
 	mark, now, err := p.markPruning(ctx, own)
-	if pruned.Deferred = mark == nil && err == nil; mark == nil {
+	pruned.Deferred = mark == nil && err == nil
+	if mark == nil {
 		return pruned, nil, err
 	}
 	defer mark.remove(ctx)
 	labels, lapsed, err := p.survey(ctx, now, known, options.Unfinished)
-	if pruned.Deferred = errors.Is(err, errSaving); err != nil {
+	pruned.Deferred = errors.Is(err, errSaving)
+	if err != nil {
 		if pruned.Deferred {
 			err = nil
 		}

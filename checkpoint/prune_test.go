@@ -24,7 +24,8 @@ func TestTheNewestGenerationsAndEachRunsLastStay(t *testing.T) {
 				s.save(w, DuringJob)
 			}
 		}
-		if s.wantWhole(5, 8, 9, 10); len(s.keys("/pieces/")) != 5 {
+		s.wantWhole(5, 8, 9, 10)
+		if len(s.keys("/pieces/")) != 5 {
 			s.Errorf("pieces: %v", s.keys("/pieces/"))
 		}
 		for _, dry := range []bool{true, false} {

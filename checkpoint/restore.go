@@ -126,7 +126,7 @@ func diskTime(dir string) int64 {
 	if err != nil {
 		return time.Now().UnixNano()
 	}
-	defer func() { _ = os.Remove(file.Name()) }() // else it is passed over, like all of that prefix
+	defer func() { _ = os.Remove(file.Name()) }() // best effort: saves skip every file with that prefix
 	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {

@@ -105,7 +105,8 @@ func TestOnlyWhatARunCameFromStandsInForIt(t *testing.T) {
 			onShelf(t, func(s *shelf) {
 				s.write(tree{"w": "first"})
 				base := s.save(s.writer("a", 1, WriterOptions{}), DuringJob).Manifest
-				if s.write(tree{"w": "second"}); fresh {
+				s.write(tree{"w": "second"})
+				if fresh {
 					base = nil
 				}
 				s.save(s.writer("b", 1, WriterOptions{Base: base}), DuringJob)
@@ -183,7 +184,8 @@ func TestNewestInPassesOverWhatElseLiesThere(t *testing.T) {
 		s.byHand(0)
 		s.write(trainerStep(900))
 		restored, err := s.restore(s.dir)
-		if s.must(err); restored.Manifest.NewestIn(Source{Dir: s.dir}) != filepath.Join(s.dir, "checkpoint-100") {
+		s.must(err)
+		if restored.Manifest.NewestIn(Source{Dir: s.dir}) != filepath.Join(s.dir, "checkpoint-100") {
 			s.Error("another run's step was chosen")
 		}
 	})

@@ -88,7 +88,8 @@ func (f *Foreign) SetAsideRivals(source Source, chosen string) (names []string, 
 	}
 	for _, rival := range foreign {
 		ours, competes := newest[rival.series]
-		if !competes || rival.path == ours.path || rival.step <= ours.step && rival.written <= ours.written {
+		notAhead := rival.step <= ours.step && rival.written <= ours.written
+		if !competes || rival.path == ours.path || notAhead {
 			continue
 		}
 		aside, err = staging.SetAside(source.Dir, rival.path, aside)

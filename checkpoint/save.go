@@ -88,7 +88,8 @@ func NewWriter(ctx context.Context, store Store, options WriterOptions) (*Writer
 	w.last.Run = cmp.Or(own, w.last.Run)
 	if base := options.Base; base != nil && base.Name == s.name {
 		w.last.entries, w.base, w.last.from = base.entries, base.label(), base.from
-		if w.options.Resend = options.Resend || len(base.Passed) > 0; base.Run != w.last.Run {
+		w.options.Resend = options.Resend || len(base.Passed) > 0
+		if base.Run != w.last.Run {
 			w.last.from = base.label().String()
 		}
 	}
@@ -143,18 +144,18 @@ func (w *Writer) Save(ctx context.Context, source Source, moment Moment, now tim
 		return saved, err // the mark stays, and so do the pieces, for the next try
 	}
 	saved.LeftOut, saved.Sent = left, u.sent.Load()
-	if len(entries) > 0 && (moment == AfterSuccess || moment == ByHand && w.options.Resend || len(w.last.entries) < had ||
-		w.differs(entries, moment, (*entry).same)) {
+	evenIfUnchanged := moment == AfterSuccess || moment == ByHand && w.options.Resend || len(w.last.entries) < had
+	if len(entries) > 0 && (evenIfUnchanged || w.differs(entries, moment, (*entry).same)) {
 		if saved.Manifest, err = w.commit(ctx, entries, moment, now); err != nil {
 			return saved, err
 		}
 		saved.Progressed, w.reached = progressed(w.reached, entries), entries
 	} else if len(entries) == len(w.last.entries) && !w.differs(entries, AfterFailure, (*entry).same) {
-		w.last.entries = entries // with the stamps that spare reading them again
+		w.last.entries = entries // their stamps save reading the files again
 	}
 	mark.remove(ctx)
 	if saved.Manifest != nil {
-		saved.PruneErr = w.tidy(ctx, mark.name)
+		saved.PruneErr = w.pruneAndList(ctx, mark.name)
 	}
 	return saved, nil
 }
@@ -200,7 +201,8 @@ func (w *Writer) take(ctx context.Context, u *uploader, source Source, moment Mo
 	for pass := 1; ; pass++ {
 		thin := thinPacks(entries)
 		reusable := func(e *entry) bool {
-			return (pass > 1 || !distrust && (moment == DuringJob || moment == ByHand)) && !slices.ContainsFunc(e.Extents, func(x extent) bool { return thin[x.Pack] })
+			trusted := pass > 1 || !distrust && (moment == DuringJob || moment == ByHand)
+			return trusted && !slices.ContainsFunc(e.Extents, func(x extent) bool { return thin[x.Pack] })
 		}
 		s, err := newSnapshot(ctx, source, moment, found, entries, reusable)
 		if err != nil {
@@ -214,7 +216,8 @@ func (w *Writer) take(ctx context.Context, u *uploader, source Source, moment Mo
 			err = u.upload(ctx, s, progress)
 			w.copying = w.copying || len(s.flaws) > flaws
 		}
-		if s.close(); err != nil {
+		s.close()
+		if err != nil {
 			return nil, nil, err
 		}
 		entries, left = s.assemble()
@@ -297,7 +300,8 @@ func (w *Writer) confirm(ctx context.Context) error {
 			broken[layout.setOf(&e)] = true
 		}
 	}
-	if w.confirmed = true; len(broken) > 0 {
+	w.confirmed = true
+	if len(broken) > 0 {
 		delete(broken, set{})
 		w.last.entries = slices.DeleteFunc(slices.Clone(w.last.entries), func(e entry) bool { return lacking(e) || broken[layout.setOf(&e)] })
 	}
@@ -338,8 +342,8 @@ func hasSuccessor(before, after []entry) bool {
 	})
 }
 
-// tidy prunes, and leaves the list for readers whose listing lags.
-func (w *Writer) tidy(ctx context.Context, own string) (err error) {
+// pruneAndList prunes, and stores the list for readers whose listing lags.
+func (w *Writer) pruneAndList(ctx context.Context, own string) (err error) {
 	if keep := w.options.Keep; keep > 0 && len(w.labels) > keep {
 		ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 		defer cancel()
@@ -354,9 +358,10 @@ func (w *Writer) tidy(ctx context.Context, own string) (err error) {
 // Due reports whether the source has something new that held still since Due was last called, or that has now settled, and no model's file that did not.
 // It reads no file.
 func (w *Writer) Due(source Source) bool {
-	found, _ := w.view(source, DuringJob).scan() // Save reports the trouble
+	found, _ := w.view(source, DuringJob).scan() // Save reports this error
 	before, due := w.glimpsed, !w.settles.IsZero() && !found.at.Before(w.settles)
-	if w.glimpsed = found.entries; w.tried == nil {
+	w.glimpsed = found.entries
+	if w.tried == nil {
 		w.tried = w.last.entries
 	}
 	layout := newLayout(source, found.entries)

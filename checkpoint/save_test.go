@@ -43,7 +43,8 @@ func TestEverythingAboutAFileSurvives(t *testing.T) {
 		for name := range union(files, tree{"权重": "", "hollow": ""}) {
 			want, _ := os.Lstat(filepath.Join(s.dir, name))
 			got, err := os.Lstat(filepath.Join(dir, name))
-			if s.must(err); got.Mode() != want.Mode() || got.Mode()&fs.ModeSymlink == 0 && !got.ModTime().Equal(want.ModTime()) {
+			s.must(err)
+			if got.Mode() != want.Mode() || got.Mode()&fs.ModeSymlink == 0 && !got.ModTime().Equal(want.ModTime()) {
 				s.Errorf("%q: %v %v", name, got.Mode(), got.ModTime())
 			}
 		}
@@ -95,10 +96,12 @@ func TestNothingNewWritesNothing(t *testing.T) {
 
 		s.before = nil
 		s.remove("last.pt")
-		if s.save(w, AfterFailure); s.save(w, AfterSuccess).Manifest == nil {
+		s.save(w, AfterFailure)
+		if s.save(w, AfterSuccess).Manifest == nil {
 			s.Error("success is not recorded")
 		}
-		if s.remove("."); s.save(w, DuringJob).Manifest != nil {
+		s.remove(".")
+		if s.save(w, DuringJob).Manifest != nil {
 			s.Error("an empty folder hides the checkpoint")
 		}
 	})
@@ -112,7 +115,8 @@ func TestTablesAndPicturesAloneMakeAGenerationOnlyIfNothingIsBeingTrained(t *tes
 			saved bool
 		}{{tree{"last.pt": torch("1")}, true}, {tree{"1.png": "x"}, true}, {tree{"a.jsonl": "x"}, true},
 			{tree{"last.pt": torch("22")}, true}, {tree{"2.png": "x", "a.jsonl": "xx"}, false}} {
-			if s.write(step.files); (s.save(w, DuringJob).Manifest != nil) != step.saved {
+			s.write(step.files)
+			if (s.save(w, DuringJob).Manifest != nil) != step.saved {
 				s.Errorf("step %d: saved is not %v", i, step.saved)
 			}
 		}
@@ -157,7 +161,8 @@ func TestSmallFilesArePacked(t *testing.T) {
 			files[fmt.Sprint("d", i%7, "/", i)] = noise(byte(i), 20_000+i)
 		}
 		s.write(files)
-		if s.byHand(1); len(s.keys("/pieces/")) != 2 {
+		s.byHand(1)
+		if len(s.keys("/pieces/")) != 2 {
 			s.Errorf("pieces: %v", s.keys("/pieces/"))
 		}
 		s.wantLatest(files)
@@ -166,7 +171,8 @@ func TestSmallFilesArePacked(t *testing.T) {
 		s.remove("d0", "d1", "d2", "d3", "d4", "d5")
 		s.byHand(1)
 		s.write(tree{"new": "x"})
-		if s.byHand(1); len(s.keys("/pieces/")) > 2 || s.objects[s.keys("/pieces/")[0]].Size > pieceSize/2 {
+		s.byHand(1)
+		if len(s.keys("/pieces/")) > 2 || s.objects[s.keys("/pieces/")[0]].Size > pieceSize/2 {
 			s.Errorf("pieces: %v", s.objects)
 		}
 		s.wantLatest(testfiles.Read(s, s.dir))
@@ -199,7 +205,8 @@ func TestAnInterruptedSaveGoesOnWhereItWas(t *testing.T) {
 			_, err := Prune(s.Context(), s, testName, PruneOptions{Keep: 1})
 			s.must(err)
 		}
-		if s.sent = 0; s.byHand(1).Sent > pieceSize {
+		s.sent = 0
+		if s.byHand(1).Sent > pieceSize {
 			s.Errorf("%d bytes were sent again", s.sent)
 		}
 		s.wantLatest(files)
@@ -237,7 +244,8 @@ func TestPatterns(t *testing.T) {
 				s.write(tree{"a.pt": "1", "log": "2", "ckpt-1/x": "3", "deep/b.pt": "4", ".snipe-replaced-1/a.pt": "5", "[a]": "6"})
 				var done, total int64
 				_, err := s.writer("r", 1, WriterOptions{}).Save(s.Context(), Source{Dir: s.dir, Pattern: pattern}, AfterSuccess, time.Now(), func(d, t int64) { done, total = d, t })
-				if s.must(err); done != total || total != int64(len(want)) {
+				s.must(err)
+				if done != total || total != int64(len(want)) {
 					s.Errorf("progress ended at %d of %d", done, total)
 				}
 				s.wantLatest(want)
@@ -256,11 +264,13 @@ func TestASaveIsDueOnceSomethingNewHoldsStill(t *testing.T) {
 			{tree{"train.log": "1"}, false}, {nil, false},
 			{tree{"model.pt": torch("1")}, false}, {tree{"optim.pt": torch("1")}, false}, {tree{"train.log": "12", "other": "x"}, true},
 		} {
-			if s.write(step.write); w.Due(Source{Dir: s.dir}) != step.due {
+			s.write(step.write)
+			if w.Due(Source{Dir: s.dir}) != step.due {
 				s.Errorf("step %d: not %v", i, step.due)
 			}
 		}
-		if s.save(w, DuringJob); w.Due(Source{Dir: s.dir}) {
+		s.save(w, DuringJob)
+		if w.Due(Source{Dir: s.dir}) {
 			s.Error("due again")
 		}
 	})

@@ -37,7 +37,8 @@ type Source struct {
 }
 
 func (s Source) skips(name string, info fs.FileInfo) bool {
-	return s.store != nil && os.SameFile(s.store, info) || s.Skip != nil && s.Skip(name, info)
+	isStore := s.store != nil && os.SameFile(s.store, info)
+	return isStore || s.Skip != nil && s.Skip(name, info)
 }
 
 func (s Source) holds(name string) bool {
@@ -100,7 +101,8 @@ func (w *walk) visitFolder(dir string) error {
 	}
 	for _, item := range items {
 		name := path.Join(dir, item.Name())
-		if strings.HasPrefix(item.Name(), staging.Prefix) || !w.holds(name) && (item.Type().IsRegular() || !w.reachesBelow(name)) {
+		outsidePattern := !w.holds(name) && (item.Type().IsRegular() || !w.reachesBelow(name))
+		if strings.HasPrefix(item.Name(), staging.Prefix) || outsidePattern {
 			continue
 		}
 		err := w.visitItem(name, item)
@@ -129,7 +131,8 @@ func (w *walk) visitItem(name string, item fs.DirEntry) error {
 
 // visit records a file, or a folder and what is in it. Sockets, pipes and devices hold nothing to save.
 func (w *walk) visit(name string, info fs.FileInfo) error {
-	if !info.IsDir() && !info.Mode().IsRegular() || w.skips(name, info) || w.passesOver(name, info) {
+	special := !info.IsDir() && !info.Mode().IsRegular()
+	if special || w.skips(name, info) || w.passesOver(name, info) {
 		return nil
 	}
 	if w.holds(name) {
@@ -161,8 +164,12 @@ func (w *walk) passesOver(name string, info fs.FileInfo) bool {
 	return true
 }
 
-// untouched reports whether two looks at a path show the same, by all that can be seen without reading it.
+// untouched reports whether two scans of a path show the same, by all that can be seen without reading it.
 func untouched(a, b *entry) bool {
-	return a != nil && b != nil && a.Type == b.Type && a.Mode == b.Mode && a.Target == b.Target &&
-		(a.Type != typeFile || a.Size == b.Size && a.Modified == b.Modified && a.Stamp == b.Stamp)
+	if a == nil || b == nil {
+		return false
+	}
+	sameKind := a.Type == b.Type && a.Mode == b.Mode && a.Target == b.Target
+	sameContent := a.Size == b.Size && a.Modified == b.Modified && a.Stamp == b.Stamp
+	return sameKind && (a.Type != typeFile || sameContent)
 }

@@ -59,7 +59,7 @@ func parseLabel(file string) (l label, ok bool) {
 		return l, false
 	}
 	number := func(i int) int {
-		n, _ := strconv.Atoi(parts[i]) // they are digits
+		n, _ := strconv.Atoi(parts[i]) // the pattern admits only digits
 		return n
 	}
 	return label{number(1), number(2), number(3), parts[4]}, true
@@ -75,7 +75,8 @@ func (s series) labels(ctx context.Context) ([]label, error) {
 	var hinting sync.WaitGroup
 	hinting.Go(func() { hint, hintErr = s.store.Get(ctx, s.key("latest"), nil) })
 	listed, err := s.store.List(ctx, s.key("manifests"))
-	if hinting.Wait(); err != nil || hintErr != nil && !errors.Is(hintErr, ErrNotFound) {
+	hinting.Wait()
+	if err != nil || hintErr != nil && !errors.Is(hintErr, ErrNotFound) {
 		return nil, cmp.Or(err, hintErr)
 	}
 	files := strings.Fields(string(hint))

@@ -125,7 +125,8 @@ func (l *layout) stepFolderOf(dir string) string {
 
 func (l *layout) isStep(dir string) bool {
 	prefix, _, named := stepOf(path.Base(dir))
-	return l.bundles[dir] || strings.Contains(path.Base(dir), orbaxTemporary) || named && !l.runs[dir] && (prefix != "" || l.numbered[path.Dir(dir)])
+	namedAsStep := named && !l.runs[dir] && (prefix != "" || l.numbered[path.Dir(dir)])
+	return l.bundles[dir] || strings.Contains(path.Base(dir), orbaxTemporary) || namedAsStep
 }
 
 func (s set) String() string {

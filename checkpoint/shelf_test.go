@@ -92,7 +92,8 @@ func (s *shelf) Put(ctx context.Context, key string, data []byte) error {
 	time.Sleep(wait)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.objects[key], s.content[key] = (Object{Name: path.Base(key), Size: int64(len(data)), Modified: time.Now()}), slices.Clone(data); strings.Contains(key, "/pieces/") {
+	s.objects[key], s.content[key] = (Object{Name: path.Base(key), Size: int64(len(data)), Modified: time.Now()}), slices.Clone(data)
+	if strings.Contains(key, "/pieces/") {
 		s.sent += len(data)
 	}
 	return nil
@@ -161,7 +162,8 @@ func (s *shelf) keys(part string) []string {
 func (s *shelf) write(files tree) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		tree{name: files[name]}.Write(s, s.dir)
-		if time.Sleep(time.Millisecond); !strings.HasPrefix(files[name], "-> ") {
+		time.Sleep(time.Millisecond)
+		if !strings.HasPrefix(files[name], "-> ") {
 			s.must(os.Chtimes(filepath.Join(s.dir, name), time.Time{}, time.Now()))
 		}
 	}
@@ -219,7 +221,8 @@ func (s *shelf) wantWhole(generations ...int) {
 	s.must(err)
 	var got []int
 	for _, listed := range slices.Backward(all) {
-		if got = append(got, listed.Generation); listed.Damage != nil {
+		got = append(got, listed.Generation)
+		if listed.Damage != nil {
 			s.Error(listed.Damage)
 		}
 	}

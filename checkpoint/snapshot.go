@@ -23,8 +23,8 @@ const (
 	quiet, setQuiet = 200 * time.Millisecond, time.Second
 	// settleTime is how long what only looks unfinished must have gone unchanged to be taken while the job runs.
 	settleTime = 30 * time.Second
-	// mostOpen bounds the files that are held open, so that a trainer that deletes them meanwhile does no harm.
-	mostOpen = 256
+	// maxOpen bounds the files that are held open, so that a trainer that deletes them meanwhile does no harm.
+	maxOpen = 256
 )
 
 // LeftOut is a file or a set that could not be saved as it is now. Its last good version stands, if it has one.
@@ -130,8 +130,9 @@ func (s *snapshot) compareAgain(matters func(flawed) bool) error {
 		for i := range lists[0] {
 			e := &lists[0][i]
 			unit := s.unitOf(e)
+			changed := !untouched(e, find(lists[1], e.path())) && !s.mayGrow(e)
 			// A new file on its own is for the next save.
-			if !untouched(e, find(lists[1], e.path())) && !s.mayGrow(e) && matters(unit) && (unit.path == "" || find(s.entries, e.path()) != nil) {
+			if changed && matters(unit) && (unit.path == "" || find(s.entries, e.path()) != nil) {
 				s.flaw(unit, whyChanging)
 			}
 		}
@@ -140,7 +141,8 @@ func (s *snapshot) compareAgain(matters func(flawed) bool) error {
 }
 
 func (s *snapshot) unitOf(e *entry) flawed {
-	if !s.source.AsIs && (e.Type != typeFile || !isLog(e.path()) && !looksTemporary(path.Base(e.path()), false)) {
+	standsAlone := e.Type == typeFile && (isLog(e.path()) || looksTemporary(path.Base(e.path()), false))
+	if !s.source.AsIs && !standsAlone {
 		if set := s.layout.setOf(e); set.dir != "" {
 			return flawed{set: set}
 		}
@@ -173,11 +175,13 @@ func (s *snapshot) inspect(ctx context.Context, copying bool) error {
 		wasModel := before != nil && before.Model
 		r.Extents = cut(r.Size, nil)
 		ext := path.Ext(r.path())
-		if r.appends || r.unit.path != "" && !r.isModel() && !wasModel && r.Size < packBelow && ext != "" && ext != ".bin" && ext != ".tmp" {
+		mayBeModel := r.isModel() || wasModel || ext == "" || ext == ".bin" || ext == ".tmp"
+		smallSideFile := r.unit.path != "" && r.Size < packBelow && !mayBeModel
+		if r.appends || smallSideFile {
 			return nil
 		}
 		err := s.inspectFile(r, wasModel, copying)
-		if !r.copied && open.Add(1) > mostOpen {
+		if !r.copied && open.Add(1) > maxOpen {
 			r.close()
 		}
 		return s.excuse(r, err)
@@ -245,7 +249,7 @@ func (r *reading) copy(dir string) error {
 	if scratch == nil {
 		return nil
 	}
-	_, copyErr := io.CopyN(scratch, r.file, r.Size) // then the file itself is read
+	_, copyErr := io.CopyN(scratch, r.file, r.Size) // if the copy fails, the file itself is read
 	if err := r.check(r.file); err != nil || copyErr != nil {
 		_ = scratch.Close()
 		return err

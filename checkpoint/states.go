@@ -68,7 +68,7 @@ var (
 func newState(name string, isStep bool) *state {
 	s := &state{path: name, name: path.Base(name), series: path.Join(path.Dir(name), number.ReplaceAllString(path.Base(name), "N"))}
 	if parts := lastNumber.FindStringSubmatch(stemOf(name)); parts != nil {
-		s.step, _ = strconv.ParseInt(parts[1], 10, 64) // they are digits
+		s.step, _ = strconv.ParseInt(parts[1], 10, 64) // the pattern admits only digits
 	}
 	if isStep {
 		s.shape = map[string]int{}
@@ -160,7 +160,8 @@ func (s state) order(other state) int {
 func (s state) lacks(states []state) string {
 	var before *state
 	for i, other := range states {
-		if other.series == s.series && other.path != s.path && other.order(s) < 0 && (before == nil || other.order(*before) > 0) {
+		earlier := other.series == s.series && other.path != s.path && other.order(s) < 0
+		if earlier && (before == nil || other.order(*before) > 0) {
 			before = &states[i]
 		}
 	}

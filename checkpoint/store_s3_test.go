@@ -122,7 +122,8 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.unportable = append(s.unportable, r.Method+" "+r.URL.String())
 	}
 	key, no := s.address(r)
-	if no = cmp.Or(no, s.objection(r)); no.code == "" {
+	no = cmp.Or(no, s.objection(r))
+	if no.code == "" {
 		no = s.serve(w, r, key, body)
 	}
 	if no.code != "" && r.Method == http.MethodHead {
@@ -136,7 +137,8 @@ func (s *standIn) address(r *http.Request) (key string, no refusal) {
 	host, key := strings.Replace(r.URL.Host, ".dualstack.", ".", 1), strings.TrimPrefix(r.URL.Path, "/")
 	bucket, virtual := strings.CutSuffix(host, "."+s.endpoint)
 	if !virtual {
-		if bucket, key, _ = strings.Cut(key, "/"); host != s.endpoint {
+		bucket, key, _ = strings.Cut(key, "/")
+		if host != s.endpoint {
 			return "", madeUp("Region") // the endpoint names one
 		}
 		no = s.pathStyle
@@ -216,7 +218,8 @@ func (s *standIn) list(w io.Writer, query url.Values) {
 	}
 	prefix, last, next := query.Get("prefix"), query.Get("marker"), &page.NextMarker
 	if query.Get("list-type") == "2" {
-		if last, next = query.Get("continuation-token"), &page.NextContinuationToken; s.loopsV2 {
+		last, next = query.Get("continuation-token"), &page.NextContinuationToken
+		if s.loopsV2 {
 			last = ""
 		}
 	}
@@ -225,17 +228,20 @@ func (s *standIn) list(w io.Writer, query url.Values) {
 		version, there := s.at(key, time.Now().Add(-s.lag))
 		rest, within := strings.CutPrefix(key, prefix)
 		folder, _, deeper := strings.Cut(rest, "/")
-		if deeper = deeper && query.Get("delimiter") == "/"; deeper {
+		deeper = deeper && query.Get("delimiter") == "/"
+		if deeper {
 			key = prefix + folder + "/"
 		}
 		if !there || !within || key <= last {
 			continue
 		}
-		if room--; room < 0 {
+		room--
+		if room < 0 {
 			page.IsTruncated, *next = true, last
 			break
 		}
-		if last = key; deeper {
+		last = key
+		if deeper {
 			page.CommonPrefixes = append(page.CommonPrefixes, struct{ Prefix string }{key})
 		} else {
 			page.Contents = append(page.Contents, content{key, len(version.data), version.at.UTC()})
@@ -335,7 +341,8 @@ func TestStoreStandInsLagLoopAndThrottle(t *testing.T) {
 			list := func(v1 bool) (keys string) {
 				for object := range client.ListObjectsIter(t.Context(), standInBucket, minio.ListObjectsOptions{MaxKeys: 1, UseV1: v1}) {
 					succeeds(t, object.Err)
-					if keys += object.Key; len(keys) == 3 {
+					keys += object.Key
+					if len(keys) == 3 {
 						break
 					}
 				}

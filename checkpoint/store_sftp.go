@@ -75,7 +75,8 @@ func trustOnly(login *ssh.ClientConfig, hostKeys []string) error {
 			return errors.New("host_key must be a public key, such as ssh-ed25519 AAAA…")
 		}
 		// A server with several keys would otherwise show one that is not known.
-		if trusted = append(trusted, key.Marshal()); key.Type() == ssh.KeyAlgoRSA {
+		trusted = append(trusted, key.Marshal())
+		if key.Type() == ssh.KeyAlgoRSA {
 			login.HostKeyAlgorithms = append(login.HostKeyAlgorithms, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)
 		} else {
 			login.HostKeyAlgorithms = append(login.HostKeyAlgorithms, key.Type())
@@ -110,8 +111,8 @@ func (s *sftpStore) connect(ctx context.Context, broken *sftpConn) (conn *sftpCo
 }
 
 func (s *sftpStore) dial(ctx context.Context) (conn *sftpConn, err error) {
-	const patience = 20 * time.Second
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("%s did not answer within %v", s.address, patience))
+	const connectTimeout = 20 * time.Second
+	ctx, cancel := context.WithTimeoutCause(ctx, connectTimeout, fmt.Errorf("%s did not answer within %v", s.address, connectTimeout))
 	defer cancel()
 	defer func() {
 		if err != nil {
@@ -150,7 +151,8 @@ func (s *sftpStore) do(ctx context.Context, operation func(*sftp.Client, *transf
 		spare := context.AfterFunc(t, func() { _ = socket.Close() })
 		err = t.explain(operation(conn.Client, t))
 		spare()
-		if t.end(); answered(err) {
+		t.end()
+		if answered(err) {
 			return err
 		}
 	}
@@ -178,7 +180,7 @@ func (s *sftpStore) Put(ctx context.Context, key string, data []byte) error {
 			litter = append(litter, partial)
 		}
 		for _, name := range litter {
-			_ = client.Remove(name) // else the next try does, or pruning
+			_ = client.Remove(name) // best effort: the next try or a pruning removes it
 		}
 		return err
 	})
@@ -217,7 +219,7 @@ func replace(client *sftp.Client, from, to, aside string) (err error) {
 			_ = client.Rename(to, aside) // the next round shows whether it worked
 		}
 	}
-	_ = client.Rename(aside, to) // if it was moved
+	_ = client.Rename(aside, to) // puts the old file back, if it was moved
 	return err
 }
 

@@ -91,7 +91,8 @@ func (s *sftpServer) inMemory(t *testing.T, bandwidth int64) checkpoint.Store {
 func (s *sftpServer) serve(socket net.Conn) {
 	defer socket.Close()
 	config := &ssh.ServerConfig{PasswordCallback: func(_ ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
-		if s.logins.Add(1); string(password) != storeSecret {
+		s.logins.Add(1)
+		if string(password) != storeSecret {
 			return nil, fs.ErrPermission
 		}
 		return nil, nil

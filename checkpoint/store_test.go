@@ -48,7 +48,8 @@ func (f transportFunc) RoundTrip(r *http.Request) (*http.Response, error) { retu
 // inMemory serves requests with no socket.
 func inMemory(handler http.HandlerFunc) transportFunc {
 	return func(r *http.Request) (*http.Response, error) {
-		if r = r.Clone(r.Context()); r.Body == nil {
+		r = r.Clone(r.Context())
+		if r.Body == nil {
 			r.Body = http.NoBody
 		}
 		defer r.Body.Close()

@@ -35,6 +35,6 @@ func scratchFile(dir string, size int64) *os.File {
 	if err != nil {
 		return nil
 	}
-	_ = os.Remove(file.Name()) // else it is passed over, like all of that prefix
+	_ = os.Remove(file.Name()) // best effort: saves skip every file with that prefix
 	return file
 }

@@ -44,7 +44,8 @@ func plan(s *snapshot) (pieces [][]span, total int64) {
 		for i := range r.Extents {
 			next := span{r, &r.Extents[i], offset}
 			size := int(next.extent.Size)
-			switch offset += int64(size); {
+			offset += int64(size)
+			switch {
 			case size >= packBelow:
 				pieces = append(pieces, []span{next})
 			case pack < 0 || packed+size > pieceSize:
@@ -139,7 +140,7 @@ func (u *uploader) put(ctx context.Context, piece hash, data []byte) error {
 		return nil
 	}
 	if !u.resend {
-		if there, _ := u.has(ctx, u.pieceKey(piece)); there { // a store that will not say is sent it
+		if there, _ := u.has(ctx, u.pieceKey(piece)); there { // if the store cannot say, the piece is sent
 			return nil
 		}
 	}
@@ -167,7 +168,8 @@ func confirmGrown(s *snapshot) error {
 		for i := 0; i < len(r.Extents) && r.grew.Load() && s.flawOf(r.unit) == ""; i++ {
 			data := b.sized(int(r.Extents[i].Size))
 			err := s.read(r, data, offset)
-			if offset += int64(len(data)); err == nil && hashOf(data) != r.Extents[i].Hash {
+			offset += int64(len(data))
+			if err == nil && hashOf(data) != r.Extents[i].Hash {
 				err = errChanged
 			}
 			if err := s.excuse(r, err); err != nil {

@@ -16,7 +16,8 @@ func Verify(ctx context.Context, store Store, name string, generation int, progr
 		if generation > 0 && l.generation != generation {
 			return nil
 		}
-		if all = append(all, Listed{l.generation, m, damage}); m != nil {
+		all = append(all, Listed{l.generation, m, damage})
+		if m != nil {
 			needs[m], m.entries = m.pieces(), nil
 			maps.Copy(sizes, needs[m])
 		}
@@ -33,7 +34,8 @@ func Verify(ctx context.Context, store Store, name string, generation int, progr
 	err = inParallel(ctx, len(pieces), func(ctx context.Context, i int, b *buffer) error {
 		ctx, done := count.share(ctx, sizes[pieces[i]])
 		defer done()
-		if _, faults[i] = f.fetch(ctx, pieces[i], sizes[pieces[i]], b); errors.Is(faults[i], errBadPiece) {
+		_, faults[i] = f.fetch(ctx, pieces[i], sizes[pieces[i]], b)
+		if errors.Is(faults[i], errBadPiece) {
 			return nil
 		}
 		return faults[i]

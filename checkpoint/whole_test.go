@@ -102,7 +102,8 @@ func TestATornSetIsNeverSavedAndADoubtfulOneWaitsOnlyForTheJob(t *testing.T) {
 						}
 					}
 
-					if s.write(c.rest); c.undo != "" {
+					s.write(c.rest)
+					if c.undo != "" {
 						s.remove(c.undo)
 					}
 					s.save(w, moment)
@@ -230,7 +231,7 @@ func TestTheLastSetOutlivesItsDeletionUntilAnotherIsWhole(t *testing.T) {
 }
 
 func TestARotationDuringAnUploadHarmsNothing(t *testing.T) {
-	for _, files := range []int{transfers + 2, mostOpen + 2*transfers} {
+	for _, files := range []int{transfers + 2, maxOpen + 2*transfers} {
 		t.Run(fmt.Sprint(files), func(t *testing.T) {
 			onShelf(t, func(s *shelf) {
 				step := func(n int) tree {
@@ -254,7 +255,7 @@ func TestARotationDuringAnUploadHarmsNothing(t *testing.T) {
 				s.save(s.writer("r", 1, WriterOptions{}), AfterFailure)
 				dir := s.TempDir()
 				_, err := s.restore(dir)
-				if got := testfiles.Read(s, dir); err != nil || !maps.Equal(got, step(1)) && (files < mostOpen || !maps.Equal(got, step(2))) {
+				if got := testfiles.Read(s, dir); err != nil || !maps.Equal(got, step(1)) && (files < maxOpen || !maps.Equal(got, step(2))) {
 					s.Errorf("%d files came back, %v", len(got), err)
 				}
 			})
@@ -355,7 +356,8 @@ func TestWhatWasCompletedAfterTheScanIsNotSavedAsScanned(t *testing.T) {
 				w := s.writer("r", 1, WriterOptions{})
 				s.save(w, DuringJob)
 				s.write(without(trainerStep(2), "checkpoint-2/trainer_state.json"))
-				if time.Sleep(age); age == 0 {
+				time.Sleep(age)
+				if age == 0 {
 					s.write(tree{"state.json": "", "state.csv": ""})
 				}
 				s.once("put", "/saving/", func() {

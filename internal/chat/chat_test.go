@@ -55,7 +55,8 @@ func (g *group) RoundTrip(r *http.Request) (*http.Response, error) {
 	g.tries = append(g.tries, time.Now())
 	if g.reply == "" {
 		return nil, errors.New("no network")
-	} else if g.reply == accepted {
+	}
+	if g.reply == accepted {
 		g.taken = append(g.taken, string(body))
 	}
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(g.reply)), Request: r}, nil

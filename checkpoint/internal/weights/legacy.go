@@ -27,7 +27,7 @@ func inspectLegacyTorch(file io.ReaderAt, size int64) Report {
 		}
 		return Report{}
 	}
-	read, _ := section.Seek(0, io.SeekCurrent) // which cannot fail
+	read, _ := section.Seek(0, io.SeekCurrent) // cannot fail
 	report, at := Report{Known: true}, read-int64(walk.Buffered())
 	for _, key := range walk.numbers {
 		var count [8]byte
@@ -37,7 +37,8 @@ func inspectLegacyTorch(file io.ReaderAt, size int64) Report {
 		}
 		n, _ := section.ReadAt(count[:], at)
 		elements := binary.LittleEndian.Uint64(count[:])
-		if at += 8; n < len(count) || elements > uint64((size-at)/width) {
+		at += 8
+		if n < len(count) || elements > uint64((size-at)/width) {
 			return torn("it is cut off")
 		}
 		report.Tensors, at = append(report.Tensors, Span{at, int64(elements) * width}), at+int64(elements)*width
@@ -63,7 +64,7 @@ func (w *legacyWalk) pickle() bool {
 		if err != nil || op == opStop {
 			return err == nil
 		}
-		slot, _ := w.Peek(fixedOps[op]) // skipArgument meets the same end
+		slot, _ := w.Peek(fixedOps[op]) // skipArgument reports the same error
 		number := string(slot)
 		text, ok := skipArgument(w.Reader, op)
 		switch {
@@ -78,7 +79,8 @@ func (w *legacyWalk) pickle() bool {
 		case op == opMark:
 			width = 0
 		case isNumber(text):
-			if w.numbers = append(w.numbers, text); width > 0 {
+			w.numbers = append(w.numbers, text)
+			if width > 0 {
 				w.widths[text] = width
 			}
 		}

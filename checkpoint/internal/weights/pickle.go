@@ -71,7 +71,7 @@ func skipArgument(r *bufio.Reader, op byte) (text string, ok bool) {
 	}
 	length := int(min(binary.LittleEndian.Uint64(count[:]), math.MaxInt32))
 	if (op == 'X' || op == 0x8c) && length <= longestKey {
-		short, _ := r.Peek(length) // Discard meets the same end
+		short, _ := r.Peek(length) // Discard reports the same error
 		text = string(short)
 	}
 	_, err := r.Discard(length)

@@ -72,7 +72,7 @@ func Inspect(name string, file io.ReaderAt, size int64) (Report, error) {
 // That tells something only of a file that is known to be a model's.
 func OnlyBegun(file io.ReaderAt, size int64) bool {
 	head := make([]byte, min(size, int64(len(legacyMagic))+1))
-	n, _ := file.ReadAt(head, 0) // Inspect reports the trouble
+	n, _ := file.ReadAt(head, 0) // Inspect reports this error
 	return partOfMagic(head[:n])
 }
 

@@ -24,8 +24,9 @@ func inspectZip(name string, head []byte, file io.ReaderAt, size int64) Report {
 		return Report{}
 	}
 	archive, err := zip.NewReader(file, size)
+	unreadable := err != nil && !errors.Is(err, zip.ErrInsecurePath)
 	// A shard of torch.distributed.checkpoint is an archive for each tensor, one after the other.
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) || len(archive.File) == 0 || path.Ext(name) == ".distcp" {
+	if unreadable || len(archive.File) == 0 || path.Ext(name) == ".distcp" {
 		return inspectZipEnd(file, size)
 	}
 	report, members := Report{Known: true}, map[string]*zip.File{}

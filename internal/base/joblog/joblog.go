@@ -39,10 +39,10 @@ func (l Log) partAt(offset int64) part {
 	return part{path: string(l) + "." + strconv.FormatInt(offset, 10), from: offset}
 }
 
-// parts lists the files in order. The first is always there, be it empty.
+// parts lists the files in order. The first is always listed, even if it is empty.
 func (l Log) parts() []part {
 	all := []part{l.partAt(0)}
-	entries, _ := os.ReadDir(filepath.Dir(string(l))) // then there are no later parts
+	entries, _ := os.ReadDir(filepath.Dir(string(l))) // a folder that cannot be read has no later parts
 	for _, entry := range entries {
 		digits, ours := strings.CutPrefix(entry.Name(), filepath.Base(string(l))+".")
 		if from, err := strconv.ParseInt(digits, 10, 64); ours && err == nil && from > 0 {

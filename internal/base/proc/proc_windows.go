@@ -23,10 +23,10 @@ const NoFollow = 0
 // Owner is not known.
 func Owner(fs.FileInfo) int { return -1 }
 
-// Hidden is never so.
+// Hidden is always false.
 func Hidden(int) bool { return false }
 
-// InForeground is always so.
+// InForeground is always true.
 func InForeground() bool { return true }
 
 // ForegroundGroup is not known.

@@ -35,8 +35,10 @@ func (t *Tree) membersOf(all []Process) []Process {
 	guests := Descendants(all, t.Mark.isGuest)
 	inTree := Descendants(all, func(p Process) bool {
 		started, seen := t.known[p.PID]
-		return seen && started == p.Started || p.PID == t.Root || t.Group != 0 && p.Group == t.Group ||
-			t.Tag != "" && slices.Contains(p.Env, t.Tag) || t.Mark.isOn(p)
+		known := seen && started == p.Started
+		inGroup := t.Group != 0 && p.Group == t.Group
+		tagged := t.Tag != "" && slices.Contains(p.Env, t.Tag)
+		return known || p.PID == t.Root || inGroup || tagged || t.Mark.isOn(p)
 	})
 	hostsGuest := map[int]bool{}
 	for _, p := range all {
@@ -47,7 +49,8 @@ func (t *Tree) membersOf(all []Process) []Process {
 	for _, p := range all {
 		// A tmux server has to outlive the job for as long as someone else's session is on it.
 		shared := p.IsMultiplexer() && hostsGuest[p.PID]
-		if inTree[p.PID] && !guests[p.PID] && !shared && p.PID != os.Getpid() && p.PID != t.Spared {
+		spared := p.PID == os.Getpid() || p.PID == t.Spared
+		if inTree[p.PID] && !guests[p.PID] && !shared && !spared {
 			members = append(members, p)
 			t.known[p.PID] = p.Started
 		}
@@ -116,8 +119,8 @@ func paneStarting(all []Process) bool {
 }
 
 // Await waits up to that long for the tree to end.
-func (t *Tree) Await(patience time.Duration) {
-	for deadline := time.Now().Add(patience); len(t.Processes()) > 0 && time.Now().Before(deadline); {
+func (t *Tree) Await(timeout time.Duration) {
+	for deadline := time.Now().Add(timeout); len(t.Processes()) > 0 && time.Now().Before(deadline); {
 		time.Sleep(poll)
 	}
 }

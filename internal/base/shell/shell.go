@@ -12,7 +12,8 @@ var bare = regexp.MustCompile(`^[\w@%+:,./-]+$`)
 func Quote(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; !bare.MatchString(word) {
+		quoted[i] = word
+		if !bare.MatchString(word) {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}

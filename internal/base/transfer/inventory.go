@@ -75,7 +75,7 @@ func (v Inventory) wasMissing(m Missing) bool {
 	return listed
 }
 
-// keyOfMissing is that of no name, because none has a NUL in it.
+// keyOfMissing cannot be the key of a name, because no name has a NUL in it.
 func keyOfMissing(m Missing) uint64 { return hashOf(m.Name + "\x00" + m.Why) }
 
 func (v Inventory) unchanged(it item) bool {

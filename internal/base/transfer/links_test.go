@@ -70,7 +70,8 @@ func TestOnlyWhatTheJobWroteIsAResult(t *testing.T) {
 	tree{"cache/hub": "h", "__pycache__/x.pyc": "p", "env/pyvenv.cfg": "v", "repo/.git/HEAD": "h"}.Write(t, dir)
 	tree{"loop": "-> .."}.Write(t, dir)
 	got := bringHome(t, dir, selection)
-	if written.Check(t, got.Dir); !slices.Equal(missing(got), []string{"loop"}) {
+	written.Check(t, got.Dir)
+	if !slices.Equal(missing(got), []string{"loop"}) {
 		t.Errorf("missing: %v", got.Missing)
 	}
 }

@@ -100,5 +100,7 @@ func unpack(archive *tar.Reader, area *staging.Area, confined bool) (got Receive
 // counts as doing so, because a step back may come after another link.
 func LeadsOut(name, target string) bool {
 	reached := path.Join(path.Dir(name), target)
-	return path.IsAbs(target) || path.Clean(target) != target || strings.Contains(target, `\`) || reached != "." && !staging.Inside(reached)
+	plain := !path.IsAbs(target) && path.Clean(target) == target && !strings.Contains(target, `\`)
+	staysInside := reached == "." || staging.Inside(reached)
+	return !plain || !staysInside
 }

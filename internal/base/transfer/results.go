@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Selection says what is no result of a job. The zero value takes everything.
+// Selection says what to leave out of a job's results. The zero value takes everything.
 type Selection struct {
 	// Before is what was there when the job began. What it lists unchanged is not the job's work.
 	Before Inventory

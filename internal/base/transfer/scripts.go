@@ -27,7 +27,8 @@ func (l Layout) Add(b *Bundle, dest string) {
 // or through other scripts, and the other *.sh files. Lines that convert files are trusted to convert them all.
 func (l Layout) WindowsScripts(lines ...string) (run, others []string) {
 	search := scriptSearch{Layout: l, seen: map[string]bool{}}
-	if search.read(strings.Join(lines, "\n"), "."); search.converts {
+	search.read(strings.Join(lines, "\n"), ".")
+	if search.converts {
 		return nil, nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(l)) {
@@ -81,7 +82,8 @@ func (s *scriptSearch) read(text, dir string) {
 			case i == 0:
 				s.follow(dir, words[i], false)
 			case shellName.MatchString(words[i-1]) || i == 1 && words[0] == ".":
-				if s.follow(dir, words[i], true); strings.Contains(words[i], " ") { // sh -c 'LINE'
+				s.follow(dir, words[i], true)
+				if strings.Contains(words[i], " ") { // sh -c 'LINE'
 					s.read(words[i], dir)
 				}
 			}
@@ -110,7 +112,8 @@ func (s *scriptSearch) follow(dir, word string, byShell bool) {
 	if !byShell && path.Ext(name) != ".sh" && (!strings.Contains(word, "/") || !strings.HasPrefix(textfile.Decode(text), "#!")) {
 		return
 	}
-	if s.seen[name] = true; savedForWindows(text) {
+	s.seen[name] = true
+	if savedForWindows(text) {
 		s.broken = append(s.broken, file)
 	} else {
 		s.read(string(text), dir)

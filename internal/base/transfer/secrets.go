@@ -60,7 +60,7 @@ var (
 
 // around returns the secrets as a walk of that folder needs them: with real paths, and without any that the folder itself lies in.
 func (s Secrets) around(dir string) Secrets {
-	resolved, _ := realPath(dir) // the walk reports it
+	resolved, _ := realPath(dir) // the walk reports this error
 	paths := slices.DeleteFunc(realPaths(s.Paths), func(own string) bool {
 		_, encloses := below(own, resolved)
 		return encloses

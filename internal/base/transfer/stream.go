@@ -32,7 +32,7 @@ func (b *Bundle) Write(w io.Writer, progress func(sent int64)) error {
 			return err
 		}
 	}
-	missing, _ := json.Marshal(b.Missing) // plain fields only
+	missing, _ := json.Marshal(b.Missing) // cannot fail: it has only plain fields
 	if err := archive.WriteHeader(&tar.Header{Name: endRecord, Size: int64(len(missing))}); err != nil {
 		return err
 	}
@@ -91,7 +91,8 @@ type Meter struct {
 
 func (m *Meter) Write(p []byte) (int, error) {
 	n, err := m.W.Write(p)
-	if m.total += int64(n); m.Progress != nil {
+	m.total += int64(n)
+	if m.Progress != nil {
 		m.Progress(m.total)
 	}
 	return n, err

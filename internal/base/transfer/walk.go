@@ -13,7 +13,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/base/staging"
 )
 
-// item is something that a walk has come to.
+// item is a file, folder or link that a walk has reached.
 type item struct {
 	// name is relative to the bundle's folder. path is where it really is, with every link resolved.
 	name, path string
@@ -230,7 +230,9 @@ func (w *walk) addFolder(it item, r rules) error {
 }
 
 func (w *walk) checkLimit() error {
-	if w.limit == limitEverything && (tally{len(w.entries), w.Bytes}).overLimit() || w.limit == limitLinked && w.linked.overLimit() {
+	allTooLarge := w.limit == limitEverything && (tally{len(w.entries), w.Bytes}).overLimit()
+	linkedTooLarge := w.limit == limitLinked && w.linked.overLimit()
+	if allTooLarge || linkedTooLarge {
 		return errTooLarge
 	}
 	return nil

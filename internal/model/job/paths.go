@@ -17,7 +17,8 @@ import (
 // LocalPath resolves a path on this computer against base, and a leading ~ against the home folder.
 // Backslashes part its folders on any system, unless a file really has them in its name.
 func LocalPath(base, path string) string {
-	if path = home.Expand(path); !filepath.IsAbs(path) {
+	path = home.Expand(path)
+	if !filepath.IsAbs(path) {
 		path = filepath.Join(base, path)
 	}
 	if _, err := os.Lstat(path); err != nil {
