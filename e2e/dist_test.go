@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 )
 
 // These install what `task dist` has made, so only `task dist:check` runs them.
@@ -110,7 +110,7 @@ func TestDistAgentReadsCardsOnAnOldGlibc(t *testing.T) {
 	libraries := sysroot + "/lib64:" + standInNVML(t, "--sysroot="+sysroot, "-B"+sysroot+"/usr/lib64", "-L"+sysroot+"/lib64")
 	ask := func(program string) string {
 		return tool(t, "sh", "-c", `echo false | "$0" --library-path "$1" "$2" agent nvml "$3" 2>&1; true`,
-			sysroot+"/lib64/ld-2.17.so", libraries, program, fmt.Sprintf(`{"protocol":%d}`, agent.Protocol))
+			sysroot+"/lib64/ld-2.17.so", libraries, program, fmt.Sprintf(`{"protocol":%d}`, protocol.Version))
 	}
 	if answer := ask(shipped); !strings.Contains(answer, "Stand-in RTX 4090") {
 		t.Errorf("the agent answers %s", answer)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/provider"
@@ -70,14 +71,14 @@ type Client struct {
 	Beat  time.Duration
 }
 
-func (c Client) address(request call) []string {
+func (c Client) address(request protocol.Call) []string {
 	request.Root, request.Folder, request.Batch, request.Beat = c.Root, c.Folder, c.Batch, c.Beat
-	return request.args()
+	return request.Args()
 }
 
 const callTime = time.Minute
 
-func (c Client) run(ctx context.Context, request call, stdin io.Reader, reply any) error {
+func (c Client) run(ctx context.Context, request protocol.Call, stdin io.Reader, reply any) error {
 	var out bytes.Buffer
 	if err := c.Link.Call(ctx, c.address(request), stdin, &out); err != nil || reply == nil {
 		return err
@@ -85,49 +86,49 @@ func (c Client) run(ctx context.Context, request call, stdin io.Reader, reply an
 	return json.Unmarshal(out.Bytes(), reply)
 }
 
-func (c Client) runBriefly(ctx context.Context, request call, stdin []byte, reply any) error {
+func (c Client) runBriefly(ctx context.Context, request protocol.Call, stdin []byte, reply any) error {
 	ctx, cancel := context.WithTimeout(ctx, callTime)
 	defer cancel()
 	return c.run(ctx, request, bytes.NewReader(stdin), reply)
 }
 
 // Hello returns the machine's facts. dataDir is where, under the home folder, a data disk may be.
-func (c Client) Hello(ctx context.Context, dataDir string) (facts Facts, err error) {
-	err = c.runBriefly(ctx, call{Verb: verbHello, Path: dataDir}, nil, &facts)
+func (c Client) Hello(ctx context.Context, dataDir string) (facts protocol.Facts, err error) {
+	err = c.runBriefly(ctx, protocol.Call{Verb: protocol.VerbHello, Path: dataDir}, nil, &facts)
 	return facts, err
 }
 
 // Start starts the attempt's agent, if that has not been done.
-func (c Client) Start(ctx context.Context, spec Spec) error {
-	spec.Protocol = Protocol
-	return c.post(ctx, verbStart, spec, nil)
+func (c Client) Start(ctx context.Context, spec protocol.Spec) error {
+	spec.Protocol = protocol.Version
+	return c.post(ctx, protocol.VerbStart, spec, nil)
 }
 
-func (c Client) post(ctx context.Context, v verb, body, reply any) error {
+func (c Client) post(ctx context.Context, v protocol.Verb, body, reply any) error {
 	data, err := json.Marshal(body)
 	if err != nil {
 		return err
 	}
-	return c.runBriefly(ctx, call{Verb: v}, data, reply)
+	return c.runBriefly(ctx, protocol.Call{Verb: v}, data, reply)
 }
 
 // Stage prepares the folder for an agent that a scheduler will start.
-func (c Client) Stage(ctx context.Context, spec Spec) (staged Staged, err error) {
-	spec.Protocol = Protocol
-	err = c.post(ctx, verbStage, spec, &staged)
+func (c Client) Stage(ctx context.Context, spec protocol.Spec) (staged protocol.Staged, err error) {
+	spec.Protocol = protocol.Version
+	err = c.post(ctx, protocol.VerbStage, spec, &staged)
 	return staged, err
 }
 
 // Exec runs a shell line.
-func (c Client) Exec(ctx context.Context, line Line) (out provider.Output, err error) {
-	err = c.post(ctx, verbExec, line, &out)
+func (c Client) Exec(ctx context.Context, line protocol.Line) (out provider.Output, err error) {
+	err = c.post(ctx, protocol.VerbExec, line, &out)
 	return out, err
 }
 
 // Survey returns who has which card.
 func (c Client) Survey(ctx context.Context, idleness gpu.Idleness) (lab.Survey, error) {
-	var reply surveyReply
-	if err := c.runBriefly(ctx, call{Verb: verbSurvey, Idleness: idleness}, nil, &reply); err != nil || reply.Problem == nil {
+	var reply protocol.SurveyReply
+	if err := c.runBriefly(ctx, protocol.Call{Verb: protocol.VerbSurvey, Idleness: idleness}, nil, &reply); err != nil || reply.Problem == nil {
 		return reply.Survey, err
 	}
 	return reply.Survey, reply.Problem
@@ -135,45 +136,45 @@ func (c Client) Survey(ctx context.Context, idleness gpu.Idleness) (lab.Survey, 
 
 // Usage returns the last days' GPU-hours.
 func (c Client) Usage(ctx context.Context, days int) (uses []lab.Use, err error) {
-	err = c.runBriefly(ctx, call{Verb: verbUsage, Days: days}, nil, &uses)
+	err = c.runBriefly(ctx, protocol.Call{Verb: protocol.VerbUsage, Days: days}, nil, &uses)
 	return uses, err
 }
 
 // Rest reports whether the machine is at rest, and has had no card used within that time.
-func (c Client) Rest(ctx context.Context, within time.Duration) (rest Rest, err error) {
-	err = c.runBriefly(ctx, call{Verb: verbRest, Within: within}, nil, &rest)
+func (c Client) Rest(ctx context.Context, within time.Duration) (rest protocol.Rest, err error) {
+	err = c.runBriefly(ctx, protocol.Call{Verb: protocol.VerbRest, Within: within}, nil, &rest)
 	return rest, err
 }
 
 // Ask passes a request on.
-func (c Client) Ask(ctx context.Context, request Request) error {
-	return c.runBriefly(ctx, call{Verb: verbAsk, Request: request}, nil, nil)
+func (c Client) Ask(ctx context.Context, request protocol.Request) error {
+	return c.runBriefly(ctx, protocol.Call{Verb: protocol.VerbAsk, Request: request}, nil, nil)
 }
 
 // SetLimits tells a running agent what is left.
-func (c Client) SetLimits(ctx context.Context, limits Limits) error {
-	return c.post(ctx, verbLimits, limits, nil)
+func (c Client) SetLimits(ctx context.Context, limits protocol.Limits) error {
+	return c.post(ctx, protocol.VerbLimits, limits, nil)
 }
 
 // TakeOver claims the telling of the chat and the stopping of the machine.
 // It reports false if the agent, believing itself alone, has claimed them.
 func (c Client) TakeOver(ctx context.Context, attempt int) (first bool, err error) {
-	err = c.runBriefly(ctx, call{Verb: verbAsk, Request: handover(attempt)}, nil, &first)
+	err = c.runBriefly(ctx, protocol.Call{Verb: protocol.VerbAsk, Request: protocol.Handover(attempt)}, nil, &first)
 	return first, err
 }
 
 // Leave tells the agent not to wait for the controller.
 func (c Client) Leave(ctx context.Context) error {
-	return c.runBriefly(ctx, call{Verb: verbLeave}, nil, nil)
+	return c.runBriefly(ctx, protocol.Call{Verb: protocol.VerbLeave}, nil, nil)
 }
 
 // GiveKey lets a woken agent read its secrets.
 func (c Client) GiveKey(ctx context.Context, key []byte) error {
-	return c.runBriefly(ctx, call{Verb: verbKey}, key, nil)
+	return c.runBriefly(ctx, protocol.Call{Verb: protocol.VerbKey}, key, nil)
 }
 
 // stream hands a helper's output to read. The link's own failure reaches read as a read error.
-func (c Client) stream(ctx context.Context, request call, stdin io.Reader, read func(io.Reader) error) error {
+func (c Client) stream(ctx context.Context, request protocol.Call, stdin io.Reader, read func(io.Reader) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	r, w := io.Pipe()
 	done := make(chan struct{})
@@ -190,12 +191,12 @@ func (c Client) stream(ctx context.Context, request call, stdin io.Reader, read 
 }
 
 // silence is how long a connection may say nothing before it counts as broken.
-const silence = 4 * beat
+const silence = 4 * protocol.Beat
 
 var errSilent = fmt.Errorf("no sign of the machine for %v", silence)
 
 // Follow passes updates to handle until it returns true or an error, keeping the controller's lease meanwhile.
-func (c Client) Follow(ctx context.Context, from Offsets, handle func(Update) (enough bool, err error)) error {
+func (c Client) Follow(ctx context.Context, from protocol.Offsets, handle func(protocol.Update) (enough bool, err error)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	pings, w := io.Pipe()
@@ -209,11 +210,11 @@ func (c Client) Follow(ctx context.Context, from Offsets, handle func(Update) (e
 				_, err = w.Write([]byte{'\n'})
 			}
 			if err == nil {
-				err = clock.Sleep(ctx, beat)
+				err = clock.Sleep(ctx, protocol.Beat)
 			}
 		}
 	}()
-	err := c.updates(ctx, call{Verb: verbFollow, From: from}, pings, func(update Update) (bool, error) {
+	err := c.updates(ctx, protocol.Call{Verb: protocol.VerbFollow, From: from}, pings, func(update protocol.Update) (bool, error) {
 		handling.Store(true)
 		defer handling.Store(false)
 		defer handled.Store(true)
@@ -226,21 +227,21 @@ func (c Client) Follow(ctx context.Context, from Offsets, handle func(Update) (e
 }
 
 // Peek passes the updates that are there now to handle. The agent does not notice.
-func (c Client) Peek(ctx context.Context, from Offsets, handle func(Update) (enough bool, err error)) error {
-	if err := c.updates(ctx, call{Verb: verbFollow, From: from, Peek: true}, strings.NewReader(""), handle); !errors.Is(err, io.EOF) {
+func (c Client) Peek(ctx context.Context, from protocol.Offsets, handle func(protocol.Update) (enough bool, err error)) error {
+	if err := c.updates(ctx, protocol.Call{Verb: protocol.VerbFollow, From: from, Peek: true}, strings.NewReader(""), handle); !errors.Is(err, io.EOF) {
 		return err
 	}
 	return nil
 }
 
-func (c Client) updates(ctx context.Context, request call, stdin io.Reader, handle func(Update) (bool, error)) error {
+func (c Client) updates(ctx context.Context, request protocol.Call, stdin io.Reader, handle func(protocol.Update) (bool, error)) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(silence, func() { cancel(errSilent) })
 	defer watchdog.Stop()
 	return c.stream(ctx, request, stdin, func(r io.Reader) error {
 		for decoder := json.NewDecoder(r); ; watchdog.Reset(silence) {
-			var update Update
+			var update protocol.Update
 			if err := decoder.Decode(&update); ctx.Err() != nil {
 				return context.Cause(ctx)
 			} else if err != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 )
 
 // ReadOnly returns a link that refuses every call which would start, stop or steer anything.
@@ -13,12 +15,12 @@ func ReadOnly(link Link) Link { return readOnly{link} }
 type readOnly struct{ Link }
 
 func (r readOnly) Call(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
-	var c call
+	var c protocol.Call
 	if err := json.Unmarshal([]byte(args[1]), &c); err != nil {
 		return err
 	}
-	switch v := verb(args[0]); {
-	case v == verbHello, v == verbPack, v == verbSurvey, v == verbExec, v == verbFollow && c.Peek:
+	switch v := protocol.Verb(args[0]); {
+	case v == protocol.VerbHello, v == protocol.VerbPack, v == protocol.VerbSurvey, v == protocol.VerbExec, v == protocol.VerbFollow && c.Peek:
 		return r.Link.Call(ctx, args, stdin, stdout)
 	}
 	return &CallError{Detail: "a read-only connection does not take the call " + args[0]}

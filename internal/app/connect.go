@@ -13,17 +13,18 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/agent/agentbin"
+	"github.com/gpu-snipe/snipe/internal/agent/host"
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-var thisMachine = sync.OnceValues(func() (agent.System, error) {
+var thisMachine = sync.OnceValues(func() (host.System, error) {
 	if runtime.GOOS == "windows" {
-		return agent.System{}, msg.NeedsUnix.With()
+		return host.System{}, msg.NeedsUnix.With()
 	}
-	return agent.ThisMachine()
+	return host.ThisMachine()
 })
 
 // reach links to the agent of a shared server or a cluster.

@@ -10,12 +10,13 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/agent/agentbin"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/shell"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-const binDir = `"$HOME"/` + agent.BinDir
+const binDir = `"$HOME"/` + protocol.BinDir
 
 // link is a connection with a working agent at its other end.
 type link struct {
@@ -24,7 +25,7 @@ type link struct {
 }
 
 func (l link) Call(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
-	return l.run(ctx, "exec "+l.executable+" "+agent.Word+" "+shell.Quote(args...), stdin, stdout)
+	return l.run(ctx, "exec "+l.executable+" "+protocol.Word+" "+shell.Quote(args...), stdin, stdout)
 }
 
 // Agent makes sure that an agent which runs there is on the machine. The link owns the connection.

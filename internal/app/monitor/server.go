@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/model"
@@ -56,7 +57,7 @@ func (s *server) poll(parent context.Context) time.Duration {
 	ctx, cancel := context.WithTimeout(parent, surveyTime)
 	defer cancel()
 	var survey lab.Survey
-	var rest agent.Rest
+	var rest protocol.Rest
 	err := s.caller.Ask(ctx, func(client agent.Client) (err error) {
 		if survey, err = client.Survey(ctx, gpu.Idleness{}); err == nil && s.Config.WhenIdle != "" && survey.Unused() {
 			rest, err = client.Rest(ctx, longestGap)
@@ -118,7 +119,7 @@ func (s *server) spellKey(h lab.IdleHolder) string {
 
 // followIdleness runs when_idle once in each idle spell. Whatever is not known to be idle ends a spell: a poll that
 // fails, a gap between polls, another boot. So a machine that has slept gets the whole of idle_for again.
-func (s *server) followIdleness(ctx context.Context, rest agent.Rest) {
+func (s *server) followIdleness(ctx context.Context, rest protocol.Rest) {
 	now, done := s.env.Now(), key("idle", s.Account, s.Host)
 	first := s.seen.IsZero()
 	unbroken := !s.idleSince.IsZero() && rest.Boot == s.boot && !now.Before(s.seen) && now.Sub(s.seen) <= longestGap
@@ -157,7 +158,7 @@ func (s *server) runWhenIdle(ctx context.Context) {
 	var out provider.Output
 	// A command that puts the machine to sleep takes the connection with it, so no answer is no failure.
 	err := s.caller.Ask(ctx, func(client agent.Client) (err error) {
-		out, err = client.Exec(ctx, agent.Line{Text: s.Config.WhenIdle, Login: s.Host != ""})
+		out, err = client.Exec(ctx, protocol.Line{Text: s.Config.WhenIdle, Login: s.Host != ""})
 		return err
 	})
 	if err == nil && out.Status != 0 {

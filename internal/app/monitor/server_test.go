@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/host"
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
@@ -63,7 +64,7 @@ func (m *machine) Call(ctx context.Context, args []string, stdin io.Reader, stdo
 	if m.asleep.Load() {
 		return errors.New("no route to host")
 	}
-	return agent.Local{System: agent.System{Home: m.home, Boot: strconv.Itoa(int(m.boots.Load())), Lab: m.Machine}}.Call(ctx, args, stdin, stdout)
+	return agent.Local{System: host.System{Home: m.home, Boot: strconv.Itoa(int(m.boots.Load())), Lab: m.Machine}}.Call(ctx, args, stdin, stdout)
 }
 
 func TestUseIsSampledAndAHungHostDelaysNoOther(t *testing.T) {

@@ -7,18 +7,20 @@ import (
 	"os"
 	"runtime/debug"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/helper"
+	"github.com/gpu-snipe/snipe/internal/agent/host"
+	"github.com/gpu-snipe/snipe/internal/agent/runner"
 )
 
 func agentMain(args []string) int {
 	spareMemory()
 	ctx, stop := untilSignal(context.Background())
 	defer stop()
-	system, err := agent.ThisMachine()
+	system, err := host.ThisMachine()
 	if err == nil {
-		err = agent.Main(ctx, system, args, os.Stdin, os.Stdout, os.Stderr)
+		err = helper.Main(ctx, system, args, os.Stdin, os.Stdout, os.Stderr)
 	}
-	if status, ok := errors.AsType[agent.ExitError](err); ok {
+	if status, ok := errors.AsType[runner.ExitError](err); ok {
 		return int(status)
 	} else if err != nil {
 		fmt.Fprintln(os.Stderr, err)

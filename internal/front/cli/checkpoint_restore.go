@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/home"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -47,7 +47,7 @@ func (c checkpointCommands) restoreCommand() *cobra.Command {
 func (c checkpointCommands) restore(ctx context.Context, s namedStore, m *checkpoint.Manifest, dir string, fallBack bool) error {
 	restored, err := checkpoint.Restore(ctx, s, m, dir, checkpoint.RestoreOptions{FallBack: fallBack, Progress: c.progress(s.name, true)})
 	if restored.Aside != "" {
-		defer c.printer.Say(agent.SetAside(restored.Aside, restored.Displaced))
+		defer c.printer.Say(protocol.SetAside(restored.Aside, restored.Displaced))
 	}
 	if err != nil {
 		return msg.RestoreFailed.With("name", s.name, "detail", err)
@@ -55,7 +55,7 @@ func (c checkpointCommands) restore(ctx context.Context, s namedStore, m *checkp
 	m = restored.Manifest
 	passed := []int{}
 	for _, damage := range m.Passed {
-		c.printer.Say(agent.FellBack(damage, m))
+		c.printer.Say(protocol.FellBack(damage, m))
 		passed = append(passed, damage.Generation)
 	}
 	if c.printer.JSON {
@@ -66,6 +66,6 @@ func (c checkpointCommands) restore(ctx context.Context, s namedStore, m *checkp
 			Passed    []int    `json:"damaged_generations"`
 		}{rowOf(m), restored.Aside, restored.Displaced, passed})
 	}
-	c.printer.Answer(agent.Restored(m, dir))
+	c.printer.Answer(protocol.Restored(m, dir))
 	return nil
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/home"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
@@ -39,7 +39,7 @@ func (c checkpointCommands) saveCommand() *cobra.Command {
 		options.Keep = draft.Keep
 		source, err := sourceOf(args[0])
 		source.AsIs = asIs
-		if err := cmp.Or(err, agent.RefuseStoreInside(source, s.dir)); err != nil {
+		if err := cmp.Or(err, protocol.RefuseStoreInside(source, s.dir)); err != nil {
 			return err
 		}
 		return c.save(ctx, s, source, options)
@@ -53,7 +53,7 @@ func sourceOf(path string) (checkpoint.Source, error) {
 	if err == nil && !info.IsDir() {
 		source = checkpoint.Source{Dir: filepath.Dir(path), Pattern: filepath.Base(path)}
 	} else if err != nil && strings.ContainsAny(path, "*?[{") && doublestar.ValidatePattern(filepath.ToSlash(path)) {
-		source, err = agent.CheckpointSource(filepath.ToSlash(path)), nil
+		source, err = protocol.CheckpointSource(filepath.ToSlash(path)), nil
 	}
 	if err != nil {
 		return source, msg.CannotSave.With("path", path, "detail", err)
@@ -81,7 +81,7 @@ func (c checkpointCommands) save(ctx context.Context, s namedStore, source check
 		return s.failed(err)
 	}
 	if len(saved.LeftOut) > 0 {
-		c.printer.Say(agent.NotSaved(saved.LeftOut))
+		c.printer.Say(protocol.NotSaved(saved.LeftOut))
 	}
 	if saved.PruneErr != nil {
 		c.printer.Say(msg.NotPruned.With("detail", saved.PruneErr))

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
@@ -144,7 +144,7 @@ func TestStoredFieldsHaveNamesOfTheirOwn(t *testing.T) {
 			}
 		}
 	}
-	for _, value := range []any{model.Run{}, model.Intent{}, model.Claim{}, model.Attempt{}, privateFile{}, agent.Spec{}, agent.Update{}, event.Verified{}} {
+	for _, value := range []any{model.Run{}, model.Intent{}, model.Claim{}, model.Attempt{}, privateFile{}, protocol.Spec{}, protocol.Update{}, event.Verified{}} {
 		check(reflect.TypeOf(value), map[string]bool{})
 	}
 }

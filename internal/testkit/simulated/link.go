@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/helper"
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 )
@@ -57,7 +58,7 @@ func (l link) Call(ctx context.Context, args []string, stdin io.Reader, stdout i
 	}()
 	err := ErrHungUp
 	if !l.Cut.Load() && l.power.Err() == nil {
-		err = errOr(ctx, agent.Main(ctx, l.system, args, stdin, untilDone{ctx, stdout}, io.Discard))
+		err = errOr(ctx, helper.Main(ctx, l.system, args, stdin, untilDone{ctx, stdout}, io.Discard))
 	}
 	if errors.Is(err, ErrHungUp) && l.BlackHole.Load() {
 		<-caller.Done()

@@ -16,7 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/helper"
+	"github.com/gpu-snipe/snipe/internal/agent/host"
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
@@ -51,7 +52,7 @@ type Machines struct {
 }
 
 type boot struct {
-	system   agent.System
+	system   host.System
 	port     int
 	sshFrom  time.Time
 	power    context.Context // the boot's lifetime
@@ -91,7 +92,7 @@ func (m *Machines) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 	b.power, b.powerOff = context.WithCancel(context.Background())
 	agents, terminate := context.WithCancel(b.power)
 	b.terminate = terminate
-	b.system = agent.System{
+	b.system = host.System{
 		Power: b.power, Self: "snipe", Getenv: func(string) string { return "" },
 		Home: filepath.Join(m.dir, spec.ID), RootDir: filepath.Join(m.dir, spec.ID), Boot: strconv.Itoa(m.count), Now: clock.System, Transport: m.Transport,
 		Lab: lab.Machine{Read: func(context.Context, bool) (gpu.Reading, error) {
@@ -113,7 +114,7 @@ func (m *Machines) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 			m.running.Go(func() {
 				m.firstGuarded.LoadOrStore(spec.ID, time.Now())
 				m.guard(b)
-				_ = agent.Main(agents, b.system, args, nil, io.Discard, io.Discard)
+				_ = helper.Main(agents, b.system, args, nil, io.Discard, io.Discard)
 			})
 			return nil
 		},

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/jobshell"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 )
 
-func (m *Machines) train(ctx context.Context, job agent.Job) (int, error) {
+func (m *Machines) train(ctx context.Context, job jobshell.Job) (int, error) {
 	m.mu.Lock()
 	m.lastStart = time.Now()
 	m.mu.Unlock()
@@ -28,7 +28,7 @@ func (m *Machines) train(ctx context.Context, job agent.Job) (int, error) {
 }
 
 // Train is the job `train EPOCHS [STATUS]`. An epoch takes a minute, and is saved and resumed from.
-func Train(ctx context.Context, job agent.Job) (int, error) {
+func Train(ctx context.Context, job jobshell.Job) (int, error) {
 	env := map[string]string{}
 	for _, entry := range job.Env {
 		name, value, _ := strings.Cut(entry, "=")

@@ -1,0 +1,128 @@
+package helper
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"math"
+	"os"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/agent/poll"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
+	"github.com/gpu-snipe/snipe/internal/base/joblog"
+)
+
+// follow streams updates in the order in which they happened. Each byte on standard input renews
+// the lease: the connection alone stays open long after a laptop's lid has closed.
+func (h helper) follow(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if !h.Peek {
+		if h.folder.Asleep(h.Boot) { // the market's boot script may be late, or have failed
+			if err := h.launch(); err != nil {
+				return err
+			}
+		}
+		go func() {
+			_, _ = io.Copy(h.leaseKeeper(), h.stdin) // however it ends, the controller has gone
+			cancel()
+		}()
+	}
+
+	f := &follower{folder: h.folder, log: h.folder.Log(), growing: h.folder.Path(protocol.JobLogFile), out: json.NewEncoder(h.stdout), at: h.From}
+	pace, lastSent := poll.NewPace(), time.Time{}
+	for lastRead, lastSize := (time.Time{}), int64(0); ; {
+		// Most looks find nothing, and cost only two stats.
+		alive, before := true, f.at
+		if size := f.size(); size != lastSize || time.Since(lastRead) >= time.Second || h.Batch {
+			lastRead, lastSize = time.Now(), size
+			alive = h.Batch || h.awake() // asked first, so that nothing is written after the last read
+			if err := f.catchUp(); err != nil {
+				return err
+			}
+		}
+		switch {
+		case !alive:
+			return f.send(protocol.Update{Gone: true, LastWords: h.lastWords()})
+		case h.Peek:
+			return f.send(protocol.Update{LastWords: h.lastWords()})
+		case time.Since(lastSent) >= min(cmp.Or(h.Beat, protocol.Beat), protocol.Beat):
+			if err := f.send(protocol.Update{LastWords: h.lastWords()}); err != nil {
+				return err
+			}
+			lastSent = time.Now()
+		}
+		if f.at != before {
+			pace = poll.NewPace()
+		}
+		if pace.WaitOr(ctx, h.Recorded) != nil {
+			return nil // the controller hung up
+		}
+	}
+}
+
+type follower struct {
+	folder protocol.Folder
+	log    joblog.Log
+	// growing is the log's last file.
+	growing string
+	out     *json.Encoder
+	at      protocol.Offsets
+}
+
+func (f *follower) size() (total int64) {
+	for _, path := range []string{f.growing, f.folder.Path(protocol.EventsFile)} {
+		if info, err := os.Stat(path); err == nil {
+			total += info.Size()
+		}
+	}
+	return total
+}
+
+func (f *follower) send(update protocol.Update) error {
+	update.Next = f.at
+	return f.out.Encode(update)
+}
+
+func (f *follower) catchUp() error {
+	events, err := os.Open(f.folder.Path(protocol.EventsFile))
+	if err != nil {
+		return err
+	}
+	defer events.Close()
+
+	// Measured before the events are read, so that no output overtakes an event that came before it.
+	logEnd := f.log.End()
+	if logEnd > f.at.Log {
+		f.growing = f.log.Last()
+	}
+	for lines := bufio.NewReader(io.NewSectionReader(events, f.at.Events, math.MaxInt64-f.at.Events)); ; {
+		line, err := lines.ReadBytes('\n')
+		if err != nil { // the end, or a line still being written
+			return f.sendLog(logEnd)
+		}
+		var r protocol.Record
+		whole := json.Unmarshal(line, &r) == nil // a full disk can leave half a line
+		if err := f.sendLog(r.Log); err != nil {
+			return err
+		}
+		if f.at.Events += int64(len(line)); whole {
+			if err := f.send(protocol.Update{Event: &r.Event, Told: r.Told}); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (f *follower) sendLog(upTo int64) error {
+	if f.at.Log >= upTo {
+		return nil
+	}
+	return f.log.Read(f.at.Log, upTo, func(offset int64, data []byte) error {
+		f.at.Log = offset + int64(len(data))
+		return f.send(protocol.Update{Log: data})
+	})
+}

@@ -1,0 +1,45 @@
+package protocol
+
+import (
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// Limits end a run whether or not its controller is there.
+type Limits struct {
+	Time   Allowance `json:"time,omitzero"`
+	Budget Allowance `json:"budget,omitzero"`
+	// Until also runs down while the machine is off.
+	Until Allowance `json:"until,omitzero"`
+	// Rise is the factor by which the controller may raise the price while the machine is off.
+	Rise float64 `json:"rise,omitempty"`
+	// IdleStop ends a job whose cards have had no load for that long.
+	IdleStop time.Duration `json:"idle_stop,omitempty"`
+}
+
+// Allowance is the machine time that one limit still leaves. Without a Reason there is no such limit.
+// It is a length of time, because the machine's clock may differ from the controller's.
+type Allowance struct {
+	Left   time.Duration `json:"left"`
+	Reason *msg.Message  `json:"reason"`
+}
+
+// First returns the allowance that runs out first.
+func (l Limits) First() Allowance {
+	first := l.Time
+	for _, other := range []Allowance{l.Budget, l.Until} {
+		if other.Reason != nil && (first.Reason == nil || other.Left < first.Left) {
+			first = other
+		}
+	}
+	return first
+}
+
+func (l Limits) After(used time.Duration) Limits {
+	l.Time.Left, l.Budget.Left, l.Until.Left = l.Time.Left-used, l.Budget.Left-used, l.Until.Left-used
+	return l
+}
+
+// Reserve is the end of the time that is kept for the job's own save, the last checkpoint and the results.
+func (l Allowance) Reserve() time.Duration { return min(l.Left/10, 10*time.Minute) }

@@ -1,0 +1,201 @@
+// Package protocol is what the controller and the agent share. The agent is snipe on the GPU machine: it verifies the cards, restores, runs the job,
+// saves checkpoints, and, if the controller is gone by then, tells the chat and ends the bill.
+//
+// Agent and controller share nothing but one private folder per attempt:
+//
+//	protocol        the version of this layout, which outlasts the spec
+//	spec.json       what to do; deleted once read, because it holds secrets. Where the machine may wake it stays, with those encrypted
+//	key             the key to them, until the agent has read it
+//	wants-key       a mark that a woken agent is waiting for that key
+//	lock            held by the agent for as long as it lives
+//	heartbeat       touched by the agent
+//	lease           touched on the controller's behalf while it is there
+//	requests/NAME   empty files: go, stop, move, handover-N
+//	new-limits.json the controller's word on what is left, after a change of price
+//	limits.json     what was left at the last heartbeat, and
+//	boot            the boot in which the agent last ran; both only where the machine may wake
+//	safe            how much of the job's running time is in checkpoints; only with a deadline
+//	attempt-N       in a queue, a mark for each attempt that had cards, with the time that it had them
+//	restart-N       a mark for each restart of the job
+//	data-fetched    a mark that --data has come from the store
+//	script          the job's script, if it has one
+//	shell/          what the job's shell needs of the user's login, for as long as the job runs
+//	events.jsonl    append-only, one record a line
+//	job.log         the job's output, as package joblog lays it out; a link to the data disk if there is one
+//	reserve         room that is set aside while the job runs, in case it fills the disk
+//	agent.log       the agent's own last words
+//
+// Beside the attempts' folders, baselines/RUN records what was in a run's --output before its job first ran on this disk,
+// and lineage/ does the same for its --checkpoint.
+//
+// In a queue the folder is a claim's, and may see several attempts one after the other.
+// A batch job keeps its spec until its end, because the scheduler may start it again.
+//
+// The controller reaches that folder through short-lived helpers.
+package protocol
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/checkpoint"
+	"github.com/gpu-snipe/snipe/internal/base/gpu"
+	"github.com/gpu-snipe/snipe/internal/chat"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/model/inputs"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// Version is the version of the folder's layout, the spec and the helpers' calls.
+// After an upgrade the new helpers meet the folders of agents that still run, so they must read every older layout.
+const Version = 2
+
+// Spec is everything that the agent needs for one attempt.
+type Spec struct {
+	Protocol int               `json:"protocol"`
+	Origin   checkpoint.Origin `json:"origin"`
+	Instance string            `json:"instance"`
+	Need     gpu.Need          `json:"need"`
+
+	// Command is an argument vector, or one shell line. Without one the machine is only held.
+	Command []string `json:"command,omitempty"`
+	Setup   string   `json:"setup,omitempty"`
+	Env     []string `json:"env,omitempty"`
+	// Dir, LogDir, CacheDir and CondaDir are absolute. Without a LogDir the log is in the attempt's folder.
+	Dir      string `json:"dir"`
+	LogDir   string `json:"log_dir,omitempty"`
+	CacheDir string `json:"cache_dir,omitempty"`
+	CondaDir string `json:"conda_dir,omitempty"`
+	// SharedDir is where the market mounts a disk that outlives the machine, if the account has one.
+	SharedDir string `json:"shared_dir,omitempty"`
+
+	// Checkpoint and Output are as the user gave them, relative to Dir.
+	Checkpoint string                  `json:"checkpoint,omitempty"`
+	Output     string                  `json:"output,omitempty"`
+	Store      *checkpoint.StoreConfig `json:"store,omitempty"`
+	StoreName  string                  `json:"store_name,omitempty"`
+	Every      time.Duration           `json:"every,omitempty"`
+	Resume     inputs.Resume           `json:"resume"`
+
+	// MeanLife is the expected time to the machine's loss. It is set if Every is to follow the time that saves take.
+	MeanLife time.Duration `json:"mean_life,omitempty"`
+	// CountsWork has each checkpoint say how much of the job's running time is safe.
+	CountsWork bool `json:"counts_work,omitempty"`
+	// Generations is how many checkpoints the store keeps.
+	Generations int           `json:"generations,omitempty"`
+	Data        []inputs.Data `json:"data,omitempty"`
+	// ResumeCommand, if set, replaces Command when there is something to resume.
+	ResumeCommand []string `json:"resume_command,omitempty"`
+	Restarts      int      `json:"restarts,omitempty"`
+	Limits        Limits   `json:"limits,omitzero"`
+	// Script, if set, is run with Command as its arguments.
+	Script string `json:"script,omitempty"`
+	// DoneFile, once it exists, means that the job needs no further attempt.
+	DoneFile string `json:"done_file,omitempty"`
+	// Shared is set on a machine that is not rented.
+	Shared *Shared `json:"shared,omitempty"`
+
+	Channels []chat.Channel `json:"channels,omitempty"`
+	Lang     msg.Lang       `json:"lang"`
+
+	// Shutdown is the shell line that ends the bill, or else Recall the request. Without either the agent never stops the machine.
+	Shutdown string         `json:"shutdown,omitempty"`
+	Recall   *provider.Call `json:"recall,omitempty"`
+	// DiskLasts and DiskPrice, per hour, are the stopped machine's. Either may be zero.
+	DiskLasts time.Duration `json:"disk_lasts,omitempty"`
+	DiskPrice bidding.Money `json:"disk_price,omitzero"`
+	// BootScript, relative to the home folder, is set if the agent is to start again at each boot.
+	BootScript string `json:"boot_script,omitempty"`
+	// Key, which goes with BootScript, encrypts the secrets that stay on the disk. Sealed has them there.
+	Key    []byte  `json:"key,omitempty"`
+	Sealed *Sealed `json:"sealed,omitempty"`
+	// Spot is set on a machine that can be taken away at any moment, and given back.
+	Spot bool `json:"spot,omitempty"`
+	// Errand is set if the controller only wants the disk. The agent then just ends the bill once it has gone.
+	Errand bool `json:"errand,omitempty"`
+	// Rehearsal is set on a boot without cards, where there are none to verify.
+	Rehearsal bool `json:"rehearsal,omitempty"`
+	// Over is set on what an agent leaves of its spec when the job has ended.
+	Over bool `json:"over,omitempty"`
+	// Keep leaves the machine on after the job, and KeepIfUnfit after a failed check.
+	Keep        bool `json:"keep,omitempty"`
+	KeepIfUnfit bool `json:"keep_if_unfit,omitempty"`
+	// Foreign is set on a machine that is not snipe's to stop, not even at a limit.
+	Foreign bool          `json:"foreign,omitempty"`
+	Hold    time.Duration `json:"hold,omitempty"`
+}
+
+// CanStop reports whether the agent has a way to end the bill.
+func (s Spec) CanStop() bool { return s.Shutdown != "" || s.Recall != nil }
+
+// Shared is how to get cards on a machine that others use too.
+type Shared struct {
+	Account string   `json:"account"`
+	Want    gpu.Want `json:"want"`
+	// MaxLooks and Deadline end the wait for the first attempt's cards.
+	MaxLooks int       `json:"max_looks,omitempty"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	// StopAt is the end of Limits.Until, which a wait of unknown length comes before.
+	StopAt time.Time `json:"stop_at,omitzero"`
+	// Inherit runs the job in the agent's own environment instead of a login shell's.
+	Inherit   bool   `json:"inherit,omitempty"`
+	Container string `json:"container,omitempty"`
+	Batch     *Batch `json:"batch,omitempty"`
+}
+
+// Batch is what the agent knows of the batch job that it runs in.
+type Batch struct {
+	Hooks
+	Nodes int `json:"nodes,omitempty"`
+	// Time is the limit, if known. The job is told to end Warning before it.
+	Time    time.Duration `json:"time,omitempty"`
+	Warning time.Duration `json:"warning"`
+}
+
+// Hooks are [provider.Hooks] as they are stored.
+type Hooks struct {
+	Requeue   string `json:"requeue,omitempty"`
+	Spread    string `json:"spread,omitempty"`
+	Terminate string `json:"terminate,omitempty"`
+	Warns     bool   `json:"warns,omitempty"`
+}
+
+func (s Spec) Batch() *Batch {
+	if s.Shared == nil {
+		return nil
+	}
+	return s.Shared.Batch
+}
+
+// Request is a word from the controller.
+type Request string
+
+// The requests.
+const (
+	// Go says that the files are there and that this machine is the one to run the job.
+	Go   Request = "go"
+	Stop Request = "stop"
+	// Move ends the job like Stop, for it to go on elsewhere.
+	Move Request = "move"
+)
+
+// Handover is created by whichever side takes on telling the chat of an attempt's end, and ending the bill.
+func Handover(attempt int) Request { return Request(fmt.Sprint("handover-", attempt)) }
+
+const (
+	// Beat is how often each side shows that it is alive.
+	Beat = 3 * time.Second
+	// LeaseTime is how long the controller counts as present after its last sign.
+	LeaseTime = 30 * time.Second
+)
+
+// Record is a line of events.jsonl.
+type Record struct {
+	// Log is the length of job.log at that moment, which puts the event among the output.
+	Log   int64       `json:"log"`
+	Event event.Event `json:"event"`
+	// Told is set if the agent itself tells the chat.
+	Told bool `json:"told,omitempty"`
+}

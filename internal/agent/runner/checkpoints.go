@@ -1,0 +1,190 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gpu-snipe/snipe/checkpoint"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// sourceAt returns what a user's path stands for on this machine now.
+func (a *agent) sourceAt(value string) checkpoint.Source {
+	source := protocol.CheckpointSource(value)
+	source.Dir = protocol.Resolve(a.Home, a.spec.Dir, source.Dir)
+	if info, err := os.Stat(source.Dir); err == nil && !info.IsDir() && source.Pattern == "" {
+		return checkpoint.Source{Dir: filepath.Dir(source.Dir), Pattern: filepath.Base(source.Dir)}
+	}
+	return source
+}
+
+// prepareFiles proves the store, and brings the data, the checkpoint and the earlier results from it.
+// It returns what the job should resume from, if anything.
+func (a *agent) prepareFiles(ctx context.Context) (resumeFrom string, err error) {
+	if a.store != nil {
+		if err := a.proveStore(ctx); err != nil {
+			return "", msg.StoreUnusableThere.With("store", a.spec.Store.URL, "detail", err)
+		}
+	}
+	if err := a.fetchData(ctx); err != nil {
+		return "", err
+	}
+	if err := a.noteBaseline(); err != nil {
+		return "", err
+	}
+	if a.spec.Checkpoint != "" {
+		source := a.sourceAt(a.spec.Checkpoint)
+		if err := protocol.RefuseStoreInside(source, a.storeDir()); err != nil {
+			return "", err
+		}
+		if resumeFrom, err = a.restore(ctx, source); err != nil {
+			return "", err
+		}
+	}
+	return resumeFrom, a.restoreResults(ctx)
+}
+
+func (a *agent) proveStore(ctx context.Context) error {
+	// Made on the machine's own disk, the folder would pass for one that outlives it.
+	if protocol.OnSharedDisk(a.storeDir(), a.spec.SharedDir) {
+		if _, err := os.Stat(a.spec.SharedDir); err != nil {
+			return fmt.Errorf("the shared disk is not mounted: %w", err)
+		}
+	}
+	return checkpoint.Probe(ctx, a.store)
+}
+
+func (a *agent) storeDir() string {
+	if a.store == nil {
+		return ""
+	}
+	return a.spec.Store.Dir()
+}
+
+// fetchData brings what the controller has put in the store, unless an earlier start on this machine has.
+func (a *agent) fetchData(ctx context.Context) error {
+	mark := a.folder.Path("data-fetched")
+	if len(a.spec.Data) == 0 || protocol.Exists(mark) {
+		return nil
+	}
+	for _, data := range a.spec.Data {
+		m, err := checkpoint.Find(ctx, a.store, data.Name, data.Generation)
+		var restored checkpoint.Restored
+		if err == nil {
+			options := checkpoint.RestoreOptions{Progress: a.progress(data.Source, true)}
+			restored, err = checkpoint.Restore(ctx, a.store, m, protocol.Resolve(a.Home, a.spec.Dir, data.Dest), options)
+		}
+		if err != nil {
+			return msg.DataNotFetched.With("path", data.Source, "detail", err)
+		}
+		a.notice(msg.DataFetched.With("path", data.Source, "files", m.Files, "size", event.Bytes(m.Bytes)))
+		if restored.Aside != "" {
+			a.notice(protocol.SetAside(restored.Aside, restored.Displaced))
+		}
+	}
+	return protocol.Create(mark)
+}
+
+// clearForOtherStart is for --fresh and --from. It moves an earlier run's checkpoint folder away, where the job neither finds nor overwrites it.
+func (a *agent) clearForOtherStart(source checkpoint.Source) error {
+	holdsJob := strings.HasPrefix(a.spec.Dir+"/", strings.TrimSuffix(source.Dir, "/")+"/")
+	other := a.spec.Resume.Fresh || a.spec.Resume.FromName != "" && a.store != nil
+	if !other || source.Pattern != "" || holdsJob || !hasEntries(source.Dir) {
+		return nil
+	}
+	aside := a.earlierRunsFolder(source)
+	if err := os.Rename(source.Dir, aside); err != nil {
+		return err
+	}
+	a.notice(msg.FilesSetAside.With("dir", aside))
+	return nil
+}
+
+// earlierRunsFolder is where clearForOtherStart puts the checkpoint folder.
+func (a *agent) earlierRunsFolder(source checkpoint.Source) string {
+	return source.Dir + ".before-" + a.spec.Origin.RunID
+}
+
+// restore leaves the run with whole checkpoints only, and returns the one that the job is to go on from, if any.
+func (a *agent) restore(ctx context.Context, source checkpoint.Source) (resumeFrom string, err error) {
+	var m *checkpoint.Manifest
+	if a.store != nil {
+		m, err = a.spec.Resume.Choose(ctx, a.store, a.spec.Origin)
+		if err != nil {
+			return "", err
+		}
+	}
+	record, err := a.takeOver(source, m)
+	if err != nil {
+		return "", err
+	}
+	torn, aside, err := checkpoint.SetAsideTorn(ctx, record.Foreign.Exclude(source))
+	if err != nil {
+		return "", err
+	}
+	if len(torn) > 0 {
+		a.warn(msg.TornSetAside.With("dir", aside, "files", protocol.DescribeLeftOut(torn)))
+	}
+	if m != nil {
+		m, err = a.bringBack(ctx, m, source.Dir)
+		if err != nil {
+			return "", err
+		}
+		record.Foreign.Adopt(m)
+	}
+	if err := record.write(a.recordPath(a.spec.Origin.Name, source)); err != nil {
+		return "", err
+	}
+	if a.store != nil {
+		a.writer, err = checkpoint.NewWriter(ctx, a.store, checkpoint.WriterOptions{Origin: a.spec.Origin, Base: m, Foreign: record.Foreign, Keep: a.spec.Generations})
+		if err != nil {
+			return "", err
+		}
+	}
+	resumeFrom, err = checkpoint.Newest(record.Foreign.Exclude(source))
+	if err != nil {
+		return "", err
+	}
+	if m == nil && len(torn) > 0 && resumeFrom == filepath.Clean(source.Dir) {
+		resumeFrom = "" // the first checkpoint was never finished, and what lay beside it is none
+	}
+	return resumeFrom, a.dealWithForeign(record.Foreign, source, resumeFrom)
+}
+
+// dealWithForeign moves away the checkpoints that a script would take for newer than the run's own.
+// While the run has none, they stay, since the script may be meant to start from one.
+func (a *agent) dealWithForeign(foreign *checkpoint.Foreign, source checkpoint.Source, resumeFrom string) error {
+	if resumeFrom == "" {
+		names, err := foreign.States(source)
+		if len(names) > 0 {
+			a.notice(msg.ForeignCheckpoints.With("path", a.spec.Checkpoint, "names", msg.Few(names)))
+		}
+		return err
+	}
+	names, aside, err := foreign.SetAsideRivals(source, resumeFrom)
+	if len(names) > 0 {
+		a.warn(msg.ForeignSetAside.With("names", msg.Few(names), "dir", aside))
+	}
+	return err
+}
+
+func (a *agent) bringBack(ctx context.Context, m *checkpoint.Manifest, dir string) (*checkpoint.Manifest, error) {
+	restored, err := checkpoint.Restore(ctx, a.store, m, dir, checkpoint.RestoreOptions{FallBack: true, Backdate: true, Progress: a.progress(a.spec.Checkpoint, true)})
+	if err != nil {
+		return nil, msg.RestoreFailed.With("name", m.Name, "detail", err)
+	}
+	for _, damage := range restored.Manifest.Passed {
+		warning := &event.Warning{Message: protocol.FellBack(damage, restored.Manifest)}
+		a.announce(&a.background, warning, warning)
+	}
+	a.notice(protocol.Restored(restored.Manifest, dir))
+	if restored.Aside != "" {
+		a.notice(protocol.SetAside(restored.Aside, restored.Displaced))
+	}
+	return restored.Manifest, nil
+}

@@ -1,0 +1,245 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/gpu-snipe/snipe/checkpoint"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
+	"github.com/gpu-snipe/snipe/internal/base/transfer"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// The job's --output is saved beside its checkpoints, under a name of its own, and restored with them.
+// Files that are also in the checkpoints are stored only there.
+
+// resultGenerations leaves one to fall back on.
+const resultGenerations = 2
+
+// results is the job's --output on this machine.
+type results struct {
+	protocol.Baseline
+	// stored is the run's latest save of it before this agent's first, or nil.
+	stored *checkpoint.Manifest
+	// writer is made at the first save of each attempt. In a queue, one agent has several.
+	writer        *checkpoint.Writer
+	writerAttempt int
+}
+
+// noteBaseline records what is in the output before the job, and before anything is restored, unless an earlier attempt has.
+func (a *agent) noteBaseline() (err error) {
+	if a.spec.Output == "" || a.results != nil {
+		return nil
+	}
+	output := protocol.Resolve(a.Home, a.spec.Dir, a.spec.Output)
+	base, found := protocol.ReadBaseline(a.folder.Root(), a.spec.Origin.RunID, output)
+	if !found {
+		_, holdsJob := protocol.Below(output, a.spec.Dir)
+		base = protocol.Baseline{Path: output, Selection: transfer.Selection{NoTools: holdsJob, Except: []string{a.folder.Root(), filepath.Join(a.Home, ".cache")}}}
+		for _, dir := range []string{a.spec.CacheDir, a.storeDir(), a.earlierRunsFolder(a.sourceAt(a.spec.Checkpoint))} {
+			if dir != "" {
+				base.Selection.Except = append(base.Selection.Except, dir)
+			}
+		}
+		if base.Selection.Before, err = transfer.TakeInventory(output, base.Selection); err != nil {
+			return err
+		}
+	}
+	a.results = &results{Baseline: base}
+	return nil
+}
+
+// restoreResults brings back what the job wrote on its earlier machines.
+func (a *agent) restoreResults(ctx context.Context) error {
+	r := a.results
+	if r == nil || r.Attempt == a.spec.Origin.Attempt {
+		return nil
+	}
+	m, err := a.earlierResults(ctx)
+	if err == nil && m != nil {
+		err = a.bringResultsBack(ctx, m)
+	}
+	if err != nil {
+		return msg.RestoreFailed.With("name", protocol.OutputName(a.spec.Origin.Name), "detail", err)
+	}
+	r.Attempt = a.spec.Origin.Attempt
+	if err := r.Write(a.folder.Root(), a.spec.Origin.RunID); err != nil { // then more is brought home, not less
+		a.log.Error("cannot record what the output held before the job", "error", err)
+	}
+	return nil
+}
+
+// earlierResults returns this run's latest results, or else those of the unfinished run that it carries on, or nil.
+func (a *agent) earlierResults(ctx context.Context) (*checkpoint.Manifest, error) {
+	if a.store == nil {
+		return nil, nil // without a store they stay where they are
+	}
+	origin := a.spec.Origin
+	m, err := checkpoint.Latest(ctx, a.store, protocol.OutputName(origin.Name), origin.RunID)
+	if errors.Is(err, checkpoint.ErrNotFound) && a.spec.Checkpoint != "" {
+		if from, _ := a.spec.Resume.Choose(ctx, a.store, origin); from != nil && from.Name == origin.Name { // the restore has reported any error
+			m, err = checkpoint.Latest(ctx, a.store, protocol.OutputName(origin.Name), from.RunID)
+		}
+	}
+	if errors.Is(err, checkpoint.ErrNotFound) {
+		return nil, nil // the job has written none yet
+	}
+	return m, err
+}
+
+func (a *agent) bringResultsBack(ctx context.Context, m *checkpoint.Manifest) error {
+	r, own := a.results, m.RunID == a.spec.Origin.RunID
+	dir := protocol.StoredAt(m, r.Path)
+	if own {
+		r.stored = m
+	}
+	if own && m.Attempt <= r.Attempt { // this disk is where they came from
+		return nil
+	}
+	// Another run's files replace nothing: the user may have sent newer ones since.
+	part := m.Select(func(e checkpoint.Entry) (string, bool) {
+		r.Selection.Before.Forget(e.Path)
+		_, err := os.Lstat(filepath.Join(dir, e.Path))
+		return e.Path, own || err != nil
+	})
+	if part.Files == 0 {
+		return nil
+	}
+	restored, err := checkpoint.Restore(ctx, a.store, part, dir, checkpoint.RestoreOptions{FallBack: own, Progress: a.progress(a.spec.Output, true)})
+	if err != nil {
+		return err
+	}
+	a.notice(msg.ResultsRestored.With("dir", r.Path, "files", restored.Manifest.Files, "size", event.Bytes(restored.Manifest.Bytes)))
+	if restored.Aside != "" {
+		a.notice(protocol.SetAside(restored.Aside, restored.Displaced))
+	}
+	return nil
+}
+
+// savesResults reports whether there are results, and a store for them that does not go with the machine.
+func (a *agent) savesResults() bool {
+	return a.results != nil && a.store != nil && (a.storeDir() == "" || protocol.OnSharedDisk(a.storeDir(), a.spec.SharedDir))
+}
+
+// inCheckpoints returns a test of whether a file is one that the checkpoints have.
+func (a *agent) inCheckpoints() func(file string) bool {
+	source := a.sourceAt(a.spec.Checkpoint)
+	return func(file string) bool {
+		name, inside := protocol.Below(source.Dir, file)
+		return a.spec.Checkpoint != "" && inside && (source.Pattern == "" || protocol.Matches(source.Pattern, name))
+	}
+}
+
+// list returns the job's results as they are now, and as a source without the files that skip names.
+// The bundle is nil if the job has not made its output yet.
+func (r *results) list(skip func(file string) bool) (*transfer.Bundle, checkpoint.Source, error) {
+	source := checkpoint.Source{Dir: r.Path, AsIs: true}
+	bundle, err := transfer.Results(r.Path, r.Selection)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, source, nil
+	} else if err != nil {
+		return nil, source, err
+	}
+	if bundle.Single() {
+		source.Dir, source.Pattern = path.Dir(r.Path), path.Base(r.Path)
+	}
+	dir := source.Dir
+	source.Skip = func(name string, _ fs.FileInfo) bool { return !bundle.Has(name) || skip(path.Join(dir, name)) }
+	return bundle, source, nil
+}
+
+// resultsAreDue reports whether the job has written results that have held still since the last call.
+func (a *agent) resultsAreDue(ctx context.Context) bool {
+	if !a.savesResults() {
+		return false
+	}
+	bundle, source, _ := a.results.list(a.inCheckpoints()) // the next save reports the trouble
+	return bundle != nil && bundle.Files > 0 && a.openResults(ctx, bundle) == nil && a.results.writer.Due(source)
+}
+
+func (a *agent) openResults(ctx context.Context, bundle *transfer.Bundle) (err error) {
+	r, origin := a.results, a.spec.Origin
+	if r.writer != nil && r.writerAttempt == origin.Attempt {
+		return nil
+	}
+	origin.Name = protocol.OutputName(origin.Name)
+	if bundle.Single() {
+		origin.Command = protocol.SingleFile
+	}
+	r.writerAttempt = origin.Attempt
+	r.writer, err = checkpoint.NewWriter(ctx, a.store, checkpoint.WriterOptions{Origin: origin, Base: r.stored, Keep: resultGenerations})
+	return err
+}
+
+// storeResults saves the results but for the files that skip names. It returns how many there are, and an error unless all went in.
+func (a *agent) storeResults(ctx context.Context, moment checkpoint.Moment, skip func(file string) bool) (files int, err error) {
+	bundle, source, err := a.results.list(skip)
+	if err != nil || bundle == nil || bundle.Files+len(bundle.Missing) == 0 {
+		return 0, err
+	}
+	if err := a.openResults(ctx, bundle); err != nil {
+		return bundle.Files, err
+	}
+	var progress checkpoint.Progress
+	if moment == checkpoint.AfterFailure {
+		progress = a.progress(a.spec.Output, false)
+	}
+	saved, err := a.results.writer.Save(ctx, source, moment, a.Now(), progress)
+	for _, missing := range bundle.Missing {
+		saved.LeftOut = append(saved.LeftOut, checkpoint.LeftOut{Path: missing.Name, Why: missing.Why})
+	}
+	if err == nil && len(saved.LeftOut) > 0 {
+		err = protocol.NotSaved(saved.LeftOut)
+	}
+	return bundle.Files, err
+}
+
+// saveResults saves the results of a job that runs, and notes in the store whether it has all of them.
+func (a *agent) saveResults(ctx context.Context) error {
+	if !a.savesResults() {
+		return nil
+	}
+	// Unlike a checkpoint, results are worth a generation even if only a log or a table has changed.
+	_, err := a.storeResults(ctx, checkpoint.ByHand, a.inCheckpoints())
+	a.noteSaves(ctx, protocol.Saves{Progress: a.saves.Progress, Output: err == nil})
+	return err
+}
+
+// saveLastResults reports whether the job has left results, and the store has them all. checkpointed says that of its last checkpoint.
+func (a *agent) saveLastResults(ctx context.Context, checkpointed bool) bool {
+	if !a.savesResults() || a.givenUp(ctx) {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, lastSaveTime)
+	defer cancel()
+	skip := a.inCheckpoints()
+	if !checkpointed {
+		skip = skipNothing
+	}
+	// The moment has every file read again. It never marks the generation as finished: only the result can say that it is complete.
+	files, err := a.storeResults(ctx, checkpoint.AfterFailure, skip)
+	if err != nil && ctx.Err() == nil {
+		a.warn(msg.ResultsNotSaved.With("path", a.spec.Output, "detail", err))
+	}
+	a.noteSaves(ctx, protocol.Saves{Progress: a.saves.Progress, Output: err == nil})
+	return err == nil && files > 0
+}
+
+// storeAllResults is for results that nobody is there to collect. It makes them complete under their own name,
+// so that any computer can restore them from it, and reports whether it could.
+func (a *agent) storeAllResults(ctx context.Context) bool {
+	if a.results == nil || a.store == nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, lastSaveTime)
+	defer cancel()
+	files, err := a.storeResults(ctx, checkpoint.ByHand, skipNothing)
+	return err == nil && files > 0
+}
+
+func skipNothing(string) bool { return false }

@@ -1,0 +1,44 @@
+package runner
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
+)
+
+// logEvery is the least time between two uploads of a running job's log.
+const logEvery = time.Minute
+
+// storedLog is how much of the job's log the store has.
+type storedLog struct {
+	// turn is held during an upload.
+	turn  *semaphore.Weighted
+	end   int64
+	at    time.Time
+	final bool
+}
+
+func newStoredLog() *storedLog { return &storedLog{turn: semaphore.NewWeighted(1)} }
+
+// storeLog puts the log in the store, where `snipe logs` finds it once the machine is off. final says that the job has ended.
+// A failure is passed over: the log is still on the disk, and the controller says that its copy is incomplete.
+func (a *agent) storeLog(ctx context.Context, final bool) {
+	notes, stored := a.notes(), a.storedLog
+	ctx, cancel := context.WithTimeout(ctx, protocol.LogTime)
+	defer cancel()
+	if notes == nil || stored.turn.Acquire(ctx, 1) != nil {
+		return
+	}
+	defer stored.turn.Release(1)
+	end := a.folder.Log().End()
+	if stored.final || !final && (end == stored.end || time.Since(stored.at) < logEvery) {
+		return
+	}
+	excerpt, err := a.folder.Log().Excerpt(final)
+	if err == nil && notes.Store.Put(ctx, notes.Key(protocol.LogNote), excerpt) == nil {
+		stored.end, stored.at, stored.final = end, time.Now(), final
+	}
+}

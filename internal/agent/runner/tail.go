@@ -1,0 +1,32 @@
+package runner
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+var (
+	escapeSequence = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
+	secretName     = regexp.MustCompile(`(?i)token|key|secret|passw`)
+)
+
+// tail returns the job's last lines as a terminal would have left them, fit for a chat.
+func (a *agent) tail() string {
+	const mostLines, mostBytes, shortestSecret = 15, 1500, 8
+	end, _, _ := a.folder.Log().Tail(16 << 10) // a part is as good as it gets
+	text := string(end)
+	for _, entry := range a.spec.Env {
+		if name, value, _ := strings.Cut(entry, "="); secretName.MatchString(name) && len(value) >= shortestSecret {
+			text = strings.ReplaceAll(text, value, "***")
+		}
+	}
+	var lines []string
+	for line := range strings.Lines(escapeSequence.ReplaceAllString(text, "")) {
+		line = strings.TrimRight(line, "\r\n")
+		lines = append(lines, line[strings.LastIndexByte(line, '\r')+1:]) // a progress bar's last state
+	}
+	text = strings.Join(lines[max(len(lines)-mostLines, 0):], "\n")
+	return msg.Plain(strings.ToValidUTF8(text[max(len(text)-mostBytes, 0):], ""))
+}
