@@ -10,8 +10,10 @@ tasks:
     silent: true
 
   build:
-    desc: Build bin/snipe
-    cmds: ['go build -trimpath -ldflags="-s -w" -o bin/ ./cmd/snipe']
+    desc: Build bin/snipe, and beside it the agent for Linux
+    cmds:
+      - go build -trimpath -ldflags="-s -w" -o bin/ ./cmd/snipe
+      - GOOS=linux GOARCH=amd64 go build -trimpath -ldflags="-s -w" -o bin/snipe-agent-linux-amd64 ./cmd/snipe-agent
 
   docs:
     desc: Rewrite docs/commands.md from the code
@@ -39,7 +41,7 @@ tasks:
     desc: Run the most concurrent tests under the race detector, and the built program in a few of its own
     env: {SNIPE_CHAOS: "4"}
     cmds:
-      - go test -race ./internal/{agent,chat,state/ledger,base/transfer,front/ui,app/watch} ./provider/plugin
+      - go test -race ./internal/{agent,agent/host,chat,state/ledger,base/transfer,front/ui,app/watch} ./provider/plugin
       - go test -race ./checkpoint ./internal/{engine/pool,app/daemon,app/monitor,agent/lab} -run 'Chaos$|NeverShare|IsShared|Two|Several|Beside|CtrlC|StopReaches|Overlap|Interrupted|IsRenewed'
       - SNIPE_TEST_RACE=1 go test ./e2e -run 'Terminal|LocalJob|Signals|KilledController|PendingJob|LabOver'
 

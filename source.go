@@ -1,5 +1,5 @@
-// Package snipe holds the program's own source. From it a controller on Windows or macOS
-// builds the Linux agent, because `go install` leaves no source behind.
+// Package snipe holds the source of the agent. From it snipe builds the agent for a GPU machine,
+// because `go install` builds for one system only and leaves no source behind.
 package snipe
 
 import (
@@ -7,8 +7,9 @@ import (
 	"io/fs"
 )
 
-//go:embed go.mod go.sum source.go cmd bidding checkpoint notifier provider internal examples
+//go:embed go.mod go.sum cmd/snipe-agent bidding checkpoint notifier provider/*.go
+//go:embed internal/agent internal/base internal/chat internal/model internal/msg
 var source embed.FS
 
-// Source returns the module's files.
+// Source returns the part of the module that cmd/snipe-agent needs.
 func Source() fs.FS { return source }

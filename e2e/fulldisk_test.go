@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -25,7 +26,7 @@ func smallDisk(t *testing.T, dir string, mib int64) {
 
 // agentMiB is the room that the agent's executable takes.
 func agentMiB(t *testing.T) int64 {
-	info, err := os.Stat(binary)
+	info, err := os.Stat(binary + "-agent-linux-" + runtime.GOARCH)
 	must(t, err)
 	return info.Size()>>20 + 1
 }

@@ -8,11 +8,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,11 +42,7 @@ func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "snipe-e2e-")
 	if err == nil {
 		binary, agentCache = filepath.Join(dir, "snipe"), filepath.Join(dir, "agents")
-		build := exec.CommandContext(context.Background(), "go", "build", "-race="+strconv.FormatBool(os.Getenv("SNIPE_TEST_RACE") != ""), "-ldflags=-s -w", "-o", binary, "../cmd/snipe")
-		build.Stderr = os.Stderr
-		if err = build.Run(); err == nil {
-			err = os.Mkdir(agentCache, 0o700)
-		}
+		err = errors.Join(build(dir), os.Mkdir(agentCache, 0o700))
 	}
 	status := 1
 	if err != nil {
@@ -54,6 +52,17 @@ func TestMain(m *testing.M) {
 	}
 	_ = os.RemoveAll(dir)
 	os.Exit(status)
+}
+
+// build puts the program in dir, with its agent beside it as in a package.
+func build(dir string) error {
+	race := "-race=" + strconv.FormatBool(os.Getenv("SNIPE_TEST_RACE") != "")
+	cmd := exec.CommandContext(context.Background(), "go", "build", race, "-ldflags=-s -w", "-o", dir, "../cmd/snipe", "../cmd/snipe-agent")
+	cmd.Stderr = os.Stderr
+	if err := cmd.Run(); err != nil {
+		return err
+	}
+	return os.Rename(filepath.Join(dir, "snipe-agent"), filepath.Join(dir, "snipe-agent-linux-"+runtime.GOARCH))
 }
 
 // lacking skips a test whose tool is missing, except in CI, which installs them all.

@@ -1,5 +1,8 @@
-// Package agentbin finds an executable of snipe that runs on a GPU machine. In order: one named
-// by SNIPE_AGENT or shipped beside this one; this one; a static one built from the embedded source.
+// Package agentbin finds an executable of the agent that runs on a GPU machine. In order:
+//   - one that SNIPE_AGENT names, or that was shipped beside this program;
+//   - one that has been built from the embedded source already;
+//   - this program itself, which is two or three times as large;
+//   - a static one that is built now.
 package agentbin
 
 import (
@@ -12,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,7 +35,7 @@ type Finder struct {
 	Named string
 	// Self is this executable.
 	Self string
-	// Source is this program's module.
+	// Source is the agent's source.
 	Source fs.FS
 	// CacheDir keeps built and compressed agents.
 	CacheDir string
@@ -39,72 +43,96 @@ type Finder struct {
 	Building func(*msg.Message)
 
 	once      sync.Once
-	paths     []string
-	platforms []Platform
+	installed []executable
+	sourceSum string
 	err       error
 	opened    sync.Map // path → func() (Binary, error)
 }
 
-// ready lists the executables that need no build, best first.
-func (f *Finder) ready() (paths []string, platforms []Platform, err error) {
-	f.once.Do(func() { f.paths, f.platforms, f.err = f.find() })
-	return f.paths, f.platforms, f.err
+// executable is a file that can be the agent.
+type executable struct {
+	path  string
+	needs Platform
 }
 
-func (f *Finder) find() (paths []string, platforms []Platform, err error) {
+// ready lists the executables that need no build, best first.
+func (f *Finder) ready() ([]executable, error) {
+	f.once.Do(func() {
+		f.installed, f.err = f.findInstalled()
+		f.sourceSum = fingerprint(f.Source)
+	})
+	if !f.hasOnlyItself() {
+		return f.installed, f.err
+	}
+	small := f.likeItself()
+	path := f.builtPath(small)
+	if !exists(path) {
+		return f.installed, nil
+	}
+	return append([]executable{{path, small}}, f.installed...), nil
+}
+
+func (f *Finder) findInstalled() (found []executable, err error) {
 	if f.Named != "" {
 		platform, err := inspect(f.Named)
 		if err != nil {
-			return nil, nil, msg.BadAgent.With("detail", err)
+			return nil, msg.BadAgent.With("detail", err)
 		}
-		paths, platforms = append(paths, f.Named), append(platforms, platform)
+		found = append(found, executable{f.Named, platform})
 	}
 	beside := filepath.Join(filepath.Dir(f.Self), "snipe-agent-linux-")
 	for _, path := range []string{beside + "amd64", beside + "arm64", f.Self} {
-		if platform, err := inspect(path); err == nil {
-			paths, platforms = append(paths, path), append(platforms, platform)
-		} else if path == f.Self && runtime.GOOS != "linux" { // good for the sandbox
-			paths, platforms = append(paths, path), append(platforms, Platform{OS: runtime.GOOS, Arch: runtime.GOARCH})
+		platform, err := inspect(path)
+		if err == nil {
+			found = append(found, executable{path, platform})
+		} else if path == f.Self && runtime.GOOS != "linux" { // the sandbox's machines can run it
+			found = append(found, executable{path, Platform{OS: runtime.GOOS, Arch: runtime.GOARCH}})
 		}
 	}
-	return paths, platforms, nil
+	return found, nil
 }
+
+// hasOnlyItself reports whether this program would have to send all of itself, as after `go install` on Linux.
+func (f *Finder) hasOnlyItself() bool {
+	return len(f.installed) == 1 && f.installed[0].path == f.Self && f.installed[0].needs.OS == "linux"
+}
+
+// likeItself returns what an agent needs that is built as this program was.
+func (f *Finder) likeItself() Platform { return f.installed[0].needs }
 
 // Prepare checks that there will be an agent for a market's machine, and gets it ready
 // in the background for as long as ctx lasts. It may return a warning.
 func (f *Finder) Prepare(ctx context.Context) (warning *msg.Message, err error) {
-	paths, platforms, err := f.ready()
+	ready, err := f.ready()
 	if err != nil {
 		return nil, err
 	}
-	var best *Platform // the least demanding
-	for i, platform := range platforms {
-		if platform.OS != oldestMachine.OS || platform.Arch != oldestMachine.Arch {
-			continue
+	usable := slices.DeleteFunc(slices.Clone(ready), func(e executable) bool {
+		return e.needs.OS != oldestMachine.OS || e.needs.Arch != oldestMachine.Arch
+	})
+	_, lookErr := exec.LookPath("go")
+	hasGo := lookErr == nil
+	if len(usable) == 0 {
+		if !hasGo {
+			return nil, msg.NoAgent.With()
 		}
-		if best == nil {
-			go f.warm(paths[i])
-		}
-		if best == nil || platform.Glibc < best.Glibc {
-			best = &platforms[i]
-		}
+		go f.buildAhead(ctx, oldestMachine)
+		return nil, nil
 	}
 
-	_, noGo := exec.LookPath("go")
-	switch {
-	case best != nil && best.runsOn(oldestMachine):
-	case noGo != nil && best == nil:
-		return nil, msg.NoAgent.With()
-	case noGo != nil:
-		return msg.AgentNeedsGlibc.With("platform", *best), nil
-	default:
-		go func() {
-			if best == nil || clock.Sleep(ctx, spareBuildDelay) == nil {
-				if path, err := f.built(ctx, oldestMachine); err == nil { // else For reports it, if it matters
-					f.warm(path)
-				}
-			}
-		}()
+	leastDemanding := slices.MinFunc(usable, func(a, b executable) int { return a.needs.Glibc - b.needs.Glibc }).needs
+	runsEverywhere := leastDemanding.runsOn(oldestMachine)
+	go func() {
+		f.warm(usable[0].path)
+		if hasGo && f.hasOnlyItself() {
+			f.buildSmall(ctx)
+		}
+		if hasGo && !runsEverywhere && clock.Sleep(ctx, spareBuildDelay) == nil {
+			f.buildAhead(ctx, oldestMachine)
+		}
+	}()
+	if !hasGo && !runsEverywhere {
+		return msg.AgentNeedsGlibc.With("platform", leastDemanding), nil
 	}
 	return nil, nil
 }
@@ -116,44 +144,49 @@ func (f *Finder) PrepareFor(ctx context.Context, arch string) error {
 	machine.Arch = arch
 	var last error
 	for binary, err := range f.For(ctx, machine) {
-		if last = err; err == nil {
+		if err == nil {
 			f.warm(binary.path)
 			return nil
 		}
+		last = err
 	}
 	return last
 }
 
-// warm compresses an agent ahead of need.
+// warm compresses an agent ahead of need. If that fails, sending it reports why.
 func (f *Finder) warm(path string) {
-	if binary, err := f.open(path); err == nil {
-		if file, _, err := binary.Compressed(); err == nil {
-			_ = file.Close()
-		}
+	binary, err := f.open(path)
+	if err != nil {
+		return
+	}
+	file, _, err := binary.Compressed()
+	if err == nil {
+		_ = file.Close()
 	}
 }
 
 // For yields the agents to try on a machine, best first, and why the others will not do.
 func (f *Finder) For(ctx context.Context, machine Platform) iter.Seq2[Binary, error] {
 	return func(yield func(Binary, error) bool) {
-		paths, platforms, err := f.ready()
+		ready, err := f.ready()
 		if err != nil && !yield(Binary{}, err) {
 			return
 		}
-		for i, path := range paths {
-			binary, err := Binary{}, fmt.Errorf("%s is for %v", filepath.Base(path), platforms[i])
-			if platforms[i].runsOn(machine) {
-				binary, err = f.open(path)
+		for _, e := range ready {
+			binary, err := Binary{}, fmt.Errorf("%s is for %v", filepath.Base(e.path), e.needs)
+			if e.needs.runsOn(machine) {
+				binary, err = f.open(e.path)
 			}
 			if !yield(binary, err) {
 				return
 			}
 		}
-		if path, err := f.built(ctx, machine); err != nil {
+		path, err := f.buildStatic(ctx, machine)
+		if err != nil {
 			yield(Binary{}, errors.Join(errors.New("building one failed"), err))
-		} else {
-			yield(f.open(path))
+			return
 		}
+		yield(f.open(path))
 	}
 }
 

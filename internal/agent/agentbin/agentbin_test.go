@@ -43,3 +43,24 @@ func TestAnotherProcessorNeedsItsOwnAgentOrGo(t *testing.T) {
 		t.Errorf("ready to send: %v, %v", ready, err)
 	}
 }
+
+func TestASmallAgentIsSentOnceItHasBeenBuilt(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("PATH", dir)
+	finder := &Finder{Self: filepath.Join(dir, "snipe"), Source: fstest.MapFS{}, CacheDir: dir}
+	writeExecutable(t, finder.Self, elf.EM_X86_64)
+	first := func() string {
+		for binary := range finder.For(t.Context(), oldestMachine) {
+			return binary.path
+		}
+		return ""
+	}
+	if got := first(); got != finder.Self {
+		t.Errorf("a machine has to wait for %q", got)
+	}
+	small := finder.builtPath(Platform{OS: "linux", Arch: "amd64"})
+	writeExecutable(t, small, elf.EM_X86_64)
+	if got := first(); got != small {
+		t.Errorf("a machine is sent %q", got)
+	}
+}

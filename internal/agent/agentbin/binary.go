@@ -69,6 +69,7 @@ func (b Binary) compress(to string) error {
 }
 
 // produce makes a file in the cache unless it is there, once among all processes.
+// write is given a path, because the compiler writes the file itself.
 func produce(path string, write func(to string) error) error {
 	if exists(path) {
 		return nil
@@ -93,7 +94,7 @@ func produce(path string, write func(to string) error) error {
 
 // dropOld clears the compressed agents of earlier releases out of the cache.
 func dropOld(dir string) {
-	entries, _ := os.ReadDir(dir) // they only take space
+	entries, _ := os.ReadDir(dir) // a file that stays only takes space
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && filepath.Ext(entry.Name()) == ".gz" && time.Since(info.ModTime()) > 30*24*time.Hour {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))

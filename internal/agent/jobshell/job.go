@@ -156,7 +156,7 @@ func (j Job) shellCommand(ctx context.Context, self string, mark proc.Mark) (*ex
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), self, append([]string{protocol.Word}, protocol.Call{Verb: protocol.VerbReap}.Args()...)...)
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), self, protocol.Call{Verb: protocol.VerbReap}.Argv()...)
 	cmd.Dir = j.Shell.Dir
 	cmd.Env = slices.Concat(j.Shell.Env, []string{profile.NoStartUpFiles, mark.Tag(), mark.Window(), "SNIPE_SHELL=" + profile.Bash(), "SNIPE_SCRIPT=" + j.script(mark, hook)})
 	return cmd, os.WriteFile(filepath.Join(j.Shell.Dir, shellScript), []byte(`eval "$SNIPE_SCRIPT"`+"\n"), 0o600)

@@ -68,7 +68,7 @@ func startRelay(self string, f protocol.Folder) (*relay, error) {
 	}
 	defer output.Close()
 	request := protocol.Call{Verb: protocol.VerbRelay, Root: f.Root(), Folder: filepath.Base(string(f))}
-	cmd := exec.CommandContext(context.Background(), self, append([]string{protocol.Word}, request.Args()...)...)
+	cmd := exec.CommandContext(context.Background(), self, request.Argv()...)
 	// The mark is not among the arguments, where a job that prints the output of ps would repeat it.
 	cmd.Env = append(os.Environ(), markEnv+"="+r.mark)
 	cmd.Stdin, cmd.Stdout, cmd.SysProcAttr = input, output, proc.NewSession()

@@ -59,6 +59,10 @@ type Call struct {
 	Within   time.Duration `json:"within,omitempty"`
 }
 
+// Argv returns the arguments with which an executable makes the call.
+func (c Call) Argv() []string { return append([]string{Word}, c.Args()...) }
+
+// Args returns the arguments that follow [Word].
 func (c Call) Args() []string {
 	c.Protocol = Version
 	data, _ := json.Marshal(c) // plain fields only

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
+	"github.com/gpu-snipe/snipe/internal/agent/helper"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -47,7 +48,7 @@ func (c checkpointCommands) withStore(cmd *cobra.Command, needsName bool, run fu
 			return err
 		}
 		defer s.Close()
-		spareMemory()
+		helper.SpareMemory()
 		ctx, stop := untilSignal(cmd.Context()) // so that a half-fetched copy is removed
 		defer stop()
 		if err := run(ctx, s, args); ctx.Err() == nil || err == nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpu-snipe/snipe/internal/agent/helper"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -21,7 +22,7 @@ func Main(args []string) int {
 	// A closed pipe or terminal must not kill a process that has a bill to stop.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if len(args) > 0 && args[0] == protocol.Word {
-		return agentMain(args[1:])
+		return helper.Process(args[1:])
 	}
 
 	s := terminalSession()
