@@ -116,3 +116,14 @@ sleep 1; exit 1
 		t.Errorf("it said:\n%s", &p.stderr)
 	}
 }
+
+func TestOnlyAKnownSuccessIsReleased(t *testing.T) {
+	needLinux(t)
+	u := sandboxUser(t)
+	release := func(status int, line string) *process {
+		return u.snipe(status, "--type", "4090", "--hold", "0", "--then", "release", "--", line)
+	}
+	release(3, "(sleep 1; exit 3) &").says("only stopped, not released")
+	release(0, "perl -e 'sleep 1; kill 9, $$' &").says(statusUnknown, "only stopped, not released")
+	release(0, "perl -e 'sleep 1' &").says("off and released")
+}

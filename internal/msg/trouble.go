@@ -140,8 +140,8 @@ var (
 		"The job wrote nothing to {path}, so there is no checkpoint",
 		"任务没有向 {path} 写入任何文件，因此没有检查点")
 	NotReleased = text("not_released",
-		"Instance {instance} is only stopped, not released: its results are not safe elsewhere",
-		"实例 {instance} 只关机，不释放：它的结果还没有安全地保存到别处")
+		"Instance {instance} is only stopped, not released: its job is not known to have succeeded, or its results are not safe elsewhere",
+		"实例 {instance} 只关机，不释放：无法确认任务已成功，或它的结果还没有安全地保存到别处")
 	ReleaseFailed = text("release_failed",
 		"Instance {instance} is off but not released ({detail}). Release it on the market's website.",
 		"实例 {instance} 已关机，但没能释放（{detail}）。请到平台网站释放。")

@@ -45,6 +45,9 @@ func (c *controller) mayDelete(ctx context.Context, instance string, why grounds
 		return false, obstacle
 	case why == neverUsed:
 		return workedOn(c.State, instance) == nil && !a.Go && (a.Lost && a.Spot() || c.unused()), obstacle
+	// A job that went wrong may have left its log, or its only work, under a name that nobody declared.
+	case why == thenRelease && a.Result != nil && !a.Result.KnownToHaveSucceeded():
+		return false, obstacle
 	// Where a job has left no checkpoint, its work may be on the disk under a name that nobody declared.
 	case why == preempted && c.Job.Checkpoint == "":
 		return false, obstacle
