@@ -72,14 +72,14 @@ func (s *Service) abandonedSince(run *model.State) time.Time {
 
 // mayBeBilling reports whether anything of a run's may be on, or may come on by itself.
 func mayBeBilling(run *model.State, lastDriven time.Time) bool {
-	if run.Live() != nil || run.Unsettled() || run.Committed() {
+	if run.Live() != nil || run.Pool.HasPendingOrder() || run.Pool.Committed() {
 		return true
 	}
-	if order := run.Intent; order != nil && order.State == model.Void && lastDriven.Sub(order.Created) < lateInstanceWatch {
+	if order := run.Pool.Order; order != nil && order.State == model.OrderVoid && lastDriven.Sub(order.Created) < lateInstanceWatch {
 		return true
 	}
-	return slices.ContainsFunc(run.Attempts, func(a model.Attempt) bool {
-		return a.Lost && a.Spot() && !a.Release // an outbid machine that was kept starts again when the price falls
+	return slices.ContainsFunc(run.Pool.Leases, func(l *model.Lease) bool {
+		return l.Lost && l.Spot() && !l.Delete // an outbid machine that was kept starts again when the price falls
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/base/suggest"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/config"
 	"github.com/gpu-snipe/snipe/internal/state/login"
@@ -157,7 +157,7 @@ func (l Logins) check(ctx context.Context, cfg *config.Config, name string, unch
 	if err != nil {
 		return time.Time{}, explainLogin(err)
 	}
-	return opened.Expires(), pool.CheckSeen(env.Ledger, name, listed)
+	return opened.Expires(), market.CheckSeen(env.Ledger, name, listed)
 }
 
 func explainLogin(err error) error {

@@ -34,7 +34,7 @@ func (r *Records) LogTail(ref string, size int) (output []byte, cut bool, err er
 // logFolders names a run's logs, oldest first. The attempts of one queue ticket share a log.
 func logFolders(run *model.State) (folders []string) {
 	for _, attempt := range run.Attempts {
-		if folder := attempt.Folder(run.ID); !slices.Contains(folders, folder) {
+		if folder := run.Folder(attempt); !slices.Contains(folders, folder) {
 			folders = append(folders, folder)
 		}
 	}

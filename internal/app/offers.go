@@ -12,7 +12,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/engine/pricehistory"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
@@ -115,7 +115,7 @@ func (m Markets) Offers(ctx context.Context, request OffersRequest) (OfferList, 
 		list.Offers = append(list.Offers, answer.offers...)
 	}
 	sortOffers(list.Offers, answers.config.Rates())
-	return list, pool.KnownNowhere(unknown)
+	return list, market.KnownNowhere(unknown)
 }
 
 func (r *OffersRequest) ask(ctx context.Context, env *engine.Env, opened *account.Account) (accountOffers, error) {
@@ -148,7 +148,7 @@ func gatherOffers(ctx context.Context, env *engine.Env, opened *account.Account,
 	if limit.ByModel, err = pricehistory.Tariffs(env.Ledger, opened.Name, opened.Provider.Traits().Currency, &j.Request, plan); err != nil {
 		return nil, nil, err
 	}
-	search, err := pool.OpenShelves(ctx, opened, j)
+	search, err := market.OpenSearch(ctx, opened, &j.Request)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -53,5 +53,5 @@ func (s *Service) Refresh(ctx context.Context, id string) {
 }
 
 func isKept(run *model.State) bool {
-	return run.Live() != nil && run.Live().Phase == model.Kept && !run.StopRequested
+	return run.Live() != nil && run.Live().State.Kept() && !run.StopRequested
 }

@@ -25,6 +25,9 @@ func (env *Env) ReadOnly() *Env {
 	return &reader
 }
 
+// IsReadOnly reports whether the world comes from [Env.ReadOnly].
+func (env *Env) IsReadOnly() bool { return env.readOnly }
+
 var errReadOnly = errors.New("this command only reads")
 
 func readOnlyLink(link agent.Link, err error) (agent.Link, error) {

@@ -8,7 +8,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 )
 
-// Meter is what an attempt's cost depends on besides its latest price.
+// Meter is what a lease's cost depends on besides its latest price.
 type Meter struct {
 	// Earlier are the prices before the latest, oldest first.
 	Earlier []EarlierPrice `json:"earlier_prices,omitempty"`
@@ -33,28 +33,28 @@ type Pause struct {
 }
 
 // Reprice changes the price from that moment on.
-func (a *Attempt) Reprice(at time.Time, price bidding.Money) {
-	a.Earlier, a.Price = append(a.Earlier, EarlierPrice{at, a.Price}), price
+func (l *Lease) Reprice(at time.Time, price bidding.Money) {
+	l.Earlier, l.Price = append(l.Earlier, EarlierPrice{at, l.Price}), price
 }
 
 // Cost estimates the bill up to that moment, and says for how long the machine had been on by then.
-func (a *Attempt) Cost(until time.Time) (cost bidding.Money, on time.Duration) {
-	if !a.Ended.IsZero() {
-		until = clock.Earlier(until, a.Ended)
+func (l *Lease) Cost(until time.Time) (cost bidding.Money, on time.Duration) {
+	if !l.Ended.IsZero() {
+		until = clock.Earlier(until, l.Ended)
 	}
-	cost = bidding.Money{Amount: a.Extra.Cost(1, max(until.Sub(a.Began), 0)).Amount, Currency: a.Currency()}
-	if !a.OffSince.IsZero() {
-		until = clock.Earlier(until, a.OffSince)
+	cost = bidding.Money{Amount: l.Extra.Cost(1, max(until.Sub(l.Began), 0)).Amount, Currency: l.Currency()}
+	if !l.OffSince.IsZero() {
+		until = clock.Earlier(until, l.OffSince)
 	}
-	from := a.Began
-	for _, period := range append(slices.Clip(a.Earlier), EarlierPrice{until, a.Price}) {
+	from := l.Began
+	for _, period := range append(slices.Clip(l.Earlier), EarlierPrice{until, l.Price}) {
 		to := clock.Earlier(period.Until, until)
 		d := to.Sub(from)
-		for _, pause := range a.Pauses {
+		for _, pause := range l.Pauses {
 			d -= max(clock.Earlier(pause.To, to).Sub(clock.Later(pause.From, from)), 0)
 		}
 		d, from = max(d, 0), clock.Later(from, to)
-		cost.Amount, on = cost.Amount+period.Price.Cost(a.GPUs, d).Amount, on+d
+		cost.Amount, on = cost.Amount+period.Price.Cost(l.GPUs, d).Amount, on+d
 	}
 	if cost.Currency != "" && on > 0 {
 		cost.Amount = max(cost.Amount, bidding.One/100) // markets round up to their smallest coin
@@ -62,10 +62,10 @@ func (a *Attempt) Cost(until time.Time) (cost bidding.Money, on time.Duration) {
 	return cost, on
 }
 
-// Costs adds the attempts up, one amount for each currency, the latest used last.
-func (s *State) Costs(now time.Time) (costs []bidding.Money) {
-	for _, a := range s.Attempts {
-		cost, _ := a.Cost(clock.Later(now, a.Ended))
+// Costs adds the leases up, one amount for each currency, the latest used last.
+func (p *Pool) Costs(now time.Time) (costs []bidding.Money) {
+	for _, l := range p.Leases {
+		cost, _ := l.Cost(clock.Later(now, l.Ended))
 		if at := slices.IndexFunc(costs, func(m bidding.Money) bool { return m.Currency == cost.Currency }); at >= 0 {
 			cost.Amount += costs[at].Amount
 			costs = slices.Delete(costs, at, at+1)

@@ -38,23 +38,26 @@ type Progress struct {
 	UnsavedSince time.Time `json:"unsaved_since,omitzero"`
 }
 
-// Unsaved is the running time that would go with the machine.
-func (a *Attempt) Unsaved(now time.Time) time.Duration {
-	if a.Phase != Running || a.UnsavedSince.IsZero() || !a.OffSince.IsZero() {
-		return 0
-	}
-	return max(now.Sub(a.UnsavedSince), 0)
+// DearerThanOnDemand reports whether a bid is known to save nothing.
+func (p *Plan) DearerThanOnDemand(bid bidding.Money, rates bidding.Rates) bool {
+	bid, ok := rates.Convert(bid, p.OnDemandPrice.Currency)
+	return ok && !p.OnDemandPrice.IsZero() && bid.Amount >= p.OnDemandPrice.Amount
 }
 
-// Moved reports whether its job was stopped in order to go on elsewhere.
-func (a *Attempt) Moved() bool { return a.Result != nil && a.Result.Ending == event.Moved }
+// Unsaved is the running time that would go with the live machine.
+func (s *State) Unsaved(now time.Time) time.Duration {
+	if !s.At(Running) || s.Attempt().UnsavedSince.IsZero() || s.Live().Off() {
+		return 0
+	}
+	return max(now.Sub(s.Attempt().UnsavedSince), 0)
+}
 
 // WorkDone is the running time that is safe in checkpoints, and that of the live job since its last.
 func (s *State) WorkDone(now time.Time) (done time.Duration) {
 	for _, a := range s.Attempts {
-		done += a.Safe + a.Unsaved(now)
+		done += a.Safe
 	}
-	return done
+	return done + s.Unsaved(now)
 }
 
 // Slack is how long the run can go without progress and still meet its deadline.

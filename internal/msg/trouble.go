@@ -90,6 +90,9 @@ var (
 	LateInstance = failure("late_instance",
 		"An order that had seemed void has made instance {instance} after all. snipe is stopping it; check the market's website that it is off.",
 		"一笔看似无效的订单后来还是生成了实例 {instance}。snipe 正在关闭它，请到平台网站确认已关机。")
+	ForbiddenMove = failure("forbidden_move",
+		"snipe has a bug: {detail}. It ends the run. Please report this, with the output of `snipe status RUN`.",
+		"snipe 内部出错：{detail}。本次运行将结束。请附上 `snipe status RUN` 的输出反馈此问题。")
 	TimerNotCleared = failure("timer_not_cleared",
 		"The shutdown timer that snipe set on {instance} is not cleared ({detail}). Cancel it on the market's website, or it will stop the machine.",
 		"snipe 为 {instance} 设置的定时关机没能取消（{detail}）。请到平台网站取消，否则机器会被关闭。")

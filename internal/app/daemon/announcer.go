@@ -28,7 +28,7 @@ func (v *announcer) use(channels []chat.Channel) {
 		return
 	}
 	if old := v.sender; old != nil {
-		v.closing.Go(func() { old.Close(pool.ChatPatience) })
+		v.closing.Go(func() { old.Close(pool.ChatTimeout) })
 	}
 	v.channels, v.sender = channels, nil
 	if len(channels) > 0 {

@@ -208,8 +208,8 @@ func TestTheEndSeesABootThrough(t *testing.T) {
 		}
 		w.until(time.Since(w.began) + 45*time.Second)
 		w.end()
-		if a := w.runs()[0].Live(); a.Phase != model.Running {
-			t.Errorf("it was left %s", a.Phase)
+		if a := w.runs()[0].Attempt(); a.State != model.Running {
+			t.Errorf("it was left %s", a.State)
 		}
 		w.until(10 * minute)
 		w.wantBilling(0)
@@ -256,8 +256,8 @@ func TestHuntsShareTheirPollsAndTheCards(t *testing.T) {
 		w.until(10 * minute)
 		looks := len(w.market.Requests(sandbox.PathLook))
 		for _, r := range w.runs() {
-			if r.Looks < looks-1 || looks > 20 {
-				t.Errorf("%s has seen %d of %d looks", r.ID, r.Looks, looks)
+			if r.Pool.Polls < looks-1 || looks > 20 {
+				t.Errorf("%s has seen %d of %d looks", r.ID, r.Pool.Polls, looks)
 			}
 		}
 		w.market.SetIdle(host, 2)

@@ -40,8 +40,8 @@ func TestAMonth(t *testing.T) {
 			t.Logf("day %d: heap %d KiB, %d goroutines, ledger %d KiB; %d requests, at most %d a minute",
 				days, memory.HeapAlloc>>10, runtime.NumGoroutine(), file.Size()>>10, requests, busiest)
 		}
-		if runs := w.runs(); len(runs) != 31 || !runs[30].Outcome.Succeeded() || runs[0].Looks < 40_000 {
-			t.Errorf("%d runs, and %d looks", len(runs), runs[0].Looks)
+		if runs := w.runs(); len(runs) != 31 || !runs[30].Outcome.Succeeded() || runs[0].Pool.Polls < 40_000 {
+			t.Errorf("%d runs, and %d looks", len(runs), runs[0].Pool.Polls)
 		}
 	})
 }

@@ -54,11 +54,12 @@ func (p Past) run(daysAgo int) (*model.State, []event.Event) {
 		Run: model.Run{
 			ID: fmt.Sprintf("past%02d", daysAgo), Name: fmt.Sprint("sweep-", 30-daysAgo), Created: began, Closed: ended, Outcome: &model.Outcome{},
 		},
-		Attempts: []model.Attempt{{
-			Number: 1, Phase: model.Closed, Account: p.Account, Began: began, Ended: ended, Result: result,
-			Rental: model.Rental{GPU: card.name, GPUs: gpus, Price: yuan(card.price)},
-		}},
+		Pool: model.Pool{State: model.PoolClosed},
 	}
+	attempt := run.Assign(&model.Lease{
+		Number: 1, State: model.Closed, Account: p.Account, Began: began, Ended: ended, Rental: model.Rental{GPU: card.name, GPUs: gpus, Price: yuan(card.price)},
+	})
+	attempt.State, attempt.Result = model.Done, result
 	return run, []event.Event{{Time: ended, Run: run.ID, Body: result}}
 }
 

@@ -71,7 +71,7 @@ func (m *market) spenders() (runs spenders) {
 	open, _ := m.env.Ledger.Recent(0) // on an error, the runs are counted at the next check
 	for _, state := range open {
 		// A run with another configuration file may mean another account by this name.
-		if spending, ok := pool.SpendingOf(m.env, cfg, &state, m.Name, m.Provider.Traits().Currency); ok && state.Config == cfg.Path {
+		if spending, ok := pool.SpendingOf(m.env, cfg, &state, m.Name, m.Provider.Traits().Currency); ok && state.Pool.Config == cfg.Path {
 			spending.Left = cmp.Or(spending.Left, horizon)
 			runs = append(runs, spending)
 		}

@@ -101,7 +101,7 @@ func (m *market) warnOfWipe(d disk, kept bool) {
 func (m *market) renewalUnderWay() bool {
 	open, _ := m.env.Ledger.Recent(0) // on an error, the renewal's preflight checks this again
 	return slices.ContainsFunc(open, func(state model.State) bool {
-		return state.Job.Renews && slices.Contains(state.Markets, m.Name) && m.env.Now().Sub(state.Created).Abs() < listEvery
+		return state.Job.Renews && slices.Contains(state.Pool.Markets, m.Name) && m.env.Now().Sub(state.Created).Abs() < listEvery
 	})
 }
 

@@ -66,9 +66,10 @@ func yuan(n int) bidding.Money {
 // open records a run that has just got a card at ¥2 an hour.
 func (w *world) open(id string, j job.Job) *model.State {
 	state := &model.State{
-		Run:      model.Run{ID: id, Name: id, Config: w.config.Load().Path, Markets: []string{"autodl"}, Job: j},
-		Attempts: []model.Attempt{{Number: 1, Phase: model.Running, Account: "autodl", Began: w.env.Now(), Rental: model.Rental{GPUs: 1, Price: yuan(2)}}},
+		Run:  model.Run{ID: id, Name: id, Job: j},
+		Pool: model.Pool{Config: w.config.Load().Path, Markets: []string{"autodl"}},
 	}
+	state.Assign(&model.Lease{Number: 1, State: model.Ready, Account: "autodl", Began: w.env.Now(), Rental: model.Rental{GPUs: 1, Price: yuan(2)}}).State = model.Running
 	w.must(w.env.Ledger.Save(state))
 	return state
 }
@@ -107,9 +108,9 @@ func TestWhatARunIsTakenToNeed(t *testing.T) {
 		"no limit": {func(*model.State) {}, []string{"may need ¥12.00"}},
 		"until":    {func(s *model.State) { s.Job.StopAt = time.Now().Add(4 * time.Hour) }, []string{"may need ¥8.00"}},
 		"enough":   {func(s *model.State) { s.Job.MaxTime = time.Hour }, nil},
-		"off":      {func(s *model.State) { s.Attempts[0].OffSince = time.Now() }, nil},
-		"other":    {func(s *model.State) { s.Attempts[0].Account = "vast" }, nil},
-		"a hunt":   {func(s *model.State) { s.Attempts[0].Phase, s.Job.MaxPrice = model.Closed, yuan(3) }, []string{"may need ¥18.00"}},
+		"off":      {func(s *model.State) { s.Live().OffSince = time.Now() }, nil},
+		"other":    {func(s *model.State) { s.Live().Account = "vast" }, nil},
+		"a hunt":   {func(s *model.State) { s.Live().State, s.Job.MaxPrice = model.Closed, yuan(3) }, []string{"may need ¥18.00"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, nil, func(w *world) {

@@ -150,7 +150,7 @@ func (s *server) needed() bool {
 	open, err := s.env.Ledger.Recent(0)
 	return err != nil || slices.ContainsFunc(open, func(state model.State) bool {
 		elsewhere := state.Live() != nil && (state.Live().Account != s.Account || state.Live().Host != s.Host)
-		return s.Host == "" || slices.Contains(state.Sites, s.Account) && !elsewhere
+		return s.Host == "" || slices.Contains(state.Pool.Sites, s.Account) && !elsewhere
 	})
 }
 

@@ -69,24 +69,24 @@ type costSums struct {
 }
 
 func (s *costSums) addRun(run *model.State, now time.Time) {
-	for _, a := range run.Attempts {
-		end := cmp.Or(a.Ended, now)
+	for _, l := range run.Pool.Leases {
+		end := cmp.Or(l.Ended, now)
 		// A rental is split at this computer's midnights, and its cost with it.
-		for from := a.Began.In(now.Location()); from.Before(end) && a.Currency() != ""; {
+		for from := l.Began.In(now.Location()); from.Before(end) && l.Currency() != ""; {
 			to := time.Date(from.Year(), from.Month(), from.Day()+1, 0, 0, 0, 0, from.Location())
 			if end.Before(to) {
 				to = end
 			}
-			costBefore, onBefore := a.Cost(from)
-			cost, on := a.Cost(to)
-			row := Cost{GPUHours: (on - onBefore).Hours() * float64(a.GPUs), Cost: cost.Amount - costBefore.Amount, Currency: cost.Currency, AtMost: a.AtMost}
+			costBefore, onBefore := l.Cost(from)
+			cost, on := l.Cost(to)
+			row := Cost{GPUHours: (on - onBefore).Hours() * float64(l.GPUs), Cost: cost.Amount - costBefore.Amount, Currency: cost.Currency, AtMost: l.AtMost}
 			switch s.by {
 			case ByRun:
 				row.Key, row.Name = run.ID, run.Name
 			case ByDay:
 				row.Key = from.Format(time.DateOnly)
 			case ByGPU:
-				row.Key = a.GPU
+				row.Key = l.GPU
 			}
 			s.add(row)
 			from = to

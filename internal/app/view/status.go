@@ -54,7 +54,7 @@ func deadlineOf(s *model.State, now time.Time) *Deadline {
 	}
 	d := &Deadline{At: s.Job.DueAt, Done: event.SecondsOf(s.WorkDone(now))}
 	if s.Outcome == nil {
-		d.Slack, d.Choice, d.Reason = new(event.SecondsOf(s.Slack(now))), s.Plan.Choice, s.Plan.Reason
+		d.Slack, d.Choice, d.Reason = new(event.SecondsOf(s.Slack(now))), s.Pool.Plan.Choice, s.Pool.Plan.Reason
 	}
 	return d
 }
@@ -68,18 +68,28 @@ var stateNames = map[string]*msg.Template{
 // States lists every value of [Status.State].
 func States() []string { return slices.Sorted(maps.Keys(stateNames)) }
 
-func stateOf(s *model.State) string {
-	if a := s.Live(); a != nil && !a.OffSince.IsZero() {
+// leaseState is the state of a run that is on a lease.
+func leaseState(s *model.State) string {
+	switch l := s.Live(); {
+	case l.Off():
 		return "off"
-	} else if a != nil {
-		return cmp.Or(map[model.Phase]string{
-			model.Running: "running", model.Delivering: "stopping", model.Stopping: "stopping", model.Kept: "kept",
-		}[a.Phase], "starting")
+	case l.State.Kept():
+		return "kept"
+	case l.State == model.Stopping, s.At(model.Ended):
+		return "stopping"
+	case s.At(model.Running):
+		return "running"
 	}
+	return "starting"
+}
+
+func stateOf(s *model.State) string {
 	switch {
-	case s.Unsettled():
+	case s.Live() != nil:
+		return leaseState(s)
+	case s.Pool.HasPendingOrder():
 		return "ordering"
-	case s.Outcome == nil && s.Committed():
+	case s.Outcome == nil && s.Pool.Committed():
 		return "queued"
 	case s.Outcome == nil:
 		return "hunting"
@@ -87,7 +97,7 @@ func stateOf(s *model.State) string {
 		return "ended"
 	case s.Outcome.Succeeded():
 		return "succeeded"
-	case msg.EndedUnseen.Is(s.Outcome.Reason):
+	case s.EndedBy(model.Unseen):
 		return "ended"
 	case s.Attempt() != nil && s.Attempt().Result != nil && s.Attempt().Result.Limit != nil:
 		return "stopped"
@@ -107,28 +117,27 @@ func statusUnknown(s *model.State) bool {
 
 // StatusOf sums a run up.
 func StatusOf(s *model.State, now time.Time) Status {
+	live := s.Live()
 	status := Status{
 		ID: s.ID, Name: s.Name, Created: s.Created, State: stateOf(s), StatusUnknown: statusUnknown(s),
-		Billing: s.Live() != nil && s.Live().Claim == 0 && s.Live().OffSince.IsZero(), Looks: s.Looks,
-		Machine: event.Machine{Account: strings.Join(s.Markets, ",")}, Costs: s.Costs(now), Deadline: deadlineOf(s, now),
+		Billing: live != nil && live.Rented() && !live.Off(), Looks: s.Pool.Polls,
+		Machine: event.Machine{Account: strings.Join(s.Pool.Markets, ",")}, Costs: s.Pool.Costs(now), Deadline: deadlineOf(s, now),
+		CostAtMost: slices.ContainsFunc(s.Pool.Leases, func(l *model.Lease) bool { return l.AtMost }),
 	}
 	for _, a := range s.Attempts {
-		status.CostAtMost = status.CostAtMost || a.AtMost
-		if !a.LastCheckpoint.IsZero() {
-			status.LastCheckpoint = a.LastCheckpoint
-		}
+		status.LastCheckpoint = cmp.Or(a.LastCheckpoint, status.LastCheckpoint)
 	}
-	if a := s.Attempt(); a != nil {
-		status.Machine = event.Machine{Account: a.Account, Instance: a.Instance, Region: a.Region, GPU: a.GPU, GPUs: a.GPUs, Price: event.Price(a.Price), Spot: a.Spot()}
-		if len(status.Costs) > 0 {
-			last := status.Costs[len(status.Costs)-1]
-			status.Cost, status.Currency = last.Amount, last.Currency
-		}
-		if s.Live() != nil {
-			status.SSH = a.SSH
-		}
-		if a.Result != nil && s.Live() != nil {
-			status.ExitCode = &a.Result.ExitCode
+	if l := s.Pool.Lease(); l != nil {
+		status.Machine = l.Describe(l.Account)
+	}
+	if len(status.Costs) > 0 {
+		last := status.Costs[len(status.Costs)-1]
+		status.Cost, status.Currency = last.Amount, last.Currency
+	}
+	if live != nil {
+		status.SSH = live.SSH
+		if result := s.Attempt().Result; result != nil {
+			status.ExitCode = &result.ExitCode
 		}
 	}
 	if s.Outcome != nil && status.State != "ended" {

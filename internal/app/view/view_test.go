@@ -25,11 +25,12 @@ func TestATallyKeepsUpWithTheLedger(t *testing.T) {
 		run := &runs[i]
 		if run.ID == "" {
 			rental := model.Rental{GPU: fmt.Sprint("model ", i%2), GPUs: 1, Price: bidding.Money{Amount: 2 * bidding.One, Currency: "CNY"}}
-			run.ID, run.Attempts = fmt.Sprint("run", i), []model.Attempt{{Number: 1, Phase: model.Running, Began: now, Rental: rental}}
+			run.ID = fmt.Sprint("run", i)
+			run.Assign(&model.Lease{Number: 1, State: model.Ready, Began: now, Rental: rental})
 		}
 		now = now.Add(90 * time.Minute)
 		if finish {
-			run.Attempt().Phase, run.Attempt().Ended, run.Closed, run.Outcome = model.Closed, now, now, &model.Outcome{}
+			run.Pool.Lease().State, run.Pool.Lease().Ended, run.Closed, run.Outcome = model.Closed, now, now, &model.Outcome{}
 		}
 		if err := book.Save(run); err != nil {
 			t.Fatal(err)

@@ -15,7 +15,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -124,11 +124,11 @@ func (w *watcher) checkNames(ctx context.Context) error {
 	for _, p := range w.accounts {
 		unknown = append(unknown, p.unknown)
 	}
-	return pool.KnownNowhere(unknown)
+	return market.KnownNowhere(unknown)
 }
 
 func (w *watcher) open(ctx context.Context, p *accountWatch) error {
-	search, err := pool.OpenShelves(ctx, p.Account, w.job)
+	search, err := market.OpenSearch(ctx, p.Account, &w.job.Request)
 	if err == nil {
 		p.Source, p.unknown = search.Market, search.Unknown
 	}

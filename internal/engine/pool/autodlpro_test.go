@@ -43,7 +43,7 @@ func TestABlindHuntOrdersEachModelInTurnAtThePaceOfLooks(t *testing.T) {
 		time.AfterFunc(5*time.Minute, func() { w.market.SetIdle(hostB, 1) })
 		w.snipe(0, "--type vGPU-48GB,4090D --max-price 2 -- train 1")
 		w.wantAccount("shutdown")
-		if a := w.latest().Attempt(); a.Price.String() != "¥1.90" || a.Region != "bj-B1" {
+		if a := w.latest().Pool.Lease(); a.Price.String() != "¥1.90" || a.Region != "bj-B1" {
 			w.Errorf("recorded %+v", a.Rental)
 		}
 	})
@@ -162,7 +162,7 @@ func TestModelsThatProveTooDearDoNotEndTheWaitForAnother(t *testing.T) {
 		w.market.SetIdle(hostB, 0)
 		time.AfterFunc(20*time.Minute, func() { w.market.SetIdle(hostA, 1) })
 		w.snipe(0, "--min-vram 24G --max-price 2 -- train 1")
-		if w.wantAccount("shutdown"); len(w.market.Released()) != mostBadMachines {
+		if w.wantAccount("shutdown"); len(w.market.Released()) != maxBadMachines {
 			w.Errorf("deleted: %+v", w.market.Released())
 		}
 	})

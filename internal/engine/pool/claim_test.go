@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/engine/lease"
+	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
@@ -179,7 +181,7 @@ func TestAnOrderThatNeverArrivedIsWaitedOutBeforeTheNext(t *testing.T) {
 		w.market.Stage(sandbox.PathOrder, sandbox.LoseRequest)
 		w.snipe(0, "--type 4090 -- train 1")
 		w.wantAccount("shutdown")
-		if orders := w.market.Requests(sandbox.PathOrder); len(orders) != 2 || orders[1].At.Sub(orders[0].At) < settleTime {
+		if orders := w.market.Requests(sandbox.PathOrder); len(orders) != 2 || orders[1].At.Sub(orders[0].At) < reconcileTime {
 			w.Errorf("orders: %v", orders)
 		}
 	})
@@ -253,7 +255,7 @@ func TestTheBillEndsWhereverTheControllerDies(t *testing.T) {
 		t.Run(after, func(t *testing.T) {
 			simulate(t, hosts(host(hostA)), func(w *world) {
 				w.crash(after, "--type 4090 -- train 5")
-				time.Sleep(usualBootTime + sshPatience + 12*time.Minute)
+				time.Sleep(market.UsualBootTime + lease.SSHTimeout + 12*time.Minute)
 				w.wantAccount("shutdown")
 			})
 		})
@@ -278,7 +280,7 @@ func TestMachinesThatNeverAnswerEndTheRun(t *testing.T) {
 		w.machines.Cut.Store(true)
 		w.snipe(msg.StatusFailed, "--type 4090 -- train 1")
 		// Their owner has had the ssh line for minutes, so they are not deleted.
-		if w.wantAccount("shutdown", "shutdown", "shutdown"); w.spent() != mostBadMachines {
+		if w.wantAccount("shutdown", "shutdown", "shutdown"); w.spent() != maxBadMachines {
 			w.Errorf("%d orders", w.spent())
 		}
 	})
@@ -422,7 +424,7 @@ func TestMyInstanceGetsThreeBoots(t *testing.T) {
 	options := withMyBox("shutdown", 1, false)
 	options.Hosts[0].FailsToBoot = true
 	simulate(t, options, func(w *world) {
-		if w.snipe(msg.StatusFailed, "--instance my-box -- train 1"); w.spent() != mostBadMachines {
+		if w.snipe(msg.StatusFailed, "--instance my-box -- train 1"); w.spent() != maxBadMachines {
 			w.Errorf("%d power-ons", w.spent())
 		}
 	})

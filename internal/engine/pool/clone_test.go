@@ -68,7 +68,7 @@ func TestCheckpointsOnTheDiskAreCarriedOnWhereverTheyAre(t *testing.T) {
 		const failing = " --hold 0 --checkpoint out -- train 1 1"
 		workedOn := func(want string) {
 			t.Helper()
-			if got := lastWorked(w.latest()).Instance; got != want {
+			if got := w.latest().Pool.Lease().Instance; got != want {
 				t.Errorf("the job ran on %s, want %s", got, want)
 			}
 		}
@@ -153,7 +153,7 @@ func TestRefusedClonesDoNotEndTheWait(t *testing.T) {
 		w.market.Stage(sandbox.PathClone, slices.Repeat([]sandbox.Fault{sandbox.Reply(200, `{"code":"BadRequest","msg":"?"}`)}, 9)...)
 		time.AfterFunc(40*time.Minute, func() { w.market.SetIdle(hostA, 1) })
 		w.snipe(0, cloneMyBox+"-- train 1")
-		w.wantClonesAndStarts(mostCloneFailures, 1)
+		w.wantClonesAndStarts(maxCloneFailures, 1)
 	})
 }
 

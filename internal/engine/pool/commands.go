@@ -2,208 +2,200 @@ package pool
 
 import (
 	"context"
-	"io"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/engine/lease"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // Start sees a new run through and returns its exit status. An error means that the run
-// never began; later trouble is in the events and the status.
+// never began. Later trouble is in the events and the status.
 func Start(ctx context.Context, env *engine.Env, j job.Job) (int, error) {
-	return start(ctx, env, j, false, "")
+	return StartWith(ctx, env, j, "")
 }
 
 // StartWith is Start with the accounts of that configuration file.
-func StartWith(ctx context.Context, env *engine.Env, j job.Job, configPath string) (int, error) {
-	return start(ctx, env, j, false, configPath)
+func StartWith(ctx context.Context, env *engine.Env, j job.Job, configPath string) (status int, err error) {
+	err = afterPreflight(ctx, env, j, configPath, false, func(ctx context.Context, p preflight) error {
+		if err := (setupTest{p.session}).perform(ctx); err != nil {
+			return err
+		}
+		status, err = p.launch(ctx)
+		return err
+	})
+	return status, err
 }
 
-// DryRun runs preflight, looks, and shows what would be taken.
+// DryRun runs preflight, polls, and shows what would be taken.
 func DryRun(ctx context.Context, env *engine.Env, j job.Job) (int, error) {
-	return start(ctx, env, j, true, "")
+	return 0, afterPreflight(ctx, env, j, "", true, func(ctx context.Context, p preflight) error {
+		p.steering.announce()
+		return p.accounts.Explain(p.interruptible(ctx, p.survey))
+	})
 }
 
 // Check runs preflight alone.
 func Check(ctx context.Context, env *engine.Env, j job.Job) error {
+	return afterPreflight(ctx, env, j, "", true, func(context.Context, preflight) error { return nil })
+}
+
+// afterPreflight opens a new run, and calls then if it passes preflight.
+func afterPreflight(ctx context.Context, env *engine.Env, j job.Job, configPath string, dryRun bool, then func(context.Context, preflight) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c, err := newRun(env, j, "")
+	opened, err := newSession(env, j, configPath)
 	if err != nil {
 		return err
 	}
-	defer c.close()
-	return c.preflight(ctx, true)
-}
-
-func start(ctx context.Context, env *engine.Env, j job.Job, dryRun bool, configPath string) (int, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	c, err := newRun(env, j, configPath)
-	if err != nil {
-		return 0, err
+	p := preflight{newSupervisor(opened), dryRun}
+	defer p.close()
+	if err := p.check(ctx); err != nil {
+		return err
 	}
-	defer c.close()
-	if err := c.preflight(ctx, dryRun); err != nil {
-		return 0, err
-	}
-	if dryRun {
-		c.announceDeadline()
-		return 0, c.explain(c.interruptible(ctx, c.survey))
-	}
-
-	if err := c.rehearse(ctx); err != nil {
-		return 0, err
-	}
-	return c.launch(ctx)
+	return then(ctx, p)
 }
 
 // launch puts a run that has passed preflight in the ledger, and drives it.
-func (c *controller) launch(ctx context.Context) (int, error) {
-	env, j := c.env, &c.Job
-	lock, err := lockRun(ctx, env, c.ID)
+func (s *supervisor) launch(ctx context.Context) (int, error) {
+	book, run := s.env.Ledger, s.run
+	lock, err := lockRun(ctx, s.env, run.ID)
 	if err != nil {
 		return 0, err
 	}
 	defer lock.Close()
 	// The secrets go first: a daemon takes up any open run, and would start its job without them.
-	j.Key = newKey()
-	if err = env.Ledger.SavePrivate(c.ID, j.Private); err == nil {
-		err = env.Ledger.Save(c.State)
+	run.Job.Key = newKey()
+	if err = book.SavePrivate(run.ID, run.Job.Private); err == nil {
+		err = book.Save(run)
 	}
 	if err != nil {
-		_ = env.Ledger.DropPrivate(c.ID) // err is the one to report
+		_ = book.DropPrivate(run.ID) // err is the one to report
 		return 0, msg.LedgerWriteFailed.With("detail", err)
 	}
-	c.recorded.Store(true)
-	c.announce()
-	return c.drive(ctx), nil
+	s.log.Record()
+	announcer{s}.announce()
+	return s.drive(ctx), nil
 }
 
 // Resume takes up an open run where it stands, and returns its exit status.
 func Resume(ctx context.Context, env *engine.Env, ref string, detach bool) (int, error) {
-	state, err := env.Ledger.Find(ref)
+	known, err := env.Ledger.Find(ref)
 	if err != nil {
 		return 0, err
 	}
-	c, leave, err := takeUp(ctx, env, state.ID)
+	s, leave, err := takeUp(ctx, env, known.ID)
 	if err != nil {
 		return 0, err
 	}
 	defer leave()
-	if !c.Closed.IsZero() && mayGoOnAgain(c.State) {
-		return 0, c.Outcome.Reason
-	} else if !c.Closed.IsZero() {
-		return 0, msg.RunIsOver.With("run", c.Name)
+	switch closed := s.run.Pool.State == model.PoolClosed; {
+	case closed && s.run.MayGoOnAgain():
+		return 0, s.run.Outcome.Reason
+	case closed:
+		return 0, msg.RunIsOver.With("run", s.run.Name)
 	}
-	c.Job.Detach, c.unattended = detach, env.Unattended
-	c.notice(msg.Resuming.With("run", c.Name))
-	if c.Intent != nil { // the process that learned of them may have died before it could say so
-		c.reportDoubts()
+	s.run.Job.Detach, s.hunter.Unattended = detach, env.Unattended
+	s.log.Notice(msg.Resuming.With("run", s.run.Name))
+	if s.run.Pool.Order != nil { // the process that learned of them may have died before it could say so
+		s.hunter.Orders().ReportDoubts()
 	}
-	return c.drive(ctx), nil
+	return s.drive(ctx), nil
+}
+
+// Reopen lets [Resume] go on with a run that a power-off has ended, as it would after a loss.
+func Reopen(ctx context.Context, env *engine.Env, ref string) error {
+	known, err := env.Ledger.Find(ref)
+	if err != nil {
+		return err
+	}
+	Refresh(ctx, env, known) // nobody may have noticed the power-off yet
+	finishCleanup(ctx, env, known.ID)
+	s, leave, err := takeUp(ctx, env, known.ID)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	run := s.run
+	if run.Outcome == nil {
+		return nil
+	}
+	namesakes, err := env.Ledger.Named(run.Name)
+	if err != nil {
+		return err
+	}
+	if !run.MayGoOnAgain() || namesakes[0].ID != run.ID {
+		return msg.NotInterrupted.With("run", run.ID)
+	}
+	if run.Live() != nil {
+		return msg.StopIncomplete.With("run", run.Name)
+	}
+	run.Pool.Lease().Lost, run.Pool.Polls = true, 0
+	run.Outcome, run.Closed, run.Collected, run.Reopened = nil, time.Time{}, nil, env.Now()
+	s.log.MovePool(model.PoolOpen)
+	if err := env.Ledger.RefuseStop(run.ID); err != nil {
+		return msg.LedgerWriteFailed.With("detail", err)
+	}
+	return s.log.Save()
 }
 
 // Stop ends a run's hunt or job, and the bill, and returns once that is done.
 // If another process drives the run, that one does the work.
 func Stop(ctx context.Context, env *engine.Env, ref string) error {
-	state, err := env.Ledger.Find(ref)
+	known, err := env.Ledger.Find(ref)
 	if err != nil {
 		return err
 	}
 	say := func(m *msg.Message) {
-		env.Show(event.Event{Time: env.Now(), Run: state.ID, Body: &event.Notice{Message: m}})
+		env.Show(event.Event{Time: env.Now(), Run: known.ID, Body: &event.Notice{Message: m}})
 	}
-	if !state.Closed.IsZero() {
-		say(msg.RunIsOver.With("run", state.Name))
+	if !known.Closed.IsZero() {
+		say(msg.RunIsOver.With("run", known.Name))
 		open, err := env.Ledger.Recent(0)
 		for _, other := range open {
 			say(msg.StillOpen.With("run", other.Name))
 		}
 		return err
 	}
-	if err := env.Ledger.RequestStop(state.ID); err != nil {
+	if err := env.Ledger.RequestStop(known.ID); err != nil {
 		return msg.LedgerWriteFailed.With("detail", err)
 	}
-	say(msg.StoppingRun.With("run", state.Name))
+	say(msg.StoppingRun.With("run", known.Name))
 
-	lock, err := env.Ledger.TryLock(state.ID)
-	for ; lock == nil && err == nil; lock, err = env.Ledger.TryLock(state.ID) {
-		select {
-		case <-env.Commands:
-			return msg.Interrupted.With()
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(lockPoll):
-		}
-	}
+	lock, err := awaitLock(ctx, env, known.ID)
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
-	c, err := reopen(env, state.ID)
+	s, leave, err := superviseUnder(lock, env, known.ID)
 	if err != nil {
 		return err
 	}
-	defer c.close()
-	if c.Closed.IsZero() {
-		c.drive(ctx)
-	} else if a := c.Attempt(); a != nil && !a.LeftOn && a.Claim == 0 {
-		c.show(c.stamp(c.stoppedEvent(a)))
+	defer leave()
+	if l := s.run.Pool.Lease(); s.run.Closed.IsZero() {
+		s.drive(ctx)
+	} else if l != nil && !l.LeftOn && l.Rented() {
+		s.show(lease.Stopped(l))
 	}
-	if c.Closed.IsZero() {
-		return msg.StopIncomplete.With("run", c.Name)
+	if s.run.Closed.IsZero() {
+		return msg.StopIncomplete.With("run", s.run.Name)
 	}
 	return nil
 }
 
-// takeUp makes this process a run's controller, until leave is called.
-func takeUp(ctx context.Context, env *engine.Env, id string) (c *controller, leave func(), err error) {
-	lock, err := lockRun(ctx, env, id)
-	if err != nil {
-		return nil, nil, err
-	}
-	if c, err = reopen(env, id); err != nil {
-		_ = lock.Close() // err is the one to report
-		return nil, nil, err
-	}
-	return c, func() {
-		defer lock.Close()
-		c.close()
-	}, nil
-}
-
-const lockPoll = 100 * time.Millisecond
-
-// lockRun waits a little, because `status` and `logs` take the lock for a moment.
-func lockRun(ctx context.Context, env *engine.Env, id string) (io.Closer, error) {
-	const tries = 30
-	for range tries {
-		if lock, err := env.Ledger.TryLock(id); lock != nil || err != nil {
-			return lock, err
-		}
-		if err := clock.Sleep(ctx, lockPoll); err != nil {
-			return nil, err
-		}
-	}
-	return nil, msg.RunIsDriven.With("run", id)
-}
-
 // finishCleanup closes a run that has only its cleanup left, so that the next run does not take snipe's timer for the user's.
 // If that fails, the next run warns of the timer.
-func finishCleanup(ctx context.Context, env *engine.Env, run string) {
+func finishCleanup(ctx context.Context, env *engine.Env, id string) {
 	quiet := *env
 	quiet.Show, quiet.Commands = func(event.Event) {}, nil
-	c, leave, err := takeUp(ctx, &quiet, run)
+	s, leave, err := takeUp(ctx, &quiet, id)
 	if err != nil {
 		return
 	}
 	defer leave()
-	if a := c.Attempt(); a != nil && a.CleanupDue {
-		_ = c.closeRun(ctx)
+	if l := s.run.Pool.Lease(); l != nil && l.CleanupDue && s.run.Pool.State == model.PoolDraining {
+		_ = s.closePool(ctx)
 	}
 }

@@ -1,125 +1,104 @@
 package pool
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// This file puts a run with a deadline to the policy, and words the answer. steer.go acts on it.
+// maxSpotTries in a row that end with no checkpoint show that spot does not last long enough for this job.
+const maxSpotTries = 3
 
-// mostSpotTries in a row that end with no checkpoint show that spot does not last long enough for this job.
-const mostSpotTries = 3
-
-// checkDeadline refuses a deadline that can never be met.
-func (c *controller) checkDeadline() error {
-	j := &c.Job
-	if !j.HasDeadline() {
-		return nil
-	}
-	store, err := c.store()
-	switch left := j.DueAt.Sub(c.env.Now()); {
-	case err != nil:
-		return err
-	case len(c.Sites) > 0:
-		return msg.Unsupported.With("account", c.Sites[0], "flag", "--deadline")
-	case slices.ContainsFunc(c.markets, func(m *market) bool { return !outlivesMachine(store, m) }):
-		return msg.DeadlineNeedsStore.With()
-	case j.Work+j.FirstChangeover() > left:
-		return msg.DeadlineTooSoon.With("time", c.dueAt(), "left", max(left, 0), "work", j.Work, "changeover", j.FirstChangeover())
-	}
-	return nil
+// policy puts a run with a deadline to the planner, and words the answer. Steering acts on it.
+type policy struct {
+	*session
+	hunter  *market.Hunter
+	planner *bidding.Planner
 }
 
-func (c *controller) dueAt() time.Time { return c.Job.DueAt.In(c.Job.Zone()) }
+func (p *policy) dueAt() time.Time { return p.run.Job.DueAt.In(p.run.Job.Zone()) }
 
-func (c *controller) announceDeadline() {
-	if !c.Job.HasDeadline() {
+func (p *policy) announce() {
+	if !p.run.Job.HasDeadline() {
 		return
 	}
-	if c.maySpot() {
-		c.notice(msg.DeadlineSet.With("work", c.Job.Work, "time", c.dueAt(), "slack", c.Slack(c.env.Now())))
+	if p.hunter.MaySpot() {
+		p.log.Notice(msg.DeadlineSet.With("work", p.run.Job.Work, "time", p.dueAt(), "slack", p.run.Slack(p.env.Now())))
 	} else {
-		c.notice(msg.DeadlineWithoutSpot.With("work", c.Job.Work, "time", c.dueAt()))
+		p.log.Notice(msg.DeadlineWithoutSpot.With("work", p.run.Job.Work, "time", p.dueAt()))
 	}
-	c.warn(msg.OnDemandSellsOut.With())
+	p.log.Warn(msg.OnDemandSellsOut.With())
 }
 
-// step is how often the policy is asked while the job runs.
-func (c *controller) step() time.Duration {
-	return min(max(c.Job.FirstChangeover()/4, time.Second), time.Minute)
+// interval is how often the policy is asked while the job runs.
+func (p *policy) interval() time.Duration {
+	return min(max(p.run.Job.FirstChangeover()/4, time.Second), time.Minute)
 }
 
 // changeover is what a change of machine costs: the slowest start so far, the work between two checkpoints, and the old machine's end.
 // The default gives way to that once it is measured. The user's figure is only ever raised.
-func (c *controller) changeover() time.Duration {
+func (p *policy) changeover() time.Duration {
 	var startup, between time.Duration
-	for _, a := range c.Attempts {
+	for _, a := range p.run.Attempts {
 		if startup = max(startup, a.Startup); a.Saves > 0 {
 			between = a.Safe / time.Duration(a.Saves)
 		}
 	}
-	measured := startup + between + c.leavingTime()
-	if c.Job.Changeover == 0 && startup > 0 && between > 0 {
+	measured := startup + between + p.leavingTime()
+	if p.run.Job.Changeover == 0 && startup > 0 && between > 0 {
 		return measured
 	}
-	return max(measured, c.Job.FirstChangeover())
+	return max(measured, p.run.Job.FirstChangeover())
 }
 
 // leavingTime is about what it takes to be rid of a machine.
-func (c *controller) leavingTime() time.Duration {
-	var save time.Duration
-	for _, a := range c.Attempts {
-		save = cmp.Or(a.SaveTime, save)
+func (p *policy) leavingTime() time.Duration { return p.interval() + p.work.SaveTime(0) }
+
+// learn notes whether spot can be had now. Of a long time without a poll, nothing is assumed.
+func (p *policy) learn(available bool) {
+	now, plan := p.env.Now(), &p.run.Pool.Plan
+	if !plan.SeenAt.IsZero() {
+		p.ownPlanner().Observe(plan.Available, min(now.Sub(plan.SeenAt), 2*p.changeover()))
 	}
-	return c.step() + save
+	plan.Spells, plan.SeenAt, plan.Available = p.ownPlanner().Spells(), now, available
 }
 
-// learn notes whether spot can be had now. Of a long time without a look, nothing is assumed.
-func (c *controller) learn(available bool) {
-	now, p := c.env.Now(), &c.Plan
-	if !p.SeenAt.IsZero() {
-		c.ownPlanner().Observe(p.Available, min(now.Sub(p.SeenAt), 2*c.changeover()))
+func (p *policy) ownPlanner() *bidding.Planner {
+	if p.planner == nil {
+		p.planner = bidding.NewPlanner(p.run.Pool.Plan.Spells)
 	}
-	p.Spells, p.SeenAt, p.Available = c.ownPlanner().Spells(), now, available
+	return p.planner
 }
 
-func (c *controller) ownPlanner() *bidding.Planner {
-	if c.planner == nil {
-		c.planner = bidding.NewPlanner(c.Plan.Spells)
-	}
-	return c.planner
-}
-
-// situation has no machine.
-func (c *controller) situation() bidding.Situation {
-	now := c.env.Now()
-	done := min(c.WorkDone(now), c.Job.Work)
+// situation describes the run to the planner, as if it had no machine.
+func (p *policy) situation() bidding.Situation {
+	now := p.env.Now()
+	done := min(p.run.WorkDone(now), p.run.Job.Work)
 	s := bidding.Situation{
-		Elapsed: max(now.Sub(c.Created), 0), TimeLeft: max(c.Job.DueAt.Sub(now), 0), WorkDone: done, WorkLeft: c.Job.Work - done,
-		Changeover: c.changeover(), Step: c.step(), SpotAvailable: c.Plan.Available,
+		Elapsed: max(now.Sub(p.run.Created), 0), TimeLeft: max(p.run.Job.DueAt.Sub(now), 0), WorkDone: done, WorkLeft: p.run.Job.Work - done,
+		Changeover: p.changeover(), Step: p.interval(), SpotAvailable: p.run.Pool.Plan.Available,
 	}
-	if spot, ok := c.config.Rates().Convert(c.Plan.SpotPrice, c.Plan.OnDemandPrice.Currency); ok {
-		s.SpotPrice, s.OnDemandPrice = spot.Amount, c.Plan.OnDemandPrice.Amount
+	if spot, ok := p.config.Rates().Convert(p.run.Pool.Plan.SpotPrice, p.run.Pool.Plan.OnDemandPrice.Currency); ok {
+		s.SpotPrice, s.OnDemandPrice = spot.Amount, p.run.Pool.Plan.OnDemandPrice.Amount
 	}
 	return s
 }
 
 // decide asks the policy, unless the run is outside its model.
-func (c *controller) decide(s bidding.Situation) (event.Choice, *msg.Message) {
+func (p *policy) decide(s bidding.Situation) (event.Choice, *msg.Message) {
 	switch {
-	case !c.maySpot():
+	case !p.hunter.MaySpot():
 		return event.OnDemand, msg.ForNoSpot.With()
 	case s.WorkLeft == 0:
 		return event.OnDemand, msg.ForOverrun.With()
-	case c.fruitlessLosses(true) >= mostSpotTries:
+	case fruitlessLosses(p.run, true) >= maxSpotTries:
 		return event.OnDemand, msg.ForShortSpot.With()
 	}
-	switch move := c.ownPlanner().Decide(s); {
+	switch move := p.ownPlanner().Decide(s); {
 	case move == bidding.UseSpot && s.SpotAvailable:
 		return event.Spot, msg.ForSpot.With()
 	case move == bidding.Wait && s.SpotAvailable:
@@ -135,44 +114,37 @@ func (c *controller) decide(s bidding.Situation) (event.Choice, *msg.Message) {
 }
 
 // choose records a choice, and says why if it is a new one.
-func (c *controller) choose(choice event.Choice, reason *msg.Message) {
-	now, p := c.env.Now(), &c.Plan
-	if p.Choice == choice {
+func (p *policy) choose(choice event.Choice, reason *msg.Message) {
+	now, plan := p.env.Now(), &p.run.Pool.Plan
+	if plan.Choice == choice {
 		return
 	}
-	p.Choice, p.Reason, p.Since, c.Looks = choice, reason, now, 0
-	c.emit(&event.Plan{
+	plan.Choice, plan.Reason, plan.Since, p.run.Pool.Polls = choice, reason, now, 0
+	p.log.Emit(&event.Plan{
 		Choice: choice, Reason: reason,
-		Done: event.SecondsOf(c.WorkDone(now)), Slack: event.SecondsOf(c.Slack(now)), Changeover: event.SecondsOf(c.changeover()),
+		Done: event.SecondsOf(p.run.WorkDone(now)), Slack: event.SecondsOf(p.run.Slack(now)), Changeover: event.SecondsOf(p.changeover()),
 	})
 }
 
-// dearerThanOnDemand reports whether a bid is known to save nothing.
-func (c *controller) dearerThanOnDemand(bid bidding.Money) bool {
-	fixed := c.Plan.OnDemandPrice
-	bid, ok := c.config.Rates().Convert(bid, fixed.Currency)
-	return ok && !fixed.IsZero() && bid.Amount >= fixed.Amount
-}
-
 // watchDeadline raises the alarms that are due. A job is never ended for being late.
-func (c *controller) watchDeadline() {
-	now, a := c.env.Now(), c.Live()
-	switch slack := c.Slack(now); {
-	case now.After(c.Job.DueAt):
-		c.raise(msg.DeadlinePassed.With("time", c.dueAt()))
+func (p *policy) watchDeadline() {
+	now, l := p.env.Now(), p.run.Live()
+	switch slack := p.run.Slack(now); {
+	case now.After(p.run.Job.DueAt):
+		p.raise(msg.DeadlinePassed.With("time", p.dueAt()))
 	case slack < 0:
-		c.raise(msg.DeadlineInDanger.With("time", c.dueAt(), "late", -slack))
-	case c.WorkDone(now) > c.Job.Work+c.Job.Work/20+c.changeover():
-		c.raise(msg.WorkOverrun.With("work", c.Job.Work, "time", c.dueAt()))
-	case a != nil && a.Preemptible() && a.Unsaved(now) > max(slack, c.changeover()):
-		c.raise(msg.UnsavedOnSpot.With("duration", a.Unsaved(now), "time", c.dueAt()))
+		p.raise(msg.DeadlineInDanger.With("time", p.dueAt(), "late", -slack))
+	case p.run.WorkDone(now) > p.run.Job.Work+p.run.Job.Work/20+p.changeover():
+		p.raise(msg.WorkOverrun.With("work", p.run.Job.Work, "time", p.dueAt()))
+	case l != nil && l.Preemptible() && p.run.Unsaved(now) > max(slack, p.changeover()):
+		p.raise(msg.UnsavedOnSpot.With("duration", p.run.Unsaved(now), "time", p.dueAt()))
 	}
 }
 
 // raise warns once.
-func (c *controller) raise(alarm *msg.Message) {
-	if !slices.Contains(c.Plan.Told, alarm.Code) {
-		c.Plan.Told = append(c.Plan.Told, alarm.Code)
-		c.warn(alarm)
+func (p *policy) raise(alarm *msg.Message) {
+	if !slices.Contains(p.run.Pool.Plan.Told, alarm.Code) {
+		p.run.Pool.Plan.Told = append(p.run.Pool.Plan.Told, alarm.Code)
+		p.log.Warn(alarm)
 	}
 }

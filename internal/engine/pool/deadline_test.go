@@ -27,7 +27,7 @@ func (w *world) setSpot(available bool) {
 func (w *world) wantRentals(want ...event.Choice) {
 	w.Helper()
 	var got []event.Choice
-	for _, a := range w.latest().Attempts {
+	for _, a := range w.latest().Pool.Leases {
 		got = append(got, map[bool]event.Choice{true: event.Spot, false: event.OnDemand}[a.Preemptible()])
 	}
 	if !slices.Equal(got, want) {
@@ -98,7 +98,7 @@ func TestAShortJobDoesNotWaitOutItsSlack(t *testing.T) {
 		w.snipe(0, deadlineJob+"--deadline 1h --work 3m -- train 3")
 		w.wantRentals(event.OnDemand)
 		w.wantSaid("waiting for spot would not pay")
-		if waited := w.latest().Attempts[0].Began.Sub(began); waited > 8*time.Minute {
+		if waited := w.latest().Pool.Leases[0].Began.Sub(began); waited > 8*time.Minute {
 			w.Errorf("it waited %v", waited)
 		}
 	})
@@ -118,7 +118,7 @@ func TestABlindMarketIsAFallbackThatOrdersNothingBeforeItsTime(t *testing.T) {
 		})
 		w.snipe(0, "--type 4090,4090D --max-price ¥3.5 --checkpoint out --store cloud --then release --unguarded --deadline 24m --work 12m --changeover 3m -- train 12")
 		w.wantRentals(event.Spot, event.OnDemand)
-		if last := w.latest().Attempt(); last.Account != "sandbox" {
+		if last := w.latest().Pool.Lease(); last.Account != "sandbox" {
 			w.Errorf("it ended on %s", last.Account)
 		}
 		w.wantInTime()
@@ -183,8 +183,8 @@ func TestAMoveFallsBackIfTheOfferIsGone(t *testing.T) {
 	simulateOn(t, bargains(), func(w *world) {
 		w.vast.Stage(sandbox.VastPathDestroy, sandbox.Before(func() { w.setSpot(false) }))
 		w.snipe(0, w.spotComesLate())
-		if attempts := w.latest().Attempts; !attempts[0].Moved() || attempts[len(attempts)-1].Spot() {
-			w.Errorf("%+v", attempts)
+		if state := w.latest(); !state.Attempts[0].Moved() || state.Pool.Lease().Spot() {
+			w.Errorf("%+v", state.Attempts)
 		}
 		w.wantInTime()
 	})

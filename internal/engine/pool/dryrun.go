@@ -4,52 +4,54 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/gpu-snipe/snipe/internal/engine/queue"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// dryRunPages bounds a dry run's search; nearly all free hosts are on the first pages.
-const dryRunPages = 3
-
 // survey shows what would be taken now.
-func (c *controller) survey(ctx context.Context) error {
-	if found, err := c.surveySites(ctx); found || err != nil {
+func (p preflight) survey(ctx context.Context) error {
+	for _, place := range p.places.All {
+		if p.surveyPlace(ctx, place) {
+			return nil
+		}
+	}
+	if len(p.accounts.All) == 0 {
+		return msg.NothingToTake.With()
+	}
+	find, err := p.hunter.Survey(ctx)
+	if err != nil {
 		return err
 	}
-	find, err := c.hunter.Survey(ctx, dryRunPages)
-	if err == nil {
-		err = c.checkAffordable(rentalOf(find))
+	account, rental := find.Watch.Account.Name, p.accounts.RentalOf(find)
+	if err := p.accounts.Meter().CheckAffordable(rental); err != nil {
+		return err
 	}
-	if err == nil {
-		if c.Job.Spot && !find.Spot && !find.Discounted && !c.Job.HasDeadline() {
-			c.notice(msg.NoSpotThere.With("account", find.Watch.Account.Name))
-		}
-		c.announceTerms(c.marketNamed(find.Watch.Account.Name))
-		c.emit(&event.Offer{Machine: machineOf(find.Watch.Account.Name, rentalOf(find)), Host: find.Host, Image: find.Image})
+	if p.run.Job.Spot && !find.Spot && !find.Discounted && !p.run.Job.HasDeadline() {
+		p.log.Notice(msg.NoSpotThere.With("account", account))
 	}
-	return err
+	announcer{p.supervisor}.announceTerms(p.accounts.Named(account))
+	p.log.Emit(&event.Offer{Machine: rental.Describe(account), Host: find.Host, Image: find.Image})
+	return nil
 }
 
-// surveySites shows the first site that could take the job now.
-func (c *controller) surveySites(ctx context.Context) (found bool, err error) {
-	for _, s := range c.seats {
-		if s.out != nil || s.vet(ctx) != nil {
-			continue
-		}
-		if s.IsCluster() {
-			c.notice(msg.WouldSubmit.With("place", s))
-			return true, nil
-		}
-		want := c.Job.Want()
-		survey, err := s.client(s.link).Survey(ctx, want.Idleness)
-		if idle := survey.Idle(want); err == nil && len(idle) >= want.Min {
-			idle = idle[:min(len(idle), cmp.Or(want.Max, len(idle)))]
-			c.emit(&event.Offer{Machine: event.Machine{Account: s.Account, Instance: cmp.Or(s.Host, s.Account), GPU: idle[0].Name, GPUs: len(idle)}, Host: s.Host})
-			return true, nil
-		}
+// surveyPlace reports, and shows, whether a shared server or a cluster could take the job now.
+func (p preflight) surveyPlace(ctx context.Context, place *queue.Place) bool {
+	if place.Dropped != nil || place.Validate(ctx) != nil {
+		return false
 	}
-	if len(c.markets) == 0 {
-		return false, msg.NothingToTake.With()
+	if place.IsCluster() {
+		p.log.Notice(msg.WouldSubmit.With("place", place))
+		return true
 	}
-	return false, nil
+	client, _ := place.Connected()
+	want := p.run.Job.Want()
+	survey, err := client.Survey(ctx, want.Idleness)
+	idle := survey.Idle(want)
+	if err != nil || len(idle) < want.Min {
+		return false
+	}
+	machine := event.Machine{Account: place.Account, Instance: cmp.Or(place.Host, place.Account), GPU: idle[0].Name, GPUs: min(len(idle), cmp.Or(want.Max, len(idle)))}
+	p.log.Emit(&event.Offer{Machine: machine, Host: place.Host})
+	return true
 }

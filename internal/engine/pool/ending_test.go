@@ -74,13 +74,13 @@ func TestADetachedJobTellsTheChatAndStopsItsMachine(t *testing.T) {
 	simulate(t, hosts(host(hostA)), func(w *world) {
 		w.snipe(0, "--type 4090 --detach --checkpoint out --store bucket --output results -- train 45")
 		time.Sleep(40 * time.Minute) // longer than the market's timer was set for
-		if a := w.latest().Live(); a == nil || a.LastCheckpoint.IsZero() {
-			w.Fatalf("status shows %+v", a)
+		if state := w.latest(); state.Live() == nil || state.Attempt().LastCheckpoint.IsZero() {
+			w.Fatalf("status shows %+v", state.Attempt())
 		}
 		time.Sleep(6 * time.Minute)
 		w.wantAccount("shutdown")
 		w.wantChat("ssh -p", "snipe checkpoint restore")
-		if state := w.latest(); state.Closed.IsZero() || state.Attempt().Ended.Sub(state.Attempt().Began) > 47*time.Minute {
+		if state := w.latest(); state.Closed.IsZero() || state.Pool.Lease().Ended.Sub(state.Pool.Lease().Began) > 47*time.Minute {
 			w.Errorf("status shows %+v", state)
 		}
 	})

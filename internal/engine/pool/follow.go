@@ -3,141 +3,114 @@ package pool
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/engine/attempt"
+	"github.com/gpu-snipe/snipe/internal/engine/lease"
+	"github.com/gpu-snipe/snipe/internal/engine/market"
+	"github.com/gpu-snipe/snipe/internal/engine/step"
 	"github.com/gpu-snipe/snipe/internal/model"
-	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// stopPatience is how long a stop waits for a silent machine before it goes through the market alone.
-const stopPatience = 30 * time.Second
+// stopTimeout is how long a stop waits for a silent machine before it goes through the market alone.
+const stopTimeout = 30 * time.Second
 
-// follow relays the agent's output and events until the attempt enters another phase.
-func (c *controller) follow(ctx context.Context) error {
-	a, patience := c.Live(), forever
-	phase := a.Phase
+// following relays an agent's output and events, until the lease or the attempt has moved on.
+type following struct {
+	*holding
+	placement placement
+	feed      *attempt.Feed
+	// gone is set if the agent no longer runs.
+	gone error
+}
+
+// follow is the step of a lease that is verified, and of an attempt that runs.
+func (s *supervisor) follow(ctx context.Context) error {
+	f := &following{placement: s.placement(), holding: s.placement().holding()}
+	verifying, timeout := f.lease.State == model.Verifying, lease.Forever
 	switch {
-	case phase == model.Verifying:
-		patience = sshPatience
-	case c.StopRequested:
-		patience = stopPatience
-	case c.dueToDetach():
-		return c.detach(ctx, 0)
-	case !c.needsController() && !c.mayChangeMachine():
-		c.letSleep()
+	case verifying:
+		timeout = lease.SSHTimeout
+	case s.run.StopRequested:
+		timeout = stopTimeout
+	case f.dueToDetach():
+		return s.detach(ctx, 0)
+	case !s.needsThisComputer() && !s.mayChangeMachine():
+		s.letSleep()
 	}
-
-	feed := c.openFeed()
-	defer feed.close()
-	err := c.withAgent(ctx, patience, func(client agent.Client) error { return c.relay(ctx, client, feed) })
-	_, leaving := errors.AsType[departure](err)
-	switch {
+	f.feed = s.work.OpenFeed(f.attempt, f.placement.onEvent)
+	f.feed.Muted = s.inForeground() && s.env.ShowsOwnOutput
+	defer f.feed.Close()
+	switch err := f.keeper.Call(ctx, timeout, func(client agent.Client) error { return f.relay(ctx, client) }); {
 	case err == nil:
-		return c.afterFeed(ctx, feed.gone)
-	case c.peeking, machineGone(err), leaving, ctx.Err() != nil, phase == model.Verifying:
+		return f.placement.afterFeed(ctx, f.feed, f.gone)
+	case step.MachineGone(err), step.Detaches(err), ctx.Err() != nil, verifying:
 		return err
-	case c.StopRequested:
+	case s.run.StopRequested:
 		return msg.StoppedUnheard.With("detail", err)
+	default: // the job may be in good health, so trouble at this end is no reason to stop it
+		s.log.Warn(msg.From(err))
+		return s.detach(ctx, msg.StatusFailed)
 	}
-	// The job may be in good health, so trouble at this end is no reason to stop it.
-	c.warn(msg.From(err))
-	return c.detach(ctx, msg.StatusFailed)
 }
 
-func (c *controller) dueToDetach() bool {
-	a := c.Live()
-	return c.Job.Detach && a.JobStarted && a.Phase == model.Running && !c.StopRequested && (a.Claim != 0 || !c.heard.IsZero())
+// dueToDetach reports whether --detach has had all that it waits for. On a rental that includes a sign of the agent.
+func (f *following) dueToDetach() bool {
+	running := f.attempt.JobStarted && f.run.At(model.Running) && !f.run.StopRequested
+	return f.run.Job.Detach && running && (!f.lease.Rented() || !f.contact.Heard.IsZero())
 }
 
-func (c *controller) relay(ctx context.Context, client agent.Client, feed *feed) error {
-	if c.StopRequested && !c.peeking {
+func (f *following) relay(ctx context.Context, client agent.Client) error {
+	if f.run.StopRequested {
 		if err := client.Ask(ctx, agent.Stop); err != nil {
 			return err
 		}
 	}
-	phase, handled, backlog := c.Live().Phase, time.Now(), false
-	return c.listen(ctx, client, feed.offsets, func(update agent.Update) (bool, error) {
+	leaseState, attemptState := f.lease.State, f.attempt.State
+	handled, backlog := time.Now(), false
+	return step.Follow(ctx, client, f.feed.Offsets, func(update agent.Update) (bool, error) {
 		began := time.Now()
 		// After a stall at this end, what comes at once is old news.
 		backlog = backlog && began.Sub(handled) < time.Second
-		defer func() { handled, backlog = time.Now(), backlog || time.Since(began) > agent.LeaseTime/2 }()
-		if !update.Gone && !c.peeking {
-			c.heard = c.env.Now()
-		}
-		if update.Quiet() && !c.peeking {
-			if !backlog {
-				c.working, c.unsure = c.env.Now(), false
-			}
-			c.watchForStrays(ctx)
-			c.followTariff(ctx)
-			c.review(ctx, client)
-		}
-		return feed.take(ctx, update) || c.Live().Phase != phase || c.dueToDetach(), nil
+		f.take(ctx, client, update, backlog)
+		handled, backlog = time.Now(), backlog || time.Since(began) > agent.LeaseTime/2
+		movedOn := f.lease.State != leaseState || f.attempt.State != attemptState
+		return f.gone != nil || movedOn || f.dueToDetach(), nil
 	})
 }
 
-// afterFeed deals with an agent that has rejected its machine, or is gone.
-func (c *controller) afterFeed(ctx context.Context, gone error) error {
-	switch a := c.Live(); {
-	case gone != nil && a.Claim != 0:
-		c.vanished(gone)
-	case gone != nil:
-		// A machine that is going down takes the agent first.
-		if err := c.observe(ctx); definite(err) {
-			return err
-		}
-		if a.Exit == nil {
-			return gone
-		}
-		c.acceptExit()
-	case a.Rejected && a.Claim == 0 && !c.peeking:
-		_, _ = c.takeOver(ctx) // else the agent stops the machine too
+func (f *following) take(ctx context.Context, client agent.Client, update agent.Update, stale bool) {
+	if !update.Gone {
+		f.contact.Heard = f.env.Now()
+	}
+	if update.Quiet() && !stale {
+		f.contact.SawWorking(f.env.Now())
+	}
+	f.gone = cmp.Or(f.keeper.Tend(ctx, client, update), agentDied(update))
+	if f.gone == nil {
+		f.feed.Take(update)
+		f.placement.afterUpdate(ctx, client, update)
+	}
+}
+
+// agentDied returns an error for the update that says so, and nil for any other.
+func agentDied(update agent.Update) error {
+	if update.Gone {
+		return msg.AgentDied.With("detail", update.LastWords)
 	}
 	return nil
 }
 
-// acceptExit takes the job's recorded exit for its result, when the agent has died during the last save.
-func (c *controller) acceptExit() {
-	e := c.stamp(c.Live().Exit)
-	c.apply(e)
-	c.commit(e)
-}
-
-// detach leaves the job to the agent.
-func (c *controller) detach(ctx context.Context, status int) error {
-	a := c.Live()
-	if s := c.committed(); s != nil {
-		if link := cmp.Or(c.link, s.link); link != nil {
-			leave(ctx, s.client(link))
-		}
-		if c.notice(msg.DetachedShared.With("place", s, "run", c.Name)); s.IsCluster() {
-			c.notice(msg.NeedsResume.With("run", c.Name))
-		}
-		return departure{status}
+// agentGoneFrom deals with a rental whose agent no longer runs.
+func agentGoneFrom(ctx context.Context, watch *market.Watch, feed *attempt.Feed, gone error) error {
+	// A machine that is going down takes the agent first.
+	if err := watch.Observe(ctx); step.Permanent(err) {
+		return err
 	}
-	c.relaxGuard(ctx)
-	if c.link != nil {
-		leave(ctx, c.client())
+	if feed.AcceptExit() {
+		return nil
 	}
-	reason := msg.Detached.With("instance", a.Instance, "price", a.Price, "run", c.Name)
-	if !a.SelfStopping || c.keepsAfterJob() {
-		reason = msg.DetachedUnguarded.With("instance", a.Instance, "price", a.Price, "run", c.Name)
-	}
-	if c.Job.HasDeadline() {
-		c.warn(msg.DeadlineAlone.With("run", c.Name))
-	}
-	if a.Spot() {
-		c.notice(msg.SpotAlone.With("run", c.Name))
-	}
-	c.emit(&event.Billing{Instance: a.Instance, Intended: a.SelfStopping || c.keepsAfterJob(), Reason: reason})
-	return departure{status}
-}
-
-func leave(ctx context.Context, client agent.Client) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	_ = client.Leave(ctx) // else the agent waits for the lease to run out
+	return gone
 }

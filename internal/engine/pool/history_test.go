@@ -260,7 +260,7 @@ func (h *history) noteSwitchOff(w *world, r rental) {
 	if err != nil || r.status != "running" {
 		return
 	}
-	if a := state.Live(); a != nil && a.Instance == r.id && a.Phase == model.Running && !a.Preemptible() && !a.Erases && !a.Wakes && h.work == 0 {
+	if a := state.Live(); a != nil && a.Instance == r.id && state.At(model.Running) && !a.Preemptible() && !a.Erases && !a.Wakes && h.work == 0 {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.switchedOff[r.id] = time.Now()
@@ -367,8 +367,8 @@ func (h *history) possibleMishaps(w *world, span time.Duration, size int) []mish
 
 func (h *history) seenOff(w *world, id string) bool {
 	state, err := w.env.Ledger.Find("")
-	return err == nil && !state.Unsettled() && (state.Live() == nil || state.Live().Instance != id) &&
-		slices.ContainsFunc(state.Attempts, func(a model.Attempt) bool { return a.Instance == id })
+	return err == nil && !state.Pool.HasPendingOrder() && (state.Live() == nil || state.Live().Instance != id) &&
+		slices.ContainsFunc(state.Pool.Leases, func(l *model.Lease) bool { return l.Instance == id })
 }
 
 // play runs the history and returns the promises that it broke.

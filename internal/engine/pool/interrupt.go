@@ -4,84 +4,35 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/engine/queue"
+	"github.com/gpu-snipe/snipe/internal/engine/step"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// departure ends this process's part in a run that is still open.
-type departure struct{ status int }
-
-func (departure) Error() string { return "left the run open" }
-
-// interruption is a signal to this process.
+// interruption is a command that has cut a step short.
 type interruption struct{ engine.Command }
 
 func (interruption) Error() string { return "interrupted" }
 func (interruption) Unwrap() error { return msg.Interrupted.With() }
 
-// orPart returns the step, or in its place the departure that Leave asks for, or what a daemon does about a lost shell.
-func (c *controller) orPart(step func(context.Context) error) func(context.Context) error {
-	switch a := c.Live(); {
-	case c.shellless() != nil:
-		return c.giveUpThisComputer
-	case !c.leaving, c.Unsettled(), c.Outcome != nil, c.StopRequested, a != nil && a.Phase != model.Running:
-		return step
-	case a != nil || c.committed() != nil:
-		return func(ctx context.Context) error { return c.detach(ctx, 0) }
-	}
-	return func(ctx context.Context) error {
-		c.withdrawLosers(ctx)
-		c.awaitWithdrawals()
-		c.notice(msg.HuntPaused.With("run", c.Name))
-		return departure{}
-	}
-}
-
-// shellless returns this computer's seat if the daemon would have to make a new claim there. A job on this computer
-// inherits the environment of the process that claims for it, and only a schedule's is meant to have the daemon's.
-func (c *controller) shellless() *seat {
-	if !c.env.Unattended || c.Job.Firing.Schedule != "" || !c.Job.HasWork() ||
-		c.Live() != nil || c.Outcome != nil || c.Unsettled() || c.StopRequested || c.committed() != nil {
-		return nil
-	}
-	seats, _ := c.field()
-	for _, s := range seats {
-		if s.Host == "" && !s.IsCluster() {
-			return s
-		}
-	}
-	return nil
-}
-
-// giveUpThisComputer leaves the run its other places, or ends it.
-func (c *controller) giveUpThisComputer(context.Context) error {
-	s, reason := c.shellless(), msg.ShellGone.With()
-	if seats, market := c.field(); len(seats) == 1 && !market {
-		return msg.RunItAgain.With("detail", reason)
-	}
-	s.out = reason
-	c.warn(msg.SiteDropped.With("place", s, "detail", reason))
-	return nil
-}
-
 var errStopRequested = errors.New("stop requested")
 
-// interruptible runs a step until it ends, a signal comes, or another process asks for a stop.
-func (c *controller) interruptible(parent context.Context, step func(context.Context) error) error {
+// interruptible runs a step until it ends, a command comes, or another process asks for a stop.
+func (s *session) interruptible(parent context.Context, do stepFunc) error {
 	ctx, cancel := context.WithCancelCause(parent)
-	a := c.Live()
-	ending := a != nil && (a.Phase == model.Delivering || a.Phase == model.Stopping)
+	ending := s.run.At(model.Ended) || s.run.Live() != nil && s.run.Live().State == model.Stopping
 	var poll <-chan time.Time
-	if c.recorded.Load() && !c.StopRequested && !ending {
+	if s.log.Recording() && !s.run.StopRequested && !ending {
 		ticker := time.NewTicker(time.Second)
 		defer ticker.Stop()
 		poll = ticker.C
 	}
-
 	var cause error
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
@@ -89,61 +40,113 @@ func (c *controller) interruptible(parent context.Context, step func(context.Con
 			select {
 			case <-ctx.Done():
 				return
-			case signal := <-c.env.Commands:
-				cause = interruption{signal}
+			case command := <-s.env.Commands:
+				cause = interruption{command}
 			case <-poll:
-				if requested, _ := c.env.Ledger.StopRequested(c.ID); requested { // else asked again soon
+				if requested, _ := s.env.Ledger.StopRequested(s.run.ID); requested { // a failed read is soon repeated
 					cause = errStopRequested
 				}
 			}
 		}
 		cancel(cause)
 	})
-	err := step(ctx)
+	err := do(ctx)
 	cancel(nil)
 	watcher.Wait()
-	if _, leaving := errors.AsType[departure](err); leaving {
+	if step.Detaches(err) {
 		return err
 	}
 	return cmp.Or(cause, err)
 }
 
-// onSignal stops what has not begun, and asks before it stops a job. A second signal leaves at once.
-func (c *controller) onSignal(ctx context.Context, signal engine.Command) error {
-	a := c.Live()
+// obey acts on a command. It stops what has not begun, and asks before it stops a job. A second command leaves at once.
+func (s *supervisor) obey(ctx context.Context, command engine.Command) error {
+	run := s.run
 	switch {
-	case signal == engine.Leave && !c.leaving:
-		c.leaving = true
+	case command == engine.Leave && !s.leaving:
+		s.leaving = true
 		return nil
-	case c.StopRequested, c.leaving:
-		c.warnOfBill(msg.Interrupted.With())
-		return departure{msg.StatusInterrupted}
-	case c.canGoOnAlone(signal) && !c.env.StopOnInterrupt:
-		stop := false
-		if signal == engine.Interrupt && c.env.Confirm != nil && (a == nil || a.Phase != model.Delivering) {
-			_ = c.interruptible(ctx, func(ctx context.Context) error { // another signal is a no
-				stop = c.env.Confirm(ctx, msg.AskStopOrDetach.With())
-				return nil
-			})
-		}
-		if !stop {
-			return c.interruptible(ctx, func(ctx context.Context) error { return c.detach(ctx, msg.StatusInterrupted) })
-		}
+	case run.StopRequested, s.leaving:
+		s.accounts.WarnOfBill(msg.Interrupted.With())
+		return step.Detach{Status: msg.StatusInterrupted}
+	case s.canGoOnAlone(command) && !s.env.StopOnInterrupt && !s.userWantsStop(ctx, command):
+		return s.interruptible(ctx, func(ctx context.Context) error { return s.detach(ctx, msg.StatusInterrupted) })
 	}
-	if a != nil && a.Claim == 0 || c.Unsettled() {
-		c.notice(msg.CleaningUp.With())
+	if run.Live() != nil && run.Live().Rented() || run.Pool.HasPendingOrder() {
+		s.log.Notice(msg.CleaningUp.With())
 	}
-	c.StopRequested = true
-	c.checkWrite(c.env.Ledger.RequestStop(c.ID))
+	run.StopRequested = true
+	s.log.CheckWrite(s.env.Ledger.RequestStop(run.ID))
 	return nil
 }
 
-// canGoOnAlone reports whether a signal should leave the job be. Ctrl-C during a first wait ends it,
-// but a terminal that closes does not cost a place in the queue.
-func (c *controller) canGoOnAlone(signal engine.Command) bool {
-	if a := c.Live(); a != nil {
-		return !c.inForeground() && (a.Phase == model.Running || a.Phase == model.Delivering)
+// userWantsStop asks whether to stop a running job, if someone is there. Another command counts as a no.
+func (s *supervisor) userWantsStop(ctx context.Context, command engine.Command) (stop bool) {
+	if command != engine.Interrupt || s.env.Confirm == nil || s.run.At(model.Ended) {
+		return false
 	}
-	s := c.committed()
-	return s != nil && (s.Host != "" || s.IsCluster()) && (signal != engine.Interrupt || lastWorked(c.State) != nil)
+	_ = s.interruptible(ctx, func(ctx context.Context) error {
+		stop = s.env.Confirm(ctx, msg.AskStopOrDetach.With())
+		return nil
+	})
+	return stop
+}
+
+// canGoOnAlone reports whether a command should leave the job be. Ctrl-C during a first wait ends it,
+// but a terminal that closes does not cost a place in the queue.
+func (s *supervisor) canGoOnAlone(command engine.Command) bool {
+	if s.run.Live() != nil {
+		return !s.inForeground() && (s.run.At(model.Running) || s.run.At(model.Ended))
+	}
+	place := s.places.Committed()
+	return place != nil && !place.IsThisComputer() && (command != engine.Interrupt || s.run.LastWorked() != nil)
+}
+
+// inForeground reports whether the live job is a child of this process.
+func (s *session) inForeground() bool {
+	place := s.places.Of(s.run.Live())
+	return place != nil && place.IsThisComputer() && s.env.Foreground
+}
+
+// mayLeaveNow reports whether this process has been asked to leave, and no machine that is starting or stopping depends on it.
+func (s *supervisor) mayLeaveNow() bool {
+	run := s.run
+	return s.leaving && run.Outcome == nil && !run.StopRequested && (run.Live() == nil || run.At(model.Running))
+}
+
+// leave leaves a job to its agent, or pauses a hunt.
+func (s *supervisor) leave(ctx context.Context) error {
+	if s.run.Live() != nil || s.places.Committed() != nil {
+		return s.detach(ctx, 0)
+	}
+	s.places.WithdrawOthers(ctx, nil)
+	s.places.AwaitWithdrawals()
+	s.log.Notice(msg.HuntPaused.With("run", s.run.Name))
+	return step.Detach{}
+}
+
+// placeWithoutShell returns this computer's place if the daemon would have to take a new ticket there. A job on this computer
+// inherits the environment of the process that queues for it, and only a schedule's job is meant to have the daemon's.
+func (s *supervisor) placeWithoutShell() *queue.Place {
+	needsUsersShell := s.run.Job.Firing.Schedule == "" && s.run.Job.HasWork()
+	seeking := s.run.Pool.MayOrder() && !s.run.StopRequested && s.places.Committed() == nil
+	if !s.env.Unattended || !needsUsersShell || !seeking {
+		return nil
+	}
+	places, _ := contest{s}.eligible()
+	if at := slices.IndexFunc(places, (*queue.Place).IsThisComputer); at >= 0 {
+		return places[at]
+	}
+	return nil
+}
+
+// giveUpThisComputer leaves the run its other places, or ends it.
+func (s *supervisor) giveUpThisComputer(context.Context) error {
+	place, reason := s.placeWithoutShell(), msg.ShellGone.With()
+	if places, withMarket := (contest{s}).eligible(); len(places) == 1 && !withMarket {
+		return msg.RunItAgain.With("detail", reason)
+	}
+	place.Dropped = reason
+	s.log.Warn(msg.SiteDropped.With("place", place, "detail", reason))
+	return nil
 }

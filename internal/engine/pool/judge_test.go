@@ -164,10 +164,10 @@ func judgeLogs(w *world) (violations []string) {
 		return nil
 	}
 	for _, a := range state.Attempts {
-		here, _ := os.ReadFile(w.env.Ledger.LogPath(state.ID, a.Folder(state.ID)))
-		there, _ := os.ReadFile(filepath.Join(w.dir, a.Instance, a.AgentRoot(), "attempts", a.Folder(state.ID), "job.log"))
+		here, _ := os.ReadFile(w.env.Ledger.LogPath(state.ID, state.Folder(a)))
+		there, _ := os.ReadFile(filepath.Join(w.dir, state.LeaseOf(a).Instance, state.LeaseOf(a).AgentRoot(), "attempts", state.Folder(a), "job.log"))
 		// The agent's last event comes after all of the output.
-		events, _ := os.ReadFile(filepath.Join(w.dir, a.Instance, a.AgentRoot(), "attempts", a.Folder(state.ID), "events.jsonl"))
+		events, _ := os.ReadFile(filepath.Join(w.dir, state.LeaseOf(a).Instance, state.LeaseOf(a).AgentRoot(), "attempts", state.Folder(a), "events.jsonl"))
 		sawEnd := bytes.Contains(events[:min(int(a.EventsRead), len(events))], []byte(`"type":"finished"`))
 		if !bytes.HasPrefix(there, here) || sawEnd && len(here) != len(there) {
 			violations = append(violations, fmt.Sprintf("the log %q came here as %q", there, here))

@@ -8,11 +8,15 @@ import (
 	"strconv"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
-	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/retry"
+	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// A machine that may wake keeps the job's secrets on its disk, encrypted. This file looks after the key to them.
+// keys looks after the key to the secrets of a machine that may wake, which keeps them on its disk, encrypted.
+type keys struct{ *holding }
+
+func (r *rented) keys() keys { return keys{r.h} }
 
 func newKey() []byte {
 	key := make([]byte, agent.KeySize)
@@ -20,50 +24,33 @@ func newKey() []byte {
 	return key
 }
 
-// attemptKey returns the live attempt's key. Each has its own, so that one machine learns nothing of another's.
-func (c *controller) attemptKey() []byte {
-	if c.Job.Key == nil { // the run was reopened, or begun by the first release
-		c.Job.Key = newKey()
-		c.checkWrite(c.env.Ledger.SavePrivate(c.ID, c.Job.Private))
+// own returns the attempt's key. Each has its own, so that one machine learns nothing of another's.
+func (k keys) own() []byte {
+	j := &k.run.Job
+	if j.Key == nil { // the run was reopened, or begun by the first release
+		j.Key = newKey()
+		k.log.CheckWrite(k.env.Ledger.SavePrivate(k.run.ID, j.Private))
 	}
-	key, _ := hkdf.Key(sha256.New, c.Job.Key, nil, strconv.Itoa(c.Live().Number), agent.KeySize) // it fails only for other lengths
+	key, _ := hkdf.Key(sha256.New, j.Key, nil, strconv.Itoa(k.attempt.Number), agent.KeySize) // it fails only for other lengths
 	return key
 }
 
-// giveKey lets a woken agent go on, if the run still counts on it.
-func (c *controller) giveKey(ctx context.Context, facts agent.Facts) error {
-	if a := c.Live(); !facts.NeedsKey || c.peeking || a.Lost || a.Rebooted || c.Outcome != nil {
+// give lets a woken agent go on, if the run still counts on it.
+func (k keys) give(ctx context.Context, client agent.Client, facts agent.Facts) error {
+	if !facts.NeedsKey || k.lease.Lost || k.lease.Rebooted || k.run.Outcome != nil {
 		return nil
 	}
-	return c.client().GiveKey(ctx, c.attemptKey())
+	return client.GiveKey(ctx, k.own())
 }
 
-// revokeKey deletes the live attempt's key from the store, which leaves nothing usable on a disk that is kept.
-func (c *controller) revokeKey(ctx context.Context) {
-	const tries = 3
-	a, notes := c.Attempt(), c.notes()
-	if !a.Wakes || a.Boot == "" || notes == nil {
+// revoke deletes the key from the store, which leaves nothing usable on a disk that is kept.
+func (k keys) revoke(ctx context.Context) {
+	l, notes := k.lease, k.work.Store.Notes(k.attempt)
+	if !l.Wakes || l.Boot == "" || notes == nil {
 		return
 	}
-	for try := 1; ; try++ {
-		err := notes.RevokeKey(ctx)
-		if err == nil || ctx.Err() != nil || a.Release {
-			return
-		}
-		if try == tries {
-			c.warn(msg.KeyNotRevoked.With("instance", a.Instance, "detail", err, "run", c.ID, "attempt", a.Number))
-			return
-		}
-		_ = clock.Sleep(ctx, storePatience) // the next call meets the context
+	policy := retry.Policy{Tries: 3, Pause: attempt.StoreTimeout, If: func(error) bool { return !l.Delete }}
+	if err := policy.Do(ctx, func() error { return notes.RevokeKey(ctx) }); err != nil && ctx.Err() == nil && !l.Delete {
+		k.log.Warn(msg.KeyNotRevoked.With("instance", l.Instance, "detail", err, "run", k.run.ID, "attempt", k.attempt.Number))
 	}
-}
-
-// dropSecrets deletes a closed run's secrets from this computer. One that the user may have go on keeps what its job needs.
-func (c *controller) dropSecrets() {
-	if !mayGoOnAgain(c.State) {
-		c.checkWrite(c.env.Ledger.DropPrivate(c.ID))
-		return
-	}
-	c.Job.Key = nil
-	c.checkWrite(c.env.Ledger.SavePrivate(c.ID, c.Job.Private))
 }

@@ -40,7 +40,7 @@ func TestEachModelHasItsOwnLearnedLimit(t *testing.T) {
 	simulate(t, hosts(host(hostA), other), func(w *world) {
 		w.remember(ledger.Series{Account: "sandbox", GPU: "RTX 4090"}, "CNY", func(int) int { return 1500 })
 		w.remember(ledger.Series{Account: "sandbox", GPU: "RTX 3090"}, "CNY", func(int) int { return 1900 })
-		if w.snipe(0, "--type 4090,3090 --tariff learned -- train 1"); w.latest().Attempt().GPU != "RTX 3090" {
+		if w.snipe(0, "--type 4090,3090 --tariff learned -- train 1"); w.latest().Pool.Lease().GPU != "RTX 3090" {
 			w.Error("it took the model that was dearer than usual")
 		}
 	})

@@ -8,6 +8,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/engine/attempt"
+	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
@@ -36,20 +38,22 @@ func Leftovers(ctx context.Context, env *engine.Env, runs []model.State, uncheck
 	asked := map[place]bool{}
 	for _, run := range runs {
 		for _, name := range mayHaveLeft(&run) {
-			if asked[place{run.Config, name}] {
+			if asked[place{run.Pool.Config, name}] {
 				continue
 			}
-			asked[place{run.Config, name}] = true
-			opened, claims, err := listAccount(ctx, env, run.Config, name)
+			asked[place{run.Pool.Config, name}] = true
+			opened, instances, err := listAccount(ctx, env, run.Pool.Config, name)
 			if err != nil {
 				unchecked(msg.AccountUnchecked.With("account", name, "detail", err))
 			}
-			for _, claim := range claims {
-				owner := slices.IndexFunc(runs, func(run model.State) bool { return made(&run, claim) || holdsResults(&run, claim.ID) })
-				if owner < 0 || inUse(open, claim) || slices.ContainsFunc(all, func(l Leftover) bool { return l.Instance == claim.ID }) {
+			for _, instance := range instances {
+				owner := slices.IndexFunc(runs, func(run model.State) bool {
+					return run.Pool.Made(instance.ID, instance.Name) || attempt.HoldsResults(&run, instance.ID)
+				})
+				if owner < 0 || slices.ContainsFunc(open, func(run model.State) bool { return uses(&run, instance) }) || slices.ContainsFunc(all, func(l Leftover) bool { return l.Instance == instance.ID }) {
 					continue
 				}
-				if left := leftover(&runs[owner], opened, claim); len(left.Notes) > 0 {
+				if left := leftover(&runs[owner], opened, instance); len(left.Notes) > 0 {
 					all = append(all, left)
 				}
 			}
@@ -60,12 +64,14 @@ func Leftovers(ctx context.Context, env *engine.Env, runs []model.State, uncheck
 
 // mayHaveLeft lists the accounts where a run may have left something.
 func mayHaveLeft(run *model.State) (accounts []string) {
-	if run.Intent != nil && run.Intent.Number > len(run.Attempts) { // some order came to nothing, as far as is known
-		return run.Markets
+	pool := &run.Pool
+	if pool.Order != nil && pool.Order.Number > len(pool.Leases) { // some order came to nothing, as far as is known
+		return pool.Markets
 	}
-	for _, a := range run.Attempts {
-		if (a.Phase == model.Closed || !a.OffSince.IsZero()) && (a.Made() && !a.Release || holdsResults(run, a.Instance)) {
-			accounts = append(accounts, a.Account)
+	for _, l := range pool.Leases {
+		over := l.State == model.Closed || l.Off()
+		if over && (l.Made() && !l.Delete || attempt.HoldsResults(run, l.Instance)) {
+			accounts = append(accounts, l.Account)
 		}
 	}
 	return accounts
@@ -84,37 +90,39 @@ func listAccount(ctx context.Context, env *engine.Env, configPath, name string) 
 	if err != nil {
 		return nil, nil, err
 	}
-	claims, err := account.Ask(ratelimit.For(ctx, ratelimit.Poll), opened, opened.Provider.Claims)
-	return opened, claims, err
+	instances, err := account.Ask(ratelimit.For(ctx, ratelimit.Poll), opened, opened.Provider.Claims)
+	return opened, instances, err
 }
 
-func inUse(open []model.State, claim provider.Claim) bool {
-	return slices.ContainsFunc(open, func(run model.State) bool {
-		return run.Live() != nil && run.Live().Instance == claim.ID && (run.Live().OffSince.IsZero() || !claim.State.Off()) ||
-			run.Unsettled() && (run.Intent.Instance == claim.ID || run.Intent.Name != "" && run.Intent.Name == claim.Name)
-	})
+// uses reports whether an open run holds an instance, or has an order pending that may have made or started it.
+func uses(run *model.State, instance provider.Claim) bool {
+	if l := run.Live(); l != nil && l.Instance == instance.ID {
+		return !l.Off() || !instance.State.Off()
+	}
+	order := run.Pool.Order
+	return run.Pool.HasPendingOrder() && (order.Instance == instance.ID || order.Name != "" && order.Name == instance.Name)
 }
 
-func leftover(run *model.State, opened *account.Account, claim provider.Claim) Leftover {
-	left := Leftover{Run: run.ID, Account: opened.Name, Instance: claim.ID, Uncollected: holdsResults(run, claim.ID)}
-	switch ours := made(run, claim); {
+func leftover(run *model.State, opened *account.Account, instance provider.Claim) Leftover {
+	left := Leftover{Run: run.ID, Account: opened.Name, Instance: instance.ID, Uncollected: attempt.HoldsResults(run, instance.ID)}
+	switch ours := run.Pool.Made(instance.ID, instance.Name); {
 	case !ours:
-	case !claim.State.Off() && claim.State != provider.Stopping:
+	case market.IsOn(instance):
 		left.On = true
-		left.Notes = append(left.Notes, msg.StrayBills.With("instance", claim.ID, "account", opened.Name, "run", run.ID))
-	case !claim.DiskPrice.IsZero():
+		left.Notes = append(left.Notes, msg.StrayBills.With("instance", instance.ID, "account", opened.Name, "run", run.ID))
+	case !instance.DiskPrice.IsZero():
 		left.DiskBills = true
-		left.Notes = append(left.Notes, agent.DiskBill(claim.ID, run.ID, claim.DiskPrice))
+		left.Notes = append(left.Notes, agent.DiskBill(instance.ID, run.ID, instance.DiskPrice))
 	case run.Job.Disk > 0:
 		left.DiskBills = true
-		left.Notes = append(left.Notes, msg.ExtraDiskBills.With("instance", claim.ID, "run", run.ID))
+		left.Notes = append(left.Notes, msg.ExtraDiskBills.With("instance", instance.ID, "run", run.ID))
 	}
 	if !left.Uncollected {
 		return left
 	}
-	left.Notes = append(left.Notes, msg.ResultsUncollected.With("run", run.ID, "instance", claim.ID))
-	if lasts := opened.Provider.Traits().DiskLasts; lasts > 0 && claim.State.Off() && !claim.StoppedAt.IsZero() {
-		left.WipedAt, left.Notes = claim.StoppedAt.Add(lasts), append(left.Notes, agent.DiskWipe(claim.StoppedAt, lasts))
+	left.Notes = append(left.Notes, msg.ResultsUncollected.With("run", run.ID, "instance", instance.ID))
+	if lasts := opened.Provider.Traits().DiskLasts; lasts > 0 && instance.State.Off() && !instance.StoppedAt.IsZero() {
+		left.WipedAt, left.Notes = instance.StoppedAt.Add(lasts), append(left.Notes, agent.DiskWipe(instance.StoppedAt, lasts))
 	}
 	return left
 }

@@ -11,12 +11,15 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"testing"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
+	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
 // life is one controller process. Killing it cuts its ledger, its network and its terminal,
@@ -116,4 +119,15 @@ func (w *world) fillDisk(full bool) {
 	}
 	_, err = db.Exec(script.String())
 	w.must(err)
+}
+
+func TestARunWhoseSecretsCannotBeKeptIsNotLeftOpen(t *testing.T) {
+	simulate(t, hosts(host(hostA)), func(w *world) {
+		w.env.Random = func() float64 { return 0 }
+		testfiles.Tree{"state/runs/222222/private.json/in-the-way": ""}.Write(w, w.dir)
+		w.refused(msg.LedgerWriteFailed, "--type 4090 --env A=b -- train 1")
+		if open, err := w.env.Ledger.OpenIDs(); err != nil || len(open) > 0 {
+			w.Errorf("open: %v, %v", open, err)
+		}
+	})
 }

@@ -24,7 +24,7 @@ func TestABudgetHoldsAcrossAttemptsWithTheControllerGone(t *testing.T) {
 	bad.Cards, good.Price = sandbox.CardLost, 2000
 	simulate(t, hosts(bad, good), func(w *world) {
 		w.snipe(0, "--type 4090 --gpus 2 --budget 2 --checkpoint out --store bucket --every 1h --detach -- train 600")
-		first, second := w.latest().Attempts[0], w.market.Requests(sandbox.PathOrder)[1].At
+		first, second := w.latest().Pool.Leases[0], w.market.Requests(sandbox.PathOrder)[1].At
 		wasted, _ := first.Cost(time.Now())
 		if spent := float64(wasted.Amount)/1e6 + w.billedUntil().Sub(second).Hours()*4; spent > 2 || spent < 1.75 {
 			w.Errorf("spent ¥%.2f", spent)

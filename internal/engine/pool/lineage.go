@@ -1,66 +1,74 @@
 package pool
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
+	"github.com/gpu-snipe/snipe/internal/engine/queue"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/inputs"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// checkLineage decides what the run starts from. A name carries on its unfinished run of the
+// lineage decides in preflight what a run carries on from.
+type lineage struct {
+	*session
+	// sameDisk is the lease whose machine holds the only checkpoints, if the run carries on from such.
+	sameDisk *model.Lease
+}
+
+// check decides what the run starts from. A name carries on its unfinished run of the
 // same command; any other reuse must say --from or --fresh. A store's manifests have the last
 // word, because a job may have finished with nobody watching.
-func (c *controller) checkLineage(ctx context.Context) error {
-	previous, err := c.lastStarted(ctx, c.Name)
+func (l *lineage) check(ctx context.Context) error {
+	previous, err := l.lastStarted(ctx, l.run.Name)
 	if err != nil {
 		return err
 	}
-	c.followSchedule(previous)
-	c.Resume = inputs.Resume{Fresh: c.Job.Fresh}
+	l.followSchedule(previous)
+	l.run.Resume = inputs.Resume{Fresh: l.run.Job.Fresh}
 	switch {
-	case c.Job.Fresh:
+	case l.run.Job.Fresh:
 		return nil
-	case c.Job.From != "":
-		if previous, err = c.resolveFrom(); err != nil {
+	case l.run.Job.From != "":
+		if previous, err = l.resolveFrom(); err != nil {
 			return err
 		}
 	case previous == nil:
 	case previous.Outcome.Succeeded():
-		return msg.NameFinished.With("name", c.Name)
-	case previous.Job.Fingerprint() != c.Job.Fingerprint():
-		return msg.NameOtherCommand.With("name", c.Name)
-	case msg.EndedUnseen.Is(previous.Outcome.Reason) && c.Job.Store == "":
-		return msg.NameEndedUnseen.With("name", c.Name)
+		return msg.NameFinished.With("name", l.run.Name)
+	case previous.Job.Fingerprint() != l.run.Job.Fingerprint():
+		return msg.NameOtherCommand.With("name", l.run.Name)
+	case previous.EndedBy(model.Unseen) && l.run.Job.Store == "":
+		return msg.NameEndedUnseen.With("name", l.run.Name)
 	}
-	if c.Job.Checkpoint == "" {
+	if l.run.Job.Checkpoint == "" {
 		return nil
 	}
 	if previous != nil {
-		c.followCheckpoints(previous)
+		l.followCheckpoints(previous)
 	}
 
-	store, err := c.reachableStore()
+	store, err := l.work.Store.Reachable()
 	if store == nil || err != nil {
 		return err
 	}
-	m, err := c.Resume.Choose(ctx, store, c.origin(0))
+	m, err := l.run.Resume.Choose(ctx, store, l.work.Store.Origin(0))
 	if m != nil {
-		c.Resume.Expected = true
-		c.notice(msg.WillResume.With("name", m.Name, "generation", m.Generation, "time", m.Created.Local()))
+		l.run.Resume.Expected = true
+		l.log.Notice(msg.WillResume.With("name", m.Name, "generation", m.Generation, "time", m.Created.Local()))
 	}
 	return err
 }
 
 // followSchedule says for a schedule what the user would be asked. Its --from and --fresh are for its first run,
 // except that one without --until may always start afresh.
-func (c *controller) followSchedule(previous *model.State) {
-	j := &c.Job
+func (l *lineage) followSchedule(previous *model.State) {
+	j := &l.run.Job
 	if previous == nil || j.Firing.Schedule == "" || !j.Firing.SameSchedule(previous.Job.Firing) {
 		return
 	}
-	unseen := msg.EndedUnseen.Is(previous.Outcome.Reason)
+	unseen := previous.EndedBy(model.Unseen)
 	j.Fresh = j.Checkpoint == "" || previous.Outcome.Succeeded() || previous.Job.Fingerprint() != j.Fingerprint() || j.Until == "" && (j.Fresh || unseen)
 	if j.From = ""; unseen && !j.Fresh && j.Store == "" { // had it finished, its last checkpoint would tell the job so
 		j.From = previous.ID
@@ -68,98 +76,90 @@ func (c *controller) followSchedule(previous *model.State) {
 }
 
 // lastStarted returns the latest run of that name whose job began, or nil. None may be under way.
-func (c *controller) lastStarted(ctx context.Context, name string) (*model.State, error) {
-	runs, err := c.env.Ledger.Named(name)
+func (l *lineage) lastStarted(ctx context.Context, name string) (*model.State, error) {
+	runs, err := l.env.Ledger.Named(name)
 	if err != nil {
 		return nil, err
 	}
 	for _, run := range runs {
 		if run.Outcome == nil {
-			if run = *Refresh(ctx, c.env, &run).State; run.Outcome == nil {
+			if run = *Refresh(ctx, l.env, &run).State; run.Outcome == nil {
 				return nil, msg.NameInUse.With("name", name, "run", run.ID)
 			}
 		}
-		if lastWorked(&run) != nil {
+		if run.LastWorked() != nil {
 			return &run, nil
 		}
 	}
 	return nil, nil // a new name is no error
 }
 
-// lastWorked returns the last attempt whose job began, or may have while nobody watched.
-func lastWorked(run *model.State) *model.Attempt {
-	if run.Outcome != nil && msg.EndedUnseen.Is(run.Outcome.Reason) {
-		return run.Attempt()
-	}
-	for i, a := range slices.Backward(run.Attempts) {
-		if a.JobStarted {
-			return &run.Attempts[i]
-		}
-	}
-	return nil
-}
-
 // resolveFrom reads --from as a run in the ledger, or else as a name in the store.
-func (c *controller) resolveFrom() (*model.State, error) {
-	from, err := c.env.Ledger.Find(c.Job.From)
+func (l *lineage) resolveFrom() (*model.State, error) {
+	from, err := l.env.Ledger.Find(l.run.Job.From)
 	switch {
-	case msg.UnknownRun.Is(err) && c.Job.Store != "":
-		c.Resume.FromName = c.Job.From
+	case msg.UnknownRun.Is(err) && l.run.Job.Store != "":
+		l.run.Resume.FromName = l.run.Job.From
 		return nil, nil // known only to the store
 	case err != nil:
 		return nil, err
 	}
-	if c.Resume.FromName = from.Name; from.Name != c.Job.From {
-		c.Resume.FromRun = from.ID
+	if l.run.Resume.FromName = from.Name; from.Name != l.run.Job.From {
+		l.run.Resume.FromRun = from.ID
 	}
-	if c.Job.Store == "" && lastWorked(from) == nil {
-		return nil, msg.NothingToResume.With("name", c.Job.From)
+	if l.run.Job.Store == "" && from.LastWorked() == nil {
+		return nil, msg.NothingToResume.With("name", l.run.Job.From)
 	}
 	return from, nil
 }
 
 // followCheckpoints keeps the run where the previous one's checkpoints can be found.
-func (c *controller) followCheckpoints(previous *model.State) {
-	worked := lastWorked(previous)
+func (l *lineage) followCheckpoints(previous *model.State) {
+	worked := previous.LastWorked()
 	if worked == nil {
 		return
 	}
-	store, _ := c.store() // checked before
+	run, held := l.run, previous.LeaseOf(worked)
+	store, _ := l.work.Store.Config() // it has been checked
 	if store == nil {
-		c.Resume.Expected, c.sameDisk = true, worked
-		if c.Job.RemoteDir == "" {
-			c.Job.RemoteDir = worked.Dir
-		}
-		if m := c.marketNamed(worked.Account); m != nil && c.Job.Firing.Schedule != "" { // nobody is there to add --instance
-			c.Job.Instances, c.Sites, c.seats = []string{worked.Instance}, nil, nil
-			c.keepMarkets([]*market{m})
-		}
+		l.stayOnDisk(held, worked.Dir)
 		return
 	}
-	if before := previous.Resume; c.Job.From == "" && (before.Fresh || before.FromName != "") {
+	if before := previous.Resume; run.Job.From == "" && (before.Fresh || before.FromName != "") {
 		// That run turned away from the name's older checkpoints, and may have saved none of its own.
-		c.Resume = inputs.Resume{Fresh: before.Fresh, FromName: before.FromName, FromRun: before.FromRun, Unless: append(before.Unless, previous.ID)}
+		run.Resume = inputs.Resume{Fresh: before.Fresh, FromName: before.FromName, FromRun: before.FromRun, Unless: append(before.Unless, previous.ID)}
 	}
-	c.Resume.Expected = previous.Job.Store != "" && (previous.Resume.Expected || !worked.LastCheckpoint.IsZero())
-	if store.Dir() != "" && worked.Region != "" && len(c.Job.Regions)+len(c.Job.Instances) == 0 {
-		if c.Job.Regions = []string{worked.Region}; c.marketNamed(worked.Account) != nil {
-			c.keepMarkets([]*market{c.marketNamed(worked.Account)})
+	run.Resume.Expected = previous.Job.Store != "" && (previous.Resume.Expected || !worked.LastCheckpoint.IsZero())
+	if store.Dir() != "" && held.Region != "" && len(run.Job.Regions)+len(run.Job.Instances) == 0 {
+		run.Job.Regions = []string{held.Region}
+		if m := l.accounts.Named(held.Account); m != nil {
+			l.accounts.Keep(m)
 		}
-		c.notice(msg.RegionPinned.With("region", worked.Region))
+		l.log.Notice(msg.RegionPinned.With("region", held.Region))
+	}
+}
+
+func (l *lineage) stayOnDisk(held *model.Lease, dir string) {
+	j := &l.run.Job
+	l.run.Resume.Expected, l.sameDisk = true, held
+	j.RemoteDir = cmp.Or(j.RemoteDir, dir)
+	if m := l.accounts.Named(held.Account); m != nil && j.Firing.Schedule != "" { // nobody is there to add --instance
+		j.Instances, l.run.Pool.Sites, l.places.All = []string{held.Instance}, nil, nil
+		l.accounts.Keep(m)
 	}
 }
 
 // checkSameDisk refuses to carry on elsewhere from checkpoints that never left their machine.
-func (c *controller) checkSameDisk() error {
-	a := c.sameDisk
-	switch s := c.seatOf(a); {
-	case a == nil:
-	case s != nil:
-		c.Pinned, c.seats = &model.Pin{Account: s.Account, Host: s.Host}, []*seat{s}
-	case a.Claim != 0:
-		return msg.CheckpointsAtSite.With("account", a.Account, "host", a.Instance)
-	case len(c.Job.Instances) != 1 || !c.hasDiskOf(a, c.Job.Instances[0]) || len(c.seats) > 0:
-		return msg.CheckpointsElsewhere.With("instance", a.Instance)
+func (l *lineage) checkSameDisk() error {
+	held, instances := l.sameDisk, l.run.Job.Instances
+	switch place := l.places.Of(held); {
+	case held == nil:
+	case place != nil:
+		l.run.Pool.Pinned, l.places.All = &model.Pin{Account: place.Account, Host: place.Host}, []*queue.Place{place}
+	case !held.Rented():
+		return msg.CheckpointsAtSite.With("account", held.Account, "host", held.Instance)
+	case len(instances) != 1 || !l.accounts.HasDiskOf(held, instances[0]) || len(l.places.All) > 0:
+		return msg.CheckpointsElsewhere.With("instance", held.Instance)
 	}
 	return nil
 }

@@ -3,11 +3,12 @@ package pool
 import (
 	"context"
 	"errors"
-	"math"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/engine/attempt"
+	"github.com/gpu-snipe/snipe/internal/engine/step"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -19,90 +20,72 @@ func Logs(ctx context.Context, env *engine.Env, ref string, follow bool) error {
 	if err != nil {
 		return err
 	}
-	w := newWatcher(env)
-	defer w.close()
-	copied, warned := map[string]int64{}, false
+	show := func(number int, body event.Body) {
+		env.Show(event.Event{Time: env.Now(), Run: known.ID, Attempt: number, Body: body})
+	}
+	view := newReadOnlyView(env)
+	defer view.close()
+	shown, warned := map[string]int64{}, false
 	for {
-		state, driven, err := w.refresh(ctx, known.ID)
-		if state == nil || ctx.Err() != nil {
-			return errors.Join(ctx.Err(), err)
+		run, driven, stale := view.refresh(ctx, known.ID)
+		if run == nil || ctx.Err() != nil {
+			return errors.Join(ctx.Err(), stale)
 		}
-		if err := showLogs(env, state, copied); err != nil {
+		if err := attempt.ShowLogs(env.Ledger, run, shown, func(a *model.Attempt, body event.Body) { show(a.Number, body) }); err != nil {
 			return err
 		}
-		if err != nil && !warned {
+		if stale != nil && !warned {
 			warned = true
-			env.Show(event.Event{Time: env.Now(), Run: state.ID, Body: &event.Warning{Message: msg.NotFresh.With("run", state.Name, "detail", err)}})
+			show(0, &event.Warning{Message: msg.NotFresh.With("run", run.Name, "detail", stale)})
 		}
-		if follow && !driven && state.Outcome == nil && state.Live() == nil && !state.Committed() {
-			env.Show(event.Event{Time: env.Now(), Run: state.ID, Body: &event.Notice{Message: msg.WaitsForResume.With("run", state.Name)}})
+		if follow && !driven && run.Outcome == nil && run.Live() == nil && !run.Pool.Committed() {
+			show(0, &event.Notice{Message: msg.WaitsForResume.With("run", run.Name)})
 		}
-		if !follow || !mayLogMore(state, driven) || definite(err) {
-			sayIfIncomplete(env, state)
+		if !follow || !mayLogMore(run, driven) || step.Permanent(stale) {
+			sayIfIncomplete(run, show)
 			return nil
 		}
-		if err := clock.Sleep(ctx, w.pause(driven, err != nil)); err != nil {
+		if err := clock.Sleep(ctx, view.pause(driven, stale != nil)); err != nil {
 			return err
 		}
 	}
 }
 
-func mayLogMore(state *model.State, driven bool) bool {
-	switch a := state.Live(); {
-	case state.Outcome != nil:
+func mayLogMore(run *model.State, driven bool) bool {
+	switch l := run.Live(); {
+	case run.Outcome != nil:
 		return false
-	case a != nil && a.Result != nil:
-		return driven && a.Claim != 0 // a queue may give it another attempt
-	default:
-		return driven || state.Committed() || a != nil && a.Phase == model.Running
+	case l != nil && run.Attempt().Result != nil:
+		return driven && !l.Rented() // a queue may give it another attempt
 	}
+	return driven || run.Pool.Committed() || run.At(model.Running)
 }
 
-// pause is the time until the next look: short, unless that would ask a scheduler or a market.
-func (w *watcher) pause(driven, failed bool) time.Duration {
+// pause is the time until the next refresh: short, unless that would ask a scheduler or a market.
+func (v *readOnlyView) pause(driven, failed bool) time.Duration {
 	const short = 400 * time.Millisecond
-	if w.c == nil || driven {
+	if v.r == nil || driven {
 		return short
 	}
-	if s := w.c.committed(); s != nil && s.IsCluster() {
-		return s.Poll()
-	} else if failed {
-		return max(short, w.c.market().pollEvery())
+	if place := v.r.places.Committed(); place != nil && place.IsCluster() {
+		return place.Poll()
+	}
+	if failed {
+		return max(short, v.r.accounts.Current().PollInterval())
 	}
 	return short
 }
 
-// showLogs shows what this computer's copies have beyond the offsets in copied, and moves those on.
-func showLogs(env *engine.Env, state *model.State, copied map[string]int64) error {
-	for _, a := range state.Attempts {
-		show := func(body event.Body) {
-			env.Show(event.Event{Time: env.Now(), Run: state.ID, Attempt: a.Number, Body: body})
-		}
-		folder := a.Folder(state.ID)
-		err := logOf(env, state.ID, &a).Read(copied[folder], math.MaxInt64, func(offset int64, data []byte) error {
-			if offset > copied[folder] {
-				show(logCut(offset - copied[folder]))
-			}
-			copied[folder] = offset + int64(len(data))
-			show(&event.Log{Output: string(data)})
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // sayIfIncomplete speaks of the last attempt only. An earlier one's machine was lost, so its log is expected to break off.
-func sayIfIncomplete(env *engine.Env, state *model.State) {
-	a := lastWorked(state)
+func sayIfIncomplete(run *model.State, show func(attempt int, body event.Body)) {
+	a := run.LastWorked()
 	if a == nil || !a.LogCut {
 		return
 	}
-	note := msg.LogIncomplete.With("instance", a.Instance)
-	if !a.Release {
-		note = msg.LogOnDisk.With("reason", note, "run", state.ID)
+	l := run.LeaseOf(a)
+	note := msg.LogIncomplete.With("instance", l.Instance)
+	if !l.Delete {
+		note = msg.LogOnDisk.With("reason", note, "run", run.ID)
 	}
-	env.Show(event.Event{Time: env.Now(), Run: state.ID, Attempt: a.Number, Body: &event.Warning{Message: note}})
+	show(a.Number, &event.Warning{Message: note})
 }

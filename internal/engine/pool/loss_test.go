@@ -223,8 +223,8 @@ func TestAJobThatHasEndedIsNeverTakenForLost(t *testing.T) {
 			w.wantSaid("cost at most $2.")
 			w.wantVast(0, "stopped")
 			w.fetch(FetchRequest{})
-			if state, _ := w.env.Ledger.Find("exp"); state.Outcome.Status != 7 || state.Costs(time.Now())[0].Amount > bidding.One/5 {
-				w.Errorf("outcome %+v, costs %v", state.Outcome, state.Costs(time.Now()))
+			if state, _ := w.env.Ledger.Find("exp"); state.Outcome.Status != 7 || state.Pool.Costs(time.Now())[0].Amount > bidding.One/5 {
+				w.Errorf("outcome %+v, costs %v", state.Outcome, state.Pool.Costs(time.Now()))
 			}
 		})
 	})

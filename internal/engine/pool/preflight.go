@@ -3,72 +3,91 @@ package pool
 import (
 	"cmp"
 	"context"
-	"errors"
-	"os"
-	"path/filepath"
-	"time"
+	"path"
+	"slices"
+	"strings"
 
-	"github.com/gpu-snipe/snipe/checkpoint"
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/engine/market"
+	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-// preflight checks all that can be checked before waiting: first what costs no request.
-// The agent is readied in the background for as long as ctx lasts.
-func (c *controller) preflight(ctx context.Context, dryRun bool) error {
-	if err := cmp.Or(c.checkDeadline(), c.checkMoney(), c.checkKeeping(), c.checkOnVolume(), c.checkUploads(), c.checkOutput()); err != nil {
+// preflight checks all that can be checked before waiting.
+type preflight struct {
+	*supervisor
+	dryRun bool
+}
+
+// check does first what costs no request. The agent is readied in the background for as long as ctx lasts.
+func (p preflight) check(ctx context.Context) error {
+	if err := cmp.Or(p.checkDeadline(), p.checkMoney(), p.checkKeeping(), p.checkOnVolume(), p.checkUploads(), p.work.Results.CheckLanding()); err != nil {
 		return err
 	}
-	if c.hasRemotePlace() {
-		warning, err := c.env.PrepareAgent(ctx)
+	if p.hasRemotePlace() {
+		warning, err := p.env.PrepareAgent(ctx)
 		if err != nil {
 			return err
 		} else if warning != nil {
-			c.warn(warning)
+			p.log.Warn(warning)
 		}
 	}
-	return c.interruptible(ctx, func(ctx context.Context) error {
-		for _, check := range []func(context.Context) error{c.checkDisks, c.checkGuarding, c.checkFunds, c.checkStore, c.checkLineage} {
-			if err := check(ctx); err != nil {
-				return err
-			}
-		}
-		if len(c.markets) > 0 {
-			if err := c.openHunt(ctx, &firstLook{dryRun: dryRun}); err != nil {
-				return err
-			}
-		}
-		if err := c.checkSameDisk(); err != nil {
+	return p.interruptible(ctx, p.checkWithRequests)
+}
+
+func (p preflight) checkWithRequests(ctx context.Context) error {
+	lineage := &lineage{session: p.session}
+	for _, check := range []stepFunc{p.checkDisks, p.checkGuarding, p.checkFunds, p.work.Store.Probe, lineage.check} {
+		if err := check(ctx); err != nil {
 			return err
 		}
-		defer func() { c.Created = c.env.Now() }() // the time spent on checks and questions is not the hunt's
-		if err := c.vetSites(ctx); err != nil || dryRun {
+	}
+	if len(p.accounts.All) > 0 {
+		first := market.Preflight{DryRun: p.dryRun, Rehearse: p.run.Job.Rehearse, UploadBytes: p.work.Uploads.Bytes, SameDisk: lineage.sameDisk}
+		if err := p.hunter.Open(ctx, &first); err != nil {
 			return err
 		}
-		return c.stageData(ctx)
-	})
+	}
+	if err := lineage.checkSameDisk(); err != nil {
+		return err
+	}
+	defer func() { p.run.Created = p.env.Now() }() // the time spent on checks and questions is not the hunt's
+	if err := p.places.ValidateAny(ctx, len(p.accounts.All) > 0); err != nil || p.dryRun {
+		return err
+	}
+	return p.work.Uploads.StageData(ctx, p.env.KeepAwake)
+}
+
+func (p preflight) checkUploads() error {
+	var sharedDirs []string
+	for _, m := range p.accounts.All {
+		sharedDirs = append(sharedDirs, m.Traits().SharedDir)
+	}
+	return p.work.Uploads.Check(!p.hasRemotePlace(), sharedDirs)
 }
 
 // checkPlaces refuses what the chosen accounts cannot do.
 func checkPlaces(j *job.Job, places account.Places) error {
-	market, clusters := len(places.Markets) > 0, 0
+	rents, clusters := len(places.Markets) > 0, 0
 	for _, site := range places.Sites {
 		if site.IsCluster() {
 			clusters++
 		}
 	}
 	switch {
-	case market && len(j.Types)+len(j.Instances) == 0 && j.MinVRAM == 0:
+	case rents && len(j.Types)+len(j.Instances) == 0 && j.MinVRAM == 0:
 		return msg.NothingAsked.With()
-	case !market && len(j.Instances) > 0:
+	case !rents && len(j.Instances) > 0:
 		return msg.FlagNeeds.With("flag", "--instance", "need", "--on MARKET")
 	case j.Rehearse && len(j.Instances) == 0:
 		return msg.RehearsalNeedsInstance.With()
-	case market && j.Container != "":
+	case rents && j.Container != "":
 		return msg.Unsupported.With("account", places.Markets[0], "flag", "--container")
-	case j.Batch.Nodes > 1 && (market || clusters < len(places.Sites)):
+	case j.Batch.Nodes > 1 && (rents || clusters < len(places.Sites)):
 		return msg.FlagNeeds.With("flag", "--nodes", "need", "--on CLUSTER")
 	case clusters > 0 && j.MinVRAM > 0: // a scheduler hands out cards by name
 		return msg.FlagsClash.With("a", "--min-vram", "b", "--on CLUSTER")
@@ -78,80 +97,148 @@ func checkPlaces(j *job.Job, places account.Places) error {
 	return nil
 }
 
+// checkDeadline refuses a deadline that can never be met.
+func (p preflight) checkDeadline() error {
+	j := &p.run.Job
+	if !j.HasDeadline() {
+		return nil
+	}
+	_, err := p.work.Store.Config()
+	switch left := j.DueAt.Sub(p.env.Now()); {
+	case err != nil:
+		return err
+	case len(p.run.Pool.Sites) > 0:
+		return msg.Unsupported.With("account", p.run.Pool.Sites[0], "flag", "--deadline")
+	case slices.ContainsFunc(p.accounts.All, func(m *market.Market) bool { return !p.work.Store.Outlives(m.Traits().SharedDir) }):
+		return msg.DeadlineNeedsStore.With()
+	case j.Work+j.FirstChangeover() > left:
+		return msg.DeadlineTooSoon.With("time", p.steering.dueAt(), "left", max(left, 0), "work", j.Work, "changeover", j.FirstChangeover())
+	}
+	return nil
+}
+
+// checkMoney refuses amounts that cannot be compared with every market's prices.
+func (p preflight) checkMoney() error {
+	currencies := p.accounts.Currencies()
+	for _, given := range []struct {
+		flag   string
+		amount bidding.Money
+	}{{"--max-price", p.run.Job.MaxPrice}, {"--budget", p.run.Job.Budget}} {
+		if !given.amount.IsZero() && given.amount.Currency == "" && len(currencies) > 1 {
+			return msg.WhichCurrency.With("flag", given.flag, "currencies", currencies)
+		}
+	}
+	if err := p.accounts.Meter().CheckAffordable(model.Rental{}); err != nil && len(p.places.All) == 0 {
+		return err
+	}
+	for _, m := range p.accounts.All {
+		if _, err := p.accounts.Limit(m, true); err != nil {
+			return err
+		}
+		if _, ok := p.config.Rates().Convert(p.run.Job.Budget, m.Traits().Currency); !ok {
+			return msg.WrongCurrency.With("flag", "--budget", "given", p.run.Job.Budget.Currency, "currency", m.Traits().Currency)
+		}
+	}
+	return nil
+}
+
 // checkKeeping refuses a run that would see its only checkpoint go with the machine.
-func (c *controller) checkKeeping() error {
-	store, err := c.store()
+func (p preflight) checkKeeping() error {
+	_, err := p.work.Store.Config()
 	if err != nil {
 		return err
 	}
-	for _, m := range c.markets {
-		erases := stopErases(m.traits(), c.Job.Spot)
+	for _, m := range p.accounts.All {
+		erases := m.StopErases(p.run.Job.Spot)
 		releases := erases || provider.Has[provider.Releaser](m.Provider)
-		switch atRisk := c.Job.Checkpoint != "" && !outlivesMachine(store, m); {
-		case c.Job.Then == job.Release && !releases:
+		switch atRisk := p.run.Job.Checkpoint != "" && !p.work.Store.Outlives(m.Traits().SharedDir); {
+		case p.run.Job.Then == job.Release && !releases:
 			return msg.Unsupported.With("account", m.Name, "flag", "--then release")
-		case atRisk && spotAt(&c.Job, m.Provider):
+		case atRisk && m.SpotFor(&p.run.Job.Request):
 			return msg.SpotNeedsStore.With()
 		case atRisk && erases:
 			return msg.ErasingNeedsStore.With("account", m.Name)
-		case atRisk && c.Job.Then == job.Release:
+		case atRisk && p.run.Job.Then == job.Release:
 			return msg.ReleaseNeedsStore.With()
 		}
 	}
 	return nil
 }
 
-// checkOutput makes sure that results can land, without creating their folder yet.
-func (c *controller) checkOutput() error {
-	if c.Job.Output == "" {
+// checkOnVolume refuses a path that may lie outside the one folder that outlives a stop. The user knows where an own instance has that.
+func (p preflight) checkOnVolume() error {
+	at := slices.IndexFunc(p.accounts.All, func(m *market.Market) bool { return m.Traits().Ephemeral })
+	if at < 0 || len(p.run.Job.Instances) > 0 {
 		return nil
 	}
-	for dir := c.Job.OutputTo; ; dir = filepath.Dir(dir) {
-		probe, err := os.MkdirTemp(dir, ".snipe-")
-		if err == nil {
-			return os.Remove(probe)
-		}
-		if !errors.Is(err, os.ErrNotExist) || dir == filepath.Dir(dir) {
-			return msg.OutputUnwritable.With("dir", c.Job.OutputTo, "detail", err)
+	paths := []string{p.run.Job.RemoteDir, p.run.Job.Output, p.run.Job.Checkpoint}
+	if store, _ := p.work.Store.Config(); store != nil && store.Dir() != "" {
+		paths = append(paths, store.Dir())
+	}
+	for _, given := range paths {
+		if first, _, _ := strings.Cut(path.Clean(given), "/"); first == "" || first == "~" || first == ".." {
+			return msg.OffVolume.With("account", p.accounts.All[at].Name, "path", given)
 		}
 	}
+	return nil
+}
+
+// checkDisks leaves out the markets whose machines would have too small a disk for what is sent.
+func (p preflight) checkDisks(ctx context.Context) error {
+	if len(p.run.Job.Instances) > 0 { // each has its own, which checkInstance sees
+		return nil
+	}
+	return p.accounts.KeepThoseThatPass(ctx, func(_ context.Context, m *market.Market) error {
+		disk := max(cmp.Or(p.run.Job.Disk, m.Traits().DiskBytes), m.Traits().MinDiskBytes)
+		if disk == 0 || p.work.Uploads.Bytes < disk {
+			return nil
+		}
+		const headroomGiB = 20
+		return msg.TooLargeForDisk.With("size", event.Bytes(p.work.Uploads.Bytes), "account", m.Name, "disk", event.Bytes(disk), "enough", p.work.Uploads.Bytes>>30+headroomGiB)
+	})
+}
+
+// checkGuarding wants the user's word for whatever would count on a machine to end its own bill, where it cannot.
+func (p preflight) checkGuarding(ctx context.Context) error {
+	for _, m := range p.accounts.All {
+		j := &p.run.Job
+		flag, untimed := "", !m.HasTimer(j.Spot)
+		for name, counts := range map[string]bool{
+			"--detach": j.Detach, "--idle-stop": j.IdleStop > 0,
+			"--budget": untimed && !j.Budget.IsZero(), "--max-time": untimed && j.MaxTime > 0, "--until": untimed && j.Until != "",
+		} {
+			if counts && (flag == "" || name < flag) {
+				flag = name
+			}
+		}
+		if flag == "" || m.StopsItself() || j.Unguarded {
+			continue
+		}
+		if p.env.Confirm == nil || j.Firing.Schedule != "" || !p.env.Confirm(ctx, msg.AskUnguarded.With("account", m.Name, "flag", flag)) {
+			return msg.NeedsUnguarded.With("account", m.Name, "flag", flag)
+		}
+	}
+	return nil
 }
 
 // checkFunds also proves the tokens.
-func (c *controller) checkFunds(ctx context.Context) error {
-	funded, err := c.eachMarket(ctx, c.markets, func(ctx context.Context, m *market) error {
+func (p preflight) checkFunds(ctx context.Context) error {
+	return p.accounts.KeepThoseThatPass(ctx, func(ctx context.Context, m *market.Market) error {
 		wallet, ok := provider.As[provider.Wallet](m.Provider)
 		if !ok {
 			return nil
 		}
-		balance, err := account.Share(ctx, c.env.Memo, m.Account, "balance", wallet.Balance)
-		switch needed := m.traits().MultiGPUFunds; {
+		balance, err := account.Share(ctx, p.env.Memo, m.Account, "balance", wallet.Balance)
+		switch needed := m.Traits().MultiGPUFunds; {
 		case err != nil || balance.Currency == "":
 			return err
 		case balance.Amount <= 0:
 			return msg.EmptyBalance.With("account", m.Name, "balance", balance)
-		case c.Job.Cards() > 1 && balance.Amount <= needed.Amount:
-			c.alarm(msg.LowBalance.With("balance", balance, "needed", needed))
+		case p.run.Job.Cards() > 1 && balance.Amount <= needed.Amount:
+			p.log.AppendWarning(msg.LowBalance.With("balance", balance, "needed", needed))
 		default:
-			c.aside(msg.Balance.With("account", m.Name, "balance", balance))
+			p.log.AppendNotice(msg.Balance.With("account", m.Name, "balance", balance))
 		}
 		return nil
 	})
-	if err == nil {
-		c.keepMarkets(funded)
-	}
-	return err
-}
-
-func (c *controller) checkStore(ctx context.Context) error {
-	store, err := c.reachableStore()
-	if store == nil || err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	if err := checkpoint.Probe(ctx, store); err != nil {
-		return msg.StoreUnusable.With("store", c.Job.Store, "detail", err)
-	}
-	return nil
 }

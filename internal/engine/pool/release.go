@@ -7,7 +7,8 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
-	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/engine/attempt"
+	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
@@ -15,82 +16,65 @@ import (
 
 // Release deletes the instances that a closed run made. Results that were never collected take force.
 func Release(ctx context.Context, env *engine.Env, ref string, force bool) error {
-	state, err := findFetchable(env, ref)
+	known, err := findFetchable(env, ref)
 	if err != nil {
 		return err
 	}
-	c, leave, err := takeUp(ctx, env, state.ID)
+	s, leave, err := takeUp(ctx, env, known.ID)
 	if err != nil {
 		return err
 	}
 	defer leave()
-	if c.Closed.IsZero() {
-		return msg.StopIncomplete.With("run", c.Name)
-	}
-	return c.interruptible(ctx, func(ctx context.Context) error {
-		var outcomes []error // an instance that has to stay does not keep the others
-		for _, m := range c.markets {
-			claims, err := account.Ask(ctx, m.Account, m.Provider.Claims)
-			if err != nil {
-				return m.Explain(err)
-			}
-			for _, claim := range claims {
-				if made(c.State, claim) {
-					outcomes = append(outcomes, m.Explain(c.delete(ctx, m, claim, force)))
-				}
-			}
-		}
-		if len(outcomes) == 0 {
-			c.show(c.stamp(&event.Notice{Message: msg.NothingToDelete.With("run", c.Name)}))
-		}
-		return cmp.Or(outcomes...)
-	})
-}
-
-func (c *controller) delete(ctx context.Context, m *market, claim provider.Claim, force bool) error {
-	runs, err := c.env.Ledger.All()
-	if err != nil {
-		return err
-	}
-	if !force && c.Job.CloneAfter > 0 { // all that such a run makes are clones
-		return msg.CloneHasData.With("clone", claim.ID, "run", c.ID)
-	}
-	for _, run := range runs {
-		if run.Closed.IsZero() && (inUse([]model.State{run}, claim) || slices.Contains(run.Job.Instances, claim.ID)) {
-			return msg.InstanceInUse.With("instance", claim.ID, "run", run.ID)
-		}
+	if s.run.Closed.IsZero() {
+		return msg.StopIncomplete.With("run", s.run.Name)
 	}
 	why := userAsked
 	if force {
 		why = forced
 	}
-	switch ok, obstacle := c.mayDelete(ctx, claim.ID, why); {
+	return s.interruptible(ctx, func(ctx context.Context) error { return disks{session: s.session}.deleteAll(ctx, why) })
+}
+
+func (d disks) deleteAll(ctx context.Context, why grounds) error {
+	var outcomes []error // an instance that has to stay does not keep the others
+	for _, m := range d.accounts.All {
+		instances, err := account.Ask(ctx, m.Account, m.Provider.Claims)
+		if err != nil {
+			return m.Explain(err)
+		}
+		for _, instance := range instances {
+			if d.run.Pool.Made(instance.ID, instance.Name) {
+				outcomes = append(outcomes, m.Explain(d.delete(ctx, m, instance, why)))
+			}
+		}
+	}
+	if len(outcomes) == 0 {
+		d.show(&event.Notice{Message: msg.NothingToDelete.With("run", d.run.Name)})
+	}
+	return cmp.Or(outcomes...)
+}
+
+func (d disks) delete(ctx context.Context, m *market.Market, instance provider.Claim, why grounds) error {
+	id := instance.ID
+	if why != forced && d.run.Job.CloneAfter > 0 { // all that such a run makes are clones
+		return msg.CloneHasData.With("clone", id, "run", d.run.ID)
+	}
+	open, err := d.env.Ledger.Recent(0)
+	if err != nil {
+		return err
+	}
+	for _, other := range open {
+		if uses(&other, instance) || slices.Contains(other.Job.Instances, id) {
+			return msg.InstanceInUse.With("instance", id, "run", other.ID)
+		}
+	}
+	switch ok, obstacle := d.mayDelete(ctx, id, why); {
 	case ok:
-	case obstacle.run == c.ID && workedOn(c.State, claim.ID) != lastWorked(c.State):
-		return msg.EarlierDiskUnsafe.With("instance", claim.ID, "path", obstacle.path)
+		return d.accounts.Delete(ctx, m, instance)
+	case obstacle.run == d.run.ID && attempt.WorkedOn(d.run, id) != d.run.LastWorked():
+		return msg.EarlierDiskUnsafe.With("instance", id, "path", obstacle.path)
 	case obstacle.path != "":
-		return msg.WouldLoseResults.With("instance", claim.ID, "run", obstacle.run, "path", obstacle.path)
-	default:
-		return msg.CloneHasData.With("clone", claim.ID, "run", c.ID)
+		return msg.WouldLoseResults.With("instance", id, "run", obstacle.run, "path", obstacle.path)
 	}
-	erases := m.traits().StopErases
-	if !claim.State.Off() || erases {
-		if _, err := c.powerOff(ctx, m, claim.ID, true); err != nil {
-			return msg.StillBilling.With("instance", claim.ID, "run", c.Name, "detail", err)
-		}
-	}
-	if !erases {
-		if err := m.release(ctx, claim.ID, 3, true); err != nil {
-			return msg.ReleaseFailed.With("instance", claim.ID, "detail", err)
-		}
-	}
-	for i := range c.Attempts {
-		if a := &c.Attempts[i]; a.Instance == claim.ID {
-			a.Release = true
-			c.checkWrite(c.env.Ledger.SaveAttempt(c.ID, *a))
-		}
-	}
-	c.checkWrite(c.env.Ledger.ForgetHostKey(m.Name, claim.ID))
-	c.notice(msg.Deleted.With("instance", claim.ID))
-	return nil
+	return msg.CloneHasData.With("clone", id, "run", d.run.ID)
 }

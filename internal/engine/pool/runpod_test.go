@@ -67,7 +67,7 @@ func TestRunPodsTwoKindsOf400(t *testing.T) {
 		m := on("runpod")
 		m.autodl.Hosts[0].Full, m.autodl.Hosts[1].Full = true, true
 		simulateOn(t, m, func(w *world) {
-			if w.snipe(msg.StatusGaveUp, "--type 4090 --timeout 10m -- train 1"); len(w.market.Requests(sandbox.RunPodPathOrder)) <= mostRefusals {
+			if w.snipe(msg.StatusGaveUp, "--type 4090 --timeout 10m -- train 1"); len(w.market.Requests(sandbox.RunPodPathOrder)) <= maxRefusals {
 				w.Error("it gave up early")
 			}
 		})
@@ -75,7 +75,7 @@ func TestRunPodsTwoKindsOf400(t *testing.T) {
 	t.Run("other words end the hunt", func(t *testing.T) {
 		simulateOn(t, on("runpod"), func(w *world) {
 			bad := sandbox.Reply(http.StatusBadRequest, `{"title":"Bad Request","detail":"some rule is broken"}`)
-			w.market.Stage(sandbox.RunPodPathOrder, slices.Repeat([]sandbox.Fault{bad}, mostRefusals)...)
+			w.market.Stage(sandbox.RunPodPathOrder, slices.Repeat([]sandbox.Fault{bad}, maxRefusals)...)
 			w.snipe(msg.StatusFailed, "--type 4090 -- train 1")
 			w.wantSaid("some rule is broken")
 			w.wantAccount()

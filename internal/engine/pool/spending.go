@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/engine/lease"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/state/config"
 )
@@ -20,26 +21,29 @@ type Spending struct {
 
 // SpendingOf reports false for a run that takes nothing from the account, or whose price cannot be told.
 // A hunt counts at its --max-price, if it can end nowhere else.
-func SpendingOf(env *engine.Env, cfg *config.Config, state *model.State, account, currency string) (Spending, bool) {
+func SpendingOf(env *engine.Env, cfg *config.Config, run *model.State, account, currency string) (Spending, bool) {
 	var rental model.Rental
 	var left []time.Duration
-	switch a := state.Live(); {
-	case a == nil && state.Outcome == nil && len(state.Sites) == 0 && slices.Equal(state.Markets, []string{account}):
-		rental.GPUs = state.Job.Cards()
-		rental.Price, _ = cfg.Rates().Convert(state.Job.MaxPrice, currency) // zero without a rate
-	case a == nil || a.Account != account || !a.OffSince.IsZero() || a.Phase == model.Stopping || state.Job.Renews:
+	huntsOnlyThere := run.Outcome == nil && len(run.Pool.Sites) == 0 && slices.Equal(run.Pool.Markets, []string{account})
+	switch l := run.Live(); {
+	case l == nil && huntsOnlyThere:
+		rental.GPUs = run.Job.Cards()
+		rental.Price, _ = cfg.Rates().Convert(run.Job.MaxPrice, currency) // it is zero without a rate
+	case l == nil || l.Account != account || l.Off() || l.State == model.Stopping || run.Job.Renews:
 		return Spending{}, false
 	default:
-		if rental = a.Rental; !a.HoldUntil.IsZero() {
-			left = append(left, a.HoldUntil.Sub(env.Now()))
+		rental = l.Rental
+		if !l.HoldUntil.IsZero() {
+			left = append(left, l.HoldUntil.Sub(env.Now()))
 		}
 	}
-	spending := Spending{Run: state.ID, PerHour: rental.PerHour()}
-	if first := (&controller{State: state, env: env, config: cfg}).limits(rental).First(); first.Reason != nil {
+	spending := Spending{Run: run.ID, PerHour: rental.PerHour()}
+	meter := lease.Meter{Pool: &run.Pool, Request: &run.Job.Request, Rates: cfg.Rates(), Now: env.Now}
+	if first := meter.For(rental).First(); first.Reason != nil {
 		left = append(left, first.Left)
 	}
 	if len(left) > 0 {
-		spending.Left = max(slices.Min(left), leastUsefulTime)
+		spending.Left = max(slices.Min(left), lease.MinUsefulTime)
 	}
 	return spending, spending.PerHour > 0
 }

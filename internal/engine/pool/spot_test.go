@@ -180,7 +180,7 @@ func TestAMachineThatWakesAloneResumesAndStopsItself(t *testing.T) {
 		time.Sleep(210 * time.Second)
 		w.vast.Rival(cheap, 900)
 		time.Sleep(5 * time.Hour)
-		if state := w.latest(); state.Outcome != nil || state.Live().OffSince.IsZero() {
+		if state := w.latest(); state.Outcome != nil || !state.Live().Off() {
 			w.Errorf("status shows %+v", state)
 		}
 		w.vast.Rival(cheap, 0)
@@ -190,7 +190,7 @@ func TestAMachineThatWakesAloneResumesAndStopsItself(t *testing.T) {
 		w.wantOutput("1 2 3 4 5 6 ")
 		w.wantChat("ssh -p", "back on after 5h", "Job finished")
 		w.wantVast(0, "stopped")
-		if _, on := w.latest().Attempt().Cost(time.Now()); on > 15*time.Minute {
+		if _, on := w.latest().Pool.Lease().Cost(time.Now()); on > 15*time.Minute {
 			w.Errorf("%v are counted as billed", on)
 		}
 		for name, content := range testfiles.Read(w, filepath.Join(w.dir, w.vast.Instances()[0].ID)) {

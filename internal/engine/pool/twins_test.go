@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -40,8 +41,8 @@ func twinHistory(t *testing.T, name string, seed uint64) *history {
 	fleet.Instances, fleet.Timing = drawn.Instances, drawn.Timing
 
 	m := termsOf(t, name)
-	spot := m.traits().Discount != nil && h.random.IntN(2) == 0
-	h.traits = m.traits()
+	spot := m.Traits().Discount != nil && h.random.IntN(2) == 0
+	h.traits = m.Traits()
 	h.line = fmt.Sprintf("--type %s,%s --max-price %v --timeout 20m --hold 4m --unguarded --spot=%v", h.markets.twin.DearType, h.markets.twin.Type, maxPrice, spot)
 	keeping := []string{"", " --then release", " --output results", " --checkpoint out --store cloud --every 70s", " --checkpoint out --store cloud --every 70s --then release"}
 	if !spot && !h.traits.StopErases {
@@ -52,22 +53,22 @@ func twinHistory(t *testing.T, name string, seed uint64) *history {
 		return h
 	}
 	h.line += " --budget 0.15 -- train 9"
-	if m.stopsItself() {
+	if m.StopsItself() {
 		h.budget = 0.15
-	} else if m.hasTimer(spot) { // which stands behind the limit, and may not be set that soon
-		h.budget, h.pardon, h.onlyTimer = 0.15, backstopMargin+5*time.Minute, true
+	} else if m.HasTimer(spot) { // which stands behind the limit, and may not be set that soon
+		h.budget, h.pardon, h.onlyTimer = 0.15, market.LimitMargin+5*time.Minute, true
 	}
 	return h
 }
 
 // termsOf returns a market that can only tell its traits and abilities.
-func termsOf(t *testing.T, name string) *market {
+func termsOf(t *testing.T, name string) *market.Market {
 	driver, _ := allDrivers().Find(name)
 	opened, err := driver.Open(provider.Config{Token: sandbox.Token, HTTP: &http.Client{}, Options: sandbox.TwinOf(name).Options})
 	if err != nil {
 		t.Error(err)
 	}
-	m := &market{Account: &account.Account{Provider: opened}}
+	m := &market.Market{Account: &account.Account{Provider: opened}}
 	m.Config.ShutdownCommand = sandbox.TwinOf(name).ShutdownCommand
 	return m
 }

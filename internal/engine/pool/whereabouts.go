@@ -7,7 +7,6 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/provider"
 )
 
 // Whereabouts is how to log in to a run's machine.
@@ -19,35 +18,26 @@ type Whereabouts struct {
 }
 
 // Locate finds a run's machine.
-func Locate(ctx context.Context, env *engine.Env, ref string) (Whereabouts, error) {
-	state, err := env.Ledger.Find(ref)
+func Locate(ctx context.Context, env *engine.Env, ref string) (where Whereabouts, err error) {
+	known, err := env.Ledger.Find(ref)
 	if err != nil {
-		return Whereabouts{}, err
+		return where, err
 	}
-	c, err := reopen(env.ReadOnly(), state.ID)
+	s, err := loadSession(env.ReadOnly(), known.ID)
 	if err != nil {
-		return Whereabouts{}, err
+		return where, err
 	}
-	defer c.close()
-	a := c.Attempt()
-	s := c.seatOf(a)
-	if a == nil || a.Claim != 0 && (s == nil || s.Host == "") {
-		return Whereabouts{}, msg.NoMachineYet.With("run", c.Name)
+	defer s.close()
+	l := s.run.Pool.Lease()
+	place := s.places.Of(l)
+	if l == nil || !l.Rented() && (place == nil || place.Host == "") {
+		return where, msg.NoMachineYet.With("run", s.run.Name)
 	}
-	where := Whereabouts{Instance: a.Instance, Dir: a.Dir}
-	if s != nil {
-		where.Site = &s.Site
+	where = Whereabouts{Instance: l.Instance, Dir: s.run.Attempt().Dir}
+	if place != nil {
+		where.Site = &place.Site
 		return where, nil
 	}
-
-	claims, err := c.marketNamed(a.Account).Provider.Claims(ctx)
-	if err != nil {
-		return where, c.marketNamed(a.Account).Explain(err)
-	}
-	claim, _ := findClaim(claims, a.Instance)
-	if claim.State != provider.Running {
-		return where, msg.MachineNotOn.With("instance", a.Instance)
-	}
-	where.Target, err = c.target(claim.Login)
+	where.Target, err = s.accounts.Watch(l).Locate(ctx)
 	return where, err
 }

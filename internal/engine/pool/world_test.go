@@ -54,6 +54,14 @@ const (
 	myBox = hostA + "-0f1e2d3c"
 )
 
+// These are limits that the manual states.
+const (
+	maxBadMachines   = 3
+	maxCloneFailures = 3
+	maxRefusals      = 5
+	reconcileTime    = 2 * time.Minute
+)
+
 func host(id string) sandbox.Host {
 	return sandbox.Host{ID: id, Region: "west-B", Model: "RTX 4090", Total: 8, Idle: 4, Price: 1880}
 }
@@ -144,6 +152,9 @@ func simulateNow(t *testing.T, m markets, story func(*world)) {
 			t.Errorf("%d requests arrived within a minute", busiest)
 		}
 		w.checkNoSecrets()
+		if strings.Contains(w.transcript(), "snipe has a bug") {
+			t.Error("a record has made a move that its table forbids")
+		}
 	})
 }
 

@@ -13,14 +13,14 @@ import (
 func TestCostsAsCSV(t *testing.T) {
 	zone := time.FixedZone("", 8*60*60)
 	at := func(day, hour int) time.Time { return time.Date(2027, 1, day, hour, 0, 0, 0, zone).UTC() }
-	rental := func(gpu, currency string, began, ended time.Time) model.Attempt {
-		return model.Attempt{Began: began, Ended: ended, Rental: model.Rental{GPU: gpu, GPUs: 2, Price: bidding.Money{Amount: 1_880_000, Currency: currency}}}
+	rental := func(gpu, currency string, began, ended time.Time) *model.Lease {
+		return &model.Lease{Began: began, Ended: ended, Rental: model.Rental{GPU: gpu, GPUs: 2, Price: bidding.Money{Amount: 1_880_000, Currency: currency}}}
 	}
 	runs := []model.State{
-		{Run: model.Run{ID: "b", Name: "on"}, Attempts: []model.Attempt{rental("=cmd|x, y", "USD", at(6, 11), time.Time{})}},
-		{Run: model.Run{ID: "a", Name: "夜里"}, Attempts: []model.Attempt{
-			rental("RTX 4090", "CNY", at(5, 23), at(6, 2)), {Claim: 1, Began: at(6, 3), Ended: at(6, 9), Rental: model.Rental{GPUs: 8}},
-		}},
+		{Run: model.Run{ID: "b", Name: "on"}, Pool: model.Pool{Leases: []*model.Lease{rental("=cmd|x, y", "USD", at(6, 11), time.Time{})}}},
+		{Run: model.Run{ID: "a", Name: "夜里"}, Pool: model.Pool{Leases: []*model.Lease{
+			rental("RTX 4090", "CNY", at(5, 23), at(6, 2)), {Ticket: 1, Began: at(6, 3), Ended: at(6, 9), Rental: model.Rental{GPUs: 8}},
+		}}},
 	}
 	for by, want := range map[string]string{
 		"run": "a,夜里,6,11.28,CNY,false\nb,on,2,3.76,USD,false\n",

@@ -70,7 +70,7 @@ func serve(t testing.TB) *fixture {
 		},
 	}}
 	live := rented("live", noon.Add(-time.Hour))
-	live.Name, live.Job, live.Attempt().GPU, live.Attempt().LastCheckpoint = hostile, job.Job{Command: []string{hostile}}, hostile, noon
+	live.Name, live.Job, live.Live().GPU, live.Attempt().LastCheckpoint = hostile, job.Job{Command: []string{hostile}}, hostile, noon
 	var events []event.Event
 	for _, body := range []event.Body{
 		&event.Warning{Message: msg.Unexpected.With("detail", hostile)}, &event.Checkpoint{Generation: 1}, &event.Checkpoint{Generation: 2},
@@ -93,10 +93,9 @@ func (f *fixture) listen() {
 
 func rented(id string, began time.Time) *model.State {
 	rental := model.Rental{GPU: "RTX 4090", GPUs: 1, Price: price}
-	return &model.State{
-		Run:      model.Run{ID: id, Name: id, Created: began},
-		Attempts: []model.Attempt{{Number: 1, Phase: model.Running, Account: "autodl", Began: began, Rental: rental}},
-	}
+	run := &model.State{Run: model.Run{ID: id, Name: id, Created: began}}
+	run.Assign(&model.Lease{Number: 1, State: model.Ready, Account: "autodl", Began: began, Rental: rental}).State = model.Running
+	return run
 }
 
 // addFinished adds runs of a minute each, the last of which ends at noon.
@@ -104,7 +103,7 @@ func (f *fixture) addFinished(n int) {
 	for i := range n {
 		run := rented(fmt.Sprint("run", i), noon.Add(time.Duration(i-n)*time.Minute))
 		run.Closed, run.Outcome = run.Created.Add(time.Minute), &model.Outcome{}
-		run.Attempt().Phase, run.Attempt().Ended = model.Closed, run.Closed
+		run.Pool.Lease().State, run.Pool.Lease().Ended = model.Closed, run.Closed
 		must(f, f.book.Save(run))
 	}
 }
@@ -253,7 +252,7 @@ func TestPagesOfRunsLeaveNoneOut(t *testing.T) {
 func TestTheLogIsItsEndAsATerminalWouldShowIt(t *testing.T) {
 	f := serve(t)
 	run := rented("live", noon)
-	run.Attempt().Number = 2
+	run.Assign(&model.Lease{Number: 2, State: model.Ready}).State = model.Running
 	must(t, f.book.Save(run))
 	f.writeLog("live-1", "\x1b[31mred\x1b[0m\r\n\x1b]0;never ended\n")
 	f.writeLog("live-2", " 10%\r 50%\r\xff\a\n 1/3\r 2/3\r\x1b[K")

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"encoding"
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -40,10 +41,12 @@ func TestTheFirstReleasesLedgerIsReadWhole(t *testing.T) {
 	l, read := open(t, home), map[string][]any{}
 	runs := must(l.After("", 10))
 	for _, run := range runs {
-		read["runs"] = append(read["runs"], run.Run)
-		read["intents"] = appendAll(read["intents"], must(l.Intents(run.ID)))
-		read["claims"], read["attempts"] = appendAll(read["claims"], run.Claims), appendAll(read["attempts"], run.Attempts)
-		read["events"] = appendAll(read["events"], must(l.Events(run.ID)))
+		read["runs"] = append(read["runs"], joined(t, run.Run, run.Pool))
+		read["intents"] = appendAll(read["intents"], must(l.Orders(run.ID)))
+		read["claims"], read["events"] = appendAll(read["claims"], run.Pool.Tickets), appendAll(read["events"], must(l.Events(run.ID)))
+		for _, a := range run.Attempts {
+			read["attempts"] = append(read["attempts"], joined(t, a, run.LeaseOf(a)))
+		}
 	}
 	for table, records := range stored {
 		if len(records) == 0 || len(read[table]) != len(records) {
@@ -55,12 +58,29 @@ func TestTheFirstReleasesLedgerIsReadWhole(t *testing.T) {
 			}
 		}
 	}
-	if last := runs[len(runs)-1]; !runs[0].Outcome.Succeeded() || last.Live().Phase != model.Running || !reflect.DeepEqual(must(l.OpenIDs()), []string{last.ID}) {
+	if last := runs[len(runs)-1]; !runs[0].Outcome.Succeeded() || !last.At(model.Running) || !reflect.DeepEqual(must(l.OpenIDs()), []string{last.ID}) {
 		t.Errorf("the runs are %+v", runs)
 	}
 	if slots := must(l.LatestSlots()); len(slots) == 0 || slots[0].Lowest == 0 {
 		t.Errorf("the history is %+v", slots)
 	}
+}
+
+// joined puts two records together again that version 1 had as one, with the names that it had for their fields.
+func joined(t *testing.T, records ...any) map[string]any {
+	t.Helper()
+	fields := map[string]any{}
+	for _, record := range records {
+		part, _ := decode(t, must(json.Marshal(record))).(map[string]any)
+		if fields["state"] == "running" && part["state"] == "ready" {
+			delete(part, "state")
+		}
+		maps.Copy(fields, part)
+	}
+	timer, _ := fields["timer"].(map[string]any)
+	fields["guarded"], fields["guarded_until"], fields["backstop"], fields["own_timer"] = timer["may_be_set"], timer["until"], timer["behind_limit"], timer["users_own"]
+	fields["phase"], fields["claim"], fields["release"], fields["looks"] = fields["state"], fields["ticket"], fields["delete"], fields["polls"]
+	return fields
 }
 
 func appendAll[T any](to []any, items []T) []any {
@@ -144,7 +164,7 @@ func TestStoredFieldsHaveNamesOfTheirOwn(t *testing.T) {
 			}
 		}
 	}
-	for _, value := range []any{model.Run{}, model.Intent{}, model.Claim{}, model.Attempt{}, privateFile{}, protocol.Spec{}, protocol.Update{}, event.Verified{}} {
+	for _, value := range []any{model.Run{}, model.Order{}, model.Ticket{}, model.Attempt{}, model.Lease{}, model.Pool{}, model.Machine{}, privateFile{}, protocol.Spec{}, protocol.Update{}, event.Verified{}} {
 		check(reflect.TypeOf(value), map[string]bool{})
 	}
 }

@@ -1,4 +1,4 @@
-// Package ledger is snipe's memory: runs, intents, claims, attempts, events and the markets' history in SQLite,
+// Package ledger is snipe's memory: the records of package model, the events and the markets' history in SQLite,
 // shared by every snipe process of one user. It holds no secrets.
 package ledger
 

@@ -45,7 +45,7 @@ func TestARunIsFoundByIDOrNameOrAsTheLatest(t *testing.T) {
 }
 
 func TestSavingDoesNotUndoARequestToStop(t *testing.T) {
-	l, state := open(t, t.TempDir()), &model.State{Run: model.Run{ID: "a"}, Attempts: []model.Attempt{{Number: 1}}}
+	l, state := open(t, t.TempDir()), &model.State{Run: model.Run{ID: "a"}}
 	for _, err := range []error{l.Save(state), l.RequestStop("a"), l.Save(state)} {
 		if err != nil {
 			t.Fatal(err)

@@ -1,0 +1,40 @@
+package attempt
+
+import (
+	"path"
+
+	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/model"
+)
+
+// Spec returns the part of an attempt's spec that is the same on every machine. kind is the sort of lease that it is for.
+func (w *Work) Spec(number int, kind model.Lease) (spec agent.Spec, err error) {
+	run := w.run
+	j := &run.Job
+	spec = agent.Spec{
+		Origin: w.Store.Origin(number), Command: j.Command, Script: j.Script, Setup: j.Setup, Env: j.Env, DoneFile: j.DoneFile,
+		Checkpoint: j.Checkpoint, Output: j.Output, StoreName: j.Store, Every: j.Every, Resume: run.Resume,
+		Generations: j.Keep, ResumeCommand: j.ResumeCommand, Restarts: j.Restarts, CountsWork: j.HasDeadline(),
+	}
+	spec.Resume.Again, spec.Resume.Saved = run.LastWorked() != nil, run.HasSaved()
+	for _, a := range run.Attempts {
+		spec.Restarts -= a.Restarts
+	}
+	if j.AutoEvery && j.Checkpoint != "" && j.Store != "" {
+		spec.MeanLife = w.meanLife(kind)
+		spec.Every = agent.BestInterval(w.SaveTime(usualSaveTime), spec.MeanLife)
+	}
+	spec.Store, err = w.Store.Config()
+	return spec, err
+}
+
+// Dir is the job's folder on a machine.
+func (w *Work) Dir(facts agent.Facts) string {
+	switch run := w.run; {
+	case run.Job.RemoteDir != "":
+		return facts.Resolve(run.Job.RemoteDir)
+	case run.Job.Workdir != "":
+		return facts.Resolve(path.Join("snipe", run.Name))
+	}
+	return facts.DataDir
+}

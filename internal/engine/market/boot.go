@@ -1,0 +1,176 @@
+package market
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/agent/remote"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/engine/step"
+	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+const (
+	// staleFailure is how long a listing may still show the failure of an earlier boot.
+	staleFailure = 20 * time.Second
+	// priceTimeout is how long after the order a machine that has started may keep its price to itself.
+	priceTimeout = 3 * time.Minute
+)
+
+var errBootFailed = errors.New("the boot failed")
+
+// boot is the wait for a rental to come up.
+type boot struct {
+	*Rental
+	// status is the market's last word for the machine, and wasOn is set once it has been listed as on.
+	status string
+	wasOn  bool
+}
+
+// AwaitBoot waits until the market shows the machine running with its cards, or rejects it.
+func (r *Rental) AwaitBoot(ctx context.Context) error {
+	b := &boot{Rental: r, status: "?"}
+	if err := b.prepare(ctx); err != nil {
+		return err
+	}
+	err := r.as.awaitListing(ctx, r.Market, ratelimit.Poll, r.Market.bootTimeout(), func(instances []provider.Claim, asked time.Time) (bool, error) {
+		instance, _ := findInstance(instances, r.Lease.Instance)
+		return b.follow(ctx, instance, asked)
+	})
+	if errors.Is(err, errBootFailed) || msg.WaitedInVain.Is(err) {
+		r.Reject(msg.BootFailed.With("status", b.status))
+		return nil
+	}
+	return err
+}
+
+// prepare does what comes before the first listing.
+func (b *boot) prepare(ctx context.Context) error {
+	// The instance of a keep-alive that another process began may be in its owner's hands by now.
+	if b.as.Purpose != KeepAlive || b.contact.Ordered {
+		_, _ = b.Timer().setForBoot(ctx), b.installKey(ctx) // both are tried again
+	}
+	if !b.Lease.StartedByUs() {
+		return nil
+	}
+	// No machine is up sooner, and an early listing would use up a request that a later one needs.
+	every := b.Market.bootPollInterval()
+	return clock.Sleep(ctx, min(b.Lease.Began.Add(every).Sub(b.as.Env.Now()), every))
+}
+
+// follow takes one listing of the machine, which is zero if it is not listed, and reports whether the wait is over.
+func (b *boot) follow(ctx context.Context, instance provider.Claim, asked time.Time) (done bool, err error) {
+	l := b.Lease
+	l.Rebooted = Rebooted(l, instance, b.as.Env.Now())
+	if b.as.Purpose == KeepAlive && b.keepAlive().doneUnseen(instance) {
+		return true, nil
+	}
+	if err := b.checkPrice(instance); err != nil || l.TooDear {
+		return true, err
+	}
+	var timerErr error
+	on := instance.ID != "" && !instance.State.Off()
+	b.status = cmp.Or(instance.Status, b.status)
+	if on {
+		timerErr = b.Timer().setForBoot(ctx)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return true, ctx.Err()
+	case isUp(l, instance):
+		if timerErr != nil {
+			b.as.Log.Warn(msg.TimerNotSet.With("instance", l.Instance, "detail", timerErr))
+		}
+		b.up(instance)
+		return true, nil
+	case instance.State.Off() && Outbid(instance):
+		return true, step.MachineOff{Instance: instance}
+	case b.failed(instance, asked):
+		return true, errBootFailed
+	}
+	b.wasOn = b.wasOn || on
+	return false, nil
+}
+
+func isUp(l *model.Lease, instance provider.Claim) bool {
+	return instance.State == provider.Running && instance.Login.Port != 0 && (!instance.WithoutGPU || l.GPUs == 0)
+}
+
+func (b *boot) failed(instance provider.Claim, asked time.Time) bool {
+	if instance.State == provider.Failed {
+		return b.wasOn || asked.Sub(b.as.orderedAt) > staleFailure
+	}
+	// A new instance passes through states that look stopped, and may not be listed yet.
+	notOn := instance.ID == "" || instance.State == provider.Stopped || instance.WithoutGPU && b.Lease.GPUs > 0
+	return notOn && b.as.mustShowOrder(asked)
+}
+
+func (b *boot) up(instance provider.Claim) {
+	l, log := b.Lease, b.as.Log
+	b.expectNewHostKey()
+	b.login = &instance.Login
+	l.SSH, l.StartedAt = remote.CommandLine(instance.Login, b.Market.keyFile), instance.StartedAt
+	l.Volume, l.Region = instance.Volume, cmp.Or(l.Region, instance.Region)
+	if b.as.Purpose == KeepAlive {
+		b.keepAlive().done()
+		return
+	}
+	if l.GPUs == 0 || b.as.Purpose == Fetch {
+		log.MoveLease(model.Connecting)
+		log.Commit()
+		return
+	}
+	l.Price, l.Extra = cmp.Or(instance.Price, l.Price), cmp.Or(instance.DiskPrice, l.Extra)
+	if l.Spot() && !instance.Spot {
+		b.Reject(msg.NotABid.With())
+		return
+	}
+	if instance.StopsAt.After(b.as.Env.Now()) && (l.Timer.UsersOwn || l.Ownership == model.Borrowed) {
+		log.Warn(msg.OwnTimerSet.With("instance", l.Instance, "time", instance.StopsAt))
+	}
+	log.MoveLease(model.Connecting)
+	log.Emit(&event.Acquired{Machine: l.Describe(l.Account), SSH: l.SSH})
+}
+
+// checkPrice rejects a machine as soon as a listing shows it above the limit, or up with no price at all.
+// Otherwise it notes a price that was not known.
+func (r *Rental) checkPrice(instance provider.Claim) error {
+	l := r.Lease
+	if !l.StartedByUs() || l.GPUs == 0 || r.as.Purpose == Fetch {
+		return nil
+	}
+	hidden, rose := r.priceHidden(instance), priceRose(l, instance)
+	if !hidden && !rose {
+		return nil
+	}
+	// The limit is that of the moment of the order: a rental outlives a change of tariff.
+	switch limit, err := r.limit(); {
+	case err != nil:
+		l.Price = cmp.Or(l.Price, instance.Price)
+		return err
+	case rose && !limit.Allows(l.Began, instance.Price):
+		l.Price, l.TooDear = instance.Price, true
+		r.Reject(msg.PriceRose.With("price", l.Price, "limit", limit.At(l.Began, l.Price)))
+	case hidden && (!limit.Allows(l.Began, instance.Price) || !r.as.Request.Budget.IsZero()):
+		l.TooDear = true
+		r.Reject(msg.PriceHidden.With())
+	}
+	l.Price = cmp.Or(l.Price, instance.Price)
+	return nil
+}
+
+func (r *Rental) priceHidden(instance provider.Claim) bool {
+	longStarted := !instance.StartedAt.IsZero() && !instance.State.Off() && time.Since(r.as.orderedAt) > priceTimeout
+	return r.Lease.Price.IsZero() && instance.Price.IsZero() && (isUp(r.Lease, instance) || longStarted)
+}
+
+func priceRose(l *model.Lease, instance provider.Claim) bool {
+	billsForCards := !instance.State.Off() && !instance.WithoutGPU
+	return instance.Price.Amount > l.Price.Amount && billsForCards && instance.Spot == l.Spot()
+}

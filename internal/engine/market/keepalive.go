@@ -1,0 +1,60 @@
+package market
+
+import (
+	"context"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// keepAlive is a rental that only boots an instance without a GPU and stops it again, so that the market keeps its disk.
+// It never logs in: the market's timer is its only protection, and the listing its only way to tell whose a boot is.
+type keepAlive struct{ r *Rental }
+
+func (r *Rental) keepAlive() keepAlive { return keepAlive{r} }
+
+// done ends the work, which is done once the instance has run.
+func (k keepAlive) done() {
+	log := k.r.as.Log
+	log.Conclude(model.Outcome{})
+	log.MoveAttempt(model.Done)
+	log.MoveLease(model.Stopping)
+	log.Commit()
+}
+
+// doneUnseen ends the work if its boot has come and gone while nobody watched, and reports whether it has.
+func (k keepAlive) doneUnseen(instance provider.Claim) bool {
+	l := k.r.Lease
+	cameAndWent := instance.State == provider.Stopped && instance.StartedAt.After(l.Began) && instance.StoppedAt.After(instance.StartedAt)
+	if cameAndWent {
+		l.Rebooted, l.OffSince = true, instance.StoppedAt // whichever boot comes next is not ours to stop
+	} else if !k.overtaken(instance) {
+		return false
+	}
+	k.done()
+	return true
+}
+
+// overtaken reports, and notes, whether the instance runs in a boot that someone else began.
+func (k keepAlive) overtaken(instance provider.Claim) bool {
+	if instance.State != provider.Running {
+		return false
+	}
+	l := k.r.Lease
+	startedLate := instance.StartedAt.After(l.Began.Add(UsualBootTime))
+	// We asked for no GPU. If it has one and we have watched since the order, the market ignored that, and we still must stop it.
+	anothersCards := !instance.WithoutGPU && !k.r.contact.Ordered
+	l.Rebooted = startedLate || anothersCards || Rebooted(l, instance, k.r.as.Env.Now())
+	return l.Rebooted
+}
+
+// recogniseBoot waits until the market shows whose boot the instance is in, if in any.
+func (k keepAlive) recogniseBoot(ctx context.Context) error {
+	l := k.r.Lease
+	return k.r.as.awaitListing(ctx, k.r.Market, ratelimit.Reconcile, outageTimeout, func(instances []provider.Claim, _ time.Time) (bool, error) {
+		instance, _ := findInstance(instances, l.Instance)
+		return k.overtaken(instance) || instance.State != provider.Pending || l.SSH == "", nil
+	})
+}

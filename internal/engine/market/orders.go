@@ -1,0 +1,296 @@
+package market
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/engine/hunt"
+	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/engine/step"
+	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+const (
+	// maxRefusals in a row, none of them a lost race, mean that the account cannot order.
+	maxRefusals = 5
+	// maxCloneFailures is below maxRefusals, so that they do not end the wait for the instance's own host.
+	maxCloneFailures = 3
+)
+
+// Orders takes what a hunter has found. It has the only calls that spend money.
+type Orders struct {
+	as     *Accounts
+	hunter *Hunter
+}
+
+// Orders returns the orders for what this hunter finds.
+func (h *Hunter) Orders() Orders { return Orders{h.as, h} }
+
+// Take tries to get a find. If it returns nil, the pool has a lease or a pending order, or the race was lost.
+func (o Orders) Take(ctx context.Context, find hunt.Find) error {
+	defer find.Watch.Record()
+	m := o.as.Named(find.Watch.Account.Name)
+	if err := o.as.Meter().CheckAffordable(o.as.RentalOf(find)); err != nil {
+		return err
+	}
+	if find.Running() {
+		return o.borrow(m, find)
+	}
+	if find.Claim != nil && find.Claim.WithoutGPU {
+		o.as.Log.Emit(find.Poll, &event.Notice{Message: msg.Restarting.With("instance", find.Claim.ID)})
+		if _, err := o.as.newStop(m, find.Claim.ID, true).run(ctx); err != nil {
+			return err
+		}
+		find.Poll = nil
+	}
+	return o.order(ctx, m, find)
+}
+
+func (o Orders) order(ctx context.Context, m *Market, find hunt.Find) error {
+	slot, err := o.reserve(ctx, m, find)
+	if err != nil {
+		return err
+	}
+	var seen []event.Body
+	if find.Poll != nil && !find.Blind {
+		seen = append(seen, find.Poll)
+	}
+
+	// The wait for the slot may have crossed into another period of the tariff, or out of the window.
+	now, limit := o.as.Env.Now(), find.Watch.Limit.For(find.Model.Name)
+	if scope := o.as.Owner.Scope(); scope.Why != nil && now.After(scope.Ends) {
+		return scope.Why
+	}
+	if find.GPUs > 0 && !find.Unpriced() && !limit.Allows(now, find.Price) {
+		o.as.Log.Emit(seen...)
+		o.hunter.huntOf(find).Missed(find)
+		return nil
+	}
+	if find.Spot {
+		find.Bid = limit.At(now, find.Price)
+	}
+	if err := o.writeDown(m, find, now); err != nil {
+		return err
+	}
+
+	// Once it leaves, not even Ctrl-C gives up on the answer.
+	id, err := o.send(context.WithoutCancel(slot), m, find)
+	o.as.Log.Emit(seen...)
+	if err != nil {
+		return o.notWon(ctx, m, find, id, err)
+	}
+	m.refusals = 0
+	o.won(id, find.Claim != nil && find.Claim.StopsAt.After(o.as.Env.Now()))
+	return nil
+}
+
+// reserve waits until an order may leave. One that is only a poll ranks as one.
+func (o Orders) reserve(ctx context.Context, m *Market, find hunt.Find) (context.Context, error) {
+	rank := ratelimit.Order
+	if find.Blind {
+		rank = ratelimit.Hunt
+	}
+	if m.Traits().OrderGap == 0 {
+		return m.Limiter.Reserve(ctx, rank)
+	}
+	// Such a market also minds two requests within a second, and the poll has only just been answered.
+	if err := clock.Sleep(ctx, time.Second); err != nil {
+		return nil, err
+	}
+	// The gap has a second to spare, as the rate limit has. Two processes may still meet, and one is then throttled.
+	env, gap, key := o.as.Env, m.Traits().OrderGap+time.Second, "order "+m.Limiter.Account
+	for env.Now().Sub(env.Ledger.Marked(key)).Abs() < gap {
+		if err := clock.Sleep(ctx, time.Second); err != nil {
+			return nil, err
+		}
+	}
+	slot, err := m.Limiter.Reserve(ctx, rank)
+	o.as.Log.CheckWrite(env.Ledger.Mark(key, env.Now()))
+	return slot, err
+}
+
+// writeDown records the order as pending. If that fails, the call is not made.
+func (o Orders) writeDown(m *Market, find hunt.Find, now time.Time) error {
+	pool := o.as.Pool
+	if !pool.MayOrder() {
+		return msg.ForbiddenMove.With("detail", "a pool that is "+string(pool.State)+" and may hold a machine cannot order another")
+	}
+	previous := pool.Order
+	order := &model.Order{Number: 1, Created: now, Account: m.Name, Rental: o.as.RentalOf(find), State: model.OrderPending}
+	if previous != nil {
+		order.Number += previous.Number
+	}
+	if clones, ok := find.Watch.Source.(*hunt.Clones); ok {
+		m.remember(clones.Listing)
+	}
+	if find.Claim == nil {
+		order.Name, order.Existing = pool.OrderName(order.Number), slices.Clone(m.existing)
+	}
+	pool.Order = order
+	if err := o.as.Log.Save(); err != nil {
+		pool.Order = previous
+		return err
+	}
+	o.as.orderedAt = time.Now()
+	return nil
+}
+
+//nolint:forcetypeassert // the hunt was opened only with the abilities that its finds need
+func (o Orders) send(ctx context.Context, m *Market, find hunt.Find) (id string, err error) {
+	switch {
+	case find.Original != nil:
+		return o.sendClone(ctx, m, find)
+	case find.Claim == nil:
+		return find.Watch.Source.(*hunt.Market).Search.Acquire(ctx, find.Offer, o.as.Pool.Order.Name)
+	case find.GPUs == 0 && !provider.Has[provider.CPUStarter](m.Provider):
+		return "", provider.Errorf(provider.ErrRefused, "%s is now listed without GPUs", find.Claim.ID)
+	case find.GPUs == 0:
+		return find.Claim.ID, m.Provider.(provider.CPUStarter).StartWithoutGPU(ctx, find.Claim.ID)
+	case find.Spot && find.Bid != find.Claim.Price:
+		if err := m.Provider.(provider.Bidder).SetBid(ctx, *find.Claim, find.Bid); err != nil {
+			return "", err
+		}
+	}
+	return find.Claim.ID, m.Provider.(provider.Starter).Start(ctx, find.Claim.ID)
+}
+
+func (o Orders) sendClone(ctx context.Context, m *Market, find hunt.Find) (string, error) {
+	clones, _ := find.Watch.Source.(*hunt.Clones)
+	id, err := clones.Hosts.Search.Acquire(ctx, find.Offer, o.as.Pool.Order.Name)
+	if err == nil || errors.Is(err, provider.ErrNoCapacity) || provider.Undone(err) && transient(err) {
+		return id, err
+	}
+	clones.Failures++
+	if clones.Failures >= maxCloneFailures {
+		clones.Over, m.refusals = true, 0
+		o.as.Log.Warn(msg.CloningGivenUp.With("instance", find.Original.ID, "detail", err))
+	}
+	return id, err
+}
+
+// won opens the lease of an order that has made, or started, that instance.
+func (o Orders) won(id string, usersTimer bool) {
+	l := o.leaseFor(id)
+	l.Timer.UsersOwn = usersTimer
+	o.open(l, &event.Ordered{Machine: l.Describe(l.Account), Image: l.Image})
+}
+
+func (o Orders) leaseFor(id string) *model.Lease {
+	order := o.as.Pool.Order
+	m := o.as.Named(order.Account)
+	l := &model.Lease{
+		State: model.Booting, Account: order.Account, Rental: order.Rental, Ownership: model.Created, Began: order.Created, Wakes: m.Traits().BootScript != "",
+	}
+	if order.Instance != "" {
+		l.Ownership = model.PoweredOn
+	} else if order.Clone.Of != "" {
+		l.Ownership, l.State = model.Cloned, model.Copying
+	}
+	order.State, l.Instance, m.existing = model.OrderWon, id, append(m.existing, id)
+	return l
+}
+
+func (o Orders) open(l *model.Lease, news event.Body) {
+	if l.Spot() {
+		l.BidAt, l.Ceiling = l.Began, o.as.ceiling(o.as.Named(l.Account), l.Price)
+	}
+	o.as.Owner.Open(l)
+	o.as.Log.Emit(news)
+}
+
+func (o Orders) notWon(ctx context.Context, m *Market, find hunt.Find, id string, err error) error {
+	mayStillWake := provider.Undone(err) && find.Claim != nil && find.Spot // a raised bid alone may start it
+	switch {
+	case find.Claim == nil && id != "": // the refusal has left an instance behind
+		o.hunter.huntOf(find).Missed(find)
+		left := o.leaseFor(id)
+		left.State, left.OffSince, left.Delete = model.Stopping, left.Began, o.as.Owner.NeverUsed(id)
+		o.open(left, &event.Notice{Message: msg.RefusalLeft.With("detail", err, "instance", id)})
+		return nil
+	case errors.Is(err, provider.ErrQueued), mayStillWake:
+		if err := o.withdrawStart(ctx, m); err != nil {
+			return err
+		}
+		if errors.Is(err, provider.ErrQueued) {
+			err = provider.ErrNoCapacity
+		}
+	case !provider.Undone(err):
+		m.refusals++
+		o.hunter.huntOf(find).Missed(find)
+		o.as.Log.Warn(msg.OutcomeUnknown.With("detail", err, "duration", reconcileTime))
+		return nil
+	}
+	o.as.Pool.Order.State = model.OrderRefused
+	return o.refused(m, find, err)
+}
+
+// refused decides whether an account that said no is worth asking again.
+func (o Orders) refused(m *Market, find hunt.Find, err error) error {
+	hunted := o.hunter.huntOf(find)
+	switch retryAfter, transient := account.Transient(err); {
+	case transient:
+		hunted.Unanswered(find, err, retryAfter)
+		return nil
+	case errors.Is(err, provider.ErrNoCapacity):
+		m.refusals = 0
+	case errors.Is(err, provider.ErrCredentials), errors.Is(err, provider.ErrNoFunds):
+		return hunted.Drop(find.Watch, err)
+	default:
+		// A full host may refuse in generic words. If the next poll finds it full, it was a race.
+		if find.Poll != nil && find.Poll.Look != m.refusedAt+1 {
+			m.refusals = 0
+		}
+		m.refusals, m.refusedAt = m.refusals+1, find.Watch.Looks
+		if m.refusals >= maxRefusals {
+			return hunted.Drop(find.Watch, err)
+		}
+	}
+	hunted.Missed(find)
+	if find.Blind && errors.Is(err, provider.ErrNoCapacity) {
+		o.as.Log.Emit(find.Poll)
+	} else {
+		o.as.Log.Notice(msg.LostRace.With("host", find.Host, "detail", err))
+	}
+	return nil
+}
+
+// withdrawStart cancels a power-on that the market may still be holding in its queue.
+// Until it has, the order stays pending, so that another process would see to it.
+func (o Orders) withdrawStart(ctx context.Context, m *Market) error {
+	id := o.as.Pool.Order.Instance
+	if err := m.Provider.Stop(ratelimit.For(ctx, ratelimit.Stop), id); err == nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if _, err := o.as.newStop(m, id, true).run(ctx); err != nil && ctx.Err() == nil {
+		o.as.Log.Emit(&event.Billing{Instance: id, Reason: msg.StartNotWithdrawn.With("instance", id, "detail", err)})
+		return step.Detach{Status: msg.StatusFailed}
+	}
+	return ctx.Err()
+}
+
+// RentalOf describes what taking a find would rent.
+func (as *Accounts) RentalOf(find hunt.Find) model.Rental {
+	rental := model.Rental{
+		Host: find.Host, Region: find.Region, GPU: find.Model.Name, GPUs: find.GPUs,
+		MemoryMiB: int(find.Model.MemoryBytes >> 20), Image: find.Image, Price: cmp.Or(find.Bid, find.Price), Extra: find.DiskPrice,
+		Discounted: find.Discounted, Erases: as.Named(find.Watch.Account.Name).StopErases(find.Discounted),
+	}
+	if find.Spot {
+		rental.MinBid = find.Price
+	}
+	if find.Claim != nil {
+		rental.Instance = find.Claim.ID
+	}
+	if original := find.Original; original != nil {
+		rental.Clone = model.Clone{Of: original.ID, Price: original.Price, PaidDiskBytes: original.PaidDiskBytes}
+	}
+	return rental
+}

@@ -1,0 +1,263 @@
+package market
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/remote"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/engine/lease"
+	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/engine/step"
+	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// Watch reads the state of a leased instance, and notes it in the lease. It changes nothing on the market.
+type Watch struct {
+	Lease  *model.Lease
+	Market *Market
+
+	as   *Accounts
+	list func(context.Context) ([]provider.Claim, error)
+	// login is nil until the market has been asked in this process. observedAt is monotonic.
+	login      *provider.Login
+	observedAt time.Time
+}
+
+// Watch returns a watch on one of the pool's leases.
+func (as *Accounts) Watch(l *model.Lease) *Watch {
+	m := as.Named(l.Account)
+	return &Watch{Lease: l, Market: m, as: as, list: func(ctx context.Context) ([]provider.Claim, error) { return m.Provider.Claims(ctx) }}
+}
+
+// ErrNotRunning is a machine that the market shows as neither running nor off.
+var ErrNotRunning = errors.New("the market does not show the machine as running")
+
+// Observe asks the market about the machine, and takes its login from the answer. It returns a [step.MachineOff] if it is off or gone.
+func (w *Watch) Observe(ctx context.Context) error {
+	const missesNeeded = 2 // one listing without it is not proof
+	for misses := 1; ; misses++ {
+		w.observedAt = time.Now()
+		instances, err := w.list(ratelimit.For(ctx, ratelimit.Poll))
+		if err != nil {
+			return err
+		}
+		instance, listed := findInstance(instances, w.Lease.Instance)
+		if listed && IsOn(instance) {
+			return w.note(instance)
+		}
+		if listed || misses == missesNeeded {
+			return step.MachineOff{Instance: instance}
+		}
+		if err := clock.Sleep(ctx, w.Market.PollInterval()); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *Watch) note(instance provider.Claim) error {
+	l := w.Lease
+	rebooted := Rebooted(l, instance, w.as.Env.Now())
+	if instance.State != provider.Running {
+		if l.Erases && l.SSH != "" && instance.Login.Port != 0 { // its disk has no later chance
+			w.login = &instance.Login
+		}
+		l.Rebooted = rebooted
+		return ErrNotRunning
+	}
+	if rebooted && !l.Rebooted {
+		w.expectNewHostKey()
+	}
+	w.login, l.Rebooted = &instance.Login, rebooted
+	l.OffSince, l.AtMost = time.Time{}, false
+	if l.Wakes {
+		l.SSH = remote.CommandLine(instance.Login, w.Market.keyFile)
+	}
+	return nil
+}
+
+// Rebooted reports whether a lease's machine has been started again since snipe saw it come up.
+func Rebooted(l *model.Lease, instance provider.Claim, now time.Time) bool {
+	if l.Erases { // it cannot be off and on again, so a restart leaves it the same rental
+		return false
+	}
+	if l.Rebooted || l.Wakes || l.Spot() { // of the last two, only the agent can tell
+		return l.Rebooted
+	}
+	// Each sign alone may fail: the port need not change, and the time of the start may be missing.
+	startedAgain := !instance.State.Off() && !l.StartedAt.IsZero() && instance.StartedAt.After(l.StartedAt)
+	otherMode := instance.WithoutGPU != (l.GPUs == 0)
+	otherLogin := !strings.HasPrefix(l.SSH+" ", remote.CommandLine(instance.Login, "")+" ")
+	// This computer's clock may be ahead, so it is not believed against a market that shows the same start and the timer still set.
+	sameBoot := !l.StartedAt.IsZero() && instance.StartedAt.Equal(l.StartedAt) && !instance.StopsAt.IsZero()
+	timerHasRun := !l.Used && !sameBoot && !l.Timer.Until.IsZero() && now.After(l.Timer.Until.Add(2*time.Minute))
+	looksDifferent := l.SSH != "" && (otherMode || otherLogin)
+	return startedAgain || instance.State == provider.Running && (looksDifferent || timerHasRun)
+}
+
+// expectNewHostKey is for a new boot.
+func (w *Watch) expectNewHostKey() {
+	if w.Market.Traits().Ephemeral {
+		w.as.Log.CheckWrite(w.as.Env.Ledger.ForgetHostKey(w.Lease.Account, w.Lease.Instance))
+	}
+}
+
+// ForgetLogin makes the next connection ask the market first.
+func (w *Watch) ForgetLogin() { w.login = nil }
+
+// Locate asks the market how to log in to the machine now.
+func (w *Watch) Locate(ctx context.Context) (remote.Target, error) {
+	instances, err := w.list(ctx)
+	if err != nil {
+		return remote.Target{}, w.Market.Explain(err)
+	}
+	instance, _ := findInstance(instances, w.Lease.Instance)
+	if instance.State != provider.Running {
+		return remote.Target{}, msg.MachineNotOn.With("instance", w.Lease.Instance)
+	}
+	return w.target(instance.Login)
+}
+
+func (w *Watch) target(login provider.Login) (remote.Target, error) {
+	book, account, instance := w.as.Env.Ledger, w.Lease.Account, w.Lease.Instance
+	pinned, err := book.HostKey(account, instance)
+	return remote.Target{Login: login, Key: w.Market.key, HostKey: pinned, Pin: func(key string) error {
+		first, err := book.PinHostKey(account, instance, key)
+		w.as.Log.CheckWrite(err)
+		if err == nil && first != key {
+			return remote.ErrHostKey
+		}
+		return nil
+	}}, err
+}
+
+// ConnectOnce tries once to reach the machine's agent.
+func (w *Watch) ConnectOnce(ctx context.Context) (agent.Client, error) {
+	if w.login == nil {
+		if err := w.Observe(ctx); w.login == nil {
+			return agent.Client{}, w.explainToken(err)
+		}
+	}
+	target, err := w.target(*w.login)
+	if err != nil {
+		return agent.Client{}, err
+	}
+	link, err := w.as.Env.Connect(ctx, target, w.as.Log.Upload("snipe"))
+	if err != nil {
+		return agent.Client{}, w.explainDial(err)
+	}
+	client, _, err := w.greet(ctx, link)
+	return client, err
+}
+
+func (w *Watch) explainToken(err error) error {
+	if errors.Is(err, provider.ErrCredentials) {
+		return w.Market.Explain(err)
+	}
+	return err
+}
+
+func (w *Watch) explainDial(err error) error {
+	if !errors.Is(err, remote.ErrHostKey) {
+		return err
+	}
+	// Where each start brings a new key, this is also how a restart looks, which no agent survives.
+	w.Lease.SelfStopping = w.Lease.SelfStopping && !w.Market.Traits().Ephemeral
+	return msg.HostKeyChanged.With("instance", w.Lease.Instance)
+}
+
+// greet finds out on a new connection whether the machine is still in the lease's boot. If that fails, it closes the connection.
+// The facts are zero if no agent has been started yet.
+func (w *Watch) greet(ctx context.Context, link agent.Link) (agent.Client, agent.Facts, error) {
+	l := w.Lease
+	client := agent.Client{Link: link, Root: l.AgentRoot(), Folder: l.Folder(w.as.Pool.ID)}
+	if l.Boot == "" {
+		return client, agent.Facts{}, nil
+	}
+	facts, err := client.Hello(ctx, "")
+	switch {
+	case err != nil:
+		_ = link.Close() // err is the one to report
+		return agent.Client{}, facts, err
+	case facts.Boot == l.Boot:
+	case l.Erases, l.Wakes && (facts.Awake || l.State == model.Connecting):
+		l.Boot = facts.Boot
+	default:
+		l.Rebooted = true
+	}
+	return client, facts, nil
+}
+
+// MarkOff notes since when the machine has been off, by the best evidence there is.
+// lastAlive is the latest that it can have been on, or zero. attached is set if this process saw it go.
+func (w *Watch) MarkOff(instance provider.Claim, lastAlive time.Time, attached bool) {
+	l, now := w.Lease, w.as.Env.Now()
+	if l.Off() {
+		return
+	}
+	l.OffSince, l.AtMost = now, !attached
+	if first := w.as.Meter().Of(l).First(); first.Reason != nil && first.Left < 0 && l.SelfStopping {
+		l.OffSince = now.Add(first.Left) // its agent has seen to that
+	}
+	for _, at := range []time.Time{lastAlive, instance.StoppedAt} {
+		if at.After(l.Began) && at.Before(now) {
+			l.OffSince, l.AtMost = at, false
+		}
+	}
+}
+
+// Lingers reports whether a machine that was found off may still bill. Where nothing but deleting is known to end a bill, one that has failed does.
+func (w *Watch) Lingers(instance provider.Claim) bool {
+	return w.Market.Traits().StopErases && instance.State == provider.Failed
+}
+
+// MayWake reports whether a machine that was found off may come on again by itself.
+func (w *Watch) MayWake(instance provider.Claim) bool {
+	return w.Market.Traits().Wakes && instance.ID != ""
+}
+
+// NoteFoundOff records what has become of a machine that went off by another hand, and needs no stop.
+func (w *Watch) NoteFoundOff(instance provider.Claim) {
+	l := w.Lease
+	l.Delete, l.LeftOn = l.Erases && !instance.State.Off(), l.Rebooted
+	l.Timer.MayBeSet = l.Timer.MayBeSet && instance.ID != ""
+}
+
+// Close closes the lease of a machine that is confirmed stopped, and speaks of what the user still has to think about.
+// stopped is when it went off, or zero. wantedAgain is set if the pool is going to wait for this same machine.
+func (w *Watch) Close(instance provider.Claim, stopped time.Time, wantedAgain bool) {
+	l, log, run := w.Lease, w.as.Log, w.as.Pool.ID
+	l.Ended = w.as.Env.Now()
+	if stopped.After(l.Began) && stopped.Before(l.Ended) {
+		l.Ended = stopped
+	}
+	if l.Delete {
+		log.CheckWrite(w.as.Env.Ledger.ForgetHostKey(l.Account, l.Instance))
+	}
+	e := log.Stamp(lease.Stopped(l))
+	log.MoveLease(model.Closed)
+	log.Commit(e)
+
+	if instance.ID == "" {
+		return
+	}
+	if l.Ownership == model.Cloned && !l.Clone.Adopted {
+		log.Warn(msg.CloneUnused.With("clone", l.Instance, "instance", l.Clone.Of, "disk", diskTerms(l), "run", run))
+	}
+	if l.Delete || l.Ownership != model.Created {
+		return
+	}
+	if l.Lost && !wantedAgain {
+		log.Warn(msg.LostKept.With("instance", l.Instance, "run", run))
+	}
+	if bill := agent.DiskBill(l.Instance, run, cmp.Or(instance.DiskPrice, l.Extra)); bill != nil {
+		log.Emit(&event.Billing{Instance: l.Instance, Intended: true, Reason: bill})
+	}
+}

@@ -1,0 +1,52 @@
+package pool
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/base/gpu"
+	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/engine/attempt"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// queuedWork answers the questions of package queue. It reads nothing that changes while places wait.
+type queuedWork struct{ s *session }
+
+func (q queuedWork) Want() gpu.Want { return q.s.run.Job.Want() }
+
+func (q queuedWork) Batch(site account.Site, scheduler provider.Scheduler) provider.Batch {
+	return site.Batch(scheduler, &q.s.run.Job)
+}
+
+func (q queuedWork) CheckRoom(ctx context.Context, site account.Site, client agent.Client) error {
+	const worthAsking = 16 << 20 // less is found out soon enough by sending it
+	size := q.s.work.Uploads.Bytes
+	if site.Host == "" || size < worthAsking || q.s.run.Job.RemoteDir != "" {
+		return nil
+	}
+	facts, err := client.Hello(ctx, site.Config.Dir)
+	if err == nil && facts.Free >= 0 && facts.Free < size {
+		return msg.TooLargeForSite.With("size", event.Bytes(size), "dir", facts.DataDir, "free", event.Bytes(facts.Free))
+	}
+	return err
+}
+
+func (q queuedWork) Fit(spec agent.Spec, site account.Site, facts agent.Facts) agent.Spec {
+	shared := *spec.Shared
+	shared.Account, shared.Inherit = site.Account, site.Host == ""
+	spec.Shared, spec.Instance = &shared, cmp.Or(site.Host, facts.Hostname)
+	if j := &q.s.run.Job; site.Host == "" {
+		spec.Dir = cmp.Or(j.Workdir, j.Cwd)
+	} else {
+		spec.Dir, spec.LogDir = q.s.work.Dir(facts), facts.LogDir()
+	}
+	return spec
+}
+
+func (q queuedWork) Send(ctx context.Context, site account.Site, client agent.Client, dir string) error {
+	return q.s.work.Uploads.Send(ctx, attempt.Connected(client), 0, dir, site.Host == "", nil)
+}

@@ -1,0 +1,58 @@
+package pool
+
+import (
+	"context"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/engine/attempt"
+	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// refreshTime bounds the refresh of a run, which may have to wait for the rate limit.
+const refreshTime = 75 * time.Second
+
+// Sighting is a run's state, as fresh as it could be had.
+type Sighting struct {
+	*model.State
+	// Driven is set if a process is at work on it.
+	Driven bool
+	// Stale is why the market or the machine could not be asked.
+	Stale error
+}
+
+// Refresh asks the market and the machine about an open run that nobody drives.
+func Refresh(ctx context.Context, env *engine.Env, known *model.State) Sighting {
+	if !known.Closed.IsZero() {
+		return Sighting{State: known}
+	}
+	ctx, cancel := context.WithTimeout(ctx, refreshTime)
+	defer cancel()
+	view := newReadOnlyView(env)
+	defer view.close()
+	state, driven, err := view.refresh(ctx, known.ID)
+	if state == nil {
+		state = known
+	}
+	return Sighting{state, driven, err}
+}
+
+// NeedsAHand returns a reminder of a run that stays open, or a machine that bills, until the user does something. It returns nil for any other.
+func (s Sighting) NeedsAHand() *msg.Message {
+	switch l := s.Pool.Lease(); {
+	case s.Driven || l == nil || !s.Closed.IsZero():
+	case l.CleanupDue:
+		return msg.CleanupDue.With("instance", l.Instance, "run", s.ID)
+	case !l.Rented() && s.At(model.Ended):
+		return msg.ResultsUncollected.With("run", s.ID, "instance", l.Instance)
+	case l.State == model.Closed || l.Off() || l.Ownership != model.Created:
+	case !l.State.Kept() && !l.SelfStopping:
+		return msg.NobodyAttached.With("instance", l.Instance, "run", s.ID)
+	case l.State == model.Retained && !attempt.Collected(s.State, l.OnlyCopy):
+		return msg.KeptUnsafe.With("instance", l.Instance, "path", l.OnlyCopy, "run", s.ID)
+	case l.State == model.Retained:
+		return msg.SafeToStop.With("instance", l.Instance, "run", s.ID)
+	}
+	return nil
+}

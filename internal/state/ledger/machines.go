@@ -1,0 +1,49 @@
+package ledger
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+
+	"github.com/gpu-snipe/snipe/internal/model"
+)
+
+const selectMachine = `SELECT record FROM machines WHERE account = ? AND instance = ?`
+
+// Machine returns what is known of an instance. It returns the zero value for one that snipe has never held.
+func (l *Ledger) Machine(account, instance string) (model.Machine, error) {
+	return scanMachine(l.db.QueryRow(selectMachine, account, instance))
+}
+
+func scanMachine(row *sql.Row) (machine model.Machine, err error) {
+	if err = row.Scan(record{&machine}); errors.Is(err, sql.ErrNoRows) {
+		return machine, nil
+	}
+	return machine, err
+}
+
+func followLease(tx *sql.Tx, pool string, lease *model.Lease) error {
+	machine, err := scanMachine(tx.QueryRow(selectMachine, lease.Account, lease.Instance))
+	if err != nil {
+		return err
+	}
+	if machine.Follow(pool, lease) != nil { // the market has given a deleted machine's id to another
+		machine = model.Machine{}
+		err = machine.Follow(pool, lease)
+	}
+	return cmp.Or(err, writeMachine(tx, machine))
+}
+
+func writeMachine(tx *sql.Tx, machine model.Machine) error {
+	return execWithRecord(tx, machine, `INSERT OR REPLACE INTO machines (account, instance, record) VALUES (?, ?, ?)`, machine.Account, machine.Instance)
+}
+
+// RunsOn returns the runs that have had a lease on an instance, newest first.
+func (l *Ledger) RunsOn(instance string) ([]model.State, error) {
+	return l.states(`WHERE pool IN (SELECT pool FROM leases WHERE instance = ?) ORDER BY seq DESC`, instance)
+}
+
+// RunsThatCloned returns the runs that have made a clone on an account, newest first.
+func (l *Ledger) RunsThatCloned(account string) ([]model.State, error) {
+	return l.states(`WHERE pool IN (SELECT record ->> 'made_by' FROM machines WHERE account = ? AND record ->> 'origin' = ?) ORDER BY seq DESC`, account, model.Cloned)
+}
