@@ -26,7 +26,7 @@ func TestATallyKeepsUpWithTheLedger(t *testing.T) {
 		if run.ID == "" {
 			rental := model.Rental{GPU: fmt.Sprint("model ", i%2), GPUs: 1, Price: bidding.Money{Amount: 2 * bidding.One, Currency: "CNY"}}
 			run.ID = fmt.Sprint("run", i)
-			run.Assign(&model.Lease{Number: 1, State: model.Ready, Began: now, Rental: rental})
+			run.Assign(&model.Lease{Number: 1, State: model.Ready, Began: now, Rental: rental}).State = model.Running
 		}
 		now = now.Add(90 * time.Minute)
 		if finish {
