@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // Lease is one stretch of holding cards on a machine. It is the only thing that bills for cards.
@@ -51,7 +52,18 @@ type Lease struct {
 	// OnlyCopy is the path for whose sake the machine was retained.
 	OnlyCopy string `json:"only_copy,omitempty"`
 
+	// TakesOver is the run whose idle lease on the same machine this one is to replace. It is cleared once that lease is closed.
+	TakesOver string `json:"takes_over,omitempty"`
+	// Limit is what is left of the limits of the earlier runs that kept the machine on.
+	Limit Limit `json:"limit,omitzero"`
+
 	Ending
+}
+
+// Limit is a time at which a machine is stopped, whatever runs there. Without a Reason there is no such time.
+type Limit struct {
+	At     time.Time    `json:"at"`
+	Reason *msg.Message `json:"reason"`
 }
 
 // Ending is why a lease is given up, and what becomes of its machine.
@@ -65,6 +77,8 @@ type Ending struct {
 	Evicted bool `json:"evicted,omitempty"`
 	// LeftOn is set if the lease was closed with its machine running.
 	LeftOn bool `json:"left_on,omitempty"`
+	// HandedTo is the run that has taken such a machine over, if any.
+	HandedTo string `json:"handed_to,omitempty"`
 	// Delete is set if the machine is to be deleted once it is off. On a closed lease, it has been.
 	Delete bool `json:"delete,omitempty"`
 	// CleanupDue is set if the lease was closed by a command that only reads. The market's timer may then still be set,

@@ -22,8 +22,19 @@ var (
 		"{instance} 已克隆为 {clone}。今后请使用 --instance {clone}，新的成果只在它上面。它开机时每卡时 {price}，原实例为 {before}。{disk}原实例未作改动，不再需要时请到平台网站上释放。")
 	EachDiskCosts = text("each_disk_costs", "The disk of each costs about {cost} a day, also while off.", "两者的磁盘每天各约 {cost}，关机也计费。")
 	EachDiskBills = text("each_disk_bills", "Each has {size} of extra disk, which bills also while off.", "两者各有 {size} 扩容磁盘，关机也计费。")
-	NoDiskBills   = text("no_disk_bills", "Neither lists a disk that bills while off.", "两者都没有列出关机后仍计费的磁盘。")
-	CloneUnused   = text("clone_unused",
+	TakingOver    = text("taking_over", "Instance {instance} is still on from run {run}; taking it over", "实例 {instance} 自运行 {run} 起一直开机，现由本次运行接管")
+	StaysWithRun  = text("stays_with_run",
+		"Instance {instance} stays on, and bills, for run {run}. Stop it with: snipe stop {run}",
+		"实例 {instance} 仍由运行 {run} 保持开机并计费。关机：snipe stop {run}")
+	MachineHandedOver = text("machine_handed_over",
+		"Run {run} is over, but its instance {instance} is still on: run {heir} has taken it over. Stop it with: snipe stop {heir}",
+		"运行 {run} 已经结束，但它的实例 {instance} 仍在开机：已由运行 {heir} 接管。关机：snipe stop {heir}")
+	LimitOfRun     = text("limit_of_run", "{reason} of run {run}", "运行 {run} 的{reason}")
+	LimitInherited = text("limit_inherited",
+		"Instance {instance} will be stopped at {time}, whatever runs there, because of {reason}",
+		"实例 {instance} 将在 {time} 关机，无论上面在运行什么，原因：{reason}")
+	NoDiskBills = text("no_disk_bills", "Neither lists a disk that bills while off.", "两者都没有列出关机后仍计费的磁盘。")
+	CloneUnused = text("clone_unused",
 		"The clone {clone} was not used and is off; {instance} is still the one to use. {disk} Delete the clone with `snipe stop --release --force {run}` once the run is over.",
 		"克隆实例 {clone} 未被使用，现已关机；请继续使用 {instance}。{disk}本次运行结束后可用 `snipe stop --release --force {run}` 删除克隆实例。")
 	CloneHasData = usage("clone_has_data",

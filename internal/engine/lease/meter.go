@@ -62,6 +62,10 @@ func (m Meter) budgetFor(r model.Rental, now time.Time) agent.Allowance {
 // Of returns the limits for a lease's agent.
 func (m Meter) Of(l *model.Lease) agent.Limits {
 	limits := m.For(l.Rental)
+	inherited := agent.Allowance{Left: l.Limit.At.Sub(m.Now()), Reason: l.Limit.Reason}
+	if inherited.Reason != nil && (limits.Until.Reason == nil || inherited.Left < limits.Until.Left) {
+		limits.Until = inherited
+	}
 	if l.Spot() && !l.Price.IsZero() {
 		limits.Rise = float64(l.Ceiling.Amount) / float64(l.Price.Amount)
 	}

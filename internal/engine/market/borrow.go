@@ -1,10 +1,10 @@
 package market
 
 import (
-	"errors"
+	"cmp"
 
-	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
+	"github.com/gpu-snipe/snipe/internal/engine/lease"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
@@ -12,48 +12,65 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-// borrow opens a lease on an instance that was already on. It is snipe's to stop only if an earlier run is still holding it, or the user says so.
+// borrow opens a lease on an instance that was already on. It is snipe's to stop only if an earlier run has left it on, or the user says so.
 func (o Orders) borrow(m *Market, find hunt.Find) error {
 	as := o.as
 	if as.Purpose == KeepAlive {
 		return msg.OnAgain.With("instance", find.Claim.ID)
 	}
 	l := &model.Lease{State: model.Booting, Account: m.Name, Rental: as.RentalOf(find), Ownership: model.Borrowed, Began: as.Env.Now()}
-	others, err := as.otherRunsOn(m, l.Instance)
-	if err != nil {
-		return err
-	}
-	for _, other := range others {
-		if held := handOn(as.Env, other.ID, *find.Claim); held {
-			l.Ownership = model.Inherited
+	news := []event.Body{&event.Notice{Message: msg.AlreadyOn.With("instance", l.Instance)}}
+	if as.Purpose == Work {
+		holder, err := o.holderOf(m, *find.Claim)
+		if err != nil {
+			return err
 		}
+		if holder != nil {
+			news = o.inherit(l, holder)
+		}
+		l.StopAllowed = holder != nil || as.Request.Then == job.Stop
 	}
-	l.StopAllowed = as.Purpose == Work && (l.Ownership == model.Inherited || as.Request.Then == job.Stop)
 	as.Log.Emit(find.Poll)
-	o.open(l, &event.Notice{Message: msg.AlreadyOn.With("instance", l.Instance)})
+	o.open(l, news...)
 	return nil
 }
 
-// handOn closes an earlier run that left the instance on, so that stopping that run cannot end this one's job.
-// It reports whether that run was only holding the instance.
-func handOn(env *engine.Env, id string, instance provider.Claim) (held bool) {
-	lock, _ := env.Ledger.TryLock(id) // without it, the instance is merely borrowed
-	if lock == nil {
-		return false
+// holderOf returns the run that has left an instance on in its present boot, and answers for its bill. It returns nil if there is none.
+func (o Orders) holderOf(m *Market, instance provider.Claim) (*model.State, error) {
+	others, err := o.as.otherRunsOn(m, instance.ID)
+	for _, other := range others {
+		if l := other.Live(); l != nil && l.State == model.Idle && l.MayStop() && !Rebooted(l, instance, o.as.Env.Now()) {
+			return &other, nil
+		}
 	}
-	defer lock.Close()
-	run, err := env.Ledger.Find(id)
-	if err != nil {
-		return false
+	return nil, err
+}
+
+// inherit makes a lease the successor of the holder's, and returns what to say of that.
+// A machine that was kept on purpose stays so, within the limits under which it was kept.
+func (o Orders) inherit(l *model.Lease, holder *model.State) []event.Body {
+	as, held := o.as, holder.Live()
+	l.Ownership, l.TakesOver, l.Timer.UsersOwn = model.Inherited, holder.ID, held.Timer.UsersOwn
+	news := []event.Body{&event.Notice{Message: msg.TakingOver.With("instance", l.Instance, "run", holder.Name)}}
+	l.Limit = held.Limit
+	if holder.Job.Then == job.Keep {
+		as.Request.Then = cmp.Or(as.Request.Then, job.Keep)
+		l.Limit = o.firstLimitOf(holder)
 	}
-	l, now := run.Live(), env.Now()
-	if l == nil || !l.State.Kept() {
-		return false
+	if l.Limit.Reason == nil {
+		return news
 	}
-	held = now.Before(l.HoldUntil) && !Rebooted(l, instance, now)
-	l.Ended, l.LeftOn, run.Closed = now, true, now
-	if errors.Join(run.MoveLease(l, model.Closed), run.Pool.MoveTo(model.PoolClosed)) != nil {
-		return false
+	return append(news, &event.Warning{Message: msg.LimitInherited.With("instance", l.Instance, "time", l.Limit.At.Local(), "reason", l.Limit.Reason)})
+}
+
+// firstLimitOf returns the time at which a run's limits, or those that it has inherited, stop its machine.
+func (o Orders) firstLimitOf(holder *model.State) model.Limit {
+	held := holder.Live()
+	meter := lease.Meter{Pool: &holder.Pool, Request: &holder.Job.Request, Rates: o.as.Config.Rates(), Now: o.as.Env.Now}
+	own := meter.For(held.Rental).First()
+	at := o.as.Env.Now().Add(own.Left)
+	if own.Reason == nil || held.Limit.Reason != nil && held.Limit.At.Before(at) {
+		return held.Limit
 	}
-	return errors.Join(env.Ledger.Save(run), env.Ledger.DropPrivate(id)) == nil && held
+	return model.Limit{At: at, Reason: msg.LimitOfRun.With("reason", own.Reason, "run", holder.Name)}
 }

@@ -198,12 +198,12 @@ func (o Orders) leaseFor(id string) *model.Lease {
 	return l
 }
 
-func (o Orders) open(l *model.Lease, news event.Body) {
+func (o Orders) open(l *model.Lease, news ...event.Body) {
 	if l.Spot() {
 		l.BidAt, l.Ceiling = l.Began, o.as.ceiling(o.as.Named(l.Account), l.Price)
 	}
 	o.as.Owner.Open(l)
-	o.as.Log.Emit(news)
+	o.as.Log.Emit(news...)
 }
 
 func (o Orders) notWon(ctx context.Context, m *Market, find hunt.Find, id string, err error) error {

@@ -153,6 +153,10 @@ func Stop(ctx context.Context, env *engine.Env, ref string) error {
 		env.Show(event.Event{Time: env.Now(), Run: known.ID, Body: &event.Notice{Message: m}})
 	}
 	if !known.Closed.IsZero() {
+		if heir := heirOf(env, known); heir != nil {
+			say(msg.MachineHandedOver.With("run", known.Name, "instance", known.Pool.Lease().Instance, "heir", heir.ID))
+			return nil
+		}
 		say(msg.RunIsOver.With("run", known.Name))
 		open, err := env.Ledger.Recent(0)
 		for _, other := range open {

@@ -97,6 +97,11 @@ func (r *rented) decideFate(ctx context.Context, off bool) *msg.Message {
 // stop ends the bill, and returns only when the market shows that, or the user has been told that it does not.
 func (r *rented) stop(ctx context.Context) error {
 	h := r.h
+	if r.neverTookOver() {
+		r.giveBack(ctx, msg.StaysWithRun.With("instance", h.lease.Instance, "run", h.lease.TakesOver))
+		return nil
+	}
+	r.takeOverMachine(ctx)
 	if err := r.rental.LookAgain(ctx); err != nil {
 		return r.leaveBilling(ctx, err)
 	}
@@ -187,10 +192,11 @@ func (r *rented) leaveOn(ctx context.Context) error {
 		h.log.Commit()
 		return nil
 	}
+	r.takeOverMachine(ctx)
 	r.rental.Timer().MoveAside(ctx)
 	h.keeper.Disconnect()
 	if !l.MayStop() {
-		r.giveBack(ctx)
+		r.giveBack(ctx, msg.NotOursToStop.With("instance", l.Instance))
 		return nil
 	}
 	reason := msg.Kept.With("instance", l.Instance, "price", l.Price, "run", h.run.Name)
@@ -201,11 +207,11 @@ func (r *rented) leaveOn(ctx context.Context) error {
 	return step.Detach{Status: h.run.Outcome.Status}
 }
 
-// giveBack closes the lease of a machine that stays on, because it is not snipe's to stop.
-func (r *rented) giveBack(ctx context.Context) {
+// giveBack closes the lease of a machine that stays on, because it is not this run's to stop.
+func (r *rented) giveBack(ctx context.Context, why *msg.Message) {
 	h, l := r.h, r.h.lease
 	r.keys().revoke(ctx)
-	e := h.log.Stamp(&event.Billing{Instance: l.Instance, Intended: true, Reason: msg.NotOursToStop.With("instance", l.Instance)})
+	e := h.log.Stamp(&event.Billing{Instance: l.Instance, Intended: true, Reason: why})
 	l.Ended, l.LeftOn = h.env.Now(), true
 	h.log.MoveLease(model.Closed)
 	h.log.Commit(e)

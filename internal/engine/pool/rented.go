@@ -121,6 +121,7 @@ func (r *rented) spec(facts agent.Facts) (agent.Spec, error) {
 func (r *rented) stage(ctx context.Context) error {
 	h := r.h
 	r.rental.AdoptClone()
+	r.takeOverMachine(ctx)
 	r.rental.Timer().MoveAside(ctx)
 	if !r.sentBefore() {
 		if err := h.send(ctx, false, h.run.Staged); err != nil {

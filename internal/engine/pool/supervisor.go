@@ -175,7 +175,7 @@ func (s *supervisor) abort(ctx context.Context) error {
 	s.log.Conclude(interrupted())
 	if l := s.run.Live(); l != nil {
 		// Best effort: an agent that does not hear of it tires of waiting.
-		if client, connected := s.placement().holding().keeper.Client(); connected && l.Rented() && !l.MayStop() {
+		if client, connected := s.placement().holding().keeper.Client(); connected && l.Rented() && (!l.MayStop() || l.TakesOver != "") {
 			_ = client.Ask(ctx, agent.Stop)
 			_, _ = client.TakeOver(ctx, s.run.Attempt().Number)
 		}
