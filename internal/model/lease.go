@@ -14,6 +14,8 @@ type Lease struct {
 	Number  int        `json:"number"`
 	State   LeaseState `json:"state"`
 	Account string     `json:"account"`
+	// Identity stands for the token with which the machine was last seen. The account's name says nothing of whose token it has.
+	Identity string `json:"identity,omitempty"`
 	// Ticket is the number of the ticket that it came from. It is 0 on a market.
 	Ticket int `json:"ticket,omitempty"`
 	Rental

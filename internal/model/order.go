@@ -7,6 +7,8 @@ type Order struct {
 	Number  int       `json:"number"`
 	Created time.Time `json:"created"`
 	Account string    `json:"account"`
+	// Identity stands for the token with which it was sent.
+	Identity string `json:"identity,omitempty"`
 	// Rental.Instance is set for a power-on, and Name for a new instance.
 	Rental
 	Name string `json:"name,omitempty"`

@@ -60,6 +60,9 @@ var (
 	LoginRefused = usage("login_refused",
 		"The market refused that token ({detail}), and nothing was changed. Log in on its website anew, and copy the whole token.",
 		"平台拒绝了这个令牌（{detail}），未做任何更改。请重新登录平台网站，并完整复制令牌。")
+	OtherAccount = usage("other_account",
+		"Account {account} has another token than when run {run} got instance {instance}, and that token sees nothing of the run's. It may be another account's, so snipe does nothing, and the instance MAY STILL BILL. Give {account} its own token again. If the instance is gone, close the run with: snipe stop --force {run}",
+		"账号 {account} 的令牌与运行 {run} 获得实例 {instance} 时不同，而且看不到该运行的任何实例，可能属于另一个账号。因此 snipe 不做任何操作，该实例可能仍在计费。请为 {account} 恢复它自己的令牌。如果该实例已不存在，可这样结束运行：snipe stop --force {run}")
 	LoginBlind = usage("login_blind",
 		"That token does not see instance {instance} of the open run {run}, so it may be another account's, and was not kept. If the instance is gone, keep it with --no-check.",
 		"这个令牌看不到未结束的运行 {run} 的实例 {instance}，可能属于另一个账号，因此未保存。如果该实例已不存在，请加 --no-check 保存。")

@@ -124,7 +124,7 @@ func (o Orders) writeDown(m *Market, find hunt.Find, now time.Time) error {
 		return msg.ForbiddenMove.With("detail", "a pool that is "+string(pool.State)+" and may hold a machine cannot order another")
 	}
 	previous := pool.Order
-	order := &model.Order{Number: 1, Created: now, Account: m.Name, Rental: o.as.RentalOf(find), State: model.OrderPending}
+	order := &model.Order{Number: 1, Created: now, Account: m.Name, Identity: m.identity(), Rental: o.as.RentalOf(find), State: model.OrderPending}
 	if previous != nil {
 		order.Number += previous.Number
 	}
@@ -202,6 +202,7 @@ func (o Orders) open(l *model.Lease, news ...event.Body) {
 	if l.Spot() {
 		l.BidAt, l.Ceiling = l.Began, o.as.ceiling(o.as.Named(l.Account), l.Price)
 	}
+	l.Identity = o.as.Named(l.Account).identity()
 	o.as.Owner.Open(l)
 	o.as.Log.Emit(news...)
 }

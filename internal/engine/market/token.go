@@ -123,6 +123,7 @@ func (as *Accounts) listWithAnyToken(ctx context.Context, m *Market) ([]provider
 	}
 	instances, err := fresh.Provider.Claims(ctx)
 	if _, listed := findInstance(instances, l.Instance); err == nil && listed {
+		l.Identity = fresh.Limiter.Account
 		as.adopt(m, fresh)
 		return instances, nil
 	}

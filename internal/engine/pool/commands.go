@@ -98,6 +98,9 @@ func Resume(ctx context.Context, env *engine.Env, ref string, detach bool) (int,
 	case closed:
 		return 0, msg.RunIsOver.With("run", s.run.Name)
 	}
+	if err := s.checkAccount(ctx); err != nil {
+		return 0, err
+	}
 	s.run.Job.Detach, s.hunter.Unattended = detach, env.Unattended
 	s.log.Notice(msg.Resuming.With("run", s.run.Name))
 	if s.run.Pool.Order != nil { // the process that learned of them may have died before it could say so
@@ -178,6 +181,9 @@ func Stop(ctx context.Context, env *engine.Env, ref string) error {
 		return err
 	}
 	defer leave()
+	if err := s.checkAccount(ctx); err != nil {
+		return err
+	}
 	if l := s.run.Pool.Lease(); s.run.Closed.IsZero() {
 		s.drive(ctx)
 	} else if l != nil && !l.LeftOn && l.Rented() {

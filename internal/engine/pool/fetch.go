@@ -66,7 +66,7 @@ func afterFetch(ctx context.Context, env *engine.Env, id, path string) error {
 		return err
 	}
 	defer leave()
-	if s.run.At(model.Ended) && (path == s.run.Job.Output || !s.hasOutputToFetch()) && isLastResult(s.session) {
+	if s.run.At(model.Ended) && (path == s.run.Job.Output || !s.hasOutputToFetch()) && isLastResult(s.session) && s.checkAccount(ctx) == nil {
 		s.drive(ctx)
 	} else if reminder := (Sighting{State: s.run}).NeedsAHand(); reminder != nil {
 		s.show(&event.Warning{Message: reminder})

@@ -102,6 +102,9 @@ func (r *refresher) disconnect() {
 
 // catchUp takes the steps that only read.
 func (r *refresher) catchUp(ctx context.Context) error {
+	if err := r.accounts.CheckAccount(ctx); err != nil {
+		return err
+	}
 	for next := r.nextStep(); next != nil; next = r.nextStep() {
 		err := next(ctx)
 		if off, ok := errors.AsType[step.MachineOff](err); ok {

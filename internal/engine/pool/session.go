@@ -166,6 +166,18 @@ func (s *session) close() {
 // show shows an event that is neither recorded nor told.
 func (s *session) show(body event.Body) { s.log.Show(s.log.Stamp(body)) }
 
+// checkAccount refuses to take a run up under a token that may be another account's, unless the user has forced its stop.
+func (s *session) checkAccount(ctx context.Context) error {
+	if s.run.MayErase && s.run.StopRequested {
+		return nil
+	}
+	err := s.accounts.CheckAccount(ctx)
+	if err != nil && ctx.Err() == nil && !msg.OtherAccount.Is(err) { // that message speaks of the bill itself
+		s.accounts.WarnOfBill(err)
+	}
+	return err
+}
+
 // hasRemotePlace reports whether the job may run on another computer.
 func (s *session) hasRemotePlace() bool {
 	return len(s.accounts.All) > 0 || slices.ContainsFunc(s.places.All, func(p *queue.Place) bool { return p.Host != "" })

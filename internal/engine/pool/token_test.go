@@ -116,3 +116,61 @@ func TestAnotherAccountsTokenDoesNotMakeTheMachineSeemGone(t *testing.T) {
 		}
 	})
 }
+
+// switchAccount gives the configured account the token of an empty one. It returns that one's market, and a way back with a new token.
+func (w *world) switchAccount() (other *sandbox.AutoDL, switchBack func()) {
+	options := hosts(host(hostB))
+	options.Machines, options.Timing = w.machines, sandbox.RealTiming
+	other = sandbox.NewAutoDL(options)
+	w.closers = append(w.closers, other.Close)
+	own, token := w.env.Transport, other.LogIn(time.Hour)
+	w.env.Transport = sandbox.Transport{Handler: sandbox.Parts{AutoDL: other, Chat: w.chat}.Handler()}
+	w.reconfigure("token: "+sandbox.Token, "token: "+token)
+	return other, func() {
+		w.env.Transport = own
+		w.reconfigure("token: "+token, "token: "+w.market.LogIn(2*time.Hour))
+	}
+}
+
+func TestAnotherAccountsTokenRentsNothingAndEndsNothing(t *testing.T) {
+	for name, begin := range map[string]func(*world){
+		"with the order unanswered": func(w *world) {
+			w.market.Stage(sandbox.PathOrder, sandbox.LoseReply)
+			w.crash("warning", "--type 4090 -- train 5")
+		},
+		"during the boot": func(w *world) { w.crash("ordered", "--type 4090 -- train 5") },
+		"during the job":  func(w *world) { w.snipe(0, "--type 4090 --detach -- train 5") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, hosts(host(hostA)), func(w *world) {
+				begin(w)
+				other, switchBack := w.switchAccount()
+				run, err := w.env.Ledger.Find("")
+				w.must(err)
+				if stale := Refresh(w.Context(), w.env, run).Stale; !msg.OtherAccount.Is(stale) {
+					w.Errorf("status: %v", stale)
+				}
+				if _, err := Resume(w.Context(), w.env, "", false); !msg.OtherAccount.Is(err) || len(other.Instances()) > 0 {
+					w.Fatalf("resume: %v, with %d rented", err, len(other.Instances()))
+				}
+				time.Sleep(time.Minute)
+				switchBack()
+				w.resume(0)
+				w.wantAccount("shutdown")
+			})
+		})
+	}
+}
+
+func TestAForcedStopClosesARunThatTheTokenCannotSee(t *testing.T) {
+	simulate(t, hosts(host(hostA)), func(w *world) {
+		w.snipe(0, "--type 4090 --detach -- train 5")
+		id := w.latest().ID
+		w.switchAccount()
+		if err := Stop(w.Context(), w.env, id); !msg.OtherAccount.Is(err) {
+			w.Fatalf("stop: %v", err)
+		}
+		w.must(w.env.Ledger.AllowErasing(id))
+		w.must(Stop(w.Context(), w.env, id))
+	})
+}
