@@ -51,9 +51,9 @@ type Env struct {
 	PrepareAgentFor func(ctx context.Context, arch string) error
 	KeepAwake       func() (release func())
 
-	// Commons and Memo are set in a process that drives many runs, which then share their requests.
-	Commons *hunt.Commons
-	Memo    *account.Memo
+	// SharedPolls and Memo are set in a process that drives many runs, which then share their requests.
+	SharedPolls *hunt.SharedPolls
+	Memo        *account.Memo
 
 	Lang msg.Lang
 	// Show renders an event. It is called concurrently.

@@ -154,7 +154,7 @@ func (w *watcher) keepAll(ctx context.Context) (last error) {
 	}
 	polls := 0
 	for _, p := range w.accounts {
-		polls += p.Looks
+		polls += p.Polls
 	}
 	switch {
 	case last == nil && polls == 0:
@@ -180,7 +180,7 @@ func (w *watcher) keep(ctx context.Context, p *accountWatch) error {
 			return nil
 		case err == nil:
 			failures.Reset()
-		case isPermanent(err, p.Looks > 0):
+		case isPermanent(err, p.Polls > 0):
 			return err
 		default:
 			retryAfter, _ := account.Transient(err)
@@ -212,7 +212,7 @@ func (w *watcher) poll(ctx context.Context, p *accountWatch, every time.Duration
 	if err != nil {
 		return p.Account.Explain(err)
 	}
-	if p.Looks == 1 {
+	if p.Polls == 1 {
 		w.show(&event.Notice{Message: msg.Watching.With("account", p.Account.Name, "every", every)})
 		if w.job.Spot && !w.job.BidsAt(p.Account.Provider) {
 			w.show(&event.Notice{Message: msg.NoSpotThere.With("account", p.Account.Name)})
@@ -221,7 +221,7 @@ func (w *watcher) poll(ctx context.Context, p *accountWatch, every time.Duration
 	if news := p.spells.news(stock, time.Now()); len(news) > 0 {
 		w.chat.Tell(w.show(&event.InStock{Account: p.Account.Name, Stock: news}))
 	}
-	w.show(&event.Poll{Account: p.Account.Name, Look: p.Looks, NextIn: event.SecondsOf(every), Stock: stock, OneOfMany: len(w.accounts) > 1})
+	w.show(&event.Poll{Account: p.Account.Name, Look: p.Polls, NextIn: event.SecondsOf(every), Stock: stock, OneOfMany: len(w.accounts) > 1})
 	return nil
 }
 

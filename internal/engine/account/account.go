@@ -128,7 +128,7 @@ func Transient(err error) (retryAfter time.Duration, ok bool) {
 	return retryAfter, errors.Is(err, provider.ErrUnavailable) || errors.Is(err, provider.ErrThrottled)
 }
 
-// Ask makes a call that only reads, for someone who is waiting: it rides out a hiccup but not an outage.
+// Ask makes a call that only reads, for a user who is waiting. It retries a transient failure twice, and does not wait out an outage.
 func Ask[T any](ctx context.Context, a *Account, call func(context.Context) (T, error)) (T, error) {
 	const tries, longestWait = 3, 2 * time.Minute
 	for try := 1; ; try++ {
@@ -148,7 +148,8 @@ func (a *Account) FindClaim(claims []provider.Claim, ref string) (provider.Claim
 		if claim.ID == ref {
 			return claim, nil
 		}
-		if known = append(known, cmp.Or(claim.Name, claim.ID)); claim.Name == ref {
+		known = append(known, cmp.Or(claim.Name, claim.ID))
+		if claim.Name == ref {
 			named, ids = append(named, claim), append(ids, claim.ID)
 		}
 	}

@@ -9,10 +9,10 @@ import (
 
 // Memo lets runs that begin together in one process ask their account each question once.
 // The zero value is ready for use, and a nil one remembers nothing.
-type Memo struct{ desks sync.Map }
+type Memo struct{ accounts sync.Map }
 
-// desk takes one account's questions, one at a time: the answer to one often fills the cache for the next.
-type desk struct {
+// accountMemo takes one account's questions, one at a time: the answer to one often fills the cache for the next.
+type accountMemo struct {
 	turn    chan struct{}
 	answers map[string]answer
 }
@@ -29,8 +29,8 @@ func Recall[T any](ctx context.Context, memo *Memo, a *Account, question string,
 	if memo == nil {
 		return ask(ctx)
 	}
-	entry, _ := memo.desks.LoadOrStore(a.Limiter.Account, &desk{turn: make(chan struct{}, 1), answers: map[string]answer{}})
-	d, _ := entry.(*desk)
+	entry, _ := memo.accounts.LoadOrStore(a.Limiter.Account, &accountMemo{turn: make(chan struct{}, 1), answers: map[string]answer{}})
+	d, _ := entry.(*accountMemo)
 	select {
 	case d.turn <- struct{}{}:
 		defer func() { <-d.turn }()

@@ -53,7 +53,8 @@ func (a *Account) Models(ctx context.Context, typed []string, memory int64) (wan
 		return nil, unknown, unknown[typed[0]]
 	}
 	if memory > 0 {
-		if wanted = largeEnough(models, wanted, memory); len(wanted) == 0 {
+		wanted = largeEnough(models, wanted, memory)
+		if len(wanted) == 0 {
 			err = msg.NoCardThatLarge.With("account", a.Name, "size", event.Bytes(memory))
 		}
 	}
@@ -66,8 +67,8 @@ func largeEnough(models []provider.Model, named map[string]Wanted, memory int64)
 	kept := map[string]Wanted{}
 	for _, model := range models {
 		want, isNamed := named[model.Name]
-		_, most := gpu.Memory(model.Name, model.MemoryBytes)
-		if (isNamed || len(named) == 0) && gpu.Enough(most, memory) || isNamed && most == 0 {
+		_, maxMemory := gpu.Memory(model.Name, model.MemoryBytes)
+		if (isNamed || len(named) == 0) && gpu.Enough(maxMemory, memory) || isNamed && maxMemory == 0 {
 			kept[model.Name] = Wanted{want.Rank, max(want.Memory, memory), model.Arch}
 		}
 	}

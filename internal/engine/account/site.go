@@ -20,7 +20,7 @@ import (
 // hostProvider is the provider of shared servers that are reached over SSH.
 const hostProvider = "host"
 
-// Site is somewhere with cards that cost nothing: one shared server, or one cluster.
+// Site is one shared server or one cluster. Its cards cost nothing.
 type Site struct {
 	Account string
 	// Host is where to log in; empty for this computer.
@@ -99,7 +99,7 @@ func (s Site) String() string { return strings.TrimSpace(s.Account + " " + s.Hos
 // IsCluster reports whether a scheduler hands the site's cards out.
 func (s Site) IsCluster() bool { return s.openScheduler != nil }
 
-// Poll is how often the scheduler is asked about a job. Sites ask for it to be seldom.
+// Poll is how often the scheduler is asked about a job. Clusters ask their users to do that seldom.
 func (s Site) Poll() time.Duration { return cmp.Or(time.Duration(s.Config.Poll), 10*time.Second) }
 
 // Scheduler returns a cluster's driver, whose commands run through client.
@@ -131,7 +131,8 @@ func (s Site) Batch(scheduler provider.Scheduler, j *job.Job) provider.Batch {
 		batch.Queue, batch.CPUs = cmp.Or(batch.Queue, own.Queue, own.Partition), cmp.Or(batch.CPUs, own.CPUs)
 		batch.Time, batch.Directives = cmp.Or(batch.Time, time.Duration(own.Time)), slices.Concat(own.Directives, batch.Directives)
 	}
-	if batch.Warning = usualWarning; batch.Time > 0 {
+	batch.Warning = usualWarning
+	if batch.Time > 0 {
 		batch.Warning = min(usualWarning, batch.Time/4)
 	}
 	if s.Config.RequestGPUs != nil && !*s.Config.RequestGPUs {

@@ -8,8 +8,8 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-// Clones is [Instances] that in time also takes a free host for a clone of one of them.
-// Both are in one look, so a clone is only ever found just after its original was seen off on a full host.
+// Clones watches the user's [Instances] and, once that is due, also the hosts that could take a clone of one of them.
+// One poll reads both, so a clone is only offered right after its original was seen stopped on a full host.
 type Clones struct {
 	*Instances
 	// Original is the instance, and Hosts where its clone could go once it is Due.
@@ -19,13 +19,13 @@ type Clones struct {
 	// Over is set once no clone is wanted any more, and Failures counts the orders that came to nothing.
 	Over     bool
 	Failures int
-	// Listing is the latest.
+	// Listing is the account's instances at the latest poll.
 	Listing []provider.Claim
 }
 
 func (s *Clones) topic() string { return "clones of " + s.Original.ID }
 
-func (s *Clones) original(claims []provider.Claim) (claim provider.Claim, shutOut bool) {
+func (s *Clones) original(claims []provider.Claim) (claim provider.Claim, hostFull bool) {
 	if at := slices.IndexFunc(claims, func(c provider.Claim) bool { return c.ID == s.Original.ID }); at >= 0 {
 		claim = claims[at]
 	}
@@ -36,7 +36,8 @@ func (s *Clones) original(claims []provider.Claim) (claim provider.Claim, shutOu
 // fetch makes a second request while a clone is due.
 func (s *Clones) fetch(ctx context.Context) (reply, error) {
 	listed, err := s.Instances.fetch(ctx)
-	if _, shutOut := s.original(listed.claims); err != nil || !shutOut || s.Over || !s.Due() {
+	_, hostFull := s.original(listed.claims)
+	if err != nil || !hostFull || s.Over || !s.Due() {
 		return listed, err
 	}
 	r, err := s.Hosts.fetch(ctx)
@@ -51,7 +52,7 @@ func (s *Clones) read(r reply) ([]Candidate, error) {
 		return own, err
 	}
 	original, _ := s.original(r.claims)
-	hosts, _ := s.Hosts.read(r) // if none is large enough, its own still is
+	hosts, _ := s.Hosts.read(r) // it fails only if no other host is large enough, and the original's host is still worth the wait
 	for i := range hosts {
 		hosts[i].Original, hosts[i].Rank = &original, s.Wanted[len(s.Wanted)-1].Rank+1
 	}

@@ -1,5 +1,5 @@
 // Package hunt watches accounts until one has something to take within the user's limit.
-// It spends no money: taking is the life cycle's business.
+// It spends no money: package market places the orders.
 package hunt
 
 import (
@@ -20,13 +20,13 @@ type Hunt struct {
 	Watches []*Watch
 	Rates   bidding.Rates
 	Eager   bool
-	// MaxLooks, for each watch, and Deadline may be zero for no limit.
-	MaxLooks int
+	// MaxPolls, for each watch, and Deadline may be zero for no limit.
+	MaxPolls int
 	Deadline time.Time
 	// Avoid lists the keys of bad machines.
 	Avoid []string
-	// Commons is nil for a hunt that is alone in its process.
-	Commons *Commons
+	// SharedPolls is nil for a hunt that is alone in its process.
+	SharedPolls *SharedPolls
 
 	Now    clock.Clock
 	Random func() float64
@@ -37,19 +37,19 @@ type Hunt struct {
 type Find struct {
 	Candidate
 	Watch *Watch
-	// Poll is the look that showed it. It is not yet emitted: the order goes first.
+	// Poll is the event of the poll that showed it. It has not been emitted, so as not to delay the order.
 	Poll *event.Poll
 }
 
-// Looks returns the most looks that any watch has made.
-func (h *Hunt) Looks() (most int) {
+// Polls returns the most polls that any watch has made.
+func (h *Hunt) Polls() (count int) {
 	for _, w := range h.Watches {
-		most = max(most, w.Looks)
+		count = max(count, w.Polls)
 	}
-	return most
+	return count
 }
 
-// Next looks until it finds something. When a limit is reached, the error is a message with that status.
+// Next polls until it finds something. When a limit is reached, the error is a message with that status.
 func (h *Hunt) Next(parent context.Context) (Find, error) {
 	ctx := parent
 	if !h.Deadline.IsZero() {
@@ -62,7 +62,7 @@ func (h *Hunt) Next(parent context.Context) (Find, error) {
 	case parent.Err() != nil:
 		return Find{}, parent.Err()
 	case ctx.Err() != nil, h.overdue():
-		return Find{}, msg.OutOfTime.With("looks", h.Looks())
+		return Find{}, msg.OutOfTime.With("looks", h.Polls())
 	}
 	return find, err
 }
@@ -70,7 +70,7 @@ func (h *Hunt) Next(parent context.Context) (Find, error) {
 // overdue goes by the wall clock: timers stand still while a laptop sleeps.
 func (h *Hunt) overdue() bool { return !h.Deadline.IsZero() && h.Now().After(h.Deadline) }
 
-func (h *Hunt) outOfLooks(w *Watch) bool { return h.MaxLooks > 0 && w.Looks >= h.MaxLooks }
+func (h *Hunt) outOfPolls(w *Watch) bool { return h.MaxPolls > 0 && w.Polls >= h.MaxPolls }
 
 // best returns the find that the user would choose.
 func (h *Hunt) best(finds []Find) Find {
@@ -94,10 +94,10 @@ func (h *Hunt) Missed(find Find) {
 	w.pace.errors.Reset()
 }
 
-// Unanswered tells the hunt of an order that may work later. If it was the look, that does not count.
+// Unanswered tells the hunt of an order that failed for now. On a blind market, where the order is the poll, it is not counted as one.
 func (h *Hunt) Unanswered(find Find, err error, retryAfter time.Duration) {
 	if find.Blind {
-		find.Watch.Looks--
+		find.Watch.Polls--
 	}
 	h.Failed(find.Watch, err, retryAfter)
 }
@@ -120,13 +120,13 @@ func (h *Hunt) Drop(w *Watch, err error) error {
 	return nil
 }
 
-// sayIfOnlyPrice says, once for each limit, that nothing else keeps the user waiting.
+// sayIfOnlyPrice tells the user, once for each limit, that cards are free and only their price is too high.
 func (h *Hunt) sayIfOnlyPrice(w *Watch, candidates []Candidate) {
-	dear := slices.DeleteFunc(slices.Clone(candidates), func(c Candidate) bool { return c.Refused != event.TooDear })
-	if len(dear) == 0 {
+	tooDear := slices.DeleteFunc(slices.Clone(candidates), func(c Candidate) bool { return c.Refused != event.TooDear })
+	if len(tooDear) == 0 {
 		return
 	}
-	cheapest := slices.MinFunc(dear, func(a, b Candidate) int { return cmp.Compare(a.Price.Amount, b.Price.Amount) })
+	cheapest := slices.MinFunc(tooDear, func(a, b Candidate) int { return cmp.Compare(a.Price.Amount, b.Price.Amount) })
 	if limit := w.Limit.For(cheapest.Model.Name).At(h.Now(), cheapest.Price); limit != w.saidLimit {
 		w.saidLimit = limit
 		h.Emit(&event.Notice{Message: msg.OnlyThePrice.With("gpu", cheapest.Model.Name, "price", cheapest.Price, "limit", limit)})

@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// Glance looks once on each account, for a caller that sets its own pace. One that is failing is left its rest,
-// and one that has not answered within patience counts as empty.
-func (h *Hunt) Glance(parent context.Context, patience time.Duration) (find Find, found bool, err error) {
+// PollOnce polls once on each account, for a caller that sets its own pace. An account that is backing off after an error
+// is skipped, and one that has not answered within the timeout counts as empty.
+func (h *Hunt) PollOnce(parent context.Context, timeout time.Duration) (find Find, found bool, err error) {
 	ctx, r, end := h.open(parent)
 	defer end()
 	for _, w := range h.Watches {
@@ -17,9 +17,9 @@ func (h *Hunt) Glance(parent context.Context, patience time.Duration) (find Find
 	}
 	for began, came := time.Now(), true; came && len(r.busy) > 0; {
 		if len(r.finds) > 0 && !r.best(r.finds).Blind {
-			patience = min(patience, firstPatience)
+			timeout = min(timeout, firstTimeout)
 		}
-		if came, err = r.await(ctx, patience-time.Since(began)); err != nil {
+		if came, err = r.await(ctx, timeout-time.Since(began)); err != nil {
 			return Find{}, false, err
 		}
 	}

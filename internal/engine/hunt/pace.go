@@ -15,16 +15,16 @@ const (
 	jitter = 0.05
 )
 
-// After a card the default pace stays fast for a while, since cards come in bursts. It pays for that with what it has
-// saved by backing off, so that over time it asks no more often than averageGap:
-// just under 1.5 times the usual script. The figures were tuned in the model of race_test.go, on another seed.
+// After a card the default pace stays fast for a while, since cards come in bursts. The extra polls come out of those that
+// backing off has saved, so that on average they are at least averageGap apart. That is just under 1.5 times the requests
+// of a script that backs off from 1 to 60 s. The figures were tuned in the model of race_test.go, on another seed.
 const (
 	averageGap = 32500 * time.Millisecond
-	// For hotSpell after a card it looks every hotGap, and then every warmGap for as long as warmSpell and its savings last.
+	// For hotSpell after a card it polls every hotGap, and then every warmGap for as long as warmSpell and its savings last.
 	hotSpell, hotGap   = 5 * time.Minute, 10 * time.Second
 	warmSpell, warmGap = 6 * time.Hour, 30 * time.Second
-	// hotReserve is the looks that a hunt starts with, and that only a hot spell may use.
-	hotReserve, mostSaved = 40.0, 240.0
+	// hotReserve is the polls that a hunt starts with, and that only a hot spell may use.
+	hotReserve, maxSaved = 40.0, 240.0
 )
 
 func newBackoff() *backoff.ExponentialBackOff {
@@ -33,13 +33,13 @@ func newBackoff() *backoff.ExponentialBackOff {
 		backoff.WithRandomizationFactor(0), backoff.WithMaxElapsedTime(0))
 }
 
-// pace decides when to look next.
+// pace decides when to poll next.
 type pace struct {
 	eager              bool
 	random             func() float64
 	bucket             *rate.Limiter
 	empty, errors      *backoff.ExponentialBackOff
-	lastLook, lastCard time.Time
+	lastPoll, lastCard time.Time
 	// saved is how many requests it is behind one every averageGap.
 	saved float64
 }
@@ -48,22 +48,22 @@ func newPace(spacing time.Duration, eager bool, random func() float64) *pace {
 	return &pace{eager: eager, random: random, bucket: rate.NewLimiter(rate.Every(spacing), 1), empty: newBackoff(), errors: newBackoff(), saved: hotReserve}
 }
 
-// looking takes the token for a look that leaves now.
-func (p *pace) looking(now time.Time) {
-	if !p.lastLook.IsZero() {
-		p.saved = min(p.saved+float64(now.Sub(p.lastLook))/float64(averageGap)-1, mostSaved)
+// polling takes the token for a poll that leaves now.
+func (p *pace) polling(now time.Time) {
+	if !p.lastPoll.IsZero() {
+		p.saved = min(p.saved+float64(now.Sub(p.lastPoll))/float64(averageGap)-1, maxSaved)
 	}
-	p.lastLook = now
+	p.lastPoll = now
 	p.bucket.ReserveN(now, 1)
 }
 
-// afterEmpty returns the wait after a look that brought nothing.
+// afterEmpty returns the wait after a poll that brought nothing.
 func (p *pace) afterEmpty(now time.Time) time.Duration {
 	if p.eager {
 		return max(p.untilToken(now), time.Millisecond)
 	}
-	// Counted from when the look left, so that the cap holds however slow the reply.
-	return max(p.jittered(min(p.empty.NextBackOff(), p.longestGap(now)))-now.Sub(p.lastLook), p.untilToken(now), time.Millisecond)
+	// Counted from when the poll left, so that the cap holds however slow the reply.
+	return max(p.jittered(min(p.empty.NextBackOff(), p.longestGap(now)))-now.Sub(p.lastPoll), p.untilToken(now), time.Millisecond)
 }
 
 // afterError returns the wait after a failed request, which is longer each time even when eager.
@@ -96,17 +96,17 @@ func (p *pace) jittered(d time.Duration) time.Duration {
 	return time.Duration(float64(d) * (1 - jitter*p.random()))
 }
 
-// Lasts estimates the time from the first of that many empty looks to the last.
-func Lasts(looks int, spacing time.Duration, eager bool) time.Duration {
+// Lasts estimates the time from the first of that many empty polls to the last.
+func Lasts(polls int, spacing time.Duration, eager bool) time.Duration {
 	const untilSteady = 16
 	p, start := newPace(spacing, eager, func() float64 { return 0.5 }), time.Unix(0, 0)
 	now, wait := start, time.Duration(0)
-	for range min(looks-1, untilSteady) {
-		p.looking(now)
+	for range min(polls-1, untilSteady) {
+		p.polling(now)
 		wait = p.afterEmpty(now)
 		now = now.Add(wait)
 	}
 	const century = 100 * 365 * 24 * time.Hour
-	steady := min(float64(max(looks-1-untilSteady, 0))*float64(wait), float64(century))
+	steady := min(float64(max(polls-1-untilSteady, 0))*float64(wait), float64(century))
 	return now.Sub(start) + time.Duration(steady)
 }

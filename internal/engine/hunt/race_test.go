@@ -36,7 +36,7 @@ func (s stall) arrive(serve func(at time.Duration)) {
 
 func (s stall) Look(context.Context, int) (page provider.Page, _ error) {
 	s.arrive(func(at time.Duration) {
-		for _, card := range s.look(s.account, at) {
+		for _, card := range s.poll(s.account, at) {
 			page.Offers = append(page.Offers, provider.Offer{ID: strconv.Itoa(card), Host: "host", Idle: 1, Total: 1})
 		}
 	})
@@ -111,7 +111,7 @@ func race(t *testing.T, name string, count int, gap gaps, r racer) *track {
 	t.Helper()
 	track := newTrack(count, gap, 1)
 	r(track)
-	t.Logf("%-28s wins %4.1f %%; %.2f requests a minute, at most %d", name, track.winPercent(), float64(track.requests)/track.end().Minutes(), track.busiest)
+	t.Logf("%-28s wins %4.1f looks; %.2f requests a minute, at most %d", name, track.winPercent(), float64(track.requests)/track.end().Minutes(), track.busiest)
 	return track
 }
 
@@ -123,10 +123,10 @@ func TestTheModelGivesTheKnownFigures(t *testing.T) {
 		want float64
 	}{
 		{"the usual script", usualScript, 10.6}, {"every 10 s", every(10*time.Second, false), 49.1},
-		{"the limit, with a look", every(time.Minute/9+time.Millisecond, true), 62.2}, {"the limit, without", blind, 68.3},
+		{"the limit, with a poll", every(time.Minute/9+time.Millisecond, true), 62.2}, {"the limit, without", blind, 68.3},
 	} {
 		if got := race(t, c.name, 40_000, poisson(10*time.Minute), c.racer).winPercent(); got < c.want-1 || got > c.want+1 {
-			t.Errorf("%s wins %.1f %%, want %.1f", c.name, got, c.want)
+			t.Errorf("%s wins %.1f looks, want %.1f", c.name, got, c.want)
 		}
 	}
 }
@@ -146,7 +146,7 @@ func TestRaceEagerly(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			if got := race(t, c.name, c.count, poisson(10*time.Minute), c.racer(t)); got.winPercent() < c.goal*room || got.busiest > ratelimit.DefaultRate {
-				t.Errorf("want %v %%, and never an eleventh request", c.goal)
+				t.Errorf("want %v looks, and never an eleventh request", c.goal)
 			}
 		})
 	}

@@ -54,8 +54,8 @@ func (t *track) end() time.Duration { return t.cards[len(t.cards)-1].free + time
 
 func (t *track) winPercent() float64 { return 100 * float64(t.wins) / float64(len(t.cards)) }
 
-// look is a request that arrives then. It returns the cards that are free at that moment.
-func (t *track) look(account string, at time.Duration) (free []int) {
+// poll is a request that arrives then. It returns the cards that are free at that moment.
+func (t *track) poll(account string, at time.Duration) (free []int) {
 	recent := slices.DeleteFunc(t.arrivals[account], func(old time.Duration) bool { return at-old >= time.Minute })
 	t.arrivals[account] = append(recent, at)
 	t.requests, t.busiest = t.requests+1, max(t.busiest, len(recent)+1)
@@ -72,7 +72,7 @@ func (t *track) look(account string, at time.Duration) (free []int) {
 
 // order is a request that arrives then, for that card, or with -1 for any.
 func (t *track) order(account string, at time.Duration, wanted int) (won bool) {
-	free := t.look(account, at)
+	free := t.poll(account, at)
 	if wanted < 0 && len(free) > 0 {
 		wanted = free[0]
 	}
@@ -85,10 +85,10 @@ func (t *track) order(account string, at time.Duration, wanted int) (won bool) {
 // A racer plays a track to its end.
 type racer func(*track)
 
-// usualScript sleeps 1, 2, 4 … 60 s after each empty look, and is started again after a win or 30 looks.
+// usualScript sleeps 1, 2, 4 … 60 s after each empty poll, and is started again after a win or 30 polls.
 func usualScript(t *track) {
 	for at, empty := time.Duration(0), 0; at < t.end(); at += roundTrip {
-		if free := t.look("", at); len(free) > 0 {
+		if free := t.poll("", at); len(free) > 0 {
 			if at += roundTrip; t.order("", at, free[0]) {
 				empty = 0
 				continue
@@ -98,11 +98,11 @@ func usualScript(t *track) {
 	}
 }
 
-// every looks at a fixed pace. With skip, an order takes the place of the next look.
+// every polls at a fixed pace. With skip, an order takes the place of the next poll.
 func every(period time.Duration, skip bool) racer {
 	return func(t *track) {
 		for at := time.Duration(0); at < t.end(); at += period {
-			if free := t.look("", at); len(free) > 0 {
+			if free := t.poll("", at); len(free) > 0 {
 				if t.order("", at+roundTrip, free[0]); skip {
 					at += period
 				}
@@ -111,7 +111,7 @@ func every(period time.Duration, skip bool) racer {
 	}
 }
 
-// blind orders without looking.
+// blind orders without polling.
 func blind(t *track) {
 	for at := time.Duration(0); at < t.end(); at += 6 * time.Second {
 		t.order("", at, -1)

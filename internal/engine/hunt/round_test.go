@@ -14,7 +14,7 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-// shelf is a market whose look takes a while, and shows a card from some time on.
+// shelf is a market whose poll takes a while, and shows a card from some time on.
 type shelf struct {
 	provider.Search
 	takes   time.Duration
@@ -65,7 +65,7 @@ func TestAGlanceWaitsForASlowMarketBesideABlindOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := &Hunt{Now: clock.System, Random: func() float64 { return 0 }, Emit: func(event.Body) {}}
 		h.Watches = []*Watch{shelf{}.watch("blind", true), shelf{takes: 30 * time.Second}.watch("slow", false)}
-		if find, found, err := h.Glance(t.Context(), time.Minute); err != nil || !found || find.Blind {
+		if find, found, err := h.PollOnce(t.Context(), time.Minute); err != nil || !found || find.Blind {
 			t.Errorf("got %+v, %v", find.Candidate, err)
 		}
 	})

@@ -8,18 +8,18 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
 )
 
-// Commons lets the hunts of one process share their looks. Among those that ask one account
-// the same thing, whichever is due first looks for all, and each free card goes to one of them.
+// SharedPolls lets the hunts of one process share their polls. Among those that ask one account
+// the same thing, whichever is due first polls for all, and each free card goes to one of them.
 // The zero value is ready for use.
-type Commons struct {
+type SharedPolls struct {
 	mu    sync.Mutex
-	posts map[subject]*post
+	feeds map[subject]*feed
 }
 
 type subject struct{ account, topic string }
 
-// post is where the looks at one subject are made, one at a time.
-type post struct {
+// feed is where the polls of one subject are made, one at a time.
+type feed struct {
 	turn chan struct{}
 
 	mu        sync.Mutex
@@ -27,7 +27,7 @@ type post struct {
 	latest    *report
 }
 
-// report is the outcome of one look.
+// report is the outcome of one poll.
 type report struct {
 	by *Watch
 	reply
@@ -35,41 +35,43 @@ type report struct {
 	left, came time.Time
 
 	mu sync.Mutex
-	// spokenFor counts the cards that hunts are going for, by [Candidate.Key].
-	spokenFor map[string]int
+	// reserved counts the cards that hunts are going for, by [Candidate.Key].
+	reserved map[string]int
 }
 
-// staleAfter is the age at which another hunt's look is no longer worth acting on.
+// staleAfter is the age at which another hunt's poll is no longer worth acting on.
 const staleAfter = 2 * time.Second
 
-// join has news nudged whenever a look at the watch's subject comes in, until leave is called.
-func (c *Commons) join(w *Watch, news chan<- struct{}) (leave func()) {
+// join has news nudged whenever a poll of the watch's subject comes in, until leave is called.
+func (c *SharedPolls) join(w *Watch, news chan<- struct{}) (leave func()) {
 	key := subject{w.Account.Limiter.Account, w.Source.topic()}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	p := c.posts[key]
+	p := c.feeds[key]
 	if p == nil {
-		if p = (&post{turn: make(chan struct{}, 1), listeners: map[*Watch]chan<- struct{}{}}); c.posts == nil {
-			c.posts = map[subject]*post{}
+		p = (&feed{turn: make(chan struct{}, 1), listeners: map[*Watch]chan<- struct{}{}})
+		if c.feeds == nil {
+			c.feeds = map[subject]*feed{}
 		}
-		c.posts[key] = p
+		c.feeds[key] = p
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	w.post, p.listeners[w] = p, news
+	w.feed, p.listeners[w] = p, news
 	return func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if delete(p.listeners, w); len(p.listeners) == 0 {
-			delete(c.posts, key)
+		delete(p.listeners, w)
+		if len(p.listeners) == 0 {
+			delete(c.feeds, key)
 		}
 	}
 }
 
 // news returns a fresh report that the watch has not seen, or nil.
-func (p *post) news(w *Watch) *report {
+func (p *feed) news(w *Watch) *report {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.latest == nil || p.latest == w.seen || time.Since(p.latest.came) > staleAfter {
@@ -78,8 +80,8 @@ func (p *post) news(w *Watch) *report {
 	return p.latest
 }
 
-// look returns another hunt's report, if one has just come or is on its way. Otherwise it asks the market.
-func (p *post) look(ctx context.Context, w *Watch) (*report, error) {
+// poll returns another hunt's report, if one has just come or is on its way. Otherwise it asks the market.
+func (p *feed) poll(ctx context.Context, w *Watch) (*report, error) {
 	if r := p.news(w); r != nil {
 		return r, nil
 	}
@@ -99,15 +101,16 @@ func (p *post) look(ctx context.Context, w *Watch) (*report, error) {
 			return nil, err
 		}
 	}
-	r := &report{by: w, left: time.Now(), spokenFor: map[string]int{}}
-	if r.reply, r.err = w.Source.fetch(slot); ctx.Err() != nil { // its failure would say nothing of the market
+	r := &report{by: w, left: time.Now(), reserved: map[string]int{}}
+	r.reply, r.err = w.Source.fetch(slot)
+	if ctx.Err() != nil { // its failure would say nothing of the market
 		return nil, ctx.Err()
 	}
 	p.publish(r)
 	return r, nil
 }
 
-func (p *post) publish(r *report) {
+func (p *feed) publish(r *report) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	r.came, p.latest = time.Now(), r

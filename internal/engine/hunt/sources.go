@@ -14,7 +14,7 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-// Market watches a market's hosts, one page a look.
+// Market watches a market's hosts, one page a poll.
 type Market struct {
 	Search provider.Search
 	// Wanted has each of the market's names for a model that the user would take.
@@ -26,8 +26,8 @@ type Market struct {
 	// Unwanted are the ids and names of hosts that the user will not have.
 	Unwanted []string
 
-	// inOrder reads pages 1, 2, 3, … Otherwise every other look is at the first page, where free hosts
-	// are sorted, and the looks between go through the rest, where a host that has just come free still is.
+	// inOrder reads pages 1, 2, 3, … Otherwise every other poll reads the first page, because free hosts are sorted to the front.
+	// The polls in between go through the other pages, because a host that has just come free has not been sorted yet.
 	inOrder              bool
 	page, deepest, pages int
 	largest              int // the most cards seen on one host
@@ -35,7 +35,7 @@ type Market struct {
 	first provider.Page
 }
 
-// Pages is how many pages the last look reported.
+// Pages is how many pages the last poll reported.
 func (m *Market) Pages() int { return m.pages }
 
 func (m *Market) nextPage() int {
@@ -58,7 +58,8 @@ func (m *Market) fetch(ctx context.Context) (r reply, err error) {
 
 func (m *Market) read(r reply) ([]Candidate, error) {
 	page := r.page
-	if m.page, m.pages = r.number, page.Pages; r.number > 1 {
+	m.page, m.pages = r.number, page.Pages
+	if r.number > 1 {
 		m.deepest = r.number
 	} else {
 		m.first = page
@@ -158,7 +159,8 @@ func (want *Instance) candidate(claim *provider.Claim) Candidate {
 		c.DiskPrice = want.DiskPrice
 		return c
 	}
-	if c.GPUs, c.Idle, c.Spot, c.Price = claim.GPUs, claim.HostIdle, claim.Spot, want.Price; c.Idle < 0 {
+	c.GPUs, c.Idle, c.Spot, c.Price = claim.GPUs, claim.HostIdle, claim.Spot, want.Price
+	if c.Idle < 0 {
 		c.Idle = c.GPUs
 	}
 	if claim.Spot && claim.State.Off() && !claim.MinBid.IsZero() {

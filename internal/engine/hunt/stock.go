@@ -40,7 +40,7 @@ func (m *Market) stock(r reply) ledger.Look {
 }
 
 // stock keeps each instance's host apart from the market's cards of its model.
-func (s *Instances) stock(r reply) (look ledger.Look) {
+func (s *Instances) stock(r reply) (poll ledger.Look) {
 	for _, claim := range r.claims {
 		at := slices.IndexFunc(s.Wanted, func(want Instance) bool { return want.ID == claim.ID })
 		if at < 0 || !claim.State.Off() || claim.HostIdle < 0 {
@@ -50,7 +50,7 @@ func (s *Instances) stock(r reply) (look ledger.Look) {
 		if claim.HostIdle >= claim.GPUs {
 			stock.Idle = claim.HostIdle
 		}
-		look.Stock = append(look.Stock, stock)
+		poll.Stock = append(poll.Stock, stock)
 	}
-	return look
+	return poll
 }

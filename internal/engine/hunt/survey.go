@@ -10,7 +10,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// Survey looks without waiting for a card: once on each account, or through up to that many pages of a market.
+// Survey polls without waiting for a card: once on each account, or through up to that many pages of a market.
 func (h *Hunt) Survey(ctx context.Context, pages int) (Find, error) {
 	var finds []Find
 	for _, w := range slices.Clone(h.Watches) {
@@ -44,8 +44,9 @@ func (w *Watch) Gather(ctx context.Context, now clock.Clock, pages int, enough f
 	}
 	var all []Candidate
 	for page := 1; ; page++ {
-		candidates, err := account.Ask(ctx, w.Account, func(ctx context.Context) ([]Candidate, error) { return w.look(ctx, now) })
-		if all = append(all, candidates...); err != nil || !paged {
+		candidates, err := account.Ask(ctx, w.Account, func(ctx context.Context) ([]Candidate, error) { return w.poll(ctx, now) })
+		all = append(all, candidates...)
+		if err != nil || !paged {
 			return all, err
 		}
 		if page >= min(pages, market.pages) || enough(all) {
@@ -55,7 +56,7 @@ func (w *Watch) Gather(ctx context.Context, now clock.Clock, pages int, enough f
 	}
 }
 
-// Observe looks once for the history's sake, so that, unlike a hunt, it fails if the look cannot be recorded.
+// Observe polls once for the history's sake, so that, unlike a hunt, it fails if the poll cannot be recorded.
 func (w *Watch) Observe(ctx context.Context, now clock.Clock) ([]event.Stock, error) {
 	r := &report{by: w}
 	r.reply, r.err = w.Source.fetch(ctx)
@@ -63,7 +64,7 @@ func (w *Watch) Observe(ctx context.Context, now clock.Clock) ([]event.Stock, er
 	if err != nil {
 		return nil, err
 	}
-	w.Looks++
+	w.Polls++
 	if err := w.Account.Limiter.Ledger.RecordLook(w.unrecorded); err != nil {
 		return nil, msg.LedgerWriteFailed.With("detail", err)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-// Source is what a watch looks at: a [Market], [Instances] or [Clones].
+// Source is what a watch polls: a [Market], [Instances] or [Clones].
 type Source interface {
 	// topic is the same for sources on one account that can use each other's replies.
 	topic() string
@@ -74,21 +74,21 @@ type Watch struct {
 	Account *account.Account
 	Source  Source
 	Limit   bidding.Limit
-	// Looks counts those made so far.
-	Looks int
+	// Polls counts those made so far.
+	Polls int
 
 	pace *pace
-	// started is when the last look did, due when the next should, and period the time between the two.
+	// started is when the last poll did, due when the next should, and period the time between the two.
 	started, due time.Time
 	period       time.Duration
 	failing      bool
 	missed       map[string]int
 	saidLimit    bidding.Money
 
-	// post is where it shares its looks during a round, and seen the last report that it has taken in.
-	post *post
+	// feed is where it shares its polls during a round, and seen the last report that it has taken in.
+	feed *feed
 	seen *report
-	// unrecorded is its own last look, until that is in the history.
+	// unrecorded is its own last poll, until that is in the history.
 	unrecorded ledger.Look
 }
 
@@ -97,30 +97,31 @@ func (w *Watch) waitFor(wait time.Duration) {
 	w.period = min(w.due.Sub(w.started), max(wait, longestWait))
 }
 
-// blind reports whether the order is the watch's only look.
+// blind reports whether the order is the watch's only poll.
 func (w *Watch) blind() bool {
 	market, ok := w.Source.(*Market)
 	return ok && market.Blind
 }
 
-// sameShelves reports whether two watches see the same offers.
-func (w *Watch) sameShelves(other *Watch) bool {
+// sameOffers reports whether two watches see the same offers.
+func (w *Watch) sameOffers(other *Watch) bool {
 	_, isMarket := w.Source.(*Market)
 	a, b := w.Account.Config, other.Account.Config
 	return w == other || isMarket && a.Provider == b.Provider && a.BaseURL == b.BaseURL
 }
 
-// look looks once, at once, and judges what it sees.
-func (w *Watch) look(ctx context.Context, now clock.Clock) ([]Candidate, error) {
+// poll asks the market now, and judges what it sees.
+func (w *Watch) poll(ctx context.Context, now clock.Clock) ([]Candidate, error) {
 	r := &report{by: w}
 	r.reply, r.err = w.Source.fetch(ctx)
 	defer w.Record()
 	return w.takeIn(r, now(), nil)
 }
 
-// takeIn judges a report, less the cards that other hunts are going for, and speaks for the best of the rest.
+// takeIn judges a report without the cards that other hunts have reserved, and reserves the best of the rest.
 func (w *Watch) takeIn(r *report, now time.Time, avoid []string) ([]Candidate, error) {
-	if w.seen = r; r.err != nil {
+	w.seen = r
+	if r.err != nil {
 		return nil, r.err
 	}
 	candidates, err := w.Source.read(r.reply)
@@ -132,21 +133,22 @@ func (w *Watch) takeIn(r *report, now time.Time, avoid []string) ([]Candidate, e
 	defer r.mu.Unlock()
 	for i := range candidates {
 		c := &candidates[i]
-		c.Idle -= r.spokenFor[c.Key()]
-		if c.Refused = w.judge(*c, now); slices.Contains(avoid, c.Key()) {
+		c.Idle -= r.reserved[c.Key()]
+		c.Refused = w.judge(*c, now)
+		if slices.Contains(avoid, c.Key()) {
 			c.Refused = event.Avoided
 		}
 		if c.Spot && !c.Running() {
 			c.Bid = w.Limit.For(c.Model.Name).At(now, c.Price)
 		}
 	}
-	if best, ok := w.best(candidates); ok && r.spokenFor != nil {
-		r.spokenFor[best.Key()] += best.GPUs
+	if best, ok := w.best(candidates); ok && r.reserved != nil {
+		r.reserved[best.Key()] += best.GPUs
 	}
 	return candidates, err
 }
 
-// Record adds the watch's last look to the market's history. After a find that waits until the order has left.
+// Record adds the watch's last poll to the market's history. After a find, it is called only once the order has left.
 func (w *Watch) Record() {
 	if book := w.Account.Limiter.Ledger; book != nil && len(w.unrecorded.Stock) > 0 {
 		_ = book.RecordLook(w.unrecorded) // a hunt does not depend on it
@@ -175,7 +177,7 @@ func (w *Watch) best(candidates []Candidate) (Candidate, bool) {
 	return slices.MinFunc(open, func(a, b Candidate) int { return cmp.Compare(w.missed[a.Key()], w.missed[b.Key()]) }), true
 }
 
-// summarize adds up idle cards by model and fate. The user's instances are listed one by one, also when their hosts are full.
+// summarize adds up idle cards by model and by why they are refused. The user's instances are listed one by one, also when their hosts are full.
 func summarize(candidates []Candidate) []event.Stock {
 	stock := []event.Stock{}
 	for _, c := range candidates {

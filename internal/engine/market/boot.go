@@ -19,7 +19,7 @@ import (
 const (
 	// staleFailure is how long a listing may still show the failure of an earlier boot.
 	staleFailure = 20 * time.Second
-	// priceTimeout is how long after the order a machine that has started may keep its price to itself.
+	// priceTimeout is how long after the order a machine that has started may be listed without a price.
 	priceTimeout = 3 * time.Minute
 )
 

@@ -93,15 +93,15 @@ func (h *Hunter) newHunt(ctx context.Context, markets []*Market, request *job.Re
 	}
 	markets = slices.DeleteFunc(slices.Clone(markets), func(m *Market) bool { return sources[m] == nil })
 	opened := &hunt.Hunt{
-		Rates: as.Config.Rates(), Eager: request.Eager, MaxLooks: request.MaxRetries,
-		Commons: as.Env.Commons, Now: as.Env.Now, Random: as.Env.Random, Emit: func(body event.Body) { as.Log.Emit(body) },
+		Rates: as.Config.Rates(), Eager: request.Eager, MaxPolls: request.MaxRetries,
+		SharedPolls: as.Env.SharedPolls, Now: as.Env.Now, Random: as.Env.Random, Emit: func(body event.Body) { as.Log.Emit(body) },
 	}
 	for _, m := range markets {
 		limit, err := as.Limit(m, request.Spot)
 		if err != nil {
 			return nil, nil, err
 		}
-		opened.Watches = append(opened.Watches, &hunt.Watch{Account: m.Account, Source: sources[m], Limit: limit, Looks: as.Pool.Polls})
+		opened.Watches = append(opened.Watches, &hunt.Watch{Account: m.Account, Source: sources[m], Limit: limit, Polls: as.Pool.Polls})
 	}
 	return opened, markets, nil
 }
@@ -138,7 +138,7 @@ func (h *Hunter) nextWithTheseTokens(ctx context.Context) (hunt.Find, error) {
 	hunting, interrupt := context.WithCancel(ctx)
 	defer interrupt()
 	h.main.Emit = func(body event.Body) {
-		h.as.Pool.Polls = h.main.Looks()
+		h.as.Pool.Polls = h.main.Polls()
 		h.as.Log.Emit(body)
 		h.as.Leaks().Watch(ctx)
 		if h.mindTokens(body) {
@@ -146,7 +146,7 @@ func (h *Hunter) nextWithTheseTokens(ctx context.Context) (hunt.Find, error) {
 		}
 	}
 	find, err := h.main.Next(hunting)
-	h.as.Pool.Polls = h.main.Looks()
+	h.as.Pool.Polls = h.main.Polls()
 	switch {
 	case msg.OutOfTime.Is(err) && scope.Why != nil:
 		return find, scope.Why

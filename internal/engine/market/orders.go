@@ -249,7 +249,7 @@ func (o Orders) refused(m *Market, find hunt.Find, err error) error {
 		if find.Poll != nil && find.Poll.Look != m.refusedAt+1 {
 			m.refusals = 0
 		}
-		m.refusals, m.refusedAt = m.refusals+1, find.Watch.Looks
+		m.refusals, m.refusedAt = m.refusals+1, find.Watch.Polls
 		if m.refusals >= maxRefusals {
 			return hunted.Drop(find.Watch, err)
 		}

@@ -58,7 +58,7 @@ func (h *Hunter) openSpot(ctx context.Context, timeout time.Duration) (err error
 
 func (h *Hunter) pollOnce(ctx context.Context, polled *hunt.Hunt, timeout time.Duration, shown bool) (hunt.Find, bool, error) {
 	polled.Avoid, _ = h.avoided()
-	polled.MaxLooks = 0
+	polled.MaxPolls = 0
 	polled.Emit = func(body event.Body) {
 		if poll, ok := body.(*event.Poll); ok {
 			poll.NextIn = 0 // the pace is not the hunt's
@@ -67,7 +67,7 @@ func (h *Hunter) pollOnce(ctx context.Context, polled *hunt.Hunt, timeout time.D
 			h.as.Log.Emit(body)
 		}
 	}
-	find, found, err := polled.Glance(ctx, timeout)
+	find, found, err := polled.PollOnce(ctx, timeout)
 	if found {
 		find.Watch.Record()
 	}

@@ -198,7 +198,7 @@ func (p preflight) checkDisks(ctx context.Context) error {
 	})
 }
 
-// checkGuarding wants the user's word for whatever would count on a machine to end its own bill, where it cannot.
+// checkGuarding asks for consent to a flag that relies on the machine ending its own bill, on a market where it cannot.
 func (p preflight) checkGuarding(ctx context.Context) error {
 	for _, m := range p.accounts.All {
 		j := &p.run.Job

@@ -107,7 +107,8 @@ func (l *Limiter) try(send ledger.Send) time.Duration {
 	if blocker := len(l.own) - send.Limit; blocker >= 0 {
 		wait = max(window-time.Since(l.own[blocker]), 0)
 	}
-	if send.NotBefore = wait; l.Ledger != nil {
+	send.NotBefore = wait
+	if l.Ledger != nil {
 		// A full disk must not keep a bill running, so calls then go on by this process's own count.
 		if shared, err := l.Ledger.TrySend(send, l.Now()); err == nil {
 			wait = max(wait, shared)
