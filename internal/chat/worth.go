@@ -16,7 +16,7 @@ var worthTelling = []*msg.Template{
 	msg.HuntAbandoned, msg.HoldExpired, msg.RunLimitNear, msg.LostKept, msg.CheckpointsFailing, msg.LeftOutAgain, msg.KeyNotRevoked, msg.FellBack,
 	msg.TokenExpires, msg.TokenExpired, msg.TokenRenewed, msg.AccountUnwatched, msg.BalanceShort,
 	msg.WipeNear, msg.WipeNearAnyway, msg.Renewed, msg.RenewedLeftOn, msg.NotRenewed, msg.KeyIgnored,
-	msg.Cloned, msg.CloneUnused, msg.CloningGivenUp,
+	msg.Cloned, msg.CloneUnused, msg.CloningGivenUp, msg.ReplacedKept,
 	msg.OtherCardUsed, msg.BackgroundGivenUp, msg.BackgroundFailed,
 	msg.IdleHolder, msg.RunningWhenIdle, msg.WhenIdleFailed,
 }

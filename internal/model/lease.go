@@ -20,6 +20,8 @@ type Lease struct {
 	Ticket int `json:"ticket,omitempty"`
 	Rental
 	Ownership Ownership `json:"ownership"`
+	// Reused is set if the machine that was powered on is one that snipe had made for an earlier lease.
+	Reused bool `json:"reused,omitempty"`
 	// StopAllowed lets snipe stop a machine that was on before this lease.
 	StopAllowed bool      `json:"stop_allowed,omitempty"`
 	Began       time.Time `json:"began"`
@@ -165,6 +167,9 @@ func (l *Lease) Off() bool { return !l.OffSince.IsZero() }
 
 // Made reports whether this lease's order brought the machine into being.
 func (l *Lease) Made() bool { return l.Ownership == Created || l.Ownership == Cloned }
+
+// Disposable reports whether the machine is one that snipe has made for this work, and not the user's own or a copy of that.
+func (l *Lease) Disposable() bool { return l.Ownership == Created || l.Reused }
 
 // StartedByUs reports whether this lease's own order began the machine's present boot.
 func (l *Lease) StartedByUs() bool { return !l.Rebooted && (l.Made() || l.Ownership == PoweredOn) }

@@ -84,6 +84,11 @@ func (p *Pool) Committed() bool {
 // OrderName is the name that one of the pool's orders gives its instance.
 func (p *Pool) OrderName(number int) string { return fmt.Sprintf("snipe-%s-%d", p.ID, number) }
 
+// Owns reports whether the instance with that id and name is the pool's to delete on the user's word.
+func (p *Pool) Owns(id, name string) bool {
+	return p.Made(id, name) || slices.ContainsFunc(p.Leases, func(l *Lease) bool { return l.Instance == id && l.Reused })
+}
+
 // Made reports whether the instance with that id and name provably comes from one of the pool's orders.
 func (p *Pool) Made(id, name string) bool {
 	return strings.HasPrefix(name, "snipe-"+p.ID+"-") ||

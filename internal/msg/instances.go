@@ -33,8 +33,17 @@ var (
 	LimitInherited = text("limit_inherited",
 		"Instance {instance} will be stopped at {time}, whatever runs there, because of {reason}",
 		"实例 {instance} 将在 {time} 关机，无论上面在运行什么，原因：{reason}")
-	NoDiskBills = text("no_disk_bills", "Neither lists a disk that bills while off.", "两者都没有列出关机后仍计费的磁盘。")
-	CloneUnused = text("clone_unused",
+	Reusing         = text("reusing", "Starting instance {instance} again, which the last run of {name} used", "重新启动实例 {instance}，即 {name} 上次运行所用的实例")
+	ReplacedDeleted = text("replaced_deleted",
+		"Deleted instance {instance} of run {run}: this run has replaced it, and its results are safe elsewhere",
+		"已删除运行 {run} 的实例 {instance}：它已被本次运行的实例取代，其结果已在别处保存")
+	ReplacedKept = text("replaced_kept",
+		"This run has replaced instance {instance} of run {run}, which is kept because it may have files that exist nowhere else. {disk} To delete it: snipe stop --release {run}",
+		"本次运行已取代运行 {run} 的实例 {instance}；它上面可能有别处没有的文件，因此保留。{disk}删除它：snipe stop --release {run}")
+	DiskCostsMonthly = text("disk_costs_monthly", "Its disk bills about {cost} a month.", "它的磁盘每月约计费 {cost}。")
+	NoDiskPrice      = text("no_disk_price", "The market lists no price for its disk.", "平台没有列出它的磁盘价格。")
+	NoDiskBills      = text("no_disk_bills", "Neither lists a disk that bills while off.", "两者都没有列出关机后仍计费的磁盘。")
+	CloneUnused      = text("clone_unused",
 		"The clone {clone} was not used and is off; {instance} is still the one to use. {disk} Delete the clone with `snipe stop --release --force {run}` once the run is over.",
 		"克隆实例 {clone} 未被使用，现已关机；请继续使用 {instance}。{disk}本次运行结束后可用 `snipe stop --release --force {run}` 删除克隆实例。")
 	CloneHasData = usage("clone_has_data",

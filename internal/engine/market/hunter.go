@@ -23,10 +23,14 @@ const maxBadMachines = 3
 type Hunter struct {
 	// Unattended makes it ride out an outage when it opens a hunt. Someone who has just resumed the run is told instead.
 	Unattended bool
+	// Preferred, if set, is an earlier run's lease. Its machine is polled once before the hunt for a new one begins.
+	Preferred *model.Lease
 
 	as *Accounts
 	// main is nil until a hunt is open. In a run with a deadline it is for on-demand, and spot is the other.
 	main, spot *hunt.Hunt
+	// preferred is the hunt that has polled for the preferred machine.
+	preferred *hunt.Hunt
 	// spotDropped is set once no market will rent this pool spot.
 	spotDropped bool
 	// tokenRefusedAt is monotonic.
@@ -132,6 +136,9 @@ func (h *Hunter) nextWithTheseTokens(ctx context.Context) (hunt.Find, error) {
 	if err := h.Ready(ctx); err != nil {
 		return hunt.Find{}, err
 	}
+	if find, found := h.pollPreferred(ctx); found {
+		return find, nil
+	}
 	scope := h.as.Owner.Scope()
 	h.main.Avoid, _ = h.avoided()
 	h.main.Deadline = scope.Ends
@@ -227,8 +234,10 @@ func (h *Hunter) checkInTime() error {
 
 // huntOf returns the hunt that made a find.
 func (h *Hunter) huntOf(find hunt.Find) *hunt.Hunt {
-	if h.spot != nil && slices.Contains(h.spot.Watches, find.Watch) {
-		return h.spot
+	for _, other := range []*hunt.Hunt{h.spot, h.preferred} {
+		if other != nil && slices.Contains(other.Watches, find.Watch) {
+			return other
+		}
 	}
 	return h.main
 }

@@ -190,7 +190,7 @@ func (o Orders) leaseFor(id string) *model.Lease {
 		State: model.Booting, Account: order.Account, Rental: order.Rental, Ownership: model.Created, Began: order.Created, Wakes: m.Traits().BootScript != "",
 	}
 	if order.Instance != "" {
-		l.Ownership = model.PoweredOn
+		l.Ownership, l.Reused = model.PoweredOn, len(o.as.Request.Instances) == 0
 	} else if order.Clone.Of != "" {
 		l.Ownership, l.State = model.Cloned, model.Copying
 	}

@@ -142,7 +142,7 @@ func (r *Rental) Fit(spec *agent.Spec, facts agent.Facts) {
 	if l.Wakes {
 		spec.BootScript = traits.BootScript
 	}
-	if l.Ownership == model.Created {
+	if l.Disposable() {
 		spec.DiskPrice = l.Extra
 	}
 	if traits.CondaDir != "" {

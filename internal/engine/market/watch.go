@@ -251,7 +251,7 @@ func (w *Watch) Close(instance provider.Claim, stopped time.Time, wantedAgain bo
 	if l.Ownership == model.Cloned && !l.Clone.Adopted {
 		log.Warn(msg.CloneUnused.With("clone", l.Instance, "instance", l.Clone.Of, "disk", diskTerms(l), "run", run))
 	}
-	if l.Delete || l.Ownership != model.Created {
+	if l.Delete || !l.Disposable() {
 		return
 	}
 	if l.Lost && !wantedAgain {

@@ -43,7 +43,7 @@ func (r *rented) deliver(ctx context.Context) error {
 
 	fate := r.decideFate(ctx, off)
 	var disk *msg.Message
-	if l.Ownership == model.Created && !l.Delete {
+	if l.Disposable() && !l.Delete {
 		disk = agent.DiskBill(l.Instance, h.run.ID, l.Extra)
 	}
 	howToFetch := r.howToFetch()

@@ -7,6 +7,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/model/job"
 )
 
 // This file decides whether a machine's disk may be deleted. Nothing is deleted without asking mayDelete.
@@ -22,6 +24,8 @@ const (
 	// thenRelease is --then release, and userAsked is `snipe stop --release`.
 	thenRelease
 	userAsked
+	// replaced is for the stopped machine of a name whose next run has had to rent another.
+	replaced
 	// stopErasesIt is for a machine whose bill can only be ended by deleting it.
 	stopErasesIt
 	// forced is --force.
@@ -66,13 +70,13 @@ func (d disks) mayDelete(ctx context.Context, instance string, why grounds) (ok 
 }
 
 func (d disks) created(instance string) bool {
-	return slices.ContainsFunc(d.run.Pool.Leases, func(l *model.Lease) bool { return l.Instance == instance && l.Ownership == model.Created })
+	return slices.ContainsFunc(d.run.Pool.Leases, func(l *model.Lease) bool { return l.Instance == instance && l.Disposable() })
 }
 
 // neverUsed reports whether neither a job nor a person can have put anything on an attempt's machine.
 func (d disks) neverUsed(a *model.Attempt) bool {
 	l := d.run.LeaseOf(a)
-	if attempt.WorkedOn(d.run, l.Instance) != nil || a.Go {
+	if attempt.WorkedOn(d.run, l.Instance) != nil || a.Go || l.Reused {
 		return false
 	}
 	return l.Lost && l.Spot() || d.rental.Untouched()
@@ -85,6 +89,11 @@ func (d disks) holdsNothingUnique(ctx context.Context, instance string, why grou
 	}
 	others, err := d.env.Ledger.RunsOn(instance) // a later run may have used it too
 	for _, other := range others {
+		// Where the user has not asked, what a run may have left without declaring it counts too.
+		unasked := why == replaced || why == preempted && other.ID != d.run.ID
+		if unasked && !leftOnlyWhatItDeclared(&other, instance) {
+			return false, obstacle
+		}
 		if paths := attempt.OnlyCopies(&other, instance); other.ID != d.run.ID && len(paths) > 0 {
 			return false, onlyCopy{other.ID, paths[0]}
 		}
@@ -111,4 +120,22 @@ func (d disks) unverified(ctx context.Context, instance string, why grounds) str
 		}
 	}
 	return ""
+}
+
+// leftOnlyWhatItDeclared reports whether all that a run did on an instance is known to be under its --output and --checkpoint.
+// That is not so if it declared neither, if its job went wrong, or if the machine was left on for a person.
+func leftOnlyWhatItDeclared(run *model.State, instance string) bool {
+	j := &run.Job
+	if j.Fetches != "" || j.Renews {
+		return true
+	}
+	return run.LastAttempt(func(a *model.Attempt, l *model.Lease) bool {
+		if l.Instance != instance {
+			return false
+		}
+		leftOn := j.Then == job.Keep || !l.HoldUntil.IsZero() || l.LeftOn || l.Rebooted
+		endedWell := a.Result != nil && (a.Result.KnownToHaveSucceeded() || a.Result.Ending == event.Limited && j.Checkpoint != "")
+		declared := j.Output != "" || j.Checkpoint != ""
+		return leftOn || a.State != model.Cancelled && (!endedWell || !declared)
+	}) == nil
 }

@@ -320,7 +320,7 @@ func TestAFreshStartStaysFreshIfItSavedNothing(t *testing.T) {
 		const named = "--type 4090 --name exp --checkpoint out --store bucket "
 		w.snipe(1, named+"-- train 3 1")
 		w.snipe(0, named+"--fresh --detach -- train 3 1")
-		w.market.PowerOff(w.market.Instances()[1].ID)
+		w.market.PowerOff(w.latest().Live().Instance)
 		time.Sleep(time.Minute)
 		w.must(Stop(w.Context(), w.env, ""))
 		before := w.output()

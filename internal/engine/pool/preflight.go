@@ -52,6 +52,7 @@ func (p preflight) checkWithRequests(ctx context.Context) error {
 			return err
 		}
 	}
+	p.hunter.Preferred = namesakes{p.session}.reusable()
 	if err := lineage.checkSameDisk(); err != nil {
 		return err
 	}

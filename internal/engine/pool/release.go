@@ -43,7 +43,7 @@ func (d disks) deleteAll(ctx context.Context, why grounds) error {
 			return m.Explain(err)
 		}
 		for _, instance := range instances {
-			if d.run.Pool.Made(instance.ID, instance.Name) {
+			if d.run.Pool.Owns(instance.ID, instance.Name) {
 				outcomes = append(outcomes, m.Explain(d.delete(ctx, m, instance, why)))
 			}
 		}

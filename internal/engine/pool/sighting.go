@@ -46,7 +46,7 @@ func (s Sighting) NeedsAHand() *msg.Message {
 		return msg.CleanupDue.With("instance", l.Instance, "run", s.ID)
 	case !l.Rented() && s.At(model.Ended):
 		return msg.ResultsUncollected.With("run", s.ID, "instance", l.Instance)
-	case l.State == model.Closed || l.Off() || l.Ownership != model.Created:
+	case l.State == model.Closed || l.Off() || !l.Disposable():
 	case !l.State.Kept() && !l.SelfStopping:
 		return msg.NobodyAttached.With("instance", l.Instance, "run", s.ID)
 	case l.State == model.Retained && !attempt.Collected(s.State, l.OnlyCopy):

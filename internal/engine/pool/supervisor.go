@@ -198,6 +198,7 @@ func (s *supervisor) closePool(ctx context.Context) error {
 		}
 	}
 	s.accounts.Leaks().LastLook(ctx)
+	namesakes{s.session}.retireReplaced(ctx)
 	s.markClosed()
 	return nil
 }

@@ -73,3 +73,10 @@ func (r *Request) Want() gpu.Want {
 	cards := cmp.Or(r.GPUs, Range{1, 1})
 	return gpu.Want{Min: cards.Min, Max: cards.Max, Types: r.Types, MinMemory: r.MinVRAM, Devices: r.Devices, Idleness: r.Idleness, Settle: r.Settling, Priority: r.Priority}
 }
+
+// SameMachineAs reports whether a machine that was made for the other request would do for this one.
+func (r *Request) SameMachineAs(other *Request) bool {
+	sameCards := slices.Equal(r.Types, other.Types) && r.MinVRAM == other.MinVRAM && r.GPUs == other.GPUs
+	samePlace := slices.Equal(r.Regions, other.Regions) && slices.Equal(r.Avoid, other.Avoid)
+	return sameCards && samePlace && r.Image == other.Image && r.Disk == other.Disk && r.Spot == other.Spot
+}
