@@ -33,6 +33,7 @@ func (s *session) interruptible(parent context.Context, do stepFunc) error {
 		defer ticker.Stop()
 		poll = ticker.C
 	}
+	stopRequested := s.env.Ledger.StopWatch(s.run.ID)
 	var cause error
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
@@ -43,7 +44,7 @@ func (s *session) interruptible(parent context.Context, do stepFunc) error {
 			case command := <-s.env.Commands:
 				cause = interruption{command}
 			case <-poll:
-				if requested, _ := s.env.Ledger.StopRequested(s.run.ID); requested { // a failed read is soon repeated
+				if stopRequested() {
 					cause = errStopRequested
 				}
 			}

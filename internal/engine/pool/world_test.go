@@ -121,6 +121,7 @@ func simulateNow(t *testing.T, m markets, story func(*world)) {
 		transport := sandbox.Transport{Handler: parts.Handler(), Latency: 300 * time.Millisecond}
 		w.machines.Transport = transport
 
+		testfiles.Tree{"state/ledger.db": emptyLedger(t)}.Write(t, w.dir)
 		book, err := ledger.Open(filepath.Join(w.dir, "state"))
 		w.must(err)
 		testfiles.Tree{"config.yaml": m.config()("http://market.test", 10, filepath.Join(w.dir, "store"))}.Write(t, w.dir)
@@ -156,6 +157,24 @@ func simulateNow(t *testing.T, m markets, story func(*world)) {
 			t.Error("a record has made a move that its table forbids")
 		}
 	})
+}
+
+var migrated struct {
+	sync.Once
+	content string
+}
+
+// emptyLedger returns the content of a new ledger's file, which spares each world the migrations.
+func emptyLedger(t *testing.T) string {
+	migrated.Do(func() {
+		dir := t.TempDir()
+		book, err := ledger.Open(dir)
+		if err != nil || book.Close() != nil {
+			t.Fatal("no ledger: ", err)
+		}
+		migrated.content = testfiles.Read(t, dir)["ledger.db"]
+	})
+	return migrated.content
 }
 
 func (w *world) must(err error) {

@@ -5,8 +5,8 @@ import (
 	"os"
 )
 
-// flag is a request about a run that any process may make. It is a column of the run's row. When the disk is too full
-// for that it is an empty file of that name in the run's folder, because a full disk must not keep a bill running.
+// flag is a request about a run that any process may make. It is both a column of the run's row and an empty file of that name
+// in the run's folder. Either will do, because a full disk must not keep a bill running.
 type flag string
 
 const (
@@ -16,7 +16,8 @@ const (
 
 func (l *Ledger) raise(run string, f flag) error {
 	_, err := l.db.Exec(`UPDATE runs SET `+string(f)+` = 1 WHERE id = ?`, run)
-	if err != nil && os.WriteFile(l.path(run, string(f)), nil, 0o600) == nil {
+	fileErr := os.WriteFile(l.path(run, string(f)), nil, 0o600)
+	if fileErr == nil {
 		return nil
 	}
 	return err
@@ -46,4 +47,18 @@ func (l *Ledger) StopRequested(run string) (requested bool, err error) {
 	}
 	err = l.db.QueryRow(`SELECT stop_requested FROM runs WHERE id = ?`, run).Scan(&requested)
 	return requested, err
+}
+
+// StopWatch returns a StopRequested that is cheap enough to poll. It reads the file each time, and the column only now and then.
+func (l *Ledger) StopWatch(run string) (requested func() bool) {
+	const pollsPerQuery = 10
+	polls := 0
+	return func() bool {
+		polls++
+		if polls%pollsPerQuery != 0 {
+			return l.flagged(run, stopRequested)
+		}
+		found, _ := l.StopRequested(run) // a failed read is soon repeated
+		return found
+	}
 }

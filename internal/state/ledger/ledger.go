@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
-	_ "modernc.org/sqlite" // the database/sql driver
 
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -70,7 +69,7 @@ func (l *Ledger) open() error {
 // connect takes an absolute path.
 func connect(path, options string) (*sql.DB, error) {
 	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options}
-	return sql.Open("sqlite", address.String())
+	return sql.OpenDB(connector{address.String()}), nil
 }
 
 // Close closes the database.
