@@ -124,20 +124,10 @@ func TestAFailureInJSON(t *testing.T) {
 
 func TestAFailedSetupHoldsTheMachineAndThenStopsIt(t *testing.T) {
 	u := sandboxUser(t)
-	u.snipe(127, "--type", "4090", "--hold", "2s", "--setup", "pip-instal x\necho unreachable", "--", "echo job").says("Setup failed with status 127", "It stops at")
+	u.snipe(127, "--type", "4090", "--hold", "2s", "--setup", "pip-instal x\necho unreachable", "--", "echo job").says("Setup failed with status 127", "stops at")
 	if !eventually(func() bool { return !u.billing() }) {
 		t.Error("the machine is still on")
 	}
-}
-
-func TestALoginMakesAHeldMachineTheOwners(t *testing.T) {
-	u := sandboxUser(t)
-	u.snipe(0, "--instance", "my-box").says("ssh -p", "It stops at")
-	claimed := `until grep -q hold_claimed ~/.snipe/attempts/*/events.jsonl; do sleep 0.1; done; pwd; exit 5`
-	u.snipe(5, "ssh", "--", claimed).prints(u.myBox() + "/autodl-tmp\n")
-	u.snipe(0, "status").says("left on")
-	u.snipe(0, "stop").says("is off")
-	u.wantNoBill()
 }
 
 func TestAJobOutlivesAKilledController(t *testing.T) {

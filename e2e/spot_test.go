@@ -107,7 +107,12 @@ func TestKill9InTheMiddleOfALossIsMendedByResume(t *testing.T) {
 	u.Vast.Rival(cheapestVast, 900)
 	p.exits(-1)
 	u.Vast.Rival(cheapestVast, 0) // so it wakes, and finds in the store that it has been given up
-	if !eventually(func() bool { return len(u.Vast.SelfRequests()) > 0 }) {
+	specs := filepath.Join(u.Machines.Home(u.Vast.Instances()[0].ID), ".snipe/attempts/*/*spec.json")
+	gaveUp := func() bool {
+		left, _ := filepath.Glob(specs)
+		return len(left) == 0
+	}
+	if !eventually(gaveUp) {
 		t.Fatalf("the account holds %+v", u.Vast.Instances())
 	}
 	u.snipe(0, "resume").prints("attempt 2 has saved\n")

@@ -163,6 +163,20 @@ func (c Client) TakeOver(ctx context.Context, attempt int) (first bool, err erro
 	return first, err
 }
 
+// Vacate ends the attempt's use of a rented machine, and asks the guard what else is using it.
+// If nothing is, the guard takes no new job for a while, so that the caller can stop the machine.
+// If something is, the guard stops the machine once it has been idle for long enough.
+func (c Client) Vacate(ctx context.Context) (report protocol.Report, err error) {
+	err = c.runBriefly(ctx, protocol.Call{Verb: protocol.VerbVacate}, nil, &report)
+	return report, err
+}
+
+// Report returns what keeps a rented machine on, or nil if it is not a guard's to stop.
+func (c Client) Report(ctx context.Context) (report *protocol.Report, err error) {
+	err = c.runBriefly(ctx, protocol.Call{Verb: protocol.VerbReport}, nil, &report)
+	return report, err
+}
+
 // Leave tells the agent not to wait for the controller.
 func (c Client) Leave(ctx context.Context) error {
 	return c.runBriefly(ctx, protocol.Call{Verb: protocol.VerbLeave}, nil, nil)

@@ -43,9 +43,12 @@ func (f *Foreground) Adapt(system host.System) host.System {
 	system.RunJob = func(ctx context.Context, job jobshell.Job) (int, error) { return f.Run(ctx, system.Self, job) }
 	system.Recorded = make(chan struct{}, 1)
 	inProcess := system
-	system.Detach = func(args []string, _ *os.File) error {
-		f.agents.Go(func() { _ = helper.Main(context.Background(), inProcess, args, nil, io.Discard, io.Discard) }) // its folder shows how it ended
-		return nil
+	system.Detach = func(launch host.Launch) (host.Process, error) {
+		// Its folder shows how it ended.
+		f.agents.Go(func() {
+			_ = helper.Main(context.Background(), inProcess, launch.Call.Args(), nil, io.Discard, io.Discard)
+		})
+		return system.Process, nil
 	}
 	return system
 }

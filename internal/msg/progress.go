@@ -101,12 +101,12 @@ var (
 
 	FateStopping = text("fate_stopping", "Stopping instance {instance}.", "正在关闭实例 {instance}。")
 	FateKept     = text("fate_kept", "Instance {instance} stays on, and bills.", "实例 {instance} 保持开机，继续计费。")
-	FateHeld     = text("fate_held", "Instance {instance} waits for you until {until}, then stops.", "实例 {instance} 将保留到 {until}，之后关机。")
+	FateHeld     = text("fate_held", "Instance {instance} stays on while it is used, and stops at {until} if it is idle.", "实例 {instance} 在使用期间保持开机；若一直空闲，将于 {until} 关机。")
 	Stopped      = text("stopped", "Instance {instance} is off after {duration}; it cost about {cost}", "实例 {instance} 已关机，共 {duration}，费用约 {cost}")
 	Released     = text("released", "Instance {instance} is off and released after {duration}; it cost about {cost}", "实例 {instance} 已关机并释放，共 {duration}，费用约 {cost}")
 	Held         = text("held",
-		"Instance {instance} is on at {price} per GPU-hour. It stops at {until} unless you log in, open a notebook or use the GPU.\nLog in: snipe ssh {run}    Stop now: snipe stop {run}",
-		"实例 {instance} 已开机，每卡每小时 {price}。若到 {until} 仍无人登录、打开 notebook 或使用显卡，将自动关机。\n登录：snipe ssh {run}    立即关机：snipe stop {run}")
+		"Instance {instance} is on at {price} per GPU-hour. It stays on while you type or it works, and stops at {until} if it is idle until then.\nLog in: snipe ssh {run}    Stop now: snipe stop {run}",
+		"实例 {instance} 已开机，每卡每小时 {price}。只要有输入或在工作就保持开机；若一直空闲到 {until}，将自动关机。\n登录：snipe ssh {run}    立即关机：snipe stop {run}")
 	Kept = text("kept",
 		"Instance {instance} stays on at {price} per GPU-hour until you stop it.\nLog in: snipe ssh {run}    Stop: snipe stop {run}",
 		"实例 {instance} 将一直开机，每卡每小时 {price}，直到你关闭它。\n登录：snipe ssh {run}    关机：snipe stop {run}")
@@ -119,7 +119,6 @@ var (
 	DetachedUnguarded = text("detached_unguarded",
 		"The job goes on. Instance {instance} bills {price} per GPU-hour and will NOT stop by itself.\nWatch: snipe logs -f {run}    Take up again: snipe resume {run}    Stop: snipe stop {run}",
 		"任务继续运行。实例 {instance} 每卡每小时计费 {price}，而且不会自行关机。\n查看：snipe logs -f {run}    接续：snipe resume {run}    停止：snipe stop {run}")
-	HoldClaimed = text("hold_claimed", "Instance {instance} is in use, so it stays on until you stop it", "实例 {instance} 已有人使用，将保持开机直到你关闭它")
 	HoldExpired = text("hold_expired", "Nobody used instance {instance} for {duration}, so it is being stopped", "实例 {instance} 在 {duration} 内无人使用，正在关机")
 
 	Resuming    = text("resuming", "Taking up run {run}", "正在接续运行 {run}")

@@ -15,16 +15,17 @@ import (
 	"github.com/gpu-snipe/snipe/internal/base/joblog"
 )
 
+// reviveEvery is how often a follower checks that the machine has a guard.
+const reviveEvery = 15 * time.Second
+
 // follow streams updates in the order in which they happened. Each byte on standard input renews
 // the lease: the connection alone stays open long after a laptop's lid has closed.
 func (h helper) follow(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if !h.Peek {
-		if h.folder.Asleep(h.Boot) { // the market's boot script may be late, or have failed
-			if err := h.launch(); err != nil {
-				return err
-			}
+		if err := h.revive(ctx); err != nil {
+			return err
 		}
 		go func() {
 			_, _ = io.Copy(h.leaseKeeper(), h.stdin) // however it ends, the controller has gone
@@ -33,24 +34,28 @@ func (h helper) follow(ctx context.Context) error {
 	}
 
 	f := &follower{folder: h.folder, log: h.folder.Log(), growing: h.folder.Path(protocol.JobLogFile), out: json.NewEncoder(h.stdout), at: h.From}
-	pace, lastSent := poll.NewPace(), time.Time{}
+	pace, lastSent, revived := poll.NewPace(), time.Time{}, time.Now()
 	for lastRead, lastSize := (time.Time{}), int64(0); ; {
 		// Most looks find nothing, and cost only two stats.
 		alive, before := true, f.at
 		if size := f.size(); size != lastSize || time.Since(lastRead) >= time.Second || h.Batch {
 			lastRead, lastSize = time.Now(), size
-			alive = h.Batch || h.awake() // asked first, so that nothing is written after the last read
+			alive = h.Batch || h.hasRunner() // asked first, so that nothing is written after the last read
 			if err := f.catchUp(); err != nil {
 				return err
 			}
 		}
+		if !h.Peek && !h.Batch && time.Since(revived) >= reviveEvery {
+			revived = time.Now()
+			_ = h.revive(ctx) // all of the agent's processes may have been killed at once
+		}
 		switch {
 		case !alive:
-			return f.send(protocol.Update{Gone: true, LastWords: h.lastWords()})
+			return f.send(protocol.Update{Gone: true, LastWords: h.folder.CrashOutput()})
 		case h.Peek:
-			return f.send(protocol.Update{LastWords: h.lastWords()})
+			return f.send(protocol.Update{LastWords: h.folder.CrashOutput()})
 		case time.Since(lastSent) >= min(cmp.Or(h.Beat, protocol.Beat), protocol.Beat):
-			if err := f.send(protocol.Update{LastWords: h.lastWords()}); err != nil {
+			if err := f.send(protocol.Update{LastWords: h.folder.CrashOutput()}); err != nil {
 				return err
 			}
 			lastSent = time.Now()

@@ -10,15 +10,13 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/agent/guard"
 	"github.com/gpu-snipe/snipe/internal/agent/host"
 	"github.com/gpu-snipe/snipe/internal/agent/jobshell"
-	"github.com/gpu-snipe/snipe/internal/agent/poll"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/agent/runner"
-	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
 	"github.com/gpu-snipe/snipe/internal/base/diskspace"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
@@ -44,14 +42,32 @@ func Main(ctx context.Context, system host.System, args []string, stdin io.Reade
 	return h.serve(ctx, protocol.Verb(args[0]), stderr)
 }
 
+// serve runs one of the agent's own processes, or else answers the controller.
 func (h helper) serve(ctx context.Context, v protocol.Verb, stderr io.Writer) error {
+	log := slog.New(slog.NewTextHandler(stderr, nil))
+	switch v {
+	case protocol.VerbGuard:
+		return guard.Serve(h.System, h.Root, h.readKey(), log)
+	case protocol.VerbRun:
+		return runner.OnRental(ctx, h.System, h.folder, h.readKey(), log)
+	case protocol.VerbLive:
+		return runner.OnShared(ctx, h.System, h.folder, h.Batch, log)
+	case protocol.VerbRelay:
+		return jobshell.ServeRelay(h.folder, h.stdin, h.stdout)
+	case protocol.VerbReap:
+		return jobshell.ServeShell(h.folder)
+	case protocol.VerbNVML:
+		return gpu.ServeNVML(h.stdin, h.stdout)
+	}
+	return h.answer(ctx, v)
+}
+
+func (h helper) answer(ctx context.Context, v protocol.Verb) error {
 	switch v {
 	case protocol.VerbHello:
 		return h.hello()
 	case protocol.VerbStart:
 		return h.start(ctx)
-	case protocol.VerbLive:
-		return runner.Live(ctx, h.System, h.folder, h.Batch, slog.New(slog.NewTextHandler(stderr, nil)))
 	case protocol.VerbFollow:
 		return h.follow(ctx)
 	case protocol.VerbAsk:
@@ -67,21 +83,19 @@ func (h helper) serve(ctx context.Context, v protocol.Verb, stderr io.Writer) er
 	case protocol.VerbRest:
 		return h.reply(protocol.Rest{Boot: h.Boot, Resting: h.Lab.Resting(ctx, h.Within)}, nil)
 	case protocol.VerbLimits:
-		return h.setLimits()
+		return h.setLimits(ctx)
 	case protocol.VerbLeave:
 		return os.RemoveAll(h.folder.Path(protocol.LeaseFile))
+	case protocol.VerbVacate:
+		return h.reply(h.vacate(ctx))
+	case protocol.VerbReport:
+		return h.reply(h.guard().Report(), nil)
 	case protocol.VerbUnpack:
 		return h.reply(h.unpack())
 	case protocol.VerbKey:
 		return h.giveKey()
-	case protocol.VerbRelay:
-		return jobshell.ServeRelay(h.folder, h.stdin, h.stdout)
-	case protocol.VerbReap:
-		return jobshell.ServeShell()
 	case protocol.VerbPack:
 		return h.pack()
-	case protocol.VerbNVML:
-		return gpu.ServeNVML(h.stdin, h.stdout)
 	}
 	return fmt.Errorf("unknown call %q", v)
 }
@@ -103,7 +117,7 @@ func (h helper) reply(value any, err error) error {
 
 func (h helper) hello() error {
 	facts := protocol.Facts{Home: h.Home, Hostname: h.Hostname, Boot: h.Boot, DataDir: protocol.Resolve(h.Home, h.Home, h.Path)}
-	facts.Awake = h.Folder != "" && !h.Batch && h.awake() && !h.folder.MayBeOwners()
+	facts.Awake = h.Folder != "" && !h.Batch && h.bootIsAttempts()
 	if !protocol.Exists(facts.DataDir) {
 		facts.DataDir = h.Home
 	}
@@ -113,8 +127,6 @@ func (h helper) hello() error {
 	}
 	return h.reply(facts, nil)
 }
-
-func (h helper) awake() bool { return h.folder.Asleep(h.Boot) || h.folder.Alive() }
 
 func (h helper) survey(ctx context.Context) error {
 	var reply protocol.SurveyReply
@@ -136,43 +148,6 @@ func (h helper) ask() (first bool, err error) {
 	return first, err
 }
 
-// start starts the agent, unless one was started for this attempt before.
-func (h helper) start(ctx context.Context) error {
-	var spec protocol.Spec
-	if err := json.NewDecoder(h.stdin).Decode(&spec); err != nil || h.folder.Started() {
-		return err
-	}
-	if err := errors.Join(h.folder.LayOut(spec), protocol.Touch(h.folder.Path(protocol.LeaseFile), h.Now())); err != nil {
-		return err
-	}
-	if err := h.launch(); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
-	defer cancel()
-	for pace := poll.NewPace(); !h.folder.Started(); {
-		if pace.Wait(ctx) != nil {
-			return errors.Join(fmt.Errorf("the agent did not start: %s", h.lastWords()), os.RemoveAll(h.folder.Path(protocol.SpecFile)), os.RemoveAll(h.folder.Path(protocol.KeyFile)))
-		}
-	}
-	return nil
-}
-
-func (h helper) launch() error {
-	log, err := os.OpenFile(h.folder.Path(protocol.AgentLogFile), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	return h.Detach(protocol.Call{Verb: protocol.VerbLive, Root: h.Root, Folder: h.Folder}.Args(), log)
-}
-
-// lastWords returns the start of the agent's own log, where a crash gives its cause.
-func (h helper) lastWords() string {
-	data, _ := os.ReadFile(h.folder.Path(protocol.AgentLogFile)) // then it has none
-	return strings.TrimSpace(string(data[:min(len(data), 500)]))
-}
-
 // leaseKeeper returns a writer that renews the lease while bytes flow: they show that the controller is there.
 func (h helper) leaseKeeper() io.Writer {
 	var renewed time.Time
@@ -182,12 +157,4 @@ func (h helper) leaseKeeper() io.Writer {
 			_ = protocol.Touch(h.folder.Path(protocol.LeaseFile), now) // at worst the agent acts alone
 		}
 	}}
-}
-
-func (h helper) setLimits() error {
-	data, err := io.ReadAll(h.stdin)
-	if err != nil {
-		return err
-	}
-	return atomicfile.Write(h.folder.Path(protocol.NewLimitsFile), data)
 }

@@ -20,3 +20,9 @@ func (h helper) giveKey() error {
 	}
 	return atomicfile.Write(h.folder.Path(protocol.KeyFile), key)
 }
+
+// readKey returns the key that this process was started with, if any.
+func (h helper) readKey() []byte {
+	key, _ := io.ReadAll(io.LimitReader(h.stdin, protocol.KeySize)) // a boot script gives it no input
+	return key
+}

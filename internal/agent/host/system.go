@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"os/signal"
 	"strings"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/agent/activity"
 	"github.com/gpu-snipe/snipe/internal/agent/jobshell"
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
 	"github.com/gpu-snipe/snipe/internal/agent/profile"
@@ -28,7 +28,7 @@ type System struct {
 	// Boot differs each time that the machine, or its container, is started.
 	Boot string
 	Now  clock.Clock
-	// Power ends when a simulated machine is switched off. A real one needs none.
+	// Power ends when a simulated process is killed, or its machine is switched off. A real one needs none.
 	Power context.Context
 	// Transport is for chat messages and stores; nil means their defaults.
 	Transport http.RoundTripper
@@ -40,15 +40,24 @@ type System struct {
 	Getenv func(string) string
 	// Warned receives a scheduler's warning that the time limit is near.
 	Warned <-chan os.Signal
-	// Detach starts [Main] with args so that it outlives the caller, its stderr going to log.
-	Detach func(args []string, log *os.File) error
+	// Process is this process. Nudged receives another's word that there is something to read.
+	Process Process
+	Nudged  <-chan os.Signal
+	// Detach starts another of the agent's processes, so that it outlives this one.
+	Detach func(Launch) (Process, error)
+	// Alive, Nudge and Kill are for such a process. They do nothing to a later one that has its id.
+	Alive       func(Process) bool
+	Nudge, Kill func(Process)
 	// LogIn reads the user's profile. It is nil on a simulated machine, whose jobs need no shell.
 	LogIn func(context.Context, profile.Request) *profile.Login
 	// RunJob runs a job, and the work that it leaves running, to its end or until the context ends. It leaves none of its processes.
 	RunJob func(context.Context, jobshell.Job) (status int, err error)
-	// WatchForOwner returns a check of whether a person has turned up.
-	WatchForOwner func() func() bool
-	Shell         func(ctx context.Context, line string) error
+	// AdoptJob is RunJob for a job that was started by a runner that has died.
+	AdoptJob func(context.Context, jobshell.Job) (status int, err error)
+	// NewSensor begins to watch for people and their work.
+	NewSensor func() activity.Sensor
+	// Shell runs a shell line.
+	Shell func(ctx context.Context, line string) error
 
 	// Route chooses Transport's proxy on a real machine.
 	Route *Route
@@ -56,10 +65,13 @@ type System struct {
 	Recorded chan struct{}
 }
 
+// Life returns a context that lasts as long as the process. A signal does not end it.
+func (s System) Life() context.Context { return cmp.Or(s.Power, context.Background()) }
+
 // bootEnv tells the boots of a sandbox machine apart, which are all one of this computer's.
 const bootEnv = "SNIPE_BOOT"
 
-// rootEnv keeps a sandbox machine from reading this computer's files for its own.
+// rootEnv keeps a sandbox machine from taking this computer's files and processes for its own.
 const rootEnv = "SNIPE_ROOT"
 
 // ThisMachine returns the real system.
@@ -77,22 +89,20 @@ func ThisMachine() (System, error) {
 	machine.Now, machine.Read = clock.System, (&gpu.Reader{NVMLCommand: append([]string{self, protocol.Word}, protocol.Call{Verb: protocol.VerbNVML}.Args()...)}).Read
 	signal.Notify(warned, proc.Warning)
 	route := newRoute(profile.Parse(os.Environ()))
+	root, scope := os.Getenv(rootEnv), ""
+	if root != "" {
+		scope = rootEnv + "=" + root
+	}
 	return System{
-		Home: home, Hostname: hostname, RootDir: os.Getenv(rootEnv), Boot: cmp.Or(os.Getenv(bootEnv), proc.BootID()), Now: clock.System,
+		Home: home, Hostname: hostname, RootDir: root, Boot: cmp.Or(os.Getenv(bootEnv), proc.BootID()), Now: clock.System,
 		Lab: machine, Self: self, Getenv: os.Getenv, Warned: warned,
-		Transport: route.transport(), Route: route, LogIn: profile.Read,
-		Detach: func(args []string, log *os.File) error {
-			cmd := exec.CommandContext(context.Background(), self, append([]string{protocol.Word}, args...)...)
-			cmd.Stderr, cmd.SysProcAttr = log, proc.NewSession()
-			if err := cmd.Start(); err != nil {
-				return err
-			}
-			go func() { _ = cmd.Wait() }() // no zombie, should this process outlive it
-			return nil
-		},
-		RunJob:        func(ctx context.Context, job jobshell.Job) (int, error) { return jobshell.Run(ctx, self, job) },
-		WatchForOwner: func() func() bool { return watchForOwner(home) },
-		Shell:         runShell,
+		Transport: route.transport(), Route: route, LogIn: profile.Read, Shell: runShell,
+		Process: identify(os.Getpid()), Nudged: warned, Detach: detach, Alive: alive,
+		Nudge:     func(p Process) { send(p, proc.Warning) },
+		Kill:      func(p Process) { send(p, os.Kill) },
+		RunJob:    func(ctx context.Context, job jobshell.Job) (int, error) { return jobshell.Run(ctx, self, job) },
+		AdoptJob:  func(ctx context.Context, job jobshell.Job) (int, error) { return jobshell.Adopt(ctx, self, job) },
+		NewSensor: func() activity.Sensor { return activity.NewMachine(self, scope) },
 	}, nil
 }
 
@@ -104,26 +114,4 @@ func runShell(ctx context.Context, line string) error {
 		return fmt.Errorf("%w: %s", err, strings.TrimSpace(string(output)))
 	}
 	return nil
-}
-
-// watchForOwner looks for an SSH login other than snipe's, a new terminal, or a notebook kernel.
-func watchForOwner(home string) func() bool {
-	// A container's own services may hold a terminal from the start.
-	before := map[int]bool{}
-	for _, p := range proc.List() {
-		before[p.PID] = true
-	}
-	ownConnection := os.Getenv("SSH_CONNECTION")
-	return func() bool {
-		for _, p := range proc.List() {
-			if p.Getenv("HOME") != home || strings.Contains(p.Command, protocol.BinDir) {
-				continue
-			}
-			connection := p.Getenv("SSH_CONNECTION")
-			if connection != "" && connection != ownConnection || p.HasTerminal && !before[p.PID] || strings.Contains(p.Command, "ipykernel") {
-				return true
-			}
-		}
-		return false
-	}
 }

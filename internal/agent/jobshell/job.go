@@ -22,13 +22,16 @@ import (
 
 // Job is the user's command, ready to run.
 type Job struct {
+	// Folder is the attempt's.
+	Folder  protocol.Folder
 	Dir     string
 	Command []string
 	Setup   string
 	Shell   Shell
 	// Defaults are variables that the login's profile may override; Env overrides the profile.
 	Defaults, Env []string
-	Log           *os.File
+	// Log takes the job's output. It is set to the relay's pipe.
+	Log *os.File
 	// Prefix is a shell line that the command is given to as arguments.
 	Prefix string
 	// Container is set if Command starts a Docker container.
@@ -107,6 +110,11 @@ func runJob(ctx context.Context, self string, job Job, console console) (int, er
 	if err != nil {
 		return 0, err
 	}
+	return r.seeThrough(ctx, console)
+}
+
+// seeThrough waits for a job whose shell has been started.
+func (r *running) seeThrough(ctx context.Context, console console) (_ int, err error) {
 	defer r.streams.close()
 	defer r.proceed.Close()
 	defer r.reaper.Close()
@@ -118,10 +126,12 @@ func runJob(ctx context.Context, self string, job Job, console console) (int, er
 	defer stopWatching()
 	started := func() {
 		r.startCommand()
-		if job.Watch != nil {
-			watchers.Go(func() { job.Watch(watching, r.tree) })
+		if r.Watch != nil {
+			watchers.Go(func() { r.Watch(watching, r.tree) })
 		}
 	}
+	// It has to outlast ctx, because the reaper is waited for after a stop too.
+	defer keepRunning(func() bool { return thaw(r.reaper.PID) })()
 
 	status, left := r.awaitCommand(ctx, started)
 	if r.began && ctx.Err() == nil {
@@ -146,8 +156,11 @@ func runJob(ctx context.Context, self string, job Job, console console) (int, er
 const shellScript = "snipe"
 
 // ServeShell is the reaper of a job's shell.
-func ServeShell() error {
-	return reaper.Serve(exec.CommandContext(context.Background(), os.Getenv("SNIPE_SHELL"), shellScript))
+func ServeShell(f protocol.Folder) error {
+	// If this cannot be written, only a runner that replaces another misses it.
+	exits, _ := os.Create(f.Path(exitsFile))
+	defer exits.Close()
+	return reaper.Serve(exec.CommandContext(context.Background(), os.Getenv("SNIPE_SHELL"), shellScript), exits)
 }
 
 // shellCommand returns the command that starts the job's shell under its reaper.
@@ -156,7 +169,7 @@ func (j Job) shellCommand(ctx context.Context, self string, mark proc.Mark) (*ex
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), self, protocol.Call{Verb: protocol.VerbReap}.Argv()...)
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), self, j.Folder.Call(protocol.VerbReap).Argv()...)
 	cmd.Dir = j.Shell.Dir
 	cmd.Env = slices.Concat(j.Shell.Env, []string{profile.NoStartUpFiles, mark.Tag(), mark.Window(), "SNIPE_SHELL=" + profile.Bash(), "SNIPE_SCRIPT=" + j.script(mark, hook)})
 	return cmd, os.WriteFile(filepath.Join(j.Shell.Dir, shellScript), []byte(`eval "$SNIPE_SCRIPT"`+"\n"), 0o600)
@@ -196,6 +209,7 @@ func startShell(ctx context.Context, self string, job Job, console console) (*ru
 		ready: make(chan struct{}, 1), proceed: proceed,
 	}
 	mark.Stamp(pid)
+	r.record()
 	r.letProceed()
 	go func() {
 		defer setupDone.Close()
@@ -216,6 +230,7 @@ func (r *running) startCommand() {
 		r.streams.flush()
 		r.services = slices.DeleteFunc(r.tree.Processes(), func(p proc.Process) bool { return p.PID == r.reaper.CommandPID })
 		r.excuseSetup()
+		r.record()
 	}
 	r.Started()
 	r.began = true

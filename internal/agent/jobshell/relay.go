@@ -5,11 +5,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"os/signal"
-	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -21,27 +22,34 @@ import (
 
 // A job does not write to its log, but to a pipe that the relay reads. The relay keeps the log within its bound and
 // carries it over a full disk, and a job that writes to /dev/stderr cannot truncate a pipe.
-// The relay is a process of its own, so that a job outlives an agent that is killed.
+// The relay is a process of its own, so that a job outlives a runner that is killed.
+// The runner holds the pipe open too, so that the job outlives the relay, which it then replaces.
 
 // flushTime bounds the wait for a relay whose disk hangs.
 const flushTime = 10 * time.Second
 
-// The agent sends the relay its mark and one of these through the job's own pipe, so that it comes after all earlier output.
+// The runner sends the relay its mark and one of these through the job's own pipe, so that it comes after all earlier output.
 // The relay answers each with one byte, once that output is in the log.
 const (
 	flushOnly = 'f'
 	jobIsOver = 'e'
 )
 
-// relay is the agent's end of the relay process.
+// relay is the runner's end of the relay process.
 type relay struct {
-	pipe, answers *os.File
-	mark          string
+	self   string
+	folder protocol.Folder
+	mark   string
+	pid    int
+	// The job writes to pipe, and the relay reads from input. The relay writes to output, and the runner reads from answers.
+	pipe, input, output, answers *os.File
+	stopTending                  func()
 }
 
 // runRelayed runs a job with its output going through a relay. self is this executable.
 func runRelayed(ctx context.Context, self string, job Job, console console) (int, error) {
-	r, err := startRelay(self, protocol.Folder(filepath.Dir(job.Log.Name())))
+	endEarlier(job.Folder)
+	r, err := startRelay(self, job.Folder)
 	if err != nil {
 		return 0, err
 	}
@@ -56,28 +64,67 @@ func runRelayed(ctx context.Context, self string, job Job, console console) (int
 }
 
 func startRelay(self string, f protocol.Folder) (*relay, error) {
-	r := &relay{mark: rand.Text()}
-	input, pipe, err := os.Pipe()
+	r := &relay{self: self, folder: f, mark: rand.Text()}
+	var inErr, outErr error
+	r.input, r.pipe, inErr = os.Pipe()
+	r.answers, r.output, outErr = os.Pipe()
+	err := errors.Join(inErr, outErr)
+	if err == nil {
+		err = r.start()
+	}
 	if err != nil {
+		r.closePipes()
 		return nil, err
 	}
-	defer input.Close()
-	answers, output, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, pipe.Close())
+	r.tend()
+	return r, nil
+}
+
+// attachRelay takes up the relay of a runner that has died. There is none if the job has ended since.
+func attachRelay(self string, f protocol.Folder) (r *relay, attached bool) {
+	all, args := proc.List(), f.Call(protocol.VerbRelay).Argv()
+	at := slices.IndexFunc(all, func(p proc.Process) bool { return len(p.Args) > 0 && slices.Equal(p.Args[1:], args) })
+	if at < 0 {
+		return nil, false
 	}
-	defer output.Close()
-	request := protocol.Call{Verb: protocol.VerbRelay, Root: f.Root(), Folder: filepath.Base(string(f))}
-	cmd := exec.CommandContext(context.Background(), self, request.Argv()...)
+	r = &relay{self: self, folder: f, mark: all[at].Getenv(markEnv), pid: all[at].PID}
+	var problems error
+	reopen := func(descriptor, mode int) *os.File {
+		file, err := os.OpenFile(fmt.Sprintf("/proc/%d/fd/%d", r.pid, descriptor), mode, 0)
+		problems = errors.Join(problems, err)
+		return file
+	}
+	r.pipe, r.input = reopen(0, os.O_WRONLY), reopen(0, os.O_RDONLY)
+	r.answers, r.output = reopen(1, os.O_RDONLY), reopen(1, os.O_WRONLY)
+	if problems != nil {
+		r.closePipes()
+		return nil, false
+	}
+	r.tend()
+	return r, true
+}
+
+func (r *relay) start() error {
+	cmd := exec.CommandContext(context.Background(), r.self, r.folder.Call(protocol.VerbRelay).Argv()...)
 	// The mark is not among the arguments, where a job that prints the output of ps would repeat it.
 	cmd.Env = append(os.Environ(), markEnv+"="+r.mark)
-	cmd.Stdin, cmd.Stdout, cmd.SysProcAttr = input, output, proc.NewSession()
+	cmd.Stdin, cmd.Stdout, cmd.SysProcAttr = r.input, r.output, proc.NewSession()
 	if err := cmd.Start(); err != nil {
-		return nil, errors.Join(err, pipe.Close(), answers.Close())
+		return err
 	}
+	r.pid = cmd.Process.Pid
 	go func() { _ = cmd.Wait() }() // it ends when the last writer has closed the pipe
-	r.pipe, r.answers = pipe, answers
-	return r, nil
+	return nil
+}
+
+// tend replaces a relay that dies. Meanwhile the job's output waits in the pipe.
+func (r *relay) tend() {
+	r.stopTending = keepRunning(func() bool {
+		if !thaw(r.pid) {
+			_ = r.start() // the next check tries again
+		}
+		return true
+	})
 }
 
 const markEnv = "SNIPE_RELAY_MARK"
@@ -91,7 +138,14 @@ func (r *relay) flush(kind byte) {
 
 func (r *relay) close() {
 	r.flush(jobIsOver)
-	_, _ = r.pipe.Close(), r.answers.Close() // nothing is pending
+	r.stopTending()
+	r.closePipes()
+}
+
+func (r *relay) closePipes() {
+	for _, file := range []*os.File{r.pipe, r.input, r.output, r.answers} {
+		_ = file.Close() // nothing is pending
+	}
 }
 
 // ServeRelay is the relay. It copies its input to the job's log.
@@ -106,7 +160,7 @@ func ServeRelay(f protocol.Folder, input io.Reader, answers io.Writer) error {
 	log := &stubbornLog{writer: f.Log().NewWriter(logLimit(f.Log())), reserve: f.LogReserve()}
 	log.offset = log.writer.End()
 	defer log.writer.Close()
-	// The agent writes its mark at once, and each read takes all that the pipe holds, so a mark is never split.
+	// The runner writes its mark at once, and each read takes all that the pipe holds, so a mark is never split.
 	mark, buffer := []byte(os.Getenv(markEnv)), make([]byte, 1<<20)
 	for {
 		n, err := input.Read(buffer)
@@ -116,7 +170,7 @@ func ServeRelay(f protocol.Folder, input io.Reader, answers io.Writer) error {
 				f.ReleaseReserves()
 			}
 			log.write(output)
-			_, _ = answers.Write([]byte{'\n'}) // the agent may be gone
+			_, _ = answers.Write([]byte{'\n'}) // the runner may be gone
 		}
 		log.write(output)
 		if errors.Is(err, io.EOF) {

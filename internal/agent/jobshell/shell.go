@@ -17,6 +17,7 @@ type Shell struct {
 	// Profile is the shell lines that restore the rest of the login, and Conda those that make activation work.
 	Profile, Conda string
 
+	// Login is nil on a simulated machine.
 	Login *profile.Login
 }
 
@@ -24,6 +25,7 @@ func (s Shell) launches() background.Launches {
 	return background.Launches(filepath.Join(s.Dir, "launches"))
 }
 
+// Close ends the login, and deletes the folder.
 func (s Shell) Close() {
 	if s.Login != nil {
 		s.Login.Close()

@@ -10,16 +10,19 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
+// Verb says what a [Call] is for.
 type Verb string
 
+// The controller's calls.
 const (
 	VerbHello  Verb = "hello"
 	VerbStart  Verb = "start"
-	VerbLive   Verb = "live"
 	VerbFollow Verb = "follow"
 	VerbAsk    Verb = "ask"
 	VerbLimits Verb = "limits"
 	VerbLeave  Verb = "leave"
+	VerbVacate Verb = "vacate"
+	VerbReport Verb = "report"
 	VerbUnpack Verb = "unpack"
 	VerbPack   Verb = "pack"
 	VerbStage  Verb = "stage"
@@ -28,9 +31,17 @@ const (
 	VerbUsage  Verb = "usage"
 	VerbRest   Verb = "rest"
 	VerbKey    Verb = "key"
-	VerbRelay  Verb = "relay"
-	VerbReap   Verb = "reap"
-	VerbNVML   Verb = "nvml"
+)
+
+// The agent's own processes.
+const (
+	VerbGuard Verb = "guard"
+	// VerbRun is a runner on a rental, and VerbLive one on a shared server or cluster.
+	VerbRun   Verb = "run"
+	VerbLive  Verb = "live"
+	VerbRelay Verb = "relay"
+	VerbReap  Verb = "reap"
+	VerbNVML  Verb = "nvml"
 )
 
 // Call is a helper's arguments. They are visible to other users, so secrets go through standard input.

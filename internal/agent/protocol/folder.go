@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -30,8 +32,8 @@ const (
 	HeartbeatFile = "heartbeat"
 	LeaseFile     = "lease"
 	BootFile      = "boot"
-	LimitsFile    = "limits.json"
-	NewLimitsFile = "new-limits.json"
+	EndedSpecFile = "ended-spec.json"
+	DeadlineFile  = "deadline.json"
 	KeyFile       = "key"
 	WantsKeyFile  = "wants-key"
 )
@@ -41,13 +43,25 @@ func FolderOf(root, name string) Folder {
 	return Folder(filepath.Join(root, "attempts", filepath.Base(name)))
 }
 
+// Path returns the path of one of the folder's files.
 func (f Folder) Path(name string) string { return filepath.Join(string(f), name) }
-func (f Folder) Root() string            { return filepath.Dir(filepath.Dir(string(f))) }
-func (f Folder) Lock() *flock.Flock      { return flock.New(f.Path("lock")) }
+
+// Root is the folder that holds all of the agent's files.
+func (f Folder) Root() string { return filepath.Dir(filepath.Dir(string(f))) }
+
+// Call returns a call about this folder.
+func (f Folder) Call(v Verb) Call {
+	return Call{Verb: v, Root: f.Root(), Folder: filepath.Base(string(f))}
+}
+
+// Lock returns the lock that the runner holds.
+func (f Folder) Lock() *flock.Flock { return flock.New(f.Path("lock")) }
 
 func (f Folder) request(r Request) string {
 	return f.Path(filepath.Join("requests", filepath.Base(string(r))))
 }
+
+// Asked reports whether a request has been made.
 func (f Folder) Asked(r Request) bool { return Exists(f.request(r)) }
 
 // Ask creates a request and reports whether it is new.
@@ -64,16 +78,11 @@ func (f Folder) Ask(r Request) (first bool, err error) {
 // Started reports whether an agent ever ran here.
 func (f Folder) Started() bool { return Exists(f.Path(HeartbeatFile)) }
 
-// Alive reports whether the agent still runs. A late heartbeat alone may be a busy disk.
-func (f Folder) Alive() bool {
-	if !f.Started() {
-		return false
-	}
-	lock := f.Lock()
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err != nil || !free
-}
+// Alive reports whether its runner still runs. A late heartbeat alone may be a busy disk.
+func (f Folder) Alive() bool { return f.Started() && Locked(f.Path("lock")) }
+
+// Attended reports whether the controller is there.
+func (f Folder) Attended(now time.Time) bool { return TouchedWithin(f.Path(LeaseFile), LeaseTime, now) }
 
 // Siblings returns the other attempts whose agents were started.
 func (f Folder) Siblings() []Folder {
@@ -88,10 +97,19 @@ func (f Folder) Siblings() []Folder {
 	return others
 }
 
+// version returns 0 for a folder that has not been laid out.
+func (f Folder) version() int {
+	text, _ := os.ReadFile(f.Path(ProtocolFile))
+	version, _ := strconv.Atoi(string(text))
+	return version
+}
+
+// FromFirstRelease reports whether the folder's agent is one that has no guard beside it.
+func (f Folder) FromFirstRelease() bool { return f.version() == firstRelease }
+
 // CheckProtocol refuses a folder that a newer snipe has laid out.
 func (f Folder) CheckProtocol() error {
-	text, _ := os.ReadFile(f.Path(ProtocolFile)) // it may not be laid out yet
-	if version, _ := strconv.Atoi(string(text)); version > Version {
+	if version := f.version(); version > Version {
 		return fmt.Errorf("%s has protocol %d, which needs a newer snipe", f, version)
 	}
 	return nil
@@ -119,12 +137,6 @@ func (f Folder) LayOut(spec Spec) error {
 	if spec.LogDir != "" {
 		f.linkLog(filepath.Join(spec.LogDir, filepath.Base(string(f)), "job.log"))
 	}
-	if spec.Key != nil {
-		if err := atomicfile.Write(f.Path(KeyFile), spec.Key); err != nil {
-			return err
-		}
-		spec = spec.WithSecretsSealed()
-	}
 	return errors.Join(f.WriteSpec(spec), Create(f.Path(JobLogFile)), Create(f.Path(EventsFile)))
 }
 
@@ -135,71 +147,72 @@ func (f Folder) linkLog(target string) {
 	}
 }
 
-func (f Folder) WriteSpec(spec Spec) error {
-	data, err := json.Marshal(spec)
-	if err != nil {
-		return err
-	}
-	return atomicfile.Write(f.Path(SpecFile), data)
-}
+// WriteSpec replaces the spec.
+func (f Folder) WriteSpec(spec Spec) error { return WriteJSON(f.Path(SpecFile), spec) }
 
+// ReadSpec returns the spec of a job that has not ended.
 func (f Folder) ReadSpec() (spec Spec, err error) {
-	data, err := os.ReadFile(f.Path(SpecFile))
-	if err == nil {
-		err = json.Unmarshal(data, &spec)
+	err = ReadJSON(f.Path(SpecFile), &spec)
+	return spec, err
+}
+
+// ReadAnySpec is ReadSpec for a job that may have ended.
+func (f Folder) ReadAnySpec() (spec Spec, err error) {
+	spec, err = f.ReadSpec()
+	if errors.Is(err, fs.ErrNotExist) {
+		err = ReadJSON(f.Path(EndedSpecFile), &spec)
 	}
 	return spec, err
 }
 
-// TakeSpec reads the spec and, unless the agent may be started again, deletes it, so that
-// its secrets and its right to shut down end with this process.
-func (f Folder) TakeSpec() (spec Spec, err error) {
-	if spec, err = f.ReadSpec(); err != nil {
-		return spec, err
-	}
-	if spec.Batch() == nil && spec.BootScript == "" {
-		err = os.Remove(f.Path(SpecFile))
-	}
-	if spec.Protocol > Version {
-		return spec, fmt.Errorf("the spec has protocol %d, and this agent %d", spec.Protocol, Version)
-	}
-	return spec, err
-}
-
-func Exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-// Touch sets a file's time from the given clock. It needs no free space once the file exists.
-func Touch(path string, now time.Time) error {
-	return errors.Join(Create(path), os.Chtimes(path, now, now))
-}
-
-func Create(path string) error {
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
+// MarkEnded sees to it that the job is not run again, should the machine go off and wake.
+func (f Folder) MarkEnded() {
+	err := os.Rename(f.Path(SpecFile), f.Path(EndedSpecFile))
 	if err != nil {
-		return err
+		_ = os.Remove(f.Path(SpecFile)) // unlike a rename, this needs no room on the disk
 	}
-	return file.Close()
 }
 
-// TouchedWithin reports whether a file was touched in the last d.
-func TouchedWithin(path string, d time.Duration, now time.Time) bool {
-	info, err := os.Stat(path)
-	return err == nil && now.Sub(info.ModTime()).Abs() < d
+// DropSpec takes the job and its secrets off the disk, as far as it can.
+func (f Folder) DropSpec() {
+	for _, name := range []string{SpecFile, EndedSpecFile, KeyFile, WantsKeyFile} {
+		_ = os.Remove(f.Path(name))
+	}
+}
+
+// HasEnded reports whether a rental's job has ended. Its runner may still be saving, or waiting for the controller.
+func (f Folder) HasEnded() bool { return !Exists(f.Path(SpecFile)) }
+
+// HasSpec reports whether a runner would have anything to do here.
+func (f Folder) HasSpec() bool { return Exists(f.Path(SpecFile)) || Exists(f.Path(EndedSpecFile)) }
+
+// Records returns the events so far, without any line that a full disk has cut short.
+func (f Folder) Records() (records []Record) {
+	data, _ := os.ReadFile(f.Path(EventsFile)) // a folder that is not laid out has none
+	for line := range bytes.Lines(data) {
+		var r Record
+		if json.Unmarshal(line, &r) == nil {
+			records = append(records, r)
+		}
+	}
+	return records
+}
+
+// OpenAgentLog opens the file that a runner's standard error goes to.
+func (f Folder) OpenAgentLog() (*os.File, error) {
+	return os.OpenFile(f.Path(AgentLogFile), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+}
+
+// CrashOutput returns the start of the runner's own log.
+func (f Folder) CrashOutput() string {
+	data, _ := os.ReadFile(f.Path(AgentLogFile)) // a runner that never started has none
+	return strings.TrimSpace(string(data[:min(len(data), 500)]))
 }
 
 // Asleep reports whether an agent that ran here in an earlier boot has yet to run in this one.
 func (f Folder) Asleep(boot string) bool {
 	last, err := os.ReadFile(f.Path(BootFile))
 	return err == nil && string(last) != boot && Exists(f.Path(SpecFile))
-}
-
-// MayBeOwners reports whether this boot comes after the job, on a machine that does not wake by itself.
-func (f Folder) MayBeOwners() bool {
-	spec, err := f.ReadSpec()
-	return err == nil && spec.Over && !spec.Spot
 }
 
 // Sleep is what the folder tells of the time before a wake.

@@ -36,6 +36,7 @@ func (l Limits) First() Allowance {
 	return first
 }
 
+// After returns what is left after that much machine time.
 func (l Limits) After(used time.Duration) Limits {
 	l.Time.Left, l.Budget.Left, l.Until.Left = l.Time.Left-used, l.Budget.Left-used, l.Until.Left-used
 	return l
@@ -43,3 +44,28 @@ func (l Limits) After(used time.Duration) Limits {
 
 // Reserve is the end of the time that is kept for the job's own save, the last checkpoint and the results.
 func (l Allowance) Reserve() time.Duration { return min(l.Left/10, 10*time.Minute) }
+
+// Deadline is an allowance by the machine's clock. Without a Reason there is none.
+type Deadline struct {
+	At     time.Time    `json:"at"`
+	Reason *msg.Message `json:"reason"`
+}
+
+// Deadline returns when the first of the limits is reached, if they are counted from that time.
+func (l Limits) Deadline(from time.Time) Deadline {
+	first := l.First()
+	return Deadline{At: from.Add(first.Left), Reason: first.Reason}
+}
+
+// Allowance returns what the deadline leaves.
+func (d Deadline) Allowance(now time.Time) Allowance {
+	return Allowance{Left: d.At.Sub(now), Reason: d.Reason}
+}
+
+// Earlier returns the deadline that comes first.
+func (d Deadline) Earlier(other Deadline) Deadline {
+	if other.Reason != nil && (d.Reason == nil || other.At.Before(d.At)) {
+		return other
+	}
+	return d
+}

@@ -1,20 +1,23 @@
-// Package protocol is what the controller and the agent share. The agent is snipe on the GPU machine: it verifies the cards, restores, runs the job,
-// saves checkpoints, and, if the controller is gone by then, tells the chat and ends the bill.
+// Package protocol is what the controller and the agent share. The agent is snipe on the GPU machine.
+// A runner looks after each job there, and on a rented machine a guard looks after the bill.
 //
-// Agent and controller share nothing but one private folder per attempt:
+// Controller and runner share nothing but one private folder for each attempt, attempts/NAME:
 //
 //	protocol        the version of this layout, which outlasts the spec
-//	spec.json       what to do; deleted once read, because it holds secrets. Where the machine may wake it stays, with those encrypted
-//	key             the key to them, until the agent has read it
-//	wants-key       a mark that a woken agent is waiting for that key
-//	lock            held by the agent for as long as it lives
-//	heartbeat       touched by the agent
-//	lease           touched on the controller's behalf while it is there
+//	spec.json       what to do. On a rental its secrets are encrypted. On a shared server it is deleted once read
+//	ended-spec.json the same, from the end of the job until its runner is done
+//	key             the key to those secrets, from the controller to a runner that has woken
+//	wants-key       a mark that a woken runner does not know yet whether to go on
+//	lock            held by the runner for as long as it lives
+//	heartbeat       touched by the runner
+//	lease           the controller's heartbeat
 //	requests/NAME   empty files: go, stop, move, handover-N
-//	new-limits.json the controller's word on what is left, after a change of price
-//	limits.json     what was left at the last heartbeat, and
-//	boot            the boot in which the agent last ran; both only where the machine may wake
-//	safe            how much of the job's running time is in checkpoints; only with a deadline
+//	deadline.json   when the first of the job's limits is reached, from the guard
+//	boot            the boot in which a runner last ran; only where the machine may wake
+//	running.json    how far the job has come, and
+//	processes.json  its processes, and
+//	exits           how they ended; all three for a runner that replaces one that has died
+//	safe            how much of the job's running time is in checkpoints; only with --deadline
 //	attempt-N       in a queue, a mark for each attempt that had cards, with the time that it had them
 //	restart-N       a mark for each restart of the job
 //	data-fetched    a mark that --data has come from the store
@@ -23,15 +26,15 @@
 //	events.jsonl    append-only, one record a line
 //	job.log         the job's output, as package joblog lays it out; a link to the data disk if there is one
 //	reserve         room that is set aside while the job runs, in case it fills the disk
-//	agent.log       the agent's own last words
+//	agent.log       the runner's own log, where a crash gives its cause
 //
-// Beside the attempts' folders, baselines/RUN records what was in a run's --output before its job first ran on this disk,
-// and lineage/ does the same for its --checkpoint.
+// Beside attempts/, baselines/RUN records what was in a run's --output before its job first ran on this disk,
+// and lineage/ does the same for its --checkpoint. machine/ is the guard's.
 //
-// In a queue the folder is a claim's, and may see several attempts one after the other.
+// In a queue the folder is a ticket's, and may see several attempts one after the other.
 // A batch job keeps its spec until its end, because the scheduler may start it again.
 //
-// The controller reaches that folder through short-lived helpers.
+// The controller reaches all this through short-lived helpers, each of which serves one [Call].
 package protocol
 
 import (
@@ -51,6 +54,9 @@ import (
 // Version is the version of the folder's layout, the spec and the helpers' calls.
 // After an upgrade the new helpers meet the folders of agents that still run, so they must read every older layout.
 const Version = 2
+
+// firstRelease is the version in which one process looked after both the job and the bill.
+const firstRelease = 1
 
 // Spec is everything that the agent needs for one attempt.
 type Spec struct {
@@ -100,14 +106,14 @@ type Spec struct {
 	Channels []chat.Channel `json:"channels,omitempty"`
 	Lang     msg.Lang       `json:"lang"`
 
-	// Shutdown is the shell line that ends the bill, or else Recall the request. Without either the agent never stops the machine.
-	Shutdown string         `json:"shutdown,omitempty"`
-	Recall   *provider.Call `json:"recall,omitempty"`
+	Power
+	// These three are all that a runner learns of Power: whether there is a way to stop, whether there is a boot script, and Recall.KeyEnv.
+	Stoppable    bool   `json:"stoppable,omitempty"`
+	Wakes        bool   `json:"wakes,omitempty"`
+	MarketKeyEnv string `json:"market_key_env,omitempty"`
 	// DiskLasts and DiskPrice, per hour, are the stopped machine's. Either may be zero.
 	DiskLasts time.Duration `json:"disk_lasts,omitempty"`
 	DiskPrice bidding.Money `json:"disk_price,omitzero"`
-	// BootScript, relative to the home folder, is set if the agent is to start again at each boot.
-	BootScript string `json:"boot_script,omitempty"`
 	// Key, which goes with BootScript, encrypts the secrets that stay on the disk. Sealed has them there.
 	Key    []byte  `json:"key,omitempty"`
 	Sealed *Sealed `json:"sealed,omitempty"`
@@ -117,18 +123,31 @@ type Spec struct {
 	Errand bool `json:"errand,omitempty"`
 	// Rehearsal is set on a boot without cards, where there are none to verify.
 	Rehearsal bool `json:"rehearsal,omitempty"`
-	// Over is set on what an agent leaves of its spec when the job has ended.
+	// Over is set by the first release, on what it leaves of a spec when the job has ended.
 	Over bool `json:"over,omitempty"`
-	// Keep leaves the machine on after the job, and KeepIfUnfit after a failed check.
+	// Keep is set if the user wants the machine left on after the job. KeepIfUnfit leaves it on after a failed check.
 	Keep        bool `json:"keep,omitempty"`
 	KeepIfUnfit bool `json:"keep_if_unfit,omitempty"`
-	// Foreign is set on a machine that is not snipe's to stop, not even at a limit.
-	Foreign bool          `json:"foreign,omitempty"`
-	Hold    time.Duration `json:"hold,omitempty"`
+	// Foreign is set on a machine that is not this run's to stop, not even at a limit.
+	Foreign bool `json:"foreign,omitempty"`
+	// Hold is how long a rental may be idle, or how long a shared server's cards are kept for a run without a command.
+	Hold time.Duration `json:"hold,omitempty"`
 }
 
-// CanStop reports whether the agent has a way to end the bill.
-func (s Spec) CanStop() bool { return s.Shutdown != "" || s.Recall != nil }
+// HasJob reports whether there is something to run.
+func (s Spec) HasJob() bool { return len(s.Command) > 0 || s.Script != "" }
+
+// Power is the part of a spec that only the guard is given.
+type Power struct {
+	// Shutdown is the shell line that ends the bill, or else Recall the request. Without either the guard never stops the machine.
+	Shutdown string         `json:"shutdown,omitempty"`
+	Recall   *provider.Call `json:"recall,omitempty"`
+	// BootScript, relative to the home folder, is set if the guard is to start again at each boot.
+	BootScript string `json:"boot_script,omitempty"`
+}
+
+// CanStop reports whether there is a way to end the bill.
+func (p Power) CanStop() bool { return p.Shutdown != "" || p.Recall != nil }
 
 // Shared is how to get cards on a machine that others use too.
 type Shared struct {
@@ -162,6 +181,7 @@ type Hooks struct {
 	Warns     bool   `json:"warns,omitempty"`
 }
 
+// Batch returns nil unless the job is a scheduler's.
 func (s Spec) Batch() *Batch {
 	if s.Shared == nil {
 		return nil

@@ -11,9 +11,9 @@ import (
 	"github.com/gpu-snipe/snipe/internal/chat"
 )
 
-// A machine that may wake needs its secrets again after a power cut, and once it is off nobody can delete them there.
-// So its disk has them only encrypted. A woken agent gets the key from the controller, or from the store through
-// a presigned URL. The controller deletes both copies when the attempt is over.
+// Once a rented machine is off, nobody can delete what is on its disk. So that has a job's secrets only encrypted,
+// and the key is in the memory of the guard and the runner. After a power cut, a runner gets the key from the controller,
+// or from the store through a presigned URL. The controller deletes both copies when the attempt is over.
 
 // KeySize is the length of Spec.Key.
 const KeySize = 32
@@ -36,21 +36,25 @@ type secrets struct {
 	Store    *checkpoint.StoreConfig `json:"store,omitempty"`
 }
 
-// WithSecretsSealed returns the spec with its secrets encrypted, and without its key.
-func (s Spec) WithSecretsSealed() Spec {
-	plain, _ := json.Marshal(secrets{s.Env, s.Channels, s.Store}) // it came from JSON
-	var key [KeySize]byte
-	var nonce [nonceSize]byte
-	copy(key[:], s.Key)
-	_, _ = rand.Read(nonce[:]) // it never fails
-	s.Sealed = &Sealed{Box: secretbox.Seal(nonce[:], plain, &nonce, &key), Needed: len(s.Env) > 0 || s.Store != nil}
-	s.Env, s.Channels, s.Store, s.Key = nil, nil, nil, nil
-	return s
+// NewKey returns a random key.
+func NewKey() []byte {
+	key := make([]byte, KeySize)
+	_, _ = rand.Read(key) // it never fails
+	return key
 }
 
-// Unseal gives the spec its secrets and its key back.
-func (s *Spec) Unseal(key []byte) error {
-	box := s.Sealed.Box
+// Seal encrypts plain data.
+func Seal(key []byte, value any) []byte {
+	plain, _ := json.Marshal(value) // plain data always can be
+	var secret [KeySize]byte
+	var nonce [nonceSize]byte
+	copy(secret[:], key)
+	_, _ = rand.Read(nonce[:]) // it never fails
+	return secretbox.Seal(nonce[:], plain, &nonce, &secret)
+}
+
+// Unseal decrypts what [Seal] has returned.
+func Unseal(key, box []byte, value any) error {
 	if len(key) != KeySize || len(box) < nonceSize {
 		return errWrongKey
 	}
@@ -58,8 +62,27 @@ func (s *Spec) Unseal(key []byte) error {
 	if !ok {
 		return errWrongKey
 	}
+	return json.Unmarshal(plain, value)
+}
+
+// ForDisk returns a rental's spec as it is stored: with its secrets encrypted by that key, and without the guard's part.
+func (s Spec) ForDisk(key []byte) Spec {
+	s.Sealed = &Sealed{Box: Seal(key, secrets{s.Env, s.Channels, s.Store}), Needed: len(s.Env) > 0 || s.Store != nil}
+	s.Env, s.Channels, s.Store, s.Key = nil, nil, nil, nil
+	if s.Recall != nil {
+		s.MarketKeyEnv = s.Recall.KeyEnv
+	}
+	s.Stoppable, s.Wakes, s.Power = s.CanStop(), s.BootScript != "", Power{}
+	return s
+}
+
+// Unseal gives the spec its secrets and its key back.
+func (s *Spec) Unseal(key []byte) error {
+	if s.Sealed == nil {
+		return errWrongKey
+	}
 	var opened secrets
-	if err := json.Unmarshal(plain, &opened); err != nil {
+	if err := Unseal(key, s.Sealed.Box, &opened); err != nil {
 		return err
 	}
 	s.Env, s.Channels, s.Store, s.Key = opened.Env, opened.Channels, opened.Store, key

@@ -82,9 +82,9 @@ func (a *agent) fetchData(ctx context.Context) error {
 		if err != nil {
 			return msg.DataNotFetched.With("path", data.Source, "detail", err)
 		}
-		a.notice(msg.DataFetched.With("path", data.Source, "files", m.Files, "size", event.Bytes(m.Bytes)))
+		a.events.Notice(msg.DataFetched.With("path", data.Source, "files", m.Files, "size", event.Bytes(m.Bytes)))
 		if restored.Aside != "" {
-			a.notice(protocol.SetAside(restored.Aside, restored.Displaced))
+			a.events.Notice(protocol.SetAside(restored.Aside, restored.Displaced))
 		}
 	}
 	return protocol.Create(mark)
@@ -101,7 +101,7 @@ func (a *agent) clearForOtherStart(source checkpoint.Source) error {
 	if err := os.Rename(source.Dir, aside); err != nil {
 		return err
 	}
-	a.notice(msg.FilesSetAside.With("dir", aside))
+	a.events.Notice(msg.FilesSetAside.With("dir", aside))
 	return nil
 }
 
@@ -128,7 +128,7 @@ func (a *agent) restore(ctx context.Context, source checkpoint.Source) (resumeFr
 		return "", err
 	}
 	if len(torn) > 0 {
-		a.warn(msg.TornSetAside.With("dir", aside, "files", protocol.DescribeLeftOut(torn)))
+		a.events.Warn(msg.TornSetAside.With("dir", aside, "files", protocol.DescribeLeftOut(torn)))
 	}
 	if m != nil {
 		m, err = a.bringBack(ctx, m, source.Dir)
@@ -141,7 +141,7 @@ func (a *agent) restore(ctx context.Context, source checkpoint.Source) (resumeFr
 		return "", err
 	}
 	if a.store != nil {
-		a.writer, err = checkpoint.NewWriter(ctx, a.store, checkpoint.WriterOptions{Origin: a.spec.Origin, Base: m, Foreign: record.Foreign, Keep: a.spec.Generations})
+		err = a.openWriter(ctx, m, record.Foreign)
 		if err != nil {
 			return "", err
 		}
@@ -162,13 +162,13 @@ func (a *agent) dealWithForeign(foreign *checkpoint.Foreign, source checkpoint.S
 	if resumeFrom == "" {
 		names, err := foreign.States(source)
 		if len(names) > 0 {
-			a.notice(msg.ForeignCheckpoints.With("path", a.spec.Checkpoint, "names", msg.Few(names)))
+			a.events.Notice(msg.ForeignCheckpoints.With("path", a.spec.Checkpoint, "names", msg.Few(names)))
 		}
 		return err
 	}
 	names, aside, err := foreign.SetAsideRivals(source, resumeFrom)
 	if len(names) > 0 {
-		a.warn(msg.ForeignSetAside.With("names", msg.Few(names), "dir", aside))
+		a.events.Warn(msg.ForeignSetAside.With("names", msg.Few(names), "dir", aside))
 	}
 	return err
 }
@@ -182,9 +182,9 @@ func (a *agent) bringBack(ctx context.Context, m *checkpoint.Manifest, dir strin
 		warning := &event.Warning{Message: protocol.FellBack(damage, restored.Manifest)}
 		a.announce(&a.background, warning, warning)
 	}
-	a.notice(protocol.Restored(restored.Manifest, dir))
+	a.events.Notice(protocol.Restored(restored.Manifest, dir))
 	if restored.Aside != "" {
-		a.notice(protocol.SetAside(restored.Aside, restored.Displaced))
+		a.events.Notice(protocol.SetAside(restored.Aside, restored.Displaced))
 	}
 	return restored.Manifest, nil
 }

@@ -56,7 +56,7 @@ func (a *agent) fetchKey(ctx context.Context) error {
 func (a *agent) depositKey(ctx context.Context, notes *protocol.Notes) {
 	const renewEvery = 24 * time.Hour
 	presigner, ok := a.store.(checkpoint.Presigner)
-	if !ok || a.spec.Key == nil || a.Now().Sub(a.keyDeposited) < renewEvery {
+	if !ok || !a.spec.Wakes || a.spec.Key == nil || a.Now().Sub(a.keyDeposited) < renewEvery {
 		return
 	}
 	// The key goes in only once, so that one which the controller has deleted stays deleted.

@@ -7,13 +7,26 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/agent/activity"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// idleLoad is the load, in percent, up to which a card does no work.
-const idleLoad = 2
+// limits says how long a job may still run.
+type limits struct {
+	// folder is set on a rental, whose guard counts the limits. own stands in for as long as that has given no deadline.
+	folder protocol.Folder
+	own    protocol.Deadline
+}
+
+func (l limits) left(now time.Time) protocol.Allowance {
+	var given protocol.Deadline
+	if l.folder != "" && protocol.ReadJSON(l.folder.Path(protocol.DeadlineFile), &given) == nil {
+		return given.Allowance(now)
+	}
+	return l.own.Allowance(now)
+}
 
 // limitReached is the cause that ends a job's context.
 type limitReached struct{ *msg.Message }
@@ -21,13 +34,16 @@ type limitReached struct{ *msg.Message }
 // withinLimits returns a context that ends when only the reserve is left.
 func (a *agent) withinLimits(ctx context.Context) (context.Context, context.CancelCauseFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	switch first := a.meter.read(a.Now()).First(); {
+	counted := a.limits
+	first := counted.left(a.Now())
+	switch {
 	case first.Reason == nil:
 	case first.Left <= 0:
 		cancel(limitReached{first.Reason})
 	default:
 		a.background.Go(func() {
-			if reason := a.awaitLimit(ctx, first.Reserve()); reason != nil {
+			reason := counted.await(ctx, a.Now, first.Reserve())
+			if reason != nil {
 				cancel(limitReached{reason})
 			}
 		})
@@ -35,30 +51,29 @@ func (a *agent) withinLimits(ctx context.Context) (context.Context, context.Canc
 	return ctx, cancel
 }
 
-// awaitLimit returns the limit that has only margin left, or nil if the context ends first.
-func (a *agent) awaitLimit(ctx context.Context, margin time.Duration) *msg.Message {
+// await returns the limit that has only margin left, or nil if the context ends first.
+func (l limits) await(ctx context.Context, now clock.Clock, margin time.Duration) *msg.Message {
 	for {
-		first := a.meter.read(a.Now()).First()
+		first := l.left(now())
 		if first.Left <= margin {
 			return first.Reason
 		}
-		select {
-		case <-ctx.Done():
+		// A new price may change what is left.
+		if clock.Sleep(ctx, min(first.Left-margin, protocol.Beat)) != nil {
 			return nil
-		case <-time.After(min(first.Left-margin, protocol.Beat)): // a new price may change what is left
 		}
 	}
 }
 
 // watchForIdleness calls stop once the job's cards have all been idle for long enough. A load that is not known is not idle.
 func (a *agent) watchForIdleness(ctx context.Context, stop context.CancelCauseFunc) {
-	patience := a.spec.Limits.IdleStop
+	timeout := a.spec.Limits.IdleStop
 	// The load figure covers under a second, so it is sampled often.
-	for since := a.Now(); patience > 0 && clock.Sleep(ctx, min(patience/20, 5*time.Second)) == nil; {
+	for since := a.Now(); timeout > 0 && clock.Sleep(ctx, min(timeout/20, 5*time.Second)) == nil; {
 		if !a.cardsIdle(ctx) {
 			since = a.Now()
-		} else if a.Now().Sub(since) >= patience {
-			stop(limitReached{msg.IdleLimit.With("duration", patience)})
+		} else if a.Now().Sub(since) >= timeout {
+			stop(limitReached{msg.IdleLimit.With("duration", timeout)})
 		}
 	}
 }
@@ -68,19 +83,12 @@ func (a *agent) cardsIdle(ctx context.Context) bool {
 	idle := 0
 	for _, now := range reading.Cards {
 		for _, card := range a.cards {
-			if now.Key() == card.Key() && now.LoadPercent != nil && *now.LoadPercent <= idleLoad {
+			if now.Key() == card.Key() && now.LoadPercent != nil && *now.LoadPercent <= activity.IdleLoad {
 				idle++
 			}
 		}
 	}
 	return idle > 0 && idle == len(a.cards)
-}
-
-// endBillAtLimit shuts a rented machine down when its time is up, whatever is going on there.
-func (a *agent) endBillAtLimit(ctx context.Context) {
-	if reason := a.awaitLimit(ctx, 0); reason != nil && !a.superseded() {
-		a.standDown(ctx, msg.LimitShutdown.With("instance", a.spec.Instance, "reason", reason))
-	}
 }
 
 // In a queue, the time that each attempt had its cards is kept in its mark, for the later ones to count.

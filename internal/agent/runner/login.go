@@ -15,12 +15,15 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
+// shellDir is in the attempt's folder.
+const shellDir = "shell"
+
 // openShell logs in for the job.
 func (a *agent) openShell(ctx context.Context) (jobshell.Shell, error) {
 	if a.LogIn == nil {
 		return jobshell.Shell{}, nil
 	}
-	s := jobshell.Shell{Dir: a.folder.Path("shell")}
+	s := jobshell.Shell{Dir: a.folder.Path(shellDir)}
 	err := errors.Join(os.RemoveAll(s.Dir), os.Mkdir(s.Dir, 0o700))
 	if err != nil {
 		return jobshell.Shell{}, err
@@ -51,12 +54,12 @@ func (a *agent) loginIn(ctx context.Context, dir string) *profile.Login {
 		first, _ := os.ReadFile(filepath.Join(a.RootDir, "/proc/1/environ")) // a virtual machine's may be root's alone
 		request.Image = profile.Image(profile.Parse(strings.Split(string(first), "\x00")))
 	}
-	if a.spec.Recall != nil {
-		delete(own, a.spec.Recall.KeyEnv) // an agent that a boot script started has the container's own variables
+	if a.spec.MarketKeyEnv != "" {
+		delete(own, a.spec.MarketKeyEnv) // a guard that a boot script started has the container's own variables
 	}
 	login := a.LogIn(ctx, request)
 	if login.Problem != nil && ctx.Err() == nil {
-		a.warn(login.Problem)
+		a.events.Warn(login.Problem)
 	}
 	a.Route.AddProxy(login.Env)
 	a.Route.AddProxy(profile.Parse(a.spec.Env))

@@ -5,8 +5,8 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/retry"
 	"github.com/gpu-snipe/snipe/internal/model/event"
-	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // noteSaves tells the store of a change. If that fails, the next save tries again.
@@ -34,38 +34,34 @@ func (a *agent) givenUp(ctx context.Context) bool {
 	return lost
 }
 
-// keepInTouch shows in the store that the machine lives, and ends its bill if it has been given up all the same.
-func (a *agent) keepInTouch(ctx context.Context) {
-	for notes := a.notes(); notes != nil; {
+// keepInTouch shows in the store that the machine lives. It returns true if the run has given the machine up all the same.
+func (a *agent) keepInTouch(ctx context.Context) (givenUp bool) {
+	notes := a.notes()
+	for notes != nil && !givenUp {
 		a.depositKey(ctx, notes)
 		_ = notes.Put(ctx, "pulse", a.Now()) // the next may get through
 		a.storeLog(ctx, false)
 		if clock.Sleep(ctx, protocol.PulseEvery) != nil {
-			return
+			return false
 		}
-		if a.givenUp(ctx) {
-			a.standDown(ctx, msg.MovedOn.With("instance", a.spec.Instance))
-			return
-		}
+		givenUp = a.givenUp(ctx)
 	}
+	return givenUp
 }
 
 // finish records the job's end: first in the store, so that whoever finds the machine off does not take it for lost.
 func (a *agent) finish(ctx context.Context, result *event.Finished) event.Event {
 	a.storeLog(ctx, true)
-	if notes := a.notes(); notes != nil && result.Ending != event.Terminated && result.Ending != event.NotStarted {
-		const tries = 5
-		for try, e := 1, a.stamp(result); ; try++ {
-			err := notes.Put(ctx, "result", e)
-			if err == nil {
-				break
-			}
-			if a.attended() || try == tries || clock.Sleep(ctx, protocol.NoteTime) != nil {
-				a.log.Error("cannot store the result", "error", err)
-				break
-			}
+	notes, isOver := a.notes(), result.Ending != event.Terminated && result.Ending != event.NotStarted
+	if notes != nil && isOver {
+		e := a.events.Stamp(result)
+		// A controller that is there learns of the end from the events.
+		whileAlone := retry.Policy{Tries: 5, Pause: protocol.NoteTime, If: func(error) bool { return !a.attended() }}
+		err := whileAlone.Do(ctx, func() error { return notes.Put(ctx, "result", e) })
+		if err != nil {
+			a.log.Error("cannot store the result", "error", err)
 		}
 	}
 	a.retire()
-	return a.emit(result)
+	return a.events.Emit(result)
 }

@@ -10,7 +10,9 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/jobshell"
 	"github.com/gpu-snipe/snipe/internal/agent/profile"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/base/proc"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -80,4 +82,25 @@ func (a *agent) notGiven(devices string) (others []string) {
 		}
 	}
 	return others
+}
+
+func (a *agent) verify(ctx context.Context) error {
+	if a.spec.Rehearsal {
+		return nil
+	}
+	reading, err := a.Lab.Read(ctx, false)
+	if err != nil {
+		return err
+	}
+	if a.cards, err = gpu.Verify(reading.Cards, a.spec.Need); err != nil {
+		return err
+	}
+	for _, card := range a.cards {
+		if card.Slowed {
+			a.events.Warn(msg.CardSlowed.With("index", card.Index))
+		}
+	}
+	a.devices = gpu.Devices(a.cards, reading.Cards)
+	a.events.Emit(&event.Verified{Reading: gpu.Reading{Source: reading.Source, Cards: a.cards}, Devices: a.devices})
+	return nil
 }

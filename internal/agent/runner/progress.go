@@ -23,7 +23,7 @@ func (a *agent) tuneInterval(took time.Duration) {
 	a.saveTime = took
 	if best := protocol.BestInterval(took, a.spec.MeanLife); (best - a.interval()).Abs() > a.interval()/5 {
 		a.every = best
-		a.notice(msg.IntervalChosen.With("interval", best, "save", took, "life", a.spec.MeanLife))
+		a.events.Notice(msg.IntervalChosen.With("interval", best, "save", took, "life", a.spec.MeanLife))
 	}
 }
 

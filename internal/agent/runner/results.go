@@ -114,9 +114,9 @@ func (a *agent) bringResultsBack(ctx context.Context, m *checkpoint.Manifest) er
 	if err != nil {
 		return err
 	}
-	a.notice(msg.ResultsRestored.With("dir", r.Path, "files", restored.Manifest.Files, "size", event.Bytes(restored.Manifest.Bytes)))
+	a.events.Notice(msg.ResultsRestored.With("dir", r.Path, "files", restored.Manifest.Files, "size", event.Bytes(restored.Manifest.Bytes)))
 	if restored.Aside != "" {
-		a.notice(protocol.SetAside(restored.Aside, restored.Displaced))
+		a.events.Notice(protocol.SetAside(restored.Aside, restored.Displaced))
 	}
 	return nil
 }
@@ -224,7 +224,7 @@ func (a *agent) saveLastResults(ctx context.Context, checkpointed bool) bool {
 	// The moment has every file read again. It never marks the generation as finished: only the result can say that it is complete.
 	files, err := a.storeResults(ctx, checkpoint.AfterFailure, skip)
 	if err != nil && ctx.Err() == nil {
-		a.warn(msg.ResultsNotSaved.With("path", a.spec.Output, "detail", err))
+		a.events.Warn(msg.ResultsNotSaved.With("path", a.spec.Output, "detail", err))
 	}
 	a.noteSaves(ctx, protocol.Saves{Progress: a.saves.Progress, Output: err == nil})
 	return err == nil && files > 0

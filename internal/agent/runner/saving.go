@@ -7,7 +7,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
-	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/retry"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -66,11 +66,17 @@ func (a *agent) savePeriodically(ctx context.Context, now <-chan struct{}) {
 		}
 		failures++
 		due = time.Now().Add(min(a.interval(), time.Duration(failures)*retryAfter))
-		a.warn(msg.CheckpointFailed.With("detail", err))
+		a.events.Warn(msg.CheckpointFailed.With("detail", err))
 		if failures == failuresWorthTelling {
 			a.alert(msg.CheckpointsFailing.With("count", failures, "instance", a.spec.Instance, "detail", err))
 		}
 	}
+}
+
+// openWriter prepares to save checkpoints that follow base, which may be nil, and lack the foreign files.
+func (a *agent) openWriter(ctx context.Context, base *checkpoint.Manifest, foreign *checkpoint.Foreign) (err error) {
+	a.writer, err = checkpoint.NewWriter(ctx, a.store, checkpoint.WriterOptions{Origin: a.spec.Origin, Base: base, Foreign: foreign, Keep: a.spec.Generations})
+	return err
 }
 
 // hasLastSave reports whether the job's end is followed by an upload.
@@ -102,18 +108,14 @@ func (a *agent) saveWhatIsLeft(ctx context.Context, result *event.Finished) {
 }
 
 // saveLast saves what the job left.
-func (a *agent) saveLast(ctx context.Context, moment checkpoint.Moment) (err error) {
+func (a *agent) saveLast(ctx context.Context, moment checkpoint.Moment) error {
 	if a.writer == nil {
-		return nil
+		return a.unopened
 	}
 	ctx, cancel := context.WithTimeout(ctx, lastSaveTime)
 	defer cancel()
-	for try := 1; ; try++ {
-		err = a.save(ctx, moment, a.progress(a.spec.Checkpoint, false))
-		if err == nil || try == lastSaveTries || clock.Sleep(ctx, time.Duration(try)*5*time.Second) != nil {
-			return err
-		}
-	}
+	policy := retry.Policy{Tries: lastSaveTries, Pause: 5 * time.Second, MaxPause: time.Minute}
+	return policy.Do(ctx, func() error { return a.save(ctx, moment, a.progress(a.spec.Checkpoint, false)) })
 }
 
 func (a *agent) save(ctx context.Context, moment checkpoint.Moment, progress checkpoint.Progress) error {
@@ -129,7 +131,7 @@ func (a *agent) save(ctx context.Context, moment checkpoint.Moment, progress che
 	if m := saved.Manifest; m != nil {
 		took, final := time.Since(began), moment != checkpoint.DuringJob
 		a.noteSaves(ctx, protocol.Saves{Progress: a.saves.Progress || saved.Progressed, Output: a.saves.Output})
-		a.emit(&event.Checkpoint{
+		a.events.Emit(&event.Checkpoint{
 			Generation: m.Generation, Files: m.Files, Bytes: m.Bytes, Sent: saved.Sent, Final: final, Repeat: !saved.Progressed,
 			Seconds: event.SecondsOf(took), Safe: event.SecondsOf(a.countSafe(ctx, began, saved.Progressed)),
 		})
@@ -137,10 +139,10 @@ func (a *agent) save(ctx context.Context, moment checkpoint.Moment, progress che
 			a.tuneInterval(took)
 		}
 	} else if moment == checkpoint.AfterSuccess && len(saved.LeftOut) == 0 {
-		a.warn(msg.NoCheckpointFiles.With("path", a.spec.Checkpoint))
+		a.events.Warn(msg.NoCheckpointFiles.With("path", a.spec.Checkpoint))
 	}
 	if saved.PruneErr != nil && ctx.Err() == nil {
-		a.warn(msg.NotPruned.With("detail", saved.PruneErr))
+		a.events.Warn(msg.NotPruned.With("detail", saved.PruneErr))
 	}
 	return nil
 }
@@ -163,7 +165,7 @@ func (a *agent) reportLeftOut(left []checkpoint.LeftOut, moment checkpoint.Momen
 	a.leftOut = counts
 	switch {
 	case moment != checkpoint.DuringJob && len(left) > 0:
-		a.warn(protocol.NotSaved(left))
+		a.events.Warn(protocol.NotSaved(left))
 	case len(twice) > 0:
 		a.alert(msg.LeftOutAgain.With("instance", a.spec.Instance, "reason", protocol.NotSaved(twice)))
 	}
@@ -175,7 +177,7 @@ func (a *agent) progress(what string, down bool) checkpoint.Progress {
 	return func(done, total int64) {
 		if time.Since(last) >= 2*time.Second {
 			last = time.Now()
-			a.emit(&event.Progress{What: what, Down: down, Bytes: done, Total: total})
+			a.events.Emit(&event.Progress{What: what, Down: down, Bytes: done, Total: total})
 		}
 	}
 }

@@ -3,6 +3,8 @@ package runner
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"log/slog"
 	"os"
 	"slices"
 	"strconv"
@@ -10,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/agent/host"
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
 	"github.com/gpu-snipe/snipe/internal/agent/poll"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
@@ -33,7 +36,39 @@ type ExitError int
 
 func (e ExitError) Error() string { return "the job ended with status " + strconv.Itoa(int(e)) }
 
-// attendShared is the agent's life on a machine that is not rented. It never stops the machine.
+// OnShared is the runner of a job on a shared server, or in a batch job. The end of ctx is a request to stop the job.
+func OnShared(ctx context.Context, system host.System, f protocol.Folder, batch bool, log *slog.Logger) error {
+	lock := f.Lock()
+	defer lock.Close()
+	// Locks may not work on a cluster's file system, where the scheduler sees to there being one runner.
+	if !batch {
+		locked := protocol.TakeLock(ctx, lock)
+		if !locked || f.Started() {
+			return nil
+		}
+	}
+	spec, err := f.ReadSpec()
+	if batch && errors.Is(err, fs.ErrNotExist) {
+		return nil // the job is done or withdrawn, and the scheduler has started it all the same
+	}
+	if err == nil && !batch { // its secrets are to end with this process
+		err = os.Remove(f.Path(protocol.SpecFile))
+	}
+	if err != nil {
+		return err
+	}
+	a, err := newAgent(system, f, spec, log)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(a.openStore(), protocol.Touch(f.Path(protocol.HeartbeatFile), a.Now()))
+	if err != nil {
+		return err
+	}
+	return a.serve(ctx, a.attendShared)
+}
+
+// attendShared is the runner's life on a machine that is not rented. It never stops the machine.
 func (a *agent) attendShared(life, ctx context.Context) error {
 	var telling sync.WaitGroup
 	defer telling.Wait()
@@ -77,7 +112,7 @@ func (a *agent) endTurn(ctx context.Context, result *event.Finished) (again bool
 	if again && batch != nil && !requeues {
 		note = msg.NeedsResume.With("run", a.spec.Origin.Name)
 	}
-	if alone := a.report(ctx, a.emit(result), note); alone && requeues {
+	if alone := a.report(ctx, a.events.Emit(result), note); alone && requeues {
 		a.requeue(ctx)
 	}
 	return again
@@ -122,7 +157,7 @@ func (a *agent) takeTurn(life, ctx context.Context, left protocol.Limits, tellin
 		verified := &event.Verified{Reading: claim.Reading, Devices: claim.Devices, Host: a.Hostname}
 		_ = protocol.Create(a.attemptMark()) // else the next attempt has this one's number
 		left.Until.Left = a.spec.Shared.StopAt.Sub(a.Now())
-		a.meter.set(left, a.Now())
+		a.limits = limits{own: left.Deadline(a.Now())}
 		defer a.markTimeUsed(a.Now())
 		a.announce(telling, verified, verified.Acquired(a.spec.Shared.Account))
 		err = a.awaitGo(ctx, sharedGoPatience)
@@ -139,7 +174,7 @@ func (a *agent) takeTurn(life, ctx context.Context, left protocol.Limits, tellin
 	defer tending.Wait()
 	defer cancel(nil)
 	tending.Go(func() { claim.Tend(ctx) })
-	if len(a.spec.Command) == 0 && a.spec.Script == "" {
+	if !a.spec.HasJob() {
 		_ = clock.Sleep(ctx, a.spec.Hold) // by then its owner's own use shows
 		return nil
 	}
@@ -163,7 +198,7 @@ func (a *agent) takeCards(ctx context.Context) (*lab.Claim, error) {
 		return &lab.Claim{Reading: a.describe(ctx, devices), Devices: devices}, nil
 	}
 	wait := lab.Wait{Label: a.spec.Origin.Name, Want: shared.Want, Changed: func(s lab.Standing) {
-		a.emit(&event.Waiting{Account: shared.Account, Host: a.Hostname, Idle: s.Idle, Need: shared.Want.Min, Ahead: s.Ahead, Reason: s.Trouble})
+		a.events.Emit(&event.Waiting{Account: shared.Account, Host: a.Hostname, Idle: s.Idle, Need: shared.Want.Min, Ahead: s.Ahead, Reason: s.Trouble})
 	}}
 	if !a.spec.Resume.Again {
 		wait.MaxLooks, wait.Deadline = shared.MaxLooks, shared.Deadline
@@ -191,7 +226,7 @@ func (a *agent) describe(ctx context.Context, devices string) gpu.Reading {
 	}
 	for _, card := range reading.Cards {
 		if card.Fault != "" {
-			a.warn(msg.AssignedCardFaulty.With("index", card.Index, "detail", card.Fault))
+			a.events.Warn(msg.AssignedCardFaulty.With("index", card.Index, "detail", card.Fault))
 		}
 	}
 	return reading
@@ -199,10 +234,10 @@ func (a *agent) describe(ctx context.Context, devices string) gpu.Reading {
 
 // announce records an event, and tells the chat the news if no controller is there to do so.
 func (a *agent) announce(telling *sync.WaitGroup, body, news event.Body) {
-	alone, e := !a.attended() && a.folder.Asked(protocol.Go), a.stamp(news)
-	a.write(protocol.Record{Event: a.stamp(body), Told: alone})
+	alone, e := !a.attended() && a.folder.Asked(protocol.Go), a.events.Stamp(news)
+	a.events.Write(protocol.Record{Event: a.events.Stamp(body), Told: alone})
 	if alone {
-		telling.Go(func() { a.tell(e) })
+		telling.Go(func() { a.events.Tell(e) })
 	}
 }
 
@@ -213,7 +248,7 @@ func (a *agent) report(ctx context.Context, e event.Event, note *msg.Message) (a
 	defer cancel()
 	for pace := poll.NewPace(); !a.folder.Asked(a.handover()); {
 		if !a.attended() || pace.Wait(ctx) != nil {
-			if a.tell(e, note) {
+			if a.events.Tell(e, note) {
 				_, _ = a.folder.Ask(a.handover()) // else it is told twice
 			}
 			return true

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/agent/activity"
 	"github.com/gpu-snipe/snipe/internal/agent/jobshell"
 	"github.com/gpu-snipe/snipe/internal/agent/poll"
 	"github.com/gpu-snipe/snipe/internal/agent/profile"
@@ -35,14 +36,8 @@ func (a *agent) run(life, ctx context.Context, started func()) (int, error) {
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return 0, err
 	}
-	job := jobshell.Job{
-		Dir: spec.Dir, Command: spec.Command, Setup: spec.Setup, Shell: shell, Log: a.jobLog,
-		Defaults: cacheVariables(a.Home, spec.CacheDir), Env: append(a.variables(resumeFrom), spec.Env...),
-		Notice: func(m *msg.Message) { a.notice(m) }, Alert: a.alert, CardsBusy: a.cardsBusy,
-	}
-	if first := a.meter.read(a.Now()).First(); first.Reason != nil {
-		job.Grace = min(max(first.Reserve()/3, time.Second), jobshell.StopGrace)
-	}
+	job := a.newJob(shell)
+	job.Defaults, job.Env = cacheVariables(a.Home, spec.CacheDir), append(a.variables(resumeFrom), spec.Env...)
 	if resumeFrom != "" && len(spec.ResumeCommand) > 0 {
 		job.Command = spec.ResumeCommand
 	} else if spec.Script != "" {
@@ -58,24 +53,51 @@ func (a *agent) run(life, ctx context.Context, started func()) (int, error) {
 		defer cleanUp()
 	}
 
+	job.Started = func() {
+		a.noteProgress(jobProgress{Began: a.Now()})
+		started()
+		a.events.Emit(&event.Started{Dir: spec.Dir, Devices: a.devices, ResumeFrom: resumeFrom})
+	}
+	return a.supervise(life, ctx, job, a.RunJob)
+}
+
+// newJob has what a job that is started and one that is adopted have in common.
+func (a *agent) newJob(shell jobshell.Shell) jobshell.Job {
+	job := jobshell.Job{
+		Folder: a.folder, Dir: a.spec.Dir, Command: a.spec.Command, Setup: a.spec.Setup, Shell: shell,
+		Notice: a.events.Notice, Alert: a.alert, CardsBusy: a.cardsBusy,
+	}
+	if first := a.limits.left(a.Now()); first.Reason != nil {
+		job.Grace = min(max(first.Reserve()/3, time.Second), jobshell.StopGrace)
+	}
+	return job
+}
+
+// supervise saves a job's checkpoints from its start, for as long as run sees to it.
+func (a *agent) supervise(life, ctx context.Context, job jobshell.Job, run func(context.Context, jobshell.Job) (int, error)) (int, error) {
 	saving, stopSaving := context.WithCancel(life)
-	var saver sync.WaitGroup
-	defer saver.Wait()
+	var saves sync.WaitGroup
+	defer saves.Wait()
 	defer stopSaving()
 	// A machine that is going down may not leave the job its time to end, so what there is goes at once.
 	hurry := make(chan struct{}, 1)
 	defer context.AfterFunc(ctx, func() {
-		if spec.Shared == nil && !a.folder.Asked(protocol.Stop) && !a.folder.Asked(protocol.Move) && limitOf(ctx) == nil {
+		signalled := !a.folder.Asked(protocol.Stop) && !a.folder.Asked(protocol.Move) && limitOf(ctx) == nil
+		if a.spec.Shared == nil && signalled {
 			poll.Nudge(hurry)
 		}
 	})()
+	started := job.Started
 	job.Started = func() {
 		started()
 		a.unsavedSince = time.Now()
-		a.emit(&event.Started{Dir: spec.Dir, Devices: a.devices, ResumeFrom: resumeFrom})
-		saver.Go(func() { a.savePeriodically(saving, hurry) })
+		saves.Go(func() { a.savePeriodically(saving, hurry) })
 	}
-	return a.RunJob(ctx, job)
+	status, err := run(ctx, job)
+	if life.Err() == nil {
+		a.noteExit(status, err)
+	}
+	return status, err
 }
 
 // alert warns in the terminal and in the chat.
@@ -84,15 +106,10 @@ func (a *agent) alert(m *msg.Message) {
 	a.announce(&a.background, warning, warning)
 }
 
-// cardsBusy reports whether one of the job's cards is known to be working. The load figure alone can read 100 % on an empty card.
+// cardsBusy reports whether one of the job's cards is known to be working.
 func (a *agent) cardsBusy(ctx context.Context) bool {
-	const noticeableMiB = 200
-	reading, _ := a.Lab.Read(ctx, false) // then no card is known to be
-	return slices.ContainsFunc(reading.Cards, func(card gpu.Card) bool {
-		loaded := card.LoadPercent != nil && *card.LoadPercent > idleLoad
-		empty := card.MemoryUsedMiB != nil && *card.MemoryUsedMiB < noticeableMiB
-		return a.wasGiven(card) && loaded && !empty
-	})
+	reading, _ := a.Lab.Read(ctx, false) // a failed read has no cards
+	return slices.ContainsFunc(reading.Cards, func(card gpu.Card) bool { return a.wasGiven(card) && activity.CardWorks(card, 0) })
 }
 
 func (a *agent) wasGiven(card gpu.Card) bool {

@@ -3,119 +3,76 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
+	"slices"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/agent/guard"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
-	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
-	"github.com/gpu-snipe/snipe/internal/base/shell"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// On some markets a machine that was outbid comes back on by itself. Its spec then stays on the disk,
-// with its secrets encrypted, and the market's boot script starts the agent again.
+// On some markets a machine that was outbid comes back on by itself. The guard then starts a runner for the job that was cut off,
+// which has to get the key to its secrets, and to learn whether the run still counts on this machine.
 
 const (
-	// wordPatience is how long a woken agent waits to learn whether it is still wanted.
-	wordPatience = 2 * time.Minute
-	// fetchPatience is how long a spot machine that wakes unwanted stays on, because a fetch may have started it.
-	fetchPatience = 4 * time.Minute
-	// visitPatience is how long a machine that wakes after its job waits for an owner who may have started it.
-	visitPatience = 10 * time.Minute
+	// wordTimeout is how long a woken runner waits to learn that.
+	wordTimeout = 2 * time.Minute
+	// fetchTimeout is how long a spot machine that wakes unwanted stays on, because a fetch may have started it.
+	fetchTimeout = 4 * time.Minute
 )
 
-// arm has the agent started again at the next boot.
-func (a *agent) arm() error {
-	if a.spec.BootScript == "" {
-		return nil
-	}
-	again := protocol.Call{Verb: protocol.VerbLive, Root: a.folder.Root(), Folder: filepath.Base(string(a.folder))}
-	script := fmt.Sprintf("exec %s 2>>%s\n", shell.Quote(append([]string{a.Self, protocol.Word}, again.Args()...)...), shell.Quote(a.folder.Path(protocol.AgentLogFile)))
-	path := filepath.Join(a.Home, a.spec.BootScript)
-	return errors.Join(atomicfile.Write(a.folder.Path(protocol.BootFile), []byte(a.Boot)), os.MkdirAll(filepath.Dir(path), 0o700), atomicfile.Write(path, []byte(script)))
-}
-
-// retire takes the job and its secrets off the disk. What stays can only stop the machine, should it come back on unwanted.
-func (a *agent) retire() {
-	s := &a.spec
-	if s.BootScript == "" {
-		return
-	}
-	a.specFile.Lock()
-	defer a.specFile.Unlock()
-	rest := protocol.Spec{
-		Protocol: protocol.Version, Origin: s.Origin, Instance: s.Instance, Shutdown: s.Shutdown, Recall: s.Recall,
-		BootScript: s.BootScript, Spot: s.Spot, Hold: visitPatience, Over: true,
-	}
-	if s.Keep && s.Limits.First().Reason == nil || a.folder.WriteSpec(rest) != nil {
-		_ = os.Remove(a.folder.Path(protocol.SpecFile)) // nothing more can be done about it
-	}
-}
-
-// wake reports whether the job is to go on in this boot. If not, the bill has been seen to.
-func (a *agent) wake(ctx context.Context, before protocol.Sleep) (goOn bool) {
+// wake reports whether the job is to go on in this boot, or else what the guard is to do.
+// first is false for a runner that replaces one that had begun this.
+func (a *agent) wake(ctx context.Context, before protocol.Sleep, first bool) (end guard.End, goesOn bool) {
 	woke := a.Now()
-	if a.spec.Over {
-		a.awaitOwner(ctx, woke)
-		return false
+	news := a.events.Stamp(&event.Woke{Instance: a.spec.Instance, Off: event.SecondsOf(max(woke.Sub(before.Since), 0))})
+	if first {
+		a.events.Write(protocol.Record{Event: news})
+	} else {
+		before.Attended = true // it is no longer known, and this way the job does not go on without a word
 	}
-	e := a.emit(&event.Woke{Instance: a.spec.Instance, Off: event.SecondsOf(max(woke.Sub(before.Since), 0))})
 	reason := a.whyNotGoOn(ctx, woke, before)
-	_ = os.Remove(a.folder.Path(protocol.WantsKeyFile)) // without the mark no further key is left here
-	_ = os.Remove(a.folder.Path(protocol.KeyFile))
 	switch {
 	case ctx.Err() != nil:
-		return false
-	case reason != nil && !a.spec.Spot, reason != nil && a.ownerCame(): // its owner may have started it, to copy files
-		a.retire()
-		a.spec.Hold = visitPatience
-		a.awaitOwner(ctx, woke)
-		return false
-	case reason != nil:
-		if a.retire(); !a.awaitVisitor(ctx, woke.Add(fetchPatience)) {
-			a.standDown(ctx, reason)
-		}
-		return false
+		return guard.End{}, false
+	case reason != nil && a.spec.Spot:
+		return guard.End{Fate: guard.Stop, At: woke.Add(fetchTimeout), Reason: reason, Final: true}, false
+	case reason != nil: // its owner may have started it, to copy files
+		return guard.End{Fate: guard.Stop, At: woke.Add(guard.VisitTimeout), Reason: reason, Final: true, Yields: true}, false
 	}
-	if !a.attended() {
-		a.background.Go(func() { a.tell(e) })
+	if err := a.guard().Resume(ctx); err != nil {
+		a.log.Error("cannot tell the guard that the job goes on", "error", err)
 	}
-	a.spec.Resume.Again = a.folder.Asked(protocol.Go)
-	return true
+	_ = os.Remove(a.folder.Path(protocol.WantsKeyFile)) // without the mark no further key is left here
+	_ = os.Remove(a.folder.Path(protocol.KeyFile))
+	if first && !a.attended() {
+		a.background.Go(func() { a.events.Tell(news) })
+	}
+	return guard.End{}, true
 }
 
-// awaitOwner stops a machine that has no job to run, unless someone comes to use it.
-func (a *agent) awaitOwner(ctx context.Context, woke time.Time) {
-	if a.hold(ctx, woke.Add(a.spec.Hold)) {
-		a.shutDown(ctx)
-	}
-}
-
-// awaitVisitor reports whether another attempt, or the machine's owner, has come by that time.
-func (a *agent) awaitVisitor(ctx context.Context, until time.Time) bool {
-	for !a.superseded() && !a.ownerCame() {
-		if !a.Now().Before(until) || clock.Sleep(ctx, time.Second) != nil {
-			return false
-		}
-	}
-	return true
+// superseded reports whether another attempt has been started on this machine since it woke.
+func (a *agent) superseded() bool {
+	return slices.ContainsFunc(a.folder.Siblings(), func(other protocol.Folder) bool { return !slices.Contains(a.earlier, other) })
 }
 
 // whyNotGoOn returns nil if the run still counts on this machine.
 func (a *agent) whyNotGoOn(ctx context.Context, woke time.Time, before protocol.Sleep) *msg.Message {
 	movedOn := msg.MovedOn.With("instance", a.spec.Instance)
-	for a.Now().Sub(woke) < wordPatience && !a.superseded() {
-		if errors.Is(a.unlock(ctx), errKeyRevoked) {
+	for a.Now().Sub(woke) < wordTimeout && !a.superseded() {
+		err := a.unlock(ctx)
+		if errors.Is(err, errKeyRevoked) {
 			return movedOn
 		}
 		if !a.spec.Locked() {
-			if wanted, known := a.stillWanted(ctx, before); wanted {
+			wanted, known := a.stillWanted(ctx, before)
+			if wanted {
 				return nil
-			} else if known {
+			}
+			if known {
 				return movedOn
 			}
 		}
@@ -123,11 +80,21 @@ func (a *agent) whyNotGoOn(ctx context.Context, woke time.Time, before protocol.
 			break
 		}
 	}
-	// An outbid machine whose controller was away goes on with a job that needs no secret. It cannot tell the chat.
-	if a.spec.Locked() && !a.spec.Sealed.Needed && a.spec.Spot && !before.Attended && !a.superseded() && !a.ownerCame() {
+	if a.mayGoOnLocked(ctx, before) {
 		return nil
 	}
 	return msg.NoWordAfterWake.With("instance", a.spec.Instance, "run", a.spec.Origin.RunID)
+}
+
+// mayGoOnLocked reports whether an outbid machine whose controller was away goes on with a job that needs no secret.
+// It cannot tell the chat.
+func (a *agent) mayGoOnLocked(ctx context.Context, before protocol.Sleep) bool {
+	needsNoSecret := a.spec.Locked() && !a.spec.Sealed.Needed
+	if !needsNoSecret || !a.spec.Spot || before.Attended || a.superseded() {
+		return false
+	}
+	report, err := a.guard().OtherUses(ctx, false)
+	return err == nil && !report.InUse()
 }
 
 // unlock tries once to get the spec's secrets, and opens the store with them.
@@ -162,12 +129,4 @@ func (a *agent) stillWanted(ctx context.Context, before protocol.Sleep) (wanted,
 	lease, err := os.Stat(a.folder.Path(protocol.LeaseFile))
 	wanted = err == nil && lease.ModTime().After(before.Since.Add(2*protocol.Beat))
 	return wanted, wanted
-}
-
-// standDown ends the bill of a machine that is no longer wanted.
-func (a *agent) standDown(ctx context.Context, reason *msg.Message) {
-	if ctx.Err() == nil {
-		a.retire()
-		a.shutDownSaying(ctx, a.emit(&event.Error{Message: reason}))
-	}
 }

@@ -40,11 +40,12 @@ func (a *agent) work(life, ctx context.Context) *event.Finished {
 		if ran {
 			a.saveWhatIsLeft(life, result)
 		}
-		if !again || result.Problem != nil {
+		if !again || result.Problem != nil || life.Err() != nil {
 			return result
 		}
-		_ = protocol.Create(mark(restart)) // else it goes uncounted
-		a.warn(msg.RestartingJob.With("status", result.ExitCode, "restart", restart, "restarts", a.spec.Restarts))
+		_ = protocol.Create(mark(restart)) // without the mark, a later runner allows one restart more
+		_ = os.Remove(a.folder.Path(progressFile))
+		a.events.Warn(msg.RestartingJob.With("status", result.ExitCode, "restart", restart, "restarts", a.spec.Restarts))
 		a.spec.Resume.Again = true
 	}
 }
@@ -58,33 +59,55 @@ func (a *agent) recordExit(ctx context.Context, result *event.Finished) {
 	}
 	early := *result
 	early.Problem, early.HoldUntil = msg.CutBeforeSaved.With("instance", a.spec.Instance, "run", a.spec.Origin.RunID), time.Time{}
-	a.emit(&event.Saving{Result: &early})
+	a.events.Emit(&event.Saving{Result: &early})
 	a.retire()
 	if a.spec.Batch() != nil {
 		_ = os.Remove(a.folder.Path(protocol.SpecFile)) // a scheduler that starts the job again then finds nothing to do
 	}
 	if notes := a.notes(); notes != nil {
-		_ = notes.Put(ctx, "result", a.stamp(&early)) // the save meets the same trouble
+		_ = notes.Put(ctx, "result", a.events.Stamp(&early)) // the save meets the same trouble
 	}
 	a.storeLog(ctx, true)
 }
 
 // workOnce restores and runs the job, and reports whether its command began.
 func (a *agent) workOnce(life, ctx context.Context, stop context.CancelCauseFunc) (_ *event.Finished, ran bool) {
-	if a.done() {
-		a.notice(msg.DoneFileFound.With("path", a.spec.DoneFile))
+	adopted := a.readProgress()
+	if adopted == nil && a.done() {
+		a.events.Notice(msg.DoneFileFound.With("path", a.spec.DoneFile))
 		return &event.Finished{Ending: event.Exited}, false
 	}
-	began := a.Now()
 	running, ended := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
-	status, err := a.run(life, ctx, func() {
-		began, ran = a.Now(), true
-		watcher.Go(func() { a.watchForIdleness(running, stop) })
-	})
+	watch := func() { watcher.Go(func() { a.watchForIdleness(running, stop) }) }
+	var status int
+	var err error
+	began := a.Now()
+	if adopted != nil {
+		began, ran = adopted.Began, true
+		status, err = a.adopt(life, ctx, *adopted, watch)
+	} else {
+		status, err = a.run(life, ctx, func() {
+			began, ran = a.Now(), true
+			watch()
+		})
+	}
 	ended()
 	watcher.Wait()
-	took := a.Now().Sub(began)
+	return a.judge(ctx, exit{status: status, err: err, ran: ran, took: a.Now().Sub(began)}), ran
+}
+
+// exit is how one start of the job has ended. ran is set if its command began.
+type exit struct {
+	status int
+	err    error
+	ran    bool
+	took   time.Duration
+}
+
+// judge says what an exit means. ctx is the job's.
+func (a *agent) judge(ctx context.Context, e exit) *event.Finished {
+	status, err, ran, took := e.status, e.err, e.ran, e.took
 	cut := ctx.Err() != nil
 	if !cut && a.mayBeSignalled(status) {
 		// A warning of the time limit goes to the agent alone, so a later one did not end the job.
@@ -99,7 +122,7 @@ func (a *agent) workOnce(life, ctx context.Context, stop context.CancelCauseFunc
 	case errors.Is(err, jobshell.ErrSignalled):
 		result.Ending = event.Interrupted
 	case ran && a.done() && (cut || status != 0):
-		a.notice(msg.DoneFileFound.With("path", a.spec.DoneFile))
+		a.events.Notice(msg.DoneFileFound.With("path", a.spec.DoneFile))
 		result.ExitCode = 0
 	case cut: // even if the job answered the signal with status 0, its work is not done
 		a.cutShort(ctx, result)
@@ -112,8 +135,7 @@ func (a *agent) workOnce(life, ctx context.Context, stop context.CancelCauseFunc
 	case status != 0:
 		a.noteFailure(result, took < atOnce)
 	}
-
-	return result, ran
+	return result
 }
 
 // mayBeSignalled reports whether a job that ended so may only have been quicker than the agent to hear of its eviction.
@@ -126,7 +148,9 @@ func (a *agent) done() bool {
 }
 
 func (a *agent) noteFailure(result *event.Finished, early bool) {
-	if result.Tail = a.tail(); early && a.spec.Hold > 0 && a.spec.CanStop() && !a.spec.Keep {
+	result.Tail = a.tail()
+	wouldStop := a.spec.Stoppable && !a.spec.Keep && !a.spec.Foreign
+	if early && wouldStop && a.spec.Hold > 0 {
 		result.HoldUntil = a.Now().Add(a.spec.Hold)
 	}
 }

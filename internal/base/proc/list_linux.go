@@ -26,11 +26,13 @@ func List() []Process {
 
 // These are fields of /proc/PID/stat, counted after the name.
 const (
-	userTime       = 11
-	systemTime     = 12
-	startTime      = 19
-	ignoredSignals = 30
-	caughtSignals  = 31
+	userTime        = 11
+	systemTime      = 12
+	childUserTime   = 13
+	childSystemTime = 14
+	startTime       = 19
+	ignoredSignals  = 30
+	caughtSignals   = 31
 )
 
 // BootID identifies this boot. A container shares the kernel's id, so the start of its first process is added.
@@ -86,13 +88,15 @@ func inSet(set string, signal syscall.Signal) bool {
 func (p Process) Usage() (usage Usage, known bool) {
 	const tick = 10 * time.Millisecond // the same on every Linux
 	fields := statFields(p.PID)
-	if len(fields) <= systemTime {
+	if len(fields) <= childSystemTime {
 		return Usage{}, false
 	}
-	for _, field := range fields[userTime : systemTime+1] {
-		ticks, _ := strconv.Atoi(field)
-		usage.CPU += time.Duration(ticks) * tick
+	duration := func(field int) time.Duration {
+		ticks, _ := strconv.Atoi(fields[field])
+		return time.Duration(ticks) * tick
 	}
+	usage.CPU = duration(userTime) + duration(systemTime)
+	usage.ChildCPU = duration(childUserTime) + duration(childSystemTime)
 	// Reads of a mapped file show only in read_bytes, and transfers through pipes only in the other two.
 	for line := range strings.Lines(procFile(strconv.Itoa(p.PID) + "/io")) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), ": ")

@@ -15,19 +15,29 @@ import (
 // all of them inherit the tag, but only the job's have its WINDOWID.
 type Mark uint64
 
+const (
+	tagVariable = "SNIPE_JOB_TAG"
+	pathPrefix  = "/nonexistent/snipe-"
+)
+
+// IsOfAJob reports whether a process has any job's mark in its environment.
+func IsOfAJob(p Process) bool {
+	return p.Getenv(tagVariable) != "" || strings.Contains(p.Getenv("PATH"), pathPrefix)
+}
+
 // NewMark returns a random mark. It is too large to be a real limit or the id of a real window.
 func NewMark() Mark { return Mark(1<<61 | rand.Uint64()>>3) }
 
 func (m Mark) String() string { return strconv.FormatUint(uint64(m), 10) }
 
 // Tag is the variable that the job's descendants inherit.
-func (m Mark) Tag() string { return "SNIPE_JOB_TAG=" + m.String() }
+func (m Mark) Tag() string { return tagVariable + "=" + m.String() }
 
 // Window is the variable that follows the job into its tmux sessions.
 func (m Mark) Window() string { return "WINDOWID=" + m.String() }
 
 // PathEntry is a folder for the end of the job's PATH. It does not exist.
-func (m Mark) PathEntry() string { return "/nonexistent/snipe-" + m.String() }
+func (m Mark) PathEntry() string { return pathPrefix + m.String() }
 
 // Stamp marks a process and its future descendants in a way that does not depend on their environment.
 func (m Mark) Stamp(pid int) { setLimitMark(pid, uint64(m)) }

@@ -68,6 +68,8 @@ func (p Process) IsMultiplexer() bool {
 // Usage is what a process has done since it started.
 type Usage struct {
 	CPU time.Duration
+	// ChildCPU is that of its children which have ended.
+	ChildCPU time.Duration
 	// IO counts the bytes that it has read and written.
 	IO int64
 }
@@ -110,6 +112,18 @@ func Caller() int {
 
 // ReadsPipe reports whether the process's standard input is known to be a pipe.
 func (p Process) ReadsPipe() bool { return strings.HasPrefix(openFile(p.PID, 0), "pipe:") }
+
+// Terminal returns the path of the pseudo-terminal that is the process's standard input, or "".
+func (p Process) Terminal() string {
+	if !p.HasTerminal {
+		return ""
+	}
+	device := openFile(p.PID, 0)
+	if !strings.HasPrefix(device, "/dev/pts/") {
+		return ""
+	}
+	return device
+}
 
 // openFile returns what a process's descriptor refers to, or "" if that is not known.
 func openFile(pid, descriptor int) string {

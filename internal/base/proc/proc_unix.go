@@ -17,6 +17,9 @@ func NewSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: tru
 // Warning is the signal with which a scheduler announces the end of a job's time.
 const Warning = syscall.SIGUSR1
 
+// Continue is the signal that lets a stopped process go on.
+const Continue = syscall.SIGCONT
+
 // Owner returns the user id that a file belongs to.
 func Owner(info fs.FileInfo) int {
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {

@@ -34,3 +34,6 @@ func ForegroundGroup(*os.File) int { return 0 }
 
 // TryLock is not supported.
 func TryLock(*os.File, bool) (bool, error) { return false, errors.ErrUnsupported }
+
+// Continue is never sent.
+const Continue = syscall.Signal(-1)

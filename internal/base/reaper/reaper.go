@@ -8,6 +8,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"os/exec"
@@ -18,7 +19,7 @@ import (
 )
 
 // The reaper has its report on one descriptor, and hands the command those from the next to the last.
-// The report's first line is the command's process id. Each further line is a process id and its status.
+// The report's first line is the command's process id. Each further line is a process id, its status and the time.
 const (
 	reportDescriptor = 7
 	lastDescriptor   = 9
@@ -38,8 +39,10 @@ type Reaper struct {
 	// Exited is closed when the command has ended.
 	Exited chan struct{}
 
-	cmd     *exec.Cmd
-	command Exit
+	// cmd is the reaper if this process has started it, and attached if not.
+	cmd      *exec.Cmd
+	attached proc.Process
+	command  Exit
 
 	mu      sync.Mutex
 	orphans map[int]Exit
@@ -69,14 +72,54 @@ func Start(cmd *exec.Cmd, eight, nine *os.File) (*Reaper, error) {
 	return r, nil
 }
 
+// Attach follows a reaper that another process has started, through the copy of its report in a file.
+func Attach(pid, commandPID int, copyPath string) (*Reaper, error) {
+	file, err := os.Open(copyPath)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reaper{PID: pid, CommandPID: commandPID, Exited: make(chan struct{}), orphans: map[int]Exit{}}
+	r.attached, _ = proc.Find(pid) // one that has ended has written all that it will
+	go func() {
+		defer file.Close()
+		r.read(bufio.NewReader(growing{file, r.attached}))
+	}()
+	return r, nil
+}
+
+// growing is a file that ends only when its writer has.
+type growing struct {
+	file   *os.File
+	writer proc.Process
+}
+
+func (g growing) Read(p []byte) (int, error) {
+	for {
+		alive := runs(g.writer)
+		n, err := g.file.Read(p)
+		if !errors.Is(err, io.EOF) || !alive {
+			return n, err
+		}
+		time.Sleep(pollEvery)
+	}
+}
+
+const pollEvery = 100 * time.Millisecond
+
+func runs(p proc.Process) bool {
+	now, found := proc.Find(p.PID)
+	return found && now.Started == p.Started
+}
+
 func (r *Reaper) read(lines *bufio.Reader) {
 	for {
 		var pid, status int
-		_, err := fmt.Fscanln(lines, &pid, &status)
+		var nanoseconds int64
+		_, err := fmt.Fscanln(lines, &pid, &status, &nanoseconds)
 		if err != nil {
 			break
 		}
-		exit := Exit{status, time.Now()}
+		exit := Exit{status, time.Unix(0, nanoseconds)}
 		if pid == r.CommandPID && r.command.At.IsZero() {
 			r.command = exit
 			close(r.Exited)
@@ -86,10 +129,16 @@ func (r *Reaper) read(lines *bufio.Reader) {
 		r.orphans[pid] = exit
 		r.mu.Unlock()
 	}
-	if r.command.At.IsZero() { // the reaper was killed, so the command is not known to have succeeded
-		r.command = Exit{proc.Killed, time.Now()}
-		close(r.Exited)
+	if !r.command.At.IsZero() {
+		return
 	}
+	// The reaper was killed. The command may run on, but will not be known to have succeeded.
+	command, _ := proc.Find(r.CommandPID)
+	for runs(command) {
+		time.Sleep(pollEvery)
+	}
+	r.command = Exit{proc.Killed, time.Now()}
+	close(r.Exited)
 }
 
 // Command waits for the command, and returns its end.
@@ -107,6 +156,12 @@ func (r *Reaper) Orphans() map[int]Exit {
 
 // Close ends the reaper. Any process that it still has runs on.
 func (r *Reaper) Close() {
+	if r.cmd == nil {
+		if runs(r.attached) {
+			r.attached.Signal(os.Kill)
+		}
+		return
+	}
 	_ = r.cmd.Process.Kill() // it ends by itself with its last child
 	_ = r.cmd.Wait()
 }

@@ -5,10 +5,12 @@ package reaper
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -16,7 +18,8 @@ import (
 )
 
 // Serve is the reaper. It starts cmd with this process's streams, and returns when it has no child left.
-func Serve(cmd *exec.Cmd) error {
+// It also reports the ends to copyTo, for [Attach].
+func Serve(cmd *exec.Cmd, copyTo io.Writer) error {
 	adoptOrphans()
 	// Signals to a whole group or terminal are meant for the command. It inherits one that is ignored, but not one that is caught.
 	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM} {
@@ -55,7 +58,9 @@ func Serve(cmd *exec.Cmd) error {
 		case err != nil:
 			return err
 		default:
-			fmt.Fprintln(report, pid, proc.ShellStatus(status))
+			line := fmt.Sprintln(pid, proc.ShellStatus(status), time.Now().UnixNano())
+			fmt.Fprint(copyTo, line)
+			fmt.Fprint(report, line)
 		}
 	}
 }

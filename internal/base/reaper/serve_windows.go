@@ -2,8 +2,9 @@ package reaper
 
 import (
 	"errors"
+	"io"
 	"os/exec"
 )
 
 // Serve is not available on Windows, where no job runs.
-func Serve(*exec.Cmd) error { return errors.ErrUnsupported }
+func Serve(*exec.Cmd, io.Writer) error { return errors.ErrUnsupported }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	agenthost "github.com/gpu-snipe/snipe/internal/agent/host"
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
@@ -39,7 +40,7 @@ func (w *world) withLab(names ...string) map[string]*server {
 		s.busy.Store(true)
 		s.System = agent.System{
 			Power: power, Home: home, Hostname: name, Now: clock.System, Transport: w.env.Transport, RunJob: simulated.Train,
-			Getenv: func(string) string { return "" }, WatchForOwner: func() func() bool { return nil },
+			Getenv: func(string) string { return "" },
 			Lab: lab.Machine{Dir: home + "/queue", PolicyFile: home + "/policy.yaml", Now: clock.System, Read: func(context.Context, bool) (gpu.Reading, error) {
 				reading := sandbox.MachineSpec{GPUs: 2, MemoryMiB: 24576}.Reading()
 				for i := range reading.Cards {
@@ -49,9 +50,9 @@ func (w *world) withLab(names ...string) map[string]*server {
 				}
 				return reading, nil
 			}},
-			Detach: func(args []string, _ *os.File) error {
-				w.machines.Go(func() { _ = agent.Main(power, s.System, args, nil, io.Discard, io.Discard) })
-				return nil
+			Detach: func(launch agenthost.Launch) (agenthost.Process, error) {
+				w.machines.Go(func() { _ = agent.Main(power, s.System, launch.Call.Args(), nil, io.Discard, io.Discard) })
+				return agenthost.Process{}, nil
 			},
 		}
 		servers[name] = s

@@ -30,7 +30,7 @@ func TestAMachineWithNoJobWaitsForItsOwner(t *testing.T) {
 		w.wantAccount("running")
 		time.Sleep(3 * time.Minute)
 		w.wantAccount("shutdown")
-		w.wantChat("ssh -p", "Nobody used")
+		w.wantChat("ssh -p", "stops in 5m", "Nobody used")
 		if w.latest().Closed.IsZero() {
 			w.Error("the run is still open")
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -107,7 +108,7 @@ func (r *rented) spec(facts agent.Facts) (agent.Spec, error) {
 		return spec, err
 	}
 	r.rental.Fit(&spec, facts)
-	spec.Dir, spec.LogDir, spec.Data, spec.Keep = h.work.Dir(facts), facts.LogDir(), h.run.Staged, h.keepsAfterJob()
+	spec.Dir, spec.LogDir, spec.Data, spec.Keep = h.work.Dir(facts), facts.LogDir(), h.run.Staged, h.run.Job.Then == job.Keep
 	if h.lease.Wakes {
 		spec.Key = r.keys().own()
 	}

@@ -4,8 +4,8 @@ package simulated
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -16,9 +16,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent/helper"
+	"github.com/gpu-snipe/snipe/internal/agent/activity"
 	"github.com/gpu-snipe/snipe/internal/agent/host"
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
@@ -33,12 +34,17 @@ const sshDelay = 9 * time.Second
 type Machines struct {
 	// Transport carries the agents' requests.
 	Transport http.RoundTripper
-	// Cut breaks every connection while it is set; Visited is a person logged in.
+	// Cut breaks every connection while it is set; Visited is a person who is logged in and types.
 	Cut, Visited atomic.Bool
 	// BlackHole makes a machine that cannot be reached hang, where it would refuse.
 	BlackHole atomic.Bool
 	SamePort  bool
-	Load      atomic.Pointer[int] // of every card
+	// Load is that of every card, which then also has a program's memory.
+	Load atomic.Pointer[int]
+	// Silent is a login in which nobody types, Working a program left under nohup, and Stalled a job that does nothing.
+	Silent, Working, Stalled atomic.Bool
+	// Unreadable makes the cards fail to answer.
+	Unreadable atomic.Bool
 
 	dir          string
 	running      sync.WaitGroup
@@ -49,16 +55,20 @@ type Machines struct {
 	count            int
 	unguarded        time.Duration
 	ended, lastStart time.Time
+	warnings         []string
 }
 
 type boot struct {
+	id       string
+	shutDown func()
 	system   host.System
 	port     int
 	sshFrom  time.Time
 	power    context.Context // the boot's lifetime
 	powerOff context.CancelFunc
-	// terminate sends its agents SIGTERM.
-	terminate context.CancelFunc
+	// processes are the agent's, by their ids, and jobs the jobs that have been started. The machines' lock guards both.
+	processes map[int]*process
+	jobs      map[protocol.Folder]*job
 	admits    func(key string) bool
 	// bareSince is zero once an agent runs.
 	bareSince time.Time
@@ -82,6 +92,15 @@ func (m *Machines) JobTimes() (ended, lastStart time.Time) {
 
 // Boot implements [sandbox.Machines].
 func (m *Machines) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
+	b := m.newBoot(spec)
+	err := errors.Join(spec.LayOut(b.system.Home), os.MkdirAll(filepath.Join(b.system.Home, "autodl-tmp"), 0o700))
+	if spec.OnStart != "" {
+		err = errors.Join(err, b.onStart(spec.Env))
+	}
+	return sandbox.Login{Port: b.port, Password: Password + strconv.Itoa(b.port)}, err
+}
+
+func (m *Machines) newBoot(spec sandbox.MachineSpec) *boot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.count++
@@ -90,41 +109,15 @@ func (m *Machines) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 		b.port = 30000
 	}
 	b.power, b.powerOff = context.WithCancel(context.Background())
-	agents, terminate := context.WithCancel(b.power)
-	b.terminate = terminate
-	b.system = host.System{
+	b.id, b.processes, b.jobs, b.shutDown = spec.ID, map[int]*process{}, map[protocol.Folder]*job{}, spec.ShutDown
+	b.system = m.withProcesses(b, host.System{
 		Power: b.power, Self: "snipe", Getenv: func(string) string { return "" },
 		Home: filepath.Join(m.dir, spec.ID), RootDir: filepath.Join(m.dir, spec.ID), Boot: strconv.Itoa(m.count), Now: clock.System, Transport: m.Transport,
-		Lab: lab.Machine{Read: func(context.Context, bool) (gpu.Reading, error) {
-			reading := spec.Reading()
-			for i := range reading.Cards {
-				reading.Cards[i].LoadPercent = m.Load.Load()
-			}
-			return reading, nil
-		}},
-		RunJob:        m.train,
-		WatchForOwner: func() func() bool { return m.Visited.Load },
-		Shell: func(_ context.Context, line string) error {
-			if line == sandbox.ShutdownCommand {
-				spec.ShutDown()
-			}
-			return nil
-		},
-		Detach: func(args []string, _ *os.File) error {
-			m.running.Go(func() {
-				m.firstGuarded.LoadOrStore(spec.ID, time.Now())
-				m.guard(b)
-				_ = helper.Main(agents, b.system, args, nil, io.Discard, io.Discard)
-			})
-			return nil
-		},
-	}
+		Lab:       lab.Machine{Read: func(context.Context, bool) (gpu.Reading, error) { return m.readCards(spec) }},
+		NewSensor: func() activity.Sensor { return sensor{m, b} },
+	})
 	m.boots[spec.ID] = b
-	err := errors.Join(spec.LayOut(b.system.Home), os.MkdirAll(filepath.Join(b.system.Home, "autodl-tmp"), 0o700))
-	if spec.OnStart != "" {
-		err = errors.Join(err, b.onStart(spec.Env))
-	}
-	return sandbox.Login{Port: b.port, Password: Password + strconv.Itoa(b.port)}, err
+	return b
 }
 
 var bootCall = regexp.MustCompile(`agent (\w+) '(\{.*\})'`)
@@ -143,16 +136,16 @@ func (b *boot) onStart(env []string) error {
 		}
 	}
 	script, _ := os.ReadFile(filepath.Join(dir, "on-boot"))
-	if call := bootCall.FindStringSubmatch(string(script)); call != nil {
-		return b.system.Detach(call[1:], nil)
+	words := bootCall.FindStringSubmatch(string(script))
+	if words == nil {
+		return nil
 	}
-	return nil
-}
-
-func (m *Machines) guard(b *boot) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.countUnguarded(b)
+	call := protocol.Call{Verb: protocol.Verb(words[1])}
+	if err := json.Unmarshal([]byte(words[2]), &call); err != nil {
+		return err
+	}
+	_, err := b.system.Detach(host.Launch{Call: call})
+	return err
 }
 
 func (m *Machines) countUnguarded(b *boot) {
@@ -180,15 +173,6 @@ func (m *Machines) FirstGuarded(id string) time.Time {
 	stored, _ := m.firstGuarded.Load(id)
 	at, _ := stored.(time.Time)
 	return at
-}
-
-// Terminate sends a machine's agents SIGTERM.
-func (m *Machines) Terminate(id string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if b := m.boots[id]; b != nil {
-		b.terminate()
-	}
 }
 
 // Halt implements [sandbox.Machines].

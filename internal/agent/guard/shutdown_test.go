@@ -1,4 +1,4 @@
-package runner
+package guard
 
 import (
 	"testing"
@@ -14,7 +14,7 @@ func TestAMachinesOwnKeyIsFoundWhereLoginsLackIt(t *testing.T) {
 		"second": {"proc/1/environ": "A=b\x00", "etc/variables": "export POD_KEY_2=\"no\"\nexport POD_KEY=\"second\"\n"},
 		"":       {},
 	} {
-		var a agent
+		var a offSwitch
 		a.RootDir, a.Getenv = t.TempDir(), func(string) string { return "" }
 		if files.Write(t, a.RootDir); a.ownKey(call) != want {
 			t.Errorf("got %q, want %q", a.ownKey(call), want)

@@ -1,0 +1,174 @@
+package guard
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/agent/host"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+const (
+	// maxCrashes in a row make the guard give a job's runner up. One that has lived for steadyAfter breaks the row.
+	maxCrashes  = 4
+	steadyAfter = 10 * time.Minute
+	// HandoverGrace is the controller's time to stop the machine through the market, before the guard does.
+	HandoverGrace = 2 * time.Minute
+)
+
+// runnerWatch is what this process knows of a job's runners.
+type runnerWatch struct {
+	pulse   pulse
+	started time.Time
+	crashes int
+}
+
+// admit takes a job on and starts its runner. The request may be a repeated one.
+func (g *guard) admit(f protocol.Folder, key []byte, submitted submission) error {
+	if g.state.job(f) != nil && f.Started() {
+		return nil
+	}
+	spec, err := f.ReadSpec()
+	if err != nil {
+		return err
+	}
+	now := g.Now()
+	if now.Before(g.state.ClosedUntil) || g.stopping.underWay() {
+		return msg.MachineClosing.With("instance", spec.Instance)
+	}
+	err = errors.Join(g.keepSecrets(f, key), g.writeBootScript(submitted.Power.BootScript))
+	if err != nil {
+		return err
+	}
+	j := &job{
+		Folder: f, Origin: spec.Origin, Instance: spec.Instance, Lang: spec.Lang, Program: submitted.Program, Power: submitted.Power,
+		Hold: spec.Hold, Keep: spec.Keep, Foreign: spec.Foreign, Spot: spec.Spot, NoCards: spec.Need.Count == 0 || spec.Errand || spec.Rehearsal,
+		// The limits of a run without a command are meant for the machine, as are those of one that keeps it.
+		Limits: spec.Limits, Since: now, Lasting: spec.Keep || !spec.HasJob() && !spec.Errand,
+	}
+	g.state.add(j)
+	g.callOffShutdown()
+	g.senses.jobWorkedAt = now
+	if deadline := g.state.deadlineOf(j); deadline != j.deadline() {
+		g.eventsOf(j).Warn(msg.EarlierLimit.With("instance", j.Instance, "left", deadline.At.Sub(now), "reason", deadline.Reason))
+	}
+	g.save()
+	return g.startRunner(j)
+}
+
+// resume puts the limits of an earlier boot back in force.
+func (g *guard) resume() {
+	for _, j := range g.state.Jobs {
+		j.Dormant = false
+	}
+	g.publishDeadlines()
+}
+
+func (g *guard) endJob(j *job, end End) {
+	g.state.end(j, end, g.Now())
+	delete(g.runners, j.Folder)
+	j.Folder.DropSpec()
+}
+
+// publishDeadlines tells each runner when its job has to have ended. One that finds no word counts the limits in its spec.
+func (g *guard) publishDeadlines() {
+	for _, j := range g.state.Jobs {
+		if deadline := g.state.deadlineOf(j); j.live() && deadline.Reason != nil {
+			_ = protocol.WriteJSON(j.Folder.Path(protocol.DeadlineFile), deadline)
+		}
+	}
+}
+
+func (g *guard) watchOf(j *job) *runnerWatch {
+	if g.runners[j.Folder] == nil {
+		g.runners[j.Folder] = &runnerWatch{}
+	}
+	return g.runners[j.Folder]
+}
+
+func (g *guard) startRunner(j *job) error {
+	g.publishDeadlines()
+	watch := g.watchOf(j)
+	watch.pulse, watch.started = pulse{}, time.Now()
+	log, err := j.Folder.OpenAgentLog()
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	j.Runner, err = g.Detach(host.Launch{Program: j.Program, Call: j.Folder.Call(protocol.VerbRun), Key: g.secrets[j.Folder].Key, Log: log})
+	return err
+}
+
+// tendRunners replaces each runner that has died or frozen.
+func (g *guard) tendRunners(mayJudge bool) {
+	for _, j := range slices.Clone(g.state.Jobs) {
+		if !j.live() {
+			continue
+		}
+		moved, frozen := g.watchOf(j).pulse.check(modified(j.Folder.Path(protocol.HeartbeatFile)))
+		switch {
+		case moved:
+		case frozen && mayJudge:
+			g.Kill(j.Runner)
+			g.replaceRunner(j)
+		case !g.Alive(j.Runner) && !j.Folder.Alive():
+			g.replaceRunner(j)
+		}
+	}
+}
+
+func (g *guard) replaceRunner(j *job) {
+	defer g.save()
+	watch := g.watchOf(j)
+	if time.Since(watch.started) >= steadyAfter {
+		watch.crashes = 0
+	}
+	watch.crashes++
+	switch {
+	case !j.Folder.HasSpec(): // the runner was done, and could not say so
+		g.endJob(j, End{Fate: Stop, At: g.Now().Add(HandoverGrace)})
+	case watch.crashes >= maxCrashes: // the job may be in good health, and then its work keeps the machine on
+		g.warn(j, msg.RunnerGivenUp.With("instance", j.Instance, "detail", j.Folder.CrashOutput()))
+		g.endJob(j, End{Fate: Hold})
+	default:
+		if err := g.startRunner(j); err != nil {
+			g.log.Error("cannot start a runner", "error", err)
+		}
+	}
+}
+
+// jobUses lists the jobs that have not ended, except one.
+func (s *state) jobUses(except protocol.Folder) (uses []protocol.Use) {
+	for _, j := range s.Jobs {
+		if j.live() && j.Folder != except {
+			uses = append(uses, protocol.Use{Kind: protocol.UseJob, What: j.Origin.Name})
+		}
+	}
+	return uses
+}
+
+// firstReleaseJobs lists the jobs beside that folder which agents of the first release are running.
+// Such an agent leaves the bill to any later one, but goes on with its job.
+func firstReleaseJobs(beside protocol.Folder) (uses []protocol.Use) {
+	for _, f := range beside.Siblings() {
+		if !f.FromFirstRelease() || !f.Alive() {
+			continue
+		}
+		run, running := "", false
+		for _, r := range f.Records() {
+			switch r.Event.Body.(type) {
+			case *event.Started:
+				run, running = r.Event.Run, true
+			case *event.Finished:
+				running = false
+			}
+		}
+		if running {
+			uses = append(uses, protocol.Use{Kind: protocol.UseJob, What: run})
+		}
+	}
+	return uses
+}
