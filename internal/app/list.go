@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/app/view"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/model"
@@ -21,6 +22,9 @@ type RunStatus struct {
 	Leftovers []pool.Leftover `json:"leftovers,omitempty"`
 	// Reminder is set if its machine bills until the user does something.
 	Reminder *msg.Message `json:"reminder,omitempty"`
+	// Guard says what keeps a machine on that was left on.
+	Guard     *protocol.Report `json:"guard,omitempty"`
+	guardNote *msg.Message
 	// Events are set only by [Service.Get].
 	Events []event.Event `json:"events,omitempty"`
 }
@@ -35,6 +39,9 @@ func (r RunStatus) Stalled() bool {
 func (r RunStatus) Notes() (notes []*msg.Message) {
 	if r.Reminder != nil {
 		notes = append(notes, r.Reminder)
+	}
+	if r.guardNote != nil {
+		notes = append(notes, r.guardNote)
 	}
 	for _, leftover := range r.Leftovers {
 		notes = append(notes, leftover.Notes...)
@@ -88,7 +95,10 @@ func (s *Service) statuses(ctx context.Context, runs []model.State) []RunStatus 
 	for i, run := range runs {
 		seen := s.refresh(ctx, &run)
 		refreshed[i] = *seen.State
-		statuses[i] = RunStatus{Status: view.StatusOf(seen.State, s.Now()), Attached: seen.Driven, Reminder: seen.NeedsAHand()}
+		statuses[i] = RunStatus{Status: view.StatusOf(seen.State, s.Now()), Attached: seen.Driven, Reminder: seen.NeedsAHand(), Guard: seen.Guard}
+		if seen.Guard != nil {
+			statuses[i].guardNote = seen.Guard.Message(statuses[i].Instance, run.ID, s.Now())
+		}
 	}
 	// The events of this search are no run's, so they must not be mixed into the answer.
 	leftovers := pool.Leftovers(ctx, s.Showing(NoticesTo(s.say)).env, refreshed, s.say)

@@ -51,7 +51,7 @@ type Lease struct {
 	Timer Timer `json:"timer,omitzero"`
 	// SelfStopping is set if the agent was handed a way to end the bill.
 	SelfStopping bool `json:"self_stopping,omitempty"`
-	// HoldUntil is when an idle machine stops itself. It is zero for one that is kept.
+	// HoldUntil is when the machine stops itself if it stays idle, as last heard. It is zero for one that is kept.
 	HoldUntil time.Time `json:"hold_until,omitzero"`
 	// OnlyCopy is the path for whose sake the machine was retained.
 	OnlyCopy string `json:"only_copy,omitempty"`
@@ -134,7 +134,7 @@ var leaseMoves = moves[LeaseState]{
 	Verifying:  {Ready, Stopping, Closed},
 	Ready:      {Idle, Stopping, Closed},
 	Idle:       {Stopping, Closed},
-	Stopping:   {Retained, Closed},
+	Stopping:   {Idle, Retained, Closed},
 	Retained:   {Stopping, Closed},
 }
 

@@ -52,7 +52,9 @@ func (g *guard) admit(f protocol.Folder, key []byte, submitted submission) error
 	g.state.add(j)
 	g.callOffShutdown()
 	g.senses.jobWorkedAt = now
-	if deadline := g.state.deadlineOf(j); deadline != j.deadline() {
+	// The controller has said so already if it knows of the earlier limit.
+	deadline, own := g.state.deadlineOf(j), j.deadline()
+	if deadline.Reason != nil && (own.Reason == nil || own.At.Sub(deadline.At) > time.Minute) {
 		g.eventsOf(j).Warn(msg.EarlierLimit.With("instance", j.Instance, "left", deadline.At.Sub(now), "reason", deadline.Reason))
 	}
 	g.save()

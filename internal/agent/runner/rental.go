@@ -118,8 +118,7 @@ func (a *agent) attendWhileWanted(life, jobCtx context.Context) guard.End {
 // attend sees the job through, from wherever an earlier runner of this boot has left off.
 func (a *agent) attend(life, jobCtx context.Context) guard.End {
 	if a.spec.Errand {
-		_ = a.awaitGo(jobCtx, errandTimeout) // no go ever comes
-		return guard.End{Fate: guard.Stop, At: a.Now(), Final: true}
+		return a.attendErrand(jobCtx)
 	}
 	verified, last := a.catchUp()
 	if last != nil {
@@ -154,6 +153,17 @@ func (a *agent) attend(life, jobCtx context.Context) guard.End {
 	}
 	a.holdIfInUse(life, result)
 	return a.conclude(life, a.finish(life, result))
+}
+
+// attendErrand keeps the machine on for as long as the controller reads its disk. No go ever comes.
+func (a *agent) attendErrand(ctx context.Context) guard.End {
+	a.retire() // there is nothing to go on with after a wake
+	_ = a.awaitGo(ctx, errandTimeout)
+	end := guard.End{Fate: guard.Stop, At: a.Now(), Final: true}
+	if a.folder.Asked(protocol.Stop) {
+		end.At = end.At.Add(guard.HandoverGrace)
+	}
+	return end
 }
 
 // catchUp learns from the events what earlier runners have done in this boot. last is the event that ended the attempt, if any.

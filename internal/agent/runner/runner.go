@@ -147,5 +147,11 @@ func (a *agent) retire() {
 	}
 	a.specFile.Lock()
 	defer a.specFile.Unlock()
+	// Without the address of its key, what stays on the disk is of no use to anyone.
+	onDisk, err := a.folder.ReadSpec()
+	if err == nil && onDisk.Sealed.KeyURL != "" {
+		onDisk.Sealed.KeyURL = ""
+		_ = a.folder.WriteSpec(onDisk) // on a full disk it stays until the runner is done
+	}
 	a.folder.MarkEnded()
 }

@@ -85,6 +85,10 @@ func (r *rented) decideFate(ctx context.Context, off bool) *msg.Message {
 	if !off && r.wouldErase(ctx) != "" {
 		return nil // the stop says why it is kept
 	}
+	left := !off && r.leaveIfInUse(ctx)
+	if left {
+		return agent.Fate(l.Instance, l.HoldUntil, l.HoldUntil.IsZero())
+	}
 	if h.run.Job.Then == job.Release && h.attempt.Result.Ending != event.Terminated {
 		l.Delete, _ = r.disks().mayDelete(ctx, l.Instance, thenRelease)
 		if !l.Delete {
@@ -113,6 +117,10 @@ func (r *rented) stop(ctx context.Context) error {
 		return r.retain(path)
 	case h.lease.Lost:
 		r.fence(ctx)
+	}
+	left := r.leaveIfInUse(ctx)
+	if left || ctx.Err() != nil {
+		return ctx.Err()
 	}
 	h.keeper.Disconnect()
 	switch err := h.keeper.Release(ctx); {

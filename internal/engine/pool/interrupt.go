@@ -76,7 +76,7 @@ func (s *supervisor) obey(ctx context.Context, command engine.Command) error {
 	if run.Live() != nil && run.Live().Rented() || run.Pool.HasPendingOrder() {
 		s.log.Notice(msg.CleaningUp.With())
 	}
-	run.StopRequested = true
+	run.StopRequested, s.interruptedBeforeJob = true, run.Live() != nil && run.BeforeJob()
 	s.log.CheckWrite(s.env.Ledger.RequestStop(run.ID))
 	return nil
 }

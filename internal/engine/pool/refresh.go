@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
@@ -24,6 +25,8 @@ type refresher struct {
 	// watch is the live rental's, and client its connection. Either may be zero.
 	watch  *market.Watch
 	client agent.Client
+	// guard is what the guard of an idle rental has said, or nil.
+	guard *protocol.Report
 }
 
 // readOnlyView refreshes one run from time to time.
@@ -150,6 +153,8 @@ func (r *refresher) nextOnMarket(l *model.Lease) stepFunc {
 		return nil
 	case r.run.At(model.Running):
 		return r.peekAtRental
+	case l.State == model.Idle:
+		return r.askGuard
 	}
 	return r.observe
 }

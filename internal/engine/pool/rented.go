@@ -20,12 +20,14 @@ type rented struct {
 	h      *holding
 	sup    *supervisor
 	rental *market.Rental
+	// askedGuard is set once this process has asked whether the machine may be stopped.
+	askedGuard bool
 }
 
 func newRented(sup *supervisor, h *holding) *rented {
 	rental := sup.accounts.Rental(h.lease, h.contact)
 	h.keeper = lease.NewKeeper(rental, h.log, agent.Client{})
-	return &rented{h, sup, rental}
+	return &rented{h: h, sup: sup, rental: rental}
 }
 
 func (r *rented) holding() *holding { return r.h }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
 	"github.com/gpu-snipe/snipe/internal/engine/market"
@@ -28,6 +29,10 @@ func (r retrieval) run(ctx context.Context) error {
 	amend(h.env, j.Fetches, func(fetched *model.State) { r.catchUp(ctx, fetched) })
 	if err := cmp.Or(r.bring(ctx, j.Output, j.OutputTo), r.bring(ctx, j.Rescue, j.RescueTo)); err != nil {
 		return cmp.Or(ctx.Err(), err)
+	}
+	// Best effort: a runner that does not hear of it counts as a use of the machine for a few minutes more.
+	if client, connected := h.keeper.Client(); connected {
+		_ = client.Ask(ctx, agent.Stop)
 	}
 	h.log.Conclude(model.Outcome{})
 	h.log.MoveAttempt(model.Done)

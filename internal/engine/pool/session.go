@@ -36,6 +36,8 @@ type session struct {
 	places   *queue.Places
 	work     *attempt.Work
 	channels []chat.Channel
+	// interruptedBeforeJob is set if the stop that is requested came from Ctrl-C, before the job had begun.
+	interruptedBeforeJob bool
 }
 
 // newSession opens a run that is not in the ledger yet.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/model"
@@ -20,6 +21,8 @@ type Sighting struct {
 	Driven bool
 	// Stale is why the market or the machine could not be asked.
 	Stale error
+	// Guard says what keeps a machine on that was left on. It may be nil.
+	Guard *protocol.Report
 }
 
 // Refresh asks the market and the machine about an open run that nobody drives.
@@ -35,7 +38,11 @@ func Refresh(ctx context.Context, env *engine.Env, known *model.State) Sighting 
 	if state == nil {
 		state = known
 	}
-	return Sighting{state, driven, err}
+	seen := Sighting{State: state, Driven: driven, Stale: err}
+	if view.r != nil {
+		seen.Guard = view.r.guard
+	}
+	return seen
 }
 
 // NeedsAHand returns a reminder of a run that stays open, or a machine that bills, until the user does something. It returns nil for any other.

@@ -56,7 +56,7 @@ func settingsOf(j *Job) []Setting {
 		{"work", value(&j.Work, parseInterval), "how `long` the job takes on one machine, for --deadline and --tariff learned"},
 		{"changeover", value(&j.Changeover, parseInterval), "how `long` a change of machine takes, lost work included (default: 10m, then as measured)"},
 		{"timezone", value(&j.Timezone, parseZone), "the `zone` of times of day, such as Asia/Shanghai (default: this computer's)"},
-		{"idle-stop", value(&j.IdleStop, units.Duration), "end the job once its cards have had no load for this `long`"},
+		{"idle-stop", value(&j.IdleStop, units.Duration), "end the job once its cards have had no load for this `long`; without a command, the same as --hold"},
 		{"restarts", value(&j.Restarts, parseCount), "start a job that fails again, up to `N` times"},
 
 		{"workdir", plainText{&j.Workdir}, "send this `folder`, less what .gitignore and .snipeignore exclude"},
@@ -78,7 +78,7 @@ func settingsOf(j *Job) []Setting {
 		{"fresh", toggle{&j.Fresh}, "start from nothing, although the name was used before"},
 
 		{"then", value(&j.Then, parseThen), "what becomes of the machine: `stop|release|keep` (default: stop after a job)"},
-		{"hold", value(&j.Hold, units.Duration), "how `long` a rental waits for you, with no job or after one that failed at once"},
+		{"hold", value(&j.Hold, units.Duration), "how `long` a rental without a job may be idle: no input, and no work on GPU, CPU, disk or network"},
 		{"notify", textList{&j.Notify}, "tell this channel, by `name or URL`; repeatable (default: all configured)"},
 		{"detach", toggle{&j.Detach}, "return once the job has started, or is queued at its only place"},
 		{"unguarded", toggle{&j.Unguarded}, "allow --detach and limits on a market where only a running snipe can end the bill"},

@@ -34,6 +34,9 @@ func ValidVariable(name string) bool { return envSyntax.MatchString(name) }
 
 // Settle checks the job and fixes what depends on this process: relative paths and variables passed by name.
 func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
+	if !j.HasWork() && j.IdleStop > 0 {
+		j.Hold = j.IdleStop
+	}
 	if err := cmp.Or(j.checkClashes(), j.checkNeeds(), j.resolveDeadline()); err != nil {
 		return err
 	}
@@ -82,6 +85,7 @@ func (j *Job) checkClashes() error {
 		clash bool
 		a, b  string
 	}{
+		{!j.HasWork() && j.IdleStop > 0 && j.Then == Keep, "--idle-stop", "--then keep"},
 		{j.From != "" && j.Fresh, "--from", "--fresh"},
 		{own && j.Then == Release, "--instance", "--then release"},
 		{own && j.Image != "", "--instance", "--image"},
