@@ -41,7 +41,8 @@ func (t Timer) setForBoot(ctx context.Context) error {
 func (t Timer) set(ctx context.Context, after time.Duration) error {
 	l, m, as := t.r.Lease, t.r.Market, t.r.as
 	timer, ok := provider.As[provider.Timer](m.Provider)
-	if !ok || !m.HasTimer(l.Discounted) || l.Timer.UsersOwn || !l.StartedByUs() {
+	takenOver := l.Ownership == model.Inherited && l.Timer.MayBeSet
+	if !ok || !m.HasTimer(l.Discounted) || l.Timer.UsersOwn || !l.StartedByUs() && !takenOver {
 		return nil
 	}
 	slot, err := m.Limiter.Reserve(ctx, ratelimit.Reconcile)

@@ -151,8 +151,8 @@ func TestALaterJobLeavesAKeptMachinesLimitsInForce(t *testing.T) {
 				w.snipe(0, "--instance my-box "+first)
 				w.snipe(0, "--instance my-box --then keep -- train 1")
 				w.snipe(0, "--instance my-box --detach --checkpoint out --store cloud --every 1h -- train 600")
-				w.wantOnFor(time.Until(w.market.Requests(sandbox.PathPowerOn)[0].At.Add(time.Hour)))
-				w.wantTold(1, "is being stopped now")
+				w.wantOnFor(time.Until(w.market.Requests(sandbox.PathPowerOn)[0].At.Add(55 * time.Minute))) // the job is ended in time to save
+				w.wantTold(1, "because of")
 				if !slices.ContainsFunc(w.bucket.Keys(), func(key string) bool { return strings.Contains(key, "/manifests/") }) {
 					w.Error("the job had no time to save")
 				}
@@ -217,7 +217,7 @@ func TestASilentEditorOrAnUnreadableCardOnlyPutsTheStopOff(t *testing.T) {
 func TestAnEditorLeftOpenOvernightCostsOnlyTheWarningsTime(t *testing.T) {
 	onMyBox(t, func(w *world) {
 		w.machines.Silent.Store(true)
-		w.snipe(0, "--instance my-box -- train 180")
+		w.snipe(0, "--instance my-box --hold 15m -- train 70")
 		w.wantOnFor(5 * time.Minute)
 	})
 }
@@ -244,9 +244,9 @@ func TestTheChatIsRemindedOfAKeptMachine(t *testing.T) {
 
 func TestTheChatIsToldOnceOfAJobThatDoesNothing(t *testing.T) {
 	onMyBox(t, func(w *world) {
-		w.afterStart(70*time.Minute, func() { w.machines.Stalled.Store(true) })
-		w.afterStart(125*time.Minute, func() { w.wantTold(0, "has used no GPU") })
-		w.snipe(0, "--instance my-box -- train 200")
+		w.afterStart(10*time.Minute, func() { w.machines.Stalled.Store(true) })
+		w.afterStart(65*time.Minute, func() { w.wantTold(0, "has used no GPU") })
+		w.snipe(0, "--instance my-box -- train 80")
 		w.wantChat("ssh -p", "has used no GPU, CPU, disk or network for 1h", "Job finished")
 	})
 }

@@ -30,6 +30,7 @@ func (r *rented) takeOverMachine(ctx context.Context) {
 	if held := earlier.Live(); held != nil && held.State == model.Idle {
 		if !l.Timer.MayBeSet {
 			l.Timer = held.Timer
+			l.Timer.BehindLimit = held.Timer.BehindLimit && l.Limit.Reason != nil // a limit that is not inherited must not cut this job short
 		}
 		// This lease goes first, so that there is no moment at which nobody knows of the timer.
 		if h.log.Save() != nil || handOver(h.env, earlier, h.run.ID, l.Began) != nil {
