@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/base/shell"
 	"github.com/gpu-snipe/snipe/internal/base/suggest"
@@ -115,7 +116,7 @@ func (s Site) Scheduler(client agent.Client) provider.Scheduler {
 			}
 			line = ". " + profile + " </dev/null >&2; " + line
 		}
-		return client.Exec(ctx, agent.Line{Text: line, Stdin: stdin, Login: s.Host != ""})
+		return client.Exec(ctx, protocol.Line{Text: line, Stdin: stdin, Login: s.Host != ""})
 	})
 }
 

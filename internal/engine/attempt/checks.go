@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/shell"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
 	"github.com/gpu-snipe/snipe/internal/model/event"
@@ -50,7 +50,7 @@ func (u *Uploads) toSharedDisk(up upload, sharedDirs []string) bool {
 	if !path.IsAbs(dest) {
 		dest = path.Join(u.run.Job.RemoteDir, dest)
 	}
-	return slices.ContainsFunc(sharedDirs, func(dir string) bool { return agent.OnSharedDisk(dest, dir) })
+	return slices.ContainsFunc(sharedDirs, func(dir string) bool { return protocol.OnSharedDisk(dest, dir) })
 }
 
 func (u *Uploads) announceUpload(up upload) {

@@ -3,7 +3,7 @@ package attempt
 import (
 	"slices"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/model"
 )
 
@@ -27,19 +27,19 @@ func CheckpointPath(run *model.State) string {
 	if run.Job.Checkpoint == "" {
 		return ""
 	}
-	return agent.CheckpointSource(run.Job.Checkpoint).Dir
+	return protocol.CheckpointSource(run.Job.Checkpoint).Dir
 }
 
 func outputHoldsCheckpoints(run *model.State) bool {
-	_, holds := agent.Below(run.Job.Output, CheckpointPath(run))
-	_, within := agent.Below(CheckpointPath(run), run.Job.Output)
+	_, holds := protocol.Below(run.Job.Output, CheckpointPath(run))
+	_, within := protocol.Below(CheckpointPath(run), run.Job.Output)
 	return run.Job.Checkpoint != "" && (holds || within)
 }
 
 // Collected reports whether a path, or a folder that holds it, has been brought home.
 func Collected(run *model.State, path string) bool {
 	return slices.ContainsFunc(run.Collected, func(fetched string) bool {
-		_, covers := agent.Below(fetched, path)
+		_, covers := protocol.Below(fetched, path)
 		return covers
 	})
 }

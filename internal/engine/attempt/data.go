@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/inputs"
@@ -64,7 +64,7 @@ func (u *Uploads) stage(ctx context.Context, store checkpoint.Store, source chec
 	case err != nil:
 		return nil, 0, err
 	case len(saved.LeftOut) > 0:
-		return nil, 0, agent.NotSaved(saved.LeftOut)
+		return nil, 0, protocol.NotSaved(saved.LeftOut)
 	case saved.Empty:
 		return nil, 0, nil
 	}

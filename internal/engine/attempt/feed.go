@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -30,12 +30,12 @@ func (w *Work) OpenFeed(a *model.Attempt, onEvent func(event.Event)) *Feed {
 func (f *Feed) Close() { f.copy.close() }
 
 // Offsets is where to go on.
-func (f *Feed) Offsets() agent.Offsets {
-	return agent.Offsets{Log: f.copy.read, Events: f.attempt.EventsRead}
+func (f *Feed) Offsets() protocol.Offsets {
+	return protocol.Offsets{Log: f.copy.read, Events: f.attempt.EventsRead}
 }
 
 // Take takes an update's output or event, if it has either.
-func (f *Feed) Take(update agent.Update) {
+func (f *Feed) Take(update protocol.Update) {
 	switch {
 	case len(update.Log) > 0:
 		f.takeOutput(update)
@@ -54,7 +54,7 @@ func (f *Feed) Take(update agent.Update) {
 	}
 }
 
-func (f *Feed) takeOutput(update agent.Update) {
+func (f *Feed) takeOutput(update protocol.Update) {
 	cut, err := f.copy.add(update)
 	f.log.CheckWrite(err)
 	if f.Muted {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -18,7 +18,7 @@ const (
 )
 
 // SayInterval says how --every auto has chosen, if it has. The agent goes on from there as it measures its saves.
-func (w *Work) SayInterval(spec agent.Spec) {
+func (w *Work) SayInterval(spec protocol.Spec) {
 	if spec.MeanLife > 0 {
 		w.log.Notice(msg.IntervalChosen.With("interval", spec.Every, "save", w.SaveTime(usualSaveTime), "life", spec.MeanLife))
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
 	"github.com/gpu-snipe/snipe/internal/model/event"
@@ -57,7 +58,7 @@ func (r *Results) sayReceived(got transfer.Received, dir string, expected bool) 
 		r.log.Notice(msg.Fetched.With("files", got.Files, "size", event.Bytes(got.Bytes), "dir", dir))
 	}
 	if len(got.Displaced) > 0 {
-		r.log.Notice(agent.SetAside(got.Aside, got.Displaced))
+		r.log.Notice(protocol.SetAside(got.Aside, got.Displaced))
 		r.noteReplaced(got)
 	}
 	if len(got.Diverted) > 0 {

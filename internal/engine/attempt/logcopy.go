@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/joblog"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
@@ -30,7 +31,7 @@ func openLogCopy(book *ledger.Ledger, run *model.State, a *model.Attempt) *logCo
 }
 
 // add writes an update's output, and returns how many bytes the machine has dropped before it.
-func (l *logCopy) add(update agent.Update) (cut int64, err error) {
+func (l *logCopy) add(update protocol.Update) (cut int64, err error) {
 	if len(update.Log) == 0 {
 		return 0, nil
 	}
@@ -78,7 +79,7 @@ func ReadRest(ctx context.Context, host Host, book *ledger.Ledger, run *model.St
 	defer log.close()
 	err := host.Call(ctx, 0, func(client agent.Client) error {
 		client.Folder = run.Folder(a)
-		return client.Peek(ctx, agent.Offsets{Log: log.read, Events: a.EventsRead}, func(update agent.Update) (bool, error) {
+		return client.Peek(ctx, protocol.Offsets{Log: log.read, Events: a.EventsRead}, func(update protocol.Update) (bool, error) {
 			if found := resultIn(update); found != nil {
 				result, at = found, update.Event.Time
 			}
@@ -91,7 +92,7 @@ func ReadRest(ctx context.Context, host Host, book *ledger.Ledger, run *model.St
 }
 
 // resultIn returns the job's result if the update has it, or else nil.
-func resultIn(update agent.Update) *event.Finished {
+func resultIn(update protocol.Update) *event.Finished {
 	if update.Event == nil {
 		return nil
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -65,7 +65,7 @@ func (s *Storage) Close() {
 // Outlives reports whether there is a store that does not go with a machine. sharedDir is the market's shared folder, if it has one.
 func (s *Storage) Outlives(sharedDir string) bool {
 	store, _ := s.Config() // preflight has checked it
-	return store != nil && (store.Dir() == "" || agent.OnSharedDisk(store.Dir(), sharedDir))
+	return store != nil && (store.Dir() == "" || protocol.OnSharedDisk(store.Dir(), sharedDir))
 }
 
 // Portable reports whether there is a store that every machine can reach.
@@ -91,12 +91,12 @@ func (s *Storage) Origin(attempt int) checkpoint.Origin {
 }
 
 // Notes returns an attempt's notes in the store, or nil if this computer cannot reach any.
-func (s *Storage) Notes(a *model.Attempt) *agent.Notes {
+func (s *Storage) Notes(a *model.Attempt) *protocol.Notes {
 	store, _ := s.Reachable()
 	if store == nil {
 		return nil
 	}
-	return &agent.Notes{Store: store, Origin: s.Origin(a.Number)}
+	return &protocol.Notes{Store: store, Origin: s.Origin(a.Number)}
 }
 
 // CheckpointIsSafe reports whether the run has a checkpoint that does not go with the machine.
@@ -162,7 +162,7 @@ func (s *Storage) Has(ctx context.Context, a *model.Attempt, path string) bool {
 	}
 	// A job that was cut short may have written no results yet. Those that lie among its checkpoints are stored there.
 	wroteNone := a.Result == nil || !a.Result.OutputSaved
-	return wroteNone || found(agent.OutputName(s.run.Name)) || outputHoldsCheckpoints(s.run) && found(s.run.Name)
+	return wroteNone || found(protocol.OutputName(s.run.Name)) || outputHoldsCheckpoints(s.run) && found(s.run.Name)
 }
 
 // Trace is what the store knows of an attempt whose machine cannot be asked.

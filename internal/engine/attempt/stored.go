@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/checkpoint"
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/staging"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
 )
@@ -83,9 +83,9 @@ func (r *Results) storedTrees(ctx context.Context, absolute func(string) string,
 	}
 	outputSaved := a.Result != nil && a.Result.OutputSaved
 	if r.run.Job.Checkpoint != "" {
-		source := agent.CheckpointSource(r.run.Job.Checkpoint)
+		source := protocol.CheckpointSource(r.run.Job.Checkpoint)
 		tree := storedTree{Manifest: latest(r.run.Name), dir: absolute(source.Dir)}
-		rest, inside := agent.Below(tree.dir, wanted)
+		rest, inside := protocol.Below(tree.dir, wanted)
 		tree.covers = inside && (source.Pattern == "" || rest == ".") && (r.run.Job.Output == "" || wanted != absolute(r.run.Job.Output) || source.Pattern == "")
 		// Of a job that still runs, the last whole checkpoint is better than what it is writing.
 		running := r.run.LeaseOf(a) == r.run.Live() && a.Result == nil && !r.run.Live().Off()
@@ -93,9 +93,9 @@ func (r *Results) storedTrees(ctx context.Context, absolute func(string) string,
 		trees = append(trees, tree)
 	}
 	if r.run.Job.Output != "" {
-		m := latest(agent.OutputName(r.run.Name))
-		tree := storedTree{Manifest: m, dir: agent.StoredAt(m, absolute(r.run.Job.Output))}
-		_, tree.covers = agent.Below(absolute(r.run.Job.Output), wanted)
+		m := latest(protocol.OutputName(r.run.Name))
+		tree := storedTree{Manifest: m, dir: protocol.StoredAt(m, absolute(r.run.Job.Output))}
+		_, tree.covers = protocol.Below(absolute(r.run.Job.Output), wanted)
 		// The first release stored results once, after the job, and marked them as finished.
 		tree.final = outputSaved || m.Finished && m.Attempt == a.Number
 		trees = append(trees, tree)
@@ -114,7 +114,7 @@ func (t storedTree) part(wanted string) (part *checkpoint.Manifest, file string,
 	}
 	whole = true
 	part = t.Select(func(e checkpoint.Entry) (string, bool) {
-		rest, inside := agent.Below(wanted, path.Join(t.dir, e.Path))
+		rest, inside := protocol.Below(wanted, path.Join(t.dir, e.Path))
 		switch {
 		case !inside, rest == "." && e.IsDir:
 			return "", false
@@ -159,7 +159,7 @@ func (r *Results) Restore(ctx context.Context, found StoredCopy, to string) erro
 		}
 		got.Files, got.Bytes = got.Files+part.Files, got.Bytes+part.Bytes
 		if len(restored.Displaced) > 0 {
-			r.log.Notice(agent.SetAside(restored.Aside, restored.Displaced))
+			r.log.Notice(protocol.SetAside(restored.Aside, restored.Displaced))
 			r.noteReplaced(transfer.Received{Dir: dir, Displaced: restored.Displaced})
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/inputs"
@@ -133,7 +134,7 @@ func (u *Uploads) Send(ctx context.Context, host Host, timeout time.Duration, di
 		}
 		u.log.AppendNotice(msg.Sent.With("path", up.source, "files", got.Files, "size", event.Bytes(got.Bytes)))
 		if got.Aside != "" {
-			u.log.AppendNotice(agent.SetAside(got.Aside, got.Displaced))
+			u.log.AppendNotice(protocol.SetAside(got.Aside, got.Displaced))
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 )
 
 // Backend is where a lease's machine is. A market, a shared server and a cluster each implement it.
@@ -17,7 +18,7 @@ type Backend interface {
 	Pause(ctx context.Context, out *Outage, justBroke bool) error
 	// Tend sees each of the agent's updates, and does what is due while the machine is held.
 	// It returns an error if the place knows that the agent no longer runs.
-	Tend(ctx context.Context, client agent.Client, update agent.Update) (gone error)
+	Tend(ctx context.Context, client agent.Client, update protocol.Update) (gone error)
 	// Release gives the cards back and closes the lease. It returns once that is confirmed.
 	Release(ctx context.Context) error
 }

@@ -3,7 +3,7 @@ package lease
 import (
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 )
 
 // Contact is what this process has seen of a lease's machine. Its times are by the wall clock.
@@ -17,7 +17,7 @@ type Contact struct {
 }
 
 // Attached reports whether the agent still counts on this process, having heard from it lately.
-func (c *Contact) Attached(now time.Time) bool { return now.Sub(c.Heard) < agent.LeaseTime }
+func (c *Contact) Attached(now time.Time) bool { return now.Sub(c.Heard) < protocol.LeaseTime }
 
 // SawWorking notes that the job has not ended yet.
 func (c *Contact) SawWorking(now time.Time) { c.Working, c.Unsure = now, false }
@@ -30,8 +30,8 @@ func (c *Contact) SawItGo(now, stopped time.Time) bool {
 		return false
 	}
 	since := now.Sub(c.Working)
-	justNow := since < agent.LeaseTime
-	whileAttached := stopped.Sub(c.Working).Abs() < agent.LeaseTime
+	justNow := since < protocol.LeaseTime
+	whileAttached := stopped.Sub(c.Working).Abs() < protocol.LeaseTime
 	neverSeenOnSince := stopped.IsZero() && !c.Unsure && since < prompt
 	return justNow || whileAttached || neverSeenOnSince
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/job"
@@ -24,17 +24,17 @@ type Meter struct {
 }
 
 // For returns what the limits leave for such a machine, after all leases so far.
-func (m Meter) For(r model.Rental) agent.Limits {
-	limits, now := agent.Limits{IdleStop: m.Request.IdleStop}, m.Now()
+func (m Meter) For(r model.Rental) protocol.Limits {
+	limits, now := protocol.Limits{IdleStop: m.Request.IdleStop}, m.Now()
 	if maxTime := m.Request.MaxTime; maxTime > 0 {
-		limits.Time = agent.Allowance{Left: maxTime, Reason: msg.TimeLimit.With("duration", maxTime)}
+		limits.Time = protocol.Allowance{Left: maxTime, Reason: msg.TimeLimit.With("duration", maxTime)}
 		for _, l := range m.Pool.Leases {
 			_, on := l.Cost(now)
 			limits.Time.Left -= on
 		}
 	}
 	if !m.Request.StopAt.IsZero() {
-		limits.Until = agent.Allowance{Left: m.Request.StopAt.Sub(now), Reason: msg.UntilLimit.With("time", m.Request.Until)}
+		limits.Until = protocol.Allowance{Left: m.Request.StopAt.Sub(now), Reason: msg.UntilLimit.With("time", m.Request.Until)}
 	}
 	if !m.Request.Budget.IsZero() && r.PerHour() != 0 {
 		limits.Budget = m.budgetFor(r, now)
@@ -43,11 +43,11 @@ func (m Meter) For(r model.Rental) agent.Limits {
 }
 
 // budgetFor leaves nothing if an exchange rate has been taken out of the configuration since preflight.
-func (m Meter) budgetFor(r model.Rental, now time.Time) agent.Allowance {
+func (m Meter) budgetFor(r model.Rental, now time.Time) protocol.Allowance {
 	const century = 100 * 365 * 24
 	budget := m.Request.Budget
 	budget.Currency = cmp.Or(budget.Currency, r.Currency())
-	allowance := agent.Allowance{Reason: msg.BudgetLimit.With("budget", budget)}
+	allowance := protocol.Allowance{Reason: msg.BudgetLimit.With("budget", budget)}
 	left, ok := m.Rates.Convert(budget, r.Currency())
 	for _, cost := range m.Pool.Costs(now) {
 		spent, converted := m.Rates.Convert(cost, r.Currency())
@@ -60,9 +60,9 @@ func (m Meter) budgetFor(r model.Rental, now time.Time) agent.Allowance {
 }
 
 // Of returns the limits for a lease's agent.
-func (m Meter) Of(l *model.Lease) agent.Limits {
+func (m Meter) Of(l *model.Lease) protocol.Limits {
 	limits := m.For(l.Rental)
-	inherited := agent.Allowance{Left: l.Limit.At.Sub(m.Now()), Reason: l.Limit.Reason}
+	inherited := protocol.Allowance{Left: l.Limit.At.Sub(m.Now()), Reason: l.Limit.Reason}
 	if inherited.Reason != nil && (limits.Until.Reason == nil || inherited.Left < limits.Until.Left) {
 		limits.Until = inherited
 	}

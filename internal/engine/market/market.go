@@ -10,7 +10,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/gpu-snipe/snipe/bidding"
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/base/home"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
@@ -116,7 +116,7 @@ func (m *Market) StopsItself() bool {
 
 // shutdownCommand hands the provider's command only to what is evidently one of its machines.
 // One that is reached on loopback may be this very computer.
-func (m *Market) shutdownCommand(login provider.Login, facts agent.Facts) string {
+func (m *Market) shutdownCommand(login provider.Login, facts protocol.Facts) string {
 	if own := m.Config.ShutdownCommand; own != "" {
 		return own
 	}

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/autodl"
@@ -27,7 +27,7 @@ func TestOnlyAProvidersOwnMachineIsHandedItsShutdown(t *testing.T) {
 		{"localhost", container, false},
 	} {
 		m := &Market{Account: &account.Account{Provider: p}}
-		if got := m.shutdownCommand(provider.Login{Host: c.host}, agent.Facts{Hostname: c.hostname}); (got != "") != c.handed {
+		if got := m.shutdownCommand(provider.Login{Host: c.host}, protocol.Facts{Hostname: c.hostname}); (got != "") != c.handed {
 			t.Errorf("%s at %s is handed %q", c.hostname, c.host, got)
 		}
 	}

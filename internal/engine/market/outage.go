@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
 	"github.com/gpu-snipe/snipe/internal/engine/step"
@@ -21,7 +21,7 @@ const (
 	// silenceAlarm is when the user hears of a machine that bills and does not answer.
 	silenceAlarm = 15 * time.Minute
 	// pulseTimeout is how long such a machine may also give no sign in the store.
-	pulseTimeout = 4 * agent.PulseEvery
+	pulseTimeout = 4 * protocol.PulseEvery
 	// silenceTimeout is how long it gets where there is no store to ask.
 	silenceTimeout = 2 * time.Hour
 )
@@ -120,7 +120,7 @@ func (r *Rental) judgeSilence(ctx context.Context, s *silence) error {
 		return step.MachineSilent{Reason: msg.SilentAtLimit.With("instance", id, "reason", first.Reason), PastLimit: true}
 	}
 	reason, dead := msg.WentSilent.With("instance", id, "duration", time.Since(s.outage.Since)), false
-	if time.Since(s.pulseRead) >= agent.PulseEvery/2 {
+	if time.Since(s.pulseRead) >= protocol.PulseEvery/2 {
 		s.pulseRead = time.Now()
 		if pulse, asked, err := r.as.Owner.Pulse(ctx); asked {
 			dead = s.notePulse(pulse, err)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -25,7 +26,7 @@ type Owner interface {
 	// Pulse returns the live machine's last sign of life in the store, or zero. It reports false if there is no store to ask.
 	Pulse(ctx context.Context) (at time.Time, asked bool, err error)
 	// Connected is called on each new connection to a machine whose agent was started before.
-	Connected(ctx context.Context, client agent.Client, facts agent.Facts) error
+	Connected(ctx context.Context, client agent.Client, facts protocol.Facts) error
 	// Ended is called once the machine is confirmed stopped, before its lease is closed.
 	Ended(ctx context.Context)
 }

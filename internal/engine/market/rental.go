@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
@@ -112,7 +113,7 @@ func (r *Rental) dial(ctx context.Context, out *lease.Outage) (link agent.Link, 
 }
 
 // Tend implements [lease.Backend].
-func (r *Rental) Tend(ctx context.Context, client agent.Client, update agent.Update) error {
+func (r *Rental) Tend(ctx context.Context, client agent.Client, update protocol.Update) error {
 	switch {
 	case update.Gone && r.Lease.Rebooted:
 		return step.MachineOff{}
@@ -127,7 +128,7 @@ func (r *Rental) Tend(ctx context.Context, client agent.Client, update agent.Upd
 func (r *Rental) DataDir() string { return cmp.Or(r.Lease.Volume, r.Market.Traits().DataDir) }
 
 // Fit gives a spec what the agent has to know of its machine, and notes in the lease what follows from that.
-func (r *Rental) Fit(spec *agent.Spec, facts agent.Facts) {
+func (r *Rental) Fit(spec *protocol.Spec, facts protocol.Facts) {
 	l, traits := r.Lease, r.Market.Traits()
 	spec.Instance, spec.Need = l.Instance, gpu.Need{Count: l.GPUs, MemoryMiB: l.MemoryMiB}
 	spec.SharedDir, spec.Spot, spec.DiskLasts = traits.SharedDir, l.Preemptible(), traits.DiskLasts

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
@@ -175,11 +176,11 @@ func (w *Watch) explainDial(err error) error {
 
 // greet finds out on a new connection whether the machine is still in the lease's boot. If that fails, it closes the connection.
 // The facts are zero if no agent has been started yet.
-func (w *Watch) greet(ctx context.Context, link agent.Link) (agent.Client, agent.Facts, error) {
+func (w *Watch) greet(ctx context.Context, link agent.Link) (agent.Client, protocol.Facts, error) {
 	l := w.Lease
 	client := agent.Client{Link: link, Root: l.AgentRoot(), Folder: l.Folder(w.as.Pool.ID)}
 	if l.Boot == "" {
-		return client, agent.Facts{}, nil
+		return client, protocol.Facts{}, nil
 	}
 	facts, err := client.Hello(ctx, "")
 	switch {
@@ -257,7 +258,7 @@ func (w *Watch) Close(instance provider.Claim, stopped time.Time, wantedAgain bo
 	if l.Lost && !wantedAgain {
 		log.Warn(msg.LostKept.With("instance", l.Instance, "run", run))
 	}
-	if bill := agent.DiskBill(l.Instance, run, cmp.Or(instance.DiskPrice, l.Extra)); bill != nil {
+	if bill := protocol.DiskBill(l.Instance, run, cmp.Or(instance.DiskPrice, l.Extra)); bill != nil {
 		log.Emit(&event.Billing{Instance: l.Instance, Intended: true, Reason: bill})
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/helper"
 	agenthost "github.com/gpu-snipe/snipe/internal/agent/host"
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
@@ -25,7 +26,7 @@ import (
 
 // server is a shared machine with two cards, which colleagues use while busy is set.
 type server struct {
-	agent.System
+	agenthost.System
 	busy, down atomic.Bool
 }
 
@@ -38,7 +39,7 @@ func (w *world) withLab(names ...string) map[string]*server {
 		s, home := &server{}, filepath.Join(w.dir, name)
 		w.must(os.Mkdir(home, 0o700))
 		s.busy.Store(true)
-		s.System = agent.System{
+		s.System = agenthost.System{
 			Power: power, Home: home, Hostname: name, Now: clock.System, Transport: w.env.Transport, RunJob: simulated.Train,
 			Getenv: func(string) string { return "" },
 			Lab: lab.Machine{Dir: home + "/queue", PolicyFile: home + "/policy.yaml", Now: clock.System, Read: func(context.Context, bool) (gpu.Reading, error) {
@@ -51,7 +52,7 @@ func (w *world) withLab(names ...string) map[string]*server {
 				return reading, nil
 			}},
 			Detach: func(launch agenthost.Launch) (agenthost.Process, error) {
-				w.machines.Go(func() { _ = agent.Main(power, s.System, launch.Call.Args(), nil, io.Discard, io.Discard) })
+				w.machines.Go(func() { _ = helper.Main(power, s.System, launch.Call.Args(), nil, io.Discard, io.Discard) })
 				return agenthost.Process{}, nil
 			},
 		}

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
 	"github.com/gpu-snipe/snipe/internal/engine/queue"
@@ -42,7 +42,7 @@ func (c contest) eligible() (places []*queue.Place, withMarket bool) {
 type finish struct {
 	// place is nil for the markets.
 	place    *queue.Place
-	verified agent.Update
+	verified protocol.Update
 	find     hunt.Find
 	err      error
 }
@@ -96,7 +96,7 @@ func (c contest) rules(sole, withMarket bool) (queue.Rules, error) {
 	}
 	spec, err := s.spec(s.run.NextAttempt(), model.Lease{})
 	spec.Limits = s.accounts.Meter().For(model.Rental{})
-	spec.Shared = &agent.Shared{Want: want, Container: j.Container, StopAt: j.StopAt, Deadline: rules.Deadline, MaxLooks: rules.MaxPolls}
+	spec.Shared = &protocol.Shared{Want: want, Container: j.Container, StopAt: j.StopAt, Deadline: rules.Deadline, MaxLooks: rules.MaxPolls}
 	rules.Spec = spec
 	return rules, err
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/engine/step"
@@ -44,7 +44,7 @@ func (r *rented) deliver(ctx context.Context) error {
 	fate := r.decideFate(ctx, off)
 	var disk *msg.Message
 	if l.Disposable() && !l.Delete {
-		disk = agent.DiskBill(l.Instance, h.run.ID, l.Extra)
+		disk = protocol.DiskBill(l.Instance, h.run.ID, l.Extra)
 	}
 	howToFetch := r.howToFetch()
 	if undelivered != nil && howToFetch != nil {
@@ -79,7 +79,7 @@ func (r *rented) decideFate(ctx context.Context, off bool) *msg.Message {
 	keep := h.keepsAfterJob() && !off
 	if keep || !l.HoldUntil.IsZero() {
 		h.log.MoveLease(model.Idle)
-		return agent.Fate(l.Instance, l.HoldUntil, keep)
+		return protocol.Fate(l.Instance, l.HoldUntil, keep)
 	}
 	h.log.MoveLease(model.Stopping)
 	if !off && r.wouldErase(ctx) != "" {
@@ -87,7 +87,7 @@ func (r *rented) decideFate(ctx context.Context, off bool) *msg.Message {
 	}
 	left := !off && r.leaveIfInUse(ctx)
 	if left {
-		return agent.Fate(l.Instance, l.HoldUntil, l.HoldUntil.IsZero())
+		return protocol.Fate(l.Instance, l.HoldUntil, l.HoldUntil.IsZero())
 	}
 	if h.run.Job.Then == job.Release && h.attempt.Result.Ending != event.Terminated {
 		l.Delete, _ = r.disks().mayDelete(ctx, l.Instance, thenRelease)
@@ -95,7 +95,7 @@ func (r *rented) decideFate(ctx context.Context, off bool) *msg.Message {
 			h.log.Warn(msg.NotReleased.With("instance", l.Instance))
 		}
 	}
-	return agent.Fate(l.Instance, l.HoldUntil, keep)
+	return protocol.Fate(l.Instance, l.HoldUntil, keep)
 }
 
 // stop ends the bill, and returns only when the market shows that, or the user has been told that it does not.

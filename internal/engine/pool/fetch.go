@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
@@ -175,7 +176,7 @@ func (f fetcher) trip(request FetchRequest) (job.Job, error) {
 	}
 	// A last checkpoint that was meant for the store and did not get there comes with the results.
 	missedStore := f.worked.StoreOutlives && slices.Contains(attempt.OnlyCopies(f.run, f.held.Instance), checkpoints)
-	if _, included := agent.Below(j.Output, checkpoints); missedStore && request.Path == "" && !included && checkpoints != "." {
+	if _, included := protocol.Below(j.Output, checkpoints); missedStore && request.Path == "" && !included && checkpoints != "." {
 		j.Rescue, j.RescueTo = checkpoints, job.LandingPlace(cmp.Or(request.To, base), checkpoints)
 	}
 	if l := f.held; l.Rented() && !l.Delete {

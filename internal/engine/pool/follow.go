@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
 	"github.com/gpu-snipe/snipe/internal/engine/market"
@@ -64,24 +65,24 @@ func (f *following) dueToDetach() bool {
 
 func (f *following) relay(ctx context.Context, client agent.Client) error {
 	if f.run.StopRequested {
-		if err := client.Ask(ctx, agent.Stop); err != nil {
+		if err := client.Ask(ctx, protocol.Stop); err != nil {
 			return err
 		}
 	}
 	leaseState, attemptState := f.lease.State, f.attempt.State
 	handled, backlog := time.Now(), false
-	return step.Follow(ctx, client, f.feed.Offsets, func(update agent.Update) (bool, error) {
+	return step.Follow(ctx, client, f.feed.Offsets, func(update protocol.Update) (bool, error) {
 		began := time.Now()
 		// After a stall at this end, what comes at once is old news.
 		backlog = backlog && began.Sub(handled) < time.Second
 		f.take(ctx, client, update, backlog)
-		handled, backlog = time.Now(), backlog || time.Since(began) > agent.LeaseTime/2
+		handled, backlog = time.Now(), backlog || time.Since(began) > protocol.LeaseTime/2
 		movedOn := f.lease.State != leaseState || f.attempt.State != attemptState
 		return f.gone != nil || movedOn || f.dueToDetach(), nil
 	})
 }
 
-func (f *following) take(ctx context.Context, client agent.Client, update agent.Update, stale bool) {
+func (f *following) take(ctx context.Context, client agent.Client, update protocol.Update, stale bool) {
 	if !update.Gone {
 		f.contact.Heard = f.env.Now()
 	}
@@ -96,7 +97,7 @@ func (f *following) take(ctx context.Context, client agent.Client, update agent.
 }
 
 // agentDied returns an error for the update that says so, and nil for any other.
-func agentDied(update agent.Update) error {
+func agentDied(update protocol.Update) error {
 	if update.Gone {
 		return msg.AgentDied.With("detail", update.LastWords)
 	}

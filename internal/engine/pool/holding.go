@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
 	"github.com/gpu-snipe/snipe/internal/engine/step"
@@ -22,7 +23,7 @@ type placement interface {
 	next() stepFunc
 	// onEvent sees each of the agent's events before it is recorded, and afterUpdate each update once it has been.
 	onEvent(event.Event)
-	afterUpdate(ctx context.Context, client agent.Client, update agent.Update)
+	afterUpdate(ctx context.Context, client agent.Client, update protocol.Update)
 	// afterFeed is called when the feed has ended. gone is set if that is because the agent no longer runs.
 	afterFeed(ctx context.Context, feed *attempt.Feed, gone error) error
 	// detach leaves the job to the agent, and says so.

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -179,7 +179,7 @@ func judgeLogs(w *world) (violations []string) {
 // judgeWork finds a job that was run again after it had ended, and a machine that was deleted with the only checkpoint.
 func (h *history) judgeWork(w *world) (violations []string) {
 	ended, lastStart := w.machines.JobTimes()
-	sameMoment := slices.ContainsFunc(h.mishapTimes, func(at time.Time) bool { return at.Sub(ended).Abs() < agent.LeaseTime })
+	sameMoment := slices.ContainsFunc(h.mishapTimes, func(at time.Time) bool { return at.Sub(ended).Abs() < protocol.LeaseTime })
 	if !ended.IsZero() && lastStart.After(ended) && !sameMoment {
 		violations = append(violations, "the job was run again after it had ended")
 	}

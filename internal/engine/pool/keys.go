@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/retry"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -19,7 +20,7 @@ type keys struct{ *holding }
 func (r *rented) keys() keys { return keys{r.h} }
 
 func newKey() []byte {
-	key := make([]byte, agent.KeySize)
+	key := make([]byte, protocol.KeySize)
 	_, _ = rand.Read(key) // it never fails
 	return key
 }
@@ -31,12 +32,12 @@ func (k keys) own() []byte {
 		j.Key = newKey()
 		k.log.CheckWrite(k.env.Ledger.SavePrivate(k.run.ID, j.Private))
 	}
-	key, _ := hkdf.Key(sha256.New, j.Key, nil, strconv.Itoa(k.attempt.Number), agent.KeySize) // it fails only for other lengths
+	key, _ := hkdf.Key(sha256.New, j.Key, nil, strconv.Itoa(k.attempt.Number), protocol.KeySize) // it fails only for other lengths
 	return key
 }
 
 // give lets a woken agent go on, if the run still counts on it.
-func (k keys) give(ctx context.Context, client agent.Client, facts agent.Facts) error {
+func (k keys) give(ctx context.Context, client agent.Client, facts protocol.Facts) error {
 	if !facts.NeedsKey || k.lease.Lost || k.lease.Rebooted || k.run.Outcome != nil {
 		return nil
 	}

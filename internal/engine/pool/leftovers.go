@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
@@ -112,7 +112,7 @@ func leftover(run *model.State, opened *account.Account, instance provider.Claim
 		left.Notes = append(left.Notes, msg.StrayBills.With("instance", instance.ID, "account", opened.Name, "run", run.ID))
 	case !instance.DiskPrice.IsZero():
 		left.DiskBills = true
-		left.Notes = append(left.Notes, agent.DiskBill(instance.ID, run.ID, instance.DiskPrice))
+		left.Notes = append(left.Notes, protocol.DiskBill(instance.ID, run.ID, instance.DiskPrice))
 	case run.Job.Disk > 0:
 		left.DiskBills = true
 		left.Notes = append(left.Notes, msg.ExtraDiskBills.With("instance", instance.ID, "run", run.ID))
@@ -122,7 +122,7 @@ func leftover(run *model.State, opened *account.Account, instance provider.Claim
 	}
 	left.Notes = append(left.Notes, msg.ResultsUncollected.With("run", run.ID, "instance", instance.ID))
 	if lasts := opened.Provider.Traits().DiskLasts; lasts > 0 && instance.State.Off() && !instance.StoppedAt.IsZero() {
-		left.WipedAt, left.Notes = instance.StoppedAt.Add(lasts), append(left.Notes, agent.DiskWipe(instance.StoppedAt, lasts))
+		left.WipedAt, left.Notes = instance.StoppedAt.Add(lasts), append(left.Notes, protocol.DiskWipe(instance.StoppedAt, lasts))
 	}
 	return left
 }

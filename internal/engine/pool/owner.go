@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/model"
 )
@@ -48,7 +49,7 @@ func (o owner) Pulse(ctx context.Context) (at time.Time, asked bool, err error) 
 	return at, true, err
 }
 
-func (o owner) Connected(ctx context.Context, client agent.Client, facts agent.Facts) error {
+func (o owner) Connected(ctx context.Context, client agent.Client, facts protocol.Facts) error {
 	return o.s.rented().keys().give(ctx, client, facts)
 }
 

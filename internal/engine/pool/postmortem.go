@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
 	"github.com/gpu-snipe/snipe/internal/engine/market"
@@ -113,7 +113,7 @@ func (p postMortem) lastAlive(trace attempt.Trace) time.Time {
 	case trace.Result != nil && p.run.Job.Output == "":
 		return trace.ResultAt.Add(time.Minute)
 	}
-	return trace.Pulse.Add(agent.PulseEvery)
+	return trace.Pulse.Add(protocol.PulseEvery)
 }
 
 // witnessed reports whether this process saw the machine go off before its job had ended.

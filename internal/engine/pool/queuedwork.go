@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
@@ -35,7 +36,7 @@ func (q queuedWork) CheckRoom(ctx context.Context, site account.Site, client age
 	return err
 }
 
-func (q queuedWork) Fit(spec agent.Spec, site account.Site, facts agent.Facts) agent.Spec {
+func (q queuedWork) Fit(spec protocol.Spec, site account.Site, facts protocol.Facts) protocol.Spec {
 	shared := *spec.Shared
 	shared.Account, shared.Inherit = site.Account, site.Host == ""
 	spec.Shared, spec.Instance = &shared, cmp.Or(site.Host, facts.Hostname)

@@ -203,7 +203,7 @@ func (r *refresher) peekAtRental(ctx context.Context) (err error) {
 	}
 	feed := r.openFeed()
 	defer feed.Close()
-	gone, err := r.peek(ctx, r.client, feed, func(update agent.Update) error {
+	gone, err := r.peek(ctx, r.client, feed, func(update protocol.Update) error {
 		if update.Gone && r.watch.Lease.Rebooted {
 			return step.MachineOff{}
 		}
@@ -223,7 +223,7 @@ func (r *refresher) peekAtTurn(ctx context.Context) error {
 	}
 	feed := r.openFeed()
 	defer feed.Close()
-	gone, err := r.peek(ctx, client, feed, func(update agent.Update) error { return turn.Tend(ctx, client, update) })
+	gone, err := r.peek(ctx, client, feed, func(update protocol.Update) error { return turn.Tend(ctx, client, update) })
 	if gone != nil {
 		return agentLeftTurn(ctx, r.session, feed, gone)
 	}
@@ -236,10 +236,10 @@ func (r *refresher) openFeed() *attempt.Feed {
 }
 
 // peek reads the agent's updates until the lease or the attempt moves on. isGone says whether the place knows that the agent no longer runs.
-func (r *refresher) peek(ctx context.Context, client agent.Client, feed *attempt.Feed, isGone func(agent.Update) error) (gone, err error) {
+func (r *refresher) peek(ctx context.Context, client agent.Client, feed *attempt.Feed, isGone func(protocol.Update) error) (gone, err error) {
 	l, a := r.run.Live(), r.run.Attempt()
 	leaseState, attemptState := l.State, a.State
-	err = step.Peek(ctx, client, feed.Offsets, func(update agent.Update) (bool, error) {
+	err = step.Peek(ctx, client, feed.Offsets, func(update protocol.Update) (bool, error) {
 		gone = cmp.Or(isGone(update), agentDied(update))
 		if gone == nil {
 			feed.Take(update)

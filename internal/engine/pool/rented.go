@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/retry"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
@@ -103,7 +104,7 @@ func (r *rented) startAgent(ctx context.Context) error {
 	return nil
 }
 
-func (r *rented) spec(facts agent.Facts) (agent.Spec, error) {
+func (r *rented) spec(facts protocol.Facts) (protocol.Spec, error) {
 	h := r.h
 	spec, err := h.spec(h.attempt.Number, *h.lease)
 	if err != nil {
@@ -137,7 +138,7 @@ func (r *rented) stage(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := h.keeper.Call(ctx, lease.SSHTimeout, func(client agent.Client) error { return client.Ask(ctx, agent.Go) }); err != nil {
+	if err := h.keeper.Call(ctx, lease.SSHTimeout, func(client agent.Client) error { return client.Ask(ctx, protocol.Go) }); err != nil {
 		return err
 	}
 	if hasWork {
@@ -185,7 +186,7 @@ func (r *rented) onEvent(e event.Event) {
 	}
 }
 
-func (r *rented) afterUpdate(ctx context.Context, client agent.Client, update agent.Update) {
+func (r *rented) afterUpdate(ctx context.Context, client agent.Client, update protocol.Update) {
 	if update.Quiet() {
 		r.sup.steering.review(ctx, client)
 	}

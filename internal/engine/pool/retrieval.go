@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
 	"github.com/gpu-snipe/snipe/internal/engine/market"
@@ -32,7 +32,7 @@ func (r retrieval) run(ctx context.Context) error {
 	}
 	// Best effort: a runner that does not hear of it counts as a use of the machine for a few minutes more.
 	if client, connected := h.keeper.Client(); connected {
-		_ = client.Ask(ctx, agent.Stop)
+		_ = client.Ask(ctx, protocol.Stop)
 	}
 	h.log.Conclude(model.Outcome{})
 	h.log.MoveAttempt(model.Done)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
@@ -219,7 +220,7 @@ func (s *session) hasOutputToFetch() bool {
 }
 
 // spec returns what the agent of an attempt is told on any machine. kind is the sort of lease that it is for.
-func (s *session) spec(number int, kind model.Lease) (agent.Spec, error) {
+func (s *session) spec(number int, kind model.Lease) (protocol.Spec, error) {
 	spec, err := s.work.Spec(number, kind)
 	spec.Channels, spec.Lang, spec.Hold = chat.Portable(s.channels), s.env.Lang, s.run.Job.Hold
 	return spec, err

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
 	"github.com/gpu-snipe/snipe/internal/engine/queue"
@@ -41,7 +42,7 @@ func (s *shared) next() stepFunc {
 
 func (s *shared) onEvent(e event.Event) { lease.Apply(s.h.log, s.h.lease, e) }
 
-func (*shared) afterUpdate(context.Context, agent.Client, agent.Update) {}
+func (*shared) afterUpdate(context.Context, agent.Client, protocol.Update) {}
 
 func (s *shared) afterFeed(ctx context.Context, feed *attempt.Feed, gone error) error {
 	if gone == nil {

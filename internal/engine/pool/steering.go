@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
 	"github.com/gpu-snipe/snipe/internal/model"
@@ -177,7 +178,7 @@ func (s *steering) review(ctx context.Context, client agent.Client) {
 		s.choose(choice, reason)
 	case s.checkpointIsSafe(ctx):
 		s.choose(choice, reason)
-		_ = client.Ask(ctx, agent.Move) // if this fails, the next review decides again
+		_ = client.Ask(ctx, protocol.Move) // if this fails, the next review decides again
 	}
 }
 
@@ -212,6 +213,6 @@ func (s *steering) seesOtherKind(ctx context.Context) bool {
 // mayLeave reports whether little would be lost with the live machine, even by a job that does not save when it is stopped.
 func (s *steering) mayLeave() bool {
 	run, now := s.run, s.env.Now()
-	justSaved := run.Attempt().Saves > 0 && run.Unsaved(now) <= 2*s.interval()+agent.LeaseTime
+	justSaved := run.Attempt().Saves > 0 && run.Unsaved(now) <= 2*s.interval()+protocol.LeaseTime
 	return run.Live().MayStop() && justSaved && run.WorkDone(now) < run.Job.Work
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
 	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/engine/step"
@@ -176,7 +176,7 @@ func (s *supervisor) abort(ctx context.Context) error {
 	if l := s.run.Live(); l != nil {
 		// Best effort: an agent that does not hear of it tires of waiting.
 		if client, connected := s.placement().holding().keeper.Client(); connected && l.Rented() && (!l.MayStop() || l.TakesOver != "") {
-			_ = client.Ask(ctx, agent.Stop)
+			_ = client.Ask(ctx, protocol.Stop)
 			_, _ = client.TakeOver(ctx, s.run.Attempt().Number)
 		}
 		s.log.MoveLease(model.Stopping)

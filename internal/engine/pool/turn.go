@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/queue"
 	"github.com/gpu-snipe/snipe/internal/model"
@@ -21,7 +21,7 @@ func turnOf(s *session) queue.Turn {
 }
 
 // beginTurn gives the run an attempt on a ticket that has got its cards.
-func beginTurn(s *session, place *queue.Place, verified agent.Update) {
+func beginTurn(s *session, place *queue.Place, verified protocol.Update) {
 	l, acquired := place.NewLease(verified, s.run.NextAttempt())
 	a := s.run.Assign(l)
 	a.Dir, a.EventsRead = place.Ticket.Dir, place.Ticket.EventsRead

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
@@ -77,7 +78,7 @@ func explainRefusal(err error) error {
 }
 
 // enqueue sends the files before it submits, so that no allocated card waits for an upload.
-func (c *cluster) enqueue(ctx context.Context, spec agent.Spec) error {
+func (c *cluster) enqueue(ctx context.Context, spec protocol.Spec) error {
 	if c.Ticket.State == model.TicketSubmitting {
 		return c.reconcile(ctx)
 	}
@@ -87,7 +88,7 @@ func (c *cluster) enqueue(ctx context.Context, spec agent.Spec) error {
 	}
 	scheduler := c.Scheduler(c.client())
 	batch := c.work.Batch(c.Site, scheduler)
-	spec.Shared.Batch = &agent.Batch{Hooks: agent.Hooks(scheduler.Hooks(batch)), Nodes: batch.Nodes, Time: batch.Time, Warning: batch.Warning}
+	spec.Shared.Batch = &protocol.Batch{Hooks: protocol.Hooks(scheduler.Hooks(batch)), Nodes: batch.Nodes, Time: batch.Time, Warning: batch.Warning}
 	spec.Shared.Want.Max, spec.Shared.Want.Types, spec.Shared.MaxLooks = spec.Shared.Want.Min, nil, 0
 	staged, err := c.client().Stage(ctx, spec)
 	if err != nil {
@@ -180,7 +181,7 @@ func (c *cluster) ask(ctx context.Context, client agent.Client) bool {
 	return true
 }
 
-func (c *cluster) whileQueued(ctx context.Context, update agent.Update, r Rules) error {
+func (c *cluster) whileQueued(ctx context.Context, update protocol.Update, r Rules) error {
 	before := c.seen.job
 	if !c.ask(ctx, c.client()) {
 		return nil
@@ -220,7 +221,7 @@ func (c *cluster) whyOver(job provider.Job, output string, earlyKills int) error
 	return msg.BatchJobFailed.With("job", c.Ticket.Job, "status", job.Status+" "+job.Reason, "output", output)
 }
 
-func (c *cluster) whileRunning(ctx context.Context, client agent.Client, update agent.Update) error {
+func (c *cluster) whileRunning(ctx context.Context, client agent.Client, update protocol.Update) error {
 	if update.Quiet() && c.ask(ctx, client) && c.seen.steady && c.seen.job.State != provider.JobRunning {
 		return JobLeft{c.seen.job, update.LastWords}
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/model"
@@ -22,7 +23,7 @@ type Work interface {
 	// CheckRoom refuses a place whose disk cannot take the job's files.
 	CheckRoom(ctx context.Context, site account.Site, client agent.Client) error
 	// Fit completes a spec for a place.
-	Fit(spec agent.Spec, site account.Site, facts agent.Facts) agent.Spec
+	Fit(spec protocol.Spec, site account.Site, facts protocol.Facts) protocol.Spec
 	// Send sends the job's files to dir.
 	Send(ctx context.Context, site account.Site, client agent.Client, dir string) error
 }
@@ -32,11 +33,11 @@ type admission interface {
 	// validate refuses a place that can never serve the request.
 	validate(ctx context.Context) error
 	// enqueue takes a ticket that is not queued yet as far as the queue. It may be repeated.
-	enqueue(ctx context.Context, spec agent.Spec) error
+	enqueue(ctx context.Context, spec protocol.Spec) error
 	// whileQueued is called when a waiting agent has nothing to say. It returns a [lapsed] if the ticket will get no cards.
-	whileQueued(ctx context.Context, update agent.Update, r Rules) error
+	whileQueued(ctx context.Context, update protocol.Update, r Rules) error
 	// whileRunning returns an error if the agent of a ticket that has cards no longer runs.
-	whileRunning(ctx context.Context, client agent.Client, update agent.Update) (gone error)
+	whileRunning(ctx context.Context, client agent.Client, update protocol.Update) (gone error)
 	// cancel makes sure that the ticket's agent is not started again.
 	cancel(ctx context.Context) error
 	// reset forgets what was learned of the ticket's last turn.
@@ -158,7 +159,7 @@ func (p *Place) LetGo(ctx context.Context, client agent.Client) error {
 	if p.toldGo {
 		return nil
 	}
-	err := client.Ask(ctx, agent.Go)
+	err := client.Ask(ctx, protocol.Go)
 	p.toldGo = err == nil
 	return err
 }
@@ -172,7 +173,7 @@ func (p *Place) withdraw(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := client.Ask(ctx, agent.Stop); err != nil {
+	if err := client.Ask(ctx, protocol.Stop); err != nil {
 		return err
 	}
 	if err := p.admission.cancel(ctx); err != nil {

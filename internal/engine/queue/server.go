@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/model"
 )
@@ -19,7 +20,7 @@ func (s server) validate(ctx context.Context) error {
 	return survey.Check(s.work.Want())
 }
 
-func (s server) enqueue(ctx context.Context, spec agent.Spec) error {
+func (s server) enqueue(ctx context.Context, spec protocol.Spec) error {
 	spec, err := s.fit(ctx, spec)
 	if err != nil {
 		return err
@@ -33,7 +34,7 @@ func (s server) enqueue(ctx context.Context, spec agent.Spec) error {
 
 // The agent itself says all that there is to know of a server, and nothing else would start it again.
 
-func (server) whileQueued(context.Context, agent.Update, Rules) error         { return nil }
-func (server) whileRunning(context.Context, agent.Client, agent.Update) error { return nil }
-func (server) cancel(context.Context) error                                   { return nil }
-func (server) reset()                                                         {}
+func (server) whileQueued(context.Context, protocol.Update, Rules) error         { return nil }
+func (server) whileRunning(context.Context, agent.Client, protocol.Update) error { return nil }
+func (server) cancel(context.Context) error                                      { return nil }
+func (server) reset()                                                            {}

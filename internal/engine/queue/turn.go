@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
@@ -21,7 +22,7 @@ type Turn struct {
 
 // NewLease returns the lease of a ticket whose agent has just reported its cards, and the event that tells of it.
 // The lease's number is at least minNumber.
-func (p *Place) NewLease(update agent.Update, minNumber int) (*model.Lease, *event.Acquired) {
+func (p *Place) NewLease(update protocol.Update, minNumber int) (*model.Lease, *event.Acquired) {
 	verified, _ := update.Event.Body.(*event.Verified)
 	acquired := verified.Acquired(p.Account)
 	if p.Host != "" && !p.IsCluster() {
@@ -62,7 +63,7 @@ func (Turn) Pause(ctx context.Context, out *lease.Outage, _ bool) error {
 }
 
 // Tend implements [lease.Backend].
-func (t Turn) Tend(ctx context.Context, client agent.Client, update agent.Update) error {
+func (t Turn) Tend(ctx context.Context, client agent.Client, update protocol.Update) error {
 	if update.Event != nil && update.Event.Attempt > t.Lease.Number { // the job was started again, and its agent had no last word
 		return JobLeft{Job: provider.Job{State: provider.JobEvicted, Status: "requeued"}}
 	}

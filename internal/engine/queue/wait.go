@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/step"
 	"github.com/gpu-snipe/snipe/internal/model"
@@ -24,7 +24,7 @@ var (
 // Rules say how one wait goes.
 type Rules struct {
 	// Spec is the agent's, but for what depends on the place.
-	Spec agent.Spec
+	Spec protocol.Spec
 	// Sole is set if no other place competes, so that the ticket may be told to go at once.
 	// Detach then ends the wait with [ErrQueued].
 	Sole, Detach bool
@@ -47,7 +47,7 @@ type lapsed struct {
 func (l lapsed) Error() string { return l.reason.Error() }
 
 // Wait waits until the place's agent has cards, and returns the event that says so, unread.
-func (p *Place) Wait(ctx context.Context, r Rules) (agent.Update, error) {
+func (p *Place) Wait(ctx context.Context, r Rules) (protocol.Update, error) {
 	for pause, warned := time.Second, false; ; pause = min(2*pause, time.Minute) {
 		began := time.Now()
 		verified, err := p.waitOnce(ctx, r)
@@ -69,12 +69,12 @@ func (p *Place) Wait(ctx context.Context, r Rules) (agent.Update, error) {
 	}
 }
 
-func (p *Place) waitOnce(ctx context.Context, r Rules) (agent.Update, error) {
+func (p *Place) waitOnce(ctx context.Context, r Rules) (protocol.Update, error) {
 	if err := p.join(ctx, r); err != nil {
-		return agent.Update{}, err
+		return protocol.Update{}, err
 	}
 	if r.Sole && r.Detach && !r.Stopping {
-		return agent.Update{}, ErrQueued
+		return protocol.Update{}, ErrQueued
 	}
 	verified, err := p.awaitCards(ctx, step.Follow, r)
 	if lapse, ok := errors.AsType[lapsed](err); ok {
@@ -84,9 +84,9 @@ func (p *Place) waitOnce(ctx context.Context, r Rules) (agent.Update, error) {
 }
 
 // Peek is [Place.Wait] for a command that only reads, at a place whose ticket is queued.
-func (p *Place) Peek(ctx context.Context, earlyKills int) (agent.Update, error) {
+func (p *Place) Peek(ctx context.Context, earlyKills int) (protocol.Update, error) {
 	if _, err := p.Reach(ctx); err != nil {
-		return agent.Update{}, err
+		return protocol.Update{}, err
 	}
 	verified, err := p.awaitCards(ctx, step.Peek, Rules{EarlyKills: earlyKills})
 	switch lapse, ok := errors.AsType[lapsed](err); {
@@ -139,7 +139,7 @@ func (p *Place) takeTicket(ctx context.Context) error {
 }
 
 // fit completes a spec for this place, and notes the job's folder.
-func (p *Place) fit(ctx context.Context, spec agent.Spec) (agent.Spec, error) {
+func (p *Place) fit(ctx context.Context, spec protocol.Spec) (protocol.Spec, error) {
 	facts, err := p.client().Hello(ctx, p.Config.Dir)
 	if err != nil {
 		return spec, err
@@ -162,9 +162,9 @@ func (p *Place) sendFiles(ctx context.Context) error {
 }
 
 // awaitCards reads the ticket's events. Its log is left for the attempt to read.
-func (p *Place) awaitCards(ctx context.Context, listen step.Listener, r Rules) (verified agent.Update, err error) {
-	from := func() agent.Offsets { return agent.Offsets{Log: agent.NoLog, Events: p.Ticket.EventsRead} }
-	err = listen(ctx, p.client(), from, func(update agent.Update) (bool, error) {
+func (p *Place) awaitCards(ctx context.Context, listen step.Listener, r Rules) (verified protocol.Update, err error) {
+	from := func() protocol.Offsets { return protocol.Offsets{Log: protocol.NoLog, Events: p.Ticket.EventsRead} }
+	err = listen(ctx, p.client(), from, func(update protocol.Update) (bool, error) {
 		switch {
 		case update.Gone && update.LastWords != "":
 			return true, lapsed{reason: msg.AgentDied.With("detail", update.LastWords)}
@@ -188,7 +188,7 @@ func (p *Place) awaitCards(ctx context.Context, listen step.Listener, r Rules) (
 	return verified, err
 }
 
-func (p *Place) takeEvent(update agent.Update) error {
+func (p *Place) takeEvent(update protocol.Update) error {
 	p.Ticket.EventsRead = update.Next.Events
 	rejected, gaveUp := update.Event.Body.(*event.Rejected)
 	switch {
