@@ -70,6 +70,9 @@ func TestEveryEntryIsUsedWithExactlyItsFields(t *testing.T) {
 		if spec, ok := node.(*ast.ValueSpec); ok && strings.HasPrefix(file, "../msg/") && len(spec.Values) == 1 {
 			if call, ok := spec.Values[0].(*ast.CallExpr); ok && catalogue[literal(call.Args[0])] != nil {
 				templates[spec.Names[0].Name] = catalogue[literal(call.Args[0])]
+				if file == "../msg/retired.go" {
+					used[spec.Names[0].Name] = true
+				}
 			}
 		}
 	})

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"database/sql"
 	"encoding"
 	"encoding/json"
@@ -8,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +18,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
+	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/testkit/released"
 	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
@@ -30,34 +35,11 @@ func TestTheFirstReleasesLedgerIsReadWhole(t *testing.T) {
 	home := t.TempDir()
 	old := must(connect(filepath.Join(home, fileName), ""))
 	must(old.ExecContext(t.Context(), string(must(os.ReadFile("testdata/v1.sql")))))
-	stored := map[string][]string{}
-	for table, order := range map[string]string{"runs": "seq", "intents": "rowid", "claims": "rowid", "attempts": "rowid", "events": "seq"} {
-		stored[table] = must(query(&Ledger{db: old}, func(rows *sql.Rows, text *string) error { return rows.Scan(text) }, "SELECT record FROM "+table+" ORDER BY "+order))
-	}
 	if err := old.Close(); err != nil {
 		t.Fatal(err)
 	}
-
-	l, read := open(t, home), map[string][]any{}
+	l := upgradeWhole(t, home)
 	runs := must(l.After("", 10))
-	for _, run := range runs {
-		read["runs"] = append(read["runs"], joined(t, run.Run, run.Pool))
-		read["intents"] = appendAll(read["intents"], must(l.Orders(run.ID)))
-		read["claims"], read["events"] = appendAll(read["claims"], run.Pool.Tickets), appendAll(read["events"], must(l.Events(run.ID)))
-		for _, a := range run.Attempts {
-			read["attempts"] = append(read["attempts"], joined(t, a, run.LeaseOf(a)))
-		}
-	}
-	for table, records := range stored {
-		if len(records) == 0 || len(read[table]) != len(records) {
-			t.Fatalf("%d of %d %s were read", len(read[table]), len(records), table)
-		}
-		for i, text := range records {
-			if now := must(json.Marshal(read[table][i])); !keeps(decode(t, now), decode(t, []byte(text))) {
-				t.Errorf("something is lost of\n%s\nin\n%s", text, now)
-			}
-		}
-	}
 	if last := runs[len(runs)-1]; !runs[0].Outcome.Succeeded() || !last.At(model.Running) || !reflect.DeepEqual(must(l.OpenIDs()), []string{last.ID}) {
 		t.Errorf("the runs are %+v", runs)
 	}
@@ -66,20 +48,90 @@ func TestTheFirstReleasesLedgerIsReadWhole(t *testing.T) {
 	}
 }
 
+func TestEveryStateOfTheFirstReleaseIsReadWhole(t *testing.T) {
+	released.Each(t, func(t *testing.T, s released.Snapshot) {
+		l := upgradeWhole(t, s.Restore(t, t.TempDir()))
+		for _, run := range must(l.All()) {
+			must(l.LoadPrivate(run.ID))
+			for _, e := range must(l.Events(run.ID)) {
+				if text := e.Body.Text(msg.Chinese); unworded.MatchString(text) {
+					t.Errorf("an event reads %q", text)
+				}
+			}
+		}
+	})
+}
+
+// unworded is a message that the catalogue lacks, or a field that the message lacks.
+var unworded = regexp.MustCompile(`map\[|\{\w+\}`)
+
+// upgradeWhole opens a ledger of version 1, and checks that each field of each record is still there.
+func upgradeWhole(t *testing.T, home string) *Ledger {
+	t.Helper()
+	old := must(connect(filepath.Join(home, fileName), ""))
+	stored := map[string][]string{}
+	for _, table := range []string{"runs", "intents", "claims", "attempts", "events"} {
+		order := map[string]string{"runs": "seq", "events": "(SELECT seq FROM runs WHERE id = run), seq"}[table]
+		stored[table] = must(collect(old, func(rows *sql.Rows, text *string) error { return rows.Scan(text) },
+			"SELECT record FROM "+table+" ORDER BY "+cmp.Or(order, "(SELECT seq FROM runs WHERE id = run), number")))
+	}
+	if err := old.Close(); err != nil {
+		t.Fatal(err)
+	}
+
+	l, read := open(t, home), map[string][]any{}
+	for _, run := range must(l.After("", 10)) {
+		read["runs"] = append(read["runs"], joined(t, run.Run, run.Pool))
+		for _, order := range slices.Backward(must(l.Orders(run.ID))) {
+			if order.State == model.OrderPending {
+				order.State = "unsettled"
+			}
+			read["intents"] = append(read["intents"], order)
+		}
+		read["claims"], read["events"] = appendAll(read["claims"], run.Pool.Tickets), appendAll(read["events"], must(l.Events(run.ID)))
+		for _, a := range run.Attempts {
+			fields := joined(t, a, run.LeaseOf(a))
+			fields["phase"] = phaseOf(a, run.LeaseOf(a))
+			read["attempts"] = append(read["attempts"], fields)
+		}
+	}
+	for table, records := range stored {
+		if len(read[table]) != len(records) {
+			t.Fatalf("%d of %d %s were read", len(read[table]), len(records), table)
+		}
+		for i, text := range records {
+			if now := must(json.Marshal(read[table][i])); !keeps(decode(t, now), decode(t, []byte(text))) {
+				t.Errorf("something is lost of\n%s\nin\n%s", text, now)
+			}
+		}
+	}
+	return l
+}
+
+// phaseOf is the one state that version 1 had for both.
+func phaseOf(a *model.Attempt, l *model.Lease) string {
+	switch {
+	case l.State == model.Ready:
+		return map[model.AttemptState]string{model.Staging: "sending", model.Running: "running", model.Ended: "delivering"}[a.State]
+	case l.State == model.Copying:
+		return "booting"
+	case l.State.Kept():
+		return "kept"
+	}
+	return string(l.State)
+}
+
 // joined puts two records together again that version 1 had as one, with the names that it had for their fields.
 func joined(t *testing.T, records ...any) map[string]any {
 	t.Helper()
 	fields := map[string]any{}
 	for _, record := range records {
 		part, _ := decode(t, must(json.Marshal(record))).(map[string]any)
-		if fields["state"] == "running" && part["state"] == "ready" {
-			delete(part, "state")
-		}
 		maps.Copy(fields, part)
 	}
 	timer, _ := fields["timer"].(map[string]any)
 	fields["guarded"], fields["guarded_until"], fields["backstop"], fields["own_timer"] = timer["may_be_set"], timer["until"], timer["behind_limit"], timer["users_own"]
-	fields["phase"], fields["claim"], fields["release"], fields["looks"] = fields["state"], fields["ticket"], fields["delete"], fields["polls"]
+	fields["spared"], fields["claim"], fields["release"], fields["looks"] = fields["only_copy"], fields["ticket"], fields["delete"], fields["polls"]
 	return fields
 }
 
