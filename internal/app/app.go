@@ -62,21 +62,9 @@ func (a *App) Close() {
 // Runs returns the service for runs.
 func (a *App) Runs() (*Service, error) { return a.service(ledger.Open) }
 
-// RunsOrReadOnly is [App.Runs] for the commands that find and end a bill, which must work on a full disk too:
-// if the ledger cannot be opened for writing, it is opened for reading.
-func (a *App) RunsOrReadOnly() (*Service, error) {
-	return a.service(func(home string) (*ledger.Ledger, error) {
-		book, err := ledger.Open(home)
-		if err == nil {
-			return book, nil
-		}
-		book, readErr := ledger.OpenToRead(home)
-		if readErr != nil {
-			return nil, err
-		}
-		return book, nil
-	})
-}
+// RunsBestEffort is [App.Runs] for the commands that find and end a bill. They must work on a full disk too,
+// and while a process from before an upgrade still has the ledger.
+func (a *App) RunsBestEffort() (*Service, error) { return a.service(ledger.OpenBestEffort) }
 
 func (a *App) service(open ledgerOpener) (*Service, error) {
 	env, err := a.openEnv(open)

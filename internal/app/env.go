@@ -35,6 +35,7 @@ func (a *App) openEnv(openLedger ledgerOpener) (*engine.Env, error) {
 		return nil, err
 	}
 	a.closers = append(a.closers, func() { _ = book.Close() }) // every write was committed
+	a.tellOfUpgrade(book)
 	trace, err := a.openTrace()
 	if err != nil {
 		return nil, err

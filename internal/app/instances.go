@@ -9,6 +9,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -97,7 +98,7 @@ func (m Markets) forgetHostKey(ctx context.Context, env *engine.Env, opened *acc
 		return err
 	}
 	if err := env.Ledger.ForgetHostKey(opened.Name, instance.ID); err != nil {
-		return msg.LedgerWriteFailed.With("detail", err)
+		return ledger.WriteFailure(err)
 	}
 	m.app.options.Say(msg.KeyForgotten.With("instance", instance.ID))
 	return nil

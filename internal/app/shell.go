@@ -8,6 +8,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/base/shell"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // ShellRequest asks for a login on a run's machine, in the job's folder.
@@ -20,7 +21,7 @@ type ShellRequest struct {
 
 // Shell logs in, and returns the exit status of the shell or the command.
 func (a *App) Shell(ctx context.Context, request ShellRequest) (int, error) {
-	env, err := a.Env()
+	env, err := a.openEnv(ledger.OpenBestEffort)
 	if err != nil {
 		return 0, err
 	}

@@ -57,6 +57,9 @@ func (s *Service) Stop(ctx context.Context, request StopRequest) error {
 	if !request.Release {
 		return nil
 	}
+	if err := s.env.Ledger.Provisional(); err != nil { // a deletion must be on record
+		return err
+	}
 	return pool.Release(ctx, s.env, run.ID, request.Force)
 }
 

@@ -23,7 +23,7 @@ var worthTelling = []*msg.Template{
 }
 
 // alarms are the warnings that someone may have to get up for.
-var alarms = []*msg.Template{msg.OnDemandSoldOut, msg.DeadlineInDanger, msg.DeadlinePassed, msg.WorkOverrun, msg.UnsavedOnSpot, msg.TokenAwaited}
+var alarms = []*msg.Template{msg.OnDemandSoldOut, msg.DeadlineInDanger, msg.DeadlinePassed, msg.WorkOverrun, msg.UnsavedOnSpot, msg.TokenAwaited, msg.LedgerSuperseded}
 
 func among(templates []*msg.Template, m *msg.Message) bool {
 	return slices.ContainsFunc(templates, func(t *msg.Template) bool { return t.Is(m) })

@@ -5,7 +5,6 @@ package daemon
 
 import (
 	"context"
-	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/config"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // beat is the longest that the daemon goes without looking at the wall clock and its files:
@@ -49,11 +49,9 @@ type Daemon struct {
 	asked map[string]bool
 }
 
-const lockName = "daemon.lock"
-
 // Running reports whether a daemon is at work on that state folder.
 func Running(stateDir string) bool {
-	lock := flock.New(filepath.Join(stateDir, lockName))
+	lock := flock.New(ledger.DaemonLock(stateDir))
 	defer lock.Close()
 	free, err := lock.TryRLock()
 	return !free && err == nil
@@ -73,7 +71,7 @@ func Open(ctx context.Context, a *app.App) (*Daemon, error) {
 // env.Show gets the events of all runs, and the daemon's own, which have no run.
 func New(ctx context.Context, env engine.Env) (*Daemon, error) {
 	d := &Daemon{
-		env: env, load: env.Config, lock: flock.New(filepath.Join(env.Ledger.Home(), lockName)), wake: make(chan struct{}, 1),
+		env: env, load: env.Config, lock: flock.New(ledger.DaemonLock(env.Ledger.Home())), wake: make(chan struct{}, 1),
 		timetable: map[string]*slot{}, unattended: map[string]*resumeState{}, asked: map[string]bool{},
 	}
 	d.env.Config, d.env.SharedPolls, d.env.Memo, d.env.Unattended = d.configAt, &hunt.SharedPolls{}, &account.Memo{}, true
@@ -103,7 +101,8 @@ func (d *Daemon) Close() {
 }
 
 // Run works until ctx ends. It then leaves every run in a state that the next daemon can take up.
-func (d *Daemon) Run(ctx context.Context) {
+// It ends early, with an error, if a newer snipe upgrades the ledger: a service manager then starts that one in its place.
+func (d *Daemon) Run(ctx context.Context) error {
 	defer d.workers.stopAll()
 	d.say(msg.DaemonStarted.With("count", len(d.settings.Load().schedules), "file", d.Config().Path))
 	timer := time.NewTimer(0)
@@ -112,10 +111,15 @@ func (d *Daemon) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			d.say(msg.DaemonEnding.With())
-			return
+			return nil
 		case <-d.wake:
 			d.nextSearch = time.Time{}
 		case <-timer.C:
+		}
+		if d.env.Ledger.Superseded() != nil {
+			reason := msg.DaemonSuperseded.With()
+			d.announcer.tell("", event.Event{Time: d.env.Now(), Body: &event.Error{Message: reason}})
+			return reason
 		}
 		d.reload(ctx)
 		d.resumeUnattended()

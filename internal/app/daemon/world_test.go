@@ -180,7 +180,7 @@ func (w *world) start() {
 	d, err := New(ctx, w.env)
 	w.must(err)
 	var running sync.WaitGroup
-	running.Go(func() { d.Run(ctx) })
+	running.Go(func() { _ = d.Run(ctx) })
 	w.daemon, w.end = d, sync.OnceFunc(func() {
 		cancel()
 		running.Wait()

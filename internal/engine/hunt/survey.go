@@ -8,6 +8,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // Survey polls without waiting for a card: once on each account, or through up to that many pages of a market.
@@ -66,7 +67,7 @@ func (w *Watch) Observe(ctx context.Context, now clock.Clock) ([]event.Stock, er
 	}
 	w.Polls++
 	if err := w.Account.Limiter.Ledger.RecordLook(w.unrecorded); err != nil {
-		return nil, msg.LedgerWriteFailed.With("detail", err)
+		return nil, ledger.WriteFailure(err)
 	}
 	return summarize(candidates), nil
 }

@@ -90,21 +90,20 @@ func (j *Journal) Commit(events ...event.Event) {
 // Save is for what must be on disk before the next step may be taken.
 func (j *Journal) Save() error {
 	if err := j.ledger.Save(j.run); err != nil {
-		return msg.LedgerWriteFailed.With("detail", err)
+		return ledger.WriteFailure(err)
 	}
 	return nil
 }
 
-// CheckWrite warns of the first write that has failed. Any goroutine may call it.
+// CheckWrite warns of the first write that has failed, in the chat too if a newer snipe is the cause. Any goroutine may call it.
 func (j *Journal) CheckWrite(err error) {
 	if err == nil {
 		return
 	}
-	if !msg.LedgerWriteFailed.Is(err) {
-		err = msg.LedgerWriteFailed.With("detail", err)
-	}
 	j.ledgerAlarm.Do(func() {
-		j.Show(event.Event{Time: j.now(), Run: j.run.ID, Body: &event.Warning{Message: msg.From(err)}})
+		alarm := event.Event{Time: j.now(), Run: j.run.ID, Body: &event.Warning{Message: ledger.WriteFailure(err)}}
+		j.Show(alarm)
+		j.Tell(alarm)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // Start sees a new run through and returns its exit status. An error means that the run
@@ -74,7 +75,7 @@ func (s *supervisor) launch(ctx context.Context) (int, error) {
 	}
 	if err != nil {
 		_ = book.DropPrivate(run.ID) // err is the one to report
-		return 0, msg.LedgerWriteFailed.With("detail", err)
+		return 0, ledger.WriteFailure(err)
 	}
 	s.log.Record()
 	announcer{s}.announce()
@@ -140,7 +141,7 @@ func Reopen(ctx context.Context, env *engine.Env, ref string) error {
 	run.Outcome, run.Closed, run.Collected, run.Reopened = nil, time.Time{}, nil, env.Now()
 	s.log.MovePool(model.PoolOpen)
 	if err := env.Ledger.RefuseStop(run.ID); err != nil {
-		return msg.LedgerWriteFailed.With("detail", err)
+		return ledger.WriteFailure(err)
 	}
 	return s.log.Save()
 }
@@ -168,7 +169,7 @@ func Stop(ctx context.Context, env *engine.Env, ref string) error {
 		return err
 	}
 	if err := env.Ledger.RequestStop(known.ID); err != nil {
-		return msg.LedgerWriteFailed.With("detail", err)
+		return ledger.WriteFailure(err)
 	}
 	say(msg.StoppingRun.With("run", known.Name))
 

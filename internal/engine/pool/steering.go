@@ -15,6 +15,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 const (
@@ -104,7 +105,7 @@ func (s *steering) takeOnDemand(ctx context.Context) (bool, error) {
 func (s *steering) takeSpot(ctx context.Context, find hunt.Find) error {
 	err := s.take(ctx, find)
 	problem, explained := errors.AsType[*msg.Message](err)
-	if explained && ctx.Err() == nil && problem.Status() != msg.StatusGaveUp && !msg.LedgerWriteFailed.Is(err) {
+	if explained && ctx.Err() == nil && problem.Status() != msg.StatusGaveUp && !ledger.IsWriteFailure(err) {
 		s.hunter.DropSpot(err) // another market may still have on-demand
 		return nil
 	}

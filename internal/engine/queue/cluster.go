@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -105,7 +106,7 @@ func (c *cluster) submit(ctx context.Context, scheduler provider.Scheduler, batc
 	c.Ticket.State, c.Ticket.Since = model.TicketSubmitting, c.env.Now()
 	if err := c.env.Ledger.SaveTicket(c.poolID, *c.Ticket); err != nil {
 		c.Ticket.State = model.TicketPreparing
-		return msg.LedgerWriteFailed.With("detail", err)
+		return ledger.WriteFailure(err)
 	}
 	c.Ticket.Job, err = scheduler.Submit(ctx, batch)
 	switch {

@@ -12,6 +12,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -153,7 +154,7 @@ func (p *Place) LetGo(ctx context.Context, client agent.Client) error {
 		p.Ticket.Go, p.toldGo = true, false
 		if err := p.env.Ledger.SaveTicket(p.poolID, *p.Ticket); err != nil {
 			p.Ticket.Go = false
-			return msg.LedgerWriteFailed.With("detail", err)
+			return ledger.WriteFailure(err)
 		}
 	}
 	if p.toldGo {

@@ -32,7 +32,7 @@ func (c runCommands) stopCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "stop [RUN]", Short: "End a run: last checkpoint, results, machine off", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			runs, err := c.app().RunsOrReadOnly()
+			runs, err := c.app().RunsBestEffort()
 			if err != nil {
 				return err
 			}

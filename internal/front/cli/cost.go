@@ -25,7 +25,7 @@ func (c runCommands) costCommand() *cobra.Command {
 			} else if asCSV && c.printer.JSON {
 				return msg.FlagsClash.With("a", "--csv", "b", "--json")
 			}
-			runs, err := c.app().Runs()
+			runs, err := c.app().RunsBestEffort()
 			if err != nil {
 				return err
 			}

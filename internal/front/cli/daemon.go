@@ -77,7 +77,8 @@ func (c daemonCommands) serve(ctx context.Context, options daemonOptions) (err e
 	}
 	var background sync.WaitGroup
 	defer background.Wait()
-	background.Go(func() { watcher.Run(ctx) })
-	d.Run(ctx)
-	return nil
+	watching, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	background.Go(func() { watcher.Run(watching) })
+	return d.Run(ctx)
 }

@@ -7,7 +7,7 @@ func (c runCommands) logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "logs [RUN]", Short: "Print a job's output", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			runs, err := c.app().Runs()
+			runs, err := c.app().RunsBestEffort()
 			if err != nil {
 				return err
 			}

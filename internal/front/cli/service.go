@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -93,7 +94,7 @@ func (c serviceCommands) installService(ctx context.Context, extra []string) err
 		c.printer.Say(msg.ServiceOtherAccount.With())
 	}
 	if !awaitDaemon(ctx, home) {
-		return msg.ServiceDoesNotRun.With("log", entry.Log())
+		return cmp.Or[error](c.app().UpgradeObstacle(), msg.ServiceDoesNotRun.With("log", entry.Log()))
 	}
 	return c.reportService(ctx, entry, home, handover.Unset)
 }
@@ -134,6 +135,9 @@ func (c serviceCommands) showService(ctx context.Context) error {
 	home, err := c.app().StateDir()
 	if err != nil {
 		return err
+	}
+	if obstacle := c.app().UpgradeObstacle(); obstacle != nil {
+		c.printer.Say(msg.From(obstacle))
 	}
 	entry, err := osservice.Open(ctx, home)
 	if err != nil { // a daemon may run all the same

@@ -31,7 +31,7 @@ func (c runCommands) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "status [RUN]", Short: "List runs, or show one with its history", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			runs, err := c.app().RunsOrReadOnly()
+			runs, err := c.app().RunsBestEffort()
 			if err != nil {
 				return err
 			}

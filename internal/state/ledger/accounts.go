@@ -23,7 +23,7 @@ const waiterGrace = time.Second
 
 // TrySend records the request and returns 0, or returns how long to wait before asking again.
 func (l *Ledger) TrySend(send Send, now time.Time) (wait time.Duration, err error) {
-	err = l.write(func(tx *sql.Tx) error {
+	err = l.shared().write(func(tx *sql.Tx) error {
 		nowMs, windowMs := now.UnixMilli(), send.Window.Milliseconds()
 		// Times in the future are from before the clock was set back; they count as now.
 		if _, err := tx.Exec(`
@@ -58,7 +58,9 @@ func (l *Ledger) TrySend(send Send, now time.Time) (wait time.Duration, err erro
 
 // PinHostKey remembers key for an instance that has none yet, and returns the one remembered.
 func (l *Ledger) PinHostKey(account, instance, key string) (pinned string, err error) {
-	err = l.db.QueryRow(`INSERT INTO host_keys VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET key = key RETURNING key`, account, instance, key).Scan(&pinned)
+	err = l.shared().write(func(tx *sql.Tx) error {
+		return tx.QueryRow(`INSERT INTO host_keys VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET key = key RETURNING key`, account, instance, key).Scan(&pinned)
+	})
 	return pinned, err
 }
 
@@ -73,8 +75,7 @@ func (l *Ledger) HostKey(account, instance string) (key string, err error) {
 
 // ForgetHostKey makes the next contact with an instance a first one.
 func (l *Ledger) ForgetHostKey(account, instance string) error {
-	_, err := l.db.Exec(`DELETE FROM host_keys WHERE account = ? AND instance = ?`, account, instance)
-	return err
+	return l.exec(`DELETE FROM host_keys WHERE account = ? AND instance = ?`, account, instance)
 }
 
 const cacheLifetime = time.Hour
@@ -95,5 +96,5 @@ func (c Cache) Get(key string) (value []byte, ok bool) {
 
 // Put stores a value.
 func (c Cache) Put(key string, value []byte) {
-	_, _ = c.Ledger.db.Exec(`INSERT OR REPLACE INTO cache VALUES (?, ?, ?)`, c.Account+key, c.Now().UnixMilli(), value)
+	_ = c.Ledger.exec(`INSERT OR REPLACE INTO cache VALUES (?, ?, ?)`, c.Account+key, c.Now().UnixMilli(), value)
 }

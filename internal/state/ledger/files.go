@@ -19,13 +19,15 @@ import (
 
 func (l *Ledger) path(run, name string) string { return filepath.Join(l.home, "runs", run, name) }
 
+func (l *Ledger) lockPath(run string) string { return l.path(run, "lock") }
+
 // TryLock makes this process the run's only controller, until the lock is closed or the process ends.
 // It returns nil if there is one already.
 func (l *Ledger) TryLock(run string) (io.Closer, error) {
 	if err := os.MkdirAll(l.path(run, ""), 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(l.path(run, "lock"))
+	lock := flock.New(l.lockPath(run))
 	if locked, err := lock.TryLock(); !locked {
 		return nil, err
 	}
@@ -50,6 +52,9 @@ type privateFile struct {
 
 // SavePrivate keeps a job's secrets for as long as its run is open.
 func (l *Ledger) SavePrivate(run string, private job.Private) error {
+	if !l.recordsLast() {
+		return l.Superseded()
+	}
 	data, err := json.Marshal(privateFile{privateVersion, private})
 	if err != nil {
 		return err
@@ -76,4 +81,12 @@ func (l *Ledger) LoadPrivate(run string) (job.Private, error) {
 }
 
 // DropPrivate deletes a run's secrets.
-func (l *Ledger) DropPrivate(run string) error { return os.RemoveAll(l.path(run, privateName)) }
+func (l *Ledger) DropPrivate(run string) error {
+	if !l.recordsLast() {
+		return l.Superseded()
+	}
+	return os.RemoveAll(l.path(run, privateName))
+}
+
+// recordsLast reports whether other processes will see what this one saves. If not, a run that it closes stays open for them, and needs its secrets.
+func (l *Ledger) recordsLast() bool { return l.Provisional() == nil && l.Superseded() == nil }

@@ -15,7 +15,7 @@ const (
 )
 
 func (l *Ledger) raise(run string, f flag) error {
-	_, err := l.db.Exec(`UPDATE runs SET `+string(f)+` = 1 WHERE id = ?`, run)
+	err := l.shared().exec(`UPDATE runs SET `+string(f)+` = 1 WHERE id = ?`, run)
 	fileErr := os.WriteFile(l.path(run, string(f)), nil, 0o600)
 	if fileErr == nil {
 		return nil
@@ -36,7 +36,7 @@ func (l *Ledger) AllowErasing(run string) error { return l.raise(run, mayErase) 
 
 // RefuseStop takes a request back that will not be followed.
 func (l *Ledger) RefuseStop(run string) error {
-	_, err := l.db.Exec(`UPDATE runs SET stop_requested = 0 WHERE id = ?`, run)
+	err := l.shared().exec(`UPDATE runs SET stop_requested = 0 WHERE id = ?`, run)
 	return errors.Join(err, os.RemoveAll(l.path(run, string(stopRequested))))
 }
 
@@ -45,7 +45,7 @@ func (l *Ledger) StopRequested(run string) (requested bool, err error) {
 	if l.flagged(run, stopRequested) {
 		return true, nil
 	}
-	err = l.db.QueryRow(`SELECT stop_requested FROM runs WHERE id = ?`, run).Scan(&requested)
+	err = l.shared().db.QueryRow(`SELECT stop_requested FROM runs WHERE id = ?`, run).Scan(&requested)
 	return requested, err
 }
 

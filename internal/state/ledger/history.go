@@ -87,7 +87,7 @@ func (l *Ledger) pruneHistory(now time.Time) error {
 	if now.Sub(l.Marked(mark)).Abs() < 24*time.Hour { // it reads the whole table
 		return nil
 	}
-	if _, err := l.db.Exec(`DELETE FROM history WHERE start_s < ?`, now.Add(-HistoryLength).Unix()); err != nil {
+	if err := l.exec(`DELETE FROM history WHERE start_s < ?`, now.Add(-HistoryLength).Unix()); err != nil {
 		return err
 	}
 	return l.Mark(mark, now)

@@ -17,25 +17,35 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-const fileName = "ledger.db"
+const (
+	fileName     = "ledger.db"
+	writeOptions = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)"
+)
 
 // Ledger is safe for concurrent use. Its calls are short and local, and take no context:
 // a record must get written also, and above all, while a run is being interrupted.
 type Ledger struct {
 	home string
 	db   *sql.DB
+	// backup is set if opening has upgraded the ledger, and mirror if db is only a copy.
+	backup string
+	mirror *mirror
 }
 
-// Open opens the ledger in that folder, creating or upgrading it.
+// Open opens the ledger in that folder, creating or upgrading it. An upgrade waits for earlier releases to end: see [UpgradeWaits].
 func Open(home string) (*Ledger, error) {
 	l := &Ledger{home: home}
-	if err := l.open(); err != nil {
-		if l.db != nil {
-			_ = l.db.Close()
-		}
-		return nil, msg.LedgerUnusable.With("dir", home, "detail", err)
+	err := l.open()
+	if err == nil {
+		return l, nil
 	}
-	return l, nil
+	if l.db != nil {
+		_ = l.db.Close()
+	}
+	if UpgradeWaits(err) || msg.LedgerTooNew.Is(err) {
+		return nil, err
+	}
+	return nil, msg.LedgerUnusable.With("dir", home, "detail", err)
 }
 
 func (l *Ledger) open() error {
@@ -58,24 +68,53 @@ func (l *Ledger) open() error {
 		}
 	}
 
-	const options = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)"
-	if l.db, err = connect(path, options); err != nil {
+	l.db, err = connect(path, writeOptions)
+	if err != nil {
 		return err
 	}
 	l.db.SetMaxOpenConns(1)
-	return l.write(migrate)
+	return l.upgrade(path)
 }
 
-// connect takes an absolute path.
 func connect(path, options string) (*sql.DB, error) {
-	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options}
-	return sql.OpenDB(connector{address.String()}), nil
+	return sql.OpenDB(connector{address(path, options)}), nil
+}
+
+// address takes an absolute path.
+func address(path, options string) string {
+	location := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options}
+	return location.String()
 }
 
 // Close closes the database.
-func (l *Ledger) Close() error { return l.db.Close() }
+func (l *Ledger) Close() error {
+	if l.mirror != nil {
+		return errors.Join(l.db.Close(), l.mirror.file.Close())
+	}
+	return l.db.Close()
+}
 
-func (l *Ledger) write(do func(*sql.Tx) error) error { return transact(l.db.BeginTx, do) }
+// write is how every change is made, because it checks that the schema is still this release's.
+func (l *Ledger) write(do func(*sql.Tx) error) error {
+	return transact(l.db.BeginTx, unlessSuperseded(do))
+}
+
+// exec is write for one statement.
+func (l *Ledger) exec(statement string, args ...any) error {
+	return l.write(func(tx *sql.Tx) error {
+		_, err := tx.Exec(statement, args...)
+		return err
+	})
+}
+
+func unlessSuperseded(do func(*sql.Tx) error) func(*sql.Tx) error {
+	return func(tx *sql.Tx) error {
+		if err := superseded(tx); err != nil {
+			return err
+		}
+		return do(tx)
+	}
+}
 
 // writeLightly does not wait for the disk. A power cut may lose the write, but harms nothing else.
 func (l *Ledger) writeLightly(do func(*sql.Tx) error) error {
@@ -86,7 +125,7 @@ func (l *Ledger) writeLightly(do func(*sql.Tx) error) error {
 	}
 	defer conn.Close()
 	if _, err = conn.ExecContext(ctx, `PRAGMA synchronous = NORMAL`); err == nil {
-		err = transact(conn.BeginTx, do)
+		err = transact(conn.BeginTx, unlessSuperseded(do))
 	}
 	if _, restoreErr := conn.ExecContext(ctx, `PRAGMA synchronous = FULL`); restoreErr != nil {
 		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // it is not used again
@@ -108,7 +147,17 @@ func transact(begin func(context.Context, *sql.TxOptions) (*sql.Tx, error), do f
 
 // query collects the rows of a SELECT.
 func query[T any](l *Ledger, scan func(*sql.Rows, *T) error, statement string, args ...any) ([]T, error) {
-	rows, err := l.db.Query(statement, args...)
+	return collect(l.db, scan, statement, args...)
+}
+
+// querier is a database or a transaction.
+type querier interface {
+	Query(statement string, args ...any) (*sql.Rows, error)
+	QueryRow(statement string, args ...any) *sql.Row
+}
+
+func collect[T any](db querier, scan func(*sql.Rows, *T) error, statement string, args ...any) ([]T, error) {
+	rows, err := db.Query(statement, args...)
 	if err != nil {
 		return nil, err
 	}

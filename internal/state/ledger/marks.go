@@ -7,9 +7,8 @@ const marksLast = 120 * 24 * time.Hour
 
 // Mark notes that something was done or said, so that a restart does not repeat it. Old marks are forgotten.
 func (l *Ledger) Mark(key string, at time.Time) error {
-	_, err := l.db.Exec(`INSERT OR REPLACE INTO marks VALUES (?1, ?2); DELETE FROM marks WHERE at_ms < ?2 - ?3`,
+	return l.exec(`INSERT OR REPLACE INTO marks VALUES (?1, ?2); DELETE FROM marks WHERE at_ms < ?2 - ?3`,
 		key, at.UnixMilli(), marksLast.Milliseconds())
-	return err
 }
 
 // Marked returns when a key was last marked: the zero time if never, or if that cannot be read.

@@ -13,30 +13,40 @@ type Label struct {
 	Open     bool
 }
 
-// OpenToRead opens the ledger in that absolute folder without creating, upgrading or waiting for anything,
-// so it works on a full disk. Every write to its database fails.
-func OpenToRead(home string) (*Ledger, error) {
-	path, options := filepath.Join(home, fileName), "mode=ro"
-	if info, err := os.Stat(path + "-wal"); err != nil || info.Size() == 0 { // all is in the one file, and a reader would make two more
-		options += "&immutable=1"
-	}
-	db, err := connect(path, options)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := checkVersion(db.QueryRow); err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return &Ledger{home: home, db: db}, nil
+func scanLabel(rows *sql.Rows, label *Label) error {
+	return rows.Scan(&label.ID, &label.Name, &label.Open)
 }
 
-// Peek returns the labels of every open run and the n latest, newest first, from a ledger that it opens with [OpenToRead].
+// Peek returns the labels of every open run and the n latest, newest first, from the ledger in that absolute folder.
+// Unlike [Open] it creates, upgrades and waits for nothing.
 func Peek(home string, n int) ([]Label, error) {
-	l, err := OpenToRead(home)
+	path := filepath.Join(home, fileName)
+	l, _, err := openAsItIs(home, path, readOptions(path))
 	if err != nil {
 		return nil, err
 	}
 	defer l.Close()
-	return query(l, func(rows *sql.Rows, label *Label) error { return rows.Scan(&label.ID, &label.Name, &label.Open) },
+	return query(l, scanLabel,
 		`SELECT id, name, open FROM runs WHERE open OR seq IN (SELECT seq FROM runs ORDER BY seq DESC LIMIT ?) ORDER BY seq DESC`, n)
+}
+
+// readOptions open a database without creating a file, so they work on a full disk.
+func readOptions(path string) string {
+	if info, err := os.Stat(path + "-wal"); err != nil || info.Size() == 0 { // all is in the one file, and a reader would make two more
+		return "mode=ro&immutable=1"
+	}
+	return "mode=ro"
+}
+
+// openAsItIs opens a ledger of this version or an earlier one.
+func openAsItIs(home, path, options string) (l *Ledger, version int, err error) {
+	db, err := connect(path, options)
+	if err != nil {
+		return nil, 0, err
+	}
+	version, err = knownVersion(db, "main")
+	if err != nil {
+		return nil, 0, errors.Join(err, db.Close())
+	}
+	return &Ledger{home: home, db: db}, version, nil
 }

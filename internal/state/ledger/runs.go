@@ -69,6 +69,9 @@ func (l *Ledger) After(id string, n int) ([]model.State, error) {
 }
 
 func (l *Ledger) states(where string, args ...any) ([]model.State, error) {
+	if err := l.catchUp(); err != nil {
+		return nil, err
+	}
 	states, err := query(l, func(rows *sql.Rows, s *model.State) error {
 		return rows.Scan(record{&s.Run}, record{&s.Pool}, &s.StopRequested, &s.MayErase)
 	}, `SELECT run, (SELECT record FROM pools WHERE pools.id = runs.pool), stop_requested, may_erase FROM runs `+where, args...)

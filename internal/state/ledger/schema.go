@@ -19,24 +19,47 @@ var (
 // An older snipe drops the fields that it does not know, so one that matters takes a new entry, be it empty.
 var migrations = []string{toVersion1, toVersion2}
 
-// checkVersion refuses a ledger that a newer snipe has upgraded.
-func checkVersion(row func(string, ...any) *sql.Row) (version int, err error) {
-	if err = row(`PRAGMA user_version`).Scan(&version); version > len(migrations) {
-		err = msg.OtherVersion.With("version", len(migrations))
+// knownVersion returns a schema's version, and refuses one that a newer snipe has made.
+func knownVersion(db querier, schema string) (version int, err error) {
+	err = db.QueryRow(`PRAGMA ` + schema + `.user_version`).Scan(&version)
+	if version > len(migrations) {
+		err = msg.LedgerTooNew.With()
 	}
 	return version, err
 }
 
-func migrate(tx *sql.Tx) error {
-	version, err := checkVersion(tx.QueryRow)
-	if err != nil || version == len(migrations) {
-		return err
-	}
-	for _, migration := range migrations[version:] {
+// outdated reports whether a ledger of that version has records of an earlier release.
+func outdated(version int) bool { return 0 < version && version < len(migrations) }
+
+func migrate(tx *sql.Tx, from, to int) error {
+	for _, migration := range migrations[from:to] {
 		if _, err := tx.Exec(migration); err != nil {
 			return err
 		}
 	}
-	_, err = tx.Exec(fmt.Sprintf(`PRAGMA user_version = %d`, len(migrations)))
+	_, err := tx.Exec(fmt.Sprintf(`PRAGMA main.user_version = %d`, to))
 	return err
+}
+
+// Superseded returns an error once a newer snipe has upgraded the ledger. From then on every write fails.
+func (l *Ledger) Superseded() error { return superseded(l.db) }
+
+func superseded(db querier) error {
+	if _, err := knownVersion(db, "main"); msg.LedgerTooNew.Is(err) {
+		return msg.LedgerSuperseded.With()
+	}
+	return nil
+}
+
+// WriteFailure explains a failed write to the user.
+func WriteFailure(err error) *msg.Message {
+	if IsWriteFailure(err) {
+		return msg.From(err)
+	}
+	return msg.LedgerWriteFailed.With("detail", err)
+}
+
+// IsWriteFailure reports whether an error is one that [WriteFailure] returns.
+func IsWriteFailure(err error) bool {
+	return msg.LedgerWriteFailed.Is(err) || msg.LedgerSuperseded.Is(err)
 }
