@@ -11,6 +11,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
@@ -86,11 +87,16 @@ func TestStopEndsTheBillWhileAnOldDaemonHoldsTheUpgradeUp(t *testing.T) {
 				book, err := ledger.Open(w.env.Ledger.Home())
 				w.must(err)
 				defer book.Close()
-				w.env.Ledger = book
-				_, err = Resume(w.Context(), w.env, "", false)
+				run, err := book.Find("")
 				w.must(err)
-				if run := w.latest(); run.Closed.IsZero() || w.spent() > 0 {
-					w.Errorf("after the upgrade there were %d order(s), and the run is %+v", w.spent(), run)
+				events, err := book.Events(run.ID)
+				w.must(err)
+				stopped := slices.ContainsFunc(events, func(e event.Event) bool { return e.Body.Type() == "stopped" })
+				if run.Closed.IsZero() || run.Live() != nil || !stopped {
+					w.Errorf("after the upgrade the run is %+v, with %v", run, events)
+				}
+				if left, _ := filepath.Glob(book.Home() + "/runs/" + run.ID + "/*.json"); len(left) > 0 {
+					w.Errorf("its folder still has %v", left)
 				}
 			})
 		})

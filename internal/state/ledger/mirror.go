@@ -5,10 +5,13 @@ import (
 	"errors"
 	"path/filepath"
 	"sync"
+
+	"github.com/gpu-snipe/snipe/internal/model/event"
 )
 
 // mirror is an upgraded copy, in memory, of a ledger that cannot be upgraded yet. It follows the file as others write to that.
 // Requests to stop a run, host keys and the rate limit's record go to the file. All other writes stay in the copy, until the file next changes.
+// Only how a stopped run ended is kept for the upgrade.
 type mirror struct {
 	// file is the ledger as it is stored. Only what all versions have in common may be used on it.
 	file *Ledger
@@ -18,6 +21,8 @@ type mirror struct {
 	mu sync.Mutex
 	// seen is SQLite's data_version of the file when it was last copied.
 	seen sql.NullInt64
+	// unsaved has the events of the runs that this process is stopping.
+	unsaved map[string][]event.Event
 }
 
 // OpenBestEffort is [Open] for the commands that find and end a bill. If the ledger cannot be upgraded yet, they get a copy of it,
@@ -53,7 +58,7 @@ func openInstead(home string, reason error) (*Ledger, error) {
 		return nil, errors.Join(err, file.Close())
 	}
 	memory.SetMaxOpenConns(1) // each connection would have a database of its own
-	l := &Ledger{home: home, db: memory, mirror: &mirror{file: file, reason: reason}}
+	l := &Ledger{home: home, db: memory, mirror: &mirror{file: file, reason: reason, unsaved: map[string][]event.Event{}}}
 	_, err = memory.Exec(`ATTACH ? AS stored`, address(path, copyOptions))
 	if err == nil {
 		err = l.catchUp()
@@ -92,14 +97,14 @@ func (l *Ledger) catchUp() error {
 	if err := l.db.QueryRow(`PRAGMA stored.data_version`).Scan(&now); err != nil || now == m.seen {
 		return err
 	}
-	if err := transact(l.db.BeginTx, copyStored); err != nil {
+	if err := transact(l.db.BeginTx, l.copyStored); err != nil {
 		return err
 	}
 	m.seen = now
 	return nil
 }
 
-func copyStored(tx *sql.Tx) error {
+func (l *Ledger) copyStored(tx *sql.Tx) error {
 	version, err := knownVersion(tx, "stored")
 	if err != nil {
 		return err
@@ -122,7 +127,11 @@ func copyStored(tx *sql.Tx) error {
 	if err != nil {
 		return err
 	}
-	return migrate(tx, version, len(migrations))
+	if err := migrate(tx, version, len(migrations)); err != nil {
+		return err
+	}
+	_, err = l.applyEndings(tx)
+	return err
 }
 
 // eachTable runs a statement for each of the copy's tables.

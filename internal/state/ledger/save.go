@@ -21,12 +21,16 @@ func (l *Ledger) Save(s *model.State, events ...event.Event) error {
 		write = l.writeLightly
 	}
 	s.Pool.ID = cmp.Or(s.Pool.ID, s.ID)
-	return write(func(tx *sql.Tx) error {
+	err := write(func(tx *sql.Tx) error {
 		if err := writePool(tx, &s.Pool); err != nil {
 			return err
 		}
 		return errors.Join(writeRun(tx, s), insertEvents(tx, events))
 	})
+	if err != nil {
+		return err
+	}
+	return l.keepEnding(s, events)
 }
 
 func writePool(tx *sql.Tx, p *model.Pool) error {
@@ -80,7 +84,10 @@ func writeLease(tx *sql.Tx, pool string, lease *model.Lease) error {
 // SaveTicket writes one ticket with the events, all or none. Only the holder of the pool's lock may call it.
 func (l *Ledger) SaveTicket(pool string, ticket model.Ticket, events ...event.Event) error {
 	return l.write(func(tx *sql.Tx) error {
-		err := execWithRecord(tx, ticket, `INSERT OR REPLACE INTO tickets (pool, number, record) VALUES (?, ?, ?)`, pool, ticket.Number)
-		return errors.Join(err, insertEvents(tx, events))
+		return errors.Join(writeTicket(tx, pool, ticket), insertEvents(tx, events))
 	})
+}
+
+func writeTicket(tx *sql.Tx, pool string, ticket model.Ticket) error {
+	return execWithRecord(tx, ticket, `INSERT OR REPLACE INTO tickets (pool, number, record) VALUES (?, ?, ?)`, pool, ticket.Number)
 }

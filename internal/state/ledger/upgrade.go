@@ -51,7 +51,8 @@ func UpgradeObstacle(home string) error {
 func (l *Ledger) upgrade(path string) error {
 	var locks heldLocks
 	defer locks.release()
-	return transact(l.db.BeginTx, func(tx *sql.Tx) error {
+	var closed []string
+	err := transact(l.db.BeginTx, func(tx *sql.Tx) error {
 		version, err := knownVersion(tx, "main")
 		if err != nil || version == len(migrations) {
 			return err
@@ -65,8 +66,16 @@ func (l *Ledger) upgrade(path string) error {
 				return err
 			}
 		}
-		return migrate(tx, version, len(migrations))
+		if err := migrate(tx, version, len(migrations)); err != nil {
+			return err
+		}
+		closed, err = l.applyEndings(tx)
+		return err
 	})
+	if err == nil {
+		l.forgetEndings(closed)
+	}
+	return err
 }
 
 // excludeOthers takes the daemon's lock and every open run's. Whoever holds one could no longer keep records after the upgrade.
