@@ -16,7 +16,8 @@ func TestAMachinesOwnKeyIsFoundWhereLoginsLackIt(t *testing.T) {
 	} {
 		var a offSwitch
 		a.RootDir, a.Getenv = t.TempDir(), func(string) string { return "" }
-		if files.Write(t, a.RootDir); a.ownKey(call) != want {
+		files.Write(t, a.RootDir)
+if a.ownKey(call) != want {
 			t.Errorf("got %q, want %q", a.ownKey(call), want)
 		}
 	}

@@ -114,7 +114,8 @@ func (f *follower) catchUp() error {
 		if err := f.sendLog(r.Log); err != nil {
 			return err
 		}
-		if f.at.Events += int64(len(line)); whole {
+		f.at.Events += int64(len(line))
+if whole {
 			if err := f.send(protocol.Update{Event: &r.Event, Told: r.Told}); err != nil {
 				return err
 			}

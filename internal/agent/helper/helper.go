@@ -32,7 +32,8 @@ func Main(ctx context.Context, system host.System, args []string, stdin io.Reade
 	if c.Protocol != protocol.Version {
 		return fmt.Errorf("the agent speaks protocol %d and the controller %d: use the same release for both", protocol.Version, c.Protocol)
 	}
-	if c.Root = cmp.Or(c.Root, ".snipe"); !filepath.IsAbs(c.Root) {
+	c.Root = cmp.Or(c.Root, ".snipe")
+if !filepath.IsAbs(c.Root) {
 		c.Root = filepath.Join(system.Home, c.Root)
 	}
 	h := helper{System: system, Call: c, folder: protocol.FolderOf(c.Root, c.Folder), stdin: stdin, stdout: stdout}

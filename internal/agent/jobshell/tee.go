@@ -27,7 +27,8 @@ func (f *Foreground) attach(cmd *exec.Cmd, log *os.File) (tees, error) {
 	if err != nil {
 		return nil, err
 	}
-	if cmd.Stdout, cmd.Stderr = out.in, out.in; sameFile(f.Stdout, f.Stderr) { // one stream keeps their order
+	cmd.Stdout, cmd.Stderr = out.in, out.in
+if sameFile(f.Stdout, f.Stderr) { // one stream keeps their order
 		return tees{out}, nil
 	}
 	errs, err := newTee(f.Stderr, log)
@@ -101,7 +102,8 @@ func (t *tee) copy(to io.Writer) {
 		if _, err := to.Write(held); err != nil || readErr != nil {
 			return
 		}
-		if held = held[:0]; marked {
+		held = held[:0]
+if marked {
 			poll.Nudge(t.flushed)
 		}
 	}

@@ -118,12 +118,14 @@ func TestARangeTakesAllThatSuit(t *testing.T) {
 	onServer(t, []int{0, 0, 5000, 0, 0, 0}, func(s *server) {
 		s.cards[1].Name = "NVIDIA GeForce RTX 4090 D"
 		claim := s.take(gpu.Want{Min: 2, Types: []string{"4090"}, Devices: []int{0, 1, 2, 3, 4}})
-		if claim.Release(); claim.Devices != "0,3,4" {
+		claim.Release()
+if claim.Devices != "0,3,4" {
 			t.Errorf("took %s", claim.Devices)
 		}
 
 		s.cards[0] = gpu.Card{Fault: "GPU is lost"}
-		if claim = s.take(gpu.Want{Min: 1, Max: 1, Types: []string{"4090D", "4090"}}); claim.Devices != "GPU-1" {
+		claim = s.take(gpu.Want{Min: 1, Max: 1, Types: []string{"4090D", "4090"}})
+if claim.Devices != "GPU-1" {
 			t.Errorf("beside a lost card it took %s", claim.Devices)
 		}
 		claim.Release()
@@ -151,7 +153,8 @@ func TestOrderOfService(t *testing.T) {
 			})
 			time.Sleep(1100 * time.Millisecond)
 		}
-		if jobs.Wait(); !slices.Equal(order, []string{"first", "urgent", "large", "small"}) {
+		jobs.Wait()
+if !slices.Equal(order, []string{"first", "urgent", "large", "small"}) {
 			t.Errorf("served %v", order)
 		}
 	})
@@ -170,7 +173,8 @@ func TestFiftyWaitersNeverShareACard(t *testing.T) {
 					s.mu.Lock()
 					defer s.mu.Unlock()
 					for _, card := range claim.Cards {
-						if holders[card.Index] += delta; holders[card.Index] > 1 {
+						holders[card.Index] += delta
+if holders[card.Index] > 1 {
 							t.Errorf("GPU %d is shared", card.Index)
 						}
 					}
@@ -178,14 +182,16 @@ func TestFiftyWaitersNeverShareACard(t *testing.T) {
 				}
 				count(1)
 				time.Sleep(time.Duration(hold) * time.Millisecond)
-				if count(-1); crash {
+				count(-1)
+if crash {
 					_ = claim.ticket.file.Close() // as the kernel does for a killed process
 				} else {
 					claim.Release()
 				}
 			})
 		}
-		if jobs.Wait(); served != 50 {
+		jobs.Wait()
+if served != 50 {
 			t.Errorf("%d were served", served)
 		}
 	})
@@ -227,7 +233,8 @@ func TestWhatElseIsInTheFolderHoldsNobodyUp(t *testing.T) {
 		defer suspended.file.Close()
 		testfiles.Tree{"junk.ticket": "{", "link.ticket": "-> /dev/zero", "usage1-2000-01-01.0": "x\n"}.Write(t, s.Dir)
 		began := time.Now()
-		if s.take(gpu.Want{Min: 1}).Release(); time.Since(began) != asleepAfter {
+		s.take(gpu.Want{Min: 1}).Release()
+if time.Since(began) != asleepAfter {
 			t.Errorf("waited %v", time.Since(began))
 		}
 		if info, err := os.Stat(s.Dir); err != nil || info.Mode() != os.ModeDir|os.ModeSticky|0o777 {
@@ -265,7 +272,8 @@ func TestUsageAndIdleHolders(t *testing.T) {
 		claim.Tend(ctx)
 
 		survey, err := s.Survey(s.Context(), gpu.Idleness{})
-		if claim.Release(); err != nil || survey.Cards[1].Idle || survey.Cards[1].Owner != userName(os.Getuid()) {
+		claim.Release()
+if err != nil || survey.Cards[1].Idle || survey.Cards[1].Owner != userName(os.Getuid()) {
 			t.Fatalf("%+v, %v", survey, err)
 		}
 		if h := survey.IdleHolders; len(h) != 1 || h[0].Index != 2 || time.Since(h[0].Since).Round(time.Minute) != 139*time.Minute {

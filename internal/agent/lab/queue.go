@@ -151,7 +151,8 @@ var userNames sync.Map
 func userName(uid int) string {
 	name, known := userNames.Load(uid)
 	if !known {
-		if name = strconv.Itoa(uid); uid >= 0 {
+		name = strconv.Itoa(uid)
+if uid >= 0 {
 			if u, err := user.LookupId(strconv.Itoa(uid)); err == nil {
 				name = u.Username
 			}

@@ -94,7 +94,8 @@ func viewOf(card gpu.Card, idleness gpu.Idleness, entries []Entry) CardView {
 	}
 	if at := slices.IndexFunc(entries, func(e Entry) bool { return slices.Contains(e.Cards, card.Key()) }); at >= 0 {
 		// A container's processes are root's, or hidden.
-		if view.Idle, view.Claim = false, entries[at].Label; view.Owner == "" || view.Owner == "root" {
+		view.Idle, view.Claim = false, entries[at].Label
+if view.Owner == "" || view.Owner == "root" {
 			view.Owner = entries[at].User
 		}
 	}

@@ -166,7 +166,8 @@ func (w *waiter) observe(cards []gpu.Card, now time.Time) {
 		if !w.Holds(card) {
 			continue
 		}
-		if since[card.Key()] = now; !unwatched {
+		since[card.Key()] = now
+if !unwatched {
 			since[card.Key()] = cmp.Or(w.idleSince[card.Key()], now)
 		}
 	}

@@ -104,7 +104,8 @@ func (a *agent) attendShared(life, ctx context.Context) error {
 // endTurn reports an attempt's end, and whether the job is to have another.
 func (a *agent) endTurn(ctx context.Context, result *event.Finished) (again bool) {
 	batch := a.spec.Batch()
-	if again = result.Ending == event.TimeLimit || batch != nil && result.Ending == event.Terminated; !again {
+	again = result.Ending == event.TimeLimit || batch != nil && result.Ending == event.Terminated
+if !again {
 		_ = os.Remove(a.folder.Path(protocol.SpecFile)) // only a batch job still has one
 	}
 	requeues := batch != nil && batch.Requeue != "" && result.Ending == event.TimeLimit
@@ -182,7 +183,8 @@ func (a *agent) takeTurn(life, ctx context.Context, left protocol.Limits, tellin
 		tending.Go(func() {
 			if clock.Sleep(ctx, policy.MaxRun-policy.Warn) == nil {
 				warning := &event.Warning{Message: msg.RunLimitNear.With("host", a.Hostname, "limit", policy.MaxRun, "left", policy.Warn)}
-				if a.announce(telling, warning, warning); clock.Sleep(ctx, policy.Warn) == nil {
+				a.announce(telling, warning, warning)
+if clock.Sleep(ctx, policy.Warn) == nil {
 					cancel(errTimeLimit)
 				}
 			}
@@ -204,7 +206,8 @@ func (a *agent) takeCards(ctx context.Context) (*lab.Claim, error) {
 		wait.MaxLooks, wait.Deadline = shared.MaxLooks, shared.Deadline
 		return a.Lab.Take(ctx, wait)
 	}
-	if wait.Deadline = shared.StopAt; len(a.cards) > 0 { // sharded state resumes only on as many cards
+	wait.Deadline = shared.StopAt
+if len(a.cards) > 0 { // sharded state resumes only on as many cards
 		wait.Min, wait.Max = len(a.cards), len(a.cards)
 	}
 	claim, err := a.Lab.Take(ctx, wait)

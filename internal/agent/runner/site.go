@@ -95,7 +95,8 @@ func (a *agent) mounts() []string {
 func (a *agent) dockerCommand(docker, name string, job *jobshell.Job) []string {
 	var cards, inside []string
 	for i, card := range a.cards {
-		if cards, inside = append(cards, card.UUID), append(inside, strconv.Itoa(i)); card.UUID == "" {
+		cards, inside = append(cards, card.UUID), append(inside, strconv.Itoa(i))
+if card.UUID == "" {
 			cards[i] = strconv.Itoa(card.Index)
 		}
 	}
