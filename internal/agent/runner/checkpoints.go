@@ -14,7 +14,7 @@ import (
 )
 
 // sourceAt returns what a user's path stands for on this machine now.
-func (a *agent) sourceAt(value string) checkpoint.Source {
+func (a *attempt) sourceAt(value string) checkpoint.Source {
 	source := protocol.CheckpointSource(value)
 	source.Dir = protocol.Resolve(a.Home, a.spec.Dir, source.Dir)
 	if info, err := os.Stat(source.Dir); err == nil && !info.IsDir() && source.Pattern == "" {
@@ -25,31 +25,31 @@ func (a *agent) sourceAt(value string) checkpoint.Source {
 
 // prepareFiles proves the store, and brings the data, the checkpoint and the earlier results from it.
 // It returns what the job should resume from, if anything.
-func (a *agent) prepareFiles(ctx context.Context) (resumeFrom string, err error) {
-	if a.store != nil {
-		if err := a.proveStore(ctx); err != nil {
-			return "", msg.StoreUnusableThere.With("store", a.spec.Store.URL, "detail", err)
+func (w *worker) prepareFiles(ctx context.Context) (resumeFrom string, err error) {
+	if w.store != nil {
+		if err := w.proveStore(ctx); err != nil {
+			return "", msg.StoreUnusableThere.With("store", w.spec.Store.URL, "detail", err)
 		}
 	}
-	if err := a.fetchData(ctx); err != nil {
+	if err := w.restorer.fetchData(ctx); err != nil {
 		return "", err
 	}
-	if err := a.noteBaseline(); err != nil {
+	if err := w.outputs.noteBaseline(); err != nil {
 		return "", err
 	}
-	if a.spec.Checkpoint != "" {
-		source := a.sourceAt(a.spec.Checkpoint)
-		if err := protocol.RefuseStoreInside(source, a.storeDir()); err != nil {
+	if w.spec.Checkpoint != "" {
+		source := w.sourceAt(w.spec.Checkpoint)
+		if err := protocol.RefuseStoreInside(source, w.storeDir()); err != nil {
 			return "", err
 		}
-		if resumeFrom, err = a.restore(ctx, source); err != nil {
+		if resumeFrom, err = w.restorer.restore(ctx, source); err != nil {
 			return "", err
 		}
 	}
-	return resumeFrom, a.restoreResults(ctx)
+	return resumeFrom, w.outputs.restoreResults(ctx)
 }
 
-func (a *agent) proveStore(ctx context.Context) error {
+func (a *attempt) proveStore(ctx context.Context) error {
 	// Made on the machine's own disk, the folder would pass for one that outlives it.
 	if protocol.OnSharedDisk(a.storeDir(), a.spec.SharedDir) {
 		if _, err := os.Stat(a.spec.SharedDir); err != nil {
@@ -59,67 +59,73 @@ func (a *agent) proveStore(ctx context.Context) error {
 	return checkpoint.Probe(ctx, a.store)
 }
 
-func (a *agent) storeDir() string {
+func (a *attempt) storeDir() string {
 	if a.store == nil {
 		return ""
 	}
 	return a.spec.Store.Dir()
 }
 
+// restorer brings the data and the checkpoint that the job starts from.
+type restorer struct {
+	*attempt
+	saver *saver
+}
+
 // fetchData brings what the controller has put in the store, unless an earlier start on this machine has.
-func (a *agent) fetchData(ctx context.Context) error {
-	mark := a.folder.Path("data-fetched")
-	if len(a.spec.Data) == 0 || protocol.Exists(mark) {
+func (r *restorer) fetchData(ctx context.Context) error {
+	mark := r.folder.Path("data-fetched")
+	if len(r.spec.Data) == 0 || protocol.Exists(mark) {
 		return nil
 	}
-	for _, data := range a.spec.Data {
-		m, err := checkpoint.Find(ctx, a.store, data.Name, data.Generation)
+	for _, data := range r.spec.Data {
+		m, err := checkpoint.Find(ctx, r.store, data.Name, data.Generation)
 		var restored checkpoint.Restored
 		if err == nil {
-			options := checkpoint.RestoreOptions{Progress: a.progress(data.Source, true)}
-			restored, err = checkpoint.Restore(ctx, a.store, m, protocol.Resolve(a.Home, a.spec.Dir, data.Dest), options)
+			options := checkpoint.RestoreOptions{Progress: r.progress(data.Source, true)}
+			restored, err = checkpoint.Restore(ctx, r.store, m, protocol.Resolve(r.Home, r.spec.Dir, data.Dest), options)
 		}
 		if err != nil {
 			return msg.DataNotFetched.With("path", data.Source, "detail", err)
 		}
-		a.events.Notice(msg.DataFetched.With("path", data.Source, "files", m.Files, "size", event.Bytes(m.Bytes)))
+		r.events.Notice(msg.DataFetched.With("path", data.Source, "files", m.Files, "size", event.Bytes(m.Bytes)))
 		if restored.Aside != "" {
-			a.events.Notice(protocol.SetAside(restored.Aside, restored.Displaced))
+			r.events.Notice(protocol.SetAside(restored.Aside, restored.Displaced))
 		}
 	}
 	return protocol.Create(mark)
 }
 
 // clearForOtherStart is for --fresh and --from. It moves an earlier run's checkpoint folder away, where the job neither finds nor overwrites it.
-func (a *agent) clearForOtherStart(source checkpoint.Source) error {
-	holdsJob := strings.HasPrefix(a.spec.Dir+"/", strings.TrimSuffix(source.Dir, "/")+"/")
-	other := a.spec.Resume.Fresh || a.spec.Resume.FromName != "" && a.store != nil
+func (r *restorer) clearForOtherStart(source checkpoint.Source) error {
+	holdsJob := strings.HasPrefix(r.spec.Dir+"/", strings.TrimSuffix(source.Dir, "/")+"/")
+	other := r.spec.Resume.Fresh || r.spec.Resume.FromName != "" && r.store != nil
 	if !other || source.Pattern != "" || holdsJob || !hasEntries(source.Dir) {
 		return nil
 	}
-	aside := a.earlierRunsFolder(source)
+	aside := r.earlierRunsFolder(source)
 	if err := os.Rename(source.Dir, aside); err != nil {
 		return err
 	}
-	a.events.Notice(msg.FilesSetAside.With("dir", aside))
+	r.events.Notice(msg.FilesSetAside.With("dir", aside))
 	return nil
 }
 
 // earlierRunsFolder is where clearForOtherStart puts the checkpoint folder.
-func (a *agent) earlierRunsFolder(source checkpoint.Source) string {
+func (a *attempt) earlierRunsFolder(source checkpoint.Source) string {
 	return source.Dir + ".before-" + a.spec.Origin.RunID
 }
 
 // restore leaves the run with whole checkpoints only, and returns the one that the job is to go on from, if any.
-func (a *agent) restore(ctx context.Context, source checkpoint.Source) (resumeFrom string, err error) {
+func (r *restorer) restore(ctx context.Context, source checkpoint.Source) (resumeFrom string, err error) {
 	var m *checkpoint.Manifest
-	if a.store != nil {
-		m, err = a.spec.Resume.Choose(ctx, a.store, a.spec.Origin)
+	if r.store != nil {
+		m, err = r.spec.Resume.Choose(ctx, r.store, r.spec.Origin)
 		if err != nil {
 			return "", err
 		}
 	}
-	record, err := a.takeOver(source, m)
+	record, err := r.takeOver(source, m)
 	if err != nil {
 		return "", err
 	}
@@ -128,20 +134,20 @@ func (a *agent) restore(ctx context.Context, source checkpoint.Source) (resumeFr
 		return "", err
 	}
 	if len(torn) > 0 {
-		a.events.Warn(msg.TornSetAside.With("dir", aside, "files", protocol.DescribeLeftOut(torn)))
+		r.events.Warn(msg.TornSetAside.With("dir", aside, "files", protocol.DescribeLeftOut(torn)))
 	}
 	if m != nil {
-		m, err = a.bringBack(ctx, m, source.Dir)
+		m, err = r.bringBack(ctx, m, source.Dir)
 		if err != nil {
 			return "", err
 		}
 		record.Foreign.Adopt(m)
 	}
-	if err := record.write(a.recordPath(a.spec.Origin.Name, source)); err != nil {
+	if err := record.write(r.recordPath(r.spec.Origin.Name, source)); err != nil {
 		return "", err
 	}
-	if a.store != nil {
-		err = a.openWriter(ctx, m, record.Foreign)
+	if r.store != nil {
+		err = r.saver.openWriter(ctx, m, record.Foreign)
 		if err != nil {
 			return "", err
 		}
@@ -153,38 +159,38 @@ func (a *agent) restore(ctx context.Context, source checkpoint.Source) (resumeFr
 	if m == nil && len(torn) > 0 && resumeFrom == filepath.Clean(source.Dir) {
 		resumeFrom = "" // the first checkpoint was never finished, and what lay beside it is none
 	}
-	return resumeFrom, a.dealWithForeign(record.Foreign, source, resumeFrom)
+	return resumeFrom, r.dealWithForeign(record.Foreign, source, resumeFrom)
 }
 
 // dealWithForeign moves away the checkpoints that a script would take for newer than the run's own.
 // While the run has none, they stay, since the script may be meant to start from one.
-func (a *agent) dealWithForeign(foreign *checkpoint.Foreign, source checkpoint.Source, resumeFrom string) error {
+func (r *restorer) dealWithForeign(foreign *checkpoint.Foreign, source checkpoint.Source, resumeFrom string) error {
 	if resumeFrom == "" {
 		names, err := foreign.States(source)
 		if len(names) > 0 {
-			a.events.Notice(msg.ForeignCheckpoints.With("path", a.spec.Checkpoint, "names", msg.Few(names)))
+			r.events.Notice(msg.ForeignCheckpoints.With("path", r.spec.Checkpoint, "names", msg.Few(names)))
 		}
 		return err
 	}
 	names, aside, err := foreign.SetAsideRivals(source, resumeFrom)
 	if len(names) > 0 {
-		a.events.Warn(msg.ForeignSetAside.With("names", msg.Few(names), "dir", aside))
+		r.events.Warn(msg.ForeignSetAside.With("names", msg.Few(names), "dir", aside))
 	}
 	return err
 }
 
-func (a *agent) bringBack(ctx context.Context, m *checkpoint.Manifest, dir string) (*checkpoint.Manifest, error) {
-	restored, err := checkpoint.Restore(ctx, a.store, m, dir, checkpoint.RestoreOptions{FallBack: true, Backdate: true, Progress: a.progress(a.spec.Checkpoint, true)})
+func (r *restorer) bringBack(ctx context.Context, m *checkpoint.Manifest, dir string) (*checkpoint.Manifest, error) {
+	restored, err := checkpoint.Restore(ctx, r.store, m, dir, checkpoint.RestoreOptions{FallBack: true, Backdate: true, Progress: r.progress(r.spec.Checkpoint, true)})
 	if err != nil {
 		return nil, msg.RestoreFailed.With("name", m.Name, "detail", err)
 	}
 	for _, damage := range restored.Manifest.Passed {
 		warning := &event.Warning{Message: protocol.FellBack(damage, restored.Manifest)}
-		a.announce(&a.background, warning, warning)
+		r.announce(&r.background, warning, warning)
 	}
-	a.events.Notice(protocol.Restored(restored.Manifest, dir))
+	r.events.Notice(protocol.Restored(restored.Manifest, dir))
 	if restored.Aside != "" {
-		a.events.Notice(protocol.SetAside(restored.Aside, restored.Displaced))
+		r.events.Notice(protocol.SetAside(restored.Aside, restored.Displaced))
 	}
 	return restored.Manifest, nil
 }

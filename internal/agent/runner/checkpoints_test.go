@@ -10,10 +10,10 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 )
 
-// storing returns an agent whose store is that folder.
-func storing(t *testing.T, dir string) *agent {
+// storing returns an attempt whose store is that folder.
+func storing(t *testing.T, dir string) *attempt {
 	t.Helper()
-	a := &agent{}
+	a := &attempt{}
 	a.spec.Dir, a.spec.Store = t.TempDir(), &checkpoint.StoreConfig{URL: "file://" + filepath.ToSlash(dir)}
 	var err error
 	if a.store, err = checkpoint.OpenStore(*a.spec.Store); err != nil {

@@ -17,23 +17,23 @@ import (
 var errKeyRevoked = errors.New("the store no longer has the key")
 
 // takeKey unseals the spec with the key that the controller has left in the folder, and deletes that.
-func (a *agent) takeKey() error {
-	key, err := os.ReadFile(a.folder.Path(protocol.KeyFile))
+func (r *rental) takeKey() error {
+	key, err := os.ReadFile(r.folder.Path(protocol.KeyFile))
 	if err != nil {
 		return err
 	}
-	return errors.Join(a.spec.Unseal(key), os.Remove(a.folder.Path(protocol.KeyFile)))
+	return errors.Join(r.spec.Unseal(key), os.Remove(r.folder.Path(protocol.KeyFile)))
 }
 
 // fetchKey unseals the spec with the key in the store.
-func (a *agent) fetchKey(ctx context.Context) error {
+func (r *rental) fetchKey(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, protocol.NoteTime)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, a.spec.Sealed.KeyURL, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, r.spec.Sealed.KeyURL, nil)
 	if err != nil {
 		return err
 	}
-	reply, err := cmp.Or(a.Transport, http.DefaultTransport).RoundTrip(request)
+	reply, err := cmp.Or(r.Transport, http.DefaultTransport).RoundTrip(request)
 	if err != nil {
 		return err
 	}
@@ -49,29 +49,29 @@ func (a *agent) fetchKey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return a.spec.Unseal(key)
+	return r.spec.Unseal(key)
 }
 
 // depositKey puts the key in the store, and keeps a fresh URL for it on the disk. It is tried again at each sign of life.
-func (a *agent) depositKey(ctx context.Context, notes *protocol.Notes) {
+func (r *rental) depositKey(ctx context.Context, notes *protocol.Notes) {
 	const renewEvery = 24 * time.Hour
-	presigner, ok := a.store.(checkpoint.Presigner)
-	if !ok || !a.spec.Wakes || a.spec.Key == nil || a.Now().Sub(a.keyDeposited) < renewEvery {
+	presigner, ok := r.store.(checkpoint.Presigner)
+	if !ok || !r.spec.Wakes || r.spec.Key == nil || r.Now().Sub(r.keyDeposited) < renewEvery {
 		return
 	}
 	// The key goes in only once, so that one which the controller has deleted stays deleted.
-	if a.keyDeposited.IsZero() && a.spec.Sealed.KeyURL == "" && notes.PutBytes(ctx, protocol.KeyNote, a.spec.Key) != nil {
+	if r.keyDeposited.IsZero() && r.spec.Sealed.KeyURL == "" && notes.PutBytes(ctx, protocol.KeyNote, r.spec.Key) != nil {
 		return
 	}
-	a.keyDeposited = a.Now()
+	r.keyDeposited = r.Now()
 	address, err := presigner.PresignGet(ctx, notes.Key(protocol.KeyNote), checkpoint.LongestPresign)
 	if err != nil {
 		return
 	}
-	a.specFile.Lock()
-	defer a.specFile.Unlock()
-	if onDisk, err := a.folder.ReadSpec(); err == nil && onDisk.Sealed != nil { // else the job is over
+	r.specFile.Lock()
+	defer r.specFile.Unlock()
+	if onDisk, err := r.folder.ReadSpec(); err == nil && onDisk.Sealed != nil { // else the job is over
 		onDisk.Sealed.KeyURL = address
-		_ = a.folder.WriteSpec(onDisk) // then the URL before it stands, or the controller has to give the key
+		_ = r.folder.WriteSpec(onDisk) // then the URL before it stands, or the controller has to give the key
 	}
 }

@@ -32,17 +32,17 @@ func (l limits) left(now time.Time) protocol.Allowance {
 type limitReached struct{ *msg.Message }
 
 // withinLimits returns a context that ends when only the reserve is left.
-func (a *agent) withinLimits(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+func (w *worker) withinLimits(ctx context.Context) (context.Context, context.CancelCauseFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	counted := a.limits
-	first := counted.left(a.Now())
+	counted := w.limits
+	first := counted.left(w.Now())
 	switch {
 	case first.Reason == nil:
 	case first.Left <= 0:
 		cancel(limitReached{first.Reason})
 	default:
-		a.background.Go(func() {
-			reason := counted.await(ctx, a.Now, first.Reserve())
+		w.background.Go(func() {
+			reason := counted.await(ctx, w.Now, first.Reserve())
 			if reason != nil {
 				cancel(limitReached{reason})
 			}
@@ -66,35 +66,35 @@ func (l limits) await(ctx context.Context, now clock.Clock, margin time.Duration
 }
 
 // watchForIdleness calls stop once the job's cards have all been idle for long enough. A load that is not known is not idle.
-func (a *agent) watchForIdleness(ctx context.Context, stop context.CancelCauseFunc) {
-	timeout := a.spec.Limits.IdleStop
+func (c *cards) watchForIdleness(ctx context.Context, stop context.CancelCauseFunc) {
+	timeout := c.spec.Limits.IdleStop
 	// The load figure covers under a second, so it is sampled often.
-	for since := a.Now(); timeout > 0 && clock.Sleep(ctx, min(timeout/20, 5*time.Second)) == nil; {
-		if !a.cardsIdle(ctx) {
-			since = a.Now()
-		} else if a.Now().Sub(since) >= timeout {
+	for since := c.Now(); timeout > 0 && clock.Sleep(ctx, min(timeout/20, 5*time.Second)) == nil; {
+		if !c.idle(ctx) {
+			since = c.Now()
+		} else if c.Now().Sub(since) >= timeout {
 			stop(limitReached{msg.IdleLimit.With("duration", timeout)})
 		}
 	}
 }
 
-func (a *agent) cardsIdle(ctx context.Context) bool {
-	reading, _ := a.Lab.Read(ctx, false) // then no card is seen idle
+func (c *cards) idle(ctx context.Context) bool {
+	reading, _ := c.Lab.Read(ctx, false) // then no card is seen idle
 	idle := 0
 	for _, now := range reading.Cards {
-		for _, card := range a.cards {
+		for _, card := range c.given {
 			if now.Key() == card.Key() && now.LoadPercent != nil && *now.LoadPercent <= activity.IdleLoad {
 				idle++
 			}
 		}
 	}
-	return idle > 0 && idle == len(a.cards)
+	return idle > 0 && idle == len(c.given)
 }
 
 // In a queue, the time that each attempt had its cards is kept in its mark, for the later ones to count.
 
-func (a *agent) markTimeUsed(since time.Time) {
-	_ = os.WriteFile(a.attemptMark(), []byte(a.Now().Sub(since).String()), 0o600) // then it goes uncounted
+func (q *queued) markTimeUsed(since time.Time) {
+	_ = os.WriteFile(q.attemptMark(), []byte(q.Now().Sub(since).String()), 0o600) // then it goes uncounted
 }
 
 func timeUsed(mark string) time.Duration {

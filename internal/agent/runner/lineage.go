@@ -26,7 +26,7 @@ type lineageRecord struct {
 }
 
 // recordPath is outside the checkpoint folder, because some trainers refuse to start in one that is not empty.
-func (a *agent) recordPath(name string, source checkpoint.Source) string {
+func (a *attempt) recordPath(name string, source checkpoint.Source) string {
 	key := sha256.Sum256([]byte(name + "\n" + filepath.Join(source.Dir, source.Pattern)))
 	return filepath.Join(a.folder.Root(), "lineage", fmt.Sprintf("%x.json", key[:12]))
 }
@@ -58,8 +58,8 @@ func (r lineageRecord) write(path string) error {
 }
 
 // takeOver makes the checkpoint folder this run's, and returns the record of what in it is not. m, which may be nil, is about to be restored.
-func (a *agent) takeOver(source checkpoint.Source, m *checkpoint.Manifest) (lineageRecord, error) {
-	record, continues, err := a.findLineage(source, m)
+func (r *restorer) takeOver(source checkpoint.Source, m *checkpoint.Manifest) (lineageRecord, error) {
+	record, continues, err := r.findLineage(source, m)
 	if err != nil {
 		return record, err
 	}
@@ -68,44 +68,44 @@ func (a *agent) takeOver(source checkpoint.Source, m *checkpoint.Manifest) (line
 	}
 	switch {
 	case !continues:
-		record, err = a.beginLineage(source)
-	case record.Folder != a.folder:
+		record, err = r.beginLineage(source)
+	case record.Folder != r.folder:
 		err = record.Foreign.AddArrivals(source)
 	}
-	record.Folder = a.folder
-	if !slices.Contains(record.Runs, a.spec.Origin.RunID) {
-		record.Runs = append(record.Runs, a.spec.Origin.RunID)
+	record.Folder = r.folder
+	if !slices.Contains(record.Runs, r.spec.Origin.RunID) {
+		record.Runs = append(record.Runs, r.spec.Origin.RunID)
 	}
 	return record, err
 }
 
 // beginLineage lists what is there before it clears any of it away, because a later attempt is sent the same files again.
-func (a *agent) beginLineage(source checkpoint.Source) (record lineageRecord, err error) {
+func (r *restorer) beginLineage(source checkpoint.Source) (record lineageRecord, err error) {
 	record.Foreign, err = checkpoint.ListForeign(source)
 	if err != nil {
 		return record, err
 	}
-	if err := a.clearForOtherStart(source); err != nil {
+	if err := r.clearForOtherStart(source); err != nil {
 		return record, err
 	}
 	return record, os.MkdirAll(source.Dir, 0o755)
 }
 
 // findLineage reports whether this run, or one that it continues, was the last of its name to work in the checkpoint folder.
-func (a *agent) findLineage(source checkpoint.Source, m *checkpoint.Manifest) (record lineageRecord, continues bool, err error) {
-	resume, origin := a.spec.Resume, a.spec.Origin
-	record = readLineage(a.recordPath(origin.Name, source))
+func (r *restorer) findLineage(source checkpoint.Source, m *checkpoint.Manifest) (record lineageRecord, continues bool, err error) {
+	resume, origin := r.spec.Resume, r.spec.Origin
+	record = readLineage(r.recordPath(origin.Name, source))
 	switch {
 	case slices.Contains(record.Runs, origin.RunID):
 		return record, true, nil
-	case a.store != nil:
+	case r.store != nil:
 		return record, m != nil && resume.FromName == "" && slices.Contains(record.Runs, m.RunID), nil
 	case !resume.Expected:
 		// With no store, a run goes on only on the disk that it had. An agent of an earlier release has left no record there.
 		return record, resume.Again && len(record.Runs) == 0, nil
 	}
 	name := cmp.Or(resume.FromName, origin.Name)
-	record = readLineage(a.recordPath(name, source))
+	record = readLineage(r.recordPath(name, source))
 	if resume.FromRun != "" && len(record.Runs) > 0 && !slices.Contains(record.Runs, resume.FromRun) {
 		return record, false, msg.NothingToResume.With("name", resume.FromRun)
 	}

@@ -18,72 +18,75 @@ import (
 // shellDir is in the attempt's folder.
 const shellDir = "shell"
 
+// login gives a job what its user would have after logging in.
+type login struct{ *attempt }
+
 // openShell logs in for the job.
-func (a *agent) openShell(ctx context.Context) (jobshell.Shell, error) {
-	if a.LogIn == nil {
+func (l *login) openShell(ctx context.Context) (jobshell.Shell, error) {
+	if l.LogIn == nil {
 		return jobshell.Shell{}, nil
 	}
-	s := jobshell.Shell{Dir: a.folder.Path(shellDir)}
+	s := jobshell.Shell{Dir: l.folder.Path(shellDir)}
 	err := errors.Join(os.RemoveAll(s.Dir), os.Mkdir(s.Dir, 0o700))
 	if err != nil {
 		return jobshell.Shell{}, err
 	}
-	s.Login = a.loginIn(ctx, s.Dir)
+	s.Login = l.read(ctx, s.Dir)
 	s.Env = s.Login.Env.Entries()
 
 	// The definitions are in a file because they can be larger than a variable may be.
 	definitions := filepath.Join(s.Dir, "definitions")
 	s.Profile = fmt.Sprintf("[ -z \"$BASH\" ] || . %s >/dev/null 2>&1\n", shell.Quote(definitions))
-	err = errors.Join(a.addConda(&s), os.WriteFile(definitions, []byte(s.Login.Script), 0o600))
+	err = errors.Join(l.addConda(&s), os.WriteFile(definitions, []byte(s.Login.Script), 0o600))
 	if err != nil {
 		s.Close()
 	}
 	return s, err
 }
 
-// loginIn returns the login that the job is to have, and tells the agent's own traffic of its proxy.
-func (a *agent) loginIn(ctx context.Context, dir string) *profile.Login {
+// read returns the login that the job is to have, and tells the agent's own traffic of its proxy.
+func (l *login) read(ctx context.Context, dir string) *profile.Login {
 	own := profile.Parse(os.Environ())
-	if a.spec.Shared != nil && a.spec.Shared.Inherit {
+	if l.spec.Shared != nil && l.spec.Shared.Inherit {
 		// The user is logged in already, and the proxy is the one that snipe itself was started with.
-		a.Route.AlwaysUseProxy()
+		l.Route.AlwaysUseProxy()
 		return &profile.Login{Env: own}
 	}
 	request := profile.Request{Env: own, Dir: dir}
-	if a.spec.Shared == nil {
-		first, _ := os.ReadFile(filepath.Join(a.RootDir, "/proc/1/environ")) // a virtual machine's may be root's alone
+	if l.spec.Shared == nil {
+		first, _ := os.ReadFile(filepath.Join(l.RootDir, "/proc/1/environ")) // a virtual machine's may be root's alone
 		request.Image = profile.Image(profile.Parse(strings.Split(string(first), "\x00")))
 	}
-	if a.spec.MarketKeyEnv != "" {
-		delete(own, a.spec.MarketKeyEnv) // a guard that a boot script started has the container's own variables
+	if l.spec.MarketKeyEnv != "" {
+		delete(own, l.spec.MarketKeyEnv) // a guard that a boot script started has the container's own variables
 	}
-	login := a.LogIn(ctx, request)
-	if login.Problem != nil && ctx.Err() == nil {
-		a.events.Warn(login.Problem)
+	found := l.LogIn(ctx, request)
+	if found.Problem != nil && ctx.Err() == nil {
+		l.events.Warn(found.Problem)
 	}
-	a.Route.AddProxy(login.Env)
-	a.Route.AddProxy(profile.Parse(a.spec.Env))
-	return login
+	l.Route.AddProxy(found.Env)
+	l.Route.AddProxy(profile.Parse(l.spec.Env))
+	return found
 }
 
 // addConda makes the machine's conda usable in the job, if it has one.
-func (a *agent) addConda(s *jobshell.Shell) (err error) {
+func (l *login) addConda(s *jobshell.Shell) (err error) {
 	env := s.Login.Env
-	root := conda.Find(env, a.spec.CondaDir, a.RootDir)
-	inContainer := a.spec.Shared != nil && a.spec.Shared.Container != ""
+	root := conda.Find(env, l.spec.CondaDir, l.RootDir)
+	inContainer := l.spec.Shared != nil && l.spec.Shared.Container != ""
 	if inContainer || root == "" && env["MAMBA_EXE"] == "" {
 		return nil
 	}
 	// A rented machine's software is in its conda, unless the profile has chosen an environment.
 	putFirst := "export PATH=" + shell.Quote(filepath.Join(root, "bin")) + `:"$PATH"` + "\n"
 	switch {
-	case root == "" || a.spec.Shared != nil || env["CONDA_PREFIX"] != "" || env["VIRTUAL_ENV"] != "":
-	case root == a.spec.CondaDir:
+	case root == "" || l.spec.Shared != nil || env["CONDA_PREFIX"] != "" || env["VIRTUAL_ENV"] != "":
+	case root == l.spec.CondaDir:
 		s.Profile += putFirst
 	default:
 		s.Profile += "command -v python >/dev/null || " + putFirst
 	}
-	hook := conda.Hook{Root: root, Previous: env["BASH_ENV"], Refusal: msg.CondaNeedsBash.With().In(a.spec.Lang)}
+	hook := conda.Hook{Root: root, Previous: env["BASH_ENV"], Refusal: msg.CondaNeedsBash.With().In(l.spec.Lang)}
 	s.Conda, err = hook.Install(s.Dir)
 	return err
 }

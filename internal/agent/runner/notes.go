@@ -10,14 +10,14 @@ import (
 )
 
 // noteSaves tells the store of a change. If that fails, the next save tries again.
-func (a *agent) noteSaves(ctx context.Context, saves protocol.Saves) {
+func (a *attempt) noteSaves(ctx context.Context, saves protocol.Saves) {
 	if notes := a.notes(); notes != nil && saves != a.saves && notes.Put(ctx, "saves", saves) == nil {
 		a.saves = saves
 	}
 }
 
 // notes returns nil unless the machine is rented and its controller can see the store too.
-func (a *agent) notes() *protocol.Notes {
+func (a *attempt) notes() *protocol.Notes {
 	if a.store == nil || a.spec.Store.Dir() != "" || a.spec.Shared != nil {
 		return nil
 	}
@@ -25,7 +25,7 @@ func (a *agent) notes() *protocol.Notes {
 }
 
 // givenUp reports whether the run is known to have gone on without this attempt.
-func (a *agent) givenUp(ctx context.Context) bool {
+func (a *attempt) givenUp(ctx context.Context) bool {
 	notes := a.notes()
 	if notes == nil {
 		return false
@@ -35,33 +35,33 @@ func (a *agent) givenUp(ctx context.Context) bool {
 }
 
 // keepInTouch shows in the store that the machine lives. It returns true if the run has given the machine up all the same.
-func (a *agent) keepInTouch(ctx context.Context) (givenUp bool) {
-	notes := a.notes()
+func (r *rental) keepInTouch(ctx context.Context) (givenUp bool) {
+	notes := r.notes()
 	for notes != nil && !givenUp {
-		a.depositKey(ctx, notes)
-		_ = notes.Put(ctx, "pulse", a.Now()) // the next may get through
-		a.storeLog(ctx, false)
+		r.depositKey(ctx, notes)
+		_ = notes.Put(ctx, "pulse", r.Now()) // the next may get through
+		r.storeLog(ctx, false)
 		if clock.Sleep(ctx, protocol.PulseEvery) != nil {
 			return false
 		}
-		givenUp = a.givenUp(ctx)
+		givenUp = r.givenUp(ctx)
 	}
 	return givenUp
 }
 
 // finish records the job's end: first in the store, so that whoever finds the machine off does not take it for lost.
-func (a *agent) finish(ctx context.Context, result *event.Finished) event.Event {
-	a.storeLog(ctx, true)
-	notes, isOver := a.notes(), result.Ending != event.Terminated && result.Ending != event.NotStarted
+func (r *rental) finish(ctx context.Context, result *event.Finished) event.Event {
+	r.storeLog(ctx, true)
+	notes, isOver := r.notes(), result.Ending != event.Terminated && result.Ending != event.NotStarted
 	if notes != nil && isOver {
-		e := a.events.Stamp(result)
+		e := r.events.Stamp(result)
 		// A controller that is there learns of the end from the events.
-		whileAlone := retry.Policy{Tries: 5, Pause: protocol.NoteTime, If: func(error) bool { return !a.attended() }}
+		whileAlone := retry.Policy{Tries: 5, Pause: protocol.NoteTime, If: func(error) bool { return !r.attended() }}
 		err := whileAlone.Do(ctx, func() error { return notes.Put(ctx, "result", e) })
 		if err != nil {
-			a.log.Error("cannot store the result", "error", err)
+			r.log.Error("cannot store the result", "error", err)
 		}
 	}
-	a.retire()
-	return a.events.Emit(result)
+	r.retire()
+	return r.events.Emit(result)
 }

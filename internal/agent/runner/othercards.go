@@ -20,9 +20,17 @@ import (
 
 const visibleDevices = "CUDA_VISIBLE_DEVICES"
 
-// cardWatch returns a watch that tells the user once if the job turns to a card that it was not given.
+// cards are those that the job has been given.
+type cards struct {
+	*attempt
+	given []gpu.Card
+	// devices is their CUDA_VISIBLE_DEVICES.
+	devices string
+}
+
+// watchForOthers returns a watch that tells the user once if the job turns to a card that it was not given.
 // It does not stop the job: the user may have agreed on that card with its holder.
-func (a *agent) cardWatch(job jobshell.Job) func(context.Context, *proc.Tree) {
+func (c *cards) watchForOthers(job jobshell.Job) func(context.Context, *proc.Tree) {
 	const maxPoll = 30 * time.Second
 	leading := job.Command
 	if len(leading) == 1 {
@@ -32,29 +40,29 @@ func (a *agent) cardWatch(job jobshell.Job) func(context.Context, *proc.Tree) {
 	declared := profile.Parse(slices.Concat(job.Env, leading))[visibleDevices]
 
 	return func(ctx context.Context, tree *proc.Tree) {
-		others := a.notGiven(declared)
+		others := c.notGiven(declared)
 		for poll := time.Second; len(others) == 0; poll = min(poll*3/2, maxPoll) {
 			if clock.Sleep(ctx, poll) != nil {
 				return
 			}
-			others = a.otherCardsOf(ctx, tree.Processes())
+			others = c.otherCardsOf(ctx, tree.Processes())
 		}
-		a.alert(msg.OtherCardUsed.With("host", a.Hostname, "others", strings.Join(others, ","), "given", a.devices))
+		c.alert(msg.OtherCardUsed.With("host", c.Hostname, "others", strings.Join(others, ","), "given", c.devices))
 	}
 }
 
 // otherCardsOf returns the cards, beyond the job's own, that its processes name in their environment or hold memory on.
 // Only the second shows a program that sets the variable for itself, as with os.environ.
-func (a *agent) otherCardsOf(ctx context.Context, processes []proc.Process) (others []string) {
+func (c *cards) otherCardsOf(ctx context.Context, processes []proc.Process) (others []string) {
 	pids := map[int]bool{}
 	for _, p := range processes {
 		pids[p.PID] = true
-		others = append(others, a.notGiven(p.Getenv(visibleDevices))...)
+		others = append(others, c.notGiven(p.Getenv(visibleDevices))...)
 	}
-	reading, _ := a.Lab.Read(ctx, true) // then the environment has to do
+	reading, _ := c.Lab.Read(ctx, true) // then the environment has to do
 	for _, card := range reading.Cards {
 		for _, user := range card.Processes {
-			if pids[user.PID] && len(a.cards) > 0 && !a.wasGiven(card) {
+			if pids[user.PID] && len(c.given) > 0 && !c.wasGiven(card) {
 				others = append(others, strconv.Itoa(card.Index))
 			}
 		}
@@ -65,9 +73,9 @@ func (a *agent) otherCardsOf(ctx context.Context, processes []proc.Process) (oth
 
 // notGiven returns the cards in a value of CUDA_VISIBLE_DEVICES that are not the job's.
 // A card is named by its index or by the start of its UUID. CUDA stops reading at anything else, such as -1.
-func (a *agent) notGiven(devices string) (others []string) {
-	given := strings.Split(a.devices, ",")
-	for _, card := range a.cards {
+func (c *cards) notGiven(devices string) (others []string) {
+	given := strings.Split(c.devices, ",")
+	for _, card := range c.given {
 		given = append(given, card.UUID, strconv.Itoa(card.Index))
 	}
 	for name := range strings.SplitSeq(devices, ",") {
@@ -84,23 +92,23 @@ func (a *agent) notGiven(devices string) (others []string) {
 	return others
 }
 
-func (a *agent) verify(ctx context.Context) error {
-	if a.spec.Rehearsal {
+func (c *cards) verify(ctx context.Context) error {
+	if c.spec.Rehearsal {
 		return nil
 	}
-	reading, err := a.Lab.Read(ctx, false)
+	reading, err := c.Lab.Read(ctx, false)
 	if err != nil {
 		return err
 	}
-	if a.cards, err = gpu.Verify(reading.Cards, a.spec.Need); err != nil {
+	if c.given, err = gpu.Verify(reading.Cards, c.spec.Need); err != nil {
 		return err
 	}
-	for _, card := range a.cards {
+	for _, card := range c.given {
 		if card.Slowed {
-			a.events.Warn(msg.CardSlowed.With("index", card.Index))
+			c.events.Warn(msg.CardSlowed.With("index", card.Index))
 		}
 	}
-	a.devices = gpu.Devices(a.cards, reading.Cards)
-	a.events.Emit(&event.Verified{Reading: gpu.Reading{Source: reading.Source, Cards: a.cards}, Devices: a.devices})
+	c.devices = gpu.Devices(c.given, reading.Cards)
+	c.events.Emit(&event.Verified{Reading: gpu.Reading{Source: reading.Source, Cards: c.given}, Devices: c.devices})
 	return nil
 }

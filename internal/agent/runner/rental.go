@@ -24,6 +24,18 @@ const (
 
 var errGivenUp = errors.New("the run has gone on without this machine")
 
+// rental is a runner on a rented machine.
+type rental struct {
+	*attempt
+	worker *worker
+	// keyDeposited is when the URL in the spec on the disk was last renewed.
+	keyDeposited time.Time
+	// earlier are the attempts that this machine had seen when the runner started.
+	earlier []protocol.Folder
+	// spared is set if the machine was in use when the job ended.
+	spared bool
+}
+
 // OnRental is the runner of a job on a rented machine, which the guard starts: for the first time, after the machine
 // has woken, or in place of one that has died. key is nil after a wake. The end of ctx is a request to stop the job.
 func OnRental(ctx context.Context, system host.System, f protocol.Folder, key []byte, log *slog.Logger) error {
@@ -36,11 +48,12 @@ func OnRental(ctx context.Context, system host.System, f protocol.Folder, key []
 	if err != nil {
 		return err
 	}
-	a, err := newAgent(system, f, spec, log)
+	a, err := newAttempt(system, f, spec, log)
 	if err != nil {
 		return err
 	}
-	a.earlier, a.limits = f.Siblings(), limits{folder: f, own: spec.Limits.Deadline(system.Now())}
+	r := &rental{attempt: a, worker: newWorker(a), earlier: f.Siblings()}
+	r.worker.limits = limits{folder: f, own: spec.Limits.Deadline(system.Now())}
 
 	before, woken := f.LastSleep(), f.Asleep(system.Boot)
 	undecided := woken || protocol.Exists(f.Path(protocol.WantsKeyFile))
@@ -52,133 +65,133 @@ func OnRental(ctx context.Context, system host.System, f protocol.Folder, key []
 	if err != nil {
 		return err
 	}
-	if err := a.signOn(woken); err != nil && before.Since.IsZero() {
+	if err := r.signOn(woken); err != nil && before.Since.IsZero() {
 		return err
 	}
 	return a.serve(ctx, func(life, jobCtx context.Context) error {
 		end, goesOn := guard.End{}, true
 		if undecided {
-			end, goesOn = a.wake(life, before, woken)
+			end, goesOn = r.wake(life, before, woken)
 		}
 		if goesOn {
-			end = a.attendWhileWanted(life, jobCtx)
+			end = r.attendWhileWanted(life, jobCtx)
 		}
-		return a.leave(life, end)
+		return r.leave(life, end)
 	})
 }
 
 // signOn shows that a runner has started in this boot.
-func (a *agent) signOn(woken bool) error {
+func (r *rental) signOn(woken bool) error {
 	var errs []error
 	if woken { // without this mark, only the store can give the key
-		errs = append(errs, protocol.Create(a.folder.Path(protocol.WantsKeyFile)))
+		errs = append(errs, protocol.Create(r.folder.Path(protocol.WantsKeyFile)))
 	}
-	if a.spec.Wakes {
-		errs = append(errs, atomicfile.Write(a.folder.Path(protocol.BootFile), []byte(a.Boot)))
+	if r.spec.Wakes {
+		errs = append(errs, atomicfile.Write(r.folder.Path(protocol.BootFile), []byte(r.Boot)))
 	}
-	return errors.Join(append(errs, protocol.Touch(a.folder.Path(protocol.HeartbeatFile), a.Now()))...)
+	return errors.Join(append(errs, protocol.Touch(r.folder.Path(protocol.HeartbeatFile), r.Now()))...)
 }
 
-func (a *agent) guard() guard.Client {
-	return guard.Client{System: a.System, Folder: a.folder, Key: a.spec.Key}
+func (r *rental) guard() guard.Client {
+	return guard.Client{System: r.System, Folder: r.folder, Key: r.spec.Key}
 }
 
 // leave hands the machine back to the guard.
-func (a *agent) leave(ctx context.Context, end guard.End) error {
+func (r *rental) leave(ctx context.Context, end guard.End) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	a.retire()
-	err := a.guard().End(ctx, end)
+	r.retire()
+	err := r.guard().End(ctx, end)
 	if err != nil && ctx.Err() == nil {
-		a.folder.DropSpec() // from which the guard learns that the job is over
+		r.folder.DropSpec() // from which the guard learns that the job is over
 	}
 	return err
 }
 
 // attendWhileWanted is attend, unless the store says that the run has given the machine up.
-func (a *agent) attendWhileWanted(life, jobCtx context.Context) guard.End {
+func (r *rental) attendWhileWanted(life, jobCtx context.Context) guard.End {
 	life, giveUp := context.WithCancelCause(life)
 	defer giveUp(nil)
 	jobCtx, stopJob := context.WithCancel(jobCtx)
 	defer stopJob()
-	a.background.Go(func() {
-		if a.keepInTouch(life) {
+	r.background.Go(func() {
+		if r.keepInTouch(life) {
 			giveUp(errGivenUp)
 			stopJob()
 		}
 	})
-	end := a.attend(life, jobCtx)
+	end := r.attend(life, jobCtx)
 	if errors.Is(context.Cause(life), errGivenUp) {
-		return guard.End{Fate: guard.Stop, At: a.Now(), Reason: msg.MovedOn.With("instance", a.spec.Instance), Final: true}
+		return guard.End{Fate: guard.Stop, At: r.Now(), Reason: msg.MovedOn.With("instance", r.spec.Instance), Final: true}
 	}
 	return end
 }
 
 // attend sees the job through, from wherever an earlier runner of this boot has left off.
-func (a *agent) attend(life, jobCtx context.Context) guard.End {
-	if a.spec.Errand {
-		return a.attendErrand(jobCtx)
+func (r *rental) attend(life, jobCtx context.Context) guard.End {
+	if r.spec.Errand {
+		return r.attendErrand(jobCtx)
 	}
-	verified, last := a.catchUp()
+	verified, last := r.catchUp()
 	if last != nil {
-		return a.conclude(life, *last)
+		return r.conclude(life, *last)
 	}
 	if !verified {
-		if err := a.verify(life); err != nil {
-			a.retire()
-			return a.conclude(life, a.events.Emit(&event.Rejected{Instance: a.spec.Instance, Reason: msg.CardsUnfit.With("detail", err)}))
+		if err := r.worker.cards.verify(life); err != nil {
+			r.retire()
+			return r.conclude(life, r.events.Emit(&event.Rejected{Instance: r.spec.Instance, Reason: msg.CardsUnfit.With("detail", err)}))
 		}
 	}
 
 	result := &event.Finished{Ending: event.NotStarted, ExitCode: msg.StatusFailed}
-	err := a.awaitGo(jobCtx, goTimeout)
+	err := r.awaitGo(jobCtx, goTimeout)
 	switch {
-	case a.readProgress() != nil, err == nil && a.spec.HasJob():
-		result = a.work(life, jobCtx)
+	case r.worker.readProgress() != nil, err == nil && r.spec.HasJob():
+		result = r.worker.work(life, jobCtx)
 	case err == nil:
 		return guard.End{Fate: guard.Hold}
 	case jobCtx.Err() == nil:
 		result.Problem = msg.From(err)
 	default:
-		a.cutShort(jobCtx, result)
+		r.worker.cutShort(jobCtx, result)
 	}
-	if result.Ending == event.Terminated && a.spec.Spot && life.Err() == nil {
+	if result.Ending == event.Terminated && r.spec.Spot && life.Err() == nil {
 		// If the machine is being taken away, the job is not over: it goes on when that wakes.
-		a.events.Warn(msg.Signalled.With("instance", a.spec.Instance))
+		r.events.Warn(msg.Signalled.With("instance", r.spec.Instance))
 		_ = clock.Sleep(life, guard.ShutdownTime)
 	}
 	if life.Err() != nil {
 		return guard.End{}
 	}
-	a.holdIfInUse(life, result)
-	return a.conclude(life, a.finish(life, result))
+	r.holdIfInUse(life, result)
+	return r.conclude(life, r.finish(life, result))
 }
 
 // attendErrand keeps the machine on for as long as the controller reads its disk. No go ever comes.
-func (a *agent) attendErrand(ctx context.Context) guard.End {
-	a.retire() // there is nothing to go on with after a wake
-	_ = a.awaitGo(ctx, errandTimeout)
-	end := guard.End{Fate: guard.Stop, At: a.Now(), Final: true}
-	if a.folder.Asked(protocol.Stop) {
+func (r *rental) attendErrand(ctx context.Context) guard.End {
+	r.retire() // there is nothing to go on with after a wake
+	_ = r.awaitGo(ctx, errandTimeout)
+	end := guard.End{Fate: guard.Stop, At: r.Now(), Final: true}
+	if r.folder.Asked(protocol.Stop) {
 		end.At = end.At.Add(guard.HandoverGrace)
 	}
 	return end
 }
 
 // catchUp learns from the events what earlier runners have done in this boot. last is the event that ended the attempt, if any.
-func (a *agent) catchUp() (verified bool, last *event.Event) {
-	for _, r := range a.folder.Records() {
-		switch body := r.Event.Body.(type) {
+func (r *rental) catchUp() (verified bool, last *event.Event) {
+	for _, record := range r.folder.Records() {
+		switch body := record.Event.Body.(type) {
 		case *event.Woke:
 			verified, last = false, nil
-			a.spec.Resume.Again = a.folder.Asked(protocol.Go)
+			r.spec.Resume.Again = r.folder.Asked(protocol.Go)
 		case *event.Verified:
-			verified, a.cards, a.devices = true, body.Cards, body.Devices
+			verified, r.worker.cards.given, r.worker.cards.devices = true, body.Cards, body.Devices
 		case *event.Started:
-			a.spec.Resume.Again = true
+			r.spec.Resume.Again = true
 		case *event.Rejected, *event.Finished:
-			last = &r.Event
+			last = &record.Event
 		}
 	}
 	return verified, last

@@ -21,6 +21,12 @@ import (
 // resultGenerations leaves one to fall back on.
 const resultGenerations = 2
 
+// outputs saves and restores the job's results.
+type outputs struct {
+	*attempt
+	results *results // nil without --output
+}
+
 // results is the job's --output on this machine.
 type results struct {
 	protocol.Baseline
@@ -32,16 +38,16 @@ type results struct {
 }
 
 // noteBaseline records what is in the output before the job, and before anything is restored, unless an earlier attempt has.
-func (a *agent) noteBaseline() (err error) {
-	if a.spec.Output == "" || a.results != nil {
+func (o *outputs) noteBaseline() (err error) {
+	if o.spec.Output == "" || o.results != nil {
 		return nil
 	}
-	output := protocol.Resolve(a.Home, a.spec.Dir, a.spec.Output)
-	base, found := protocol.ReadBaseline(a.folder.Root(), a.spec.Origin.RunID, output)
+	output := protocol.Resolve(o.Home, o.spec.Dir, o.spec.Output)
+	base, found := protocol.ReadBaseline(o.folder.Root(), o.spec.Origin.RunID, output)
 	if !found {
-		_, holdsJob := protocol.Below(output, a.spec.Dir)
-		base = protocol.Baseline{Path: output, Selection: transfer.Selection{NoTools: holdsJob, Except: []string{a.folder.Root(), filepath.Join(a.Home, ".cache")}}}
-		for _, dir := range []string{a.spec.CacheDir, a.storeDir(), a.earlierRunsFolder(a.sourceAt(a.spec.Checkpoint))} {
+		_, holdsJob := protocol.Below(output, o.spec.Dir)
+		base = protocol.Baseline{Path: output, Selection: transfer.Selection{NoTools: holdsJob, Except: []string{o.folder.Root(), filepath.Join(o.Home, ".cache")}}}
+		for _, dir := range []string{o.spec.CacheDir, o.storeDir(), o.earlierRunsFolder(o.sourceAt(o.spec.Checkpoint))} {
 			if dir != "" {
 				base.Selection.Except = append(base.Selection.Except, dir)
 			}
@@ -50,40 +56,40 @@ func (a *agent) noteBaseline() (err error) {
 			return err
 		}
 	}
-	a.results = &results{Baseline: base}
+	o.results = &results{Baseline: base}
 	return nil
 }
 
 // restoreResults brings back what the job wrote on its earlier machines.
-func (a *agent) restoreResults(ctx context.Context) error {
-	r := a.results
-	if r == nil || r.Attempt == a.spec.Origin.Attempt {
+func (o *outputs) restoreResults(ctx context.Context) error {
+	r := o.results
+	if r == nil || r.Attempt == o.spec.Origin.Attempt {
 		return nil
 	}
-	m, err := a.earlierResults(ctx)
+	m, err := o.earlierResults(ctx)
 	if err == nil && m != nil {
-		err = a.bringResultsBack(ctx, m)
+		err = o.bringResultsBack(ctx, m)
 	}
 	if err != nil {
-		return msg.RestoreFailed.With("name", protocol.OutputName(a.spec.Origin.Name), "detail", err)
+		return msg.RestoreFailed.With("name", protocol.OutputName(o.spec.Origin.Name), "detail", err)
 	}
-	r.Attempt = a.spec.Origin.Attempt
-	if err := r.Write(a.folder.Root(), a.spec.Origin.RunID); err != nil { // then more is brought home, not less
-		a.log.Error("cannot record what the output held before the job", "error", err)
+	r.Attempt = o.spec.Origin.Attempt
+	if err := r.Write(o.folder.Root(), o.spec.Origin.RunID); err != nil { // then more is brought home, not less
+		o.log.Error("cannot record what the output held before the job", "error", err)
 	}
 	return nil
 }
 
 // earlierResults returns this run's latest results, or else those of the unfinished run that it carries on, or nil.
-func (a *agent) earlierResults(ctx context.Context) (*checkpoint.Manifest, error) {
-	if a.store == nil {
+func (o *outputs) earlierResults(ctx context.Context) (*checkpoint.Manifest, error) {
+	if o.store == nil {
 		return nil, nil // without a store they stay where they are
 	}
-	origin := a.spec.Origin
-	m, err := checkpoint.Latest(ctx, a.store, protocol.OutputName(origin.Name), origin.RunID)
-	if errors.Is(err, checkpoint.ErrNotFound) && a.spec.Checkpoint != "" {
-		if from, _ := a.spec.Resume.Choose(ctx, a.store, origin); from != nil && from.Name == origin.Name { // the restore has reported any error
-			m, err = checkpoint.Latest(ctx, a.store, protocol.OutputName(origin.Name), from.RunID)
+	origin := o.spec.Origin
+	m, err := checkpoint.Latest(ctx, o.store, protocol.OutputName(origin.Name), origin.RunID)
+	if errors.Is(err, checkpoint.ErrNotFound) && o.spec.Checkpoint != "" {
+		if from, _ := o.spec.Resume.Choose(ctx, o.store, origin); from != nil && from.Name == origin.Name { // the restore has reported any error
+			m, err = checkpoint.Latest(ctx, o.store, protocol.OutputName(origin.Name), from.RunID)
 		}
 	}
 	if errors.Is(err, checkpoint.ErrNotFound) {
@@ -92,8 +98,8 @@ func (a *agent) earlierResults(ctx context.Context) (*checkpoint.Manifest, error
 	return m, err
 }
 
-func (a *agent) bringResultsBack(ctx context.Context, m *checkpoint.Manifest) error {
-	r, own := a.results, m.RunID == a.spec.Origin.RunID
+func (o *outputs) bringResultsBack(ctx context.Context, m *checkpoint.Manifest) error {
+	r, own := o.results, m.RunID == o.spec.Origin.RunID
 	dir := protocol.StoredAt(m, r.Path)
 	if own {
 		r.stored = m
@@ -110,28 +116,28 @@ func (a *agent) bringResultsBack(ctx context.Context, m *checkpoint.Manifest) er
 	if part.Files == 0 {
 		return nil
 	}
-	restored, err := checkpoint.Restore(ctx, a.store, part, dir, checkpoint.RestoreOptions{FallBack: own, Progress: a.progress(a.spec.Output, true)})
+	restored, err := checkpoint.Restore(ctx, o.store, part, dir, checkpoint.RestoreOptions{FallBack: own, Progress: o.progress(o.spec.Output, true)})
 	if err != nil {
 		return err
 	}
-	a.events.Notice(msg.ResultsRestored.With("dir", r.Path, "files", restored.Manifest.Files, "size", event.Bytes(restored.Manifest.Bytes)))
+	o.events.Notice(msg.ResultsRestored.With("dir", r.Path, "files", restored.Manifest.Files, "size", event.Bytes(restored.Manifest.Bytes)))
 	if restored.Aside != "" {
-		a.events.Notice(protocol.SetAside(restored.Aside, restored.Displaced))
+		o.events.Notice(protocol.SetAside(restored.Aside, restored.Displaced))
 	}
 	return nil
 }
 
 // savesResults reports whether there are results, and a store for them that does not go with the machine.
-func (a *agent) savesResults() bool {
-	return a.results != nil && a.store != nil && (a.storeDir() == "" || protocol.OnSharedDisk(a.storeDir(), a.spec.SharedDir))
+func (o *outputs) savesResults() bool {
+	return o.results != nil && o.store != nil && (o.storeDir() == "" || protocol.OnSharedDisk(o.storeDir(), o.spec.SharedDir))
 }
 
 // inCheckpoints returns a test of whether a file is one that the checkpoints have.
-func (a *agent) inCheckpoints() func(file string) bool {
-	source := a.sourceAt(a.spec.Checkpoint)
+func (o *outputs) inCheckpoints() func(file string) bool {
+	source := o.sourceAt(o.spec.Checkpoint)
 	return func(file string) bool {
 		name, inside := protocol.Below(source.Dir, file)
-		return a.spec.Checkpoint != "" && inside && (source.Pattern == "" || protocol.Matches(source.Pattern, name))
+		return o.spec.Checkpoint != "" && inside && (source.Pattern == "" || protocol.Matches(source.Pattern, name))
 	}
 }
 
@@ -154,16 +160,16 @@ func (r *results) list(skip func(file string) bool) (*transfer.Bundle, checkpoin
 }
 
 // resultsAreDue reports whether the job has written results that have held still since the last call.
-func (a *agent) resultsAreDue(ctx context.Context) bool {
-	if !a.savesResults() {
+func (o *outputs) resultsAreDue(ctx context.Context) bool {
+	if !o.savesResults() {
 		return false
 	}
-	bundle, source, _ := a.results.list(a.inCheckpoints()) // the next save reports the trouble
-	return bundle != nil && bundle.Files > 0 && a.openResults(ctx, bundle) == nil && a.results.writer.Due(source)
+	bundle, source, _ := o.results.list(o.inCheckpoints()) // the next save reports the trouble
+	return bundle != nil && bundle.Files > 0 && o.openResults(ctx, bundle) == nil && o.results.writer.Due(source)
 }
 
-func (a *agent) openResults(ctx context.Context, bundle *transfer.Bundle) (err error) {
-	r, origin := a.results, a.spec.Origin
+func (o *outputs) openResults(ctx context.Context, bundle *transfer.Bundle) (err error) {
+	r, origin := o.results, o.spec.Origin
 	if r.writer != nil && r.writerAttempt == origin.Attempt {
 		return nil
 	}
@@ -172,24 +178,24 @@ func (a *agent) openResults(ctx context.Context, bundle *transfer.Bundle) (err e
 		origin.Command = protocol.SingleFile
 	}
 	r.writerAttempt = origin.Attempt
-	r.writer, err = checkpoint.NewWriter(ctx, a.store, checkpoint.WriterOptions{Origin: origin, Base: r.stored, Keep: resultGenerations})
+	r.writer, err = checkpoint.NewWriter(ctx, o.store, checkpoint.WriterOptions{Origin: origin, Base: r.stored, Keep: resultGenerations})
 	return err
 }
 
 // storeResults saves the results but for the files that skip names. It returns how many there are, and an error unless all went in.
-func (a *agent) storeResults(ctx context.Context, moment checkpoint.Moment, skip func(file string) bool) (files int, err error) {
-	bundle, source, err := a.results.list(skip)
+func (o *outputs) storeResults(ctx context.Context, moment checkpoint.Moment, skip func(file string) bool) (files int, err error) {
+	bundle, source, err := o.results.list(skip)
 	if err != nil || bundle == nil || bundle.Files+len(bundle.Missing) == 0 {
 		return 0, err
 	}
-	if err := a.openResults(ctx, bundle); err != nil {
+	if err := o.openResults(ctx, bundle); err != nil {
 		return bundle.Files, err
 	}
 	var progress checkpoint.Progress
 	if moment == checkpoint.AfterFailure {
-		progress = a.progress(a.spec.Output, false)
+		progress = o.progress(o.spec.Output, false)
 	}
-	saved, err := a.results.writer.Save(ctx, source, moment, a.Now(), progress)
+	saved, err := o.results.writer.Save(ctx, source, moment, o.Now(), progress)
 	for _, missing := range bundle.Missing {
 		saved.LeftOut = append(saved.LeftOut, checkpoint.LeftOut{Path: missing.Name, Why: missing.Why})
 	}
@@ -200,45 +206,45 @@ func (a *agent) storeResults(ctx context.Context, moment checkpoint.Moment, skip
 }
 
 // saveResults saves the results of a job that runs, and notes in the store whether it has all of them.
-func (a *agent) saveResults(ctx context.Context) error {
-	if !a.savesResults() {
+func (o *outputs) saveResults(ctx context.Context) error {
+	if !o.savesResults() {
 		return nil
 	}
 	// Unlike a checkpoint, results are worth a generation even if only a log or a table has changed.
-	_, err := a.storeResults(ctx, checkpoint.ByHand, a.inCheckpoints())
-	a.noteSaves(ctx, protocol.Saves{Progress: a.saves.Progress, Output: err == nil})
+	_, err := o.storeResults(ctx, checkpoint.ByHand, o.inCheckpoints())
+	o.noteSaves(ctx, protocol.Saves{Progress: o.saves.Progress, Output: err == nil})
 	return err
 }
 
 // saveLastResults reports whether the job has left results, and the store has them all. checkpointed says that of its last checkpoint.
-func (a *agent) saveLastResults(ctx context.Context, checkpointed bool) bool {
-	if !a.savesResults() || a.givenUp(ctx) {
+func (o *outputs) saveLastResults(ctx context.Context, checkpointed bool) bool {
+	if !o.savesResults() || o.givenUp(ctx) {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, lastSaveTime)
 	defer cancel()
-	skip := a.inCheckpoints()
+	skip := o.inCheckpoints()
 	if !checkpointed {
 		skip = skipNothing
 	}
 	// The moment has every file read again. It never marks the generation as finished: only the result can say that it is complete.
-	files, err := a.storeResults(ctx, checkpoint.AfterFailure, skip)
+	files, err := o.storeResults(ctx, checkpoint.AfterFailure, skip)
 	if err != nil && ctx.Err() == nil {
-		a.events.Warn(msg.ResultsNotSaved.With("path", a.spec.Output, "detail", err))
+		o.events.Warn(msg.ResultsNotSaved.With("path", o.spec.Output, "detail", err))
 	}
-	a.noteSaves(ctx, protocol.Saves{Progress: a.saves.Progress, Output: err == nil})
+	o.noteSaves(ctx, protocol.Saves{Progress: o.saves.Progress, Output: err == nil})
 	return err == nil && files > 0
 }
 
 // storeAllResults is for results that nobody is there to collect. It makes them complete under their own name,
 // so that any computer can restore them from it, and reports whether it could.
-func (a *agent) storeAllResults(ctx context.Context) bool {
-	if a.results == nil || a.store == nil {
+func (o *outputs) storeAllResults(ctx context.Context) bool {
+	if o.results == nil || o.store == nil {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, lastSaveTime)
 	defer cancel()
-	files, err := a.storeResults(ctx, checkpoint.ByHand, skipNothing)
+	files, err := o.storeResults(ctx, checkpoint.ByHand, skipNothing)
 	return err == nil && files > 0
 }
 

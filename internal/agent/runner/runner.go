@@ -13,15 +13,14 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/poll"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
-	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // goTimeout is how long a runner waits for its files after the controller's last sign.
 const goTimeout = 10 * time.Minute
 
-// agent is one attempt's life on the machine.
-type agent struct {
+// attempt is what all parts of a runner share: its machine, folder, spec, events and store.
+type attempt struct {
 	host.System
 	folder protocol.Folder
 	spec   protocol.Spec
@@ -35,42 +34,18 @@ type agent struct {
 	saves protocol.Saves
 	// specFile is held while the spec on the disk is changed.
 	specFile sync.Mutex
-
-	// keyDeposited is when the URL in the spec on the disk was last renewed.
-	keyDeposited time.Time
-	// earlier are the attempts that this machine had seen when the runner started.
-	earlier []protocol.Folder
-	// spared is set if the machine was in use when the job ended.
-	spared bool
-
-	limits limits
-
-	cards   []gpu.Card
-	devices string
-
-	results *results // nil without --output
-
-	writer *checkpoint.Writer
-	// unopened is why an adopted job has no writer.
-	unopened error
-	// leftOut counts the saves in a row that each path has been left out of. lacking is what the latest lacks of the job's work.
-	leftOut map[string]int
-	lacking []checkpoint.LeftOut
-	// saveTime is how long a save takes of late, and every the interval that follows from it, if any. unsavedSince is monotonic.
-	saveTime, every time.Duration
-	unsavedSince    time.Time
 }
 
-func newAgent(system host.System, f protocol.Folder, spec protocol.Spec, log *slog.Logger) (*agent, error) {
+func newAttempt(system host.System, f protocol.Folder, spec protocol.Spec, log *slog.Logger) (*attempt, error) {
 	if spec.Protocol > protocol.Version {
 		return nil, fmt.Errorf("the spec has protocol %d, and this agent %d", spec.Protocol, protocol.Version)
 	}
-	a := &agent{System: system, folder: f, spec: spec, log: log, storedLog: newStoredLog()}
+	a := &attempt{System: system, folder: f, spec: spec, log: log, storedLog: newStoredLog()}
 	a.events = eventlog.New(system, f, &a.spec, log)
 	return a, nil
 }
 
-func (a *agent) openStore() (err error) {
+func (a *attempt) openStore() (err error) {
 	if config := a.spec.Store; config != nil {
 		config.Transport = a.Transport
 		a.store, err = checkpoint.OpenStore(*config)
@@ -78,7 +53,7 @@ func (a *agent) openStore() (err error) {
 	return err
 }
 
-func (a *agent) closeStore() {
+func (a *attempt) closeStore() {
 	if a.store != nil {
 		_ = a.store.Close() // nothing is pending
 	}
@@ -86,7 +61,7 @@ func (a *agent) closeStore() {
 
 // serve keeps the heartbeat for as long as do runs. The first context of do lasts as long as the process,
 // because after a stop the runner still saves and tells. The second ends when the job is to, as it does with ctx.
-func (a *agent) serve(ctx context.Context, do func(life, jobCtx context.Context) error) error {
+func (a *attempt) serve(ctx context.Context, do func(life, jobCtx context.Context) error) error {
 	defer a.closeStore()
 	defer a.background.Wait()
 	life, die := context.WithCancel(a.Life())
@@ -102,7 +77,7 @@ func (a *agent) serve(ctx context.Context, do func(life, jobCtx context.Context)
 }
 
 // pulse keeps the heartbeat and listens for a stop.
-func (a *agent) pulse(ctx context.Context, stopJob context.CancelFunc) {
+func (a *attempt) pulse(ctx context.Context, stopJob context.CancelFunc) {
 	for tick := 0; clock.Sleep(ctx, protocol.Beat/3) == nil; tick++ {
 		now, beats := a.Now(), tick%3 == 0
 		if beats {
@@ -114,16 +89,16 @@ func (a *agent) pulse(ctx context.Context, stopJob context.CancelFunc) {
 	}
 }
 
-func (a *agent) stopAsked() bool {
+func (a *attempt) stopAsked() bool {
 	return a.folder.Asked(protocol.Stop) || a.spec.CountsWork && a.folder.Asked(protocol.Move)
 }
 
 // abandonedInQueue reports whether nobody will ever say go to a runner that waits for shared cards, where it may hold others up.
-func (a *agent) abandonedInQueue(now time.Time) bool {
+func (a *attempt) abandonedInQueue(now time.Time) bool {
 	return a.spec.Shared != nil && !a.folder.Asked(protocol.Go) && !protocol.TouchedWithin(a.folder.Path(protocol.LeaseFile), goTimeout, now)
 }
 
-func (a *agent) awaitGo(ctx context.Context, timeout time.Duration) error {
+func (a *attempt) awaitGo(ctx context.Context, timeout time.Duration) error {
 	for pace := poll.NewPace(); !a.folder.Asked(protocol.Go); {
 		if !protocol.TouchedWithin(a.folder.Path(protocol.LeaseFile), timeout, a.Now()) {
 			return msg.ControllerGone.With("duration", timeout)
@@ -135,13 +110,13 @@ func (a *agent) awaitGo(ctx context.Context, timeout time.Duration) error {
 	return ctx.Err()
 }
 
-func (a *agent) handover() protocol.Request { return protocol.Handover(a.spec.Origin.Attempt) }
+func (a *attempt) handover() protocol.Request { return protocol.Handover(a.spec.Origin.Attempt) }
 
 // attended reports whether the controller is there.
-func (a *agent) attended() bool { return a.folder.Attended(a.Now()) }
+func (a *attempt) attended() bool { return a.folder.Attended(a.Now()) }
 
 // retire sees to it that a rental's job is not run again, should the machine go off and wake.
-func (a *agent) retire() {
+func (a *attempt) retire() {
 	if a.spec.Shared != nil || a.Life().Err() != nil {
 		return
 	}

@@ -22,15 +22,30 @@ const (
 	failuresWorthTelling = 3
 )
 
+// saver saves the job's checkpoints, and has its results saved in step with them.
+type saver struct {
+	*attempt
+	outputs *outputs
+	writer  *checkpoint.Writer
+	// unopened is why an adopted job has no writer.
+	unopened error
+	// leftOut counts the saves in a row that each path has been left out of. lacking is what the latest lacks of the job's work.
+	leftOut map[string]int
+	lacking []checkpoint.LeftOut
+	// saveTime is how long a save takes of late, and every the interval that follows from it, if any. unsavedSince is monotonic.
+	saveTime, every time.Duration
+	unsavedSince    time.Time
+}
+
 // savePeriodically saves soon after a new checkpoint or result appears, and at least as often as the spec says.
 // It returns when the context ends. Word on now brings the next save forward.
-func (a *agent) savePeriodically(ctx context.Context, now <-chan struct{}) {
+func (s *saver) savePeriodically(ctx context.Context, now <-chan struct{}) {
 	const leastRest, retryAfter = 10 * time.Second, time.Minute
-	if !a.hasLastSave() {
+	if !s.hasLastSave() {
 		return
 	}
-	due, rested, glance := time.Now().Add(a.interval()), time.Now(), glanceEvery
-	_ = a.saveResults(ctx) // this tells the store that it lacks nothing yet; the next save meets any trouble again
+	due, rested, glance := time.Now().Add(s.interval()), time.Now(), glanceEvery
+	_ = s.outputs.saveResults(ctx) // this tells the store that it lacks nothing yet; the next save meets any trouble again
 	for failures := 0; ; {
 		hurried := false
 		select {
@@ -44,13 +59,13 @@ func (a *agent) savePeriodically(ctx context.Context, now <-chan struct{}) {
 		var err error
 		switch {
 		case hurried: // the checkpoint matters most
-			err = errors.Join(a.saveCheckpoint(ctx), a.saveResults(ctx))
-		case !began.Before(due), a.writer != nil && a.writer.Due(a.sourceAt(a.spec.Checkpoint)):
+			err = errors.Join(s.saveCheckpoint(ctx), s.outputs.saveResults(ctx))
+		case !began.Before(due), s.writer != nil && s.writer.Due(s.sourceAt(s.spec.Checkpoint)):
 			// The results go first, so that no checkpoint is ahead of them: a job does not write again what came before its checkpoint.
-			err = errors.Join(a.saveResults(ctx), a.saveCheckpoint(ctx))
-			due = time.Now().Add(a.interval())
-		case a.resultsAreDue(ctx):
-			_ = a.saveResults(ctx) // the next checkpoint meets the same trouble, and reports it
+			err = errors.Join(s.outputs.saveResults(ctx), s.saveCheckpoint(ctx))
+			due = time.Now().Add(s.interval())
+		case s.outputs.resultsAreDue(ctx):
+			_ = s.outputs.saveResults(ctx) // the next checkpoint meets the same trouble, and reports it
 			glance = max(leastRest, 3*time.Since(began))
 			continue
 		default:
@@ -59,120 +74,120 @@ func (a *agent) savePeriodically(ctx context.Context, now <-chan struct{}) {
 		}
 		// A trainer that saves all the time must not keep the link busy all the time.
 		rested = time.Now().Add(max(leastRest, 3*time.Since(began)))
-		a.storeLog(ctx, false)
+		s.storeLog(ctx, false)
 		if err == nil || ctx.Err() != nil {
 			failures = 0
 			continue
 		}
 		failures++
-		due = time.Now().Add(min(a.interval(), time.Duration(failures)*retryAfter))
-		a.events.Warn(msg.CheckpointFailed.With("detail", err))
+		due = time.Now().Add(min(s.interval(), time.Duration(failures)*retryAfter))
+		s.events.Warn(msg.CheckpointFailed.With("detail", err))
 		if failures == failuresWorthTelling {
-			a.alert(msg.CheckpointsFailing.With("count", failures, "instance", a.spec.Instance, "detail", err))
+			s.alert(msg.CheckpointsFailing.With("count", failures, "instance", s.spec.Instance, "detail", err))
 		}
 	}
 }
 
 // openWriter prepares to save checkpoints that follow base, which may be nil, and lack the foreign files.
-func (a *agent) openWriter(ctx context.Context, base *checkpoint.Manifest, foreign *checkpoint.Foreign) (err error) {
-	a.writer, err = checkpoint.NewWriter(ctx, a.store, checkpoint.WriterOptions{Origin: a.spec.Origin, Base: base, Foreign: foreign, Keep: a.spec.Generations})
+func (s *saver) openWriter(ctx context.Context, base *checkpoint.Manifest, foreign *checkpoint.Foreign) (err error) {
+	s.writer, err = checkpoint.NewWriter(ctx, s.store, checkpoint.WriterOptions{Origin: s.spec.Origin, Base: base, Foreign: foreign, Keep: s.spec.Generations})
 	return err
 }
 
 // hasLastSave reports whether the job's end is followed by an upload.
-func (a *agent) hasLastSave() bool { return a.writer != nil || a.savesResults() }
+func (s *saver) hasLastSave() bool { return s.writer != nil || s.outputs.savesResults() }
 
-func (a *agent) saveCheckpoint(ctx context.Context) error {
-	if a.writer == nil {
+func (s *saver) saveCheckpoint(ctx context.Context) error {
+	if s.writer == nil {
 		return nil
 	}
-	return a.save(ctx, checkpoint.DuringJob, nil)
+	return s.save(ctx, checkpoint.DuringJob, nil)
 }
 
 // saveWhatIsLeft saves the checkpoint and the results of a job that has ended, and notes in its result how that went.
-func (a *agent) saveWhatIsLeft(ctx context.Context, result *event.Finished) {
+func (s *saver) saveWhatIsLeft(ctx context.Context, result *event.Finished) {
 	moment := checkpoint.AfterFailure
 	if result.KnownToHaveSucceeded() {
 		moment = checkpoint.AfterSuccess
 	}
-	err := a.saveLast(ctx, moment)
-	whole := err == nil && len(a.lacking) == 0
+	err := s.saveLast(ctx, moment)
+	whole := err == nil && len(s.lacking) == 0
 	switch {
 	case err != nil:
-		result.Problem = msg.LastCheckpointFailed.With("instance", a.spec.Instance, "detail", err)
+		result.Problem = msg.LastCheckpointFailed.With("instance", s.spec.Instance, "detail", err)
 	case !whole && moment == checkpoint.AfterSuccess: // a job that is cut short may well leave a torn file
 		result.Partial = true
-		result.Problem = msg.LastCheckpointPartial.With("instance", a.spec.Instance, "files", protocol.DescribeLeftOut(a.lacking), "run", a.spec.Origin.RunID, "path", protocol.CheckpointSource(a.spec.Checkpoint).Dir)
+		result.Problem = msg.LastCheckpointPartial.With("instance", s.spec.Instance, "files", protocol.DescribeLeftOut(s.lacking), "run", s.spec.Origin.RunID, "path", protocol.CheckpointSource(s.spec.Checkpoint).Dir)
 	}
-	result.OutputSaved = a.saveLastResults(ctx, whole)
+	result.OutputSaved = s.outputs.saveLastResults(ctx, whole)
 }
 
 // saveLast saves what the job left.
-func (a *agent) saveLast(ctx context.Context, moment checkpoint.Moment) error {
-	if a.writer == nil {
-		return a.unopened
+func (s *saver) saveLast(ctx context.Context, moment checkpoint.Moment) error {
+	if s.writer == nil {
+		return s.unopened
 	}
 	ctx, cancel := context.WithTimeout(ctx, lastSaveTime)
 	defer cancel()
 	policy := retry.Policy{Tries: lastSaveTries, Pause: 5 * time.Second, MaxPause: time.Minute}
-	return policy.Do(ctx, func() error { return a.save(ctx, moment, a.progress(a.spec.Checkpoint, false)) })
+	return policy.Do(ctx, func() error { return s.save(ctx, moment, s.progress(s.spec.Checkpoint, false)) })
 }
 
-func (a *agent) save(ctx context.Context, moment checkpoint.Moment, progress checkpoint.Progress) error {
-	if a.givenUp(ctx) {
-		return msg.MovedOn.With("instance", a.spec.Instance)
+func (s *saver) save(ctx context.Context, moment checkpoint.Moment, progress checkpoint.Progress) error {
+	if s.givenUp(ctx) {
+		return msg.MovedOn.With("instance", s.spec.Instance)
 	}
 	began := time.Now()
-	saved, err := a.writer.Save(ctx, a.sourceAt(a.spec.Checkpoint), moment, a.Now(), progress)
+	saved, err := s.writer.Save(ctx, s.sourceAt(s.spec.Checkpoint), moment, s.Now(), progress)
 	if err != nil {
 		return err
 	}
-	a.reportLeftOut(saved.LeftOut, moment)
+	s.reportLeftOut(saved.LeftOut, moment)
 	if m := saved.Manifest; m != nil {
 		took, final := time.Since(began), moment != checkpoint.DuringJob
-		a.noteSaves(ctx, protocol.Saves{Progress: a.saves.Progress || saved.Progressed, Output: a.saves.Output})
-		a.events.Emit(&event.Checkpoint{
+		s.noteSaves(ctx, protocol.Saves{Progress: s.saves.Progress || saved.Progressed, Output: s.saves.Output})
+		s.events.Emit(&event.Checkpoint{
 			Generation: m.Generation, Files: m.Files, Bytes: m.Bytes, Sent: saved.Sent, Final: final, Repeat: !saved.Progressed,
-			Seconds: event.SecondsOf(took), Safe: event.SecondsOf(a.countSafe(ctx, began, saved.Progressed)),
+			Seconds: event.SecondsOf(took), Safe: event.SecondsOf(s.countSafe(ctx, began, saved.Progressed)),
 		})
 		if !final {
-			a.tuneInterval(took)
+			s.tuneInterval(took)
 		}
 	} else if moment == checkpoint.AfterSuccess && len(saved.LeftOut) == 0 {
-		a.events.Warn(msg.NoCheckpointFiles.With("path", a.spec.Checkpoint))
+		s.events.Warn(msg.NoCheckpointFiles.With("path", s.spec.Checkpoint))
 	}
 	if saved.PruneErr != nil && ctx.Err() == nil {
-		a.events.Warn(msg.NotPruned.With("detail", saved.PruneErr))
+		s.events.Warn(msg.NotPruned.With("detail", saved.PruneErr))
 	}
 	return nil
 }
 
 // reportLeftOut speaks of what a save has left out. While the job runs something is often half written,
 // so it is worth a word only the second time in a row. The chat then hears of it too.
-func (a *agent) reportLeftOut(left []checkpoint.LeftOut, moment checkpoint.Moment) {
+func (s *saver) reportLeftOut(left []checkpoint.LeftOut, moment checkpoint.Moment) {
 	var twice []checkpoint.LeftOut
 	counts := map[string]int{}
-	a.lacking = nil
+	s.lacking = nil
 	for _, out := range left {
-		counts[out.Path] = a.leftOut[out.Path] + 1
+		counts[out.Path] = s.leftOut[out.Path] + 1
 		if out.Vital && counts[out.Path] == 2 {
 			twice = append(twice, out)
 		}
 		if out.Vital {
-			a.lacking = append(a.lacking, out)
+			s.lacking = append(s.lacking, out)
 		}
 	}
-	a.leftOut = counts
+	s.leftOut = counts
 	switch {
 	case moment != checkpoint.DuringJob && len(left) > 0:
-		a.events.Warn(protocol.NotSaved(left))
+		s.events.Warn(protocol.NotSaved(left))
 	case len(twice) > 0:
-		a.alert(msg.LeftOutAgain.With("instance", a.spec.Instance, "reason", protocol.NotSaved(twice)))
+		s.alert(msg.LeftOutAgain.With("instance", s.spec.Instance, "reason", protocol.NotSaved(twice)))
 	}
 }
 
 // progress reports a transfer that the user is waiting for, unless it is quick.
-func (a *agent) progress(what string, down bool) checkpoint.Progress {
+func (a *attempt) progress(what string, down bool) checkpoint.Progress {
 	last := time.Now()
 	return func(done, total int64) {
 		if time.Since(last) >= 2*time.Second {

@@ -36,6 +36,12 @@ type ExitError int
 
 func (e ExitError) Error() string { return "the job ended with status " + strconv.Itoa(int(e)) }
 
+// queued is a runner on a shared server or in a batch job, which takes turns with others.
+type queued struct {
+	*attempt
+	worker *worker
+}
+
 // OnShared is the runner of a job on a shared server, or in a batch job. The end of ctx is a request to stop the job.
 func OnShared(ctx context.Context, system host.System, f protocol.Folder, batch bool, log *slog.Logger) error {
 	lock := f.Lock()
@@ -57,7 +63,7 @@ func OnShared(ctx context.Context, system host.System, f protocol.Folder, batch 
 	if err != nil {
 		return err
 	}
-	a, err := newAgent(system, f, spec, log)
+	a, err := newAttempt(system, f, spec, log)
 	if err != nil {
 		return err
 	}
@@ -65,33 +71,34 @@ func OnShared(ctx context.Context, system host.System, f protocol.Folder, batch 
 	if err != nil {
 		return err
 	}
-	return a.serve(ctx, a.attendShared)
+	q := &queued{attempt: a, worker: newWorker(a)}
+	return a.serve(ctx, q.attend)
 }
 
-// attendShared is the runner's life on a machine that is not rented. It never stops the machine.
-func (a *agent) attendShared(life, ctx context.Context) error {
+// attend is the runner's life on a machine that is not rented. It never stops the machine.
+func (q *queued) attend(life, ctx context.Context) error {
 	var telling sync.WaitGroup
 	defer telling.Wait()
-	batch, first := a.spec.Batch(), a.spec.Origin.Attempt
+	batch, first := q.spec.Batch(), q.spec.Origin.Attempt
 	if batch != nil {
 		var cancel context.CancelFunc
-		ctx, cancel = a.untilWarned(ctx, batch)
+		ctx, cancel = q.untilWarned(ctx, batch)
 		defer cancel()
 	}
 	for {
 		// An attempt that was given its cards leaves a mark, which outlasts this process.
-		left := a.spec.Limits
-		for a.spec.Origin.Attempt = first; protocol.Exists(a.attemptMark()); a.spec.Origin.Attempt++ {
-			a.spec.Resume.Again, left = true, left.After(timeUsed(a.attemptMark()))
+		left := q.spec.Limits
+		for q.spec.Origin.Attempt = first; protocol.Exists(q.attemptMark()); q.spec.Origin.Attempt++ {
+			q.spec.Resume.Again, left = true, left.After(timeUsed(q.attemptMark()))
 		}
-		result := a.takeTurn(life, ctx, left, &telling)
+		result := q.takeTurn(life, ctx, left, &telling)
 		if result == nil {
-			if !a.attended() && a.folder.Asked(protocol.Go) && errors.Is(context.Cause(ctx), errTimeLimit) {
-				a.requeue(life)
+			if !q.attended() && q.folder.Asked(protocol.Go) && errors.Is(context.Cause(ctx), errTimeLimit) {
+				q.requeue(life)
 			}
 			return nil
 		}
-		if again := a.endTurn(life, result); batch == nil && again {
+		if again := q.endTurn(life, result); batch == nil && again {
 			continue
 		}
 		if batch == nil || result.ExitCode == 0 {
@@ -102,37 +109,37 @@ func (a *agent) attendShared(life, ctx context.Context) error {
 }
 
 // endTurn reports an attempt's end, and whether the job is to have another.
-func (a *agent) endTurn(ctx context.Context, result *event.Finished) (again bool) {
-	batch := a.spec.Batch()
+func (q *queued) endTurn(ctx context.Context, result *event.Finished) (again bool) {
+	batch := q.spec.Batch()
 	again = result.Ending == event.TimeLimit || batch != nil && result.Ending == event.Terminated
-if !again {
-		_ = os.Remove(a.folder.Path(protocol.SpecFile)) // only a batch job still has one
+	if !again {
+		_ = os.Remove(q.folder.Path(protocol.SpecFile)) // only a batch job still has one
 	}
 	requeues := batch != nil && batch.Requeue != "" && result.Ending == event.TimeLimit
 	var note *msg.Message
 	if again && batch != nil && !requeues {
-		note = msg.NeedsResume.With("run", a.spec.Origin.Name)
+		note = msg.NeedsResume.With("run", q.spec.Origin.Name)
 	}
-	if alone := a.report(ctx, a.events.Emit(result), note); alone && requeues {
-		a.requeue(ctx)
+	if alone := q.report(ctx, q.events.Emit(result), note); alone && requeues {
+		q.requeue(ctx)
 	}
 	return again
 }
 
-func (a *agent) requeue(ctx context.Context) {
-	if batch := a.spec.Batch(); batch != nil && batch.Requeue != "" {
-		if err := a.Shell(ctx, batch.Requeue); err != nil {
-			a.log.Error("cannot requeue the job", "error", err)
+func (q *queued) requeue(ctx context.Context) {
+	if batch := q.spec.Batch(); batch != nil && batch.Requeue != "" {
+		if err := q.Shell(ctx, batch.Requeue); err != nil {
+			q.log.Error("cannot requeue the job", "error", err)
 		}
 	}
 }
 
-func (a *agent) attemptMark() string {
-	return a.folder.Path("attempt-" + strconv.Itoa(a.spec.Origin.Attempt))
+func (q *queued) attemptMark() string {
+	return q.folder.Path("attempt-" + strconv.Itoa(q.spec.Origin.Attempt))
 }
 
 // untilWarned returns a context that ends shortly before the batch job's time does.
-func (a *agent) untilWarned(parent context.Context, batch *protocol.Batch) (context.Context, context.CancelFunc) {
+func (q *queued) untilWarned(parent context.Context, batch *protocol.Batch) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(parent)
 	var due <-chan time.Time
 	if !batch.Warns && batch.Time > 0 {
@@ -140,7 +147,7 @@ func (a *agent) untilWarned(parent context.Context, batch *protocol.Batch) (cont
 	}
 	go func() {
 		select {
-		case <-a.Warned:
+		case <-q.Warned:
 		case <-due:
 		case <-ctx.Done():
 		}
@@ -150,22 +157,22 @@ func (a *agent) untilWarned(parent context.Context, batch *protocol.Batch) (cont
 }
 
 // takeTurn waits for cards and works on them. It returns nil if no job was begun.
-func (a *agent) takeTurn(life, ctx context.Context, left protocol.Limits, telling *sync.WaitGroup) *event.Finished {
-	claim, err := a.takeCards(ctx)
+func (q *queued) takeTurn(life, ctx context.Context, left protocol.Limits, telling *sync.WaitGroup) *event.Finished {
+	claim, err := q.takeCards(ctx)
 	if err == nil {
 		defer claim.Release()
-		a.cards, a.devices = claim.Cards, claim.Devices
-		verified := &event.Verified{Reading: claim.Reading, Devices: claim.Devices, Host: a.Hostname}
-		_ = protocol.Create(a.attemptMark()) // else the next attempt has this one's number
-		left.Until.Left = a.spec.Shared.StopAt.Sub(a.Now())
-		a.limits = limits{own: left.Deadline(a.Now())}
-		defer a.markTimeUsed(a.Now())
-		a.announce(telling, verified, verified.Acquired(a.spec.Shared.Account))
-		err = a.awaitGo(ctx, sharedGoPatience)
+		q.worker.cards.given, q.worker.cards.devices = claim.Cards, claim.Devices
+		verified := &event.Verified{Reading: claim.Reading, Devices: claim.Devices, Host: q.Hostname}
+		_ = protocol.Create(q.attemptMark()) // else the next attempt has this one's number
+		left.Until.Left = q.spec.Shared.StopAt.Sub(q.Now())
+		q.worker.limits = limits{own: left.Deadline(q.Now())}
+		defer q.markTimeUsed(q.Now())
+		q.announce(telling, verified, verified.Acquired(q.spec.Shared.Account))
+		err = q.awaitGo(ctx, sharedGoPatience)
 	}
 	if err != nil {
 		if ctx.Err() == nil {
-			a.announce(telling, &event.Rejected{Instance: a.Hostname, Reason: msg.From(err)}, &event.GaveUp{Message: msg.From(err)})
+			q.announce(telling, &event.Rejected{Instance: q.Hostname, Reason: msg.From(err)}, &event.GaveUp{Message: msg.From(err)})
 		}
 		return nil
 	}
@@ -175,51 +182,51 @@ func (a *agent) takeTurn(life, ctx context.Context, left protocol.Limits, tellin
 	defer tending.Wait()
 	defer cancel(nil)
 	tending.Go(func() { claim.Tend(ctx) })
-	if !a.spec.HasJob() {
-		_ = clock.Sleep(ctx, a.spec.Hold) // by then its owner's own use shows
+	if !q.spec.HasJob() {
+		_ = clock.Sleep(ctx, q.spec.Hold) // by then its owner's own use shows
 		return nil
 	}
-	if policy := claim.Policy; policy.MaxRun > 0 && a.spec.Batch() == nil {
+	if policy := claim.Policy; policy.MaxRun > 0 && q.spec.Batch() == nil {
 		tending.Go(func() {
 			if clock.Sleep(ctx, policy.MaxRun-policy.Warn) == nil {
-				warning := &event.Warning{Message: msg.RunLimitNear.With("host", a.Hostname, "limit", policy.MaxRun, "left", policy.Warn)}
-				a.announce(telling, warning, warning)
-if clock.Sleep(ctx, policy.Warn) == nil {
+				warning := &event.Warning{Message: msg.RunLimitNear.With("host", q.Hostname, "limit", policy.MaxRun, "left", policy.Warn)}
+				q.announce(telling, warning, warning)
+				if clock.Sleep(ctx, policy.Warn) == nil {
 					cancel(errTimeLimit)
 				}
 			}
 		})
 	}
-	return a.work(life, ctx)
+	return q.worker.work(life, ctx)
 }
 
 // takeCards takes what the scheduler assigned, or else queues for idle cards.
-func (a *agent) takeCards(ctx context.Context) (*lab.Claim, error) {
-	shared := a.spec.Shared
-	if devices := a.Getenv("CUDA_VISIBLE_DEVICES"); shared.Batch != nil && devices != "" && devices != "NoDevFiles" {
-		return &lab.Claim{Reading: a.describe(ctx, devices), Devices: devices}, nil
+func (q *queued) takeCards(ctx context.Context) (*lab.Claim, error) {
+	shared := q.spec.Shared
+	if devices := q.Getenv("CUDA_VISIBLE_DEVICES"); shared.Batch != nil && devices != "" && devices != "NoDevFiles" {
+		return &lab.Claim{Reading: q.worker.cards.describe(ctx, devices), Devices: devices}, nil
 	}
-	wait := lab.Wait{Label: a.spec.Origin.Name, Want: shared.Want, Changed: func(s lab.Standing) {
-		a.events.Emit(&event.Waiting{Account: shared.Account, Host: a.Hostname, Idle: s.Idle, Need: shared.Want.Min, Ahead: s.Ahead, Reason: s.Trouble})
+	wait := lab.Wait{Label: q.spec.Origin.Name, Want: shared.Want, Changed: func(s lab.Standing) {
+		q.events.Emit(&event.Waiting{Account: shared.Account, Host: q.Hostname, Idle: s.Idle, Need: shared.Want.Min, Ahead: s.Ahead, Reason: s.Trouble})
 	}}
-	if !a.spec.Resume.Again {
+	if !q.spec.Resume.Again {
 		wait.MaxLooks, wait.Deadline = shared.MaxLooks, shared.Deadline
-		return a.Lab.Take(ctx, wait)
+		return q.Lab.Take(ctx, wait)
 	}
 	wait.Deadline = shared.StopAt
-if len(a.cards) > 0 { // sharded state resumes only on as many cards
-		wait.Min, wait.Max = len(a.cards), len(a.cards)
+	if len(q.worker.cards.given) > 0 { // sharded state resumes only on as many cards
+		wait.Min, wait.Max = len(q.worker.cards.given), len(q.worker.cards.given)
 	}
-	claim, err := a.Lab.Take(ctx, wait)
+	claim, err := q.Lab.Take(ctx, wait)
 	if msg.TimedOut.Is(err) {
-		err = msg.UntilPassed.With("limit", a.spec.Limits.Until.Reason)
+		err = msg.UntilPassed.With("limit", q.spec.Limits.Until.Reason)
 	}
 	return claim, err
 }
 
 // describe returns what can be read of assigned cards. They are the scheduler's to vouch for.
-func (a *agent) describe(ctx context.Context, devices string) gpu.Reading {
-	reading, _ := a.Lab.Read(ctx, false) // then nothing is known of them
+func (c *cards) describe(ctx context.Context, devices string) gpu.Reading {
+	reading, _ := c.Lab.Read(ctx, false) // then nothing is known of them
 	names := strings.Split(devices, ",")
 	// Where a job is confined to its cards, they are all that it sees, under new numbers.
 	if len(reading.Cards) != len(names) {
@@ -229,14 +236,14 @@ func (a *agent) describe(ctx context.Context, devices string) gpu.Reading {
 	}
 	for _, card := range reading.Cards {
 		if card.Fault != "" {
-			a.events.Warn(msg.AssignedCardFaulty.With("index", card.Index, "detail", card.Fault))
+			c.events.Warn(msg.AssignedCardFaulty.With("index", card.Index, "detail", card.Fault))
 		}
 	}
 	return reading
 }
 
 // announce records an event, and tells the chat the news if no controller is there to do so.
-func (a *agent) announce(telling *sync.WaitGroup, body, news event.Body) {
+func (a *attempt) announce(telling *sync.WaitGroup, body, news event.Body) {
 	alone, e := !a.attended() && a.folder.Asked(protocol.Go), a.events.Stamp(news)
 	a.events.Write(protocol.Record{Event: a.events.Stamp(body), Told: alone})
 	if alone {
@@ -246,13 +253,13 @@ func (a *agent) announce(telling *sync.WaitGroup, body, news event.Body) {
 
 // report leaves the news of an attempt's end to the controller, or tells the chat itself. A compute node
 // may have no internet, so the handover is taken only once that has worked.
-func (a *agent) report(ctx context.Context, e event.Event, note *msg.Message) (alone bool) {
+func (q *queued) report(ctx context.Context, e event.Event, note *msg.Message) (alone bool) {
 	ctx, cancel := context.WithTimeout(ctx, sharedHandover)
 	defer cancel()
-	for pace := poll.NewPace(); !a.folder.Asked(a.handover()); {
-		if !a.attended() || pace.Wait(ctx) != nil {
-			if a.events.Tell(e, note) {
-				_, _ = a.folder.Ask(a.handover()) // else it is told twice
+	for pace := poll.NewPace(); !q.folder.Asked(q.handover()); {
+		if !q.attended() || pace.Wait(ctx) != nil {
+			if q.events.Tell(e, note) {
+				_, _ = q.folder.Ask(q.handover()) // else it is told twice
 			}
 			return true
 		}

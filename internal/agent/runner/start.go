@@ -21,32 +21,32 @@ import (
 )
 
 // run runs the job with its periodic checkpoints. started is called once the setup is through.
-func (a *agent) run(life, ctx context.Context, started func()) (int, error) {
-	spec := a.spec
+func (w *worker) run(life, ctx context.Context, started func()) (int, error) {
+	spec := w.spec
 	if err := os.MkdirAll(spec.Dir, 0o755); err != nil {
 		return 0, err
 	}
 	// The login comes first, because the restore may need a proxy that only the profile names.
-	shell, err := a.openShell(ctx)
+	shell, err := w.login.openShell(ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer shell.Close()
-	resumeFrom, err := a.prepareFiles(ctx)
+	resumeFrom, err := w.prepareFiles(ctx)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return 0, err
 	}
-	job := a.newJob(shell)
-	job.Defaults, job.Env = cacheVariables(a.Home, spec.CacheDir), append(a.variables(resumeFrom), spec.Env...)
+	job := w.newJob(shell)
+	job.Defaults, job.Env = cacheVariables(w.Home, spec.CacheDir), append(w.variables(resumeFrom), spec.Env...)
 	if resumeFrom != "" && len(spec.ResumeCommand) > 0 {
 		job.Command = spec.ResumeCommand
 	} else if spec.Script != "" {
-		if job.Command, err = a.scriptCommand(); err != nil {
+		if job.Command, err = w.scriptCommand(); err != nil {
 			return 0, err
 		}
 	}
 	if spec.Shared != nil {
-		cleanUp, err := a.fitToSite(life, &job)
+		cleanUp, err := w.sharedHost.fit(life, &job)
 		if err != nil {
 			return 0, err
 		}
@@ -54,27 +54,27 @@ func (a *agent) run(life, ctx context.Context, started func()) (int, error) {
 	}
 
 	job.Started = func() {
-		a.noteProgress(jobProgress{Began: a.Now()})
+		w.noteProgress(jobProgress{Began: w.Now()})
 		started()
-		a.events.Emit(&event.Started{Dir: spec.Dir, Devices: a.devices, ResumeFrom: resumeFrom})
+		w.events.Emit(&event.Started{Dir: spec.Dir, Devices: w.cards.devices, ResumeFrom: resumeFrom})
 	}
-	return a.supervise(life, ctx, job, a.RunJob)
+	return w.supervise(life, ctx, job, w.RunJob)
 }
 
 // newJob has what a job that is started and one that is adopted have in common.
-func (a *agent) newJob(shell jobshell.Shell) jobshell.Job {
+func (w *worker) newJob(shell jobshell.Shell) jobshell.Job {
 	job := jobshell.Job{
-		Folder: a.folder, Dir: a.spec.Dir, Command: a.spec.Command, Setup: a.spec.Setup, Shell: shell,
-		Notice: a.events.Notice, Alert: a.alert, CardsBusy: a.cardsBusy,
+		Folder: w.folder, Dir: w.spec.Dir, Command: w.spec.Command, Setup: w.spec.Setup, Shell: shell,
+		Notice: w.events.Notice, Alert: w.alert, CardsBusy: w.cards.busy,
 	}
-	if first := a.limits.left(a.Now()); first.Reason != nil {
+	if first := w.limits.left(w.Now()); first.Reason != nil {
 		job.Grace = min(max(first.Reserve()/3, time.Second), jobshell.StopGrace)
 	}
 	return job
 }
 
 // supervise saves a job's checkpoints from its start, for as long as run sees to it.
-func (a *agent) supervise(life, ctx context.Context, job jobshell.Job, run func(context.Context, jobshell.Job) (int, error)) (int, error) {
+func (w *worker) supervise(life, ctx context.Context, job jobshell.Job, run func(context.Context, jobshell.Job) (int, error)) (int, error) {
 	saving, stopSaving := context.WithCancel(life)
 	var saves sync.WaitGroup
 	defer saves.Wait()
@@ -82,53 +82,53 @@ func (a *agent) supervise(life, ctx context.Context, job jobshell.Job, run func(
 	// A machine that is going down may not leave the job its time to end, so what there is goes at once.
 	hurry := make(chan struct{}, 1)
 	defer context.AfterFunc(ctx, func() {
-		signalled := !a.folder.Asked(protocol.Stop) && !a.folder.Asked(protocol.Move) && limitOf(ctx) == nil
-		if a.spec.Shared == nil && signalled {
+		signalled := !w.folder.Asked(protocol.Stop) && !w.folder.Asked(protocol.Move) && limitOf(ctx) == nil
+		if w.spec.Shared == nil && signalled {
 			poll.Nudge(hurry)
 		}
 	})()
 	started := job.Started
 	job.Started = func() {
 		started()
-		a.unsavedSince = time.Now()
-		saves.Go(func() { a.savePeriodically(saving, hurry) })
+		w.saver.unsavedSince = time.Now()
+		saves.Go(func() { w.saver.savePeriodically(saving, hurry) })
 	}
 	status, err := run(ctx, job)
 	if life.Err() == nil {
-		a.noteExit(status, err)
+		w.noteExit(status, err)
 	}
 	return status, err
 }
 
 // alert warns in the terminal and in the chat.
-func (a *agent) alert(m *msg.Message) {
+func (a *attempt) alert(m *msg.Message) {
 	warning := &event.Warning{Message: m}
 	a.announce(&a.background, warning, warning)
 }
 
-// cardsBusy reports whether one of the job's cards is known to be working.
-func (a *agent) cardsBusy(ctx context.Context) bool {
-	reading, _ := a.Lab.Read(ctx, false) // a failed read has no cards
-	return slices.ContainsFunc(reading.Cards, func(card gpu.Card) bool { return a.wasGiven(card) && activity.CardWorks(card, 0) })
+// busy reports whether one of the job's cards is known to be working.
+func (c *cards) busy(ctx context.Context) bool {
+	reading, _ := c.Lab.Read(ctx, false) // a failed read has no cards
+	return slices.ContainsFunc(reading.Cards, func(card gpu.Card) bool { return c.wasGiven(card) && activity.CardWorks(card, 0) })
 }
 
-func (a *agent) wasGiven(card gpu.Card) bool {
-	return slices.ContainsFunc(a.cards, func(given gpu.Card) bool { return given.Key() == card.Key() })
+func (c *cards) wasGiven(card gpu.Card) bool {
+	return slices.ContainsFunc(c.given, func(given gpu.Card) bool { return given.Key() == card.Key() })
 }
 
-func (a *agent) cardCount() int { return strings.Count(a.devices, ",") + 1 }
+func (c *cards) count() int { return strings.Count(c.devices, ",") + 1 }
 
-func (a *agent) variables(resumeFrom string) []string {
+func (w *worker) variables(resumeFrom string) []string {
 	env := []string{
 		// In PCI order, CUDA's indices are NVML's.
-		"CUDA_VISIBLE_DEVICES=" + a.devices, "CUDA_DEVICE_ORDER=PCI_BUS_ID", "NUM_GPUS=" + strconv.Itoa(a.cardCount()),
-		"PYTHONUNBUFFERED=1", "SNIPE_RUN=" + a.spec.Origin.RunID, "SNIPE_ATTEMPT=" + strconv.Itoa(a.spec.Origin.Attempt),
+		"CUDA_VISIBLE_DEVICES=" + w.cards.devices, "CUDA_DEVICE_ORDER=PCI_BUS_ID", "NUM_GPUS=" + strconv.Itoa(w.cards.count()),
+		"PYTHONUNBUFFERED=1", "SNIPE_RUN=" + w.spec.Origin.RunID, "SNIPE_ATTEMPT=" + strconv.Itoa(w.spec.Origin.Attempt),
 	}
-	if a.spec.Checkpoint != "" {
-		env = append(env, "SNIPE_CHECKPOINT_DIR="+a.sourceAt(a.spec.Checkpoint).Dir)
+	if w.spec.Checkpoint != "" {
+		env = append(env, "SNIPE_CHECKPOINT_DIR="+w.sourceAt(w.spec.Checkpoint).Dir)
 	}
-	if a.spec.MeanLife > 0 {
-		env = append(env, "SNIPE_CHECKPOINT_SECONDS="+strconv.Itoa(int(a.interval().Seconds())))
+	if w.spec.MeanLife > 0 {
+		env = append(env, "SNIPE_CHECKPOINT_SECONDS="+strconv.Itoa(int(w.saver.interval().Seconds())))
 	}
 	if resumeFrom != "" {
 		env = append(env, "SNIPE_RESUME_FROM="+resumeFrom)
@@ -138,10 +138,10 @@ func (a *agent) variables(resumeFrom string) []string {
 
 // scriptCommand writes the user's script out. It is given to its interpreter by name,
 // because a home folder may be mounted without the right to execute.
-func (a *agent) scriptCommand() ([]string, error) {
-	path, interpreter := a.folder.Path("script"), []string{profile.Bash()}
-	if first, _, _ := strings.Cut(a.spec.Script, "\n"); strings.HasPrefix(first, "#!") && len(first) > 2 {
+func (w *worker) scriptCommand() ([]string, error) {
+	path, interpreter := w.folder.Path("script"), []string{profile.Bash()}
+	if first, _, _ := strings.Cut(w.spec.Script, "\n"); strings.HasPrefix(first, "#!") && len(first) > 2 {
 		interpreter = strings.Fields(first[2:])
 	}
-	return append(append(interpreter, path), a.spec.Command...), os.WriteFile(path, []byte(a.spec.Script), 0o600)
+	return append(append(interpreter, path), w.spec.Command...), os.WriteFile(path, []byte(w.spec.Script), 0o600)
 }

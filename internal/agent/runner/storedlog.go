@@ -25,7 +25,7 @@ func newStoredLog() *storedLog { return &storedLog{turn: semaphore.NewWeighted(1
 
 // storeLog puts the log in the store, where `snipe logs` finds it once the machine is off. final says that the job has ended.
 // A failure is passed over: the log is still on the disk, and the controller says that its copy is incomplete.
-func (a *agent) storeLog(ctx context.Context, final bool) {
+func (a *attempt) storeLog(ctx context.Context, final bool) {
 	notes, stored := a.notes(), a.storedLog
 	ctx, cancel := context.WithTimeout(ctx, protocol.LogTime)
 	defer cancel()

@@ -13,11 +13,11 @@ var (
 )
 
 // tail returns the job's last lines as a terminal would have left them, fit for a chat.
-func (a *agent) tail() string {
+func (w *worker) tail() string {
 	const mostLines, mostBytes, shortestSecret = 15, 1500, 8
-	end, _, _ := a.folder.Log().Tail(16 << 10) // a part is as good as it gets
+	end, _, _ := w.folder.Log().Tail(16 << 10) // a part is as good as it gets
 	text := string(end)
-	for _, entry := range a.spec.Env {
+	for _, entry := range w.spec.Env {
 		if name, value, _ := strings.Cut(entry, "="); secretName.MatchString(name) && len(value) >= shortestSecret {
 			text = strings.ReplaceAll(text, value, "***")
 		}

@@ -26,49 +26,49 @@ const (
 
 // wake reports whether the job is to go on in this boot, or else what the guard is to do.
 // first is false for a runner that replaces one that had begun this.
-func (a *agent) wake(ctx context.Context, before protocol.Sleep, first bool) (end guard.End, goesOn bool) {
-	woke := a.Now()
-	news := a.events.Stamp(&event.Woke{Instance: a.spec.Instance, Off: event.SecondsOf(max(woke.Sub(before.Since), 0))})
+func (r *rental) wake(ctx context.Context, before protocol.Sleep, first bool) (end guard.End, goesOn bool) {
+	woke := r.Now()
+	news := r.events.Stamp(&event.Woke{Instance: r.spec.Instance, Off: event.SecondsOf(max(woke.Sub(before.Since), 0))})
 	if first {
-		a.events.Write(protocol.Record{Event: news})
+		r.events.Write(protocol.Record{Event: news})
 	} else {
 		before.Attended = true // it is no longer known, and this way the job does not go on without a word
 	}
-	reason := a.whyNotGoOn(ctx, woke, before)
+	reason := r.whyNotGoOn(ctx, woke, before)
 	switch {
 	case ctx.Err() != nil:
 		return guard.End{}, false
-	case reason != nil && a.spec.Spot:
+	case reason != nil && r.spec.Spot:
 		return guard.End{Fate: guard.Stop, At: woke.Add(fetchTimeout), Reason: reason, Final: true}, false
 	case reason != nil: // its owner may have started it, to copy files
 		return guard.End{Fate: guard.Stop, At: woke.Add(guard.VisitTimeout), Reason: reason, Final: true, Yields: true}, false
 	}
-	if err := a.guard().Resume(ctx); err != nil {
-		a.log.Error("cannot tell the guard that the job goes on", "error", err)
+	if err := r.guard().Resume(ctx); err != nil {
+		r.log.Error("cannot tell the guard that the job goes on", "error", err)
 	}
-	_ = os.Remove(a.folder.Path(protocol.WantsKeyFile)) // without the mark no further key is left here
-	_ = os.Remove(a.folder.Path(protocol.KeyFile))
-	if first && !a.attended() {
-		a.background.Go(func() { a.events.Tell(news) })
+	_ = os.Remove(r.folder.Path(protocol.WantsKeyFile)) // without the mark no further key is left here
+	_ = os.Remove(r.folder.Path(protocol.KeyFile))
+	if first && !r.attended() {
+		r.background.Go(func() { r.events.Tell(news) })
 	}
 	return guard.End{}, true
 }
 
 // superseded reports whether another attempt has been started on this machine since it woke.
-func (a *agent) superseded() bool {
-	return slices.ContainsFunc(a.folder.Siblings(), func(other protocol.Folder) bool { return !slices.Contains(a.earlier, other) })
+func (r *rental) superseded() bool {
+	return slices.ContainsFunc(r.folder.Siblings(), func(other protocol.Folder) bool { return !slices.Contains(r.earlier, other) })
 }
 
 // whyNotGoOn returns nil if the run still counts on this machine.
-func (a *agent) whyNotGoOn(ctx context.Context, woke time.Time, before protocol.Sleep) *msg.Message {
-	movedOn := msg.MovedOn.With("instance", a.spec.Instance)
-	for a.Now().Sub(woke) < wordTimeout && !a.superseded() {
-		err := a.unlock(ctx)
+func (r *rental) whyNotGoOn(ctx context.Context, woke time.Time, before protocol.Sleep) *msg.Message {
+	movedOn := msg.MovedOn.With("instance", r.spec.Instance)
+	for r.Now().Sub(woke) < wordTimeout && !r.superseded() {
+		err := r.unlock(ctx)
 		if errors.Is(err, errKeyRevoked) {
 			return movedOn
 		}
-		if !a.spec.Locked() {
-			wanted, known := a.stillWanted(ctx, before)
+		if !r.spec.Locked() {
+			wanted, known := r.stillWanted(ctx, before)
 			if wanted {
 				return nil
 			}
@@ -80,41 +80,41 @@ func (a *agent) whyNotGoOn(ctx context.Context, woke time.Time, before protocol.
 			break
 		}
 	}
-	if a.mayGoOnLocked(ctx, before) {
+	if r.mayGoOnLocked(ctx, before) {
 		return nil
 	}
-	return msg.NoWordAfterWake.With("instance", a.spec.Instance, "run", a.spec.Origin.RunID)
+	return msg.NoWordAfterWake.With("instance", r.spec.Instance, "run", r.spec.Origin.RunID)
 }
 
 // mayGoOnLocked reports whether an outbid machine whose controller was away goes on with a job that needs no secret.
 // It cannot tell the chat.
-func (a *agent) mayGoOnLocked(ctx context.Context, before protocol.Sleep) bool {
-	needsNoSecret := a.spec.Locked() && !a.spec.Sealed.Needed
-	if !needsNoSecret || !a.spec.Spot || before.Attended || a.superseded() {
+func (r *rental) mayGoOnLocked(ctx context.Context, before protocol.Sleep) bool {
+	needsNoSecret := r.spec.Locked() && !r.spec.Sealed.Needed
+	if !needsNoSecret || !r.spec.Spot || before.Attended || r.superseded() {
 		return false
 	}
-	report, err := a.guard().OtherUses(ctx, false)
+	report, err := r.guard().OtherUses(ctx, false)
 	return err == nil && !report.InUse()
 }
 
 // unlock tries once to get the spec's secrets, and opens the store with them.
-func (a *agent) unlock(ctx context.Context) error {
-	if !a.spec.Locked() {
+func (r *rental) unlock(ctx context.Context) error {
+	if !r.spec.Locked() {
 		return nil
 	}
-	err := a.takeKey()
-	if a.spec.Locked() && a.spec.Sealed.KeyURL != "" {
-		err = a.fetchKey(ctx)
+	err := r.takeKey()
+	if r.spec.Locked() && r.spec.Sealed.KeyURL != "" {
+		err = r.fetchKey(ctx)
 	}
-	if a.spec.Locked() {
+	if r.spec.Locked() {
 		return err
 	}
-	return a.openStore()
+	return r.openStore()
 }
 
 // stillWanted asks the store, and else goes by whether the controller has come back for this attempt.
-func (a *agent) stillWanted(ctx context.Context, before protocol.Sleep) (wanted, known bool) {
-	if notes := a.notes(); notes != nil {
+func (r *rental) stillWanted(ctx context.Context, before protocol.Sleep) (wanted, known bool) {
+	if notes := r.notes(); notes != nil {
 		lost, lostErr := notes.Lost(ctx)
 		result, _, resultErr := notes.Result(ctx)
 		if lost || result != nil {
@@ -126,7 +126,7 @@ func (a *agent) stillWanted(ctx context.Context, before protocol.Sleep) (wanted,
 		return true, true
 	}
 	// A controller follows only the attempt that it counts on.
-	lease, err := os.Stat(a.folder.Path(protocol.LeaseFile))
+	lease, err := os.Stat(r.folder.Path(protocol.LeaseFile))
 	wanted = err == nil && lease.ModTime().After(before.Since.Add(2*protocol.Beat))
 	return wanted, wanted
 }

@@ -22,79 +22,98 @@ const (
 	signalLag = time.Second
 )
 
+// worker runs the job on cards that it has been given, on any kind of machine.
+type worker struct {
+	*attempt
+	limits     limits
+	cards      *cards
+	login      *login
+	sharedHost *sharedHost
+	restorer   *restorer
+	saver      *saver
+	outputs    *outputs
+}
+
+func newWorker(a *attempt) *worker {
+	w := &worker{attempt: a, cards: &cards{attempt: a}, login: &login{a}, outputs: &outputs{attempt: a}}
+	w.saver = &saver{attempt: a, outputs: w.outputs}
+	w.restorer, w.sharedHost = &restorer{a, w.saver}, &sharedHost{a, w.cards}
+	return w
+}
+
 // work runs the job, again after a failure as often as the spec allows. The end of ctx stops the job.
-func (a *agent) work(life, ctx context.Context) *event.Finished {
-	ctx, stop := a.withinLimits(ctx)
+func (w *worker) work(life, ctx context.Context) *event.Finished {
+	ctx, stop := w.withinLimits(ctx)
 	defer stop(nil)
 	// Each restart leaves a mark, so that a machine that wakes, or a job that is queued again, counts on.
-	mark := func(restart int) string { return a.folder.Path("restart-" + strconv.Itoa(restart)) }
+	mark := func(restart int) string { return w.folder.Path("restart-" + strconv.Itoa(restart)) }
 	for restart := 1; ; restart++ {
 		if protocol.Exists(mark(restart)) {
 			continue
 		}
-		result, ran := a.workOnce(life, ctx, stop)
-		again := result.Ending == event.Exited && result.ExitCode != 0 && restart <= a.spec.Restarts
+		result, ran := w.workOnce(life, ctx, stop)
+		again := result.Ending == event.Exited && result.ExitCode != 0 && restart <= w.spec.Restarts
 		if ran && !again {
-			a.recordExit(life, result)
+			w.recordExit(life, result)
 		}
 		if ran {
-			a.saveWhatIsLeft(life, result)
+			w.saver.saveWhatIsLeft(life, result)
 		}
 		if !again || result.Problem != nil || life.Err() != nil {
 			return result
 		}
 		_ = protocol.Create(mark(restart)) // without the mark, a later runner allows one restart more
-		_ = os.Remove(a.folder.Path(progressFile))
-		a.events.Warn(msg.RestartingJob.With("status", result.ExitCode, "restart", restart, "restarts", a.spec.Restarts))
-		a.spec.Resume.Again = true
+		_ = os.Remove(w.folder.Path(progressFile))
+		w.events.Warn(msg.RestartingJob.With("status", result.ExitCode, "restart", restart, "restarts", w.spec.Restarts))
+		w.spec.Resume.Again = true
 	}
 }
 
 // recordExit records that the job has ended, before the last save. A machine that goes off during
 // that save, as it does when the job ends in `shutdown`, must not have its job taken for unfinished.
-func (a *agent) recordExit(ctx context.Context, result *event.Finished) {
+func (w *worker) recordExit(ctx context.Context, result *event.Finished) {
 	goesOn := result.Ending == event.Terminated || result.Ending == event.TimeLimit
-	if goesOn || !a.hasLastSave() {
+	if goesOn || !w.saver.hasLastSave() {
 		return
 	}
 	early := *result
-	early.Problem, early.HoldUntil = msg.CutBeforeSaved.With("instance", a.spec.Instance, "run", a.spec.Origin.RunID), time.Time{}
-	a.events.Emit(&event.Saving{Result: &early})
-	a.retire()
-	if a.spec.Batch() != nil {
-		_ = os.Remove(a.folder.Path(protocol.SpecFile)) // a scheduler that starts the job again then finds nothing to do
+	early.Problem, early.HoldUntil = msg.CutBeforeSaved.With("instance", w.spec.Instance, "run", w.spec.Origin.RunID), time.Time{}
+	w.events.Emit(&event.Saving{Result: &early})
+	w.retire()
+	if w.spec.Batch() != nil {
+		_ = os.Remove(w.folder.Path(protocol.SpecFile)) // a scheduler that starts the job again then finds nothing to do
 	}
-	if notes := a.notes(); notes != nil {
-		_ = notes.Put(ctx, "result", a.events.Stamp(&early)) // the save meets the same trouble
+	if notes := w.notes(); notes != nil {
+		_ = notes.Put(ctx, "result", w.events.Stamp(&early)) // the save meets the same trouble
 	}
-	a.storeLog(ctx, true)
+	w.storeLog(ctx, true)
 }
 
 // workOnce restores and runs the job, and reports whether its command began.
-func (a *agent) workOnce(life, ctx context.Context, stop context.CancelCauseFunc) (_ *event.Finished, ran bool) {
-	adopted := a.readProgress()
-	if adopted == nil && a.done() {
-		a.events.Notice(msg.DoneFileFound.With("path", a.spec.DoneFile))
+func (w *worker) workOnce(life, ctx context.Context, stop context.CancelCauseFunc) (_ *event.Finished, ran bool) {
+	adopted := w.readProgress()
+	if adopted == nil && w.done() {
+		w.events.Notice(msg.DoneFileFound.With("path", w.spec.DoneFile))
 		return &event.Finished{Ending: event.Exited}, false
 	}
 	running, ended := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
-	watch := func() { watcher.Go(func() { a.watchForIdleness(running, stop) }) }
+	watch := func() { watcher.Go(func() { w.cards.watchForIdleness(running, stop) }) }
 	var status int
 	var err error
-	began := a.Now()
+	began := w.Now()
 	if adopted != nil {
 		began, ran = adopted.Began, true
-		status, err = a.adopt(life, ctx, *adopted, watch)
+		status, err = w.adopt(life, ctx, *adopted, watch)
 	} else {
-		status, err = a.run(life, ctx, func() {
-			began, ran = a.Now(), true
+		status, err = w.run(life, ctx, func() {
+			began, ran = w.Now(), true
 			watch()
 		})
 	}
 	ended()
 	watcher.Wait()
-	return a.judge(ctx, exit{status: status, err: err, ran: ran, took: a.Now().Sub(began)}), ran
+	return w.judge(ctx, exit{status: status, err: err, ran: ran, took: w.Now().Sub(began)}), ran
 }
 
 // exit is how one start of the job has ended. ran is set if its command began.
@@ -106,10 +125,10 @@ type exit struct {
 }
 
 // judge says what an exit means. ctx is the job's.
-func (a *agent) judge(ctx context.Context, e exit) *event.Finished {
+func (w *worker) judge(ctx context.Context, e exit) *event.Finished {
 	status, err, ran, took := e.status, e.err, e.ran, e.took
 	cut := ctx.Err() != nil
-	if !cut && a.mayBeSignalled(status) {
+	if !cut && w.mayBeSignalled(status) {
 		// A warning of the time limit goes to the agent alone, so a later one did not end the job.
 		cut = clock.Sleep(ctx, signalLag) != nil && !errors.Is(context.Cause(ctx), errTimeLimit) && limitOf(ctx) == nil
 	}
@@ -121,48 +140,48 @@ func (a *agent) judge(ctx context.Context, e exit) *event.Finished {
 	switch {
 	case errors.Is(err, jobshell.ErrSignalled):
 		result.Ending = event.Interrupted
-	case ran && a.done() && (cut || status != 0):
-		a.events.Notice(msg.DoneFileFound.With("path", a.spec.DoneFile))
+	case ran && w.done() && (cut || status != 0):
+		w.events.Notice(msg.DoneFileFound.With("path", w.spec.DoneFile))
 		result.ExitCode = 0
 	case cut: // even if the job answered the signal with status 0, its work is not done
-		a.cutShort(ctx, result)
+		w.cutShort(ctx, result)
 	case err != nil:
 		result.Ending, result.Problem = event.NotStarted, msg.From(err)
 		result.ExitCode = result.Problem.Status()
 	case !ran:
 		result.Ending, result.ExitCode = event.SetupFailed, max(status, 1)
-		a.noteFailure(result, true)
+		w.noteFailure(result, true)
 	case status != 0:
-		a.noteFailure(result, took < atOnce)
+		w.noteFailure(result, took < atOnce)
 	}
 	return result
 }
 
 // mayBeSignalled reports whether a job that ended so may only have been quicker than the agent to hear of its eviction.
-func (a *agent) mayBeSignalled(status int) bool {
-	return a.spec.Batch() != nil || a.spec.Spot || a.spec.Shared == nil && status > 128
+func (w *worker) mayBeSignalled(status int) bool {
+	return w.spec.Batch() != nil || w.spec.Spot || w.spec.Shared == nil && status > 128
 }
 
-func (a *agent) done() bool {
-	return a.spec.DoneFile != "" && protocol.Exists(protocol.Resolve(a.Home, a.spec.Dir, a.spec.DoneFile))
+func (w *worker) done() bool {
+	return w.spec.DoneFile != "" && protocol.Exists(protocol.Resolve(w.Home, w.spec.Dir, w.spec.DoneFile))
 }
 
-func (a *agent) noteFailure(result *event.Finished, early bool) {
-	result.Tail = a.tail()
-	wouldStop := a.spec.Stoppable && !a.spec.Keep && !a.spec.Foreign
-	if early && wouldStop && a.spec.Hold > 0 {
-		result.HoldUntil = a.Now().Add(a.spec.Hold)
+func (w *worker) noteFailure(result *event.Finished, early bool) {
+	result.Tail = w.tail()
+	wouldStop := w.spec.Stoppable && !w.spec.Keep && !w.spec.Foreign
+	if early && wouldStop && w.spec.Hold > 0 {
+		result.HoldUntil = w.Now().Add(w.spec.Hold)
 	}
 }
 
 // cutShort records why the job's context ended.
-func (a *agent) cutShort(ctx context.Context, result *event.Finished) {
+func (w *worker) cutShort(ctx context.Context, result *event.Finished) {
 	switch {
-	case a.folder.Asked(protocol.Stop):
+	case w.folder.Asked(protocol.Stop):
 		result.Ending, result.ExitCode = event.Interrupted, msg.StatusInterrupted
 	case limitOf(ctx) != nil:
 		result.Ending, result.ExitCode, result.Limit = event.Limited, msg.StatusGaveUp, limitOf(ctx)
-	case a.folder.Asked(protocol.Move):
+	case w.folder.Asked(protocol.Move):
 		result.Ending, result.ExitCode = event.Moved, msg.StatusInterrupted
 	case errors.Is(context.Cause(ctx), errTimeLimit):
 		result.Ending, result.ExitCode = event.TimeLimit, msg.StatusGaveUp
