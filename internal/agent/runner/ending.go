@@ -7,6 +7,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/guard"
 	"github.com/gpu-snipe/snipe/internal/agent/poll"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
+	"github.com/gpu-snipe/snipe/internal/base/retry"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -97,4 +98,21 @@ func (r *rental) awaitHandover(ctx context.Context) (alone bool) {
 	}
 	first, err := r.folder.Ask(r.handover())
 	return first || err != nil
+}
+
+// finish records the job's end: first in the store, so that whoever finds the machine off does not take it for lost.
+func (r *rental) finish(ctx context.Context, result *event.Finished) event.Event {
+	r.storeLog(ctx, true)
+	notes, isOver := r.notes(), result.Ending != event.Terminated && result.Ending != event.NotStarted
+	if notes != nil && isOver {
+		e := r.events.Stamp(result)
+		// A controller that is there learns of the end from the events.
+		whileAlone := retry.Policy{Tries: 5, Pause: protocol.NoteTime, If: func(error) bool { return !r.attended() }}
+		err := whileAlone.Do(ctx, func() error { return notes.Put(ctx, "result", e) })
+		if err != nil {
+			r.log.Error("cannot store the result", "error", err)
+		}
+	}
+	r.retire()
+	return r.events.Emit(result)
 }

@@ -75,3 +75,18 @@ func (r *rental) depositKey(ctx context.Context, notes *protocol.Notes) {
 		_ = r.folder.WriteSpec(onDisk) // then the URL before it stands, or the controller has to give the key
 	}
 }
+
+// unlock tries once to get the spec's secrets, and opens the store with them.
+func (r *rental) unlock(ctx context.Context) error {
+	if !r.spec.Locked() {
+		return nil
+	}
+	err := r.takeKey()
+	if r.spec.Locked() && r.spec.Sealed.KeyURL != "" {
+		err = r.fetchKey(ctx)
+	}
+	if r.spec.Locked() {
+		return err
+	}
+	return r.openStore()
+}

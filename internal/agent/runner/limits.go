@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent/activity"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -63,32 +62,6 @@ func (l limits) await(ctx context.Context, now clock.Clock, margin time.Duration
 			return nil
 		}
 	}
-}
-
-// watchForIdleness calls stop once the job's cards have all been idle for long enough. A load that is not known is not idle.
-func (c *cards) watchForIdleness(ctx context.Context, stop context.CancelCauseFunc) {
-	timeout := c.spec.Limits.IdleStop
-	// The load figure covers under a second, so it is sampled often.
-	for since := c.Now(); timeout > 0 && clock.Sleep(ctx, min(timeout/20, 5*time.Second)) == nil; {
-		if !c.idle(ctx) {
-			since = c.Now()
-		} else if c.Now().Sub(since) >= timeout {
-			stop(limitReached{msg.IdleLimit.With("duration", timeout)})
-		}
-	}
-}
-
-func (c *cards) idle(ctx context.Context) bool {
-	reading, _ := c.Lab.Read(ctx, false) // then no card is seen idle
-	idle := 0
-	for _, now := range reading.Cards {
-		for _, card := range c.given {
-			if now.Key() == card.Key() && now.LoadPercent != nil && *now.LoadPercent <= activity.IdleLoad {
-				idle++
-			}
-		}
-	}
-	return idle > 0 && idle == len(c.given)
 }
 
 // In a queue, the time that each attempt had its cards is kept in its mark, for the later ones to count.

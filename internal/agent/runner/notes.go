@@ -5,8 +5,6 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
-	"github.com/gpu-snipe/snipe/internal/base/retry"
-	"github.com/gpu-snipe/snipe/internal/model/event"
 )
 
 // noteSaves tells the store of a change. If that fails, the next save tries again.
@@ -47,21 +45,4 @@ func (r *rental) keepInTouch(ctx context.Context) (givenUp bool) {
 		givenUp = r.givenUp(ctx)
 	}
 	return givenUp
-}
-
-// finish records the job's end: first in the store, so that whoever finds the machine off does not take it for lost.
-func (r *rental) finish(ctx context.Context, result *event.Finished) event.Event {
-	r.storeLog(ctx, true)
-	notes, isOver := r.notes(), result.Ending != event.Terminated && result.Ending != event.NotStarted
-	if notes != nil && isOver {
-		e := r.events.Stamp(result)
-		// A controller that is there learns of the end from the events.
-		whileAlone := retry.Policy{Tries: 5, Pause: protocol.NoteTime, If: func(error) bool { return !r.attended() }}
-		err := whileAlone.Do(ctx, func() error { return notes.Put(ctx, "result", e) })
-		if err != nil {
-			r.log.Error("cannot store the result", "error", err)
-		}
-	}
-	r.retire()
-	return r.events.Emit(result)
 }

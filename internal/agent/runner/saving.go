@@ -185,14 +185,3 @@ func (s *saver) reportLeftOut(left []checkpoint.LeftOut, moment checkpoint.Momen
 		s.alert(msg.LeftOutAgain.With("instance", s.spec.Instance, "reason", protocol.NotSaved(twice)))
 	}
 }
-
-// progress reports a transfer that the user is waiting for, unless it is quick.
-func (a *attempt) progress(what string, down bool) checkpoint.Progress {
-	last := time.Now()
-	return func(done, total int64) {
-		if time.Since(last) >= 2*time.Second {
-			last = time.Now()
-			a.events.Emit(&event.Progress{What: what, Down: down, Bytes: done, Total: total})
-		}
-	}
-}

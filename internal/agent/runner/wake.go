@@ -97,21 +97,6 @@ func (r *rental) mayGoOnLocked(ctx context.Context, before protocol.Sleep) bool 
 	return err == nil && !report.InUse()
 }
 
-// unlock tries once to get the spec's secrets, and opens the store with them.
-func (r *rental) unlock(ctx context.Context) error {
-	if !r.spec.Locked() {
-		return nil
-	}
-	err := r.takeKey()
-	if r.spec.Locked() && r.spec.Sealed.KeyURL != "" {
-		err = r.fetchKey(ctx)
-	}
-	if r.spec.Locked() {
-		return err
-	}
-	return r.openStore()
-}
-
 // stillWanted asks the store, and else goes by whether the controller has come back for this attempt.
 func (r *rental) stillWanted(ctx context.Context, before protocol.Sleep) (wanted, known bool) {
 	if notes := r.notes(); notes != nil {

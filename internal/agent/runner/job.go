@@ -4,18 +4,15 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent/activity"
 	"github.com/gpu-snipe/snipe/internal/agent/jobshell"
 	"github.com/gpu-snipe/snipe/internal/agent/poll"
 	"github.com/gpu-snipe/snipe/internal/agent/profile"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
-	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -100,24 +97,6 @@ func (w *worker) supervise(life, ctx context.Context, job jobshell.Job, run func
 	return status, err
 }
 
-// alert warns in the terminal and in the chat.
-func (a *attempt) alert(m *msg.Message) {
-	warning := &event.Warning{Message: m}
-	a.announce(&a.background, warning, warning)
-}
-
-// busy reports whether one of the job's cards is known to be working.
-func (c *cards) busy(ctx context.Context) bool {
-	reading, _ := c.Lab.Read(ctx, false) // a failed read has no cards
-	return slices.ContainsFunc(reading.Cards, func(card gpu.Card) bool { return c.wasGiven(card) && activity.CardWorks(card, 0) })
-}
-
-func (c *cards) wasGiven(card gpu.Card) bool {
-	return slices.ContainsFunc(c.given, func(given gpu.Card) bool { return given.Key() == card.Key() })
-}
-
-func (c *cards) count() int { return strings.Count(c.devices, ",") + 1 }
-
 func (w *worker) variables(resumeFrom string) []string {
 	env := []string{
 		// In PCI order, CUDA's indices are NVML's.
@@ -144,4 +123,30 @@ func (w *worker) scriptCommand() ([]string, error) {
 		interpreter = strings.Fields(first[2:])
 	}
 	return append(append(interpreter, path), w.spec.Command...), os.WriteFile(path, []byte(w.spec.Script), 0o600)
+}
+
+// prepareFiles proves the store, and brings the data, the checkpoint and the earlier results from it.
+// It returns what the job should resume from, if anything.
+func (w *worker) prepareFiles(ctx context.Context) (resumeFrom string, err error) {
+	if w.store != nil {
+		if err := w.proveStore(ctx); err != nil {
+			return "", msg.StoreUnusableThere.With("store", w.spec.Store.URL, "detail", err)
+		}
+	}
+	if err := w.restorer.fetchData(ctx); err != nil {
+		return "", err
+	}
+	if err := w.outputs.noteBaseline(); err != nil {
+		return "", err
+	}
+	if w.spec.Checkpoint != "" {
+		source := w.sourceAt(w.spec.Checkpoint)
+		if err := protocol.RefuseStoreInside(source, w.storeDir()); err != nil {
+			return "", err
+		}
+		if resumeFrom, err = w.restorer.restore(ctx, source); err != nil {
+			return "", err
+		}
+	}
+	return resumeFrom, w.outputs.restoreResults(ctx)
 }

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,59 +11,6 @@ import (
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
-
-// sourceAt returns what a user's path stands for on this machine now.
-func (a *attempt) sourceAt(value string) checkpoint.Source {
-	source := protocol.CheckpointSource(value)
-	source.Dir = protocol.Resolve(a.Home, a.spec.Dir, source.Dir)
-	if info, err := os.Stat(source.Dir); err == nil && !info.IsDir() && source.Pattern == "" {
-		return checkpoint.Source{Dir: filepath.Dir(source.Dir), Pattern: filepath.Base(source.Dir)}
-	}
-	return source
-}
-
-// prepareFiles proves the store, and brings the data, the checkpoint and the earlier results from it.
-// It returns what the job should resume from, if anything.
-func (w *worker) prepareFiles(ctx context.Context) (resumeFrom string, err error) {
-	if w.store != nil {
-		if err := w.proveStore(ctx); err != nil {
-			return "", msg.StoreUnusableThere.With("store", w.spec.Store.URL, "detail", err)
-		}
-	}
-	if err := w.restorer.fetchData(ctx); err != nil {
-		return "", err
-	}
-	if err := w.outputs.noteBaseline(); err != nil {
-		return "", err
-	}
-	if w.spec.Checkpoint != "" {
-		source := w.sourceAt(w.spec.Checkpoint)
-		if err := protocol.RefuseStoreInside(source, w.storeDir()); err != nil {
-			return "", err
-		}
-		if resumeFrom, err = w.restorer.restore(ctx, source); err != nil {
-			return "", err
-		}
-	}
-	return resumeFrom, w.outputs.restoreResults(ctx)
-}
-
-func (a *attempt) proveStore(ctx context.Context) error {
-	// Made on the machine's own disk, the folder would pass for one that outlives it.
-	if protocol.OnSharedDisk(a.storeDir(), a.spec.SharedDir) {
-		if _, err := os.Stat(a.spec.SharedDir); err != nil {
-			return fmt.Errorf("the shared disk is not mounted: %w", err)
-		}
-	}
-	return checkpoint.Probe(ctx, a.store)
-}
-
-func (a *attempt) storeDir() string {
-	if a.store == nil {
-		return ""
-	}
-	return a.spec.Store.Dir()
-}
 
 // restorer brings the data and the checkpoint that the job starts from.
 type restorer struct {

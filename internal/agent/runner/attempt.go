@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/poll"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -43,20 +44,6 @@ func newAttempt(system host.System, f protocol.Folder, spec protocol.Spec, log *
 	a := &attempt{System: system, folder: f, spec: spec, log: log, storedLog: newStoredLog()}
 	a.events = eventlog.New(system, f, &a.spec, log)
 	return a, nil
-}
-
-func (a *attempt) openStore() (err error) {
-	if config := a.spec.Store; config != nil {
-		config.Transport = a.Transport
-		a.store, err = checkpoint.OpenStore(*config)
-	}
-	return err
-}
-
-func (a *attempt) closeStore() {
-	if a.store != nil {
-		_ = a.store.Close() // nothing is pending
-	}
 }
 
 // serve keeps the heartbeat for as long as do runs. The first context of do lasts as long as the process,
@@ -129,4 +116,19 @@ func (a *attempt) retire() {
 		_ = a.folder.WriteSpec(onDisk) // on a full disk it stays until the runner is done
 	}
 	a.folder.MarkEnded()
+}
+
+// announce records an event, and tells the chat the news if no controller is there to do so.
+func (a *attempt) announce(telling *sync.WaitGroup, body, news event.Body) {
+	alone, e := !a.attended() && a.folder.Asked(protocol.Go), a.events.Stamp(news)
+	a.events.Write(protocol.Record{Event: a.events.Stamp(body), Told: alone})
+	if alone {
+		telling.Go(func() { a.events.Tell(e) })
+	}
+}
+
+// alert warns in the terminal and in the chat.
+func (a *attempt) alert(m *msg.Message) {
+	warning := &event.Warning{Message: m}
+	a.announce(&a.background, warning, warning)
 }

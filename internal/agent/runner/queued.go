@@ -6,9 +6,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,7 +15,6 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/poll"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
-	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -222,33 +219,6 @@ func (q *queued) takeCards(ctx context.Context) (*lab.Claim, error) {
 		err = msg.UntilPassed.With("limit", q.spec.Limits.Until.Reason)
 	}
 	return claim, err
-}
-
-// describe returns what can be read of assigned cards. They are the scheduler's to vouch for.
-func (c *cards) describe(ctx context.Context, devices string) gpu.Reading {
-	reading, _ := c.Lab.Read(ctx, false) // then nothing is known of them
-	names := strings.Split(devices, ",")
-	// Where a job is confined to its cards, they are all that it sees, under new numbers.
-	if len(reading.Cards) != len(names) {
-		reading.Cards = slices.DeleteFunc(reading.Cards, func(card gpu.Card) bool {
-			return !slices.Contains(names, strconv.Itoa(card.Index)) && !slices.Contains(names, card.UUID)
-		})
-	}
-	for _, card := range reading.Cards {
-		if card.Fault != "" {
-			c.events.Warn(msg.AssignedCardFaulty.With("index", card.Index, "detail", card.Fault))
-		}
-	}
-	return reading
-}
-
-// announce records an event, and tells the chat the news if no controller is there to do so.
-func (a *attempt) announce(telling *sync.WaitGroup, body, news event.Body) {
-	alone, e := !a.attended() && a.folder.Asked(protocol.Go), a.events.Stamp(news)
-	a.events.Write(protocol.Record{Event: a.events.Stamp(body), Told: alone})
-	if alone {
-		telling.Go(func() { a.events.Tell(e) })
-	}
 }
 
 // report leaves the news of an attempt's end to the controller, or tells the chat itself. A compute node

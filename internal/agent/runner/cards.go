@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/agent/activity"
 	"github.com/gpu-snipe/snipe/internal/agent/jobshell"
 	"github.com/gpu-snipe/snipe/internal/agent/profile"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
@@ -111,4 +112,60 @@ func (c *cards) verify(ctx context.Context) error {
 	c.devices = gpu.Devices(c.given, reading.Cards)
 	c.events.Emit(&event.Verified{Reading: gpu.Reading{Source: reading.Source, Cards: c.given}, Devices: c.devices})
 	return nil
+}
+
+// busy reports whether one of the job's cards is known to be working.
+func (c *cards) busy(ctx context.Context) bool {
+	reading, _ := c.Lab.Read(ctx, false) // a failed read has no cards
+	return slices.ContainsFunc(reading.Cards, func(card gpu.Card) bool { return c.wasGiven(card) && activity.CardWorks(card, 0) })
+}
+
+func (c *cards) wasGiven(card gpu.Card) bool {
+	return slices.ContainsFunc(c.given, func(given gpu.Card) bool { return given.Key() == card.Key() })
+}
+
+func (c *cards) count() int { return strings.Count(c.devices, ",") + 1 }
+
+// watchForIdleness calls stop once the job's cards have all been idle for long enough. A load that is not known is not idle.
+func (c *cards) watchForIdleness(ctx context.Context, stop context.CancelCauseFunc) {
+	timeout := c.spec.Limits.IdleStop
+	// The load figure covers under a second, so it is sampled often.
+	for since := c.Now(); timeout > 0 && clock.Sleep(ctx, min(timeout/20, 5*time.Second)) == nil; {
+		if !c.idle(ctx) {
+			since = c.Now()
+		} else if c.Now().Sub(since) >= timeout {
+			stop(limitReached{msg.IdleLimit.With("duration", timeout)})
+		}
+	}
+}
+
+func (c *cards) idle(ctx context.Context) bool {
+	reading, _ := c.Lab.Read(ctx, false) // then no card is seen idle
+	idle := 0
+	for _, now := range reading.Cards {
+		for _, card := range c.given {
+			if now.Key() == card.Key() && now.LoadPercent != nil && *now.LoadPercent <= activity.IdleLoad {
+				idle++
+			}
+		}
+	}
+	return idle > 0 && idle == len(c.given)
+}
+
+// describe returns what can be read of assigned cards. They are the scheduler's to vouch for.
+func (c *cards) describe(ctx context.Context, devices string) gpu.Reading {
+	reading, _ := c.Lab.Read(ctx, false) // then nothing is known of them
+	names := strings.Split(devices, ",")
+	// Where a job is confined to its cards, they are all that it sees, under new numbers.
+	if len(reading.Cards) != len(names) {
+		reading.Cards = slices.DeleteFunc(reading.Cards, func(card gpu.Card) bool {
+			return !slices.Contains(names, strconv.Itoa(card.Index)) && !slices.Contains(names, card.UUID)
+		})
+	}
+	for _, card := range reading.Cards {
+		if card.Fault != "" {
+			c.events.Warn(msg.AssignedCardFaulty.With("index", card.Index, "detail", card.Fault))
+		}
+	}
+	return reading
 }
