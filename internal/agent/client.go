@@ -80,7 +80,8 @@ const callTime = time.Minute
 
 func (c Client) run(ctx context.Context, request protocol.Call, stdin io.Reader, reply any) error {
 	var out bytes.Buffer
-	if err := c.Link.Call(ctx, c.address(request), stdin, &out); err != nil || reply == nil {
+	err := c.Link.Call(ctx, c.address(request), stdin, &out)
+	if err != nil || reply == nil {
 		return err
 	}
 	return json.Unmarshal(out.Bytes(), reply)
@@ -128,7 +129,8 @@ func (c Client) Exec(ctx context.Context, line protocol.Line) (out provider.Outp
 // Survey returns who has which card.
 func (c Client) Survey(ctx context.Context, idleness gpu.Idleness) (lab.Survey, error) {
 	var reply protocol.SurveyReply
-	if err := c.runBriefly(ctx, protocol.Call{Verb: protocol.VerbSurvey, Idleness: idleness}, nil, &reply); err != nil || reply.Problem == nil {
+	err := c.runBriefly(ctx, protocol.Call{Verb: protocol.VerbSurvey, Idleness: idleness}, nil, &reply)
+	if err != nil || reply.Problem == nil {
 		return reply.Survey, err
 	}
 	return reply.Survey, reply.Problem
@@ -242,7 +244,8 @@ func (c Client) Follow(ctx context.Context, from protocol.Offsets, handle func(p
 
 // Peek passes the updates that are there now to handle. The agent does not notice.
 func (c Client) Peek(ctx context.Context, from protocol.Offsets, handle func(protocol.Update) (enough bool, err error)) error {
-	if err := c.updates(ctx, protocol.Call{Verb: protocol.VerbFollow, From: from, Peek: true}, strings.NewReader(""), handle); !errors.Is(err, io.EOF) {
+	err := c.updates(ctx, protocol.Call{Verb: protocol.VerbFollow, From: from, Peek: true}, strings.NewReader(""), handle)
+	if !errors.Is(err, io.EOF) {
 		return err
 	}
 	return nil
@@ -256,13 +259,15 @@ func (c Client) updates(ctx context.Context, request protocol.Call, stdin io.Rea
 	return c.stream(ctx, request, stdin, func(r io.Reader) error {
 		for decoder := json.NewDecoder(r); ; watchdog.Reset(silence) {
 			var update protocol.Update
-			if err := decoder.Decode(&update); ctx.Err() != nil {
+			err := decoder.Decode(&update)
+			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			} else if err != nil {
 				return err
 			}
 			watchdog.Stop() // a paused terminal is not the machine's silence
-			if enough, err := handle(update); enough || err != nil {
+			enough, err := handle(update)
+			if enough || err != nil {
 				return err
 			}
 		}

@@ -33,7 +33,8 @@ func (c Client) Send(ctx context.Context, bundle *transfer.Bundle, to Upload, pr
 	var got transfer.Received
 	err := c.run(ctx, protocol.Call{Verb: protocol.VerbUnpack, Base: to.Base, Path: to.Path, Keep: to.Keep, Bytes: bundle.Bytes}, r, &got)
 	_ = r.Close()
-	if packErr := <-packed; packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
+	packErr := <-packed
+	if packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
 		return got, &CallError{packErr.Error()}
 	}
 	return got, err
@@ -61,7 +62,8 @@ func (d Download) FolderFor(name string) string {
 func (c Client) Fetch(ctx context.Context, d Download) (got transfer.Received, err error) {
 	err = c.stream(ctx, protocol.Call{Verb: protocol.VerbPack, Run: d.Run, Base: d.Base, Path: d.Path}, strings.NewReader(""), func(r io.Reader) error {
 		buffered, dir := bufio.NewReader(r), d.To
-		if kind, err := buffered.ReadByte(); errors.Is(err, io.EOF) {
+		kind, err := buffered.ReadByte()
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

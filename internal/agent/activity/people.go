@@ -77,7 +77,8 @@ func isLogin(p process) bool {
 	connection := p.Getenv(connectionEnv)
 	adopted := p.Parent <= 1 || p.parent.Name() == "systemd"
 	inherited := p.parent.Getenv(connectionEnv) == connection || p.parent.IsMultiplexer()
-	return p.source != Job && connection != "" && p.PID == p.Session && !adopted && !inherited && !p.IsMultiplexer()
+	leadsConnection := connection != "" && p.PID == p.Session && !inherited
+	return leadsConnection && p.source != Job && !adopted && !p.IsMultiplexer()
 }
 
 // isWebTerminal reports whether a process is a shell such as JupyterLab opens. A pane of tmux is none: it outlives its user's visit.

@@ -110,8 +110,8 @@ func (f *Finder) Prepare(ctx context.Context) (warning *msg.Message, err error) 
 	usable := slices.DeleteFunc(slices.Clone(ready), func(e executable) bool {
 		return e.needs.OS != oldestMachine.OS || e.needs.Arch != oldestMachine.Arch
 	})
-	_, lookErr := exec.LookPath("go")
-	hasGo := lookErr == nil
+	_, pollErr := exec.LookPath("go")
+	hasGo := pollErr == nil
 	if len(usable) == 0 {
 		if !hasGo {
 			return nil, msg.NoAgent.With()

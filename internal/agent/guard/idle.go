@@ -32,7 +32,7 @@ type idleness struct {
 	Warned time.Time `json:"warned,omitzero"`
 	// Reminded is how long the machine had been idle at the last reminder.
 	Reminded time.Duration `json:"reminded,omitempty"`
-	// JoblessSince is the end of the last job, and Recalled the last word that the machine is still in use.
+	// JoblessSince is the end of the last job, and Recalled the last reminder that the machine is still in use.
 	JoblessSince time.Time `json:"jobless_since,omitzero"`
 	Recalled     time.Time `json:"recalled,omitzero"`
 }
@@ -88,8 +88,10 @@ func (g *guard) decide(ctx context.Context) {
 		return
 	}
 	decider := s.decider()
-	stopIsDue := !s.hasLiveJob() && s.stopsAtOnce() && !g.Now().Before(decider.End.At) && g.stopping == nil
-	if !stopIsDue && g.Now().Sub(g.senses.readAt).Abs() < s.senseEvery() {
+	awaitsStop := !s.hasLiveJob() && s.stopsAtOnce() && g.stopping == nil
+	stopIsDue := awaitsStop && !g.Now().Before(decider.End.At)
+	readingIsDue := g.Now().Sub(g.senses.readAt).Abs() >= s.senseEvery()
+	if !stopIsDue && !readingIsDue {
 		return
 	}
 	defer g.save()

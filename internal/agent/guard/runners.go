@@ -75,7 +75,7 @@ func (g *guard) endJob(j *job, end End) {
 	j.Folder.DropSpec()
 }
 
-// publishDeadlines tells each runner when its job has to have ended. One that finds no word counts the limits in its spec.
+// publishDeadlines tells each runner when its job has to have ended. One that finds none counts the limits in its spec.
 func (g *guard) publishDeadlines() {
 	for _, j := range g.state.Jobs {
 		if deadline := g.state.deadlineOf(j); j.live() && deadline.Reason != nil {

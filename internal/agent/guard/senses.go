@@ -50,8 +50,9 @@ func (g *guard) sense(ctx context.Context) {
 		if sign.Source != activity.Ambient {
 			g.senses.personal = append(g.senses.personal, sign.Use)
 		}
-		// While there is a job, all but a person's doing may be the job's, or snipe's on its behalf.
-		if sign.Source == activity.Person || !hasJob && (sign.Source != activity.Ambient || !hadJob) {
+		mayBeJobs := hasJob && sign.Source != activity.Person
+		mayBeItsTransfers := hadJob && sign.Source == activity.Ambient
+		if !mayBeJobs && !mayBeItsTransfers {
 			s.Idle.Uses = append(s.Idle.Uses, sign.Use)
 		}
 		if showsJobAtWork(sign) {

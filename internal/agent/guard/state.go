@@ -26,8 +26,9 @@ func (f folder) state() string           { return f.path("state.json") }
 type state struct {
 	Boot string `json:"boot"`
 	// Jobs are in the order in which they ended. The place of one that has not ended says nothing.
-	Jobs     []*job      `json:"jobs"`
-	Idle     idleness    `json:"idle"`
+	Jobs []*job   `json:"jobs"`
+	Idle idleness `json:"idle"`
+	// EmptyMiB is the memory that each card had in use before any job.
 	EmptyMiB map[int]int `json:"empty_mib,omitempty"`
 	// ClosedUntil is set once a controller has been told that it may stop the machine.
 	ClosedUntil time.Time `json:"closed_until,omitzero"`
@@ -90,7 +91,7 @@ const (
 	keep  Fate = "keep"
 )
 
-// End is a runner's last word.
+// End is what a runner leaves the guard with.
 type End struct {
 	Fate Fate `json:"fate"`
 	// At is the time of a Stop, and Reason is told to the chat then, if there is one.

@@ -1,6 +1,7 @@
 package helper
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent/profile"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
+	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -47,11 +49,10 @@ func (h helper) sharedExecutable() (string, error) {
 	if protocol.Exists(path) {
 		return path, nil
 	}
-	partial := fmt.Sprint(path, ".", h.Folder)
-	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(partial, program, 0o700)); err != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
-	return path, os.Rename(partial, path)
+	return path, atomicfile.Options{Mode: 0o700}.Write(path, bytes.NewReader(program))
 }
 
 func (h helper) exec(ctx context.Context) (provider.Output, error) {
@@ -75,7 +76,8 @@ func (h helper) exec(ctx context.Context) (provider.Output, error) {
 	}
 	var stdout, stderr strings.Builder
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = strings.NewReader(line.Stdin), &stdout, &stderr, time.Second
-	if err := cmd.Run(); cmd.ProcessState == nil || !cmd.ProcessState.Exited() {
+	err := cmd.Run()
+	if cmd.ProcessState == nil || !cmd.ProcessState.Exited() {
 		return provider.Output{}, err
 	}
 	return provider.Output{Stdout: stdout.String(), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}, nil

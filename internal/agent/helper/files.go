@@ -23,7 +23,7 @@ func (h helper) unpack() (transfer.Received, error) {
 	keep := func(name string) bool {
 		return slices.ContainsFunc(h.Keep, func(value string) bool { return h.declares(value, path.Join(dir, name)) })
 	}
-	return transfer.Receive(io.TeeReader(h.stdin, h.leaseKeeper()), transfer.Landing{Dir: dir, Keep: keep})
+	return transfer.Receive(io.TeeReader(h.stdin, h.presence()), transfer.Landing{Dir: dir, Keep: keep})
 }
 
 // declares reports whether a --checkpoint or --output value stands for that file.
@@ -59,5 +59,5 @@ func (h helper) pack() error {
 	if _, err := h.stdout.Write([]byte{kind}); err != nil {
 		return err
 	}
-	return bundle.Write(io.MultiWriter(h.stdout, h.leaseKeeper()), nil)
+	return bundle.Write(io.MultiWriter(h.stdout, h.presence()), nil)
 }

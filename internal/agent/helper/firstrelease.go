@@ -11,7 +11,7 @@ import (
 // Its events, log and requests are laid out as they are now. It leaves the bill to a guard as soon as another folder
 // under attempts/ has a heartbeat, and by then that guard is running.
 
-// firstReleaseLimits is the file in which such an agent expects the controller's word on its limits.
+// firstReleaseLimits is the file in which such an agent expects new limits from the controller.
 const firstReleaseLimits = "new-limits.json"
 
 // firstReleaseAwaitsOwner reports whether this boot comes after the job, on a machine that does not wake by itself.

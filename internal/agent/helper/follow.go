@@ -19,7 +19,7 @@ import (
 const reviveEvery = 15 * time.Second
 
 // follow streams updates in the order in which they happened. Each byte on standard input renews
-// the lease: the connection alone stays open long after a laptop's lid has closed.
+// the controller's heartbeat: the connection alone stays open long after a laptop's lid has closed.
 func (h helper) follow(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -28,7 +28,7 @@ func (h helper) follow(ctx context.Context) error {
 			return err
 		}
 		go func() {
-			_, _ = io.Copy(h.leaseKeeper(), h.stdin) // however it ends, the controller has gone
+			_, _ = io.Copy(h.presence(), h.stdin) // however it ends, the controller has gone
 			cancel()
 		}()
 	}
@@ -36,7 +36,7 @@ func (h helper) follow(ctx context.Context) error {
 	f := &follower{folder: h.folder, log: h.folder.Log(), growing: h.folder.Path(protocol.JobLogFile), out: json.NewEncoder(h.stdout), at: h.From}
 	pace, lastSent, revived := poll.NewPace(), time.Time{}, time.Now()
 	for lastRead, lastSize := (time.Time{}), int64(0); ; {
-		// Most looks find nothing, and cost only two stats.
+		// Most polls find nothing, and cost only two stats.
 		alive, before := true, f.at
 		if size := f.size(); size != lastSize || time.Since(lastRead) >= time.Second || h.Batch {
 			lastRead, lastSize = time.Now(), size
@@ -51,11 +51,11 @@ func (h helper) follow(ctx context.Context) error {
 		}
 		switch {
 		case !alive:
-			return f.send(protocol.Update{Gone: true, LastWords: h.folder.CrashOutput()})
+			return f.send(protocol.Update{Gone: true, CrashOutput: h.folder.CrashOutput()})
 		case h.Peek:
-			return f.send(protocol.Update{LastWords: h.folder.CrashOutput()})
+			return f.send(protocol.Update{CrashOutput: h.folder.CrashOutput()})
 		case time.Since(lastSent) >= min(cmp.Or(h.Beat, protocol.Beat), protocol.Beat):
-			if err := f.send(protocol.Update{LastWords: h.folder.CrashOutput()}); err != nil {
+			if err := f.send(protocol.Update{CrashOutput: h.folder.CrashOutput()}); err != nil {
 				return err
 			}
 			lastSent = time.Now()
@@ -115,7 +115,7 @@ func (f *follower) catchUp() error {
 			return err
 		}
 		f.at.Events += int64(len(line))
-if whole {
+		if whole {
 			if err := f.send(protocol.Update{Event: &r.Event, Told: r.Told}); err != nil {
 				return err
 			}

@@ -33,7 +33,7 @@ func Main(ctx context.Context, system host.System, args []string, stdin io.Reade
 		return fmt.Errorf("the agent speaks protocol %d and the controller %d: use the same release for both", protocol.Version, c.Protocol)
 	}
 	c.Root = cmp.Or(c.Root, ".snipe")
-if !filepath.IsAbs(c.Root) {
+	if !filepath.IsAbs(c.Root) {
 		c.Root = filepath.Join(system.Home, c.Root)
 	}
 	h := helper{System: system, Call: c, folder: protocol.FolderOf(c.Root, c.Folder), stdin: stdin, stdout: stdout}
@@ -132,7 +132,8 @@ func (h helper) hello() error {
 func (h helper) survey(ctx context.Context) error {
 	var reply protocol.SurveyReply
 	var err error
-	if reply.Survey, err = h.Lab.Survey(ctx, h.Idleness); err != nil {
+	reply.Survey, err = h.Lab.Survey(ctx, h.Idleness)
+	if err != nil {
 		reply.Problem = msg.From(err)
 	}
 	return h.reply(reply, nil)
@@ -142,20 +143,22 @@ func (h helper) ask() (first bool, err error) {
 	if h.Request == protocol.Stop && !protocol.Exists(string(h.folder)) {
 		return false, nil
 	}
-	if first, err = h.folder.Ask(h.Request); h.Request == protocol.Stop && h.Batch {
+	first, err = h.folder.Ask(h.Request)
+	if h.Request == protocol.Stop && h.Batch {
 		// Whatever the scheduler does now, no agent starts here again.
 		err = errors.Join(err, os.RemoveAll(h.folder.Path(protocol.SpecFile)))
 	}
 	return first, err
 }
 
-// leaseKeeper returns a writer that renews the lease while bytes flow: they show that the controller is there.
-func (h helper) leaseKeeper() io.Writer {
+// presence returns a writer that keeps the controller's heartbeat while bytes flow: they show that it is there.
+func (h helper) presence() io.Writer {
 	var renewed time.Time
 	return &transfer.Meter{W: io.Discard, Progress: func(int64) {
 		if now := h.Now(); now.Sub(renewed).Abs() >= time.Second {
 			renewed = now
-			_ = protocol.Touch(h.folder.Path(protocol.LeaseFile), now) // at worst the agent acts alone
+			// Best effort: if this fails, the runner takes the controller for gone.
+			_ = protocol.Touch(h.folder.Path(protocol.LeaseFile), now)
 		}
 	}}
 }

@@ -10,7 +10,8 @@ import (
 // needsKey reports whether the agent of this boot is waiting for its key, or is about to.
 func (h helper) needsKey() bool {
 	spec, err := h.folder.ReadSpec()
-	return err == nil && spec.Sealed != nil && (h.folder.Asleep(h.Boot) || protocol.Exists(h.folder.Path(protocol.WantsKeyFile)))
+	waking := h.folder.Asleep(h.Boot) || protocol.Exists(h.folder.Path(protocol.WantsKeyFile))
+	return err == nil && spec.Sealed != nil && waking
 }
 
 func (h helper) giveKey() error {

@@ -40,7 +40,7 @@ type System struct {
 	Getenv func(string) string
 	// Warned receives a scheduler's warning that the time limit is near.
 	Warned <-chan os.Signal
-	// Process is this process. Nudged receives another's word that there is something to read.
+	// Process is this process. Nudged receives another's signal that there is something to read.
 	Process Process
 	Nudged  <-chan os.Signal
 	// Detach starts another of the agent's processes, so that it outlives this one.
@@ -61,7 +61,7 @@ type System struct {
 
 	// Route chooses Transport's proxy on a real machine.
 	Route *Route
-	// Recorded wakes a follower in the agent's own process, which else would wait for its next poll.
+	// Recorded wakes a follower in the agent's own process, which would otherwise wait for its next poll.
 	Recorded chan struct{}
 }
 
@@ -110,7 +110,8 @@ func ThisMachine() (System, error) {
 func runShell(ctx context.Context, line string) error {
 	cmd := profile.Command(ctx, line, os.Environ())
 	cmd.WaitDelay = time.Second
-	if output, err := cmd.CombinedOutput(); err != nil {
+	output, err := cmd.CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("%w: %s", err, strings.TrimSpace(string(output)))
 	}
 	return nil

@@ -54,7 +54,8 @@ func Adopt(ctx context.Context, self string, job Job) (int, error) {
 		return 0, err
 	}
 	defer job.Folder.ReleaseReserves()
-	if output, attached := attachRelay(self, job.Folder); attached {
+	output, attached := attachRelay(self, job.Folder)
+	if attached {
 		defer output.close()
 	}
 

@@ -60,7 +60,7 @@ func (r *running) excuseSetup() {
 	}
 }
 
-// lookout returns a function that takes one look at the running command, and says when to take the next.
+// lookout returns a function that polls the running command once, and says when to do so again.
 func (r *running) lookout(ctx context.Context) func() <-chan time.Time {
 	lookout := background.Lookout{Services: r.services, CardsBusy: func() bool { return r.CardsBusy(ctx) }, Command: r.reaper.CommandPID, Tally: &r.tally}
 	began := time.Now()

@@ -21,10 +21,10 @@ type Foreground struct {
 	mu        sync.Mutex
 	job       *proc.Tree
 	signalled bool
-	// interrupts has word of a signal. Work in the background ignores Ctrl-C, so the wait for it has to end it.
+	// interrupts is nudged at a signal. Work in the background ignores Ctrl-C, so the wait for it has to end it.
 	interrupts chan struct{}
 
-	// verified and started carry word that the controller has shown that event.
+	// verified and started are nudged once the controller has shown that event.
 	verified, started chan struct{}
 	first             sync.Once
 }
@@ -45,10 +45,10 @@ func (f *Foreground) Shown(e event.Event) {
 	}
 }
 
-// awaitShown waits for word, but not long: tidy output is not worth idle cards.
-func awaitShown(word <-chan struct{}) {
+// awaitShown waits for a nudge, but not long: tidy output is not worth idle cards.
+func awaitShown(shown <-chan struct{}) {
 	select {
-	case <-word:
+	case <-shown:
 	case <-time.After(time.Second):
 	}
 }

@@ -68,7 +68,7 @@ func Run(ctx context.Context, self string, job Job) (int, error) {
 type console interface {
 	// attach connects a command that is about to start, with its output going to the log at least.
 	attach(cmd *exec.Cmd, log *os.File) (tees, error)
-	// begin is given the job's processes. The channel has word once the user has sent them a signal.
+	// begin is given the job's processes. The channel is nudged once the user has sent them a signal.
 	begin(*proc.Tree) (interrupts <-chan struct{})
 	// end returns errSignalled if the user did.
 	end() error
@@ -92,7 +92,7 @@ type running struct {
 	reaper  *reaper.Reaper
 	tree    *proc.Tree
 	streams tees
-	// ready has word when the setup is done, and a line on proceed lets the shell go on.
+	// ready is nudged when the setup is done, and a line on proceed lets the shell go on.
 	ready   chan struct{}
 	proceed *os.File
 	// services are the processes that the setup left running.
@@ -243,18 +243,18 @@ func (r *running) awaitCommand(ctx context.Context, started func()) (status int,
 	if r.Container != nil {
 		containerPolls = time.Tick(250 * time.Millisecond)
 	}
-	var look func() (next <-chan time.Time)
-	var looks <-chan time.Time
+	var check func() (next <-chan time.Time)
+	var checks <-chan time.Time
 	for exited := false; ; {
 		select {
 		case <-ctx.Done():
 			return 0, nil
 		case <-r.ready:
 			started()
-			look = r.lookout(ctx)
-			looks = look()
-		case <-looks:
-			looks = look()
+			check = r.lookout(ctx)
+			checks = check()
+		case <-checks:
+			checks = check()
 		case <-containerPolls:
 		case <-r.reaper.Exited:
 			exited = true

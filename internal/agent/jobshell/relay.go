@@ -150,7 +150,7 @@ func (r *relay) closePipes() {
 
 // ServeRelay is the relay. It copies its input to the job's log.
 func ServeRelay(f protocol.Folder, input io.Reader, answers io.Writer) error {
-	// A scheduler or a shutdown signals every process, and the job's last words come after that.
+	// A scheduler or a shutdown signals every process, and the job's last output comes after that.
 	signal.Ignore(syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, proc.Warning)
 	// The job runs as well without a reserve.
 	_ = f.Reserve().Fill(protocol.ReserveSize)

@@ -28,7 +28,7 @@ func (f *Foreground) attach(cmd *exec.Cmd, log *os.File) (tees, error) {
 		return nil, err
 	}
 	cmd.Stdout, cmd.Stderr = out.in, out.in
-if sameFile(f.Stdout, f.Stderr) { // one stream keeps their order
+	if sameFile(f.Stdout, f.Stderr) { // one stream keeps their order
 		return tees{out}, nil
 	}
 	errs, err := newTee(f.Stderr, log)
@@ -75,14 +75,24 @@ func newTee(to, log *os.File) (t *tee, err error) {
 	t = &tee{mark: []byte(rand.Text()), flushed: make(chan struct{}, 1), done: make(chan struct{})}
 	if !term.IsTerminal(int(to.Fd())) {
 		t.out, t.in, err = os.Pipe()
-	} else if t.out, t.in, err = pty.Open(); err == nil {
-		_ = pty.InheritSize(to, t.out)      // else it has the default size
-		_, _ = term.MakeRaw(int(t.in.Fd())) // the real terminal does the line ends
+	} else {
+		t.out, t.in, err = openTerminalLike(to)
 	}
 	if err == nil {
 		go t.copy(io.MultiWriter(lenient{log}, to))
 	}
 	return t, err
+}
+
+// openTerminalLike returns the two ends of a pseudo-terminal that has a real one's size, and leaves the line ends to that.
+func openTerminalLike(model *os.File) (out, in *os.File, err error) {
+	out, in, err = pty.Open()
+	if err == nil {
+		// Best effort: if these fail, the terminal has the default settings.
+		_ = pty.InheritSize(model, out)
+		_, _ = term.MakeRaw(int(in.Fd()))
+	}
+	return out, in, err
 }
 
 func (t *tee) copy(to io.Writer) {
@@ -99,11 +109,12 @@ func (t *tee) copy(to io.Writer) {
 		} else if t.flushing.Load() && readErr == nil { // a part of the mark may be in it
 			continue
 		}
-		if _, err := to.Write(held); err != nil || readErr != nil {
+		_, err := to.Write(held)
+		if err != nil || readErr != nil {
 			return
 		}
 		held = held[:0]
-if marked {
+		if marked {
 			poll.Nudge(t.flushed)
 		}
 	}

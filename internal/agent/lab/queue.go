@@ -64,7 +64,8 @@ func (m Machine) locked(ctx context.Context, do func() error) error {
 	}
 	defer dir.Close()
 	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
-		if locked, err := proc.TryLock(dir, true); err != nil {
+		locked, err := proc.TryLock(dir, true)
+		if err != nil {
 			return err
 		} else if locked {
 			return do()
@@ -111,7 +112,8 @@ func readTicket(path string) (stored, bool) {
 	ticket.User, ticket.touched = userName(proc.Owner(info)), info.ModTime()
 	if keeper := ticket.Keeper; keeper != nil {
 		p, found := proc.Find(keeper.PID)
-		ticket.alive = found && p.Started == keeper.Started || !found && proc.Hidden(keeper.PID)
+		runs, hidden := found && p.Started == keeper.Started, !found && proc.Hidden(keeper.PID)
+		ticket.alive = runs || hidden
 	} else {
 		free, err := proc.TryLock(file, false)
 		ticket.alive = !free && err == nil
@@ -141,7 +143,7 @@ func (m Machine) entries() ([]Entry, error) {
 // retire moves a claim from the queue to the record of use.
 func (m Machine) retire(e Entry, path string, end time.Time) {
 	if os.Remove(path) == nil {
-		_ = m.record(e.spans(end)) // the record is a courtesy
+		_ = m.record(e.spans(end)) // nothing depends on the record of use
 	}
 }
 
@@ -152,7 +154,7 @@ func userName(uid int) string {
 	name, known := userNames.Load(uid)
 	if !known {
 		name = strconv.Itoa(uid)
-if uid >= 0 {
+		if uid >= 0 {
 			if u, err := user.LookupId(strconv.Itoa(uid)); err == nil {
 				name = u.Username
 			}
@@ -179,11 +181,13 @@ func (m Machine) join(ctx context.Context, label string, want gpu.Want) (*ticket
 		for _, other := range others {
 			t.Place = max(t.Place, other.Place+1)
 		}
-		if t.file, err = os.OpenFile(filepath.Join(m.Dir, rand.Text()+ticketSuffix), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644); err != nil {
+		t.file, err = os.OpenFile(filepath.Join(m.Dir, rand.Text()+ticketSuffix), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644)
+		if err != nil {
 			return err
 		}
 		_, err = proc.TryLock(t.file, true)
-		if err = errors.Join(err, t.file.Chmod(0o644), t.write(m.Now())); err != nil {
+		err = errors.Join(err, t.file.Chmod(0o644), t.write(m.Now()))
+		if err != nil {
 			return errors.Join(err, os.Remove(t.file.Name()), t.file.Close())
 		}
 		return nil

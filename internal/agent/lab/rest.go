@@ -35,7 +35,8 @@ const busyLoad = 0.8
 
 func attended(ctx context.Context) bool {
 	var load float64
-	averages, _ := os.ReadFile("/proc/loadavg") // without it the scan fails
+	// If this cannot be read, the machine is not at rest.
+	averages, _ := os.ReadFile("/proc/loadavg")
 	if _, err := fmt.Sscan(string(averages), &load); err != nil || load >= busyLoad {
 		return true
 	}

@@ -73,7 +73,7 @@ func (m Machine) Survey(ctx context.Context, idleness gpu.Idleness) (Survey, err
 		for _, e := range waiters(entries, policy) {
 			survey.Queue = append(survey.Queue, Waiter{e.User, e.Label, e.Want.Min, e.Want.Priority, e.Since})
 		}
-		_ = m.sample(survey.Cards, now) // the record is a courtesy
+		_ = m.sample(survey.Cards, now) // nothing depends on the record of use
 		return err
 	})
 	if err != nil {
@@ -95,7 +95,7 @@ func viewOf(card gpu.Card, idleness gpu.Idleness, entries []Entry) CardView {
 	if at := slices.IndexFunc(entries, func(e Entry) bool { return slices.Contains(e.Cards, card.Key()) }); at >= 0 {
 		// A container's processes are root's, or hidden.
 		view.Idle, view.Claim = false, entries[at].Label
-if view.Owner == "" || view.Owner == "root" {
+		if view.Owner == "" || view.Owner == "root" {
 			view.Owner = entries[at].User
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-const lookEvery = time.Second
+const pollEvery = time.Second
 
 // Standing is how a wait is going.
 type Standing struct {
@@ -100,9 +100,9 @@ func (w *waiter) wait(ctx context.Context) error {
 			}
 		}
 		// A failed reading shows no idle card, and keeps the place in the queue.
-		standing, lookErr := w.look(ctx, reading)
-		if lookErr != nil || len(w.Cards) > 0 {
-			return lookErr
+		standing, pollErr := w.tryClaim(ctx, reading)
+		if pollErr != nil || len(w.Cards) > 0 {
+			return pollErr
 		}
 		if err != nil {
 			standing.Trouble = err.Error()
@@ -125,20 +125,21 @@ func (w *waiter) wait(ctx context.Context) error {
 			w.machine.sampleIfDue(ctx)
 			sampled = time.Now()
 		}
-		if err := clock.Sleep(ctx, max(lookEvery-time.Since(began), lookEvery/10)); err != nil {
+		if err := clock.Sleep(ctx, max(pollEvery-time.Since(began), pollEvery/10)); err != nil {
 			return err
 		}
 	}
 }
 
-// look claims the cards if it is this waiter's turn.
-func (w *waiter) look(ctx context.Context, reading gpu.Reading) (standing Standing, err error) {
+// tryClaim claims the cards if it is this waiter's turn.
+func (w *waiter) tryClaim(ctx context.Context, reading gpu.Reading) (standing Standing, err error) {
 	now := w.machine.Now()
 	w.observe(reading.Cards, now)
 	err = w.machine.locked(ctx, func() error {
 		touchErr := w.ticket.touch(now)
 		entries, err := w.machine.entries()
-		if err = errors.Join(touchErr, err); err != nil {
+		err = errors.Join(touchErr, err)
+		if err != nil {
 			return msg.QueueUnusable.With("dir", w.machine.Dir, "detail", err)
 		}
 		s := shareOf(w.ticket.Place, entries, reading.Cards, w.Policy)
@@ -167,7 +168,7 @@ func (w *waiter) observe(cards []gpu.Card, now time.Time) {
 			continue
 		}
 		since[card.Key()] = now
-if !unwatched {
+		if !unwatched {
 			since[card.Key()] = cmp.Or(w.idleSince[card.Key()], now)
 		}
 	}

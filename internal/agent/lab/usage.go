@@ -87,12 +87,14 @@ func (m Machine) record(spans []span) error {
 
 // recorded returns the spans written since that day.
 func (m Machine) recorded(since time.Time) (spans []span) {
-	files, _ := os.ReadDir(m.Dir) // then nothing was recorded
+	// A folder that cannot be read has no records.
+	files, _ := os.ReadDir(m.Dir)
 	for _, entry := range files {
 		if !strings.HasPrefix(entry.Name(), usageFiles) || entry.Name() < usagePrefix(since) {
 			continue
 		}
-		if file, err := os.OpenFile(filepath.Join(m.Dir, entry.Name()), os.O_RDONLY|proc.NoFollow, 0); err == nil {
+		file, err := os.OpenFile(filepath.Join(m.Dir, entry.Name()), os.O_RDONLY|proc.NoFollow, 0)
+		if err == nil {
 			for lines := bufio.NewScanner(io.LimitReader(file, 64<<20)); lines.Scan(); {
 				var s span
 				if json.Unmarshal(lines.Bytes(), &s) == nil {
@@ -109,7 +111,8 @@ const sampledPrefix = "sampled"
 
 // lastSample returns when anyone last sampled, and deletes this user's old records on the way.
 func (m Machine) lastSample(now time.Time) (last time.Time) {
-	files, _ := os.ReadDir(m.Dir) // then nobody has
+	// A folder that cannot be read has no samples.
+	files, _ := os.ReadDir(m.Dir)
 	for _, entry := range files {
 		if strings.HasPrefix(entry.Name(), usageFiles) && entry.Name() < usagePrefix(now.Add(-keepUsage)) {
 			_ = os.Remove(filepath.Join(m.Dir, entry.Name())) // the sticky bit protects other people's
@@ -125,7 +128,7 @@ func (m Machine) lastSample(now time.Time) (last time.Time) {
 // sampleIfDue records who uses which card, unless someone did within the last minute.
 func (m Machine) sampleIfDue(ctx context.Context) {
 	if now := m.Now(); now.Sub(m.lastSample(now)) >= sampleEvery {
-		_, _ = m.Survey(ctx, gpu.Idleness{}) // the record is a courtesy
+		_, _ = m.Survey(ctx, gpu.Idleness{}) // nothing depends on the record of use
 	}
 }
 
@@ -176,7 +179,8 @@ func (m Machine) Usage(days int) []Use {
 	now := m.Now()
 	start := time.Date(now.Year(), now.Month(), now.Day()-days+1, 0, 0, 0, 0, now.Location())
 	spans := m.recorded(start)
-	tickets, _ := m.tickets() // then there are none
+	// A queue that cannot be read has no tickets.
+	tickets, _ := m.tickets()
 	for _, ticket := range tickets {
 		if ticket.alive {
 			ticket.touched = now

@@ -6,27 +6,30 @@ import (
 	"time"
 )
 
-// Pace polls a file: quickly after something happened, and ever more idly while nothing does.
+// Pace polls a file: quickly after something has happened, and ever more slowly while nothing does.
 type Pace struct{ next time.Duration }
 
+// NewPace returns a pace at its quickest.
 func NewPace() *Pace { return &Pace{next: 5 * time.Millisecond} }
 
+// Wait pauses until the next poll, and returns the context's error.
 func (p *Pace) Wait(ctx context.Context) error { return p.WaitOr(ctx, nil) }
 
-func (p *Pace) WaitOr(ctx context.Context, word <-chan struct{}) error {
+// WaitOr is Wait, cut short by a nudge.
+func (p *Pace) WaitOr(ctx context.Context, nudged <-chan struct{}) error {
 	select {
 	case <-ctx.Done():
-	case <-word:
+	case <-nudged:
 	case <-time.After(p.next):
 	}
 	p.next = min(p.next*5/4, 250*time.Millisecond)
 	return ctx.Err()
 }
 
-// Nudge leaves word on a channel, unless it is nil or has word already.
-func Nudge(word chan<- struct{}) {
+// Nudge sends on a channel without waiting. It does nothing if that is nil or full.
+func Nudge(to chan<- struct{}) {
 	select {
-	case word <- struct{}{}:
+	case to <- struct{}{}:
 	default:
 	}
 }

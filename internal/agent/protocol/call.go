@@ -133,7 +133,7 @@ type Staged struct {
 type Line struct {
 	Text  string `json:"text"`
 	Stdin string `json:"stdin,omitempty"`
-	// Login runs it in a login shell, where a site's commands are on the PATH.
+	// Login runs it in a login shell, where a cluster's commands are on the PATH.
 	Login bool `json:"login,omitempty"`
 }
 

@@ -46,7 +46,9 @@ func OnSharedDisk(dir, shared string) bool {
 
 // RefuseStoreInside keeps a folder store, if dir names one, from being saved into itself.
 func RefuseStoreInside(source checkpoint.Source, dir string) error {
-	if inner, err := filepath.Rel(source.Dir, dir); dir != "" && source.Pattern == "" && err == nil && filepath.IsLocal(inner) {
+	inner, err := filepath.Rel(source.Dir, dir)
+	inside := dir != "" && err == nil && filepath.IsLocal(inner)
+	if inside && source.Pattern == "" {
 		return msg.StoreInside.With("store", dir, "path", source.Dir)
 	}
 	return nil

@@ -189,7 +189,7 @@ func (s Spec) Batch() *Batch {
 	return s.Shared.Batch
 }
 
-// Request is a word from the controller.
+// Request is what the controller asks of a runner.
 type Request string
 
 // The requests.

@@ -24,9 +24,9 @@ type Update struct {
 	Told bool `json:"told,omitempty"`
 	// Next is where to go on after this update.
 	Next Offsets `json:"next"`
-	// Gone is set on the last update if the agent no longer runs. LastWords is the start of its own log.
-	Gone      bool   `json:"gone,omitempty"`
-	LastWords string `json:"last_words,omitempty"`
+	// Gone is set on the last update if the agent no longer runs. CrashOutput is the start of its own log.
+	Gone        bool   `json:"gone,omitempty"`
+	CrashOutput string `json:"crash_output,omitempty"`
 }
 
 // LogOffset is where the update's output begins.

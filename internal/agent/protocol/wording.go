@@ -57,8 +57,8 @@ func NotSaved(left []checkpoint.LeftOut) *msg.Message {
 }
 
 func DescribeLeftOut(left []checkpoint.LeftOut) (lines []string) {
-	const most = 8
-	for _, out := range left[:min(len(left), most)] {
+	const maxNamed = 8
+	for _, out := range left[:min(len(left), maxNamed)] {
 		lines = append(lines, out.Path+" ("+out.Why+")")
 	}
 	return lines

@@ -66,7 +66,8 @@ func (o OpenSSH) Connect(ctx context.Context, destination string) (*Conn, error)
 		if via != nil {
 			dial = via.client.DialContext
 		}
-		if conn, err = o.login(ctx, dial, h, i == len(route)-1); err != nil {
+		conn, err = o.login(ctx, dial, h, i == len(route)-1)
+		if err != nil {
 			if via != nil {
 				_ = via.Close()
 			}
@@ -147,9 +148,11 @@ func (o OpenSSH) expand(path string, h hop) string {
 
 func (o OpenSSH) login(ctx context.Context, dial DialFunc, h hop, last bool) (*Conn, error) {
 	var fromAgent, fromFiles []ssh.Signer
-	if socket, err := new(net.Dialer).DialContext(ctx, "unix", o.AgentSocket); err == nil {
+	socket, err := new(net.Dialer).DialContext(ctx, "unix", o.AgentSocket)
+	if err == nil {
 		defer socket.Close()
-		fromAgent, _ = sshagent.NewClient(socket).Signers() // then the files have to do
+		// If the SSH agent does not answer, only the key files are tried.
+		fromAgent, _ = sshagent.NewClient(socket).Signers()
 	}
 	files := h.get("IdentityFile")
 	if len(files) == 0 {

@@ -83,7 +83,8 @@ func (l *login) learnProxy(ctx context.Context) {
 
 // reopenSaves goes on from the run's latest checkpoint and results in the store.
 func (w *worker) reopenSaves(ctx context.Context) error {
-	if err := w.outputs.noteBaseline(); err != nil || w.store == nil {
+	err := w.outputs.noteBaseline()
+	if err != nil || w.store == nil {
 		return err
 	}
 	origin := w.spec.Origin

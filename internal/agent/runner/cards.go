@@ -60,7 +60,8 @@ func (c *cards) otherCardsOf(ctx context.Context, processes []proc.Process) (oth
 		pids[p.PID] = true
 		others = append(others, c.notGiven(p.Getenv(visibleDevices))...)
 	}
-	reading, _ := c.Lab.Read(ctx, true) // then the environment has to do
+	// If the read fails, only the processes' variables are checked.
+	reading, _ := c.Lab.Read(ctx, true)
 	for _, card := range reading.Cards {
 		for _, user := range card.Processes {
 			if pids[user.PID] && len(c.given) > 0 && !c.wasGiven(card) {
@@ -101,7 +102,8 @@ func (c *cards) verify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.given, err = gpu.Verify(reading.Cards, c.spec.Need); err != nil {
+	c.given, err = gpu.Verify(reading.Cards, c.spec.Need)
+	if err != nil {
 		return err
 	}
 	for _, card := range c.given {
@@ -140,7 +142,8 @@ func (c *cards) watchForIdleness(ctx context.Context, stop context.CancelCauseFu
 }
 
 func (c *cards) idle(ctx context.Context) bool {
-	reading, _ := c.Lab.Read(ctx, false) // then no card is seen idle
+	// A failed read has no cards, so none counts as idle.
+	reading, _ := c.Lab.Read(ctx, false)
 	idle := 0
 	for _, now := range reading.Cards {
 		for _, card := range c.given {
@@ -154,7 +157,8 @@ func (c *cards) idle(ctx context.Context) bool {
 
 // describe returns what can be read of assigned cards. They are the scheduler's to vouch for.
 func (c *cards) describe(ctx context.Context, devices string) gpu.Reading {
-	reading, _ := c.Lab.Read(ctx, false) // then nothing is known of them
+	// If the read fails, the job runs on cards that are not described.
+	reading, _ := c.Lab.Read(ctx, false)
 	names := strings.Split(devices, ",")
 	// Where a job is confined to its cards, they are all that it sees, under new numbers.
 	if len(reading.Cards) != len(names) {

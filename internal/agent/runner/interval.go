@@ -12,7 +12,7 @@ import (
 
 func (s *saver) interval() time.Duration { return cmp.Or(s.every, s.spec.Every) }
 
-// tuneInterval follows the measured time of a save, where the interval is not the user's. A small change is not worth a word.
+// tuneInterval follows the measured time of a save, where the interval is not the user's. A small change is ignored.
 func (s *saver) tuneInterval(took time.Duration) {
 	if s.spec.MeanLife == 0 {
 		return

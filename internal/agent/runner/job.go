@@ -30,7 +30,8 @@ func (w *worker) run(life, ctx context.Context, started func()) (int, error) {
 	}
 	defer shell.Close()
 	resumeFrom, err := w.prepareFiles(ctx)
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	err = cmp.Or(err, ctx.Err())
+	if err != nil {
 		return 0, err
 	}
 	job := w.newJob(shell)
@@ -38,7 +39,8 @@ func (w *worker) run(life, ctx context.Context, started func()) (int, error) {
 	if resumeFrom != "" && len(spec.ResumeCommand) > 0 {
 		job.Command = spec.ResumeCommand
 	} else if spec.Script != "" {
-		if job.Command, err = w.scriptCommand(); err != nil {
+		job.Command, err = w.scriptCommand()
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -144,7 +146,8 @@ func (w *worker) prepareFiles(ctx context.Context) (resumeFrom string, err error
 		if err := protocol.RefuseStoreInside(source, w.storeDir()); err != nil {
 			return "", err
 		}
-		if resumeFrom, err = w.restorer.restore(ctx, source); err != nil {
+		resumeFrom, err = w.restorer.restore(ctx, source)
+		if err != nil {
 			return "", err
 		}
 	}

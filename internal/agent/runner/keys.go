@@ -56,12 +56,16 @@ func (r *rental) fetchKey(ctx context.Context) error {
 func (r *rental) depositKey(ctx context.Context, notes *protocol.Notes) {
 	const renewEvery = 24 * time.Hour
 	presigner, ok := r.store.(checkpoint.Presigner)
-	if !ok || !r.spec.Wakes || r.spec.Key == nil || r.Now().Sub(r.keyDeposited) < renewEvery {
+	hasKeyToKeep, fresh := r.spec.Wakes && r.spec.Key != nil, r.Now().Sub(r.keyDeposited) < renewEvery
+	if !ok || !hasKeyToKeep || fresh {
 		return
 	}
 	// The key goes in only once, so that one which the controller has deleted stays deleted.
-	if r.keyDeposited.IsZero() && r.spec.Sealed.KeyURL == "" && notes.PutBytes(ctx, protocol.KeyNote, r.spec.Key) != nil {
-		return
+	if r.keyDeposited.IsZero() && r.spec.Sealed.KeyURL == "" {
+		err := notes.PutBytes(ctx, protocol.KeyNote, r.spec.Key)
+		if err != nil {
+			return
+		}
 	}
 	r.keyDeposited = r.Now()
 	address, err := presigner.PresignGet(ctx, notes.Key(protocol.KeyNote), checkpoint.LongestPresign)
@@ -70,9 +74,11 @@ func (r *rental) depositKey(ctx context.Context, notes *protocol.Notes) {
 	}
 	r.specFile.Lock()
 	defer r.specFile.Unlock()
-	if onDisk, err := r.folder.ReadSpec(); err == nil && onDisk.Sealed != nil { // else the job is over
+	onDisk, err := r.folder.ReadSpec()
+	if err == nil { // a job that has ended has no spec
 		onDisk.Sealed.KeyURL = address
-		_ = r.folder.WriteSpec(onDisk) // then the URL before it stands, or the controller has to give the key
+		// Best effort: if this fails, the earlier URL stays, and the controller can give the key too.
+		_ = r.folder.WriteSpec(onDisk)
 	}
 }
 

@@ -67,7 +67,8 @@ func (l limits) await(ctx context.Context, now clock.Clock, margin time.Duration
 // In a queue, the time that each attempt had its cards is kept in its mark, for the later ones to count.
 
 func (q *queued) markTimeUsed(since time.Time) {
-	_ = os.WriteFile(q.attemptMark(), []byte(q.Now().Sub(since).String()), 0o600) // then it goes uncounted
+	// Best effort: if this fails, later attempts do not count this one's time.
+	_ = os.WriteFile(q.attemptMark(), []byte(q.Now().Sub(since).String()), 0o600)
 }
 
 func timeUsed(mark string) time.Duration {

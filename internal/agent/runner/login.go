@@ -79,8 +79,9 @@ func (l *login) addConda(s *jobshell.Shell) (err error) {
 	}
 	// A rented machine's software is in its conda, unless the profile has chosen an environment.
 	putFirst := "export PATH=" + shell.Quote(filepath.Join(root, "bin")) + `:"$PATH"` + "\n"
+	chosen := env["CONDA_PREFIX"] != "" || env["VIRTUAL_ENV"] != ""
 	switch {
-	case root == "" || l.spec.Shared != nil || env["CONDA_PREFIX"] != "" || env["VIRTUAL_ENV"] != "":
+	case root == "" || l.spec.Shared != nil || chosen:
 	case root == l.spec.CondaDir:
 		s.Profile += putFirst
 	default:

@@ -9,7 +9,12 @@ import (
 
 // noteSaves tells the store of a change. If that fails, the next save tries again.
 func (a *attempt) noteSaves(ctx context.Context, saves protocol.Saves) {
-	if notes := a.notes(); notes != nil && saves != a.saves && notes.Put(ctx, "saves", saves) == nil {
+	notes := a.notes()
+	if notes == nil || saves == a.saves {
+		return
+	}
+	err := notes.Put(ctx, "saves", saves)
+	if err == nil {
 		a.saves = saves
 	}
 }

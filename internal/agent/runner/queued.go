@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// sharedGoPatience is short, because the cards are kept from others meanwhile.
-	sharedGoPatience = 2 * time.Minute
+	// sharedGoTimeout is short, because the cards are kept from others meanwhile.
+	sharedGoTimeout = 2 * time.Minute
 	// sharedHandover bounds the wait for a controller that seems to be there.
 	sharedHandover = 15 * time.Second
 )
@@ -95,7 +95,8 @@ func (q *queued) attend(life, ctx context.Context) error {
 			}
 			return nil
 		}
-		if again := q.endTurn(life, result); batch == nil && again {
+		again := q.endTurn(life, result)
+		if batch == nil && again {
 			continue
 		}
 		if batch == nil || result.ExitCode == 0 {
@@ -117,7 +118,8 @@ func (q *queued) endTurn(ctx context.Context, result *event.Finished) (again boo
 	if again && batch != nil && !requeues {
 		note = msg.NeedsResume.With("run", q.spec.Origin.Name)
 	}
-	if alone := q.report(ctx, q.events.Emit(result), note); alone && requeues {
+	alone := q.report(ctx, q.events.Emit(result), note)
+	if alone && requeues {
 		q.requeue(ctx)
 	}
 	return again
@@ -160,12 +162,13 @@ func (q *queued) takeTurn(life, ctx context.Context, left protocol.Limits, telli
 		defer claim.Release()
 		q.worker.cards.given, q.worker.cards.devices = claim.Cards, claim.Devices
 		verified := &event.Verified{Reading: claim.Reading, Devices: claim.Devices, Host: q.Hostname}
-		_ = protocol.Create(q.attemptMark()) // else the next attempt has this one's number
+		// Best effort: without the mark, the next attempt gets the same number.
+		_ = protocol.Create(q.attemptMark())
 		left.Until.Left = q.spec.Shared.StopAt.Sub(q.Now())
 		q.worker.limits = limits{own: left.Deadline(q.Now())}
 		defer q.markTimeUsed(q.Now())
 		q.announce(telling, verified, verified.Acquired(q.spec.Shared.Account))
-		err = q.awaitGo(ctx, sharedGoPatience)
+		err = q.awaitGo(ctx, sharedGoTimeout)
 	}
 	if err != nil {
 		if ctx.Err() == nil {
@@ -229,7 +232,8 @@ func (q *queued) report(ctx context.Context, e event.Event, note *msg.Message) (
 	for pace := poll.NewPace(); !q.folder.Asked(q.handover()); {
 		if !q.attended() || pace.Wait(ctx) != nil {
 			if q.events.Tell(e, note) {
-				_, _ = q.folder.Ask(q.handover()) // else it is told twice
+				// Best effort: without the handover, the controller tells the chat again.
+				_, _ = q.folder.Ask(q.handover())
 			}
 			return true
 		}

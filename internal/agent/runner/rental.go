@@ -65,7 +65,9 @@ func OnRental(ctx context.Context, system host.System, f protocol.Folder, key []
 	if err != nil {
 		return err
 	}
-	if err := r.signOn(woken); err != nil && before.Since.IsZero() {
+	// A job that has begun before goes on even if the disk is full.
+	err = r.signOn(woken)
+	if err != nil && before.Since.IsZero() {
 		return err
 	}
 	return a.serve(ctx, func(life, jobCtx context.Context) error {

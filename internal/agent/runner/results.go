@@ -52,7 +52,8 @@ func (o *outputs) noteBaseline() (err error) {
 				base.Selection.Except = append(base.Selection.Except, dir)
 			}
 		}
-		if base.Selection.Before, err = transfer.TakeInventory(output, base.Selection); err != nil {
+		base.Selection.Before, err = transfer.TakeInventory(output, base.Selection)
+		if err != nil {
 			return err
 		}
 	}
@@ -74,7 +75,8 @@ func (o *outputs) restoreResults(ctx context.Context) error {
 		return msg.RestoreFailed.With("name", protocol.OutputName(o.spec.Origin.Name), "detail", err)
 	}
 	r.Attempt = o.spec.Origin.Attempt
-	if err := r.Write(o.folder.Root(), o.spec.Origin.RunID); err != nil { // then more is brought home, not less
+	// Without this record more files are brought home, never fewer.
+	if err := r.Write(o.folder.Root(), o.spec.Origin.RunID); err != nil {
 		o.log.Error("cannot record what the output held before the job", "error", err)
 	}
 	return nil
@@ -88,7 +90,8 @@ func (o *outputs) earlierResults(ctx context.Context) (*checkpoint.Manifest, err
 	origin := o.spec.Origin
 	m, err := checkpoint.Latest(ctx, o.store, protocol.OutputName(origin.Name), origin.RunID)
 	if errors.Is(err, checkpoint.ErrNotFound) && o.spec.Checkpoint != "" {
-		if from, _ := o.spec.Resume.Choose(ctx, o.store, origin); from != nil && from.Name == origin.Name { // the restore has reported any error
+		from, _ := o.spec.Resume.Choose(ctx, o.store, origin)
+		if from != nil && from.Name == origin.Name { // the restore has reported any error
 			m, err = checkpoint.Latest(ctx, o.store, protocol.OutputName(origin.Name), from.RunID)
 		}
 	}
@@ -129,7 +132,8 @@ func (o *outputs) bringResultsBack(ctx context.Context, m *checkpoint.Manifest) 
 
 // savesResults reports whether there are results, and a store for them that does not go with the machine.
 func (o *outputs) savesResults() bool {
-	return o.results != nil && o.store != nil && (o.storeDir() == "" || protocol.OnSharedDisk(o.storeDir(), o.spec.SharedDir))
+	outlivesMachine := o.storeDir() == "" || protocol.OnSharedDisk(o.storeDir(), o.spec.SharedDir)
+	return o.results != nil && o.store != nil && outlivesMachine
 }
 
 // inCheckpoints returns a test of whether a file is one that the checkpoints have.
@@ -165,7 +169,11 @@ func (o *outputs) resultsAreDue(ctx context.Context) bool {
 		return false
 	}
 	bundle, source, _ := o.results.list(o.inCheckpoints()) // the next save reports the trouble
-	return bundle != nil && bundle.Files > 0 && o.openResults(ctx, bundle) == nil && o.results.writer.Due(source)
+	if bundle == nil || bundle.Files == 0 {
+		return false
+	}
+	err := o.openResults(ctx, bundle)
+	return err == nil && o.results.writer.Due(source)
 }
 
 func (o *outputs) openResults(ctx context.Context, bundle *transfer.Bundle) (err error) {

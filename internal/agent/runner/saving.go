@@ -16,8 +16,8 @@ const (
 	// lastSaveTime bounds each save that delays the end of the bill.
 	lastSaveTime  = time.Hour
 	lastSaveTries = 3
-	// glanceEvery is how often the folder is looked at for a new checkpoint, unless it is large.
-	glanceEvery = 2 * time.Second
+	// pollEvery is how often the folder is polled for a new checkpoint, unless it is large.
+	pollEvery = 2 * time.Second
 	// failuresWorthTelling is how many saves in a row must fail for the chat to hear of it.
 	failuresWorthTelling = 3
 )
@@ -38,13 +38,13 @@ type saver struct {
 }
 
 // savePeriodically saves soon after a new checkpoint or result appears, and at least as often as the spec says.
-// It returns when the context ends. Word on now brings the next save forward.
+// It returns when the context ends. A nudge on now brings the next save forward.
 func (s *saver) savePeriodically(ctx context.Context, now <-chan struct{}) {
-	const leastRest, retryAfter = 10 * time.Second, time.Minute
+	const minRest, retryAfter = 10 * time.Second, time.Minute
 	if !s.hasLastSave() {
 		return
 	}
-	due, rested, glance := time.Now().Add(s.interval()), time.Now(), glanceEvery
+	due, rested, untilPoll := time.Now().Add(s.interval()), time.Now(), pollEvery
 	_ = s.outputs.saveResults(ctx) // this tells the store that it lacks nothing yet; the next save meets any trouble again
 	for failures := 0; ; {
 		hurried := false
@@ -53,7 +53,7 @@ func (s *saver) savePeriodically(ctx context.Context, now <-chan struct{}) {
 			return
 		case <-now:
 			hurried = true
-		case <-time.After(min(time.Until(due), max(glance, time.Until(rested)))):
+		case <-time.After(min(time.Until(due), max(untilPoll, time.Until(rested)))):
 		}
 		began := time.Now()
 		var err error
@@ -66,14 +66,14 @@ func (s *saver) savePeriodically(ctx context.Context, now <-chan struct{}) {
 			due = time.Now().Add(s.interval())
 		case s.outputs.resultsAreDue(ctx):
 			_ = s.outputs.saveResults(ctx) // the next checkpoint meets the same trouble, and reports it
-			glance = max(leastRest, 3*time.Since(began))
+			untilPoll = max(minRest, 3*time.Since(began))
 			continue
 		default:
-			glance = max(glanceEvery, 20*time.Since(began))
+			untilPoll = max(pollEvery, 20*time.Since(began))
 			continue
 		}
 		// A trainer that saves all the time must not keep the link busy all the time.
-		rested = time.Now().Add(max(leastRest, 3*time.Since(began)))
+		rested = time.Now().Add(max(minRest, 3*time.Since(began)))
 		s.storeLog(ctx, false)
 		if err == nil || ctx.Err() != nil {
 			failures = 0
@@ -163,7 +163,7 @@ func (s *saver) save(ctx context.Context, moment checkpoint.Moment, progress che
 }
 
 // reportLeftOut speaks of what a save has left out. While the job runs something is often half written,
-// so it is worth a word only the second time in a row. The chat then hears of it too.
+// so it is reported only the second time in a row. The chat then hears of it too.
 func (s *saver) reportLeftOut(left []checkpoint.LeftOut, moment checkpoint.Moment) {
 	var twice []checkpoint.LeftOut
 	counts := map[string]int{}

@@ -34,7 +34,9 @@ func (a *attempt) storeLog(ctx context.Context, final bool) {
 	}
 	defer stored.turn.Release(1)
 	end := a.folder.Log().End()
-	if stored.final || !final && (end == stored.end || time.Since(stored.at) < logEvery) {
+	unchanged, tooSoon := end == stored.end, time.Since(stored.at) < logEvery
+	due := final || !unchanged && !tooSoon
+	if stored.final || !due {
 		return
 	}
 	excerpt, err := a.folder.Log().Excerpt(final)

@@ -14,7 +14,7 @@ var (
 
 // tail returns the job's last lines as a terminal would have left them, fit for a chat.
 func (w *worker) tail() string {
-	const mostLines, mostBytes, shortestSecret = 15, 1500, 8
+	const maxLines, maxBytes, shortestSecret = 15, 1500, 8
 	end, _, _ := w.folder.Log().Tail(16 << 10) // a part is as good as it gets
 	text := string(end)
 	for _, entry := range w.spec.Env {
@@ -27,6 +27,6 @@ func (w *worker) tail() string {
 		line = strings.TrimRight(line, "\r\n")
 		lines = append(lines, line[strings.LastIndexByte(line, '\r')+1:]) // a progress bar's last state
 	}
-	text = strings.Join(lines[max(len(lines)-mostLines, 0):], "\n")
-	return msg.Plain(strings.ToValidUTF8(text[max(len(text)-mostBytes, 0):], ""))
+	text = strings.Join(lines[max(len(lines)-maxLines, 0):], "\n")
+	return msg.Plain(strings.ToValidUTF8(text[max(len(text)-maxBytes, 0):], ""))
 }

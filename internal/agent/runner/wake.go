@@ -18,8 +18,8 @@ import (
 // which has to get the key to its secrets, and to learn whether the run still counts on this machine.
 
 const (
-	// wordTimeout is how long a woken runner waits to learn that.
-	wordTimeout = 2 * time.Minute
+	// wantedTimeout is how long a woken runner waits to learn that.
+	wantedTimeout = 2 * time.Minute
 	// fetchTimeout is how long a spot machine that wakes unwanted stays on, because a fetch may have started it.
 	fetchTimeout = 4 * time.Minute
 )
@@ -32,7 +32,7 @@ func (r *rental) wake(ctx context.Context, before protocol.Sleep, first bool) (e
 	if first {
 		r.events.Write(protocol.Record{Event: news})
 	} else {
-		before.Attended = true // it is no longer known, and this way the job does not go on without a word
+		before.Attended = true // that is no longer known, and this way the job does not go on unasked
 	}
 	reason := r.whyNotGoOn(ctx, woke, before)
 	switch {
@@ -62,7 +62,7 @@ func (r *rental) superseded() bool {
 // whyNotGoOn returns nil if the run still counts on this machine.
 func (r *rental) whyNotGoOn(ctx context.Context, woke time.Time, before protocol.Sleep) *msg.Message {
 	movedOn := msg.MovedOn.With("instance", r.spec.Instance)
-	for r.Now().Sub(woke) < wordTimeout && !r.superseded() {
+	for r.Now().Sub(woke) < wantedTimeout && !r.superseded() {
 		err := r.unlock(ctx)
 		if errors.Is(err, errKeyRevoked) {
 			return movedOn

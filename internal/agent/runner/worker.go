@@ -159,7 +159,8 @@ func (w *worker) judge(ctx context.Context, e exit) *event.Finished {
 
 // mayBeSignalled reports whether a job that ended so may only have been quicker than the agent to hear of its eviction.
 func (w *worker) mayBeSignalled(status int) bool {
-	return w.spec.Batch() != nil || w.spec.Spot || w.spec.Shared == nil && status > 128
+	evictable, killedOnRental := w.spec.Batch() != nil || w.spec.Spot, w.spec.Shared == nil && status > 128
+	return evictable || killedOnRental
 }
 
 func (w *worker) done() bool {

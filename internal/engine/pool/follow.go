@@ -99,7 +99,7 @@ func (f *following) take(ctx context.Context, client agent.Client, update protoc
 // agentDied returns an error for the update that says so, and nil for any other.
 func agentDied(update protocol.Update) error {
 	if update.Gone {
-		return msg.AgentDied.With("detail", update.LastWords)
+		return msg.AgentDied.With("detail", update.CrashOutput)
 	}
 	return nil
 }

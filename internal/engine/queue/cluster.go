@@ -201,7 +201,7 @@ func (c *cluster) whileQueued(ctx context.Context, update protocol.Update, r Rul
 	case job.Hopeless:
 		return lapsed{msg.NeverStarts.With("job", job.ID, "reason", job.Reason), true}
 	case job.State.Over() && c.seen.steady:
-		return lapsed{reason: c.whyOver(job, update.LastWords, r.EarlyKills)}
+		return lapsed{reason: c.whyOver(job, update.CrashOutput, r.EarlyKills)}
 	}
 	return nil
 }
@@ -224,7 +224,7 @@ func (c *cluster) whyOver(job provider.Job, output string, earlyKills int) error
 
 func (c *cluster) whileRunning(ctx context.Context, client agent.Client, update protocol.Update) error {
 	if update.Quiet() && c.ask(ctx, client) && c.seen.steady && c.seen.job.State != provider.JobRunning {
-		return JobLeft{c.seen.job, update.LastWords}
+		return JobLeft{c.seen.job, update.CrashOutput}
 	}
 	return nil
 }

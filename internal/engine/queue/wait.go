@@ -166,8 +166,8 @@ func (p *Place) awaitCards(ctx context.Context, listen step.Listener, r Rules) (
 	from := func() protocol.Offsets { return protocol.Offsets{Log: protocol.NoLog, Events: p.Ticket.EventsRead} }
 	err = listen(ctx, p.client(), from, func(update protocol.Update) (bool, error) {
 		switch {
-		case update.Gone && update.LastWords != "":
-			return true, lapsed{reason: msg.AgentDied.With("detail", update.LastWords)}
+		case update.Gone && update.CrashOutput != "":
+			return true, lapsed{reason: msg.AgentDied.With("detail", update.CrashOutput)}
 		case update.Gone:
 			return true, lapsed{reason: ErrTicketOver}
 		case update.Quiet() && r.Stopping:
