@@ -41,8 +41,8 @@ tasks:
     desc: Run the most concurrent tests under the race detector, and the built program in a few of its own
     env: {SNIPE_CHAOS: "4"}
     cmds:
-      - go test -race ./internal/{agent,agent/host,chat,state/ledger,base/transfer,front/ui,app/watch} ./provider/plugin
-      - go test -race ./checkpoint ./internal/{engine/pool,app/daemon,app/monitor,agent/lab} -run 'Chaos$|NeverShare|IsShared|Two|Several|Beside|CtrlC|StopReaches|Overlap|Interrupted|IsRenewed'
+      - go test -race ./internal/{agent,agent/host,agent/helper,agent/guard,agent/runner,chat,state/ledger,base/transfer,front/ui,app/watch} ./provider/plugin
+      - go test -race ./checkpoint ./internal/{engine/pool,app/daemon,app/monitor,agent/lab} -run 'Chaos$|NeverShare|IsShared|Two|Several|Beside|CtrlC|StopReaches|Overlap|Interrupted|IsRenewed|AnyOneOf'
       - SNIPE_TEST_RACE=1 go test ./e2e -run 'Terminal|LocalJob|Signals|KilledController|PendingJob|LabOver'
 
   race:all:
