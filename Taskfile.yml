@@ -39,7 +39,7 @@ tasks:
 
   race:
     desc: Run the most concurrent tests under the race detector, and the built program in a few of its own
-    env: {SNIPE_CHAOS: "4"}
+    env: {SNIPE_CHAOS: "10"}
     cmds:
       - go test -race ./internal/{agent,agent/host,agent/helper,agent/guard,agent/runner,chat,state/ledger,base/transfer,front/ui,app/watch} ./provider/plugin
       - go test -race ./checkpoint ./internal/{engine/pool,app/daemon,app/monitor,agent/lab} -run 'Chaos$|NeverShare|IsShared|Two|Several|Beside|CtrlC|StopReaches|Overlap|Interrupted|IsRenewed|AnyOneOf'
@@ -47,14 +47,17 @@ tasks:
 
   race:all:
     desc: Run every test but those of the built program under the race detector, for ten minutes
-    env: {SNIPE_CHAOS: "2"}
+    env: {SNIPE_CHAOS: "20"}
     cmds: ["go test -race -timeout 1h -skip 'TestRace|TestTheModel' $(go list ./... | grep -v /e2e)"]
 
   chaos:
-    desc: Play seeded histories of faults; SEEDS is how many seeds, of eight histories each, or 17-17 to replay one
-    env: {SNIPE_CHAOS: '{{.SEEDS | default "12500"}}', GOGC: "400"}
-    cmds:
-      - go test ./internal/engine/pool -run '^TestChaos(On.*)?$' -count 1 -timeout 12h
+    desc: Play the first HISTORIES histories of faults, 100,000 unless given, going on from where the last call stopped
+    cmds: ['sh tools/chaos.sh {{.HISTORIES | default "100000"}}']
+
+  chaos:replay:
+    desc: Play the history of SEED, and show what happened in it if it fails
+    env: {SNIPE_CHAOS: "{{.SEED}}-{{.SEED}}"}
+    cmds: [go test ./internal/engine/pool -run '^TestChaos$' -count 1]
 
   lint:
     desc: Vet and lint

@@ -35,6 +35,18 @@ func (b *Bucket) Keys() []string {
 	return slices.Sorted(maps.Keys(b.objects))
 }
 
+// Holds reports whether any object has that text in it.
+func (b *Bucket) Holds(text string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, stored := range b.objects {
+		if bytes.Contains(stored.data, []byte(text)) {
+			return true
+		}
+	}
+	return false
+}
+
 func (b *Bucket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	bucket, key, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	switch {

@@ -195,6 +195,13 @@ func (m *Fleet) ExpireToken() {
 	m.expired = true
 }
 
+// RenewToken undoes ExpireToken.
+func (m *Fleet) RenewToken() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.expired = false
+}
+
 // PowerOn is the account's owner at the web console.
 func (m *Fleet) PowerOn(id string, withoutGPU bool) {
 	m.mu.Lock()

@@ -230,3 +230,6 @@ func (m *Vast) SetBalance(balance int) {
 
 // ExpireToken makes every further call with the account's key fail. The instances' own keys still work.
 func (m *Vast) ExpireToken() { m.change(func() { m.expired = true }) }
+
+// RenewToken undoes ExpireToken.
+func (m *Vast) RenewToken() { m.change(func() { m.expired = false }) }

@@ -2,144 +2,117 @@ package pool
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/gpu-snipe/snipe/internal/sandbox"
 )
 
-// TestChaos plays seeded histories of faults, and judges each from the market's side.
-// SNIPE_CHAOS is how many, or a range such as 17-17, which replays one. Every fourth seed also has a history with a deadline.
+// The fault simulation is in the files chaos_*_test.go. A seed draws a scenario: the markets, the user's commands and how much goes wrong.
+// A history is that scenario played, with its faults. The judges then look for broken promises, mostly from the market's side.
+
+// TestChaos plays one history for each seed. SNIPE_CHAOS is how many, or a range such as 17-17, which replays one.
+// SNIPE_CHAOS_LOG names a file that gains a line for each history. The seeds that it has already are not played again.
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	eachSeed(t, 24, func(seed uint64) (worked bool) {
-		if seed%4 == 0 {
-			t.Run("deadline", func(t *testing.T) { playHistory(t, seed, newDeadlineHistory(seed)) })
-		}
-		return playHistory(t, seed, newHistory(seed))
-	})
-}
-
-// eachSeed plays the seeds that SNIPE_CHAOS names, or else that many.
-// Histories that never come to a job would pass whatever snipe did, so there must not be many.
-func eachSeed(t *testing.T, usual uint64, play func(seed uint64) (worked bool)) {
-	var first, last uint64
-	switch n, _ := fmt.Sscanf(os.Getenv("SNIPE_CHAOS"), "%d-%d", &first, &last); n {
-	case 0:
-		last = usual - 1
-	case 1:
-		first, last = 0, first-1
-	}
-	var next, worked atomic.Uint64
+	first, last := seedRange(2 * uint64(len(families)))
+	log := openSeedLog(t)
+	var next, played, worked atomic.Uint64
 	next.Store(first)
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for seed := next.Add(1) - 1; seed <= last; seed = next.Add(1) - 1 {
-				if play(seed) {
+				if log.has[seed] {
+					continue
+				}
+				played.Add(1)
+				if playSeed(t, seed, log) {
 					worked.Add(1)
 				}
 			}
 		})
 	}
 	workers.Wait()
-	played := last - first + 1
-	if t.Logf("a job was started in %d of %d histories", worked.Load(), played); played >= 20 && worked.Load() < played/3 {
+	// Histories that end before their job begins test little.
+	t.Logf("a job began under faults in %d of %d histories", worked.Load(), played.Load())
+	if played.Load() >= 20 && worked.Load() < played.Load()/2 {
 		t.Error("that is too few")
 	}
 }
 
-// Each of these seeds has shown a bug that few others do. They are those histories only while newHistory draws as it does.
-func TestChaosRareHistories(t *testing.T) {
-	t.Parallel()
-	for _, seed := range []uint64{71856, 78403, 59754, 98202} {
-		playHistory(t, seed, newHistory(seed))
+func seedRange(usualCount uint64) (first, last uint64) {
+	switch n, _ := fmt.Sscanf(os.Getenv("SNIPE_CHAOS"), "%d-%d", &first, &last); n {
+	case 0:
+		return 0, usualCount - 1
+	case 1:
+		return 0, first - 1
 	}
-	playHistory(t, 3245, twinHistory(t, "compshare", 3245))
+	return first, last
 }
 
-// playHistory reports whether a job was ever started.
-func playHistory(t *testing.T, seed uint64, h *history) (worked bool) {
-	t.Run(fmt.Sprint(seed), func(t *testing.T) {
-		t.Cleanup(func() {
-			if t.Failed() {
-				fmt.Fprintf(os.Stderr, "SNIPE_CHAOS=%d-%[1]d fails\n", seed) // the rest shows only when all have been played
-				t.Logf("snipe %s\n%v", h.line, h.happened)
-			}
-		})
-		simulateNow(t, h.markets, func(w *world) {
-			for _, violation := range h.play(w) {
+// playSeed reports whether a job began before the faults stopped.
+func playSeed(t *testing.T, seed uint64, log seedLog) (worked bool) {
+	family := families[seed%uint64(len(families))]
+	t.Run(fmt.Sprint(seed, "-", family.name), func(t *testing.T) {
+		defer func() { log.add(t, seed, family.name) }()
+		s := newScenario(seed)
+		family.draw(s)
+		simulateNow(t, s.markets, func(w *world) {
+			h := newHistory(w, s)
+			for _, violation := range h.play() {
 				w.Error(violation)
 			}
-			_, lastStart := w.machines.JobTimes()
-			worked = !lastStart.IsZero()
+			if w.Failed() {
+				w.Log(h.story())
+			}
+			worked = h.jobs.beganBefore(h.faultsStopped())
 		})
 	})
 	return worked
 }
 
-func TestChaosCatchesPlantedBugs(t *testing.T) {
-	for want, plant := range map[string]func(*world){
-		// A client that repeats an order whose reply was lost.
-		"at once": func(w *world) {
-			w.market.SetIdle("", 0) // a long wait first leaves the budget room for the extra request
-			time.AfterFunc(5*time.Minute, func() { w.market.SetIdle("", 4) })
-			w.market.Stage(sandbox.PathOrder, sandbox.LoseReply)
-			w.env.Transport = tamper{w.env.Transport, sandbox.PathOrder, func(send func() (*http.Response, error)) (*http.Response, error) {
-				if reply, err := send(); err == nil {
-					return reply, nil
-				}
-				return send()
-			}}
-		},
-		// A machine that comes back on after it was seen off.
-		"untold": func(w *world) {
-			time.AfterFunc(20*time.Minute, func() { w.market.PowerOn(w.market.Instances()[1].ID, false) })
-		},
-		// An agent that dies at once, with the market's timer gone too.
-		"over the budget": func(w *world) {
-			w.afterStart(time.Second, func() { w.machines.Halt(w.market.Instances()[1].ID) })
-			w.market.Stage(sandbox.PathPowerOff, slices.Repeat([]sandbox.Fault{sandbox.LoseRequest}, 9)...)
-			w.market.Stage(sandbox.PathTimer, slices.Repeat([]sandbox.Fault{sandbox.Reply(200, `{"code":"Success"}`)}, 2)...)
-		},
-		"was touched": func(w *world) { time.AfterFunc(time.Minute, func() { w.market.PowerOff(w.market.Instances()[0].ID) }) },
-	} {
-		t.Run(want, func(t *testing.T) {
-			h := calmHistory(0)
-			h.line, h.budget, h.markets = "--type 4090 --budget 0.2 -- train 3", 0.2, markets{autodl: h.autodl()}
-			simulateOn(t, h.markets, func(w *world) {
-				plant(w)
-				if got := strings.Join(h.play(w), "\n"); !strings.Contains(got, want) {
-					w.Errorf("violations: %q", got)
-				}
-			})
-		})
-	}
+// seedLog records which seeds have been played, so that a long batch can be resumed and counted.
+type seedLog struct {
+	file *os.File
+	has  map[uint64]bool
 }
 
-// tamper puts a bug between the driver and the market.
-type tamper struct {
-	http.RoundTripper
-	path string
-	do   func(send func() (*http.Response, error)) (*http.Response, error)
-}
-
-func (t tamper) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.URL.Path != t.path {
-		return t.RoundTripper.RoundTrip(r)
+func openSeedLog(t *testing.T) seedLog {
+	path := os.Getenv("SNIPE_CHAOS_LOG")
+	if path == "" {
+		return seedLog{}
 	}
-	return t.do(func() (reply *http.Response, err error) {
-		again := r.Clone(r.Context())
-		if again.Body, err = r.GetBody(); err != nil {
-			return nil, err
+	earlier, _ := os.ReadFile(path) // there is none at first
+	log := seedLog{has: map[uint64]bool{}}
+	for line := range strings.Lines(string(earlier)) {
+		var seed uint64
+		if n, _ := fmt.Sscan(line, &seed); n == 1 {
+			log.has[seed] = true
 		}
-		return t.RoundTripper.RoundTrip(again)
-	})
+	}
+	var err error
+	if log.file, err = os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = log.file.Close() })
+	return log
 }
+
+func (l seedLog) add(t *testing.T, seed uint64, family string) {
+	if l.file == nil {
+		return
+	}
+	verdict := "ok"
+	if t.Failed() {
+		verdict = "FAILED"
+	}
+	if _, err := fmt.Fprintln(l.file, seed, family, verdict); err != nil {
+		t.Error(err)
+	}
+}
+
+func timeOfDay(at time.Time) string { return at.Format(time.TimeOnly) }

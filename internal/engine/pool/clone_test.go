@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -170,48 +169,7 @@ func TestAvoidLeavesHostsOutOnAnyMarket(t *testing.T) {
 	})
 }
 
-// TestChaosOnClones is TestChaos for a run that may clone the user's instance.
-func TestChaosOnClones(t *testing.T) {
-	t.Parallel()
-	eachSeed(t, 8, func(seed uint64) bool { return playHistory(t, seed, cloneHistory(seed)) })
-}
-
-func cloneHistory(seed uint64) *history {
-	h := calmHistory(seed)
-	h.faultRate, h.crashes, h.mishaps = h.random.Float64()*0.3, h.random.IntN(4), h.random.IntN(3)
-	h.markets.autodl = h.autodl()
-	options, own := &h.markets.autodl, host(originalHost)
-	own.FreeAfter = pick(h, 1000, 4+h.random.IntN(20), 30+h.random.IntN(30), 30+h.random.IntN(30))
-	options.Hosts = append(options.Hosts, own)
-	options.Instances = append(options.Instances, sandbox.Instance{ID: original, Host: own.ID, GPUs: 1, Status: "shutdown", ExtraDisk: 10 << 30})
-	options.Cloning = sandbox.Cloning{
-		Takes: h.within(pick(h, 2*time.Minute, 2*time.Minute, 40*time.Minute)), Fails: h.random.IntN(8) == 0, StaysOff: h.random.IntN(6) == 0, Silent: h.random.IntN(12) == 0,
-	}
-	h.line = fmt.Sprintf("--instance %s --clone-after 1m --max-price %v --timeout 50m --hold 4m", original, maxPrice) +
-		pick(h, "", " --eager") + pick(h, "", " --detach") + pick(h, "", " --checkpoint out", " --checkpoint out --store cloud --every 70s") +
-		pick(h, " -- train 3", " -- train 3 1", " --budget 0.5 -- train 20")
-	if strings.Contains(h.line, "--budget") {
-		h.budget = 0.5
-	}
-	return h
-}
-
 const (
 	originalHost = "cccccccccc"
 	original     = originalHost + "-0f1e2d3c"
 )
-
-// judgeClones finds a disk that was deleted or too small, and a job on half a copy.
-func judgeClones(w *world) (violations []string) {
-	for _, i := range w.market.Released() {
-		if i.ID == original || i.CloneOf != "" {
-			violations = append(violations, i.ID+" was deleted with the user's data")
-		}
-	}
-	for _, i := range w.market.Instances() {
-		if i.CloneOf != "" && w.machines.Guarded(i.ID) && (i.Copy != sandbox.CopyDone || w.machines.FirstGuarded(i.ID).Before(i.CopiedAt)) {
-			violations = append(violations, i.ID+" was used before its copy was whole")
-		}
-	}
-	return violations
-}

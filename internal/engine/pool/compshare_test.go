@@ -73,7 +73,7 @@ func TestFixedPriceSpotEndsUnderEachReadingOfItsTerms(t *testing.T) {
 	})
 	t.Run("neither works", func(t *testing.T) {
 		simulateOn(t, onCompShare(sandbox.CompShareReadings{SpotSticks: true}), func(w *world) {
-			if w.snipe(msg.StatusFailed, line); !reported(w, w.market.Instances()[0].ID) {
+			if w.snipe(msg.StatusFailed, line); !toldOf(w, w.market.Instances()[0].ID, msg.StillBilling) {
 				w.Error("the bill was not reported")
 			}
 		})

@@ -157,13 +157,13 @@ func TestAJobMovesBackToSpotWithItsWork(t *testing.T) {
 				w.Errorf("status says %q, %v; kept awake: %v", text, err, awake.Load())
 			}
 		})
-		judge := calmHistory(0).startJudge(w)
+		h := newHistory(w, newScenario(0))
 		w.snipe(0, strings.Replace(w.spotComesLate(), "--then release", "", 1))
 		w.wantRentals(event.OnDemand, event.Spot)
 		w.wantInTime()
 		w.wantVast(1, "stopped")
 		w.wantChat("ssh -p", "ssh -p", "Job finished")
-		if violations, epochs := judge(), strings.Fields(w.output()); len(violations) > 0 || len(epochs) != 10 {
+		if violations, epochs := h.verdict(), strings.Fields(w.output()); len(violations) > 0 || len(epochs) != 10 {
 			w.Errorf("%q after the epochs %v", violations, epochs)
 		}
 	})
@@ -192,7 +192,7 @@ func TestAMoveFallsBackIfTheOfferIsGone(t *testing.T) {
 
 func TestAMoveThatItsControllerDidNotSeeThroughIsCarriedOn(t *testing.T) {
 	simulateOn(t, bargains(), func(w *world) {
-		line, l := w.spotComesLate(), w.newLife(func() {})
+		line, l := w.spotComesLate(), w.newProcess(func() {})
 		show := l.env.Show
 		l.env.Show = func(e event.Event) {
 			if show(e); e.Body.Type() == "plan" && e.Attempt == 1 {

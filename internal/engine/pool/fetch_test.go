@@ -103,9 +103,9 @@ func TestAFetchThatDiesLeavesNoBill(t *testing.T) {
 			simulate(t, hosts(host(hostA)), func(w *world) {
 				w.snipe(0, "--type 4090 -- train 1")
 				time.Sleep(time.Minute)
-				life := w.newLife(func() {})
-				time.AfterFunc(after, life.kill)
-				_, _ = Fetch(life.ctx, life.env, FetchRequest{Path: "results"})
+				process := w.newProcess(func() {})
+				time.AfterFunc(after, process.kill)
+				_, _ = Fetch(process.ctx, process.env, FetchRequest{Path: "results"})
 				time.Sleep(35 * time.Minute)
 				if only := w.market.Instances()[0]; only.Billing() || !only.WithoutGPU {
 					w.Errorf("the account holds %+v", only)

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/gpu-snipe/snipe/internal/engine/drivers"
@@ -9,7 +10,7 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-// Here the plug-ins are twins like any other, also for TestChaosOnTwins.
+// Here the plug-ins are twins like any other, also for TestChaos.
 func init() {
 	for _, market := range sandbox.Plugins {
 		sandbox.Twins = append(sandbox.Twins, market.Twin())
@@ -17,7 +18,7 @@ func init() {
 }
 
 func allDrivers() provider.Registry {
-	return provider.Registry{Drivers: append(drivers.Builtin().Drivers, markettest.Plugins()...)}
+	return provider.Registry{Drivers: slices.Concat(drivers.Builtin().Drivers, markettest.Plugins(), []provider.Driver{schedulerDriver})}
 }
 
 func TestAPluginThatFailsAroundAnOrderCausesNoSecond(t *testing.T) {

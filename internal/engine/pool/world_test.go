@@ -43,6 +43,8 @@ type world struct {
 	closers  []func()
 	// accounts is set if there are several on one market.
 	accounts int
+	// judged is set by a story that checks for itself the promises that hold in every one.
+	judged bool
 
 	mu     sync.Mutex
 	events []event.Event
@@ -149,12 +151,10 @@ func simulateNow(t *testing.T, m markets, story func(*world)) {
 		}()
 
 		story(w)
-		if busiest := max(w.market.BusiestMinute(), w.vast.BusiestMinute()); busiest > 10*max(w.accounts, 1) {
-			t.Errorf("%d requests arrived within a minute", busiest)
-		}
-		w.checkNoSecrets()
-		if strings.Contains(w.transcript(), "snipe has a bug") {
-			t.Error("a record has made a move that its table forbids")
+		if !w.judged {
+			for _, violation := range slices.Concat(w.judgeRate(), w.judgeSecrets(), w.judgeMoves()) {
+				t.Error(violation)
+			}
 		}
 	})
 }
@@ -319,16 +319,31 @@ func (w *world) wantChat(phrases ...string) {
 	}
 }
 
-func (w *world) checkNoSecrets() {
+func (w *world) judgeRate() []string {
+	if busiest := max(w.market.BusiestMinute(), w.vast.BusiestMinute()); busiest > 10*max(w.accounts, 1) {
+		return []string{fmt.Sprintf("%d requests arrived within a minute", busiest)}
+	}
+	return nil
+}
+
+func (w *world) judgeMoves() []string {
+	if strings.Contains(w.transcript(), "snipe has a bug") {
+		return []string{"a record has made a move that its table forbids"}
+	}
+	return nil
+}
+
+func (w *world) judgeSecrets() (violations []string) {
 	places := testfiles.Read(w, filepath.Join(w.dir, "state"))
 	places["events"], places["chat"] = w.transcript(), strings.Join(w.chat.Texts(), "\n")
 	for place, content := range places {
 		for _, secret := range []string{sandbox.Token, sandbox.ChatSecret, "hook/sandbox", simulated.Password} {
 			if strings.Contains(content, secret) {
-				w.Errorf("%s holds the secret %s", place, secret)
+				violations = append(violations, place+" holds the secret "+secret)
 			}
 		}
 	}
+	return violations
 }
 
 // keepTranscript writes what was said to the folder that SNIPE_TRANSCRIPTS names, if any.

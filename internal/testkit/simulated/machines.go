@@ -18,6 +18,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent/activity"
 	"github.com/gpu-snipe/snipe/internal/agent/host"
+	"github.com/gpu-snipe/snipe/internal/agent/jobshell"
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
@@ -34,6 +35,8 @@ const sshDelay = 9 * time.Second
 type Machines struct {
 	// Transport carries the agents' requests.
 	Transport http.RoundTripper
+	// RunJob runs each job. It is Train unless a test replaces it.
+	RunJob func(context.Context, jobshell.Job) (int, error)
 	// Cut breaks every connection while it is set; Visited is a person who is logged in and types.
 	Cut, Visited atomic.Bool
 	// BlackHole makes a machine that cannot be reached hang, where it would refuse.
@@ -75,7 +78,9 @@ type boot struct {
 }
 
 // NewMachines returns machines whose home folders are in dir.
-func NewMachines(dir string) *Machines { return &Machines{dir: dir, boots: map[string]*boot{}} }
+func NewMachines(dir string) *Machines {
+	return &Machines{RunJob: Train, dir: dir, boots: map[string]*boot{}}
+}
 
 // Go runs an agent that belongs to no rented machine.
 func (m *Machines) Go(agent func()) { m.running.Go(agent) }

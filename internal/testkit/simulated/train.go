@@ -44,7 +44,7 @@ func (m *Machines) startJob(runner context.Context, b *boot, spec jobshell.Job) 
 	}
 	m.running.Go(func() {
 		defer close(j.done)
-		j.status, j.err = Train(ctx, spec)
+		j.status, j.err = m.RunJob(ctx, spec)
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		if ctx.Err() == nil && m.ended.IsZero() {

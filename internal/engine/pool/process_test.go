@@ -16,15 +16,16 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
 	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
-// life is one controller process. Killing it cuts its ledger, its network and its terminal,
+// process is one snipe process. Killing it cuts its ledger, its network and its terminal,
 // so that whatever it goes on to do, as it unwinds, changes nothing.
-type life struct {
+type process struct {
 	ctx  context.Context
 	env  *engine.Env
 	kill func()
@@ -35,49 +36,61 @@ type life struct {
 
 var errKilled = errors.New("killed")
 
-func (w *world) newLife(step func()) *life {
+func (w *world) newProcess(step func()) *process {
 	book, err := ledger.Open(w.env.Ledger.Home())
 	w.must(err)
 	ctx, cancel := context.WithCancel(w.Context())
-	l := &life{ctx: ctx, env: new(*w.env), step: step}
-	l.kill = sync.OnceFunc(func() {
-		l.dead.Store(true)
+	p := &process{ctx: ctx, env: new(*w.env), step: step}
+	p.kill = sync.OnceFunc(func() {
+		p.dead.Store(true)
 		_ = book.Close()
 		cancel()
 	})
-	w.closers = append(w.closers, l.kill)
-	l.env.Ledger, l.env.Transport, l.env.StoreTransport = book, lifeTransport{l, w.env.Transport}, lifeTransport{l, w.env.StoreTransport}
-	l.env.Show = func(e event.Event) {
-		if l.alive() {
+	w.mu.Lock()
+	w.closers = append(w.closers, p.kill)
+	w.mu.Unlock()
+	p.env.Ledger, p.env.Transport, p.env.StoreTransport = book, processTransport{p, w.env.Transport}, processTransport{p, w.env.StoreTransport}
+	p.env.Show = func(e event.Event) {
+		if p.alive() {
 			w.env.Show(e)
 		}
 	}
-	l.env.Connect = func(ctx context.Context, target remote.Target, progress func(sent, total int64)) (agent.Link, error) {
-		if l.dead.Load() {
+	p.env.Connect = func(ctx context.Context, target remote.Target, progress func(sent, total int64)) (agent.Link, error) {
+		if p.dead.Load() {
 			return nil, errKilled
 		}
 		link, err := w.env.Connect(ctx, target, progress)
 		if err != nil {
 			return nil, err
 		}
-		return lifeLink{l, link}, nil
+		return processLink{p, link}, nil
 	}
-	return l
+	p.env.Reach = func(ctx context.Context, site account.Site, progress func(sent, total int64)) (agent.Link, error) {
+		if p.dead.Load() {
+			return nil, errKilled
+		}
+		link, err := w.env.Reach(ctx, site, progress)
+		if err != nil {
+			return nil, err
+		}
+		return processLink{p, link}, nil
+	}
+	return p
 }
 
-func (l *life) alive() bool {
-	if !l.dead.Load() {
-		l.step()
+func (p *process) alive() bool {
+	if !p.dead.Load() {
+		p.step()
 	}
-	return !l.dead.Load()
+	return !p.dead.Load()
 }
 
-type lifeTransport struct {
-	*life
+type processTransport struct {
+	*process
 	next http.RoundTripper
 }
 
-func (t lifeTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+func (t processTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if !t.alive() {
 		return nil, errKilled
 	}
@@ -88,17 +101,17 @@ func (t lifeTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	return reply, err
 }
 
-type lifeLink struct {
-	*life
+type processLink struct {
+	*process
 	agent.Link
 }
 
-func (l lifeLink) Call(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
-	if !l.alive() {
+func (p processLink) Call(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
+	if !p.alive() {
 		return errKilled
 	}
-	err := l.Link.Call(ctx, args, stdin, stdout)
-	if !l.alive() {
+	err := p.Link.Call(ctx, args, stdin, stdout)
+	if !p.alive() {
 		return errKilled
 	}
 	return err
@@ -110,14 +123,18 @@ func (w *world) fillDisk(full bool) {
 	w.must(err)
 	defer db.Close()
 	var script strings.Builder
-	for _, table := range []string{"runs", "events", "sends", "waiters", "host_keys", "cache", "attempts"} {
+	refuse := func(change, table string) {
 		if full {
-			fmt.Fprintf(&script, "CREATE TRIGGER IF NOT EXISTS full_%[1]s BEFORE INSERT ON %[1]s BEGIN SELECT RAISE(FAIL, 'disk full'); END;", table)
+			fmt.Fprintf(&script, "CREATE TRIGGER IF NOT EXISTS no_%[1]s_%[2]s BEFORE %[1]s ON %[2]s BEGIN SELECT RAISE(FAIL, 'disk full'); END;", change, table)
 		} else {
-			fmt.Fprintf(&script, "DROP TRIGGER IF EXISTS full_%s;", table)
+			fmt.Fprintf(&script, "DROP TRIGGER IF EXISTS no_%s_%s;", change, table)
 		}
 	}
-	_, err = db.Exec(script.String())
+	for _, table := range []string{"runs", "events", "sends", "waiters", "host_keys", "cache", "attempts", "leases", "tickets"} {
+		refuse("INSERT", table)
+	}
+	refuse("UPDATE", "runs")
+	_, err = db.Exec("BEGIN IMMEDIATE;" + script.String() + "COMMIT")
 	w.must(err)
 }
 
