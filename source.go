@@ -8,8 +8,8 @@ import (
 )
 
 //go:embed go.mod go.sum cmd/snipe-agent bidding checkpoint notifier provider/*.go
-//go:embed internal/agent internal/base internal/chat internal/model internal/msg
+//go:embed internal/agent internal/base internal/chat internal/model internal/msg examples/count
 var source embed.FS
 
-// Source returns the part of the module that cmd/snipe-agent needs.
+// Source returns the part of the module that cmd/snipe-agent needs, and the demo's job.
 func Source() fs.FS { return source }

@@ -101,7 +101,7 @@ func TestWorkThatALoginLeavesBehindKeepsAMachineOn(t *testing.T) {
 			u.snipe(0, "--instance", "my-box", "--hold", "5s")
 			u.snipe(0, "ssh", "--", line)
 			u.wantBillFor(8 * time.Second)
-			u.snipe(0, "status").says("is kept on by sh")
+			u.snipe(0, "status").says("is kept on by", "sh, which is")
 			tree{"enough": ""}.Write(t, u.myBox()+"/autodl-tmp")
 			u.awaitNoBill()
 		})

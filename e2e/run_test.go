@@ -169,8 +169,8 @@ func TestADetachedJobStopsItsOwnMachine(t *testing.T) {
 
 func TestStoppingEndsTheWholeProcessTree(t *testing.T) {
 	u := sandboxUser(t)
-	u.snipe(0, "--instance", "my-box", "--then", "keep")
-	// The instance is now merely borrowed, so it is not a power cut that ends these.
+	u.Market.PowerOn(u.Market.Instances()[0].ID, false)
+	// The instance is merely borrowed, so it is not a power cut that ends these.
 	job := u.start("--instance", "my-box", "--checkpoint", "out", "--store", "bucket", "--", `
 		trap 'echo saved >out/state; exit 0' TERM
 		(perl -MPOSIX -e 'setsid; exec "sleep", 600' & echo $! >pids); env -i sleep 600 & echo $! >>pids
