@@ -1,6 +1,7 @@
 package view
 
 import (
+	"bytes"
 	"encoding/json"
 	"regexp"
 	"testing"
@@ -35,10 +36,14 @@ func TestStatusAndCostAreWhatTheFirstReleaseReported(t *testing.T) {
 			t.Fatalf("%d of %d runs: %v", len(runs), len(s.Statuses), err)
 		}
 		for i := range runs {
-			wantJSON(t, "the status", struct {
+			status := struct {
 				Status
 				Reminder *msg.Message `json:"reminder,omitempty"`
-			}{StatusOf(&runs[i], s.Now), pool.Sighting{State: &runs[i]}.NeedsAHand()}, []byte(released.Relocate(string(s.Statuses[i]), dir)))
+			}{Status: StatusOf(&runs[i], s.Now)}
+			if bytes.Contains(s.Statuses[i], []byte(`"reminder"`)) { // there may be more reminders, but none less
+				status.Reminder = pool.Sighting{State: &runs[i]}.NeedsAHand()
+			}
+			wantJSON(t, "the status", status, []byte(released.Relocate(string(s.Statuses[i]), dir)))
 		}
 		for by, want := range s.Costs {
 			wantJSON(t, "the cost by "+by, Costs(runs, Grouping(by), s.Now.UTC()), want)

@@ -23,8 +23,9 @@ func upgradeFrom(t *testing.T, s released.Snapshot, open func(home string) (*led
 	t.Helper()
 	simulate(t, hosts(), func(w *world) {
 		parts := s.Markets.Open(w.machines, s.Now)
+		parts.Chat, parts.Bucket = w.chat, w.bucket
 		transport := sandbox.Transport{Handler: parts.Handler(), Latency: 300 * time.Millisecond}
-		w.market, w.vast, w.chat = parts.AutoDL, parts.Vast, parts.Chat
+		w.market, w.vast = parts.AutoDL, parts.Vast
 		w.env.Transport, w.env.StoreTransport, w.machines.Transport = transport, transport, transport
 		for _, server := range w.withLab(s.Servers...) {
 			server.busy.Store(false)
@@ -33,7 +34,7 @@ func upgradeFrom(t *testing.T, s released.Snapshot, open func(home string) (*led
 		book, err := open(s.Restore(w.T, w.dir))
 		w.must(err)
 		defer book.Close()
-		w.env.Ledger = book
+		w.env.Ledger, w.env.KeepAwake = book, func() func() { return func() {} }
 		story(w, parts)
 	})
 }

@@ -20,13 +20,12 @@ type Markets struct {
 	Rivals map[int]int `json:"rivals,omitempty"`
 }
 
-// Open opens the markets, which the caller closes. It needs a virtual clock, which it moves on to now.
+// Open opens the markets, which the caller closes and adds its chat and bucket to. It needs a virtual clock, which it moves on to now.
 func (m Markets) Open(machines sandbox.Machines, now time.Time) sandbox.Parts {
 	time.Sleep(time.Until(m.Booted))
 	parts := sandbox.Parts{
 		AutoDL: sandbox.NewAutoDL(sandbox.FleetOptions{Hosts: m.Hosts, Instances: m.Instances, Machines: machines, Timing: sandbox.RealTiming}),
 		Vast:   sandbox.NewVast(sandbox.VastOptions{Hosts: m.VastHosts, Instances: m.VastInstances, Machines: machines, Timing: sandbox.RealTiming}),
-		Chat:   &sandbox.Chat{}, Bucket: &sandbox.Bucket{},
 	}
 	if m.Provider != "" {
 		parts.Twin = sandbox.TwinOf(m.Provider)

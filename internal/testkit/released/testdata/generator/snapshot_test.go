@@ -196,6 +196,7 @@ func TestResumeSnapshots(t *testing.T) {
 	released.Each(t, func(t *testing.T, s released.Snapshot) {
 		simulate(t, hosts(), func(w *world) {
 			parts := s.Markets.Open(w.machines, s.Now)
+			parts.Chat, parts.Bucket = w.chat, w.bucket
 			transport := sandbox.Transport{Handler: parts.Handler(), Latency: 300 * time.Millisecond}
 			w.market, w.vast, w.env.Transport, w.env.StoreTransport, w.machines.Transport = parts.AutoDL, parts.Vast, transport, transport, transport
 			for _, server := range w.withLab(s.Servers...) {
@@ -204,7 +205,7 @@ func TestResumeSnapshots(t *testing.T) {
 			book, err := ledger.Open(s.Restore(w.T, w.dir))
 			w.must(err)
 			defer book.Close()
-			w.env.Ledger = book
+			w.env.Ledger, w.env.KeepAwake = book, func() func() { return func() {} }
 
 			open, err := book.OpenIDs()
 			w.must(err)
