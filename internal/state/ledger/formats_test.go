@@ -33,7 +33,7 @@ func must[T any](value T, err error) T {
 // The dump is of the first release's ledger. It is never edited: a later schema adds another.
 func TestTheFirstReleasesLedgerIsReadWhole(t *testing.T) {
 	home := t.TempDir()
-	old := must(connect(filepath.Join(home, fileName), ""))
+	old := connect(filepath.Join(home, fileName), "")
 	must(old.ExecContext(t.Context(), string(must(os.ReadFile("testdata/v1.sql")))))
 	if err := old.Close(); err != nil {
 		t.Fatal(err)
@@ -68,7 +68,7 @@ var unworded = regexp.MustCompile(`map\[|\{\w+\}`)
 // upgradeWhole opens a ledger of version 1, and checks that each field of each record is still there.
 func upgradeWhole(t *testing.T, home string) *Ledger {
 	t.Helper()
-	old := must(connect(filepath.Join(home, fileName), ""))
+	old := connect(filepath.Join(home, fileName), "")
 	stored := map[string][]string{}
 	for _, table := range []string{"runs", "intents", "claims", "attempts", "events"} {
 		order := map[string]string{"runs": "seq", "events": "(SELECT seq FROM runs WHERE id = run), seq"}[table]

@@ -68,17 +68,12 @@ func (l *Ledger) open() error {
 		}
 	}
 
-	l.db, err = connect(path, writeOptions)
-	if err != nil {
-		return err
-	}
+	l.db = connect(path, writeOptions)
 	l.db.SetMaxOpenConns(1)
 	return l.upgrade(path)
 }
 
-func connect(path, options string) (*sql.DB, error) {
-	return sql.OpenDB(connector{address(path, options)}), nil
-}
+func connect(path, options string) *sql.DB { return sql.OpenDB(connector{address(path, options)}) }
 
 // address takes an absolute path.
 func address(path, options string) string {

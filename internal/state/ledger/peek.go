@@ -40,10 +40,7 @@ func readOptions(path string) string {
 
 // openAsItIs opens a ledger of this version or an earlier one.
 func openAsItIs(home, path, options string) (l *Ledger, version int, err error) {
-	db, err := connect(path, options)
-	if err != nil {
-		return nil, 0, err
-	}
+	db := connect(path, options)
 	version, err = knownVersion(db, "main")
 	if err != nil {
 		return nil, 0, errors.Join(err, db.Close())

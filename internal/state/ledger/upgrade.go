@@ -138,16 +138,14 @@ func (h *heldLocks) release() {
 // backUp copies a database to a private file, which appears whole or not at all.
 func backUp(path, backup string) error {
 	partial := backup + ".partial"
-	defer os.Remove(partial)
+	defer func() { _ = os.Remove(partial) }() // it is left only after a failure
 	if err := os.WriteFile(partial, nil, 0o600); err != nil {
 		return err
 	}
-	source, err := connect(path, "_pragma=busy_timeout(10000)&_pragma=synchronous(FULL)")
+	source := connect(path, "_pragma=busy_timeout(10000)&_pragma=synchronous(FULL)")
+	_, err := source.Exec(`VACUUM INTO ?`, partial)
+	err = errors.Join(err, source.Close())
 	if err != nil {
-		return err
-	}
-	_, err = source.Exec(`VACUUM INTO ?`, partial)
-	if err = errors.Join(err, source.Close()); err != nil {
 		return err
 	}
 	return os.Rename(partial, backup)

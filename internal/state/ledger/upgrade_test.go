@@ -23,7 +23,7 @@ type oldLedger struct {
 func newOldLedger(t *testing.T) oldLedger {
 	t.Helper()
 	home := released.Named(t, "running-detached").Restore(t, t.TempDir())
-	l := &Ledger{home: home, db: must(connect(filepath.Join(home, fileName), writeOptions))}
+	l := &Ledger{home: home, db: connect(filepath.Join(home, fileName), writeOptions)}
 	t.Cleanup(func() { _ = l.Close() })
 	return oldLedger{l, must(l.OpenIDs())[0]}
 }

@@ -106,7 +106,9 @@ func (s Snapshot) Restore(t *testing.T, dir string) (home string) {
 }
 
 // Relocate puts dir in place of [Folder] in a snapshot's text.
-func Relocate(text, dir string) string { return strings.ReplaceAll(text, Folder, filepath.ToSlash(dir)) }
+func Relocate(text, dir string) string {
+	return strings.ReplaceAll(text, Folder, filepath.ToSlash(dir))
+}
 
 func writeLedger(path, rows string) error {
 	db, err := sql.Open("sqlite", path)
