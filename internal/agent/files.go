@@ -63,11 +63,12 @@ func (c Client) Fetch(ctx context.Context, d Download) (got transfer.Received, e
 	err = c.stream(ctx, protocol.Call{Verb: protocol.VerbPack, Run: d.Run, Base: d.Base, Path: d.Path}, strings.NewReader(""), func(r io.Reader) error {
 		buffered, dir := bufio.NewReader(r), d.To
 		kind, err := buffered.ReadByte()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if kind == protocol.PackedFile {
+		case kind == protocol.PackedFile:
 			dir = d.FolderFor(path.Base(d.Path))
 		}
 		edited := func(name string) bool { return d.Edited(filepath.Join(dir, name)) }

@@ -17,7 +17,7 @@ func TestAMachinesOwnKeyIsFoundWhereLoginsLackIt(t *testing.T) {
 		var a offSwitch
 		a.RootDir, a.Getenv = t.TempDir(), func(string) string { return "" }
 		files.Write(t, a.RootDir)
-if a.ownKey(call) != want {
+		if a.ownKey(call) != want {
 			t.Errorf("got %q, want %q", a.ownKey(call), want)
 		}
 	}

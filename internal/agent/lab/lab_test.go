@@ -119,13 +119,13 @@ func TestARangeTakesAllThatSuit(t *testing.T) {
 		s.cards[1].Name = "NVIDIA GeForce RTX 4090 D"
 		claim := s.take(gpu.Want{Min: 2, Types: []string{"4090"}, Devices: []int{0, 1, 2, 3, 4}})
 		claim.Release()
-if claim.Devices != "0,3,4" {
+		if claim.Devices != "0,3,4" {
 			t.Errorf("took %s", claim.Devices)
 		}
 
 		s.cards[0] = gpu.Card{Fault: "GPU is lost"}
 		claim = s.take(gpu.Want{Min: 1, Max: 1, Types: []string{"4090D", "4090"}})
-if claim.Devices != "GPU-1" {
+		if claim.Devices != "GPU-1" {
 			t.Errorf("beside a lost card it took %s", claim.Devices)
 		}
 		claim.Release()
@@ -154,7 +154,7 @@ func TestOrderOfService(t *testing.T) {
 			time.Sleep(1100 * time.Millisecond)
 		}
 		jobs.Wait()
-if !slices.Equal(order, []string{"first", "urgent", "large", "small"}) {
+		if !slices.Equal(order, []string{"first", "urgent", "large", "small"}) {
 			t.Errorf("served %v", order)
 		}
 	})
@@ -174,7 +174,7 @@ func TestFiftyWaitersNeverShareACard(t *testing.T) {
 					defer s.mu.Unlock()
 					for _, card := range claim.Cards {
 						holders[card.Index] += delta
-if holders[card.Index] > 1 {
+						if holders[card.Index] > 1 {
 							t.Errorf("GPU %d is shared", card.Index)
 						}
 					}
@@ -183,7 +183,7 @@ if holders[card.Index] > 1 {
 				count(1)
 				time.Sleep(time.Duration(hold) * time.Millisecond)
 				count(-1)
-if crash {
+				if crash {
 					_ = claim.ticket.file.Close() // as the kernel does for a killed process
 				} else {
 					claim.Release()
@@ -191,7 +191,7 @@ if crash {
 			})
 		}
 		jobs.Wait()
-if served != 50 {
+		if served != 50 {
 			t.Errorf("%d were served", served)
 		}
 	})
@@ -234,7 +234,7 @@ func TestWhatElseIsInTheFolderHoldsNobodyUp(t *testing.T) {
 		testfiles.Tree{"junk.ticket": "{", "link.ticket": "-> /dev/zero", "usage1-2000-01-01.0": "x\n"}.Write(t, s.Dir)
 		began := time.Now()
 		s.take(gpu.Want{Min: 1}).Release()
-if time.Since(began) != asleepAfter {
+		if time.Since(began) != asleepAfter {
 			t.Errorf("waited %v", time.Since(began))
 		}
 		if info, err := os.Stat(s.Dir); err != nil || info.Mode() != os.ModeDir|os.ModeSticky|0o777 {
@@ -273,7 +273,7 @@ func TestUsageAndIdleHolders(t *testing.T) {
 
 		survey, err := s.Survey(s.Context(), gpu.Idleness{})
 		claim.Release()
-if err != nil || survey.Cards[1].Idle || survey.Cards[1].Owner != userName(os.Getuid()) {
+		if err != nil || survey.Cards[1].Idle || survey.Cards[1].Owner != userName(os.Getuid()) {
 			t.Fatalf("%+v, %v", survey, err)
 		}
 		if h := survey.IdleHolders; len(h) != 1 || h[0].Index != 2 || time.Since(h[0].Since).Round(time.Minute) != 139*time.Minute {

@@ -138,4 +138,7 @@ type Line struct {
 }
 
 // What pack writes begins with one of these.
-const PackedFolder, PackedFile = 'd', 'f'
+const (
+	PackedFolder = 'd'
+	PackedFile   = 'f'
+)

@@ -14,9 +14,10 @@ import (
 const (
 	// PulseEvery is how often a rented machine shows in the store that it is alive.
 	PulseEvery = 5 * time.Minute
-	// NoteTime bounds the transfer of a note, and LogTime that of a log's excerpt.
+	// NoteTime bounds the transfer of a note.
 	NoteTime = 20 * time.Second
-	LogTime  = 2 * time.Minute
+	// LogTime bounds that of a log's excerpt.
+	LogTime = 2 * time.Minute
 )
 
 // Notes are what one attempt's two sides leave for each other in the store, for when the machine cannot be asked:
@@ -35,10 +36,12 @@ type Notes struct {
 	Origin checkpoint.Origin
 }
 
+// Key returns where the store has a note of that kind.
 func (n Notes) Key(kind string) string {
 	return fmt.Sprintf("_runs/v1/%s/%d.%s", n.Origin.RunID, n.Origin.Attempt, kind)
 }
 
+// Put stores a note as JSON.
 func (n Notes) Put(ctx context.Context, kind string, value any) error {
 	data, err := json.Marshal(value)
 	if err != nil {
@@ -47,6 +50,7 @@ func (n Notes) Put(ctx context.Context, kind string, value any) error {
 	return n.PutBytes(ctx, kind, data)
 }
 
+// PutBytes stores a note as it is.
 func (n Notes) PutBytes(ctx context.Context, kind string, data []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, NoteTime)
 	defer cancel()
@@ -68,6 +72,7 @@ func (n Notes) get(ctx context.Context, kind string, value any) (found bool, err
 // MarkLost bars the attempt from saving checkpoints, and from going on if its machine wakes.
 func (n Notes) MarkLost(ctx context.Context) error { return n.Put(ctx, "lost", true) }
 
+// Lost reports whether the run has gone on without this attempt.
 func (n Notes) Lost(ctx context.Context) (bool, error) { return n.get(ctx, "lost", new(bool)) }
 
 // Pulse returns the time of the latest sign of life, or zero.
@@ -90,7 +95,11 @@ func (n Notes) Safe(ctx context.Context) (safe time.Duration, err error) {
 	return safe, err
 }
 
-const KeyNote, LogNote = "key", "log.zip"
+// The kinds of note that are not JSON.
+const (
+	KeyNote = "key"
+	LogNote = "log.zip"
+)
 
 // RevokeKey deletes the key to the secrets on the attempt's disk.
 func (n Notes) RevokeKey(ctx context.Context) error {

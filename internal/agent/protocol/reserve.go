@@ -13,6 +13,7 @@ const (
 	reserveStep = 128 << 10
 )
 
+// Reserve is the room that is set aside in the folder.
 func (f Folder) Reserve() diskspace.Reserve { return diskspace.Reserve(f.Path("reserve")) }
 
 // LogReserve is the folder's own reserve, unless the log is on another disk.
@@ -20,9 +21,11 @@ func (f Folder) LogReserve() diskspace.Reserve {
 	return diskspace.Reserve(filepath.Join(filepath.Dir(string(f.Log())), "reserve"))
 }
 
+// ReleaseReserves gives all of that room back.
 func (f Folder) ReleaseReserves() {
 	f.Reserve().Release()
 	f.LogReserve().Release()
 }
 
+// DrawOn frees a little of a reserve, and reports whether it could.
 func DrawOn(reserve diskspace.Reserve) bool { return reserve.Draw(reserveStep, ReserveSize/2) }

@@ -56,6 +56,7 @@ func NotSaved(left []checkpoint.LeftOut) *msg.Message {
 	return msg.NotSaved.With("count", len(left), "files", DescribeLeftOut(left))
 }
 
+// DescribeLeftOut names the first few files that a save has left out, and why.
 func DescribeLeftOut(left []checkpoint.LeftOut) (lines []string) {
 	const maxNamed = 8
 	for _, out := range left[:min(len(left), maxNamed)] {

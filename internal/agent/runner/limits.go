@@ -58,8 +58,10 @@ func (l limits) await(ctx context.Context, now clock.Clock, margin time.Duration
 			return first.Reason
 		}
 		// A new price may change what is left.
-		if clock.Sleep(ctx, min(first.Left-margin, protocol.Beat)) != nil {
+		select {
+		case <-ctx.Done():
 			return nil
+		case <-time.After(min(first.Left-margin, protocol.Beat)):
 		}
 	}
 }

@@ -122,7 +122,7 @@ func Train(ctx context.Context, job jobshell.Job) (int, error) {
 	job.Started()
 	for epoch < epochs {
 		if clock.Sleep(ctx, time.Minute) != nil {
-			return 143, nil //nolint:nilerr // ended by SIGTERM
+			return proc.Terminated, nil
 		}
 		epoch++
 		fmt.Fprintf(log, "%d ", epoch)
