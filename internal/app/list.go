@@ -78,7 +78,7 @@ func (s *Service) Get(ctx context.Context, ref string) (RunStatus, error) {
 	return status, err
 }
 
-// Costs adds up the estimated spending of all runs.
+// Costs adds up the estimated spending of all runs, with the disks of the machines that they left stopped.
 func (s *Service) Costs(ctx context.Context, by view.Grouping) ([]view.Cost, error) {
 	runs, err := s.env.Ledger.Recent(math.MaxInt32)
 	if err != nil {
@@ -87,7 +87,12 @@ func (s *Service) Costs(ctx context.Context, by view.Grouping) ([]view.Cost, err
 	for i, run := range runs { // a machine may have stopped itself meanwhile
 		runs[i] = *s.refresh(ctx, &run).State
 	}
-	return view.Costs(runs, by, s.Now()), nil
+	pool.RefreshDisks(ctx, s.Showing(NoticesTo(s.say)).env, runs, s.say)
+	stops, err := s.env.Ledger.Stops()
+	if err != nil {
+		return nil, err
+	}
+	return view.Costs(runs, stops, by, s.Now()), nil
 }
 
 func (s *Service) statuses(ctx context.Context, runs []model.State) []RunStatus {

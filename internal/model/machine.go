@@ -1,6 +1,12 @@
 package model
 
-import "cmp"
+import (
+	"cmp"
+	"time"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
+)
 
 // Machine is an instance that snipe has held. It outlives its leases and their runs.
 type Machine struct {
@@ -12,6 +18,26 @@ type Machine struct {
 	// Origin is Created or Cloned if snipe made the machine, and MadeBy is then the pool that did.
 	Origin Ownership `json:"origin,omitempty"`
 	MadeBy string    `json:"made_by,omitempty"`
+	// DiskPrice is what the disk of a machine that snipe made costs an hour, and Stops are the times for which it has billed between leases.
+	DiskPrice bidding.Money `json:"disk_price,omitzero"`
+	Stops     []Stop        `json:"stops,omitempty"`
+}
+
+// Stop is a time between two leases in which a machine's disk bills.
+type Stop struct {
+	// Pool is the one whose lease it follows, and GPU that lease's model.
+	Pool  string        `json:"pool"`
+	GPU   string        `json:"gpu"`
+	Price bidding.Money `json:"price"`
+	From  time.Time     `json:"from"`
+	// Until is zero while it lasts. AtMost is set if the disk was deleted at an unknown time before that.
+	Until  time.Time `json:"until,omitzero"`
+	AtMost bool      `json:"at_most,omitempty"`
+}
+
+// AsLease returns a lease that costs what the stop does, and has no time on any card.
+func (s Stop) AsLease() *Lease {
+	return &Lease{Rental: Rental{GPU: s.GPU, Extra: s.Price}, Began: s.From, Ended: s.Until, Meter: Meter{OffSince: s.From, AtMost: s.AtMost}}
 }
 
 // MachineState is what snipe last knew of a machine.
@@ -38,12 +64,39 @@ func (m *Machine) Follow(pool string, l *Lease) error {
 	if l.Made() {
 		m.Origin, m.MadeBy = l.Ownership, pool
 	}
-	next := MachineOff
+	if (l.Made() || l.Reused) && l.GPUs > 0 { // without cards, the extra price is the whole machine's
+		m.DiskPrice = l.Extra
+	}
 	switch {
 	case l.State == Closed && l.Delete:
-		next = MachineDeleted
+		return m.MarkDeleted(l.Ended, false)
 	case l.State != Closed || l.LeftOn:
-		next = MachineOn
+		m.endStop(l.Began, false)
+		return machineMoves.apply("a machine", &m.State, MachineOn)
 	}
-	return machineMoves.apply("a machine", &m.State, next)
+	m.BeginStop(pool, l.GPU, l.Ended)
+	return machineMoves.apply("a machine", &m.State, MachineOff)
+}
+
+// MarkDeleted records that the machine was deleted at that time, or at most then.
+func (m *Machine) MarkDeleted(at time.Time, atMost bool) error {
+	m.endStop(at, atMost)
+	return machineMoves.apply("a machine", &m.State, MachineDeleted)
+}
+
+// BeginStop has the disk counted from that time on, unless it is free or is being counted.
+func (m *Machine) BeginStop(pool, gpu string, at time.Time) {
+	if !m.DiskPrice.IsZero() && !m.DiskBills() {
+		m.Stops = append(m.Stops, Stop{Pool: pool, GPU: gpu, Price: m.DiskPrice, From: at})
+	}
+}
+
+// DiskBills reports whether the machine is stopped with a disk that is being counted.
+func (m *Machine) DiskBills() bool { return len(m.Stops) > 0 && m.Stops[len(m.Stops)-1].Until.IsZero() }
+
+func (m *Machine) endStop(at time.Time, atMost bool) {
+	if m.DiskBills() {
+		stop := &m.Stops[len(m.Stops)-1]
+		stop.Until, stop.AtMost = clock.Later(at, stop.From), atMost
+	}
 }

@@ -202,6 +202,15 @@ func (m *Vast) PowerOn(id string) {
 	})
 }
 
+// Destroy is the account's owner at the web console.
+func (m *Vast) Destroy(id string) {
+	m.change(func() {
+		if instance := m.instance(id); instance != nil {
+			m.destroy(instance)
+		}
+	})
+}
+
 // PowerOff is the account's owner at the web console.
 func (m *Vast) PowerOff(id string) {
 	m.change(func() {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/model"
 )
 
@@ -41,13 +42,14 @@ const (
 	ByGPU Grouping = "gpu"
 )
 
-// Costs adds up the rentals of runs that are listed newest first. Runs come oldest first, days and models
-// in order. Currencies are never mixed.
-func Costs(runs []model.State, by Grouping, now time.Time) []Cost {
+// Costs adds up the leases of runs that are listed newest first, and the disks of their stopped machines.
+// Runs come oldest first, days and models in order. Currencies are never mixed.
+func Costs(runs []model.State, stops []model.Stop, by Grouping, now time.Time) []Cost {
 	sums := costSums{by: by}
 	for i := range slices.Backward(runs) {
 		sums.addRun(&runs[i], now)
 	}
+	sums.addStops(stops, now)
 	return sums.list()
 }
 
@@ -70,27 +72,36 @@ type costSums struct {
 
 func (s *costSums) addRun(run *model.State, now time.Time) {
 	for _, l := range run.Pool.Leases {
-		end := cmp.Or(l.Ended, now)
-		// A rental is split at this computer's midnights, and its cost with it.
-		for from := l.Began.In(now.Location()); from.Before(end) && l.Currency() != ""; {
-			to := time.Date(from.Year(), from.Month(), from.Day()+1, 0, 0, 0, 0, from.Location())
-			if end.Before(to) {
-				to = end
-			}
-			costBefore, onBefore := l.Cost(from)
-			cost, on := l.Cost(to)
-			row := Cost{GPUHours: (on - onBefore).Hours() * float64(l.GPUs), Cost: cost.Amount - costBefore.Amount, Currency: cost.Currency, AtMost: l.AtMost}
-			switch s.by {
-			case ByRun:
-				row.Key, row.Name = run.ID, run.Name
-			case ByDay:
-				row.Key = from.Format(time.DateOnly)
-			case ByGPU:
-				row.Key = l.GPU
-			}
-			s.add(row)
-			from = to
+		s.addLease(run.ID, run.Name, l, now)
+	}
+}
+
+// addStops charges each stopped disk to the run that used its machine last. That run must have been added.
+func (s *costSums) addStops(stops []model.Stop, now time.Time) {
+	for _, stop := range stops {
+		s.addLease(stop.Pool, "", stop.AsLease(), now)
+	}
+}
+
+// addLease splits a lease at this computer's midnights, and its cost with it.
+func (s *costSums) addLease(run, name string, l *model.Lease, now time.Time) {
+	end := cmp.Or(l.Ended, now)
+	for from := l.Began.In(now.Location()); from.Before(end) && l.Currency() != ""; {
+		midnight := time.Date(from.Year(), from.Month(), from.Day()+1, 0, 0, 0, 0, from.Location())
+		to := clock.Earlier(midnight, end)
+		costBefore, onBefore := l.Cost(from)
+		cost, on := l.Cost(to)
+		row := Cost{GPUHours: (on - onBefore).Hours() * float64(l.GPUs), Cost: cost.Amount - costBefore.Amount, Currency: cost.Currency, AtMost: l.AtMost}
+		switch s.by {
+		case ByRun:
+			row.Key, row.Name = run, name
+		case ByDay:
+			row.Key = from.Format(time.DateOnly)
+		case ByGPU:
+			row.Key = l.GPU
 		}
+		s.add(row)
+		from = to
 	}
 }
 

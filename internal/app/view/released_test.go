@@ -45,8 +45,12 @@ func TestStatusAndCostAreWhatTheFirstReleaseReported(t *testing.T) {
 			}
 			wantJSON(t, "the status", status, []byte(released.Relocate(string(s.Statuses[i]), dir)))
 		}
+		stops, err := book.Stops()
+		if err != nil {
+			t.Fatal(err)
+		}
 		for by, want := range s.Costs {
-			wantJSON(t, "the cost by "+by, Costs(runs, Grouping(by), s.Now.UTC()), want)
+			wantJSON(t, "the cost by "+by, Costs(runs, stops, Grouping(by), s.Now.UTC()), want)
 		}
 	})
 }

@@ -59,6 +59,12 @@ func (t *Tally) Summary(now time.Time) (Summary, error) {
 		all.add(run, now)
 		statuses[i] = StatusOf(run, now)
 	}
+	stops, err := t.ledger.Stops()
+	if err != nil {
+		return Summary{}, err
+	}
+	all.byDay.addStops(stops, now)
+	all.byGPU.addStops(stops, now)
 	return Summary{all.states, all.byDay.list(), all.byGPU.list(), statuses}, nil
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/base/retry"
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -26,6 +27,7 @@ func (as *Accounts) Delete(ctx context.Context, m *Market, instance provider.Cla
 			return msg.ReleaseFailed.With("instance", instance.ID, "detail", err)
 		}
 	}
+	as.Log.CheckWrite(as.Env.Ledger.ChangeMachine(m.Name, instance.ID, func(machine *model.Machine) error { return machine.MarkDeleted(as.Env.Now(), false) }))
 	for _, l := range as.Pool.Leases {
 		if l.Instance == instance.ID {
 			l.Delete = true

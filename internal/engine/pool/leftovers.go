@@ -45,7 +45,9 @@ func Leftovers(ctx context.Context, env *engine.Env, runs []model.State, uncheck
 			opened, instances, err := listAccount(ctx, env, run.Pool.Config, name)
 			if err != nil {
 				unchecked(msg.AccountUnchecked.With("account", name, "detail", err))
+				continue
 			}
+			noteDisks(env, runs, opened, instances)
 			for _, instance := range instances {
 				owner := slices.IndexFunc(runs, func(run model.State) bool {
 					return run.Pool.Made(instance.ID, instance.Name) || attempt.HoldsResults(&run, instance.ID)

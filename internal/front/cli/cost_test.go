@@ -28,7 +28,7 @@ func TestCostsAsCSV(t *testing.T) {
 		"gpu": "\"'=cmd|x, y\",,2,3.76,USD,false\nRTX 4090,,6,11.28,CNY,false\n",
 	} {
 		var out strings.Builder
-		err := writeCosts(&out, by, view.Costs(runs, view.Grouping(by), at(6, 12).In(zone)))
+		err := writeCosts(&out, by, view.Costs(runs, nil, view.Grouping(by), at(6, 12).In(zone)))
 		if err != nil || out.String() != by+",name,gpu_hours,cost,currency,at_most\n"+want {
 			t.Errorf("by %s: %v\n%s", by, err, out.String())
 		}

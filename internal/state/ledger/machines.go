@@ -47,3 +47,22 @@ func (l *Ledger) RunsOn(instance string) ([]model.State, error) {
 func (l *Ledger) RunsThatCloned(account string) ([]model.State, error) {
 	return l.states(`WHERE pool IN (SELECT record ->> 'made_by' FROM machines WHERE account = ? AND record ->> 'origin' = ?) ORDER BY seq DESC`, account, model.Cloned)
 }
+
+// ChangeMachine changes the record of a machine that snipe has held, in one transaction. Any process may call it.
+func (l *Ledger) ChangeMachine(account, instance string, change func(*model.Machine) error) error {
+	return l.write(func(tx *sql.Tx) error {
+		machine, err := scanMachine(tx.QueryRow(selectMachine, account, instance))
+		if err != nil || machine.State == "" {
+			return err
+		}
+		if err := change(&machine); err != nil {
+			return err
+		}
+		return writeMachine(tx, machine)
+	})
+}
+
+// Stops returns the times for which the disks of stopped machines have billed.
+func (l *Ledger) Stops() ([]model.Stop, error) {
+	return records[model.Stop](l, `SELECT stop.value FROM machines, json_each(machines.record, '$.stops') AS stop`)
+}
