@@ -1,7 +1,13 @@
 package model
 
 import (
+	"os"
+	"regexp"
+	"strings"
 	"testing"
+	"unicode"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/gpu-snipe/snipe/internal/model/event"
 )
@@ -50,5 +56,31 @@ func TestClosingALeaseEndsItsAttempt(t *testing.T) {
 		if err := run.MoveLease(l, Closed); err != nil || c.attempt.State != c.want {
 			t.Errorf("got %s, %v; want %s", c.attempt.State, err, c.want)
 		}
+	}
+}
+
+// documented reads the state table that follows a heading of the architecture page.
+func documented[S ~string](t *testing.T, heading string) moves[S] {
+	page, err := os.ReadFile("../../docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, section, _ := strings.Cut(string(page), heading)
+	section, _, _ = strings.Cut(section, "\n#")
+	table := moves[S]{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\|.*\\|(.*)\\|").FindAllStringSubmatch(section, -1) {
+		for _, next := range strings.FieldsFunc(row[2], func(r rune) bool { return !unicode.IsLetter(r) }) {
+			table[S(row[1])] = append(table[S(row[1])], S(next))
+		}
+	}
+	return table
+}
+
+func TestTheManualShowsTheStateTables(t *testing.T) {
+	if diff := cmp.Diff(leaseMoves, documented[LeaseState](t, "The states of a lease")); diff != "" {
+		t.Error(diff)
+	}
+	if diff := cmp.Diff(attemptMoves, documented[AttemptState](t, "The states of an attempt")); diff != "" {
+		t.Error(diff)
 	}
 }
