@@ -8,7 +8,8 @@ import (
 // Limit returns the request's price limit on a market, for a bid or for a fixed price. They differ only in a run with a deadline, which has both.
 // A tariff's file is read once.
 func (as *Accounts) Limit(m *Market, bid bool) (bidding.Limit, error) {
-	if as.Request.HasDeadline() && !(bid && as.Request.BidsAt(m.Provider)) {
+	bidsHere := bid && as.Request.BidsAt(m.Provider)
+	if as.Request.HasDeadline() && !bidsHere {
 		return as.fixedLimit(m)
 	}
 	return as.ownLimit(m)

@@ -75,14 +75,15 @@ func (f *following) relay(ctx context.Context, client agent.Client) error {
 		began := time.Now()
 		// After a stall at this end, what comes at once is old news.
 		backlog = backlog && began.Sub(handled) < time.Second
-		f.take(ctx, client, update, backlog)
+		alive := f.take(ctx, client, update, backlog)
 		handled, backlog = time.Now(), backlog || time.Since(began) > protocol.LeaseTime/2
 		movedOn := f.lease.State != leaseState || f.attempt.State != attemptState
-		return f.gone != nil || movedOn || f.dueToDetach(), nil
+		return !alive || movedOn || f.dueToDetach(), nil
 	})
 }
 
-func (f *following) take(ctx context.Context, client agent.Client, update protocol.Update, stale bool) {
+// take records an update, and reports whether the agent still runs.
+func (f *following) take(ctx context.Context, client agent.Client, update protocol.Update, stale bool) (alive bool) {
 	if !update.Gone {
 		f.contact.Heard = f.env.Now()
 	}
@@ -94,6 +95,7 @@ func (f *following) take(ctx context.Context, client agent.Client, update protoc
 		f.feed.Take(update)
 		f.placement.afterUpdate(ctx, client, update)
 	}
+	return f.gone == nil
 }
 
 // agentDied returns an error for the update that says so, and nil for any other.

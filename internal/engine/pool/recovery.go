@@ -242,7 +242,7 @@ func (r recovery) lose(ctx context.Context, reason *msg.Message, proven bool) {
 	defer r.decideLostDisk(ctx) // its questions to the store must not hold up the news
 	sup.hunter.StartOver()
 	if r.run.Job.HasDeadline() && l.Preemptible() {
-		sup.steering.policy.learn(false) // its spell is over, even if another host has spot at once
+		sup.steering.learn(false) // its spell is over, even if another host has spot at once
 	}
 
 	losses := fruitlessLosses(r.run, l.Preemptible())

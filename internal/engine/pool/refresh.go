@@ -241,10 +241,11 @@ func (r *refresher) peek(ctx context.Context, client agent.Client, feed *attempt
 	leaseState, attemptState := l.State, a.State
 	err = step.Peek(ctx, client, feed.Offsets, func(update protocol.Update) (bool, error) {
 		gone = cmp.Or(isGone(update), agentDied(update))
-		if gone == nil {
+		alive := gone == nil
+		if alive {
 			feed.Take(update)
 		}
-		return gone != nil || l.State != leaseState || a.State != attemptState, nil
+		return !alive || l.State != leaseState || a.State != attemptState, nil
 	})
 	return gone, err
 }
