@@ -38,7 +38,7 @@ func (h helper) follow(ctx context.Context) error {
 	for lastRead, lastSize := (time.Time{}), int64(0); ; {
 		// Most polls find nothing, and cost only two stats.
 		alive, before := true, f.at
-		if size := f.size(); size != lastSize || time.Since(lastRead) >= time.Second || h.Batch {
+		if size := f.size(); size != lastSize || time.Since(lastRead) >= h.rereadEvery() {
 			lastRead, lastSize = time.Now(), size
 			alive = h.Batch || h.hasRunner() // asked first, so that nothing is written after the last read
 			if err := f.catchUp(); err != nil {
@@ -67,6 +67,14 @@ func (h helper) follow(ctx context.Context) error {
 			return nil // the controller hung up
 		}
 	}
+}
+
+// rereadEvery is how often files are read whose size seems unchanged. On a cluster's file system only opening one shows its true size.
+func (h helper) rereadEvery() time.Duration {
+	if h.Batch {
+		return min(cmp.Or(h.Beat, time.Second), time.Second) / 2
+	}
+	return protocol.Beat
 }
 
 type follower struct {

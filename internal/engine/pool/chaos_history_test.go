@@ -25,6 +25,8 @@ type history struct {
 	bills *billWatch
 	// runs are those that the commands have made, oldest first.
 	runs []playedRun
+	// final has all runs once the history is over, which spares the judges reading them again and again.
+	final []model.State
 	// processes counts the commands' own. forgetful is set if one may not learn of the latest requests of the one before: see docs/safety.md.
 	processes int
 	forgetful bool
@@ -263,6 +265,9 @@ func (h *history) lastInstance() string {
 }
 
 func (h *history) state(id string) *model.State {
+	if at := slices.IndexFunc(h.final, func(run model.State) bool { return run.ID == id }); at >= 0 {
+		return &h.final[at]
+	}
 	run, err := h.w.env.Ledger.Find(id)
 	h.w.must(err)
 	return run
@@ -270,6 +275,9 @@ func (h *history) state(id string) *model.State {
 
 // states returns all runs, newest first.
 func (h *history) states() []model.State {
+	if h.final != nil {
+		return h.final
+	}
 	all, err := h.w.env.Ledger.All()
 	h.w.must(err)
 	return all

@@ -36,6 +36,7 @@ var judges = map[string]func(*history) []string{
 // verdict returns each violation after its judge's name.
 func (h *history) verdict() (violations []string) {
 	h.bills.stop()
+	h.final = h.states()
 	for name, judge := range judges {
 		for _, violation := range judge(h) {
 			violations = append(violations, name+": "+violation)

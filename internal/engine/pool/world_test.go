@@ -3,6 +3,7 @@ package pool
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"fmt"
 	"math/rand/v2"
 	"net/url"
@@ -168,6 +169,14 @@ var migrated struct {
 func emptyLedger(t *testing.T) string {
 	migrated.Do(func() {
 		dir := t.TempDir()
+		// A commit writes whole pages, so small ones make it cheaper.
+		db, err := sql.Open("sqlite", filepath.Join(dir, "ledger.db"))
+		if err == nil {
+			_, err = db.Exec("PRAGMA page_size = 1024; VACUUM")
+		}
+		if err != nil || db.Close() != nil {
+			t.Fatal("no database: ", err)
+		}
 		book, err := ledger.Open(dir)
 		if err != nil || book.Close() != nil {
 			t.Fatal("no ledger: ", err)
