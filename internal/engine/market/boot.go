@@ -89,7 +89,8 @@ func (b *boot) follow(ctx context.Context, instance provider.Claim, asked time.T
 		}
 		b.up(instance)
 		return true, nil
-	case instance.State.Off() && Outbid(instance):
+	// A market may show the lowest winning bid just above our own, so a boot that has failed can look outbid too.
+	case instance.State.Off() && instance.State != provider.Failed && Outbid(instance):
 		return true, step.MachineOff{Instance: instance}
 	case b.failed(instance, asked):
 		return true, errBootFailed
