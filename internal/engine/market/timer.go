@@ -2,6 +2,7 @@ package market
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/base/retry"
@@ -103,7 +104,7 @@ func (t Timer) Clear(ctx context.Context) {
 	}
 	err := t.retries().Do(ctx, func() error { return timer.StopAt(ratelimit.For(ctx, ratelimit.Reconcile), l.Instance, time.Time{}) })
 	switch {
-	case err == nil:
+	case err == nil, errors.Is(err, provider.ErrNotFound): // a deleted instance has taken its timer with it
 		l.Timer = model.Timer{UsersOwn: l.Timer.UsersOwn}
 		log.Commit()
 	case ctx.Err() == nil:
