@@ -18,6 +18,9 @@ var (
 	BySomeone = text("by_someone",
 		"The likely cause is a `shutdown` in the job, a power-off or timer on the market's website, or an empty balance.",
 		"可能的原因：任务里执行了 `shutdown`、在平台网站上关机或定时关机，或者余额不足。")
+	WentOffAtLimit = define("went_off_at_limit", StatusGaveUp,
+		"Instance {instance} has stopped before its job ended, because of {reason}. Whatever the job wrote is on its disk: snipe fetch {run}",
+		"因为{reason}，实例 {instance} 已在任务结束前关机。任务写下的内容都在它的磁盘上：snipe fetch {run}")
 	CutBeforeSaved = failure("cut_before_saved",
 		"{instance} went off before the job's last checkpoint and results were saved; a `shutdown` at the end of the job is the usual cause. They are on its disk. To get them: snipe fetch {run}",
 		"任务最后的检查点和结果还没保存完，{instance} 就关机了；常见原因是任务末尾有 `shutdown`。它们仍在磁盘上。取回：snipe fetch {run}")

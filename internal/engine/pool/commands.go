@@ -88,6 +88,9 @@ func Resume(ctx context.Context, env *engine.Env, ref string, detach bool) (int,
 	if err != nil {
 		return 0, err
 	}
+	if l := known.Live(); l != nil && l.State == model.Idle { // nobody has been watching, and it may have stopped long ago
+		Refresh(ctx, env, known)
+	}
 	s, leave, err := takeUp(ctx, env, known.ID)
 	if err != nil {
 		return 0, err

@@ -181,9 +181,25 @@ func (p postMortem) concludeSwitchedOff(ctx context.Context, instance provider.C
 	outcome := model.Outcome{Status: msg.StatusFailed, Reason: msg.SwitchedOff.With("instance", id, "cause", by, "run", run.ID), Cause: model.CutOff}
 	if instance.ID == "" {
 		outcome.Reason, outcome.Cause = msg.DeletedUnderJob.With("instance", id, "run", run.ID), model.DiskDeleted
+	} else if limit := p.limitReached(instance); limit != nil {
+		outcome.Status, outcome.Reason = msg.StatusGaveUp, msg.WentOffAtLimit.With("instance", id, "reason", limit, "run", run.ID)
 	}
 	a.JobStarted = a.JobStarted || a.Go
 	p.checkpointIsSafe(ctx) // this notes what was saved while nobody watched
 	p.log.Conclude(outcome)
 	p.log.Emit(&event.Error{Message: outcome.Reason})
+}
+
+// limitReached returns the limit that had run out when the machine went off. It returns nil if none had, or that moment is not known.
+func (p postMortem) limitReached(instance provider.Claim) *msg.Message {
+	const tolerance = 15 * time.Second
+	if instance.StoppedAt.IsZero() && !p.attached() {
+		return nil
+	}
+	l, meter := p.watch.Lease, p.accounts.Meter()
+	meter.Now = func() time.Time { return cmp.Or(l.OffSince, p.env.Now()) }
+	if first := meter.Of(l).First(); first.Left <= tolerance {
+		return first.Reason
+	}
+	return nil
 }

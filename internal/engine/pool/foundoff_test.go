@@ -1,0 +1,47 @@
+package pool
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+func TestASpotMachineThatFailsToBootIsNotTakenForOutbid(t *testing.T) {
+	m := auction(1)
+	m.vast.Hosts[0].FailsToBoot, m.vast.MinBidIsOwnBid = true, true
+	simulateOn(t, m, func(w *world) {
+		w.snipe(0, spotJob+"-- train 1")
+		w.wantOrders(0, 2)
+	})
+}
+
+func TestAMachineThatStopsAtALimitBeforeItsJobIsNotSaidToBeSwitchedOff(t *testing.T) {
+	simulateOn(t, on("autodl-pro"), func(w *world) {
+		w.crash("ordered", "--type 4090D --budget 0.15 -- train 9")
+		time.Sleep(10 * time.Minute)
+		w.resume(msg.StatusGaveUp)
+	})
+}
+
+func TestResumingAHeldMachineThatHasStoppedDoesNotSayThatItIsOn(t *testing.T) {
+	simulate(t, hosts(host(hostA)), func(w *world) {
+		w.snipe(1, "--type 4090 --hold 5m -- train 1 1")
+		time.Sleep(time.Hour)
+		_, _ = Resume(w.Context(), w.env, "", false) // it may find the run over
+		if run, err := w.env.Ledger.Find(""); err != nil || run.Closed.IsZero() || len(w.seen("billing")) != 1 {
+			w.Errorf("%+v, %v", run, err)
+		}
+	})
+}
+
+func TestADeletedInstanceHasNoTimerToWarnOf(t *testing.T) {
+	simulateOn(t, on("plugin-full"), func(w *world) {
+		w.afterStart(time.Minute, func() { w.market.Delete(w.market.Instances()[0].ID) })
+		w.snipe(msg.StatusFailed, "--type 4090 --max-time 1h -- train 9")
+		if strings.Contains(w.transcript(), "is not cleared") {
+			w.Error("the user is sent to cancel a timer")
+		}
+	})
+}
