@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -221,9 +222,23 @@ func (h *history) finishOpenRuns() {
 	}
 	for _, id := range open {
 		if run := h.state(id); run.Closed.IsZero() && run.Outcome != nil && run.Live() != nil {
-			h.inProcess(func() {}, func(p *process) { _ = Stop(p.ctx, p.env, id) })
+			h.inProcess(func() {}, func(p *process) { h.giveUpMachine(p, run) })
 		}
 	}
+}
+
+// giveUpMachine does what snipe advises for a machine that a run has left on. The ledger shows how each command ended.
+func (h *history) giveUpMachine(p *process, run *model.State) {
+	if run.Live().State == model.Retained {
+		for _, path := range attempt.OnlyCopies(run, run.Live().Instance) {
+			_, _ = Fetch(p.ctx, p.env, FetchRequest{Run: run.ID, Path: path})
+			// snipe cannot know that the job has left nothing elsewhere on the disk.
+			if !exists(run.Attempt().Dir, path, "summary") && !exists(run.Attempt().Dir, path, "epoch") {
+				h.w.must(p.env.Ledger.AllowErasing(run.ID))
+			}
+		}
+	}
+	_ = Stop(p.ctx, p.env, run.ID)
 }
 
 // repeatUnfinishedRun starts some runs again that the faults have ended or prevented. Nothing that those left may stand in the way.

@@ -251,6 +251,9 @@ func (h *history) highestPrice() (yuan float64) {
 			yuan = max(yuan, float64(h.markets.autodl.Hosts[at].Price)/1000)
 		}
 	}
+	for _, bid := range h.w.vast.Bids() {
+		yuan = max(yuan, float64(bid.Price)/1000*yuanPerDollar)
+	}
 	for _, i := range slices.Concat(h.w.vast.Instances(), h.w.vast.Destroyed()) {
 		yuan = max(yuan, float64(i.Price)/1000*yuanPerDollar)
 	}

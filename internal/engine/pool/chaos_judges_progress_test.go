@@ -59,6 +59,9 @@ var causes = map[*msg.Template][]faultKind{
 	msg.StoreUnusableThere:   {storeOutage, flakyStore},
 	msg.LastCheckpointFailed: {storeOutage, flakyStore},
 	msg.RestoreFailed:        {storeOutage, flakyStore, forgetfulStore},
+	msg.CutBeforeSaved:       losses,
+	msg.StoppedUnheard:       {ctrlC, stopCommand},
+	msg.SiteFailed:           {serverReboot},
 	msg.JobCancelled:         {jobCancelled},
 }
 
@@ -70,7 +73,7 @@ func (h *history) explains(played playedRun, run *model.State) bool {
 	switch {
 	case reason == nil:
 		return run.Outcome.Status == msg.StatusGaveUp && hasLimit
-	case msg.LimitSpent.Is(reason):
+	case msg.LimitSpent.Is(reason), msg.SilentAtLimit.Is(reason), msg.WentOffAtLimit.Is(reason):
 		return hasLimit
 	case msg.OutOfTime.Is(reason), msg.TimedOut.Is(reason):
 		return run.Closed.Sub(run.Created) >= shortestTimeout || h.struck(clockJump)
@@ -78,6 +81,8 @@ func (h *history) explains(played playedRun, run *model.State) bool {
 		return h.hasBadHost() || h.struck(cutConnection)
 	case msg.MayBeOurs.Is(reason):
 		return h.faultRate > 0 || h.struck(killed)
+	case msg.SwitchedOff.Is(reason) && len(executions) == 0 && h.struck(killed):
+		return true // the agent or the market's timer has stopped a machine that was waiting for snipe
 	case msg.EndedUnseen.Is(reason), msg.GoneUnseen.Is(reason):
 		// Only a store can tell that a machine was lost while nobody watched.
 		cannotTell := !played.has("--store") || h.struck(storeOutage, powerOff, hostFailure, deletedByHand)
