@@ -268,7 +268,7 @@ func (h *history) beyondReach(r rental) bool {
 
 // judgeCost finds machine time that `snipe cost` does not count. It keeps to the markets whose machines never come back on by themselves.
 func (h *history) judgeCost() []string {
-	if len(h.markets.vast.Hosts) > 0 || h.struck(clockJump) {
+	if slices.ContainsFunc(h.ours(), func(r rental) bool { return r.onVast }) || h.struck(clockJump) {
 		return nil
 	}
 	var spent, counted float64

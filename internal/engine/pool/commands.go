@@ -89,7 +89,11 @@ func Resume(ctx context.Context, env *engine.Env, ref string, detach bool) (int,
 		return 0, err
 	}
 	if l := known.Live(); l != nil && l.State == model.Idle { // nobody has been watching, and it may have stopped long ago
-		Refresh(ctx, env, known)
+		now := Refresh(ctx, env, known)
+		if !now.Closed.IsZero() {
+			env.Show(event.Event{Time: env.Now(), Run: known.ID, Body: &event.Notice{Message: msg.RunIsOver.With("run", known.Name)}})
+			return now.Outcome.Status, nil
+		}
 	}
 	s, leave, err := takeUp(ctx, env, known.ID)
 	if err != nil {

@@ -29,7 +29,7 @@ func TestResumingAHeldMachineThatHasStoppedDoesNotSayThatItIsOn(t *testing.T) {
 	simulate(t, hosts(host(hostA)), func(w *world) {
 		w.snipe(1, "--type 4090 --hold 5m -- train 1 1")
 		time.Sleep(time.Hour)
-		_, _ = Resume(w.Context(), w.env, "", false) // it may find the run over
+		w.resume(1)
 		if run, err := w.env.Ledger.Find(""); err != nil || run.Closed.IsZero() || len(w.seen("billing")) != 1 {
 			w.Errorf("%+v, %v", run, err)
 		}
