@@ -23,6 +23,8 @@ type Ticket struct {
 	// Won is set once it has had cards.
 	Won        bool  `json:"won,omitempty"`
 	EventsRead int64 `json:"events_read,omitempty"`
+	// Void is set once a submission without an answer has been given up. A job that turns up later must not be waited for.
+	Void bool `json:"void,omitempty"`
 }
 
 // TicketState is what is known of a ticket.

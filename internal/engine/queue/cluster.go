@@ -134,6 +134,9 @@ func (c *cluster) queued() {
 // it finds its ticket withdrawn, and ends at once.
 func (c *cluster) reconcile(ctx context.Context) error {
 	const maxWait = 2 * time.Minute
+	if c.Ticket.Void {
+		return c.giveUpSubmission(ctx)
+	}
 	for {
 		asked := c.env.Now()
 		job, err := c.Scheduler(c.client()).Job(ctx, "", c.jobName())
@@ -155,6 +158,8 @@ func (c *cluster) reconcile(ctx context.Context) error {
 
 func (c *cluster) giveUpSubmission(ctx context.Context) error {
 	const maxVoids = 3
+	c.Ticket.Void = true // the withdrawal may be cut short
+	c.save(model.TicketSubmitting)
 	if err := c.withdraw(ctx); err != nil {
 		return err
 	}
