@@ -16,6 +16,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine/step"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -188,7 +189,8 @@ func (w *Watch) greet(ctx context.Context, link agent.Link) (agent.Client, proto
 		_ = link.Close() // err is the one to report
 		return agent.Client{}, facts, err
 	case facts.Boot == l.Boot:
-	case l.Erases, l.Wakes && (facts.Awake || l.State == model.Connecting):
+	// A machine that comes back by itself after an outage is still the one that the user is keeping.
+	case l.Erases, l.Wakes && (facts.Awake || l.State == model.Connecting || w.as.Request.Then == job.Keep):
 		l.Boot = facts.Boot
 	default:
 		l.Rebooted = true
