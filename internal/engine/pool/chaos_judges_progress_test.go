@@ -79,6 +79,8 @@ func (h *history) explains(played playedRun, run *model.State) bool {
 		return run.Closed.Sub(run.Created) >= shortestTimeout || h.struck(clockJump)
 	case msg.TooManyBadMachines.Is(reason):
 		return h.hasBadHost() || h.struck(cutConnection)
+	case msg.MarketRefused.Is(reason): // an instance whose copy never ends stays locked
+		return slices.ContainsFunc(run.Pool.Leases, func(l *model.Lease) bool { return l.Ownership == model.Cloned && !l.Clone.Adopted })
 	case msg.MayBeOurs.Is(reason):
 		return h.faultRate > 0 || h.struck(killed)
 	case msg.SwitchedOff.Is(reason) && len(executions) == 0 && h.struck(killed):

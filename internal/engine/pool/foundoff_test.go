@@ -45,3 +45,29 @@ func TestADeletedInstanceHasNoTimerToWarnOf(t *testing.T) {
 		}
 	})
 }
+
+func TestAKeptMachineIsStillSnipesAfterItsHostWasOffline(t *testing.T) {
+	simulateOn(t, auction(1), func(w *world) {
+		w.snipe(0, "--type 4090 --then keep --detach -- train 1")
+		time.Sleep(3 * time.Minute)
+		id := w.vast.Instances()[0].ID
+		w.vast.SetStatus(id, "offline")
+		time.Sleep(time.Minute)
+		w.vast.SetStatus(id, "running")
+		time.Sleep(3 * time.Minute)
+		w.must(Stop(w.Context(), w.env, ""))
+		w.wantVast(0, "stopped")
+	})
+}
+
+func TestAMachineThatCannotStopItselfCostsMoreThanItsJob(t *testing.T) {
+	simulateOn(t, on("plugin-bare"), func(w *world) {
+		w.snipe(0, "--type 4090 --unguarded --detach --checkpoint out --store cloud -- train 1")
+		time.Sleep(time.Hour)
+		w.market.Fail(w.market.Instances()[0].ID)
+		time.Sleep(time.Minute)
+		if _, on := w.latest().Pool.Lease().Cost(time.Now()); on < time.Hour {
+			w.Errorf("%v is counted", on)
+		}
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
 	"github.com/gpu-snipe/snipe/internal/engine/market"
@@ -84,6 +85,7 @@ func (p postMortem) examine(ctx context.Context, instance provider.Claim) (findi
 		return nothingOpen, ctx.Err()
 	}
 	p.watch.MarkOff(instance, p.lastAlive(trace), p.attached())
+	l.OffSince = clock.Later(l.OffSince, p.contact.Heard) // an agent that began after a limit cannot have kept it
 	attempt.NoteLogCut(a)
 	if result := cmp.Or(trace.Result, a.Exit); a.Result == nil && result != nil {
 		p.recordEnd(ctx, result)
@@ -106,7 +108,7 @@ func (p postMortem) examine(ctx context.Context, instance provider.Claim) (findi
 
 // lastAlive is the latest that the machine can have been on, or zero if the store does not tell.
 func (p postMortem) lastAlive(trace attempt.Trace) time.Time {
-	outlivesAgent := trace.Result != nil && (!trace.Result.HoldUntil.IsZero() || p.keepsAfterJob())
+	outlivesAgent := trace.Result != nil && (!trace.Result.HoldUntil.IsZero() || p.keepsAfterJob() || !p.watch.Lease.SelfStopping)
 	switch {
 	case trace.Pulse.IsZero() || outlivesAgent:
 		return time.Time{}
