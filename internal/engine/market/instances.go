@@ -162,26 +162,6 @@ func (o ownInstances) check(ctx context.Context, m *Market, instance provider.Cl
 	return nil
 }
 
-// checkFree refuses an instance that another run is using or waiting for.
-func (o ownInstances) checkFree(ctx context.Context, m *Market, instance string) error {
-	others, err := o.as.otherRunsOn(m, instance)
-	for _, other := range others {
-		if o.as.Purpose == KeepAlive && onlyWaits(&other, instance) {
-			continue
-		}
-		if o.as.Owner.InUse(ctx, &other) {
-			return msg.InstanceInUse.With("instance", instance, "run", other.ID)
-		}
-	}
-	return err
-}
-
-// onlyWaits reports whether a run waits for the instance's cards, and would let a boot without them pass.
-func onlyWaits(run *model.State, instance string) bool {
-	mayRestart := run.Job.AllowRestart || slices.Contains(run.Pool.MayRestart, instance)
-	return run.Live() == nil && !run.Pool.HasPendingOrder() && !mayRestart
-}
-
 func (o ownInstances) checkFit(m *Market, instance provider.Claim) error {
 	r := o.as.Request
 	wrongModel := len(r.Types) > 0 && !slices.ContainsFunc(r.Types, func(t string) bool { return len(gpu.Match(t, []string{instance.Model})) > 0 })
@@ -201,16 +181,4 @@ func (o ownInstances) checkFit(m *Market, instance provider.Claim) error {
 		return msg.SpotMismatch.With("instance", instance.ID)
 	}
 	return nil
-}
-
-// otherRunsOn returns the other open runs that use an instance or wait for it.
-func (as *Accounts) otherRunsOn(m *Market, instance string) ([]model.State, error) {
-	runs, err := as.Env.Ledger.Recent(0)
-	return slices.DeleteFunc(runs, func(run model.State) bool {
-		uses := slices.Contains(run.Job.Instances, instance)
-		if l := run.Live(); l != nil {
-			uses = l.Instance == instance && l.Rented() || l.Clone.Of == instance && !l.Clone.Adopted
-		}
-		return run.Pool.ID == as.Pool.ID || !slices.Contains(run.Pool.Markets, m.Name) || !uses
-	}), err
 }

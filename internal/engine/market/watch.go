@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
@@ -16,7 +15,6 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine/step"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
-	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -109,93 +107,6 @@ func (w *Watch) expectNewHostKey() {
 	if w.Market.Traits().Ephemeral {
 		w.as.Log.CheckWrite(w.as.Env.Ledger.ForgetHostKey(w.Lease.Account, w.Lease.Instance))
 	}
-}
-
-// ForgetLogin makes the next connection ask the market first.
-func (w *Watch) ForgetLogin() { w.login = nil }
-
-// Locate asks the market how to log in to the machine now.
-func (w *Watch) Locate(ctx context.Context) (remote.Target, error) {
-	instances, err := w.list(ctx)
-	if err != nil {
-		return remote.Target{}, w.Market.Explain(err)
-	}
-	instance, _ := findInstance(instances, w.Lease.Instance)
-	if instance.State != provider.Running {
-		return remote.Target{}, msg.MachineNotOn.With("instance", w.Lease.Instance)
-	}
-	return w.target(instance.Login)
-}
-
-func (w *Watch) target(login provider.Login) (remote.Target, error) {
-	book, account, instance := w.as.Env.Ledger, w.Lease.Account, w.Lease.Instance
-	pinned, err := book.HostKey(account, instance)
-	return remote.Target{Login: login, Key: w.Market.key, HostKey: pinned, Pin: func(key string) error {
-		first, err := book.PinHostKey(account, instance, key)
-		w.as.Log.CheckWrite(err)
-		if err == nil && first != key {
-			return remote.ErrHostKey
-		}
-		return nil
-	}}, err
-}
-
-// ConnectOnce tries once to reach the machine's agent.
-func (w *Watch) ConnectOnce(ctx context.Context) (agent.Client, error) {
-	if w.login == nil {
-		if err := w.Observe(ctx); w.login == nil {
-			return agent.Client{}, w.explainToken(err)
-		}
-	}
-	target, err := w.target(*w.login)
-	if err != nil {
-		return agent.Client{}, err
-	}
-	link, err := w.as.Env.Connect(ctx, target, w.as.Log.Upload("snipe"))
-	if err != nil {
-		return agent.Client{}, w.explainDial(err)
-	}
-	client, _, err := w.greet(ctx, link)
-	return client, err
-}
-
-func (w *Watch) explainToken(err error) error {
-	if errors.Is(err, provider.ErrCredentials) {
-		return w.Market.Explain(err)
-	}
-	return err
-}
-
-func (w *Watch) explainDial(err error) error {
-	if !errors.Is(err, remote.ErrHostKey) {
-		return err
-	}
-	// Where each start brings a new key, this is also how a restart looks, which no agent survives.
-	w.Lease.SelfStopping = w.Lease.SelfStopping && !w.Market.Traits().Ephemeral
-	return msg.HostKeyChanged.With("instance", w.Lease.Instance)
-}
-
-// greet finds out on a new connection whether the machine is still in the lease's boot. If that fails, it closes the connection.
-// The facts are zero if no agent has been started yet.
-func (w *Watch) greet(ctx context.Context, link agent.Link) (agent.Client, protocol.Facts, error) {
-	l := w.Lease
-	client := agent.Client{Link: link, Root: l.AgentRoot(), Folder: l.Folder(w.as.Pool.ID)}
-	if l.Boot == "" {
-		return client, protocol.Facts{}, nil
-	}
-	facts, err := client.Hello(ctx, "")
-	switch {
-	case err != nil:
-		_ = link.Close() // err is the one to report
-		return agent.Client{}, facts, err
-	case facts.Boot == l.Boot:
-	// A machine that comes back by itself after an outage is still the one that the user is keeping.
-	case l.Erases, l.Wakes && (facts.Awake || l.State == model.Connecting || w.as.Request.Then == job.Keep):
-		l.Boot = facts.Boot
-	default:
-		l.Rebooted = true
-	}
-	return client, facts, nil
 }
 
 // MarkOff notes since when the machine has been off, by the best evidence there is.
