@@ -71,7 +71,7 @@ tasks:
     desc: Measure the figures in docs/performance.md
     cmds:
       - go test ./e2e -run '^$' -bench 'Help|To|Memory' -benchtime 20x
-      - go test ./e2e -run '^$' -bench 'Load|Fifty' -benchtime 3x
+      - go test ./e2e -run '^$' -bench 'Load|Fifty|DefaultRate' -benchtime 3x
 
   bench:daemon:
     desc: Measure the daemon and its page

@@ -80,6 +80,27 @@ func BenchmarkSSHToJob(b *testing.B) {
 	took.report(b, "ms")
 }
 
+// At the default rate, with a boot of 1.5 s and nothing cached: from the listing that shows the machine
+// running, and from the order, to the job's first instruction.
+func BenchmarkDefaultRate(b *testing.B) {
+	var sinceListing, sinceOrder samples
+	for b.Loop() {
+		market := quickMarket()
+		market.Timing.Boot = 1500 * time.Millisecond
+		u := newUser(b).withSandbox(sandbox.Options{Market: market})
+		u.editConfig("rate: 600", "rate: 10")
+		var nanoseconds int64
+		_, err := fmt.Sscan(u.snipe(0, "--type", "4090", "--then", "keep", "--", "date", "+%s%N").stdout.String(), &nanoseconds)
+		must(b, err)
+		started := time.Unix(0, nanoseconds)
+		listings := slices.DeleteFunc(u.Market.Requests(sandbox.PathList), func(r sandbox.Request) bool { return r.At.After(started) })
+		sinceListing.add(started.Sub(listings[len(listings)-1].At))
+		sinceOrder.add(started.Sub(u.Market.Requests(sandbox.PathOrder)[0].At))
+	}
+	sinceListing.report(b, "ms")
+	sinceOrder.report(b, "ms-from-order")
+}
+
 // The peak resident memory of a hunt through 200 looks at 100 hosts, the agent's compression included.
 func BenchmarkWaitingMemory(b *testing.B) {
 	var peak samples

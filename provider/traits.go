@@ -48,6 +48,8 @@ type Traits struct {
 	KeyAtOrder bool
 	// BootTime is the longest that a sound machine takes to come up; 0 for a quarter of an hour.
 	BootTime time.Duration
+	// ListingLag is how long after its order a new instance is usually unknown to the place's other calls; 0 if that is not known.
+	ListingLag time.Duration
 	// TimerLead is the least time ahead that a [Timer] can be set to.
 	TimerLead time.Duration
 	// OrderGap is the least time between two orders.

@@ -25,20 +25,13 @@ func (a *App) Shell(ctx context.Context, request ShellRequest) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	where, err := pool.Locate(ctx, env, request.Run)
+	where, err := pool.Locate(env, request.Run)
 	if err != nil {
 		return 0, err
 	}
-	var conn *remote.Conn
-	if where.Site != nil {
-		conn, err = dialSite(ctx, *where.Site, a.options.Getenv)
-	} else {
-		conn, err = dialRental(ctx, where.Target)
-	}
-	if errors.Is(err, remote.ErrHostKey) {
-		return 0, msg.HostKeyChanged.With("instance", where.Instance)
-	} else if err != nil {
-		return 0, msg.SSHFailed.With("instance", where.Instance, "detail", err)
+	conn, err := a.logIn(ctx, where)
+	if err != nil {
+		return 0, err
 	}
 	defer conn.Close()
 	streams := request.Streams
@@ -47,6 +40,28 @@ func (a *App) Shell(ctx context.Context, request ShellRequest) (int, error) {
 		return status, msg.SSHFailed.With("instance", where.Instance, "detail", err)
 	}
 	return status, nil
+}
+
+func (a *App) logIn(ctx context.Context, where pool.Whereabouts) (conn *remote.Conn, err error) {
+	if where.Site != nil {
+		conn, err = dialSite(ctx, *where.Site, a.options.Getenv)
+		return conn, explainDial(where.Instance, err)
+	}
+	err = where.LogIn(ctx, func(ctx context.Context, target remote.Target) (err error) {
+		conn, err = dialRental(ctx, target)
+		return explainDial(where.Instance, err)
+	})
+	return conn, err
+}
+
+func explainDial(instance string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, remote.ErrHostKey):
+		return msg.HostKeyChanged.With("instance", instance)
+	}
+	return msg.SSHFailed.With("instance", instance, "detail", err)
 }
 
 // loginLine starts the user's login shell in dir, to run the command if there is one.

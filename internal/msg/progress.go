@@ -43,6 +43,7 @@ var (
 	RefusedCardCount  = text("refused_card_count", "not rented in this number", "不能按这个卡数租用")
 	RefusedImage      = text("refused_image", "cannot run the image", "无法运行该镜像")
 	RefusedDisk       = text("refused_disk", "disk too small", "磁盘不够大")
+	RefusedInUse      = text("refused_in_use", "in use by another run", "另一个运行正在使用")
 	RefusedChanging   = text("refused_changing", "starting or stopping", "正在开机或关机")
 	RefusedWithoutGPU = text("refused_without_gpu", "on without a GPU, and no --allow-restart", "正以无卡模式运行，且未加 --allow-restart")
 	OnlyThePrice      = text("only_the_price",

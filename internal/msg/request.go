@@ -105,6 +105,9 @@ var (
 	InstanceMismatch = usage("instance_mismatch",
 		"Instance {instance} has {gpus} × {gpu}, which is not what --type and --gpus ask for. Drop those flags, or change the instance on the market's website.",
 		"实例 {instance} 的配置是 {gpus} × {gpu}，与 --type、--gpus 不符。请去掉这些参数，或到平台网站修改实例。")
+	InstanceLeftOut = text("instance_left_out",
+		"Run {run} is using instance {instance}, so this run takes one of the others.",
+		"运行 {run} 正在使用实例 {instance}，本次运行改用其余实例之一。")
 	InstanceInUse = usage("instance_in_use",
 		"Run {run} is using or waiting for instance {instance}. Take it up with `snipe resume {run}`, or end it with `snipe stop {run}`.",
 		"运行 {run} 正在使用或等待实例 {instance}。可用 `snipe resume {run}` 接续，或用 `snipe stop {run}` 结束。")

@@ -242,3 +242,10 @@ func (m *Fleet) SetUnhealthy(unhealthy bool) {
 		host.Offline = unhealthy
 	}
 }
+
+// SetTimer is the account's owner at the web console.
+func (m *Fleet) SetTimer(id string, at time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.stopAt(m.instance(id), at)
+}

@@ -12,6 +12,9 @@ type Transport struct {
 	Handler http.Handler
 	// Latency is the round trip.
 	Latency time.Duration
+	// A reply's Date header has the market's time, unless a proxy drops it or stamps it with a clock that is DateOffset ahead.
+	NoDate     bool
+	DateOffset time.Duration
 }
 
 // RoundTrip implements [http.RoundTripper].
@@ -28,6 +31,9 @@ func (t Transport) RoundTrip(r *http.Request) (reply *http.Response, err error) 
 	}()
 	time.Sleep(t.Latency / 2)
 	recorder := httptest.NewRecorder()
+	if !t.NoDate {
+		recorder.Header().Set("Date", time.Now().Add(t.DateOffset).UTC().Format(http.TimeFormat))
+	}
 	t.Handler.ServeHTTP(recorder, r)
 	time.Sleep(t.Latency / 2)
 	reply = recorder.Result()

@@ -76,6 +76,7 @@ func (*console) Traits() provider.Traits {
 	traits.DataDir, traits.SharedDir = "autodl-tmp", "/root/autodl-fs"
 	traits.MultiGPUFunds, traits.DiskLasts = autodlapi.MilliYuan(10_000).Money(), 15*24*time.Hour
 	traits.DiskBytes, traits.MinDiskBytes = freeDataDisk, freeDataDisk
+	traits.ListingLag = 12 * time.Second
 	return traits
 }
 

@@ -64,7 +64,7 @@ func (m *market) checkDisks(ctx context.Context) time.Duration {
 
 	disks := disksOf(instances, lasts)
 	for _, d := range disks {
-		if !keep.Has(d.ID, d.Name) || d.wiped.Sub(m.env.Now()) > renewAhead || m.announcer.markedWithin(d.key("tried"), renewAgain) {
+		if !keep.Has(d.ID, d.Name) || d.wiped.Sub(m.Clock.Now()) > renewAhead || m.announcer.markedWithin(d.key("tried"), renewAgain) {
 			continue
 		}
 		if m.renewalUnderWay() || m.renew(ctx, d, instances) {
@@ -89,7 +89,7 @@ func disksOf(instances []provider.Claim, lasts time.Duration) (disks []disk) {
 }
 
 func (m *market) warnOfWipe(d disk, kept bool) {
-	switch step, reached := stepOf(d.wiped.Sub(m.env.Now()), 3*day, day); {
+	switch step, reached := stepOf(d.wiped.Sub(m.Clock.Now()), 3*day, day); {
 	case reached && kept:
 		m.announcer.once(m.Name, msg.WipeNearAnyway.With("instance", d, "time", d.wiped), d.key(step))
 	case reached:

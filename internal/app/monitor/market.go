@@ -32,7 +32,7 @@ func (k *Monitor) openMarket(name string) (*market, error) {
 
 func (m *market) checkToken(context.Context) time.Duration {
 	end := m.Expires()
-	step, reached := stepOf(end.Sub(m.env.Now()), 7*day, day, 0)
+	step, reached := stepOf(end.Sub(m.Clock.Now()), 7*day, day, 0)
 	switch told := key("token", m.Limiter.Account, step); {
 	case end.IsZero() || !reached:
 	case step > 0:
@@ -45,7 +45,7 @@ func (m *market) checkToken(context.Context) time.Duration {
 
 // ask makes a call that only reads, and tells of a permanent failure. It makes no call with a token that has expired.
 func ask[T any](ctx context.Context, m *market, call func(context.Context) (T, error)) (result T, ok bool) {
-	if end := m.Expires(); !end.IsZero() && !m.env.Now().Before(end) {
+	if end := m.Expires(); !end.IsZero() && !m.Clock.Now().Before(end) {
 		return result, false
 	}
 	result, err := call(ratelimit.For(ctx, ratelimit.Poll)) // so that busy hunts do not starve it

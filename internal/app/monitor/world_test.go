@@ -66,8 +66,9 @@ func simulate(t *testing.T, instances []sandbox.Instance, story func(*world)) {
 		w.must(err)
 		w.env = &engine.Env{
 			Ledger: book, Drivers: provider.Registry{Drivers: []provider.Driver{autodl.Driver()}}, Random: rand.Float64, Show: func(event.Event) {},
-			Now:          func() time.Time { return clock.System().Add(time.Duration(w.slept.Load())) },
-			Transport:    sandbox.Transport{Handler: sandbox.Handler(w.market, w.chat), Latency: 300 * time.Millisecond},
+			Now: func() time.Time { return clock.System().Add(time.Duration(w.slept.Load())) },
+			// The market's clock does not follow a simulated sleep, so its replies must not show it.
+			Transport:    sandbox.Transport{Handler: sandbox.Handler(w.market, w.chat), Latency: 300 * time.Millisecond, NoDate: true},
 			Config:       func(string) (*config.Config, error) { return w.config.Load(), nil },
 			PrepareAgent: func(context.Context) (*msg.Message, error) { return nil, errors.New("there is no agent to send") },
 		}

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/base/clock"
@@ -42,6 +43,11 @@ type Account struct {
 	Config   config.Account
 	Provider provider.Provider
 	Limiter  *ratelimit.Limiter
+	// Clock is the market's.
+	Clock *Clock
+
+	// stuckTurns has the keys of the questions whose turn this process has given up waiting for.
+	stuckTurns sync.Map
 }
 
 // Open makes no request.
@@ -70,8 +76,9 @@ func (o Opener) Open(cfg *config.Config, name string) (*Account, error) {
 	}
 
 	identity := sha256.Sum256([]byte(entry.Provider + "\n" + entry.BaseURL + "\n" + strings.TrimSpace(entry.Token)))
-	a := &Account{Name: name, Config: entry, Limiter: &ratelimit.Limiter{
-		Ledger: o.Ledger, Account: hex.EncodeToString(identity[:8]), Rate: cmp.Or(entry.Rate, ratelimit.DefaultRate), Now: o.Now, Next: o.Transport,
+	marketClock := &Clock{now: o.Now, next: o.Transport}
+	a := &Account{Name: name, Config: entry, Clock: marketClock, Limiter: &ratelimit.Limiter{
+		Ledger: o.Ledger, Account: hex.EncodeToString(identity[:8]), Rate: cmp.Or(entry.Rate, ratelimit.DefaultRate), Now: o.Now, Next: marketClock,
 	}}
 	a.Limiter.Waiting = func(wait time.Duration) {
 		o.Notify(msg.WaitingForBudget.With("wait", wait, "account", name, "rate", a.Limiter.Rate))
@@ -81,7 +88,7 @@ func (o Opener) Open(cfg *config.Config, name string) (*Account, error) {
 		Cache: ledger.Cache{Ledger: o.Ledger, Account: a.Limiter.Account, Now: o.Now},
 	}
 	if o.Trace != nil {
-		tracer := tracefile.Account{File: o.Trace, Name: name, Secrets: []string{redact.Bare(entry.Token)}, Next: o.Transport}
+		tracer := tracefile.Account{File: o.Trace, Name: name, Secrets: []string{redact.Bare(entry.Token)}, Next: marketClock}
 		a.Limiter.Next, handed.Trace = tracer, tracer.Record
 	}
 	a.Provider, err = driver.Open(handed)

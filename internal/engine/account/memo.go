@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Memo lets runs that begin together in one process ask their account each question once.
+// Memo lets runs that begin together in one process share an answer that cannot be stored, such as a driver's search.
 // The zero value is ready for use, and a nil one remembers nothing.
 type Memo struct{ accounts sync.Map }
 
@@ -46,9 +46,4 @@ func Recall[T any](ctx context.Context, memo *Memo, a *Account, question string,
 		d.answers[question] = answer{value, a.Limiter.Now()}
 	}
 	return value, err
-}
-
-// Share is [Ask] through a memo.
-func Share[T any](ctx context.Context, memo *Memo, a *Account, question string, call func(context.Context) (T, error)) (T, error) {
-	return Recall(ctx, memo, a, question, func(ctx context.Context) (T, error) { return Ask(ctx, a, call) })
 }

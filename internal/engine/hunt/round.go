@@ -25,6 +25,8 @@ const (
 // round is the polls that lead to one find. Each runs in a goroutine, so that a slow market holds up no other.
 type round struct {
 	*Hunt
+	// began is by the wall clock. An earlier poll may not show what this run has done since.
+	began   time.Time
 	busy    map[*Watch]bool
 	results chan result
 	// news is nudged when another hunt has polled.
@@ -42,7 +44,7 @@ type result struct {
 // open begins a round. end abandons the polls that are still under way.
 func (h *Hunt) open(parent context.Context) (ctx context.Context, r *round, end func()) {
 	ctx, cancel := context.WithCancel(parent)
-	r = &round{Hunt: h, busy: map[*Watch]bool{}, results: make(chan result, len(h.Watches)), news: make(chan struct{}, 1)}
+	r = &round{Hunt: h, began: h.Now(), busy: map[*Watch]bool{}, results: make(chan result, len(h.Watches)), news: make(chan struct{}, 1)}
 	shared := cmp.Or(h.SharedPolls, &SharedPolls{})
 	var leaves []func()
 	for _, w := range h.Watches {
@@ -148,15 +150,25 @@ func (r *round) until(w *Watch) time.Duration {
 func (r *round) start(ctx context.Context, w *Watch) {
 	r.busy[w], w.started = true, time.Now()
 	r.polling.Go(func() {
-		s := result{watch: w}
-		var report *report
-		report, s.err = w.feed.poll(ctx, w)
-		if s.err == nil {
-			w.pace.polling(report.left)
-			s.candidates, s.err = w.takeIn(report, r.Now(), r.Avoid)
-		}
-		r.results <- s
+		candidates, err := r.poll(ctx, w)
+		r.results <- result{w, candidates, err}
 	})
+}
+
+// poll gets the watch its next report, and judges it. Nothing is acted on from a stale report: it polls again instead.
+func (r *round) poll(ctx context.Context, w *Watch) ([]Candidate, error) {
+	for since := r.began; ; since = r.Now() {
+		report, err := w.feed.poll(ctx, w, since)
+		if err != nil {
+			return nil, err
+		}
+		candidates, err := w.takeIn(report, r.Now(), r.Avoid)
+		_, found := w.best(candidates)
+		if needsAction := found || err != nil; !needsAction || !report.stale {
+			w.pace.polling(report.left)
+			return candidates, err
+		}
+	}
 }
 
 // await takes in the next result, and reports whether that or news came in time.

@@ -29,10 +29,15 @@ type feed struct {
 
 // report is the outcome of one poll.
 type report struct {
+	// by is nil if the poll was another process's.
 	by *Watch
 	reply
 	err        error
 	left, came time.Time
+	// stored is its id in the ledger, if it is there.
+	stored int64
+	// stale is set if it was too old to order from when it was read. It still shows that there was nothing to take.
+	stale bool
 
 	mu sync.Mutex
 	// reserved counts the cards that hunts are going for, by [Candidate.Key].
@@ -43,79 +48,90 @@ type report struct {
 const staleAfter = 2 * time.Second
 
 // join has news nudged whenever a poll of the watch's subject comes in, until leave is called.
-func (c *SharedPolls) join(w *Watch, news chan<- struct{}) (leave func()) {
+func (s *SharedPolls) join(w *Watch, news chan<- struct{}) (leave func()) {
 	key := subject{w.Account.Limiter.Account, w.Source.topic()}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	p := c.feeds[key]
-	if p == nil {
-		p = (&feed{turn: make(chan struct{}, 1), listeners: map[*Watch]chan<- struct{}{}})
-		if c.feeds == nil {
-			c.feeds = map[subject]*feed{}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f := s.feeds[key]
+	if f == nil {
+		f = &feed{turn: make(chan struct{}, 1), listeners: map[*Watch]chan<- struct{}{}}
+		if s.feeds == nil {
+			s.feeds = map[subject]*feed{}
 		}
-		c.feeds[key] = p
+		s.feeds[key] = f
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	w.feed, p.listeners[w] = p, news
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	w.feed, f.listeners[w] = f, news
 	return func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		delete(p.listeners, w)
-		if len(p.listeners) == 0 {
-			delete(c.feeds, key)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.listeners, w)
+		if len(f.listeners) == 0 {
+			delete(s.feeds, key)
 		}
 	}
 }
 
 // news returns a fresh report that the watch has not seen, or nil.
-func (p *feed) news(w *Watch) *report {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.latest == nil || p.latest == w.seen || time.Since(p.latest.came) > staleAfter {
+func (f *feed) news(w *Watch) *report {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.latest == nil || f.latest == w.seen || time.Since(f.latest.came) > staleAfter {
 		return nil
 	}
-	return p.latest
+	return f.latest
 }
 
 // poll returns another hunt's report, if one has just come or is on its way. Otherwise it asks the market.
-func (p *feed) poll(ctx context.Context, w *Watch) (*report, error) {
-	if r := p.news(w); r != nil {
+// A poll from another process counts if it was asked for at or after since.
+func (f *feed) poll(ctx context.Context, w *Watch, since time.Time) (r *report, err error) {
+	if r := f.news(w); r != nil {
 		return r, nil
 	}
 	select {
-	case p.turn <- struct{}{}:
-		defer func() { <-p.turn }()
+	case f.turn <- struct{}{}:
+		defer func() { <-f.turn }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if r := p.news(w); r != nil {
+	if r := f.news(w); r != nil {
 		return r, nil
 	}
+	if w.sharesAcrossProcesses() {
+		r, err = w.pollWithOthers(ctx, since)
+	} else {
+		r, err = w.askMarket(ctx)
+	}
+	if err == nil && !r.stale {
+		f.publish(r, w)
+	}
+	return r, err
+}
+
+// askMarket fails only if it is interrupted. The market's failure is in the report.
+func (w *Watch) askMarket(ctx context.Context) (r *report, err error) {
 	slot := ctx
-	if !w.blind() { // there the slot is the order's
-		var err error
-		if slot, err = w.Account.Limiter.Reserve(ctx, ratelimit.Hunt); err != nil {
+	if !w.blind() { // on a blind market, the order is the only request
+		slot, err = w.Account.Limiter.Reserve(ctx, ratelimit.Hunt)
+		if err != nil {
 			return nil, err
 		}
 	}
-	r := &report{by: w, left: time.Now(), reserved: map[string]int{}}
+	r = &report{by: w, left: time.Now(), reserved: map[string]int{}}
 	r.reply, r.err = w.Source.fetch(slot)
-	if ctx.Err() != nil { // its failure would say nothing of the market
-		return nil, ctx.Err()
-	}
-	p.publish(r)
-	return r, nil
+	r.came = time.Now()
+	return r, ctx.Err()
 }
 
-func (p *feed) publish(r *report) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	r.came, p.latest = time.Now(), r
-	for w, news := range p.listeners {
-		if w == r.by {
+func (f *feed) publish(r *report, from *Watch) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.latest = r
+	for w, news := range f.listeners {
+		if w == from {
 			continue
 		}
 		select {

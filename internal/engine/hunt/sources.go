@@ -109,6 +109,8 @@ type Instance struct {
 type Instances struct {
 	Provider provider.Provider
 	Wanted   []Instance // best first
+	// Taken reports whether another run on this computer has an instance for now. It may be nil.
+	Taken func(provider.Claim) bool
 }
 
 func (*Instances) topic() string { return "instances" }
@@ -130,6 +132,8 @@ func (s *Instances) read(r reply) ([]Candidate, error) {
 		claim := &claims[at]
 		c := want.candidate(claim)
 		switch {
+		case s.Taken != nil && s.Taken(*claim):
+			c.Refused = event.InUse
 		case claim.State.Off():
 			want.AlreadyOn, c.Blind = false, c.GPUs > 0 && claim.HostIdle < 0 && s.Provider.Traits().Pooled
 		case claim.State != provider.Running:

@@ -142,10 +142,25 @@ func (w *Watch) takeIn(r *report, now time.Time, avoid []string) ([]Candidate, e
 			c.Bid = w.Limit.For(c.Model.Name).At(now, c.Price)
 		}
 	}
-	if best, ok := w.best(candidates); ok && r.reserved != nil {
-		r.reserved[best.Key()] += best.GPUs
+	if r.reserved != nil {
+		w.reserveBest(r, candidates)
 	}
 	return candidates, err
+}
+
+// reserveBest reserves the cards of the best candidate, after refusing those that other processes have reserved.
+func (w *Watch) reserveBest(r *report, candidates []Candidate) {
+	for best, ok := w.best(candidates); ok; best, ok = w.best(candidates) {
+		if w.reserveAcrossProcesses(r, best) {
+			r.reserved[best.Key()] += best.GPUs
+			return
+		}
+		for i, c := range candidates {
+			if c.Key() == best.Key() && c.Refused == "" {
+				candidates[i].Idle, candidates[i].Refused = 0, event.TooFew
+			}
+		}
+	}
 }
 
 // Record adds the watch's last poll to the market's history. After a find, it is called only once the order has left.

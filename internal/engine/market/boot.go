@@ -39,7 +39,7 @@ func (r *Rental) AwaitBoot(ctx context.Context) error {
 	if err := b.prepare(ctx); err != nil {
 		return err
 	}
-	err := r.as.awaitListing(ctx, r.Market, ratelimit.Poll, r.Market.bootTimeout(), func(instances []provider.Claim, asked time.Time) (bool, error) {
+	err := r.as.awaitListing(ctx, r.Market, ratelimit.Paid, r.Market.bootTimeout(), func(instances []provider.Claim, asked time.Time) (bool, error) {
 		instance, _ := findInstance(instances, r.Lease.Instance)
 		return b.follow(ctx, instance, asked)
 	})
@@ -50,18 +50,40 @@ func (r *Rental) AwaitBoot(ctx context.Context) error {
 	return err
 }
 
-// prepare does what comes before the first listing.
+// prepare sets the timer, installs the key, and waits until the first listing is worth its request.
+//
+// After a quick win the minute may have only three requests left. The job needs exactly those: the timer set, a listing that
+// shows the machine running, and the timer cleared. Then none is spent on a call that is likely to come too early.
 func (b *boot) prepare(ctx context.Context) error {
+	const (
+		withEarlyTimer   = 5 // a timer that fails, a listing, the timer, a listing, and the timer cleared
+		withEarlyListing = 3 // two listings, and the timer cleared
+	)
+	l, every := b.Lease, b.Market.bootPollInterval()
+	lacksRoom := func(requests int) bool {
+		return b.contact.Ordered && b.Timer().usable() && b.Market.Limiter.Room(b.untilAge(2*every)) < requests
+	}
+	if lag := b.Market.Traits().ListingLag; lag > 0 && l.Ownership == model.Created && lacksRoom(withEarlyTimer) {
+		if err := clock.Sleep(ctx, b.untilAge(lag+time.Second)); err != nil {
+			return err
+		}
+	}
 	// The instance of a keep-alive that another process began may be in its owner's hands by now.
 	if b.as.Purpose != KeepAlive || b.contact.Ordered {
 		_, _ = b.Timer().setForBoot(ctx), b.installKey(ctx) // both are tried again
 	}
-	if !b.Lease.StartedByUs() {
+	switch {
+	case !l.StartedByUs():
 		return nil
+	case !l.Timer.Until.IsZero() && lacksRoom(withEarlyListing):
+		return clock.Sleep(ctx, b.untilAge(2*every))
 	}
-	// No machine is up sooner, and an early listing would use up a request that a later one needs.
-	every := b.Market.bootPollInterval()
-	return clock.Sleep(ctx, min(b.Lease.Began.Add(every).Sub(b.as.Env.Now()), every))
+	return clock.Sleep(ctx, b.untilAge(every))
+}
+
+// untilAge is the time until the lease is that old. It is no longer than that age, even if the clock was set back.
+func (b *boot) untilAge(age time.Duration) time.Duration {
+	return min(b.Lease.Began.Add(age).Sub(b.as.Env.Now()), age)
 }
 
 // follow takes one listing of the machine, which is zero if it is not listed, and reports whether the wait is over.
@@ -79,6 +101,8 @@ func (b *boot) follow(ctx context.Context, instance provider.Claim, asked time.T
 	b.status = cmp.Or(instance.Status, b.status)
 	if on {
 		timerErr = b.Timer().setForBoot(ctx)
+	} else if l.Ownership == model.Created && l.Timer.MayBeSet { // the timer may have been set by a clock that is behind, and the next must not be
+		b.Market.Clock.Reached(instance.StoppedAt)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -115,7 +139,7 @@ func (b *boot) failed(instance provider.Claim, asked time.Time) bool {
 func (b *boot) up(instance provider.Claim) {
 	l, log := b.Lease, b.as.Log
 	b.expectNewHostKey()
-	b.login = &instance.Login
+	b.useLogin(instance.Login)
 	l.SSH, l.StartedAt = remote.CommandLine(instance.Login, b.Market.keyFile), instance.StartedAt
 	l.Volume, l.Region = instance.Volume, cmp.Or(l.Region, instance.Region)
 	if b.as.Purpose == KeepAlive {
@@ -132,7 +156,7 @@ func (b *boot) up(instance provider.Claim) {
 		b.Reject(msg.NotABid.With())
 		return
 	}
-	if instance.StopsAt.After(b.as.Env.Now()) && (l.Timer.UsersOwn || l.Ownership == model.Borrowed) {
+	if instance.StopsAt.After(b.Market.Clock.Now()) && (l.Timer.UsersOwn || l.Ownership == model.Borrowed) {
 		log.Warn(msg.OwnTimerSet.With("instance", l.Instance, "time", instance.StopsAt))
 	}
 	log.MoveLease(model.Connecting)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
@@ -25,28 +26,42 @@ type ownInstances struct {
 
 // open finds each of the request's instances on whichever market has it. It replaces
 // their names in the request by ids, because a name may change during a long wait.
+// Preflight takes those that other runs are using out of the request, and fails if that leaves none.
 func (o ownInstances) open(ctx context.Context, markets []*Market, request *job.Request) (map[*Market]hunt.Source, error) {
 	listings, err := o.list(ctx, markets)
 	if err != nil {
 		return nil, err
 	}
 	sources := map[*Market]hunt.Source{}
+	var inUse []error
 	for rank, ref := range request.Instances {
 		m, want, err := o.find(ctx, listings, ref)
-		if o.first == nil && msg.UnknownName.Is(err) { // it has been deleted since
+		switch {
+		case o.first == nil && msg.UnknownName.Is(err): // it has been deleted since
 			continue
-		} else if err != nil {
+		case msg.InstanceInUse.Is(err):
+			inUse, request.Instances[rank] = append(inUse, err), ""
+			continue
+		case err != nil:
 			return nil, err
 		}
 		source, _ := sources[m].(*hunt.Instances)
 		if source == nil {
-			source = &hunt.Instances{Provider: m.Provider}
+			source = &hunt.Instances{Provider: m.Provider, Taken: func(instance provider.Claim) bool { return o.as.takenByAnother(m, instance) }}
 		}
 		request.Instances[rank], want.Rank = want.ID, rank
 		source.Wanted, sources[m] = append(source.Wanted, want), source
 	}
 	if len(sources) == 0 {
-		return nil, msg.InstancesGone.With()
+		return nil, cmp.Or[error](cmp.Or(inUse...), msg.InstancesGone.With())
+	}
+	for _, err := range inUse {
+		fields := msg.From(err).Fields
+		o.as.Log.Notice(msg.InstanceLeftOut.With("instance", fields["instance"], "run", fields["run"]))
+	}
+	if len(inUse) > 0 {
+		request.Instances = slices.DeleteFunc(request.Instances, func(id string) bool { return id == "" })
+		o.as.Request.Instances = request.Instances
 	}
 	if request.CloneAfter > 0 {
 		err = o.addClones(ctx, sources, request.Instances[0])
@@ -61,12 +76,17 @@ type listing struct {
 }
 
 func (o ownInstances) list(ctx context.Context, markets []*Market) ([]listing, error) {
+	// Preflight decides from the listing which instances are on. Later it only names them, and a poll follows.
+	var maxAge time.Duration
+	if o.first == nil && o.as.Pool.Order == nil {
+		maxAge = 10 * time.Second
+	}
 	all := make([]listing, len(markets))
 	passed, err := o.as.checkEach(ctx, markets, func(ctx context.Context, m *Market) error {
-		if !provider.Has[provider.Starter](m.Provider) {
-			return msg.Unsupported.With("account", m.Name, "flag", "--instance")
+		if err := m.checkStarts(); err != nil {
+			return err
 		}
-		instances, err := account.Ask(ctx, m.Account, m.Provider.Claims)
+		instances, err := m.sharedListing(ctx, maxAge)
 		all[slices.Index(markets, m)] = listing{m, instances}
 		return err
 	})
@@ -80,6 +100,7 @@ func (o ownInstances) find(ctx context.Context, listings []listing, ref string) 
 	}
 	instance = o.successor(where, instance)
 	if o.first != nil {
+		o.as.instanceIDs(where.market).Put(ref, []byte(instance.ID))
 		if err := o.check(ctx, where.market, instance); err != nil {
 			return nil, hunt.Instance{}, err
 		}
@@ -118,7 +139,9 @@ func (o ownInstances) want(ctx context.Context, m *Market, instance provider.Cla
 		want.DiskPrice = starter.CPUPrice()
 		return want, nil
 	}
-	models, err := account.Ask(ctx, m.Account, m.Provider.Models)
+	models, err := account.WithCatalogues(ctx, m.Account, func(ctx context.Context) ([]provider.Model, error) {
+		return account.Ask(ctx, m.Account, m.Provider.Models)
+	})
 	if err != nil {
 		return want, err
 	}
@@ -143,7 +166,7 @@ func (o ownInstances) check(ctx context.Context, m *Market, instance provider.Cl
 	if o.first.Rehearse && !provider.Has[provider.CPUStarter](m.Provider) {
 		return msg.Unsupported.With("account", m.Name, "flag", "--rehearse")
 	}
-	if err := o.checkFree(ctx, m, instance.ID); err != nil {
+	if err := o.as.checkFree(ctx, m, instance.ID); err != nil {
 		return err
 	}
 	as := o.as

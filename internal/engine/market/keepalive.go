@@ -26,10 +26,10 @@ func (k keepAlive) done() {
 
 // doneUnseen ends the work if its boot has come and gone while nobody watched, and reports whether it has.
 func (k keepAlive) doneUnseen(instance provider.Claim) bool {
-	l := k.r.Lease
-	cameAndWent := instance.State == provider.Stopped && instance.StartedAt.After(l.Began) && instance.StoppedAt.After(instance.StartedAt)
+	l, local := k.r.Lease, k.r.Market.Clock.Local
+	cameAndWent := instance.State == provider.Stopped && local(instance.StartedAt).After(l.Began) && instance.StoppedAt.After(instance.StartedAt)
 	if cameAndWent {
-		l.Rebooted, l.OffSince = true, instance.StoppedAt // whichever boot comes next is not ours to stop
+		l.Rebooted, l.OffSince = true, local(instance.StoppedAt) // whichever boot comes next is not ours to stop
 	} else if !k.overtaken(instance) {
 		return false
 	}
@@ -43,7 +43,7 @@ func (k keepAlive) overtaken(instance provider.Claim) bool {
 		return false
 	}
 	l := k.r.Lease
-	startedLate := instance.StartedAt.After(l.Began.Add(UsualBootTime))
+	startedLate := k.r.Market.Clock.Local(instance.StartedAt).After(l.Began.Add(UsualBootTime))
 	// We asked for no GPU. If it has one and we have watched since the order, the market ignored that, and we still must stop it.
 	anothersCards := !instance.WithoutGPU && !k.r.contact.Ordered
 	l.Rebooted = startedLate || anothersCards || Rebooted(l, instance, k.r.as.Env.Now())

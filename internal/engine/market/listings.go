@@ -37,7 +37,7 @@ func (as *Accounts) awaitListing(ctx context.Context, m *Market, rank ratelimit.
 	deadline, failures := time.Now().Add(timeout), 0
 	for {
 		asked, wait := time.Now(), m.PollInterval()
-		if rank == ratelimit.Poll {
+		if rank <= ratelimit.Paid {
 			wait = m.bootPollInterval()
 		}
 		instances, err := as.List(ratelimit.For(ctx, rank), m)
@@ -69,4 +69,12 @@ func (as *Accounts) awaitListing(ctx context.Context, m *Market, rank ratelimit.
 // The wall clock has no say: one that is put forward would cut the wait short.
 func (as *Accounts) mustShowOrder(asked time.Time) bool {
 	return asked.Sub(as.orderedAt) >= reconcileTime
+}
+
+// sharedListing lists the instances without their passwords, unless any process has done so since maxAge before this call.
+func (m *Market) sharedListing(ctx context.Context, maxAge time.Duration) ([]provider.Claim, error) {
+	return account.Share(ctx, m.Question("listing"), maxAge, func(ctx context.Context) ([]provider.Claim, error) {
+		instances, err := m.Provider.Claims(ctx)
+		return account.WithoutPasswords(instances), err
+	}, nil)
 }

@@ -3,10 +3,12 @@ package market
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
+	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -16,9 +18,52 @@ import (
 // ForgetLogin makes the next connection ask the market first.
 func (w *Watch) ForgetLogin() { w.login = nil }
 
+// rememberedTimeout is how long a remembered login is tried before the market is asked.
+const rememberedTimeout = 10 * time.Second
+
+// useLogin takes a login from the market, and remembers it for other commands.
+func (w *Watch) useLogin(login provider.Login) {
+	w.login = &login
+	book, run := w.as.Env.Ledger, w.as.Pool.ID
+	if known, _ := book.Login(run, w.Lease.Number); known != login && w.Lease.State != model.Closed && w.as.Log.Recording() {
+		_ = book.SaveLogin(run, w.Lease.Number, login) // without it, they ask the market
+	}
+}
+
+// Remembered returns how the machine was last logged in to, without a request. It reports false unless its
+// host key is pinned: by now the address may be a stranger's machine, which must not be sent the password.
+func (w *Watch) Remembered() (remote.Target, bool) {
+	login, known := w.as.Env.Ledger.Login(w.as.Pool.ID, w.Lease.Number)
+	if !known || w.Lease.Off() || w.Lease.Rebooted {
+		return remote.Target{}, false
+	}
+	target, err := w.target(login)
+	return target, err == nil && target.HostKey != ""
+}
+
+// connectRemembered reports whether the remembered login has reached the machine, in the lease's own boot.
+func (w *Watch) connectRemembered(ctx context.Context) (agent.Client, bool) {
+	target, ok := w.Remembered()
+	if !ok {
+		return agent.Client{}, false
+	}
+	dialling, cancel := context.WithTimeout(ctx, rememberedTimeout)
+	defer cancel()
+	link, err := w.as.Env.Connect(dialling, target, w.as.Log.Upload("snipe"))
+	if err != nil {
+		return agent.Client{}, false
+	}
+	client, _, err := w.greet(ctx, link)
+	if err == nil && w.Lease.Rebooted { // the market has to say what has become of it
+		_ = link.Close()
+		return agent.Client{}, false
+	}
+	return client, err == nil
+}
+
 // Locate asks the market how to log in to the machine now.
 func (w *Watch) Locate(ctx context.Context) (remote.Target, error) {
-	instances, err := w.list(ctx)
+	instances, err := w.list(ratelimit.For(ctx, ratelimit.Paid))
 	if err != nil {
 		return remote.Target{}, w.Market.Explain(err)
 	}
@@ -42,9 +87,12 @@ func (w *Watch) target(login provider.Login) (remote.Target, error) {
 	}}, err
 }
 
-// ConnectOnce tries once to reach the machine's agent.
+// ConnectOnce tries once to reach the machine's agent. It asks the market only if the remembered login fails.
 func (w *Watch) ConnectOnce(ctx context.Context) (agent.Client, error) {
 	if w.login == nil {
+		if client, ok := w.connectRemembered(ctx); ok {
+			return client, nil
+		}
 		if err := w.Observe(ctx); w.login == nil {
 			return agent.Client{}, w.explainToken(err)
 		}

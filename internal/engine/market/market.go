@@ -130,6 +130,7 @@ func (m *Market) shutdownCommand(login provider.Login, facts protocol.Facts) str
 
 // remember notes which instances the account has.
 func (m *Market) remember(instances []provider.Claim) {
+	m.Clock.Note(instances)
 	m.listedAt, m.existing = time.Now(), m.existing[:0]
 	for _, instance := range instances {
 		m.existing = append(m.existing, instance.ID)

@@ -42,7 +42,8 @@ func (o Orders) Take(ctx context.Context, find hunt.Find) error {
 		return err
 	}
 	if find.Running() {
-		return o.borrow(m, find)
+		_, err := o.unlessTaken(ctx, m, find, func() error { return o.borrow(m, find) })
+		return err
 	}
 	if find.Claim != nil && find.Claim.WithoutGPU {
 		o.as.Log.Emit(find.Poll, &event.Notice{Message: msg.Restarting.With("instance", find.Claim.ID)})
@@ -55,14 +56,22 @@ func (o Orders) Take(ctx context.Context, find hunt.Find) error {
 }
 
 func (o Orders) order(ctx context.Context, m *Market, find hunt.Find) error {
-	slot, err := o.reserve(ctx, m, find)
-	if err != nil {
-		return err
-	}
 	var seen []event.Body
 	if find.Poll != nil && !find.Blind {
 		seen = append(seen, find.Poll)
 	}
+	waiting, cancel := context.WithTimeout(ctx, o.maxWait())
+	defer cancel()
+	slot, err := o.reserve(waiting, m, find)
+	if err != nil { // unless it is interrupted, the hunt polls again or gives up
+		o.as.Log.Emit(seen...)
+		return ctx.Err()
+	}
+	defer func() {
+		if !find.Blind && o.as.Pool.MayOrder() {
+			m.Limiter.OrderFailed()
+		}
+	}()
 
 	// The wait for the slot may have crossed into another period of the tariff, or out of the window.
 	now, limit := o.as.Env.Now(), find.Watch.Limit.For(find.Model.Name)
@@ -77,7 +86,8 @@ func (o Orders) order(ctx context.Context, m *Market, find hunt.Find) error {
 	if find.Spot {
 		find.Bid = limit.At(now, find.Price)
 	}
-	if err := o.writeDown(m, find, now); err != nil {
+	written, err := o.unlessTaken(ctx, m, find, func() error { return o.writeDown(m, find, now) })
+	if !written {
 		return err
 	}
 
@@ -88,18 +98,27 @@ func (o Orders) order(ctx context.Context, m *Market, find hunt.Find) error {
 		return o.notWon(ctx, m, find, id, err)
 	}
 	m.refusals = 0
-	o.won(id, find.Claim != nil && find.Claim.StopsAt.After(o.as.Env.Now()))
+	o.won(id, find.Claim != nil && find.Claim.StopsAt.After(m.Clock.Now()))
 	return nil
+}
+
+// maxWait is how long an order may wait for the rate limit: until its offer is stale, or the hunt's time is over.
+func (o Orders) maxWait() time.Duration {
+	const offerLasts = 2 * time.Minute
+	if ends := o.as.Owner.Scope().Ends; !ends.IsZero() {
+		return min(offerLasts, max(ends.Sub(o.as.Env.Now()), 0)+2*time.Second) // a find of the last moment is still ordered
+	}
+	return offerLasts
 }
 
 // reserve waits until an order may leave. One that is only a poll ranks as one.
 func (o Orders) reserve(ctx context.Context, m *Market, find hunt.Find) (context.Context, error) {
-	rank := ratelimit.Order
+	reserve := m.Limiter.ReserveOrder
 	if find.Blind {
-		rank = ratelimit.Hunt
+		reserve = func(ctx context.Context) (context.Context, error) { return m.Limiter.Reserve(ctx, ratelimit.Hunt) }
 	}
 	if m.Traits().OrderGap == 0 {
-		return m.Limiter.Reserve(ctx, rank)
+		return reserve(ctx)
 	}
 	// Such a market also minds two requests within a second, and the poll has only just been answered.
 	if err := clock.Sleep(ctx, time.Second); err != nil {
@@ -112,7 +131,7 @@ func (o Orders) reserve(ctx context.Context, m *Market, find hunt.Find) (context
 			return nil, err
 		}
 	}
-	slot, err := m.Limiter.Reserve(ctx, rank)
+	slot, err := reserve(ctx)
 	o.as.Log.CheckWrite(env.Ledger.Mark(key, env.Now()))
 	return slot, err
 }

@@ -79,12 +79,14 @@ func (r *Rental) endBill(ctx context.Context) (provider.Claim, error) {
 	return instance, nil
 }
 
+// powerOff returns the instance with the time of its stop by this computer's clock.
 func (r *Rental) powerOff(ctx context.Context) (provider.Claim, error) {
 	s := r.as.newStop(r.Market, r.Lease.Instance, r.Lease.SSH != "")
 	if r.as.Purpose == KeepAlive {
 		s.overtaken = r.keepAlive().overtaken
 	}
 	instance, err := s.run(ctx)
+	instance.StoppedAt = r.Market.Clock.Local(instance.StoppedAt)
 	if !s.accepted.IsZero() && instance.StoppedAt.Before(r.Lease.Began) {
 		instance.StoppedAt = s.accepted
 	}

@@ -27,6 +27,8 @@ type Rental struct {
 	silence silence
 	// bidTried is monotonic.
 	bidTried time.Time
+	// machineLead is how far the machine's clock has been seen ahead of this computer's.
+	machineLead time.Duration
 }
 
 // Rental returns the rental of one of the pool's leases.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
@@ -52,7 +53,9 @@ func (o offerSearch) openOn(ctx context.Context, m *Market) (Search, error) {
 		key = remote.PublicKey(m.key.PublicKey())
 	}
 	question := fmt.Sprintf("%q %q %d %#v %s", r.Types, r.Avoid, r.MinVRAM, requestFor(m.Account, r), key)
-	search, err := account.Recall(ctx, memo, m.Account, question, func(ctx context.Context) (Search, error) { return searchFor(ctx, m.Account, r, key) })
+	search, err := account.Recall(ctx, memo, m.Account, question, func(ctx context.Context) (Search, error) {
+		return account.WithCatalogues(ctx, m.Account, func(ctx context.Context) (Search, error) { return searchFor(ctx, m.Account, r, key) })
+	})
 	if err != nil {
 		return search, err
 	}
@@ -60,12 +63,17 @@ func (o offerSearch) openOn(ctx context.Context, m *Market) (Search, error) {
 	if err := o.readyAgents(ctx, search.Market); err != nil || o.dryRun() {
 		return search, err
 	}
-	if o.as.Pool.Order != nil { // the listing must be newer than its orders
-		memo = nil
-	}
-	instances, err := account.Share(ctx, memo, m.Account, "claims", m.Provider.Claims)
+	instances, err := o.list(ctx, m)
 	m.remember(instances)
 	return search, err
+}
+
+// list returns the instances that exist before an order. One that a shared listing lacks is at worst reported as perhaps ours.
+func (o offerSearch) list(ctx context.Context, m *Market) ([]provider.Claim, error) {
+	if o.as.Pool.Order != nil { // the listing must be newer than the pool's orders
+		return account.Ask(ctx, m.Account, m.Provider.Claims)
+	}
+	return m.sharedListing(ctx, time.Minute)
 }
 
 // Search is a market that is ready to be polled.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/base/retry"
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
 	"github.com/gpu-snipe/snipe/internal/model"
@@ -39,11 +40,17 @@ func (t Timer) setForBoot(ctx context.Context) error {
 	return t.set(ctx, after)
 }
 
+// usable reports whether the market has a timer for this machine, and snipe may set it.
+func (t Timer) usable() bool {
+	l := t.r.Lease
+	takenOver := l.Ownership == model.Inherited && l.Timer.MayBeSet
+	return t.r.Market.HasTimer(l.Discounted) && !l.Timer.UsersOwn && (l.StartedByUs() || takenOver)
+}
+
 func (t Timer) set(ctx context.Context, after time.Duration) error {
 	l, m, as := t.r.Lease, t.r.Market, t.r.as
 	timer, ok := provider.As[provider.Timer](m.Provider)
-	takenOver := l.Ownership == model.Inherited && l.Timer.MayBeSet
-	if !ok || !m.HasTimer(l.Discounted) || l.Timer.UsersOwn || !l.StartedByUs() && !takenOver {
+	if !ok || !t.usable() {
 		return nil
 	}
 	slot, err := m.Limiter.Reserve(ctx, ratelimit.Reconcile)
@@ -56,14 +63,38 @@ func (t Timer) set(ctx context.Context, after time.Duration) error {
 	if lead := m.Traits().TimerLead; lead > 0 {
 		after = max(after, lead+time.Minute) // the call takes time, and clocks differ
 	}
-	until := as.Env.Now().Add(after)
+	until, atMarket := as.Env.Now().Add(after), t.marketNow().Add(after)
 	// A call that has left is waited for, so that it cannot land after the one that clears it.
-	if err := timer.StopAt(context.WithoutCancel(slot), l.Instance, until); err != nil {
+	if err := timer.StopAt(context.WithoutCancel(slot), l.Instance, atMarket); err != nil {
 		return err
 	}
 	l.Timer.Until = until
 	as.Log.Commit()
 	return nil
+}
+
+// marketNow is the time from which the timer is counted. Where the clocks disagree it errs late,
+// because a timer that is early cuts a job short, and one that is late still has snipe and the agent before it.
+func (t Timer) marketNow() time.Time {
+	l, m, local := t.r.Lease, t.r.Market, t.r.as.Env.Now()
+	estimate := m.Clock.Now()
+	late := clock.Later(estimate, local) // a Date header that is behind may be a proxy's
+
+	// The instance started after its order, and within its boot time. That bounds the market's time from both sides, in its own words.
+	atMost := l.StartedAt.Add(local.Sub(l.Began))
+	startIsThisBoots := !l.StartedAt.IsZero() && l.StartedByUs() && l.Ownership != model.Cloned && atMost.After(estimate.Add(-time.Minute))
+	switch {
+	case !startIsThisBoots:
+		return clock.Later(late, local.Add(t.r.machineLead))
+	case atMost.Sub(late).Abs() > m.bootTimeout():
+		return clock.Later(atMost, estimate)
+	}
+	return clock.Later(late, clock.Earlier(atMost, local.Add(t.r.machineLead)))
+}
+
+// NoteMachineTime takes in a time that the machine's own clock has reached. It may put the timer later, and never earlier.
+func (r *Rental) NoteMachineTime(at time.Time) {
+	r.machineLead = max(r.machineLead, at.Sub(r.as.Env.Now()))
 }
 
 // MoveAside gets the timer out of a job's way.

@@ -34,7 +34,12 @@ type Watch struct {
 // Watch returns a watch on one of the pool's leases.
 func (as *Accounts) Watch(l *model.Lease) *Watch {
 	m := as.Named(l.Account)
-	return &Watch{Lease: l, Market: m, as: as, list: func(ctx context.Context) ([]provider.Claim, error) { return m.Provider.Claims(ctx) }}
+	list := func(ctx context.Context) ([]provider.Claim, error) {
+		instances, err := m.Provider.Claims(ctx)
+		m.Clock.Note(instances)
+		return instances, err
+	}
+	return &Watch{Lease: l, Market: m, as: as, list: list}
 }
 
 // ErrNotRunning is a machine that the market shows as neither running nor off.
@@ -43,9 +48,13 @@ var ErrNotRunning = errors.New("the market does not show the machine as running"
 // Observe asks the market about the machine, and takes its login from the answer. It returns a [step.MachineOff] if it is off or gone.
 func (w *Watch) Observe(ctx context.Context) error {
 	const missesNeeded = 2 // one listing without it is not proof
+	rank := ratelimit.Poll
+	if w.login == nil && !w.as.Env.IsReadOnly() {
+		rank = ratelimit.Paid
+	}
 	for misses := 1; ; misses++ {
 		w.observedAt = time.Now()
-		instances, err := w.list(ratelimit.For(ctx, ratelimit.Poll))
+		instances, err := w.list(ratelimit.For(ctx, rank))
 		if err != nil {
 			return err
 		}
@@ -75,7 +84,8 @@ func (w *Watch) note(instance provider.Claim) error {
 	if rebooted && !l.Rebooted {
 		w.expectNewHostKey()
 	}
-	w.login, l.Rebooted = &instance.Login, rebooted
+	w.useLogin(instance.Login)
+	l.Rebooted = rebooted
 	l.OffSince, l.AtMost = time.Time{}, false
 	if l.Wakes {
 		l.SSH = remote.CommandLine(instance.Login, w.Market.keyFile)
@@ -110,7 +120,7 @@ func (w *Watch) expectNewHostKey() {
 }
 
 // MarkOff notes since when the machine has been off, by the best evidence there is.
-// lastAlive is the latest that it can have been on, or zero. attached is set if this process saw it go.
+// lastAlive is the latest that it can have been on by its own clock, or zero. attached is set if this process saw it go.
 func (w *Watch) MarkOff(instance provider.Claim, lastAlive time.Time, attached bool) {
 	l, now := w.Lease, w.as.Env.Now()
 	if l.Off() {
@@ -121,7 +131,7 @@ func (w *Watch) MarkOff(instance provider.Claim, lastAlive time.Time, attached b
 		l.OffSince = now.Add(first.Left) // its agent has seen to that
 	}
 	for _, at := range []time.Time{lastAlive, instance.StoppedAt} {
-		if at.After(l.Began) && at.Before(now) {
+		if at := w.Market.Clock.Local(at); at.After(l.Began) && at.Before(now) {
 			l.OffSince, l.AtMost = at, false
 		}
 	}

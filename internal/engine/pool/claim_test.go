@@ -351,6 +351,7 @@ func TestPreflightRefusesBeforeSpending(t *testing.T) {
 		w.refused(msg.WrongCurrency, "--type 4090 --max-price $1")
 		w.snipe(msg.StatusUsage, "--type 4090 --gpus 9")
 		w.market.SetBalance(0)
+		time.Sleep(2 * time.Minute) // runs share a balance for a minute
 		w.refused(msg.EmptyBalance, "--type 4090")
 		w.market.ExpireToken()
 		w.refused(msg.BadToken, "--type 4090")

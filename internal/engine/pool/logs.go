@@ -24,6 +24,7 @@ func Logs(ctx context.Context, env *engine.Env, ref string, follow bool) error {
 		env.Show(event.Event{Time: env.Now(), Run: known.ID, Attempt: number, Body: body})
 	}
 	view := newReadOnlyView(env)
+	view.onlyLog = true
 	defer view.close()
 	shown, warned := map[string]int64{}, false
 	for {

@@ -123,7 +123,7 @@ func (p postMortem) witnessed(instance provider.Claim) bool {
 	const prompt = 5 * time.Minute
 	a, now := p.run.Attempt(), p.env.Now()
 	heardItSignalled := a.Result != nil && now.Sub(p.contact.Heard) < prompt
-	return !a.Go || heardItSignalled || p.contact.SawItGo(now, instance.StoppedAt)
+	return !a.Go || heardItSignalled || p.contact.SawItGo(now, p.watch.Market.Clock.Local(instance.StoppedAt))
 }
 
 // recordEnd records the result of a job that ended while this process was not listening.

@@ -3,9 +3,11 @@ package pool
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
@@ -39,28 +41,50 @@ func (p preflight) check(ctx context.Context) error {
 	return p.interruptible(ctx, p.checkWithRequests)
 }
 
+// checkWithRequests asks the markets last, so that what this computer or the store can refuse does not wait for the rate limit.
 func (p preflight) checkWithRequests(ctx context.Context) error {
 	lineage := &lineage{session: p.session}
-	for _, check := range []stepFunc{p.checkDisks, p.checkGuarding, p.checkFunds, p.work.Store.Probe, lineage.check} {
+	for _, check := range []stepFunc{p.checkDisks, p.checkGuarding, p.accounts.CheckInstancesLocally, lineage.check, p.work.Store.Probe} {
 		if err := check(ctx); err != nil {
 			return err
 		}
 	}
-	if len(p.accounts.All) > 0 {
-		first := market.Preflight{DryRun: p.dryRun, Rehearse: p.run.Job.Rehearse, UploadBytes: p.work.Uploads.Bytes, SameDisk: lineage.sameDisk}
-		if err := p.hunter.Open(ctx, &first); err != nil {
-			return err
-		}
+	began := p.env.Now()
+	if err := p.checkMarkets(ctx, lineage.sameDisk); err != nil {
+		return err
 	}
+	spent := max(p.env.Now().Sub(began), 0)
 	p.hunter.Preferred = namesakes{p.session}.reusable()
 	if err := lineage.checkSameDisk(); err != nil {
 		return err
 	}
-	defer func() { p.run.Created = p.env.Now() }() // the time spent on checks and questions is not the hunt's
+	// --timeout counts the time spent on the markets, and not that spent on logins to servers or on sending data.
+	defer func() { p.run.Created = p.env.Now().Add(-spent) }()
 	if err := p.places.ValidateAny(ctx, len(p.accounts.All) > 0); err != nil || p.dryRun {
 		return err
 	}
 	return p.work.Uploads.StageData(ctx, p.env.KeepAwake)
+}
+
+// checkMarkets makes preflight's requests, within --timeout. sameDisk is as in [market.Preflight].
+func (p preflight) checkMarkets(ctx context.Context, sameDisk *model.Lease) error {
+	if len(p.accounts.All) == 0 {
+		return nil
+	}
+	j := &p.run.Job
+	if j.Timeout > 0 && !j.HasDeadline() && !p.dryRun {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, j.Timeout)
+		defer cancel()
+	}
+	err := p.checkFunds(ctx)
+	if err == nil {
+		err = p.hunter.Open(ctx, &market.Preflight{DryRun: p.dryRun, Rehearse: j.Rehearse, UploadBytes: p.work.Uploads.Bytes, SameDisk: sameDisk})
+	}
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return msg.OutOfTime.With("looks", 0)
+	}
+	return err
 }
 
 func (p preflight) checkUploads() error {
@@ -224,12 +248,13 @@ func (p preflight) checkGuarding(ctx context.Context) error {
 
 // checkFunds also proves the tokens.
 func (p preflight) checkFunds(ctx context.Context) error {
+	hasFunds := func(balance bidding.Money) bool { return balance.Amount > 0 } // an empty balance may be topped up at any moment
 	return p.accounts.KeepThoseThatPass(ctx, func(ctx context.Context, m *market.Market) error {
 		wallet, ok := provider.As[provider.Wallet](m.Provider)
 		if !ok {
 			return nil
 		}
-		balance, err := account.Share(ctx, p.env.Memo, m.Account, "balance", wallet.Balance)
+		balance, err := account.Share(ctx, m.Question("balance"), time.Minute, wallet.Balance, hasFunds)
 		switch needed := m.Traits().MultiGPUFunds; {
 		case err != nil || balance.Currency == "":
 			return err

@@ -27,12 +27,16 @@ type refresher struct {
 	client agent.Client
 	// guard is what the guard of an idle rental has said, or nil.
 	guard *protocol.Report
+	// onlyLog is as in [readOnlyView].
+	onlyLog bool
 }
 
 // readOnlyView refreshes one run from time to time.
 type readOnlyView struct {
 	env *engine.Env
 	r   *refresher
+	// onlyLog spares the market a request about a machine whose job's log is all here.
+	onlyLog bool
 }
 
 func newReadOnlyView(env *engine.Env) *readOnlyView {
@@ -69,6 +73,7 @@ func (v *readOnlyView) refresh(ctx context.Context, id string) (run *model.State
 		v.r = &refresher{session: opened}
 	}
 	v.r.load(run)
+	v.r.onlyLog = v.onlyLog
 	err = v.r.catchUp(ctx)
 	if now, findErr := v.env.Ledger.Find(id); findErr == nil { // this has its tickets as they are now
 		return now, false, err
@@ -149,7 +154,7 @@ func (r *refresher) nextOnMarket(l *model.Lease) stepFunc {
 	// A machine that looks off, or is not listed, may only be new.
 	mayStillBoot := l.State == model.Copying || l.State == model.Booting || l.State == model.Stopping && l.SSH == ""
 	switch {
-	case mayStillBoot:
+	case mayStillBoot, r.onlyLog && (l.State.Kept() || r.run.At(model.Ended)):
 		return nil
 	case r.run.At(model.Running):
 		return r.peekAtRental

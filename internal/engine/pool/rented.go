@@ -176,12 +176,13 @@ func (r *rented) recordGo(ctx context.Context) error {
 func (r *rented) onEvent(e event.Event) {
 	h := r.h
 	lease.Apply(h.log, h.lease, e)
+	r.rental.NoteMachineTime(e.Time)
 	switch e.Body.(type) {
 	case *event.Rejected:
 		h.lease.Delete = h.accounts.Owner.NeverUsed(h.lease.Instance)
 	case *event.Started:
 		if h.attempt.Startup == 0 && h.contact.Ordered { // without that, the machine may have waited for snipe
-			h.attempt.Startup = max(e.Time.Sub(h.lease.Began), 0)
+			h.attempt.Startup = max(r.rental.Market.Clock.Local(e.Time).Sub(h.lease.Began), 0)
 		}
 	}
 }

@@ -6,19 +6,33 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // Whereabouts is how to log in to a run's machine.
 type Whereabouts struct {
 	Instance, Dir string
-	// Site is set for a server or a cluster's login node, and Target for a rental.
-	Site   *account.Site
-	Target remote.Target
+	// Site is set for a server or a cluster's login node. Otherwise the machine is a rental.
+	Site *account.Site
+
+	watch *market.Watch
 }
 
-// Locate finds a run's machine.
-func Locate(ctx context.Context, env *engine.Env, ref string) (where Whereabouts, err error) {
+// LogIn logs in to a rental with dial. It asks the market only if the remembered login fails.
+func (w Whereabouts) LogIn(ctx context.Context, dial func(context.Context, remote.Target) error) error {
+	if target, ok := w.watch.Remembered(); ok && dial(ctx, target) == nil {
+		return nil
+	}
+	target, err := w.watch.Locate(ctx)
+	if err != nil {
+		return err
+	}
+	return dial(ctx, target)
+}
+
+// Locate finds a run's machine. It makes no request.
+func Locate(env *engine.Env, ref string) (where Whereabouts, err error) {
 	known, err := env.Ledger.Find(ref)
 	if err != nil {
 		return where, err
@@ -38,6 +52,6 @@ func Locate(ctx context.Context, env *engine.Env, ref string) (where Whereabouts
 		where.Site = &place.Site
 		return where, nil
 	}
-	where.Target, err = s.accounts.Watch(l).Locate(ctx)
-	return where, err
+	where.watch = s.accounts.Watch(l)
+	return where, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/url"
 	"os"
@@ -344,6 +345,10 @@ func (w *world) judgeMoves() []string {
 
 func (w *world) judgeSecrets() (violations []string) {
 	places := testfiles.Read(w, filepath.Join(w.dir, "state"))
+	maps.DeleteFunc(places, func(path, _ string) bool { // a machine's password is kept for as long as its lease
+		run, err := w.env.Ledger.Find(filepath.Base(filepath.Dir(path)))
+		return filepath.Base(path) == ledger.LoginName && (err != nil || run.Live() != nil)
+	})
 	places["events"], places["chat"] = w.transcript(), strings.Join(w.chat.Texts(), "\n")
 	for place, content := range places {
 		for _, secret := range []string{sandbox.Token, sandbox.ChatSecret, "hook/sandbox", simulated.Password} {

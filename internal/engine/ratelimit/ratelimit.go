@@ -28,17 +28,24 @@ const (
 	requestTimeout = 30 * time.Second
 	// longWait is one that a person would wonder about.
 	longWait = 10 * time.Second
+	// startRequests is what a machine needs between its order and its job: its timer set and cleared, and two listings.
+	startRequests = 4
 )
 
 // Rank is what a request is for. When requests wait, the highest goes first.
 type Rank int
 
-// The ranks. A request without one is a Hunt.
+// The ranks. A request without one is a Hunt. From Paid on, a machine may be billing while the request waits.
 const (
+	// Hunt is preflight, or a poll for a free card.
 	Hunt Rank = iota
+	// Poll is a listing that holds nothing up.
 	Poll
-	Reconcile
 	Order
+	// Paid is a listing without which a machine that bills cannot be reached.
+	Paid
+	// Reconcile puts a machine's timer, key or bid in order, or finds out what a call has done.
+	Reconcile
 	Stop
 )
 
@@ -75,17 +82,49 @@ func (l *Limiter) Spacing() time.Duration { return window / time.Duration(l.Rate
 // Reserve waits for a slot, and returns a context whose first request uses it and leaves at once.
 // That lets a caller decide at the moment of sending, and be interrupted safely until then.
 func (l *Limiter) Reserve(ctx context.Context, rank Rank) (context.Context, error) {
-	if err := l.wait(ctx, rank); err != nil {
-		return nil, err
-	}
-	return context.WithValue(For(ctx, rank), ticketKey{}, new(atomic.Bool)), nil
+	return l.reserve(ctx, l.send(rank))
 }
 
-func (l *Limiter) wait(ctx context.Context, rank Rank) error {
-	send := ledger.Send{Account: l.Account, Limit: l.Rate, Window: window, Rank: int(rank)}
-	if rank == Hunt {
+// ReserveOrder is Reserve for an order. It also keeps polls and other orders from using up the requests that its machine will need.
+func (l *Limiter) ReserveOrder(ctx context.Context) (context.Context, error) {
+	send := l.send(Order)
+	send.Hold = startRequests
+	return l.reserve(ctx, send)
+}
+
+// OrderFailed frees the requests that ReserveOrder has kept for a machine.
+func (l *Limiter) OrderFailed() {
+	if l.Ledger != nil {
+		_ = l.Ledger.DropHold(l.Account) // otherwise they are free in a minute
+	}
+}
+
+// Room estimates how many requests a machine that has just been ordered can have within that time.
+func (l *Limiter) Room(within time.Duration) int {
+	if l.Ledger == nil {
+		return l.Rate
+	}
+	sent, held, _ := l.Ledger.SentSince(l.Account, l.Now().Add(max(within, 0)-window)) // on an error there seems to be room
+	heldForOthers := max(held-startRequests, 0)
+	return l.Rate - sent - heldForOthers
+}
+
+func (l *Limiter) reserve(ctx context.Context, send ledger.Send) (context.Context, error) {
+	if err := l.wait(ctx, send); err != nil {
+		return nil, err
+	}
+	return context.WithValue(For(ctx, Rank(send.Rank)), ticketKey{}, new(atomic.Bool)), nil
+}
+
+func (l *Limiter) send(rank Rank) ledger.Send {
+	send := ledger.Send{Account: l.Account, Limit: l.Rate, Window: window, Rank: int(rank), Paid: rank >= Paid}
+	if rank == Hunt { // one request of each minute is kept for the order
 		send.Limit--
 	}
+	return send
+}
+
+func (l *Limiter) wait(ctx context.Context, send ledger.Send) error {
 	for ctx.Err() == nil {
 		wait := l.try(send)
 		if wait == 0 {
@@ -126,7 +165,7 @@ func (l *Limiter) Charge(ctx context.Context) error {
 		return nil
 	}
 	rank, _ := ctx.Value(rankKey{}).(Rank)
-	return l.wait(ctx, rank)
+	return l.wait(ctx, l.send(rank))
 }
 
 // RoundTrip implements [http.RoundTripper].

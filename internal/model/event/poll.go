@@ -46,11 +46,12 @@ const (
 	Unwanted   Refusal = "unwanted"
 	WithoutGPU Refusal = "on_without_gpu"
 	Changing   Refusal = "changing"
+	InUse      Refusal = "in_use"
 )
 
 var refusals = map[Refusal]*msg.Template{
 	TooFew: msg.RefusedTooFew, TooSmall: msg.RefusedMemory, TooDear: msg.RefusedPrice, Avoided: msg.RefusedAvoided,
-	WithoutGPU: msg.RefusedWithoutGPU, Changing: msg.RefusedChanging, Unwanted: msg.RefusedUnwanted,
+	WithoutGPU: msg.RefusedWithoutGPU, Changing: msg.RefusedChanging, Unwanted: msg.RefusedUnwanted, InUse: msg.RefusedInUse,
 	Refusal(provider.Closed): msg.RefusedClosed, Refusal(provider.CardCount): msg.RefusedCardCount,
 	Refusal(provider.NoImage): msg.RefusedImage, Refusal(provider.SmallDisk): msg.RefusedDisk,
 }

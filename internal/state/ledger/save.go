@@ -20,6 +20,9 @@ func (l *Ledger) Save(s *model.State, events ...event.Event) error {
 	if len(events) == 1 && events[0].Body.Type() == "poll" && s.Pool.Order == nil {
 		write = l.writeLightly
 	}
+	if len(s.Pool.Leases) > 0 && s.Live() == nil {
+		l.dropLogin(s.ID)
+	}
 	s.Pool.ID = cmp.Or(s.Pool.ID, s.ID)
 	err := write(func(tx *sql.Tx) error {
 		if err := writePool(tx, &s.Pool); err != nil {

@@ -109,7 +109,11 @@ func TestAMirrorFollowsTheOldReleaseAndPassesOnlyRequestsBack(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	if !must(old.StopRequested(run.ID)) || must(old.TrySend(send, run.Created)) == 0 {
+	var sends int
+	if err := old.db.QueryRowContext(t.Context(), `SELECT count(*) FROM sends WHERE account = 'a'`).Scan(&sends); err != nil {
+		t.Fatal(err)
+	}
+	if !must(old.StopRequested(run.ID)) || sends != 1 {
 		t.Error("the old release knows nothing of the stop, or of the request to the market")
 	}
 	if _, err := os.Stat(old.path(run.ID, privateName)); err != nil || len(must(old.OpenIDs())) != 1 {

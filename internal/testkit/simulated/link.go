@@ -22,13 +22,21 @@ func (m *Machines) Connect(ctx context.Context, target remote.Target, _ func(sen
 	m.mu.Unlock()
 	for _, b := range boots {
 		if b.port == target.Port && time.Now().After(b.sshFrom) && !m.Cut.Load() && b.accepts(target) {
-			return link{m, b}, nil
+			return link{m, b}, pin(target)
 		}
 	}
 	if m.BlackHole.Load() {
 		_ = clock.Sleep(ctx, 20*time.Second)
 	}
 	return nil, errors.New("connection refused")
+}
+
+// pin has the machines' one host key remembered at the first contact.
+func pin(target remote.Target) error {
+	if target.HostKey != "" || target.Pin == nil {
+		return nil
+	}
+	return target.Pin("ssh-ed25519 simulated")
 }
 
 func (b *boot) accepts(target remote.Target) bool {

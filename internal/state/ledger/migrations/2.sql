@@ -99,3 +99,14 @@ UPDATE runs SET pool = id, record = json_remove(record, '$.config', '$.markets',
 UPDATE runs SET record = json_set(record, '$.outcome.cause', 'unseen') WHERE record ->> '$.outcome.reason.code' = 'ended_unseen';
 ALTER TABLE runs RENAME COLUMN record TO run;
 CREATE INDEX runs_by_pool ON runs (pool);
+
+-- What the processes on one computer share about an account.
+CREATE TABLE holds (account TEXT NOT NULL, at_ms INTEGER NOT NULL, requests INTEGER NOT NULL);
+CREATE TABLE answers (
+	id       INTEGER PRIMARY KEY AUTOINCREMENT,
+	question TEXT NOT NULL UNIQUE,
+	asked_ms INTEGER NOT NULL,
+	came_ms  INTEGER NOT NULL,
+	value    BLOB NOT NULL
+);
+CREATE TABLE reservations (answer INTEGER NOT NULL REFERENCES answers (id) ON DELETE CASCADE, offer TEXT NOT NULL, cards INTEGER NOT NULL);
