@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/go-resty/resty/v2"
+
+	"github.com/gpu-snipe/snipe/internal/base/retry"
 )
 
 var discord = service{
@@ -45,6 +47,6 @@ var discord = service{
 		case reply.Code == unknownWebhook: // asking again earns a restriction
 			return &Error{RetryAfter: day, reason: "refused: " + reply.Message}
 		}
-		return &Error{RetryAfter: pauseOf(reply.RetryAfter), reason: "refused: " + reply.Message}
+		return &Error{RetryAfter: retry.Seconds(reply.RetryAfter), reason: "refused: " + reply.Message}
 	}),
 }

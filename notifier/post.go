@@ -11,10 +11,11 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/go-resty/resty/v2"
+
+	"github.com/gpu-snipe/snipe/internal/base/retry"
 )
 
 const maxReplyBytes = 64 << 10
@@ -57,22 +58,11 @@ func refusal(reply *http.Response, said *Error, now time.Time) *Error {
 	}
 	switch status := reply.StatusCode; {
 	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status >= 500:
-		seconds, _ := strconv.ParseFloat(reply.Header.Get("Retry-After"), 64) // it may be missing, or a date
-		if date, err := http.ParseTime(reply.Header.Get("Retry-After")); err == nil {
-			seconds = date.Sub(now).Seconds()
-		}
-		failure.Temporary, failure.RetryAfter = true, cmp.Or(failure.RetryAfter, pauseOf(seconds))
+		failure.Temporary, failure.RetryAfter = true, cmp.Or(failure.RetryAfter, retry.After(reply.Header, now))
 	case status == http.StatusGone:
 		failure.RetryAfter = day
 	}
 	return failure
-}
-
-func pauseOf(seconds float64) time.Duration {
-	if seconds > 0 {
-		return time.Duration(min(seconds, day.Seconds()) * float64(time.Second))
-	}
-	return 0
 }
 
 // withBearer sets the header itself: resty would warn on the terminal about a token over plain HTTP.

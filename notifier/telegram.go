@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/go-resty/resty/v2"
+
+	"github.com/gpu-snipe/snipe/internal/base/retry"
 )
 
 // telegramMention leaves root@host alone, which mentions nobody.
@@ -86,5 +88,5 @@ func judgeTelegram(body []byte) (failure *Error, movedTo json.Number) {
 	if reply.OK {
 		return nil, ""
 	}
-	return verdict(reply.Code, "ok", reply.Text, transientCodes{"429": pauseOf(reply.Parameters.RetryAfter)}), reply.Parameters.MovedTo
+	return verdict(reply.Code, "ok", reply.Text, transientCodes{"429": retry.Seconds(reply.Parameters.RetryAfter)}), reply.Parameters.MovedTo
 }

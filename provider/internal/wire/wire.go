@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-resty/resty/v2"
 
 	"github.com/gpu-snipe/snipe/internal/base/redact"
+	"github.com/gpu-snipe/snipe/internal/base/retry"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -95,18 +95,10 @@ func neverSent(err error) bool {
 	return ok && (op.Op == "dial" || op.Op == "proxyconnect")
 }
 
-// RetryAfter returns how long a reply asks to be left alone, or 0.
+// RetryAfter returns how long a reply asks to be left alone, or 0. A date counts from the market's own clock.
 func RetryAfter(reply *resty.Response) time.Duration {
-	value := reply.Header().Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	until, err := http.ParseTime(value)
-	now, dateErr := http.ParseTime(reply.Header().Get("Date"))
-	if err != nil || dateErr != nil {
-		return 0
-	}
-	return max(until.Sub(now), 0)
+	now, _ := http.ParseTime(reply.Header().Get("Date")) // without it, a date says nothing
+	return retry.After(reply.Header(), now)
 }
 
 // Cached returns a list that rarely changes, from the cache if it is there. An empty one is not kept.
