@@ -180,7 +180,9 @@ func (w *Writer) differs(after []entry, moment Moment, same func(a, b *entry) bo
 	for _, lists := range [][2][]entry{{after, before}, {before, after}} {
 		for i := range lists[0] {
 			e := &lists[0][i]
-			if moment == DuringJob && (e.Type == typeDir || isLog(e.path()) || w.training && (isJournal(e.path()) || isPicture(e.path()))) {
+			isProgressReport := w.training && (isJournal(e.path()) || isPicture(e.path()))
+			canWait := e.Type == typeDir || isLog(e.path()) || isProgressReport
+			if moment == DuringJob && canWait {
 				continue
 			}
 			if other := find(lists[1], e.path()); other == nil || !same(e, other) {

@@ -74,7 +74,8 @@ func openS3(bucket, prefix string, config StoreConfig) (Store, error) {
 		endpoint = "https://" + endpoint
 	}
 	u, err := url.Parse(endpoint)
-	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" || strings.Trim(u.Path, "/") != "" {
+	isWebAddress := err == nil && u.Host != "" && (u.Scheme == "https" || u.Scheme == "http")
+	if !isWebAddress || strings.Trim(u.Path, "/") != "" {
 		return nil, errors.New("the endpoint must be a scheme and a host, such as https://oss-cn-hangzhou.aliyuncs.com")
 	}
 

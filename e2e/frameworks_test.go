@@ -212,7 +212,7 @@ func (r *training) leave(place string) {
 func (r *training) stored() tree {
 	dir := r.TempDir()
 	defer os.RemoveAll(dir)
-	_ = r.command("checkpoint", "restore", dir, "--store", "cloud", "--name", r.name).Run() // then the folder is empty
+	_ = r.command("checkpoint", "restore", dir, "--store", "cloud", "--name", r.name).Run() // If it fails, the folder is empty.
 	return testfiles.Read(r.user, dir)
 }
 

@@ -31,7 +31,8 @@ func ParseLang(name string) (lang Lang, known bool) {
 func DetectLang(getenv func(string) string) Lang {
 	name := getenv("SNIPE_LANG")
 	if name == "" {
-		switch name = cmp.Or(getenv("LC_ALL"), getenv("LC_MESSAGES"), getenv("LANG")); name {
+		name = cmp.Or(getenv("LC_ALL"), getenv("LC_MESSAGES"), getenv("LANG"))
+		switch name {
 		case "":
 			name = systemLocale()
 		case "C", "POSIX", "C.UTF-8":

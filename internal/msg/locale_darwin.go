@@ -11,7 +11,7 @@ import (
 func systemLocale() string {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	list, _ := exec.CommandContext(ctx, "/usr/bin/defaults", "read", "-g", "AppleLanguages").Output() // then it is English
+	list, _ := exec.CommandContext(ctx, "/usr/bin/defaults", "read", "-g", "AppleLanguages").Output() // If it fails, the language is English.
 	first, _, _ := strings.Cut(string(list), ",")
 	return strings.Trim(first, "()\" \t\n")
 }

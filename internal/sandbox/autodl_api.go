@@ -114,7 +114,8 @@ func (m *AutoDL) answer(route route, r *http.Request, body []byte) (any, *refusa
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.wipe(); !route.public && !m.accepts(r.Header.Get("Authorization")) {
+	m.wipe()
+	if !route.public && !m.accepts(r.Header.Get("Authorization")) {
 		return nil, &refusal{"AuthorizeFailed", "登录超时，请重新登录; 登录失败，请重试"}
 	}
 	// A sub-account has paths of its own, and here no right to the wallet.

@@ -35,7 +35,8 @@ func (m *AutoDL) describeDisks(row object, instance *Instance) {
 	if instance.Image == privateImage {
 		row["private_image_uuid"] = privateImage
 	}
-	if row["additional_info"] = nil; instance.CloneOf != "" && !m.options.Cloning.Silent {
+	row["additional_info"] = nil
+	if instance.CloneOf != "" && !m.options.Cloning.Silent {
 		row["additional_info"] = object{"src_instance_uuid": instance.CloneOf, "copy_data_disk_after_clone_status": instance.Copy}
 	}
 }
@@ -96,7 +97,8 @@ func (m *AutoDL) serveClone(request consoleRequest) (any, *refusal) {
 
 // endCopy takes the harder reading: a copy does not survive a stop.
 func (m *AutoDL) endCopy(source, clone *Instance) {
-	if clone.Copy = copyFailed; m.options.Cloning.Fails || !clone.stoppedAt.IsZero() || clone.ExtraDisk < source.ExtraDisk {
+	clone.Copy = copyFailed
+	if m.options.Cloning.Fails || !clone.stoppedAt.IsZero() || clone.ExtraDisk < source.ExtraDisk {
 		return
 	}
 	if machines, ok := m.options.Machines.(interface{ Home(id string) string }); ok {

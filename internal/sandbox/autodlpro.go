@@ -93,13 +93,15 @@ func (p autoDLPro) answer(route func(autoDLPro, proRequest) (any, *refusal), r *
 	m := p.console
 	var request proRequest
 	// The manual's body for a GET is refused.
-	if request.Instance = r.URL.Query().Get("instance_uuid"); r.Method == http.MethodGet && (len(body) > 0 || request.Instance == "") ||
+	request.Instance = r.URL.Query().Get("instance_uuid")
+	if r.Method == http.MethodGet && (len(body) > 0 || request.Instance == "") ||
 		r.Method == http.MethodPost && json.Unmarshal(body, &request) != nil {
 		return nil, badParameter
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.wipe(); !m.accepts(r.Header.Get("Authorization")) {
+	m.wipe()
+	if !m.accepts(r.Header.Get("Authorization")) {
 		return nil, &refusal{"AuthorizeFailed", "认证失败; 登录超时"}
 	}
 	return route(p, request)

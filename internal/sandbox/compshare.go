@@ -96,7 +96,8 @@ func (m *compShare) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		reply := object{"Action": action + "Response", "RetCode": 0}
 		data, refused := m.answer(serve, form)
-		if maps.Copy(reply, data); refused != nil {
+		maps.Copy(reply, data)
+		if refused != nil {
 			reply["RetCode"], reply["Message"] = refused.code, refused.message
 		}
 		_ = json.NewEncoder(w).Encode(reply) // the client may be gone
@@ -113,7 +114,8 @@ func (m *compShare) answer(serve compShareAction, form url.Values) (object, *ret
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	switch m.wipe(); {
+	m.wipe()
+	switch {
 	case form.Get("PublicKey") != compSharePublicKey:
 		return nil, &retCode{172, "User Not Exists"}
 	case m.expired || form.Get("Signature") != fmt.Sprintf("%x", sha1.Sum(append(signed, Token...))): //nolint:gosec // as above

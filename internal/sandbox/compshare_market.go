@@ -79,7 +79,8 @@ func legalShape(form url.Values) bool {
 
 // hourlyPrices are for a whole instance, in yuan: at this hour, and without the night's discount.
 func hourlyPrices(perGPU, gpus int, chargeType string) (now, original float64) {
-	if original = float64(perGPU*gpus) / 1000; chargeType == "Spot" {
+	original = float64(perGPU*gpus) / 1000
+	if chargeType == "Spot" {
 		original = float64(perGPU*gpus*(100-spotDiscount)) / 100_000
 	}
 	if hour := time.Now().In(beijing).Hour(); chargeType == "Postpay" && hour >= 1 && hour < 8 {
@@ -142,7 +143,8 @@ func (m *compShare) serveOrder(form url.Values) (object, *retCode) {
 		return nil, compShareNoRoom
 	}
 	instance := m.create(host, form.Get("Name"), form.Get("CompShareImageId"), gpus)
-	switch m.chargeTypes[instance.ID] = cmp.Or(form.Get("ChargeType"), "Month"); m.chargeTypes[instance.ID] {
+	m.chargeTypes[instance.ID] = cmp.Or(form.Get("ChargeType"), "Month")
+	switch m.chargeTypes[instance.ID] {
 	case "Postpay":
 	case "Spot":
 		instance.Discount = spotDiscount

@@ -156,7 +156,8 @@ func (m *Fleet) terminate(instance *Instance) {
 
 // stopAt sets the instance's timer. The zero time clears it.
 func (m *Fleet) stopAt(instance *Instance, at time.Time) {
-	if instance.StopsAt = at; at.IsZero() {
+	instance.StopsAt = at
+	if at.IsZero() {
 		return
 	}
 	m.after(time.Until(at), func() {

@@ -110,7 +110,8 @@ func (m *machine) serveSession(ctx context.Context, channel ssh.Channel, request
 			go ssh.DiscardRequests(requests)
 			cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command.Line)
 			cmd.Dir, cmd.Env = m.home, env
-			if runOn(channel, cmd, size); cmd.ProcessState != nil && ctx.Err() == nil {
+			runOn(channel, cmd, size)
+			if cmd.ProcessState != nil && ctx.Err() == nil {
 				status := struct{ Status uint32 }{uint32(proc.ExitStatus(cmd.ProcessState))}
 				_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(status))
 			}

@@ -229,7 +229,8 @@ func (m *Vast) Order(host int, label string) (id string) {
 // SetBalance sets the account's credit, in thousandths of a dollar. With none left, every instance stops.
 func (m *Vast) SetBalance(balance int) {
 	m.change(func() {
-		if m.balance = balance; balance <= 0 {
+		m.balance = balance
+		if balance <= 0 {
 			for _, instance := range m.instances {
 				m.stop(instance)
 			}

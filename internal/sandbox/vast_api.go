@@ -225,7 +225,8 @@ func (m *Vast) serveState(instance *VastInstance, request vastRequest) vastReply
 		return vastNoCredit()
 	case request.State == "running":
 		instance.start()
-		if m.settle(); instance.Status == "stopped" {
+		m.settle()
+		if instance.Status == "stopped" {
 			return vastOK(object{"success": false, "msg": "Required resources are currently unavailable, state change queued."})
 		}
 	case request.State == "" && request.Label != nil:

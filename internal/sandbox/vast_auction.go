@@ -125,7 +125,8 @@ func (m *Vast) run(instance *VastInstance) {
 
 // start leaves the rest to settle.
 func (i *VastInstance) start() {
-	if i.Wanted = true; i.Status == "exited" {
+	i.Wanted = true
+	if i.Status == "exited" {
 		i.setStatus("stopped")
 	}
 }

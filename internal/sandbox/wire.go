@@ -18,7 +18,8 @@ type restReply struct {
 
 func (r restReply) write(w http.ResponseWriter) bool {
 	w.Header().Set("Content-Type", "application/json")
-	if w.WriteHeader(r.status); r.body != nil {
+	w.WriteHeader(r.status)
+	if r.body != nil {
 		_ = json.NewEncoder(w).Encode(r.body) // the client may be gone
 	}
 	return r.status < http.StatusMultipleChoices

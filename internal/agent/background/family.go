@@ -73,7 +73,12 @@ func (f family) rootOf(p Process) Process {
 // replaces itself with its last command, so in `bash -c 'python train.py & tail -f log'` the trainer is tail's child.
 func (f family) wasInherited(p Process) bool {
 	parent, found := f.byID[p.Parent]
-	return found && isHelper(parent.Process) && (childless.MatchString(commandLine(parent.Process)) || hasAmpersand(p) && !parent.IgnoresQuit)
+	if !found || !isHelper(parent.Process) {
+		return false
+	}
+	startsNoChildren := childless.MatchString(commandLine(parent.Process))
+	startedByAShell := hasAmpersand(p) && !parent.IgnoresQuit
+	return startsNoChildren || startedByAShell
 }
 
 // servesHelper reports whether a process is a helper, or was started by one.

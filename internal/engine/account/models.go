@@ -68,7 +68,9 @@ func largeEnough(models []provider.Model, named map[string]Wanted, memory int64)
 	for _, model := range models {
 		want, isNamed := named[model.Name]
 		_, maxMemory := gpu.Memory(model.Name, model.MemoryBytes)
-		if (isNamed || len(named) == 0) && gpu.Enough(maxMemory, memory) || isNamed && maxMemory == 0 {
+		fits := (isNamed || len(named) == 0) && gpu.Enough(maxMemory, memory)
+		mayFit := isNamed && maxMemory == 0 // its memory is not known
+		if fits || mayFit {
 			kept[model.Name] = Wanted{want.Rank, max(want.Memory, memory), model.Arch}
 		}
 	}

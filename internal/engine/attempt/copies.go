@@ -12,7 +12,8 @@ import (
 // WorkedOn returns the run's last attempt whose job began on that instance, or may have. It returns nil if there is none.
 func WorkedOn(run *model.State, instance string) *model.Attempt {
 	return run.LastAttempt(func(a *model.Attempt, l *model.Lease) bool {
-		return l.Rented() && l.Instance == instance && (a.JobStarted || a.Go && a.Result == nil)
+		mayHaveBegun := a.Go && a.Result == nil
+		return l.Rented() && l.Instance == instance && (a.JobStarted || mayHaveBegun)
 	})
 }
 

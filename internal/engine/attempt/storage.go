@@ -118,7 +118,8 @@ func (s *Storage) CheckpointIsSafe(ctx context.Context, sharedDir string) bool {
 	resume := s.run.Resume
 	resume.Saved = s.run.HasSaved()
 	m, _ := resume.Choose(ctx, store, s.Origin(0)) // one that cannot be read is not safe
-	if live && m != nil && m.RunID == s.run.ID && m.Attempt == a.Number && m.Created.After(a.LastCheckpoint) {
+	isThisAttempts := live && m != nil && m.RunID == s.run.ID && m.Attempt == a.Number
+	if isThisAttempts && m.Created.After(a.LastCheckpoint) {
 		a.LastCheckpoint = m.Created
 	}
 	return m != nil

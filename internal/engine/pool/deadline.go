@@ -44,7 +44,8 @@ func (p *policy) interval() time.Duration {
 func (p *policy) changeover() time.Duration {
 	var startup, between time.Duration
 	for _, a := range p.run.Attempts {
-		if startup = max(startup, a.Startup); a.Saves > 0 {
+		startup = max(startup, a.Startup)
+		if a.Saves > 0 {
 			between = a.Safe / time.Duration(a.Saves)
 		}
 	}

@@ -67,7 +67,8 @@ func afterFetch(ctx context.Context, env *engine.Env, id, path string) error {
 		return err
 	}
 	defer leave()
-	if s.run.At(model.Ended) && (path == s.run.Job.Output || !s.hasOutputToFetch()) && isLastResult(s.session) && s.checkAccount(ctx) == nil {
+	nothingLeftToFetch := s.run.At(model.Ended) && (path == s.run.Job.Output || !s.hasOutputToFetch())
+	if nothingLeftToFetch && isLastResult(s.session) && s.checkAccount(ctx) == nil {
 		s.drive(ctx)
 	} else if reminder := (Sighting{State: s.run}).NeedsAHand(); reminder != nil {
 		s.show(&event.Warning{Message: reminder})
@@ -106,7 +107,8 @@ func markCollected(env *engine.Env, run, path string, failure error) {
 	amend(env, run, func(state *model.State) {
 		a := state.LastWorked()
 		failed := a != nil && a.Result != nil && !a.Result.Succeeded()
-		if hasEnded(state) && (failure == nil || failed && attempt.FoundEmpty(failure)) && !attempt.Collected(state, path) {
+		nothingIsMissing := failure == nil || failed && attempt.FoundEmpty(failure)
+		if hasEnded(state) && nothingIsMissing && !attempt.Collected(state, path) {
 			state.Collected = append(state.Collected, path)
 		}
 	})
@@ -198,7 +200,8 @@ func (f fetcher) fromStore(ctx context.Context, trip *job.Job, hasDisk bool) (do
 	if found.Exists() && !found.Complete && (live == nil || !hasDisk) {
 		f.log.Warn(msg.StoreIsBehind.With("path", trip.Output, "time", found.Saved.Local()))
 	}
-	if err == nil && found.Exists() && (found.Complete && trip.Rescue == "" || !hasDisk) {
+	storeHasEverything := found.Complete && trip.Rescue == ""
+	if err == nil && found.Exists() && (storeHasEverything || !hasDisk) {
 		err = f.work.Results.Restore(ctx, found, trip.OutputTo)
 		done = err == nil
 	}

@@ -70,7 +70,8 @@ func (l *lineage) followSchedule(previous *model.State) {
 	}
 	unseen := previous.EndedBy(model.Unseen)
 	j.Fresh = j.Checkpoint == "" || previous.Outcome.Succeeded() || previous.Job.Fingerprint() != j.Fingerprint() || j.Until == "" && (j.Fresh || unseen)
-	if j.From = ""; unseen && !j.Fresh && j.Store == "" { // had it finished, its last checkpoint would tell the job so
+	j.From = ""
+	if unseen && !j.Fresh && j.Store == "" { // had it finished, its last checkpoint would tell the job so
 		j.From = previous.ID
 	}
 }
@@ -83,7 +84,8 @@ func (l *lineage) lastStarted(ctx context.Context, name string) (*model.State, e
 	}
 	for _, run := range runs {
 		if run.Outcome == nil {
-			if run = *Refresh(ctx, l.env, &run).State; run.Outcome == nil {
+			run = *Refresh(ctx, l.env, &run).State
+			if run.Outcome == nil {
 				return nil, msg.NameInUse.With("name", name, "run", run.ID)
 			}
 		}
@@ -104,7 +106,8 @@ func (l *lineage) resolveFrom() (*model.State, error) {
 	case err != nil:
 		return nil, err
 	}
-	if l.run.Resume.FromName = from.Name; from.Name != l.run.Job.From {
+	l.run.Resume.FromName = from.Name
+	if from.Name != l.run.Job.From {
 		l.run.Resume.FromRun = from.ID
 	}
 	if l.run.Job.Store == "" && from.LastWorked() == nil {

@@ -42,7 +42,7 @@ func Tariffs(book *ledger.Ledger, account, currency string, j *job.Request, plan
 		if err != nil {
 			return nil, err
 		}
-		if _, ok := tariff.In(currency, nil); ok { // else the account's name was once another market's
+		if _, ok := tariff.In(currency, nil); ok { // Another currency means that the account's name was once another market's.
 			tariffs[s.GPU] = tariff
 		}
 	}

@@ -73,7 +73,8 @@ func OutlookOf(series ledger.Series, slots []ledger.Slot, zone *time.Location) O
 func inLatestCurrency(slots []ledger.Slot) []ledger.Slot {
 	currency := ""
 	for i, slot := range slices.Backward(slots) {
-		if currency = cmp.Or(currency, slot.Currency); slot.Currency != "" && slot.Currency != currency {
+		currency = cmp.Or(currency, slot.Currency)
+		if slot.Currency != "" && slot.Currency != currency {
 			return slots[i+1:]
 		}
 	}

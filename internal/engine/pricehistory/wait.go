@@ -50,7 +50,8 @@ func meanWait(spells []spell) Wait {
 	}
 	waiting, mean, watched := 1.0, 0.0, len(spells)
 	for i := range ended {
-		if watched -= cut[i]; watched == 0 {
+		watched -= cut[i]
+		if watched == 0 {
 			break
 		}
 		waiting *= 1 - float64(ended[i])/float64(watched)

@@ -36,7 +36,8 @@ func bestWindow(day [24]*Hour) *Window {
 	if best := slices.MaxFunc(windows, byStock); best.InStock > slices.MinFunc(windows, byStock).InStock {
 		return &best
 	}
-	if windows = slices.DeleteFunc(windows, func(w Window) bool { return w.InStock == 0 || w.Price == 0 }); len(windows) == 0 {
+	windows = slices.DeleteFunc(windows, func(w Window) bool { return w.InStock == 0 || w.Price == 0 })
+	if len(windows) == 0 {
 		return nil
 	}
 	byPrice := func(a, b Window) int { return cmp.Compare(a.Price, b.Price) }
@@ -56,7 +57,8 @@ func windowAt(day [24]*Hour, from int) (w Window, watched bool) {
 		}
 		w.InStock, w.Price, priced = w.InStock+hour.InStock, w.Price+hour.Price, priced && hour.Price > 0
 	}
-	if w.InStock, w.Price = w.InStock/windowHours, w.Price/windowHours; !priced {
+	w.InStock, w.Price = w.InStock/windowHours, w.Price/windowHours
+	if !priced {
 		w.Price = 0
 	}
 	return w, true

@@ -22,7 +22,8 @@ type Market struct {
 func Connect(t *testing.T, driver provider.Driver, fleet sandbox.FleetOptions) Market {
 	t.Helper()
 	m := Market{Machines: &sandbox.NoMachines{}, twin: sandbox.TwinOf(driver.Name)}
-	if fleet.Machines = m.Machines; fleet.Hosts == nil {
+	fleet.Machines = m.Machines
+	if fleet.Hosts == nil {
 		fleet.Hosts = m.twin.Hosts
 	}
 	m.Fleet = sandbox.NewAutoDL(fleet).Fleet

@@ -10,7 +10,7 @@ import (
 func InMemory(m *testing.M) {
 	if dir, err := os.MkdirTemp("/dev/shm", "snipe-test-"); err == nil {
 		defer os.RemoveAll(dir)
-		_ = os.Setenv("TMPDIR", dir) // else they stay on the disk
+		_ = os.Setenv("TMPDIR", dir) // Best effort: if it fails, they stay on the disk.
 	}
 	m.Run()
 }
