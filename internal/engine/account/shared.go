@@ -48,7 +48,7 @@ func (q Question) Turn(ctx context.Context, answered func() bool) (end func(), e
 			stuck.Store(q.key, true)
 		}
 		if _, givenUp := stuck.Load(q.key); done || givenUp || err != nil {
-			return func() {}, nil
+			return func() {}, nil //nolint:nilerr // without a turn, this process asks for itself
 		}
 		if err := clock.Sleep(ctx, turnPoll); err != nil {
 			return nil, err

@@ -177,7 +177,7 @@ func TestTheTimeoutCountsPreflight(t *testing.T) {
 	for name, timeout := range map[string]time.Duration{"which uses it up": 20 * time.Second, "and then the hunt": 90 * time.Second} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, soldOut(), func(w *world) {
-				w.market.Stage("", func(reply http.ResponseWriter, serve func(http.ResponseWriter)) {
+				w.market.Stage("", func(reply http.ResponseWriter, _ func(http.ResponseWriter)) {
 					reply.Header().Set("Retry-After", "45")
 					reply.WriteHeader(http.StatusTooManyRequests)
 				})
