@@ -2,14 +2,19 @@ package pool
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
+	"github.com/gpu-snipe/snipe/internal/state/config"
 	"github.com/gpu-snipe/snipe/internal/testkit/simulated"
+	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
 // faultKind names something that goes wrong, or that the user does in the middle of a run.
@@ -29,6 +34,7 @@ const (
 	flakyStore     faultKind = "flaky store"
 	forgetfulStore faultKind = "manifests read as missing"
 
+	otherToken    faultKind = "another account's token"
 	expiredToken  faultKind = "expired token"
 	hostFailure   faultKind = "host failure"
 	powerOff      faultKind = "power-off"
@@ -199,6 +205,30 @@ func (h *history) inOtherProcess(work func(*process, *model.State)) func() {
 				work(p, run)
 			})
 		})
+	}
+}
+
+// resumeAsOtherAccount resumes a run with the token of an empty account, under the same name. One that has a machine must rent nothing there.
+func (h *history) resumeAsOtherAccount(p *process, id string) {
+	w, run := h.w, h.state(id)
+	if !run.Pool.HasPendingOrder() && (run.Live() == nil || !run.Live().Rented()) {
+		return
+	}
+	h.note(otherToken)
+	options := hosts(host(hostB))
+	options.Machines, options.Timing = simulated.NewMachines(filepath.Join(w.dir, "other")), sandbox.RealTiming
+	other := sandbox.NewAutoDL(options)
+	defer other.Close()
+	own, err := os.ReadFile(filepath.Join(w.dir, "config.yaml"))
+	w.must(err)
+	testfiles.Tree{"other.yaml": strings.Replace(string(own), sandbox.Token, other.LogIn(longestCommand), 1)}.Write(w, w.dir)
+	p.env.Transport = processTransport{p, sandbox.Transport{Handler: sandbox.Parts{AutoDL: other, Chat: w.chat}.Handler()}}
+	p.env.Config = func(string) (*config.Config, error) {
+		return config.Load(filepath.Join(w.dir, "other.yaml"), false, p.env.Drivers, func(string) string { return "" })
+	}
+	_, _ = Resume(p.ctx, p.env, id, true) // it should refuse
+	if len(other.Instances())+len(other.Released()) > 0 {
+		h.notice("a second machine was rented on another account")
 	}
 }
 

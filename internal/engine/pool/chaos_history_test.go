@@ -130,6 +130,8 @@ func (h *history) carryOut(c command, kills int) {
 			switch {
 			case made == "":
 				made = h.begin(p, c)
+			case doomed && h.isOnAutoDLAlone() && h.oneIn(4):
+				h.resumeAsOtherAccount(p, made)
 			case doomed && h.oneIn(4):
 				Refresh(p.ctx, p.env, h.state(made))
 			default:

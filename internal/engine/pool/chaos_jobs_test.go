@@ -2,6 +2,9 @@ package pool
 
 import (
 	"context"
+	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -48,6 +51,9 @@ func (r *jobRecord) run(ctx context.Context, job jobshell.Job) (int, error) {
 	r.mu.Unlock()
 
 	status, err := simulated.Train(ctx, job)
+	if ctx.Err() == nil && err == nil {
+		err = linkToWeights(job.Dir)
+	}
 	finished := ctx.Err() == nil && err == nil
 	r.mu.Lock()
 	e.ended, e.finished = time.Now(), finished
@@ -61,6 +67,14 @@ func (r *jobRecord) run(ctx context.Context, job jobshell.Job) (int, error) {
 		})()
 	}
 	return status, err
+}
+
+const weights = "the trained weights"
+
+// linkToWeights adds a result that is a link out of its folder, as a script's best.pth often is.
+func linkToWeights(dir string) error {
+	link := filepath.Join(dir, "results", "best.pth")
+	return errors.Join(os.WriteFile(filepath.Join(dir, "last.pth"), []byte(weights), 0o600), os.RemoveAll(link), os.Symlink("../last.pth", link))
 }
 
 func (e execution) ranOn(instance string) bool { return strings.Contains(e.dir+"/", "/"+instance+"/") }

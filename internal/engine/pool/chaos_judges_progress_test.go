@@ -55,7 +55,7 @@ var causes = map[*msg.Template][]faultKind{
 	msg.DeletedUnderJob:      {deletedByHand},
 	msg.InstancesGone:        {deletedByHand},
 	msg.LostTooOften:         {outbid, takenOnDemand, spotGoes},
-	msg.OutputNotFetched:     append([]faultKind{cutConnection}, losses...),
+	msg.OutputNotFetched:     append([]faultKind{cutConnection, killed}, losses...),
 	msg.StoreUnusableThere:   {storeOutage, flakyStore},
 	msg.LastCheckpointFailed: {storeOutage, flakyStore},
 	msg.RestoreFailed:        {storeOutage, flakyStore, forgetfulStore},

@@ -1,10 +1,14 @@
 package pool
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/sandbox"
+	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
 // judges look at a history once it is over. Each returns the violations of one promise, and each has a planted bug to catch.
@@ -30,6 +34,7 @@ var judges = map[string]func(*history) []string{
 
 	"rate":    (*history).judgeRate,
 	"secrets": func(h *history) []string { return h.w.judgeSecrets() },
+	"keys":    (*history).judgeKeys,
 	"moves":   func(h *history) []string { return h.w.judgeMoves() },
 }
 
@@ -52,6 +57,26 @@ func (h *history) judgeRate() []string {
 		h.w.accounts = 2
 	}
 	return h.w.judgeRate()
+}
+
+// judgeKeys finds the account's token on any rented disk, and the user's other keys on a stranger's machine once the runs are over.
+func (h *history) judgeKeys() (violations []string) {
+	for _, r := range h.ours() {
+		home := h.w.machines.Home(r.id)
+		if r.status == destroyed || !exists(home) {
+			continue
+		}
+		secrets := []string{sandbox.Token}
+		if r.onVast {
+			secrets = append(secrets, sandbox.ChatSecret, "sandbox-store-key")
+		}
+		for name, content := range testfiles.Read(h.w, home) {
+			if slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(content, secret) }) {
+				violations = append(violations, fmt.Sprintf("%s on %s holds a key", name, r.id))
+			}
+		}
+	}
+	return violations
 }
 
 // told returns the bodies of one type that the user was shown.

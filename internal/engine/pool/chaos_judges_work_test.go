@@ -102,10 +102,9 @@ func (h *history) inStore(part string) bool {
 	return slices.ContainsFunc(h.w.bucket.Keys(), func(key string) bool { return strings.Contains(key, part) })
 }
 
-func (h *history) resultsAreHome() bool { return exists(h.w.dir, "results", "summary") }
-
 func (h *history) resultsAreSafe() bool {
-	return h.resultsAreHome() || h.w.bucket.Holds("summary")
+	atHome, _ := os.ReadFile(filepath.Join(h.w.dir, "results", "best.pth"))
+	return string(atHome) == weights || h.w.bucket.Holds("best.pth") && h.w.bucket.Holds(weights)
 }
 
 // judgeSwitchOffs finds a power-off that was taken for a loss.

@@ -20,6 +20,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
 	"github.com/gpu-snipe/snipe/internal/testkit/simulated"
+	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -142,6 +143,11 @@ var plantedBugs = map[string]plantedBug{
 	}},
 	"the password is shown": {judge: "secrets", words: "holds the secret", plant: func(h *history) {
 		h.w.env.Show(event.Event{Body: &event.Notice{Message: msg.RunIsOver.With("run", simulated.Password)}})
+	}},
+	"the store's key is left behind": {judge: "keys", words: "holds a key", adapt: onVast, plant: func(h *history) {
+		h.later(func() {
+			testfiles.Tree{"spec.json": "sandbox-store-key"}.Write(h.w, h.w.machines.Home(h.lastInstance()))
+		})
 	}},
 	"a record makes a move that is not in its table": {judge: "moves", words: "table forbids", plant: func(h *history) {
 		h.w.env.Show(event.Event{Body: &event.Error{Message: msg.ForbiddenMove.With("detail", "a closed lease cannot stop")}})

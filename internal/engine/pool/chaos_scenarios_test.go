@@ -203,6 +203,10 @@ func (s *scenario) drawOtherMarket() {
 	}
 }
 
+func (s *scenario) isOnAutoDLAlone() bool {
+	return len(s.markets.autodl.Hosts) > 0 && s.markets.twin == nil && len(s.markets.vast.Hosts) == 0
+}
+
 func (s *scenario) hasBadHost() bool {
 	return slices.ContainsFunc(s.markets.autodl.Hosts, func(h sandbox.Host) bool { return h.FailsToBoot || h.Cards != 0 }) ||
 		slices.ContainsFunc(s.markets.vast.Hosts, func(h sandbox.VastHost) bool { return h.FailsToBoot || h.Cards != 0 })
