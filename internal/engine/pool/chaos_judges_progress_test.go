@@ -33,7 +33,7 @@ func (h *history) judgeProgress() (violations []string) {
 		case run.Closed.IsZero():
 			violations = append(violations, run.ID+" is still open")
 		case played.verb != verbRun || run.Outcome.Reason == nil && run.Outcome.Status == played.status:
-		case played.repeated || !h.explains(played, run):
+		case played.repeated || !(earlyEnd{h, played, run}).isExplained():
 			violations = append(violations, fmt.Sprintf("%s did not finish: %s", run.ID, describe(run.Outcome)))
 		}
 	}
@@ -47,56 +47,84 @@ func describe(outcome *model.Outcome) string {
 	return outcome.Reason.Code + ": " + outcome.Reason.In(msg.English)
 }
 
-// causes has the faults that are a good reason for each way in which a run can end early.
-var causes = map[*msg.Template][]faultKind{
-	msg.Interrupted:          {ctrlC, stopCommand, fetchCommand}, // a fetch ends a run whose machine is off
-	msg.BadToken:             {expiredToken},
-	msg.SwitchedOff:          {powerOff, hostFailure}, // not every market tells a failure from a power-off
-	msg.DeletedUnderJob:      {deletedByHand},
-	msg.InstancesGone:        {deletedByHand},
-	msg.LostTooOften:         {outbid, takenOnDemand, spotGoes},
-	msg.OutputNotFetched:     append([]faultKind{cutConnection, killed}, losses...),
-	msg.StoreUnusableThere:   {storeOutage, flakyStore},
-	msg.LastCheckpointFailed: {storeOutage, flakyStore},
-	msg.RestoreFailed:        {storeOutage, flakyStore, forgetfulStore},
-	msg.CutBeforeSaved:       losses,
-	msg.StoppedUnheard:       {ctrlC, stopCommand},
-	msg.SiteFailed:           {serverReboot},
-	msg.JobCancelled:         {jobCancelled},
+// earlyEnd is a run that has not ended with its job's own status.
+type earlyEnd struct {
+	*history
+	played playedRun
+	run    *model.State
 }
 
-// explains reports whether something in the history is a good reason for the way in which a run has ended.
-func (h *history) explains(played playedRun, run *model.State) bool {
-	const shortestTimeout = 20 * time.Minute
-	reason, executions := run.Outcome.Reason, h.jobs.of(run.ID)
-	hasLimit := slices.ContainsFunc(h.commands, func(c command) bool { return c.has("--budget") })
-	switch {
-	case reason == nil:
-		return run.Outcome.Status == msg.StatusGaveUp && hasLimit
-	case msg.LimitSpent.Is(reason), msg.SilentAtLimit.Is(reason), msg.WentOffAtLimit.Is(reason):
-		return hasLimit
-	case msg.OutOfTime.Is(reason), msg.TimedOut.Is(reason):
-		return run.Closed.Sub(run.Created) >= shortestTimeout || h.struck(clockJump)
-	case msg.TooManyBadMachines.Is(reason):
-		return h.hasBadHost() || h.struck(cutConnection)
-	case msg.MarketRefused.Is(reason): // an instance whose copy never ends stays locked
-		return slices.ContainsFunc(run.Pool.Leases, func(l *model.Lease) bool { return l.Ownership == model.Cloned && !l.Clone.Adopted })
-	case msg.MayBeOurs.Is(reason):
-		return h.faultRate > 0 || h.struck(killed)
-	case msg.SwitchedOff.Is(reason) && len(executions) == 0 && h.struck(killed):
-		return true // the agent or the market's timer has stopped a machine that was waiting for snipe
-	case msg.EndedUnseen.Is(reason), msg.GoneUnseen.Is(reason):
-		// Only a store can tell that a machine was lost while nobody watched.
-		cannotTell := !played.has("--store") || h.struck(storeOutage, powerOff, hostFailure, deletedByHand)
-		neverBegan := len(executions) == 0 && h.struck(killed, cutConnection, powerOff, deletedByHand, hostFailure)
-		return slices.ContainsFunc(executions, execution.isFinished) || hasLimit || neverBegan || cannotTell && h.struck(losses...)
+// goodReasons has, for each way in which a run can end early, what must have happened in its history.
+var goodReasons = map[*msg.Template]func(earlyEnd) bool{
+	msg.Interrupted:          after(ctrlC, stopCommand, fetchCommand), // a fetch ends a run whose machine is off
+	msg.StoppedUnheard:       after(ctrlC, stopCommand),
+	msg.BadToken:             after(expiredToken),
+	msg.DeletedUnderJob:      after(deletedByHand),
+	msg.InstancesGone:        after(deletedByHand),
+	msg.LostTooOften:         after(outbid, takenOnDemand, spotGoes),
+	msg.Unreachable:          after(cutConnection),
+	msg.OutputNotFetched:     after(append([]faultKind{cutConnection, killed}, losses...)...),
+	msg.StoreUnusableThere:   after(storeOutage, flakyStore),
+	msg.LastCheckpointFailed: after(storeOutage, flakyStore),
+	msg.RestoreFailed:        after(storeOutage, flakyStore, forgetfulStore),
+	msg.SiteFailed:           after(serverReboot),
+	msg.JobCancelled:         after(jobCancelled),
+
+	msg.LimitSpent:         earlyEnd.hasLimit,
+	msg.SilentAtLimit:      earlyEnd.hasLimit,
+	msg.WentOffAtLimit:     earlyEnd.hasLimit,
+	msg.OutOfTime:          earlyEnd.usedItsTime,
+	msg.TimedOut:           earlyEnd.usedItsTime,
+	msg.EndedUnseen:        earlyEnd.mayHaveEndedUnseen,
+	msg.GoneUnseen:         earlyEnd.mayHaveEndedUnseen,
+	msg.CutBeforeSaved:     func(e earlyEnd) bool { return e.struck(losses...) || e.hasLimit() },
+	msg.TooManyBadMachines: func(e earlyEnd) bool { return e.hasBadHost() || e.struck(cutConnection) },
+	msg.MayBeOurs:          func(e earlyEnd) bool { return e.faultRate > 0 || e.struck(killed) },
+	// Not every market tells a failure from a power-off.
+	msg.SwitchedOff: func(e earlyEnd) bool { return e.struck(powerOff, hostFailure) || e.waitedForSnipe() },
+	// An instance whose copy never ends stays locked.
+	msg.MarketRefused: func(e earlyEnd) bool {
+		return slices.ContainsFunc(e.run.Pool.Leases, func(l *model.Lease) bool { return l.Ownership == model.Cloned && !l.Clone.Adopted })
+	},
+}
+
+func after(faults ...faultKind) func(earlyEnd) bool {
+	return func(e earlyEnd) bool { return e.struck(faults...) }
+}
+
+func (e earlyEnd) isExplained() bool {
+	outcome := e.run.Outcome
+	if outcome.Reason == nil {
+		return outcome.Status == msg.StatusGaveUp && e.hasLimit()
 	}
-	for template, faults := range causes {
-		if template.Is(reason) {
-			return h.struck(faults...)
+	for reason, happened := range goodReasons {
+		if reason.Is(outcome.Reason) {
+			return happened(e)
 		}
 	}
 	return false
+}
+
+// hasLimit includes the limit that comes with a kept machine.
+func (e earlyEnd) hasLimit() bool {
+	return slices.ContainsFunc(e.commands, func(c command) bool { return c.has("--budget") })
+}
+
+func (e earlyEnd) usedItsTime() bool {
+	const shortestTimeout = 20 * time.Minute
+	return e.run.Closed.Sub(e.run.Created) >= shortestTimeout || e.struck(clockJump)
+}
+
+// waitedForSnipe reports whether the agent, or the market's timer, had reason to stop a machine whose job had not begun.
+func (e earlyEnd) waitedForSnipe() bool {
+	return len(e.jobs.of(e.run.ID)) == 0 && e.struck(killed, cutConnection)
+}
+
+func (e earlyEnd) mayHaveEndedUnseen() bool {
+	ended := slices.ContainsFunc(e.jobs.of(e.run.ID), execution.isFinished) || e.hasLimit()
+	// Only a store can tell that a machine was lost while nobody watched.
+	cannotTell := !e.played.has("--store") || e.struck(storeOutage, powerOff, hostFailure, deletedByHand)
+	return ended || e.waitedForSnipe() || cannotTell && e.struck(losses...)
 }
 
 // judgeQueues finds a ticket that is left on a server or a cluster when all runs are over.
