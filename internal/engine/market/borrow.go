@@ -52,7 +52,7 @@ func (o Orders) inherit(l *model.Lease, holder *model.State) []event.Body {
 	as, held := o.as, holder.Live()
 	l.Ownership, l.TakesOver, l.Timer.UsersOwn = model.Inherited, holder.ID, held.Timer.UsersOwn
 	news := []event.Body{&event.Notice{Message: msg.TakingOver.With("instance", l.Instance, "run", holder.Name)}}
-	l.Limit = held.Limit
+	l.Limit, l.Wakes = held.Limit, held.Wakes
 	if holder.Job.Then == job.Keep {
 		as.Request.Then = cmp.Or(as.Request.Then, job.Keep)
 		l.Limit = o.firstLimitOf(holder)

@@ -71,3 +71,17 @@ func TestAMachineThatCannotStopItselfCostsMoreThanItsJob(t *testing.T) {
 		}
 	})
 }
+
+func TestAMachineThatWasTakenOverIsStillSnipesAfterItsHostWasOffline(t *testing.T) {
+	simulateOn(t, auction(1), func(w *world) {
+		w.snipe(0, "--type 4090 --then keep -- train 1")
+		id := w.vast.Instances()[0].ID
+		w.snipe(0, "--instance "+id+" --detach -- train 5")
+		w.vast.SetStatus(id, "offline")
+		time.Sleep(time.Minute)
+		w.vast.SetStatus(id, "running")
+		time.Sleep(4 * time.Minute)
+		w.must(Stop(w.Context(), w.env, ""))
+		w.wantVast(0, "stopped")
+	})
+}
