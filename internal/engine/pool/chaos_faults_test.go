@@ -119,6 +119,15 @@ func (h *history) faultsStopped() time.Time {
 	return h.calmSince
 }
 
+// stageWrongClock has some laptops' clocks off by a time zone from the start. That is no reason for anything to go wrong.
+func (h *history) stageWrongClock() {
+	const timeZone = 8 * time.Hour
+	rents := len(h.markets.autodl.Hosts)+len(h.markets.vast.Hosts) > 0
+	if rents && h.faultRate > 0 && !h.tariff {
+		h.skew.Store(int64([]time.Duration{-timeZone, timeZone, 0, 0, 0, 0, 0, 0}[int(h.faultRate*1e6)%8]))
+	}
+}
+
 // stageRequestFaults spoils a share of the first requests to each market.
 func (h *history) stageRequestFaults() {
 	const staleFor, requests = 20 * time.Second, 80
@@ -166,9 +175,6 @@ func (h *history) laptopFaults(e extent) []fault {
 		{fullDisk, e.lasting(h.w.fillDisk)},
 		{clockJump, func() {
 			jump := time.Duration(e.size-100) * 6 * time.Second
-			if h.budget > 0 { // the market's timer is set by the laptop's clock
-				jump = jump.Abs()
-			}
 			h.skew.Add(int64(jump))
 			h.mu.Lock()
 			defer h.mu.Unlock()

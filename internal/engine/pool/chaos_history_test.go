@@ -90,6 +90,7 @@ func newHistory(w *world, s *scenario) *history {
 // play returns the promises that were broken. It has three parts: the commands under faults, a long absence of the user,
 // and a calm day on which they take up what is still open.
 func (h *history) play() []string {
+	h.stageWrongClock()
 	h.stageRequestFaults()
 	h.stageSpotSpells()
 	for _, c := range h.commands {
@@ -367,7 +368,7 @@ func (h *history) notice(violations ...string) {
 
 // story is for the report of a failure.
 func (h *history) story() string {
-	text := fmt.Sprintf("%.0f%% of the requests fail; runs: %+v", 100*h.faultRate, h.runs)
+	text := fmt.Sprintf("%.0f%% of the requests fail; the clock is off by %v; runs: %+v", 100*h.faultRate, time.Duration(h.skew.Load()), h.runs)
 	if fake := h.markets.twin; fake != nil {
 		text += "; on " + fake.Provider
 	}
@@ -376,6 +377,12 @@ func (h *history) story() string {
 	}
 	for _, e := range h.jobs.all() {
 		text += fmt.Sprintf("\n%s a job of %s, until %s; finished: %v", timeOfDay(e.began), e.run, timeOfDay(e.ended), e.finished)
+	}
+	for _, run := range h.states() {
+		for _, a := range run.Attempts {
+			events := h.agentFile(&run, a, "events.jsonl")
+			text += fmt.Sprintf("\nevents of %s that never came:\n%s", run.Folder(a), events[min(int(a.EventsRead), len(events)):])
+		}
 	}
 	return text + fmt.Sprintf("\n%+v", rentals(h.w))
 }

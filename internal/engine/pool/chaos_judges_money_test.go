@@ -219,29 +219,33 @@ func (h *history) judgeBudget() []string {
 
 // budgetTolerance is the machine time that no budget can be held to.
 func (h *history) budgetTolerance() time.Duration {
-	const oneStop, waitForOwner = 15 * time.Second, 10 * time.Minute
+	const oneStop = 15 * time.Second
+	// A machine that comes back on unwanted stays on for a while, because someone may have started it: see docs/spot.md.
+	const waitForOwner, waitForFetch = 10 * time.Minute, 4 * time.Minute
 	// The budget is the agent's to hold, so it has no say while none runs.
 	tolerance := oneStop + h.setBack + h.w.machines.TimeUnguarded() - h.bills.unguardedInBudget
 	if h.onlyTimer { // which stands behind the limit, and may not be set that soon
 		tolerance += market.LimitMargin + 5*time.Minute
 	}
-	for _, r := range h.ours() { // one that comes on after its job waits for its owner
-		tolerance += time.Duration(max(r.boots-1-h.timesWoken(r.id), 0)) * waitForOwner
+	for _, r := range h.ours() {
+		events := h.eventsOn(r.id)
+		afterItsJob := max(r.boots-1-strings.Count(events, `"type":"woke"`), 0)
+		unwanted := strings.Count(events, `"no_word_after_wake"`) + strings.Count(events, `"moved_on"`)
+		tolerance += time.Duration(afterItsJob)*waitForOwner + time.Duration(unwanted)*waitForFetch
 	}
 	return tolerance
 }
 
-func (h *history) timesWoken(instance string) (n int) {
+// eventsOn returns all that the agent has recorded on an instance.
+func (h *history) eventsOn(instance string) (events string) {
 	for _, run := range h.states() {
-		counted := map[string]bool{}
 		for _, a := range run.Attempts {
-			if folder := run.Folder(a); run.LeaseOf(a).Instance == instance && !counted[folder] {
-				counted[folder] = true
-				n += strings.Count(h.agentFile(&run, a, "events.jsonl"), `"type":"woke"`)
+			if run.LeaseOf(a).Instance == instance {
+				events += h.agentFile(&run, a, "events.jsonl")
 			}
 		}
 	}
-	return n
+	return events
 }
 
 // highestPrice is that of any machine that the history has had, in yuan an hour.

@@ -67,7 +67,7 @@ var goodReasons = map[*msg.Template]func(earlyEnd) bool{
 	msg.StoreUnusableThere:   after(storeOutage, flakyStore),
 	msg.LastCheckpointFailed: after(storeOutage, flakyStore),
 	msg.RestoreFailed:        after(storeOutage, flakyStore, forgetfulStore),
-	msg.SiteFailed:           after(serverReboot),
+	msg.SiteFailed:           after(serverReboot, fullDisk), // which ends the run, and keeps that from being recorded
 	msg.JobCancelled:         after(jobCancelled),
 
 	msg.LimitSpent:         earlyEnd.hasLimit,
@@ -80,8 +80,13 @@ var goodReasons = map[*msg.Template]func(earlyEnd) bool{
 	msg.CutBeforeSaved:     func(e earlyEnd) bool { return e.struck(losses...) || e.hasLimit() },
 	msg.TooManyBadMachines: func(e earlyEnd) bool { return e.hasBadHost() || e.struck(cutConnection) },
 	msg.MayBeOurs:          func(e earlyEnd) bool { return e.faultRate > 0 || e.struck(killed) },
+	// A kept machine that wakes without word of its run does not start the job again.
+	msg.AgentDied: func(e earlyEnd) bool { return e.commands[0].has("--then keep") && e.struck(hostOffline) },
 	// Not every market tells a failure from a power-off.
-	msg.SwitchedOff: func(e earlyEnd) bool { return e.struck(powerOff, hostFailure) || e.waitedForSnipe() },
+	msg.SwitchedOff: func(e earlyEnd) bool {
+		stoppedForAnotherRun := len(e.runs) > 1 && e.struck(stopCommand)
+		return e.struck(powerOff, hostFailure) || e.waitedForSnipe() || stoppedForAnotherRun
+	},
 	// An instance whose copy never ends stays locked.
 	msg.MarketRefused: func(e earlyEnd) bool {
 		return slices.ContainsFunc(e.run.Pool.Leases, func(l *model.Lease) bool { return l.Ownership == model.Cloned && !l.Clone.Adopted })
