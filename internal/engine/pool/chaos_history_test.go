@@ -384,5 +384,5 @@ func (h *history) story() string {
 			text += fmt.Sprintf("\nevents of %s that never came:\n%s", run.Folder(a), events[min(int(a.EventsRead), len(events)):])
 		}
 	}
-	return text + fmt.Sprintf("\n%+v", rentals(h.w))
+	return text + fmt.Sprintf("\n%+v\nin the store: %v", rentals(h.w), h.w.bucket.Keys())
 }

@@ -104,7 +104,7 @@ func (h *history) inStore(part string) bool {
 
 func (h *history) resultsAreSafe() bool {
 	atHome, _ := os.ReadFile(filepath.Join(h.w.dir, "results", "best.pth"))
-	return string(atHome) == weights || h.w.bucket.Holds("best.pth") && h.w.bucket.Holds(weights)
+	return string(atHome) == weights || h.inStore(".output/manifests/") && h.w.bucket.Holds(weights)
 }
 
 // judgeSwitchOffs finds a power-off that was taken for a loss.
