@@ -97,7 +97,7 @@ func (m Markets) forgetHostKey(ctx context.Context, env *engine.Env, opened *acc
 	if err != nil {
 		return err
 	}
-	if err := env.Ledger.ForgetHostKey(opened.Name, instance.ID); err != nil {
+	if err := env.Ledger.HostKeys().Forget(opened.Name, instance.ID); err != nil {
 		return ledger.WriteFailure(err)
 	}
 	m.app.options.Say(msg.KeyForgotten.With("instance", instance.ID))

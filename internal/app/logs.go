@@ -22,7 +22,7 @@ func (r *Records) LogTail(ref string, size int) (output []byte, cut bool, err er
 		return nil, false, err
 	}
 	for _, folder := range slices.Backward(logFolders(run)) {
-		part, cut, err := joblog.Log(r.ledger.LogPath(run.ID, folder)).Tail(int64(size - len(output)))
+		part, cut, err := joblog.Log(r.ledger.Files().LogPath(run.ID, folder)).Tail(int64(size - len(output)))
 		output = append(part, output...)
 		if cut || err != nil {
 			return output, cut, err

@@ -45,7 +45,7 @@ func (p Prices) Outlooks(request *job.Request) ([]Outlook, error) {
 	}
 	outlooks, zone := []Outlook{}, namedZone(request)
 	for _, latest := range found {
-		slots, err := p.ledger.Slots(latest.Series, p.now().Add(-ledger.HistoryLength))
+		slots, err := p.ledger.History().Slots(latest.Series, p.now().Add(-ledger.HistoryLength))
 		if err != nil {
 			return nil, err
 		}
@@ -71,7 +71,7 @@ type PriceOverview struct {
 // Overview sums up the wanted series or, if that is not recorded, the one that was polled last.
 func (p Prices) Overview(wanted Series, zone *time.Location) (PriceOverview, error) {
 	overview := PriceOverview{Series: []Series{}}
-	latest, err := p.ledger.LatestSlots()
+	latest, err := p.ledger.History().LatestSlots()
 	if err != nil || len(latest) == 0 {
 		return overview, err
 	}
@@ -81,7 +81,7 @@ func (p Prices) Overview(wanted Series, zone *time.Location) (PriceOverview, err
 	if !slices.Contains(overview.Series, wanted) {
 		wanted = slices.MaxFunc(latest, func(a, b ledger.LatestSlot) int { return a.Start.Compare(b.Start) }).Series
 	}
-	slots, err := p.ledger.Slots(wanted, time.Time{})
+	slots, err := p.ledger.History().Slots(wanted, time.Time{})
 	if len(slots) > 0 {
 		overview.Shown = new(pricehistory.OutlookOf(wanted, slots, zone))
 	}
@@ -98,7 +98,7 @@ type Stock struct {
 
 // Current returns the stock of the series that were polled lately. An older poll says nothing of now.
 func (p Prices) Current() (current []Stock, err error) {
-	latest, err := p.ledger.LatestSlots()
+	latest, err := p.ledger.History().LatestSlots()
 	for _, slot := range latest {
 		if p.now().Sub(slot.Start) <= 2*ledger.SlotLength {
 			current = append(current, Stock{slot.Series, pricehistory.SupplyOf(slot.Slot).Idle, pricehistory.PriceOf(slot.Slot)})

@@ -44,7 +44,7 @@ func (s *Service) Stop(ctx context.Context, request StopRequest) error {
 		return err
 	}
 	if request.Force {
-		if err := s.env.Ledger.AllowErasing(run.ID); err != nil {
+		if err := s.env.Ledger.StopFlags().AllowErasing(run.ID); err != nil {
 			return err
 		}
 	}
@@ -74,7 +74,7 @@ func (s *Service) RequestStop(ref string) (RunRecord, error) {
 	}
 	defer s.stopRequested()
 	run.StopRequested = true
-	return recordOf(run, s.Now()), s.env.Ledger.RequestStop(run.ID)
+	return recordOf(run, s.Now()), s.env.Ledger.StopFlags().RequestStop(run.ID)
 }
 
 // FetchRequest asks for results that nobody collected.

@@ -25,7 +25,7 @@ func (s *Service) OpenRuns() ([]string, error) { return s.env.Ledger.OpenIDs() }
 
 // Unattended returns a run, or nil if it is closed or a process drives it.
 func (s *Service) Unattended(id string) (*UnattendedRun, error) {
-	lock, err := s.env.Ledger.TryLock(id)
+	lock, err := s.env.Ledger.Files().TryLock(id)
 	if lock == nil {
 		return nil, err
 	}

@@ -20,14 +20,14 @@ type Selection struct {
 
 // Recorded returns the traces that are long enough for the job. If none is, it returns the longest, whose replay says what it lacks.
 func Recorded(book *ledger.Ledger, selection Selection) ([]Trace, error) {
-	latest, err := book.LatestSlots()
+	latest, err := book.History().LatestSlots()
 	if err != nil {
 		return nil, err
 	}
 	var traces []Trace
 	var longest Trace
 	for _, series := range selection.choose(latest) {
-		slots, err := book.Slots(series, time.Time{})
+		slots, err := book.History().Slots(series, time.Time{})
 		if err != nil {
 			return nil, err
 		}

@@ -266,7 +266,7 @@ func TestHuntsShareTheirPollsAndTheCards(t *testing.T) {
 			t.Errorf("%d orders from %d runs for two cards", orders, len(w.runs()))
 		}
 
-		slots, err := w.env.Ledger.Slots(ledger.Series{Account: "sandbox", GPU: "RTX 4090"}, time.Time{})
+		slots, err := w.env.Ledger.History().Slots(ledger.Series{Account: "sandbox", GPU: "RTX 4090"}, time.Time{})
 		w.must(err)
 		if len(slots) != 2 || slots[0].Looks != looks || slots[0].Stocked != 0 || slots[1].IdleSum != 2 || !strings.HasPrefix(slots[1].Lowest.String(), "1.88") {
 			t.Errorf("the history is %+v", slots)

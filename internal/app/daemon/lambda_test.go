@@ -46,7 +46,7 @@ func TestTheDaemonErasesNoResultsAndSaysSoOnce(t *testing.T) {
 		w.wantBilling(1)
 		w.wantTold(1, "only copy of results")
 
-		w.must(w.env.Ledger.AllowErasing(w.runs()[0].ID))
+		w.must(w.env.Ledger.StopFlags().AllowErasing(w.runs()[0].ID))
 		w.must(pool.Stop(w.Context(), &w.env, ""))
 		w.wantBilling(0)
 	})

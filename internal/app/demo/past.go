@@ -42,7 +42,7 @@ func (p Past) Record(book *ledger.Ledger) error {
 			return err
 		}
 	}
-	return book.RecordLooks(p.polls())
+	return book.History().RecordLooks(p.polls())
 }
 
 func (p Past) run(daysAgo int) (*model.State, []event.Event) {

@@ -94,7 +94,7 @@ func (w *world) mustWatch(line string) {
 
 func (w *world) slots(account string, spot bool) []ledger.Slot {
 	w.Helper()
-	slots, err := w.env.Ledger.Slots(ledger.Series{Account: account, GPU: "RTX 4090", Spot: spot}, time.Time{})
+	slots, err := w.env.Ledger.History().Slots(ledger.Series{Account: account, GPU: "RTX 4090", Spot: spot}, time.Time{})
 	if err != nil {
 		w.Fatal(err)
 	}

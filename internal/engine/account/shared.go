@@ -37,7 +37,7 @@ func (a *Account) Question(name string) Question {
 func (q Question) Turn(ctx context.Context, answered func() bool) (end func(), err error) {
 	stuck := &q.account.stuckTurns
 	for began := time.Now(); ; {
-		turn, err := q.account.Limiter.Ledger.TryTurn(q.key)
+		turn, err := q.account.Limiter.Ledger.Requests().TryTurn(q.key)
 		// The answer is looked for second, because whoever had the turn may have left one just before giving it up.
 		done := answered != nil && answered()
 		if turn != nil {
@@ -58,7 +58,7 @@ func (q Question) Turn(ctx context.Context, answered func() bool) (end func(), e
 
 // Read decodes the latest answer into value, if it was asked for at or after since.
 func (q Question) Read(since time.Time, value any) (ledger.Answer, bool) {
-	answer, ok := q.account.Limiter.Ledger.Answer(q.key, since, q.account.Limiter.Now())
+	answer, ok := q.account.Limiter.Ledger.Requests().Answer(q.key, since, q.account.Limiter.Now())
 	return answer, ok && json.Unmarshal(answer.Value, value) == nil
 }
 
@@ -69,7 +69,7 @@ func (q Question) Publish(asked time.Time, value any) int64 {
 	if err != nil {
 		return 0
 	}
-	id, _ := q.account.Limiter.Ledger.PutAnswer(q.key, ledger.Answer{Asked: asked, Came: q.account.Limiter.Now(), Value: encoded})
+	id, _ := q.account.Limiter.Ledger.Requests().PutAnswer(q.key, ledger.Answer{Asked: asked, Came: q.account.Limiter.Now(), Value: encoded})
 	return id
 }
 

@@ -29,12 +29,12 @@ func (r *Results) source() string { return cmp.Or(r.run.Job.Fetches, r.run.ID) }
 func (r *Results) saveSent(sent sentFiles) {
 	var data bytes.Buffer
 	err := gob.NewEncoder(&data).Encode(sent)
-	r.log.CheckWrite(cmp.Or(err, atomicfile.Write(r.ledger.SentPath(r.source()), data.Bytes())))
+	r.log.CheckWrite(cmp.Or(err, atomicfile.Write(r.ledger.Files().SentPath(r.source()), data.Bytes())))
 }
 
 // loadSent finds nothing for a run that sent no work directory. A file that is replaced is then still moved aside.
 func (r *Results) loadSent() (sent sentFiles) {
-	if data, err := os.ReadFile(r.ledger.SentPath(r.source())); err == nil {
+	if data, err := os.ReadFile(r.ledger.Files().SentPath(r.source())); err == nil {
 		_ = gob.NewDecoder(bytes.NewReader(data)).Decode(&sent)
 	}
 	return sent

@@ -22,7 +22,7 @@ type logCopy struct {
 }
 
 func logOf(book *ledger.Ledger, run *model.State, a *model.Attempt) joblog.Log {
-	return joblog.Log(book.LogPath(run.ID, run.Folder(a)))
+	return joblog.Log(book.Files().LogPath(run.ID, run.Folder(a)))
 }
 
 func openLogCopy(book *ledger.Ledger, run *model.State, a *model.Attempt) *logCopy {

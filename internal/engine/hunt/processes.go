@@ -79,6 +79,6 @@ func (w *Watch) reserveAcrossProcesses(r *report, c Candidate) bool {
 		return true
 	}
 	idle := c.Idle + r.reserved[c.Key()]
-	reserved, err := w.Account.Limiter.Ledger.ReserveCards(r.stored, c.Key(), c.GPUs, idle)
+	reserved, err := w.Account.Limiter.Ledger.Requests().ReserveCards(r.stored, c.Key(), c.GPUs, idle)
 	return reserved || err != nil // at worst, an order is refused
 }

@@ -166,7 +166,7 @@ func (w *Watch) reserveBest(r *report, candidates []Candidate) {
 // Record adds the watch's last poll to the market's history. After a find, it is called only once the order has left.
 func (w *Watch) Record() {
 	if book := w.Account.Limiter.Ledger; book != nil && len(w.unrecorded.Stock) > 0 {
-		_ = book.RecordLook(w.unrecorded) // a hunt does not depend on it
+		_ = book.History().RecordLook(w.unrecorded) // a hunt does not depend on it
 	}
 	w.unrecorded = ledger.Look{}
 }

@@ -87,7 +87,7 @@ func (as *Accounts) takenByAnother(m *Market, instance provider.Claim) bool {
 
 // isDriven reports whether a process is at work on a run.
 func (as *Accounts) isDriven(run string) bool {
-	lock, err := as.Env.Ledger.TryLock(run)
+	lock, err := as.Env.Ledger.Files().TryLock(run)
 	if lock != nil {
 		_ = lock.Close() // it ends with the process at the latest
 	}

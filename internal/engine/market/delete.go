@@ -34,7 +34,7 @@ func (as *Accounts) Delete(ctx context.Context, m *Market, instance provider.Cla
 			as.Log.CheckWrite(as.Env.Ledger.SaveLease(as.Pool.ID, l))
 		}
 	}
-	as.Log.CheckWrite(as.Env.Ledger.ForgetHostKey(m.Name, instance.ID))
+	as.Log.CheckWrite(as.Env.Ledger.HostKeys().Forget(m.Name, instance.ID))
 	as.Log.Notice(msg.Deleted.With("instance", instance.ID))
 	return nil
 }

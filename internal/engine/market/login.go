@@ -25,15 +25,15 @@ const rememberedTimeout = 10 * time.Second
 func (w *Watch) useLogin(login provider.Login) {
 	w.login = &login
 	book, run := w.as.Env.Ledger, w.as.Pool.ID
-	if known, _ := book.Login(run, w.Lease.Number); known != login && w.Lease.State != model.Closed && w.as.Log.Recording() {
-		_ = book.SaveLogin(run, w.Lease.Number, login) // without it, they ask the market
+	if known, _ := book.Files().Login(run, w.Lease.Number); known != login && w.Lease.State != model.Closed && w.as.Log.Recording() {
+		_ = book.Files().SaveLogin(run, w.Lease.Number, login) // without it, they ask the market
 	}
 }
 
 // Remembered returns how the machine was last logged in to, without a request. It reports false unless its
 // host key is pinned: by now the address may be a stranger's machine, which must not be sent the password.
 func (w *Watch) Remembered() (remote.Target, bool) {
-	login, known := w.as.Env.Ledger.Login(w.as.Pool.ID, w.Lease.Number)
+	login, known := w.as.Env.Ledger.Files().Login(w.as.Pool.ID, w.Lease.Number)
 	if !known || w.Lease.Off() || w.Lease.Rebooted {
 		return remote.Target{}, false
 	}
@@ -76,9 +76,9 @@ func (w *Watch) Locate(ctx context.Context) (remote.Target, error) {
 
 func (w *Watch) target(login provider.Login) (remote.Target, error) {
 	book, account, instance := w.as.Env.Ledger, w.Lease.Account, w.Lease.Instance
-	pinned, err := book.HostKey(account, instance)
+	pinned, err := book.HostKeys().Get(account, instance)
 	return remote.Target{Login: login, Key: w.Market.key, HostKey: pinned, Pin: func(key string) error {
-		first, err := book.PinHostKey(account, instance, key)
+		first, err := book.HostKeys().Pin(account, instance, key)
 		w.as.Log.CheckWrite(err)
 		if err == nil && first != key {
 			return remote.ErrHostKey

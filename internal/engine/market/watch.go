@@ -115,7 +115,7 @@ func Rebooted(l *model.Lease, instance provider.Claim, now time.Time) bool {
 // expectNewHostKey is for a new boot.
 func (w *Watch) expectNewHostKey() {
 	if w.Market.Traits().Ephemeral {
-		w.as.Log.CheckWrite(w.as.Env.Ledger.ForgetHostKey(w.Lease.Account, w.Lease.Instance))
+		w.as.Log.CheckWrite(w.as.Env.Ledger.HostKeys().Forget(w.Lease.Account, w.Lease.Instance))
 	}
 }
 
@@ -163,7 +163,7 @@ func (w *Watch) Close(instance provider.Claim, stopped time.Time, wantedAgain bo
 		l.Ended = stopped
 	}
 	if l.Delete {
-		log.CheckWrite(w.as.Env.Ledger.ForgetHostKey(l.Account, l.Instance))
+		log.CheckWrite(w.as.Env.Ledger.HostKeys().Forget(l.Account, l.Instance))
 	}
 	e := log.Stamp(lease.Stopped(l))
 	log.MoveLease(model.Closed)

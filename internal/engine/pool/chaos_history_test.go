@@ -237,7 +237,7 @@ func (h *history) giveUpMachine(p *process, run *model.State) {
 			_, _ = Fetch(p.ctx, p.env, FetchRequest{Run: run.ID, Path: path})
 			// snipe cannot know that the job has left nothing elsewhere on the disk.
 			if !exists(run.Attempt().Dir, path, "summary") && !exists(run.Attempt().Dir, path, "epoch") {
-				h.w.must(p.env.Ledger.AllowErasing(run.ID))
+				h.w.must(p.env.Ledger.StopFlags().AllowErasing(run.ID))
 			}
 		}
 	}

@@ -33,7 +33,7 @@ func (h *history) agentFile(run *model.State, a *model.Attempt, name string) str
 func (h *history) judgeLogs() (violations []string) {
 	for _, run := range h.states() {
 		for _, a := range run.Attempts {
-			copied, _ := os.ReadFile(h.w.env.Ledger.LogPath(run.ID, run.Folder(a)))
+			copied, _ := os.ReadFile(h.w.env.Ledger.Files().LogPath(run.ID, run.Folder(a)))
 			here, there, events := string(copied), h.agentFile(&run, a, "job.log"), h.agentFile(&run, a, "events.jsonl")
 			// The agent's last event comes after all of the output. In a queue, the attempts of one ticket share its folder.
 			sawEnd := strings.Contains(events[:min(int(a.EventsRead), len(events))], `"type":"finished"`) && (run.LeaseOf(a).Rented() || int(a.EventsRead) == len(events) && a.Result != nil)

@@ -74,7 +74,7 @@ var plantedBugs = map[string]plantedBug{
 	}},
 	"a line of the log is doubled": {judge: "logs", words: "came here as", plant: func(h *history) {
 		h.amendLater(func(run *model.State) {
-			h.w.must(os.WriteFile(h.w.env.Ledger.LogPath(run.ID, run.Folder(run.Attempt())), []byte("1 2 2 3 "), 0o600))
+			h.w.must(os.WriteFile(h.w.env.Ledger.Files().LogPath(run.ID, run.Folder(run.Attempt())), []byte("1 2 2 3 "), 0o600))
 		})
 	}},
 	"a finished job is run again": {judge: "once", words: "again after it had ended", plant: func(h *history) {

@@ -70,11 +70,11 @@ func (s *supervisor) launch(ctx context.Context) (int, error) {
 	defer lock.Close()
 	// The secrets go first: a daemon takes up any open run, and would start its job without them.
 	run.Job.Key = newKey()
-	if err = book.SavePrivate(run.ID, run.Job.Private); err == nil {
+	if err = book.Files().SavePrivate(run.ID, run.Job.Private); err == nil {
 		err = book.Save(run)
 	}
 	if err != nil {
-		_ = book.DropPrivate(run.ID) // err is the one to report
+		_ = book.Files().DropPrivate(run.ID) // err is the one to report
 		return 0, ledger.WriteFailure(err)
 	}
 	s.log.Record()
@@ -147,7 +147,7 @@ func Reopen(ctx context.Context, env *engine.Env, ref string) error {
 	run.Pool.Lease().Lost, run.Pool.Polls = true, 0
 	run.Outcome, run.Closed, run.Collected, run.Reopened = nil, time.Time{}, nil, env.Now()
 	s.log.MovePool(model.PoolOpen)
-	if err := env.Ledger.RefuseStop(run.ID); err != nil {
+	if err := env.Ledger.StopFlags().RefuseStop(run.ID); err != nil {
 		return ledger.WriteFailure(err)
 	}
 	return s.log.Save()
@@ -175,7 +175,7 @@ func Stop(ctx context.Context, env *engine.Env, ref string) error {
 		}
 		return err
 	}
-	if err := env.Ledger.RequestStop(known.ID); err != nil {
+	if err := env.Ledger.StopFlags().RequestStop(known.ID); err != nil {
 		return ledger.WriteFailure(err)
 	}
 	say(msg.StoppingRun.With("run", known.Name))

@@ -187,7 +187,7 @@ func (r *rented) retain(path string) error {
 	if h.run.Outcome == nil || h.run.Outcome.Status == 0 {
 		h.log.Conclude(model.Outcome{Status: msg.StatusFailed, Reason: reason})
 	}
-	h.log.CheckWrite(h.env.Ledger.RefuseStop(h.run.ID))
+	h.log.CheckWrite(h.env.Ledger.StopFlags().RefuseStop(h.run.ID))
 	h.log.Emit(&event.Billing{Instance: l.Instance, Reason: reason})
 	return step.Detach{Status: h.run.Outcome.Status}
 }

@@ -58,7 +58,7 @@ func Fetch(ctx context.Context, env *engine.Env, request FetchRequest) (int, err
 
 // afterFetch lets a run end that was waiting for nothing but a fetch of that path. What is still missing, its delivery brings or reports.
 func afterFetch(ctx context.Context, env *engine.Env, id, path string) error {
-	lock, _ := env.Ledger.TryLock(id) // without it, another process drives the run
+	lock, _ := env.Ledger.Files().TryLock(id) // without it, another process drives the run
 	if lock == nil {
 		return nil
 	}

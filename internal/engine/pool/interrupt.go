@@ -33,7 +33,7 @@ func (s *session) interruptible(parent context.Context, do stepFunc) error {
 		defer ticker.Stop()
 		poll = ticker.C
 	}
-	stopRequested := s.env.Ledger.StopWatch(s.run.ID)
+	stopRequested := s.env.Ledger.StopFlags().StopWatch(s.run.ID)
 	var cause error
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
@@ -77,7 +77,7 @@ func (s *supervisor) obey(ctx context.Context, command engine.Command) error {
 		s.log.Notice(msg.CleaningUp.With())
 	}
 	run.StopRequested, s.interruptedBeforeJob = true, run.Live() != nil && run.BeforeJob()
-	s.log.CheckWrite(s.env.Ledger.RequestStop(run.ID))
+	s.log.CheckWrite(s.env.Ledger.StopFlags().RequestStop(run.ID))
 	return nil
 }
 

@@ -30,7 +30,7 @@ func (k keys) own() []byte {
 	j := &k.run.Job
 	if j.Key == nil { // the run was reopened, or begun by the first release
 		j.Key = newKey()
-		k.log.CheckWrite(k.env.Ledger.SavePrivate(k.run.ID, j.Private))
+		k.log.CheckWrite(k.env.Ledger.Files().SavePrivate(k.run.ID, j.Private))
 	}
 	key, _ := hkdf.Key(sha256.New, j.Key, nil, strconv.Itoa(k.attempt.Number), protocol.KeySize) // it fails only for other lengths
 	return key

@@ -51,7 +51,7 @@ func (w *world) wantSpared() {
 
 func (w *world) stopByForce() {
 	w.Helper()
-	w.must(w.env.Ledger.AllowErasing(w.latest().ID))
+	w.must(w.env.Ledger.StopFlags().AllowErasing(w.latest().ID))
 	w.must(Stop(w.Context(), w.env, ""))
 }
 

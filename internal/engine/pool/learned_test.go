@@ -18,7 +18,7 @@ func (w *world) remember(series ledger.Series, currency string, price func(hour 
 		money := bidding.Money{Amount: bidding.Decimal(price(at.UTC().Hour())) * bidding.One / 1000, Currency: currency}
 		looks = append(looks, ledger.Look{Account: series.Account, At: at, Spot: series.Spot, Stock: []ledger.Stock{{GPU: series.GPU, Idle: 1, Price: money}}})
 	}
-	w.must(w.env.Ledger.RecordLooks(looks))
+	w.must(w.env.Ledger.History().RecordLooks(looks))
 }
 
 func TestALearnedLimitDoesNotWaitForEver(t *testing.T) {

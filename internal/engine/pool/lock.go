@@ -40,7 +40,7 @@ func superviseUnder(lock io.Closer, env *engine.Env, id string) (s *supervisor, 
 func lockRun(ctx context.Context, env *engine.Env, id string) (io.Closer, error) {
 	const tries = 30
 	for range tries {
-		if lock, err := env.Ledger.TryLock(id); lock != nil || err != nil {
+		if lock, err := env.Ledger.Files().TryLock(id); lock != nil || err != nil {
 			return lock, err
 		}
 		if err := clock.Sleep(ctx, lockPoll); err != nil {
@@ -53,7 +53,7 @@ func lockRun(ctx context.Context, env *engine.Env, id string) (io.Closer, error)
 // awaitLock waits for as long as another process drives the run, or until a command comes.
 func awaitLock(ctx context.Context, env *engine.Env, id string) (io.Closer, error) {
 	for {
-		if lock, err := env.Ledger.TryLock(id); lock != nil || err != nil {
+		if lock, err := env.Ledger.Files().TryLock(id); lock != nil || err != nil {
 			return lock, err
 		}
 		select {
@@ -68,7 +68,7 @@ func awaitLock(ctx context.Context, env *engine.Env, id string) (io.Closer, erro
 
 // amend changes a run that nobody drives. What it adds is a convenience, so a failure is passed over.
 func amend(env *engine.Env, run string, change func(*model.State)) {
-	lock, _ := env.Ledger.TryLock(run)
+	lock, _ := env.Ledger.Files().TryLock(run)
 	if lock == nil {
 		return
 	}

@@ -54,7 +54,7 @@ func (v *readOnlyView) close() {
 
 // refresh brings the ledger up to date, unless a process that drives the run is doing that.
 func (v *readOnlyView) refresh(ctx context.Context, id string) (run *model.State, driven bool, err error) {
-	lock, err := v.env.Ledger.TryLock(id)
+	lock, err := v.env.Ledger.Files().TryLock(id)
 	if lock != nil {
 		defer lock.Close()
 	}

@@ -299,9 +299,9 @@ func TestARememberedLoginThatFailsIsAskedForAgain(t *testing.T) {
 	simulate(t, hosts(host(hostA)), func(w *world) {
 		w.snipe(0, "--type 4090 --detach -- train 60")
 		run := w.latest()
-		login, _ := w.env.Ledger.Login(run.ID, 1)
+		login, _ := w.env.Ledger.Files().Login(run.ID, 1)
 		login.Password = "changed since"
-		w.must(w.env.Ledger.SaveLogin(run.ID, 1, login))
+		w.must(w.env.Ledger.Files().SaveLogin(run.ID, 1, login))
 		w.logIn()
 		w.must(Logs(w.Context(), w.env, "", false))
 		w.wantNoRequest("the next login", w.logIn)

@@ -75,6 +75,6 @@ func (r retrieval) catchUp(ctx context.Context, fetched *model.State) {
 	if l.AtMost && stoppedWithJob && at.After(l.Began) {
 		l.OffSince, l.AtMost = at.Add(time.Minute), false
 	}
-	h.log.CheckWrite(h.env.Ledger.DropPrivate(fetched.ID))
+	h.log.CheckWrite(h.env.Ledger.Files().DropPrivate(fetched.ID))
 	h.log.Notice(msg.EndedAway.With("result", result.Text(h.env.Lang)))
 }

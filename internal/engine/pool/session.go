@@ -98,7 +98,7 @@ func loadSession(env *engine.Env, id string) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if run.Job.Private, err = env.Ledger.LoadPrivate(id); err != nil {
+	if run.Job.Private, err = env.Ledger.Files().LoadPrivate(id); err != nil {
 		return nil, err
 	}
 	cfg, err := env.Config(run.Pool.Config)
@@ -258,11 +258,11 @@ func (s *session) markClosed() {
 	s.log.MovePool(model.PoolClosed)
 	s.log.Commit()
 	if !s.run.MayGoOnAgain() {
-		s.log.CheckWrite(s.env.Ledger.DropPrivate(s.run.ID))
+		s.log.CheckWrite(s.env.Ledger.Files().DropPrivate(s.run.ID))
 		return
 	}
 	s.run.Job.Key = nil
-	s.log.CheckWrite(s.env.Ledger.SavePrivate(s.run.ID, s.run.Job.Private))
+	s.log.CheckWrite(s.env.Ledger.Files().SavePrivate(s.run.ID, s.run.Job.Private))
 }
 
 func interrupted() model.Outcome {

@@ -36,7 +36,7 @@ func (r *rented) leaveIfInUse(ctx context.Context) (left bool) {
 
 	h.run.StopRequested, l.Delete, l.HoldUntil = false, false, time.Time{}
 	if h.interruptedBeforeJob {
-		h.log.CheckWrite(h.env.Ledger.RefuseStop(h.run.ID))
+		h.log.CheckWrite(h.env.Ledger.StopFlags().RefuseStop(h.run.ID))
 	}
 	h.log.MoveLease(model.Idle)
 	if !l.SelfStopping || report.StopsIn == nil {

@@ -170,7 +170,7 @@ func TestAForcedStopClosesARunThatTheTokenCannotSee(t *testing.T) {
 		if err := Stop(w.Context(), w.env, id); !msg.OtherAccount.Is(err) {
 			w.Fatalf("stop: %v", err)
 		}
-		w.must(w.env.Ledger.AllowErasing(id))
+		w.must(w.env.Ledger.StopFlags().AllowErasing(id))
 		w.must(Stop(w.Context(), w.env, id))
 	})
 }

@@ -123,7 +123,7 @@ func TestAHuntUnderANewerLedgerSaysSoAndOrdersNothing(t *testing.T) {
 		w.snipe(msg.StatusFailed, "--type 4090 --env A=b -- train 1")
 		w.wantAccount()
 		w.wantChat("CAN RECORD NOTHING MORE", "CAN RECORD NOTHING MORE")
-		if private, err := w.env.Ledger.LoadPrivate(w.seen("poll")[0].Run); err != nil || len(private.Env) == 0 {
+		if private, err := w.env.Ledger.Files().LoadPrivate(w.seen("poll")[0].Run); err != nil || len(private.Env) == 0 {
 			w.Errorf("the run is still open, and its secrets are %+v, %v", private, err)
 		}
 	})

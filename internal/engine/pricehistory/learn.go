@@ -15,7 +15,7 @@ import (
 
 // Learn returns the tariff that a series suggests for a plan.
 func Learn(book *ledger.Ledger, series ledger.Series, plan bidding.Plan) (*bidding.Tariff, error) {
-	slots, err := book.Slots(series, plan.Start.Add(-ledger.HistoryLength))
+	slots, err := book.History().Slots(series, plan.Start.Add(-ledger.HistoryLength))
 	var seen []bidding.Observation
 	for _, slot := range slots {
 		// A slot counts once it is over, so that a resumed run learns what the run did.

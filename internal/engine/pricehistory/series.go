@@ -16,7 +16,7 @@ func subjectOf(series ledger.Series) (model, instance string) {
 
 // Find returns the series of the typed models on those accounts. Either list may be empty, for all.
 func Find(book *ledger.Ledger, accounts, types []string, spot bool) ([]ledger.LatestSlot, error) {
-	all, err := book.LatestSlots()
+	all, err := book.History().LatestSlots()
 	all = slices.DeleteFunc(all, func(s ledger.LatestSlot) bool {
 		return s.Spot != spot || len(accounts) > 0 && !slices.Contains(accounts, s.Account)
 	})

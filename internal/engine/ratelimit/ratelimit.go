@@ -95,7 +95,7 @@ func (l *Limiter) ReserveOrder(ctx context.Context) (context.Context, error) {
 // OrderFailed frees the requests that ReserveOrder has kept for a machine.
 func (l *Limiter) OrderFailed() {
 	if l.Ledger != nil {
-		_ = l.Ledger.DropHold(l.Account) // otherwise they are free in a minute
+		_ = l.Ledger.Requests().DropHold(l.Account) // otherwise they are free in a minute
 	}
 }
 
@@ -104,7 +104,7 @@ func (l *Limiter) Room(within time.Duration) int {
 	if l.Ledger == nil {
 		return l.Rate
 	}
-	sent, held, _ := l.Ledger.SentSince(l.Account, l.Now().Add(max(within, 0)-window)) // on an error there seems to be room
+	sent, held, _ := l.Ledger.Requests().SentSince(l.Account, l.Now().Add(max(within, 0)-window)) // on an error there seems to be room
 	heldForOthers := max(held-startRequests, 0)
 	return l.Rate - sent - heldForOthers
 }
@@ -149,7 +149,7 @@ func (l *Limiter) try(send ledger.Send) time.Duration {
 	send.NotBefore = wait
 	if l.Ledger != nil {
 		// A full disk must not keep a bill running, so calls then go on by this process's own count.
-		if shared, err := l.Ledger.TrySend(send, l.Now()); err == nil {
+		if shared, err := l.Ledger.Requests().TrySend(send, l.Now()); err == nil {
 			wait = max(wait, shared)
 		}
 	}

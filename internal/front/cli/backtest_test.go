@@ -31,7 +31,7 @@ func TestBacktest(t *testing.T) {
 			Stock: []ledger.Stock{{GPU: "RTX 4090", Idle: 1, Price: price}, {GPU: "RTX 3090"}},
 		}
 	}
-	if err := book.RecordLooks(looks); err != nil || book.Close() != nil {
+	if err := book.History().RecordLooks(looks); err != nil || book.Close() != nil {
 		t.Fatal(err)
 	}
 

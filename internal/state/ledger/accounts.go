@@ -6,26 +6,32 @@ import (
 	"time"
 )
 
-// PinHostKey remembers key for an instance that has none yet, and returns the one remembered.
-func (l *Ledger) PinHostKey(account, instance, key string) (pinned string, err error) {
-	err = l.shared().write(func(tx *sql.Tx) error {
+// HostKeys are the SSH keys of instances, as first seen.
+type HostKeys struct{ ledger *Ledger }
+
+// HostKeys returns that part of the ledger.
+func (l *Ledger) HostKeys() HostKeys { return HostKeys{l} }
+
+// Pin remembers key for an instance that has none yet, and returns the one remembered.
+func (h HostKeys) Pin(account, instance, key string) (pinned string, err error) {
+	err = h.ledger.shared().write(func(tx *sql.Tx) error {
 		return tx.QueryRow(`INSERT INTO host_keys VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET key = key RETURNING key`, account, instance, key).Scan(&pinned)
 	})
 	return pinned, err
 }
 
-// HostKey returns an instance's pinned key, or "".
-func (l *Ledger) HostKey(account, instance string) (key string, err error) {
-	err = l.db.QueryRow(`SELECT key FROM host_keys WHERE account = ? AND instance = ?`, account, instance).Scan(&key)
+// Get returns an instance's pinned key, or "".
+func (h HostKeys) Get(account, instance string) (key string, err error) {
+	err = h.ledger.db.QueryRow(`SELECT key FROM host_keys WHERE account = ? AND instance = ?`, account, instance).Scan(&key)
 	if errors.Is(err, sql.ErrNoRows) {
 		return "", nil
 	}
 	return key, err
 }
 
-// ForgetHostKey makes the next contact with an instance a first one.
-func (l *Ledger) ForgetHostKey(account, instance string) error {
-	return l.exec(`DELETE FROM host_keys WHERE account = ? AND instance = ?`, account, instance)
+// Forget makes the next contact with an instance a first one.
+func (h HostKeys) Forget(account, instance string) error {
+	return h.ledger.exec(`DELETE FROM host_keys WHERE account = ? AND instance = ?`, account, instance)
 }
 
 const cacheLifetime = time.Hour

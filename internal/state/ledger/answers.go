@@ -22,8 +22,8 @@ type Answer struct {
 const answersLast = 5 * time.Minute
 
 // PutAnswer replaces the answer to a question, and returns its id. Old answers are forgotten.
-func (l *Ledger) PutAnswer(question string, answer Answer) (id int64, err error) {
-	err = l.writeLightly(func(tx *sql.Tx) error {
+func (r Requests) PutAnswer(question string, answer Answer) (id int64, err error) {
+	err = r.ledger.writeLightly(func(tx *sql.Tx) error {
 		_, err := tx.Exec(`DELETE FROM answers WHERE question = ? OR abs(came_ms - ?) > ?`, question, answer.Came.UnixMilli(), answersLast.Milliseconds())
 		if err != nil {
 			return err
@@ -36,17 +36,17 @@ func (l *Ledger) PutAnswer(question string, answer Answer) (id int64, err error)
 
 // Answer returns the answer to a question if it was asked at or after since. One that seems to come from
 // the future is from before the clock was set back, and its age is not known. A failure is a miss.
-func (l *Ledger) Answer(question string, since, now time.Time) (answer Answer, ok bool) {
+func (r Requests) Answer(question string, since, now time.Time) (answer Answer, ok bool) {
 	var asked, came int64
-	err := l.db.QueryRow(`SELECT id, asked_ms, came_ms, value FROM answers WHERE question = ? AND asked_ms >= ? AND came_ms <= ?`,
+	err := r.ledger.db.QueryRow(`SELECT id, asked_ms, came_ms, value FROM answers WHERE question = ? AND asked_ms >= ? AND came_ms <= ?`,
 		question, since.UnixMilli(), now.UnixMilli()).Scan(&answer.ID, &asked, &came, &answer.Value)
 	answer.Asked, answer.Came = time.UnixMilli(asked), time.UnixMilli(came)
 	return answer, err == nil
 }
 
 // ReserveCards takes some of the idle cards of one offer in an answer. It reports false if other hunts have left too few.
-func (l *Ledger) ReserveCards(answer int64, offer string, cards, idle int) (reserved bool, err error) {
-	err = l.writeLightly(func(tx *sql.Tx) error {
+func (r Requests) ReserveCards(answer int64, offer string, cards, idle int) (reserved bool, err error) {
+	err = r.ledger.writeLightly(func(tx *sql.Tx) error {
 		result, err := tx.Exec(`INSERT INTO reservations SELECT ?1, ?2, ?3
 			WHERE ?3 + (SELECT coalesce(sum(cards), 0) FROM reservations WHERE answer = ?1 AND offer = ?2) <= ?4`, answer, offer, cards, idle)
 		if err != nil {
@@ -66,8 +66,8 @@ func (l *Ledger) HasSeveralOpenRuns() (several bool) {
 }
 
 // TryTurn gives the caller alone the turn of that name, until it is closed or the process ends. It returns nil if another has it.
-func (l *Ledger) TryTurn(name string) (io.Closer, error) {
-	dir := filepath.Join(l.home, "turns")
+func (r Requests) TryTurn(name string) (io.Closer, error) {
+	dir := filepath.Join(r.ledger.home, "turns")
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}

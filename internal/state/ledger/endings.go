@@ -44,7 +44,7 @@ func (l *Ledger) keepEnding(s *model.State, events []event.Event) error {
 	if err != nil {
 		return err
 	}
-	return statefile.Write(l.path(s.ID, endingName), ending{
+	return statefile.Write(l.Files().path(s.ID, endingName), ending{
 		Version: len(migrations), Run: s.Run, Pool: s.Pool, Order: s.Pool.Order, Leases: s.Pool.Leases, Tickets: tickets,
 		Attempts: s.Attempts, Events: m.unsaved[s.ID],
 	})
@@ -59,7 +59,7 @@ func (l *Ledger) applyEndings(tx *sql.Tx) (closed []string, err error) {
 	}
 	for _, run := range stopped {
 		var e ending
-		unreadable := statefile.Read(l.path(run.ID, endingName), len(migrations), &e)
+		unreadable := statefile.Read(l.Files().path(run.ID, endingName), len(migrations), &e)
 		if unreadable != nil { // the run is closed when its machine is next found off
 			continue
 		}
@@ -84,7 +84,7 @@ func (e ending) write(tx *sql.Tx) error {
 // forgetEndings deletes what those runs no longer need, once they are closed in the ledger itself. It is best effort.
 func (l *Ledger) forgetEndings(closed []string) {
 	for _, run := range closed {
-		_ = os.Remove(l.path(run, endingName))
-		_ = l.DropPrivate(run)
+		_ = os.Remove(l.Files().path(run, endingName))
+		_ = l.Files().DropPrivate(run)
 	}
 }

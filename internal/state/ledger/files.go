@@ -15,19 +15,23 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// Each run has a private folder beside the database, for its lock, its logs and its secrets.
+// Files are the private folders beside the database, one for each run: its lock, its logs and its secrets.
+type Files struct{ ledger *Ledger }
 
-func (l *Ledger) path(run, name string) string { return filepath.Join(l.home, "runs", run, name) }
+// Files returns that part of the ledger.
+func (l *Ledger) Files() Files { return Files{l} }
 
-func (l *Ledger) lockPath(run string) string { return l.path(run, "lock") }
+func (f Files) path(run, name string) string { return filepath.Join(f.ledger.home, "runs", run, name) }
+
+func (f Files) lockPath(run string) string { return f.path(run, "lock") }
 
 // TryLock makes this process the run's only controller, until the lock is closed or the process ends.
 // It returns nil if there is one already.
-func (l *Ledger) TryLock(run string) (io.Closer, error) {
-	if err := os.MkdirAll(l.path(run, ""), 0o700); err != nil {
+func (f Files) TryLock(run string) (io.Closer, error) {
+	if err := os.MkdirAll(f.path(run, ""), 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(l.lockPath(run))
+	lock := flock.New(f.lockPath(run))
 	if locked, err := lock.TryLock(); !locked {
 		return nil, err
 	}
@@ -35,13 +39,10 @@ func (l *Ledger) TryLock(run string) (io.Closer, error) {
 }
 
 // LogPath is this computer's copy of the log in a machine's folder.
-func (l *Ledger) LogPath(run, folder string) string { return l.path(run, folder+".log") }
+func (f Files) LogPath(run, folder string) string { return f.path(run, folder+".log") }
 
 // SentPath is the record of the work directory as it was sent.
-func (l *Ledger) SentPath(run string) string { return l.path(run, "sent") }
-
-// Home is the ledger's folder.
-func (l *Ledger) Home() string { return l.home }
+func (f Files) SentPath(run string) string { return f.path(run, "sent") }
 
 const privateName, privateVersion = "private.json", 1
 
@@ -51,21 +52,21 @@ type privateFile struct {
 }
 
 // SavePrivate keeps a job's secrets for as long as its run is open.
-func (l *Ledger) SavePrivate(run string, private job.Private) error {
-	if !l.recordsLast() {
-		return l.Superseded()
+func (f Files) SavePrivate(run string, private job.Private) error {
+	if !f.recordsLast() {
+		return f.ledger.Superseded()
 	}
 	data, err := json.Marshal(privateFile{privateVersion, private})
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(l.path(run, privateName), data)
+	return atomicfile.Write(f.path(run, privateName), data)
 }
 
 // LoadPrivate returns what SavePrivate kept, or nothing once it is dropped.
-func (l *Ledger) LoadPrivate(run string) (job.Private, error) {
+func (f Files) LoadPrivate(run string) (job.Private, error) {
 	var file privateFile
-	data, err := os.ReadFile(l.path(run, privateName))
+	data, err := os.ReadFile(f.path(run, privateName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return job.Private{}, nil
 	} else if err == nil {
@@ -75,18 +76,20 @@ func (l *Ledger) LoadPrivate(run string) (job.Private, error) {
 		err = msg.OtherVersion.With("version", privateVersion)
 	}
 	if err != nil {
-		return job.Private{}, msg.BadFile.With("file", l.path(run, privateName), "detail", err)
+		return job.Private{}, msg.BadFile.With("file", f.path(run, privateName), "detail", err)
 	}
 	return file.Private, nil
 }
 
 // DropPrivate deletes a run's secrets.
-func (l *Ledger) DropPrivate(run string) error {
-	if !l.recordsLast() {
-		return l.Superseded()
+func (f Files) DropPrivate(run string) error {
+	if !f.recordsLast() {
+		return f.ledger.Superseded()
 	}
-	return os.RemoveAll(l.path(run, privateName))
+	return os.RemoveAll(f.path(run, privateName))
 }
 
 // recordsLast reports whether other processes will see what this one saves. If not, a run that it closes stays open for them, and needs its secrets.
-func (l *Ledger) recordsLast() bool { return l.Provisional() == nil && l.Superseded() == nil }
+func (f Files) recordsLast() bool {
+	return f.ledger.Provisional() == nil && f.ledger.Superseded() == nil
+}

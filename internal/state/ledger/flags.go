@@ -14,51 +14,57 @@ const (
 	mayErase      flag = "may_erase"
 )
 
-func (l *Ledger) raise(run string, f flag) error {
-	err := l.shared().exec(`UPDATE runs SET `+string(f)+` = 1 WHERE id = ?`, run)
-	fileErr := os.WriteFile(l.path(run, string(f)), nil, 0o600)
+// StopFlags carry requests to stop a run, from any process to the one that drives it.
+type StopFlags struct{ ledger *Ledger }
+
+// StopFlags returns that part of the ledger.
+func (l *Ledger) StopFlags() StopFlags { return StopFlags{l} }
+
+func (s StopFlags) raise(run string, f flag) error {
+	err := s.ledger.shared().exec(`UPDATE runs SET `+string(f)+` = 1 WHERE id = ?`, run)
+	fileErr := os.WriteFile(s.ledger.Files().path(run, string(f)), nil, 0o600)
 	if fileErr == nil {
 		return nil
 	}
 	return err
 }
 
-func (l *Ledger) flagged(run string, f flag) bool {
-	_, err := os.Stat(l.path(run, string(f)))
+func (s StopFlags) flagged(run string, f flag) bool {
+	_, err := os.Stat(s.ledger.Files().path(run, string(f)))
 	return err == nil
 }
 
 // RequestStop asks whoever drives the run to end it.
-func (l *Ledger) RequestStop(run string) error { return l.raise(run, stopRequested) }
+func (s StopFlags) RequestStop(run string) error { return s.raise(run, stopRequested) }
 
 // AllowErasing lets a stop delete a disk that has the only copy of the run's results.
-func (l *Ledger) AllowErasing(run string) error { return l.raise(run, mayErase) }
+func (s StopFlags) AllowErasing(run string) error { return s.raise(run, mayErase) }
 
 // RefuseStop takes a request back that will not be followed.
-func (l *Ledger) RefuseStop(run string) error {
-	err := l.shared().exec(`UPDATE runs SET stop_requested = 0 WHERE id = ?`, run)
-	return errors.Join(err, os.RemoveAll(l.path(run, string(stopRequested))))
+func (s StopFlags) RefuseStop(run string) error {
+	err := s.ledger.shared().exec(`UPDATE runs SET stop_requested = 0 WHERE id = ?`, run)
+	return errors.Join(err, os.RemoveAll(s.ledger.Files().path(run, string(stopRequested))))
 }
 
 // StopRequested reports whether RequestStop was called.
-func (l *Ledger) StopRequested(run string) (requested bool, err error) {
-	if l.flagged(run, stopRequested) {
+func (s StopFlags) StopRequested(run string) (requested bool, err error) {
+	if s.flagged(run, stopRequested) {
 		return true, nil
 	}
-	err = l.shared().db.QueryRow(`SELECT stop_requested FROM runs WHERE id = ?`, run).Scan(&requested)
+	err = s.ledger.shared().db.QueryRow(`SELECT stop_requested FROM runs WHERE id = ?`, run).Scan(&requested)
 	return requested, err
 }
 
 // StopWatch returns a StopRequested that is cheap enough to poll. It reads the file each time, and the column only now and then.
-func (l *Ledger) StopWatch(run string) (requested func() bool) {
+func (s StopFlags) StopWatch(run string) (requested func() bool) {
 	const pollsPerQuery = 10
 	polls := 0
 	return func() bool {
 		polls++
 		if polls%pollsPerQuery != 0 {
-			return l.flagged(run, stopRequested)
+			return s.flagged(run, stopRequested)
 		}
-		found, _ := l.StopRequested(run) // a failed read is soon repeated
+		found, _ := s.StopRequested(run) // a failed read is soon repeated
 		return found
 	}
 }

@@ -43,7 +43,7 @@ func TestTheFirstReleasesLedgerIsReadWhole(t *testing.T) {
 	if last := runs[len(runs)-1]; !runs[0].Outcome.Succeeded() || !last.At(model.Running) || !reflect.DeepEqual(must(l.OpenIDs()), []string{last.ID}) {
 		t.Errorf("the runs are %+v", runs)
 	}
-	if slots := must(l.LatestSlots()); len(slots) == 0 || slots[0].Lowest == 0 {
+	if slots := must(l.History().LatestSlots()); len(slots) == 0 || slots[0].Lowest == 0 {
 		t.Errorf("the history is %+v", slots)
 	}
 }
@@ -52,7 +52,7 @@ func TestEveryStateOfTheFirstReleaseIsReadWhole(t *testing.T) {
 	released.Each(t, func(t *testing.T, s released.Snapshot) {
 		l := upgradeWhole(t, s.Restore(t, t.TempDir()))
 		for _, run := range must(l.All()) {
-			must(l.LoadPrivate(run.ID))
+			must(l.Files().LoadPrivate(run.ID))
 			for _, e := range must(l.Events(run.ID)) {
 				if text := e.Body.Text(msg.Chinese); unworded.MatchString(text) {
 					t.Errorf("an event reads %q", text)
@@ -178,11 +178,11 @@ func TestWhatANewerSnipeWroteIsRefused(t *testing.T) {
 		"runs/old/private.json": `{"version":1,"env":["A=b"],"notify":["url"],"script":"true"}`, "runs/new/private.json": `{"version":2,"env":{}}`,
 	}.Write(t, t.TempDir())
 	l := open(t, home)
-	if got := must(l.LoadPrivate("old")); !reflect.DeepEqual(got, job.Private{Env: []string{"A=b"}, Notify: []string{"url"}, Script: "true"}) {
+	if got := must(l.Files().LoadPrivate("old")); !reflect.DeepEqual(got, job.Private{Env: []string{"A=b"}, Notify: []string{"url"}, Script: "true"}) {
 		t.Errorf("got %+v", got)
 	}
 	must(l.db.ExecContext(t.Context(), `PRAGMA user_version = 99`))
-	_, privateErr := l.LoadPrivate("new")
+	_, privateErr := l.Files().LoadPrivate("new")
 	_, openErr := Open(home)
 	_, peekErr := Peek(home, 1)
 	for _, err := range []error{privateErr, openErr, peekErr} {

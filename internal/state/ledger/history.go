@@ -49,15 +49,21 @@ type Slot struct {
 	Currency                  string
 }
 
+// History is what polls have shown of the markets' stock and prices.
+type History struct{ ledger *Ledger }
+
+// History returns that part of the ledger.
+func (l *Ledger) History() History { return History{l} }
+
 // RecordLook adds a look to the history.
-func (l *Ledger) RecordLook(look Look) error { return l.RecordLooks([]Look{look}) }
+func (h History) RecordLook(look Look) error { return h.RecordLooks([]Look{look}) }
 
 // RecordLooks adds looks, oldest first, all or none. Once a day it also drops what is older than [HistoryLength].
-func (l *Ledger) RecordLooks(looks []Look) error {
+func (h History) RecordLooks(looks []Look) error {
 	if len(looks) == 0 {
 		return nil
 	}
-	err := l.writeLightly(func(tx *sql.Tx) error {
+	err := h.ledger.writeLightly(func(tx *sql.Tx) error {
 		add, err := tx.Prepare(`INSERT INTO history VALUES (?1, ?2, ?3, ?4, 1, ?5 > 0, ?5, ?6 > 0, ?6, ?6, ?6, ?7)
 			ON CONFLICT DO UPDATE SET looks = looks + 1, stocked = stocked + (?5 > 0), idle_sum = idle_sum + ?5, priced = priced + (?6 > 0),
 				price_low = iif(?6 > 0 AND (priced = 0 OR ?6 < price_low), ?6, price_low), price_high = max(price_high, ?6),
@@ -79,23 +85,23 @@ func (l *Ledger) RecordLooks(looks []Look) error {
 	if err != nil {
 		return err
 	}
-	return l.pruneHistory(looks[len(looks)-1].At)
+	return h.pruneHistory(looks[len(looks)-1].At)
 }
 
-func (l *Ledger) pruneHistory(now time.Time) error {
+func (h History) pruneHistory(now time.Time) error {
 	const mark = "history/pruned"
-	if now.Sub(l.Marked(mark)).Abs() < 24*time.Hour { // it reads the whole table
+	if now.Sub(h.ledger.Marked(mark)).Abs() < 24*time.Hour { // it reads the whole table
 		return nil
 	}
-	if err := l.exec(`DELETE FROM history WHERE start_s < ?`, now.Add(-HistoryLength).Unix()); err != nil {
+	if err := h.ledger.exec(`DELETE FROM history WHERE start_s < ?`, now.Add(-HistoryLength).Unix()); err != nil {
 		return err
 	}
-	return l.Mark(mark, now)
+	return h.ledger.Mark(mark, now)
 }
 
 // Slots returns a series' slots that start at or after since, oldest first. A slot without looks is left out.
-func (l *Ledger) Slots(series Series, since time.Time) ([]Slot, error) {
-	return query(l, func(rows *sql.Rows, s *Slot) error { return scanSlot(rows, s) },
+func (h History) Slots(series Series, since time.Time) ([]Slot, error) {
+	return query(h.ledger, func(rows *sql.Rows, s *Slot) error { return scanSlot(rows, s) },
 		`SELECT `+slotColumns+` FROM history WHERE account = ? AND gpu = ? AND spot = ? AND start_s >= ? ORDER BY start_s`,
 		series.Account, series.GPU, series.Spot, since.Unix())
 }
@@ -107,13 +113,13 @@ type LatestSlot struct {
 }
 
 // LatestSlots lists every series, by account and model.
-func (l *Ledger) LatestSlots() ([]LatestSlot, error) {
+func (h History) LatestSlots() ([]LatestSlot, error) {
 	// It hops from one series' end to the one before. GROUP BY would read every slot.
 	var all []LatestSlot
 	var where string
 	var before []any
 	for {
-		found, err := query(l, func(rows *sql.Rows, s *LatestSlot) error {
+		found, err := query(h.ledger, func(rows *sql.Rows, s *LatestSlot) error {
 			return scanSlot(rows, &s.Slot, &s.Account, &s.GPU, &s.Spot)
 		}, `SELECT `+slotColumns+`, account, gpu, spot FROM history `+where+` ORDER BY account DESC, gpu DESC, spot DESC, start_s DESC LIMIT 1`, before...)
 		if err != nil || len(found) == 0 {

@@ -18,7 +18,7 @@ func TestLooksAreAddedUpInSlotsAndOldOnesDropped(t *testing.T) {
 		if price > 0 {
 			stock.Price = bidding.Money{Amount: price, Currency: "CNY"}
 		}
-		if err := l.RecordLook(Look{Account: series.Account, At: start.Add(after), Spot: spot, Stock: []Stock{stock}}); err != nil {
+		if err := l.History().RecordLook(Look{Account: series.Account, At: start.Add(after), Spot: spot, Stock: []Stock{stock}}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -32,18 +32,18 @@ func TestLooksAreAddedUpInSlotsAndOldOnesDropped(t *testing.T) {
 		{Start: start, Looks: 4, Stocked: 2, Priced: 2, IdleSum: 4, Lowest: 180, Highest: 200, PriceSum: 380, Currency: "CNY"},
 		{Start: start.Add(SlotLength), Looks: 1},
 	}
-	if got, err := l.Slots(series, start); err != nil || !slices.Equal(got, want) {
+	if got, err := l.History().Slots(series, start); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	if got, err := l.LatestSlots(); err != nil || len(got) != 2 || got[0] != (LatestSlot{series, want[1]}) || !got[1].Spot {
+	if got, err := l.History().LatestSlots(); err != nil || len(got) != 2 || got[0] != (LatestSlot{series, want[1]}) || !got[1].Spot {
 		t.Errorf("the latest are %+v, %v", got, err)
 	}
 
 	look(HistoryLength+SlotLength, false, 0, 0)
-	if got, err := l.Slots(series, start); err != nil || len(got) != 2 || got[0] != want[1] {
+	if got, err := l.History().Slots(series, start); err != nil || len(got) != 2 || got[0] != want[1] {
 		t.Errorf("after twelve weeks: %+v, %v", got, err)
 	}
-	if got, err := l.LatestSlots(); err != nil || len(got) != 1 {
+	if got, err := l.History().LatestSlots(); err != nil || len(got) != 1 {
 		t.Errorf("a series that is no longer seen stays: %+v, %v", got, err)
 	}
 }

@@ -81,6 +81,9 @@ func address(path, options string) string {
 	return location.String()
 }
 
+// Home is the ledger's folder.
+func (l *Ledger) Home() string { return l.home }
+
 // Close closes the database.
 func (l *Ledger) Close() error {
 	if l.mirror != nil {

@@ -46,7 +46,7 @@ func TestARunIsFoundByIDOrNameOrAsTheLatest(t *testing.T) {
 
 func TestSavingDoesNotUndoARequestToStop(t *testing.T) {
 	l, state := open(t, t.TempDir()), &model.State{Run: model.Run{ID: "a"}}
-	for _, err := range []error{l.Save(state), l.RequestStop("a"), l.Save(state)} {
+	for _, err := range []error{l.Save(state), l.StopFlags().RequestStop("a"), l.Save(state)} {
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -69,7 +69,7 @@ func TestSeparateConnectionsShareTheWindow(t *testing.T) {
 			}
 			defer l.Close()
 			for range 5 {
-				if wait, err := l.TrySend(Send{Account: "a", Limit: 10, Window: time.Minute}, now); err != nil {
+				if wait, err := l.Requests().TrySend(Send{Account: "a", Limit: 10, Window: time.Minute}, now); err != nil {
 					t.Error(err)
 				} else if wait == 0 {
 					granted <- true
@@ -86,7 +86,7 @@ func TestAWaitingStopGoesBeforeALook(t *testing.T) {
 	l, start := open(t, t.TempDir()), time.Now()
 	try := func(account string, rank int, at time.Duration) time.Duration {
 		t.Helper()
-		wait, err := l.TrySend(Send{Account: account, Limit: 1, Window: time.Minute, Rank: rank}, start.Add(at))
+		wait, err := l.Requests().TrySend(Send{Account: account, Limit: 1, Window: time.Minute, Rank: rank}, start.Add(at))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -21,18 +21,18 @@ type loginFile struct {
 }
 
 // SaveLogin remembers how to log in to the machine of a run's live lease. Only the holder of the run's lock may call it.
-func (l *Ledger) SaveLogin(run string, lease int, login provider.Login) error {
+func (f Files) SaveLogin(run string, lease int, login provider.Login) error {
 	data, err := json.Marshal(loginFile{lease, login.User, login.Host, login.Port, string(login.Password)}) //nolint:gosec // only its owner can read the file
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(l.path(run, LoginName), data)
+	return atomicfile.Write(f.path(run, LoginName), data)
 }
 
 // Login returns what SaveLogin has kept for that lease. A failure is a miss.
-func (l *Ledger) Login(run string, lease int) (provider.Login, bool) {
+func (f Files) Login(run string, lease int) (provider.Login, bool) {
 	var file loginFile
-	data, err := os.ReadFile(l.path(run, LoginName))
+	data, err := os.ReadFile(f.path(run, LoginName))
 	if err != nil || json.Unmarshal(data, &file) != nil || file.Lease != lease {
 		return provider.Login{}, false
 	}
@@ -40,4 +40,4 @@ func (l *Ledger) Login(run string, lease int) (provider.Login, bool) {
 }
 
 // dropLogin is tried again at each save of a run that has no live lease.
-func (l *Ledger) dropLogin(run string) { _ = os.Remove(l.path(run, LoginName)) }
+func (f Files) dropLogin(run string) { _ = os.Remove(f.path(run, LoginName)) }

@@ -84,8 +84,8 @@ func (l *Ledger) states(where string, args ...any) ([]model.State, error) {
 // complete reads the records that belong to a run and its pool.
 func (l *Ledger) complete(s *model.State) error {
 	if s.Closed.IsZero() {
-		s.StopRequested = s.StopRequested || l.flagged(s.ID, stopRequested)
-		s.MayErase = s.MayErase || l.flagged(s.ID, mayErase)
+		s.StopRequested = s.StopRequested || l.StopFlags().flagged(s.ID, stopRequested)
+		s.MayErase = s.MayErase || l.StopFlags().flagged(s.ID, mayErase)
 	}
 	// One statement reads both, so that no attempt comes without its lease while another process writes.
 	type pair struct {

@@ -21,7 +21,7 @@ func (l *Ledger) Save(s *model.State, events ...event.Event) error {
 		write = l.writeLightly
 	}
 	if len(s.Pool.Leases) > 0 && s.Live() == nil {
-		l.dropLogin(s.ID)
+		l.Files().dropLogin(s.ID)
 	}
 	s.Pool.ID = cmp.Or(s.Pool.ID, s.ID)
 	err := write(func(tx *sql.Tx) error {

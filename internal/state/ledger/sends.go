@@ -27,10 +27,16 @@ type Send struct {
 // waiterGrace is how long a waiter keeps its turn after a slot is free. It may have died.
 const waiterGrace = time.Second
 
+// Requests is what processes share of their requests to markets: when they were sent, and what was answered.
+type Requests struct{ ledger *Ledger }
+
+// Requests returns that part of the ledger.
+func (l *Ledger) Requests() Requests { return Requests{l} }
+
 // TrySend records the request and returns 0, or returns how long to wait before asking again.
-func (l *Ledger) TrySend(send Send, now time.Time) (wait time.Duration, err error) {
-	send.noHolds = l.mirror != nil
-	err = l.shared().write(func(tx *sql.Tx) error {
+func (r Requests) TrySend(send Send, now time.Time) (wait time.Duration, err error) {
+	send.noHolds = r.ledger.mirror != nil
+	err = r.ledger.shared().write(func(tx *sql.Tx) error {
 		if err := send.forgetOld(tx, now); err != nil {
 			return err
 		}
@@ -107,16 +113,16 @@ func (s Send) record(tx *sql.Tx, now time.Time) error {
 }
 
 // DropHold frees what the account's latest order has set aside.
-func (l *Ledger) DropHold(account string) error {
-	return l.writeLightly(func(tx *sql.Tx) error {
+func (r Requests) DropHold(account string) error {
+	return r.ledger.writeLightly(func(tx *sql.Tx) error {
 		_, err := tx.Exec(`DELETE FROM holds WHERE rowid = (SELECT max(rowid) FROM holds WHERE account = ?)`, account)
 		return err
 	})
 }
 
 // SentSince counts an account's requests after that time, and those that its orders since then still have set aside.
-func (l *Ledger) SentSince(account string, since time.Time) (sent, held int, err error) {
-	err = l.db.QueryRow(`SELECT
+func (r Requests) SentSince(account string, since time.Time) (sent, held int, err error) {
+	err = r.ledger.db.QueryRow(`SELECT
 		(SELECT count(*) FROM sends WHERE account = ?1 AND at_ms > ?2),
 		(SELECT coalesce(sum(requests), 0) FROM holds WHERE account = ?1 AND at_ms > ?2)`, account, since.UnixMilli()).Scan(&sent, &held)
 	return sent, held, err

@@ -92,12 +92,12 @@ func (l *Ledger) excludeOthers(db querier, locks *heldLocks) error {
 		return err
 	}
 	for _, run := range open {
-		taken, err := locks.take(l.lockPath(run.ID))
+		taken, err := locks.take(l.Files().lockPath(run.ID))
 		if err != nil {
 			return err
 		}
 		if !taken {
-			return msg.OldSnipeDrives.With("name", run.Name, "run", run.ID, "process", holderOf(l.lockPath(run.ID)))
+			return msg.OldSnipeDrives.With("name", run.Name, "run", run.ID, "process", holderOf(l.Files().lockPath(run.ID)))
 		}
 	}
 	return nil

@@ -71,14 +71,14 @@ func TestWithoutABackupThereIsNoUpgradeButStillAStatus(t *testing.T) {
 	}
 	l := must(OpenBestEffort(old.home))
 	defer l.Close()
-	if err := l.RequestStop(old.run); err != nil || !must(l.Find("")).StopRequested {
+	if err := l.StopFlags().RequestStop(old.run); err != nil || !must(l.Find("")).StopRequested {
 		t.Errorf("the stop is not requested: %v", err)
 	}
 }
 
 func TestAnUpgradeWaitsForTheOldRelease(t *testing.T) {
 	old := newOldLedger(t)
-	for path, want := range map[string]*msg.Template{DaemonLock(old.home): msg.OldDaemonRuns, old.lockPath(old.run): msg.OldSnipeDrives} {
+	for path, want := range map[string]*msg.Template{DaemonLock(old.home): msg.OldDaemonRuns, old.Files().lockPath(old.run): msg.OldSnipeDrives} {
 		lock := hold(t, path)
 		_, err := Open(old.home)
 		if !want.Is(err) || !want.Is(UpgradeObstacle(old.home)) || old.version() != 1 {
@@ -103,8 +103,8 @@ func TestAMirrorFollowsTheOldReleaseAndPassesOnlyRequestsBack(t *testing.T) {
 
 	run.Closed = run.Created
 	send := Send{Account: "a", Limit: 1, Window: time.Minute}
-	must(l.TrySend(send, run.Created))
-	for _, err := range []error{l.Save(run), l.DropPrivate(run.ID), l.RequestStop(run.ID)} {
+	must(l.Requests().TrySend(send, run.Created))
+	for _, err := range []error{l.Save(run), l.Files().DropPrivate(run.ID), l.StopFlags().RequestStop(run.ID)} {
 		if err != nil {
 			t.Error(err)
 		}
@@ -113,10 +113,10 @@ func TestAMirrorFollowsTheOldReleaseAndPassesOnlyRequestsBack(t *testing.T) {
 	if err := old.db.QueryRowContext(t.Context(), `SELECT count(*) FROM sends WHERE account = 'a'`).Scan(&sends); err != nil {
 		t.Fatal(err)
 	}
-	if !must(old.StopRequested(run.ID)) || sends != 1 {
+	if !must(old.StopFlags().StopRequested(run.ID)) || sends != 1 {
 		t.Error("the old release knows nothing of the stop, or of the request to the market")
 	}
-	if _, err := os.Stat(old.path(run.ID, privateName)); err != nil || len(must(old.OpenIDs())) != 1 {
+	if _, err := os.Stat(old.Files().path(run.ID, privateName)); err != nil || len(must(old.OpenIDs())) != 1 {
 		t.Errorf("the run was closed for the old release: %v", err)
 	}
 
@@ -137,12 +137,12 @@ func TestNothingIsWrittenOnceANewerSnipeHasUpgradedTheLedger(t *testing.T) {
 	l := open(t, old.home)
 	run, now := must(l.Find("")), time.Now()
 	must(old.db.ExecContext(t.Context(), `PRAGMA user_version = 99`))
-	_, sendErr := l.TrySend(Send{Limit: 1}, now)
-	_, pinErr := l.PinHostKey("a", "b", "c")
+	_, sendErr := l.Requests().TrySend(Send{Limit: 1}, now)
+	_, pinErr := l.HostKeys().Pin("a", "b", "c")
 	for write, err := range map[string]error{
 		"run": l.Save(run), "lease": l.SaveLease(run.ID, run.Live()), "ticket": l.SaveTicket(run.ID, model.Ticket{}), "events": l.Append(),
-		"mark": l.Mark("a", now), "history": l.RecordLooks([]Look{{}}), "send": sendErr, "pin": pinErr, "unpin": l.ForgetHostKey("a", "b"),
-		"stop": l.RefuseStop(run.ID), "secrets": l.DropPrivate(run.ID),
+		"mark": l.Mark("a", now), "history": l.History().RecordLooks([]Look{{}}), "send": sendErr, "pin": pinErr, "unpin": l.HostKeys().Forget("a", "b"),
+		"stop": l.StopFlags().RefuseStop(run.ID), "secrets": l.Files().DropPrivate(run.ID),
 	} {
 		if !msg.LedgerSuperseded.Is(err) {
 			t.Errorf("%s: %v", write, err)
