@@ -83,7 +83,8 @@ func TestAPendingJobIsCancelledWhenTheMarketWins(t *testing.T) {
 
 func TestAJobThatIsKilledAgainAndAgainIsGivenUp(t *testing.T) {
 	u, _ := jsubUser(t)
-	u.snipe(125, "--on", "hpc", "--settle", "0", "--", "kill $PPID; exec sleep 600").says("job 41", "job 42", "job 43 makes 3 in a row")
+	// The job's parent is its reaper, whose parent is the runner that a scheduler would signal.
+	u.snipe(125, "--on", "hpc", "--settle", "0", "--", "kill $(ps -o ppid= -p $PPID); exec sleep 600").says("job 41", "job 42", "job 43 makes 3 in a row")
 }
 
 func TestAWaitForIdleCardsOutlastsTheTimeLimit(t *testing.T) {
