@@ -96,7 +96,7 @@ func TestSpellsAreJoined(t *testing.T) {
 	}
 }
 
-func TestTheDeadlineHoldsWithIrregularLooksAndCrashes(t *testing.T) {
+func TestTheDeadlineHoldsWithIrregularPollsAndCrashes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	upTo := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d))) + 1 }
 	for round := range 60 {

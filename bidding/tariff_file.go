@@ -66,7 +66,7 @@ func ParseTariff(data []byte) (*Tariff, error) {
 			return nil, err
 		}
 		if duplicate := slices.IndexFunc(tariff.periods, func(q period) bool { return q.start == p.start }); duplicate >= 0 {
-			return nil, yamlfile.At(raw.From.Line, "", msg.TwinPeriods.With("other", file.Periods[duplicate].From.Line, "time", raw.From.Text))
+			return nil, yamlfile.At(raw.From.Line, "", msg.RepeatedPeriods.With("other", file.Periods[duplicate].From.Line, "time", raw.From.Text))
 		}
 		tariff.periods = append(tariff.periods, p)
 	}

@@ -266,7 +266,7 @@ func index(entries []entry, without map[hash]bool) map[hash]*extent {
 }
 
 // confirm forgets the last good versions whose pieces have gone from the store. Pruning
-// removes a manifest before its pieces, so one look at that does for all but the first time.
+// removes a manifest before its pieces, so one poll at that does for all but the first time.
 func (w *Writer) confirm(ctx context.Context) error {
 	if len(w.last.entries) == 0 {
 		return nil

@@ -11,10 +11,10 @@ import (
 
 func TestAJobOnABlindMarket(t *testing.T) {
 	t.Parallel()
-	twin := sandbox.TwinOf("autodl-pro")
-	u := newUser(t).withSandbox(sandbox.Options{Twin: twin, Market: sandbox.FleetOptions{Hosts: twin.Hosts}})
+	fake := sandbox.FakeMarketOf("autodl-pro")
+	u := newUser(t).withSandbox(sandbox.Options{FakeMarket: fake, Market: sandbox.FleetOptions{Hosts: fake.Hosts}})
 	u.snipe(0, "offers", "--type", "4090D").says("neither stock nor prices")
 	u.snipe(msg.StatusUsage, "watch", "--type", "4090D").says("neither stock nor prices")
-	u.snipe(0, "--type", "vGPU-48GB,4090D", "--max-price", "2", "--", "echo trained").says("each look is an order", "over the limit of ¥2.00").prints("trained\n")
+	u.snipe(0, "--type", "vGPU-48GB,4090D", "--max-price", "2", "--", "echo trained").says("each poll is an order", "over the limit of ¥2.00").prints("trained\n")
 	u.wantNoBill()
 }

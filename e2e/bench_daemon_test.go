@@ -14,8 +14,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/sandbox"
 )
 
-// From a schedule's time to the arrival of its first look at the market, preflight included.
-func BenchmarkScheduleToLook(b *testing.B) {
+// From a schedule's time to the arrival of its first poll at the market, preflight included.
+func BenchmarkScheduleToPoll(b *testing.B) {
 	const every = 3 * time.Second
 	u := newUser(b).withSandbox(sandbox.Options{Market: hundredHosts()})
 	u.snipe(0, "schedule", "add", "often", "--cron", "@every 3s", "--type", "4090", "--gpus", "8", "--max-retries", "1")
@@ -24,11 +24,11 @@ func BenchmarkScheduleToLook(b *testing.B) {
 	daemon.await("Gave up") // the first time is caught up
 	var late samples
 	for b.Loop() {
-		looks := len(u.Market.Requests(sandbox.PathLook))
-		if !eventually(func() bool { return len(u.Market.Requests(sandbox.PathLook)) > looks }) {
+		polls := len(u.Market.Requests(sandbox.PathPoll))
+		if !eventually(func() bool { return len(u.Market.Requests(sandbox.PathPoll)) > polls }) {
 			b.Fatal("it did not fire")
 		}
-		at := u.Market.Requests(sandbox.PathLook)[looks].At
+		at := u.Market.Requests(sandbox.PathPoll)[polls].At
 		late.add(at.Sub(at.Truncate(every)))
 	}
 	daemon.interrupt()
@@ -53,14 +53,14 @@ func BenchmarkManyHunts(b *testing.B) {
 		b.ReportMetric(daemon.ownCPU().Seconds(), "cpu-s")
 		daemon.interrupt()
 
-		var runs []struct{ Looks int }
+		var runs []struct{ Polls int }
 		must(b, json.Unmarshal([]byte(u.snipe(0, "status", "--json").stdout.String()), &runs))
 		if len(runs) != hunts || strings.Count(daemon.stderr.String(), "The hunt is paused") != hunts {
 			b.Fatalf("%d runs:\n%s", len(runs), &daemon.stderr)
 		}
-		fewest := slices.MinFunc(runs, func(a, b struct{ Looks int }) int { return a.Looks - b.Looks })
-		b.ReportMetric(float64(fewest.Looks), "fewest-looks-seen")
-		b.ReportMetric(float64(len(u.Market.Requests(sandbox.PathLook))), "looks-sent")
+		fewest := slices.MinFunc(runs, func(a, b struct{ Polls int }) int { return a.Polls - b.Polls })
+		b.ReportMetric(float64(fewest.Polls), "fewest-looks-seen")
+		b.ReportMetric(float64(len(u.Market.Requests(sandbox.PathPoll))), "looks-sent")
 		b.ReportMetric(float64(u.Market.BusiestMinute()), "busiest-minute")
 	}
 }

@@ -40,7 +40,7 @@ func BenchmarkHelp(b *testing.B) {
 }
 
 // From the market's writing the reply that shows the card, with 100 hosts in it, to the order's arrival there.
-func BenchmarkLookToOrder(b *testing.B) {
+func BenchmarkPollToOrder(b *testing.B) {
 	var took samples
 	for b.Loop() {
 		market := quickMarket()
@@ -50,7 +50,7 @@ func BenchmarkLookToOrder(b *testing.B) {
 		market.Hosts[0].FreeAfter = 2
 		u := newUser(b).withSandbox(sandbox.Options{Market: market})
 		replied := make(chan time.Time, 1)
-		u.Market.Stage(sandbox.PathLook, sandbox.Before(func() {}), func(w http.ResponseWriter, serve func(http.ResponseWriter)) {
+		u.Market.Stage(sandbox.PathPoll, sandbox.Before(func() {}), func(w http.ResponseWriter, serve func(http.ResponseWriter)) {
 			serve(w)
 			replied <- time.Now()
 		})
@@ -101,7 +101,7 @@ func BenchmarkDefaultRate(b *testing.B) {
 	sinceOrder.report(b, "ms-from-order")
 }
 
-// The peak resident memory of a hunt through 200 looks at 100 hosts, the agent's compression included.
+// The peak resident memory of a hunt through 200 polls at 100 hosts, the agent's compression included.
 func BenchmarkWaitingMemory(b *testing.B) {
 	var peak samples
 	for b.Loop() {
@@ -109,7 +109,7 @@ func BenchmarkWaitingMemory(b *testing.B) {
 		u.editConfig("rate: 600", "rate: 6000")
 		u.env = append(u.env, "SNIPE_HOME="+b.TempDir())
 		p := u.start("--type", "4090", "--gpus", "8", "--eager")
-		p.await("Look 200,")
+		p.await("Poll 200,")
 		peak = append(peak, p.peakMiB())
 		must(b, p.Process.Signal(os.Interrupt))
 		p.exits(130)

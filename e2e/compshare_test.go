@@ -10,8 +10,8 @@ import (
 
 func TestAJobOnCompShare(t *testing.T) {
 	t.Parallel()
-	twin := sandbox.TwinOf("compshare")
-	u := newUser(t).withSandbox(sandbox.Options{Twin: twin, Market: sandbox.FleetOptions{Hosts: twin.Hosts}})
+	fake := sandbox.FakeMarketOf("compshare")
+	u := newUser(t).withSandbox(sandbox.Options{FakeMarket: fake, Market: sandbox.FleetOptions{Hosts: fake.Hosts}})
 	u.snipe(0, "--type", "4090", "--max-price", "2", "--", "echo trained").says("cannot stop itself", "¥1.88").prints("trained\n")
 	u.wantNoBill()
 }

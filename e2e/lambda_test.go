@@ -11,8 +11,8 @@ import (
 
 func TestLambdaBillsUntilSnipeIsBack(t *testing.T) {
 	t.Parallel()
-	twin := sandbox.TwinOf("lambda")
-	u := newUser(t).withSandbox(sandbox.Options{Twin: twin, Market: sandbox.FleetOptions{Hosts: twin.Hosts}})
+	fake := sandbox.FakeMarketOf("lambda")
+	u := newUser(t).withSandbox(sandbox.Options{FakeMarket: fake, Market: sandbox.FleetOptions{Hosts: fake.Hosts}})
 	job := []string{"--type", "A10", "--output", "results", "--detach", "--", "mkdir results; echo done >results/summary"}
 	u.snipe(msg.StatusUsage, job...).says("--unguarded")
 	u.snipe(0, append([]string{"--unguarded"}, job...)...).says("ubuntu@", "will NOT stop by itself")

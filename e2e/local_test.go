@@ -96,7 +96,7 @@ func TestSignalsReachALocalJob(t *testing.T) {
 	p.exits(11)
 }
 
-func TestAClaimOutlastsASlowStartButNotItsHolder(t *testing.T) {
+func TestAReservationOutlastsASlowStartButNotItsHolder(t *testing.T) {
 	u, c := labUser(t, 0, 9000)
 	tree{"apps": fmt.Sprintf("GPU-1, %d, 8990\n", os.Getpid())}.Write(t, c.dir)
 	first := u.command(local("--name", "slow", "--", "echo one; cat")...)

@@ -115,7 +115,7 @@ func newUser(t testing.TB) *user {
 
 // quickMarket has cards at once, and boots in no time.
 func quickMarket() sandbox.FleetOptions {
-	options := sandbox.Shelves(0)
+	options := sandbox.DemoStock(0)
 	options.Timing = sandbox.Timing{}
 	return options
 }

@@ -14,7 +14,7 @@ import (
 func bothMarkets(t *testing.T) *user {
 	t.Helper()
 	t.Parallel()
-	u := newUser(t).withSandbox(sandbox.Options{Market: quickMarket(), Vast: sandbox.VastShelves(0)})
+	u := newUser(t).withSandbox(sandbox.Options{Market: quickMarket(), Vast: sandbox.VastDemoStock(0)})
 	u.Config = u.BothConfig
 	u.env = append(u.env, "SNIPE_CONFIG="+u.Config)
 	return u

@@ -108,7 +108,7 @@ func TestProviderCheckPassesTheExampleAndChangesNothing(t *testing.T) {
 	u, _ := pluginUser(t, nil)
 	u.snipe(0, "provider", "check", "example", "--type", "4090", "--json").verdicts("[{pass} {pass} {pass} {pass} {pass} {pass}]")
 	reads := 0
-	for _, path := range []string{sandbox.PathLook, sandbox.PathList, "/api/v1/machine/gpu_type", "/api/v1/wallet/balance"} {
+	for _, path := range []string{sandbox.PathPoll, sandbox.PathList, "/api/v1/machine/gpu_type", "/api/v1/wallet/balance"} {
 		reads += len(u.Market.Requests(path))
 	}
 	if all := u.Market.Requests(""); len(all) != reads {

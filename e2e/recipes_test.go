@@ -41,9 +41,9 @@ func TestTheRecipesWork(t *testing.T) {
 // recipeUser has the accounts and the store that the manual names, idle cards, and a python that only pretends.
 func recipeUser(t *testing.T) *user {
 	t.Helper()
-	shelves := sandbox.VastShelves(0)
-	shelves.Timing = sandbox.Timing{}
-	u := newUser(t).withSandbox(sandbox.Options{Market: quickMarket(), Vast: shelves})
+	stock := sandbox.VastDemoStock(0)
+	stock.Timing = sandbox.Timing{}
+	u := newUser(t).withSandbox(sandbox.Options{Market: quickMarket(), Vast: stock})
 	u.Config = u.BothConfig
 	for _, edit := range [][2]string{
 		{"  sandbox:", "  autodl:"}, {"  bucket:", "  folder:"}, {"  cloud:", "  bucket:"},

@@ -25,7 +25,7 @@ func TestTheDemoShowsEverythingAndLeavesNothing(t *testing.T) {
 	u := newUser(t)
 	u.env = append(u.env, "AUTODL_TOKEN=must-not-be-used")
 	u.snipe(0, "--demo", "--type", "RTX 4090", "--max-retries", "30").says(
-		"simulated", "about 25 minutes", "Look 1/30", "sold out", "next in 4s", "Got 1 × RTX 4090", "group received",
+		"simulated", "about 25 minutes", "Poll 1/30", "sold out", "next in 4s", "Got 1 × RTX 4090", "group received",
 		"Cards verified", "Job started", "Checkpoint 1 saved", "Job finished", "is off", "cost about ¥0.01", "epoch 6/6")
 	for _, entry := range u.env {
 		if dir, ok := strings.CutPrefix(entry, "TMPDIR="); ok {
@@ -226,7 +226,7 @@ func TestOnATerminal(t *testing.T) {
 	}
 
 	press("Restart it when cards are free?", "y\n")
-	p.await("\rLook 1, next in 1s: my-box RTX 4090: 0 idle at ¥1.88 (too few on one host)\x1b[K")
+	p.await("\rPoll 1, next in 1s: my-box RTX 4090: 0 idle at ¥1.88 (too few on one host)\x1b[K")
 	u.Market.SetIdle("", 1)
 	press("working", "\x03")
 	press("Stop the job", "y\n")

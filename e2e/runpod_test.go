@@ -12,8 +12,8 @@ import (
 
 func TestAPodStopsItselfAndIsStartedAgainForItsResults(t *testing.T) {
 	t.Parallel()
-	twin := sandbox.TwinOf("runpod")
-	u := newUser(t).withSandbox(sandbox.Options{Twin: twin, Market: sandbox.FleetOptions{Hosts: twin.Hosts}})
+	fake := sandbox.FakeMarketOf("runpod")
+	u := newUser(t).withSandbox(sandbox.Options{FakeMarket: fake, Market: sandbox.FleetOptions{Hosts: fake.Hosts}})
 	u.snipe(0, "--type", "4090", "--output", "results", "--detach", "--", `mkdir results; basename "$PWD" >results/where; echo trained`)
 	if !eventually(func() bool { return !u.billing() }) {
 		t.Fatal("the pod did not stop itself")

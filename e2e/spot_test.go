@@ -20,7 +20,7 @@ const cheapestVast = 101
 func vastUser(t *testing.T) *user {
 	t.Helper()
 	t.Parallel()
-	market := sandbox.VastShelves(0)
+	market := sandbox.VastDemoStock(0)
 	market.Timing = sandbox.Timing{}
 	u := newUser(t).withSandbox(sandbox.Options{Vast: market})
 	u.env = append(u.env, "SNIPE_CONFIG="+u.VastConfig)

@@ -28,18 +28,18 @@ var thisMachine = sync.OnceValues(func() (host.System, error) {
 })
 
 // reach links to the agent of a shared server or a cluster.
-func (a *App) reach(ctx context.Context, agents *agentbin.Finder, site account.Site, progress func(sent, total int64)) (agent.Link, error) {
-	if site.Host == "" {
+func (a *App) reach(ctx context.Context, agents *agentbin.Finder, shared account.SharedAccount, progress func(sent, total int64)) (agent.Link, error) {
+	if shared.Host == "" {
 		system, err := thisMachine()
 		if err != nil {
 			return nil, err
 		}
-		if a.foreground != nil && !site.IsCluster() {
+		if a.foreground != nil && !shared.IsCluster() {
 			system = a.foreground.Adapt(system)
 		}
 		return agent.Local{System: system}, nil
 	}
-	conn, err := dialSite(ctx, site, a.options.Getenv)
+	conn, err := dialShared(ctx, shared, a.options.Getenv)
 	if err != nil {
 		return nil, err
 	}
@@ -54,24 +54,24 @@ func linkOver(ctx context.Context, conn *remote.Conn, agents *agentbin.Finder, p
 	return link, nil
 }
 
-func dialSite(ctx context.Context, site account.Site, getenv func(string) string) (*remote.Conn, error) {
+func dialShared(ctx context.Context, shared account.SharedAccount, getenv func(string) string) (*remote.Conn, error) {
 	home, err := os.UserHomeDir()
 	if err != nil {
 		return nil, msg.From(err)
 	}
 	ssh := remote.OpenSSH{
 		Home: home, User: getenv("USER"), AgentSocket: getenv("SSH_AUTH_SOCK"),
-		Dial: new(net.Dialer).DialContext, Password: provider.Secret(site.Config.Password),
+		Dial: new(net.Dialer).DialContext, Password: provider.Secret(shared.Config.Password),
 	}
 	if me, err := user.Current(); err == nil { // on Windows the name has its domain in front
 		ssh.User = cmp.Or(me.Username[strings.LastIndexByte(me.Username, '\\')+1:], ssh.User)
 	}
-	if path := site.Config.SSHKey; path != "" {
+	if path := shared.Config.SSHKey; path != "" {
 		if ssh.Key, err = remote.LoadKey(path); err != nil {
-			return nil, msg.BadSSHKey.With("account", site.Account, "detail", err)
+			return nil, msg.BadSSHKey.With("account", shared.Account, "detail", err)
 		}
 	}
-	return ssh.Connect(ctx, site.Host)
+	return ssh.Connect(ctx, shared.Host)
 }
 
 func dialRental(ctx context.Context, target remote.Target) (*remote.Conn, error) {

@@ -54,8 +54,8 @@ func (a *App) openEnv(openLedger ledgerOpener) (*engine.Env, error) {
 			}
 			return linkOver(ctx, conn, agents, progress)
 		},
-		Reach: func(ctx context.Context, site account.Site, progress func(sent, total int64)) (agent.Link, error) {
-			return a.reach(ctx, agents, site, progress)
+		Reach: func(ctx context.Context, shared account.SharedAccount, progress func(sent, total int64)) (agent.Link, error) {
+			return a.reach(ctx, agents, shared, progress)
 		},
 	}
 	if a.options.Simulated {

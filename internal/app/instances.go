@@ -93,7 +93,7 @@ func (m Markets) forgetHostKey(ctx context.Context, env *engine.Env, opened *acc
 	if err != nil {
 		return err
 	}
-	instance, err := opened.FindClaim(listed, ref)
+	instance, err := opened.FindInstance(listed, ref)
 	if err != nil {
 		return err
 	}

@@ -117,7 +117,7 @@ func (s *Service) statuses(ctx context.Context, runs []model.State) []RunStatus 
 	return statuses
 }
 
-func (s *Service) refresh(ctx context.Context, run *model.State) pool.Sighting {
+func (s *Service) refresh(ctx context.Context, run *model.State) pool.Refreshed {
 	seen := pool.Refresh(ctx, s.env, run)
 	if seen.Stale != nil {
 		s.say(msg.NotFresh.With("run", run.Name, "detail", seen.Stale))

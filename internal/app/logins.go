@@ -134,8 +134,8 @@ func (l Logins) accountFor(name string) (*config.Config, string, error) {
 	default: // the word is not repeated: it may be the token
 		return nil, "", msg.NoSuchLogin.With("near", suggest.Near(name, append(l.app.Providers().Markets(), cfg.AccountNames()...))[0], "markets", l.app.Providers().Markets())
 	}
-	if account.IsSite(cfg, l.app.options.Drivers, name) {
-		return nil, "", msg.SiteHasNoToken.With("account", name)
+	if account.IsShared(cfg, l.app.options.Drivers, name) {
+		return nil, "", msg.SharedHasNoToken.With("account", name)
 	}
 	return cfg, name, nil
 }

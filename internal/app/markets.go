@@ -46,8 +46,8 @@ func askMarkets[T any](a *App, on []string, ask func(*engine.Env, *account.Accou
 	if err != nil {
 		return answers, err
 	}
-	if len(places.Sites) > 0 {
-		return answers, msg.NotAMarket.With("account", places.Sites[0].Account)
+	if len(places.SharedAccounts) > 0 {
+		return answers, msg.NotAMarket.With("account", places.SharedAccounts[0].Account)
 	}
 	env, err := a.Env()
 	if err != nil {

@@ -125,7 +125,7 @@ func (r *OffersRequest) ask(ctx context.Context, env *engine.Env, opened *accoun
 	}
 	answer, traits := accountOffers{unknown: unknown}, opened.Provider.Traits()
 	if traits.Blind {
-		answer.noStock = msg.NoShelves.With("account", opened.Name)
+		answer.noStock = msg.NoOfferSearch.With("account", opened.Name)
 	}
 	for _, c := range candidates {
 		if r.All || c.Idle > 0 {

@@ -18,7 +18,7 @@ import (
 
 // Server is a shared server that is asked once, or again and again on one connection.
 type Server struct {
-	site   account.Site
+	shared account.SharedAccount
 	caller agent.Caller
 }
 
@@ -47,10 +47,12 @@ func (a *App) Servers(on []string) (Servers, error) {
 	if err != nil {
 		return nil, err
 	}
-	agents, servers := a.agentFinder(home), make(Servers, len(places.Sites))
-	for i, site := range places.Sites {
-		reach := func(ctx context.Context) (agent.Link, error) { return a.reach(ctx, agents, site, func(_, _ int64) {}) }
-		servers[i] = &Server{site: site, caller: agent.Caller{Reach: reach}}
+	agents, servers := a.agentFinder(home), make(Servers, len(places.SharedAccounts))
+	for i, shared := range places.SharedAccounts {
+		reach := func(ctx context.Context) (agent.Link, error) {
+			return a.reach(ctx, agents, shared, func(_, _ int64) {})
+		}
+		servers[i] = &Server{shared: shared, caller: agent.Caller{Reach: reach}}
 	}
 	return servers, nil
 }
@@ -65,7 +67,7 @@ type ServerReport struct {
 
 // Report asks who has which card.
 func (s *Server) Report(ctx context.Context, idleness gpu.Idleness) ServerReport {
-	report := ServerReport{Account: s.site.Account, Host: s.site.Host}
+	report := ServerReport{Account: s.shared.Account, Host: s.shared.Host}
 	report.Error = s.ask(ctx, func(client agent.Client) (err error) {
 		report.Survey, err = client.Survey(ctx, idleness)
 		return err
@@ -75,7 +77,7 @@ func (s *Server) Report(ctx context.Context, idleness gpu.Idleness) ServerReport
 
 func (s *Server) ask(ctx context.Context, call func(agent.Client) error) (failure *msg.Message) {
 	if err := s.caller.Ask(ctx, call); err != nil {
-		return msg.SiteFailed.With("place", s.site, "detail", err)
+		return msg.SharedFailed.With("place", s.shared, "detail", err)
 	}
 	return nil
 }

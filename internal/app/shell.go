@@ -43,8 +43,8 @@ func (a *App) Shell(ctx context.Context, request ShellRequest) (int, error) {
 }
 
 func (a *App) logIn(ctx context.Context, where pool.Whereabouts) (conn *remote.Conn, err error) {
-	if where.Site != nil {
-		conn, err = dialSite(ctx, *where.Site, a.options.Getenv)
+	if where.SharedAccount != nil {
+		conn, err = dialShared(ctx, *where.SharedAccount, a.options.Getenv)
 		return conn, explainDial(where.Instance, err)
 	}
 	err = where.LogIn(ctx, func(ctx context.Context, target remote.Target) (err error) {

@@ -39,8 +39,8 @@ type Env struct {
 	StoreTransport http.RoundTripper
 	// Connect logs in to a machine and makes sure that the agent's executable is on it.
 	Connect func(ctx context.Context, target remote.Target, progress func(sent, total int64)) (agent.Link, error)
-	// Reach does the same for a site, which may be this computer.
-	Reach func(ctx context.Context, site account.Site, progress func(sent, total int64)) (agent.Link, error)
+	// Reach does the same for a server or cluster, which may be this computer.
+	Reach func(ctx context.Context, shared account.SharedAccount, progress func(sent, total int64)) (agent.Link, error)
 	// Foreground is set if a job on this computer is a child of this process.
 	// ShowsOwnOutput is set if such a job writes to this process's streams.
 	Foreground     bool
@@ -51,9 +51,9 @@ type Env struct {
 	PrepareAgentFor func(ctx context.Context, arch string) error
 	KeepAwake       func() (release func())
 
-	// SharedPolls and Memo are set in a process that drives many runs, which then share their requests.
+	// SharedPolls and Cache are set in a process that drives many runs, which then share their requests.
 	SharedPolls *hunt.SharedPolls
-	Memo        *account.Memo
+	Cache       *account.Cache
 
 	Lang msg.Lang
 	// Show renders an event. It is called concurrently.

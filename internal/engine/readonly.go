@@ -19,8 +19,8 @@ func (env *Env) ReadOnly() *Env {
 	reader.Connect = func(ctx context.Context, target remote.Target, progress func(sent, total int64)) (agent.Link, error) {
 		return readOnlyLink(env.Connect(ctx, target, progress))
 	}
-	reader.Reach = func(ctx context.Context, site account.Site, progress func(sent, total int64)) (agent.Link, error) {
-		return readOnlyLink(env.Reach(ctx, site, progress))
+	reader.Reach = func(ctx context.Context, shared account.SharedAccount, progress func(sent, total int64)) (agent.Link, error) {
+		return readOnlyLink(env.Reach(ctx, shared, progress))
 	}
 	return &reader
 }

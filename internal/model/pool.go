@@ -12,9 +12,9 @@ type Pool struct {
 	State PoolState `json:"state"`
 	// Config is the file that defines its accounts, stores and channels.
 	Config string `json:"config"`
-	// Markets are the accounts where it rents, and Sites its shared servers and clusters. Either may be empty.
-	Markets []string `json:"markets,omitempty"`
-	Sites   []string `json:"sites,omitempty"`
+	// Markets are the accounts where it rents, and SharedAccounts its shared servers and clusters. Either may be empty.
+	Markets        []string `json:"markets,omitempty"`
+	SharedAccounts []string `json:"sites,omitempty"`
 	// Pinned is the one shared server or cluster that it may use, because the checkpoints to carry on from are there.
 	Pinned *Pin `json:"pinned,omitempty"`
 	// AlreadyOn lists the user's instances that were on, with GPUs, when it began.

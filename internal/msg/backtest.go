@@ -44,9 +44,9 @@ var (
 		"{file}: line {line} has {found} cells, and the header {want}. Make them agree; a cell with the separator in it needs quotes.",
 		"{file} 第 {line} 行有 {found} 个单元格，而表头有 {want} 个。请使两者一致；含分隔符的单元格要加引号。")
 
-	TwinColumn = text("twin_column", "the column \"{other}\" has the same role: keep one, or join them", "与“{other}”列作用相同，请只保留一列或将其合并")
-	NotStock   = text("not_stock", "\"{value}\" is not 0, 1 or a count of machines", "“{value}”不是 0、1 或机器数量")
-	NotPrice   = text("not_price",
+	RepeatedColumn = text("twin_column", "the column \"{other}\" has the same role: keep one, or join them", "与“{other}”列作用相同，请只保留一列或将其合并")
+	NotStock       = text("not_stock", "\"{value}\" is not 0, 1 or a count of machines", "“{value}”不是 0、1 或机器数量")
+	NotPrice       = text("not_price",
 		"\"{value}\" is not clearly a price above zero: write it like 2.5 or ¥2.5", "“{value}”不是明确的正数价格，请写成 2.5 或 ¥2.5")
 	MixedCurrencies = text("mixed_currencies", "prices in {one} among prices in {other}: use one currency", "{other} 价格中混有 {one} 价格，请只用一种货币")
 	NotTime         = text("not_time", "\"{value}\" is not a time such as 2027-01-05 03:00:00", "“{value}”不是形如 2027-01-05 03:00:00 的时间")

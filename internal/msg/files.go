@@ -76,10 +76,10 @@ var (
 		"there are no periods: add one such as {from: \"00:00\", base: 2.0}", "没有 periods（时段），请添加，如 {from: \"00:00\", base: 2.0}")
 	TariffNoZone = usage("tariff_no_zone",
 		"timezone is missing: say whose clock the periods follow, such as Asia/Shanghai", "缺少 timezone，请注明时段按哪个时区计，如 Asia/Shanghai")
-	WantCurrency = usage("want_currency", "\"{value}\" is not a three-letter code such as CNY", "“{value}”不是 CNY 这样的三字母货币代码")
-	WantClock    = usage("want_clock", "\"{value}\" is not a time between 00:00 and 23:59", "“{value}”不是 00:00 到 23:59 之间的时刻")
-	WantFactor   = usage("want_factor", "\"{value}\" is not a number between 0.01 and 100", "“{value}”不是 0.01 到 100 之间的数")
-	TwinPeriods  = usage("twin_periods",
+	WantCurrency    = usage("want_currency", "\"{value}\" is not a three-letter code such as CNY", "“{value}”不是 CNY 这样的三字母货币代码")
+	WantClock       = usage("want_clock", "\"{value}\" is not a time between 00:00 and 23:59", "“{value}”不是 00:00 到 23:59 之间的时刻")
+	WantFactor      = usage("want_factor", "\"{value}\" is not a number between 0.01 and 100", "“{value}”不是 0.01 到 100 之间的数")
+	RepeatedPeriods = usage("twin_periods",
 		"this period and that on line {other} both start at {time}: remove one", "此时段与第 {other} 行的时段都从 {time} 开始，请删除一个")
 	PeriodUnpriced = usage("period_unpriced", "give the period a base price, a factor or both", "请为该时段给出 base（基价）或 factor（系数）")
 	BaseNoCurrency = usage("base_no_currency", "it has no currency: add a line such as `currency: CNY`", "没有货币，请添加一行，如 `currency: CNY`")

@@ -53,7 +53,7 @@ var (
 		"\nExpected wait: {wait}. That is the mean time from a watched ten minutes to the\nnext with a card. Time that was not watched is unknown; > means at least.",
 		"\n预计等待：{wait}。即从任一观测过的十分钟到下一个有卡的十分钟的平均时间。\n未观测的时间按未知处理；> 表示至少。")
 	BestWindow = text("best_window",
-		"Best window: {from}-{to}, with cards in {share} of looks, at {price}.\n  {command}",
+		"Best window: {from}-{to}, with cards in {share} of polls, at {price}.\n  {command}",
 		"最佳时段：{from}-{to}，{share} 的查询有卡，价格 {price}。\n  {command}")
 	NoBestWindow = text("no_best_window", "No time of day was better than the others.", "没有哪个时段明显更好。")
 	HistoryThin  = text("history_thin",
@@ -65,7 +65,7 @@ var (
 var (
 	Watching        = text("watching_market", "Watching {account} every {every}. Nothing will be rented", "每 {every} 查看一次 {account}，不会租用")
 	CameInStock     = text("came_in_stock", "In stock on {account}, and not rented: {stock}", "{account} 有卡了（未租用）：{stock}")
-	WatchOver       = text("watch_over", "Looks recorded: {looks}. `snipe history` shows them", "已记录 {looks} 次查询，可用 `snipe history` 查看")
+	WatchOver       = text("watch_over", "Polls recorded: {looks}. `snipe history` shows them", "已记录 {looks} 次查询，可用 `snipe history` 查看")
 	WatchSawNothing = failure("watch_saw_nothing",
 		"No market answered in time, so nothing was recorded. Check the network, or give a longer --timeout.",
 		"没有平台及时应答，因此没有任何记录。请检查网络，或加长 --timeout。")

@@ -12,15 +12,15 @@ var (
 	AccountFailed   = failure("account_failed", "{account} is left out: {detail}", "已略过 {account}：{detail}")
 	TraceUnwritable = usage("trace_unwritable", "The file for --trace cannot be written: {detail}", "无法写入 --trace 指定的文件：{detail}")
 	BlindMarket     = text("blind_market",
-		"{account} tells neither stock nor price beforehand, so each look is an order. The price is checked as soon as it shows: a machine over the limit is stopped at once, and those moments are paid for.",
+		"{account} tells neither stock nor price beforehand, so each poll is an order. The price is checked as soon as it shows: a machine over the limit is stopped at once, and those moments are paid for.",
 		"{account} 不提供库存和报价，每次查询就是一次下单。价格一出现就会核对：超过限价的机器立即关机，但这段时间仍会计费。")
-	NoShelves = usage("no_shelves",
+	NoOfferSearch = usage("no_shelves",
 		"{account} tells neither stock nor prices, so there are none to compare or watch. Only an order finds out: `snipe --on {account} --type MODEL --max-price P`.",
 		"{account} 不提供库存和价格，因此无从比较或监视。只有下单才能得知：`snipe --on {account} --type 型号 --max-price 价格`。")
 	NothingToLearn = text("nothing_to_learn",
 		"{account} tells no prices, so --tariff learned has no history to go by there. Only --max-price limits what a machine may cost.",
 		"{account} 不提供价格，--tariff learned 在那里没有历史可依据。只有 --max-price 能限制机器的价格。")
-	NoBackstop = text("no_backstop",
+	NoShutdownTimer = text("no_backstop",
 		"The market's shutdown timer could not be set on {instance} ({detail}), so the run's limits end its bill only while snipe is attached.",
 		"没能为 {instance} 设置定时关机（{detail}），因此只有 snipe 在看管时，运行的限额才能停止计费。")
 	TriedInVain = text("tried_in_vain", "asked for {gpu}, and none was free", "已尝试 {gpu}，没有空闲")

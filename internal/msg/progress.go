@@ -23,17 +23,17 @@ var (
 	WaitingForInstance = text("waiting_for_instance",
 		"Run {run}: waiting for idle cards for {instances} on {account}",
 		"运行 {run}：正在等待 {account} 上的实例 {instances} 有空闲显卡")
-	LimitNow           = text("limit_now", "The limit is now {limit} per GPU-hour", "当前限价为每卡每小时 {limit}")
-	RetriesLastSeconds = text("retries_last_seconds", "{looks} looks will last about {seconds} seconds", "{looks} 次查询大约持续 {seconds} 秒")
-	RetriesLastMinutes = text("retries_last_minutes", "{looks} looks will last about {minutes} minutes", "{looks} 次查询大约持续 {minutes} 分钟")
-	RetriesLastHours   = text("retries_last_hours", "{looks} looks will last about {hours} hours", "{looks} 次查询大约持续 {hours} 小时")
-	HuntsUntil         = text("hunts_until", "Will give up at {until}", "将于 {until} 放弃")
-	WaitingForBudget   = text("waiting_for_budget",
+	LimitNow            = text("limit_now", "The limit is now {limit} per GPU-hour", "当前限价为每卡每小时 {limit}")
+	RetriesLastSeconds  = text("retries_last_seconds", "{looks} polls will last about {seconds} seconds", "{looks} 次查询大约持续 {seconds} 秒")
+	RetriesLastMinutes  = text("retries_last_minutes", "{looks} polls will last about {minutes} minutes", "{looks} 次查询大约持续 {minutes} 分钟")
+	RetriesLastHours    = text("retries_last_hours", "{looks} polls will last about {hours} hours", "{looks} 次查询大约持续 {hours} 小时")
+	HuntsUntil          = text("hunts_until", "Will give up at {until}", "将于 {until} 放弃")
+	WaitingForRateLimit = text("waiting_for_budget",
 		"Waiting {wait} to stay within {rate} requests a minute on {account}",
 		"等待 {wait}，以免超过 {account} 每分钟 {rate} 次的请求上限")
 
-	Look              = text("look", "Look {look}: {stock}", "第 {look} 次查询：{stock}")
-	LookThenWait      = text("look_then_wait", "Look {look}, next in {wait}: {stock}", "第 {look} 次查询，{wait} 后再查：{stock}")
+	Poll              = text("look", "Poll {look}: {stock}", "第 {look} 次查询：{stock}")
+	PollThenWait      = text("look_then_wait", "Poll {look}, next in {wait}: {stock}", "第 {look} 次查询，{wait} 后再查：{stock}")
 	SoldOut           = text("sold_out", "sold out", "无货")
 	InStock           = text("in_stock", "{what}: {idle} idle at {price}", "{what}：空闲 {idle} 张，{price}")
 	RefusedTooFew     = text("refused_too_few", "too few on one host", "同一主机上的空闲卡不够")

@@ -56,7 +56,7 @@ var (
 		"Account {account} has provider \"{provider}\". Put its plug-in, snipe-provider-{provider}, on the PATH, or use one of: {known}",
 		"账号 {account} 的 provider 是“{provider}”。请把它的插件 snipe-provider-{provider} 放到 PATH 中，或改用：{known}")
 	BadRate = usage("bad_rate",
-		"Account {account}: rate must be at least {min}, for a look and an order.",
+		"Account {account}: rate must be at least {min}, for a poll and an order.",
 		"账号 {account}：rate 至少为 {min}，才够查询和下单各一次。")
 	BadBaseURL = usage("bad_base_url",
 		"Account {account}: base_url must be just a scheme and a host, such as https://www.autodl.com.",

@@ -17,7 +17,7 @@ var (
 	TooLargeForInstance = usage("too_large_for_instance",
 		"The files to send have {size}, and the disk of instance {instance} has {disk}. Enlarge it on the market's website, or send less.",
 		"要发送的文件共 {size}，而实例 {instance} 的磁盘只有 {disk}。请到平台网站上扩容，或减少发送的内容。")
-	TooLargeForSite = usage("too_large_for_site",
+	TooLargeForShared = usage("too_large_for_site",
 		"the files to send have {size}, and {dir} has only {free} free. Make room there, or choose another disk with --remote-dir",
 		"要发送的文件共 {size}，而 {dir} 只剩 {free}。请清理空间，或用 --remote-dir 选择其他磁盘")
 )

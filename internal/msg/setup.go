@@ -72,8 +72,8 @@ var (
 	NoSuchLogin = usage("no_such_login",
 		"Name an account of the configuration, or one of {markets}. Nearest: {near}",
 		"请指定配置中的账号，或以下平台之一：{markets}。最接近的：{near}")
-	WhichAccount   = usage("which_account", "There are several accounts at {provider}. Name one: {accounts}", "{provider} 上有多个账号，请指定一个：{accounts}")
-	SiteHasNoToken = usage("site_has_no_token",
+	WhichAccount     = usage("which_account", "There are several accounts at {provider}. Name one: {accounts}", "{provider} 上有多个账号，请指定一个：{accounts}")
+	SharedHasNoToken = usage("site_has_no_token",
 		"Account {account} is no market and has no token. Servers are logged in to as ssh does it; `snipe doctor` tries that.",
 		"账号 {account} 不是租卡平台，没有令牌。服务器按 ssh 的方式登录，可用 `snipe doctor` 测试。")
 	NoSuchOption     = usage("no_such_option", "--option: {provider} takes only these: {known}", "--option：{provider} 只支持：{known}")

@@ -103,7 +103,7 @@ var (
 	ExtraDiskBills = text("extra_disk_bills",
 		"Instance {instance} is off, but its extra disk may bill. To delete it: snipe stop --release {run}",
 		"实例 {instance} 已关机，但扩容的磁盘可能仍在计费。删除它：snipe stop --release {run}")
-	StrayBills = failure("stray_bills",
+	LeakedInstanceBills = failure("stray_bills",
 		"Instance {instance} on {account} IS BILLING, and no run is using it. Run {run} made it. If you are not using it either, stop it on the market's website, or delete it: snipe stop --release {run}",
 		"{account} 上的实例 {instance} 正在计费，却没有任何运行在使用它。它由运行 {run} 创建。如果你也没在用，请到平台网站上关机，或删除它：snipe stop --release {run}")
 	AccountUnchecked = text("account_unchecked", "{account} could not be checked for instances that still bill: {detail}", "未能检查 {account} 上是否还有计费的实例：{detail}")

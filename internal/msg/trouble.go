@@ -5,13 +5,13 @@ var (
 	Unexpected   = failure("unexpected", "Unexpected error: {detail}", "意外错误：{detail}")
 	Interrupted  = define("interrupted", StatusInterrupted, "Stopped at your request", "已按你的要求停止")
 	OutOfRetries = define("out_of_retries", StatusGaveUp,
-		"Gave up after {looks} look(s). Raise --max-retries, or leave it out to keep looking.",
+		"Gave up after {looks} poll(s). Raise --max-retries, or leave it out to keep polling.",
 		"查询 {looks} 次后放弃。可调大 --max-retries，或去掉它以持续查询。")
 	OutOfTime = define("out_of_time", StatusGaveUp,
-		"Gave up after {looks} look(s): --timeout has passed.",
+		"Gave up after {looks} poll(s): --timeout has passed.",
 		"已到 --timeout，查询 {looks} 次后放弃。")
 	NothingToTake = define("nothing_to_take", StatusGaveUp,
-		"Nothing can be taken right now; a real run would keep looking.",
+		"Nothing can be taken right now; a real run would keep polling.",
 		"目前没有可用的显卡；正式运行时会持续查询。")
 
 	LedgerUnusable = failure("ledger_unusable",

@@ -55,7 +55,7 @@ type route struct {
 
 // The paths that tests stage faults on.
 const (
-	PathLook     = "/api/v1/user/machine/list"
+	PathPoll     = "/api/v1/user/machine/list"
 	PathOrder    = "/api/v1/order/instance/create/payg"
 	PathClone    = "/api/v1/order/instance/clone/payg"
 	PathList     = "/api/v1/instance"
@@ -70,7 +70,7 @@ var routes = map[string]route{
 	"POST /api/v1/image/all":           {serve: (*AutoDL).serveImages},
 	"POST /api/v1/image/private/get":   {serve: (*AutoDL).servePrivateImages},
 	"GET /api/v1/wallet/balance":       {serve: (*AutoDL).serveBalance},
-	"POST " + PathLook:                 {serve: (*AutoDL).serveHosts},
+	"POST " + PathPoll:                 {serve: (*AutoDL).serveHosts},
 	"POST " + PathOrder:                {serve: (*AutoDL).serveOrder},
 	"POST " + PathClone:                {serve: (*AutoDL).serveClone},
 	"GET /api/v1/instance/snapshot":    {serve: (*AutoDL).serveSnapshot},
@@ -86,7 +86,7 @@ const subAccountPrefix = "/api/v1/sub_user/"
 
 func (m *AutoDL) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, path := readBody(r), strings.Replace(r.URL.Path, subAccountPrefix, "/api/v1/", 1)
-	m.serve(w, path, listingOf(path == PathLook || path == PathList, r, body), func(w http.ResponseWriter) bool {
+	m.serve(w, path, listingOf(path == PathPoll || path == PathList, r, body), func(w http.ResponseWriter) bool {
 		route, ok := routes[r.Method+" "+path]
 		if !ok {
 			http.NotFound(w, r)
@@ -143,7 +143,7 @@ func (m *AutoDL) paged(rows []object, request consoleRequest) object {
 
 func (m *AutoDL) serveHosts(request consoleRequest) (any, *refusal) {
 	if request.Host == "" {
-		m.looks++
+		m.polls++
 	}
 	var enough, others []object
 	for _, host := range m.hosts {
@@ -156,7 +156,7 @@ func (m *AutoDL) serveHosts(request consoleRequest) (any, *refusal) {
 			"gpu_name": host.Model, "gpu_memory": int64(memoryGiB(host.Model)) << 30, "gpu_number": host.Total, "gpu_idle_num": m.idle(host),
 			"on_line": 2, "max_instance_num": 40, "binding_instance_num": 31, "payg": true, "payg_price": host.Price,
 			"highest_cuda_version": host.cuda(), "rent_mode": host.RentMode, "chip_corp": "nvidia", "cpu_arch": "x86",
-			"max_data_disk_expand_size": int64(mostExtraDisk),
+			"max_data_disk_expand_size": int64(maxExtraDisk),
 		}
 		if host.Offline {
 			row["on_line"] = 4
@@ -176,7 +176,7 @@ func (m *AutoDL) serveHosts(request consoleRequest) (any, *refusal) {
 
 func (h *Host) cuda() string { return cmp.Or(h.CUDA, "12.8") }
 
-const mostExtraDisk = 500 << 30
+const maxExtraDisk = 500 << 30
 
 func (m *AutoDL) serveOrder(request consoleRequest) (any, *refusal) {
 	instance, refused := m.order(request)
@@ -189,7 +189,7 @@ func (m *AutoDL) serveOrder(request consoleRequest) (any, *refusal) {
 func (m *AutoDL) order(request consoleRequest) (*Instance, *refusal) {
 	order := request.Order
 	host, image := m.host(order.Host), cmp.Or(order.BaseImage, order.PrivateImage)
-	if order.ExtraDisk != request.Price.ExtraDisk || order.ExtraDisk > mostExtraDisk {
+	if order.ExtraDisk != request.Price.ExtraDisk || order.ExtraDisk > maxExtraDisk {
 		return nil, badParameter
 	}
 	if host == nil || order.ChargeType != "payg" || order.GPUs < 1 || request.Price.GPUs != order.GPUs || request.Price.Host != order.Host {
@@ -220,7 +220,7 @@ func nullTime(t time.Time) object {
 }
 
 func (m *AutoDL) serveInstances(request consoleRequest) (any, *refusal) {
-	m.looks++
+	m.polls++
 	var rows []object
 	for _, instance := range m.instances {
 		if !instance.listed() {

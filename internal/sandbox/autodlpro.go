@@ -22,7 +22,7 @@ const (
 	proPrefix = "/api/v1/dev/instance/pro"
 )
 
-var autoDLProTwin = Twin{
+var autoDLProFake = FakeMarket{
 	Provider: "autodl-pro", ShutdownCommand: ShutdownCommand, Throttle: Throttle, Type: "4090D", DearType: "vGPU-48GB",
 	Hosts: []Host{
 		{ID: "a1b2c3d4e0", Region: "west-B", Model: "RTX 4090D", Total: 8, Idle: 4, Price: 1880},
@@ -120,7 +120,7 @@ func (p autoDLPro) serveOrder(request proRequest) (any, *refusal) {
 	} else if m.balance <= 0 {
 		return nil, &refusal{"TORecharge", ""}
 	}
-	m.looks++
+	m.polls++
 	var fit []*Host
 	for _, host := range m.hosts {
 		newest, _ := strconv.Atoi(strings.Replace(host.cuda(), ".", "", 1))
@@ -174,7 +174,7 @@ func (p autoDLPro) servePowerOn(request proRequest) (any, *refusal) {
 	if request.Payload != "gpu" {
 		return nil, &refusal{"ServerError", "不支持的启动模式"}
 	}
-	m.looks++
+	m.polls++
 	if instance := m.instance(request.Instance); instance != nil && instance.off() && m.idle(m.host(instance.Host)) < instance.GPUs {
 		return nil, proNoStock
 	}

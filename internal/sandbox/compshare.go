@@ -31,9 +31,9 @@ type CompShareReadings struct {
 	Reclaimed string
 }
 
-// Twin returns the stand-in for CompShare. Spot is reclaimed with [Fleet.PowerOff].
-func (readings CompShareReadings) Twin() Twin {
-	return Twin{
+// FakeMarket returns the stand-in for CompShare. Spot is reclaimed with [Fleet.PowerOff].
+func (readings CompShareReadings) FakeMarket() FakeMarket {
+	return FakeMarket{
 		Provider: "compshare", Options: map[string]string{"public_key": compSharePublicKey}, Throttle: Throttle, Type: "4090", DearType: "4090_48G",
 		Hosts: []Host{
 			{ID: "a1b2c3d4e0", Region: "cn-wlcb-01", Model: "4090", MemoryGiB: 24, Total: 8, Idle: 4, Price: 1880},

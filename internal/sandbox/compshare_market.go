@@ -121,7 +121,7 @@ func (m *compShare) serveCapacity(form url.Values) (object, *retCode) {
 	if refused != nil || !form.Has("ChargeType") {
 		return nil, cmp.Or(refused, compShareOther)
 	}
-	m.looks++
+	m.polls++
 	var specs []object
 	for _, gpus := range compShareSizes {
 		for _, memory := range []int{64, 94} {

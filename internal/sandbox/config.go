@@ -43,7 +43,7 @@ stores:
 }
 
 // Config is [Config] with the account sandbox on this market.
-func (t *Twin) Config(url string, rate int, storeDir string) string {
+func (t *FakeMarket) Config(url string, rate int, storeDir string) string {
 	options, _ := json.Marshal(t.Options) // JSON is YAML too
 	return configWith(fmt.Sprintf("  sandbox: {provider: %s, token: %s, base_url: %q, rate: %d, shutdown_command: %q, options: %s}\n",
 		t.Provider, Token, url, rate, t.ShutdownCommand, options), url, storeDir)

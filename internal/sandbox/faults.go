@@ -100,7 +100,7 @@ func (f *faults) BusiestMinute() int {
 	return most
 }
 
-// serve answers a request through respond, which reports success. listing identifies a look or a list, and is empty for other calls.
+// serve answers a request through respond, which reports success. listing identifies a poll or a list, and is empty for other calls.
 func (f *faults) serve(w http.ResponseWriter, path, listing string, respond func(http.ResponseWriter) bool) {
 	serve := f.remembering(listing, respond)
 	if fault := f.arrive(path); fault != nil {

@@ -21,7 +21,7 @@ type Host struct {
 	CUDA              string // default 12.8
 	RentMode          string
 	Offline, Full     bool
-	// FreeAfter keeps its cards busy for that many looks.
+	// FreeAfter keeps its cards busy for that many polls.
 	FreeAfter int
 	// Cards says what its machines really get.
 	Cards CardFault
@@ -86,11 +86,11 @@ type FleetOptions struct {
 	Cloning    Cloning
 }
 
-// Fleet is the hosts, instances and money of a market with fixed prices. A twin serves its protocol in front of one.
+// Fleet is the hosts, instances and money of a market with fixed prices. A fake market serves its protocol in front of one.
 // Its statuses are AutoDL's words, and its prices thousandths of the market's currency.
 type Fleet struct {
 	faults
-	// These are the twin's to set, before the first request. Until then they are AutoDL's.
+	// These are the fake market's to set, before the first request. Until then they are AutoDL's.
 	// diskLasts is how long a stopped instance is kept, or 0 for ever.
 	diskLasts time.Duration
 	// name makes an instance's id, and fit changes its machine before each boot. Either may be nil.
@@ -105,7 +105,7 @@ type Fleet struct {
 	balance   int
 	expired   bool
 	serial    int
-	looks     int
+	polls     int
 	timers    []*time.Timer
 }
 

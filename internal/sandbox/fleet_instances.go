@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// This file has an instance's life, for the twins. Its methods need m.mu held.
+// This file has an instance's life, for the fake markets. Its methods need m.mu held.
 
 func (m *Fleet) host(id string) *Host {
 	if i := slices.IndexFunc(m.hosts, func(h *Host) bool { return h.ID == id }); i >= 0 {
@@ -39,7 +39,7 @@ func (m *Fleet) release(instance *Instance) {
 }
 
 func (m *Fleet) idle(host *Host) int {
-	if m.looks <= host.FreeAfter && host.FreeAfter > 0 {
+	if m.polls <= host.FreeAfter && host.FreeAfter > 0 {
 		return 0
 	}
 	return host.Idle

@@ -11,14 +11,14 @@ import (
 
 // The paths of Lambda that tests stage faults on.
 const (
-	LambdaPathLook      = "/api/v1/instance-types"
+	LambdaPathPoll      = "/api/v1/instance-types"
 	LambdaPathOrder     = "/api/v1/instance-operations/launch"
 	LambdaPathList      = "/api/v1/instances"
 	LambdaPathTerminate = "/api/v1/instance-operations/terminate"
 	LambdaPathKeys      = "/api/v1/ssh-keys"
 )
 
-var lambdaTwin = Twin{
+var lambdaFake = FakeMarket{
 	Provider: "lambda", Serve: serveLambda, Type: "A10", DearType: "A100", Throttle: Throttle,
 	Hosts: []Host{
 		{ID: "la1", Region: "us-west-1", Model: "A10 (24 GB PCIe)", MemoryGiB: 24, Total: 8, Idle: 4, Price: 1900},
@@ -82,7 +82,7 @@ func (m *lambda) answer(r *http.Request, body []byte) restReply {
 		return lambdaError(http.StatusUnauthorized, "global/invalid-api-key")
 	}
 	switch r.Method + " " + r.URL.Path {
-	case "GET " + LambdaPathLook:
+	case "GET " + LambdaPathPoll:
 		return m.stock()
 	case "GET " + LambdaPathList:
 		return m.list()
@@ -112,7 +112,7 @@ func lambdaType(host *Host, gpus int) object {
 
 // stock does not know of a host that is Full.
 func (m *lambda) stock() restReply {
-	m.looks++
+	m.polls++
 	types := object{"cpu_4x_general": object{
 		"instance_type":                   object{"name": "cpu_4x_general", "gpu_description": "N/A", "price_cents_per_hour": 20, "specs": object{"gpus": 0}},
 		"regions_with_capacity_available": []object{{"name": "us-west-1"}},

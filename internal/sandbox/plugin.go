@@ -9,7 +9,7 @@ import (
 )
 
 // Plugin is a market that answers a plug-in's calls as they are, each in a POST, so that faults can be staged on a virtual clock.
-// It is not among [Twins], because no executable speaks for it.
+// It is not among [FakeMarkets], because no executable speaks for it.
 type Plugin struct {
 	Name string
 	// Bare has no ability, picks the host, takes the key with the order, and deletes what it stops.
@@ -27,9 +27,9 @@ func (p Plugin) Description() string {
 	return `{"result": {"protocol": 1, "currency": "CNY", "abilities": ["start", "release", "stop_at", "balance", "install_key"]}}`
 }
 
-// Twin returns it as one.
-func (p Plugin) Twin() Twin {
-	twin := Twin{
+// FakeMarket returns it as one.
+func (p Plugin) FakeMarket() FakeMarket {
+	fake := FakeMarket{
 		Provider: p.Name, Type: "4090", DearType: "5090", Serve: p.serve,
 		Throttle: Reply(http.StatusOK, `{"error": {"kind": "throttled", "retry_after": 90}}`),
 		Hosts: []Host{
@@ -39,9 +39,9 @@ func (p Plugin) Twin() Twin {
 		},
 	}
 	if !p.Bare {
-		twin.ShutdownCommand = ShutdownCommand
+		fake.ShutdownCommand = ShutdownCommand
 	}
-	return twin
+	return fake
 }
 
 type pluginMarket struct {
@@ -84,8 +84,8 @@ func (m *pluginMarket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "not a request", http.StatusBadRequest)
 		return
 	}
-	path := cmp.Or(map[string]string{"look": PathLook, "order": PathOrder, "list": PathList, "start": PathPowerOn, "stop": PathPowerOff}[request.Call], request.Call)
-	m.Fleet.serve(w, path, listingOf(path == PathLook || path == PathList, r, body), func(w http.ResponseWriter) bool {
+	path := cmp.Or(map[string]string{"look": PathPoll, "order": PathOrder, "list": PathList, "start": PathPowerOn, "stop": PathPowerOff}[request.Call], request.Call)
+	m.Fleet.serve(w, path, listingOf(path == PathPoll || path == PathList, r, body), func(w http.ResponseWriter) bool {
 		result, kind := m.answer(request)
 		reply := object{"result": result}
 		if kind != "" {
@@ -124,7 +124,7 @@ func (m *pluginMarket) answer(request pluginRequest) (object, string) {
 
 // offers filters nothing.
 func (m *pluginMarket) offers() (offers []object) {
-	m.looks++
+	m.polls++
 	for _, host := range m.hosts {
 		offer := object{"id": host.ID, "host": host.ID, "region": host.Region, "model": host.Model, "idle": m.idle(host), "price": float64(host.Price) / 1000}
 		if m.Bare {
@@ -151,7 +151,7 @@ func (m *pluginMarket) order(params pluginParams) (object, string) {
 }
 
 func (m *pluginMarket) list() []object {
-	m.looks++
+	m.polls++
 	states := map[string]string{"running": "running", "shutting_down": "stopping", "shutdown": "stopped", "shutdown_by_starting_error": "failed", statusFailed: "failed"}
 	rows := []object{}
 	for _, instance := range m.instances {

@@ -12,13 +12,13 @@ import (
 
 // The paths of RunPod that tests stage faults on. An order is a POST to the path of the list, so it has a name of its own.
 const (
-	RunPodPathLook    = "/v2/catalog/gpus"
+	RunPodPathPoll    = "/v2/catalog/gpus"
 	RunPodPathOrder   = "POST /v2/pods"
 	RunPodPathList    = "/v2/pods"
 	RunPodPathBalance = "/v2/billing/balance"
 )
 
-var runPodTwin = Twin{
+var runPodFake = FakeMarket{
 	Provider: "runpod", Serve: serveRunPod, Type: "4090", DearType: "L40S", Throttle: Throttle,
 	Hosts: []Host{
 		{ID: "rp1", Region: "EU-CZ-1", Model: "NVIDIA GeForce RTX 4090", MemoryGiB: 24, Total: 8, Idle: 4, Price: 1900},
@@ -102,7 +102,7 @@ func (m *runPod) answer(r *http.Request, body []byte) restReply {
 		return podProblem(http.StatusUnauthorized, "invalid API key")
 	}
 	switch r.Method + " " + r.URL.Path {
-	case "GET " + RunPodPathLook:
+	case "GET " + RunPodPathPoll:
 		return m.catalogue(r)
 	case "GET /v2/catalog/datacenters":
 		return restReply{http.StatusOK, object{"dataCenters": []object{{"id": "EU-CZ-1"}, {"id": "EU-RO-1"}, {"id": "US-TX-3"}}}}
@@ -139,7 +139,7 @@ func (m *runPod) catalogue(r *http.Request) restReply {
 		return podProblem(http.StatusBadRequest, "include and product must be given together")
 	}
 	if query.Has("include") {
-		m.looks++
+		m.polls++
 	}
 	count, _ := strconv.Atoi(query.Get("count"))
 	var rows []object
@@ -213,7 +213,7 @@ func (m *runPod) act(instance *Instance, body []byte) restReply {
 
 func (m *runPod) list(cursor string) restReply {
 	const prefix = "+/&" // it must be escaped
-	m.looks++
+	m.polls++
 	number, ours := strings.CutPrefix(cmp.Or(cursor, prefix+"0"), prefix)
 	from, err := strconv.Atoi(number)
 	if !ours || err != nil || from < 0 {

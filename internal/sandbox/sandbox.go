@@ -1,7 +1,7 @@
 // Package sandbox is a stand-in for the outside world: markets that speak the real protocols with their traps,
 // machines reached over SSH on loopback, a bucket and a chat webhook.
 //
-// A [Fleet] keeps the books of a market with fixed prices. [AutoDL] or a [Twin] speaks for it. [Vast] is an auction, and keeps its own.
+// A [Fleet] keeps the books of a market with fixed prices. [AutoDL] or a [FakeMarket] speaks for it. [Vast] is an auction, and keeps its own.
 // The package shares no code with the drivers, so that a misreading in one shows against the other.
 package sandbox
 
@@ -29,10 +29,10 @@ type Options struct {
 	// The markets' Machines default to SSH machines under Dir.
 	Market FleetOptions
 	Vast   VastOptions
-	// Twin, if set, speaks for Market's fleet, and Sandbox.Config has its account.
-	Twin     *Twin
-	SSHDelay time.Duration
-	Received func(text string)
+	// FakeMarket, if set, speaks for Market's fleet, and Sandbox.Config has its account.
+	FakeMarket *FakeMarket
+	SSHDelay   time.Duration
+	Received   func(text string)
 }
 
 // Sandbox is the markets, their machines, a bucket and a chat group, served on loopback.
@@ -67,12 +67,12 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 	options.Market.Machines = cmp.Or[Machines](options.Market.Machines, s.Machines)
 	options.Vast.Machines = cmp.Or[Machines](options.Vast.Machines, s.Machines)
 	s.Market, s.Vast = NewAutoDL(options.Market), NewVast(options.Vast)
-	s.server = &http.Server{Handler: Parts{s.Market, options.Twin, s.Vast, s.Chat, s.Bucket}.Handler(), ReadHeaderTimeout: 10 * time.Second}
+	s.server = &http.Server{Handler: Parts{s.Market, options.FakeMarket, s.Vast, s.Chat, s.Bucket}.Handler(), ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = s.server.Serve(listener) }() // until Close
 
 	config := Config
-	if options.Twin != nil {
-		config = options.Twin.Config
+	if options.FakeMarket != nil {
+		config = options.FakeMarket.Config
 	}
 	store := filepath.Join(options.Dir, "store")
 	for path, text := range map[string]string{
@@ -88,22 +88,22 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 // Parts are the stand-ins that share an address. Any may be nil.
 type Parts struct {
 	AutoDL *AutoDL
-	// Twin speaks for AutoDL's fleet in its place.
-	Twin   *Twin
-	Vast   *Vast
-	Chat   *Chat
-	Bucket *Bucket
+	// FakeMarket speaks for AutoDL's fleet in its place.
+	FakeMarket *FakeMarket
+	Vast       *Vast
+	Chat       *Chat
+	Bucket     *Bucket
 }
 
 // Handler serves them all.
 func (p Parts) Handler() http.Handler {
 	mux := http.NewServeMux()
-	if p.Twin != nil {
-		mux.Handle("/", p.Twin.Serve(p.AutoDL.Fleet))
+	if p.FakeMarket != nil {
+		mux.Handle("/", p.FakeMarket.Serve(p.AutoDL.Fleet))
 	} else if p.AutoDL != nil {
 		mux.Handle("/", p.AutoDL)
 	}
-	if p.Vast != nil && p.Twin == nil { // their paths may clash
+	if p.Vast != nil && p.FakeMarket == nil { // their paths may clash
 		mux.Handle("/api/v0/", p.Vast)
 		mux.Handle("/api/v1/instances/", p.Vast)
 	}

@@ -13,7 +13,7 @@ type VastHost struct {
 	Model, Country string
 	GPUs           int
 	Price, MinBid  int // thousandths of a dollar per machine-hour
-	// FreeAfter keeps it busy for that many looks and listings.
+	// FreeAfter keeps it busy for that many polls and listings.
 	FreeAfter int
 	// Cards says what its machines really get.
 	Cards CardFault
@@ -92,7 +92,7 @@ type Vast struct {
 	expired      bool
 	closed       bool
 	serial       int
-	looks        int
+	polls        int
 	timers       []*time.Timer
 }
 

@@ -15,7 +15,7 @@ import (
 
 // The calls that tests stage faults on. They carry their methods, since several share a path.
 const (
-	VastPathLook    = "POST /api/v0/bundles/"
+	VastPathPoll    = "POST /api/v0/bundles/"
 	VastPathOrder   = "PUT /api/v0/asks/{id}/"
 	VastPathList    = "GET /api/v1/instances/"
 	VastPathBid     = "PUT /api/v0/instances/bid_price/{id}/"
@@ -69,7 +69,7 @@ func vastNoCredit() vastReply {
 
 var vastRoutes = map[string]func(*Vast, vastRequest) vastReply{
 	vastPathModels:                    (*Vast).serveModels,
-	VastPathLook:                      (*Vast).serveOffers,
+	VastPathPoll:                      (*Vast).serveOffers,
 	VastPathOrder:                     (*Vast).serveOrder,
 	VastPathList:                      (*Vast).serveInstances,
 	VastPathBid:                       onVastInstance("no_such_instance", (*Vast).serveBid),
@@ -104,7 +104,7 @@ func (m *Vast) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		respond(w)
 		return
 	}
-	m.serve(w, path, listingOf(path == VastPathLook || path == VastPathList, r, request.body), respond)
+	m.serve(w, path, listingOf(path == VastPathPoll || path == VastPathList, r, request.body), respond)
 }
 
 // fromInside reports whether key is an instance's, and if so records the request.
@@ -126,7 +126,7 @@ func (m *Vast) answer(path, key string, request vastRequest) vastReply {
 	defer m.mu.Unlock()
 	if !m.allows(path, key, request) {
 		status := http.StatusUnauthorized
-		if path == VastPathLook {
+		if path == VastPathPoll {
 			status = http.StatusNotFound
 		}
 		return vastRefusal(status, "auth_error", "Invalid user key")

@@ -46,7 +46,7 @@ func (m *Vast) holder(host *vastHost) *VastInstance {
 // rentable reports whether a newcomer could have the host at some price.
 func (m *Vast) rentable(host *vastHost) bool {
 	holder := m.holder(host)
-	busy := host.FreeAfter > 0 && m.looks <= host.FreeAfter
+	busy := host.FreeAfter > 0 && m.polls <= host.FreeAfter
 	return !host.taken && !busy && (holder == nil || holder.Spot && !holder.silent())
 }
 

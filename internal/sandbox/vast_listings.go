@@ -60,7 +60,7 @@ func (m *Vast) serveOffers(request vastRequest) vastReply {
 	if json.Unmarshal(request.body, &search) != nil || json.Unmarshal(request.body, &filters) != nil {
 		return vastInvalid("Invalid json body")
 	}
-	m.looks++
+	m.polls++
 	m.settle()
 	rate := func(host *vastHost) int {
 		if search.Type == "bid" {
@@ -116,7 +116,7 @@ func (*Vast) serveDeadList(vastRequest) vastReply {
 }
 
 func (m *Vast) serveInstances(request vastRequest) vastReply {
-	m.looks++
+	m.polls++
 	m.settle()
 	limit, err := strconv.Atoi(cmp.Or(request.query.Get("limit"), strconv.Itoa(vastPageSize)))
 	if err != nil || limit <= 0 {

@@ -21,7 +21,7 @@ func TestEveryStrangeReplyIsQuotedWithoutSecrets(t *testing.T) {
 	for _, c := range []struct{ path, data string }{
 		{"/api/v1/wallet/balance", row}, {"/api/v1/machine/gpu_type", "[" + row + "]"}, {"/api/v1/region/list", "[" + row + "]"},
 		{"/api/v1/image/all", "[" + row + "]"}, {"/api/v1/image/private/get", "[" + row + "]"},
-		{sandbox.PathLook, row}, {sandbox.PathLook, `{"max_page":1,"list":[` + row + `]}`},
+		{sandbox.PathPoll, row}, {sandbox.PathPoll, `{"max_page":1,"list":[` + row + `]}`},
 		{sandbox.PathList, row}, {sandbox.PathList, `{"max_page":1,"list":[` + row + `]}`},
 		{"/api/v1/instance/snapshot", row}, {sandbox.PathOrder, row}, {sandbox.PathOrder, `"","novel":1`},
 	} {

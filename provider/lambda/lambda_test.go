@@ -24,7 +24,7 @@ func TestConformance(t *testing.T) {
 	})
 }
 
-func onTwin(t *testing.T, story func(*testing.T, markettest.Market)) {
+func onFake(t *testing.T, story func(*testing.T, markettest.Market)) {
 	synctest.Test(t, func(t *testing.T) { story(t, markettest.Connect(t, lambda.Driver(), sandbox.FleetOptions{})) })
 }
 
@@ -36,7 +36,7 @@ func must[T any](value T, err error) T {
 }
 
 func TestTypesAreReadPerCardWithTheirProcessor(t *testing.T) {
-	onTwin(t, func(t *testing.T, m markettest.Market) {
+	onFake(t, func(t *testing.T, m markettest.Market) {
 		stock := sandbox.Reply(http.StatusOK, `{"data":{
 			"a":{"instance_type":{"name":"gpu_3x_gh200","gpu_description":"GH200 (96 GB)","price_cents_per_hour":100,"specs":{"gpus":3}},
 				"regions_with_capacity_available":[{"name":"us-east-3"},{"name":"us-west-1"}]},
@@ -58,7 +58,7 @@ func TestTypesAreReadPerCardWithTheirProcessor(t *testing.T) {
 }
 
 func TestWhatCanNeverBeMetIsRefusedAtOnce(t *testing.T) {
-	onTwin(t, func(t *testing.T, m markettest.Market) {
+	onFake(t, func(t *testing.T, m markettest.Market) {
 		for words, request := range map[string]provider.Request{
 			"8 × A10":         {GPUs: 3},
 			"512 GiB of disk": {DiskBytes: 600 << 30},
@@ -77,7 +77,7 @@ func TestWhatCanNeverBeMetIsRefusedAtOnce(t *testing.T) {
 }
 
 func TestAKeyIsAddedOnceEvenIfTheReplyIsLost(t *testing.T) {
-	onTwin(t, func(t *testing.T, m markettest.Market) {
+	onFake(t, func(t *testing.T, m markettest.Market) {
 		request := provider.Request{Models: []string{a10}, PublicKey: key}
 		m.Fleet.Stage(sandbox.LambdaPathKeys, sandbox.Before(func() {}), sandbox.LoseReply)
 		if _, err := m.Search(t.Context(), request); !errors.Is(err, provider.ErrUnavailable) {
@@ -96,7 +96,7 @@ func TestRepliesToALaunch(t *testing.T) {
 		w.Header().Set("Location", "https://elsewhere.test/")
 		w.WriteHeader(http.StatusPermanentRedirect)
 	}
-	onTwin(t, func(t *testing.T, m markettest.Market) {
+	onFake(t, func(t *testing.T, m markettest.Market) {
 		search := must(m.Search(t.Context(), provider.Request{Models: []string{a10}, PublicKey: key}))
 		offer := must(search.Look(t.Context(), 1)).Offers[0]
 		for _, c := range []struct {
@@ -124,7 +124,7 @@ func TestRepliesToALaunch(t *testing.T) {
 }
 
 func TestListings(t *testing.T) {
-	onTwin(t, func(t *testing.T, m markettest.Market) {
+	onFake(t, func(t *testing.T, m markettest.Market) {
 		for _, body := range []string{`{}`, `{"data":null}`, `{"data":[],"page_token":"x"}`, `{"data":[{"jupyter_token":"hush","jupyter_url":"https://j.test/?token=hush"}]}`} {
 			m.Fleet.Stage("", sandbox.Reply(http.StatusOK, body))
 			if _, err := m.Claims(t.Context()); !errors.Is(err, provider.ErrUnavailable) || strings.Contains(err.Error(), "hush") {

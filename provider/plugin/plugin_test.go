@@ -21,17 +21,17 @@ func TestConformance(t *testing.T) {
 	for _, market := range sandbox.Plugins {
 		t.Run(market.Name, func(t *testing.T) {
 			providertest.Run(t, func(t *testing.T) providertest.Market {
-				twin, machines := market.Twin(), &sandbox.NoMachines{}
-				fleet := sandbox.NewAutoDL(sandbox.FleetOptions{Hosts: twin.Hosts, Machines: machines, Timing: sandbox.RealTiming}).Fleet
+				fake, machines := market.FakeMarket(), &sandbox.NoMachines{}
+				fleet := sandbox.NewAutoDL(sandbox.FleetOptions{Hosts: fake.Hosts, Machines: machines, Timing: sandbox.RealTiming}).Fleet
 				t.Cleanup(fleet.Close)
 				driver, _ := provider.Registry{Drivers: markettest.Plugins()}.Find(market.Name)
-				opened, err := driver.Open(provider.Config{Token: sandbox.Token, HTTP: &http.Client{Transport: sandbox.Transport{Handler: twin.Serve(fleet)}}})
+				opened, err := driver.Open(provider.Config{Token: sandbox.Token, HTTP: &http.Client{Transport: sandbox.Transport{Handler: fake.Serve(fleet)}}})
 				if err != nil {
 					t.Fatal(err)
 				}
 				return providertest.Market{
 					Provider: opened, Request: provider.Request{Models: []string{"RTX 4090"}, GPUs: 1},
-					Token: sandbox.Token, Stage: markettest.Stager(fleet, twin.Throttle), Admits: machines.Admits,
+					Token: sandbox.Token, Stage: markettest.Stager(fleet, fake.Throttle), Admits: machines.Admits,
 				}
 			})
 		})

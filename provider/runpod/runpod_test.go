@@ -28,7 +28,7 @@ func TestConformance(t *testing.T) {
 	})
 }
 
-func onTwin(t *testing.T, fleet sandbox.FleetOptions, story func(*testing.T, markettest.Market)) {
+func onFake(t *testing.T, fleet sandbox.FleetOptions, story func(*testing.T, markettest.Market)) {
 	synctest.Test(t, func(t *testing.T) { story(t, markettest.Connect(t, runpod.Driver(), fleet)) })
 }
 
@@ -40,7 +40,7 @@ func must[T any](value T, err error) T {
 }
 
 func TestRepliesToAnOrder(t *testing.T) {
-	onTwin(t, sandbox.FleetOptions{}, func(t *testing.T, m markettest.Market) {
+	onFake(t, sandbox.FleetOptions{}, func(t *testing.T, m markettest.Market) {
 		search := must(m.Search(t.Context(), request()))
 		offer := must(search.Look(t.Context(), 1)).Offers[0]
 		for _, c := range []struct {
@@ -65,7 +65,7 @@ func TestRepliesToAnOrder(t *testing.T) {
 }
 
 func TestAListingIsWholeOrAnError(t *testing.T) {
-	onTwin(t, sandbox.FleetOptions{PageSize: 1}, func(t *testing.T, m markettest.Market) {
+	onFake(t, sandbox.FleetOptions{PageSize: 1}, func(t *testing.T, m markettest.Market) {
 		for range 3 {
 			m.Fleet.Order("rp1", "by hand")
 		}
@@ -82,7 +82,7 @@ func TestAListingIsWholeOrAnError(t *testing.T) {
 }
 
 func TestPodsAreReadWithCare(t *testing.T) {
-	onTwin(t, sandbox.FleetOptions{}, func(t *testing.T, m markettest.Market) {
+	onFake(t, sandbox.FleetOptions{}, func(t *testing.T, m markettest.Market) {
 		m.Fleet.Stage("", sandbox.Reply(http.StatusOK, `{"pods":[
 			{"id":"proxied","status":"RUNNING","gpu":{"id":"X","count":2},"cost":1.399999976,"ssh":{"proxy":{"host":"p","port":22},"direct":null}},
 			{"id":"stopped","status":"EXITED","disk":40,"mounts":{"persistent":{"size":72,"path":"/workspace"}}},
@@ -98,7 +98,7 @@ func TestPodsAreReadWithCare(t *testing.T) {
 }
 
 func TestABalanceThatCannotBeToldBarsNobody(t *testing.T) {
-	onTwin(t, sandbox.FleetOptions{}, func(t *testing.T, m markettest.Market) {
+	onFake(t, sandbox.FleetOptions{}, func(t *testing.T, m markettest.Market) {
 		wallet, _ := provider.As[provider.Wallet](m.Provider)
 		for _, reply := range []sandbox.Fault{sandbox.Reply(403, `{"title":"Forbidden"}`), sandbox.Reply(200, `{"balanceAmount":0,"billingMode":"OTHER"}`)} {
 			m.Fleet.Stage("", reply)
@@ -110,7 +110,7 @@ func TestABalanceThatCannotBeToldBarsNobody(t *testing.T) {
 }
 
 func TestRegionsAndImagesAreChecked(t *testing.T) {
-	onTwin(t, sandbox.FleetOptions{}, func(t *testing.T, m markettest.Market) {
+	onFake(t, sandbox.FleetOptions{}, func(t *testing.T, m markettest.Market) {
 		for field, bad := range map[string]provider.Request{"region": {Regions: []string{"EU-CZ-2"}}, "image": {Image: "PyTorch/2.5.1"}} {
 			_, err := m.Search(t.Context(), bad)
 			if name, ok := errors.AsType[*provider.NameError](err); !ok || name.Field != field {
@@ -133,11 +133,11 @@ func TestRegionsAndImagesAreChecked(t *testing.T) {
 
 func TestTheCloudIsAnOption(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		twin := sandbox.TwinOf("runpod")
+		fake := sandbox.FakeMarketOf("runpod")
 		cheap := sandbox.Host{ID: "cheap", Model: rtx4090, RentMode: "COMMUNITY", Total: 4, Idle: 4, Price: 340}
-		fleet := sandbox.NewAutoDL(sandbox.FleetOptions{Hosts: append([]sandbox.Host{cheap}, twin.Hosts...), Machines: &sandbox.NoMachines{}}).Fleet
+		fleet := sandbox.NewAutoDL(sandbox.FleetOptions{Hosts: append([]sandbox.Host{cheap}, fake.Hosts...), Machines: &sandbox.NoMachines{}}).Fleet
 		defer fleet.Close()
-		config := provider.Config{Token: sandbox.Token, HTTP: &http.Client{Transport: sandbox.Transport{Handler: twin.Serve(fleet)}}, Options: map[string]string{"cloud": "community"}}
+		config := provider.Config{Token: sandbox.Token, HTTP: &http.Client{Transport: sandbox.Transport{Handler: fake.Serve(fleet)}}, Options: map[string]string{"cloud": "community"}}
 		market := must(runpod.Driver().Open(config))
 		search := must(market.Search(t.Context(), request()))
 		offer := must(search.Look(t.Context(), 1)).Offers[0]

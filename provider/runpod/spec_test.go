@@ -104,10 +104,10 @@ func (s *spec) check(r *http.Request, body []byte) error {
 func TestRequestsMeetTheVendorsSpecification(t *testing.T) {
 	spec := loadSpec(t)
 	synctest.Test(t, func(t *testing.T) {
-		twin := sandbox.TwinOf("runpod")
-		fleet := sandbox.NewAutoDL(sandbox.FleetOptions{Hosts: twin.Hosts, Machines: &sandbox.NoMachines{}}).Fleet
+		fake := sandbox.FakeMarketOf("runpod")
+		fleet := sandbox.NewAutoDL(sandbox.FleetOptions{Hosts: fake.Hosts, Machines: &sandbox.NoMachines{}}).Fleet
 		defer fleet.Close()
-		market := twin.Serve(fleet)
+		market := fake.Serve(fleet)
 		checking := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			var body []byte
 			if r.Body != nil {

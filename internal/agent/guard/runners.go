@@ -45,9 +45,9 @@ func (g *guard) admit(f protocol.Folder, key []byte, submitted submission) error
 	}
 	j := &job{
 		Folder: f, Origin: spec.Origin, Instance: spec.Instance, Lang: spec.Lang, Program: submitted.Program, Power: submitted.Power,
-		Hold: spec.Hold, Keep: spec.Keep, Foreign: spec.Foreign, Spot: spec.Spot, NoCards: spec.Need.Count == 0 || spec.Errand || spec.Rehearsal,
+		Hold: spec.Hold, Keep: spec.Keep, Foreign: spec.Foreign, Spot: spec.Spot, NoCards: spec.Need.Count == 0 || spec.Maintenance || spec.Rehearsal,
 		// The limits of a run without a command are meant for the machine, as are those of one that keeps it.
-		Limits: spec.Limits, Since: now, Lasting: spec.Keep || !spec.HasJob() && !spec.Errand,
+		Limits: spec.Limits, Since: now, Lasting: spec.Keep || !spec.HasJob() && !spec.Maintenance,
 	}
 	g.state.add(j)
 	g.callOffShutdown()

@@ -66,13 +66,13 @@ func (s *server) at(d time.Duration, change func()) {
 	})
 }
 
-func (s *server) take(want gpu.Want) *Claim {
-	claim, err := s.Take(s.Context(), Wait{Want: want, Changed: func(Standing) {}})
+func (s *server) take(want gpu.Want) *Reservation {
+	reservation, err := s.Take(s.Context(), Wait{Want: want, Changed: func(Standing) {}})
 	if err != nil {
 		s.Error(err)
-		return &Claim{}
+		return &Reservation{}
 	}
-	return claim
+	return reservation
 }
 
 func TestWhatCountsAsIdle(t *testing.T) {
@@ -117,18 +117,18 @@ func TestTheGapBetweenAColleaguesRunsIsNotTaken(t *testing.T) {
 func TestARangeTakesAllThatSuit(t *testing.T) {
 	onServer(t, []int{0, 0, 5000, 0, 0, 0}, func(s *server) {
 		s.cards[1].Name = "NVIDIA GeForce RTX 4090 D"
-		claim := s.take(gpu.Want{Min: 2, Types: []string{"4090"}, Devices: []int{0, 1, 2, 3, 4}})
-		claim.Release()
-		if claim.Devices != "0,3,4" {
-			t.Errorf("took %s", claim.Devices)
+		reservation := s.take(gpu.Want{Min: 2, Types: []string{"4090"}, Devices: []int{0, 1, 2, 3, 4}})
+		reservation.Release()
+		if reservation.Devices != "0,3,4" {
+			t.Errorf("took %s", reservation.Devices)
 		}
 
 		s.cards[0] = gpu.Card{Fault: "GPU is lost"}
-		claim = s.take(gpu.Want{Min: 1, Max: 1, Types: []string{"4090D", "4090"}})
-		if claim.Devices != "GPU-1" {
-			t.Errorf("beside a lost card it took %s", claim.Devices)
+		reservation = s.take(gpu.Want{Min: 1, Max: 1, Types: []string{"4090D", "4090"}})
+		if reservation.Devices != "GPU-1" {
+			t.Errorf("beside a lost card it took %s", reservation.Devices)
 		}
-		claim.Release()
+		reservation.Release()
 		if _, err := s.Take(s.Context(), Wait{Want: gpu.Want{Min: 10}}); !msg.TooFewCards.Is(err) {
 			t.Errorf("ten cards: %v", err)
 		}
@@ -144,12 +144,12 @@ func TestOrderOfService(t *testing.T) {
 			cards, priority int
 		}{{"first", 3, 0}, {"large", 4, 0}, {"small", 1, 0}, {"urgent", 4, 5}} {
 			jobs.Go(func() {
-				claim := s.take(gpu.Want{Min: job.cards, Max: job.cards, Priority: job.priority})
+				reservation := s.take(gpu.Want{Min: job.cards, Max: job.cards, Priority: job.priority})
 				s.mu.Lock()
 				order = append(order, job.name)
 				s.mu.Unlock()
 				time.Sleep(time.Minute) // and it never allocates any memory
-				claim.Release()
+				reservation.Release()
 			})
 			time.Sleep(1100 * time.Millisecond)
 		}
@@ -168,11 +168,11 @@ func TestFiftyWaitersNeverShareACard(t *testing.T) {
 			cards, hold, arrive, crash := 1+random.IntN(3), random.IntN(2000), random.IntN(3000), random.IntN(4) == 0
 			jobs.Go(func() {
 				time.Sleep(time.Duration(arrive) * time.Millisecond)
-				claim := s.take(gpu.Want{Min: cards, Max: cards})
+				reservation := s.take(gpu.Want{Min: cards, Max: cards})
 				count := func(delta int) {
 					s.mu.Lock()
 					defer s.mu.Unlock()
-					for _, card := range claim.Cards {
+					for _, card := range reservation.Cards {
 						holders[card.Index] += delta
 						if holders[card.Index] > 1 {
 							t.Errorf("GPU %d is shared", card.Index)
@@ -184,9 +184,9 @@ func TestFiftyWaitersNeverShareACard(t *testing.T) {
 				time.Sleep(time.Duration(hold) * time.Millisecond)
 				count(-1)
 				if crash {
-					_ = claim.ticket.file.Close() // as the kernel does for a killed process
+					_ = reservation.ticket.file.Close() // as the kernel does for a killed process
 				} else {
-					claim.Release()
+					reservation.Release()
 				}
 			})
 		}
@@ -262,17 +262,17 @@ func TestUsageAndIdleHolders(t *testing.T) {
 	onServer(t, []int{0, 0, 20_000}, func(s *server) {
 		now := time.Now()
 		time.Sleep(time.Until(time.Date(now.Year(), now.Month(), now.Day()+1, 23, 0, 0, 0, now.Location())))
-		claim := s.take(gpu.Want{Min: 2, Max: 2})
+		reservation := s.take(gpu.Want{Min: 2, Max: 2})
 		// Its own use is sampled too, and must not count twice.
 		s.at(time.Second, func() { s.cards[0], s.cards[0].LoadPercent = card(0, 9000), new(95) })
 		s.at(30*time.Minute+time.Second, func() { s.cards[2].LoadPercent = new(50) })
 		s.at(40*time.Minute+time.Second, func() { s.cards[2].LoadPercent = new(3) })
 		ctx, cancel := context.WithTimeout(s.Context(), 3*time.Hour+time.Second)
 		defer cancel()
-		claim.Tend(ctx)
+		reservation.Tend(ctx)
 
 		survey, err := s.Survey(s.Context(), gpu.Idleness{})
-		claim.Release()
+		reservation.Release()
 		if err != nil || survey.Cards[1].Idle || survey.Cards[1].Owner != userName(os.Getuid()) {
 			t.Fatalf("%+v, %v", survey, err)
 		}

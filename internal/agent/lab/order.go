@@ -19,7 +19,7 @@ type Entry struct {
 	// Cards are the keys of those that it holds, since Granted.
 	Cards   []string  `json:"cards,omitempty"`
 	Granted time.Time `json:"granted,omitzero"`
-	// Keeper, if set, is the process whose life the claim lasts for. Otherwise it lasts while its file is locked.
+	// Keeper, if set, is the process whose life the reservation lasts for. Otherwise it lasts while its file is locked.
 	Keeper *Keeper `json:"keeper,omitempty"`
 
 	// User is the file's owner, so that nobody queues under another's name.

@@ -140,7 +140,7 @@ func (m Machine) entries() ([]Entry, error) {
 	return entries, err
 }
 
-// retire moves a claim from the queue to the record of use.
+// retire moves a reservation from the queue to the record of use.
 func (m Machine) retire(e Entry, path string, end time.Time) {
 	if os.Remove(path) == nil {
 		_ = m.record(e.spans(end)) // nothing depends on the record of use
@@ -194,7 +194,7 @@ func (m Machine) join(ctx context.Context, label string, want gpu.Want) (*ticket
 	})
 }
 
-// write never truncates: an entry only grows, and a full disk must not empty a claim.
+// write never truncates: an entry only grows, and a full disk must not empty a reservation.
 func (t *ticket) write(now time.Time) error {
 	data, err := json.Marshal(t.Entry)
 	if err == nil {

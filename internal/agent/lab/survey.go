@@ -25,11 +25,11 @@ type CardView struct {
 	gpu.Card
 	// Idle cards are unused and unclaimed.
 	Idle bool `json:"idle"`
-	// Owner and Command are those of the largest process, or else of the claim.
+	// Owner and Command are those of the largest process, or else of the reservation.
 	Owner   string `json:"owner"`
 	Command string `json:"command"`
-	// Claim is the label of the snipe that holds the card.
-	Claim string `json:"claim,omitempty"`
+	// Reservation is the label of the snipe that holds the card.
+	Reservation string `json:"claim,omitempty"`
 	// Occupied is set if more memory is in use than an idle card's.
 	Occupied bool `json:"-"`
 }
@@ -94,7 +94,7 @@ func viewOf(card gpu.Card, idleness gpu.Idleness, entries []Entry) CardView {
 	}
 	if at := slices.IndexFunc(entries, func(e Entry) bool { return slices.Contains(e.Cards, card.Key()) }); at >= 0 {
 		// A container's processes are root's, or hidden.
-		view.Idle, view.Claim = false, entries[at].Label
+		view.Idle, view.Reservation = false, entries[at].Label
 		if view.Owner == "" || view.Owner == "root" {
 			view.Owner = entries[at].User
 		}

@@ -28,8 +28,8 @@ type Standing struct {
 type Wait struct {
 	Label string
 	gpu.Want
-	// MaxLooks and Deadline may be zero for no limit.
-	MaxLooks int
+	// MaxPolls and Deadline may be zero for no limit.
+	MaxPolls int
 	Deadline time.Time
 	// Changed is told each new standing.
 	Changed func(Standing)
@@ -50,8 +50,8 @@ func check(want gpu.Want, cards []gpu.Card, policy Policy) error {
 	return nil
 }
 
-// Claim is cards that no other snipe takes. One that does not come from Take stands for a scheduler's assignment.
-type Claim struct {
+// Reservation is cards that no other snipe takes. One that does not come from Take stands for a scheduler's assignment.
+type Reservation struct {
 	// Reading has just the claimed cards, and Devices is their CUDA_VISIBLE_DEVICES.
 	gpu.Reading
 	Devices string
@@ -62,7 +62,7 @@ type Claim struct {
 }
 
 // Take queues, waits for its turn and for cards that have been idle long enough, and claims them.
-func (m Machine) Take(ctx context.Context, wait Wait) (*Claim, error) {
+func (m Machine) Take(ctx context.Context, wait Wait) (*Reservation, error) {
 	policy, err := loadPolicy(m.PolicyFile)
 	if err != nil {
 		return nil, err
@@ -71,19 +71,19 @@ func (m Machine) Take(ctx context.Context, wait Wait) (*Claim, error) {
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), error(msg.QueueUnusable.With("dir", m.Dir, "detail", err)))
 	}
-	w := &waiter{Claim: Claim{Policy: policy, machine: m, ticket: t}, Wait: wait, idleSince: map[string]time.Time{}}
+	w := &waiter{Reservation: Reservation{Policy: policy, machine: m, ticket: t}, Wait: wait, idleSince: map[string]time.Time{}}
 	if err := w.wait(ctx); err != nil {
 		w.Release()
 		return nil, err
 	}
-	return &w.Claim, nil
+	return &w.Reservation, nil
 }
 
 type waiter struct {
-	Claim
+	Reservation
 	Wait
 	idleSince map[string]time.Time
-	lastLook  time.Time
+	lastPoll  time.Time
 }
 
 func (w *waiter) wait(ctx context.Context) error {
@@ -100,7 +100,7 @@ func (w *waiter) wait(ctx context.Context) error {
 			}
 		}
 		// A failed reading shows no idle card, and keeps the place in the queue.
-		standing, pollErr := w.tryClaim(ctx, reading)
+		standing, pollErr := w.tryReserve(ctx, reading)
 		if pollErr != nil || len(w.Cards) > 0 {
 			return pollErr
 		}
@@ -116,7 +116,7 @@ func (w *waiter) wait(ctx context.Context) error {
 			empty++
 		}
 		switch {
-		case w.MaxLooks > 0 && empty >= w.MaxLooks:
+		case w.MaxPolls > 0 && empty >= w.MaxPolls:
 			return msg.OutOfRetries.With("looks", empty)
 		case !w.Deadline.IsZero() && w.machine.Now().After(w.Deadline):
 			return msg.TimedOut.With()
@@ -131,8 +131,8 @@ func (w *waiter) wait(ctx context.Context) error {
 	}
 }
 
-// tryClaim claims the cards if it is this waiter's turn.
-func (w *waiter) tryClaim(ctx context.Context, reading gpu.Reading) (standing Standing, err error) {
+// tryReserve claims the cards if it is this waiter's turn.
+func (w *waiter) tryReserve(ctx context.Context, reading gpu.Reading) (standing Standing, err error) {
 	now := w.machine.Now()
 	w.observe(reading.Cards, now)
 	err = w.machine.locked(ctx, func() error {
@@ -162,7 +162,7 @@ func (w *waiter) tryClaim(ctx context.Context, reading gpu.Reading) (standing St
 // observe keeps the time since which each card has been seen idle without a break.
 func (w *waiter) observe(cards []gpu.Card, now time.Time) {
 	since := map[string]time.Time{}
-	unwatched := now.Sub(w.lastLook).Abs() > asleepAfter
+	unwatched := now.Sub(w.lastPoll).Abs() > asleepAfter
 	for _, card := range cards {
 		if !w.Holds(card) {
 			continue
@@ -172,19 +172,19 @@ func (w *waiter) observe(cards []gpu.Card, now time.Time) {
 			since[card.Key()] = cmp.Or(w.idleSince[card.Key()], now)
 		}
 	}
-	w.idleSince, w.lastLook = since, now
+	w.idleSince, w.lastPoll = since, now
 }
 
-// Tend keeps the claim's record up to date until the context ends, so that a crash loses little of it.
-func (c *Claim) Tend(ctx context.Context) {
+// Tend keeps the reservation's record up to date until the context ends, so that a crash loses little of it.
+func (c *Reservation) Tend(ctx context.Context) {
 	for c.ticket != nil && clock.Sleep(ctx, sampleEvery) == nil {
-		_ = c.ticket.touch(c.machine.Now()) // the lock is the claim
+		_ = c.ticket.touch(c.machine.Now()) // the lock is the reservation
 		c.machine.sampleIfDue(ctx)
 	}
 }
 
 // Release gives the cards, or the place in the queue, up.
-func (c *Claim) Release() {
+func (c *Reservation) Release() {
 	if c.ticket == nil {
 		return
 	}
@@ -192,8 +192,8 @@ func (c *Claim) Release() {
 	_ = c.ticket.file.Close()
 }
 
-// HandTo makes the claim last as long as another process.
-func (c *Claim) HandTo(ctx context.Context, keeper proc.Process) error {
+// HandTo makes the reservation last as long as another process.
+func (c *Reservation) HandTo(ctx context.Context, keeper proc.Process) error {
 	defer c.ticket.file.Close()
 	c.ticket.Keeper = &Keeper{PID: keeper.PID, Started: keeper.Started}
 	return c.machine.locked(ctx, func() error { return c.ticket.write(c.machine.Now()) })

@@ -188,7 +188,7 @@ func (m Machine) Usage(days int) []Use {
 		spans = append(spans, ticket.spans(ticket.touched)...)
 	}
 
-	// A claim and the samples taken during it overlap, and count once.
+	// A reservation and the samples taken during it overlap, and count once.
 	slices.SortFunc(spans, func(a, b span) int { return a.From.Compare(b.From) })
 	counted, total := map[[2]string]time.Time{}, map[[2]string]time.Duration{}
 	for _, s := range spans {

@@ -119,8 +119,8 @@ type Spec struct {
 	Sealed *Sealed `json:"sealed,omitempty"`
 	// Spot is set on a machine that can be taken away at any moment, and given back.
 	Spot bool `json:"spot,omitempty"`
-	// Errand is set if the controller only wants the disk. The agent then just ends the bill once it has gone.
-	Errand bool `json:"errand,omitempty"`
+	// Maintenance is set if the controller only wants the disk. The agent then just ends the bill once it has gone.
+	Maintenance bool `json:"errand,omitempty"`
 	// Rehearsal is set on a boot without cards, where there are none to verify.
 	Rehearsal bool `json:"rehearsal,omitempty"`
 	// Over is set by the first release, on what it leaves of a spec when the job has ended.
@@ -153,8 +153,8 @@ func (p Power) CanStop() bool { return p.Shutdown != "" || p.Recall != nil }
 type Shared struct {
 	Account string   `json:"account"`
 	Want    gpu.Want `json:"want"`
-	// MaxLooks and Deadline end the wait for the first attempt's cards.
-	MaxLooks int       `json:"max_looks,omitempty"`
+	// MaxPolls and Deadline end the wait for the first attempt's cards.
+	MaxPolls int       `json:"max_looks,omitempty"`
 	Deadline time.Time `json:"deadline,omitzero"`
 	// StopAt is the end of Limits.Until, which a wait of unknown length comes before.
 	StopAt time.Time `json:"stop_at,omitzero"`

@@ -48,7 +48,7 @@ func (c *Conn) Agent(ctx context.Context, agents *agentbin.Finder, progress func
 			if err == nil {
 				return l, nil
 			}
-			if _, definite := errors.AsType[*agent.CallError](err); !definite {
+			if _, permanent := errors.AsType[*agent.CallError](err); !permanent {
 				return nil, err
 			}
 		}

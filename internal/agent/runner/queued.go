@@ -157,11 +157,11 @@ func (q *queued) untilWarned(parent context.Context, batch *protocol.Batch) (con
 
 // takeTurn waits for cards and works on them. It returns nil if no job was begun.
 func (q *queued) takeTurn(life, ctx context.Context, left protocol.Limits, telling *sync.WaitGroup) *event.Finished {
-	claim, err := q.takeCards(ctx)
+	reservation, err := q.takeCards(ctx)
 	if err == nil {
-		defer claim.Release()
-		q.worker.cards.given, q.worker.cards.devices = claim.Cards, claim.Devices
-		verified := &event.Verified{Reading: claim.Reading, Devices: claim.Devices, Host: q.Hostname}
+		defer reservation.Release()
+		q.worker.cards.given, q.worker.cards.devices = reservation.Cards, reservation.Devices
+		verified := &event.Verified{Reading: reservation.Reading, Devices: reservation.Devices, Host: q.Hostname}
 		// Best effort: without the mark, the next attempt gets the same number.
 		_ = protocol.Create(q.attemptMark())
 		left.Until.Left = q.spec.Shared.StopAt.Sub(q.Now())
@@ -181,12 +181,12 @@ func (q *queued) takeTurn(life, ctx context.Context, left protocol.Limits, telli
 	var tending sync.WaitGroup
 	defer tending.Wait()
 	defer cancel(nil)
-	tending.Go(func() { claim.Tend(ctx) })
+	tending.Go(func() { reservation.Tend(ctx) })
 	if !q.spec.HasJob() {
 		_ = clock.Sleep(ctx, q.spec.Hold) // by then its owner's own use shows
 		return nil
 	}
-	if policy := claim.Policy; policy.MaxRun > 0 && q.spec.Batch() == nil {
+	if policy := reservation.Policy; policy.MaxRun > 0 && q.spec.Batch() == nil {
 		tending.Go(func() {
 			if clock.Sleep(ctx, policy.MaxRun-policy.Warn) == nil {
 				warning := &event.Warning{Message: msg.RunLimitNear.With("host", q.Hostname, "limit", policy.MaxRun, "left", policy.Warn)}
@@ -201,27 +201,27 @@ func (q *queued) takeTurn(life, ctx context.Context, left protocol.Limits, telli
 }
 
 // takeCards takes what the scheduler assigned, or else queues for idle cards.
-func (q *queued) takeCards(ctx context.Context) (*lab.Claim, error) {
+func (q *queued) takeCards(ctx context.Context) (*lab.Reservation, error) {
 	shared := q.spec.Shared
 	if devices := q.Getenv("CUDA_VISIBLE_DEVICES"); shared.Batch != nil && devices != "" && devices != "NoDevFiles" {
-		return &lab.Claim{Reading: q.worker.cards.describe(ctx, devices), Devices: devices}, nil
+		return &lab.Reservation{Reading: q.worker.cards.describe(ctx, devices), Devices: devices}, nil
 	}
 	wait := lab.Wait{Label: q.spec.Origin.Name, Want: shared.Want, Changed: func(s lab.Standing) {
 		q.events.Emit(&event.Waiting{Account: shared.Account, Host: q.Hostname, Idle: s.Idle, Need: shared.Want.Min, Ahead: s.Ahead, Reason: s.Trouble})
 	}}
 	if !q.spec.Resume.Again {
-		wait.MaxLooks, wait.Deadline = shared.MaxLooks, shared.Deadline
+		wait.MaxPolls, wait.Deadline = shared.MaxPolls, shared.Deadline
 		return q.Lab.Take(ctx, wait)
 	}
 	wait.Deadline = shared.StopAt
 	if len(q.worker.cards.given) > 0 { // sharded state resumes only on as many cards
 		wait.Min, wait.Max = len(q.worker.cards.given), len(q.worker.cards.given)
 	}
-	claim, err := q.Lab.Take(ctx, wait)
+	reservation, err := q.Lab.Take(ctx, wait)
 	if msg.TimedOut.Is(err) {
 		err = msg.UntilPassed.With("limit", q.spec.Limits.Until.Reason)
 	}
-	return claim, err
+	return reservation, err
 }
 
 // report leaves the news of an attempt's end to the controller, or tells the chat itself. A compute node

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// errandTimeout is how long a machine that was started for a fetch waits after the controller's last sign.
-	errandTimeout = 3 * time.Minute
+	// maintenanceTimeout is how long a machine that was started for a fetch waits after the controller's last sign.
+	maintenanceTimeout = 3 * time.Minute
 	// linger lets someone who only watches read the end before the machine goes.
 	linger = 2 * time.Second
 )
@@ -132,8 +132,8 @@ func (r *rental) attendWhileWanted(life, jobCtx context.Context) guard.End {
 
 // attend sees the job through, from wherever an earlier runner of this boot has left off.
 func (r *rental) attend(life, jobCtx context.Context) guard.End {
-	if r.spec.Errand {
-		return r.attendErrand(jobCtx)
+	if r.spec.Maintenance {
+		return r.attendMaintenance(jobCtx)
 	}
 	verified, last := r.catchUp()
 	if last != nil {
@@ -170,10 +170,10 @@ func (r *rental) attend(life, jobCtx context.Context) guard.End {
 	return r.conclude(life, r.finish(life, result))
 }
 
-// attendErrand keeps the machine on for as long as the controller reads its disk. No go ever comes.
-func (r *rental) attendErrand(ctx context.Context) guard.End {
+// attendMaintenance keeps the machine on for as long as the controller reads its disk. No go ever comes.
+func (r *rental) attendMaintenance(ctx context.Context) guard.End {
 	r.retire() // there is nothing to go on with after a wake
-	_ = r.awaitGo(ctx, errandTimeout)
+	_ = r.awaitGo(ctx, maintenanceTimeout)
 	end := guard.End{Fate: guard.Stop, At: r.Now(), Final: true}
 	if r.folder.Asked(protocol.Stop) {
 		end.At = end.At.Add(guard.HandoverGrace)

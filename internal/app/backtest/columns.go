@@ -50,7 +50,7 @@ func (t *table) column(kind columnKind) (int, error) {
 		if kindOf(title) != kind {
 			continue
 		} else if found >= 0 {
-			return 0, t.badCell(t.header, i, msg.TwinColumn.With("other", brief(t.header.cells[found])))
+			return 0, t.badCell(t.header, i, msg.RepeatedColumn.With("other", brief(t.header.cells[found])))
 		}
 		found = i
 	}

@@ -50,7 +50,7 @@ func (t Trace) Currency() string {
 func FromSlots(name string, slots []ledger.Slot) Trace {
 	trace := Trace{Name: name, stride: shortStride}
 	for _, slot := range slots {
-		trace.Rows = append(trace.Rows, bidding.Observation{At: slot.Start, Price: pricehistory.PriceOf(slot), InStock: 2*slot.Stocked >= slot.Looks})
+		trace.Rows = append(trace.Rows, bidding.Observation{At: slot.Start, Price: pricehistory.PriceOf(slot), InStock: 2*slot.Stocked >= slot.Polls})
 	}
 	return trace
 }

@@ -74,7 +74,7 @@ func New(ctx context.Context, env engine.Env) (*Daemon, error) {
 		env: env, load: env.Config, lock: flock.New(ledger.DaemonLock(env.Ledger.Home())), wake: make(chan struct{}, 1),
 		timetable: map[string]*slot{}, unattended: map[string]*resumeState{}, asked: map[string]bool{},
 	}
-	d.env.Config, d.env.SharedPolls, d.env.Memo, d.env.Unattended = d.configAt, &hunt.SharedPolls{}, &account.Memo{}, true
+	d.env.Config, d.env.SharedPolls, d.env.Cache, d.env.Unattended = d.configAt, &hunt.SharedPolls{}, &account.Cache{}, true
 	d.env.Confirm, d.env.Commands, d.env.KeepAwake = nil, nil, sharedHold(env.KeepAwake)
 	d.announcer.env = &d.env
 	d.runs = app.NewService(&d.env, d.say).OnStopRequest(d.nudge)

@@ -254,10 +254,10 @@ func TestHuntsShareTheirPollsAndTheCards(t *testing.T) {
 			w.daemon.Start(w.job(fmt.Sprintf("--max-price %d -- train 30", 2+i)))
 		}
 		w.until(10 * minute)
-		looks := len(w.market.Requests(sandbox.PathLook))
+		polls := len(w.market.Requests(sandbox.PathPoll))
 		for _, r := range w.runs() {
-			if r.Pool.Polls < looks-1 || looks > 20 {
-				t.Errorf("%s has seen %d of %d looks", r.ID, r.Pool.Polls, looks)
+			if r.Pool.Polls < polls-1 || polls > 20 {
+				t.Errorf("%s has seen %d of %d looks", r.ID, r.Pool.Polls, polls)
 			}
 		}
 		w.market.SetIdle(host, 2)
@@ -268,7 +268,7 @@ func TestHuntsShareTheirPollsAndTheCards(t *testing.T) {
 
 		slots, err := w.env.Ledger.History().Slots(ledger.Series{Account: "sandbox", GPU: "RTX 4090"}, time.Time{})
 		w.must(err)
-		if len(slots) != 2 || slots[0].Looks != looks || slots[0].Stocked != 0 || slots[1].IdleSum != 2 || !strings.HasPrefix(slots[1].Lowest.String(), "1.88") {
+		if len(slots) != 2 || slots[0].Polls != polls || slots[0].Stocked != 0 || slots[1].IdleSum != 2 || !strings.HasPrefix(slots[1].Lowest.String(), "1.88") {
 			t.Errorf("the history is %+v", slots)
 		}
 	})

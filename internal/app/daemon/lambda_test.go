@@ -13,11 +13,11 @@ import (
 // leftOnLambda runs a story after a job has ended on a machine that cannot stop itself, with no snipe running.
 func leftOnLambda(t *testing.T, story func(*world)) {
 	t.Parallel()
-	twin := sandbox.TwinOf("lambda")
-	simulateBehind(t, twin, sandbox.FleetOptions{Hosts: twin.Hosts, Timing: sandbox.RealTiming}, func(w *world) {
-		w.save("config.yaml", twin.Config("http://market.test", 10, w.dir))
+	fake := sandbox.FakeMarketOf("lambda")
+	simulateBehind(t, fake, sandbox.FleetOptions{Hosts: fake.Hosts, Timing: sandbox.RealTiming}, func(w *world) {
+		w.save("config.yaml", fake.Config("http://market.test", 10, w.dir))
 		j := w.job("--output results --detach --unguarded -- train 2")
-		j.Types = []string{twin.Type}
+		j.Types = []string{fake.Type}
 		_, err := pool.Start(w.Context(), &w.env, j)
 		w.must(err)
 		w.until(10 * time.Minute)

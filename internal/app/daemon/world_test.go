@@ -36,7 +36,7 @@ type world struct {
 	dir    string
 	began  time.Time
 	market *sandbox.AutoDL
-	twin   *sandbox.Twin
+	fake   *sandbox.FakeMarket
 	chat   *sandbox.Chat
 	env    engine.Env
 	// slept is how far the wall clock is ahead of the timers, and offline cuts the laptop's network.
@@ -75,15 +75,15 @@ func simulateOn(t *testing.T, options sandbox.FleetOptions, story func(*world)) 
 	simulateBehind(t, nil, options, story)
 }
 
-// simulateBehind has that twin, if any, speak for the market.
-func simulateBehind(t *testing.T, twin *sandbox.Twin, options sandbox.FleetOptions, story func(*world)) {
+// simulateBehind has that fake market, if any, speak for the market.
+func simulateBehind(t *testing.T, fake *sandbox.FakeMarket, options sandbox.FleetOptions, story func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, twin: twin, dir: t.TempDir(), began: time.Now(), chat: &sandbox.Chat{}, end: func() {}}
+		w := &world{T: t, fake: fake, dir: t.TempDir(), began: time.Now(), chat: &sandbox.Chat{}, end: func() {}}
 		machines := simulated.NewMachines(w.dir)
 		options.Machines = machines
 		w.market = sandbox.NewAutoDL(options)
-		parts := sandbox.Parts{AutoDL: w.market, Twin: twin, Chat: w.chat, Bucket: &sandbox.Bucket{}}
+		parts := sandbox.Parts{AutoDL: w.market, FakeMarket: fake, Chat: w.chat, Bucket: &sandbox.Bucket{}}
 		machines.Transport = sandbox.Transport{Handler: parts.Handler(), Latency: 300 * time.Millisecond}
 		book, err := ledger.Open(filepath.Join(w.dir, "state"))
 		w.must(err)

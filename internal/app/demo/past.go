@@ -42,7 +42,7 @@ func (p Past) Record(book *ledger.Ledger) error {
 			return err
 		}
 	}
-	return book.History().RecordLooks(p.polls())
+	return book.History().RecordPolls(p.polls())
 }
 
 func (p Past) run(daysAgo int) (*model.State, []event.Event) {
@@ -64,13 +64,13 @@ func (p Past) run(daysAgo int) (*model.State, []event.Event) {
 }
 
 // polls are of a market that is emptiest in the afternoon, and easier at night and at weekends.
-func (p Past) polls() (polls []ledger.Look) {
+func (p Past) polls() (polls []ledger.Poll) {
 	for at := p.Until.Add(-28 * day); at.Before(p.Until); at = at.Add(2 * ledger.SlotLength) {
 		ease := 0.5 + 0.45*math.Cos(float64(at.Hour()-4)*2*math.Pi/24)
 		if weekday := at.Weekday(); weekday == time.Saturday || weekday == time.Sunday {
 			ease += 0.2
 		}
-		poll := ledger.Look{Account: p.Account, At: at}
+		poll := ledger.Poll{Account: p.Account, At: at}
 		for _, card := range models {
 			markup := bidding.Decimal(float64(card.price) * 0.2 * max(1-ease, 0) * (0.5 + p.Random()))
 			stock := ledger.Stock{GPU: card.name, Price: yuan(card.price + markup)}

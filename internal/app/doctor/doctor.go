@@ -76,9 +76,9 @@ func (d *doctor) following(f validate.Finding) (checks []check) {
 		if len(places.Markets) > 0 {
 			return []check{timed(f, longCheckTimeout, d.market)}
 		}
-		for _, site := range places.Sites {
-			checks = append(checks, timed(validate.Finding{Check: "host", Name: site.String()}, longCheckTimeout,
-				func(ctx context.Context, _ string) (drivercheck.Verdict, *msg.Message) { return d.site(ctx, site) }))
+		for _, shared := range places.SharedAccounts {
+			checks = append(checks, timed(validate.Finding{Check: "host", Name: shared.String()}, longCheckTimeout,
+				func(ctx context.Context, _ string) (drivercheck.Verdict, *msg.Message) { return d.shared(ctx, shared) }))
 		}
 		return checks
 	}

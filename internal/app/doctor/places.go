@@ -47,16 +47,16 @@ func (d *doctor) market(ctx context.Context, name string) (drivercheck.Verdict, 
 	}
 }
 
-func (d *doctor) site(ctx context.Context, site account.Site) (drivercheck.Verdict, *msg.Message) {
-	link, err := d.Env.Reach(ctx, site, func(_, _ int64) {})
+func (d *doctor) shared(ctx context.Context, shared account.SharedAccount) (drivercheck.Verdict, *msg.Message) {
+	link, err := d.Env.Reach(ctx, shared, func(_, _ int64) {})
 	if err != nil {
-		return failed(atSite(site, err))
+		return failed(onShared(shared, err))
 	}
 	defer link.Close()
 	client := agent.Client{Link: link}
-	if site.IsCluster() {
-		scheduler := site.Scheduler(client)
-		batch := site.Batch(scheduler, &job.Job{})
+	if shared.IsCluster() {
+		scheduler := shared.Scheduler(client)
+		batch := shared.Batch(scheduler, &job.Job{})
 		batch.Name, batch.Log, batch.Command = "snipe-doctor", "/dev/null", []string{"true"}
 		if err := scheduler.Check(ctx, batch); errors.Is(err, provider.ErrRefused) {
 			return failed(msg.ClusterRefused.With("detail", err))
@@ -67,16 +67,16 @@ func (d *doctor) site(ctx context.Context, site account.Site) (drivercheck.Verdi
 	}
 	survey, err := client.Survey(ctx, gpu.Idleness{})
 	if err != nil {
-		return failed(msg.SiteFailed.With("place", site, "detail", err))
+		return failed(msg.SharedFailed.With("place", shared, "detail", err))
 	} else if len(survey.Cards) == 0 {
-		return failed(msg.NoCardThere.With("place", site))
+		return failed(msg.NoCardThere.With("place", shared))
 	}
 	return drivercheck.Pass, msg.CardsCounted.With("count", len(survey.Cards))
 }
 
-func atSite(site account.Site, err error) error {
+func onShared(shared account.SharedAccount, err error) error {
 	if _, explained := errors.AsType[*msg.Message](err); explained {
 		return err
 	}
-	return msg.HostUnreached.With("host", site.Host, "detail", err)
+	return msg.HostUnreached.With("host", shared.Host, "detail", err)
 }

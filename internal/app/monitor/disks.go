@@ -57,7 +57,7 @@ func (m *market) checkDisks(ctx context.Context) time.Duration {
 		return checkEvery
 	}
 	for _, name := range keep.Names {
-		if _, err := m.FindClaim(instances, name); msg.UnknownName.Is(err) {
+		if _, err := m.FindInstance(instances, name); msg.UnknownName.Is(err) {
 			m.ignored(m.Name, "keep_alive", msg.UnknownName.With("flag", "keep_alive", "name", name, "account", m.Name, "near", msg.From(err).Fields["near"]))
 		}
 	}
@@ -79,9 +79,9 @@ func (m *market) checkDisks(ctx context.Context) time.Duration {
 
 // disksOf returns the most urgent first.
 func disksOf(instances []provider.Claim, lasts time.Duration) (disks []disk) {
-	for _, claim := range instances {
-		if claim.State.Off() && !claim.StoppedAt.IsZero() {
-			disks = append(disks, disk{claim, claim.StoppedAt.Add(lasts).Local()})
+	for _, instance := range instances {
+		if instance.State.Off() && !instance.StoppedAt.IsZero() {
+			disks = append(disks, disk{instance, instance.StoppedAt.Add(lasts).Local()})
 		}
 	}
 	slices.SortFunc(disks, func(a, b disk) int { return a.wiped.Compare(b.wiped) })

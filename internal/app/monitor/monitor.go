@@ -115,7 +115,7 @@ type watch struct {
 func (k *Monitor) begin(ctx context.Context, watching *sync.WaitGroup, d duty) watch {
 	ctx, stop := context.WithCancel(ctx)
 	if d.server {
-		watching.Go(func() { k.watchServer(ctx, d.Site) })
+		watching.Go(func() { k.watchServer(ctx, d.SharedAccount) })
 	} else if m, err := k.openMarket(d.Account); err != nil {
 		k.unwatched(d.Account, err)
 	} else {

@@ -11,7 +11,7 @@ import (
 
 // duty is one place to look after, as it is configured.
 type duty struct {
-	account.Site
+	account.SharedAccount
 	server bool
 }
 
@@ -33,13 +33,13 @@ func (k *Monitor) plan(cfg *config.Config) map[place]duty {
 		}
 		switch {
 		case len(places.Markets) > 0:
-			duties[place{account: name}] = duty{Site: account.Site{Account: name, Config: entry}}
+			duties[place{account: name}] = duty{SharedAccount: account.SharedAccount{Account: name, Config: entry}}
 		case entry.KeepAlive.Any():
 			k.ignored(name, "keep_alive", msg.NeedsCPUBoot.With())
 		}
-		for _, site := range places.Sites {
+		for _, shared := range places.SharedAccounts {
 			if monitored {
-				duties[place{name, site.Host}] = duty{Site: site, server: true}
+				duties[place{name, shared.Host}] = duty{SharedAccount: shared, server: true}
 			}
 		}
 	}

@@ -36,7 +36,7 @@ const (
 // server is one shared machine.
 type server struct {
 	*Monitor
-	account.Site
+	account.SharedAccount
 	caller agent.Caller
 	pause  time.Duration
 
@@ -45,9 +45,9 @@ type server struct {
 	boot            string
 }
 
-func (k *Monitor) watchServer(ctx context.Context, site account.Site) {
-	s := &server{Monitor: k, Site: site}
-	s.caller.Reach = func(ctx context.Context) (agent.Link, error) { return k.env.Reach(ctx, site, func(_, _ int64) {}) }
+func (k *Monitor) watchServer(ctx context.Context, shared account.SharedAccount) {
+	s := &server{Monitor: k, SharedAccount: shared}
+	s.caller.Reach = func(ctx context.Context) (agent.Link, error) { return k.env.Reach(ctx, shared, func(_, _ int64) {}) }
 	defer s.caller.HangUp()
 	k.repeat(ctx, s.poll)
 }
@@ -67,7 +67,7 @@ func (s *server) poll(parent context.Context) time.Duration {
 	latest := Lab{Account: s.Account, Host: s.Host, At: s.env.Now(), Survey: survey}
 	s.pause = min(max(2*s.pause, surveyEvery), slowestSurvey)
 	if err != nil {
-		latest.Survey, latest.Error = lab.Survey{}, msg.SiteFailed.With("place", s.Site, "detail", err)
+		latest.Survey, latest.Error = lab.Survey{}, msg.SharedFailed.With("place", s.SharedAccount, "detail", err)
 	} else {
 		s.pause = surveyEvery
 	}
@@ -150,7 +150,7 @@ func (s *server) needed() bool {
 	open, err := s.env.Ledger.Recent(0)
 	return err != nil || slices.ContainsFunc(open, func(state model.State) bool {
 		elsewhere := state.Live() != nil && (state.Live().Account != s.Account || state.Live().Host != s.Host)
-		return s.Host == "" || slices.Contains(state.Pool.Sites, s.Account) && !elsewhere
+		return s.Host == "" || slices.Contains(state.Pool.SharedAccounts, s.Account) && !elsewhere
 	})
 }
 

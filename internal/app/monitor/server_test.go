@@ -47,8 +47,8 @@ func (w *world) serve() *machine {
 			return gpu.Reading{Cards: []gpu.Card{card, second}}, nil
 		},
 	}
-	w.env.Reach = func(ctx context.Context, site account.Site, _ func(sent, total int64)) (agent.Link, error) {
-		if site.Host == "hung" {
+	w.env.Reach = func(ctx context.Context, shared account.SharedAccount, _ func(sent, total int64)) (agent.Link, error) {
+		if shared.Host == "hung" {
 			<-ctx.Done()
 			return nil, ctx.Err()
 		}
@@ -173,10 +173,10 @@ func TestWhatIsNotKnownToBeIdleStartsTheWaitAnew(t *testing.T) {
 		"the watcher's sleep":  func(w *world, _ *machine) { w.slept.Add(int64(time.Hour)) },
 		"the daemon's restart": func(w *world, _ *machine) { w.startDaemon() },
 		"a job between two looks": func(w *world, m *machine) {
-			claim, err := m.Take(w.Context(), lab.Wait{Want: gpu.Want{Min: 1, Max: 1}, Changed: func(lab.Standing) {}})
+			instance, err := m.Take(w.Context(), lab.Wait{Want: gpu.Want{Min: 1, Max: 1}, Changed: func(lab.Standing) {}})
 			w.must(err)
 			time.Sleep(10 * time.Second)
-			claim.Release()
+			instance.Release()
 		},
 		"an open run": func(w *world, _ *machine) {
 			state := &model.State{Run: model.Run{ID: "run"}}

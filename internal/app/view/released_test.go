@@ -41,7 +41,7 @@ func TestStatusAndCostAreWhatTheFirstReleaseReported(t *testing.T) {
 				Reminder *msg.Message `json:"reminder,omitempty"`
 			}{Status: StatusOf(&runs[i], s.Now)}
 			if bytes.Contains(s.Statuses[i], []byte(`"reminder"`)) { // there may be more reminders, but none less
-				status.Reminder = pool.Sighting{State: &runs[i]}.NeedsAHand()
+				status.Reminder = pool.Refreshed{State: &runs[i]}.NeedsAHand()
 			}
 			wantJSON(t, "the status", status, []byte(released.Relocate(string(s.Statuses[i]), dir)))
 		}

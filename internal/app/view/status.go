@@ -27,7 +27,7 @@ type Status struct {
 	ExitCode *int `json:"exit_code"`
 	// StatusUnknown is set if the job's work ran in the background. Its state is then "ended", never "succeeded".
 	StatusUnknown bool `json:"status_unknown,omitempty"`
-	Looks         int  `json:"looks"`
+	Polls         int  `json:"looks"`
 	event.Machine
 	SSH string `json:"ssh,omitempty"`
 	// Cost is in the machine's currency. Costs has every currency that the run has paid in.
@@ -120,7 +120,7 @@ func StatusOf(s *model.State, now time.Time) Status {
 	live := s.Live()
 	status := Status{
 		ID: s.ID, Name: s.Name, Created: s.Created, State: stateOf(s), StatusUnknown: statusUnknown(s),
-		Billing: live != nil && live.Rented() && !live.Off(), Looks: s.Pool.Polls,
+		Billing: live != nil && live.Rented() && !live.Off(), Polls: s.Pool.Polls,
 		Machine: event.Machine{Account: strings.Join(s.Pool.Markets, ",")}, Costs: s.Pool.Costs(now), Deadline: deadlineOf(s, now),
 		CostAtMost: slices.ContainsFunc(s.Pool.Leases, func(l *model.Lease) bool { return l.AtMost }),
 	}

@@ -84,8 +84,8 @@ func (w *watcher) openAccounts(cfg *config.Config) error {
 	places, err := account.Choose(cfg, w.env.Drivers, w.job.On)
 	if err != nil {
 		return err
-	} else if len(places.Sites) > 0 {
-		return msg.NotAMarket.With("account", places.Sites[0].Account)
+	} else if len(places.SharedAccounts) > 0 {
+		return msg.NotAMarket.With("account", places.SharedAccounts[0].Account)
 	}
 	var currencies []string
 	for at, name := range places.Markets {
@@ -93,7 +93,7 @@ func (w *watcher) openAccounts(cfg *config.Config) error {
 		if p.Account, err = w.env.OpenAccount(cfg, name, func(m *msg.Message) { w.show(&event.Notice{Message: m}) }); err != nil {
 			return err
 		}
-		if blind := msg.NoShelves.With("account", name); p.Account.Provider.Traits().Blind {
+		if blind := msg.NoOfferSearch.With("account", name); p.Account.Provider.Traits().Blind {
 			if len(w.accounts) == 0 && at == len(places.Markets)-1 {
 				return blind
 			}
@@ -147,7 +147,7 @@ func (w *watcher) keepAll(ctx context.Context) (last error) {
 	}
 	for left := range slices.Backward(w.accounts) {
 		if e := <-endings; e.err != nil && left > 0 {
-			w.warn(msg.SiteDropped.With("place", e.Account.Name, "detail", e.err))
+			w.warn(msg.SharedDropped.With("place", e.Account.Name, "detail", e.err))
 		} else {
 			last = e.err
 		}

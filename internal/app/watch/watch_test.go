@@ -115,7 +115,7 @@ func TestItRecordsEveryAccountAtAnEvenPace(t *testing.T) {
 		if len(fixed) != 3 || fixed[0].Stocked+fixed[2].Stocked > 0 || fixed[1].Stocked < 19 || len(bids) != 3 || bids[2].Lowest.String() != "0.2" {
 			w.Errorf("recorded %+v and %+v", fixed, bids)
 		}
-		polls := w.market.Requests(sandbox.PathLook)
+		polls := w.market.Requests(sandbox.PathPoll)
 		for i := 1; i < len(polls); i++ {
 			if gap := polls[i].At.Sub(polls[i-1].At).Round(time.Second); gap != 27*time.Second {
 				w.Fatalf("look %d came after %v", i, gap)
@@ -158,11 +158,11 @@ func TestFlickeringStockIsNoFlood(t *testing.T) {
 func TestItRidesOutErrors(t *testing.T) {
 	simulate(t, func(w *world) {
 		time.AfterFunc(time.Minute, func() {
-			w.market.Stage(sandbox.PathLook, sandbox.LoseRequest, sandbox.Throttle, sandbox.Reply(http.StatusOK, `{"code":"Odd","msg":"odd"}`), sandbox.Reply(http.StatusBadGateway, ""))
+			w.market.Stage(sandbox.PathPoll, sandbox.LoseRequest, sandbox.Throttle, sandbox.Reply(http.StatusOK, `{"code":"Odd","msg":"odd"}`), sandbox.Reply(http.StatusBadGateway, ""))
 		})
 		time.AfterFunc(12*time.Minute, w.vast.ExpireToken)
 		w.mustWatch("--type 4090 --timeout 29m")
-		if slots := w.slots("sandbox", false); len(slots) != 3 || slots[2].Looks < 20 || len(w.warnings) != 5 || w.warnings[4] != "site_dropped" {
+		if slots := w.slots("sandbox", false); len(slots) != 3 || slots[2].Polls < 20 || len(w.warnings) != 5 || w.warnings[4] != "site_dropped" {
 			w.Errorf("recorded %+v, and warned of %v", slots, w.warnings)
 		}
 	})

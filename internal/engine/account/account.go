@@ -81,7 +81,7 @@ func (o Opener) Open(cfg *config.Config, name string) (*Account, error) {
 		Ledger: o.Ledger, Account: hex.EncodeToString(identity[:8]), Rate: cmp.Or(entry.Rate, ratelimit.DefaultRate), Now: o.Now, Next: marketClock,
 	}}
 	a.Limiter.Waiting = func(wait time.Duration) {
-		o.Notify(msg.WaitingForBudget.With("wait", wait, "account", name, "rate", a.Limiter.Rate))
+		o.Notify(msg.WaitingForRateLimit.With("wait", wait, "account", name, "rate", a.Limiter.Rate))
 	}
 	handed := provider.Config{
 		Token: provider.Secret(entry.Token), BaseURL: entry.BaseURL, HTTP: &http.Client{Transport: a.Limiter}, Charge: a.Limiter.Charge, Options: options,
@@ -147,17 +147,17 @@ func Ask[T any](ctx context.Context, a *Account, call func(context.Context) (T, 
 	}
 }
 
-// FindClaim returns the one claim with that id or name.
-func (a *Account) FindClaim(claims []provider.Claim, ref string) (provider.Claim, error) {
+// FindInstance returns the one claim with that id or name.
+func (a *Account) FindInstance(instances []provider.Claim, ref string) (provider.Claim, error) {
 	var named []provider.Claim
 	var known, ids []string
-	for _, claim := range claims {
-		if claim.ID == ref {
-			return claim, nil
+	for _, instance := range instances {
+		if instance.ID == ref {
+			return instance, nil
 		}
-		known = append(known, cmp.Or(claim.Name, claim.ID))
-		if claim.Name == ref {
-			named, ids = append(named, claim), append(ids, claim.ID)
+		known = append(known, cmp.Or(instance.Name, instance.ID))
+		if instance.Name == ref {
+			named, ids = append(named, instance), append(ids, instance.ID)
 		}
 	}
 	switch len(named) {

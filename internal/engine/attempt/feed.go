@@ -40,7 +40,7 @@ func (f *Feed) Take(update protocol.Update) {
 	case len(update.Log) > 0:
 		f.takeOutput(update)
 	case update.Event == nil:
-	case event.Passing(update.Event.Body):
+	case event.Ephemeral(update.Event.Body):
 		f.attempt.EventsRead = update.Next.Events
 		if f.log.Now().Sub(update.Event.Time) < time.Minute {
 			f.log.Show(*update.Event)

@@ -25,33 +25,33 @@ type Clones struct {
 
 func (s *Clones) topic() string { return "clones of " + s.Original.ID }
 
-func (s *Clones) original(claims []provider.Claim) (claim provider.Claim, hostFull bool) {
-	if at := slices.IndexFunc(claims, func(c provider.Claim) bool { return c.ID == s.Original.ID }); at >= 0 {
-		claim = claims[at]
+func (s *Clones) original(instances []provider.Claim) (instance provider.Claim, hostFull bool) {
+	if at := slices.IndexFunc(instances, func(c provider.Claim) bool { return c.ID == s.Original.ID }); at >= 0 {
+		instance = instances[at]
 	}
-	claim.Price = cmp.Or(claim.Price, s.Original.Price)
-	return claim, claim.State.Off() && claim.HostIdle < claim.GPUs
+	instance.Price = cmp.Or(instance.Price, s.Original.Price)
+	return instance, instance.State.Off() && instance.HostIdle < instance.GPUs
 }
 
 // fetch makes a second request while a clone is due.
 func (s *Clones) fetch(ctx context.Context) (reply, error) {
 	listed, err := s.Instances.fetch(ctx)
-	_, hostFull := s.original(listed.claims)
+	_, hostFull := s.original(listed.instances)
 	if err != nil || !hostFull || s.Over || !s.Due() {
 		return listed, err
 	}
 	r, err := s.Hosts.fetch(ctx)
-	r.claims = listed.claims
+	r.instances = listed.instances
 	return r, err
 }
 
 func (s *Clones) read(r reply) ([]Candidate, error) {
-	s.Listing = r.claims
+	s.Listing = r.instances
 	own, err := s.Instances.read(r)
 	if err != nil || r.number == 0 {
 		return own, err
 	}
-	original, _ := s.original(r.claims)
+	original, _ := s.original(r.instances)
 	hosts, _ := s.Hosts.read(r) // it fails only if no other host is large enough, and the original's host is still worth the wait
 	for i := range hosts {
 		hosts[i].Original, hosts[i].Rank = &original, s.Wanted[len(s.Wanted)-1].Rank+1

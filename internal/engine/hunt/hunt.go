@@ -116,7 +116,7 @@ func (h *Hunt) Drop(w *Watch, err error) error {
 		return err
 	}
 	h.Watches = slices.DeleteFunc(h.Watches, func(other *Watch) bool { return other == w })
-	h.Emit(&event.Warning{Message: msg.SiteDropped.With("place", w.Account.Name, "detail", err)})
+	h.Emit(&event.Warning{Message: msg.SharedDropped.With("place", w.Account.Name, "detail", err)})
 	return nil
 }
 

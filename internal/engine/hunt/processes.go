@@ -49,7 +49,7 @@ func (w *Watch) pollWithOthers(ctx context.Context, since time.Time) (r *report,
 	r, err = w.askMarket(ctx)
 	if err == nil && r.err == nil {
 		asked := w.Account.Limiter.Now().Add(-time.Since(r.left))
-		r.stored = question.Publish(asked, storedReply{r.page, r.number, account.WithoutPasswords(r.claims)})
+		r.stored = question.Publish(asked, storedReply{r.page, r.number, account.WithoutPasswords(r.instances)})
 	}
 	return r, err
 }

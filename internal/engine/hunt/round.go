@@ -204,7 +204,7 @@ func (r *round) takeIn(s result) error {
 		return r.Drop(w, s.err)
 	}
 	w.Polls, w.failing = w.Polls+1, false
-	poll := &event.Poll{Account: w.Account.Name, Look: w.Polls, MaxLooks: r.MaxPolls, Stock: summarize(s.candidates), OneOfMany: len(r.Watches) > 1}
+	poll := &event.Poll{Account: w.Account.Name, Look: w.Polls, MaxPolls: r.MaxPolls, Stock: summarize(s.candidates), OneOfMany: len(r.Watches) > 1}
 	best, found := w.best(s.candidates)
 	seen := found && !best.Blind
 	if seen {

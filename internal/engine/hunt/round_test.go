@@ -61,7 +61,7 @@ func TestABlindMarketHidesNeitherASlowOneNorAFastOne(t *testing.T) {
 	}
 }
 
-func TestAGlanceWaitsForASlowMarketBesideABlindOne(t *testing.T) {
+func TestASinglePollWaitsForASlowMarketBesideABlindOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := &Hunt{Now: clock.System, Random: func() float64 { return 0 }, Emit: func(event.Body) {}}
 		h.Watches = []*Watch{shelf{}.watch("blind", true), shelf{takes: 30 * time.Second}.watch("slow", false)}

@@ -116,34 +116,34 @@ type Instances struct {
 func (*Instances) topic() string { return "instances" }
 
 func (s *Instances) fetch(ctx context.Context) (r reply, err error) {
-	r.claims, err = s.Provider.Claims(ctx)
+	r.instances, err = s.Provider.Claims(ctx)
 	return r, err
 }
 
 func (s *Instances) read(r reply) ([]Candidate, error) {
-	claims := r.claims
+	instances := r.instances
 	var on, rest []Candidate
 	for i := range s.Wanted {
 		want := &s.Wanted[i]
-		at := slices.IndexFunc(claims, func(c provider.Claim) bool { return c.ID == want.ID })
+		at := slices.IndexFunc(instances, func(c provider.Claim) bool { return c.ID == want.ID })
 		if at < 0 {
 			continue
 		}
-		claim := &claims[at]
-		c := want.candidate(claim)
+		instance := &instances[at]
+		c := want.candidate(instance)
 		switch {
-		case s.Taken != nil && s.Taken(*claim):
+		case s.Taken != nil && s.Taken(*instance):
 			c.Refused = event.InUse
-		case claim.State.Off():
-			want.AlreadyOn, c.Blind = false, c.GPUs > 0 && claim.HostIdle < 0 && s.Provider.Traits().Pooled
-		case claim.State != provider.Running:
+		case instance.State.Off():
+			want.AlreadyOn, c.Blind = false, c.GPUs > 0 && instance.HostIdle < 0 && s.Provider.Traits().Pooled
+		case instance.State != provider.Running:
 			c.Refused = event.Changing
 		case c.GPUs == 0:
-		case claim.WithoutGPU && !want.MayRestart:
+		case instance.WithoutGPU && !want.MayRestart:
 			c.Refused = event.WithoutGPU
-		case !claim.WithoutGPU && !want.AlreadyOn:
+		case !instance.WithoutGPU && !want.AlreadyOn:
 			// Whoever switched it on may be running this very job by hand.
-			return nil, msg.PoweredOnByOthers.With("instance", claim.ID)
+			return nil, msg.PoweredOnByOthers.With("instance", instance.ID)
 		}
 		if c.Running() {
 			on = append(on, c)
@@ -157,20 +157,20 @@ func (s *Instances) read(r reply) ([]Candidate, error) {
 	return append(on, rest...), nil
 }
 
-func (want *Instance) candidate(claim *provider.Claim) Candidate {
-	c := Candidate{Claim: claim, Rank: want.Rank, Offer: provider.Offer{Host: claim.Host, Region: claim.Region, Model: want.Model, DiskPrice: claim.DiskPrice}}
-	if !want.DiskPrice.IsZero() && (claim.State.Off() || claim.WithoutGPU) {
+func (want *Instance) candidate(instance *provider.Claim) Candidate {
+	c := Candidate{Claim: instance, Rank: want.Rank, Offer: provider.Offer{Host: instance.Host, Region: instance.Region, Model: want.Model, DiskPrice: instance.DiskPrice}}
+	if !want.DiskPrice.IsZero() && (instance.State.Off() || instance.WithoutGPU) {
 		c.DiskPrice = want.DiskPrice
 		return c
 	}
-	c.GPUs, c.Idle, c.Spot, c.Price = claim.GPUs, claim.HostIdle, claim.Spot, want.Price
+	c.GPUs, c.Idle, c.Spot, c.Price = instance.GPUs, instance.HostIdle, instance.Spot, want.Price
 	if c.Idle < 0 {
 		c.Idle = c.GPUs
 	}
-	if claim.Spot && claim.State.Off() && !claim.MinBid.IsZero() {
-		c.Price = claim.MinBid
-	} else if !claim.Price.IsZero() {
-		c.Price = claim.Price
+	if instance.Spot && instance.State.Off() && !instance.MinBid.IsZero() {
+		c.Price = instance.MinBid
+	} else if !instance.Price.IsZero() {
+		c.Price = instance.Price
 	}
 	return c
 }

@@ -9,9 +9,9 @@ import (
 )
 
 // stock counts a later page together with the first: free hosts are sorted to the front, so alone it would seem sold out.
-func (m *Market) stock(r reply) ledger.Look {
+func (m *Market) stock(r reply) ledger.Poll {
 	if m.Blind {
-		return ledger.Look{}
+		return ledger.Poll{}
 	}
 	offers := m.first.Offers
 	if r.number > 1 {
@@ -36,19 +36,19 @@ func (m *Market) stock(r reply) ledger.Look {
 		stock.GPU, stock.Idle = offer.Model.Name, stock.Idle+idle
 		byModel[stock.GPU] = stock
 	}
-	return ledger.Look{Spot: m.Request.Spot, Stock: slices.Collect(maps.Values(byModel))}
+	return ledger.Poll{Spot: m.Request.Spot, Stock: slices.Collect(maps.Values(byModel))}
 }
 
 // stock keeps each instance's host apart from the market's cards of its model.
-func (s *Instances) stock(r reply) (poll ledger.Look) {
-	for _, claim := range r.claims {
-		at := slices.IndexFunc(s.Wanted, func(want Instance) bool { return want.ID == claim.ID })
-		if at < 0 || !claim.State.Off() || claim.HostIdle < 0 {
+func (s *Instances) stock(r reply) (poll ledger.Poll) {
+	for _, instance := range r.instances {
+		at := slices.IndexFunc(s.Wanted, func(want Instance) bool { return want.ID == instance.ID })
+		if at < 0 || !instance.State.Off() || instance.HostIdle < 0 {
 			continue
 		}
-		stock := ledger.Stock{GPU: claim.Model + " @ " + cmp.Or(claim.Name, claim.ID), Price: cmp.Or(claim.Price, s.Wanted[at].Price)}
-		if claim.HostIdle >= claim.GPUs {
-			stock.Idle = claim.HostIdle
+		stock := ledger.Stock{GPU: instance.Model + " @ " + cmp.Or(instance.Name, instance.ID), Price: cmp.Or(instance.Price, s.Wanted[at].Price)}
+		if instance.HostIdle >= instance.GPUs {
+			stock.Idle = instance.HostIdle
 		}
 		poll.Stock = append(poll.Stock, stock)
 	}

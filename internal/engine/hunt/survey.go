@@ -66,7 +66,7 @@ func (w *Watch) Observe(ctx context.Context, now clock.Clock) ([]event.Stock, er
 		return nil, err
 	}
 	w.Polls++
-	if err := w.Account.Limiter.Ledger.History().RecordLook(w.unrecorded); err != nil {
+	if err := w.Account.Limiter.Ledger.History().RecordPoll(w.unrecorded); err != nil {
 		return nil, ledger.WriteFailure(err)
 	}
 	return summarize(candidates), nil

@@ -23,14 +23,14 @@ type Source interface {
 	// read returns what a reply shows, best first. It leaves the reply as it is.
 	read(reply) ([]Candidate, error)
 	// stock returns what the reply that was last read adds to the market's history.
-	stock(reply) ledger.Look
+	stock(reply) ledger.Poll
 }
 
 // reply is a page of a market, with its number, or an account's instances.
 type reply struct {
-	page   provider.Page
-	number int
-	claims []provider.Claim
+	page      provider.Page
+	number    int
+	instances []provider.Claim
 }
 
 // Candidate is a host on the market, or one of the user's instances.
@@ -89,7 +89,7 @@ type Watch struct {
 	feed *feed
 	seen *report
 	// unrecorded is its own last poll, until that is in the history.
-	unrecorded ledger.Look
+	unrecorded ledger.Poll
 }
 
 func (w *Watch) waitFor(wait time.Duration) {
@@ -166,9 +166,9 @@ func (w *Watch) reserveBest(r *report, candidates []Candidate) {
 // Record adds the watch's last poll to the market's history. After a find, it is called only once the order has left.
 func (w *Watch) Record() {
 	if book := w.Account.Limiter.Ledger; book != nil && len(w.unrecorded.Stock) > 0 {
-		_ = book.History().RecordLook(w.unrecorded) // a hunt does not depend on it
+		_ = book.History().RecordPoll(w.unrecorded) // a hunt does not depend on it
 	}
-	w.unrecorded = ledger.Look{}
+	w.unrecorded = ledger.Poll{}
 }
 
 func (w *Watch) judge(c Candidate, now time.Time) event.Refusal {

@@ -116,7 +116,7 @@ func (j *Journal) Warn(m *msg.Message) { j.Emit(&event.Warning{Message: m}) }
 // Append records and shows an event without reading the run's state, so any goroutine may call it. The chat is not told.
 func (j *Journal) Append(body event.Body) {
 	e := event.Event{Time: j.now(), Run: j.run.ID, Body: body}
-	if j.Recording() && !event.Passing(body) {
+	if j.Recording() && !event.Ephemeral(body) {
 		j.CheckWrite(j.ledger.Append(e))
 	}
 	j.Show(e)

@@ -150,7 +150,7 @@ func (as *Accounts) checkEach(ctx context.Context, markets []*Market, check func
 		if errs[i] == nil {
 			passed = append(passed, m)
 		} else {
-			as.Log.Warn(msg.SiteDropped.With("place", m.Name, "detail", errs[i]))
+			as.Log.Warn(msg.SharedDropped.With("place", m.Name, "detail", errs[i]))
 		}
 	}
 	return passed, nil

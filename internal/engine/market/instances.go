@@ -111,7 +111,7 @@ func (o ownInstances) find(ctx context.Context, listings []listing, ref string) 
 
 func findAmong(listings []listing, ref string) (where listing, instance provider.Claim, err error) {
 	for _, l := range listings {
-		switch match, findErr := l.market.FindClaim(l.instances, ref); {
+		switch match, findErr := l.market.FindInstance(l.instances, ref); {
 		case msg.UnknownName.Is(findErr):
 			err = cmp.Or(err, findErr)
 		case findErr != nil:

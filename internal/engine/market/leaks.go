@@ -63,8 +63,8 @@ func (ls Leaks) report(id string, reason *msg.Message) {
 // Watch lists the accounts that may have a leaked instance, unless something else has done so lately.
 func (ls Leaks) Watch(ctx context.Context) { ls.list(ctx, leakWatch) }
 
-// LastLook lists those accounts once more, before the pool closes.
-func (ls Leaks) LastLook(ctx context.Context) { ls.list(ctx, 0) }
+// CheckAtTheEnd lists those accounts once more, before the pool closes.
+func (ls Leaks) CheckAtTheEnd(ctx context.Context) { ls.list(ctx, 0) }
 
 func (ls Leaks) list(ctx context.Context, maxAge time.Duration) {
 	for _, m := range ls.as.All {

@@ -13,8 +13,8 @@ import (
 // ErrNotOurs is a machine that is on, and is not snipe's to stop.
 var ErrNotOurs = errors.New("the machine is not snipe's to stop")
 
-// LookAgain is for a process that has yet to see the machine: it may have been off, and on again by its owner's hand.
-func (r *Rental) LookAgain(ctx context.Context) error {
+// Recheck is for a process that has yet to see the machine: it may have been off, and on again by its owner's hand.
+func (r *Rental) Recheck(ctx context.Context) error {
 	switch l := r.Lease; {
 	case r.login != nil || l.Off() || l.SSH == "" && r.contact.Ordered:
 	case r.as.Purpose == KeepAlive:

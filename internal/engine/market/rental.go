@@ -135,8 +135,8 @@ func (r *Rental) Fit(spec *protocol.Spec, facts protocol.Facts) {
 	spec.Instance, spec.Need = l.Instance, gpu.Need{Count: l.GPUs, MemoryMiB: l.MemoryMiB}
 	spec.SharedDir, spec.Spot, spec.DiskLasts = traits.SharedDir, l.Preemptible(), traits.DiskLasts
 	spec.Limits, spec.Foreign, spec.KeepIfUnfit = r.as.Meter().Of(l), !l.MayStop(), !l.StartedByUs()
-	spec.Errand, spec.Rehearsal = r.as.Purpose == Fetch, r.as.Purpose == SetupTest
-	if !spec.Errand || !spec.Foreign {
+	spec.Maintenance, spec.Rehearsal = r.as.Purpose == Fetch, r.as.Purpose == SetupTest
+	if !spec.Maintenance || !spec.Foreign {
 		spec.Shutdown = r.Market.shutdownCommand(*r.login, facts)
 		if stopper, ok := provider.As[provider.SelfStopper](r.Market.Provider); ok {
 			spec.Recall = new(stopper.StopCall(l.Instance))

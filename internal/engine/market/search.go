@@ -48,12 +48,12 @@ func (o offerSearch) open(ctx context.Context, markets []*Market) (map[*Market]h
 }
 
 func (o offerSearch) openOn(ctx context.Context, m *Market) (Search, error) {
-	key, r, memo := "", o.request, o.as.Env.Memo
+	key, r, cache := "", o.request, o.as.Env.Cache
 	if m.Traits().KeyAtOrder && !o.dryRun() {
 		key = remote.PublicKey(m.key.PublicKey())
 	}
 	question := fmt.Sprintf("%q %q %d %#v %s", r.Types, r.Avoid, r.MinVRAM, requestFor(m.Account, r), key)
-	search, err := account.Recall(ctx, memo, m.Account, question, func(ctx context.Context) (Search, error) {
+	search, err := account.Recall(ctx, cache, m.Account, question, func(ctx context.Context) (Search, error) {
 		return account.WithCatalogues(ctx, m.Account, func(ctx context.Context) (Search, error) { return searchFor(ctx, m.Account, r, key) })
 	})
 	if err != nil {

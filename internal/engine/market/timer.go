@@ -121,7 +121,7 @@ func (t Timer) setBehindLimit(ctx context.Context) bool {
 	policy.If = func(error) bool { return !m.StopsItself() }
 	err := policy.Do(ctx, func() error { return t.set(ctx, as.Meter().Of(l).First().Left+LimitMargin) })
 	if err != nil && !m.StopsItself() && ctx.Err() == nil {
-		as.Log.AppendWarning(msg.NoBackstop.With("instance", l.Instance, "detail", err))
+		as.Log.AppendWarning(msg.NoShutdownTimer.With("instance", l.Instance, "detail", err))
 	}
 	return err == nil && l.Timer.MayBeSet
 }

@@ -21,8 +21,8 @@ type announcer struct{ *supervisor }
 // announce says what the run is going to do, and for how long.
 func (a announcer) announce() {
 	j := &a.run.Job
-	if len(a.run.Pool.Sites) > 0 {
-		a.log.Notice(msg.WaitingAtSites.With("run", a.run.Name, "gpus", j.Cards(), "accounts", a.run.Pool.Sites))
+	if len(a.run.Pool.SharedAccounts) > 0 {
+		a.log.Notice(msg.WaitingInQueues.With("run", a.run.Name, "gpus", j.Cards(), "accounts", a.run.Pool.SharedAccounts))
 	}
 	if j.Renews {
 		a.log.Notice(msg.Renewing.With("run", a.run.Name, "instance", j.Instances))
@@ -75,7 +75,7 @@ func (a announcer) announceEnding() {
 func (a announcer) announceMarket(m *market.Market) {
 	j := &a.run.Job
 	switch {
-	case len(a.run.Pool.Sites) > 0:
+	case len(a.run.Pool.SharedAccounts) > 0:
 		a.log.Notice(msg.MarketJoinsLater.With("account", m.Name, "duration", j.RentAfter))
 	case len(j.Instances) > 0:
 		a.log.Notice(msg.WaitingForInstance.With("run", a.run.Name, "instances", j.Instances, "account", m.Name))

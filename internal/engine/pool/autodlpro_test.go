@@ -25,7 +25,7 @@ func (w *world) tried() (models []string) {
 	return models
 }
 
-func TestABlindHuntOrdersEachModelInTurnAtThePaceOfLooks(t *testing.T) {
+func TestABlindHuntOrdersEachModelInTurnAtThePaceOfPolls(t *testing.T) {
 	simulateOn(t, on("autodl-pro"), func(w *world) {
 		w.market.SetIdle("", 0)
 		w.snipe(msg.StatusGaveUp, "--type vGPU-48GB,4090D --max-retries 3 -- train 1")
@@ -49,7 +49,7 @@ func TestABlindHuntOrdersEachModelInTurnAtThePaceOfLooks(t *testing.T) {
 	})
 }
 
-func TestABlindOrderThatFailsIsNoLookAndBacksOff(t *testing.T) {
+func TestABlindOrderThatFailsIsNoPollAndBacksOff(t *testing.T) {
 	simulateOn(t, on("autodl-pro"), func(w *world) {
 		w.market.Stage(sandbox.ProPathOrder, slices.Repeat([]sandbox.Fault{sandbox.Reply(http.StatusTooManyRequests, "")}, 7)...)
 		w.snipe(0, "--type 4090D --eager --max-retries 1 -- train 1")
@@ -98,17 +98,17 @@ func TestABlindMarketSaysThatItHasNothingToGoBy(t *testing.T) {
 	})
 }
 
-// besideVast serves Vast.ai under a host name of its own, since its paths may clash with a twin's.
-type besideVast struct{ twin, vast http.RoundTripper }
+// besideVast serves Vast.ai under a host name of its own, since its paths may clash with a fake market's.
+type besideVast struct{ fakeMarket, vast http.RoundTripper }
 
 func (b besideVast) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.URL.Host == "vast.test" {
 		return b.vast.RoundTrip(r)
 	}
-	return b.twin.RoundTrip(r)
+	return b.fakeMarket.RoundTrip(r)
 }
 
-func TestBesideABlindMarketACardThatIsSeenWinsAndLooksKeepTheirPace(t *testing.T) {
+func TestBesideABlindMarketACardThatIsSeenWinsAndPollsKeepTheirPace(t *testing.T) {
 	m := on("autodl-pro")
 	m.vast = auction(1).vast
 	simulateOn(t, m, func(w *world) {
@@ -123,8 +123,8 @@ func TestBesideABlindMarketACardThatIsSeenWinsAndLooksKeepTheirPace(t *testing.T
 		time.AfterFunc(20*time.Minute, func() { w.market.SetIdle("", 1) })
 		w.snipe(0, "--type 4090D,4090 -- train 1")
 		w.wantAccount("shutdown")
-		if tries, looks := len(w.tried()), len(w.seen("poll"))-len(w.tried()); tries < 20 || tries > 32 || looks < 20 || looks > 34 {
-			w.Errorf("%d tries and %d looks in twenty minutes", tries, looks)
+		if tries, polls := len(w.tried()), len(w.seen("poll"))-len(w.tried()); tries < 20 || tries > 32 || polls < 20 || polls > 34 {
+			w.Errorf("%d tries and %d looks in twenty minutes", tries, polls)
 		}
 	})
 }

@@ -82,7 +82,7 @@ func (e extent) lasting(set func(on bool)) func() {
 func (h *history) stageFaults() {
 	for range h.random.IntN(h.faults + 1) {
 		e := extent{h.within(8 * time.Minute), h.random.IntN(200)}
-		f := pick(h.scenario, slices.Concat(h.laptopFaults(e), h.storeFaults(e), h.marketFaults(e), h.sites.faults(e))...)
+		f := pick(h.scenario, slices.Concat(h.laptopFaults(e), h.storeFaults(e), h.marketFaults(e), h.sharedAccounts.faults(e))...)
 		h.forgetful = h.forgetful || f.kind == fullDisk || f.kind == clockJump
 		h.schedule(8*time.Minute+h.work, func() {
 			if h.faultsStopped().IsZero() {
@@ -102,7 +102,7 @@ func (h *history) stopFaults() {
 	h.w.market.RenewToken()
 	h.w.vast.RenewToken()
 	if h.cluster {
-		h.sites.cluster.stopLosing()
+		h.sharedAccounts.cluster.stopLosing()
 	}
 	select {
 	case <-h.w.commands: // a Ctrl-C that no process was there for

@@ -19,11 +19,11 @@ import (
 // history is a scenario that is being played in a world.
 type history struct {
 	*scenario
-	w     *world
-	sites *sites
-	jobs  *jobRecord
-	store *faultyStore
-	bills *billWatch
+	w              *world
+	sharedAccounts *sharedAccounts
+	jobs           *jobRecord
+	store          *faultyStore
+	bills          *billWatch
 	// runs are those that the commands have made, oldest first.
 	runs []playedRun
 	// final has all runs once the history is over, which spares the judges reading them again and again.
@@ -83,7 +83,7 @@ func newHistory(w *world, s *scenario) *history {
 	}
 	w.env.Now = func() time.Time { return clock.System().Add(time.Duration(h.skew.Load())) }
 	h.store, h.jobs = newFaultyStore(w), recordJobs(h)
-	h.sites, h.bills = openSites(h), watchBills(h)
+	h.sharedAccounts, h.bills = openShared(h), watchBills(h)
 	return h
 }
 
@@ -369,7 +369,7 @@ func (h *history) notice(violations ...string) {
 // story is for the report of a failure.
 func (h *history) story() string {
 	text := fmt.Sprintf("%.0f%% of the requests fail; the clock is off by %v; runs: %+v", 100*h.faultRate, time.Duration(h.skew.Load()), h.runs)
-	if fake := h.markets.twin; fake != nil {
+	if fake := h.markets.fakeMarket; fake != nil {
 		text += "; on " + fake.Provider
 	}
 	for _, o := range h.happened {

@@ -266,7 +266,7 @@ func (h *history) highestPrice() (yuan float64) {
 
 func (h *history) beyondReach(r rental) bool {
 	hadNoAgent := !h.w.machines.Guarded(r.id) || toldOf(h.w, r.id, msg.MayBeOurs)
-	hadNoTimer := slices.ContainsFunc(told[*event.Warning](h.w), func(w *event.Warning) bool { return msg.NoBackstop.Is(w.Message) })
+	hadNoTimer := slices.ContainsFunc(told[*event.Warning](h.w), func(w *event.Warning) bool { return msg.NoShutdownTimer.Is(w.Message) })
 	return hadNoAgent && h.toldOfBill(r) || h.onlyTimer && (hadNoTimer || toldOf(h.w, r.id, msg.StillBilling))
 }
 

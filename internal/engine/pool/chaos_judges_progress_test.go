@@ -67,7 +67,7 @@ var goodReasons = map[*msg.Template]func(earlyEnd) bool{
 	msg.StoreUnusableThere:   after(storeOutage, flakyStore),
 	msg.LastCheckpointFailed: after(storeOutage, flakyStore),
 	msg.RestoreFailed:        after(storeOutage, flakyStore, forgetfulStore),
-	msg.SiteFailed:           after(serverReboot, fullDisk), // which ends the run, and keeps that from being recorded
+	msg.SharedFailed:         after(serverReboot, fullDisk), // which ends the run, and keeps that from being recorded
 	msg.JobCancelled:         after(jobCancelled),
 
 	msg.LimitSpent:         earlyEnd.hasLimit,
@@ -134,12 +134,12 @@ func (e earlyEnd) mayHaveEndedUnseen() bool {
 
 // judgeQueues finds a ticket that is left on a server or a cluster when all runs are over.
 func (h *history) judgeQueues() (violations []string) {
-	if c := h.sites.cluster; c != nil && len(c.unfinished()) > 0 {
+	if c := h.sharedAccounts.cluster; c != nil && len(c.unfinished()) > 0 {
 		violations = append(violations, fmt.Sprint("the cluster still has the jobs ", c.unfinished()))
 	}
-	for name, s := range h.sites.servers {
+	for name, s := range h.sharedAccounts.servers {
 		survey, err := s.Lab.Survey(h.w.Context(), gpu.Idleness{})
-		if err != nil || len(survey.Queue) > 0 || survey.Cards[0].Claim != "" {
+		if err != nil || len(survey.Queue) > 0 || survey.Cards[0].Reservation != "" {
 			violations = append(violations, fmt.Sprintf("%s still has %+v, %v", name, survey, err))
 		}
 	}

@@ -125,14 +125,14 @@ var plantedBugs = map[string]plantedBug{
 	}},
 	"a batch job is left in the queue": {judge: "queues", words: "still has the jobs", plant: func(h *history) {
 		h.later(func() {
-			cluster := h.sites.cluster
+			cluster := h.sharedAccounts.cluster
 			cluster.mu.Lock()
 			defer cluster.mu.Unlock()
 			cluster.jobs = append(cluster.jobs, &batchJob{Job: provider.Job{ID: "7", State: provider.JobPending}})
 		})
 	}, adapt: func(s *scenario) { s.cluster, s.commands[0].flags = true, "--on hpc" }},
 	"a request is not charged": {judge: "rate", words: "within a minute", plant: func(h *history) {
-		h.tamper(sandbox.PathLook, func(body []byte, send sender) (*http.Response, error) {
+		h.tamper(sandbox.PathPoll, func(body []byte, send sender) (*http.Response, error) {
 			for range 10 {
 				if reply, err := send(body); err == nil {
 					_ = reply.Body.Close()

@@ -180,7 +180,7 @@ func (s *scenario) drawBoth() {
 // drawOtherMarket takes one of the other built-in markets, or a plug-in.
 func (s *scenario) drawOtherMarket() {
 	s.drawTrouble(0.35, 3)
-	fake := pick(s, sandbox.Twins...)
+	fake := pick(s, sandbox.FakeMarkets...)
 	s.markets = on(fake.Provider)
 	drawn, fleet := s.drawFleet(), &s.markets.autodl
 	for i, luck := range drawn.Hosts {
@@ -204,7 +204,7 @@ func (s *scenario) drawOtherMarket() {
 }
 
 func (s *scenario) isOnAutoDLAlone() bool {
-	return len(s.markets.autodl.Hosts) > 0 && s.markets.twin == nil && len(s.markets.vast.Hosts) == 0
+	return len(s.markets.autodl.Hosts) > 0 && s.markets.fakeMarket == nil && len(s.markets.vast.Hosts) == 0
 }
 
 func (s *scenario) hasBadHost() bool {
@@ -354,14 +354,14 @@ func (s *scenario) drawAuction() sandbox.VastOptions {
 
 // on returns a fake market with its sample of hosts, as hostA, hostB and dearHost.
 func on(name string) markets {
-	fake := sandbox.TwinOf(name)
+	fake := sandbox.FakeMarketOf(name)
 	all := slices.Clone(fake.Hosts)
 	all[0].ID, all[1].ID, all[2].ID = hostA, hostB, dearHost
-	return markets{twin: fake, autodl: hosts(all...)}
+	return markets{fakeMarket: fake, autodl: hosts(all...)}
 }
 
 // termsOf returns a market that can only tell its traits and abilities.
-func termsOf(fake sandbox.Twin) *market.Market {
+func termsOf(fake sandbox.FakeMarket) *market.Market {
 	driver, _ := allDrivers().Find(fake.Provider)
 	opened, err := driver.Open(provider.Config{Token: sandbox.Token, HTTP: &http.Client{}, Options: fake.Options})
 	if err != nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
-// sites are a history's shared servers and its cluster. It may have neither.
-type sites struct {
+// servers and clusters are a history's shared servers and its cluster. It may have neither.
+type sharedAccounts struct {
 	h       *history
 	servers map[string]*server
 	cluster *cluster
@@ -26,8 +26,8 @@ type sites struct {
 	agents []context.CancelFunc
 }
 
-func openSites(h *history) *sites {
-	s, w := &sites{h: h}, h.w
+func openShared(h *history) *sharedAccounts {
+	s, w := &sharedAccounts{h: h}, h.w
 	switch {
 	case len(h.servers) > 0:
 		s.servers = w.withLab(h.servers...)
@@ -44,17 +44,17 @@ func openSites(h *history) *sites {
 		return s
 	}
 	reach := w.env.Reach
-	w.env.Reach = func(ctx context.Context, site account.Site, progress func(sent, total int64)) (agent.Link, error) {
+	w.env.Reach = func(ctx context.Context, shared account.SharedAccount, progress func(sent, total int64)) (agent.Link, error) {
 		if w.machines.Cut.Load() {
 			return nil, simulated.ErrHungUp
 		}
-		link, err := reach(ctx, site, progress)
+		link, err := reach(ctx, shared, progress)
 		return breakableLink{link, w.machines.Cut.Load}, err
 	}
 	return s
 }
 
-func (s *sites) drawLoss() loss {
+func (s *sharedAccounts) drawLoss() loss {
 	if s.h.random.Float64() < s.h.faultRate {
 		return pick(s.h.scenario, requestLost, replyLost, replyLost, requestLate)
 	}
@@ -62,7 +62,7 @@ func (s *sites) drawLoss() loss {
 }
 
 // equip has a server's cards come free at some time, and its agents die in a reboot.
-func (s *sites) equip(name string) {
+func (s *sharedAccounts) equip(name string) {
 	h, server := s.h, s.servers[name]
 	time.AfterFunc(h.within(4*time.Minute), func() { server.busy.Store(false) })
 	if h.maxRun > 0 {
@@ -81,7 +81,7 @@ func (s *sites) equip(name string) {
 	}
 }
 
-func (s *sites) faults(e extent) []fault {
+func (s *sharedAccounts) faults(e extent) []fault {
 	switch {
 	case s.cluster != nil:
 		requeues := e.size%2 == 0
@@ -94,7 +94,7 @@ func (s *sites) faults(e extent) []fault {
 	return nil
 }
 
-func (s *sites) reboot() {
+func (s *sharedAccounts) reboot() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, kill := range s.agents {

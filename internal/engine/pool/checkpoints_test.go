@@ -18,7 +18,7 @@ func TestDataGoesThroughTheStoreOnceBeforeTheHunt(t *testing.T) {
 	simulate(t, hosts(host(hostA)), func(w *world) {
 		data := testfiles.Tree{"set/a/x.csv": "1,2", "set/half.tmp": "kept", "set/torn.pt": "", "one [1].txt": "3"}
 		data.Write(w, w.dir+"/home")
-		w.market.Stage(sandbox.PathLook, sandbox.Before(func() {
+		w.market.Stage(sandbox.PathPoll, sandbox.Before(func() {
 			if !slices.ContainsFunc(w.bucket.Keys(), func(key string) bool { return strings.Contains(key, "/manifests/") }) {
 				w.Error("the hunt began first")
 			}

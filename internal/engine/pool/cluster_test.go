@@ -80,7 +80,9 @@ func (w *world) withCluster() *cluster {
 			return sandbox.MachineSpec{GPUs: 1, MemoryMiB: 24576}.Reading(), nil
 		}},
 	}
-	w.env.Reach = func(context.Context, account.Site, func(sent, total int64)) (agent.Link, error) { return c, nil }
+	w.env.Reach = func(context.Context, account.SharedAccount, func(sent, total int64)) (agent.Link, error) {
+		return c, nil
+	}
 	w.reconfigure("accounts:\n", "accounts:\n  hpc: {provider: "+schedulerDriver.Name+", host: login}\n")
 	return c
 }

@@ -58,11 +58,11 @@ func (w *world) withLab(names ...string) map[string]*server {
 		}
 		servers[name] = s
 	}
-	w.env.Reach = func(ctx context.Context, site account.Site, _ func(sent, total int64)) (agent.Link, error) {
-		if servers[site.Host].down.Load() {
+	w.env.Reach = func(ctx context.Context, shared account.SharedAccount, _ func(sent, total int64)) (agent.Link, error) {
+		if servers[shared.Host].down.Load() {
 			return nil, errors.Join(errors.New("i/o timeout"), clock.Sleep(ctx, 20*time.Second))
 		}
-		return agent.Local{System: servers[site.Host].System}, nil
+		return agent.Local{System: servers[shared.Host].System}, nil
 	}
 	config := strings.Replace(testfiles.Read(w, w.dir)["config.yaml"], "accounts:\n", "accounts:\n  lab: {provider: host, hosts: ["+strings.Join(names, ", ")+"]}\n", 1)
 	testfiles.Tree{"config.yaml": config}.Write(w, w.dir)
@@ -91,7 +91,7 @@ func TestFreeCardsWinAndTheOthersAreWithdrawn(t *testing.T) {
 		if started := w.seen("started"); len(started) != 1 || started[0].Time.Sub(began) > 133*time.Second {
 			w.Errorf("started: %v", started)
 		}
-		if n := len(w.market.Requests(sandbox.PathLook)); n > 0 || w.output() != "1 2 " {
+		if n := len(w.market.Requests(sandbox.PathPoll)); n > 0 || w.output() != "1 2 " {
 			w.Errorf("%d looks at the market, output %q", n, w.output())
 		}
 		w.wantEmptyQueues(servers)
@@ -116,7 +116,7 @@ func TestTheMarketJoinsAfterRentAfter(t *testing.T) {
 		if w.snipe(0, "--on lab,sandbox --type 4090 --gpus 4 -- train 1"); time.Since(began) > 4*time.Minute {
 			w.Errorf("took %v", time.Since(began))
 		}
-		w.refused(msg.SiteCannot, "--on lab --gpus 10 -- train 1")
+		w.refused(msg.SharedCannot, "--on lab --gpus 10 -- train 1")
 	})
 }
 
@@ -154,7 +154,7 @@ func TestThePolicysLongestRunCutsSavesAndQueuesAgain(t *testing.T) {
 	}
 }
 
-func TestAResumedWaitKeepsItsClaims(t *testing.T) {
+func TestAResumedWaitKeepsItsTickets(t *testing.T) {
 	for _, after := range []string{"waiting", "acquired", "started"} {
 		t.Run(after, func(t *testing.T) {
 			simulate(t, hosts(), func(w *world) {
@@ -178,13 +178,13 @@ func TestADetachedJobIsNotTakenForOneThatStillWaits(t *testing.T) {
 		w.snipe(0, "--on lab --timeout 1m --detach -- train 8")
 		time.Sleep(5 * time.Minute)
 		reach := w.env.Reach
-		w.env.Reach = func(context.Context, account.Site, func(_, _ int64)) (agent.Link, error) {
+		w.env.Reach = func(context.Context, account.SharedAccount, func(_, _ int64)) (agent.Link, error) {
 			return nil, msg.SSHLoginRefused.With("host", "one", "user", "me")
 		}
 		w.resume(msg.StatusFailed)
-		w.env.Reach = func(ctx context.Context, site account.Site, progress func(_, _ int64)) (agent.Link, error) {
+		w.env.Reach = func(ctx context.Context, shared account.SharedAccount, progress func(_, _ int64)) (agent.Link, error) {
 			time.Sleep(3 * time.Second)
-			return reach(ctx, site, progress)
+			return reach(ctx, shared, progress)
 		}
 		w.resume(0)
 

@@ -10,7 +10,7 @@ import (
 
 func onCompShare(readings sandbox.CompShareReadings) markets {
 	m := on("compshare")
-	m.twin = new(readings.Twin())
+	m.fakeMarket = new(readings.FakeMarket())
 	return m
 }
 

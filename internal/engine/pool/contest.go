@@ -96,7 +96,7 @@ func (c contest) rules(sole, withMarket bool) (queue.Rules, error) {
 	}
 	spec, err := s.spec(s.run.NextAttempt(), model.Lease{})
 	spec.Limits = s.accounts.Meter().For(model.Rental{})
-	spec.Shared = &protocol.Shared{Want: want, Container: j.Container, StopAt: j.StopAt, Deadline: rules.Deadline, MaxLooks: rules.MaxPolls}
+	spec.Shared = &protocol.Shared{Want: want, Container: j.Container, StopAt: j.StopAt, Deadline: rules.Deadline, MaxPolls: rules.MaxPolls}
 	rules.Spec = spec
 	return rules, err
 }
@@ -130,7 +130,7 @@ func (c contest) race(parent context.Context, places []*queue.Place, withMarket 
 		}
 		f.place.Dropped = f.err
 		if msg.From(f.err).Status() != msg.StatusGaveUp {
-			c.s.log.AppendWarning(msg.SiteDropped.With("place", f.place, "detail", f.err))
+			c.s.log.AppendWarning(msg.SharedDropped.With("place", f.place, "detail", f.err))
 		}
 		if left == 0 {
 			return finish{}

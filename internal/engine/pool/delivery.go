@@ -106,7 +106,7 @@ func (r *rented) stop(ctx context.Context) error {
 		return nil
 	}
 	r.takeOverMachine(ctx)
-	if err := r.rental.LookAgain(ctx); err != nil {
+	if err := r.rental.Recheck(ctx); err != nil {
 		return r.leaveBilling(ctx, err)
 	}
 	path := r.onlyCopyAtRisk(ctx)

@@ -70,7 +70,7 @@ func afterFetch(ctx context.Context, env *engine.Env, id, path string) error {
 	nothingLeftToFetch := s.run.At(model.Ended) && (path == s.run.Job.Output || !s.hasOutputToFetch())
 	if nothingLeftToFetch && isLastResult(s.session) && s.checkAccount(ctx) == nil {
 		s.drive(ctx)
-	} else if reminder := (Sighting{State: s.run}).NeedsAHand(); reminder != nil {
+	} else if reminder := (Refreshed{State: s.run}).NeedsAHand(); reminder != nil {
 		s.show(&event.Warning{Message: reminder})
 	}
 	return nil

@@ -148,6 +148,6 @@ func (s *supervisor) giveUpThisComputer(context.Context) error {
 		return msg.RunItAgain.With("detail", reason)
 	}
 	place.Dropped = reason
-	s.log.Warn(msg.SiteDropped.With("place", place, "detail", reason))
+	s.log.Warn(msg.SharedDropped.With("place", place, "detail", reason))
 	return nil
 }

@@ -31,7 +31,7 @@ func (w *world) wantTerminated(count int) {
 // wantReminder checks what `snipe status` says below its table. want may be nil.
 func (w *world) wantReminder(want *msg.Template) {
 	w.Helper()
-	if got := (Sighting{State: w.latest()}).NeedsAHand(); want == nil && got != nil || want != nil && (got == nil || !want.Is(got)) {
+	if got := (Refreshed{State: w.latest()}).NeedsAHand(); want == nil && got != nil || want != nil && (got == nil || !want.Is(got)) {
 		w.Errorf("status says %v", got)
 	}
 }

@@ -13,12 +13,12 @@ import (
 
 // remember records three days in which a model was in stock, at a price in thousandths that depends on the hour in UTC.
 func (w *world) remember(series ledger.Series, currency string, price func(hour int) int) {
-	var looks []ledger.Look
+	var polls []ledger.Poll
 	for at := time.Now().Add(-72 * time.Hour); at.Before(time.Now()); at = at.Add(ledger.SlotLength) {
 		money := bidding.Money{Amount: bidding.Decimal(price(at.UTC().Hour())) * bidding.One / 1000, Currency: currency}
-		looks = append(looks, ledger.Look{Account: series.Account, At: at, Spot: series.Spot, Stock: []ledger.Stock{{GPU: series.GPU, Idle: 1, Price: money}}})
+		polls = append(polls, ledger.Poll{Account: series.Account, At: at, Spot: series.Spot, Stock: []ledger.Stock{{GPU: series.GPU, Idle: 1, Price: money}}})
 	}
-	w.must(w.env.Ledger.History().RecordLooks(looks))
+	w.must(w.env.Ledger.History().RecordPolls(polls))
 }
 
 func TestALearnedLimitDoesNotWaitForEver(t *testing.T) {

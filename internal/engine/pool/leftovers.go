@@ -111,7 +111,7 @@ func leftover(run *model.State, opened *account.Account, instance provider.Claim
 	case !ours:
 	case market.IsOn(instance):
 		left.On = true
-		left.Notes = append(left.Notes, msg.StrayBills.With("instance", instance.ID, "account", opened.Name, "run", run.ID))
+		left.Notes = append(left.Notes, msg.LeakedInstanceBills.With("instance", instance.ID, "account", opened.Name, "run", run.ID))
 	case !instance.DiskPrice.IsZero():
 		left.DiskBills = true
 		left.Notes = append(left.Notes, protocol.DiskBill(instance.ID, run.ID, instance.DiskPrice))

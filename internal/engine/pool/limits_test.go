@@ -100,7 +100,7 @@ func TestReadingStatusChangesNothingOnTheMarket(t *testing.T) {
 		if len(w.market.Requests(sandbox.PathTimer)) != timerCalls || len(w.chat.Texts()) != messages {
 			w.Error("a refresh has changed something")
 		}
-		if reminder := (Sighting{State: state}).NeedsAHand(); state.Outcome == nil || !msg.CleanupDue.Is(reminder) {
+		if reminder := (Refreshed{State: state}).NeedsAHand(); state.Outcome == nil || !msg.CleanupDue.Is(reminder) {
 			w.Fatalf("outcome %v, reminder %v", state.Outcome, reminder)
 		}
 		w.snipe(0, "--instance my-box -- train 1")

@@ -147,7 +147,7 @@ func (l *lineage) stayOnDisk(held *model.Lease, dir string) {
 	l.run.Resume.Expected, l.sameDisk = true, held
 	j.RemoteDir = cmp.Or(j.RemoteDir, dir)
 	if m := l.accounts.Named(held.Account); m != nil && j.Firing.Schedule != "" { // nobody is there to add --instance
-		j.Instances, l.run.Pool.Sites, l.places.All = []string{held.Instance}, nil, nil
+		j.Instances, l.run.Pool.SharedAccounts, l.places.All = []string{held.Instance}, nil, nil
 		l.accounts.Keep(m)
 	}
 }
@@ -160,7 +160,7 @@ func (l *lineage) checkSameDisk() error {
 	case place != nil:
 		l.run.Pool.Pinned, l.places.All = &model.Pin{Account: place.Account, Host: place.Host}, []*queue.Place{place}
 	case !held.Rented():
-		return msg.CheckpointsAtSite.With("account", held.Account, "host", held.Instance)
+		return msg.CheckpointsOnShared.With("account", held.Account, "host", held.Instance)
 	case len(instances) != 1 || !l.accounts.HasDiskOf(held, instances[0]) || len(l.places.All) > 0:
 		return msg.CheckpointsElsewhere.With("instance", held.Instance)
 	}

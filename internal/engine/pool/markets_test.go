@@ -79,7 +79,7 @@ func TestAJobMovesToAnotherMarketAndTheBudgetGoesWithIt(t *testing.T) {
 type byToken struct {
 	http.RoundTripper
 	mu    sync.Mutex
-	looks []string
+	polls []string
 	times []time.Time
 	sent  map[string][]time.Time
 }
@@ -87,8 +87,8 @@ type byToken struct {
 func (b *byToken) RoundTrip(r *http.Request) (*http.Response, error) {
 	token := r.Header.Get("Authorization")
 	b.mu.Lock()
-	if b.sent[token] = append(b.sent[token], time.Now()); r.URL.Path == sandbox.PathLook {
-		b.looks, b.times = append(b.looks, token), append(b.times, time.Now())
+	if b.sent[token] = append(b.sent[token], time.Now()); r.URL.Path == sandbox.PathPoll {
+		b.polls, b.times = append(b.polls, token), append(b.times, time.Now())
 	}
 	b.mu.Unlock()
 	r.Header.Set("Authorization", sandbox.Token)
@@ -110,9 +110,9 @@ func TestTwoAccountsOnOneMarketTakeTurns(t *testing.T) {
 				time.AfterFunc(20*time.Minute, func() { w.market.SetIdle("", 4) })
 				w.snipe(0, "--type 4090 "+pace.flag+" -- train 1")
 				w.wantOrders(1, 0)
-				for i := len(spy.looks) - 20; i < len(spy.looks); i++ {
-					if gap := spy.times[i].Sub(spy.times[i-1]); spy.looks[i] == spy.looks[i-1] || (gap-pace.gap).Abs() > pace.gap/8 {
-						w.Errorf("%s looked %v after %s", spy.looks[i], gap, spy.looks[i-1])
+				for i := len(spy.polls) - 20; i < len(spy.polls); i++ {
+					if gap := spy.times[i].Sub(spy.times[i-1]); spy.polls[i] == spy.polls[i-1] || (gap-pace.gap).Abs() > pace.gap/8 {
+						w.Errorf("%s looked %v after %s", spy.polls[i], gap, spy.polls[i-1])
 					}
 				}
 				for token, times := range spy.sent {

@@ -10,10 +10,10 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-// Here the plug-ins are twins like any other, also for TestChaos.
+// Here the plug-ins are fake markets like any other, also for TestChaos.
 func init() {
 	for _, market := range sandbox.Plugins {
-		sandbox.Twins = append(sandbox.Twins, market.Twin())
+		sandbox.FakeMarkets = append(sandbox.FakeMarkets, market.FakeMarket())
 	}
 }
 

@@ -98,8 +98,8 @@ func (p preflight) checkUploads() error {
 // checkPlaces refuses what the chosen accounts cannot do.
 func checkPlaces(j *job.Job, places account.Places) error {
 	rents, clusters := len(places.Markets) > 0, 0
-	for _, site := range places.Sites {
-		if site.IsCluster() {
+	for _, shared := range places.SharedAccounts {
+		if shared.IsCluster() {
 			clusters++
 		}
 	}
@@ -112,7 +112,7 @@ func checkPlaces(j *job.Job, places account.Places) error {
 		return msg.RehearsalNeedsInstance.With()
 	case rents && j.Container != "":
 		return msg.Unsupported.With("account", places.Markets[0], "flag", "--container")
-	case j.Batch.Nodes > 1 && (rents || clusters < len(places.Sites)):
+	case j.Batch.Nodes > 1 && (rents || clusters < len(places.SharedAccounts)):
 		return msg.FlagNeeds.With("flag", "--nodes", "need", "--on CLUSTER")
 	case clusters > 0 && j.MinVRAM > 0: // a scheduler hands out cards by name
 		return msg.FlagsClash.With("a", "--min-vram", "b", "--on CLUSTER")
@@ -132,8 +132,8 @@ func (p preflight) checkDeadline() error {
 	switch left := j.DueAt.Sub(p.env.Now()); {
 	case err != nil:
 		return err
-	case len(p.run.Pool.Sites) > 0:
-		return msg.Unsupported.With("account", p.run.Pool.Sites[0], "flag", "--deadline")
+	case len(p.run.Pool.SharedAccounts) > 0:
+		return msg.Unsupported.With("account", p.run.Pool.SharedAccounts[0], "flag", "--deadline")
 	case slices.ContainsFunc(p.accounts.All, func(m *market.Market) bool { return !p.work.Store.Outlives(m.Traits().SharedDir) }):
 		return msg.DeadlineNeedsStore.With()
 	case j.Work+j.FirstChangeover() > left:

@@ -65,11 +65,11 @@ func (w *world) newProcess(step func()) *process {
 		}
 		return processLink{p, link}, nil
 	}
-	p.env.Reach = func(ctx context.Context, site account.Site, progress func(sent, total int64)) (agent.Link, error) {
+	p.env.Reach = func(ctx context.Context, shared account.SharedAccount, progress func(sent, total int64)) (agent.Link, error) {
 		if p.dead.Load() {
 			return nil, errKilled
 		}
-		link, err := w.env.Reach(ctx, site, progress)
+		link, err := w.env.Reach(ctx, shared, progress)
 		if err != nil {
 			return nil, err
 		}

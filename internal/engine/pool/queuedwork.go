@@ -19,28 +19,28 @@ type queuedWork struct{ s *session }
 
 func (q queuedWork) Want() gpu.Want { return q.s.run.Job.Want() }
 
-func (q queuedWork) Batch(site account.Site, scheduler provider.Scheduler) provider.Batch {
-	return site.Batch(scheduler, &q.s.run.Job)
+func (q queuedWork) Batch(sharedAccount account.SharedAccount, scheduler provider.Scheduler) provider.Batch {
+	return sharedAccount.Batch(scheduler, &q.s.run.Job)
 }
 
-func (q queuedWork) CheckRoom(ctx context.Context, site account.Site, client agent.Client) error {
+func (q queuedWork) CheckRoom(ctx context.Context, sharedAccount account.SharedAccount, client agent.Client) error {
 	const worthAsking = 16 << 20 // less is found out soon enough by sending it
 	size := q.s.work.Uploads.Bytes
-	if site.Host == "" || size < worthAsking || q.s.run.Job.RemoteDir != "" {
+	if sharedAccount.Host == "" || size < worthAsking || q.s.run.Job.RemoteDir != "" {
 		return nil
 	}
-	facts, err := client.Hello(ctx, site.Config.Dir)
+	facts, err := client.Hello(ctx, sharedAccount.Config.Dir)
 	if err == nil && facts.Free >= 0 && facts.Free < size {
-		return msg.TooLargeForSite.With("size", event.Bytes(size), "dir", facts.DataDir, "free", event.Bytes(facts.Free))
+		return msg.TooLargeForShared.With("size", event.Bytes(size), "dir", facts.DataDir, "free", event.Bytes(facts.Free))
 	}
 	return err
 }
 
-func (q queuedWork) Fit(spec protocol.Spec, site account.Site, facts protocol.Facts) protocol.Spec {
+func (q queuedWork) Fit(spec protocol.Spec, sharedAccount account.SharedAccount, facts protocol.Facts) protocol.Spec {
 	shared := *spec.Shared
-	shared.Account, shared.Inherit = site.Account, site.Host == ""
-	spec.Shared, spec.Instance = &shared, cmp.Or(site.Host, facts.Hostname)
-	if j := &q.s.run.Job; site.Host == "" {
+	shared.Account, shared.Inherit = sharedAccount.Account, sharedAccount.Host == ""
+	spec.Shared, spec.Instance = &shared, cmp.Or(sharedAccount.Host, facts.Hostname)
+	if j := &q.s.run.Job; sharedAccount.Host == "" {
 		spec.Dir = cmp.Or(j.Workdir, j.Cwd)
 	} else {
 		spec.Dir, spec.LogDir = q.s.work.Dir(facts), facts.LogDir()
@@ -48,6 +48,6 @@ func (q queuedWork) Fit(spec protocol.Spec, site account.Site, facts protocol.Fa
 	return spec
 }
 
-func (q queuedWork) Send(ctx context.Context, site account.Site, client agent.Client, dir string) error {
-	return q.s.work.Uploads.Send(ctx, attempt.Connected(client), 0, dir, site.Host == "", nil)
+func (q queuedWork) Send(ctx context.Context, sharedAccount account.SharedAccount, client agent.Client, dir string) error {
+	return q.s.work.Uploads.Send(ctx, attempt.Connected(client), 0, dir, sharedAccount.Host == "", nil)
 }

@@ -145,7 +145,7 @@ func (r *refresher) nextStep() stepFunc {
 	case r.places.Committed() == nil:
 		return nil
 	case l == nil:
-		return r.peekAtQueue
+		return r.refreshTicket
 	}
 	return r.nextInTurn()
 }
@@ -157,7 +157,7 @@ func (r *refresher) nextOnMarket(l *model.Lease) stepFunc {
 	case mayStillBoot, r.onlyLog && (l.State.Kept() || r.run.At(model.Ended)):
 		return nil
 	case r.run.At(model.Running):
-		return r.peekAtRental
+		return r.refreshRental
 	case l.State == model.Idle:
 		return r.askGuard
 	}
@@ -175,7 +175,7 @@ func (r *refresher) nextInTurn() stepFunc {
 	case run.At(model.Ended):
 		return r.concludeTurn
 	}
-	return r.peekAtTurn
+	return r.refreshTurn
 }
 
 // closePool closes the tickets without a call: the agent of each has ended, or was never told to go and gives up by itself.
@@ -200,7 +200,7 @@ func (r *refresher) observe(ctx context.Context) error {
 	return step.ErrCaughtUp
 }
 
-func (r *refresher) peekAtRental(ctx context.Context) (err error) {
+func (r *refresher) refreshRental(ctx context.Context) (err error) {
 	if r.client.Link == nil {
 		if r.client, err = r.watch.ConnectOnce(ctx); err != nil {
 			return err
@@ -220,7 +220,7 @@ func (r *refresher) peekAtRental(ctx context.Context) (err error) {
 	return err
 }
 
-func (r *refresher) peekAtTurn(ctx context.Context) error {
+func (r *refresher) refreshTurn(ctx context.Context) error {
 	turn := turnOf(r.session)
 	client, err := turn.Reach(ctx)
 	if err != nil {
@@ -255,7 +255,7 @@ func (r *refresher) peek(ctx context.Context, client agent.Client, feed *attempt
 	return gone, err
 }
 
-func (r *refresher) peekAtQueue(ctx context.Context) error {
+func (r *refresher) refreshTicket(ctx context.Context) error {
 	place := r.places.Committed()
 	verified, err := place.Peek(ctx, queue.EarlyKills(r.run))
 	switch {

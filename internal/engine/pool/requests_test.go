@@ -84,7 +84,7 @@ func TestThirtyRunsShareTheirPreflightAndTheirPolls(t *testing.T) {
 		for _, after := range first {
 			slowest = max(slowest, after)
 		}
-		all, polls := len(w.market.Requests("")), len(w.market.Requests(sandbox.PathLook))
+		all, polls := len(w.market.Requests("")), len(w.market.Requests(sandbox.PathPoll))
 		w.Logf("%d requests in preflight and %d polls; every run had polled after %v", all-polls, polls, slowest)
 		if len(first) != 30 || slowest > 10*time.Second || all-polls != 5 || polls > 12 {
 			w.Errorf("%d runs polled, the last after %v; %d requests in preflight and %d polls", len(first), slowest, all-polls, polls)

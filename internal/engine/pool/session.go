@@ -66,8 +66,8 @@ func newSession(env *engine.Env, j job.Job, configPath string) (*session, error)
 		Run:  model.Run{ID: id, Name: cmp.Or(j.Name, id), Created: env.Now(), Job: j},
 		Pool: model.Pool{ID: id, State: model.PoolOpen, Config: cfg.Path, Markets: places.Markets},
 	}
-	for _, site := range places.Sites {
-		run.Pool.Sites = slices.Compact(append(run.Pool.Sites, site.Account))
+	for _, shared := range places.SharedAccounts {
+		run.Pool.SharedAccounts = slices.Compact(append(run.Pool.SharedAccounts, shared.Account))
 	}
 	s, err := openSession(env, cfg, run)
 	if err != nil {
@@ -235,7 +235,7 @@ func (s *session) failFor(cause model.Cause, err error) {
 	}
 	reason := msg.From(s.accounts.Explain(err))
 	status := reason.Status()
-	if status == msg.StatusUsage && !msg.NoHostThatLarge.Is(reason) && !msg.SiteCannot.Is(reason) { // it passed preflight, so the user is not to blame
+	if status == msg.StatusUsage && !msg.NoHostThatLarge.Is(reason) && !msg.SharedCannot.Is(reason) { // it passed preflight, so the user is not to blame
 		status = msg.StatusFailed
 	}
 	if s.run.Outcome == nil {

@@ -24,7 +24,7 @@ type Spending struct {
 func SpendingOf(env *engine.Env, cfg *config.Config, run *model.State, account, currency string) (Spending, bool) {
 	var rental model.Rental
 	var left []time.Duration
-	huntsOnlyThere := run.Outcome == nil && len(run.Pool.Sites) == 0 && slices.Equal(run.Pool.Markets, []string{account})
+	huntsOnlyThere := run.Outcome == nil && len(run.Pool.SharedAccounts) == 0 && slices.Equal(run.Pool.Markets, []string{account})
 	switch l := run.Live(); {
 	case l == nil && huntsOnlyThere:
 		rental.GPUs = run.Job.Cards()

@@ -197,7 +197,7 @@ func (s *supervisor) closePool(ctx context.Context) error {
 			return err
 		}
 	}
-	s.accounts.Leaks().LastLook(ctx)
+	s.accounts.Leaks().CheckAtTheEnd(ctx)
 	namesakes{s.session}.retireReplaced(ctx)
 	s.markClosed()
 	return nil

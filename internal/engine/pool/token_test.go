@@ -41,7 +41,7 @@ func TestAHuntGoesOnWithANewToken(t *testing.T) {
 	})
 }
 
-func TestATokenThatWasReplacedInTimeKeepsToTheBudget(t *testing.T) {
+func TestATokenThatWasReplacedInTimeKeepsToTheRateLimit(t *testing.T) {
 	simulate(t, soldOut(), func(w *world) {
 		replace := w.expiringToken(3 * time.Minute)
 		time.AfterFunc(time.Minute, func() { replace(sandbox.Token) })

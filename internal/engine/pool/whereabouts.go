@@ -13,8 +13,8 @@ import (
 // Whereabouts is how to log in to a run's machine.
 type Whereabouts struct {
 	Instance, Dir string
-	// Site is set for a server or a cluster's login node. Otherwise the machine is a rental.
-	Site *account.Site
+	// SharedAccount is set for a server or a cluster's login node. Otherwise the machine is a rental.
+	SharedAccount *account.SharedAccount
 
 	watch *market.Watch
 }
@@ -49,7 +49,7 @@ func Locate(env *engine.Env, ref string) (where Whereabouts, err error) {
 	}
 	where = Whereabouts{Instance: l.Instance, Dir: s.run.Attempt().Dir}
 	if place != nil {
-		where.Site = &place.Site
+		where.SharedAccount = &place.SharedAccount
 		return where, nil
 	}
 	where.watch = s.accounts.Watch(l)

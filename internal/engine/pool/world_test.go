@@ -91,8 +91,8 @@ func simulate(t *testing.T, options sandbox.FleetOptions, story func(*world)) {
 type markets struct {
 	autodl sandbox.FleetOptions
 	vast   sandbox.VastOptions
-	// twin speaks for the first in AutoDL's place.
-	twin *sandbox.Twin
+	// fake market speaks for the first in AutoDL's place.
+	fakeMarket *sandbox.FakeMarket
 }
 
 func simulateOn(t *testing.T, m markets, story func(*world)) {
@@ -103,8 +103,8 @@ func simulateOn(t *testing.T, m markets, story func(*world)) {
 
 func (m markets) config() func(url string, rate int, storeDir string) string {
 	switch {
-	case m.twin != nil:
-		return m.twin.Config
+	case m.fakeMarket != nil:
+		return m.fakeMarket.Config
 	case len(m.vast.Hosts) == 0:
 		return sandbox.Config
 	case len(m.autodl.Hosts) == 0:
@@ -121,7 +121,7 @@ func simulateNow(t *testing.T, m markets, story func(*world)) {
 		m.autodl.Machines, m.autodl.Timing = w.machines, cmp.Or(m.autodl.Timing, sandbox.RealTiming)
 		m.vast.Machines, m.vast.Timing = w.machines, cmp.Or(m.vast.Timing, sandbox.RealTiming)
 		w.market, w.vast, w.bucket = sandbox.NewAutoDL(m.autodl), sandbox.NewVast(m.vast), &sandbox.Bucket{}
-		parts := sandbox.Parts{AutoDL: w.market, Twin: m.twin, Vast: w.vast, Chat: w.chat, Bucket: w.bucket}
+		parts := sandbox.Parts{AutoDL: w.market, FakeMarket: m.fakeMarket, Vast: w.vast, Chat: w.chat, Bucket: w.bucket}
 		transport := sandbox.Transport{Handler: parts.Handler(), Latency: 300 * time.Millisecond}
 		w.machines.Transport = transport
 
@@ -268,9 +268,9 @@ func (w *world) latest() *model.State {
 	w.Helper()
 	state, err := w.env.Ledger.Find("")
 	w.must(err)
-	sighting := Refresh(w.Context(), w.env, state)
-	w.must(sighting.Stale)
-	return sighting.State
+	refreshed := Refresh(w.Context(), w.env, state)
+	w.must(refreshed.Stale)
+	return refreshed.State
 }
 
 func (w *world) interruptAfter(d time.Duration) {

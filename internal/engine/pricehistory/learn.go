@@ -1,4 +1,4 @@
-// Package pricehistory draws conclusions from the looks that the ledger has recorded: what to pay, how long the wait is, and when to hunt.
+// Package pricehistory draws conclusions from the polls that the ledger has recorded: what to pay, how long the wait is, and when to hunt.
 // It makes no request.
 package pricehistory
 

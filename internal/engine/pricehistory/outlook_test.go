@@ -24,14 +24,14 @@ var (
 // slotsOf reads a slot a character: # in stock, . sold out, a space unwatched, and ! a card followed by a flurry of empty looks.
 func slotsOf(pattern string) (slots []ledger.Slot) {
 	for i, mark := range pattern {
-		s := ledger.Slot{Start: monday.Add(time.Duration(i) * ledger.SlotLength), Looks: 10, Priced: 1, PriceSum: 188 * bidding.One / 100, Currency: "CNY"}
+		s := ledger.Slot{Start: monday.Add(time.Duration(i) * ledger.SlotLength), Polls: 10, Priced: 1, PriceSum: 188 * bidding.One / 100, Currency: "CNY"}
 		switch mark {
 		case ' ':
 			continue
 		case '#':
-			s.Stocked = s.Looks
+			s.Stocked = s.Polls
 		case '!':
-			s.Looks, s.Stocked = 90, 1
+			s.Polls, s.Stocked = 90, 1
 		}
 		slots = append(slots, s)
 	}
@@ -114,13 +114,13 @@ func TestAWeekIsFoldedInTheReadersZone(t *testing.T) {
 	monday := time.Date(2027, 1, 4, 0, 0, 0, 0, zone)
 	var slots []ledger.Slot
 	for hour := range 48 {
-		slot := ledger.Slot{Start: monday.Add(time.Duration(hour) * time.Hour).UTC(), Looks: 10}
+		slot := ledger.Slot{Start: monday.Add(time.Duration(hour) * time.Hour).UTC(), Polls: 10}
 		if (hour+1)%24 < 3 {
 			slot.Stocked, slot.IdleSum, slot.Priced, slot.PriceSum, slot.Currency = 10, 40, 10, 20*bidding.One, "CNY"
 		}
 		slots = append(slots, slot)
 	}
-	eager := ledger.Slot{Start: monday.Add(ledger.SlotLength), Looks: 1000}
+	eager := ledger.Slot{Start: monday.Add(ledger.SlotLength), Polls: 1000}
 	o := OutlookOf(series, slices.Insert(slices.Clone(slots), 1, eager), zone)
 	if got, want := *o.Week[time.Monday][0], (Supply{Slots: 2, InStock: 0.5, Idle: 2, Price: 2 * bidding.One}); got != want || o.Currency != "CNY" {
 		t.Errorf("got %+v in %s", got, o.Currency)

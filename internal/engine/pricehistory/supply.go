@@ -8,7 +8,7 @@ import (
 // Supply is the mean of some slots. Each counts the same, so that an eager hunt does not outweigh a patient one.
 type Supply struct {
 	Slots int `json:"slots"`
-	// InStock is the share of looks that found idle cards, from 0 to 1.
+	// InStock is the share of polls that found idle cards, from 0 to 1.
 	InStock float64 `json:"in_stock"`
 	Idle    float64 `json:"idle"`
 	// Price is the lowest on offer, per GPU-hour; 0 if none was listed.
@@ -29,8 +29,8 @@ type supplySum struct {
 
 func (s *supplySum) add(slot ledger.Slot) {
 	s.Slots++
-	s.InStock += float64(slot.Stocked) / float64(slot.Looks)
-	s.Idle += float64(slot.IdleSum) / float64(slot.Looks)
+	s.InStock += float64(slot.Stocked) / float64(slot.Polls)
+	s.Idle += float64(slot.IdleSum) / float64(slot.Polls)
 	if slot.Priced > 0 {
 		s.Price += slot.PriceSum / bidding.Decimal(slot.Priced)
 		s.priced++

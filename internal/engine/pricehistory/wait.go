@@ -9,7 +9,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
-// Wait is the mean time until cards are in stock, in whole slots: a slot in which any look found some has none.
+// Wait is the mean time until cards are in stock, in whole slots: a slot in which any poll found some has none.
 type Wait struct {
 	Mean event.Seconds `json:"seconds"`
 	// AtLeast is set if the longest wait was not watched to its end.

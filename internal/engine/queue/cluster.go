@@ -66,7 +66,7 @@ func (c *cluster) jobName() string { return "snipe-" + model.TicketFolder(c.pool
 
 func (c *cluster) validate(ctx context.Context) error {
 	scheduler := c.Scheduler(c.client())
-	batch := c.work.Batch(c.Site, scheduler)
+	batch := c.work.Batch(c.SharedAccount, scheduler)
 	batch.Name, batch.Log, batch.Command = "snipe-"+c.poolID, "/dev/null", []string{"true"}
 	return explainRefusal(scheduler.Check(ctx, batch))
 }
@@ -88,9 +88,9 @@ func (c *cluster) enqueue(ctx context.Context, spec protocol.Spec) error {
 		return err
 	}
 	scheduler := c.Scheduler(c.client())
-	batch := c.work.Batch(c.Site, scheduler)
+	batch := c.work.Batch(c.SharedAccount, scheduler)
 	spec.Shared.Batch = &protocol.Batch{Hooks: protocol.Hooks(scheduler.Hooks(batch)), Nodes: batch.Nodes, Time: batch.Time, Warning: batch.Warning}
-	spec.Shared.Want.Max, spec.Shared.Want.Types, spec.Shared.MaxLooks = spec.Shared.Want.Min, nil, 0
+	spec.Shared.Want.Max, spec.Shared.Want.Types, spec.Shared.MaxPolls = spec.Shared.Want.Min, nil, 0
 	staged, err := c.client().Stage(ctx, spec)
 	if err != nil {
 		return err

@@ -20,13 +20,13 @@ import (
 type Work interface {
 	// Want is the request for cards on a shared server, and Batch that on a cluster.
 	Want() gpu.Want
-	Batch(site account.Site, scheduler provider.Scheduler) provider.Batch
+	Batch(shared account.SharedAccount, scheduler provider.Scheduler) provider.Batch
 	// CheckRoom refuses a place whose disk cannot take the job's files.
-	CheckRoom(ctx context.Context, site account.Site, client agent.Client) error
+	CheckRoom(ctx context.Context, shared account.SharedAccount, client agent.Client) error
 	// Fit completes a spec for a place.
-	Fit(spec protocol.Spec, site account.Site, facts protocol.Facts) protocol.Spec
+	Fit(spec protocol.Spec, shared account.SharedAccount, facts protocol.Facts) protocol.Spec
 	// Send sends the job's files to dir.
-	Send(ctx context.Context, site account.Site, client agent.Client, dir string) error
+	Send(ctx context.Context, shared account.SharedAccount, client agent.Client, dir string) error
 }
 
 // admission is how a place hands out its cards: through snipe's own queue on a shared server, or through a cluster's scheduler.
@@ -48,7 +48,7 @@ type admission interface {
 // Place is a pool's standing at one shared server or cluster. Places work side by side, each used by one goroutine at a time.
 // Each writes only its own ticket.
 type Place struct {
-	account.Site
+	account.SharedAccount
 	// Ticket is the latest, or nil.
 	Ticket *model.Ticket
 	// Dropped is why the place cannot serve, once that is known.
@@ -64,9 +64,9 @@ type Place struct {
 	withdrawing bool
 }
 
-func newPlace(site account.Site, c *common) *Place {
-	p := &Place{Site: site, common: c}
-	if site.IsCluster() {
+func newPlace(shared account.SharedAccount, c *common) *Place {
+	p := &Place{SharedAccount: shared, common: c}
+	if shared.IsCluster() {
 		p.admission = &cluster{Place: p}
 	} else {
 		p.admission = server{p}
@@ -90,7 +90,7 @@ func (p *Place) save(state model.TicketState, events ...event.Event) {
 // Reach returns a client for the ticket's folder, on the place's own connection.
 func (p *Place) Reach(ctx context.Context) (_ agent.Client, err error) {
 	if p.link == nil {
-		p.link, err = p.env.Reach(ctx, p.Site, p.log.Upload("snipe"))
+		p.link, err = p.env.Reach(ctx, p.SharedAccount, p.log.Upload("snipe"))
 	}
 	return p.client(), err
 }
@@ -131,7 +131,7 @@ func (p *Place) Validate(ctx context.Context) error {
 	if err := p.admission.validate(ctx); err != nil {
 		return err
 	}
-	err = p.work.CheckRoom(ctx, p.Site, client)
+	err = p.work.CheckRoom(ctx, p.SharedAccount, client)
 	p.validated = err == nil
 	return err
 }
@@ -140,9 +140,9 @@ func (p *Place) Validate(ctx context.Context) error {
 func (p *Place) Explain(err error) error {
 	switch msg.From(err).Status() {
 	case msg.StatusUsage:
-		return msg.SiteCannot.With("place", p, "detail", err)
+		return msg.SharedCannot.With("place", p, "detail", err)
 	case msg.StatusFailed:
-		return msg.SiteFailed.With("place", p, "detail", err)
+		return msg.SharedFailed.With("place", p, "detail", err)
 	}
 	return err
 }

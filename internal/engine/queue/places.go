@@ -36,16 +36,16 @@ type Places struct {
 // Open returns a pool's places, each with the ticket that it had there. It makes no connection.
 func Open(env *engine.Env, cfg *config.Config, pool *model.Pool, log *journal.Journal, work Work) (*Places, error) {
 	places := &Places{common: &common{env: env, log: log, work: work, poolID: pool.ID}}
-	if len(pool.Sites) == 0 {
+	if len(pool.SharedAccounts) == 0 {
 		return places, nil
 	}
-	chosen, err := account.Choose(cfg, env.Drivers, pool.Sites)
+	chosen, err := account.Choose(cfg, env.Drivers, pool.SharedAccounts)
 	if err != nil {
 		return nil, err
 	}
-	for _, site := range chosen.Sites {
-		if pool.Pinned == nil || *pool.Pinned == (model.Pin{Account: site.Account, Host: site.Host}) {
-			places.All = append(places.All, newPlace(site, places.common))
+	for _, shared := range chosen.SharedAccounts {
+		if pool.Pinned == nil || *pool.Pinned == (model.Pin{Account: shared.Account, Host: shared.Host}) {
+			places.All = append(places.All, newPlace(shared, places.common))
 		}
 	}
 	places.Load(pool.Tickets)
@@ -155,9 +155,9 @@ func (ps *Places) ValidateAny(ctx context.Context, hasMarket bool) error {
 			return v.place.Explain(v.err)
 		case step.Permanent(v.err):
 			v.place.Dropped = v.err
-			ps.log.Warn(msg.SiteDropped.With("place", v.place, "detail", v.err))
+			ps.log.Warn(msg.SharedDropped.With("place", v.place, "detail", v.err))
 		default:
-			ps.log.Warn(msg.SiteHiccup.With("place", v.place, "detail", v.err))
+			ps.log.Warn(msg.SharedHiccup.With("place", v.place, "detail", v.err))
 		}
 	}
 	return nil

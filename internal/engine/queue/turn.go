@@ -53,7 +53,7 @@ func (p *Place) TakeBack(link agent.Link) {
 
 // Connect implements [lease.Backend].
 func (t Turn) Connect(ctx context.Context, _ *lease.Outage) (agent.Client, error) {
-	link, err := t.env.Reach(ctx, t.Site, t.log.Upload("snipe"))
+	link, err := t.env.Reach(ctx, t.SharedAccount, t.log.Upload("snipe"))
 	return t.clientOn(link), err
 }
 

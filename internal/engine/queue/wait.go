@@ -60,7 +60,7 @@ func (p *Place) Wait(ctx context.Context, r Rules) (protocol.Update, error) {
 			pause, warned = time.Second, false
 		}
 		if !warned {
-			p.log.AppendWarning(msg.SiteHiccup.With("place", p, "detail", err))
+			p.log.AppendWarning(msg.SharedHiccup.With("place", p, "detail", err))
 			warned = true
 		}
 		if err := clock.Sleep(ctx, pause); err != nil {
@@ -144,7 +144,7 @@ func (p *Place) fit(ctx context.Context, spec protocol.Spec) (protocol.Spec, err
 	if err != nil {
 		return spec, err
 	}
-	spec = p.work.Fit(spec, p.Site, facts)
+	spec = p.work.Fit(spec, p.SharedAccount, facts)
 	p.Ticket.Dir = spec.Dir
 	return spec, nil
 }
@@ -153,7 +153,7 @@ func (p *Place) sendFiles(ctx context.Context) error {
 	if p.Ticket.Sent {
 		return nil
 	}
-	if err := p.work.Send(ctx, p.Site, p.client(), p.Ticket.Dir); err != nil {
+	if err := p.work.Send(ctx, p.SharedAccount, p.client(), p.Ticket.Dir); err != nil {
 		return err
 	}
 	p.Ticket.Sent = true

@@ -24,14 +24,14 @@ func TestBacktest(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	looks, price := make([]ledger.Look, 30), bidding.Money{Amount: 2 * bidding.One, Currency: "CNY"}
-	for i := range looks {
-		looks[i] = ledger.Look{
+	polls, price := make([]ledger.Poll, 30), bidding.Money{Amount: 2 * bidding.One, Currency: "CNY"}
+	for i := range polls {
+		polls[i] = ledger.Poll{
 			Account: "a", At: time.Unix(1_800_000_000, 0).Add(time.Duration(i) * ledger.SlotLength),
 			Stock: []ledger.Stock{{GPU: "RTX 4090", Idle: 1, Price: price}, {GPU: "RTX 3090"}},
 		}
 	}
-	if err := book.History().RecordLooks(looks); err != nil || book.Close() != nil {
+	if err := book.History().RecordPolls(polls); err != nil || book.Close() != nil {
 		t.Fatal(err)
 	}
 

@@ -21,7 +21,7 @@ func (c daemonCommands) stageDaemonDemo(ctx context.Context) ([]job.Job, error) 
 	c.enterSandbox(box, dir)
 	c.printer.Say(msg.DemoPast.With())
 	box.Market.SetBalance(5_000_000)
-	for _, host := range sandbox.Shelves(0).Hosts {
+	for _, host := range sandbox.DemoStock(0).Hosts {
 		if host.Model == demo.SoldOut {
 			box.Market.SetIdle(host.ID, 0)
 		}

@@ -142,8 +142,8 @@ func (c serverCommands) printReport(r app.ServerReport, titled bool) {
 		state := msg.CardBusy.With()
 		if card.Idle {
 			state = msg.CardIdle.With()
-		} else if card.Claim != "" {
-			state = msg.CardClaimed.With("label", card.Claim)
+		} else if card.Reservation != "" {
+			state = msg.CardReserved.With("label", card.Reservation)
 		}
 		rows = append(rows, []any{
 			card.Index, cmp.Or(card.Name, "?"), figure(card.MemoryUsedMiB, "") + "/" + figure(card.MemoryTotalMiB, ""),

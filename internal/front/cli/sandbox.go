@@ -24,9 +24,9 @@ func (s *session) startSandbox(ctx context.Context, options sandbox.Options, fre
 		return nil, "", err
 	}
 	s.closers = append(s.closers, func() { _ = os.RemoveAll(dir) })
-	options.Dir, options.Market, options.Vast, options.SSHDelay = dir, sandbox.Shelves(freeAfter), sandbox.VastShelves(freeAfter), time.Second
-	if options.Twin != nil {
-		options.Market = options.Twin.Shelves(freeAfter)
+	options.Dir, options.Market, options.Vast, options.SSHDelay = dir, sandbox.DemoStock(freeAfter), sandbox.VastDemoStock(freeAfter), time.Second
+	if options.FakeMarket != nil {
+		options.Market = options.FakeMarket.DemoStock(freeAfter)
 	}
 	if box, err = sandbox.Start(ctx, options); err != nil {
 		return nil, "", msg.SandboxFailed.With("detail", err)
@@ -48,13 +48,13 @@ Jobs sent there run on this computer, as you, with simulated cards.
 Its stores are "cloud" (the bucket) and "bucket" (a folder).`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			signals := catchSignals(nil)
-			fake := sandbox.TwinOf(market)
+			fake := sandbox.FakeMarketOf(market)
 			if fake == nil && market != "autodl" {
 				return msg.FlagNeeds.With("flag", "--market", "need", strings.Join(sandbox.Markets(), "|"))
 			} else if fake != nil && withVast {
 				return msg.FlagsClash.With("a", "--market "+market, "b", "--vast")
 			}
-			box, dir, err := s.startSandbox(cmd.Context(), sandbox.Options{Port: port, Twin: fake, Received: s.sayReceived}, freeAfter)
+			box, dir, err := s.startSandbox(cmd.Context(), sandbox.Options{Port: port, FakeMarket: fake, Received: s.sayReceived}, freeAfter)
 			if err != nil {
 				return err
 			}

@@ -51,7 +51,7 @@ func (p *Printer) Event(e event.Event) {
 	defer p.mu.Unlock()
 	_, isPoll := e.Body.(*event.Poll)
 	switch {
-	case p.ManyRuns && (isPoll || event.Passing(e.Body)):
+	case p.ManyRuns && (isPoll || event.Ephemeral(e.Body)):
 	case p.JSON:
 		p.writeJSON(e)
 	case p.ManyRuns && e.Run != "":

@@ -78,7 +78,7 @@ func serve(t testing.TB) *fixture {
 		events = append(events, event.Event{Time: noon, Run: "live", Body: body})
 	}
 	must(t, book.Save(live, events...))
-	must(t, book.History().RecordLook(ledger.Look{Account: "autodl", At: noon, Stock: []ledger.Stock{{GPU: hostile, Idle: 3, Price: price}}}))
+	must(t, book.History().RecordPoll(ledger.Poll{Account: "autodl", At: noon, Stock: []ledger.Stock{{GPU: hostile, Idle: 3, Price: price}}}))
 	f.writeLog("live-1", hostile+"\n")
 	f.listen()
 	return f
@@ -267,7 +267,7 @@ func TestTheLogIsItsEndAsATerminalWouldShowIt(t *testing.T) {
 
 func TestHistoryIsInTheBrowsersZone(t *testing.T) {
 	f := serve(t)
-	must(t, f.book.History().RecordLook(ledger.Look{Account: "vast", At: noon.Add(-time.Hour), Spot: true, Stock: []ledger.Stock{{GPU: "A100", Idle: 7}}}))
+	must(t, f.book.History().RecordPoll(ledger.Poll{Account: "vast", At: noon.Add(-time.Hour), Spot: true, Stock: []ledger.Stock{{GPU: "A100", Idle: 7}}}))
 	for query, want := range map[string]struct{ hour, idle int }{
 		"timezone=Asia/Shanghai": {20, 3}, "timezone=../nowhere": {12, 3}, "account=vast&gpu=A100&spot=true": {11, 7},
 	} {
@@ -280,8 +280,8 @@ func TestHistoryIsInTheBrowsersZone(t *testing.T) {
 func TestMetrics(t *testing.T) {
 	f := serve(t)
 	f.addFinished(2)
-	must(t, f.book.History().RecordLook(ledger.Look{Account: "stale", At: noon.Add(-time.Hour), Stock: []ledger.Stock{{GPU: "A100\nup 1"}}}))
-	must(t, f.book.History().RecordLook(ledger.Look{Account: "vast", At: noon, Stock: []ledger.Stock{{GPU: "A100\nup 1"}}}))
+	must(t, f.book.History().RecordPoll(ledger.Poll{Account: "stale", At: noon.Add(-time.Hour), Stock: []ledger.Stock{{GPU: "A100\nup 1"}}}))
+	must(t, f.book.History().RecordPoll(ledger.Poll{Account: "vast", At: noon, Stock: []ledger.Stock{{GPU: "A100\nup 1"}}}))
 	_, body := f.ask("GET /metrics")
 	values := map[string]string{}
 	for line := range strings.Lines(body) {

@@ -9,7 +9,7 @@ var words = map[string]*msg.Template{
 
 	"open": msg.PageOpen, "billing": msg.PageBilling, "today": msg.PageToday, "month": msg.PageMonth, "ever": msg.PageEver,
 	"noRuns": msg.NoRuns, "older": msg.PageOlder, "newest": msg.PageNewest, "allRuns": msg.PageAllRuns,
-	"machine": msg.PageMachine, "cost": msg.PageCost, "perHour": msg.PagePerHour, "checkpoint": msg.PageCheckpoint, "looks": msg.PageLooks,
+	"machine": msg.PageMachine, "cost": msg.PageCost, "perHour": msg.PagePerHour, "checkpoint": msg.PageCheckpoint, "looks": msg.PagePolls,
 	"timeline": msg.PageTimeline, "earlier": msg.PageEarlier, "log": msg.PageLog, "logCut": msg.PageLogCut, "noLog": msg.PageNoLog,
 	"stop": msg.PageStop, "stopping": msg.PageStopping, "stopAsk": msg.PageStopAsk, "stopMeans": msg.PageStopMeans, "cancel": msg.PageCancel,
 

@@ -70,8 +70,8 @@ func emptyBodies() []Body {
 	}
 }
 
-// Passing reports whether an event is only shown, and not kept in the ledger.
-func Passing(body Body) bool {
+// Ephemeral reports whether an event is only shown, and not kept in the ledger.
+func Ephemeral(body Body) bool {
 	switch body.(type) {
 	case *Log, *Progress:
 		return true

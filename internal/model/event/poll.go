@@ -9,12 +9,12 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-// Poll is one look.
+// Poll is one poll.
 type Poll struct {
 	Account  string `json:"account"`
 	Look     int    `json:"look"`
-	MaxLooks int    `json:"max_looks,omitempty"`
-	// NextIn is the wait until the next look; 0 if none follows.
+	MaxPolls int    `json:"max_looks,omitempty"`
+	// NextIn is the wait until the next poll; 0 if none follows.
 	NextIn Seconds `json:"next_in_seconds"`
 	Stock  []Stock `json:"stock"`
 	// Tried is the model that was ordered in vain, where an order is the only look.
@@ -68,8 +68,8 @@ func (*Poll) Type() string { return "poll" }
 
 func (e *Poll) Text(lang msg.Lang) string {
 	count := fmt.Sprint(e.Look)
-	if e.MaxLooks > 0 {
-		count += fmt.Sprint("/", e.MaxLooks)
+	if e.MaxPolls > 0 {
+		count += fmt.Sprint("/", e.MaxPolls)
 	}
 	if e.OneOfMany {
 		count += " (" + e.Account + ")"
@@ -89,9 +89,9 @@ func (e *Poll) Text(lang msg.Lang) string {
 		parts = append(parts, msg.SoldOut.With().In(lang))
 	}
 	if e.NextIn > 0 {
-		return msg.LookThenWait.With("look", count, "wait", e.NextIn.Duration(), "stock", strings.Join(parts, "; ")).In(lang)
+		return msg.PollThenWait.With("look", count, "wait", e.NextIn.Duration(), "stock", strings.Join(parts, "; ")).In(lang)
 	}
-	return msg.Look.With("look", count, "stock", strings.Join(parts, "; ")).In(lang)
+	return msg.Poll.With("look", count, "stock", strings.Join(parts, "; ")).In(lang)
 }
 
 // Waiting is a change in a wait on a shared machine or in a batch queue.

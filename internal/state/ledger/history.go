@@ -15,7 +15,7 @@ const (
 	HistoryLength = 12 * 7 * 24 * time.Hour
 )
 
-// Stock is what one look found of one model. A model that is sold out has no idle cards.
+// Stock is what one poll found of one model. A model that is sold out has no idle cards.
 type Stock struct {
 	GPU  string
 	Idle int
@@ -23,8 +23,8 @@ type Stock struct {
 	Price bidding.Money
 }
 
-// Look is one listing of a market.
-type Look struct {
+// Poll is one listing of a market.
+type Poll struct {
 	Account string
 	At      time.Time
 	Spot    bool
@@ -38,11 +38,11 @@ type Series struct {
 	Spot    bool   `json:"spot"`
 }
 
-// Slot adds up the looks at a series within one [SlotLength].
+// Slot adds up the polls at a series within one [SlotLength].
 type Slot struct {
 	Start time.Time
 	// Stocked is how many of the Looks found idle cards, and Priced how many found a price.
-	Looks, Stocked, Priced int
+	Polls, Stocked, Priced int
 	IdleSum                int
 	// The prices are zero unless Priced is above it.
 	Lowest, Highest, PriceSum bidding.Decimal
@@ -55,12 +55,12 @@ type History struct{ ledger *Ledger }
 // History returns that part of the ledger.
 func (l *Ledger) History() History { return History{l} }
 
-// RecordLook adds a look to the history.
-func (h History) RecordLook(look Look) error { return h.RecordLooks([]Look{look}) }
+// RecordPoll adds a poll to the history.
+func (h History) RecordPoll(poll Poll) error { return h.RecordPolls([]Poll{poll}) }
 
-// RecordLooks adds looks, oldest first, all or none. Once a day it also drops what is older than [HistoryLength].
-func (h History) RecordLooks(looks []Look) error {
-	if len(looks) == 0 {
+// RecordPolls adds looks, oldest first, all or none. Once a day it also drops what is older than [HistoryLength].
+func (h History) RecordPolls(polls []Poll) error {
+	if len(polls) == 0 {
 		return nil
 	}
 	err := h.ledger.writeLightly(func(tx *sql.Tx) error {
@@ -72,10 +72,10 @@ func (h History) RecordLooks(looks []Look) error {
 			return err
 		}
 		defer add.Close()
-		for _, look := range looks {
-			start := look.At.Truncate(SlotLength).Unix()
-			for _, s := range look.Stock {
-				if _, err := add.Exec(look.Account, s.GPU, look.Spot, start, s.Idle, int64(s.Price.Amount), s.Price.Currency); err != nil {
+		for _, poll := range polls {
+			start := poll.At.Truncate(SlotLength).Unix()
+			for _, s := range poll.Stock {
+				if _, err := add.Exec(poll.Account, s.GPU, poll.Spot, start, s.Idle, int64(s.Price.Amount), s.Price.Currency); err != nil {
 					return err
 				}
 			}
@@ -85,7 +85,7 @@ func (h History) RecordLooks(looks []Look) error {
 	if err != nil {
 		return err
 	}
-	return h.pruneHistory(looks[len(looks)-1].At)
+	return h.pruneHistory(polls[len(polls)-1].At)
 }
 
 func (h History) pruneHistory(now time.Time) error {
@@ -135,7 +135,7 @@ const slotColumns = `start_s, looks, stocked, idle_sum, priced, price_low, price
 
 func scanSlot(rows *sql.Rows, s *Slot, more ...any) error {
 	var start int64
-	err := rows.Scan(append([]any{&start, &s.Looks, &s.Stocked, &s.IdleSum, &s.Priced, &s.Lowest, &s.Highest, &s.PriceSum, &s.Currency}, more...)...)
+	err := rows.Scan(append([]any{&start, &s.Polls, &s.Stocked, &s.IdleSum, &s.Priced, &s.Lowest, &s.Highest, &s.PriceSum, &s.Currency}, more...)...)
 	s.Start = time.Unix(start, 0).UTC()
 	return err
 }

@@ -8,29 +8,29 @@ import (
 	"github.com/gpu-snipe/snipe/bidding"
 )
 
-func TestLooksAreAddedUpInSlotsAndOldOnesDropped(t *testing.T) {
+func TestPollsAreAddedUpInSlotsAndOldOnesDropped(t *testing.T) {
 	l := open(t, t.TempDir())
 	start := time.Date(2027, 1, 5, 1, 0, 0, 0, time.UTC)
 	series := Series{Account: "autodl", GPU: "RTX 4090"}
-	look := func(after time.Duration, spot bool, idle int, price bidding.Decimal) {
+	poll := func(after time.Duration, spot bool, idle int, price bidding.Decimal) {
 		t.Helper()
 		stock := Stock{GPU: series.GPU, Idle: idle}
 		if price > 0 {
 			stock.Price = bidding.Money{Amount: price, Currency: "CNY"}
 		}
-		if err := l.History().RecordLook(Look{Account: series.Account, At: start.Add(after), Spot: spot, Stock: []Stock{stock}}); err != nil {
+		if err := l.History().RecordPoll(Poll{Account: series.Account, At: start.Add(after), Spot: spot, Stock: []Stock{stock}}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	look(0, false, 0, 0)
-	look(time.Minute, false, 3, 200)
-	look(2*time.Minute, false, 1, 180)
-	look(3*time.Minute, true, 9, 50)
-	look(SlotLength-time.Second, false, 0, 0)
-	look(SlotLength, false, 0, 0)
+	poll(0, false, 0, 0)
+	poll(time.Minute, false, 3, 200)
+	poll(2*time.Minute, false, 1, 180)
+	poll(3*time.Minute, true, 9, 50)
+	poll(SlotLength-time.Second, false, 0, 0)
+	poll(SlotLength, false, 0, 0)
 	want := []Slot{
-		{Start: start, Looks: 4, Stocked: 2, Priced: 2, IdleSum: 4, Lowest: 180, Highest: 200, PriceSum: 380, Currency: "CNY"},
-		{Start: start.Add(SlotLength), Looks: 1},
+		{Start: start, Polls: 4, Stocked: 2, Priced: 2, IdleSum: 4, Lowest: 180, Highest: 200, PriceSum: 380, Currency: "CNY"},
+		{Start: start.Add(SlotLength), Polls: 1},
 	}
 	if got, err := l.History().Slots(series, start); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %+v, %v", got, err)
@@ -39,7 +39,7 @@ func TestLooksAreAddedUpInSlotsAndOldOnesDropped(t *testing.T) {
 		t.Errorf("the latest are %+v, %v", got, err)
 	}
 
-	look(HistoryLength+SlotLength, false, 0, 0)
+	poll(HistoryLength+SlotLength, false, 0, 0)
 	if got, err := l.History().Slots(series, start); err != nil || len(got) != 2 || got[0] != want[1] {
 		t.Errorf("after twelve weeks: %+v, %v", got, err)
 	}

@@ -82,7 +82,7 @@ func TestSeparateConnectionsShareTheWindow(t *testing.T) {
 	}
 }
 
-func TestAWaitingStopGoesBeforeALook(t *testing.T) {
+func TestAWaitingStopGoesBeforeAPoll(t *testing.T) {
 	l, start := open(t, t.TempDir()), time.Now()
 	try := func(account string, rank int, at time.Duration) time.Duration {
 		t.Helper()
@@ -92,14 +92,14 @@ func TestAWaitingStopGoesBeforeALook(t *testing.T) {
 		}
 		return wait
 	}
-	const look, stop = 0, 4
-	if try("a", look, 0) != 0 || try("a", stop, 20*time.Second) != 40*time.Second || try("b", look, 20*time.Second) != 0 {
+	const poll, stop = 0, 4
+	if try("a", poll, 0) != 0 || try("a", stop, 20*time.Second) != 40*time.Second || try("b", poll, 20*time.Second) != 0 {
 		t.Error("the window is not one minute for each account")
 	}
-	if try("a", look, time.Minute) == 0 || try("a", stop, time.Minute) != 0 {
+	if try("a", poll, time.Minute) == 0 || try("a", stop, time.Minute) != 0 {
 		t.Error("the look took the slot that the stop waited for")
 	}
-	if wait := try("a", look, -time.Hour); wait != time.Minute {
+	if wait := try("a", poll, -time.Hour); wait != time.Minute {
 		t.Errorf("after the clock was set back the wait is %v", wait)
 	}
 }

@@ -141,7 +141,7 @@ func TestNothingIsWrittenOnceANewerSnipeHasUpgradedTheLedger(t *testing.T) {
 	_, pinErr := l.HostKeys().Pin("a", "b", "c")
 	for write, err := range map[string]error{
 		"run": l.Save(run), "lease": l.SaveLease(run.ID, run.Live()), "ticket": l.SaveTicket(run.ID, model.Ticket{}), "events": l.Append(),
-		"mark": l.Mark("a", now), "history": l.History().RecordLooks([]Look{{}}), "send": sendErr, "pin": pinErr, "unpin": l.HostKeys().Forget("a", "b"),
+		"mark": l.Mark("a", now), "history": l.History().RecordPolls([]Poll{{}}), "send": sendErr, "pin": pinErr, "unpin": l.HostKeys().Forget("a", "b"),
 		"stop": l.StopFlags().RefuseStop(run.ID), "secrets": l.Files().DropPrivate(run.ID),
 	} {
 		if !msg.LedgerSuperseded.Is(err) {

@@ -10,27 +10,27 @@ import (
 	"github.com/gpu-snipe/snipe/provider/providertest"
 )
 
-// Market is a driver that is connected to its twin.
+// Market is a driver that is connected to its fake market.
 type Market struct {
 	provider.Provider
 	Fleet    *sandbox.Fleet
 	Machines *sandbox.NoMachines
-	twin     *sandbox.Twin
+	fake     *sandbox.FakeMarket
 }
 
-// Connect opens the driver with its twin's options. A fleet without hosts gets the twin's sample.
+// Connect opens the driver with its fake market's options. A fleet without hosts gets the fake market's sample.
 func Connect(t *testing.T, driver provider.Driver, fleet sandbox.FleetOptions) Market {
 	t.Helper()
-	m := Market{Machines: &sandbox.NoMachines{}, twin: sandbox.TwinOf(driver.Name)}
+	m := Market{Machines: &sandbox.NoMachines{}, fake: sandbox.FakeMarketOf(driver.Name)}
 	fleet.Machines = m.Machines
 	if fleet.Hosts == nil {
-		fleet.Hosts = m.twin.Hosts
+		fleet.Hosts = m.fake.Hosts
 	}
 	m.Fleet = sandbox.NewAutoDL(fleet).Fleet
 	t.Cleanup(m.Fleet.Close)
 	var err error
 	m.Provider, err = driver.Open(provider.Config{
-		Token: sandbox.Token, Options: m.twin.Options, HTTP: &http.Client{Transport: sandbox.Transport{Handler: m.twin.Serve(m.Fleet)}},
+		Token: sandbox.Token, Options: m.fake.Options, HTTP: &http.Client{Transport: sandbox.Transport{Handler: m.fake.Serve(m.Fleet)}},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -40,7 +40,7 @@ func Connect(t *testing.T, driver provider.Driver, fleet sandbox.FleetOptions) M
 
 // ForSuite returns it as the conformance suite wants it.
 func (m Market) ForSuite(request provider.Request) providertest.Market {
-	return providertest.Market{Provider: m.Provider, Request: request, Token: sandbox.Token, Stage: Stager(m.Fleet, m.twin.Throttle), Admits: m.Machines.Admits}
+	return providertest.Market{Provider: m.Provider, Request: request, Token: sandbox.Token, Stage: Stager(m.Fleet, m.fake.Throttle), Admits: m.Machines.Admits}
 }
 
 // Stager stages the suite's faults on a fleet.

@@ -28,7 +28,7 @@ func (m Markets) Open(machines sandbox.Machines, now time.Time) sandbox.Parts {
 		Vast:   sandbox.NewVast(sandbox.VastOptions{Hosts: m.VastHosts, Instances: m.VastInstances, Machines: machines, Timing: sandbox.RealTiming}),
 	}
 	if m.Provider != "" {
-		parts.Twin = sandbox.TwinOf(m.Provider)
+		parts.FakeMarket = sandbox.FakeMarketOf(m.Provider)
 	}
 	for host, bid := range m.Rivals {
 		parts.Vast.Rival(host, bid)

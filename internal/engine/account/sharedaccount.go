@@ -21,8 +21,8 @@ import (
 // hostProvider is the provider of shared servers that are reached over SSH.
 const hostProvider = "host"
 
-// Site is one shared server or one cluster. Its cards cost nothing.
-type Site struct {
+// SharedAccount is one shared server or one cluster. Its cards cost nothing.
+type SharedAccount struct {
 	Account string
 	// Host is where to log in; empty for this computer.
 	Host   string
@@ -33,8 +33,8 @@ type Site struct {
 
 // Places are the accounts of one request.
 type Places struct {
-	Markets []string
-	Sites   []Site
+	Markets        []string
+	SharedAccounts []SharedAccount
 }
 
 // Choose sorts the accounts that --on names. None means every market.
@@ -42,7 +42,7 @@ func Choose(cfg *config.Config, drivers provider.Registry, on []string) (Places,
 	var places Places
 	if len(on) == 0 {
 		all := cfg.AccountNames()
-		on = slices.DeleteFunc(slices.Clone(all), func(name string) bool { return IsSite(cfg, drivers, name) })
+		on = slices.DeleteFunc(slices.Clone(all), func(name string) bool { return IsShared(cfg, drivers, name) })
 		if len(all) == 1 {
 			return places, msg.NoAccount.With("file", cfg.Path)
 		} else if len(on) == 0 {
@@ -56,7 +56,7 @@ func Choose(cfg *config.Config, drivers provider.Registry, on []string) (Places,
 		}
 		switch driver, known := drivers.Find(entry.Provider); {
 		case entry.Provider == config.Local:
-			places.Sites = append(places.Sites, Site{Account: name, Config: entry})
+			places.SharedAccounts = append(places.SharedAccounts, SharedAccount{Account: name, Config: entry})
 		case entry.Provider == hostProvider:
 			hosts := slices.DeleteFunc(append(slices.Clone(entry.Hosts), entry.Host), func(host string) bool { return host == "" })
 			if len(hosts) == 0 {
@@ -64,13 +64,13 @@ func Choose(cfg *config.Config, drivers provider.Registry, on []string) (Places,
 			}
 			for i, host := range hosts {
 				if !slices.Contains(hosts[:i], host) {
-					places.Sites = append(places.Sites, Site{Account: name, Host: host, Config: entry})
+					places.SharedAccounts = append(places.SharedAccounts, SharedAccount{Account: name, Host: host, Config: entry})
 				}
 			}
 		case !known:
 			return places, unknownProvider(cfg, drivers, name)
 		case driver.OpenScheduler != nil:
-			places.Sites = append(places.Sites, Site{Account: name, Host: entry.Host, Config: entry, openScheduler: driver.OpenScheduler})
+			places.SharedAccounts = append(places.SharedAccounts, SharedAccount{Account: name, Host: entry.Host, Config: entry, openScheduler: driver.OpenScheduler})
 		default:
 			places.Markets = append(places.Markets, name)
 		}
@@ -84,8 +84,8 @@ func unknownProvider(cfg *config.Config, drivers provider.Registry, account stri
 	return cfg.Locate("accounts", account, "provider", msg.UnknownProvider.With("account", account, "provider", suggest.Quotable(name), "known", near))
 }
 
-// IsSite reports whether an account is something other than a market.
-func IsSite(cfg *config.Config, drivers provider.Registry, name string) bool {
+// IsShared reports whether an account is something other than a market.
+func IsShared(cfg *config.Config, drivers provider.Registry, name string) bool {
 	driver, _ := drivers.Find(cfg.ProviderOf(name))
 	return IsServer(cfg, name) || driver.OpenScheduler != nil
 }
@@ -95,16 +95,18 @@ func IsServer(cfg *config.Config, name string) bool {
 	return cfg.ProviderOf(name) == config.Local || cfg.ProviderOf(name) == hostProvider
 }
 
-func (s Site) String() string { return strings.TrimSpace(s.Account + " " + s.Host) }
+func (s SharedAccount) String() string { return strings.TrimSpace(s.Account + " " + s.Host) }
 
-// IsCluster reports whether a scheduler hands the site's cards out.
-func (s Site) IsCluster() bool { return s.openScheduler != nil }
+// IsCluster reports whether a scheduler hands the server or cluster's cards out.
+func (s SharedAccount) IsCluster() bool { return s.openScheduler != nil }
 
 // Poll is how often the scheduler is asked about a job. Clusters ask their users to do that seldom.
-func (s Site) Poll() time.Duration { return cmp.Or(time.Duration(s.Config.Poll), 10*time.Second) }
+func (s SharedAccount) Poll() time.Duration {
+	return cmp.Or(time.Duration(s.Config.Poll), 10*time.Second)
+}
 
 // Scheduler returns a cluster's driver, whose commands run through client.
-func (s Site) Scheduler(client agent.Client) provider.Scheduler {
+func (s SharedAccount) Scheduler(client agent.Client) provider.Scheduler {
 	return s.openScheduler(func(ctx context.Context, line, stdin string) (provider.Output, error) {
 		// Schedulers pass the environment on, and the agent must not take the user's own setting for an assignment.
 		line = "unset CUDA_VISIBLE_DEVICES; " + line
@@ -122,7 +124,7 @@ func (s Site) Scheduler(client agent.Client) provider.Scheduler {
 
 // Batch returns what a job asks of a cluster, short of its name, log and command.
 // The job's own settings beat its script's; a script with directives replaces the account's.
-func (s Site) Batch(scheduler provider.Scheduler, j *job.Job) provider.Batch {
+func (s SharedAccount) Batch(scheduler provider.Scheduler, j *job.Job) provider.Batch {
 	const usualWarning = 4 * time.Minute
 	batch := provider.Batch{
 		Queue: j.Batch.Queue, Host: j.Batch.Node, Nodes: j.Batch.Nodes, CPUs: j.Batch.CPUs, Time: j.Batch.Time, GPUs: j.Cards(),

@@ -7,12 +7,12 @@ import (
 	"time"
 )
 
-// Memo lets runs that begin together in one process share an answer that cannot be stored, such as a driver's search.
+// Cache lets runs that begin together in one process share an answer that cannot be stored, such as a driver's search.
 // The zero value is ready for use, and a nil one remembers nothing.
-type Memo struct{ accounts sync.Map }
+type Cache struct{ accounts sync.Map }
 
-// accountMemo takes one account's questions, one at a time: the answer to one often fills the cache for the next.
-type accountMemo struct {
+// accountCache takes one account's questions, one at a time: the answer to one often fills the cache for the next.
+type accountCache struct {
 	turn    chan struct{}
 	answers map[string]answer
 }
@@ -22,15 +22,15 @@ type answer struct {
 	at    time.Time
 }
 
-const memoLasts = time.Minute
+const cacheLasts = time.Minute
 
 // Recall returns the last minute's answer to a question, or else asks it. The answer is shared, and must not be changed.
-func Recall[T any](ctx context.Context, memo *Memo, a *Account, question string, ask func(context.Context) (T, error)) (value T, err error) {
-	if memo == nil {
+func Recall[T any](ctx context.Context, cache *Cache, a *Account, question string, ask func(context.Context) (T, error)) (value T, err error) {
+	if cache == nil {
 		return ask(ctx)
 	}
-	entry, _ := memo.accounts.LoadOrStore(a.Limiter.Account, &accountMemo{turn: make(chan struct{}, 1), answers: map[string]answer{}})
-	d, _ := entry.(*accountMemo)
+	entry, _ := cache.accounts.LoadOrStore(a.Limiter.Account, &accountCache{turn: make(chan struct{}, 1), answers: map[string]answer{}})
+	d, _ := entry.(*accountCache)
 	select {
 	case d.turn <- struct{}{}:
 		defer func() { <-d.turn }()
@@ -38,7 +38,7 @@ func Recall[T any](ctx context.Context, memo *Memo, a *Account, question string,
 		return value, ctx.Err()
 	}
 	now := a.Limiter.Now() // by the wall clock, or an answer would outlast a laptop's sleep
-	maps.DeleteFunc(d.answers, func(_ string, old answer) bool { return now.Sub(old.at).Abs() > memoLasts })
+	maps.DeleteFunc(d.answers, func(_ string, old answer) bool { return now.Sub(old.at).Abs() > cacheLasts })
 	if known, ok := d.answers[question].value.(T); ok {
 		return known, nil
 	}

@@ -14,8 +14,8 @@ import (
 // refreshTime bounds the refresh of a run, which may have to wait for the rate limit.
 const refreshTime = 75 * time.Second
 
-// Sighting is a run's state, as fresh as it could be had.
-type Sighting struct {
+// Refreshed is a run's state, as fresh as it could be had.
+type Refreshed struct {
 	*model.State
 	// Driven is set if a process is at work on it.
 	Driven bool
@@ -26,9 +26,9 @@ type Sighting struct {
 }
 
 // Refresh asks the market and the machine about an open run that nobody drives.
-func Refresh(ctx context.Context, env *engine.Env, known *model.State) Sighting {
+func Refresh(ctx context.Context, env *engine.Env, known *model.State) Refreshed {
 	if !known.Closed.IsZero() {
-		return Sighting{State: known}
+		return Refreshed{State: known}
 	}
 	ctx, cancel := context.WithTimeout(ctx, refreshTime)
 	defer cancel()
@@ -38,7 +38,7 @@ func Refresh(ctx context.Context, env *engine.Env, known *model.State) Sighting 
 	if state == nil {
 		state = known
 	}
-	seen := Sighting{State: state, Driven: driven, Stale: err}
+	seen := Refreshed{State: state, Driven: driven, Stale: err}
 	if view.r != nil {
 		seen.Guard = view.r.guard
 	}
@@ -46,7 +46,7 @@ func Refresh(ctx context.Context, env *engine.Env, known *model.State) Sighting 
 }
 
 // NeedsAHand returns a reminder of a run that stays open, or a machine that bills, until the user does something. It returns nil for any other.
-func (s Sighting) NeedsAHand() *msg.Message {
+func (s Refreshed) NeedsAHand() *msg.Message {
 	switch l := s.Pool.Lease(); {
 	case s.Driven || l == nil || !s.Closed.IsZero():
 	case l.CleanupDue:

@@ -8,9 +8,9 @@ import (
 
 var quickTiming = Timing{Listed: 300 * time.Millisecond, Boot: time.Second, Stop: 300 * time.Millisecond}
 
-// Shelves returns a market with a host for every model and one stopped instance, my-box.
-// Cards come free after that many looks and listings.
-func Shelves(freeAfter int) FleetOptions {
+// DemoStock returns a market with a host for every model and one stopped instance, my-box.
+// Cards come free after that many polls and listings.
+func DemoStock(freeAfter int) FleetOptions {
 	options := FleetOptions{Timing: quickTiming}
 	for i, model := range autoDLModels {
 		options.Hosts = append(options.Hosts, Host{
@@ -22,9 +22,9 @@ func Shelves(freeAfter int) FleetOptions {
 	return options
 }
 
-// VastShelves returns a market with RTX 4090 and 3090 hosts of one and two cards.
-// They come free after that many looks and listings.
-func VastShelves(freeAfter int) VastOptions {
+// VastDemoStock returns a market with RTX 4090 and 3090 hosts of one and two cards.
+// They come free after that many polls and listings.
+func VastDemoStock(freeAfter int) VastOptions {
 	options := VastOptions{Timing: quickTiming, Hosts: []VastHost{
 		{ID: 101, Model: "RTX 4090", Country: "US", GPUs: 1, Price: 400, MinBid: 200},
 		{ID: 102, Model: "RTX 4090", Country: "CA", GPUs: 1, Price: 440, MinBid: 220},
@@ -38,8 +38,8 @@ func VastShelves(freeAfter int) VastOptions {
 	return options
 }
 
-// Shelves returns a quick market with the sample of hosts, whose cards come free after that many looks and listings.
-func (t *Twin) Shelves(freeAfter int) FleetOptions {
+// DemoStock returns a quick market with the sample of hosts, whose cards come free after that many polls and listings.
+func (t *FakeMarket) DemoStock(freeAfter int) FleetOptions {
 	options := FleetOptions{Hosts: slices.Clone(t.Hosts), Timing: quickTiming}
 	for i := range options.Hosts {
 		options.Hosts[i].FreeAfter = freeAfter

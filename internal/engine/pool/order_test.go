@@ -57,16 +57,16 @@ func TestAWholeRunWithALostOrderReply(t *testing.T) {
 func TestThirtyRetriesBackOffToAMinute(t *testing.T) {
 	simulate(t, soldOut(), func(w *world) {
 		w.snipe(msg.StatusGaveUp, "--type 4090 --max-retries 30")
-		w.wantSaid("30 looks will last about 25 minutes")
+		w.wantSaid("30 polls will last about 25 minutes")
 		w.wantChat("Gave up after 30")
-		looks := w.market.Requests(sandbox.PathLook)
-		for i := 1; i < len(looks); i++ {
-			if gap := looks[i].At.Sub(looks[i-1].At); gap < 6666*time.Millisecond || gap > time.Minute || i > 8 && gap < 55*time.Second {
+		polls := w.market.Requests(sandbox.PathPoll)
+		for i := 1; i < len(polls); i++ {
+			if gap := polls[i].At.Sub(polls[i-1].At); gap < 6666*time.Millisecond || gap > time.Minute || i > 8 && gap < 55*time.Second {
 				w.Errorf("look %d came after %v", i+1, gap)
 			}
 		}
-		if took := time.Since(looks[0].At); len(looks) != 30 || took < 23*time.Minute || took > 25*time.Minute {
-			w.Errorf("%d looks in %v", len(looks), took)
+		if took := time.Since(polls[0].At); len(polls) != 30 || took < 23*time.Minute || took > 25*time.Minute {
+			w.Errorf("%d looks in %v", len(polls), took)
 		}
 	})
 }
@@ -75,19 +75,19 @@ func TestAnEagerHuntKeepsARequestForTheOrder(t *testing.T) {
 	simulate(t, soldOut(), func(w *world) {
 		time.AfterFunc(10*time.Minute, func() { w.market.SetIdle(hostA, 1) })
 		w.snipe(0, "--type 4090 --eager -- train 1")
-		looks, order := w.market.Requests(sandbox.PathLook), w.market.Requests(sandbox.PathOrder)[0]
-		if lag := order.At.Sub(looks[len(looks)-1].At); len(looks) < 82 || lag > 300*time.Millisecond {
-			w.Errorf("%d looks, and the order came %v after the last", len(looks), lag)
+		polls, order := w.market.Requests(sandbox.PathPoll), w.market.Requests(sandbox.PathOrder)[0]
+		if lag := order.At.Sub(polls[len(polls)-1].At); len(polls) < 82 || lag > 300*time.Millisecond {
+			w.Errorf("%d looks, and the order came %v after the last", len(polls), lag)
 		}
 	})
 }
 
-func TestErrorsBackOffAndAreNoLooks(t *testing.T) {
+func TestErrorsBackOffAndAreNoPolls(t *testing.T) {
 	simulate(t, soldOut(), func(w *world) {
-		w.market.Stage(sandbox.PathLook, sandbox.Throttle, sandbox.LoseRequest, sandbox.ProxyPage)
+		w.market.Stage(sandbox.PathPoll, sandbox.Throttle, sandbox.LoseRequest, sandbox.ProxyPage)
 		w.snipe(msg.StatusGaveUp, "--type 4090 --eager --max-retries 2")
-		if looks := w.market.Requests(sandbox.PathLook); len(looks) != 5 || looks[1].At.Sub(looks[0].At) < 90*time.Second {
-			w.Errorf("looks: %v", looks)
+		if polls := w.market.Requests(sandbox.PathPoll); len(polls) != 5 || polls[1].At.Sub(polls[0].At) < 90*time.Second {
+			w.Errorf("polls: %v", polls)
 		}
 	})
 }
@@ -107,7 +107,7 @@ func TestTimeoutFollowsTheWallClock(t *testing.T) {
 	})
 }
 
-func TestTwoHuntsShareOneBudget(t *testing.T) {
+func TestTwoHuntsShareOneRateLimit(t *testing.T) {
 	simulate(t, soldOut(), func(w *world) {
 		done := make(chan int)
 		for range 2 {
@@ -187,7 +187,7 @@ func TestAnOrderThatNeverArrivedIsWaitedOutBeforeTheNext(t *testing.T) {
 	})
 }
 
-func TestFailedListingsSettleNothing(t *testing.T) {
+func TestFailedListingsProveNothing(t *testing.T) {
 	simulate(t, hosts(host(hostA)), func(w *world) {
 		w.market.Stage(sandbox.PathOrder, func(rw http.ResponseWriter, serve func(http.ResponseWriter)) {
 			w.market.Stage(sandbox.PathList, slices.Repeat([]sandbox.Fault{sandbox.Reply(200, `{"code":"Success","data":null}`)}, 15)...)
@@ -292,7 +292,7 @@ func TestMyInstanceIsPoweredOnWhenItsHostHasRoom(t *testing.T) {
 		w.market.Stage(sandbox.PathPowerOn, sandbox.Before(func() { w.market.SetIdle(hostA, 0) }))
 		time.AfterFunc(8*time.Minute, func() { w.market.SetIdle(hostA, 1) })
 		w.snipe(0, "--instance my-box -- train 1")
-		if w.wantAccount("shutdown"); w.spent() != 2 || len(w.market.Requests(sandbox.PathLook)) != 0 {
+		if w.wantAccount("shutdown"); w.spent() != 2 || len(w.market.Requests(sandbox.PathPoll)) != 0 {
 			w.Errorf("requests: %v", w.market.Requests(""))
 		}
 	})

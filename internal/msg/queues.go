@@ -2,7 +2,7 @@ package msg
 
 // Shared servers and clusters.
 var (
-	WaitingAtSites   = text("waiting_at_sites", "Run {run}: waiting for {gpus} GPU(s) on {accounts}", "运行 {run}：正在 {accounts} 上等待 {gpus} 张显卡")
+	WaitingInQueues  = text("waiting_at_sites", "Run {run}: waiting for {gpus} GPU(s) on {accounts}", "运行 {run}：正在 {accounts} 上等待 {gpus} 张显卡")
 	MarketJoinsLater = text("market_joins_later", "{account} joins the hunt after {duration}", "{duration} 后开始同时在 {account} 上抢卡")
 	WaitingForCards  = text("waiting_for_cards", "{place}: {idle} of {need} card(s) idle, {ahead} ahead in the queue", "{place}：需要 {need} 张，空闲 {idle} 张，前面还有 {ahead} 位")
 	WaitingToSettle  = text("waiting_to_settle", "{place}: {idle} card(s) idle; making sure that they stay so", "{place}：空闲 {idle} 张，正在确认是否持续空闲")
@@ -27,23 +27,23 @@ var (
 		"被中途结束的作业，如果调度器没有自动重新排队，只有 snipe 运行时才会重新提交：snipe resume {run}")
 	WaitsForResume = text("waits_for_resume", "Run {run} is not done, and nothing drives it: snipe resume {run}", "运行 {run} 尚未完成，目前无人处理：snipe resume {run}")
 
-	SiteHiccup           = text("site_hiccup", "{place} does not answer ({detail}); trying on", "{place} 没有响应（{detail}），继续尝试")
+	SharedHiccup         = text("site_hiccup", "{place} does not answer ({detail}); trying on", "{place} 没有响应（{detail}），继续尝试")
 	JobGone              = text("job_gone", "Batch job {job} has left the queue ({status})", "作业 {job} 已离开队列（{status}）")
-	SiteDropped          = text("site_dropped", "Going on without {place}: {detail}", "不再使用 {place}：{detail}")
+	SharedDropped        = text("site_dropped", "Going on without {place}: {detail}", "不再使用 {place}：{detail}")
 	AssignedCardFaulty   = text("assigned_card_faulty", "The scheduler assigned GPU {index}, which reports: {detail}", "调度器分配的 GPU {index} 报告：{detail}")
 	SubmissionUnanswered = text("submission_unanswered",
 		"{place}: the submission had no clear answer ({detail}). Looking for the job before another is submitted.",
 		"{place}：提交没有得到明确答复（{detail}）。再次提交之前先查找该作业。")
 	JobEvicted   = text("job_evicted", "Batch job {job} was ended under its work ({status}), and queues again", "作业 {job} 被中途结束（{status}），重新排队")
 	NotWithdrawn = text("not_withdrawn",
-		"The claim at {place} could not be withdrawn ({detail}). Unless it had won, it runs nothing and lapses by itself.",
+		"The ticket at {place} could not be withdrawn ({detail}). Unless it had won, it runs nothing and lapses by itself.",
 		"没能撤回在 {place} 的排队（{detail}）。如果它没有胜出，就不会运行任何任务，并会自行失效。")
 
-	SiteCannot = usage("site_cannot", "{place}: {detail}", "{place}：{detail}")
-	SiteFailed = failure("site_failed", "{place}: {detail}", "{place}：{detail}")
-	TimedOut   = define("timed_out", StatusGaveUp, "Gave up: --timeout, or the time for hunting, has passed.", "已到 --timeout 或抢卡时段已结束，放弃。")
-	NoHosts    = usage("no_hosts", "Account {account} needs `hosts:`, a list of [user@]host[:port].", "账号 {account} 需要 `hosts:`，即 [用户@]主机[:端口] 的列表。")
-	NotAServer = usage("not_a_server",
+	SharedCannot = usage("site_cannot", "{place}: {detail}", "{place}：{detail}")
+	SharedFailed = failure("site_failed", "{place}: {detail}", "{place}：{detail}")
+	TimedOut     = define("timed_out", StatusGaveUp, "Gave up: --timeout, or the time for hunting, has passed.", "已到 --timeout 或抢卡时段已结束，放弃。")
+	NoHosts      = usage("no_hosts", "Account {account} needs `hosts:`, a list of [user@]host[:port].", "账号 {account} 需要 `hosts:`，即 [用户@]主机[:端口] 的列表。")
+	NotAServer   = usage("not_a_server",
 		"Account {account} is not a shared server. Use local, or an account with `provider: host`.",
 		"账号 {account} 不是共享服务器。请使用 local，或 `provider: host` 的账号。")
 	HostNotConfigured = usage("host_not_configured",
@@ -65,7 +65,7 @@ var (
 	NoContainerRuntime = usage("no_container_runtime",
 		"--container needs docker, apptainer or singularity on the PATH of {host}.",
 		"--container 需要 {host} 的 PATH 中有 docker、apptainer 或 singularity。")
-	CheckpointsAtSite = usage("checkpoints_at_site",
+	CheckpointsOnShared = usage("checkpoints_at_site",
 		"The checkpoints to go on from are only on {host}. Use --on {account}, or start over with --fresh.",
 		"要接续的检查点只在 {host} 上。请使用 --on {account}，或用 --fresh 从头开始。")
 
@@ -80,7 +80,7 @@ var (
 		"Batch job {job} ended ({status}) without a word from snipe's agent. Compute nodes must see the home folder. {output}",
 		"作业 {job} 已结束（{status}），但 snipe 的代理程序没有任何报告。计算节点必须能访问主目录。{output}")
 	KilledAgainAndAgain = failure("killed_again_and_again",
-		"Batch job {job} makes {count} in a row that were killed within minutes, so no more are submitted. Ask the site why, then run the same command again.",
+		"Batch job {job} makes {count} in a row that were killed within minutes, so no more are submitted. Ask the cluster's administrators why, then run the same command again.",
 		"包括 {job} 在内，已连续 {count} 个作业在几分钟内被终止，因此不再提交。请向管理员了解原因后再运行同一条命令。")
 	NotCancelled = failure("not_cancelled", "the scheduler still lists job {job}", "调度器中仍有作业 {job}")
 
@@ -97,12 +97,12 @@ var (
 		"~/.ssh/config reaches {host} through {detail}, which snipe cannot follow. Use a plain ProxyJump.",
 		"~/.ssh/config 通过 {detail} 连接 {host}，snipe 不支持这种方式。请改用普通的 ProxyJump。")
 
-	CardsHeader = text("cards_header", "GPU|NAME|MEMORY MiB|LOAD|TEMP|POWER|STATE|OWNER|COMMAND", "GPU|型号|显存 MiB|负载|温度|功耗|状态|用户|命令")
-	CardIdle    = text("card_idle", "idle", "空闲")
-	CardBusy    = text("card_busy", "busy", "占用")
-	CardClaimed = text("card_claimed", "claimed: {label}", "已预订：{label}")
-	QueueLine   = text("queue_line", "Waiting {place}: {user} ({label}) for {gpus} card(s), since {duration}", "排队第 {place} 位：{user}（{label}）需要 {gpus} 张，已等 {duration}")
-	HolderLine  = text("holder_line",
+	CardsHeader  = text("cards_header", "GPU|NAME|MEMORY MiB|LOAD|TEMP|POWER|STATE|OWNER|COMMAND", "GPU|型号|显存 MiB|负载|温度|功耗|状态|用户|命令")
+	CardIdle     = text("card_idle", "idle", "空闲")
+	CardBusy     = text("card_busy", "busy", "占用")
+	CardReserved = text("card_claimed", "claimed: {label}", "已预订：{label}")
+	QueueLine    = text("queue_line", "Waiting {place}: {user} ({label}) for {gpus} card(s), since {duration}", "排队第 {place} 位：{user}（{label}）需要 {gpus} 张，已等 {duration}")
+	HolderLine   = text("holder_line",
 		"{user} has kept {memory} MiB of GPU {index} at under 10 % load for {duration}",
 		"{user} 占用 GPU {index} 的 {memory} MiB 显存，负载低于 10% 已有 {duration}")
 	UsageHeader = text("usage_header", "DAY|USER|GPU-HOURS", "日期|用户|卡时")

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// Twin describes the stand-in for a market that is served in front of a [Fleet], in AutoDL's place.
-type Twin struct {
+// FakeMarket describes the stand-in for a market that is served in front of a [Fleet], in AutoDL's place.
+type FakeMarket struct {
 	Provider string
 	// Serve is called once for a fleet, before anything is ordered there.
 	Serve func(*Fleet) http.Handler
@@ -21,18 +21,18 @@ type Twin struct {
 	Throttle Fault
 }
 
-// Twins are those of the built-in drivers.
-var Twins = []Twin{
-	autoDLProTwin,
-	CompShareReadings{}.Twin(),
-	lambdaTwin,
-	runPodTwin,
+// FakeMarkets are those of the built-in drivers.
+var FakeMarkets = []FakeMarket{
+	autoDLProFake,
+	CompShareReadings{}.FakeMarket(),
+	lambdaFake,
+	runPodFake,
 }
 
-// TwinOf returns the twin of a provider, or nil.
-func TwinOf(provider string) *Twin {
-	if at := slices.IndexFunc(Twins, func(t Twin) bool { return t.Provider == provider }); at >= 0 {
-		return &Twins[at]
+// FakeMarketOf returns the fake market of a provider, or nil.
+func FakeMarketOf(provider string) *FakeMarket {
+	if at := slices.IndexFunc(FakeMarkets, func(t FakeMarket) bool { return t.Provider == provider }); at >= 0 {
+		return &FakeMarkets[at]
 	}
 	return nil
 }
@@ -40,8 +40,8 @@ func TwinOf(provider string) *Twin {
 // Markets names the providers that the account sandbox can be on.
 func Markets() []string {
 	names := []string{"autodl"}
-	for _, twin := range Twins {
-		names = append(names, twin.Provider)
+	for _, fake := range FakeMarkets {
+		names = append(names, fake.Provider)
 	}
 	return names
 }
