@@ -74,7 +74,7 @@ func (w *world) wantEmptyQueues(servers map[string]*server) {
 	time.Sleep(2 * time.Second)
 	for name, s := range servers {
 		survey, err := s.Lab.Survey(w.Context(), gpu.Idleness{})
-		if err != nil || len(survey.Queue) > 0 || survey.Cards[0].Claim != "" {
+		if err != nil || len(survey.Queue) > 0 || survey.Cards[0].Reservation != "" {
 			w.Errorf("%s: %+v, %v", name, survey, err)
 		}
 	}
