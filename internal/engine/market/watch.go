@@ -107,7 +107,8 @@ func Rebooted(l *model.Lease, instance provider.Claim, now time.Time) bool {
 	otherLogin := !strings.HasPrefix(l.SSH+" ", remote.CommandLine(instance.Login, "")+" ")
 	// This computer's clock may be ahead, so it is not believed against a market that shows the same start and the timer still set.
 	sameBoot := !l.StartedAt.IsZero() && instance.StartedAt.Equal(l.StartedAt) && !instance.StopsAt.IsZero()
-	timerHasRun := !l.Used && !sameBoot && !l.Timer.Until.IsZero() && now.After(l.Timer.Until.Add(2*time.Minute))
+	ownTimerStands := instance.StopsAt.Sub(l.Timer.Until).Abs() <= time.Minute
+	timerHasRun := !l.Used && !sameBoot && !ownTimerStands && !l.Timer.Until.IsZero() && now.After(l.Timer.Until.Add(2*time.Minute))
 	looksDifferent := l.SSH != "" && (otherMode || otherLogin)
 	return startedAgain || instance.State == provider.Running && (looksDifferent || timerHasRun)
 }

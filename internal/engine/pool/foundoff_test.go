@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -83,5 +84,15 @@ func TestAMachineThatWasTakenOverIsStillSnipesAfterItsHostWasOffline(t *testing.
 		time.Sleep(4 * time.Minute)
 		w.must(Stop(w.Context(), w.env, ""))
 		w.wantVast(0, "stopped")
+	})
+}
+
+func TestAMachineWhoseTimerIsLateIsNotTakenForRestarted(t *testing.T) {
+	simulateOn(t, on("plugin-full"), func(w *world) {
+		w.env.Now = func() time.Time { return clock.System().Add(8 * time.Hour) }
+		w.crash("acquired", "--type 4090 -- train 1")
+		time.Sleep(time.Hour)
+		w.must(Stop(w.Context(), w.env, ""))
+		w.wantAccount("shutdown")
 	})
 }
