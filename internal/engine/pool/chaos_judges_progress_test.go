@@ -3,10 +3,12 @@ package pool
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -67,7 +69,8 @@ var goodReasons = map[*msg.Template]func(earlyEnd) bool{
 	msg.StoreUnusableThere:   after(storeOutage, flakyStore),
 	msg.LastCheckpointFailed: after(storeOutage, flakyStore),
 	msg.RestoreFailed:        after(storeOutage, flakyStore, forgetfulStore),
-	msg.SharedFailed:         after(serverReboot, fullDisk), // which ends the run, and keeps that from being recorded
+	msg.SharedFailed:         after(serverReboot),
+	msg.KeptUnsafe:           after(storeOutage, flakyStore, forgetfulStore, cutConnection),
 	msg.JobCancelled:         after(jobCancelled),
 
 	msg.LimitSpent:         earlyEnd.hasLimit,
@@ -85,7 +88,8 @@ var goodReasons = map[*msg.Template]func(earlyEnd) bool{
 	// Not every market tells a failure from a power-off.
 	msg.SwitchedOff: func(e earlyEnd) bool {
 		stoppedForAnotherRun := len(e.runs) > 1 && e.struck(stopCommand)
-		return e.struck(powerOff, hostFailure) || e.waitedForSnipe() || stoppedForAnotherRun
+		endNotStored := e.struck(storeOutage) && slices.ContainsFunc(e.jobs.of(e.run.ID), execution.isFinished)
+		return e.struck(powerOff, hostFailure) || e.waitedForSnipe() || stoppedForAnotherRun || endNotStored
 	},
 	// An instance whose copy never ends stays locked.
 	msg.MarketRefused: func(e earlyEnd) bool {
@@ -102,12 +106,22 @@ func (e earlyEnd) isExplained() bool {
 	if outcome.Reason == nil {
 		return outcome.Status == msg.StatusGaveUp && e.hasLimit()
 	}
+	if e.endedByFullDisk() {
+		return true
+	}
 	for reason, happened := range goodReasons {
 		if reason.Is(outcome.Reason) {
 			return happened(e)
 		}
 	}
 	return false
+}
+
+// endedByFullDisk reports whether the user was told that. The ledger could not record it, so it may give another reason.
+func (e earlyEnd) endedByFullDisk() bool {
+	return e.struck(fullDisk) && slices.ContainsFunc(e.w.seen("error"), func(shown event.Event) bool {
+		return shown.Run == e.run.ID && strings.Contains(shown.Body.Text(msg.English), "disk full")
+	})
 }
 
 // hasLimit includes the limit that comes with a kept machine.
