@@ -15,11 +15,9 @@ import (
 	"net/smtp"
 	"net/textproto"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/simplifiedchinese"
 )
 
 // email logs in as the URL's user, which is also the sender: QQ and 163 take no other.
@@ -39,20 +37,30 @@ var email = service{
 	},
 
 	send: func(ctx context.Context, t target, m Message) *Error {
-		err := sendMail(ctx, t, m)
-		if err == nil {
-			return nil
-		}
-		refusal, answered := errors.AsType[*textproto.Error](err)
-		if !answered {
-			return &Error{Temporary: !errors.Is(err, errNoTLS), reason: err.Error()}
-		}
-		if !utf8.ValidString(refusal.Msg) {
-			refusal.Msg, _ = simplifiedchinese.GBK.NewDecoder().String(refusal.Msg) // cannot fail: the decoder replaces what it cannot read
-		}
-		return &Error{Temporary: refusal.Code/100 == 4, reason: fmt.Sprintf("refused with code %d: %s", refusal.Code, refusal.Msg)}
+		return judgeMail(sendMail(ctx, t, m))
 	},
 }
+
+// badLogin is the reply of a mail server that refuses the user or the password.
+const badLogin = 535
+
+func judgeMail(err error) *Error {
+	refusal, answered := errors.AsType[*textproto.Error](err)
+	switch {
+	case err == nil:
+		return nil
+	case answered && refusal.Code == badLogin:
+		return &Error{reason: fmt.Sprintf("the login was refused: turn SMTP on for the mailbox, and give its authorisation code as the secret (code %d: %s)", refusal.Code, refusal.Msg)}
+	case answered:
+		return &Error{Temporary: refusal.Code/100 == 4, reason: fmt.Sprintf("refused with code %d: %s", refusal.Code, refusal.Msg)}
+	case outdatedTLS.MatchString(err.Error()):
+		return &Error{reason: fmt.Sprintf("the server offers only outdated encryption, so the password was not sent: use another mailbox (%v)", err)}
+	}
+	return &Error{Temporary: !errors.Is(err, errNoTLS), reason: err.Error()}
+}
+
+// outdatedTLS finds a handshake in which the two sides had no version or cipher in common. Package tls has no types for those errors.
+var outdatedTLS = regexp.MustCompile(`tls: (handshake failure|insufficient security|protocol version not supported|server selected unsupported protocol version)`)
 
 var errNoTLS = errors.New("the server offers no encryption, so the password was not sent: use smtps://")
 

@@ -24,9 +24,11 @@ type mailServer struct {
 	// dataReply ends the mail.
 	dataReply string
 	// busy refuses the greeting.
-	busy  bool
-	heard []string
-	mail  []byte
+	busy bool
+	// rsaOnly offers no key exchange but RSA's, which Go's client does not use.
+	rsaOnly bool
+	heard   []string
+	mail    []byte
 }
 
 func (s *mailServer) serve(conn net.Conn) {
@@ -80,7 +82,10 @@ func (s *mailServer) sendTo(t *testing.T, scheme, secret string, encrypts bool, 
 		t.Fatal(err)
 	}
 	if encrypts {
-		s.tls = certified.TLS
+		s.tls = certified.TLS.Clone()
+	}
+	if s.rsaOnly {
+		s.tls.MaxVersion, s.tls.CipherSuites = tls.VersionTLS12, []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256}
 	}
 	if scheme == "smtps" {
 		listener = tls.NewListener(listener, s.tls)
@@ -124,7 +129,7 @@ func TestMailRefusals(t *testing.T) {
 		secret, dataReply, says string
 		encrypts, temporary     bool
 	}{
-		{"wrong", "", "535: 授权码", true, false},
+		{"wrong", "", "authorisation code as the secret (code 535", true, false},
 		{"the-hidden-key", "451 later", "451", true, true},
 		{"the-hidden-key", "", "no encryption", false, false},
 	} {
@@ -132,6 +137,15 @@ func TestMailRefusals(t *testing.T) {
 		failure, ok := errors.AsType[*Error](s.sendTo(t, "smtp", c.secret, c.encrypts, "x"))
 		if !ok || failure.Temporary != c.temporary || !strings.Contains(failure.Error(), c.says) || !c.encrypts && len(s.heard) > 1 {
 			t.Errorf("%s: %#v after %q", c.says, failure, s.heard)
+		}
+	}
+}
+
+func TestAMailServerWithOutdatedEncryptionIsNamed(t *testing.T) {
+	for _, scheme := range []string{"smtps", "smtp"} {
+		s := &mailServer{rsaOnly: true}
+		if failure, ok := errors.AsType[*Error](s.sendTo(t, scheme, "the-hidden-key", true, "x")); !ok || failure.Temporary || !strings.Contains(failure.Error(), "outdated encryption") {
+			t.Errorf("%s: %#v", scheme, failure)
 		}
 	}
 }

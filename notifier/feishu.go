@@ -2,6 +2,7 @@ package notifier
 
 import (
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-resty/resty/v2"
@@ -27,5 +28,12 @@ var feishu = service{
 			body.Sign = sign(body.Timestamp+"\n"+t.Secret, "")
 		}
 		request.SetBody(body)
-	}, judgeCode("0", transientCodes{"11232": 0})),
+	}, func(body []byte) *Error {
+		failure := judgeCode("0", transientCodes{"11232": 0})(body)
+		// A burst is refused with code 9499, which a malformed request gets too.
+		if failure != nil && strings.Contains(strings.ToLower(failure.reason), "too many request") {
+			failure.Temporary = true
+		}
+		return failure
+	}),
 }

@@ -94,6 +94,9 @@ func TestRefusalsSayWhetherAndWhenToTryAgain(t *testing.T) {
 		pause       time.Duration
 	}{
 		{dingtalkURL, 200, `{"errcode":130101,"errmsg":"too fast"}`, "too fast", true, 10 * time.Minute},
+		{feishuURL, 400, `{"code":9499,"msg":"too many request"}`, "too many request", true, 0},
+		{feishuURL, 400, `{"code":9499,"msg":"Bad Request"}`, "Bad Request", false, 0},
+		{wecomURL, 200, `{"errcode":-1,"errmsg":"system busy"}`, "system busy", true, 0},
 		{slackURL, 404, "channel_not_found", "channel_not_found", false, 0},
 		{slackURL, 429, "", "429", true, 7 * time.Second},
 		{discordURL, 429, `{"message":"rate limited","retry_after":1.5}`, "rate limited", true, 1500 * time.Millisecond},
@@ -205,6 +208,24 @@ func TestWhatWasPastedWithAURLDoesNotCompete(t *testing.T) {
 		_ = send(t, c.config, e, Message{Text: "x"})
 		if !strings.HasSuffix(e.url, c.want) {
 			t.Errorf("%s went to %s", c.config.URL, e.url)
+		}
+	}
+}
+
+func TestBarksKeyIsFoundBehindAPrefixAndBeforeASampleText(t *testing.T) {
+	const made = "ynJ5Ft4atkMkWeo2PAvFhF"
+	for _, c := range []struct{ pasted, posted, key string }{
+		{"/" + made + "/", "/push", made},
+		{"/" + made + "/title/body?sound=bell", "/push", made},
+		{"/bark/" + made, "/bark/push", made},
+		{"/apps/bark/" + made + "/推送内容", "/apps/bark/push", made},
+		{"/my-phone", "/push", "my-phone"},
+		{"/bark/my-phone/", "/bark/push", "my-phone"},
+	} {
+		e := &exchange{status: 200, reply: `{"code":200}`}
+		err := send(t, Config{URL: "https://example.test" + c.pasted, Kind: "bark"}, e, Message{Text: "x"})
+		if err != nil || e.url != "https://example.test"+c.posted || !strings.Contains(e.body, `"device_key":"`+c.key+`"`) {
+			t.Errorf("%s went to %s as %s: %v", c.pasted, e.url, e.body, err)
 		}
 	}
 }

@@ -19,5 +19,5 @@ var wecom = service{
 		}
 		body.Type, body.Text.Content = "text", disarm(m.Text)
 		request.SetBody(body)
-	}, judgeErrcode(transientCodes{"45009": time.Minute})),
+	}, judgeErrcode(transientCodes{"-1": 0, "45009": time.Minute})),
 }
