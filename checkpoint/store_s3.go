@@ -9,9 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"path"
-	"regexp"
 	"strings"
 	"time"
 
@@ -31,52 +29,13 @@ type s3Store struct {
 	own *http.Transport
 }
 
-// vendor is what a service needs beyond plain S3. The pattern's group is the region.
-type vendor struct {
-	host    *regexp.Regexp
-	virtual bool // refuses the bucket in the path, and minio-go does not know that
-	listV1  bool
-	region  string // if the host names none
-}
-
-var vendors = []vendor{
-	{host: regexp.MustCompile(`^(?:s3\.)?oss-([a-z0-9-]+?)(?:-internal)?\.aliyuncs\.com$`), virtual: true},
-	{host: regexp.MustCompile(`^cos\.([a-z0-9-]+)\.myqcloud\.com$`), virtual: true, listV1: true},
-	{host: regexp.MustCompile(`^obs\.([a-z0-9-]+)\.myhuaweicloud\.com$`), virtual: true, listV1: true},
-	{host: regexp.MustCompile(`^[0-9a-f]+(?:\.[a-z]+)?\.r2\.cloudflarestorage\.com()$`), region: "auto"},
-	{host: regexp.MustCompile(`^s3\.([a-z0-9-]+)\.backblazeb2\.com$`)},
-	{host: regexp.MustCompile(`^s3[.-]([a-z0-9-]+)\.qiniucs\.com$`)},
-	{host: regexp.MustCompile(`^s3[.-](?:dualstack\.)?([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?$`)},
-	{host: regexp.MustCompile(`^s3\.amazonaws\.com()$`)},
-}
-
-// vendorOf returns the vendor at a host, with the region that it names, and the host to use.
-func vendorOf(host, bucket string) (vendor, string) {
-	name := strings.TrimSuffix(strings.ToLower(host), ":443")
-	// Consoles show the endpoint with the bucket in front, and people paste that.
-	for _, bare := range []string{name, strings.TrimPrefix(name, bucket+".")} {
-		for _, v := range vendors {
-			if match := v.host.FindStringSubmatch(bare); match != nil {
-				v.region = cmp.Or(match[1], v.region)
-				return v, bare
-			}
-		}
-	}
-	return vendor{}, host
-}
-
 func openS3(bucket, prefix string, config StoreConfig) (Store, error) {
 	if config.AccessKey == "" || config.SecretKey == "" {
 		return nil, errors.New("an s3 store needs access_key and secret_key")
 	}
-	endpoint := cmp.Or(config.Endpoint, "s3.amazonaws.com")
-	if !strings.Contains(endpoint, "://") {
-		endpoint = "https://" + endpoint
-	}
-	u, err := url.Parse(endpoint)
-	isWebAddress := err == nil && u.Host != "" && (u.Scheme == "https" || u.Scheme == "http")
-	if !isWebAddress || strings.Trim(u.Path, "/") != "" {
-		return nil, errors.New("the endpoint must be a scheme and a host, such as https://oss-cn-hangzhou.aliyuncs.com")
+	u, err := parseEndpoint(cmp.Or(config.Endpoint, "s3.amazonaws.com"), bucket)
+	if err != nil {
+		return nil, err
 	}
 
 	v, host := vendorOf(u.Host, bucket)

@@ -61,6 +61,11 @@ var (
 			endpoint: "cos.ap-beijing.myqcloud.com", region: "ap-beijing", lag: time.Minute,
 			pathStyle: refusal{http.StatusForbidden, "PathStyleDomainForbidden"}, ignoresConditions: true, loopsV2: true,
 		},
+		"COS internal": {
+			endpoint: "cos-internal.ap-beijing.tencentcos.cn", region: "ap-beijing", lag: time.Minute,
+			pathStyle: refusal{http.StatusForbidden, "PathStyleDomainForbidden"}, ignoresConditions: true, loopsV2: true,
+		},
+		"TOS": {endpoint: "tos-s3-cn-beijing.volces.com", region: "cn-beijing", lag: time.Minute, pathStyle: refusal{http.StatusForbidden, "InvalidPathAccess"}},
 		"OBS": {
 			endpoint: "obs.cn-east-3.myhuaweicloud.com", region: "cn-east-3", lag: time.Minute,
 			pathStyle: refusal{http.StatusNotFound, "StandInPathStyle"}, chunked: refusal{http.StatusBadRequest, "XAmzContentSHA256Mismatch"}, batch: madeUp("Batch"), loopsV2: true,
@@ -297,9 +302,9 @@ func TestStoreStandInsRefuseANaiveClient(t *testing.T) {
 	}{
 		"none": {asIs, plain, nil},
 		"path style": {func(o *minio.Options) { o.BucketLookup = minio.BucketLookupPath }, plain,
-			map[string]string{"OSS": "SecondLevelDomainForbidden", "COS": "PathStyleDomainForbidden", "OBS": "StandInPathStyle"}},
+			map[string]string{"OSS": "SecondLevelDomainForbidden", "COS": "PathStyleDomainForbidden", "OBS": "StandInPathStyle", "TOS": "InvalidPathAccess"}},
 		"the library's addressing": {func(o *minio.Options) { o.BucketLookup = minio.BucketLookupAuto }, plain,
-			map[string]string{"COS": "PathStyleDomainForbidden", "OBS": "StandInPathStyle"}},
+			map[string]string{"COS": "PathStyleDomainForbidden", "OBS": "StandInPathStyle", "TOS": "InvalidPathAccess"}},
 		"wrong region": {func(o *minio.Options) { o.Region = "us-west-2" }, plain, map[string]string{"all": "StandInRegion"}},
 		"chunked over HTTP": {func(o *minio.Options) { o.Secure = false }, plain,
 			map[string]string{"OSS": "StandInChunked", "OBS": "XAmzContentSHA256Mismatch", "B2": "StandInHTTP"}},
@@ -312,7 +317,7 @@ func TestStoreStandInsRefuseANaiveClient(t *testing.T) {
 				service := newStandIn(vendor)
 				service.history["key"] = []objectVersion{{at: time.Now().Add(-time.Hour)}}
 				_, err := service.naiveClient(t, c.change).PutObject(t.Context(), standInBucket, "key", strings.NewReader("x"), 1, c.second)
-				want, named := c.want[vendor]
+				want, named := c.want[strings.TrimSuffix(vendor, " internal")]
 				if !named {
 					want = c.want["all"]
 				}
@@ -328,7 +333,7 @@ func TestStoreStandInsLagLoopAndThrottle(t *testing.T) {
 	for vendor := range vendorQuirks {
 		synctest.Test(t, func(t *testing.T) {
 			expect := func(what string, got bool, vendors ...string) {
-				if got != slices.Contains(vendors, vendor) {
+				if got != slices.Contains(vendors, strings.TrimSuffix(vendor, " internal")) {
 					t.Errorf("%s %s: %v", vendor, what, got)
 				}
 			}
@@ -354,7 +359,7 @@ func TestStoreStandInsLagLoopAndThrottle(t *testing.T) {
 			time.Sleep(time.Minute)
 			expect("loops", list(false) == "aaa", "COS", "OBS")
 			succeeds(t, client.RemoveObject(t.Context(), standInBucket, "a", minio.RemoveObjectOptions{}))
-			expect("lists what was deleted", list(true) == "ab", "OSS", "COS", "OBS", "B2", "Qiniu")
+			expect("lists what was deleted", list(true) == "ab", "OSS", "COS", "OBS", "TOS", "B2", "Qiniu")
 
 			// As the AWS SDK sends it: with a CRC32 and no MD5.
 			batch, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "https://"+standInBucket+"."+service.endpoint+"/?delete", nil)
@@ -391,6 +396,12 @@ func TestStoreEndpointsAsPeopleWriteThem(t *testing.T) {
 		{"bkt", "http://oss-cn-beijing-internal.aliyuncs.com/", "http://bkt.oss-cn-beijing-internal.aliyuncs.com/k", "cn-beijing"},
 		{"bkt", "s3.oss-cn-hongkong.aliyuncs.com", "https://bkt.s3.oss-cn-hongkong.aliyuncs.com/k", "cn-hongkong"},
 		{"bkt", "https://COS.ap-beijing.myqcloud.com:443", "https://bkt.cos.ap-beijing.myqcloud.com/k", "ap-beijing"},
+		{"bkt", "bkt.cos-internal.ap-nanjing.tencentcos.cn", "https://bkt.cos-internal.ap-nanjing.tencentcos.cn/k", "ap-nanjing"},
+		{"bkt", "cos-internal.ap-nanjing.myqcloud.com", "https://bkt.cos-internal.ap-nanjing.myqcloud.com/k", "ap-nanjing"},
+		{"bkt", "tos-s3-cn-shanghai.ivolces.com", "https://bkt.tos-s3-cn-shanghai.ivolces.com/k", "cn-shanghai"},
+		{"bkt", "bkt.tos-cn-beijing.volces.com", "https://bkt.tos-s3-cn-beijing.volces.com/k", "cn-beijing"},
+		{"bkt", "https://0123abcd.r2.cloudflarestorage.com/bkt", "https://0123abcd.r2.cloudflarestorage.com/bkt/k", "auto"},
+		{"bkt", "http://nas.test:9000/bkt/", "http://nas.test:9000/bkt/k", "us-east-1"},
 		{"obs", "obs.cn-east-3.myhuaweicloud.com", "https://obs.obs.cn-east-3.myhuaweicloud.com/k", "cn-east-3"},
 		{"bkt", "s3-cn-east-1.qiniucs.com", "https://s3-cn-east-1.qiniucs.com/bkt/k", "cn-east-1"},
 		{"bkt", "", "https://bkt.s3.dualstack.us-east-1.amazonaws.com/k", "us-east-1"},
@@ -404,4 +415,9 @@ func TestStoreEndpointsAsPeopleWriteThem(t *testing.T) {
 			t.Errorf("%s: %v %v", c[1], seen.URL, seen.Header)
 		}
 	}
+}
+
+func TestStoreEndpointThatEndsWithAnotherBucketIsRefused(t *testing.T) {
+	_, err := checkpoint.OpenStore(s3Config("s3://bkt", "https://0123abcd.r2.cloudflarestorage.com/other", nil))
+	refused(t, err, "move what follows the host to the url")
 }
