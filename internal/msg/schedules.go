@@ -3,8 +3,8 @@ package msg
 // Schedules.
 var (
 	BadCron = usage("bad_cron",
-		`The cron line "{cron}" is wrong: {detail}. Give minute, hour, day, month and weekday (0 is Sunday) in quotes, such as "0 1 * * *".`,
-		`cron 表达式 "{cron}" 有误：{detail}。请在引号内依次写分、时、日、月、星期（0 为周日），如 "0 1 * * *"。`)
+		`The cron line "{cron}" is wrong: {detail}. Give minute, hour, day, month and weekday (0 or 7 is Sunday) in quotes, such as "0 1 * * *".`,
+		`cron 表达式 "{cron}" 有误：{detail}。请在引号内依次写分、时、日、月、星期（0 或 7 为周日），如 "0 1 * * *"。`)
 	BadSchedule      = usage("bad_schedule", "{file}, schedule {name}: {detail}", "{file} 中的定时任务 {name}：{detail}")
 	ScheduleNeedsJob = usage("schedule_needs_job", "it needs `job:`, a job file or a job's keys", "缺少 `job:`，即任务文件或任务的各项设置")
 	ScheduleTwice    = usage("schedule_twice",

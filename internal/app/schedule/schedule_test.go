@@ -54,6 +54,22 @@ func TestNextTimes(t *testing.T) {
 	}
 }
 
+func TestSundayIsAlsoSeven(t *testing.T) {
+	for weekdays, want := range map[string]string{
+		"7": "Sun", "0": "Sun", "6,7": "Sat Sun", "5-7": "Fri Sat Sun", "FRI-SUN": "Fri Sat Sun", "7-7": "Sun", "sun-tue": "Mon Tue Sun",
+		"1-7/2": "Mon Wed Fri Sun", "2-7/2": "Tue Thu Sat", "1,6-7": "Mon Sat Sun", "0-7": "Mon Tue Wed Thu Fri Sat Sun",
+	} {
+		s, monday := settled(t, "7 7 * * "+weekdays, "UTC", ""), at(t, "2026-01-05 00:00 +00")
+		var got []string
+		for next := s.Next(monday); next.Before(monday.AddDate(0, 0, 7)); next = s.Next(next) {
+			got = append(got, next.Format("Mon"))
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %s, want %s", weekdays, got, want)
+		}
+	}
+}
+
 func TestADailyLineFiresOnceEachDayOfTheYear(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, zone := range []string{"Europe/Berlin", "America/New_York", "Australia/Lord_Howe", "America/Santiago", "Africa/Casablanca"} {
@@ -71,7 +87,7 @@ func TestADailyLineFiresOnceEachDayOfTheYear(t *testing.T) {
 }
 
 func TestWrongLinesAreRefused(t *testing.T) {
-	for _, line := range []string{"", "0 1 * *", "0 0 1 * * *", "0 25 * * *", "0 0 30 2 *", "TZ=UTC", "CRON_TZ=UTC 0 1 * * *"} {
+	for _, line := range []string{"", "0 1 * *", "0 0 1 * * *", "0 25 * * *", "0 1 * * 8", "0 1 * * 5-7/0", "0 0 30 2 *", "TZ=UTC", "CRON_TZ=UTC 0 1 * * *"} {
 		if err := (&Schedule{Name: "x", Cron: line}).Settle(); !msg.BadCron.Is(err) {
 			t.Errorf("%q: got %v", line, err)
 		}

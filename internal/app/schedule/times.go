@@ -16,11 +16,18 @@ type times struct {
 	zone *time.Location
 }
 
+// weekdayField is where a cron line has its weekdays.
+const weekdayField = 4
+
 func parseTimes(line string, zone *time.Location) (times, error) {
 	if strings.Contains(line, "TZ=") {
 		return times{}, msg.ZoneInCron.With()
 	}
-	parsed, err := cron.ParseStandard(strings.Join(strings.Fields(strings.ToLower(line)), " "))
+	fields := strings.Fields(strings.ToLower(line))
+	if len(fields) > weekdayField {
+		fields[weekdayField] = sundayAsZero(fields[weekdayField])
+	}
+	parsed, err := cron.ParseStandard(strings.Join(fields, " "))
 	if err != nil {
 		return times{}, err
 	}
