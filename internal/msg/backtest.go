@@ -5,6 +5,8 @@ var (
 	PoliciesHeader = text("policies_header", "POLICY|COST, % OF ON-DEMAND|MISSED|WINDOWS", "策略|成本（按量计费的 %）|超期|窗口数")
 	TariffsHeader  = text("tariffs_header",
 		"TARIFF|PER HOUR OF WORK|WAIT, HOURS|INTERRUPTIONS|MISSED|WINDOWS", "价目表|每小时工作的成本|等待（小时）|中断次数|超期|窗口数")
+	TraceReading  = text("trace_reading", "Reading {file}…", "正在读取 {file}…")
+	Replaying     = text("replaying", "Replaying: {done} of {total}", "正在回放：{done}/{total}")
 	TraceZoneless = text("trace_zoneless",
 		"The times in {trace} name no zone, and are read as UTC. If that is wrong, give --timezone.",
 		"{trace} 中的时间没有时区，按 UTC 读取。如果不对，请给出 --timezone。")

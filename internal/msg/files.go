@@ -9,8 +9,11 @@ var (
 	NestedTooDeep = usage("nested_too_deep", "it is nested more than {most} deep: flatten it", "嵌套超过 {most} 层，请减少层数")
 	TooManyValues = usage("too_many_values",
 		"with its aliases written out it has more than {most} values: use fewer", "展开别名后超过 {most} 个值，请减少")
-	NotText = usage("not_text",
-		"this is not UTF-8, GBK or UTF-16 text: save the file again as UTF-8", "不是 UTF-8、GBK 或 UTF-16 文本，请把文件另存为 UTF-8")
+	TooMuchText = usage("too_much_text",
+		"with its aliases written out it is larger than {most} KiB: use fewer", "展开别名后超过 {most} KiB，请减少别名")
+	LineTooLong = usage("line_too_long", "it is longer than the limit of {most} KiB: is it the right file?", "此行超过 {most} KiB 的上限，请确认没有选错文件")
+	NotText     = usage("not_text",
+		"this is not UTF-8 text: save the file as UTF-8", "不是 UTF-8 文本，请把文件另存为 UTF-8")
 	NotYAML = usage("not_yaml",
 		"this is not YAML ({detail}). Check the indentation, and put text that has a colon, a comma or brackets in 'single quotes'",
 		"不是有效的 YAML（{detail}）。请检查缩进；含冒号、逗号或括号的文字要加英文单引号")

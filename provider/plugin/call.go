@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/base/redact"
+	"github.com/gpu-snipe/snipe/internal/base/textfile"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -133,7 +133,7 @@ func (m *market) call(ctx context.Context, c call, p params, into result) error 
 // read decodes the reply of a plug-in that ended well.
 func (m *market) read(c call, stdout, stderr []byte, into result) error {
 	var said reply
-	err := json.Unmarshal(bytes.TrimPrefix(stdout, []byte("\ufeff")), &said) // PowerShell begins with that mark
+	err := json.Unmarshal([]byte(textfile.Decode(stdout)), &said) // PowerShell writes a byte-order mark
 	switch {
 	case err != nil:
 	case (said.Result == nil) == (said.Error == nil):

@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/gpu-snipe/snipe/bidding"
@@ -30,15 +29,16 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{At: start.Add(10 * time.Minute), Price: bidding.Money{Currency: "CNY"}},
 	}
 	for name, text := range map[string]string{
-		"plain":        plain,
-		"BOM and CRLF": "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
-		"old Mac":      strings.ReplaceAll(plain, "\n", "\r"),
-		"UTF-16":       encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), strings.ReplaceAll(plain, ",", "\t")),
-		"GBK":          encoded(simplifiedchinese.GBK, "库存记录\n时间,可用,价格\n2027年1月13日 15:00,是,￥2.5\n2027/1/13 15:10,否,\n"),
-		"German":       "sep=;\nTime;Available;Price\n13.01.2027 15:00;1;2,50 CNY\n;;\n13.01.2027 15:10;0;\n",
-		"American":     "A \"title\", of sorts\n\n TIME , Offers , Price (¥),\n1/13/27 3:00 PM, 4 , \"2.5\",\n1/13/27 3:10 pm,0.0,N/A,\n",
-		"newest first": ",timestamp,price\n0,2027-01-13 07:10:00 UTC,\n1,2027-01-13T15:00:00.000+0800,2.5000000001元\n",
-		"Unix":         "time|available|price\n1799823600|TRUE|¥2.5E+00\n1799824200000|false|\n",
+		"plain":                 plain,
+		"BOM and CRLF":          "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
+		"old Mac":               strings.ReplaceAll(plain, "\n", "\r"),
+		"UTF-16":                encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), strings.ReplaceAll(plain, ",", "\t")),
+		"Chinese":               "库存记录\n时间,可用,价格\n2027年1月13日 15:00,是,￥2.5\n2027/1/13 15:10,否,\n",
+		"GBK title and comment": "\xbf\xe2\xb4\xe6\n" + plain + "# \xb1\xb8\xd7\xa2\n",
+		"German":                "sep=;\nTime;Available;Price\n13.01.2027 15:00;1;2,50 CNY\n;;\n13.01.2027 15:10;0;\n",
+		"American":              "A \"title\", of sorts\n\n TIME , Offers , Price (¥),\n1/13/27 3:00 PM, 4 , \"2.5\",\n1/13/27 3:10 pm,0.0,N/A,\n",
+		"newest first":          ",timestamp,price\n0,2027-01-13 07:10:00 UTC,\n1,2027-01-13T15:00:00.000+0800,2.5000000001元\n",
+		"Unix":                  "time|available|price\n1799823600|TRUE|¥2.5E+00\n1799824200000|false|\n",
 	} {
 		traces, err := withPrices.parse("f", []byte(text))
 		if err != nil {
@@ -71,12 +71,18 @@ func TestWhatIsWrongOrAmbiguousIsNamed(t *testing.T) {
 		start + "2027-01-14,1,¥2":            "line 4: price: prices in CNY among prices in USD",
 		start + "2027-01-15,1,\n20270114,1,": "line 5: time",
 
+		start + "2027-01-14,\xca\xc7,2":                "f: line 4: this is not UTF-8 text: save the file as UTF-8",
+		"time,available,\xbc\xdb\xb8\xf1\n":            "f: line 1: this is not UTF-8",
+		"title\n\xca\xb1\xbc\xe4,available\n":          "f: line 2: this is not UTF-8",
+		start + strings.Repeat("1,", longestLine):      "f: line 4: it is longer than the limit of 64 KiB",
+		start + strings.Repeat("\"\n\",", longestLine): "f: line 4: a quotation mark",
+
 		"time,available\n01/02/2027 10:00,1\n01/02/2027 11:00,1": "line 2: time: \"01/02/2027 10:00\" may have its day or its month first",
 		"date,time,available\n2027-01-13,1,1\n2027-01-14,2,1":    `line 1: time: the column "date"`,
 		"time,up_or_not,price\n2027-01-13,1,1\n2027-01-14,0,1":   "line 1: no column says whether",
 	} {
 		if _, err := withPrices.parse("f", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: got %v, want %s", text, err, want)
+			t.Errorf("%.90q: got %v, want %s", text, err, want)
 		}
 	}
 }

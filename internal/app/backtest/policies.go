@@ -33,7 +33,7 @@ type window struct {
 }
 
 // ComparePolicies plays the job with every policy in every window of the traces.
-func ComparePolicies(traces []Trace, job Job, prices Prices) ([]PolicyResult, error) {
+func ComparePolicies(traces []Trace, job Job, prices Prices, progress Progress) ([]PolicyResult, error) {
 	var windows []window
 	for _, trace := range traces {
 		cut, err := trace.windows(job, prices)
@@ -42,9 +42,9 @@ func ComparePolicies(traces []Trace, job Job, prices Prices) ([]PolicyResult, er
 		}
 		windows = append(windows, cut...)
 	}
-	results := make([]PolicyResult, len(policies))
+	results, replayed := make([]PolicyResult, len(policies)), progress.counter(len(policies)*len(windows))
 	for i, p := range policies {
-		results[i] = p.over(windows)
+		results[i] = p.over(windows, replayed)
 	}
 	return results, nil
 }
@@ -78,13 +78,14 @@ func (t Trace) windows(job Job, prices Prices) ([]window, error) {
 	return windows, nil
 }
 
-func (p policy) over(windows []window) PolicyResult {
+func (p policy) over(windows []window, replayed func()) PolicyResult {
 	outcomes := make([]outcome, len(windows))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, w := range windows {
 		group.Go(func() error {
 			outcomes[i] = p.play(w.model, w.available)
+			replayed()
 			return nil
 		})
 	}

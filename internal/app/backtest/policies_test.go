@@ -74,7 +74,7 @@ func TestTheReferenceTable(t *testing.T) {
 	} {
 		windows := windowsOf(t, sets[row.set], row.job)
 		check := func(p policy, cost float64) {
-			if got := p.over(windows); got != (PolicyResult{p.name, cost, 0, row.windows}) {
+			if got := p.over(windows, func() {}); got != (PolicyResult{p.name, cost, 0, row.windows}) {
 				t.Errorf("row %d: got %+v, want %.2f in %d windows", i+1, got, cost, row.windows)
 			}
 		}
@@ -84,7 +84,7 @@ func TestTheReferenceTable(t *testing.T) {
 			continue
 		}
 		check(optimum, row.optimum)
-		got := snipe.over(windows)
+		got := snipe.over(windows, func() {})
 		t.Logf("row %d: %+v", i+1, got)
 		if got.CostPercent > row.goal || got.Missed > 0 {
 			t.Errorf("row %d: the goal is %.2f, and no miss", i+1, row.goal)
@@ -194,7 +194,7 @@ func TestThePlannerClosesAQuarterOfTheGapOnMadeUpMarkets(t *testing.T) {
 			spells(1108, random.IntN(2) == 0, func(up bool) int { return int(median[up] * math.Exp(1.5*random.NormFloat64())) }),
 		})
 	}
-	usual, ours, least := uniform.over(windows).CostPercent, snipe.over(windows).CostPercent, optimum.over(windows).CostPercent
+	usual, ours, least := uniform.over(windows, func() {}).CostPercent, snipe.over(windows, func() {}).CostPercent, optimum.over(windows, func() {}).CostPercent
 	t.Logf("uniform %.2f, snipe %.2f, optimum %.2f", usual, ours, least)
 	if usual-ours < (usual-least)/4 {
 		t.Error("less than a quarter")
@@ -206,7 +206,7 @@ func BenchmarkAllWindows(b *testing.B) {
 	for _, p := range []policy{snipe, optimum} {
 		b.Run(p.name, func(b *testing.B) {
 			for b.Loop() {
-				p.over(windows)
+				p.over(windows, func() {})
 			}
 		})
 	}

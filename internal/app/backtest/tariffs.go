@@ -46,21 +46,26 @@ type tally struct {
 
 // CompareTariffs plays the job under every tariff in every window of the traces, which are in one currency.
 // With bids, a tariff's price is a bid, and else the most to pay for a rental at a fixed price.
-func CompareTariffs(traces []Trace, job Job, bids bool, contenders []Contender) ([]TariffResult, error) {
-	tallies := make([]tally, len(contenders))
+func CompareTariffs(traces []Trace, job Job, bids bool, contenders []Contender, progress Progress) ([]TariffResult, error) {
 	var currency string
-	for _, trace := range traces {
+	starts, windows := make([][]int, len(traces)), 0
+	for i, trace := range traces {
 		currency = cmp.Or(currency, trace.Currency())
 		if !trace.priced() {
 			return nil, msg.TraceUnpriced.With("trace", trace.Name)
 		}
-		starts := trace.starts(job)
-		if len(starts) == 0 {
+		starts[i] = trace.starts(job)
+		if len(starts[i]) == 0 {
 			return nil, msg.TraceTooShort.With("trace", trace.Name, "length", trace.longestStretch(), "deadline", job.Deadline)
 		}
-		for _, start := range starts {
-			for i, c := range contenders {
-				tallies[i].play(trace.Rows[start:], job, bids, c.For(trace.Rows[:start+1]))
+		windows += len(starts[i])
+	}
+	tallies, replayed := make([]tally, len(contenders)), progress.counter(len(contenders)*windows)
+	for i, trace := range traces {
+		for _, start := range starts[i] {
+			for j, c := range contenders {
+				tallies[j].play(trace.Rows[start:], job, bids, c.For(trace.Rows[:start+1]))
+				replayed()
 			}
 		}
 	}

@@ -34,7 +34,7 @@ func TestTariffsOnHourlyPrices(t *testing.T) {
 		// A bid is paid in full. That of 2.5 is outbid in the third hour, and pays a second changeover.
 		true: {{"1", 0, "USD", 5, 0, 1, 1}, {"2.5", one * 15 / 4, "USD", 2, 1, 0, 1}, {"5", one * 25 / 4, "USD", 0, 0, 0, 1}},
 	} {
-		got, err := CompareTariffs([]Trace{trace}, job, bids, []Contender{flat("1"), flat("2.5"), flat("5")})
+		got, err := CompareTariffs([]Trace{trace}, job, bids, []Contender{flat("1"), flat("2.5"), flat("5")}, nil)
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("bids %t: %v %s", bids, err, diff)
 		}

@@ -1,4 +1,4 @@
-// Package textfile reads text however an editor or a spreadsheet saved it.
+// Package textfile reads the text files that people write, up to a limit on their size.
 package textfile
 
 import (
@@ -6,12 +6,9 @@ import (
 	"errors"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -41,16 +38,25 @@ func Head(path string, n int) ([]byte, error) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// gbkUnit finds 2.5元 and 3小时 in GBK, whose bytes are valid UTF-8 too. No other word that snipe knows has such bytes.
-var gbkUnit = regexp.MustCompile("[0-9] *(\xd4\xaa|\xd0\xa1\xca\xb1)")
-
-// Decode reads UTF-8, UTF-16 with its byte-order mark, or else GBK, and ends every line with \n.
-// What is none of them becomes U+FFFD.
+// Decode reads UTF-8, or UTF-16 with a byte-order mark, and ends every line with \n. Other bytes are left for [Undecodable] to find.
 func Decode(data []byte) string {
-	unmarked := encoding.Nop
-	if !utf8.Valid(data) || gbkUnit.Match(data) {
-		unmarked = simplifiedchinese.GB18030 // what Chinese Windows calls ANSI
-	}
-	text, _, _ := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), data) // cannot fail: the decoders replace what they cannot read
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // cannot fail: what is not UTF-16 after its mark becomes U+FFFD
 	return lineEnds.Replace(string(text))
+}
+
+// Undecodable reports whether decoded text was saved in another encoding, or is no text at all.
+func Undecodable(text string) bool {
+	return strings.ContainsRune(text, utf8.RuneError) || strings.ContainsRune(text, 0)
+}
+
+// Check refuses the first line that is undecodable even without its comment. Lines are numbered from 1.
+func Check(text string, withoutComment func(number int, line string) string) error {
+	number := 0
+	for line := range strings.SplitSeq(text, "\n") {
+		number++
+		if Undecodable(line) && Undecodable(withoutComment(number, line)) {
+			return msg.AtLine.With("line", number, "detail", msg.NotText.With())
+		}
+	}
+	return nil
 }

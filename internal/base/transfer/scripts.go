@@ -133,8 +133,10 @@ func head(file string) []byte {
 	return text
 }
 
-// savedForWindows goes by the first lines only: an installer has an archive behind them.
+// savedForWindows reports whether a script has CRLF line ends, or a first line that needs decoding.
+// It goes by the first lines only: an installer has an archive behind them.
 func savedForWindows(text []byte) bool {
-	return bytes.Contains(text[:min(len(text), 1<<10)], []byte("\r\n")) ||
-		bytes.HasPrefix(text, []byte("\ufeff")) || bytes.HasPrefix(text, []byte("\xff\xfe"))
+	start := text[:min(len(text), 1<<10)]
+	first, _, _ := bytes.Cut(start, []byte("\n"))
+	return bytes.Contains(start, []byte("\r\n")) || textfile.Decode(first) != string(first)
 }

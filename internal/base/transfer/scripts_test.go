@@ -11,7 +11,7 @@ import (
 func TestWindowsScripts(t *testing.T) {
 	dir := tree{
 		"run.sh": "echo\r\n", "sub/env": "A=1\r\n", "train.py": "#!/usr/bin/python\r\n", "marked": "\ufeff#!/bin/sh\n",
-		"outer.sh": "#!/bin/sh\n# bash run.sh\ncd sub && . ./env\n", "good.sh": "echo\n",
+		"outer.sh": "#!/bin/sh\n# bash run.sh\ncd sub && . ./env\n", "good.sh": "# \xd6\xd0\necho\n", "wide": "\xfe\xff\x00#\x00!\x00\n",
 	}.Write(t, t.TempDir())
 	bundle, err := Data(dir, Secrets{})
 	if err != nil {
@@ -27,6 +27,7 @@ func TestWindowsScripts(t *testing.T) {
 		"/data/run.sh":                     "run.sh",
 		"A=1 nohup ./train.py --lr 1":      "train.py",
 		"./marked":                         "marked",
+		"./wide":                           "wide",
 		"pip install x; source outer.sh":   "sub/env",
 		"python train.py":                  "",
 		"python ./train.py run.sh":         "",

@@ -1,7 +1,6 @@
 package transfer
 
 import (
-	"bytes"
 	"io"
 	"os"
 	"path"
@@ -156,13 +155,9 @@ func leadingText(name string) (string, error) {
 	}
 	defer file.Close()
 	start, err := io.ReadAll(io.LimitReader(file, sample))
-	utf16 := bytes.HasPrefix(start, []byte("\xff\xfe")) // as PowerShell writes
-	if err != nil || bytes.IndexByte(start, 0) >= 0 && !utf16 {
+	if err != nil || strings.ContainsRune(textfile.Decode(start), 0) {
 		return "", err
 	}
 	rest, err := io.ReadAll(io.LimitReader(file, limit-sample))
-	if utf16 {
-		return textfile.Decode(append(start, rest...)), err
-	}
-	return string(start) + string(rest), err
+	return textfile.Decode(append(start, rest...)), err
 }

@@ -44,6 +44,13 @@ func TestWorkdirHonoursIgnoreFiles(t *testing.T) {
 	}
 }
 
+func TestAnUndecodablePatternIsRefusedAndSuchACommentIsNot(t *testing.T) {
+	_, err := Workdir(tree{".snipeignore": "# \xd6\xd0\n*.pt\n\xca\xfd\xbe\xdd/\n"}.Write(t, t.TempDir()), Secrets{})
+	if err == nil || !strings.Contains(err.Error(), ".snipeignore: line 3: this is not UTF-8") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestReceiveLosesNothing(t *testing.T) {
 	bundle, err := Data(tree{"train.py": "new", "out/last.pt": "stale", "out/seed.pt": "seed"}.Write(t, t.TempDir()), Secrets{})
 	data, before := stream(t, bundle, err), tree{"train.py": "edited there", "out/last.pt": "trained"}

@@ -1,9 +1,9 @@
 package transfer
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -113,21 +113,37 @@ func (r uploadRules) takenBack(parts []string, from int) bool {
 
 func (uploadRules) needless(item) bool { return false }
 
+// largestIgnoreFile has room for a line for each file of the largest work directory.
+const largestIgnoreFile = 32 << 20
+
+// readPatterns refuses a pattern that is undecodable: it would match nothing, and files that it was to keep at home would be sent.
 func readPatterns(folder item, file string) ([]gitignore.Pattern, error) {
-	data, err := os.ReadFile(filepath.Join(folder.path, file))
+	file = filepath.Join(folder.path, file)
+	data, err := textfile.Read(file, largestIgnoreFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
+	}
+	text := textfile.Decode(data)
+	if err := cmp.Or(err, textfile.Check(text, func(_ int, line string) string { return patternIn(line) })); err != nil {
+		return nil, msg.BadFile.With("file", file, "detail", err)
 	}
 	var domain []string
 	if folder.name != "." {
 		domain = strings.Split(folder.name, "/")
 	}
 	var patterns []gitignore.Pattern
-	for line := range strings.Lines(textfile.Decode(data)) {
-		line = strings.TrimSuffix(line, "\n")
-		if strings.TrimSpace(line) != "" && !strings.HasPrefix(line, "#") {
-			patterns = append(patterns, gitignore.ParsePattern(line, domain))
+	for line := range strings.SplitSeq(text, "\n") {
+		if pattern := patternIn(line); pattern != "" {
+			patterns = append(patterns, gitignore.ParsePattern(pattern, domain))
 		}
 	}
-	return patterns, err
+	return patterns, nil
+}
+
+// patternIn returns a line of an ignore file, or "" if it is blank or a comment.
+func patternIn(line string) string {
+	if strings.TrimSpace(line) == "" || strings.HasPrefix(line, "#") {
+		return ""
+	}
+	return line
 }

@@ -10,15 +10,29 @@ import (
 
 // expanded is a node without aliases, and how large it would be if what they share were written out.
 type expanded struct {
-	node          ast.Node
-	values, depth int
+	node                 ast.Node
+	values, depth, bytes int
+}
+
+func (e expanded) checkLimits() error {
+	switch {
+	case e.depth > deepest:
+		return msg.NestedTooDeep.With("most", deepest)
+	case e.values > maxValues:
+		return msg.TooManyValues.With("most", maxValues)
+	case e.bytes > maxText:
+		return msg.TooMuchText.With("most", maxText>>10)
+	}
+	return nil
 }
 
 // anchors are those seen so far. One is known only after its own end, so none can contain itself.
 type anchors map[string]expanded
 
+// expand replaces aliases and merges. The library would do so without a limit, and would refuse or lose a key that overrides a merged one.
 func (a anchors) expand(node ast.Node) (expanded, error) {
 	var children []*ast.Node
+	whole := expanded{node: node, values: 1, bytes: len(node.GetToken().Value)}
 	switch node := node.(type) {
 	case *ast.AnchorNode:
 		inner, err := a.expand(node.Value)
@@ -34,27 +48,33 @@ func (a anchors) expand(node ast.Node) (expanded, error) {
 			return a.expand(node.Value)
 		}
 		return expanded{}, At(lineOf(node), "", msg.NeedsQuotes.With())
+	case *ast.NullNode:
+		if node.Token.Value == "~" { // not YAML's null here, but the home folder
+			whole.node = ast.String(node.Token)
+		}
+	case *ast.LiteralNode:
+		whole.bytes = len(node.Value.Value)
 	case *ast.SequenceNode:
 		for i := range node.Values {
 			children = append(children, &node.Values[i])
 		}
 	case *ast.MappingNode:
 		for _, pair := range node.Values {
-			children = append(children, &pair.Value)
+			children, whole.bytes = append(children, &pair.Value), whole.bytes+len(keyOf(pair))
 		}
 	}
 
-	whole := expanded{node: node, values: 1}
 	for _, child := range children {
 		inner, err := a.expand(*child)
 		if err != nil {
 			return whole, err
 		}
-		*child, whole.values, whole.depth = inner.node, whole.values+inner.values, max(whole.depth, inner.depth+1)
-		if whole.depth > deepest {
-			return whole, At(lineOf(node), "", msg.NestedTooDeep.With("most", deepest))
-		} else if whole.values > maxValues {
-			return whole, At(lineOf(node), "", msg.TooManyValues.With("most", maxValues))
+		*child = inner.node
+		whole.values += inner.values
+		whole.bytes += inner.bytes
+		whole.depth = max(whole.depth, inner.depth+1)
+		if err := whole.checkLimits(); err != nil {
+			return whole, At(lineOf(node), "", err)
 		}
 	}
 	if mapping, ok := node.(*ast.MappingNode); ok {

@@ -23,7 +23,7 @@ type repairer struct {
 }
 
 const (
-	wide  = `\x{a0}\x{3000}\x{200b}\x{feff}`
+	wide  = `\x{a0}\x{3000}\x{200b}`
 	blank = `[ \t` + wide + `]`
 )
 
@@ -48,14 +48,11 @@ var (
 	flowEnd  = regexp.MustCompile(blank + `*(\n|$|[ \t]#|\$\{\w+\}|[,，\[\]{}])`)
 	cutShort = regexp.MustCompile(`^[^*!].*:|\$\{`)
 
-	plainSpaces = strings.NewReplacer("\u3000", "  ", "\u00a0", " ", "\u200b", "", "\ufeff", "")
+	plainSpaces = strings.NewReplacer("\u3000", "  ", "\u00a0", " ", "\u200b", "")
 )
 
 func repair(text string, target reflect.Type) (string, error) {
 	m := &repairer{rest: text, keys: map[string]bool{}}
-	if at := strings.IndexFunc(text, func(r rune) bool { return r == 0 || r == utf8.RuneError }); at >= 0 {
-		return "", At(1+strings.Count(text[:at], "\n"), "", msg.NotText.With())
-	}
 	m.learn(target, false)
 	for parent := -1; m.rest != "" && m.err == nil; {
 		parent = m.line(parent)
@@ -70,7 +67,7 @@ func (m *repairer) learn(t reflect.Type, listed bool) {
 	case reflect.Struct:
 		for key, field := range fieldsOf(t) {
 			m.keys[key] = m.keys[key] || listed
-			m.learn(field.Type, false)
+			m.learn(field, false)
 		}
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// isEmpty reports whether a value was left out. A lone ~ is not YAML's null here, but the home folder.
-func isEmpty(node ast.Node) bool { return node.Type() == ast.NullType && node.GetToken().Value != "~" }
+// isEmpty reports whether a value was left out.
+func isEmpty(node ast.Node) bool { return node.Type() == ast.NullType }
 
 func isUnquoted(node ast.Node) bool { return node.GetToken().Type == token.StringType }
 

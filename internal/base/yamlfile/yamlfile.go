@@ -10,23 +10,27 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
 
 	"github.com/gpu-snipe/snipe/internal/base/textfile"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// The limits on a file. Depth and values are counted with every alias written out.
+// The limits on a file. Depth, values and text are counted with every alias written out.
 const (
 	largestFile = 256 << 10
 	deepest     = 32
 	maxValues   = 10_000
+	maxText     = 1 << 20
 )
 
 // Read returns a file's bytes for [Decode].
 func Read(path string) ([]byte, error) { return textfile.Read(path, largestFile) }
 
 // Decode fills what v points to from data. Unknown, repeated and empty keys are errors; an empty file is not.
+// After an error v has only the file's version, which may explain it: a later format can have keys that this one lacks.
 func Decode(data []byte, v any) error {
 	_, err := DecodeOutlined(data, v)
 	return err
@@ -42,39 +46,70 @@ func DecodeOutlined(data []byte, v any) (Outline, error) {
 		return Outline{}, err
 	}
 	root, err := parse(text)
-	if root == nil || err != nil {
+	if root == nil || err != nil || isEmpty(root) {
 		return Outline{}, err
 	}
-	versionFirst(root)
-	return outlineOf(1, root), DecodeNode(root, v)
+	if err := DecodeNode(root, v); err != nil {
+		_ = DecodeNode(onlyVersion(root), v) // the first error is the one to report
+		return Outline{}, err
+	}
+	return outlineOf(1, root), nil
 }
 
-// versionFirst has a file's version decoded before any mistake ends the decoding: a later format may have keys that this one lacks.
-func versionFirst(root ast.Node) {
-	if mapping, ok := root.(*ast.MappingNode); ok {
-		if at := slices.IndexFunc(mapping.Values, func(pair *ast.MappingValueNode) bool { return Fold(keyOf(pair)) == "version" }); at > 0 {
-			mapping.Values = slices.Concat(mapping.Values[at:at+1], mapping.Values[:at], mapping.Values[at+1:])
-		}
+// onlyVersion returns a file without its other keys.
+func onlyVersion(root ast.Node) ast.Node {
+	mapping, ok := root.(*ast.MappingNode)
+	if !ok {
+		return root
 	}
+	other := func(pair *ast.MappingValueNode) bool { return Fold(keyOf(pair)) != "version" }
+	return ast.Mapping(mapping.Start, false, slices.DeleteFunc(slices.Clone(mapping.Values), other)...)
 }
 
 // DecodeNode is [Decode] for the node that a [yaml.NodeUnmarshaler] is handed.
 func DecodeNode(node ast.Node, v any) error {
-	return bind(entry{line: lineOf(node), value: node}, reflect.ValueOf(v).Elem())
+	node, err := conform(entry{line: lineOf(node), value: node}, reflect.TypeOf(v).Elem())
+	if err != nil {
+		return err
+	}
+	return worded(yaml.NodeToValue(node, v))
+}
+
+// worded turns an error of the library into a message. Its own text would quote the lines around the mistake.
+func worded(err error) error {
+	located, ok := errors.AsType[yaml.Error](err)
+	if !ok || located.GetToken() == nil {
+		return err
+	}
+	line, detail := located.GetToken().Position.Line, located.GetMessage()
+	if strings.Contains(detail, "escape") {
+		return At(line, "", msg.BackslashInQuotes.With())
+	}
+	return At(line, "", msg.NotYAML.With("detail", detail))
+}
+
+// checkEncoding refuses undecodable bytes anywhere but in a comment.
+func checkEncoding(text string, tokens token.Tokens) error {
+	comments := map[int]string{}
+	for _, t := range tokens {
+		if t.Type == token.CommentType {
+			comments[t.Position.Line] = "#" + t.Value
+		}
+	}
+	return textfile.Check(text, func(number int, line string) string {
+		return strings.TrimSuffix(string([]rune(line)), comments[number]) // the lexer has read the line as runes too
+	})
 }
 
 // parse returns the one document, if there is one, without anchors, aliases and merges.
 func parse(text string) (root ast.Node, err error) {
-	file, err := parser.ParseBytes([]byte(text+"\n"), 0, parser.AllowDuplicateMapKey())
-	if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
-		// Error would quote the lines around it.
-		line, detail := located.GetToken().Position.Line, located.GetMessage()
-		if strings.Contains(detail, "escape") {
-			return nil, At(line, "", msg.BackslashInQuotes.With())
-		}
-		return nil, At(line, "", msg.NotYAML.With("detail", detail))
-	} else if err != nil {
+	tokens := lexer.Tokenize(text + "\n")
+	if err := checkEncoding(text, tokens); err != nil {
 		return nil, err
+	}
+	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
+	if err != nil {
+		return nil, worded(err)
 	}
 	for _, document := range file.Docs {
 		if _, directive := document.Body.(*ast.DirectiveNode); directive || document.Body == nil {

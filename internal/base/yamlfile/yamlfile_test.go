@@ -8,7 +8,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -20,7 +19,7 @@ func TestValuesStayAsTyped(t *testing.T) {
 		text, _ := e.NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
 		return text
 	}
-	for _, saved := range []string{text, "\ufeff" + text, saved(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)), saved(simplifiedchinese.GBK)} {
+	for _, saved := range []string{text, "\ufeff" + text, saved(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM))} {
 		var got map[string]Values
 		if err := Decode([]byte(saved), &got); err != nil {
 			t.Fatal(err)
@@ -92,9 +91,32 @@ func TestKeysAndWordsInAnyCase(t *testing.T) {
 	}
 }
 
+func TestUndecodableBytesInCommentsDoNoHarm(t *testing.T) {
+	const gbk = "\xd1\xb5\xc1\xb7\xa3\xba\xd5\x5c"
+	text := strings.ReplaceAll("# GBK\ntoken: 007 # GBK \nhosts: [a, # GBK\n  'b'] # GBK\noptions: # GBK\n  # GBK # GBK\n"+
+		"  one: | # GBK\n    x\n\n# GBK\n  two: \"x\n    y\"\n  three: x\n    y\n\n#GBK\nper_day: 010\t# caf\xe9", "GBK", gbk)
+	want := sample{Token: "007", PerDay: 10, Hosts: []string{"a", "b"}, Options: map[string]string{"one": "x", "two": "x y", "three": "x y"}}
+	for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {
+		var got sample
+		err := Decode([]byte(saved), &got)
+		if diff := cmp.Diff(want, got); diff != "" || err != nil {
+			t.Error(err, diff)
+		}
+	}
+}
+
+func TestAnAnchorServesAStructAndAMap(t *testing.T) {
+	var got sample
+	err := Decode([]byte("options: &a {From: '<<', Base: ~}\nperiods: [*a, {BASE: 1e3, <<: *a}]\nhosts: []"), &got)
+	want := sample{Hosts: []string{}, Options: map[string]string{"From": "<<", "Base": "~"}, Periods: []period{{"<<", "~"}, {"<<", "1e3"}}}
+	if diff := cmp.Diff(want, got); diff != "" || err != nil {
+		t.Error(err, diff)
+	}
+}
+
 func TestErrorsGiveTheLineButNoSecret(t *testing.T) {
 	laughs := "a0: &a0 [x, x, x, x]\n"
-	chain := "a0: &a0 x\n"
+	chain, long := "a0: &a0 x\n", strings.Repeat("x", 200_000)
 	for i := 1; i < 40; i++ {
 		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d, *a%[2]d]\n", i, i-1)
 		chain += fmt.Sprintf("a%d: &a%[1]d [*a%d]\n", i, i-1)
@@ -107,6 +129,10 @@ func TestErrorsGiveTheLineButNoSecret(t *testing.T) {
 		"token: hunter2\nToken: hunter2":      "line 2: Token: it is given twice, first on line 1",
 		"token: hunter2\n---\ntoken: hunter2": "line 3: there is a second document",
 		"\ntoken: hunter2\xff":                "line 2: this is not UTF-8",
+		"# \xd6\xd0\ntoken: 'a #\xd6\xd0'":    "line 2: this is not UTF-8",
+		"token: |\n  a\n  # \xd6\xd0":         "line 3: this is not UTF-8",
+		"awake: no\ntoken\xa3\xbahunter2":     "line 2: this is not UTF-8",
+		"t\x00o\x00":                          "line 1: this is not UTF-8",
 		"token:\nawake: yes":                  "line 1: token: it has no value",
 		"hosts:\n- a\n-\n":                    "hosts: it has no value",
 		"token: “hunter2”":                    "curly",
@@ -124,12 +150,15 @@ func TestErrorsGiveTheLineButNoSecret(t *testing.T) {
 		"awake: hunter2":                      "true or false",
 		"hunter2":                             "expected keys",
 
-		strings.Repeat("[", 100_000):       "nested more than 32",
-		strings.Repeat("- ", 100_000):      "nested more than 32",
-		strings.Repeat("#", largestFile+1): "256 KiB",
-		strings.Repeat("a:\n", 80_000):     "line 10001",
-		chain:                              "nested more than 32",
-		laughs:                             "more than 10000 values",
+		strings.Repeat("[", 100_000):                                                  "nested more than 32",
+		strings.Repeat("- ", 100_000):                                                 "nested more than 32",
+		strings.Repeat("#", largestFile+1):                                            "256 KiB",
+		strings.Repeat("a:\n", 80_000):                                                "line 10001",
+		"token: &a " + long + "\nhosts: [" + strings.Repeat("*a,", 9000) + "]":        "line 2: with its aliases written out it is larger than 1024 KiB",
+		"token: &a |\n  " + long + "\nhosts:\n" + strings.Repeat("- *a\n", 9000):      "larger than 1024 KiB",
+		"options: &a {" + long + ": x}\nhosts: [" + strings.Repeat("*a,", 4000) + "]": "larger than 1024 KiB",
+		chain:  "nested more than 32",
+		laughs: "more than 10000 values",
 	} {
 		err := Decode([]byte(text), new(sample))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

@@ -95,7 +95,7 @@ func (c marketCommands) comparePolicies(f *backtestFlags, traces []backtest.Trac
 	if one, other := f.spotPrice.Currency, f.onDemandPrice.Currency; one != "" && other != "" && one != other {
 		return msg.FlagsClash.With("a", "--spot-price "+f.spotPrice.String(), "b", "--on-demand-price "+f.onDemandPrice.String())
 	}
-	results, err := backtest.ComparePolicies(traces, f.Job, backtest.Prices{Spot: f.spotPrice.Amount, OnDemand: f.onDemandPrice.Amount})
+	results, err := backtest.ComparePolicies(traces, f.Job, backtest.Prices{Spot: f.spotPrice.Amount, OnDemand: f.onDemandPrice.Amount}, c.replayProgress())
 	if err != nil {
 		return err
 	}
@@ -104,6 +104,19 @@ func (c marketCommands) comparePolicies(f *backtestFlags, traces []backtest.Trac
 		rows = append(rows, []any{r.Policy, fmt.Sprintf("%.2f", r.CostPercent), r.Missed, r.Windows})
 	}
 	return c.listing(results, msg.PoliciesHeader.With(), rows, nil)
+}
+
+// quietFor is how long a step may take before its progress is shown.
+const quietFor = time.Second
+
+func (c marketCommands) replayProgress() backtest.Progress {
+	next := time.Now().Add(quietFor)
+	return func(done, total int) {
+		if now := time.Now(); now.After(next) {
+			next = now.Add(100 * time.Millisecond)
+			c.printer.Status(msg.Replaying.With("done", done, "total", total))
+		}
+	}
 }
 
 func (c marketCommands) compareTariffs(f *backtestFlags, traces []backtest.Trace) error {
@@ -119,7 +132,7 @@ func (c marketCommands) compareTariffs(f *backtestFlags, traces []backtest.Trace
 	if err != nil {
 		return err
 	}
-	results, err := backtest.CompareTariffs(traces, f.Job, f.spot, contenders)
+	results, err := backtest.CompareTariffs(traces, f.Job, f.spot, contenders, c.replayProgress())
 	if err != nil {
 		return err
 	}

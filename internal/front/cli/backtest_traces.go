@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/app/backtest"
+	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 func (c marketCommands) traces(f *backtestFlags, files []string) ([]backtest.Trace, error) {
@@ -16,7 +17,9 @@ func (c marketCommands) traces(f *backtestFlags, files []string) ([]backtest.Tra
 	reading := backtest.Reading{Zone: cmp.Or(f.zone, time.UTC), Prices: len(f.tariffs) > 0}
 	var all []backtest.Trace
 	for _, file := range expanded(files) {
+		slow := time.AfterFunc(quietFor, func() { c.printer.Status(msg.TraceReading.With("file", file)) })
 		traces, err := reading.File(file)
+		slow.Stop()
 		if err != nil {
 			return nil, err
 		}

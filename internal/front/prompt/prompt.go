@@ -63,7 +63,7 @@ func (r *Reader) Line(ctx context.Context, question string) (string, error) {
 		defer fmt.Fprintln(r.out)
 	}
 	line, err := r.collect(ctx, func(key byte) bool { return key == '\n' })
-	return strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")), err
+	return strings.TrimSpace(textfile.Decode([]byte(line))), err
 }
 
 // Rest returns all that is left in a pipe. That may be a file which PowerShell wrote as UTF-16.

@@ -78,7 +78,7 @@ func (p *Printer) render(e event.Event) {
 			p.drawStatus(e)
 			return
 		}
-	case *event.Progress:
+	case *event.Progress, status:
 		if p.Width != nil {
 			p.drawStatus(e)
 			return
@@ -97,6 +97,19 @@ func (p *Printer) Say(m *msg.Message) {
 	defer p.mu.Unlock()
 	p.clearStatus()
 	p.line(time.Now(), m.In(p.Lang), faint)
+}
+
+// status is how far a command has come that belongs to no run.
+type status struct{ *msg.Message }
+
+func (status) Type() string                { return "status" }
+func (s status) Text(lang msg.Lang) string { return s.In(lang) }
+
+// Status shows how far a command has come: on a terminal's status line, or now and then in a log. It goes to Err even with JSON.
+func (p *Printer) Status(m *msg.Message) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.render(event.Event{Time: time.Now(), Body: status{m}})
 }
 
 // Fail prints the error that ends a command.

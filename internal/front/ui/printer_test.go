@@ -52,6 +52,24 @@ func TestTheStatusLineCountsDownAndMakesWay(t *testing.T) {
 	})
 }
 
+func TestAStatusIsRedrawnOnATerminalAndRareInALog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var screen, log, out strings.Builder
+		terminal, file := &Printer{Err: &screen, Width: func() int { return 80 }}, &Printer{Out: &out, Err: &log, JSON: true}
+		for done := range 15 {
+			terminal.Status(msg.Replaying.With("done", done, "total", 15))
+			file.Status(msg.Replaying.With("done", done, "total", 15))
+			time.Sleep(time.Second)
+		}
+		if got := screen.String(); strings.Count(got, "\rReplaying") != 15 || strings.Contains(got, "\n") {
+			t.Errorf("the terminal shows %q", got)
+		}
+		if got := log.String(); strings.Count(got, "\n") != 2 || !strings.HasSuffix(got, "Replaying: 10 of 15\n") || out.Len() > 0 {
+			t.Errorf("the log has %q, and the output %q", got, &out)
+		}
+	})
+}
+
 func TestTablesAlignWideTextAndDisarmIt(t *testing.T) {
 	var out strings.Builder
 	(&Printer{Out: &out, Lang: msg.Chinese}).Table(msg.ChannelsHeader.With(), [][]any{{"实验室\x1b\n群", "feishu", 1}, {"a", "b", 2}})

@@ -12,6 +12,7 @@ import (
 
 // Value prints v to Out as indented JSON.
 func (p *Printer) Value(v any) error {
+	p.makeWay()
 	encoder := json.NewEncoder(disarmedJSON{p.Out})
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

@@ -115,11 +115,32 @@ func TestResultsNeverLandOutsideTheProject(t *testing.T) {
 }
 
 func TestABatchScriptFromNotepadIsConverted(t *testing.T) {
-	for _, saved := range []string{"\ufeffa\r\n中\r\n", "\xff\xfea\x00\r\x00\n\x00\x2d\x4e\r\x00\n\x00", "a\r\n\xd6\xd0\r\n"} {
+	for _, saved := range []string{"\ufeffa\r\n中\r\n", "\xff\xfea\x00\r\x00\n\x00\x2d\x4e\r\x00\n\x00"} {
 		j := Job{ScriptFile: "own.sh", Request: Request{Hold: time.Hour}}
 		if err := j.Settle(testfiles.Tree{"own.sh": saved}.Write(t, t.TempDir()), nil); err != nil || j.Script != "a\n中\n" {
 			t.Errorf("%q becomes %q, %v", saved, j.Script, err)
 		}
+	}
+}
+
+func TestABatchScriptMayBeUndecodableOnlyInComments(t *testing.T) {
+	for line, refused := range map[string]bool{
+		"# GBK": false, "  #GBK # it's": false, `echo "a # b" 'c' # GBK`: false, "#SBATCH --time=1:00 # GBK": false, "##SBATCH -J GBK": false,
+		"cd GBK": true, "cd GBK # why": true, "echo ' # GBK'": true, `echo "\" # GBK"`: true, "echo a#GBK": true, "#SBATCH -J GBK": true, "#JSUB -o GBK": true,
+	} {
+		j, script := Job{ScriptFile: "own.sh", Request: Request{Hold: time.Hour}}, "#!/bin/sh\n"+strings.ReplaceAll(line, "GBK", "\xd6\xd0")+"\n"
+		err := j.Settle(testfiles.Tree{"own.sh": script}.Write(t, t.TempDir()), nil)
+		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "line 2: this is not UTF-8 text: save the file as UTF-8") {
+			t.Errorf("%s: got %v", line, err)
+		}
+	}
+}
+
+func TestAHugeBatchScriptIsRefused(t *testing.T) {
+	j := Job{ScriptFile: "own.sh", Request: Request{Hold: time.Hour}}
+	err := j.Settle(testfiles.Tree{"own.sh": strings.Repeat("#", largestScript+1)}.Write(t, t.TempDir()), nil)
+	if err == nil || !strings.Contains(err.Error(), "limit of 4096 KiB") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -2,8 +2,6 @@ package job
 
 import (
 	"cmp"
-	"io"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -13,7 +11,6 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/gpu-snipe/snipe/internal/base/textfile"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -59,12 +56,11 @@ func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
 
 	j.resolvePaths(cwd)
 	if j.ScriptFile != "" {
-		script, err := os.ReadFile(j.ScriptFile)
-		if err != nil || len(script) == 0 {
-			return msg.BadFile.With("file", j.ScriptFile, "detail", cmp.Or(err, io.EOF))
+		script, err := readScript(j.ScriptFile)
+		if err != nil {
+			return msg.BadFile.With("file", j.ScriptFile, "detail", err)
 		}
-		// Schedulers refuse the byte-order marks and line ends that Notepad writes.
-		j.Script = textfile.Decode(script)
+		j.Script = script
 	}
 	if j.Checkpoint != "" {
 		j.Checkpoint = path.Clean(filepath.ToSlash(j.Checkpoint))
