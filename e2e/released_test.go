@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 )
@@ -83,5 +84,31 @@ func TestAnAgentOfTheFirstReleaseDoesNotStopItsMachineUnderANewJob(t *testing.T)
 	u := sandboxUser(t)
 	u.beforeUpgrade().snipe(0, "--instance", "my-box", "--hold", "10s")
 	u.snipe(0, "--instance", "my-box", "--", "sleep 15; echo whole").prints("whole\n")
+	u.wantNoBill()
+}
+
+// onOtherComputer returns the same user, with the same account and a ledger that knows nothing.
+func (u *user) onOtherComputer() *user {
+	u.Helper()
+	state := u.TempDir()
+	must(u, os.Symlink(agentCache, state+"/agents"))
+	other := *u
+	other.env = append(slices.Clone(u.env), "SNIPE_HOME="+state)
+	return &other
+}
+
+func TestAnotherComputersJobTakesOverTheHoldOfTheFirstRelease(t *testing.T) {
+	u := sandboxUser(t)
+	u.beforeUpgrade().snipe(0, "--instance", "my-box", "--hold", "1h")
+	u.onOtherComputer().snipe(0, "--instance", "my-box", "--hold", "2s", "--", "true")
+	u.awaitNoBill()
+}
+
+func TestAJobOfTheFirstReleaseThatNoLongerStopsItsMachineIsNamed(t *testing.T) {
+	u := sandboxUser(t)
+	u.beforeUpgrade().snipe(0, "--instance", "my-box", "--detach", "--", "sleep 300")
+	u.onOtherComputer().snipe(0, "--instance", "my-box", "--", "true").says("no longer stops the machine")
+	u.wantChat("no longer stops the machine")
+	u.snipe(0, "stop")
 	u.wantNoBill()
 }

@@ -37,6 +37,9 @@ var (
 	JobIdle = text("job_idle",
 		"The job on instance {instance} has used no GPU, CPU, disk or network for {duration}, and the machine bills. See `snipe logs {run}`, or end it with `snipe stop {run}`.",
 		"实例 {instance} 上的任务已有 {duration} 没有使用 GPU、CPU、磁盘或网络，而机器仍在计费。请查看 `snipe logs {run}`，或用 `snipe stop {run}` 结束它。")
+	OlderJobDisplaced = text("older_job_displaced",
+		"Instance {instance} is also running {run}, which an older snipe started. That job goes on, but no longer stops the machine by itself. Run `snipe stop {run}` on the computer that started it once it has ended, or the machine BILLS on.",
+		"实例 {instance} 上还有旧版 snipe 启动的任务 {run}。该任务会继续，但不再自行关机。请在它结束后，到启动它的电脑上执行 `snipe stop {run}`，否则机器会一直计费。")
 	EarlierLimit = text("earlier_limit",
 		"Instance {instance} stops in {left}, with this job if need be, because of an earlier run's limit: {reason}.",
 		"实例 {instance} 将在 {left} 后关机（即使本任务尚未结束），原因是之前一次运行的限制：{reason}。")

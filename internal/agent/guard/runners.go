@@ -7,7 +7,6 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent/host"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
-	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -49,6 +48,7 @@ func (g *guard) admit(f protocol.Folder, key []byte, submitted submission) error
 		// The limits of a run without a command are meant for the machine, as are those of one that keeps it.
 		Limits: spec.Limits, Since: now, Lasting: spec.Keep || !spec.HasJob() && !spec.Maintenance,
 	}
+	g.inheritBill(j)
 	g.state.add(j)
 	g.callOffShutdown()
 	g.senses.jobWorkedAt = now
@@ -147,29 +147,6 @@ func (s *state) jobUses(except protocol.Folder) (uses []protocol.Use) {
 	for _, j := range s.Jobs {
 		if j.live() && j.Folder != except {
 			uses = append(uses, protocol.Use{Kind: protocol.UseJob, What: j.Origin.Name})
-		}
-	}
-	return uses
-}
-
-// firstReleaseJobs lists the jobs beside that folder which agents of the first release are running.
-// Such an agent leaves the bill to any later one, but goes on with its job.
-func firstReleaseJobs(beside protocol.Folder) (uses []protocol.Use) {
-	for _, f := range beside.Siblings() {
-		if !f.FromFirstRelease() || !f.Alive() {
-			continue
-		}
-		run, running := "", false
-		for _, r := range f.Records() {
-			switch r.Event.Body.(type) {
-			case *event.Started:
-				run, running = r.Event.Run, true
-			case *event.Finished:
-				running = false
-			}
-		}
-		if running {
-			uses = append(uses, protocol.Use{Kind: protocol.UseJob, What: run})
 		}
 	}
 	return uses

@@ -56,6 +56,8 @@ type job struct {
 	Keep    bool          `json:"keep,omitempty"`
 	Foreign bool          `json:"foreign,omitempty"`
 	Spot    bool          `json:"spot,omitempty"`
+	// Inherited is what a foreign job's end means for the machine, if it has taken the bill over from the first release.
+	Inherited Fate `json:"inherited,omitempty"`
 	// NoCards is set if the boot has no cards, or none that are fit to be read.
 	NoCards bool `json:"no_cards,omitempty"`
 
@@ -138,7 +140,9 @@ func (s *state) last(test func(*job) bool) *job {
 func (s *state) hasLiveJob() bool { return s.last((*job).live) != nil }
 
 // owner returns the latest job that may stop the machine, or nil if the machine is not snipe's.
-func (s *state) owner() *job { return s.last(func(j *job) bool { return !j.Foreign && !j.Yielded }) }
+func (s *state) owner() *job {
+	return s.last(func(j *job) bool { return (!j.Foreign || j.Inherited != "") && !j.Yielded })
+}
 
 // decider returns the latest job whose end has said what is to become of the machine, or nil.
 func (s *state) decider() *job {
@@ -181,6 +185,8 @@ func (s *state) end(ended *job, end End, now time.Time) {
 	switch {
 	case ended.Keep && !end.Final && end.Fate != Leave:
 		end.Fate = keep
+	case ended.Inherited != "":
+		end.Fate = ended.Inherited
 	case ended.Foreign:
 		end.Fate = Leave
 	}

@@ -1,0 +1,52 @@
+package guard
+
+import (
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
+)
+
+// An agent of the first release looks after both a job and the bill. Once any later job has started on its machine,
+// it goes on with its own job, but never stops the machine.
+
+// firstReleaseAgents finds such agents beside that folder. It returns their jobs,
+// and whether one is only holding the machine for its owner.
+func firstReleaseAgents(beside protocol.Folder) (jobs []protocol.Use, holding bool) {
+	for _, f := range beside.Siblings() {
+		if !f.FromFirstRelease() || !f.Alive() {
+			continue
+		}
+		run := ""
+		for _, r := range f.Records() {
+			switch body := r.Event.Body.(type) {
+			case *event.Started:
+				run = r.Event.Run
+			case *event.Finished:
+				run, holding = "", holding || !body.HoldUntil.IsZero()
+			}
+		}
+		if run != "" {
+			jobs = append(jobs, protocol.Use{Kind: protocol.UseJob, What: run})
+		}
+	}
+	return jobs, holding
+}
+
+func firstReleaseJobs(beside protocol.Folder) []protocol.Use {
+	jobs, _ := firstReleaseAgents(beside)
+	return jobs
+}
+
+// inheritBill has another computer's job see to the bill, if its arrival makes such an agent give that up.
+// One that is still running a job has left no trace of whether it was to stop the machine, so the chat is told instead.
+func (g *guard) inheritBill(j *job) {
+	jobs, holding := firstReleaseAgents(j.Folder)
+	switch {
+	case !j.Foreign || g.state.owner() != nil:
+	case holding:
+		j.Inherited = Hold
+	case len(jobs) > 0:
+		j.Inherited = keep
+		g.announce(j, &event.Billing{Instance: j.Instance, Reason: msg.OlderJobDisplaced.With("instance", j.Instance, "run", jobs[0].What)})
+	}
+}
