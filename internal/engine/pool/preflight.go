@@ -44,7 +44,7 @@ func (p preflight) check(ctx context.Context) error {
 // checkWithRequests asks the markets last, so that what this computer or the store can refuse does not wait for the rate limit.
 func (p preflight) checkWithRequests(ctx context.Context) error {
 	lineage := &lineage{session: p.session}
-	for _, check := range []stepFunc{p.checkDisks, p.checkGuarding, p.accounts.CheckInstancesLocally, lineage.check, p.work.Store.Probe} {
+	for _, check := range []stepFunc{p.checkDisks, p.checkGuarding, p.accounts.CheckInstancesLocally, p.work.Store.Probe, lineage.check} {
 		if err := check(ctx); err != nil {
 			return err
 		}

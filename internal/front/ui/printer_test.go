@@ -113,7 +113,7 @@ func TestAProvidersTextCannotSteerTheTerminal(t *testing.T) {
 		err := p.Value(hostile)
 		shown := screen.String()
 		if p.Width != nil { // the status line's own
-			shown = strings.NewReplacer("\r\x1b[K", "", "\x1b[K", "", "\rLook", "", "\r[-", "").Replace(shown)
+			shown = strings.NewReplacer("\r\x1b[K", "", "\x1b[K", "", "\rPoll", "", "\r[-", "").Replace(shown)
 		}
 		if err != nil || !utf8.ValidString(shown) || strings.ContainsAny(shown, "\x1b\a\u009b\u202e\u2066\u2028\r\b\x7f") {
 			t.Errorf("%s: %v %q", name, err, shown)
