@@ -19,6 +19,8 @@ import (
 
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/gpu-snipe/snipe/internal/base/sshauth"
 )
 
 // sftpStore shares one connection, which it makes when first needed and again after it has broken.
@@ -49,9 +51,7 @@ func openSFTP(u *url.URL, config StoreConfig) (Store, error) {
 		}
 		login.Auth = append(login.Auth, ssh.PublicKeys(key))
 	}
-	if config.Password != "" {
-		login.Auth = append(login.Auth, ssh.Password(config.Password))
-	}
+	login.Auth = append(login.Auth, sshauth.Password(config.Password)...)
 	if len(login.Auth) == 0 {
 		return nil, errors.New("an sftp store needs ssh_key or password")
 	}

@@ -28,6 +28,8 @@ type sftpServer struct {
 	key ssh.Signer
 	// plain has only the protocol's own rename, which does not replace.
 	plain bool
+	// interactive asks for the password only through keyboard-interactive.
+	interactive bool
 	// breakAt is the write to the client, counted from 1, in place of which the connection ends.
 	breakAt int64
 
@@ -97,6 +99,16 @@ func (s *sftpServer) serve(socket net.Conn) {
 		}
 		return nil, nil
 	}}
+	if check := config.PasswordCallback; s.interactive {
+		config.PasswordCallback = nil
+		config.KeyboardInteractiveCallback = func(conn ssh.ConnMetadata, ask ssh.KeyboardInteractiveChallenge) (*ssh.Permissions, error) {
+			answers, err := ask("", "", []string{"Password: "}, []bool{false})
+			if err != nil {
+				return nil, err
+			}
+			return check(conn, []byte(answers[0]))
+		}
+	}
 	config.AddHostKey(s.key)
 	_, channels, requests, err := ssh.NewServerConn(socket, config)
 	if err != nil {
@@ -251,6 +263,12 @@ func TestStoreOverSFTPRefusesAStranger(t *testing.T) {
 	}
 	config.HostKeys, config.Password = append(config.HostKeys, server.hostKey()), "not "+storeSecret
 	refused(t, checkpoint.Probe(t.Context(), storetest.Open(t, config)), "unable to authenticate")
+}
+
+func TestStoreOverSFTPLogsInThroughKeyboardInteractive(t *testing.T) {
+	server := newSFTPServer(t)
+	server.interactive = true
+	succeeds(t, checkpoint.Probe(t.Context(), server.inMemory(t, 0)))
 }
 
 func TestStoreOverSFTPFindsItsFolder(t *testing.T) {
