@@ -83,7 +83,8 @@ func BenchmarkFiftyWaiters(b *testing.B) {
 	took.report(b, "ms")
 }
 
-// `snipe gpus` until 50 real SSH servers, which have the agent already, are printed. A silent host is listed first.
+// `snipe gpus` on 50 real SSH servers, which have the agent already, beside 50 plain ssh at once that each run `true`.
+// "first" has no connection to use again, and "again" follows it at once. For both a silent host is listed first.
 func BenchmarkFiftyHosts(b *testing.B) {
 	const count = 50
 	u := newUser(b)
@@ -94,17 +95,40 @@ func BenchmarkFiftyHosts(b *testing.B) {
 	}
 	u.configure("lab: {provider: host, hosts: [" + strings.Join(hosts, ",") + "]}\n  dead: {provider: host, hosts: ['" + silentHost(b) + "']}")
 	u.snipe(0, "gpus", "--on", "lab")
-	var took, own samples
-	for b.Loop() {
+	plain := *u
+	plain.program = []string{filepath.Dir(u.dir) + "/bin/ssh"}
+	eachAtOnce := func(args func(string) []string, targets []string) time.Duration {
+		began := time.Now()
+		var started []*process
+		for _, target := range targets {
+			started = append(started, plain.start(args(target)...))
+		}
+		for _, p := range started {
+			p.exits(0)
+		}
+		return time.Since(began)
+	}
+	gpus := func() time.Duration {
 		began := time.Now()
 		p := u.start("gpus", "--on", "dead,lab")
 		if !eventually(func() bool { return strings.Count(p.stdout.String(), "idle") == count }) {
 			b.Fatal(&p.stderr)
 		}
-		took.add(time.Since(began))
+		took := time.Since(began)
 		must(b, p.Process.Kill())
-		own.add(p.exits(-1).ProcessState.UserTime() + p.ProcessState.SystemTime())
+		p.exits(-1)
+		return took
 	}
-	own.report(b, "own-cpu-ms")
-	took.report(b, "ms")
+	var ssh, first, again samples
+	for b.Loop() {
+		sockets, err := filepath.Glob(u.getenv("TMPDIR") + "/snipe-ssh-*/*")
+		must(b, err)
+		eachAtOnce(func(socket string) []string { return []string{"-S", socket, "-O", "exit", "any"} }, sockets)
+		ssh.add(eachAtOnce(func(host string) []string { return []string{host, "true"} }, hosts))
+		first.add(gpus())
+		again.add(gpus())
+	}
+	ssh.report(b, "ssh-ms")
+	first.report(b, "first-ms")
+	again.report(b, "again-ms")
 }

@@ -95,12 +95,16 @@ type openSSH struct {
 	password, shadow string
 	// shell is the login shell, by default bash, and bashrc is added to its start-up file.
 	shell, bashrc string
+	// settings come first in sshd_config, and so win. pam is the content of /etc/pam.d/sshd.
+	settings, pam string
 	// delay is how long after a boot sshd is started.
 	delay    time.Duration
 	bootedAt time.Time
 
 	mu    sync.Mutex
 	boots map[string]*proc.Tree
+	// log is that of the latest boot.
+	log *output
 }
 
 func newOpenSSH(t testing.TB, nvml string) *openSSH {
@@ -127,7 +131,9 @@ func (s *openSSH) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 		".bashrc":          "echo 'a banner that is no part of any reply'\n" + s.bashrc,
 		"etc/passwd":       "root:x:0:0::" + home + ":" + cmp.Or(s.shell, "/bin/bash") + "\nsshd:x:100:65534::/run/sshd:/usr/sbin/nologin\n",
 		"etc/shadow":       "root:" + s.shadow + ":19000::::::\n",
-		"etc/sshd_config": fmt.Sprintf(`ListenAddress 127.0.0.1:%d
+		"etc/pam.d/sshd":   s.pam,
+		"etc/sshd_config": s.settings + fmt.Sprintf(`
+ListenAddress 127.0.0.1:%d
 HostKey %[2]s/host_ecdsa
 HostKey %[2]s/host_ed25519
 AuthorizedKeysFile %[2]s/id.pub
@@ -138,12 +144,13 @@ PermitRootLogin yes
 SetEnv LD_LIBRARY_PATH=%[3]s %[4]s SNIPE_ROOT=%[5]s SNIPE_QUEUE=%[5]s/queue SNIPE_POLICY=%[5]s/policy.yaml
 `, port, s.dir, s.nvml, tag, home),
 	}.Write(s.t, home)
-	const script = `mount --bind "$1/etc/passwd" /etc/passwd && mount --bind "$1/etc/shadow" /etc/shadow &&
+	const script = `mount --bind "$1/etc/passwd" /etc/passwd && mount --bind "$1/etc/shadow" /etc/shadow && mount --bind "$1/etc/pam.d" /etc/pam.d &&
 		mount -t tmpfs none /run && mount -t tmpfs none /var/log && mkdir /run/sshd && sleep "$3" && exec "$2" -D -e -f "$1/etc/sshd_config"`
 	s.bootedAt = time.Now()
 	sshd, err := serve(s.t, nil, "unshare", "-m", "sh", "-c", script, "sh", home, s.sshd, fmt.Sprint(s.delay.Seconds()))
 	if err == nil {
 		s.boots[spec.ID] = &proc.Tree{Tag: tag, Group: sshd.Process.Pid}
+		s.log, _ = sshd.Stderr.(*output)
 	}
 	return sandbox.Login{Port: port, Password: s.password}, err
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
+	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/engine/drivers"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -35,7 +36,12 @@ type Options struct {
 	Say  func(*msg.Message)
 	// Confirm asks a question whose default is no. It is nil if nobody is there to ask.
 	Confirm func(context.Context, *msg.Message) bool
+	// AskForLogin puts a question of ssh's to the user, and returns an error if nobody answers. It may be nil, and is called concurrently.
+	AskForLogin func(context.Context, LoginPrompt) (string, error)
 }
+
+// LoginPrompt is a question that ssh asks during a login.
+type LoginPrompt = remote.Prompt
 
 // SystemOptions returns options with this process's variables, the built-in drivers and the plug-ins.
 func SystemOptions() Options { return Options{Getenv: os.Getenv, Drivers: drivers.All()} }
@@ -45,11 +51,14 @@ type App struct {
 	options Options
 	// foreground is set if a job on this computer is to be this process's child.
 	foreground *agent.Foreground
+	person     remote.Person
 	closers    []func()
 }
 
 // New returns an App.
-func New(options Options) *App { return &App{options: options} }
+func New(options Options) *App {
+	return &App{options: options, person: remote.Person{Ask: options.AskForLogin, Tell: options.Say}}
+}
 
 // Close closes all that was opened.
 func (a *App) Close() {

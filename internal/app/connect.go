@@ -1,14 +1,9 @@
 package app
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"net"
-	"os"
-	"os/user"
 	"runtime"
-	"strings"
 	"sync"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
@@ -39,41 +34,23 @@ func (a *App) reach(ctx context.Context, agents *agentbin.Finder, shared account
 		}
 		return agent.Local{System: system}, nil
 	}
-	conn, err := dialShared(ctx, shared, a.options.Getenv)
+	server, err := a.openServer(ctx, shared)
 	if err != nil {
 		return nil, err
 	}
-	return linkOver(ctx, conn, agents, progress)
+	return remote.Link(ctx, server, agents, progress)
 }
 
-func linkOver(ctx context.Context, conn *remote.Conn, agents *agentbin.Finder, progress func(sent, total int64)) (agent.Link, error) {
-	link, err := conn.Agent(ctx, agents, progress)
-	if err != nil {
-		return nil, errors.Join(err, conn.Close())
-	}
-	return link, nil
-}
-
-func dialShared(ctx context.Context, shared account.SharedAccount, getenv func(string) string) (*remote.Conn, error) {
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return nil, msg.From(err)
-	}
-	ssh := remote.OpenSSH{
-		Home: home, User: getenv("USER"), AgentSocket: getenv("SSH_AUTH_SOCK"),
-		Dial: new(net.Dialer).DialContext, Password: provider.Secret(shared.Config.Password),
-	}
-	if me, err := user.Current(); err == nil { // on Windows the name has its domain in front
-		ssh.User = cmp.Or(me.Username[strings.LastIndexByte(me.Username, '\\')+1:], ssh.User)
-	}
-	if path := shared.Config.SSHKey; path != "" {
-		if ssh.Key, err = remote.LoadKey(path); err != nil {
+func (a *App) openServer(ctx context.Context, shared account.SharedAccount) (*remote.Server, error) {
+	login := remote.Account{Destination: shared.Host, KeyFile: shared.Config.SSHKey, Password: provider.Secret(shared.Config.Password)}
+	if login.KeyFile != "" { // ssh would pass over a key that it cannot read
+		if _, err := remote.LoadKey(login.KeyFile); err != nil {
 			return nil, msg.BadSSHKey.With("account", shared.Account, "detail", err)
 		}
 	}
-	return ssh.Connect(ctx, shared.Host)
+	return remote.OpenServer(ctx, login, &a.person)
 }
 
-func dialRental(ctx context.Context, target remote.Target) (*remote.Conn, error) {
+func dialRental(ctx context.Context, target remote.Target) (*remote.Rental, error) {
 	return remote.Dial(ctx, new(net.Dialer).DialContext, target)
 }

@@ -52,7 +52,7 @@ func (a *App) openEnv(openLedger ledgerOpener) (*engine.Env, error) {
 			if err != nil {
 				return nil, err
 			}
-			return linkOver(ctx, conn, agents, progress)
+			return remote.Link(ctx, conn, agents, progress)
 		},
 		Reach: func(ctx context.Context, shared account.SharedAccount, progress func(sent, total int64)) (agent.Link, error) {
 			return a.reach(ctx, agents, shared, progress)

@@ -36,16 +36,12 @@ func (a *App) Shell(ctx context.Context, request ShellRequest) (int, error) {
 	defer conn.Close()
 	streams := request.Streams
 	status, err := conn.Interact(ctx, loginLine(where.Dir, request.Command), streams.In, streams.Out, streams.Err)
-	if err != nil {
-		return status, msg.SSHFailed.With("instance", where.Instance, "detail", err)
-	}
-	return status, nil
+	return status, explainDial(where.Instance, err)
 }
 
-func (a *App) logIn(ctx context.Context, where pool.Whereabouts) (conn *remote.Conn, err error) {
+func (a *App) logIn(ctx context.Context, where pool.Whereabouts) (conn remote.Host, err error) {
 	if where.SharedAccount != nil {
-		conn, err = dialShared(ctx, *where.SharedAccount, a.options.Getenv)
-		return conn, explainDial(where.Instance, err)
+		return a.openServer(ctx, *where.SharedAccount)
 	}
 	err = where.LogIn(ctx, func(ctx context.Context, target remote.Target) (err error) {
 		conn, err = dialRental(ctx, target)
@@ -55,9 +51,10 @@ func (a *App) logIn(ctx context.Context, where pool.Whereabouts) (conn *remote.C
 }
 
 func explainDial(instance string, err error) error {
+	_, explained := errors.AsType[*msg.Message](err)
 	switch {
-	case err == nil:
-		return nil
+	case err == nil, explained:
+		return err
 	case errors.Is(err, remote.ErrHostKey):
 		return msg.HostKeyChanged.With("instance", instance)
 	}

@@ -84,19 +84,6 @@ var (
 		"包括 {job} 在内，已连续 {count} 个作业在几分钟内被终止，因此不再提交。请向管理员了解原因后再运行同一条命令。")
 	NotCancelled = failure("not_cancelled", "the scheduler still lists job {job}", "调度器中仍有作业 {job}")
 
-	SSHHostUnknown = usage("ssh_host_unknown",
-		"{host} is not in known_hosts. Log in once with `{command}` and check its key.",
-		"known_hosts 中没有 {host}。请先用 `{command}` 登录一次并核对密钥。")
-	SSHKeyMismatch = failure("ssh_key_mismatch",
-		"{host} shows another key than {file} has, so nothing was sent to it. Find out why before you change that file.",
-		"{host} 出示的密钥与 {file} 中的不同，因此没有向它发送任何内容。请先查明原因再修改该文件。")
-	SSHLoginRefused = usage("ssh_login_refused",
-		"{host} refused the login of {user}. Add your key to ssh-agent (ssh-add), or give the account an ssh_key or a password.",
-		"{host} 拒绝了 {user} 的登录。请把密钥加入 ssh-agent（ssh-add），或为账号配置 ssh_key 或 password。")
-	SSHConfigUnusable = usage("ssh_config_unusable",
-		"~/.ssh/config reaches {host} through {detail}, which snipe cannot follow. Use a plain ProxyJump.",
-		"~/.ssh/config 通过 {detail} 连接 {host}，snipe 不支持这种方式。请改用普通的 ProxyJump。")
-
 	CardsHeader  = text("cards_header", "GPU|NAME|MEMORY MiB|LOAD|TEMP|POWER|STATE|OWNER|COMMAND", "GPU|型号|显存 MiB|负载|温度|功耗|状态|用户|命令")
 	CardIdle     = text("card_idle", "idle", "空闲")
 	CardBusy     = text("card_busy", "busy", "占用")

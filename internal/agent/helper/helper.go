@@ -19,6 +19,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/runner"
 	"github.com/gpu-snipe/snipe/internal/base/diskspace"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
+	"github.com/gpu-snipe/snipe/internal/base/multiplex"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -47,6 +48,8 @@ func Main(ctx context.Context, system host.System, args []string, stdin io.Reade
 func (h helper) serve(ctx context.Context, v protocol.Verb, stderr io.Writer) error {
 	log := slog.New(slog.NewTextHandler(stderr, nil))
 	switch v {
+	case protocol.VerbServe:
+		return h.takeCalls(ctx)
 	case protocol.VerbGuard:
 		return guard.Serve(h.System, h.Root, h.readKey(), log)
 	case protocol.VerbRun:
@@ -61,6 +64,17 @@ func (h helper) serve(ctx context.Context, v protocol.Verb, stderr io.Writer) er
 		return gpu.ServeNVML(h.stdin, h.stdout)
 	}
 	return h.answer(ctx, v)
+}
+
+// takeCalls answers each call in this process. A call goes on when its connection breaks: a job that is being started must not be half started.
+func (h helper) takeCalls(ctx context.Context) error {
+	if _, err := fmt.Fprintln(h.stdout, protocol.Ready); err != nil {
+		return err
+	}
+	multiplex.Serve(ctx, h.stdin, h.stdout, func(args []string, stdin io.Reader, stdout io.Writer) error {
+		return Main(ctx, h.System, args, stdin, stdout, io.Discard)
+	})
+	return nil
 }
 
 func (h helper) answer(ctx context.Context, v protocol.Verb) error {

@@ -47,7 +47,7 @@ func attended(ctx context.Context) bool {
 var sshSession = regexp.MustCompile(`^sshd(-session)?: \S+@`)
 
 // othersConnected finds the SSH sessions that `who` lacks, those of editors and file transfers. The one that
-// self runs in does not count. Where other users' processes are hidden, as the first one then is, there may be any.
+// self runs in does not count, but another on the same connection does. Where other users' processes are hidden, as the first one then is, there may be any.
 func othersConnected(all []proc.Process, self int) bool {
 	byID := map[int]proc.Process{}
 	for _, p := range all {
@@ -56,13 +56,11 @@ func othersConnected(all []proc.Process, self int) bool {
 	if _, visible := byID[1]; !visible {
 		return true
 	}
-	for p, found := byID[self]; found; p, found = byID[p.Parent] {
-		delete(byID, p.PID)
+	own := map[int]bool{}
+	for p, found := byID[self]; found && !own[p.PID]; p, found = byID[p.Parent] {
+		own[p.PID] = true
 	}
-	for _, p := range byID {
-		if sshSession.MatchString(p.Command) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(all, func(p proc.Process) bool {
+		return !own[p.PID] && (sshSession.MatchString(p.Command) || sshSession.MatchString(byID[p.Parent].Command))
+	})
 }

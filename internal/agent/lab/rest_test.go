@@ -19,10 +19,12 @@ func TestWhichSSHSessionsAreOthers(t *testing.T) {
 		more []proc.Process
 		want bool
 	}{
-		"only snipe's":     {[]proc.Process{first}, false},
-		"an editor":        {[]proc.Process{first, {PID: 20, Parent: 5, Command: "sshd: me@notty"}}, true},
-		"a newer OpenSSH":  {[]proc.Process{first, {PID: 20, Parent: 5, Command: "sshd-session: you@pts/3"}}, true},
-		"hidden processes": {nil, true},
+		"only snipe's":        {[]proc.Process{first}, false},
+		"an editor":           {[]proc.Process{first, {PID: 20, Parent: 5, Command: "sshd: me@notty"}}, true},
+		"a newer OpenSSH":     {[]proc.Process{first, {PID: 20, Parent: 5, Command: "sshd-session: you@pts/3"}}, true},
+		"a shared connection": {[]proc.Process{first, {PID: 20, Parent: 11, Command: "code-server"}}, true},
+		"snipe's own child":   {[]proc.Process{first, {PID: 20, Parent: self, Command: "snipe agent nvml"}}, false},
+		"hidden processes":    {nil, true},
 	} {
 		if got := othersConnected(append(c.more, own...), self); got != c.want {
 			t.Errorf("%s: got %v", name, got)

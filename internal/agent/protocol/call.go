@@ -35,6 +35,8 @@ const (
 
 // The agent's own processes.
 const (
+	// VerbServe answers the controller's calls on one SSH session.
+	VerbServe Verb = "serve"
 	VerbGuard Verb = "guard"
 	// VerbRun is a runner on a rental, and VerbLive one on a shared server or cluster.
 	VerbRun   Verb = "run"
@@ -119,6 +121,9 @@ type SurveyReply struct {
 
 // Word is the first argument with which snipe's executable runs as the agent.
 const Word = "agent"
+
+// Ready is the line that [VerbServe] prints before it takes calls.
+const Ready = "--snipe-ready--"
 
 // BinDir is where, under the home folder, the agent's executable is kept.
 const BinDir = ".snipe/bin"

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent/helper"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
+	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -21,7 +22,10 @@ import (
 func Main(args []string) int {
 	// A closed pipe or terminal must not kill a process that has a bill to stop.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	if len(args) > 0 && args[0] == protocol.Word {
+	switch {
+	case remote.IsAskpass(args):
+		return remote.Askpass(args[0], os.Stdout)
+	case len(args) > 0 && args[0] == protocol.Word:
 		return helper.Process(args[1:])
 	}
 

@@ -42,7 +42,7 @@ It serves a page of runs, stock, lab cards and spending, and /metrics, to this c
 func (c daemonCommands) serve(ctx context.Context, options daemonOptions) (err error) {
 	ctx, stop := app.UntilCommand(ctx, catchSignals(nil))
 	defer stop()
-	c.printer.ManyRuns = true
+	c.printer.ManyRuns, c.options.AskForLogin = true, nil
 	address := cmp.Or(options.listen, c.options.Getenv("SNIPE_LISTEN"))
 	var jobs []job.Job
 	if options.demo {

@@ -35,6 +35,7 @@ func terminalSession() *session {
 	printer.Width = terminalWidth(os.Stderr)
 	printer.Color = printer.Width != nil && colorWanted()
 	s := newSession(printer, app.SystemOptions())
+	s.options.AskForLogin = s.askForLogin
 	if term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd())) {
 		s.options.Confirm = s.confirm
 	}

@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/gpu-snipe/snipe/internal/app"
+	"github.com/gpu-snipe/snipe/internal/front/prompt"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -39,4 +41,10 @@ func (s *session) confirm(ctx context.Context, question *msg.Message) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+// askForLogin asks on the terminal itself, as ssh does, so that it works with the streams redirected.
+func (s *session) askForLogin(ctx context.Context, p app.LoginPrompt) (string, error) {
+	defer s.printer.HideStatus()()
+	return prompt.OnTerminal(ctx, msg.SSHSays.With("host", p.Host, "text", p.Text).In(s.printer.Lang), p.Secret)
 }

@@ -31,6 +31,8 @@ type Printer struct {
 	// live is the event on the status line, and tick redraws it.
 	live *event.Event
 	tick *time.Timer
+	// hidden counts the callers of HideStatus that have not finished.
+	hidden int
 	// partial is job output that has no line end yet.
 	partial      event.Event
 	midLine      bool
@@ -131,6 +133,19 @@ func (p *Printer) Prompt(m *msg.Message) {
 	fmt.Fprint(p.Err, "\n", m.In(p.Lang), " [y/N] ")
 }
 
+// HideStatus keeps the status line off the terminal, where it would overwrite a question, until the result is called.
+func (p *Printer) HideStatus() (show func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.clearStatus()
+	p.hidden++
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.hidden--
+	}
+}
+
 // Close removes the status line and writes out what is held back.
 func (p *Printer) Close() {
 	p.mu.Lock()
@@ -199,6 +214,9 @@ func choose(first bool, a, b lipgloss.Style) lipgloss.Style {
 
 // drawStatus shows e on a line that the next output replaces. A poll counts down to the next one.
 func (p *Printer) drawStatus(e event.Event) {
+	if p.hidden > 0 {
+		return
+	}
 	p.live = &e
 	body := e.Body
 	if poll, ok := body.(*event.Poll); ok {

@@ -1,4 +1,3 @@
-// Package remote reaches machines over SSH and puts the agent on them.
 package remote
 
 import (
@@ -6,16 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/gpu-snipe/snipe/internal/base/shell"
+	"github.com/gpu-snipe/snipe/internal/base/sshauth"
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -51,19 +52,14 @@ const (
 // DialFunc opens a network connection.
 type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
-// Conn is one SSH connection.
-type Conn struct {
-	client *ssh.Client
-	via    *Conn // the jump host, if any
-	// loginReads is set if the login's start-up files read from a command's input.
-	loginReads atomic.Bool
-}
+// Rental is an SSH connection to a rented machine.
+type Rental struct{ client *ssh.Client }
 
 // Dial logs in to a rented machine.
-func Dial(ctx context.Context, dial DialFunc, target Target) (*Conn, error) {
+func Dial(ctx context.Context, dial DialFunc, target Target) (*Rental, error) {
 	var shown string
 	config := &ssh.ClientConfig{
-		User: target.User, Auth: passwordMethods(target.Password), HostKeyAlgorithms: algorithmsFor(target.HostKey),
+		User: target.User, Auth: sshauth.Password(string(target.Password)), HostKeyAlgorithms: algorithmsFor(target.HostKey),
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
 			if text := PublicKey(key); shown == "" {
 				shown = text
@@ -92,7 +88,7 @@ func Dial(ctx context.Context, dial DialFunc, target Target) (*Conn, error) {
 	return c, nil
 }
 
-func handshake(ctx context.Context, dial DialFunc, address string, config *ssh.ClientConfig) (*Conn, error) {
+func handshake(ctx context.Context, dial DialFunc, address string, config *ssh.ClientConfig) (*Rental, error) {
 	ctx, cancel := context.WithTimeout(ctx, loginTime)
 	defer cancel()
 	socket, err := dial(ctx, "tcp", address)
@@ -104,18 +100,9 @@ func handshake(ctx context.Context, dial DialFunc, address string, config *ssh.C
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	c := &Conn{client: ssh.NewClient(conn, channels, requests)}
+	c := &Rental{client: ssh.NewClient(conn, channels, requests)}
 	go c.keepAlive()
 	return c, nil
-}
-
-func passwordMethods(password provider.Secret) []ssh.AuthMethod {
-	if password == "" {
-		return nil
-	}
-	return []ssh.AuthMethod{ssh.Password(string(password)), ssh.KeyboardInteractive(func(_, _ string, questions []string, _ []bool) ([]string, error) {
-		return slices.Repeat([]string{string(password)}, len(questions)), nil
-	})}
 }
 
 // algorithmsFor prefers the pinned key's type: a server with several keys might show another.
@@ -130,7 +117,7 @@ func algorithmsFor(pinned string) []string {
 	return append([]string{keyType}, ssh.SupportedAlgorithms().HostKeys...)
 }
 
-func (c *Conn) keepAlive() {
+func (c *Rental) keepAlive() {
 	closed := make(chan struct{})
 	go func() {
 		_ = c.client.Wait()
@@ -148,10 +135,42 @@ func (c *Conn) keepAlive() {
 	}
 }
 
-// Close ends the connection.
-func (c *Conn) Close() error {
-	if c.via != nil {
-		defer c.via.Close()
-	}
-	return c.client.Close()
+// Close implements [Host].
+func (c *Rental) Close() error { return c.client.Close() }
+
+type rentalSession struct {
+	io.Reader
+	io.Writer
+	ssh    *ssh.Session
+	stderr errorOutput
 }
+
+func (c *Rental) start(command string) (session, error) {
+	opened, err := c.client.NewSession()
+	if err != nil {
+		return nil, err
+	}
+	s := &rentalSession{ssh: opened}
+	opened.Stderr = &s.stderr
+	var inErr, outErr error
+	s.Writer, inErr = opened.StdinPipe()
+	s.Reader, outErr = opened.StdoutPipe()
+	return s, errors.Join(inErr, outErr, opened.Start(command))
+}
+
+func (s *rentalSession) wait() error {
+	err := s.ssh.Wait()
+	if err == nil {
+		return &exit{0, s.stderr.take()}
+	}
+	if ended, ok := errors.AsType[*ssh.ExitError](err); ok && ended.Signal() == "" && ended.ExitStatus() < firstSignalStatus {
+		return &exit{ended.ExitStatus(), s.stderr.take()}
+	}
+	return err
+}
+
+func (*rentalSession) stalled() error {
+	return msg.LoginRunsNoCommands.With("detail", context.DeadlineExceeded.Error())
+}
+
+func (*rentalSession) begun() {}

@@ -15,9 +15,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/base/shell"
 )
 
-// Interact runs a POSIX shell line for a person, as ssh would, and returns its exit status.
-// If both stdin and stdout are terminals, so are the line's.
-func (c *Conn) Interact(ctx context.Context, line string, stdin, stdout *os.File, stderr io.Writer) (int, error) {
+// Interact implements [Host].
+func (c *Rental) Interact(ctx context.Context, line string, stdin, stdout *os.File, stderr io.Writer) (int, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	session, err := c.client.NewSession()
