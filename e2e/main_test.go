@@ -9,6 +9,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -39,6 +40,8 @@ func TestMain(m *testing.M) {
 			signal.Notify(make(chan os.Signal, 1), s)
 		}
 	}
+	// These tests mostly wait for other processes, so more of them run at once than there are cores, unless -parallel says otherwise.
+	_ = flag.Set("test.parallel", strconv.Itoa(max(6, runtime.GOMAXPROCS(0))))
 	dir, err := os.MkdirTemp("", "snipe-e2e-")
 	if err == nil {
 		binary, agentCache = filepath.Join(dir, "snipe"), filepath.Join(dir, "agents")
