@@ -44,7 +44,7 @@ func (u *user) labServers(machines *openSSH, count int, sshConfig string) (ports
 		"bin/ssh": "#!/bin/sh\nexec " + shell.Quote(need(u, "ssh"), "-F", home+"/.ssh/config") + ` "$@"`,
 	}.Write(u, home)
 	// The socket of a shared connection needs a shorter path than a test's own folders have.
-	short, err := os.MkdirTemp("", "") //nolint:usetesting // see above
+	short, err := os.MkdirTemp("", "")
 	must(u, err)
 	u.Cleanup(func() { _ = os.RemoveAll(short) })
 	tool(u, "env", "SSH_AUTH_SOCK="+socket, "ssh-add", machines.dir+"/id")

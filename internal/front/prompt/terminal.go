@@ -29,13 +29,16 @@ func OnTerminal(ctx context.Context, question string, secret bool) (string, erro
 	if !proc.InForeground() {
 		return "", errors.New("there is no terminal to ask on")
 	}
-	in, inErr := os.OpenFile(terminalInput, os.O_RDWR, 0)
-	defer in.Close()
-	out, outErr := os.OpenFile(terminalOutput, os.O_WRONLY, 0)
-	defer out.Close()
-	if err := errors.Join(inErr, outErr); err != nil {
+	in, err := os.OpenFile(terminalInput, os.O_RDWR, 0)
+	if err != nil {
 		return "", err
 	}
+	defer in.Close()
+	out, err := os.OpenFile(terminalOutput, os.O_WRONLY, 0)
+	if err != nil {
+		return "", err
+	}
+	defer out.Close()
 	answer, err := editLine(ctx, in, out, question, secret)
 	if errors.Is(err, io.EOF) && ctx.Err() == nil {
 		fmt.Fprintln(out)
