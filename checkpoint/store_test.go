@@ -118,7 +118,7 @@ func TestStoreConfigurationsThatAreRefused(t *testing.T) {
 		{checkpoint.StoreConfig{URL: "s3://bucket", SecretKey: storeSecret}, "needs access_key"},
 		{s3Config("s3://key:"+storeSecret+"@bucket", "", nil), "the url must be"},
 		{s3Config("s3://key:"+storeSecret+"/x@bucket", "", nil), "the url must be"},
-		{s3Config("s3://bucket", "https://s3.test/bucket", nil), "the endpoint must be"},
+		{s3Config("s3://bucket", "https://s3.test/other", nil), "the endpoint must be"},
 		{s3Config("s3://bucket", "htp://s3.test", nil), "the endpoint must be"},
 		{s3Config("s3://bucket", "https://key:"+storeSecret+"%@s3.test", nil), "the endpoint must be"},
 		{checkpoint.StoreConfig{URL: "sftp://me:" + storeSecret + "@nas.test/d", HostKeys: hostKey}, "no password in it"},

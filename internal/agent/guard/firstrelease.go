@@ -16,17 +16,24 @@ func firstReleaseAgents(beside protocol.Folder) (jobs []protocol.Use, holding bo
 		if !f.FromFirstRelease() || !f.Alive() {
 			continue
 		}
-		run := ""
+		var run string
+		var result *event.Finished
 		for _, r := range f.Records() {
 			switch body := r.Event.Body.(type) {
 			case *event.Started:
-				run = r.Event.Run
+				run, result = r.Event.Run, nil
 			case *event.Finished:
-				run, holding = "", holding || !body.HoldUntil.IsZero()
+				result = body
 			}
 		}
-		if run != "" {
+		switch {
+		case result != nil:
+			holding = holding || !result.HoldUntil.IsZero()
+		case run != "":
 			jobs = append(jobs, protocol.Use{Kind: protocol.UseJob, What: run})
+		default: // one without a command has put its spec away when it was told to go
+			spec, err := f.ReadSpec()
+			holding = holding || f.Asked(protocol.Go) && (err != nil || spec.Over)
 		}
 	}
 	return jobs, holding

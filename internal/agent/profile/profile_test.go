@@ -22,12 +22,12 @@ func TestAProfileThatHangs(t *testing.T) {
 			t.Parallel()
 			home := testfiles.Tree{".profile": c.profile, ".bashrc": "export BEFORE=1"}.Write(t, t.TempDir())
 			env := Environment{"HOME": home, "SHELL": Bash(), "PATH": os.Getenv("PATH")}
-			login := Read(t.Context(), Request{Env: env, Dir: t.TempDir(), Timeout: 3 * time.Second})
+			login := Read(t.Context(), Request{Env: env, Dir: t.TempDir(), Timeout: 8 * time.Second})
 			defer login.Close()
 			if got := login.Env["BEFORE"] + " " + login.Env["AFTER"]; got != c.want {
 				t.Errorf("the login has %q, want %q", got, c.want)
 			}
-			if login.Problem == nil || !strings.Contains(login.Problem.Error(), "had not finished after 3s") {
+			if login.Problem == nil || !strings.Contains(login.Problem.Error(), "had not finished after 8s") {
 				t.Errorf("the problem is %v", login.Problem)
 			}
 		})
