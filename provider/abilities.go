@@ -80,6 +80,10 @@ type Call struct {
 	KeyEnv   string   `json:"key_env,omitempty"`
 	KeyFile  string   `json:"key_file,omitempty"`
 	EnvFiles []string `json:"env_files,omitempty"`
+	// Fallback is made, with the same key, if this call leaves the machine on.
+	Fallback *Call `json:"fallback,omitempty"`
+	// Erases is set on a fallback that deletes the disks. It is made only once all that the job declared is in a store.
+	Erases bool `json:"erases,omitempty"`
 }
 
 // Releaser is a provider that can delete a stopped instance with its disks.

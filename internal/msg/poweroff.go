@@ -33,6 +33,9 @@ var (
 	NotInterrupted = usage("not_interrupted",
 		"--again is for the latest run of a name, if a power-off ended it. Run {run} is no such run: start it with its own command.",
 		"--again 只用于因关机而结束的、同名运行中最新的那一次。运行 {run} 不符合，请用它原来的命令启动。")
+	DeletesItself = text("deletes_itself",
+		"The market does not let instance {instance} stop itself ({detail}), so it deletes itself to end the bill. Whatever the job wrote under --output and --checkpoint is in the store: snipe fetch {run}",
+		"平台不允许实例 {instance} 自行关机（{detail}），因此它将删除自己以停止计费。任务写在 --output 和 --checkpoint 下的内容都已在存储中：snipe fetch {run}")
 	Reclaimed     = text("reclaimed", "Instance {instance} was taken back by the market", "实例 {instance} 被平台收回")
 	KeyNotRevoked = text("key_not_revoked",
 		"The key to the secrets on the disk of instance {instance} could not be deleted from the store ({detail}). That disk can get it for up to 7 days. Delete _runs/v1/{run}/{attempt}.key in the store, or the instance: snipe stop --release {run}",

@@ -1,23 +1,13 @@
 package guard
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"net/http"
-	"os"
-	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent/host"
-	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/retry"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/provider"
 )
 
 const (
@@ -51,7 +41,8 @@ func (g *guard) shutDown(ctx context.Context, j *job, why event.Body, chatTimeou
 	if why != nil {
 		told = g.announce(j, why)
 	}
-	off, instance, run := offSwitch{g.System, j.Power}, j.Instance, j.Origin.RunID
+	off, instance, run := offSwitch{System: g.System, Power: j.Power}, j.Instance, j.Origin.RunID
+	expendable := g.state.expendable()
 	g.background.Go(func() {
 		if told != nil {
 			select {
@@ -60,6 +51,11 @@ func (g *guard) shutDown(ctx context.Context, j *job, why event.Body, chatTimeou
 			}
 		}
 		problem := retry.Policy{Tries: shutdownTries}.Do(ctx, func() error { return off.press(ctx) })
+		if erasing, can := off.erasing(); can && expendable && ctx.Err() == nil {
+			events.Tell(events.EmitTold(&event.Warning{Message: msg.DeletesItself.With("instance", instance, "run", run, "detail", problem)}))
+			off = erasing
+			problem = off.press(ctx)
+		}
 		if ctx.Err() != nil {
 			return
 		}
@@ -78,72 +74,4 @@ func (g *guard) callOffShutdown() {
 		g.stopping.callOff()
 		g.stopping = nil
 	}
-}
-
-// offSwitch is a way to stop this machine.
-type offSwitch struct {
-	host.System
-	protocol.Power
-}
-
-// press returns only if the machine is still on a while later, with the reason.
-func (o offSwitch) press(ctx context.Context) error {
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	ctx, cancel := context.WithTimeout(ctx, ShutdownTime)
-	defer cancel()
-	err := o.ask(ctx)
-	<-ctx.Done()
-	return cmp.Or(err, errors.New("the machine is still on"))
-}
-
-func (o offSwitch) ask(ctx context.Context) error {
-	if o.Shutdown != "" {
-		return o.Shell(ctx, o.Shutdown)
-	}
-	recall := o.Recall
-	key := o.ownKey(recall)
-	if key == "" {
-		return errors.New("the machine has no key of its own")
-	}
-	request, err := http.NewRequestWithContext(ctx, recall.Method, recall.URL, strings.NewReader(recall.Body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Authorization", "Bearer "+key)
-	request.Header.Set("Content-Type", "application/json")
-	reply, err := cmp.Or(o.Transport, http.DefaultTransport).RoundTrip(request)
-	if err != nil {
-		return err
-	}
-	defer reply.Body.Close()
-	if reply.StatusCode != http.StatusOK {
-		return fmt.Errorf("the market answered HTTP %d", reply.StatusCode)
-	}
-	return nil
-}
-
-// ownKey finds the key that the market gave this machine, or returns "".
-func (o offSwitch) ownKey(recall *provider.Call) string {
-	key := o.Getenv(recall.KeyEnv)
-	if key == "" && recall.KeyFile != "" {
-		data, _ := os.ReadFile(filepath.Join(o.Home, recall.KeyFile)) // without the file there is no key in it
-		key = strings.TrimSpace(string(data))
-	}
-	for _, path := range recall.EnvFiles {
-		data, _ := os.ReadFile(filepath.Join(o.RootDir, path))
-		key = cmp.Or(key, variableIn(string(data), recall.KeyEnv))
-	}
-	return key
-}
-
-// variableIn reads a plain value from a process's environment, or from a script that exports it.
-func variableIn(listing, name string) string {
-	for entry := range strings.FieldsFuncSeq(listing, func(r rune) bool { return r == 0 || r == '\n' }) {
-		if value, ok := strings.CutPrefix(strings.TrimPrefix(entry, "export "), name+"="); ok {
-			return strings.Trim(value, `"'`)
-		}
-	}
-	return ""
 }

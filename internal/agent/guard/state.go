@@ -103,6 +103,8 @@ type End struct {
 	Final bool `json:"final,omitempty"`
 	// Unfit is set if the cards failed their check.
 	Unfit bool `json:"unfit,omitempty"`
+	// Expendable is set if the machine was made for this job, and its disk has nothing of the job's that is not in the store.
+	Expendable bool `json:"expendable,omitempty"`
 	// Yields is set if the machine's owner may have begun this boot. It is theirs if they turn up.
 	Yields bool `json:"yields,omitempty"`
 }
@@ -147,6 +149,11 @@ func (s *state) owner() *job {
 // decider returns the latest job whose end has said what is to become of the machine, or nil.
 func (s *state) decider() *job {
 	return s.last(func(j *job) bool { return !j.live() && j.End.Fate != Leave && !j.Yielded })
+}
+
+// expendable reports whether the machine may be deleted if it cannot be stopped: neither another job nor a person is known to have used it.
+func (s *state) expendable() bool {
+	return len(s.Jobs) == 1 && s.stopsAtOnce() && s.Jobs[0].End.Expendable && len(s.Idle.Uses) == 0
 }
 
 // needsGuard reports whether there is a job or a bill to look after.

@@ -128,6 +128,8 @@ type Spec struct {
 	// Keep is set if the user wants the machine left on after the job. KeepIfUnfit leaves it on after a failed check.
 	Keep        bool `json:"keep,omitempty"`
 	KeepIfUnfit bool `json:"keep_if_unfit,omitempty"`
+	// Fresh is set on a machine that was made for this attempt, and so has nothing of any other on its disk.
+	Fresh bool `json:"fresh,omitempty"`
 	// Foreign is set on a machine that is not this run's to stop, not even at a limit.
 	Foreign bool `json:"foreign,omitempty"`
 	// Hold is how long a rental may be idle, or how long a shared server's cards are kept for a run without a command.

@@ -42,9 +42,10 @@ func (r *rental) conclude(ctx context.Context, last event.Event) guard.End {
 	if isFinished {
 		holdUntil = finished.HoldUntil
 	}
-	delay := guard.HandoverGrace
+	delay, expendable := guard.HandoverGrace, false
 	if r.awaitHandover(ctx) {
-		notes := r.whereResultsAre(ctx, finished)
+		notes, allStored := r.whereResultsAre(ctx, finished)
+		expendable = r.spec.Fresh && r.spec.HasJob() && (!r.folder.Asked(protocol.Go) || allStored && r.leftOnlyWhatItDeclared(finished))
 		if !isFinished { // nobody is there to hunt on, so this is the end
 			last.Body = &event.Error{Message: msg.RejectedAlone.With("detail", last.Body.Text(r.spec.Lang))}
 		}
@@ -59,16 +60,25 @@ func (r *rental) conclude(ctx context.Context, last event.Event) guard.End {
 	case !holdUntil.IsZero() && !r.spared:
 		return guard.End{Fate: guard.Hold}
 	}
-	return guard.End{Fate: guard.Stop, At: r.Now().Add(delay), Final: !keep, Unfit: !isFinished}
+	return guard.End{Fate: guard.Stop, At: r.Now().Add(delay), Final: !keep, Unfit: !isFinished, Expendable: expendable}
+}
+
+// leftOnlyWhatItDeclared reports whether the job's work is known to be under --output and --checkpoint, and its log in the store.
+// A job that declared neither, or that went wrong, may have left its only work anywhere.
+func (r *rental) leftOnlyWhatItDeclared(finished *event.Finished) bool {
+	declared := r.spec.Output != "" || r.spec.Checkpoint != ""
+	endedWell := finished.KnownToHaveSucceeded() || finished.Ending == event.Limited && r.spec.Checkpoint != ""
+	return declared && endedWell && r.storedLog.final.Load()
 }
 
 // whereResultsAre stores what nobody is there to collect, and says how to get it and by when. finished may be nil.
-func (r *rental) whereResultsAre(ctx context.Context, finished *event.Finished) (notes []*msg.Message) {
+// allStored is set if the store has all that the job declared.
+func (r *rental) whereResultsAre(ctx context.Context, finished *event.Finished) (notes []*msg.Message, allStored bool) {
 	if finished == nil || finished.Ending == event.NotStarted {
-		return nil
+		return nil, false
 	}
 	if finished.Ending == event.Moved {
-		return []*msg.Message{msg.DeadlineAlone.With("run", r.spec.Origin.RunID)}
+		return []*msg.Message{msg.DeadlineAlone.With("run", r.spec.Origin.RunID)}, false
 	}
 	onDisk := ""
 	if r.spec.Checkpoint != "" && (r.store == nil || !finished.Saved()) {
@@ -80,10 +90,10 @@ func (r *rental) whereResultsAre(ctx context.Context, finished *event.Finished) 
 		onDisk = r.spec.Output
 	}
 	if onDisk == "" {
-		return notes
+		return notes, true
 	}
 	return append(notes, msg.OutputOnDisk.With("path", protocol.Resolve(r.Home, r.spec.Dir, onDisk), "instance", r.spec.Instance, "run", r.spec.Origin.RunID),
-		protocol.DiskWipe(r.Now(), r.spec.DiskLasts))
+		protocol.DiskWipe(r.Now(), r.spec.DiskLasts)), false
 }
 
 // awaitHandover waits while the controller collects results, and reports whether the rest is left to the runner.

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -15,10 +16,11 @@ const logEvery = time.Minute
 // storedLog is how much of the job's log the store has.
 type storedLog struct {
 	// turn is held during an upload.
-	turn  *semaphore.Weighted
-	end   int64
-	at    time.Time
-	final bool
+	turn *semaphore.Weighted
+	end  int64
+	at   time.Time
+	// final is set once the store has the log of a job that has ended. It may be read without the turn.
+	final atomic.Bool
 }
 
 func newStoredLog() *storedLog { return &storedLog{turn: semaphore.NewWeighted(1)} }
@@ -36,11 +38,12 @@ func (a *attempt) storeLog(ctx context.Context, final bool) {
 	end := a.folder.Log().End()
 	unchanged, tooSoon := end == stored.end, time.Since(stored.at) < logEvery
 	due := final || !unchanged && !tooSoon
-	if stored.final || !due {
+	if stored.final.Load() || !due {
 		return
 	}
 	excerpt, err := a.folder.Log().Excerpt(final)
 	if err == nil && notes.Store.Put(ctx, notes.Key(protocol.LogNote), excerpt) == nil {
-		stored.end, stored.at, stored.final = end, time.Now(), final
+		stored.end, stored.at = end, time.Now()
+		stored.final.Store(final)
 	}
 }

@@ -136,6 +136,7 @@ func (r *Rental) Fit(spec *protocol.Spec, facts protocol.Facts) {
 	spec.SharedDir, spec.Spot, spec.DiskLasts = traits.SharedDir, l.Preemptible(), traits.DiskLasts
 	spec.Limits, spec.Foreign, spec.KeepIfUnfit = r.as.Meter().Of(l), !l.MayStop(), !l.StartedByUs()
 	spec.Maintenance, spec.Rehearsal = r.as.Purpose == Fetch, r.as.Purpose == SetupTest
+	spec.Fresh = l.Ownership == model.Created && !l.Rebooted
 	if !spec.Maintenance || !spec.Foreign {
 		spec.Shutdown = r.Market.shutdownCommand(*r.login, facts)
 		if stopper, ok := provider.As[provider.SelfStopper](r.Market.Provider); ok {
