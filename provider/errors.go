@@ -30,6 +30,14 @@ var (
 	ErrOutcomeUnknown = errors.New("outcome unknown")
 )
 
+// ErrSecondFactor is the ErrCredentials of a token that is right, but has not passed the account's two-factor authentication.
+var ErrSecondFactor error = secondFactorError{}
+
+type secondFactorError struct{}
+
+func (secondFactorError) Error() string { return "a second factor is needed" }
+func (secondFactorError) Unwrap() error { return ErrCredentials }
+
 // Undone reports whether err proves that its call had no effect.
 // An error of no known kind proves nothing.
 func Undone(err error) bool {
@@ -47,6 +55,15 @@ type Error struct {
 	Detail string
 	// RetryAfter is how long the place asked to be left alone, if it did.
 	RetryAfter time.Duration
+	// UnknownCode is set if the place said no, with a code or in words that the driver does not know.
+	// It may be a new way of saying that the cards are gone. Kind still says whether the call may have taken effect.
+	UnknownCode bool
+}
+
+// HasUnknownCode reports whether err is an [Error] with UnknownCode set.
+func HasUnknownCode(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.UnknownCode
 }
 
 // Error returns the kind and the detail.

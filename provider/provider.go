@@ -13,6 +13,7 @@ package provider
 
 import (
 	"context"
+	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
 )
@@ -39,6 +40,7 @@ type Provider interface {
 type Search interface {
 	// Look returns one page of the place's hosts, counting from 1. It may include hosts
 	// with too few idle cards, but no model or region that was not asked for.
+	// A zone, pool or host that cannot be read goes in Page.Skipped. Look fails only if none can be.
 	Look(ctx context.Context, page int) (Page, error)
 	// Acquire takes an offer from Look, also that of an equal request's Search, under that name and returns the instance's id.
 	// It spends money: see [Undone] for how to read its error. A refusal that leaves an instance
@@ -61,6 +63,8 @@ type Request struct {
 	Regions   []string
 	Image     string
 	DiskBytes int64
+	// Duration is the longest that the job is expected to run; 0 if that is not known.
+	Duration time.Duration
 	// Spot asks for offers that can be taken away: those won by bidding, or at the place's [Discount].
 	// The caller sets it only for a [Bidder], or where Traits.Discount is set.
 	Spot bool
@@ -72,6 +76,14 @@ type Request struct {
 type Page struct {
 	Offers []Offer
 	Pages  int // how many pages there are
+	// Skipped are the parts of the page that could not be read.
+	Skipped []Skipped
+}
+
+// Skipped is a zone, a pool or a row that a poll has left out because of an error.
+type Skipped struct {
+	// Part names it, the same at each poll. Detail is the error, in the place's own words if it gave any, and holds no secret.
+	Part, Detail string
 }
 
 // Offer is one host.
@@ -104,8 +116,10 @@ type Obstacle string
 
 // The obstacles.
 const (
-	Closed    Obstacle = "closed"     // takes no new instances
-	CardCount Obstacle = "card_count" // rents only in other numbers
-	NoImage   Obstacle = "image"      // cannot run the image
-	SmallDisk Obstacle = "disk"       // has too little room for the disk
+	Closed        Obstacle = "closed"     // takes no new instances
+	CardCount     Obstacle = "card_count" // rents only in other numbers
+	NoImage       Obstacle = "image"      // cannot run the image
+	SmallDisk     Obstacle = "disk"       // has too little room for the disk
+	ShortContract Obstacle = "contract"   // may leave the market before the job has ended
+	SlowNetwork   Obstacle = "network"    // would take too long to load the image
 )

@@ -88,6 +88,8 @@ type accountOffers struct {
 	lacks error
 	// noStock explains offers whose stock and price are unknown until ordered.
 	noStock *msg.Message
+	// skipped names the parts of the market that could not be read.
+	skipped []*msg.Message
 }
 
 // Offers compares the accounts' idle cards.
@@ -107,6 +109,9 @@ func (m Markets) Offers(ctx context.Context, request OffersRequest) (OfferList, 
 		if answer.noStock != nil {
 			m.app.options.Say(answer.noStock)
 		}
+		for _, warning := range answer.skipped {
+			m.app.options.Say(warning)
+		}
 		if answer.lacks != nil {
 			m.app.options.Say(msg.From(answer.lacks))
 		} else {
@@ -119,11 +124,14 @@ func (m Markets) Offers(ctx context.Context, request OffersRequest) (OfferList, 
 }
 
 func (r *OffersRequest) ask(ctx context.Context, env *engine.Env, opened *account.Account) (accountOffers, error) {
-	candidates, unknown, err := gatherOffers(ctx, env, opened, &r.Job, r.Pages)
+	watch, unknown, err := openWatch(ctx, env, opened, &r.Job)
 	if msg.UnknownName.Is(err) || msg.NoCardThatLarge.Is(err) {
 		return accountOffers{lacks: err}, nil
+	} else if err != nil {
+		return accountOffers{}, err
 	}
-	answer, traits := accountOffers{unknown: unknown}, opened.Provider.Traits()
+	candidates, err := watch.Gather(ctx, env.Now, r.Pages, func([]hunt.Candidate) bool { return false })
+	answer, traits := accountOffers{unknown: unknown, skipped: watch.Warnings()}, opened.Provider.Traits()
 	if traits.Blind {
 		answer.noStock = msg.NoOfferSearch.With("account", opened.Name)
 	}
@@ -135,7 +143,7 @@ func (r *OffersRequest) ask(ctx context.Context, env *engine.Env, opened *accoun
 	return answer, err
 }
 
-func gatherOffers(ctx context.Context, env *engine.Env, opened *account.Account, j *job.Job, pages int) ([]hunt.Candidate, account.Unknown, error) {
+func openWatch(ctx context.Context, env *engine.Env, opened *account.Account, j *job.Job) (*hunt.Watch, account.Unknown, error) {
 	cfg, err := env.Config("")
 	if err != nil {
 		return nil, nil, err
@@ -152,9 +160,7 @@ func gatherOffers(ctx context.Context, env *engine.Env, opened *account.Account,
 	if err != nil {
 		return nil, nil, err
 	}
-	watch := hunt.Watch{Account: opened, Source: search.Market, Limit: limit}
-	candidates, err := watch.Gather(ctx, env.Now, pages, func([]hunt.Candidate) bool { return false })
-	return candidates, search.Unknown, err
+	return &hunt.Watch{Account: opened, Source: search.Market, Limit: limit}, search.Unknown, nil
 }
 
 // sortOffers puts first what can be taken, then goes by the user's models and by price.

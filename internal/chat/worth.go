@@ -15,6 +15,7 @@ var Events = []string{"acquired", "billing", "error", "finished", "gave_up", "in
 var worthTelling = []*msg.Template{
 	msg.HuntAbandoned, msg.HoldExpired, msg.RunLimitNear, msg.LostKept, msg.CheckpointsFailing, msg.LeftOutAgain, msg.KeyNotRevoked, msg.FellBack,
 	msg.TokenExpires, msg.TokenExpired, msg.TokenRenewed, msg.AccountUnwatched, msg.BalanceShort,
+	msg.KeepsRefusing, msg.OffersGivenUp, msg.DeletesItself,
 	msg.WipeNear, msg.WipeNearAnyway, msg.Renewed, msg.RenewedLeftOn, msg.NotRenewed, msg.KeyIgnored,
 	msg.Cloned, msg.CloneUnused, msg.CloningGivenUp, msg.ReplacedKept,
 	msg.OtherCardUsed, msg.BackgroundGivenUp, msg.BackgroundFailed,

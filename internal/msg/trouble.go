@@ -31,8 +31,8 @@ var (
 		"Giving up after {count} unusable machine(s). `snipe status RUN` shows what was wrong with them.",
 		"已有 {count} 台机器不可用，放弃。可用 `snipe status 运行` 查看原因。")
 	OrdersUnanswered = failure("orders_unanswered",
-		"{count} orders in a row had no clear answer and no effect. Try one by hand on the market's website to see why.",
-		"连续 {count} 次下单既没有明确答复，也没有生效。请到平台网站手动试一次，查看原因。")
+		"{count} orders in a row had no clear answer and no effect ({detail}). Try one by hand on the market's website to see why.",
+		"连续 {count} 次下单既没有明确答复，也没有生效（{detail}）。请到平台网站手动试一次，查看原因。")
 	HostKeyChanged = failure("host_key_changed",
 		"Instance {instance} shows another SSH host key than before, so nothing was sent to it. If you changed its image, run: snipe instances --forget-key {instance}",
 		"实例 {instance} 的 SSH 主机密钥与之前不同，因此没有向它发送任何内容。如果你更换过镜像，请执行：snipe instances --forget-key {instance}")

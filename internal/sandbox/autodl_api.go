@@ -97,6 +97,11 @@ func (m *AutoDL) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	})
 }
 
+// AutoDLRefuseUnknown is [FakeMarket.RefuseUnknown] for both of AutoDL's APIs.
+func AutoDLRefuseUnknown(words string) Fault {
+	return replyJSON(http.StatusOK, object{"code": "SomethingNew", "msg": words})
+}
+
 // writeEnvelope reports whether the reply is a success.
 func writeEnvelope(w http.ResponseWriter, data any, refused *refusal) bool {
 	reply := object{"code": "Success", "msg": "", "data": data}
@@ -160,6 +165,9 @@ func (m *AutoDL) serveHosts(request consoleRequest) (any, *refusal) {
 		}
 		if host.Offline {
 			row["on_line"] = 4
+		}
+		if host.Unreadable {
+			row["gpu_number"] = "?"
 		}
 		if host.Full {
 			row["binding_instance_num"] = 40

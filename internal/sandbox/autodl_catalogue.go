@@ -16,11 +16,13 @@ var autoDLModels = []struct {
 	{"RTX 5090", "NVIDIA-Blackwell", 32, 2780},
 	{"vGPU-48GB", "NVIDIA-Ada", 48, 2880},
 	{"A100-PCIE-40GB", "NVIDIA-Ampere", 40, 3280},
+	{"V100-32GB", "NVIDIA-Volta", 32, 1880},
 }
 
 var baseImages = []struct{ id, framework, version, python, cuda string }{
 	{"base-image-torch200", "PyTorch", "2.0.0", "3.8(ubuntu20.04)", "11.8"},
 	{"base-image-torch2a0", "PyTorch", "2.10.0", "3.12(ubuntu22.04)", "12.8"},
+	{"base-image-torch2c0", "PyTorch", "2.12.0", "3.12(ubuntu22.04)", "13.0"},
 	{"base-image-torch251", "PyTorch", "2.5.1", "3.12(ubuntu22.04)", "12.4"},
 	{"base-image-conda310", "Miniconda", "conda3", "3.10(ubuntu22.04)", "11.8"},
 }

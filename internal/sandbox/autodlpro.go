@@ -23,14 +23,14 @@ const (
 )
 
 var autoDLProFake = FakeMarket{
-	Provider: "autodl-pro", ShutdownCommand: ShutdownCommand, Throttle: Throttle, Type: "4090D", DearType: "vGPU-48GB",
+	Provider: "autodl-pro", ShutdownCommand: ShutdownCommand, Throttle: Throttle, RefuseUnknown: AutoDLRefuseUnknown, Type: "4090D", DearType: "vGPU-48GB",
 	Hosts: []Host{
 		{ID: "a1b2c3d4e0", Region: "west-B", Model: "RTX 4090D", Total: 8, Idle: 4, Price: 1880},
 		{ID: "a1b2c3d4e1", Region: "bj-B1", Model: "RTX 4090D", Total: 8, Idle: 4, Price: 1900},
 		{ID: "a1b2c3d4e2", Region: "west-B", Model: "vGPU-48GB", Total: 8, Idle: 4, Price: 3100},
 	},
 	Serve: func(fleet *Fleet) http.Handler {
-		fleet.diskLasts = 60 * 24 * time.Hour
+		fleet.diskLasts = 15 * 24 * time.Hour
 		fleet.name = func(serial int) string { return fmt.Sprintf("pro-5eed%08x", serial) }
 		return autoDLPro{&AutoDL{Fleet: fleet}}
 	},

@@ -14,9 +14,13 @@ import (
 
 // CompShare's calls differ in their action, which is the path that tests stage faults on.
 const (
-	CompShareOrder = "CreateCompShareInstance"
-	CompShareList  = "DescribeCompShareInstance"
-	CompShareTimer = "UpdateCompShareStopScheduler"
+	CompShareOrder     = "CreateCompShareInstance"
+	CompShareList      = "DescribeCompShareInstance"
+	CompShareTimer     = "UpdateCompShareStopScheduler"
+	CompSharePoll      = "CheckCompShareResourceCapacity"
+	CompShareTypes     = "DescribeAvailableCompShareInstanceTypes"
+	CompSharePrice     = "GetCompShareInstanceUserPrice"
+	CompShareTerminate = "TerminateCompShareInstance"
 )
 
 const compSharePublicKey, compShareProject = "sandbox-public-key", "org-sandbox"
@@ -34,7 +38,8 @@ type CompShareReadings struct {
 // FakeMarket returns the stand-in for CompShare. Spot is reclaimed with [Fleet.PowerOff].
 func (readings CompShareReadings) FakeMarket() FakeMarket {
 	return FakeMarket{
-		Provider: "compshare", Options: map[string]string{"public_key": compSharePublicKey}, Throttle: Throttle, Type: "4090", DearType: "4090_48G",
+		Provider: "compshare", Options: map[string]string{"public_key": compSharePublicKey}, Type: "4090", DearType: "4090_48G",
+		Throttle: CompShareRefusal(8441, "操作过于频繁"), RefuseUnknown: func(words string) Fault { return CompShareRefusal(999999, words) },
 		Hosts: []Host{
 			{ID: "a1b2c3d4e0", Region: "cn-wlcb-01", Model: "4090", MemoryGiB: 24, Total: 8, Idle: 4, Price: 1880},
 			{ID: "a1b2c3d4e1", Region: "cn-sh2-02", Model: "4090", MemoryGiB: 24, Total: 8, Idle: 4, Price: 1900},
@@ -61,33 +66,44 @@ type retCode struct {
 }
 
 var (
-	compShareNoRoom  = &retCode{226604, "当前资源不足，请稍后再试"}
-	compShareArrears = &retCode{226601, "实例已欠费，请前往订单管理支付欠费订单"}
+	compShareSoldOut      = &retCode{8357, "Resource not enough"}
+	compShareNoRoom       = &retCode{226604, "当前资源不足，请稍后再试"}
+	compShareNoMoney      = &retCode{520, "账号余额不足"}
+	compShareArrears      = &retCode{226601, "实例已欠费，请前往订单管理支付欠费订单"}
+	compShareBadParameter = &retCode{230, "Params not available"}
+	compShareGone         = &retCode{8039, "Resource not exist"}
+	compShareBusy         = &retCode{8903, "实例正在执行任务"}
+	compShareServiceError = &retCode{8433, "Service error"}
 	// compShareOther stands for every refusal whose code is not known.
 	compShareOther = &retCode{1, "refused"}
 )
 
+// CompShareRefusal answers with that RetCode.
+func CompShareRefusal(code int, message string) Fault {
+	return replyJSON(http.StatusOK, object{"RetCode": code, "Message": message})
+}
+
 type compShareAction func(*compShare, url.Values) (object, *retCode)
 
 var compShareActions = map[string]compShareAction{
-	"DescribeCompShareSupportZone":            (*compShare).serveZones,
-	"DescribeAvailableCompShareInstanceTypes": (*compShare).serveTypes,
-	"DescribeCompShareImages":                 (*compShare).serveImages,
-	"GetCompShareInstanceUserPrice":           (*compShare).servePrice,
-	"CheckCompShareResourceCapacity":          (*compShare).serveCapacity,
-	"GetProjectList":                          (*compShare).serveProjects,
-	CompShareOrder:                            (*compShare).serveOrder,
-	CompShareList:                             (*compShare).serveList,
-	CompShareTimer:                            onUHost((*compShare).serveTimer),
-	"DeleteCompShareStopScheduler":            onUHost((*compShare).serveNoTimer),
-	"StartCompShareInstance":                  onUHost((*compShare).serveStart),
-	"StopCompShareInstance":                   onUHost((*compShare).serveStop),
-	"TerminateCompShareInstance":              onUHost((*compShare).serveTerminate),
+	"DescribeCompShareSupportZone": (*compShare).serveZones,
+	CompShareTypes:                 (*compShare).serveTypes,
+	"DescribeCompShareImages":      (*compShare).serveImages,
+	CompSharePrice:                 (*compShare).servePrice,
+	CompSharePoll:                  (*compShare).serveCapacity,
+	"GetProjectList":               (*compShare).serveProjects,
+	CompShareOrder:                 (*compShare).serveOrder,
+	CompShareList:                  (*compShare).serveList,
+	CompShareTimer:                 onUHost((*compShare).serveTimer),
+	"DeleteCompShareStopScheduler": onUHost((*compShare).serveNoTimer),
+	"StartCompShareInstance":       onUHost((*compShare).serveStart),
+	"StopCompShareInstance":        onUHost((*compShare).serveStop),
+	CompShareTerminate:             onUHost((*compShare).serveTerminate),
 }
 
 func (m *compShare) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, action := readBody(r), r.URL.Query().Get("Action")
-	m.serve(w, action, listingOf(action == CompShareList || action == "CheckCompShareResourceCapacity", r, body), func(w http.ResponseWriter) bool {
+	m.serve(w, action, listingOf(action == CompShareList || action == CompSharePoll, r, body), func(w http.ResponseWriter) bool {
 		form, err := url.ParseQuery(string(body))
 		serve := compShareActions[action]
 		if err != nil || serve == nil || form.Get("Action") != action || r.Method != http.MethodPost || r.Header.Get("Content-Type") != "application/x-www-form-urlencoded" {

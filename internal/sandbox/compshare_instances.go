@@ -28,7 +28,10 @@ func (m *compShare) row(instance *Instance) object {
 		"DiskPriceInfo":   []object{{"ChargeType": "Postpay", "IsBoot": true, "Price": 0.01}},
 		"SshLoginCommand": fmt.Sprintf("ssh root@127.0.0.1 -p %d", instance.login.Port), "Password": base64.StdEncoding.EncodeToString([]byte(instance.login.Password)),
 	}
-	for name, at := range map[string]time.Time{"StartTime": instance.startedAt, "StopSchedulerTime": instance.StopsAt} {
+	if row["IsSpot"] = m.isSpot(instance); m.isSpot(instance) { // both have been seen
+		row["ChargeType"] = []string{"", "Postpay"}[instance.GPUs%2]
+	}
+	for name, at := range map[string]time.Time{"StartTime": instance.startedAt, "SchedulerStopTime": instance.StopsAt} {
 		if !at.IsZero() {
 			row[name] = at.Unix()
 		}
@@ -42,11 +45,11 @@ func (m *compShare) row(instance *Instance) object {
 	return row
 }
 
-// serveList has one region's instances.
+// serveList has the instances of the region that is named, or else of all.
 func (m *compShare) serveList(form url.Values) (object, *retCode) {
 	var rows []object
 	for _, instance := range m.instances {
-		if instance.listed() && inRegion(m.host(instance.Host), form) && cmp.Or(form.Get("UHostIds.0"), instance.ID) == instance.ID {
+		if instance.listed() && (!form.Has("Region") || inRegion(m.host(instance.Host), form)) && cmp.Or(form.Get("UHostIds.0"), instance.ID) == instance.ID {
 			rows = append(rows, m.row(instance))
 		}
 	}
@@ -57,8 +60,11 @@ func (m *compShare) serveList(form url.Values) (object, *retCode) {
 func onUHost(serve func(*compShare, *Instance, url.Values) *retCode) compShareAction {
 	return func(m *compShare, form url.Values) (object, *retCode) {
 		instance := m.instance(form.Get("UHostId"))
-		if instance == nil || !instance.listed() || !form.Has("Zone") || !inRegion(m.host(instance.Host), form) {
-			return nil, compShareOther
+		switch {
+		case !form.Has("Zone"):
+			return nil, compShareBadParameter
+		case instance == nil || !instance.listed() || !inRegion(m.host(instance.Host), form):
+			return nil, compShareGone
 		}
 		return nil, serve(m, instance, form)
 	}
@@ -78,6 +84,9 @@ func (m *compShare) serveStart(instance *Instance, _ url.Values) *retCode {
 }
 
 func (m *compShare) serveStop(instance *Instance, _ url.Values) *retCode {
+	if instance.Status == "creating" || instance.Status == "starting" {
+		return compShareBusy
+	}
 	if instance.Status != "running" || m.isSpot(instance) && !m.SpotStops {
 		return compShareOther
 	}

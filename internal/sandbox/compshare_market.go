@@ -18,12 +18,27 @@ var (
 	}
 )
 
-const spotDiscount = 30
+const spotDiscount, compShareMaxDiskGB = 30, 1000
+
+// compSharePodZones have containers, which take no system image. That they have another type of disk is invented, as the harder case.
+var compSharePodZones = []string{"cn-bj2-03", "cn-wlcb-03"}
 
 func (*compShare) serveZones(url.Values) (object, *retCode) {
-	return object{"ZoneInfo": []object{
-		{"Region": "cn-wlcb", "Zone": "cn-wlcb-01", "Describe": "华北二A"}, {"Region": "cn-sh2", "Zone": "cn-sh2-02", "Describe": "上海二"},
-	}}, nil
+	zones := []object{
+		{"Region": "cn-wlcb", "Zone": "cn-wlcb-01", "Describe": "华北二A", "IsPod": false, "UnsupportedImageTypes": []string{}},
+		{"Region": "cn-sh2", "Zone": "cn-sh2-02", "Describe": "上海二", "IsPod": false, "UnsupportedImageTypes": []string{}},
+	}
+	for _, zone := range compSharePodZones {
+		zones = append(zones, object{"Region": strings.TrimSuffix(zone, "-03"), "Zone": zone, "IsPod": true, "UnsupportedImageTypes": []string{"System", "Other"}})
+	}
+	return object{"ZoneInfo": zones}, nil
+}
+
+func bootDiskIn(zone string) string {
+	if slices.Contains(compSharePodZones, zone) {
+		return "CLOUD_RSSD"
+	}
+	return "CLOUD_SSD"
 }
 
 func (*compShare) serveProjects(url.Values) (object, *retCode) {
@@ -55,6 +70,7 @@ func (m *compShare) serveTypes(form url.Values) (object, *retCode) {
 		if inRegion(host, form) && (form.Get("InstanceType") != "spot" || hasSpot(host.Model)) {
 			rows = append(rows, object{
 				"Name": host.Model, "Zone": host.Region, "Status": "Normal", "GraphicsMemory": object{"Value": host.MemoryGiB}, "MachineSizes": sizes,
+				"Disks": []object{{"Name": "cloudDisk", "BootDisk": []object{{"Name": bootDiskIn(host.Region), "MaximalSize": compShareMaxDiskGB}}}},
 			})
 		}
 	}
@@ -92,7 +108,7 @@ func hourlyPrices(perGPU, gpus int, chargeType string) (now, original float64) {
 func (m *compShare) servePrice(form url.Values) (object, *retCode) {
 	host, chargeType := m.pool(form), form.Get("ChargeType")
 	if host == nil || !legalShape(form) {
-		return nil, compShareOther
+		return nil, compShareBadParameter
 	}
 	now, original := hourlyPrices(host.Price, formNumber(form, "GPU"), chargeType)
 	price := object{"ChargeType": chargeType, "Instance": now}
@@ -105,11 +121,15 @@ func (m *compShare) servePrice(form url.Values) (object, *retCode) {
 // checkMachine checks what a capacity check and an order have in common.
 func (m *compShare) checkMachine(form url.Values) (*Host, *retCode) {
 	host, image := m.pool(form), form.Get("CompShareImageId")
-	switch {
-	case host == nil, form.Get("MachineType") != "G", form.Get("MinimalCpuPlatform") != "Auto",
-		form.Get("Disks.0.IsBoot") != "true", form.Get("Disks.0.Type") != "CLOUD_SSD", formNumber(form, "Disks.0.Size") <= 0,
-		!slices.ContainsFunc(compShareImages, func(i object) bool { return i["CompShareImageId"] == image && i["Status"] == "Available" }):
-		return nil, compShareOther
+	runs := func(i object) bool {
+		return i["CompShareImageId"] == image && i["Status"] == "Available" && (i["ImageType"] == "App" || !slices.Contains(compSharePodZones, host.Region))
+	}
+	switch diskGB := formNumber(form, "Disks.0.Size"); {
+	case host == nil, form.Get("MachineType") != "G", form.Get("MinimalCpuPlatform") != "Auto", !slices.ContainsFunc(compShareImages, runs),
+		form.Get("Disks.0.IsBoot") != "true", form.Get("Disks.0.Type") != bootDiskIn(host.Region), diskGB <= 0, diskGB > compShareMaxDiskGB:
+		return nil, compShareBadParameter
+	case host.Unreadable:
+		return nil, compShareServiceError
 	case image == "compshareImage-cuda9":
 		return nil, &retCode{226603, "所选镜像不支持该卡型，您可以换一个卡型重试"}
 	}
@@ -119,7 +139,7 @@ func (m *compShare) checkMachine(form url.Values) (*Host, *retCode) {
 func (m *compShare) serveCapacity(form url.Values) (object, *retCode) {
 	host, refused := m.checkMachine(form)
 	if refused != nil || !form.Has("ChargeType") {
-		return nil, cmp.Or(refused, compShareOther)
+		return nil, cmp.Or(refused, compShareBadParameter)
 	}
 	m.polls++
 	var specs []object
@@ -136,11 +156,11 @@ func (m *compShare) serveOrder(form url.Values) (object, *retCode) {
 	gpus := formNumber(form, "GPU")
 	switch {
 	case refused != nil, !legalShape(form), len(form.Get("Name")) > 63:
-		return nil, cmp.Or(refused, compShareOther)
+		return nil, cmp.Or(refused, compShareBadParameter)
 	case m.balance <= 0:
-		return nil, compShareArrears
+		return nil, compShareNoMoney
 	case m.idle(host) < gpus:
-		return nil, compShareNoRoom
+		return nil, compShareSoldOut
 	}
 	instance := m.create(host, form.Get("Name"), form.Get("CompShareImageId"), gpus)
 	m.chargeTypes[instance.ID] = cmp.Or(form.Get("ChargeType"), "Month")

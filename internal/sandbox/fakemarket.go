@@ -19,6 +19,8 @@ type FakeMarket struct {
 	Type, DearType string
 	// Throttle is how it refuses a request as too frequent.
 	Throttle Fault
+	// RefuseUnknown refuses a request in those words, with a code that no client knows.
+	RefuseUnknown func(words string) Fault
 }
 
 // FakeMarkets are those of the built-in drivers.
@@ -26,7 +28,7 @@ var FakeMarkets = []FakeMarket{
 	autoDLProFake,
 	CompShareReadings{}.FakeMarket(),
 	lambdaFake,
-	runPodFake,
+	RunPodReadings{}.FakeMarket(),
 }
 
 // FakeMarketOf returns the fake market of a provider, or nil.

@@ -29,6 +29,10 @@ func Reply(status int, body string) Fault {
 	}
 }
 
+func replyJSON(status int, body any) Fault {
+	return func(w http.ResponseWriter, _ func(http.ResponseWriter)) { restReply{status, body}.write(w) }
+}
+
 // ProxyPage is a captive portal.
 var ProxyPage = Reply(http.StatusOK, "<html><body>Sign in to use this network</body></html>")
 

@@ -27,6 +27,8 @@ type Host struct {
 	Cards CardFault
 	// FailsToBoot accepts a boot and ends it in an error.
 	FailsToBoot bool
+	// Unreadable makes polls fail for it alone: with an error where a poll is for one zone, and otherwise with a malformed row.
+	Unreadable bool
 }
 
 // Instance is a container on a host.
@@ -179,6 +181,13 @@ func (m *Fleet) SetIdle(id string, idle int) {
 			host.Idle = idle
 		}
 	}
+}
+
+// SpoilFirstHost makes the first host [Host.Unreadable], or mends it.
+func (m *Fleet) SpoilFirstHost(unreadable bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.hosts[0].Unreadable = unreadable
 }
 
 // SetBalance sets the account's funds, in thousandths.

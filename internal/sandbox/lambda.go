@@ -20,6 +20,9 @@ const (
 
 var lambdaFake = FakeMarket{
 	Provider: "lambda", Serve: serveLambda, Type: "A10", DearType: "A100", Throttle: Throttle,
+	RefuseUnknown: func(words string) Fault {
+		return replyJSON(http.StatusBadRequest, object{"error": object{"code": "global/something-new", "message": words}})
+	},
 	Hosts: []Host{
 		{ID: "la1", Region: "us-west-1", Model: "A10 (24 GB PCIe)", MemoryGiB: 24, Total: 8, Idle: 4, Price: 1900},
 		{ID: "la2", Region: "us-east-1", Model: "A10 (24 GB PCIe)", MemoryGiB: 24, Total: 8, Idle: 4, Price: 1900},
@@ -85,7 +88,7 @@ func (m *lambda) answer(r *http.Request, body []byte) restReply {
 	case "GET " + LambdaPathPoll:
 		return m.stock()
 	case "GET " + LambdaPathList:
-		return m.list()
+		return m.list(r.URL.Query().Get("page_token"))
 	case "GET " + LambdaPathKeys:
 		return lambdaData(slices.Clone(m.keys))
 	case "POST " + LambdaPathKeys:
@@ -118,6 +121,9 @@ func (m *lambda) stock() restReply {
 		"regions_with_capacity_available": []object{{"name": "us-west-1"}},
 	}}
 	for _, host := range m.hosts {
+		if host.Unreadable {
+			types["gpu_0x_"+host.ID] = object{"instance_type": "?"}
+		}
 		for _, gpus := range lambdaSizes {
 			regions := []object{}
 			for _, other := range m.hosts {
@@ -194,8 +200,9 @@ func (m *lambda) end(body []byte) restReply {
 	return lambdaData(object{"terminated_instances": []object{m.row(instance, "terminating")}})
 }
 
-// list goes on showing what has been terminated.
-func (m *lambda) list() restReply {
+// list goes on showing what has been terminated. With a PageSize it comes in pages unasked, which is the harder reading.
+func (m *lambda) list(token string) restReply {
+	const prefix = "+/&" // it must be escaped
 	rows := []object{}
 	for _, instance := range m.instances {
 		if instance.listed() {
@@ -205,7 +212,11 @@ func (m *lambda) list() restReply {
 	for _, instance := range m.released {
 		rows = append(rows, m.row(&instance, "terminated"))
 	}
-	return lambdaData(rows)
+	from := min(number(strings.TrimPrefix(token, prefix)), len(rows))
+	if to := from + m.options.PageSize; to > from && to < len(rows) {
+		return restReply{http.StatusOK, object{"data": rows[from:to], "page_token": fmt.Sprint(prefix, to)}}
+	}
+	return lambdaData(rows[from:])
 }
 
 func (m *lambda) status(instance *Instance) string {

@@ -32,6 +32,9 @@ func (p Plugin) FakeMarket() FakeMarket {
 	fake := FakeMarket{
 		Provider: p.Name, Type: "4090", DearType: "5090", Serve: p.serve,
 		Throttle: Reply(http.StatusOK, `{"error": {"kind": "throttled", "retry_after": 90}}`),
+		RefuseUnknown: func(words string) Fault {
+			return replyJSON(http.StatusOK, object{"error": object{"kind": "unknown", "code": "E42", "message": words}})
+		},
 		Hosts: []Host{
 			{ID: "h1", Region: "north", Model: "RTX 4090", Total: 8, Idle: 4, Price: 1880},
 			{ID: "h2", Region: "south", Model: "RTX 4090", Total: 8, Idle: 4, Price: 1900},
@@ -129,6 +132,9 @@ func (m *pluginMarket) offers() (offers []object) {
 		offer := object{"id": host.ID, "host": host.ID, "region": host.Region, "model": host.Model, "idle": m.idle(host), "price": float64(host.Price) / 1000}
 		if m.Bare {
 			offer["host"] = fmt.Sprint(host.Model, " in ", host.Region)
+		}
+		if host.Unreadable {
+			offer["idle"] = -1
 		}
 		offers = append(offers, offer)
 	}

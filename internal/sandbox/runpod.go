@@ -18,21 +18,46 @@ const (
 	RunPodPathBalance = "/v2/billing/balance"
 )
 
-var runPodFake = FakeMarket{
-	Provider: "runpod", Serve: serveRunPod, Type: "4090", DearType: "L40S", Throttle: Throttle,
-	Hosts: []Host{
-		{ID: "rp1", Region: "EU-CZ-1", Model: "NVIDIA GeForce RTX 4090", MemoryGiB: 24, Total: 8, Idle: 4, Price: 1900},
-		{ID: "rp2", Region: "US-TX-3", Model: "NVIDIA GeForce RTX 4090", MemoryGiB: 24, Total: 8, Idle: 4, Price: 1900},
-		{ID: "rp3", Region: "US-TX-3", Model: "NVIDIA L40S", MemoryGiB: 48, Total: 8, Idle: 4, Price: 3100},
-	},
+// RunPodReadings choose what a pod's own key may do. By default it is what has been reported: it stops the pod through GraphQL, and not through v2. It can always delete it.
+type RunPodReadings struct {
+	// KeyStopsOnV2 lets it use the stop action.
+	KeyStopsOnV2 bool
+	// NoGraphQL is the time after that API's retirement.
+	NoGraphQL bool
+}
+
+// FakeMarket returns the stand-in for RunPod.
+func (readings RunPodReadings) FakeMarket() FakeMarket {
+	return FakeMarket{
+		Provider: "runpod", Serve: readings.handler, Type: "4090", DearType: "L40S", Throttle: Throttle,
+		RefuseUnknown: func(words string) Fault {
+			return replyJSON(http.StatusBadRequest, podProblem(http.StatusBadRequest, words).body)
+		},
+		Hosts: []Host{
+			{ID: "rp1", Region: "EU-CZ-1", Model: "NVIDIA GeForce RTX 4090", MemoryGiB: 24, Total: 8, Idle: 4, Price: 1900},
+			{ID: "rp2", Region: "US-TX-3", Model: "NVIDIA GeForce RTX 4090", MemoryGiB: 24, Total: 8, Idle: 4, Price: 1900},
+			{ID: "rp3", Region: "US-TX-3", Model: "NVIDIA L40S", MemoryGiB: 48, Total: 8, Idle: 4, Price: 3100},
+		},
+	}
+}
+
+// RunPodSoldOut are the wordings of a full market that have been reported. The stand-in uses them in turn.
+var RunPodSoldOut = []string{
+	"There are no longer any instances available with the requested specifications. Please refresh and try again.",
+	"This machine does not have the resources to deploy your pod. Please try a different machine",
+	"There are no instances currently available",
+	"no instances available",
 }
 
 // runPod speaks RunPod's REST v2. Its hosts are the secure cloud's, and with RentMode COMMUNITY the other's.
 type runPod struct {
 	*Fleet
+	RunPodReadings
 	orders map[string]podOrder
 	// podKeys has each pod's own key.
 	podKeys map[string]string
+	// soldOut counts the orders that have found no card.
+	soldOut int
 }
 
 type podOrder struct {
@@ -61,8 +86,8 @@ func podProblem(status int, detail string) restReply {
 	return restReply{status, object{"title": http.StatusText(status), "status": status, "detail": detail}}
 }
 
-func serveRunPod(fleet *Fleet) http.Handler {
-	m := &runPod{fleet, map[string]podOrder{}, map[string]string{}}
+func (readings RunPodReadings) handler(fleet *Fleet) http.Handler {
+	m := &runPod{Fleet: fleet, RunPodReadings: readings, orders: map[string]podOrder{}, podKeys: map[string]string{}}
 	m.name = func(serial int) string { return fmt.Sprintf("k3x9pod%07d", serial) }
 	m.diskLasts, m.fit = 0, m.fitPod
 	return m
@@ -85,12 +110,45 @@ func (m *runPod) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodGet && path == RunPodPathList {
 		path = RunPodPathOrder
 	}
-	respond := func(w http.ResponseWriter) bool { return m.answer(r, body).write(w) }
-	if strings.HasPrefix(r.Header.Get("Authorization"), "Bearer rpa_") { // a pod's call is not the account's
-		respond(w)
+	if key, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); strings.HasPrefix(key, "rpa_") { // a pod's call is not the account's
+		m.answerPod(r, key, body).write(w)
 		return
 	}
-	m.serve(w, path, listingOf(r.Method == http.MethodGet, r, body), respond)
+	m.serve(w, path, listingOf(r.Method == http.MethodGet, r, body), func(w http.ResponseWriter) bool { return m.answer(r, body).write(w) })
+}
+
+// answerPod serves a call that is made with a pod's own key.
+func (m *runPod) answerPod(r *http.Request, key string, body []byte) restReply {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	at := slices.IndexFunc(m.instances, func(i *Instance) bool { return m.podKeys[i.ID] == key })
+	if at < 0 {
+		return podProblem(http.StatusUnauthorized, "invalid API key")
+	}
+	pod := m.instances[at]
+	switch call, own := r.Method+" "+r.URL.Path, RunPodPathList+"/"+pod.ID; {
+	case call == "POST "+own+"/action" && m.KeyStopsOnV2:
+		return m.act(pod, body)
+	case call == "POST /graphql" && !m.NoGraphQL:
+		return m.mutate(pod, body)
+	case call == "DELETE "+own:
+		m.terminate(pod)
+		return restReply{status: http.StatusNoContent}
+	}
+	return podProblem(http.StatusForbidden, "the key lacks access")
+}
+
+// mutate knows only podStop. As in any GraphQL service, an error comes with status 200.
+func (m *runPod) mutate(pod *Instance, body []byte) restReply {
+	var request struct {
+		Query     string
+		Variables struct{ PodID string }
+	}
+	if decodeExactly(body, &request) != nil || !strings.Contains(request.Query, "podStop(input: {podId: $podId})") || request.Variables.PodID != pod.ID || !pod.Billing() {
+		return restReply{http.StatusOK, object{"errors": []object{{"message": "Something went wrong."}}}}
+	}
+	m.shutDown(pod)
+	return restReply{http.StatusOK, object{"data": object{"podStop": object{"id": pod.ID}}}}
 }
 
 func (m *runPod) answer(r *http.Request, body []byte) restReply {
@@ -98,7 +156,7 @@ func (m *runPod) answer(r *http.Request, body []byte) restReply {
 	defer m.mu.Unlock()
 	token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	id, acts := strings.CutSuffix(strings.TrimPrefix(r.URL.Path, RunPodPathList+"/"), "/action")
-	if own := acts && token != "" && token == m.podKeys[id] && string(body) == `{"action":"stop"}`; !own && (m.expired || token != Token) {
+	if m.expired || token != Token {
 		return podProblem(http.StatusUnauthorized, "invalid API key")
 	}
 	switch r.Method + " " + r.URL.Path {
@@ -144,6 +202,9 @@ func (m *runPod) catalogue(r *http.Request) restReply {
 	count, _ := strconv.Atoi(query.Get("count"))
 	var rows []object
 	for i, first := range m.hosts {
+		if first.Unreadable {
+			rows = append(rows, object{"id": first.ID, "memory": "?"})
+		}
 		if slices.ContainsFunc(m.hosts[:i], func(h *Host) bool { return h.Model == first.Model }) {
 			continue
 		}
@@ -182,7 +243,8 @@ func (m *runPod) order(body []byte) restReply {
 	case m.balance <= 0:
 		return podProblem(http.StatusPaymentRequired, "balance too low")
 	case len(free) == 0:
-		return podProblem(http.StatusBadRequest, "There are no longer any instances available with the requested specifications. Please refresh and try again.")
+		m.soldOut++
+		return podProblem(http.StatusBadRequest, RunPodSoldOut[m.soldOut%len(RunPodSoldOut)])
 	}
 	instance := m.create(free[m.serial%len(free)], order.Name, order.Image, max(order.GPU.Count, 1))
 	instance.Name, m.orders[instance.ID] = order.Name, order

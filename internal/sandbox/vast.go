@@ -19,6 +19,9 @@ type VastHost struct {
 	Cards CardFault
 	// FailsToBoot accepts a boot and ends it in the container runtime's error.
 	FailsToBoot bool
+	// Contract is how long it is still offered, by default a month. Download is in Mbit/s, by default 900.
+	Contract time.Duration
+	Download int
 }
 
 // VastInstance is a container on a host.
@@ -90,6 +93,9 @@ type Vast struct {
 	selfRequests []Request
 	balance      int
 	expired      bool
+	// secondFactor is set while the account's key lacks one. malformed is a host whose offer is.
+	secondFactor bool
+	malformed    int
 	closed       bool
 	serial       int
 	polls        int
@@ -243,3 +249,9 @@ func (m *Vast) ExpireToken() { m.change(func() { m.expired = true }) }
 
 // RenewToken undoes ExpireToken.
 func (m *Vast) RenewToken() { m.change(func() { m.expired = false }) }
+
+// DemandSecondFactor makes every further call with the account's key fail for want of two-factor authentication.
+func (m *Vast) DemandSecondFactor() { m.change(func() { m.secondFactor = true }) }
+
+// SpoilOffer makes a host's row in the offers malformed.
+func (m *Vast) SpoilOffer(host int) { m.change(func() { m.malformed = host }) }

@@ -29,6 +29,11 @@ const (
 // VastThrottle refuses the request as Vast.ai does: in plain text, and without saying for how long.
 var VastThrottle = Reply(http.StatusTooManyRequests, "API requests too frequent")
 
+// VastRefuseUnknown is [FakeMarket.RefuseUnknown] for Vast.ai.
+func VastRefuseUnknown(words string) Fault {
+	return replyJSON(http.StatusNotFound, vastRefusal(http.StatusNotFound, "something_new", words).body)
+}
+
 // vastRequest has the fields of every request but a search's filters, which stay in body.
 type vastRequest struct {
 	Image         string   `json:"image"`
@@ -130,6 +135,9 @@ func (m *Vast) answer(path, key string, request vastRequest) vastReply {
 			status = http.StatusNotFound
 		}
 		return vastRefusal(status, "auth_error", "Invalid user key")
+	}
+	if m.secondFactor && key == Token && path != vastPathModels {
+		return vastRefusal(http.StatusUnauthorized, "auth_error", "This action requires Two Factor Authentication")
 	}
 	defer m.settle()
 	return vastRoutes[path](m, request)

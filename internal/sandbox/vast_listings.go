@@ -72,6 +72,11 @@ func (m *Vast) serveOffers(request vastRequest) vastReply {
 	for _, host := range slices.SortedStableFunc(slices.Values(m.hosts), func(a, b *vastHost) int { return rate(a) - rate(b) }) {
 		row := host.hostFields(rate(host), m.minBid(host, nil), cmp.Or(search.Storage, 8))
 		row["id"], row["rentable"], row["verified"], row["disk_space"] = firstAsk+host.ID, m.rentable(host), true, vastDiskGB
+		row["external"], row["rented"] = false, m.holder(host) != nil // the vendor's client filters on both
+		row["duration"], row["inet_down"] = cmp.Or(host.Contract, 30*24*time.Hour).Seconds(), cmp.Or(host.Download, 900)
+		if host.ID == m.malformed {
+			row["gpu_ram"] = "?"
+		}
 		if passes(row, filters) && len(offers) < cmp.Or(search.Limit, 64) {
 			offers = append(offers, row)
 		}
@@ -173,6 +178,8 @@ func (m *Vast) instanceRow(instance *VastInstance) object {
 	case instance.Status == "stopping": // there is no such word on the wire
 		row["actual_status"] = "running"
 	case instance.Status == "stopped" && instance.Boots%2 == 1: // both spellings have been seen
+		row["actual_status"] = "exited"
+	case instance.Status == "loading" && instance.Boots > 0: // the last boot's end shows until the container is back
 		row["actual_status"] = "exited"
 	case instance.Status == "created":
 		row["status_msg"] = "Error response from daemon: failed to create task for container: OCI runtime create failed"

@@ -49,11 +49,8 @@ func TestConformance(t *testing.T) {
 				p, market := connect(t, sandbox.FleetOptions{
 					Hosts: []sandbox.Host{host("a1b2c3d4e5"), host("b1b2c3d4e5")}, Timing: sandbox.RealTiming, PricePerCard: perCard,
 				})
-				return providertest.Market{
-					Provider: p, Token: sandbox.Token,
-					Request: provider.Request{Models: []string{"RTX 4090"}, GPUs: 2, DiskBytes: 80 << 30},
-					Stage:   markettest.Stager(market.Fleet, sandbox.Throttle),
-				}
+				request := provider.Request{Models: []string{"RTX 4090"}, GPUs: 2, DiskBytes: 80 << 30}
+				return markettest.ForSuite(p, request, market.Fleet, &sandbox.FakeMarket{Throttle: sandbox.Throttle, RefuseUnknown: sandbox.AutoDLRefuseUnknown})
 			})
 		})
 	}
@@ -67,20 +64,23 @@ func TestWhichHostsAreRentable(t *testing.T) {
 		obstacle provider.Obstacle
 		image    string
 	}{
-		"plain":             {image: newest},
-		"older driver":      {host: func(h *sandbox.Host) { h.CUDA = "12.6" }, image: older},
-		"blackwell":         {host: func(h *sandbox.Host) { h.CUDA, h.Model = "12.6", "RTX 5090" }, obstacle: provider.NoImage},
-		"offline":           {host: func(h *sandbox.Host) { h.Offline = true }, obstacle: provider.Closed},
-		"no instance slots": {host: func(h *sandbox.Host) { h.Full = true }, obstacle: provider.Closed},
-		"below the minimum": {host: func(h *sandbox.Host) { h.RentMode = "Base4" }, request: provider.Request{GPUs: 2}, obstacle: provider.CardCount},
-		"above the minimum": {host: func(h *sandbox.Host) { h.RentMode = "Base2" }, request: provider.Request{GPUs: 3}, image: newest},
-		"not a multiple":    {host: func(h *sandbox.Host) { h.RentMode = "Unit2" }, request: provider.Request{GPUs: 3}, obstacle: provider.CardCount},
-		"disk fits":         {request: provider.Request{DiskBytes: 550 << 30}, image: newest},
-		"disk too large":    {request: provider.Request{DiskBytes: 551 << 30}, obstacle: provider.SmallDisk},
-		"image by path":     {request: provider.Request{Image: "pytorch/2.5.1", Regions: []string{"西北B区"}}, image: older},
-		"image by id":       {request: provider.Request{Image: "base-image-torch251"}, image: older},
-		"private, by name":  {request: provider.Request{Image: "我的镜像"}, image: "我的镜像"},
-		"private image":     {request: provider.Request{Image: "image-0a1b2c3d4e"}, image: "image-0a1b2c3d4e"},
+		"plain":                 {image: newest},
+		"older driver":          {host: func(h *sandbox.Host) { h.CUDA = "12.6" }, image: older},
+		"blackwell":             {host: func(h *sandbox.Host) { h.CUDA, h.Model = "12.6", "RTX 5090" }, obstacle: provider.NoImage},
+		"CUDA 13":               {host: func(h *sandbox.Host) { h.CUDA = "13.0" }, image: "PyTorch/2.12.0/3.12(ubuntu22.04)/13.0"},
+		"a V100":                {host: func(h *sandbox.Host) { h.CUDA, h.Model = "13.0", "V100-32GB" }, image: older},
+		"a V100 with CUDA 12.8": {host: func(h *sandbox.Host) { h.Model = "V100-32GB" }, request: provider.Request{Image: "PyTorch/2.10.0"}, image: newest},
+		"offline":               {host: func(h *sandbox.Host) { h.Offline = true }, obstacle: provider.Closed},
+		"no instance slots":     {host: func(h *sandbox.Host) { h.Full = true }, obstacle: provider.Closed},
+		"below the minimum":     {host: func(h *sandbox.Host) { h.RentMode = "Base4" }, request: provider.Request{GPUs: 2}, obstacle: provider.CardCount},
+		"above the minimum":     {host: func(h *sandbox.Host) { h.RentMode = "Base2" }, request: provider.Request{GPUs: 3}, image: newest},
+		"not a multiple":        {host: func(h *sandbox.Host) { h.RentMode = "Unit2" }, request: provider.Request{GPUs: 3}, obstacle: provider.CardCount},
+		"disk fits":             {request: provider.Request{DiskBytes: 550 << 30}, image: newest},
+		"disk too large":        {request: provider.Request{DiskBytes: 551 << 30}, obstacle: provider.SmallDisk},
+		"image by path":         {request: provider.Request{Image: "pytorch/2.5.1", Regions: []string{"西北B区"}}, image: older},
+		"image by id":           {request: provider.Request{Image: "base-image-torch251"}, image: older},
+		"private, by name":      {request: provider.Request{Image: "我的镜像"}, image: "我的镜像"},
+		"private image":         {request: provider.Request{Image: "image-0a1b2c3d4e"}, image: "image-0a1b2c3d4e"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h, tidal := host("a1b2c3d4e5"), host("b1b2c3d4e5")
@@ -110,6 +110,7 @@ func TestImpossibleRequestsFailAtOnce(t *testing.T) {
 		`no region named "mars"`:       {Regions: []string{"mars"}},
 		`no image named "PyTorch/2.1"`: {Image: "PyTorch/2.1"},
 		`no image named "image-x"`:     {Image: "image-x"},
+		"cannot drive V100-32GB":       {Image: "PyTorch/2.12.0", Models: []string{"V100-32GB"}},
 		"cannot drive RTX 5090":        {Image: "Miniconda", Models: []string{"RTX 5090"}},
 	} {
 		if _, err := p.Search(t.Context(), request); err == nil || !strings.Contains(err.Error(), want) {

@@ -27,7 +27,7 @@ type gpuType struct {
 	Maker  string `json:"chip_corp"`
 }
 
-func (t gpuType) Flaw() string { return autodlapi.Lacks("gpu_name", t.Name != "") }
+func (t gpuType) Flaw() string { return wire.Lacks("gpu_name", t.Name != "") }
 
 func (c *console) gpuTypes(ctx context.Context) ([]gpuType, error) {
 	types, err := catalogue[gpuType](ctx, c, "/machine/gpu_type", nil)
@@ -61,12 +61,27 @@ func (t gpuType) oldestCUDA() version {
 	return nil
 }
 
+var (
+	beforeTuringSeries = regexp.MustCompile(`Volta|Pascal|Maxwell`)
+	beforeTuringName   = regexp.MustCompile(`(?i)\b(V100S?|P100|P40?|TITAN (V|Xp?)|GTX ?(9|10)\d\d)`)
+)
+
+// beforeTuring reports whether the card is a V100 or older.
+func (t gpuType) beforeTuring() bool {
+	return beforeTuringSeries.MatchString(t.Series) || beforeTuringName.MatchString(t.Name)
+}
+
+// runs reports whether that CUDA release can drive the card. CUDA 13 has dropped those before Turing.
+func (t gpuType) runs(cuda version) bool {
+	return cuda.compare(t.oldestCUDA()) >= 0 && (!t.beforeTuring() || cuda.compare(version{13}) < 0)
+}
+
 type region struct {
 	Sign string `json:"region_sign"`
 	Name string `json:"region_name"`
 }
 
-func (r region) Flaw() string { return autodlapi.Lacks("region_sign", r.Sign != "") }
+func (r region) Flaw() string { return wire.Lacks("region_sign", r.Sign != "") }
 
 // tidalRegion has terms of its own and may evict, so it is searched only when named.
 const tidalRegion = "wave-A"

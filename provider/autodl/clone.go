@@ -11,6 +11,7 @@ import (
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 // copyOf goes by the data disk, which is copied after the system disk and while the clone may be running.
@@ -53,7 +54,7 @@ type snapshot struct {
 	ApplicationInfo applicationInfo `json:"cg_application_info"`
 }
 
-func (s snapshot) Flaw() string { return autodlapi.Lacks("image_type", s.Image.Type != "") }
+func (s snapshot) Flaw() string { return wire.Lacks("image_type", s.Image.Type != "") }
 
 type cloneSearch struct {
 	*search
@@ -123,7 +124,7 @@ func (s *cloneSearch) readSource(ctx context.Context) error {
 	}
 	// It has run on this model, so only the new host's driver can be too old.
 	cuda := imageCUDA(shot.Image.CUDA)
-	if cuda.compare(s.cards[s.source.Model].oldestCUDA()) < 0 {
+	if !s.cards[s.source.Model].runs(cuda) {
 		cuda = nil
 	}
 	s.images = []image{{path: []string{name}, cuda: cuda}}

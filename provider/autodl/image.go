@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 const defaultImage = "PyTorch"
@@ -28,7 +29,7 @@ type imageNode struct {
 	Children []imageNode     `json:"children"`
 }
 
-func (n imageNode) Flaw() string { return autodlapi.Lacks("label_name", n.Label != nil) }
+func (n imageNode) Flaw() string { return wire.Lacks("label_name", n.Label != nil) }
 
 func flatten(nodes []imageNode, path []string) []image {
 	var images []image
@@ -52,7 +53,7 @@ func flatten(nodes []imageNode, path []string) []image {
 func x86(arch string) bool { return arch == "" || strings.HasPrefix(arch, "x86") }
 
 // images returns the images that name stands for, newest first: an id, the start of a path
-// such as PyTorch/2.5.1, or else a private image's name. Each host gets the first that it can run.
+// such as PyTorch/2.5.1, or else a private image's name. Each host gets its [bestImage].
 func (c *console) images(ctx context.Context, name string) ([]image, error) {
 	if strings.HasPrefix(name, "image-") {
 		return c.privateImage(ctx, name, nil)
@@ -90,7 +91,7 @@ type privateRow struct {
 	CUDA json.RawMessage `json:"cuda_v"`
 }
 
-func (r privateRow) Flaw() string { return autodlapi.Lacks("image_uuid", r.ID != "") }
+func (r privateRow) Flaw() string { return wire.Lacks("image_uuid", r.ID != "") }
 
 // privateImage finds one of the account's own by id or name. known are the other names that were tried.
 func (c *console) privateImage(ctx context.Context, name string, known []string) ([]image, error) {
@@ -123,11 +124,26 @@ func imageCUDA(raw json.RawMessage) version {
 	return nil
 }
 
-// runsOn reports whether the image's CUDA lies between what the card needs and what the driver allows.
+// runsOn reports whether the image's CUDA can drive the card, and the host's driver allows it.
 func (i image) runsOn(card gpuType, newestCUDA version) bool {
 	if i.cuda == nil {
 		return true
 	}
 	driverAllows := newestCUDA == nil || i.cuda.compare(newestCUDA) <= 0
-	return i.cuda.compare(card.oldestCUDA()) >= 0 && driverAllows
+	return card.runs(i.cuda) && driverAllows
+}
+
+// bestImage returns the first image that runs on such a host, or the zero value. For a card before Turing it prefers one
+// that is older than CUDA 12.8, from which on not all of PyTorch's builds have kernels for those cards.
+func bestImage(images []image, card gpuType, newestCUDA version) (best image) {
+	for _, i := range images {
+		switch {
+		case !i.runsOn(card, newestCUDA):
+		case !card.beforeTuring() || i.cuda.compare(version{12, 8}) < 0:
+			return i
+		case best.path == nil:
+			best = i
+		}
+	}
+	return best
 }

@@ -38,7 +38,7 @@ type instanceRow struct {
 }
 
 func (r instanceRow) Flaw() string {
-	return autodlapi.Lacks("uuid or status", r.ID != "" && r.Status != "")
+	return wire.Lacks("uuid or status", r.ID != "" && r.Status != "")
 }
 
 // listInstances reads every instance as a Row.
@@ -121,7 +121,7 @@ func (c *console) Quote(ctx context.Context, claim provider.Claim) (bidding.Mone
 	if err != nil {
 		return bidding.Money{}, err
 	}
-	for _, host := range reply.Rows {
+	for _, host := range reply.Rows.Sound {
 		if host.ID == claim.Host && host.Price > 0 {
 			return host.Price.Money(), nil
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 // freeDataDisk comes with every instance; an order names only the bytes beyond it.
@@ -43,16 +44,26 @@ type hostRow struct {
 }
 
 func (r hostRow) Flaw() string {
-	return autodlapi.Lacks("machine_id or gpu_name", r.ID != "" && r.Model != "")
+	return wire.Lacks("machine_id or gpu_name", r.ID != "" && r.Model != "")
 }
 
-func (c *console) hosts(ctx context.Context, query hostQuery, index int) (autodlapi.Page[hostRow], error) {
+type hostPage struct {
+	Rows  wire.Rows[hostRow] `json:"list"`
+	Pages *int               `json:"max_page"`
+}
+
+// Flaw allows an empty list to be null.
+func (p hostPage) Flaw() string {
+	return cmp.Or(wire.Lacks("list", p.Pages != nil || p.Rows.Sound != nil), p.Rows.Flaw())
+}
+
+func (c *console) hosts(ctx context.Context, query hostQuery, index int) (hostPage, error) {
 	query.Paging, query.ChargeType, query.DefaultOrder = autodlapi.PageAt(index), "payg", true
-	var reply autodlapi.Page[hostRow]
+	var reply hostPage
 	if err := c.Read(ctx, "/user/machine/list", query, &reply); err != nil {
 		return reply, err
 	}
-	for _, host := range reply.Rows {
+	for _, host := range reply.Rows.Sound {
 		c.hostPrices.Store(host.ID, host.Price)
 	}
 	return reply, nil
@@ -90,7 +101,7 @@ func (c *console) Search(ctx context.Context, request provider.Request) (provide
 		}
 	}
 	if !usable {
-		return nil, provider.Errorf(provider.ErrRefused, "the CUDA of image %s cannot drive %s: choose a newer image", s.images[0].name(), strings.Join(request.Models, " or "))
+		return nil, provider.Errorf(provider.ErrRefused, "the CUDA of image %s cannot drive %s: choose another with --image", s.images[0].name(), strings.Join(request.Models, " or "))
 	}
 	return s, nil
 }
@@ -100,11 +111,11 @@ func (s *search) Look(ctx context.Context, index int) (provider.Page, error) {
 	if err != nil {
 		return provider.Page{}, err
 	}
-	result := provider.Page{Pages: 1}
+	result := provider.Page{Pages: 1, Skipped: reply.Rows.Skipped()}
 	if reply.Pages != nil {
 		result.Pages = max(*reply.Pages, 1)
 	}
-	for _, host := range reply.Rows {
+	for _, host := range reply.Rows.Sound {
 		card, wanted := s.cards[host.Model]
 		if wanted && x86(host.Arch) && slices.Contains(s.query.Regions, host.Region) {
 			result.Offers = append(result.Offers, s.offer(host, card))
@@ -119,10 +130,7 @@ func (s *search) offer(host hostRow, card gpuType) provider.Offer {
 		Model: provider.Model{Name: host.Model, MemoryBytes: cmp.Or(host.Memory, card.Memory)},
 		Idle:  max(host.Idle, 0), Total: host.Total, Price: host.Price.Money(),
 	}
-	newest := parseVersion(host.NewestCUDA)
-	if i := slices.IndexFunc(s.images, func(i image) bool { return i.runsOn(card, newest) }); i >= 0 {
-		offer.Image = s.images[i].name()
-	}
+	offer.Image = bestImage(s.images, card, parseVersion(host.NewestCUDA)).name()
 	soldOut := host.Online >= 3 && host.Online <= 6
 	switch {
 	case soldOut, host.MaxInstances <= host.Instances, host.Hourly != nil && !*host.Hourly, host.Price <= 0:

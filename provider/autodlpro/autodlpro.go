@@ -60,7 +60,8 @@ var containerName = regexp.MustCompile(`^autodl-pro-[0-9a-f]{12}$`)
 
 func (*pro) Traits() provider.Traits {
 	traits := autodlapi.Container(containerName)
-	traits.Pooled, traits.Blind, traits.DiskLasts = true, true, 60*24*time.Hour
+	traits.Pooled, traits.Blind = true, true
+	traits.DiskLasts = 15 * 24 * time.Hour // one source says 60 days, and a warning is of use only before the shorter
 	traits.DiskBytes, traits.MinDiskBytes = systemDiskGB<<30, systemDiskGB<<30
 	return traits
 }

@@ -29,7 +29,7 @@ type instanceRow struct {
 	StoppedAt autodlapi.NullTime `json:"stopped_at"`
 }
 
-func (row instanceRow) Flaw() string { return autodlapi.Lacks("uuid", row.ID != "") }
+func (row instanceRow) Flaw() string { return wire.Lacks("uuid", row.ID != "") }
 
 // boot tells an instance's boots apart, also when no listing fell between them.
 // A snapshot from before it runs has the price, but may have the last boot's login.

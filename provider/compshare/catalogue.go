@@ -36,7 +36,7 @@ func readList[Row any](ctx context.Context, m *market, action string, given para
 	return reply.rows, err
 }
 
-// catalogue reads a list that rarely changes. A process keeps it, since a stop must not wait for the zones.
+// catalogue reads a list that rarely changes. A process keeps it.
 func catalogue[Row any](ctx context.Context, m *market, action string, given params, field string) ([]Row, error) {
 	key := fmt.Sprint(action, given)
 	kept, _ := m.catalogues.Load(key)
@@ -50,16 +50,26 @@ func catalogue[Row any](ctx context.Context, m *market, action string, given par
 	return rows, err
 }
 
-type zone struct{ Region, Zone, Describe string }
+type zone struct {
+	Region, Zone, Describe string
+	// IsPod is set for a zone that has containers in place of virtual machines.
+	IsPod                 bool
+	UnsupportedImageTypes []string
+}
 
 func (z zone) params() params { return params{"Region": z.Region, "Zone": z.Zone} }
+
+// takes reports whether the zone runs images of that type. A container cannot boot a system image.
+func (z zone) takes(imageType string) bool {
+	return !slices.Contains(z.UnsupportedImageTypes, imageType) && (!z.IsPod || imageType != "System")
+}
 
 // firstRegion is named by calls that want a region and answer for all.
 const firstRegion = "cn-wlcb"
 
 func (m *market) zones(ctx context.Context) ([]zone, error) {
 	zones, err := catalogue[zone](ctx, m, "DescribeCompShareSupportZone", params{"Region": firstRegion}, "ZoneInfo")
-	if err == nil && len(zones) == 0 { // the account would seem to be empty
+	if err == nil && len(zones) == 0 {
 		err = provider.Errorf(provider.ErrUnavailable, "the market lists no zone")
 	}
 	return zones, err
@@ -105,6 +115,28 @@ type machineType struct {
 			Memory []int
 		}
 	}
+	Disks []struct{ BootDisk []diskType }
+}
+
+// diskType has its sizes in GB, or 0 where there is no limit.
+type diskType struct {
+	Name                     string
+	MinimalSize, MaximalSize int64
+}
+
+// usualDiskType is what the vendor's own client orders.
+const usualDiskType = "CLOUD_SSD"
+
+// bootDisk returns the usual type, unless the catalogue has only others.
+func (t machineType) bootDisk() diskType {
+	var all []diskType
+	for _, group := range t.Disks {
+		all = append(all, group.BootDisk...)
+	}
+	if len(all) == 0 {
+		return diskType{Name: usualDiskType}
+	}
+	return all[max(slices.IndexFunc(all, func(d diskType) bool { return d.Name == usualDiskType }), 0)]
 }
 
 func (t machineType) model() provider.Model {
@@ -134,21 +166,10 @@ func (t machineType) smallest(gpus int) (shape, bool) {
 	return slices.MinFunc(shapes, func(a, b shape) int { return cmp.Or(a.CPUs-b.CPUs, a.MemoryGB-b.MemoryGB) }), true
 }
 
-// machineTypes asks each region: whether one answers for the others is not known.
-func (m *market) machineTypes(ctx context.Context, zones []zone, chargeType string) (all []machineType, err error) {
+// machineTypes returns one region's: whether a region answers for the others is not known.
+func (m *market) machineTypes(ctx context.Context, region, chargeType string) ([]machineType, error) {
 	kind := map[string]string{postpay: "uhost", spot: "spot"}[chargeType]
-	for _, region := range regionsOf(zones) {
-		types, err := catalogue[machineType](ctx, m, "DescribeAvailableCompShareInstanceTypes", params{"Region": region, "InstanceType": kind}, "AvailableInstanceTypes")
-		if err != nil {
-			return nil, err
-		}
-		for _, t := range types {
-			if slices.ContainsFunc(zones, func(z zone) bool { return z.Region == region && z.Zone == t.Zone }) {
-				all = append(all, t)
-			}
-		}
-	}
-	return all, nil
+	return catalogue[machineType](ctx, m, "DescribeAvailableCompShareInstanceTypes", params{"Region": region, "InstanceType": kind}, "AvailableInstanceTypes")
 }
 
 type image struct {
@@ -156,8 +177,8 @@ type image struct {
 	Name, Status string
 }
 
-// image takes any image's id, or else the name of one of the platform's, or a part of it.
-func (m *market) image(ctx context.Context, region, name string) (image, error) {
+// image takes any image's id, or else the name of one of the platform's that the zone can run, or a part of it.
+func (m *market) image(ctx context.Context, z zone, name string) (image, error) {
 	if strings.HasPrefix(name, "compshareImage-") {
 		return image{ID: name, Name: name}, nil
 	}
@@ -165,7 +186,10 @@ func (m *market) image(ctx context.Context, region, name string) (image, error) 
 	var known []string
 	// A list is of one type, and which of them has the frameworks is not certain.
 	for _, imageType := range []string{"System", "App"} {
-		images, err := catalogue[image](ctx, m, "DescribeCompShareImages", params{"Region": region, "ImageType": imageType, "Limit": "100"}, "ImageSet")
+		if !z.takes(imageType) {
+			continue
+		}
+		images, err := catalogue[image](ctx, m, "DescribeCompShareImages", z.params().with(params{"ImageType": imageType, "Limit": "100"}), "ImageSet")
 		if err != nil {
 			return image{}, err
 		}

@@ -4,6 +4,7 @@ package compshare
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -69,16 +70,28 @@ func (*market) Traits() provider.Traits {
 	}
 }
 
+// Models passes over a region that the market refuses to describe, unless it refuses all.
 func (m *market) Models(ctx context.Context) (models []provider.Model, err error) {
 	zones, err := m.zones(ctx)
 	if err != nil {
 		return nil, err
 	}
-	types, err := m.machineTypes(ctx, zones, postpay)
-	for _, t := range types {
-		if !slices.ContainsFunc(models, func(known provider.Model) bool { return known.Name == t.Name }) {
-			models = append(models, t.model())
+	var failed failures
+	for _, region := range regionsOf(zones) {
+		types, err := m.machineTypes(ctx, region, postpay)
+		// Any other failure is worth the caller's retry, or a model of that region would seem to be a typo.
+		if _, refused := errors.AsType[retCodeError](err); err != nil && (!refused || hitsAllZones(err)) {
+			return nil, err
+		}
+		failed.add(region, err)
+		for _, t := range types {
+			if !slices.ContainsFunc(models, func(known provider.Model) bool { return known.Name == t.Name }) {
+				models = append(models, t.model())
+			}
 		}
 	}
-	return models, err
+	if len(models) == 0 {
+		return nil, failed.mildest()
+	}
+	return models, nil
 }

@@ -156,7 +156,7 @@ func TestSpotIsEndedByItsOwnState(t *testing.T) {
 		m := connect(t)
 		_, id := rent(t, m, provider.Request{Models: []string{"4090"}, Spot: true})
 		m.Fleet.Stage(sandbox.CompShareList, sandbox.Reply(http.StatusOK,
-			`{"RetCode":0,"TotalCount":2,"UHostSet":[{"UHostId":"another","State":"Stopped"},{"UHostId":"`+id+`","State":"Running"}]}`))
+			`{"RetCode":0,"TotalCount":2,"UHostSet":[{"UHostId":"another","State":"Stopped"},{"UHostId":"`+id+`","State":"Running","IsSpot":true}]}`))
 		err := m.Stop(t.Context(), id)
 		time.Sleep(time.Minute)
 		if err != nil || len(m.Fleet.Released()) != 1 {

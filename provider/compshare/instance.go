@@ -17,21 +17,32 @@ import (
 )
 
 type instanceRow struct {
-	ID                                        string `json:"UHostId"`
-	Name, Zone, State, ChargeType, GpuType    string
-	GPU, CPU                                  int
-	Memory                                    loose // in MB
-	InstancePrice                             yuan
-	CompShareImagePrice                       optional[yuan]
-	DiskPriceInfo                             optional[[]struct{ Price yuan }]
-	SSHLoginCommand, Password                 string
-	StartTime, ReleaseTime, StopSchedulerTime optional[loose]
+	ID                                             string `json:"UHostId"`
+	Name, Region, Zone, State, ChargeType, GpuType string
+	IsSpot                                         optional[bool]
+	GPU, CPU                                       int
+	Memory                                         loose // in MB
+	InstancePrice                                  yuan
+	CompShareImagePrice                            optional[yuan]
+	DiskPriceInfo                                  optional[[]struct{ Price yuan }]
+	SSHLoginCommand, Password                      string
+	StartTime, ReleaseTime                         optional[loose]
+	// The vendor's client reads the timer under the first name, and its SDK under the second.
+	SchedulerStopTime, StopSchedulerTime optional[loose]
+}
 
-	region string
+// chargeType is as an order would name it. Spot is listed as Postpay, or with no type at all.
+func (row instanceRow) chargeType() string {
+	if row.IsSpot.value {
+		return spot
+	}
+	return cmp.Or(row.ChargeType, postpay)
 }
 
 func (row instanceRow) product() product {
-	return product{zone{Region: row.region, Zone: row.Zone}, shape{row.GPU, row.CPU, int(row.Memory >> 10)}, row.GpuType, row.ChargeType}
+	// A zone is named after its region, as in cn-wlcb-01.
+	region := cmp.Or(row.Region, row.Zone[:max(strings.LastIndex(row.Zone, "-"), 0)])
+	return product{zone{Region: region, Zone: row.Zone}, shape{row.GPU, row.CPU, int(row.Memory >> 10)}, row.GpuType, row.chargeType()}
 }
 
 type instancesReply struct {
@@ -45,7 +56,7 @@ func (r *instancesReply) whole() bool {
 
 const pageSize = 100
 
-// instances lists those of a region that match, or fails.
+// instances lists all that match, or fails.
 func (m *market) instances(ctx context.Context, match params) (rows []instanceRow, err error) {
 	for {
 		var reply instancesReply
@@ -55,7 +66,6 @@ func (m *market) instances(ctx context.Context, match params) (rows []instanceRo
 		}
 		before := len(rows)
 		for _, row := range reply.UHostSet {
-			row.region = match["Region"]
 			if !slices.ContainsFunc(rows, func(seen instanceRow) bool { return seen.ID == row.ID }) {
 				rows = append(rows, row)
 			}
@@ -68,28 +78,14 @@ func (m *market) instances(ctx context.Context, match params) (rows []instanceRo
 	}
 }
 
-// Claims asks each region: the documents say that a list is of one.
+// Claims names no region, and so gets them all.
 func (m *market) Claims(ctx context.Context) (claims []provider.Claim, err error) {
-	zones, err := m.zones(ctx)
-	if err != nil {
-		return nil, err
+	rows, err := m.instances(ctx, nil)
+	for _, row := range rows {
+		m.products.Store(row.ID, row.product())
+		claims = append(claims, m.claim(row))
 	}
-	for _, region := range regionsOf(zones) {
-		rows, err := m.instances(ctx, params{"Region": region})
-		if err != nil {
-			return nil, err
-		}
-		for _, row := range rows {
-			if at := slices.IndexFunc(zones, func(z zone) bool { return z.Zone == row.Zone }); at >= 0 {
-				row.region = zones[at].Region
-			}
-			if !slices.ContainsFunc(claims, func(c provider.Claim) bool { return c.ID == row.ID }) {
-				m.products.Store(row.ID, row.product())
-				claims = append(claims, m.claim(row))
-			}
-		}
-	}
-	return claims, nil
+	return claims, err
 }
 
 var states = map[string]provider.State{"Running": provider.Running, "Stopping": provider.Stopping, "Stopped": provider.Stopped, "Install Fail": provider.Failed}
@@ -98,9 +94,9 @@ func (row instanceRow) state() provider.State { return cmp.Or(states[row.State],
 
 func (m *market) claim(row instanceRow) provider.Claim {
 	claim := provider.Claim{
-		ID: row.ID, Name: row.Name, Host: row.GpuType + "@" + row.Zone, Region: row.Zone, State: row.state(), Status: row.State,
-		Model: row.GpuType, GPUs: row.GPU, WithoutGPU: row.GPU == 0 && !row.state().Off(), HostIdle: -1, Discounted: row.ChargeType == spot,
-		Login: row.login(), StopsAt: row.StopSchedulerTime.value.time(), StartedAt: row.StartTime.value.time(),
+		ID: row.ID, Name: row.Name, Host: poolName(row.GpuType, row.Zone), Region: row.Zone, State: row.state(), Status: row.State,
+		Model: row.GpuType, GPUs: row.GPU, WithoutGPU: row.GPU == 0 && !row.state().Off(), HostIdle: -1, Discounted: row.chargeType() == spot,
+		Login: row.login(), StopsAt: max(row.SchedulerStopTime.value, row.StopSchedulerTime.value).time(), StartedAt: row.StartTime.value.time(),
 	}
 	if row.ReleaseTime.value > 0 && claim.State.Off() && row.product().hourly() {
 		claim.StoppedAt = row.ReleaseTime.value.time().Add(-diskLasts)
@@ -217,7 +213,7 @@ func (m *market) Release(ctx context.Context, id string) error {
 
 func (m *market) StopAt(ctx context.Context, id string, at time.Time) error {
 	action, given := "DeleteCompShareStopScheduler", params{}
-	// Neither is it certain that this host names the default project, nor that the timer needs it.
+	// A sub-account may have no right to list the projects, and it is not certain that the timer needs one.
 	project, unnamed := m.projectID(ctx)
 	if errors.Is(unnamed, provider.ErrThrottled) {
 		return unnamed

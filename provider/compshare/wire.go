@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
@@ -59,43 +58,12 @@ func (m *market) call(ctx context.Context, effect wire.Effect, action string, gi
 	switch {
 	case json.Unmarshal(reply.Body(), &result) != nil || result.RetCode == nil:
 		return m.client.Strange(unclear, reply, "is not CompShare's reply to "+action)
-	case *result.RetCode == imageUnfit && effect == wire.Reads:
-		return errImageUnfit
 	case *result.RetCode != 0:
-		return m.client.Fail(kindOf(*result.RetCode, effect), "%s: %d %s", action, *result.RetCode, result.Message)
+		return m.refusal(effect, action, *result.RetCode, result.Message)
 	case data != nil && (json.Unmarshal(reply.Body(), data) != nil || !data.whole()):
 		return m.client.Strange(unclear, reply, "has an unknown shape for "+action)
 	}
 	return nil
-}
-
-// The values of RetCode.
-const (
-	badSignature, unknownKey = 171, 172
-	serviceError             = 8433
-	inArrears, expired       = 226601, 226602
-	imageUnfit               = 226603
-	noCapacity               = 226604
-	unverifiedAccount        = 226606
-)
-
-var errImageUnfit = provider.Errorf(provider.ErrRefused, "the image does not support this GPU")
-
-func kindOf(code int, effect wire.Effect) error {
-	switch code {
-	case badSignature, unknownKey:
-		return provider.ErrCredentials
-	case noCapacity:
-		return provider.ErrNoCapacity
-	case inArrears:
-		return provider.ErrNoFunds
-	case expired, imageUnfit, unverifiedAccount:
-		return provider.ErrRefused
-	}
-	if effect == wire.Changes && code != serviceError {
-		return provider.ErrRefused
-	}
-	return effect.Unclear()
 }
 
 // optional is a field that an instance can be stopped without. In another form it reads as missing, and fails no list.

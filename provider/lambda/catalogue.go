@@ -2,6 +2,9 @@ package lambda
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -55,29 +58,42 @@ type stockedType struct {
 	Regions []region     `json:"regions_with_capacity_available"`
 }
 
-type stock map[string]stockedType
+func (s stockedType) Flaw() string { return wire.Lacks("name", s.Type.Name != "") }
 
-func (s *stock) whole() bool {
-	return len(*s) > 0 && !slices.ContainsFunc(slices.Collect(maps.Values(*s)), func(s stockedType) bool { return s.Type.Name == "" })
+// stock is an object of types, which are read in the order of their names.
+type stock struct{ wire.Rows[stockedType] }
+
+func (s *stock) UnmarshalJSON(data []byte) error {
+	var byName map[string]json.RawMessage
+	err := json.Unmarshal(data, &byName)
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		s.Add(byName[name])
+	}
+	return err
 }
 
-// stockedTypes returns the types that have cards, in the order of their names.
-func (a *account) stockedTypes(ctx context.Context) (stockedTypes []stockedType, err error) {
-	var all stock
-	if err := a.get(ctx, "instance-types", &all); err != nil {
-		return nil, err
+func (s *stock) whole() bool { return len(s.Sound) > 0 }
+
+// stockedTypes returns the types that have cards, and what could not be read.
+func (a *account) stockedTypes(ctx context.Context) (stockedTypes []stockedType, skipped []provider.Skipped, err error) {
+	pages, err := getPages[stock](ctx, a, "instance-types")
+	if len(pages) == 0 || errors.Is(err, provider.ErrThrottled) {
+		return nil, nil, err
+	} else if err != nil {
+		skipped = append(skipped, provider.Skipped{Part: fmt.Sprint("page ", len(pages)+1), Detail: err.Error()})
 	}
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if all[name].Type.Specs.GPUs > 0 {
-			stockedTypes = append(stockedTypes, all[name])
-		}
+	for _, page := range pages {
+		stockedTypes, skipped = append(stockedTypes, page.Sound...), append(skipped, page.Skipped()...)
 	}
-	return stockedTypes, nil
+	return slices.DeleteFunc(stockedTypes, func(s stockedType) bool { return s.Type.Specs.GPUs <= 0 }), skipped, nil
 }
 
 // catalogue is a cached result of stockedTypes, so its stock may be out of date.
 func (a *account) catalogue(ctx context.Context) ([]stockedType, error) {
-	return wire.Cached(a.client, "instance-types", func() ([]stockedType, error) { return a.stockedTypes(ctx) })
+	return wire.Cached(a.client, "instance-types", func() ([]stockedType, error) {
+		stockedTypes, _, err := a.stockedTypes(ctx)
+		return stockedTypes, err
+	})
 }
 
 func (a *account) Models(ctx context.Context) ([]provider.Model, error) {

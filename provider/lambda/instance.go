@@ -26,13 +26,12 @@ func (all *instances) whole() bool {
 	return *all != nil && !slices.ContainsFunc(*all, func(i instance) bool { return i.ID == "" })
 }
 
-// Claims asks for no pages, and so gets everything.
 func (a *account) Claims(ctx context.Context) (claims []provider.Claim, err error) {
-	var all instances
-	if err := a.get(ctx, "instances", &all); err != nil {
+	pages, err := getPages[instances](ctx, a, "instances")
+	if err != nil {
 		return nil, err
 	}
-	for _, i := range all {
+	for _, i := range slices.Concat(pages...) {
 		if i.Status != "terminated" {
 			claims = append(claims, provider.Claim{
 				ID: i.ID, Name: i.Name, Host: path.Join(i.Type.Name, i.Region.Name), Region: i.Region.Name, State: i.state(), Status: i.Status,

@@ -105,6 +105,7 @@ func TestRepliesToALaunch(t *testing.T) {
 			words string
 		}{
 			{sandbox.Reply(400, `{"error":{"code":"global/quota-exceeded","suggestion":"Ask support"}}`), provider.ErrRefused, "Ask support"},
+			{sandbox.Reply(403, `{"error":{"code":"global/forbidden"}}`), provider.ErrRefused, "forbidden"},
 			{sandbox.Reply(400, `{"error":{"code":"global/new"}}`), provider.ErrOutcomeUnknown, "global/new"},
 			{sandbox.Reply(500, `{"error":{"code":"global/invalid-parameters"}}`), provider.ErrOutcomeUnknown, "invalid"},
 			{sandbox.Reply(200, `{"data":{"instance_ids":[]}}`), provider.ErrOutcomeUnknown, "instance_ids"},
@@ -125,7 +126,7 @@ func TestRepliesToALaunch(t *testing.T) {
 
 func TestListings(t *testing.T) {
 	onFake(t, func(t *testing.T, m markettest.Market) {
-		for _, body := range []string{`{}`, `{"data":null}`, `{"data":[],"page_token":"x"}`, `{"data":[{"jupyter_token":"hush","jupyter_url":"https://j.test/?token=hush"}]}`} {
+		for _, body := range []string{`{}`, `{"data":null}`, `{"data":[{"jupyter_token":"hush","jupyter_url":"https://j.test/?token=hush"}]}`} {
 			m.Fleet.Stage("", sandbox.Reply(http.StatusOK, body))
 			if _, err := m.Claims(t.Context()); !errors.Is(err, provider.ErrUnavailable) || strings.Contains(err.Error(), "hush") {
 				t.Errorf("%s: %v", body, err)
@@ -135,6 +136,22 @@ func TestListings(t *testing.T) {
 		claims := must(m.Claims(t.Context()))
 		if len(claims) != 2 || claims[0].Login != (provider.Login{User: "ubuntu", Host: "203.0.113.9", Port: 22}) || claims[1].State != provider.Pending {
 			t.Errorf("%+v", claims)
+		}
+	})
+}
+
+func TestPagesThatComeUnaskedAreFollowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := markettest.Connect(t, lambda.Driver(), sandbox.FleetOptions{PageSize: 2})
+		for range 3 {
+			m.Fleet.Order("la1", "by hand")
+		}
+		if claims := must(m.Claims(t.Context())); len(claims) != 3 {
+			t.Errorf("%+v", claims)
+		}
+		m.Fleet.Stage("", sandbox.Before(func() {}), sandbox.ProxyPage)
+		if claims, err := m.Claims(t.Context()); claims != nil || !errors.Is(err, provider.ErrUnavailable) {
+			t.Errorf("without the second page: %+v, %v", claims, err)
 		}
 	})
 }

@@ -109,11 +109,11 @@ func (s *search) obstacle(t instanceType) provider.Obstacle {
 
 // Look has an offer for each type and region with stock, and one without a region for a type that has none.
 func (s *search) Look(ctx context.Context, _ int) (provider.Page, error) {
-	stockedTypes, err := s.stockedTypes(ctx)
+	stockedTypes, skipped, err := s.stockedTypes(ctx)
 	if err != nil {
 		return provider.Page{}, err
 	}
-	page := provider.Page{Pages: 1}
+	page := provider.Page{Pages: 1, Skipped: skipped}
 	for _, stockedType := range stockedTypes {
 		if !s.wants(stockedType.Type) || stockedType.Type.Specs.GPUs != s.request.GPUs {
 			continue

@@ -74,6 +74,7 @@ type reply struct {
 	Result *json.RawMessage `json:"result"`
 	Error  *struct {
 		Kind       string  `json:"kind"`
+		Code       string  `json:"code"`
 		Message    string  `json:"message"`
 		RetryAfter float64 `json:"retry_after"`
 	} `json:"error"`
@@ -146,8 +147,9 @@ func (m *market) read(c call, stdout, stderr []byte, into result) error {
 		err = fmt.Errorf("there is no kind of error %.40q", said.Error.Kind)
 	default:
 		return &provider.Error{
-			Kind: cmp.Or(kinds[said.Error.Kind], c.unclear()), Detail: m.head([]byte(said.Error.Message)),
-			RetryAfter: time.Duration(min(max(said.Error.RetryAfter, 0), time.Hour.Seconds()) * float64(time.Second)),
+			Kind: cmp.Or(kinds[said.Error.Kind], c.unclear()), Detail: m.head([]byte(said.Error.Code + " " + said.Error.Message)),
+			UnknownCode: said.Error.Kind == "unknown" && said.Error.Code != "",
+			RetryAfter:  time.Duration(min(max(said.Error.RetryAfter, 0), time.Hour.Seconds()) * float64(time.Second)),
 		}
 	}
 	if err != nil {

@@ -88,7 +88,10 @@ func (s *search) Look(ctx context.Context, number int) (provider.Page, error) {
 	}
 	among := func(names []string, name string) bool { return len(names) == 0 || slices.Contains(names, name) }
 	found := provider.Page{Pages: max(said.Pages, 1)}
-	for _, o := range said.Offers {
+	for _, part := range said.skipped {
+		found.Skipped = append(found.Skipped, provider.Skipped{Part: part.Part, Detail: s.head([]byte(part.Detail))})
+	}
+	for _, o := range said.Offers.Sound {
 		if !among(s.want.Models, o.Model) || !among(s.want.Regions, o.Region) {
 			continue
 		}

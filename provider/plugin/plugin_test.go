@@ -29,10 +29,9 @@ func TestConformance(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				return providertest.Market{
-					Provider: opened, Request: provider.Request{Models: []string{"RTX 4090"}, GPUs: 1},
-					Token: sandbox.Token, Stage: markettest.Stager(fleet, fake.Throttle), Admits: machines.Admits,
-				}
+				suite := markettest.ForSuite(opened, provider.Request{Models: []string{"RTX 4090"}, GPUs: 1}, fleet, &fake)
+				suite.Admits = machines.Admits
+				return suite
 			})
 		})
 	}

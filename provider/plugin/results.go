@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 const (
@@ -62,8 +63,10 @@ func (m model) model() provider.Model {
 }
 
 type page struct {
-	Offers []offer `json:"offers"`
-	Pages  int     `json:"pages"`
+	Offers wire.Rows[offer] `json:"offers"`
+	Pages  int              `json:"pages"`
+	// skipped is set by check.
+	skipped []provider.Skipped
 }
 
 type offer struct {
@@ -78,16 +81,29 @@ type offer struct {
 	Image     string  `json:"image"`
 }
 
+// check leaves the unsound offers out. It fails if that is all of them.
 func (p *page) check(traits provider.Traits) error {
-	return cmp.Or(checkRange("pages", p.Pages, 0, 1000), checkEach("offers", p.Offers, func(o offer) error {
-		return cmp.Or(
-			checkName("id", o.ID, false), checkName("host", o.Host, true), checkName("region", o.Region, false),
-			checkName("model", o.Model, true), checkName("image", o.Image, false),
-			checkRange("idle", o.Idle, 0, maxCards), checkRange("total", o.Total, 0, maxCards),
-			checkRange("price", o.Price, 0, highestPrice), checkRange("disk_price", o.DiskPrice, 0, highestPrice),
-			must(o.Idle == 0 || !price(o.Price, traits).IsZero(), "price", o.Price, "above zero"), // an offer without a price would be within every limit
-		)
-	}))
+	if flaw := p.Offers.Flaw(); flaw != "" {
+		return errors.New("offers " + flaw)
+	}
+	unsound := checkEach("offers", p.Offers.Sound, func(o offer) error { return o.check(traits) })
+	p.Offers.Sound, p.skipped = slices.DeleteFunc(p.Offers.Sound, func(o offer) bool { return o.check(traits) != nil }), p.Offers.Skipped()
+	if unsound != nil && len(p.Offers.Sound) == 0 {
+		return unsound
+	} else if unsound != nil {
+		p.skipped = append(p.skipped, provider.Skipped{Part: "offers", Detail: unsound.Error()})
+	}
+	return checkRange("pages", p.Pages, 0, 1000)
+}
+
+func (o offer) check(traits provider.Traits) error {
+	return cmp.Or(
+		checkName("id", o.ID, false), checkName("host", o.Host, true), checkName("region", o.Region, false),
+		checkName("model", o.Model, true), checkName("image", o.Image, false),
+		checkRange("idle", o.Idle, 0, maxCards), checkRange("total", o.Total, 0, maxCards),
+		checkRange("price", o.Price, 0, highestPrice), checkRange("disk_price", o.DiskPrice, 0, highestPrice),
+		must(o.Idle == 0 || !price(o.Price, traits).IsZero(), "price", o.Price, "above zero"), // an offer without a price would be within every limit
+	)
 }
 
 type receipt struct {

@@ -47,6 +47,10 @@ type Market struct {
 	Token string
 	// Stage makes the stand-in misbehave. A fault that names the next request holds for that one alone.
 	Stage func(Fault)
+	// Spoil makes polls fail for one zone, pool or host, and leaves another that can meet Request. Its check is skipped if it is nil.
+	Spoil func()
+	// RefuseUnknown refuses the next request in those words, with a code that no driver knows. Its check is skipped if it is nil.
+	RefuseUnknown func(words string)
 	// Admits reports whether a key can log in to a running instance. It is needed for a [provider.KeyInstaller], and with Traits.KeyAtOrder.
 	Admits func(id, publicKey string) bool
 }
@@ -65,6 +69,8 @@ func Run(t *testing.T, open func(*testing.T) Market) {
 		{"a lost reply is unknown and can be traced", suite.lostReply},
 		{"a garbled reply is neither empty nor undone", suite.garbled},
 		{"refusals have their kinds", suite.refusals},
+		{"an error in one zone, pool or host hides no other", suite.partialPoll},
+		{"an unknown refusal is quoted and ends no hunt", suite.unknownRefusal},
 		{"the timer stops a claim unless cleared", suite.timer},
 		{"a start on a full host does not happen later", suite.fullHost},
 		{"a bid is needed and can be changed", suite.bids},
@@ -277,7 +283,7 @@ func (s suite) garbled() {
 	}
 	if !s.Provider.Traits().Blind {
 		s.Stage(Garble)
-		if page, err := s.search.Look(s.Context(), 1); err == nil {
+		if page, err := s.search.Look(s.Context(), 1); err == nil && len(page.Skipped) == 0 {
 			s.Errorf("HTML was read as the page %v", page)
 		}
 	}
@@ -309,4 +315,41 @@ func (s suite) refusals() {
 	s.Stage(ExpireToken)
 	_, err = s.Provider.Claims(s.Context())
 	s.wantKind(err, provider.ErrCredentials)
+}
+
+func (s suite) partialPoll() {
+	if s.Spoil == nil || s.Provider.Traits().Blind {
+		s.Skip("no poll can be spoilt")
+	}
+	s.Spoil()
+	var err error
+	s.search, err = s.Provider.Search(s.Context(), s.Request)
+	s.must(err)
+	page, err := s.search.Look(s.Context(), 1)
+	s.must(err)
+	if len(page.Skipped) == 0 || page.Skipped[0].Part == "" || page.Skipped[0].Detail == "" {
+		s.Errorf("the page does not say what it left out: %+v", page)
+	}
+	s.await(s.acquire(), provider.Running)
+}
+
+func (s suite) unknownRefusal() {
+	if s.RefuseUnknown == nil {
+		s.Skip("the stand-in has no unknown refusal")
+	}
+	const words = "维护中, try the west wing"
+	offer := s.offer()
+	if !s.Provider.Traits().Blind {
+		s.RefuseUnknown(words)
+		page, err := s.search.Look(s.Context(), 1)
+		if err != nil && !errors.Is(err, provider.ErrUnavailable) || !strings.Contains(fmt.Sprint(err, page.Skipped), words) {
+			s.Errorf("a poll must be worth repeating, and quote the market: %v, %+v", err, page.Skipped)
+		}
+	}
+	s.RefuseUnknown(words)
+	_, err := s.search.Acquire(s.Context(), offer, "snipe-check")
+	allowsAnother := errors.Is(err, provider.ErrOutcomeUnknown) || errors.Is(err, provider.ErrRefused)
+	if !allowsAnother || !provider.HasUnknownCode(err) || !strings.Contains(err.Error(), words) {
+		s.Errorf("an order must be marked with UnknownCode, and quote the market: %#v", err)
+	}
 }

@@ -35,6 +35,8 @@ type gpuType struct {
 	DataCenters  []dataCenter     `json:"dataCenters"`
 }
 
+func (g gpuType) Flaw() string { return wire.Lacks("id", g.ID != "") }
+
 // soldIn leaves out other makers' cards, which the agent cannot verify.
 func (g gpuType) soldIn(tier cloud) bool { return g.in(tier) && g.Manufacturer == "NVIDIA" }
 
@@ -43,12 +45,10 @@ func (g gpuType) model() provider.Model {
 }
 
 type gpuList struct {
-	GPUs []gpuType `json:"gpus"`
+	GPUs wire.Rows[gpuType] `json:"gpus"`
 }
 
-func (l *gpuList) whole() bool {
-	return len(l.GPUs) > 0 && !slices.ContainsFunc(l.GPUs, func(g gpuType) bool { return g.ID == "" })
-}
+func (l *gpuList) whole() bool { return len(l.GPUs.Sound) > 0 }
 
 type dataCenter struct {
 	ID           string `json:"id"`
@@ -61,7 +61,7 @@ type dataCenterList struct {
 
 func (l *dataCenterList) whole() bool { return len(l.DataCenters) > 0 }
 
-func (a *account) gpuTypes(ctx context.Context, query string) ([]gpuType, error) {
+func (a *account) gpuTypes(ctx context.Context, query string) (wire.Rows[gpuType], error) {
 	var list gpuList
 	err := a.call(ctx, http.MethodGet, gpusPath+query, nil, &list)
 	return list.GPUs, err
@@ -69,7 +69,10 @@ func (a *account) gpuTypes(ctx context.Context, query string) ([]gpuType, error)
 
 // Models lists those of the account's cloud, by their ids.
 func (a *account) Models(ctx context.Context) ([]provider.Model, error) {
-	types, err := wire.Cached(a.client, gpusPath, func() ([]gpuType, error) { return a.gpuTypes(ctx, "") })
+	types, err := wire.Cached(a.client, gpusPath, func() ([]gpuType, error) {
+		rows, err := a.gpuTypes(ctx, "")
+		return rows.Sound, err
+	})
 	var models []provider.Model
 	for _, g := range types {
 		if g.soldIn(a.cloud) {

@@ -90,8 +90,8 @@ func (s *search) Look(ctx context.Context, _ int) (provider.Page, error) {
 	if err != nil {
 		return provider.Page{}, err
 	}
-	page := provider.Page{Pages: 1}
-	for _, g := range types {
+	page := provider.Page{Pages: 1, Skipped: types.Skipped()}
+	for _, g := range types.Sound {
 		if !g.soldIn(s.cloud) || len(s.models) > 0 && !slices.Contains(s.models, g.ID) {
 			continue
 		}

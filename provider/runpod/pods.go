@@ -3,6 +3,7 @@ package runpod
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"net/url"
@@ -126,7 +127,7 @@ func (a *account) Start(ctx context.Context, id string) error {
 	}
 	err = a.read(reply, &receipt{})
 	if failure, ok := errors.AsType[*provider.Error](err); ok && provider.Undone(err) && reply.StatusCode() == http.StatusBadRequest {
-		failure.Kind = provider.ErrNoCapacity
+		failure.Kind, failure.UnknownCode = provider.ErrNoCapacity, false
 	}
 	return err
 }
@@ -142,7 +143,7 @@ func (a *account) Quote(ctx context.Context, claim provider.Claim) (bidding.Mone
 		return bidding.Money{}, err
 	}
 	tier, _, _ := strings.Cut(claim.Host, "/")
-	for _, g := range types {
+	for _, g := range types.Sound {
 		if price := g.Price.in(cloud(tier)).per(1); g.ID == claim.Model && !price.IsZero() {
 			return price, nil
 		}
@@ -151,9 +152,21 @@ func (a *account) Quote(ctx context.Context, claim provider.Claim) (bidding.Mone
 }
 
 // StopCall's key is the pod's own. Logins lack it, but the container's first process has it, and official images write it down.
+// That this key may stop the pod through v2 is not confirmed. It is reported to stop it through GraphQL, which is being retired, and to delete it through v2.
 func (a *account) StopCall(id string) provider.Call {
+	base := a.client.BaseURL
+	deletion := provider.Call{Method: http.MethodDelete, URL: base + podPath(id), Erases: true}
+	throughGraphQL := provider.Call{Method: http.MethodPost, URL: base + "/graphql", Body: stopMutation(id), Fallback: &deletion}
 	return provider.Call{
-		Method: http.MethodPost, URL: a.client.BaseURL + podPath(id) + "/action", Body: `{"action":"stop"}`,
+		Method: http.MethodPost, URL: base + podPath(id) + "/action", Body: `{"action":"stop"}`, Fallback: &throughGraphQL,
 		KeyEnv: "RUNPOD_API_KEY", EnvFiles: []string{"/proc/1/environ", "/etc/rp_environment"},
 	}
+}
+
+func stopMutation(id string) string {
+	body, _ := json.Marshal(struct { // strings always encode
+		Query     string            `json:"query"`
+		Variables map[string]string `json:"variables"`
+	}{"mutation($podId: String!) { podStop(input: {podId: $podId}) { id } }", map[string]string{"podId": id}})
+	return string(body)
 }

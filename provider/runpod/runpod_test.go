@@ -49,6 +49,9 @@ func TestRepliesToAnOrder(t *testing.T) {
 			kind        error
 		}{
 			{400, `{"title":"Bad Request","detail":"mounts conflict"}`, "mounts conflict", provider.ErrRefused},
+			{400, `{"title":"Bad Request","detail":"This machine does not have the resources to deploy your pod"}`, "resources", provider.ErrNoCapacity},
+			{400, `{"title":"Bad Request","detail":"There are no instances currently available"}`, "currently", provider.ErrNoCapacity},
+			{400, `{"title":"Bad Request","detail":"create pod: No instances available"}`, "available", provider.ErrNoCapacity},
 			{403, `{"title":"Forbidden"}`, "Forbidden", provider.ErrRefused},
 			{422, `{"title":"Unprocessable Entity","errors":["$: no 'x'"]}`, "no 'x'", provider.ErrRefused},
 			{500, `{"title":"Oops","detail":"no longer any instances available"}`, "Oops", provider.ErrOutcomeUnknown},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/go-resty/resty/v2"
@@ -49,22 +50,30 @@ func (a *account) read(reply *resty.Response, into answer) error {
 		return nil
 	case reply.IsError() && json.Unmarshal(reply.Body(), &p) == nil && p.Title+p.Detail != "":
 		p.Status = reply.StatusCode()
-		return a.client.Fail(p.kind(effect), "HTTP %d %s: %s %s", p.Status, p.Title, p.Detail, strings.Join(p.Errors, "; "))
+		if p.Status == http.StatusBadRequest && effect == wire.Spends {
+			effect = wire.Changes // the specification says to try the next candidate, so nothing was made
+		}
+		return a.client.Refusal(p.kind(effect), effect, "HTTP %d %s: %s %s", p.Status, p.Title, p.Detail, strings.Join(p.Errors, "; "))
 	}
 	return a.client.Strange(effect.Unclear(), reply, "is not a reply that the driver knows")
 }
 
+// soldOut matches the wordings of a full market that have been reported. No code tells one from a broken rule.
+var soldOut = regexp.MustCompile(`(?i)no (longer any )?instances (currently )?available|does not have the resources|not enough free GPUs`)
+
+// kind classifies a failure, or returns nil for a refusal that it does not know.
 func (p problem) kind(effect wire.Effect) error {
 	readsOnly := effect == wire.Reads
 	switch {
 	case p.Status == http.StatusUnauthorized, p.Status == http.StatusForbidden && readsOnly:
 		return provider.ErrCredentials
-	case p.Status == http.StatusBadRequest && readsOnly, p.Status == http.StatusUnprocessableEntity && readsOnly:
+	case p.Status == http.StatusUnprocessableEntity:
 		return provider.ErrRefused
-	case readsOnly, p.Status >= http.StatusInternalServerError:
+	case p.Status >= http.StatusInternalServerError:
 		return effect.Unclear()
-	// No code tells a full market from a broken rule. Other words are a refusal, which the caller tries only a few times.
-	case strings.Contains(p.Detail, "no longer any instances available"), strings.Contains(p.Detail, "not enough free GPUs"):
+	case readsOnly:
+		return nil
+	case soldOut.MatchString(p.Detail):
 		return provider.ErrNoCapacity
 	}
 	switch p.Status {
@@ -72,8 +81,8 @@ func (p problem) kind(effect wire.Effect) error {
 		return provider.ErrNoFunds
 	case http.StatusNotFound:
 		return provider.ErrNotFound
-	case http.StatusBadRequest, http.StatusForbidden, http.StatusConflict, http.StatusUnprocessableEntity:
+	case http.StatusForbidden, http.StatusConflict:
 		return provider.ErrRefused
 	}
-	return provider.ErrOutcomeUnknown
+	return nil
 }

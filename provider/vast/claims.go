@@ -59,7 +59,7 @@ func (a *account) Claims(ctx context.Context) ([]provider.Claim, error) {
 		for _, row := range page.Rows {
 			if !seen[row.ID] {
 				seen[row.ID] = true
-				claims = append(claims, row.claim())
+				claims = append(claims, a.claim(row))
 			}
 		}
 		switch {
@@ -76,12 +76,15 @@ func (a *account) Claims(ctx context.Context) ([]provider.Claim, error) {
 }
 
 // claim has no StartedAt: start_date is not known to move when an instance starts again.
-func (row instanceRow) claim() provider.Claim {
+func (a *account) claim(row instanceRow) provider.Claim {
 	claim := provider.Claim{
 		ID: strconv.FormatInt(row.ID, 10), Name: row.Label, Region: countryOf(row.Location),
 		State: row.state(), Status: cmp.Or(row.Status, "provisioning"),
 		Model: row.Model, GPUs: row.GPUs, HostIdle: -1, Spot: row.Spot, Login: row.login(),
 		Price: row.withoutDisk(row.DiskGB).per(row.GPUs), DiskPrice: row.disk(row.DiskGB).per(1), DiskBytes: int64(row.DiskGB * (1 << 30)),
+	}
+	if a.restarts.mayBeStarting(claim.ID, row) {
+		claim.State = provider.Pending
 	}
 	if claim.State == provider.Stopping && row.Status == "running" {
 		claim.Status = "stopping"

@@ -29,6 +29,7 @@ func (*account) Quote(_ context.Context, claim provider.Claim) (bidding.Money, e
 }
 
 func (a *account) Start(ctx context.Context, id string) error {
+	a.restarts.forget(id)
 	return a.call(ctx, wire.Spends, http.MethodPut, instancePath(id), stateChange{"running"}, nil)
 }
 

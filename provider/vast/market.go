@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/provider"
@@ -19,6 +20,10 @@ const (
 	defaultDiskGB = 40
 	// maxOffers is generous because there is no paging, and a cheap model must not crowd out a preferred one.
 	maxOffers = 256
+	// defaultDuration stands for a job whose length is not known. contractMargin is for the boot, and for fetching the results.
+	defaultDuration, contractMargin = 3 * 24 * time.Hour, time.Hour
+	// slowDownload is in Mbit/s. A host that is no faster can take an hour to load an image.
+	slowDownload = 128
 )
 
 type equal[T any] struct {
@@ -69,6 +74,9 @@ type offerRow struct {
 	ComputeCap   float64  `json:"compute_cap"`
 	Maker        string   `json:"gpu_arch"`
 	Arch         string   `json:"cpu_arch"`
+	Download     *float64 `json:"inet_down"`
+	// Contract is the seconds for which the host is still offered. After that an instance cannot start, and may be deleted.
+	Contract *float64 `json:"duration"`
 }
 
 type search struct {
@@ -76,6 +84,8 @@ type search struct {
 	query offerQuery
 	image string
 	spot  bool
+	// leastContract is not in the query, so that the user sees why a host is passed over.
+	leastContract time.Duration
 }
 
 // Search makes no request.
@@ -85,6 +95,7 @@ func (a *account) Search(_ context.Context, request provider.Request) (provider.
 		return nil, err
 	}
 	s := &search{account: a, image: cmp.Or(request.Image, defaultImage), spot: request.Spot}
+	s.leastContract = cmp.Or(request.Duration, defaultDuration) + contractMargin
 	if err := checkImage(s.image, request.Models); err != nil {
 		return nil, err
 	}
@@ -104,13 +115,14 @@ func (a *account) Search(_ context.Context, request provider.Request) (provider.
 
 func (s *search) Look(ctx context.Context, _ int) (provider.Page, error) {
 	var reply struct {
-		Offers []offerRow `json:"offers"`
+		Offers wire.Rows[offerRow] `json:"offers"`
 	}
-	if err := s.read(ctx, http.MethodPost, "/api/v0/bundles/", s.query, &reply, func() bool { return reply.Offers != nil }); err != nil {
+	whole := func() bool { return reply.Offers.Sound != nil && reply.Offers.Flaw() == "" }
+	if err := s.read(ctx, http.MethodPost, "/api/v0/bundles/", s.query, &reply, whole); err != nil {
 		return provider.Page{}, err
 	}
-	page := provider.Page{Pages: 1}
-	for _, row := range reply.Offers {
+	page := provider.Page{Pages: 1, Skipped: reply.Offers.Skipped()}
+	for _, row := range reply.Offers.Sound {
 		if s.query.matches(row) {
 			page.Offers = append(page.Offers, s.offer(row))
 		}
@@ -146,6 +158,10 @@ func (s *search) offer(row offerRow) provider.Offer {
 		offer.Obstacle = provider.NoImage
 	case row.FreeDisk != nil && *row.FreeDisk < diskGB:
 		offer.Obstacle = provider.SmallDisk
+	case row.Contract != nil && *row.Contract < s.leastContract.Seconds():
+		offer.Obstacle = provider.ShortContract
+	case row.Download != nil && *row.Download <= slowDownload:
+		offer.Obstacle = provider.SlowNetwork
 	}
 	return offer
 }

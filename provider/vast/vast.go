@@ -19,7 +19,10 @@ func Driver() provider.Driver {
 
 const defaultBaseURL = "https://console.vast.ai"
 
-type account struct{ client *wire.Client }
+type account struct {
+	client   *wire.Client
+	restarts restarts
+}
 
 var (
 	_ provider.Starter      = (*account)(nil)

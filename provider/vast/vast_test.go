@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -113,9 +114,11 @@ func TestConformance(t *testing.T) {
 				}
 				return providertest.Market{
 					Provider: p, Token: sandbox.Token,
-					Request: provider.Request{Models: []string{"RTX 4090"}, GPUs: 3, Spot: spot},
-					Stage:   func(fault providertest.Fault) { faults[fault]() },
-					Admits:  func(id, key string) bool { return boots.spec(id).Authorized(key) },
+					Request:       provider.Request{Models: []string{"RTX 4090"}, GPUs: 3, Spot: spot},
+					Stage:         func(fault providertest.Fault) { faults[fault]() },
+					Spoil:         func() { market.SpoilOffer(1) },
+					RefuseUnknown: func(words string) { market.Stage("", sandbox.VastRefuseUnknown(words)) },
+					Admits:        func(id, key string) bool { return boots.spec(id).Authorized(key) },
 				}
 			})
 		})
@@ -149,6 +152,7 @@ func TestOffersAreCheckedAgain(t *testing.T) {
 		`"gpu_name":"RTX 4090S"`: dropped, `"num_gpus":2`: dropped, `"geolocation":"California, US"`: dropped, `"gpu_arch":"amd"`: dropped,
 		`"cpu_arch":"arm64"`: dropped, `"verification":"deverified"`: dropped, `"direct_port_count":0`: dropped,
 		`"rentable":false`: provider.Closed, `"dph_base":0`: provider.Closed, `"disk_space":39.5`: provider.SmallDisk,
+		`"duration":172800.5`: provider.ShortContract, `"duration":300000`: "", `"duration":null`: "", `"inet_down":41.5`: provider.SlowNetwork, `"inet_down":300`: "",
 		`"cuda_max_good":12.4`: provider.NoImage, `"compute_cap":700`: provider.NoImage,
 	} {
 		market.Stage("", sandbox.Reply(200, `{"offers":[{"id":5,"machine_id":9,"gpu_name":"RTX 4090","num_gpus":1,"dph_base":0.3,"geolocation":"Ontario, CA",`+field+`}]}`))
@@ -392,4 +396,37 @@ func TestAQueuedStartHappensLater(t *testing.T) {
 		after(t, p, provider.Running)
 		after(t, p, provider.Failed)
 	})
+}
+
+func TestAnExitedInstanceThatIsMeantToRunHasFailedOnlyAfterAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, market := connect(t, sandbox.VastOptions{
+			Hosts: []sandbox.VastHost{host(1)}, Instances: []sandbox.VastInstance{{ID: "7", Host: 1, Status: "running"}}, Timing: sandbox.Timing{Boot: 90 * time.Second},
+		})
+		wantState := func(wait time.Duration, state provider.State) {
+			t.Helper()
+			time.Sleep(wait)
+			if claim := must(p.Claims(t.Context()))(t)[0]; claim.State != state || claim.Status != "exited" {
+				t.Errorf("got %s (%s), want %s", claim.State, claim.Status, state)
+			}
+		}
+		market.SetStatus("7", "exited")
+		wantState(0, provider.Pending)
+		wantState(2*time.Minute, provider.Failed)
+		want(t, p.Start(t.Context(), "7"), nil)
+		wantState(0, provider.Pending)
+		wantState(89*time.Second, provider.Pending)
+		after(t, p, provider.Running)
+	})
+}
+
+// The filters are those that the vendor's own client adds to every search.
+func TestTheStandInServesTheVendorsSearch(t *testing.T) {
+	_, market := connect(t, sandbox.VastOptions{Hosts: []sandbox.VastHost{host(1)}})
+	query := `{"verified":{"eq":true},"external":{"eq":false},"rentable":{"eq":true},"rented":{"eq":false}}`
+	request, reply := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/api/v0/bundles/", strings.NewReader(query)), httptest.NewRecorder()
+	request.Header.Set("Authorization", "Bearer "+sandbox.Token)
+	if market.ServeHTTP(reply, request); !strings.Contains(reply.Body.String(), "RTX 4090") {
+		t.Errorf("got %s", reply.Body)
+	}
 }

@@ -50,7 +50,7 @@ func (a *account) exchange(ctx context.Context, effect wire.Effect, method, path
 	case json.Unmarshal(reply.Body(), &v) != nil:
 		return a.client.Strange(effect.Unclear(), reply, "is not a reply of Vast.ai")
 	case v.failed():
-		return a.client.Fail(v.kind(effect), "HTTP %d %s %s", v.status, v.Code, redact.Text(cmp.Or(v.Msg, v.Detail), v.AccountKey, v.InstanceKey))
+		return a.client.Refusal(v.kind(effect), effect, "HTTP %d %s %s", v.status, v.Code, redact.Text(cmp.Or(v.Msg, v.Detail), v.AccountKey, v.InstanceKey))
 	case v.Success == nil && effect != wire.Reads:
 		return a.client.Strange(effect.Unclear(), reply, "does not say whether it succeeded")
 	case shapeErr != nil || !whole():
@@ -72,25 +72,25 @@ func (v verdict) says(words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }
 
-// kind classifies a failure. A 404 alone proves nothing gone: a bad key gets one too.
+// kind classifies a failure, or returns nil for a refusal that it does not know. A 404 alone proves nothing gone: a bad key gets one too.
 func (v verdict) kind(effect wire.Effect) error {
 	switch {
 	case v.status >= http.StatusInternalServerError:
 		return effect.Unclear()
+	case v.says("Two Factor Authentication"):
+		return provider.ErrSecondFactor
 	case v.status == http.StatusUnauthorized, v.says("auth_error", "Invalid user key"):
 		return provider.ErrCredentials
 	case v.says("API requests too frequent"):
 		return provider.ErrThrottled
-	case effect == wire.Reads && v.status == http.StatusNotFound && v.Code != "":
-		return provider.ErrCredentials
 	case effect == wire.Reads:
-		return provider.ErrUnavailable
+		return nil
 	}
-	return v.refusal(effect)
+	return v.refusal()
 }
 
 // refusal classifies the failure of a call that changes something.
-func (v verdict) refusal(effect wire.Effect) error {
+func (v verdict) refusal() error {
 	switch {
 	case v.says("state change queued"):
 		return provider.ErrQueued
@@ -103,8 +103,8 @@ func (v verdict) refusal(effect wire.Effect) error {
 	case (v.status == http.StatusBadRequest || v.status == http.StatusForbidden) &&
 		slices.Contains([]string{"invalid_args", "invalid_price", "no_ssh_key_for_vm"}, v.Code):
 		return provider.ErrRefused
-	case effect == wire.Changes && (v.Success != nil && !*v.Success || v.Code != ""):
-		return provider.ErrRefused
+	case v.Success != nil && !*v.Success, v.Code != "":
+		return nil
 	}
 	return provider.ErrOutcomeUnknown
 }

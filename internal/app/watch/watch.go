@@ -218,6 +218,9 @@ func (w *watcher) poll(ctx context.Context, p *accountWatch, every time.Duration
 			w.show(&event.Notice{Message: msg.NoSpotThere.With("account", p.Account.Name)})
 		}
 	}
+	for _, warning := range p.Warnings() {
+		w.show(&event.Warning{Message: warning})
+	}
 	if news := p.spells.news(stock, time.Now()); len(news) > 0 {
 		w.chat.Tell(w.show(&event.InStock{Account: p.Account.Name, Stock: news}))
 	}

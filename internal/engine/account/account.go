@@ -117,6 +117,8 @@ func (a *Account) Explain(err error) error {
 	switch {
 	case errors.Is(err, plugin.ErrBroken):
 		return msg.PluginBroken.With("account", a.Name, "detail", err)
+	case errors.Is(err, provider.ErrSecondFactor):
+		return msg.NeedsSecondFactor.With("account", a.Name, "detail", err)
 	case errors.Is(err, provider.ErrCredentials):
 		return msg.BadToken.With("account", a.Name, "detail", err)
 	case errors.Is(err, provider.ErrNoFunds):

@@ -120,6 +120,12 @@ func (h *Hunt) Drop(w *Watch, err error) error {
 	return nil
 }
 
+func (h *Hunt) warnOfSkipped(w *Watch) {
+	for _, warning := range w.Warnings() {
+		h.Emit(&event.Warning{Message: warning})
+	}
+}
+
 // sayIfOnlyPrice tells the user, once for each limit, that cards are free and only their price is too high.
 func (h *Hunt) sayIfOnlyPrice(w *Watch, candidates []Candidate) {
 	tooDear := slices.DeleteFunc(slices.Clone(candidates), func(c Candidate) bool { return c.Refused != event.TooDear })

@@ -203,6 +203,7 @@ func (r *round) takeIn(s result) error {
 	case s.err != nil:
 		return r.Drop(w, s.err)
 	}
+	r.warnOfSkipped(w)
 	w.Polls, w.failing = w.Polls+1, false
 	poll := &event.Poll{Account: w.Account.Name, Look: w.Polls, MaxPolls: r.MaxPolls, Stock: summarize(s.candidates), OneOfMany: len(r.Watches) > 1}
 	best, found := w.best(s.candidates)
@@ -223,7 +224,7 @@ func (r *round) takeIn(s result) error {
 	if found {
 		r.finds = append(r.finds, Find{best, w, poll})
 		return nil
-	} else if w.blind() && !slices.ContainsFunc(s.candidates, leftToAnotherHunt) {
+	} else if w.blind() && !slices.ContainsFunc(s.candidates, w.triesLater) {
 		return r.Drop(w, msg.AllTooDear.With("account", w.Account.Name))
 	}
 	r.Emit(poll)
@@ -232,8 +233,10 @@ func (r *round) takeIn(s result) error {
 	return nil
 }
 
-// leftToAnotherHunt reports whether a blind market's pool is refused for this turn only.
-func leftToAnotherHunt(c Candidate) bool { return c.Refused == event.TooFew }
+// triesLater reports whether a blind market's pool is passed over only for now: it is left to another hunt, or its orders are spaced out.
+func (w *Watch) triesLater(c Candidate) bool {
+	return c.Refused == event.TooFew || c.Refused == event.OrdersRefused && w.refusals.worthWaitingFor(c)
+}
 
 // askRivals gives each other market the chance to beat the best find so far.
 func (r *round) askRivals(ctx context.Context) error {

@@ -3,6 +3,7 @@ package hunt
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -31,7 +32,9 @@ type Market struct {
 	inOrder              bool
 	page, deepest, pages int
 	largest              int // the most cards seen on one host
-	// first is the latest first page.
+	// incomplete is set once a part of the market has been left out, so that there may be a larger host.
+	incomplete bool
+	// first is the latest first page. It has no offers if that could not be read.
 	first provider.Page
 }
 
@@ -53,17 +56,40 @@ func (m *Market) topic() string { return fmt.Sprintf("%#v", m.Request) }
 func (m *Market) fetch(ctx context.Context) (r reply, err error) {
 	r.number = m.nextPage()
 	r.page, err = m.Search.Look(ctx, r.number)
+	if m.inOrder || ctx.Err() != nil || !m.onlyThePageFailed(err) {
+		return r, err
+	}
+	m.skipPage()
+	if _, transient := account.Transient(err); !transient {
+		err = provider.Errorf(provider.ErrUnavailable, "page %d: %v", r.number, err)
+	}
 	return r, err
+}
+
+// onlyThePageFailed reports whether the market has other pages, which may be readable despite that error.
+func (m *Market) onlyThePageFailed(err error) bool {
+	return err != nil && m.pages > 1 && !errors.Is(err, provider.ErrCredentials) && !errors.Is(err, provider.ErrThrottled)
+}
+
+// skipPage passes over the page that has failed, so that the next poll reads another.
+func (m *Market) skipPage() {
+	m.turnTo(m.nextPage(), provider.Page{Pages: m.pages})
+	m.incomplete = true
+}
+
+// turnTo notes which page was last asked for.
+func (m *Market) turnTo(number int, page provider.Page) {
+	m.page, m.pages = number, page.Pages
+	if number > 1 {
+		m.deepest = number
+	} else {
+		m.first = page
+	}
 }
 
 func (m *Market) read(r reply) ([]Candidate, error) {
 	page := r.page
-	m.page, m.pages = r.number, page.Pages
-	if r.number > 1 {
-		m.deepest = r.number
-	} else {
-		m.first = page
-	}
+	m.turnTo(r.number, page)
 	candidates := make([]Candidate, len(page.Offers))
 	for i, offer := range page.Offers {
 		want := m.Wanted[offer.Model.Name]
@@ -76,7 +102,8 @@ func (m *Market) read(r reply) ([]Candidate, error) {
 		}
 		m.largest = max(m.largest, offer.Total)
 	}
-	if m.page >= m.pages && m.largest > 0 && m.largest < m.Request.GPUs {
+	m.incomplete = m.incomplete || len(page.Skipped) > 0
+	if m.page >= m.pages && !m.incomplete && m.largest > 0 && m.largest < m.Request.GPUs {
 		return nil, msg.NoHostThatLarge.With("gpus", m.Request.GPUs, "largest", m.largest)
 	}
 	slices.SortStableFunc(candidates, compare)

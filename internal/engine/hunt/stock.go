@@ -10,7 +10,7 @@ import (
 
 // stock counts a later page together with the first: free hosts are sorted to the front, so alone it would seem sold out.
 func (m *Market) stock(r reply) ledger.Poll {
-	if m.Blind {
+	if firstUnread := r.number > 1 && len(m.first.Offers) == 0; m.Blind || firstUnread {
 		return ledger.Poll{}
 	}
 	offers := m.first.Offers

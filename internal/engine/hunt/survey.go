@@ -2,6 +2,7 @@ package hunt
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/gpu-snipe/snipe/internal/base/clock"
@@ -9,6 +10,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 // Survey polls without waiting for a card: once on each account, or through up to that many pages of a market.
@@ -22,6 +24,7 @@ func (h *Hunt) Survey(ctx context.Context, pages int) (Find, error) {
 			}
 			continue
 		}
+		h.warnOfSkipped(w)
 		if !slices.ContainsFunc(all, func(c Candidate) bool { return c.Blind }) {
 			h.Emit(&event.Poll{Account: w.Account.Name, Look: 1, Stock: summarize(all), OneOfMany: len(h.Watches) > 1})
 		}
@@ -47,7 +50,10 @@ func (w *Watch) Gather(ctx context.Context, now clock.Clock, pages int, enough f
 	for page := 1; ; page++ {
 		candidates, err := account.Ask(ctx, w.Account, func(ctx context.Context) ([]Candidate, error) { return w.poll(ctx, now) })
 		all = append(all, candidates...)
-		if err != nil || !paged {
+		if failure := w.seen.err; paged && ctx.Err() == nil && market.onlyThePageFailed(failure) {
+			w.skipped.note(provider.Skipped{Part: fmt.Sprint("page ", page), Detail: failure.Error()})
+			market.skipPage()
+		} else if err != nil || !paged {
 			return all, err
 		}
 		if page >= min(pages, market.pages) || enough(all) {

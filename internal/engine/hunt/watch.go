@@ -84,6 +84,10 @@ type Watch struct {
 	failing      bool
 	missed       map[string]int
 	saidLimit    bidding.Money
+	refusals     refusals
+	skipped      skippedParts
+	// latest are the candidates of the last poll.
+	latest []Candidate
 
 	// feed is where it shares its polls during a round, and seen the last report that it has taken in.
 	feed *feed
@@ -125,6 +129,8 @@ func (w *Watch) takeIn(r *report, now time.Time, avoid []string) ([]Candidate, e
 		return nil, r.err
 	}
 	candidates, err := w.Source.read(r.reply)
+	w.latest = candidates
+	w.skipped.note(r.page.Skipped...)
 	if r.by == w {
 		w.unrecorded = w.Source.stock(r.reply)
 		w.unrecorded.Account, w.unrecorded.At = w.Account.Name, now
@@ -179,6 +185,8 @@ func (w *Watch) judge(c Candidate, now time.Time) event.Refusal {
 		return event.TooFew
 	case !c.Unpriced() && !w.Limit.For(c.Model.Name).Allows(now, c.Price):
 		return event.TooDear
+	case w.refusals.bar(c.Key()):
+		return event.OrdersRefused
 	}
 	return ""
 }

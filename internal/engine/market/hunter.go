@@ -35,6 +35,8 @@ type Hunter struct {
 	spotDropped bool
 	// tokenRefusedAt is monotonic.
 	tokenRefusedAt time.Time
+	// unanswered is the latest order, if this process has sent it and got no clear answer.
+	unanswered *failedOrder
 	// sameDisk is as in [Preflight].
 	sameDisk *model.Lease
 }

@@ -34,8 +34,6 @@ type Market struct {
 
 	// fixedLimit is for the on-demand rentals of a run with a deadline.
 	limit, fixedLimit *bidding.Limit
-	// refusals counts the orders in a row that were refused, the last of them at poll refusedAt.
-	refusals, refusedAt int
 
 	// existing are the ids in the latest listing, which was made at listedAt. voidAt is when an order last came to nothing.
 	existing         []string

@@ -18,12 +18,8 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-const (
-	// maxRefusals in a row, none of them a lost race, mean that the account cannot order.
-	maxRefusals = 5
-	// maxCloneFailures is below maxRefusals, so that they do not end the wait for the instance's own host.
-	maxCloneFailures = 3
-)
+// maxCloneFailures end the cloning. The wait for the instance's own host goes on.
+const maxCloneFailures = 3
 
 // Orders takes what a hunter has found. It has the only calls that spend money.
 type Orders struct {
@@ -97,7 +93,7 @@ func (o Orders) order(ctx context.Context, m *Market, find hunt.Find) error {
 	if err != nil {
 		return o.notWon(ctx, m, find, id, err)
 	}
-	m.refusals = 0
+	o.hunter.huntOf(find).Answered(find)
 	o.won(id, find.Claim != nil && find.Claim.StopsAt.After(m.Clock.Now()))
 	return nil
 }
@@ -158,7 +154,7 @@ func (o Orders) writeDown(m *Market, find hunt.Find, now time.Time) error {
 		pool.Order = previous
 		return err
 	}
-	o.as.orderedAt = time.Now()
+	o.as.orderedAt, o.hunter.unanswered = time.Now(), nil
 	return nil
 }
 
@@ -166,7 +162,7 @@ func (o Orders) writeDown(m *Market, find hunt.Find, now time.Time) error {
 func (o Orders) send(ctx context.Context, m *Market, find hunt.Find) (id string, err error) {
 	switch {
 	case find.Original != nil:
-		return o.sendClone(ctx, m, find)
+		return o.sendClone(ctx, find)
 	case find.Claim == nil:
 		return find.Watch.Source.(*hunt.Market).Search.Acquire(ctx, find.Offer, o.as.Pool.Order.Name)
 	case find.GPUs == 0 && !provider.Has[provider.CPUStarter](m.Provider):
@@ -181,7 +177,7 @@ func (o Orders) send(ctx context.Context, m *Market, find hunt.Find) (id string,
 	return find.Claim.ID, m.Provider.(provider.Starter).Start(ctx, find.Claim.ID)
 }
 
-func (o Orders) sendClone(ctx context.Context, m *Market, find hunt.Find) (string, error) {
+func (o Orders) sendClone(ctx context.Context, find hunt.Find) (string, error) {
 	clones, _ := find.Watch.Source.(*hunt.Clones)
 	id, err := clones.Hosts.Search.Acquire(ctx, find.Offer, o.as.Pool.Order.Name)
 	if err == nil || errors.Is(err, provider.ErrNoCapacity) || provider.Undone(err) && transient(err) {
@@ -189,7 +185,7 @@ func (o Orders) sendClone(ctx context.Context, m *Market, find hunt.Find) (strin
 	}
 	clones.Failures++
 	if clones.Failures >= maxCloneFailures {
-		clones.Over, m.refusals = true, 0
+		clones.Over = true
 		o.as.Log.Warn(msg.CloningGivenUp.With("instance", find.Original.ID, "detail", err))
 	}
 	return id, err
@@ -243,35 +239,30 @@ func (o Orders) notWon(ctx context.Context, m *Market, find hunt.Find, id string
 			err = provider.ErrNoCapacity
 		}
 	case !provider.Undone(err):
-		m.refusals++
+		o.hunter.unanswered = &failedOrder{o.hunter.huntOf(find), find, err}
 		o.hunter.huntOf(find).Missed(find)
 		o.as.Log.Warn(msg.OutcomeUnknown.With("detail", err, "duration", reconcileTime))
 		return nil
 	}
 	o.as.Pool.Order.State = model.OrderRefused
-	return o.refused(m, find, err)
+	return o.refused(find, err)
 }
 
 // refused decides whether an account that said no is worth asking again.
-func (o Orders) refused(m *Market, find hunt.Find, err error) error {
+func (o Orders) refused(find hunt.Find, err error) error {
 	hunted := o.hunter.huntOf(find)
 	switch retryAfter, transient := account.Transient(err); {
 	case transient:
 		hunted.Unanswered(find, err, retryAfter)
 		return nil
 	case errors.Is(err, provider.ErrNoCapacity):
-		m.refusals = 0
+		hunted.Answered(find)
 	case errors.Is(err, provider.ErrCredentials), errors.Is(err, provider.ErrNoFunds):
 		return hunted.Drop(find.Watch, err)
 	default:
-		// A full host may refuse in generic words. If the next poll finds it full, it was a race.
-		if find.Poll != nil && find.Poll.Look != m.refusedAt+1 {
-			m.refusals = 0
-		}
-		m.refusals, m.refusedAt = m.refusals+1, find.Watch.Polls
-		if m.refusals >= maxRefusals {
-			return hunted.Drop(find.Watch, err)
-		}
+		hunted.Missed(find)
+		o.as.Log.Notice(msg.LostRace.With("host", find.Host, "detail", err))
+		return o.count(failedOrder{hunted, find, err})
 	}
 	hunted.Missed(find)
 	if find.Blind && errors.Is(err, provider.ErrNoCapacity) {
@@ -280,6 +271,27 @@ func (o Orders) refused(m *Market, find hunt.Find, err error) error {
 		o.as.Log.Notice(msg.LostRace.With("host", find.Host, "detail", err))
 	}
 	return nil
+}
+
+// failedOrder is an order that was neither won nor lost to a rival.
+type failedOrder struct {
+	hunt *hunt.Hunt
+	find hunt.Find
+	err  error
+}
+
+// count holds an order that has had no effect against its host.
+func (o Orders) count(failed failedOrder) error {
+	switch {
+	case failed.find.Original != nil: // sendClone has counted it
+		return nil
+	case provider.HasUnknownCode(failed.err) && o.as.Purpose == Work: // a fetch or a keep-alive must come to an end
+		failed.hunt.RefusedWithUnknownCode(failed.find, failed.err)
+		return nil
+	case provider.Undone(failed.err):
+		return failed.hunt.Refused(failed.find, failed.err)
+	}
+	return failed.hunt.Void(failed.find, msg.OrdersUnanswered.With("count", hunt.MaxRefusals, "detail", failed.err))
 }
 
 // withdrawStart cancels a power-on that the market may still be holding in its queue.

@@ -24,6 +24,9 @@ func (o Orders) Reconcile(ctx context.Context) error {
 		for _, instance := range instances {
 			if order.Name != "" && instance.Name == order.Name {
 				as.Log.Notice(msg.OrderFound.With("instance", instance.ID))
+				if sent := o.hunter.unanswered; sent != nil {
+					sent.hunt.Answered(sent.find)
+				}
 				o.won(instance.ID, false)
 				return true, nil
 			}
@@ -75,11 +78,11 @@ func (o Orders) void(ctx context.Context, m *Market) error {
 		}
 	}
 	order.State = model.OrderVoid
-	if m.refusals >= maxRefusals {
-		return msg.OrdersUnanswered.With("count", m.refusals)
-	}
 	m.voidAt = time.Now()
 	o.as.Log.Notice(msg.OrderVoid.With())
+	if sent := o.hunter.unanswered; sent != nil {
+		return o.count(*sent)
+	}
 	return nil
 }
 

@@ -58,6 +58,7 @@ func (r *Rental) endBill(ctx context.Context) (provider.Claim, error) {
 	if l.Delete && m.Traits().Wakes && m.delete(ctx, l.Instance, 1, false) == nil {
 		return provider.Claim{}, nil
 	}
+	wasOn := !l.Off()
 	instance, err := r.powerOff(ctx)
 	// One that is stuck may take no stop, and yet be deleted.
 	if err != nil && l.Delete && ctx.Err() == nil && m.delete(ctx, l.Instance, deleteTries, true) == nil {
@@ -67,6 +68,8 @@ func (r *Rental) endBill(ctx context.Context) (provider.Claim, error) {
 		l.Delete = l.Delete || err == nil && l.Erases
 		return instance, err
 	}
+	// The stop was meant to delete it. Such a market may go on billing for one that is merely off.
+	l.Delete = l.Delete || l.Erases && wasOn
 	if l.Delete {
 		if err := m.delete(ctx, l.Instance, deleteTries, true); err != nil {
 			l.Delete = false

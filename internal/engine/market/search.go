@@ -113,7 +113,8 @@ func searchFor(ctx context.Context, a *account.Account, asked *job.Request, publ
 // requestFor lacks the models, whose names only the market knows.
 func requestFor(a *account.Account, asked *job.Request) provider.Request {
 	return provider.Request{
-		GPUs: asked.Cards(), Regions: slices.Clone(asked.Regions), Image: cmp.Or(asked.Image, a.Config.Image), DiskBytes: asked.Disk, Spot: spotAt(asked, a.Provider),
+		GPUs: asked.Cards(), Regions: slices.Clone(asked.Regions), Image: cmp.Or(asked.Image, a.Config.Image), DiskBytes: asked.Disk,
+		Duration: asked.ExpectedDuration(), Spot: spotAt(asked, a.Provider),
 	}
 }
 

@@ -1,6 +1,8 @@
 package pool
 
 import (
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -65,10 +67,7 @@ func TestFixedPriceSpotEndsUnderEachReadingOfItsTerms(t *testing.T) {
 	t.Run("it must be stopped first", func(t *testing.T) {
 		simulateOn(t, onCompShare(sandbox.CompShareReadings{SpotStops: true}), func(w *world) {
 			w.snipe(0, line)
-			w.wantSaid("snipe stop --release")
-			w.wantAccount("shutdown")
-			w.snipe(0, "--then release "+line)
-			w.wantAccount("shutdown")
+			w.wantAccount()
 		})
 	})
 	t.Run("neither works", func(t *testing.T) {
@@ -114,5 +113,28 @@ func TestAStoppedCompShareInstanceIsStartedAgainAndFetchedFrom(t *testing.T) {
 		w.fetch(FetchRequest{})
 		w.wantResults()
 		w.wantAccount("shutdown")
+	})
+}
+
+func TestACompShareZoneThatFailsIsNamedOnceAndTheOthersAreHunted(t *testing.T) {
+	simulateOn(t, on("compshare"), func(w *world) {
+		w.market.SpoilFirstHost(true)
+		w.market.SetIdle("", 0)
+		time.AfterFunc(10*time.Minute, func() { w.market.SetIdle("", 4) })
+		w.snipe(0, "--type 4090 -- train 1")
+		if said := strings.Count(w.transcript(), "4090@cn-wlcb-01: unavailable: CheckCompShareResourceCapacity: 8433 Service error"); said != 1 {
+			w.Errorf("the zone's error was said %d times", said)
+		}
+	})
+}
+
+func TestAWaitForAStoppedCompShareInstanceOutlastsSoldOut(t *testing.T) {
+	m := on("compshare")
+	m.autodl.Instances = []sandbox.Instance{{ID: "uhost-mine", Host: hostA, GPUs: 1, Status: "shutdown"}}
+	simulateOn(t, m, func(w *world) {
+		w.market.Stage("StartCompShareInstance", slices.Repeat([]sandbox.Fault{sandbox.CompShareRefusal(8357, "Resource not enough")}, 20)...)
+		if w.snipe(0, "--instance uhost-mine -- train 1"); len(w.seen("warning")) > 0 {
+			w.Error("sold out was taken for something else")
+		}
 	})
 }

@@ -62,25 +62,75 @@ func TestNothingIsLeftWhereAPodsStopErasesIt(t *testing.T) {
 	})
 }
 
-func TestRunPodsTwoKindsOf400(t *testing.T) {
-	t.Run("a false hint is hunted through", func(t *testing.T) {
-		m := on("runpod")
-		m.autodl.Hosts[0].Full, m.autodl.Hosts[1].Full = true, true
-		simulateOn(t, m, func(w *world) {
-			if w.snipe(msg.StatusGaveUp, "--type 4090 --timeout 10m -- train 1"); len(w.market.Requests(sandbox.RunPodPathOrder)) <= maxRefusals {
-				w.Error("it gave up early")
-			}
-		})
+func TestRunPodsFalseHintIsHuntedThroughInEveryWording(t *testing.T) {
+	m := on("runpod")
+	m.autodl.Hosts[0].Full, m.autodl.Hosts[1].Full = true, true
+	simulateOn(t, m, func(w *world) {
+		w.snipe(msg.StatusGaveUp, "--type 4090 --timeout 5m -- train 1")
+		for _, words := range sandbox.RunPodSoldOut {
+			w.wantSaid("no capacity: HTTP 400 Bad Request: " + words)
+		}
 	})
-	t.Run("other words end the hunt", func(t *testing.T) {
-		simulateOn(t, on("runpod"), func(w *world) {
-			bad := sandbox.Reply(http.StatusBadRequest, `{"title":"Bad Request","detail":"some rule is broken"}`)
-			w.market.Stage(sandbox.RunPodPathOrder, slices.Repeat([]sandbox.Fault{bad}, maxRefusals)...)
-			w.snipe(msg.StatusFailed, "--type 4090 -- train 1")
-			w.wantSaid("some rule is broken")
-			w.wantAccount()
-		})
+}
+
+func onRunPod(readings sandbox.RunPodReadings) markets {
+	m := on("runpod")
+	m.fakeMarket = new(readings.FakeMarket())
+	return m
+}
+
+func TestAPodWhoseKeyMayUseTheStopActionNeedsNoGraphQL(t *testing.T) {
+	simulateOn(t, onRunPod(sandbox.RunPodReadings{KeyStopsOnV2: true, NoGraphQL: true}), func(w *world) {
+		w.snipe(0, "--type 4090 --output results --store cloud --detach -- train 1")
+		time.Sleep(10 * time.Minute)
+		w.wantAccount("shutdown")
 	})
+}
+
+func TestAPodThatCannotStopItselfDeletesItselfOnceItsResultsAreStored(t *testing.T) {
+	simulateOn(t, onRunPod(sandbox.RunPodReadings{NoGraphQL: true}), func(w *world) {
+		w.snipe(0, "--type 4090 --name exp --output results --store cloud --detach -- train 3")
+		time.Sleep(15 * time.Minute)
+		w.wantAccount()
+		w.wantTold(1, "deletes itself")
+		w.wantTold(0, "MAY STILL BE BILLING")
+		w.fetch(FetchRequest{})
+		w.wantResults()
+		w.must(Logs(w.Context(), w.env, "exp", false))
+		w.wantOutput("1 2 3 ")
+		if outcome := w.latest().Outcome; outcome == nil || outcome.Status != 0 {
+			w.Errorf("the run ended as %+v", outcome)
+		}
+	})
+}
+
+func TestAPodThatCannotStopItselfDeletesItselfAtALimit(t *testing.T) {
+	simulateOn(t, onRunPod(sandbox.RunPodReadings{NoGraphQL: true}), func(w *world) {
+		w.snipe(0, savingJob+"--max-time 10m --detach -- train 600")
+		time.Sleep(20 * time.Minute)
+		w.wantAccount()
+	})
+}
+
+func TestAPodThatCannotStopItselfKeepsWhatMayBeAnOnlyCopy(t *testing.T) {
+	for name, c := range map[string]struct{ before, line string }{
+		"no store":         {line: "--output results --detach -- train 1"},
+		"nothing declared": {line: "--detach -- train 1"},
+		"a job that fails": {line: "--output results --store cloud --detach -- train 1 5"},
+		"an earlier run":   {before: "--type 4090 --name exp -- train 1", line: "--name exp --output results --store cloud --detach -- train 1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulateOn(t, onRunPod(sandbox.RunPodReadings{NoGraphQL: true}), func(w *world) {
+				if c.before != "" {
+					w.snipe(0, c.before)
+				}
+				w.snipe(0, "--type 4090 "+c.line)
+				time.Sleep(15 * time.Minute)
+				w.wantAccount("running")
+				w.wantTold(1, "MAY STILL BE BILLING")
+			})
+		})
+	}
 }
 
 func TestAPodThatCostsMoreThanItsCatalogueIsDeleted(t *testing.T) {

@@ -47,13 +47,17 @@ const (
 	WithoutGPU Refusal = "on_without_gpu"
 	Changing   Refusal = "changing"
 	InUse      Refusal = "in_use"
+	// OrdersRefused is for what the market shows as free, and keeps refusing to rent out.
+	OrdersRefused Refusal = "orders_refused"
 )
 
 var refusals = map[Refusal]*msg.Template{
 	TooFew: msg.RefusedTooFew, TooSmall: msg.RefusedMemory, TooDear: msg.RefusedPrice, Avoided: msg.RefusedAvoided,
 	WithoutGPU: msg.RefusedWithoutGPU, Changing: msg.RefusedChanging, Unwanted: msg.RefusedUnwanted, InUse: msg.RefusedInUse,
+	OrdersRefused:            msg.RefusedOrders,
 	Refusal(provider.Closed): msg.RefusedClosed, Refusal(provider.CardCount): msg.RefusedCardCount,
 	Refusal(provider.NoImage): msg.RefusedImage, Refusal(provider.SmallDisk): msg.RefusedDisk,
+	Refusal(provider.ShortContract): msg.RefusedContract, Refusal(provider.SlowNetwork): msg.RefusedNetwork,
 }
 
 // Text words the refusal.

@@ -68,6 +68,18 @@ func (r *Request) Clone() Request {
 // Cards is how many cards to rent.
 func (r *Request) Cards() int { return max(r.GPUs.Min, 1) }
 
+// ExpectedDuration is the least of the bounds that the request puts on the job's running time, or 0 if there is none.
+func (r *Request) ExpectedDuration() time.Duration {
+	bounds := []time.Duration{r.MaxTime, r.Work}
+	if r.Until != "" { // whenever the machine is found, that time of day comes within a day
+		bounds = append(bounds, 24*time.Hour)
+	}
+	if bounds = slices.DeleteFunc(bounds, func(d time.Duration) bool { return d <= 0 }); len(bounds) == 0 {
+		return 0
+	}
+	return slices.Min(bounds)
+}
+
 // Want is the job's request on a shared machine.
 func (r *Request) Want() gpu.Want {
 	cards := cmp.Or(r.GPUs, Range{1, 1})

@@ -40,11 +40,22 @@ func Connect(t *testing.T, driver provider.Driver, fleet sandbox.FleetOptions) M
 
 // ForSuite returns it as the conformance suite wants it.
 func (m Market) ForSuite(request provider.Request) providertest.Market {
-	return providertest.Market{Provider: m.Provider, Request: request, Token: sandbox.Token, Stage: Stager(m.Fleet, m.fake.Throttle), Admits: m.Machines.Admits}
+	market := ForSuite(m.Provider, request, m.Fleet, m.fake)
+	market.Admits = m.Machines.Admits
+	return market
 }
 
-// Stager stages the suite's faults on a fleet.
-func Stager(fleet *sandbox.Fleet, throttle sandbox.Fault) func(providertest.Fault) {
+// ForSuite returns a driver that is connected to that fleet as the conformance suite wants it, but for Admits.
+func ForSuite(p provider.Provider, request provider.Request, fleet *sandbox.Fleet, fake *sandbox.FakeMarket) providertest.Market {
+	return providertest.Market{
+		Provider: p, Request: request, Token: sandbox.Token, Stage: stager(fleet, fake.Throttle),
+		Spoil:         func() { fleet.SpoilFirstHost(true) },
+		RefuseUnknown: func(words string) { fleet.Stage("", fake.RefuseUnknown(words)) },
+	}
+}
+
+// stager stages the suite's faults on a fleet.
+func stager(fleet *sandbox.Fleet, throttle sandbox.Fault) func(providertest.Fault) {
 	faults := map[providertest.Fault]func(){
 		providertest.LoseReply:   func() { fleet.Stage("", sandbox.LoseReply) },
 		providertest.Garble:      func() { fleet.Stage("", sandbox.ProxyPage) },

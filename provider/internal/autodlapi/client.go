@@ -56,7 +56,7 @@ func (c Client) Call(ctx context.Context, effect wire.Effect, path string, body,
 	case answer.Code != "Success" && strings.Contains(answer.Msg, denied):
 		return c.Fail(provider.ErrRefused, "%s %s %s", answer.Code, answer.Msg, c.IfDenied)
 	case answer.Code != "Success":
-		return c.Fail(answer.kind(effect), "%s %s", answer.Code, answer.Msg)
+		return c.Refusal(answer.kind(effect), effect, "%s %s", answer.Code, answer.Msg)
 	case data == nil:
 		return nil
 	case len(answer.Data) == 0 || string(answer.Data) == "null": // missing data must not read as an empty list
@@ -80,17 +80,9 @@ func flawOf(data any) string {
 	return ""
 }
 
-// Lacks is the Flaw of what has no such field, unless present is set.
-func Lacks(field string, present bool) string {
-	if present {
-		return ""
-	}
-	return "has no " + field
-}
-
 type newID string
 
-func (id newID) Flaw() string { return Lacks("instance id", id != "") }
+func (id newID) Flaw() string { return wire.Lacks("instance id", id != "") }
 
 // Create orders an instance and returns its id.
 func (c Client) Create(ctx context.Context, path string, body any) (string, error) {
@@ -99,7 +91,7 @@ func (c Client) Create(ctx context.Context, path string, body any) (string, erro
 	return string(id), err
 }
 
-// kind classifies a failure by code and message together: several codes are generic.
+// kind classifies a failure by code and message together: several codes are generic. It returns nil for one that it does not know.
 func (e envelope) kind(effect wire.Effect) error {
 	says := func(words string) bool { return strings.Contains(e.Msg, words) }
 	switch e.Code {
@@ -117,14 +109,11 @@ func (e envelope) kind(effect wire.Effect) error {
 		return provider.ErrNoCapacity
 	case e.Code == "TORealName", e.Code == "OrderUnpaidMoreThanThree", e.Code == "RequestParameterIsWrong", e.Code == "FacilityNotSupported":
 		return provider.ErrRefused
-	case effect == wire.Spends:
-		// Nothing says that an internal error or a busy server leaves no instance behind.
-		return provider.ErrOutcomeUnknown
+	case effect == wire.Spends: // nothing says that a busy server leaves no instance behind
 	case says("频繁"), says("验证码"):
 		return provider.ErrThrottled
-	case effect == wire.Reads, e.Code == "ServerBusy":
+	case e.Code == "ServerBusy":
 		return provider.ErrUnavailable
 	}
-	// A full host refuses a power-on with a generic code; the next listing tells whether it was that.
-	return provider.ErrRefused
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 // Paging is the part of a request that asks for one page.
@@ -38,7 +39,7 @@ type Page[Row any] struct {
 
 // Flaw is described at flawOf. An empty list may be null.
 func (p Page[Row]) Flaw() string {
-	return cmp.Or(Lacks("list", p.Pages != nil || p.Rows != nil), p.Rows.Flaw())
+	return cmp.Or(wire.Lacks("list", p.Pages != nil || p.Rows != nil), p.Rows.Flaw())
 }
 
 // maxPages is far above the 30 instances that an account may have.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/provider"
+	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
 
 const currency = "CNY"
@@ -29,7 +30,7 @@ type wallet struct {
 	Vouchers MilliYuan  `json:"voucher_balance"`
 }
 
-func (w wallet) Flaw() string { return Lacks("balance", w.Assets != nil) }
+func (w wallet) Flaw() string { return wire.Lacks("balance", w.Assets != nil) }
 
 // Funds reads a wallet. It counts vouchers, which pay for GPU time like cash.
 func (c Client) Funds(ctx context.Context, path string, body any) (bidding.Money, error) {

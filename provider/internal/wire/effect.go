@@ -21,3 +21,11 @@ func (e Effect) Unclear() error {
 	}
 	return provider.ErrOutcomeUnknown
 }
+
+// ofUnknownCode is the kind of a refusal whose reason is not known.
+func (e Effect) ofUnknownCode() error {
+	if e == Changes {
+		return provider.ErrRefused
+	}
+	return e.Unclear()
+}

@@ -71,6 +71,13 @@ func (c *Client) Fail(kind error, format string, args ...any) *provider.Error {
 	return &provider.Error{Kind: kind, Detail: shorten(redact.Text(fmt.Sprintf(format, args...), c.Token), longestDetail)}
 }
 
+// Refusal is Fail for a no from the market. A nil kind stands for a code that the driver does not know.
+func (c *Client) Refusal(kind error, effect Effect, format string, args ...any) *provider.Error {
+	failure := c.Fail(cmp.Or(kind, effect.ofUnknownCode()), format, args...)
+	failure.UnknownCode = kind == nil
+	return failure
+}
+
 // Strange returns the error for a reply that is not understood, which says what is wrong with it and quotes it.
 func (c *Client) Strange(kind error, reply *resty.Response, wrong string) *provider.Error {
 	body := reply.Body()
