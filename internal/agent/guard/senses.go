@@ -59,6 +59,7 @@ func (g *guard) sense(ctx context.Context) {
 			g.senses.jobWorkedAt, g.senses.jobIdleTold = now, false
 		}
 		if sign.Kind == protocol.UseInput || sign.Kind == protocol.UseSession {
+			s.Visited = true
 			s.yield()
 		}
 	}

@@ -28,6 +28,8 @@ type state struct {
 	// Jobs are in the order in which they ended. The place of one that has not ended says nothing.
 	Jobs []*job   `json:"jobs"`
 	Idle idleness `json:"idle"`
+	// Visited is set once a person has been seen logged in. They may have left files anywhere.
+	Visited bool `json:"visited,omitempty"`
 	// EmptyMiB is the memory that each card had in use before any job.
 	EmptyMiB map[int]int `json:"empty_mib,omitempty"`
 	// ClosedUntil is set once a controller has been told that it may stop the machine.
@@ -153,7 +155,7 @@ func (s *state) decider() *job {
 
 // expendable reports whether the machine may be deleted if it cannot be stopped: neither another job nor a person is known to have used it.
 func (s *state) expendable() bool {
-	return len(s.Jobs) == 1 && s.stopsAtOnce() && s.Jobs[0].End.Expendable && len(s.Idle.Uses) == 0
+	return len(s.Jobs) == 1 && s.stopsAtOnce() && s.Jobs[0].End.Expendable && !s.Visited && len(s.Idle.Uses) == 0
 }
 
 // needsGuard reports whether there is a job or a bill to look after.

@@ -116,8 +116,8 @@ func TestAPodThatCannotStopItselfKeepsWhatMayBeAnOnlyCopy(t *testing.T) {
 	for name, c := range map[string]struct{ before, line string }{
 		"no store":         {line: "--output results --detach -- train 1"},
 		"nothing declared": {line: "--detach -- train 1"},
-		"a job that fails": {line: "--output results --store cloud --detach -- train 1 5"},
-		"an earlier run":   {before: "--type 4090 --name exp -- train 1", line: "--name exp --output results --store cloud --detach -- train 1"},
+		"a job that fails": {line: "--output results --store cloud --detach -- train 3 5"},
+		"an earlier run":   {before: "--type 4090 --name exp -- train 1", line: "--name exp --fresh --output results --store cloud --detach -- train 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulateOn(t, onRunPod(sandbox.RunPodReadings{NoGraphQL: true}), func(w *world) {
@@ -131,6 +131,18 @@ func TestAPodThatCannotStopItselfKeepsWhatMayBeAnOnlyCopy(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAPodThatCannotStopItselfKeepsWhatAVisitorMayHaveLeft(t *testing.T) {
+	simulateOn(t, onRunPod(sandbox.RunPodReadings{NoGraphQL: true}), func(w *world) {
+		w.snipe(0, "--type 4090 --output results --store cloud --detach -- train 30")
+		w.machines.Visited.Store(true)
+		time.Sleep(time.Minute)
+		w.machines.Visited.Store(false)
+		time.Sleep(time.Hour)
+		w.wantAccount("running")
+		w.wantTold(1, "MAY STILL BE BILLING")
+	})
 }
 
 func TestAPodThatCostsMoreThanItsCatalogueIsDeleted(t *testing.T) {
