@@ -25,3 +25,12 @@ func TestALoginThatMissesARunsMachineIsRefused(t *testing.T) {
 	login(2).says("does not see instance", "--no-check")
 	login(0, "--no-check")
 }
+
+func TestALoginNamesAMissingSecondFactor(t *testing.T) {
+	u := vastUser(t)
+	u.Vast.DemandSecondFactor()
+	p := u.command("login", "vast")
+	p.Stdin = strings.NewReader(sandbox.Token)
+	must(t, p.Start())
+	p.exits(2).says("two-factor authentication", "vastai tfa login")
+}

@@ -161,7 +161,7 @@ func (l Logins) check(ctx context.Context, cfg *config.Config, name string, unch
 }
 
 func explainLogin(err error) error {
-	if errors.Is(err, provider.ErrCredentials) {
+	if errors.Is(err, provider.ErrCredentials) && !errors.Is(err, provider.ErrSecondFactor) {
 		return msg.LoginRefused.With("detail", errors.Unwrap(err))
 	}
 	if _, transient := account.Transient(err); transient {

@@ -16,6 +16,6 @@ var (
 	RefusedContract   = text("refused_contract", "the host's contract ends too soon; for a short job, give --max-time", "主机的合约即将到期；短任务请加 --max-time")
 	RefusedNetwork    = text("refused_network", "network too slow", "网络太慢")
 	NeedsSecondFactor = usage("needs_second_factor",
-		"Account {account} has two-factor authentication, and this key has not passed it ({detail}). Log in with the market's own client (on Vast.ai, `vastai tfa login`), and give the session key that it saves to `snipe login {account}`.",
-		"账号 {account} 开启了两步验证，而这个密钥尚未通过验证（{detail}）。请用平台自己的客户端登录（Vast.ai 用 `vastai tfa login`），再把它保存的会话密钥交给 `snipe login {account}`。")
+		"Account {account} has two-factor authentication, and this key has not passed it, or its session is over ({detail}). Log in with the market's own client (on Vast.ai, `vastai tfa login`), and give the session key that it saves to `snipe login {account}`.",
+		"账号 {account} 开启了两步验证，而这个密钥尚未通过验证，或其会话已过期（{detail}）。请用平台自己的客户端登录（Vast.ai 用 `vastai tfa login`），再把它保存的会话密钥交给 `snipe login {account}`。")
 )

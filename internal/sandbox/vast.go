@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -93,13 +94,14 @@ type Vast struct {
 	selfRequests []Request
 	balance      int
 	expired      bool
-	// secondFactor is set while the account's key lacks one. malformed is a host whose offer is.
-	secondFactor bool
-	malformed    int
-	closed       bool
-	serial       int
-	polls        int
-	timers       []*time.Timer
+	// noSecondFactor answers the account's key while that lacks one.
+	noSecondFactor *vastReply
+	// malformed is the host whose offer cannot be decoded.
+	malformed int
+	closed    bool
+	serial    int
+	polls     int
+	timers    []*time.Timer
 }
 
 // NewVast opens a market whose account holds $100.
@@ -251,7 +253,18 @@ func (m *Vast) ExpireToken() { m.change(func() { m.expired = true }) }
 func (m *Vast) RenewToken() { m.change(func() { m.expired = false }) }
 
 // DemandSecondFactor makes every further call with the account's key fail for want of two-factor authentication.
-func (m *Vast) DemandSecondFactor() { m.change(func() { m.secondFactor = true }) }
+func (m *Vast) DemandSecondFactor() {
+	m.change(func() {
+		m.noSecondFactor = new(vastRefusal(http.StatusUnauthorized, "auth_error", "This action requires Two Factor Authentication"))
+	})
+}
+
+// EndSession makes the account's key that of a two-factor session which is over.
+func (m *Vast) EndSession() {
+	m.change(func() {
+		m.noSecondFactor = new(vastRefusal(http.StatusNotFound, "", "Session expired. Please log in again."))
+	})
+}
 
 // SpoilOffer makes a host's row in the offers malformed.
 func (m *Vast) SpoilOffer(host int) { m.change(func() { m.malformed = host }) }

@@ -136,8 +136,8 @@ func (m *Vast) answer(path, key string, request vastRequest) vastReply {
 		}
 		return vastRefusal(status, "auth_error", "Invalid user key")
 	}
-	if m.secondFactor && key == Token && path != vastPathModels {
-		return vastRefusal(http.StatusUnauthorized, "auth_error", "This action requires Two Factor Authentication")
+	if m.noSecondFactor != nil && key == Token && path != vastPathModels {
+		return *m.noSecondFactor
 	}
 	defer m.settle()
 	return vastRoutes[path](m, request)

@@ -77,7 +77,7 @@ func (v verdict) kind(effect wire.Effect) error {
 	switch {
 	case v.status >= http.StatusInternalServerError:
 		return effect.Unclear()
-	case v.says("Two Factor Authentication"):
+	case v.says("Two Factor Authentication", "Session expired"): // the key of a two-factor session gets a 404 once that is over
 		return provider.ErrSecondFactor
 	case v.status == http.StatusUnauthorized, v.says("auth_error", "Invalid user key"):
 		return provider.ErrCredentials

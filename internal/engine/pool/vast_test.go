@@ -36,5 +36,7 @@ func TestAKeyThatLacksItsSecondFactorIsNotCalledWrong(t *testing.T) {
 	simulateOn(t, auction(1), func(w *world) {
 		w.vast.DemandSecondFactor()
 		w.refused(msg.NeedsSecondFactor, "--type 4090 -- train 1")
+		w.vast.EndSession()
+		w.refused(msg.NeedsSecondFactor, "--type 4090 -- train 1")
 	})
 }
