@@ -63,8 +63,6 @@ type Request struct {
 	Regions   []string
 	Image     string
 	DiskBytes int64
-	// Duration is the longest that the job is expected to run; 0 if that is not known.
-	Duration time.Duration
 	// Spot asks for offers that can be taken away: those won by bidding, or at the place's [Discount].
 	// The caller sets it only for a [Bidder], or where Traits.Discount is set.
 	Spot bool
@@ -107,6 +105,8 @@ type Offer struct {
 	Bid  bidding.Money
 	// Discounted is set if Price is the place's [Discount].
 	Discounted bool
+	// Contract is for how long the host is sure to stay on the market; 0 if no end is known.
+	Contract time.Duration
 	// Obstacle is why the host cannot serve the request even with enough idle cards.
 	Obstacle Obstacle
 }
@@ -116,10 +116,9 @@ type Obstacle string
 
 // The obstacles.
 const (
-	Closed        Obstacle = "closed"     // takes no new instances
-	CardCount     Obstacle = "card_count" // rents only in other numbers
-	NoImage       Obstacle = "image"      // cannot run the image
-	SmallDisk     Obstacle = "disk"       // has too little room for the disk
-	ShortContract Obstacle = "contract"   // may leave the market before the job has ended
-	SlowNetwork   Obstacle = "network"    // would take too long to load the image
+	Closed      Obstacle = "closed"     // takes no new instances
+	CardCount   Obstacle = "card_count" // rents only in other numbers
+	NoImage     Obstacle = "image"      // cannot run the image
+	SmallDisk   Obstacle = "disk"       // has too little room for the disk
+	SlowNetwork Obstacle = "network"    // would take too long to load the image
 )

@@ -20,8 +20,8 @@ const (
 	defaultDiskGB = 40
 	// maxOffers is generous because there is no paging, and a cheap model must not crowd out a preferred one.
 	maxOffers = 256
-	// defaultDuration stands for a job whose length is not known. contractMargin is for the boot, and for fetching the results.
-	defaultDuration, contractMargin = 3 * 24 * time.Hour, time.Hour
+	// longestContract is ten years, in seconds. It keeps a duration from overflowing.
+	longestContract = 10 * 365 * 24 * 3600
 	// slowDownload is in Mbit/s. A host that is no faster can take an hour to load an image.
 	slowDownload = 128
 )
@@ -84,8 +84,6 @@ type search struct {
 	query offerQuery
 	image string
 	spot  bool
-	// leastContract is not in the query, so that the user sees why a host is passed over.
-	leastContract time.Duration
 }
 
 // Search makes no request.
@@ -95,7 +93,6 @@ func (a *account) Search(_ context.Context, request provider.Request) (provider.
 		return nil, err
 	}
 	s := &search{account: a, image: cmp.Or(request.Image, defaultImage), spot: request.Spot}
-	s.leastContract = cmp.Or(request.Duration, defaultDuration) + contractMargin
 	if err := checkImage(s.image, request.Models); err != nil {
 		return nil, err
 	}
@@ -151,6 +148,9 @@ func (s *search) offer(row offerRow) provider.Offer {
 	if s.spot && row.MinBid > 0 { // without it, a search for bids is priced at the minimum anyway
 		offer.Price = row.MinBid.per(row.GPUs)
 	}
+	if row.Contract != nil {
+		offer.Contract = time.Duration(min(max(*row.Contract, 1), longestContract)) * time.Second
+	}
 	switch {
 	case row.Rentable != nil && !*row.Rentable, offer.Price.IsZero():
 		offer.Obstacle = provider.Closed
@@ -158,8 +158,6 @@ func (s *search) offer(row offerRow) provider.Offer {
 		offer.Obstacle = provider.NoImage
 	case row.FreeDisk != nil && *row.FreeDisk < diskGB:
 		offer.Obstacle = provider.SmallDisk
-	case row.Contract != nil && *row.Contract < s.leastContract.Seconds():
-		offer.Obstacle = provider.ShortContract
 	case row.Download != nil && *row.Download <= slowDownload:
 		offer.Obstacle = provider.SlowNetwork
 	}

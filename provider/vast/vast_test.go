@@ -133,7 +133,7 @@ func TestAnOfferIsPricedPerCardWithoutDisk(t *testing.T) {
 		_, offer := firstOffer(t, p, provider.Request{GPUs: 3, Regions: []string{"ca"}, DiskBytes: 59<<30 + 1, Image: "me/train:1", Spot: spot})
 		if expected := (provider.Offer{
 			ID: "500001", Host: "1", Region: "CA", Model: provider.Model{Name: "RTX 4090", MemoryBytes: 24564 << 20}, Idle: 3, Total: 3,
-			Price: dollars(price), DiskPrice: dollars(15_000), Image: "me/train:1", Spot: spot,
+			Price: dollars(price), DiskPrice: dollars(15_000), Image: "me/train:1", Spot: spot, Contract: 30 * 24 * time.Hour,
 		}); offer != expected {
 			t.Errorf("got %+v\nwant %+v", offer, expected)
 		}
@@ -152,7 +152,7 @@ func TestOffersAreCheckedAgain(t *testing.T) {
 		`"gpu_name":"RTX 4090S"`: dropped, `"num_gpus":2`: dropped, `"geolocation":"California, US"`: dropped, `"gpu_arch":"amd"`: dropped,
 		`"cpu_arch":"arm64"`: dropped, `"verification":"deverified"`: dropped, `"direct_port_count":0`: dropped,
 		`"rentable":false`: provider.Closed, `"dph_base":0`: provider.Closed, `"disk_space":39.5`: provider.SmallDisk,
-		`"duration":172800.5`: provider.ShortContract, `"duration":300000`: "", `"duration":null`: "", `"inet_down":41.5`: provider.SlowNetwork, `"inet_down":300`: "",
+		`"inet_down":41.5`: provider.SlowNetwork, `"inet_down":300`: "",
 		`"cuda_max_good":12.4`: provider.NoImage, `"compute_cap":700`: provider.NoImage,
 	} {
 		market.Stage("", sandbox.Reply(200, `{"offers":[{"id":5,"machine_id":9,"gpu_name":"RTX 4090","num_gpus":1,"dph_base":0.3,"geolocation":"Ontario, CA",`+field+`}]}`))
@@ -162,6 +162,17 @@ func TestOffersAreCheckedAgain(t *testing.T) {
 		}
 		if got != expected {
 			t.Errorf("%s: got %q, want %q", field, got, expected)
+		}
+	}
+}
+
+func TestAnOfferTellsHowLongItsContractLasts(t *testing.T) {
+	p, market := connect(t, sandbox.VastOptions{})
+	search := must(p.Search(t.Context(), provider.Request{}))(t)
+	for seconds, want := range map[string]time.Duration{"172800.5": 48 * time.Hour, "null": 0, "0": time.Second, "1e30": 87600 * time.Hour} {
+		market.Stage("", sandbox.Reply(200, `{"offers":[{"id":5,"machine_id":9,"gpu_name":"RTX 4090","num_gpus":1,"dph_base":0.3,"duration":`+seconds+`}]}`))
+		if got := must(search.Look(t.Context(), 1))(t).Offers[0].Contract; got != want {
+			t.Errorf("%s: got %v, want %v", seconds, got, want)
 		}
 	}
 }

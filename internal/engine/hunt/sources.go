@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
@@ -26,6 +27,8 @@ type Market struct {
 	Blind bool
 	// Unwanted are the ids and names of hosts that the user will not have.
 	Unwanted []string
+	// JobTime is the longest that the job is expected to run; 0 if that is not known.
+	JobTime time.Duration
 
 	// inOrder reads pages 1, 2, 3, … Otherwise every other poll reads the first page, because free hosts are sorted to the front.
 	// The polls in between go through the other pages, because a host that has just come free has not been sorted yet.
@@ -94,6 +97,9 @@ func (m *Market) read(r reply) ([]Candidate, error) {
 	for i, offer := range page.Offers {
 		want := m.Wanted[offer.Model.Name]
 		candidates[i] = Candidate{Offer: offer, GPUs: m.Request.GPUs, Rank: want.Rank, Blind: m.Blind, Refused: event.Refusal(offer.Obstacle)}
+		if offer.Obstacle == "" && m.endsTooSoon(offer) {
+			candidates[i].Refused = event.ShortContract
+		}
 		if least, _ := gpu.Memory(offer.Model.Name, offer.Model.MemoryBytes); !gpu.Enough(least, want.Memory) {
 			candidates[i].Refused = event.TooSmall
 		}
@@ -108,6 +114,15 @@ func (m *Market) read(r reply) ([]Candidate, error) {
 	}
 	slices.SortStableFunc(candidates, compare)
 	return candidates, nil
+}
+
+// endsTooSoon reports whether a host may leave the market before the job is over.
+func (m *Market) endsTooSoon(offer provider.Offer) bool {
+	const (
+		defaultJobTime = 3 * 24 * time.Hour
+		margin         = time.Hour // for the boot, and for fetching the results
+	)
+	return offer.Contract > 0 && offer.Contract-margin < cmp.Or(m.JobTime, defaultJobTime)
 }
 
 // compare orders by the user's models, then by price, then by idle cards: with more, the race is easier.

@@ -52,7 +52,7 @@ func (o offerSearch) openOn(ctx context.Context, m *Market) (Search, error) {
 	if m.Traits().KeyAtOrder && !o.dryRun() {
 		key = remote.PublicKey(m.key.PublicKey())
 	}
-	question := fmt.Sprintf("%q %q %d %#v %s", r.Types, r.Avoid, r.MinVRAM, requestFor(m.Account, r), key)
+	question := fmt.Sprintf("%q %q %d %v %#v %s", r.Types, r.Avoid, r.MinVRAM, r.ExpectedDuration(), requestFor(m.Account, r), key)
 	search, err := account.Recall(ctx, cache, m.Account, question, func(ctx context.Context) (Search, error) {
 		return account.WithCatalogues(ctx, m.Account, func(ctx context.Context) (Search, error) { return searchFor(ctx, m.Account, r, key) })
 	})
@@ -104,7 +104,9 @@ func searchFor(ctx context.Context, a *account.Account, asked *job.Request, publ
 			return search, err
 		})
 		if name == nil || name.Field != "region" || len(request.Regions) < 2 || !slices.Contains(request.Regions, name.Name) {
-			return Search{&hunt.Market{Search: search, Wanted: wanted, Request: request, Unwanted: asked.Avoid, Blind: a.Provider.Traits().Blind}, unknown}, err
+			return Search{&hunt.Market{
+				Search: search, Wanted: wanted, Request: request, Unwanted: asked.Avoid, JobTime: asked.ExpectedDuration(), Blind: a.Provider.Traits().Blind,
+			}, unknown}, err
 		}
 		unknown[name.Name], request.Regions = err, slices.DeleteFunc(request.Regions, func(r string) bool { return r == name.Name })
 	}
@@ -113,8 +115,7 @@ func searchFor(ctx context.Context, a *account.Account, asked *job.Request, publ
 // requestFor lacks the models, whose names only the market knows.
 func requestFor(a *account.Account, asked *job.Request) provider.Request {
 	return provider.Request{
-		GPUs: asked.Cards(), Regions: slices.Clone(asked.Regions), Image: cmp.Or(asked.Image, a.Config.Image), DiskBytes: asked.Disk,
-		Duration: asked.ExpectedDuration(), Spot: spotAt(asked, a.Provider),
+		GPUs: asked.Cards(), Regions: slices.Clone(asked.Regions), Image: cmp.Or(asked.Image, a.Config.Image), DiskBytes: asked.Disk, Spot: spotAt(asked, a.Provider),
 	}
 }
 

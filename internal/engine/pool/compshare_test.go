@@ -133,8 +133,8 @@ func TestAWaitForAStoppedCompShareInstanceOutlastsSoldOut(t *testing.T) {
 	m.autodl.Instances = []sandbox.Instance{{ID: "uhost-mine", Host: hostA, GPUs: 1, Status: "shutdown"}}
 	simulateOn(t, m, func(w *world) {
 		w.market.Stage("StartCompShareInstance", slices.Repeat([]sandbox.Fault{sandbox.CompShareRefusal(8357, "Resource not enough")}, 20)...)
-		if w.snipe(0, "--instance uhost-mine -- train 1"); len(w.seen("warning")) > 0 {
-			w.Error("sold out was taken for something else")
+		if w.snipe(0, "--instance uhost-mine -- train 1"); strings.Contains(w.transcript(), "8357") {
+			w.Error("sold out was shown as an error, and not as an empty poll")
 		}
 	})
 }

@@ -47,6 +47,8 @@ const (
 	WithoutGPU Refusal = "on_without_gpu"
 	Changing   Refusal = "changing"
 	InUse      Refusal = "in_use"
+	// ShortContract is for a host that may leave the market before the job has ended.
+	ShortContract Refusal = "contract"
 	// OrdersRefused is for what the market shows as free, and keeps refusing to rent out.
 	OrdersRefused Refusal = "orders_refused"
 )
@@ -57,7 +59,7 @@ var refusals = map[Refusal]*msg.Template{
 	OrdersRefused:            msg.RefusedOrders,
 	Refusal(provider.Closed): msg.RefusedClosed, Refusal(provider.CardCount): msg.RefusedCardCount,
 	Refusal(provider.NoImage): msg.RefusedImage, Refusal(provider.SmallDisk): msg.RefusedDisk,
-	Refusal(provider.ShortContract): msg.RefusedContract, Refusal(provider.SlowNetwork): msg.RefusedNetwork,
+	ShortContract: msg.RefusedContract, Refusal(provider.SlowNetwork): msg.RefusedNetwork,
 }
 
 // Text words the refusal.
