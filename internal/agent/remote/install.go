@@ -19,7 +19,10 @@ const binDir = `"$HOME"/` + protocol.BinDir
 
 // survey prints the machine's platform on two lines, and then the agents that it has.
 // It names the agent's folder, by which the guard knows that the shell is not a person's.
-const survey = `uname -sm; getconf GNU_LIBC_VERSION 2>/dev/null || echo; (cd ` + binDir + ` 2>/dev/null && printf '%s\n' *)`
+const survey = `(` + unseen + `uname -sm; getconf GNU_LIBC_VERSION 2>/dev/null || echo; cd ` + binDir + ` 2>/dev/null && printf '%s\n' *)`
+
+// unseen begins a subshell whose programs must not look like a login. An agent of the first release that takes one for its owner never stops its machine.
+const unseen = `unset SSH_CONNECTION; `
 
 // provide returns, as a shell word, an agent that runs on the machine. found is what [survey] printed.
 func provide(ctx context.Context, sh remoteShell, found []string, agents *agentbin.Finder, progress func(sent, total int64)) (string, error) {
@@ -52,8 +55,8 @@ func install(sh remoteShell, binary agentbin.Binary, executable string, progress
 	}
 	defer compressed.Close()
 	const success = "installed"
-	line := fmt.Sprintf(`head -c %d | (umask 077; new=%[2]s.$$; `+
-		`mkdir -p %[3]s && gzip -dc >"$new" && chmod 700 "$new" && "$new" version >/dev/null && mv "$new" %[2]s && echo %[4]s || { cat >/dev/null; rm -f "$new"; }) 2>&1`,
+	line := fmt.Sprintf(`(`+unseen+`head -c %d | (umask 077; new=%[2]s.$$; `+
+		`mkdir -p %[3]s && gzip -dc >"$new" && chmod 700 "$new" && "$new" version >/dev/null && mv "$new" %[2]s && echo %[4]s || { cat >/dev/null; rm -f "$new"; })) 2>&1`,
 		size, executable, binDir, success)
 	meter := &transfer.Meter{W: io.Discard, Progress: func(sent int64) { progress(sent, size) }}
 	output, err := sh.run(line, io.TeeReader(compressed, meter))
