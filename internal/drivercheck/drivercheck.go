@@ -88,11 +88,12 @@ func (c *checker) offersMatch(ctx context.Context) (Verdict, *msg.Message) {
 		return c.failed(err)
 	}
 	page, err := search.Look(ctx, 1)
-	if err != nil {
+	switch {
+	case err != nil:
 		return c.failed(err)
-	} else if len(page.Skipped) > 0 {
+	case len(page.Skipped) > 0:
 		return Fail, msg.CheckPartUnread.With("part", page.Skipped[0].Part, "detail", page.Skipped[0].Detail)
-	} else if len(page.Offers) == 0 {
+	case len(page.Offers) == 0:
 		return Skip, msg.CheckNoOffers.With()
 	}
 	for _, offer := range page.Offers {
