@@ -57,7 +57,7 @@ func TestOffersComparesAllAccounts(t *testing.T) {
 
 func TestMinVRAMRentsTheCheapestThatHasIt(t *testing.T) {
 	u := bothMarkets(t)
-	u.snipe(0, "--min-vram", "30G", "--dry-run").says("Would rent 1 × RTX 5090")
+	u.snipe(0, "--min-vram", "30G", "--dry-run").says("Would rent 1 × V100-32GB")
 	u.snipe(2, "--on", "sandbox", "--type", "4090", "--min-vram", "30G").says("Lower --min-vram")
 	u.snipe(2, "--on", "sandbox", "--instance", "my-box", "--min-vram", "30G").says("RTX 4090")
 }
