@@ -22,6 +22,25 @@ type Scheduler interface {
 	Hooks(batch Batch) Hooks
 }
 
+// Previewer is a [Scheduler] that can tell what a batch will be given, where its directives or the site decide that.
+type Previewer interface {
+	Preview(ctx context.Context, batch Batch) (Allocation, error)
+}
+
+// Allocation is what a job will be given. A zero field is not known.
+type Allocation struct {
+	// Time is the shortest time limit that the job may get.
+	Time time.Duration
+	// GPUs is for each node.
+	GPUs int
+}
+
+// Finder is a [Scheduler] whose batches can choose among clusters, so that a name alone does not find a job.
+type Finder interface {
+	// Find is Job for a batch whose id is not known.
+	Find(ctx context.Context, batch Batch) (Job, error)
+}
+
 // Batch is what to submit. Zero fields are left to the directives and the site.
 type Batch struct {
 	// Name is unique, and finds the job if the reply to its submission is lost.

@@ -8,7 +8,9 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gpu-snipe/snipe/internal/base/shell"
 	"github.com/gpu-snipe/snipe/provider"
@@ -38,9 +40,51 @@ func (j jsub) Check(ctx context.Context, batch provider.Batch) error {
 	return nil
 }
 
-// oneCard passes an assigned card on where the site leaves CUDA_VISIBLE_DEVICES unset.
-// How JH_GPU_RANK lists several is not known, so then the agent picks idle ones.
-const oneCard = `case $JH_GPU_RANK in *,*|*:*:*) ;; 1\;*:?*\;) card=${JH_GPU_RANK##*:}; export CUDA_VISIBLE_DEVICES="${CUDA_VISIBLE_DEVICES:-${card%;}}";; esac` + "\n"
+// Preview implements [provider.Previewer]. A queue's own limit cannot be read.
+func (jsub) Preview(_ context.Context, batch provider.Batch) (provider.Allocation, error) {
+	return allocationOf(batch), nil
+}
+
+var (
+	cardCount = regexp.MustCompile(`^\s*(?:num=)?(\d+)`)
+	runLimit  = regexp.MustCompile(`^(?:(\d+):)?(\d+)$`)
+)
+
+func allocationOf(batch provider.Batch) provider.Allocation {
+	given := provider.Allocation{Time: batch.Time, GPUs: batch.GPUs}
+	if cards, stated := option(batch, "-gpgpu"); stated {
+		given.GPUs = 0
+		if match := cardCount.FindStringSubmatch(cards); match != nil {
+			given.GPUs, _ = strconv.Atoi(match[1]) // it is digits
+		}
+	}
+	limit, _ := option(batch, "-W")
+	if match := runLimit.FindStringSubmatch(limit); match != nil && batch.Time == 0 {
+		hours, _ := strconv.Atoi(match[1]) // a missing part is 0
+		minutes, _ := strconv.Atoi(match[2])
+		given.Time = time.Duration(hours)*time.Hour + time.Duration(minutes)*time.Minute
+	}
+	return given
+}
+
+// option returns the value that the batch's directives give an option. Of repeated ones the first wins.
+func option(batch provider.Batch, name string) (value string, stated bool) {
+	words := shell.DirectiveWords(batch.Directives)
+	at := slices.Index(words, name)
+	if at >= 0 && at+1 < len(words) {
+		value = words[at+1]
+	}
+	return value, at >= 0
+}
+
+// exportCards returns shell lines that pass n assigned cards on where the site leaves CUDA_VISIBLE_DEVICES unset.
+// JH_GPU_RANK is 1;HOST:CARD; for one card. Its form for several is not known, so it is used only if it lists
+// exactly n with commas. Otherwise the agent picks idle ones.
+func exportCards(n int) string {
+	return fmt.Sprintf(`cards=$(printf '%%s\n' "$JH_GPU_RANK" | sed -nE 's/^%d;[^:;]+:([[:alnum:]-]+(,[[:alnum:]-]+){%d});$/\1/p')
+[ -z "$cards" ] || export CUDA_VISIBLE_DEVICES="${CUDA_VISIBLE_DEVICES:-$cards}"
+`, n, n-1)
+}
 
 // script writes the batch script. Of repeated directives the first wins, so the explicit fields come first.
 func script(batch provider.Batch) (string, error) {
@@ -56,7 +100,8 @@ func script(batch provider.Batch) (string, error) {
 	add(batch.Queue != "", "-q %s", batch.Queue)
 	add(batch.Host != "", "-m %s", batch.Host)
 	add(batch.CPUs > 0, "-n %d", batch.CPUs)
-	add(batch.GPUs > 0 && !slices.ContainsFunc(batch.Directives, func(d string) bool { return strings.Contains(d, "-gpgpu") }), "-gpgpu %d", batch.GPUs)
+	_, asksForCards := option(batch, "-gpgpu")
+	add(batch.GPUs > 0 && !asksForCards, "-gpgpu %d", batch.GPUs)
 
 	text := "#!/bin/sh\n"
 	for _, directive := range append(directives, batch.Directives...) {
@@ -65,8 +110,8 @@ func script(batch provider.Batch) (string, error) {
 		}
 		text += "#JSUB " + directive + "\n"
 	}
-	if batch.GPUs == 1 {
-		text += oneCard
+	if cards := allocationOf(batch).GPUs; cards > 0 {
+		text += exportCards(cards)
 	}
 	text += "exec " + shell.Quote(batch.Command...) + "\n"
 	if len(text) > maxScriptBytes {
@@ -88,8 +133,8 @@ func (j jsub) Submit(ctx context.Context, batch provider.Batch) (string, error) 
 		return "", err
 	}
 	argv := []string{"jsub", "-J", batch.Name, "-o", batch.Log, "-e", batch.Log}
-	if batch.Time > 0 { // not known to work as a directive
-		argv = append(argv, "-W", fmt.Sprintf("%.0f", math.Ceil(batch.Time.Minutes())))
+	if limit := allocationOf(batch).Time; limit > 0 { // not known to work as a directive
+		argv = append(argv, "-W", fmt.Sprintf("%.0f", math.Ceil(limit.Minutes())))
 	}
 	out, err := j.run(ctx, shell.Quote(argv...), text)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -61,5 +62,23 @@ func TestTheScriptPassesOneAssignedCardOn(t *testing.T) {
 	}
 	if _, err := script(provider.Batch{Directives: []string{strings.Repeat("x", maxScriptBytes)}}); err == nil {
 		t.Error("an over-long script was accepted")
+	}
+}
+
+func TestAScriptsOwnCardsAndLimitCount(t *testing.T) {
+	batch := provider.Batch{GPUs: 1, Directives: []string{`-gpgpu "4 type=A100" # all`, "-W 1:30", "-gpgpu 2"}, Command: []string{"printenv", "CUDA_VISIBLE_DEVICES"}}
+	if given := allocationOf(batch); given != (provider.Allocation{Time: 90 * time.Minute, GPUs: 4}) {
+		t.Errorf("got %+v", given)
+	}
+	text, err := script(batch)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for rank, want := range map[string]string{"4;gpu01:0,2,4,6;": "0,2,4,6\n", "4;gpu01:0;": "", "4;gpu01:0 2 4 6;": "", "4;a:0,1;b:0,1;": ""} {
+		cmd := exec.CommandContext(t.Context(), "sh", "-c", text)
+		cmd.Env = []string{"PATH=/usr/bin:/bin", "JH_GPU_RANK=" + rank}
+		if got, _ := cmd.Output(); string(got) != want {
+			t.Errorf("%s gives %q", rank, got)
+		}
 	}
 }

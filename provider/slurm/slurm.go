@@ -3,10 +3,10 @@
 package slurm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/gpu-snipe/snipe/internal/base/shell"
@@ -20,11 +20,11 @@ func Driver() provider.Driver {
 
 type slurm struct{ run provider.Runner }
 
-// read runs a command that changes nothing.
-func (s slurm) read(ctx context.Context, argv ...string) (provider.Output, error) {
+// read runs a shell line that is safe to repeat.
+func (s slurm) read(ctx context.Context, line string) (provider.Output, error) {
 	// A profile's SQUEUE_PARTITION and its like would hide jobs.
 	const plain = `unset $(env | grep -oE '^S(QUEUE|INFO|CANCEL)_[A-Z0-9_]*'); `
-	out, err := s.run(ctx, plain+shell.Quote(argv...), "")
+	out, err := s.run(ctx, plain+line, "")
 	switch {
 	case err != nil:
 		return out, provider.Errorf(provider.ErrUnavailable, "%v", err)
@@ -44,10 +44,16 @@ func (s slurm) Check(ctx context.Context, batch provider.Batch) error {
 	return err
 }
 
+// Preview implements [provider.Previewer].
+func (s slurm) Preview(ctx context.Context, batch provider.Batch) (provider.Allocation, error) {
+	stated := optionsOf(batch)
+	site, err := s.readSite(ctx, stated)
+	return provider.Allocation{Time: site.timeLimit(stated), GPUs: cmp.Or(stated.gpus(), batch.GPUs)}, err
+}
+
 var (
 	// The reply is the id, or id;cluster. A site's wrapper may print more around it.
-	submitted = regexp.MustCompile(`(?m)^(?:Submitted batch job )?([1-9]\d*)(?:;\S+)?\s*$`)
-	jobID     = regexp.MustCompile(`^[1-9]\d*$`)
+	submitted = regexp.MustCompile(`(?m)^(?:Submitted batch job )?([1-9]\d*)(?:(?:;| on cluster )(\S+))?\s*$`)
 	// The controller may have taken a job whose client gave up on it.
 	unheard = regexp.MustCompile(`(?i)timed out|socket|connect|zero bytes|temporarily`)
 )
@@ -58,26 +64,25 @@ func (s slurm) Submit(ctx context.Context, batch provider.Batch) (string, error)
 		return "", err
 	}
 	if match := submitted.FindStringSubmatch(reply); match != nil {
-		return match[1], nil
+		return jobID{match[1], match[2]}.String(), nil
 	}
 	return "", provider.Errorf(provider.ErrOutcomeUnknown, "sbatch answered %.200q", reply)
 }
 
 func (s slurm) sbatch(ctx context.Context, batch provider.Batch, mode string) (string, error) {
-	model, err := s.fit(ctx, batch)
+	script, err := script(batch)
 	if err != nil {
 		return "", err
 	}
-	script, err := script(batch, model)
+	site, err := s.readSite(ctx, optionsOf(batch))
 	if err != nil {
 		return "", err
 	}
-	// What snipe depends on goes on the command line, which beats directives and SBATCH_* variables.
-	argv := []string{"sbatch", mode, "--job-name=" + batch.Name, "--output=" + batch.Log, "--error=" + batch.Log, "--open-mode=append"}
-	if batch.Warning > 0 {
-		argv = append(argv, fmt.Sprintf("--signal=B:USR1@%.0f", batch.Warning.Seconds()))
+	model, err := site.fit(batch)
+	if err != nil {
+		return "", err
 	}
-	out, err := s.run(ctx, shell.Quote(argv...), script)
+	out, err := s.run(ctx, commandLine(batch, mode, model), script)
 	switch {
 	case err != nil:
 		return "", provider.Errorf(provider.ErrOutcomeUnknown, "%v", err)
@@ -91,72 +96,21 @@ func (s slurm) sbatch(ctx context.Context, batch provider.Batch, mode string) (s
 	return "", provider.Errorf(provider.ErrRefused, "%s", out.Stderr)
 }
 
-var (
-	evicted = []string{"TIMEOUT", "PREEMPTED", "NODE_FAIL", "BOOT_FAIL"}
-	failed  = []string{"FAILED", "OUT_OF_MEMORY", "DEADLINE"}
-	pending = []string{"PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD"}
-	// Slurm accepts such jobs, and keeps them pending for ever.
-	hopeless = regexp.MustCompile(`PartitionTimeLimit|PartitionNodeLimit|PartitionConfig|BadConstraints|DependencyNeverSatisfied|PerJob`)
-)
-
-func (s slurm) Job(ctx context.Context, id, name string) (provider.Job, error) {
-	// By name even if the id is known: squeue fails on an id that it has forgotten, and ids are used again.
-	out, err := s.read(ctx, "squeue", "--all", "-h", "-t", "all", "-n", name, "-o", "%i|%T|%r")
-	if err != nil {
-		return provider.Job{}, err
-	}
-	var found *provider.Job
-	for line := range strings.Lines(out.Stdout) {
-		cells := strings.SplitN(strings.TrimSpace(line), "|", 3)
-		matches := len(cells) == 3 && jobID.MatchString(cells[0]) && (id == "" || id == cells[0])
-		if matches && (found == nil || found.State.Over()) {
-			found = new(jobOf(cells[0], cells[1], cells[2]))
-		}
-	}
-	if found == nil {
-		return provider.Job{}, provider.Errorf(provider.ErrNotFound, "squeue does not list %s", name)
-	}
-	return *found, nil
-}
-
-func jobOf(id, status, reason string) provider.Job {
-	job := provider.Job{ID: id, State: provider.JobRunning, Status: status}
-	if reason != "None" {
-		job.Reason = reason
-	}
-	switch {
-	case slices.Contains(pending, status):
-		job.State, job.Hopeless = provider.JobPending, hopeless.MatchString(reason)
-	case slices.Contains(evicted, status):
-		job.State = provider.JobEvicted
-	case slices.Contains(failed, status):
-		job.State = provider.JobFailed
-	case status == "COMPLETED":
-		job.State = provider.JobEnded
-	case status == "CANCELLED":
-		job.State = provider.JobCancelled
-	}
-	return job
-}
-
-func (s slurm) Cancel(ctx context.Context, id string) error {
-	if !jobID.MatchString(id) {
-		return provider.Errorf(provider.ErrRefused, "%q is not a job id", id)
-	}
-	_, err := s.read(ctx, "scancel", id)
-	return err
-}
-
 func (slurm) Directives(script string) []string { return shell.Directives(script, "#SBATCH") }
 
 func (slurm) Hooks(batch provider.Batch) provider.Hooks {
-	hooks := provider.Hooks{Requeue: `scontrol requeue "$SLURM_JOB_ID"`, Warns: true}
+	// Inside a job, SLURM_CLUSTERS may name other clusters than the one that runs it.
+	const here = "unset SLURM_CLUSTERS; "
+	hooks := provider.Hooks{Warns: true}
+	if !optionsOf(batch).has("no-requeue") {
+		hooks.Requeue = here + `scontrol requeue "$SLURM_JOB_ID"`
+	}
 	if batch.Nodes > 1 {
 		// Since 22.05 srun does not inherit the job's CPUs per task.
 		hooks.Spread = fmt.Sprintf(`srun --nodes=%d --ntasks-per-node=1 ${SLURM_CPUS_PER_TASK:+--cpus-per-task=$SLURM_CPUS_PER_TASK} --export=ALL --kill-on-bad-exit=1 `+
 			`sh -c 'export NODE_RANK=$SLURM_NODEID PET_NODE_RANK=$SLURM_NODEID; exec "$@"' sh`, batch.Nodes)
 		// srun would answer a SIGTERM of its own by killing its tasks outright.
-		hooks.Terminate = `scancel --signal=TERM "$SLURM_JOB_ID"`
+		hooks.Terminate = here + `scancel --signal=TERM "$SLURM_JOB_ID"`
 	}
 	return hooks
 }

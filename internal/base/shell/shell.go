@@ -32,6 +32,21 @@ func ForAnyShell(line string) string {
 	return `exec /bin/sh -c 'eval "$(printf %b "$1")"' sh '` + escaped + `'`
 }
 
+var directiveWord = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s#])+|#.*`)
+
+// DirectiveWords splits directives into their words, without quotes and trailing comments.
+func DirectiveWords(directives []string) (words []string) {
+	unquote := strings.NewReplacer(`"`, "", `'`, "")
+	for _, directive := range directives {
+		for _, word := range directiveWord.FindAllString(directive, -1) {
+			if !strings.HasPrefix(word, "#") {
+				words = append(words, unquote.Replace(word))
+			}
+		}
+	}
+	return words
+}
+
 // Directives returns what follows prefix in a batch script's leading comments, which is as far as schedulers read.
 func Directives(script, prefix string) (directives []string) {
 	for line := range strings.Lines(script) {

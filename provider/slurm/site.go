@@ -1,0 +1,106 @@
+package slurm
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpu-snipe/snipe/internal/base/shell"
+	"github.com/gpu-snipe/snipe/provider"
+)
+
+// site is what a cluster and the user's environment add to a batch.
+type site struct {
+	// partitions are those that the batch may go to. One whose nodes differ is there several times.
+	partitions []partition
+	// models are the names of the GPU models in those partitions, or in all if the batch names none.
+	models []string
+	// timeVariable is SBATCH_TIMELIMIT.
+	timeVariable string
+}
+
+// partition is one of Slurm's queues. A time of 0 is no limit.
+type partition struct {
+	name                 string
+	maxTime, defaultTime time.Duration
+}
+
+// clustersFlag returns the shell words that send sinfo or squeue to the clusters that sbatch would choose among.
+// They heed SLURM_CLUSTERS as it does, but not SBATCH_CLUSTERS.
+func clustersFlag(stated options) string {
+	if clusters := stated["clusters"]; clusters != "" {
+		return shell.Quote("--clusters=" + clusters)
+	}
+	return `${SBATCH_CLUSTERS:+"--clusters=$SBATCH_CLUSTERS"}`
+}
+
+var gresModel = regexp.MustCompile(`gpu:([^:,(]+):\d`)
+
+func (s slurm) readSite(ctx context.Context, stated options) (site, error) {
+	out, err := s.read(ctx, `printf '\npartition=%s\ntime=%s\n' "$SBATCH_PARTITION" "$SBATCH_TIMELIMIT"; sinfo --all -h -o '%P|%l|%L|%G' `+clustersFlag(stated))
+	if err != nil {
+		return site{}, err
+	}
+	var found site
+	named := stated["partition"]
+	for line := range strings.Lines(out.Stdout) {
+		line = strings.TrimSpace(line)
+		if value, ok := strings.CutPrefix(line, "partition="); ok {
+			named = cmp.Or(named, value)
+		} else if value, ok := strings.CutPrefix(line, "time="); ok {
+			found.timeVariable = value
+		} else if cells := strings.Split(line, "|"); len(cells) == 4 {
+			found.add(cells, named)
+		}
+	}
+	found.models = slices.Compact(slices.Sorted(slices.Values(found.models)))
+	return found, nil
+}
+
+// add takes in a row of sinfo. named lists the batch's partitions, and is empty for the default one.
+func (s *site) add(cells []string, named string) {
+	name, isDefault := strings.CutSuffix(cells[0], "*")
+	if named != "" && !slices.Contains(strings.Split(named, ","), name) {
+		return
+	}
+	if named != "" || isDefault {
+		s.partitions = append(s.partitions, partition{name, parseTime(cells[1]), parseTime(cells[2])})
+	}
+	for _, match := range gresModel.FindAllStringSubmatch(cells[3], -1) {
+		s.models = append(s.models, match[1])
+	}
+}
+
+// timeLimit returns the shortest limit that a job may get, or 0 if none is known.
+func (s site) timeLimit(stated options) (shortest time.Duration) {
+	if limit := cmp.Or(stated["time-min"], stated["time"], s.timeVariable); limit != "" {
+		return parseTime(limit)
+	}
+	for _, p := range s.partitions {
+		if limit := cmp.Or(p.defaultTime, p.maxTime); limit > 0 {
+			shortest = min(limit, cmp.Or(shortest, limit))
+		}
+	}
+	return shortest
+}
+
+// fit checks the batch against its partitions, and returns the site's name for the wanted GPU model, if it names models.
+// A time that only a directive states is left to Slurm, and so is one that comes with a QOS, which may lift the limit.
+func (s site) fit(batch provider.Batch) (model string, err error) {
+	allows := func(p partition) bool { return p.maxTime == 0 || batch.Time <= p.maxTime }
+	if len(s.partitions) > 0 && !slices.ContainsFunc(s.partitions, allows) && !optionsOf(batch).has("qos") {
+		longest := slices.MaxFunc(s.partitions, func(a, b partition) int { return cmp.Compare(a.maxTime, b.maxTime) })
+		return "", provider.Errorf(provider.ErrRefused, "partition %s allows %s; ask for no more, and the job is submitted again until it is done", longest.name, longest.maxTime)
+	}
+	if len(s.models) == 0 || batch.Model == nil {
+		return "", nil
+	}
+	model, ok := batch.Model(s.models)
+	if !ok {
+		return "", provider.Errorf(provider.ErrRefused, "its GPU models are %s", strings.Join(s.models, ", "))
+	}
+	return model, nil
+}
