@@ -23,6 +23,7 @@ require (
 	github.com/kardianos/service v1.3.0
 	github.com/klauspost/compress v1.19.2
 	github.com/minio/minio-go/v7 v7.4.1
+	github.com/moby/sys/mountinfo v0.8.0
 	github.com/muesli/cancelreader v0.2.2
 	github.com/otiai10/copy v1.14.1
 	github.com/pkg/sftp v1.13.13

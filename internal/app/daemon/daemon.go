@@ -5,14 +5,14 @@ package daemon
 
 import (
 	"context"
+	"io"
 	"sync/atomic"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/app/monitor"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
@@ -32,7 +32,7 @@ type Daemon struct {
 	env  engine.Env
 	runs *app.Service
 	load func(path string) (*config.Config, error)
-	lock *flock.Flock
+	lock io.Closer
 
 	settings  atomic.Pointer[settings]
 	announcer announcer
@@ -50,12 +50,10 @@ type Daemon struct {
 }
 
 // Running reports whether a daemon is at work on that state folder.
-func Running(stateDir string) bool {
-	lock := flock.New(ledger.DaemonLock(stateDir))
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return !free && err == nil
-}
+func Running(stateDir string) bool { return ledger.DaemonRuns(stateDir) }
+
+// OtherHost returns the host of that state folder's latest daemon, or "" if it is this computer.
+func OtherHost(stateDir string) string { return ledger.DaemonHost(stateDir) }
 
 // Open is [New] on the real world.
 func Open(ctx context.Context, a *app.App) (*Daemon, error) {
@@ -71,7 +69,7 @@ func Open(ctx context.Context, a *app.App) (*Daemon, error) {
 // env.Show gets the events of all runs, and the daemon's own, which have no run.
 func New(ctx context.Context, env engine.Env) (*Daemon, error) {
 	d := &Daemon{
-		env: env, load: env.Config, lock: flock.New(ledger.DaemonLock(env.Ledger.Home())), wake: make(chan struct{}, 1),
+		env: env, load: env.Config, wake: make(chan struct{}, 1),
 		timetable: map[string]*slot{}, unattended: map[string]*resumeState{}, asked: map[string]bool{},
 	}
 	d.env.Config, d.env.SharedPolls, d.env.Cache, d.env.Unattended = d.configAt, &hunt.SharedPolls{}, &account.Cache{}, true
@@ -79,12 +77,8 @@ func New(ctx context.Context, env engine.Env) (*Daemon, error) {
 	d.announcer.env = &d.env
 	d.runs = app.NewService(&d.env, d.say).OnStopRequest(d.nudge)
 
-	locking, cancel := context.WithTimeout(ctx, time.Second) // Running holds the lock for a moment
-	defer cancel()
-	if locked, err := d.lock.TryLockContext(locking, time.Second/20); !locked && locking.Err() != nil {
-		return nil, msg.DaemonRuns.With("dir", env.Ledger.Home())
-	} else if err != nil {
-		return nil, msg.LedgerUnusable.With("dir", env.Ledger.Home(), "detail", err)
+	if err := d.takeLock(ctx); err != nil {
+		return nil, err
 	}
 	if err := d.read(); err != nil {
 		_ = d.lock.Close() // err is the one to report
@@ -92,6 +86,27 @@ func New(ctx context.Context, env engine.Env) (*Daemon, error) {
 	}
 	d.workers.open(ctx)
 	return d, nil
+}
+
+// takeLock waits a little, because Running holds the lock for a moment.
+func (d *Daemon) takeLock(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	home := d.env.Ledger.Home()
+	for {
+		if d.lock, err = d.env.Ledger.TryLockDaemon(); err != nil {
+			return msg.LedgerUnusable.With("dir", home, "detail", err)
+		} else if d.lock != nil {
+			return nil
+		}
+		if clock.Sleep(ctx, time.Second/20) != nil {
+			break
+		}
+	}
+	if host := OtherHost(home); host != "" {
+		return msg.DaemonOnOtherHost.With("dir", home, "host", host)
+	}
+	return msg.DaemonRuns.With("dir", home)
 }
 
 // Close sends what messages it can, and lets another daemon start.

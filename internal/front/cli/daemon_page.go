@@ -45,7 +45,9 @@ func (c daemonCommands) pageURLCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if !daemon.Running(home) {
+			if host := daemon.OtherHost(home); host != "" {
+				c.printer.Say(msg.PageOnOtherHost.With("host", host))
+			} else if !daemon.Running(home) {
 				c.printer.Say(msg.PageNotServed.With())
 			}
 			if c.printer.JSON {

@@ -3,11 +3,8 @@ package ledger
 import (
 	"database/sql"
 	"io"
-	"os"
 	"path/filepath"
 	"time"
-
-	"github.com/gofrs/flock"
 )
 
 // Answer is a market's latest answer to a question, kept for the other processes. It must hold no secret.
@@ -67,14 +64,5 @@ func (l *Ledger) HasSeveralOpenRuns() (several bool) {
 
 // TryTurn gives the caller alone the turn of that name, until it is closed or the process ends. It returns nil if another has it.
 func (r Requests) TryTurn(name string) (io.Closer, error) {
-	dir := filepath.Join(r.ledger.home, "turns")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	lock := flock.New(filepath.Join(dir, name))
-	locked, err := lock.TryLock()
-	if !locked {
-		return nil, err
-	}
-	return lock, nil
+	return tryLock(filepath.Join(r.ledger.home, "turns", name), r.ledger.host.mount)
 }

@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
-
 	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -28,14 +26,7 @@ func (f Files) lockPath(run string) string { return f.path(run, "lock") }
 // TryLock makes this process the run's only controller, until the lock is closed or the process ends.
 // It returns nil if there is one already.
 func (f Files) TryLock(run string) (io.Closer, error) {
-	if err := os.MkdirAll(f.path(run, ""), 0o700); err != nil {
-		return nil, err
-	}
-	lock := flock.New(f.lockPath(run))
-	if locked, err := lock.TryLock(); !locked {
-		return nil, err
-	}
-	return lock, nil
+	return tryLock(f.lockPath(run), f.ledger.host.mount)
 }
 
 // LogPath is this computer's copy of the log in a machine's folder.

@@ -7,26 +7,29 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/gofrs/flock"
 
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-const (
-	fileName     = "ledger.db"
-	writeOptions = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)"
-)
+const fileName = "ledger.db"
 
-// Ledger is safe for concurrent use. Its calls are short and local, and take no context:
+// Ledger is safe for concurrent use. Its calls are short, and take no context:
 // a record must get written also, and above all, while a run is being interrupted.
 type Ledger struct {
 	home string
+	host host
 	db   *sql.DB
+	// journal is empty unless the ledger was opened for writing. presence is nil unless its folder is shared.
+	journal  journalMode
+	presence *presence
 	// backup is set if opening has upgraded the ledger, and mirror if db is only a copy.
 	backup string
 	mirror *mirror
@@ -34,7 +37,18 @@ type Ledger struct {
 
 // Open opens the ledger in that folder, creating or upgrading it. An upgrade waits for earlier releases to end: see [UpgradeWaits].
 func Open(home string) (*Ledger, error) {
-	l := &Ledger{home: home}
+	absolute, err := filepath.Abs(home)
+	if err == nil {
+		err = os.MkdirAll(home, 0o700)
+	}
+	if err != nil {
+		return nil, msg.LedgerUnusable.With("dir", home, "detail", err)
+	}
+	return openAs(thisHost(absolute), home)
+}
+
+func openAs(h host, home string) (*Ledger, error) {
+	l := &Ledger{home: home, host: h}
 	err := l.open()
 	if err == nil {
 		return l, nil
@@ -42,7 +56,8 @@ func Open(home string) (*Ledger, error) {
 	if l.db != nil {
 		_ = l.db.Close()
 	}
-	if UpgradeWaits(err) || msg.LedgerTooNew.Is(err) {
+	l.presence.leave()
+	if _, explained := errors.AsType[*msg.Message](err); explained {
 		return nil, err
 	}
 	return nil, msg.LedgerUnusable.With("dir", home, "detail", err)
@@ -53,24 +68,40 @@ func (l *Ledger) open() error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(l.home, 0o700); err != nil {
-		return err
-	}
-	// SQLite does not wait when two processes switch a new file to WAL at once.
+	// SQLite does not wait when two processes change a file's journal mode at once.
 	opening := flock.New(path + ".lock")
-	if err := opening.Lock(); err != nil {
+	if err := opening.Lock(); errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.ENOLCK) {
+		return msg.LedgerHasNoLocks.With("dir", l.home)
+	} else if err != nil {
 		return err
 	}
 	defer opening.Close()
-	if _, err := os.Stat(path); err != nil { // made here so that it is private
-		if err := os.WriteFile(path, nil, 0o600); err != nil {
+	if l.host.shares(l.home) {
+		if l.presence, err = l.host.enter(l.home); err != nil {
 			return err
 		}
 	}
+	if err := createPrivate(path); err != nil {
+		return err
+	}
+	if l.journal, err = l.chooseJournal(path); err != nil {
+		return err
+	}
 
-	l.db = connect(path, writeOptions)
+	l.db = connect(path, l.journal.writeOptions())
 	l.db.SetMaxOpenConns(1)
 	return l.upgrade(path)
+}
+
+// createPrivate makes the database's file unless it exists. One that does is not opened: closing it would drop this process's locks on it.
+func createPrivate(path string) error {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 func connect(path, options string) *sql.DB { return sql.OpenDB(connector{address(path, options)}) }
@@ -86,6 +117,7 @@ func (l *Ledger) Home() string { return l.home }
 
 // Close closes the database.
 func (l *Ledger) Close() error {
+	defer l.presence.leave()
 	if l.mirror != nil {
 		return errors.Join(l.db.Close(), l.mirror.file.Close())
 	}
@@ -116,6 +148,9 @@ func unlessSuperseded(do func(*sql.Tx) error) func(*sql.Tx) error {
 
 // writeLightly does not wait for the disk. A power cut may lose the write, but harms nothing else.
 func (l *Ledger) writeLightly(do func(*sql.Tx) error) error {
+	if l.journal == rollback { // there it could harm the whole file
+		return l.write(do)
+	}
 	ctx := context.Background()
 	conn, err := l.db.Conn(ctx)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // mirror is an upgraded copy, in memory, of a ledger that cannot be upgraded yet. It follows the file as others write to that.
@@ -29,8 +30,8 @@ type mirror struct {
 // which [Ledger.Provisional] tells. If it cannot be written, as on a full disk, it is opened for reading.
 func OpenBestEffort(home string) (*Ledger, error) {
 	l, reason := Open(home)
-	if reason == nil {
-		return l, nil
+	if reason == nil || msg.LedgerOnOtherHost.Is(reason) || msg.LedgerInWALMode.Is(reason) {
+		return l, reason
 	}
 	l, err := openInstead(home, reason)
 	if err != nil {
@@ -46,7 +47,7 @@ func openInstead(home string, reason error) (*Ledger, error) {
 	}
 	fileOptions, copyOptions := readOptions(path), readOptions(path)
 	if UpgradeWaits(reason) {
-		fileOptions, copyOptions = writeOptions, "mode=ro"
+		fileOptions, copyOptions = writeOptions, "mode=ro&"+waitOption
 	}
 	file, version, err := openAsItIs(home, path, fileOptions)
 	if err != nil || !outdated(version) {
@@ -58,7 +59,7 @@ func openInstead(home string, reason error) (*Ledger, error) {
 		return nil, errors.Join(err, file.Close())
 	}
 	memory.SetMaxOpenConns(1) // each connection would have a database of its own
-	l := &Ledger{home: home, db: memory, mirror: &mirror{file: file, reason: reason, unsaved: map[string][]event.Event{}}}
+	l := &Ledger{home: home, host: file.host, db: memory, mirror: &mirror{file: file, reason: reason, unsaved: map[string][]event.Event{}}}
 	_, err = memory.Exec(`ATTACH ? AS stored`, address(path, copyOptions))
 	if err == nil {
 		err = l.catchUp()

@@ -3,7 +3,6 @@ package ledger
 import (
 	"database/sql"
 	"errors"
-	"os"
 	"path/filepath"
 )
 
@@ -30,14 +29,6 @@ func Peek(home string, n int) ([]Label, error) {
 		`SELECT id, name, open FROM runs WHERE open OR seq IN (SELECT seq FROM runs ORDER BY seq DESC LIMIT ?) ORDER BY seq DESC`, n)
 }
 
-// readOptions open a database without creating a file, so they work on a full disk.
-func readOptions(path string) string {
-	if info, err := os.Stat(path + "-wal"); err != nil || info.Size() == 0 { // all is in the one file, and a reader would make two more
-		return "mode=ro&immutable=1"
-	}
-	return "mode=ro"
-}
-
 // openAsItIs opens a ledger of this version or an earlier one.
 func openAsItIs(home, path, options string) (l *Ledger, version int, err error) {
 	db := connect(path, options)
@@ -45,5 +36,5 @@ func openAsItIs(home, path, options string) (l *Ledger, version int, err error) 
 	if err != nil {
 		return nil, 0, errors.Join(err, db.Close())
 	}
-	return &Ledger{home: home, db: db}, version, nil
+	return &Ledger{home: home, host: thisHost(filepath.Dir(path)), db: db}, version, nil
 }

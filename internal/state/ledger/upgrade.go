@@ -1,23 +1,19 @@
 package ledger
 
 import (
-	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/gpu-snipe/snipe/internal/base/proc"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/mount"
 )
-
-// DaemonLock is the file that the state folder's daemon keeps locked.
-func DaemonLock(home string) string { return filepath.Join(home, "daemon.lock") }
 
 // Backup is the copy that [Open] made before it upgraded the ledger. It is empty if there was no upgrade.
 func (l *Ledger) Backup() string { return l.backup }
@@ -80,7 +76,7 @@ func (l *Ledger) upgrade(path string) error {
 
 // excludeOthers takes the daemon's lock and every open run's. Whoever holds one could no longer keep records after the upgrade.
 func (l *Ledger) excludeOthers(db querier, locks *heldLocks) error {
-	taken, err := locks.take(DaemonLock(l.home))
+	taken, err := locks.take(DaemonLock(l.home), l.host.mount)
 	if err != nil {
 		return err
 	}
@@ -92,7 +88,7 @@ func (l *Ledger) excludeOthers(db querier, locks *heldLocks) error {
 		return err
 	}
 	for _, run := range open {
-		taken, err := locks.take(l.Files().lockPath(run.ID))
+		taken, err := locks.take(l.Files().lockPath(run.ID), l.host.mount)
 		if err != nil {
 			return err
 		}
@@ -111,22 +107,22 @@ func holderOf(lock string) string {
 	return ""
 }
 
-type heldLocks []*flock.Flock
+type heldLocks []io.Closer
 
 // take waits a little, because commands that only read take a lock for a moment.
-func (h *heldLocks) take(path string) (taken bool, err error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return false, err
+func (h *heldLocks) take(path string, kind mount.Kind) (taken bool, err error) {
+	const tries, pause = 15, 20 * time.Millisecond
+	for range tries {
+		lock, err := tryLock(path, kind)
+		if err != nil {
+			return false, err
+		} else if lock != nil {
+			*h = append(*h, lock)
+			return true, nil
+		}
+		time.Sleep(pause)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 300*time.Millisecond)
-	defer cancel()
-	lock := flock.New(path)
-	*h = append(*h, lock)
-	taken, err = lock.TryLockContext(ctx, 20*time.Millisecond)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return false, nil
-	}
-	return taken, err
+	return false, nil
 }
 
 func (h *heldLocks) release() {
@@ -142,7 +138,7 @@ func backUp(path, backup string) error {
 	if err := os.WriteFile(partial, nil, 0o600); err != nil {
 		return err
 	}
-	source := connect(path, "_pragma=busy_timeout(10000)&_pragma=synchronous(FULL)")
+	source := connect(path, waitOption+"&_pragma=synchronous(FULL)")
 	_, err := source.Exec(`VACUUM INTO ?`, partial)
 	err = errors.Join(err, source.Close())
 	if err != nil {
