@@ -35,7 +35,7 @@ while read -r line; do echo "$line"; done <"${0%/*}/$table"`}.Write(t, c.dir)
 func (c cards) set(usedMiB ...int) {
 	var table strings.Builder
 	for i, used := range usedMiB {
-		fmt.Fprintf(&table, "%d, GPU-%[1]d, 24564, %d, %d, 0, 31, 20.1, [N/A], 0x0, [N/A], [N/A], None, NVIDIA GeForce RTX 4090\n", i, used, 24100-used)
+		fmt.Fprintf(&table, "%d, GPU-%[1]d, 24564, %d, %d, 0, 31, 20.1, Default, [N/A], 0x0, [N/A], [N/A], None, NVIDIA GeForce RTX 4090\n", i, used, 24100-used)
 	}
 	tree{"new": table.String()}.Write(c.t, c.dir)
 	must(c.t, os.Rename(c.dir+"/new", c.dir+"/gpus"))
@@ -141,6 +141,23 @@ func TestPickHoldsCardsForItsCaller(t *testing.T) {
 	must(t, hold.Close())
 	caller.exits(0)
 	u.snipe(0, "gpus", "pick", "--settle", "0", "--gpus", "1-").prints("1,2\n")
+}
+
+func TestTheCallersVisibleCardsAreKeptTo(t *testing.T) {
+	u, _ := labUser(t, 0, 0, 0, 0)
+	u.env = append(u.env, "CUDA_VISIBLE_DEVICES=3,2")
+	u.snipe(0, local("--gpus", "1-", "--", "echo $CUDA_VISIBLE_DEVICES")...).prints("3,2\n")
+	u.snipe(2, local("--gpus", "3", "--", "true")...).says(`CUDA_VISIBLE_DEVICES="3,2" leaves 2`)
+
+	// The card that pick has handed out is reserved, so the next choice is among those that were visible before.
+	u.program = []string{"/bin/sh", "-c", `CUDA_VISIBLE_DEVICES=$("$0" gpus pick --settle 0) && echo $CUDA_VISIBLE_DEVICES && "$0" "$@"; exit`, binary}
+	u.snipe(0, local("--max-retries", "3", "--", "echo $CUDA_VISIBLE_DEVICES")...).prints("3\n2\n")
+}
+
+func TestASharedCardShowsAllItsUsers(t *testing.T) {
+	u, c := labUser(t, 9000)
+	tree{"apps": fmt.Sprintf("GPU-0, %d, 8000, e2e.test\nGPU-0, 5000000, 990, hidden-job\n", os.Getpid())}.Write(t, c.dir)
+	u.snipe(0, "gpus").says("busy", "e2e.test", "\n", "?", "hidden-job")
 }
 
 func TestUsersShareOneQueue(t *testing.T) {

@@ -63,3 +63,12 @@ func TestAKeyLoginAndUnhealthyCards(t *testing.T) {
 		"1 of 2 cards usable; GPU 0: GPU is lost; GPU 1: uncorrected ECC errors", "released", "failed before")
 	u.wantNoBill()
 }
+
+func TestALabsCardsThroughNVML(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.env = append(u.env, "LD_LIBRARY_PATH="+standInNVML(t, "-DLAB"))
+	u.snipe(0, "gpus", "--json").says(`"graphics": true`, "compute mode is Prohibited", `"unified": true`, `"exclusive": true`)
+	u.snipe(0, local("--gpus", "1-", "--", "echo $CUDA_VISIBLE_DEVICES")...).says("nvml").prints("GPU-2,GPU-4\n")
+	u.snipe(0, local("--gpus", "1-", "--min-free", "1M", "--", "echo $CUDA_VISIBLE_DEVICES")...).prints("GPU-1,GPU-2,GPU-4\n")
+}

@@ -26,6 +26,12 @@ var (
 		"Unless the scheduler requeues it, a job that is cut short is submitted again only by a running snipe: snipe resume {run}",
 		"被中途结束的作业，如果调度器没有自动重新排队，只有 snipe 运行时才会重新提交：snipe resume {run}")
 	WaitsForResume = text("waits_for_resume", "Run {run} is not done, and nothing drives it: snipe resume {run}", "运行 {run} 尚未完成，目前无人处理：snipe resume {run}")
+	RequeueRefused = text("requeue_refused",
+		"The scheduler refused to requeue the job ({detail}), so it does not go on until you run: snipe resume {run}",
+		"调度器拒绝让作业重新排队（{detail}），任务不会继续，请执行：snipe resume {run}")
+	NoProgress = text("no_progress",
+		"{count} time limits without a new checkpoint. Give it more time, name what it saves with --checkpoint, or use --done-file alone if it resumes by itself.",
+		"已 {count} 次到达时限却没有新的检查点。请放宽时限，或用 --checkpoint 指明任务保存的内容；如果任务能自行接续，也可以只用 --done-file。")
 
 	SharedHiccup         = text("site_hiccup", "{place} does not answer ({detail}); trying on", "{place} 没有响应（{detail}），继续尝试")
 	JobGone              = text("job_gone", "Batch job {job} has left the queue ({status})", "作业 {job} 已离开队列（{status}）")
@@ -52,6 +58,12 @@ var (
 	TooFewCards = usage("too_few_cards",
 		"{gpus} card(s) are asked for, and only {eligible} here could ever serve: {cards}. Check --gpus, --type, --devices and --min-free.",
 		"需要 {gpus} 张显卡，但这里符合条件的只有 {eligible} 张：{cards}。请检查 --gpus、--type、--devices 和 --min-free。")
+	TooFewVisibleCards = usage("too_few_visible_cards",
+		"{gpus} card(s) are asked for, and CUDA_VISIBLE_DEVICES=\"{devices}\" leaves {eligible} that could serve. Change that variable, or unset it. MIG slices cannot be waited for.",
+		"需要 {gpus} 张显卡，但 CUDA_VISIBLE_DEVICES=\"{devices}\" 只留下 {eligible} 张符合条件的。请修改或取消该变量。不支持等待 MIG 切片。")
+	FigureUnknown = usage("figure_unknown",
+		"GPU {index} ({gpu}) does not report {figure}, so it would never count as idle. Go by a figure that `snipe gpus` shows for it: --min-free, --max-used, --max-util or --max-power.",
+		"GPU {index}（{gpu}）不报告 {figure}，因此永远不会被判为空闲。请改用 `snipe gpus` 能显示的指标：--min-free、--max-used、--max-util 或 --max-power。")
 	OverQuota = usage("over_quota",
 		"{gpus} cards are asked for, and this machine's policy allows {quota} for each user.",
 		"需要 {gpus} 张显卡，但这台机器规定每人最多 {quota} 张。")

@@ -93,7 +93,7 @@ func TestWhatCountsAsIdle(t *testing.T) {
 		"unknown load is not zero":  {gpu.Idleness{MinFreeMiB: new(1), MaxLoad: new(100)}, unknown, false},
 		"an empty H100 draws power": {gpu.Idleness{MaxPowerW: new(40)}, card(0, 0), false},
 	} {
-		if got := c.idleness.Holds(c.card); got != c.want {
+		if got := c.idleness.Holds(c.card, "me"); got != c.want {
 			t.Errorf("%s: idle = %v", name, got)
 		}
 	}

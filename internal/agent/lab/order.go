@@ -19,6 +19,9 @@ type Entry struct {
 	// Cards are the keys of those that it holds, since Granted.
 	Cards   []string  `json:"cards,omitempty"`
 	Granted time.Time `json:"granted,omitzero"`
+	// Devices is their CUDA_VISIBLE_DEVICES, and PID the process that asked for them.
+	Devices string `json:"devices,omitempty"`
+	PID     int    `json:"pid,omitempty"`
 	// Keeper, if set, is the process whose life the reservation lasts for. Otherwise it lasts while its file is locked.
 	Keeper *Keeper `json:"keeper,omitempty"`
 
@@ -68,7 +71,7 @@ func shareOf(place int, entries []Entry, cards []gpu.Card, policy Policy) share 
 		}
 		// One who is over the quota, or whose cards are gone, holds nobody up.
 		if s.most >= e.Want.Min && len(eligible) >= e.Want.Min {
-			s.cards = slices.DeleteFunc(eligible, func(card gpu.Card) bool { return taken[card.Key()] || !e.Want.Holds(card) })
+			s.cards = slices.DeleteFunc(eligible, func(card gpu.Card) bool { return taken[card.Key()] || !e.Want.Holds(card, e.User) })
 		}
 		if e.Place == place {
 			return s

@@ -172,7 +172,7 @@ type ticket struct {
 }
 
 func (m Machine) join(ctx context.Context, label string, want gpu.Want) (*ticket, error) {
-	t := &ticket{Entry: Entry{Format: entryFormat, Label: label, Want: want, Since: m.Now(), User: userName(os.Getuid())}}
+	t := &ticket{Entry: Entry{Format: entryFormat, Label: label, Want: want, Since: m.Now(), PID: os.Getpid(), User: userName(os.Getuid())}}
 	return t, m.locked(ctx, func() error {
 		others, err := m.tickets()
 		if err != nil {

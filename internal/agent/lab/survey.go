@@ -3,11 +3,11 @@ package lab
 import (
 	"cmp"
 	"context"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
-	"github.com/gpu-snipe/snipe/internal/base/proc"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -20,18 +20,18 @@ type Survey struct {
 	CardsPerUser int `json:"cards_per_user,omitempty"`
 }
 
-// CardView is a card with its user.
+// CardView is a card with its users.
 type CardView struct {
 	gpu.Card
 	// Idle cards are unused and unclaimed.
 	Idle bool `json:"idle"`
-	// Owner and Command are those of the largest process, or else of the reservation.
+	// Users are all who have work on it, the one with the most memory first, and then whoever has reserved it.
+	Users []User `json:"users"`
+	// Owner and Command are those of the first user.
 	Owner   string `json:"owner"`
 	Command string `json:"command"`
 	// Reservation is the label of the snipe that holds the card.
 	Reservation string `json:"claim,omitempty"`
-	// Occupied is set if more memory is in use than an idle card's.
-	Occupied bool `json:"-"`
 }
 
 // Waiter is a request in the queue, first served first.
@@ -60,7 +60,7 @@ func (m Machine) Survey(ctx context.Context, idleness gpu.Idleness) (Survey, err
 	if err != nil {
 		return Survey{}, err
 	}
-	reading, err := m.Read(ctx, true)
+	reading, err := m.readUse(ctx)
 	if err != nil {
 		return Survey{}, msg.CardsUnreadable.With("detail", err)
 	}
@@ -84,20 +84,13 @@ func (m Machine) Survey(ctx context.Context, idleness gpu.Idleness) (Survey, err
 }
 
 func viewOf(card gpu.Card, idleness gpu.Idleness, entries []Entry) CardView {
-	view := CardView{Card: card, Idle: idleness.Holds(card), Occupied: card.MemoryUsedMiB != nil && *card.MemoryUsedMiB >= gpu.DefaultMaxUsedMiB}
-	if len(card.Processes) > 0 {
-		size := func(p gpu.Process) int { return *cmp.Or(p.MemoryMiB, new(0)) }
-		largest := slices.MaxFunc(card.Processes, func(a, b gpu.Process) int { return cmp.Compare(size(a), size(b)) })
-		if p, ok := proc.Find(largest.PID); ok {
-			view.Owner, view.Command = userName(p.UID), p.Command
-		}
-	}
+	view, holder := CardView{Card: card, Idle: idleness.Holds(card, userName(os.Getuid()))}, ""
 	if at := slices.IndexFunc(entries, func(e Entry) bool { return slices.Contains(e.Cards, card.Key()) }); at >= 0 {
-		// A container's processes are root's, or hidden.
-		view.Idle, view.Reservation = false, entries[at].Label
-		if view.Owner == "" || view.Owner == "root" {
-			view.Owner = entries[at].User
-		}
+		view.Idle, view.Reservation, holder = false, entries[at].Label, entries[at].User
+	}
+	view.Users = usersOf(card, holder)
+	if len(view.Users) > 0 {
+		view.Owner, view.Command = view.Users[0].Name, view.Users[0].Command
 	}
 	return view
 }
@@ -106,15 +99,17 @@ func (m Machine) idleHolders(cards []CardView, policy Policy, now time.Time) []I
 	holders := []IdleHolder{}
 	var spans []span
 	for _, card := range cards {
-		if !card.Occupied || card.LoadPercent == nil || *card.LoadPercent >= lowLoad {
+		if card.LoadPercent == nil || *card.LoadPercent >= lowLoad {
 			continue
 		}
-		if spans == nil {
-			spans = m.recorded(now.Add(-LookBack))
-		}
-		user := cmp.Or(card.Owner, "?")
-		if since := lowSince(spans, user, card.Key(), now); now.Sub(since) >= policy.IdleAfter {
-			holders = append(holders, IdleHolder{user, card.Index, *card.MemoryUsedMiB, since})
+		for _, user := range card.occupants() {
+			if spans == nil {
+				spans = m.recorded(now.Add(-LookBack))
+			}
+			name := cmp.Or(user.Name, "?")
+			if since := lowSince(spans, name, card.Key(), now); now.Sub(since) >= policy.IdleAfter {
+				holders = append(holders, IdleHolder{name, card.Index, user.MemoryMiB, since})
+			}
 		}
 	}
 	return holders

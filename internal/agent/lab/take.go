@@ -37,15 +37,37 @@ type Wait struct {
 
 // check refuses a request that the machine can never meet.
 func check(want gpu.Want, cards []gpu.Card, policy Policy) error {
-	if eligible := want.Eligible(cards); len(eligible) < want.Min {
+	eligible := want.Eligible(cards)
+	if len(eligible) < want.Min {
 		var have []string
 		for _, card := range cards {
 			have = append(have, fmt.Sprintf("[%d] %s", card.Index, cmp.Or(card.Fault, card.Name)))
 		}
+		unhidden := want
+		unhidden.Visible = nil
+		if len(unhidden.Eligible(cards)) >= want.Min {
+			return msg.TooFewVisibleCards.With("gpus", want.Min, "eligible", len(eligible), "devices", *want.Visible)
+		}
 		return msg.TooFewCards.With("gpus", want.Min, "eligible", len(eligible), "cards", have)
+	}
+	if err := checkFigures(want, eligible); err != nil {
+		return err
 	}
 	if policy.CardsPerUser > 0 && want.Min > policy.CardsPerUser {
 		return msg.OverQuota.With("gpus", want.Min, "quota", policy.CardsPerUser)
+	}
+	return nil
+}
+
+// checkFigures fails if too few of the eligible cards report what the request's idleness goes by.
+func checkFigures(want gpu.Want, eligible []gpu.Card) error {
+	usable := len(eligible)
+	for _, card := range eligible {
+		if figure := want.Lacks(card); figure != "" {
+			if usable--; usable < want.Min {
+				return msg.FigureUnknown.With("index", card.Index, "gpu", card.Name, "figure", figure)
+			}
+		}
 	}
 	return nil
 }
@@ -91,7 +113,7 @@ func (w *waiter) wait(ctx context.Context) error {
 	var sampled time.Time
 	for empty, first := 0, true; ; first = false {
 		began := time.Now()
-		reading, err := w.machine.Read(ctx, false)
+		reading, err := w.machine.readUse(ctx)
 		if first && err != nil && ctx.Err() == nil {
 			return msg.CardsUnreadable.With("detail", err)
 		} else if first && err == nil {
@@ -104,7 +126,7 @@ func (w *waiter) wait(ctx context.Context) error {
 		if pollErr != nil || len(w.Cards) > 0 {
 			return pollErr
 		}
-		if err != nil {
+		if err = cmp.Or(err, checkFigures(w.Want, w.Eligible(reading.Cards))); err != nil {
 			standing.Trouble = err.Error()
 		}
 		if last == nil || *last != standing {
@@ -149,11 +171,12 @@ func (w *waiter) tryReserve(ctx context.Context, reading gpu.Reading) (standing 
 			return nil
 		}
 		chosen := steady[:min(len(steady), s.most)]
-		slices.SortFunc(chosen, func(a, b gpu.Card) int { return cmp.Compare(a.Index, b.Index) })
-		for _, card := range chosen {
-			w.ticket.Cards = append(w.ticket.Cards, card.Key())
+		w.Sort(chosen)
+		for i, card := range chosen {
+			w.ticket.Cards, chosen[i].Processes = append(w.ticket.Cards, card.Key()), nil
 		}
-		w.ticket.Granted, w.Reading, w.Devices = now, gpu.Reading{Source: reading.Source, Cards: chosen}, gpu.Devices(chosen, reading.Cards)
+		w.Reading, w.Devices = gpu.Reading{Source: reading.Source, Cards: chosen}, gpu.Devices(chosen, reading.Cards)
+		w.ticket.Granted, w.ticket.Devices = now, w.Devices
 		return w.ticket.write(now)
 	})
 	return standing, err
@@ -164,7 +187,7 @@ func (w *waiter) observe(cards []gpu.Card, now time.Time) {
 	since := map[string]time.Time{}
 	unwatched := now.Sub(w.lastPoll).Abs() > asleepAfter
 	for _, card := range cards {
-		if !w.Holds(card) {
+		if !w.Holds(card, w.ticket.User) {
 			continue
 		}
 		since[card.Key()] = now

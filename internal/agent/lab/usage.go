@@ -141,9 +141,9 @@ func (m Machine) sample(cards []CardView, now time.Time) error {
 	}
 	var spans []span
 	for _, card := range cards {
-		if card.Occupied {
+		for _, user := range card.occupants() {
 			low := card.LoadPercent != nil && *card.LoadPercent < lowLoad
-			spans = append(spans, span{User: cmp.Or(card.Owner, "?"), Card: card.Key(), From: last, To: now, Sampled: true, Low: low})
+			spans = append(spans, span{User: cmp.Or(user.Name, "?"), Card: card.Key(), From: last, To: now, Sampled: true, Low: low})
 		}
 	}
 	marker, err := m.openOwn(sampledPrefix)
@@ -155,11 +155,11 @@ func (m Machine) sample(cards []CardView, now time.Time) error {
 
 // lowSince returns since when every sample has found the user holding the card at low load.
 func lowSince(spans []span, user, card string, now time.Time) time.Time {
-	spans = slices.DeleteFunc(slices.Clone(spans), func(s span) bool { return !s.Sampled || s.Card != card })
+	spans = slices.DeleteFunc(slices.Clone(spans), func(s span) bool { return !s.Sampled || s.Card != card || s.User != user })
 	slices.SortFunc(spans, func(a, b span) int { return b.To.Compare(a.To) })
 	since := now
 	for _, s := range spans {
-		if s.User != user || !s.Low || since.Sub(s.To) > longestGap {
+		if !s.Low || since.Sub(s.To) > longestGap {
 			break
 		}
 		since = s.To

@@ -64,7 +64,7 @@ func (c *cards) otherCardsOf(ctx context.Context, processes []proc.Process) (oth
 	reading, _ := c.Lab.Read(ctx, true)
 	for _, card := range reading.Cards {
 		for _, user := range card.Processes {
-			if pids[user.PID] && len(c.given) > 0 && !c.wasGiven(card) {
+			if pids[user.PID] && !user.Graphics && len(c.given) > 0 && !c.wasGiven(card) {
 				others = append(others, strconv.Itoa(card.Index))
 			}
 		}
@@ -74,24 +74,10 @@ func (c *cards) otherCardsOf(ctx context.Context, processes []proc.Process) (oth
 }
 
 // notGiven returns the cards in a value of CUDA_VISIBLE_DEVICES that are not the job's.
-// A card is named by its index or by the start of its UUID. CUDA stops reading at anything else, such as -1.
-func (c *cards) notGiven(devices string) (others []string) {
-	given := strings.Split(c.devices, ",")
-	for _, card := range c.given {
-		given = append(given, card.UUID, strconv.Itoa(card.Index))
-	}
-	for name := range strings.SplitSeq(devices, ",") {
-		name = strings.TrimSpace(name)
-		_, err := strconv.ParseUint(name, 10, 16)
-		isUUID := strings.HasPrefix(name, "GPU-")
-		if err != nil && !isUUID {
-			break
-		}
-		if !slices.ContainsFunc(given, func(own string) bool { return own == name || isUUID && strings.HasPrefix(own, name) }) {
-			others = append(others, name)
-		}
-	}
-	return others
+func (c *cards) notGiven(devices string) []string {
+	return slices.DeleteFunc(gpu.ParseDevices(devices), func(name string) bool {
+		return slices.Contains(strings.Split(c.devices, ","), name) || slices.ContainsFunc(c.given, func(card gpu.Card) bool { return card.IsCalled(name) })
+	})
 }
 
 func (c *cards) verify(ctx context.Context) error {
@@ -167,7 +153,7 @@ func (c *cards) describe(ctx context.Context, devices string) gpu.Reading {
 		})
 	}
 	for _, card := range reading.Cards {
-		if card.Fault != "" {
+		if card.Fault != "" && !card.IsSliced() {
 			c.events.Warn(msg.AssignedCardFaulty.With("index", card.Index, "detail", card.Fault))
 		}
 	}

@@ -41,7 +41,7 @@ func TestEveryCaptureOfARealCard(t *testing.T) {
 			var answer, apps string
 			if slices.Contains(tables, path) {
 				answer = columns(t, path, fields...)
-				apps = columns(t, strings.Replace(path, ".gpu.", ".apps.", 1), "gpu_uuid", "pid", "used_gpu_memory")
+				apps = columns(t, strings.Replace(path, ".gpu.", ".apps.", 1), "gpu_uuid", "pid", "used_gpu_memory", "process_name")
 			} else {
 				answer = fromXML(t, path, fields)
 			}
@@ -60,6 +60,9 @@ func TestEveryCaptureOfARealCard(t *testing.T) {
 			}
 			if strings.Join(got, "; ") != captured[name] {
 				t.Errorf("got %q", got)
+			}
+			if apps != "" && (Idleness{}).Holds(cards[0], "me") != strings.HasSuffix(name, ".idle") {
+				t.Errorf("its processes are misjudged: %+v", cards[0].Processes)
 			}
 		})
 	}
@@ -93,7 +96,7 @@ func columns(t *testing.T, path string, fields ...string) (answer string) {
 	return answer
 }
 
-// fromXML answers the query with the values of a full report, which snipe itself does not ask for.
+// fromXML answers the query with the values of a full report.
 func fromXML(t *testing.T, path string, fields []string) (answer string) {
 	t.Helper()
 	var report struct {

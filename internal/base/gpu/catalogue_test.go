@@ -42,6 +42,36 @@ func TestANameMeansTheSameOnEveryMarket(t *testing.T) {
 	}
 }
 
+func TestANameFindsTheSameCardInALab(t *testing.T) {
+	for _, c := range []struct {
+		driversName string
+		mib         int
+		is, isNot   string
+	}{
+		{"NVIDIA GH200 480GB", 97871, "gh200|GH200 (96 GB)|gh200-96g", "h200|gh200-144g"},
+		{"NVIDIA GH200 144G HBM3e", 146831, "gh200|gh200-144g", "gh200-96g"},
+		{"NVIDIA GeForce RTX 4090", 49140, "4090-48G|4090_48G|vGPU-48GB|4090-48|4090", "4090-24G|4090d|3090-48G"},
+		{"NVIDIA GeForce RTX 4090", 24564, "4090|4090-24G|RTX 4090", "4090-48G|vGPU-48GB"},
+		{"NVIDIA GeForce RTX 2080 Ti", 22528, "2080ti|2080ti-22g", "2080"},
+		{"NVIDIA GeForce RTX 4070 Ti SUPER", 16376, "4070tis|RTX 4070S Ti|4070 ti super", "4070ti|4070s"},
+		{"NVIDIA A100-SXM4-80GB", 81920, "a100|a100-80|A100 SXM4", "a100-40g|A100 PCIE"},
+		{"NVIDIA A10", 23028, "a10|A10 (24 GB PCIe)", "a100|a10g"},
+		{"NVIDIA H200", 143771, "h200|H200 SXM", "H200 NVL|gh200"},
+		{"NVIDIA H20-3e", 143771, "h20|h20-141g", "h20-96g"},
+		{"NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", 97887, "pro6000|pro6000-p", "a6000|6000"},
+		{"NVIDIA GeForce GTX 1660 Ti", 6144, "1660ti", "1660"},
+	} {
+		card := Card{Name: c.driversName, MemoryTotalMiB: &c.mib}
+		for names, want := range map[string]int{c.is: 1, c.isNot: 0} {
+			for typed := range strings.SplitSeq(names, "|") {
+				if got := (Want{Types: []string{typed}}).Eligible([]Card{card}); len(got) != want {
+					t.Errorf("%s finds %d of %s with %d MiB", typed, len(got), card.Name, c.mib)
+				}
+			}
+		}
+	}
+}
+
 func TestMemory(t *testing.T) {
 	for name, want := range map[string][2]int64{"RTX 4090": {24, 24}, "v-48g": {48, 48}, "A100 SXM4": {40, 80}, "A100 (40 GB SXM4)": {40, 40}, "A10G": {24, 24}, "Z9": {}} {
 		if least, most := Memory(name, 0); [2]int64{least >> 30, most >> 30} != want {

@@ -22,6 +22,10 @@ type Card struct {
 	TemperatureC  *int `json:"temperature_c"`
 	PowerW        *int `json:"power_w"`
 
+	// Unified is set if the card has no memory of its own. The total and the free memory are then the system's, and the used is its processes'.
+	Unified bool `json:"unified,omitempty"`
+	// Exclusive is set if its compute mode admits one process at a time.
+	Exclusive bool `json:"exclusive,omitempty"`
 	// Slowed is set while the hardware holds its own clocks down for heat or power.
 	Slowed bool `json:"slowed,omitempty"`
 	// Fault is why the card cannot be trusted with a job, in the driver's terms.
@@ -34,7 +38,15 @@ type Card struct {
 type Process struct {
 	PID       int  `json:"pid"`
 	MemoryMiB *int `json:"memory_mib"`
+	// Name is its program's path or name, and User its owner's login name. Either is empty if it is not known.
+	Name string `json:"name,omitempty"`
+	User string `json:"user,omitempty"`
+	// Graphics is set if it only draws, and has no compute context.
+	Graphics bool `json:"graphics,omitempty"`
 }
+
+// IsSliced reports whether the card is split into MIG slices. That is no fault for one who is given a slice.
+func (c Card) IsSliced() bool { return c.Fault == faultMIG }
 
 // Key identifies the card on its machine.
 func (c Card) Key() string {
@@ -58,6 +70,23 @@ func Devices(chosen, all []Card) string {
 	return strings.Join(names, ",")
 }
 
+// ParseDevices returns the names in a value of CUDA_VISIBLE_DEVICES. CUDA stops reading at anything that names no whole card, such as -1.
+func ParseDevices(devices string) (names []string) {
+	for name := range strings.SplitSeq(devices, ",") {
+		name = strings.TrimSpace(name)
+		if _, err := strconv.ParseUint(name, 10, 16); err != nil && !strings.HasPrefix(name, "GPU-") {
+			break
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
+// IsCalled reports whether one of those names is the card's: its index, or the start of its UUID.
+func (c Card) IsCalled(name string) bool {
+	return name == strconv.Itoa(c.Index) || strings.HasPrefix(name, "GPU-") && strings.HasPrefix(c.UUID, name)
+}
+
 // Reading is all of a machine's cards, in PCI bus order.
 type Reading struct {
 	Source string `json:"source"` // nvml or nvidia-smi
@@ -69,6 +98,7 @@ const (
 	faultECC   = "uncorrected ECC errors"
 	faultRemap = "memory row remapping failed"
 	faultMIG   = "split into MIG slices"
+	faultMode  = "its compute mode is Prohibited"
 )
 
 // slowdownBits are the clock event reasons that mean trouble: hardware slowdown, heat and power brake.

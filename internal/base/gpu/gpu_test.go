@@ -49,9 +49,9 @@ func TestAnOlderDriverIsAskedForLess(t *testing.T) {
 	t.Setenv("PATH", testfiles.Tree{"nvidia-smi": `#!/bin/sh
 case $1 in *gpu_recovery_action*) echo 'Field "gpu_recovery_action" is not a valid field to query.'; exit 2;; esac
 echo 'WARNING: infoROM is corrupted at gpu 0000:0C:00.0'
-echo '0, GPU-a, 24564, 1, 24100, [N/A], 31, 20.6, [N/A], 0x0000000000000048, [N/A], Card, with a comma'
-echo '1, GPU-b, 24564, 1, 24100, 0, 31, 20.6, 2, 0x1, Disabled, Card'
-echo '2, GPU-c, [GPU is lost], [GPU is lost], [GPU is lost], [N/A], [N/A], [N/A], [N/A], [N/A], [N/A], Card'
+echo '0, GPU-a, 24564, 1, 24100, [N/A], 31, 20.6, Default, [N/A], 0x0000000000000048, [N/A], Card, with a comma'
+echo '1, GPU-b, 24564, 1, 24100, 0, 31, 20.6, Default, 2, 0x1, Disabled, Card'
+echo '2, GPU-c, [GPU is lost], [GPU is lost], [GPU is lost], [N/A], [N/A], [N/A], [N/A], [N/A], [N/A], [N/A], Card'
 `}.Write(t, t.TempDir()))
 	reading, err := new(Reader).Read(t.Context(), false)
 	if err != nil || len(reading.Cards) != 3 {
@@ -79,7 +79,7 @@ func TestOneLostCardHidesNoOther(t *testing.T) {
 	t.Setenv("PATH", testfiles.Tree{"nvidia-smi": `#!/bin/sh
 case $1 in --query-compute-apps=*) echo 'GPU-2, 4242, [N/A]'; exit;; esac
 case $4 in
-0|2) echo "$4, GPU-$4, 24564, 1, 24100, 0, 31, 20, 0, 0x0, N/A, No, None, Card";;
+0|2) echo "$4, GPU-$4, 24564, 1, 24100, 0, 31, 20, Default, 0, 0x0, N/A, No, None, Card";;
 ''|1) echo 'Unable to determine the device handle for GPU 0000:0C:00.0: Unknown Error'; exit 255;;
 *) echo 'No devices were found'; exit 6;;
 esac`}.Write(t, t.TempDir()))

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,6 +22,31 @@ func Match(typed string, known []string) []string {
 		sharesSize := slices.ContainsFunc(k.sizes(), func(gib int) bool { return slices.Contains(want.sizes(), gib) })
 		return k.model != want.model || otherForm || !sharesSize
 	})
+}
+
+// Is is [Match] for a card that is at hand. A driver's name often lacks the size and the form that a market's has,
+// so the size is the one that the card reports, and the form is its model's usual one.
+func (c Card) Is(typed string) bool {
+	want, _ := identify(typed)
+	own, known := identify(c.Name)
+	switch {
+	case !known || want.model != own.model:
+		return len(Match(typed, []string{c.Name})) > 0
+	case want.form != "" && want.form != cmp.Or(own.form, usualForm(own.model)):
+		return false
+	case want.gib != 0 && c.MemoryTotalMiB != nil:
+		percent := *c.MemoryTotalMiB * 100 / (want.gib << 10)
+		return leastMemoryPercent <= percent && percent <= 101
+	}
+	return slices.ContainsFunc(own.sizes(), func(gib int) bool { return slices.Contains(want.sizes(), gib) })
+}
+
+// usualForm is the form of a card whose driver names none.
+func usualForm(model string) string {
+	if slices.Contains([]string{"h20", "h100", "h800", "h200", "gh200", "b200"}, model) {
+		return "sxm"
+	}
+	return "pcie"
 }
 
 // matchSpelling takes a name for its variants, unless something is called exactly that.

@@ -4,6 +4,7 @@ package gpu
 
 import (
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -54,8 +55,9 @@ func readDevice(index int, withProcesses bool) Card {
 	readMemory(device, &card, ok)
 	readSensors(device, &card, ok)
 	readHealth(device, &card, ok)
-	if withProcesses {
-		card.Processes = readProcesses(device)
+	readComputeMode(device, &card, ok)
+	if withProcesses || card.Unified {
+		card.setProcesses(readProcesses(device))
 	}
 	return card
 }
@@ -71,9 +73,11 @@ func readMemory(device nvml.Device, card *Card, ok func(nvml.Return) bool) {
 			return
 		}
 	}
-	if memory, status := device.GetMemoryInfo(); ok(status) {
+	memory, status := device.GetMemoryInfo()
+	if ok(status) {
 		set(memory.Total, memory.Used, memory.Free)
 	}
+	card.Unified = status == nvml.ERROR_NOT_SUPPORTED
 }
 
 func readSensors(device nvml.Device, card *Card, ok func(nvml.Return) bool) {
@@ -117,18 +121,37 @@ func readHealth(device nvml.Device, card *Card, ok func(nvml.Return) bool) {
 	}
 }
 
-func readProcesses(device nvml.Device) (processes []Process) {
-	const name = "nvmlDeviceGetComputeRunningProcesses"
-	if !exported(name) && !exported(name+"_v2") && !exported(name+"_v3") {
-		return nil
+func readComputeMode(device nvml.Device, card *Card, ok func(nvml.Return) bool) {
+	if !exported("nvmlDeviceGetComputeMode") {
+		return
 	}
-	running, _ := device.GetComputeRunningProcesses() // on an error, the processes stay unknown
-	for _, p := range running {
-		process := Process{PID: int(p.Pid)}
-		if p.UsedGpuMemory != math.MaxUint64 {
-			process.MemoryMiB = new(int(p.UsedGpuMemory >> 20))
+	if mode, status := device.GetComputeMode(); ok(status) {
+		card.Exclusive = mode == nvml.COMPUTEMODE_EXCLUSIVE_PROCESS || mode == nvml.COMPUTEMODE_EXCLUSIVE_THREAD
+		if mode == nvml.COMPUTEMODE_PROHIBITED {
+			card.Fault = faultMode
 		}
-		processes = append(processes, process)
 	}
-	return processes
+}
+
+// readProcesses returns the compute processes and those that only draw, and reports whether the first could be listed.
+func readProcesses(device nvml.Device) (processes []Process, listed bool) {
+	add := func(function string, list func() ([]nvml.ProcessInfo, nvml.Return), graphics bool) bool {
+		if !exported(function) && !exported(function+"_v2") && !exported(function+"_v3") {
+			return false
+		}
+		running, status := list()
+		for _, p := range running {
+			process := Process{PID: int(p.Pid), Graphics: graphics}
+			if p.UsedGpuMemory != math.MaxUint64 {
+				process.MemoryMiB = new(int(p.UsedGpuMemory >> 20))
+			}
+			if !graphics || !slices.ContainsFunc(processes, func(other Process) bool { return other.PID == process.PID }) {
+				processes = append(processes, process)
+			}
+		}
+		return status == nvml.SUCCESS
+	}
+	listed = add("nvmlDeviceGetComputeRunningProcesses", device.GetComputeRunningProcesses, false)
+	add("nvmlDeviceGetGraphicsRunningProcesses", device.GetGraphicsRunningProcesses, true)
+	return processes, listed
 }

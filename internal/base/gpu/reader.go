@@ -11,9 +11,13 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/gpu-snipe/snipe/internal/base/proc"
 )
+
+// maxUnused is how long the child is kept without a reading. While it lives, the driver cannot be unloaded nor a card reset.
+const maxUnused = time.Minute
 
 // Reader asks NVML and falls back on nvidia-smi. A lost card can hang or crash NVML's caller, so NVML
 // is asked in a child process, which is kept between readings because starting it is what costs.
@@ -35,6 +39,7 @@ func (r *Reader) Read(ctx context.Context, withProcesses bool) (Reading, error) 
 	if hasNVML && r.nvmlErr == nil && os.Getenv(ReaderEnv) != "nvidia-smi" {
 		cards, err := r.askNVML(ctx, withProcesses)
 		if err == nil {
+			r.child.unused.Reset(maxUnused)
 			return Reading{"nvml", cards}, nil
 		}
 		r.closeChild()
@@ -63,6 +68,7 @@ type nvmlChild struct {
 	ask     *json.Encoder
 	answers *json.Decoder
 	kill    context.CancelFunc
+	unused  *time.Timer
 }
 
 type nvmlAnswer struct {
@@ -72,6 +78,7 @@ type nvmlAnswer struct {
 
 func (r *Reader) closeChild() {
 	if r.child != nil {
+		r.child.unused.Stop()
 		_ = r.child.stdin.Close()
 		r.child.kill()
 		r.child = nil
@@ -89,7 +96,7 @@ func (r *Reader) startChild() error {
 		return err
 	}
 	context.AfterFunc(ctx, func() { _ = cmd.Wait() })
-	r.child = &nvmlChild{stdin, json.NewEncoder(stdin), json.NewDecoder(stdout), kill}
+	r.child = &nvmlChild{stdin, json.NewEncoder(stdin), json.NewDecoder(stdout), kill, time.AfterFunc(maxUnused, r.Close)}
 	return nil
 }
 

@@ -9,9 +9,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
-var basicFields = []string{"index", "uuid", "memory.total", "memory.used", "memory.free", "utilization.gpu", "temperature.gpu", "power.draw"}
+var basicFields = []string{"index", "uuid", "memory.total", "memory.used", "memory.free", "utilization.gpu", "temperature.gpu", "power.draw", "compute_mode"}
 
 // healthFields are tried in turn, newest driver first: one unknown field fails a whole query.
 var healthFields = [][]string{
@@ -29,25 +30,41 @@ const (
 )
 
 // smi reads cards through nvidia-smi, and remembers which fields its driver knows.
-type smi struct{ tier int }
+type smi struct {
+	tier int
+	// nextReport is the earliest time to ask for the full report again.
+	nextReport time.Time
+}
 
 func (s *smi) read(ctx context.Context, withProcesses bool) ([]Card, error) {
 	cards, err := s.query(ctx)
 	if err != nil && strings.Contains(err.Error(), "device handle") || exitStatus(err) == exitCardLost {
 		cards, err = s.queryEach(ctx, err)
 	}
-	if err == nil && withProcesses {
-		table, _ := output(ctx, "nvidia-smi", "--query-compute-apps=gpu_uuid,pid,used_memory", "--format=csv,noheader,nounits") // on an error, the processes stay unknown
-		addProcesses(cards, string(table))
+	if err == nil && (withProcesses || slices.ContainsFunc(cards, func(c Card) bool { return c.Unified })) {
+		s.readProcesses(ctx, cards)
 	}
 	return cards, err
+}
+
+// wslSMI is where WSL has nvidia-smi. A login over SSH does not have that folder on its PATH.
+var wslSMI = "/usr/lib/wsl/lib/nvidia-smi"
+
+func runSMI(ctx context.Context, args ...string) ([]byte, error) {
+	program := "nvidia-smi"
+	if _, err := exec.LookPath(program); err != nil {
+		if path, err := exec.LookPath(wslSMI); err == nil {
+			program = path
+		}
+	}
+	return output(ctx, append([]string{program}, args...)...)
 }
 
 func (s *smi) query(ctx context.Context, more ...string) ([]Card, error) {
 	for ; ; s.tier++ {
 		// The name goes last because it could hold a comma.
 		fields := slices.Concat(basicFields, healthFields[s.tier], []string{"name"})
-		table, err := output(ctx, append([]string{"nvidia-smi", "--query-gpu=" + strings.Join(fields, ","), "--format=csv,noheader,nounits"}, more...)...)
+		table, err := runSMI(ctx, append([]string{"--query-gpu=" + strings.Join(fields, ","), "--format=csv,noheader,nounits"}, more...)...)
 		if err == nil {
 			return parseSMI(fields, string(table))
 		}
@@ -86,16 +103,6 @@ func exitStatus(err error) int {
 	return 0
 }
 
-func addProcesses(cards []Card, table string) {
-	for line := range strings.Lines(table) {
-		cells := strings.Split(strings.TrimSpace(line), ", ")
-		at := slices.IndexFunc(cards, func(c Card) bool { return c.UUID == cells[0] })
-		if len(cells) == 3 && at >= 0 && number(cells[1]) != nil {
-			cards[at].Processes = append(cards[at].Processes, Process{PID: *number(cells[1]), MemoryMiB: number(cells[2])})
-		}
-	}
-}
-
 func parseSMI(fields []string, table string) ([]Card, error) {
 	var cards []Card
 	for line := range strings.Lines(table) {
@@ -128,7 +135,7 @@ func (c *Card) set(field, cell string) {
 	case "name":
 		c.Name = cell
 	case "memory.total":
-		c.MemoryTotalMiB = number(cell)
+		c.MemoryTotalMiB, c.Unified = number(cell), cell == "N/A" || cell == "Not Supported"
 	case "memory.used":
 		c.MemoryUsedMiB = number(cell)
 	case "memory.free":
@@ -152,6 +159,11 @@ func (c *Card) setHealth(field, cell string) {
 	case "ecc.errors.uncorrected.volatile.total":
 		if count := number(cell); count != nil && *count > 0 {
 			c.Fault = faultECC
+		}
+	case "compute_mode":
+		c.Exclusive = strings.HasPrefix(cell, "Exclusive")
+		if cell == "Prohibited" {
+			c.Fault = faultMode
 		}
 	case "mig.mode.current":
 		if cell == "Enabled" {

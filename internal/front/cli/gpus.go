@@ -148,8 +148,11 @@ func (c serverCommands) printReport(r app.ServerReport, titled bool) {
 		rows = append(rows, []any{
 			card.Index, cmp.Or(card.Name, "?"), figure(card.MemoryUsedMiB, "") + "/" + figure(card.MemoryTotalMiB, ""),
 			figure(card.LoadPercent, "%"), figure(card.TemperatureC, "°C"), figure(card.PowerW, "W"),
-			cmp.Or(card.Fault, state.In(p.Lang)), cmp.Or(card.Owner, "-"), ansi.Truncate(msg.Plain(card.Command), 40, "…"),
+			cmp.Or(card.Fault, state.In(p.Lang)), cmp.Or(card.Owner, "-"), brief(card.Command),
 		})
+		for i := 1; i < len(card.Users); i++ {
+			rows = append(rows, []any{"", "", "", "", "", "", "", cmp.Or(card.Users[i].Name, "?"), brief(card.Users[i].Command)})
+		}
 	}
 	p.Table(msg.CardsHeader.With(), rows)
 	for i, w := range r.Queue {
@@ -159,6 +162,8 @@ func (c serverCommands) printReport(r app.ServerReport, titled bool) {
 		p.Answer(msg.HolderLine.With("user", h.User, "memory", h.MemoryMiB, "index", h.Index, "duration", time.Since(h.Since)))
 	}
 }
+
+func brief(command string) string { return ansi.Truncate(msg.Plain(command), 40, "…") }
 
 func figure(value *int, unit string) string {
 	if value == nil {

@@ -247,13 +247,14 @@ function marketView(params) {
 // The lab
 
 const ownerOf = card => card.owner || say('unknown');
+const usersOf = card => card.users?.map(({name}) => name || say('unknown')).join(', ') || ownerOf(card);
 const gib = mib => mib === null ? '?' : Math.round(mib / 1024);
 
 function cardTile(card, lab, hues) {
   const holder = lab.idle_holders?.find(({index}) => index === card.index);
   return h(card.idle ? '.card.free' : '.card.owned', {vars: {hue: hues.get(ownerOf(card))}},
     h('span.faint', `${card.index} · ${card.name.replace(/^NVIDIA (GeForce )?/, '')}`),
-    h('b', card.idle ? say('idle') : ownerOf(card)),
+    h('b', card.idle ? say('idle') : usersOf(card)),
     h('code.faint', {title: card.command}, card.claim || card.command || '\u00a0'),
     meter(card.memory_used_mib / card.memory_total_mib || 0),
     h('span.faint', dotted(`${gib(card.memory_used_mib)}/${gib(card.memory_total_mib)} GiB`,
