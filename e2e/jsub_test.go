@@ -94,3 +94,10 @@ func TestAWaitForIdleCardsOutlastsTheTimeLimit(t *testing.T) {
 	must(t, p.Process.Signal(os.Interrupt))
 	p.exits(130)
 }
+
+func TestAJsubScriptGetsTheCardsThatItAsksFor(t *testing.T) {
+	u, _ := jsubUser(t)
+	u.env = append(u.env, newCards(t, 0, 20000, 0, 0, 0, 0).env()...)
+	tree{"own.sh": "#!/bin/sh\n#JSUB -gpgpu 4\necho $NUM_GPUS $CUDA_VISIBLE_DEVICES\n"}.Write(t, u.dir)
+	u.snipe(0, "--on", "hpc", "--settle", "0", "--script", "own.sh").prints("4 0,2,3,4\n")
+}

@@ -8,7 +8,9 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/gpu-snipe/snipe/internal/sandbox"
 	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
@@ -43,12 +45,14 @@ SlurmdParameters=config_overrides
 GresTypes=gpu
 ReturnToService=2
 KillWait=10
+JobRequeue=0
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 PartitionName=low Nodes=n1 Default=YES PriorityTier=1 MaxTime=60
 PartitionName=scav Nodes=n1 PriorityTier=1 PreemptMode=CANCEL GraceTime=1
 PartitionName=high Nodes=n1 PriorityTier=9 PreemptMode=OFF
 PartitionName=pair Nodes=n2,n3
+PartitionName=lone Nodes=n2,n3 MaxNodes=1 MaxTime=3
 `, freePort(t))
 	nodes := []string{"n1", "n2", "n3"}
 	for _, node := range nodes {
@@ -160,6 +164,8 @@ func TestSlurm(t *testing.T) {
 		}
 		u.snipe(2, onHPC("--directive=--time=120 -- true")...).says("pending for ever (Partition")
 
+		u.snipe(2, onHPC("--queue lone --nodes 2 -- true")...).says("will not take the job")
+
 		// The reply to the first submission is lost.
 		bin := tree{"sbatch": "#!/bin/sh\n" + need(t, "sbatch") + ` "$@" >/dev/null; case $1 in --parsable) echo >>submissions; echo 'Socket timed out' >&2; exit 1;; esac`}.Write(t, t.TempDir())
 		u.env = append(u.env, "PATH="+bin+":"+os.Getenv("PATH"))
@@ -167,6 +173,45 @@ func TestSlurm(t *testing.T) {
 		if got := testfiles.Read(t, u.dir)["submissions"]; got != "\n" {
 			t.Errorf("%d submissions", len(got))
 		}
+	})
+
+	t.Run("with limits from elsewhere", func(t *testing.T) {
+		t.Parallel()
+		// Slurm sends a warning that is already due at its next check, every 30 seconds. The agent's spec shows it at once.
+		const report = `squeue -h -p $SLURM_JOB_PARTITION -j $SLURM_JOB_ID -o '%P %l' && grep -oh '"warning":[0-9]*' ~/.snipe/attempts/$SNIPE_RUN-*/spec.json`
+		want := func(job string, warning time.Duration) string {
+			return fmt.Sprintf("%s\n\"warning\":%d\n", job, warning)
+		}
+		u := c.user(t)
+		tree{"own.sh": "#!/bin/sh\n#SBATCH -p pair\n#SBATCH --time=4:00\n" + report}.Write(t, u.dir)
+		u.snipe(0, onHPC("--queue lone --", report)...).prints(want("lone 3:00", 45*time.Second))
+		u.env = append(u.env, "SBATCH_PARTITION=lone", "SBATCH_TIMELIMIT=2", "SBATCH_ARRAY_INX=1-2")
+		u.snipe(0, onHPC("--script own.sh")...).prints(want("pair 4:00", time.Minute))
+		u.snipe(0, onHPC("--queue pair --time 1h --", report)...).prints(want("pair 1:00:00", 4*time.Minute))
+	})
+
+	t.Run("with a MIG slice", func(t *testing.T) {
+		t.Parallel()
+		u, card := c.user(t), newCards(t)
+		tree{"gpus": "0, GPU-0, 81559, 59, 81000, [N/A], 31, 70, Default, 0, 0x0, Enabled, No, None, NVIDIA H100\n"}.Write(t, card.dir)
+		u.env = append(u.env, card.env()...)
+		if p := u.snipe(0, onHPC("--queue pair -- true")...).says("H100"); strings.Contains(p.stderr.String(), "MIG slices") {
+			t.Errorf("a warning of a faulty card:\n%s", &p.stderr)
+		}
+	})
+
+	t.Run("where requeueing is forbidden", func(t *testing.T) {
+		t.Parallel()
+		u := newUser(t).withSandbox(sandbox.Options{Market: quickMarket()})
+		u.editConfig("accounts:\n", "accounts:\n  hpc: {provider: slurm, poll: 300ms}\n")
+		u.env = append(u.env, "SLURM_CONF="+c.conf, "SNIPE_GPU_READER=nvidia-smi")
+		id := u.snipe(0, onHPC("--queue pair --detach", twoAttempts...)...).job()
+		u.start("logs", "-f").await("ready")
+		c.run(t, "scontrol update Requeue=0 JobId="+id+" && scancel --signal=USR1 --batch "+id)
+		if !eventually(func() bool { return strings.Contains(fmt.Sprint(u.Chat.Texts()), "refused to requeue") }) {
+			t.Errorf("chat: %q", u.Chat.Texts())
+		}
+		u.snipe(0, "resume").says("attempt 2", "saved")
 	})
 
 	t.Run("on the contested node", func(t *testing.T) {

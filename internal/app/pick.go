@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
@@ -38,7 +39,10 @@ func (a *App) PickCards(ctx context.Context, request PickRequest) (event.Verifie
 	ctx, cancel := whileAlive(ctx, pid) // a caller that has gone needs no place in the queue
 	defer cancel()
 
-	wait := lab.Wait{Label: fmt.Sprint("pid ", pid), Want: request.Want(), MaxPolls: request.MaxRetries}
+	if devices, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
+		request.Visible = system.Lab.UsersOwn(&devices)
+	}
+	wait := lab.Wait{Label: fmt.Sprint("pid ", pid), Want: request.WantHere(), MaxPolls: request.MaxRetries}
 	wait.Changed = func(s lab.Standing) {
 		a.options.Show(event.Event{Time: time.Now(), Body: &event.Waiting{Account: config.Local, Idle: s.Idle, Need: wait.Min, Ahead: s.Ahead, Reason: s.Trouble}})
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 
+	"github.com/gpu-snipe/snipe/internal/agent/lab"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/model/job"
@@ -27,6 +28,7 @@ func (a *App) Complete(draft *job.Draft) (job.Job, error) {
 		return job.Job{}, err
 	}
 	err = draft.Settle(cwd, os.LookupEnv)
+	draft.Visible = lab.Usual(a.options.Getenv).UsersOwn(draft.Visible)
 	return draft.Job, err
 }
 

@@ -23,7 +23,7 @@ type UnattendedRun struct {
 // OpenRuns returns the ids of the runs that are not closed.
 func (s *Service) OpenRuns() ([]string, error) { return s.env.Ledger.OpenIDs() }
 
-// Unattended returns a run, or nil if it is closed or a process drives it.
+// Unattended returns a run, or nil if it is closed, a process drives it, or it is for the cards of another host.
 func (s *Service) Unattended(id string) (*UnattendedRun, error) {
 	lock, err := s.env.Ledger.Files().TryLock(id)
 	if lock == nil {
@@ -31,7 +31,7 @@ func (s *Service) Unattended(id string) (*UnattendedRun, error) {
 	}
 	defer lock.Close()
 	run, err := s.env.Ledger.Find(id)
-	if err != nil || !run.Closed.IsZero() {
+	if err != nil || !run.Closed.IsZero() || s.env.Ledger.IsOtherHost(run.Pool.TiedTo()) {
 		return nil, err
 	}
 	return &UnattendedRun{ID: run.ID, Name: run.Name, StopRequested: run.StopRequested, Kept: isKept(run), AbandonedSince: s.abandonedSince(run)}, nil

@@ -18,7 +18,7 @@ var worthTelling = []*msg.Template{
 	msg.KeepsRefusing, msg.OffersGivenUp, msg.DeletesItself,
 	msg.WipeNear, msg.WipeNearAnyway, msg.Renewed, msg.RenewedLeftOn, msg.NotRenewed, msg.KeyIgnored,
 	msg.Cloned, msg.CloneUnused, msg.CloningGivenUp, msg.ReplacedKept,
-	msg.OtherCardUsed, msg.BackgroundGivenUp, msg.BackgroundFailed,
+	msg.RequeueRefused, msg.WaitsForResume, msg.OtherCardUsed, msg.BackgroundGivenUp, msg.BackgroundFailed,
 	msg.InUseUntil, msg.IdleWarning, msg.KeptIdle, msg.StillInUse, msg.JobIdle, msg.RunnerGivenUp,
 	msg.IdleHolder, msg.RunningWhenIdle, msg.WhenIdleFailed,
 }

@@ -15,6 +15,8 @@ type Pool struct {
 	// Markets are the accounts where it rents, and SharedAccounts its shared servers and clusters. Either may be empty.
 	Markets        []string `json:"markets,omitempty"`
 	SharedAccounts []string `json:"sites,omitempty"`
+	// Computer is the host that it was started on, if one of those accounts stands for that host's own cards.
+	Computer string `json:"computer,omitempty"`
 	// Pinned is the one shared server or cluster that it may use, because the checkpoints to carry on from are there.
 	Pinned *Pin `json:"pinned,omitempty"`
 	// AlreadyOn lists the user's instances that were on, with GPUs, when it began.
@@ -30,6 +32,15 @@ type Pool struct {
 	Leases []*Lease `json:"-"`
 	// Tickets are as they were loaded. They are written one by one.
 	Tickets []Ticket `json:"-"`
+}
+
+// TiedTo returns the only host that may drive the pool, or "" if any may. What may bill can be ended from anywhere.
+func (p *Pool) TiedTo() string {
+	l := p.Live()
+	if runsElsewhere := l != nil && (l.Rented() || l.Host != ""); runsElsewhere || p.HasPendingOrder() || p.State == PoolClosed {
+		return ""
+	}
+	return p.Computer
 }
 
 // Pin names a shared server or a cluster.

@@ -160,6 +160,8 @@ type Shared struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 	// StopAt is the end of Limits.Until, which a wait of unknown length comes before.
 	StopAt time.Time `json:"stop_at,omitzero"`
+	// Stalls is the count that the earlier tickets' attempts have reached: see [event.Finished].
+	Stalls int `json:"stalls,omitempty"`
 	// Inherit runs the job in the agent's own environment instead of a login shell's.
 	Inherit   bool   `json:"inherit,omitempty"`
 	Container string `json:"container,omitempty"`

@@ -50,6 +50,7 @@ func (w *worker) run(life, ctx context.Context, started func()) (int, error) {
 			return 0, err
 		}
 		defer cleanUp()
+		defer w.stalls.watch()()
 	}
 
 	job.Started = func() {

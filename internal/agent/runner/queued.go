@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"os/exec"
 	"strconv"
 	"sync"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/poll"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/proc"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -95,6 +97,7 @@ func (q *queued) attend(life, ctx context.Context) error {
 			}
 			return nil
 		}
+		q.worker.stalls.judge(result)
 		again := q.endTurn(life, result)
 		if batch == nil && again {
 			continue
@@ -125,12 +128,19 @@ func (q *queued) endTurn(ctx context.Context, result *event.Finished) (again boo
 	return again
 }
 
+// requeue puts the batch job back in the queue. If it cannot, nothing else would, so the chat is told.
 func (q *queued) requeue(ctx context.Context) {
-	if batch := q.spec.Batch(); batch != nil && batch.Requeue != "" {
-		if err := q.Shell(ctx, batch.Requeue); err != nil {
-			q.log.Error("cannot requeue the job", "error", err)
+	news := msg.WaitsForResume.With("run", q.spec.Origin.Name)
+	if line := q.spec.Batch().Requeue; line != "" {
+		err := q.Shell(ctx, line)
+		// A scheduler that requeues the job signals all of its processes, the requeue command among them.
+		if exit, ok := errors.AsType[*exec.ExitError](err); err == nil || ok && proc.ExitStatus(exit.ProcessState) > 128 {
+			return
 		}
+		news = msg.RequeueRefused.With("run", q.spec.Origin.Name, "detail", err)
 	}
+	warning := q.events.Stamp(&event.Warning{Message: news})
+	q.events.Write(protocol.Record{Event: warning, Told: q.events.Tell(warning)})
 }
 
 func (q *queued) attemptMark() string {

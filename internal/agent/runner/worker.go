@@ -32,10 +32,11 @@ type worker struct {
 	restorer   *restorer
 	saver      *saver
 	outputs    *outputs
+	stalls     *stalls
 }
 
 func newWorker(a *attempt) *worker {
-	w := &worker{attempt: a, cards: &cards{attempt: a}, login: &login{a}, outputs: &outputs{attempt: a}}
+	w := &worker{attempt: a, cards: &cards{attempt: a}, login: &login{a}, outputs: &outputs{attempt: a}, stalls: &stalls{attempt: a}}
 	w.saver = &saver{attempt: a, outputs: w.outputs}
 	w.restorer, w.sharedHost = &restorer{a, w.saver}, &sharedHost{a, w.cards}
 	return w

@@ -100,6 +100,9 @@ func (s SharedAccount) String() string { return strings.TrimSpace(s.Account + " 
 // IsCluster reports whether a scheduler hands the server or cluster's cards out.
 func (s SharedAccount) IsCluster() bool { return s.openScheduler != nil }
 
+// IsThisComputer reports whether the job would run here, outside any scheduler.
+func (s SharedAccount) IsThisComputer() bool { return s.Host == "" && !s.IsCluster() }
+
 // Poll is how often the scheduler is asked about a job. Clusters ask their users to do that seldom.
 func (s SharedAccount) Poll() time.Duration {
 	return cmp.Or(time.Duration(s.Config.Poll), 10*time.Second)
@@ -122,10 +125,9 @@ func (s SharedAccount) Scheduler(client agent.Client) provider.Scheduler {
 	})
 }
 
-// Batch returns what a job asks of a cluster, short of its name, log and command.
+// Batch returns what a job asks of a cluster, short of its name, log, warning and command.
 // The job's own settings beat its script's; a script with directives replaces the account's.
 func (s SharedAccount) Batch(scheduler provider.Scheduler, j *job.Job) provider.Batch {
-	const usualWarning = 4 * time.Minute
 	batch := provider.Batch{
 		Queue: j.Batch.Queue, Host: j.Batch.Node, Nodes: j.Batch.Nodes, CPUs: j.Batch.CPUs, Time: j.Batch.Time, GPUs: j.Cards(),
 		Directives: slices.Concat(scheduler.Directives(j.Script), j.Batch.Directives),
@@ -133,10 +135,6 @@ func (s SharedAccount) Batch(scheduler provider.Scheduler, j *job.Job) provider.
 	if own := s.Config; len(scheduler.Directives(j.Script)) == 0 {
 		batch.Queue, batch.CPUs = cmp.Or(batch.Queue, own.Queue, own.Partition), cmp.Or(batch.CPUs, own.CPUs)
 		batch.Time, batch.Directives = cmp.Or(batch.Time, time.Duration(own.Time)), slices.Concat(own.Directives, batch.Directives)
-	}
-	batch.Warning = usualWarning
-	if batch.Time > 0 {
-		batch.Warning = min(usualWarning, batch.Time/4)
 	}
 	if s.Config.RequestGPUs != nil && !*s.Config.RequestGPUs {
 		batch.GPUs = 0

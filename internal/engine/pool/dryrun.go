@@ -45,7 +45,7 @@ func (p preflight) surveyPlace(ctx context.Context, place *queue.Place) bool {
 		return true
 	}
 	client, _ := place.Connected()
-	want := p.run.Job.Want()
+	want := queuedWork{p.session}.Want(place.SharedAccount)
 	survey, err := client.Survey(ctx, want.Idleness)
 	idle := survey.Idle(want)
 	if err != nil || len(idle) < want.Min {

@@ -17,7 +17,12 @@ import (
 // queuedWork answers the questions of package queue. It reads nothing that changes while places wait.
 type queuedWork struct{ s *session }
 
-func (q queuedWork) Want() gpu.Want { return q.s.run.Job.Want() }
+func (q queuedWork) Want(sharedAccount account.SharedAccount) gpu.Want {
+	if sharedAccount.IsThisComputer() {
+		return q.s.run.Job.WantHere()
+	}
+	return q.s.run.Job.Want()
+}
 
 func (q queuedWork) Batch(sharedAccount account.SharedAccount, scheduler provider.Scheduler) provider.Batch {
 	return sharedAccount.Batch(scheduler, &q.s.run.Job)
@@ -39,6 +44,7 @@ func (q queuedWork) CheckRoom(ctx context.Context, sharedAccount account.SharedA
 func (q queuedWork) Fit(spec protocol.Spec, sharedAccount account.SharedAccount, facts protocol.Facts) protocol.Spec {
 	shared := *spec.Shared
 	shared.Account, shared.Inherit = sharedAccount.Account, sharedAccount.Host == ""
+	shared.Want.Visible = q.Want(sharedAccount).Visible
 	spec.Shared, spec.Instance = &shared, cmp.Or(sharedAccount.Host, facts.Hostname)
 	if j := &q.s.run.Job; sharedAccount.Host == "" {
 		spec.Dir = cmp.Or(j.Workdir, j.Cwd)

@@ -68,6 +68,9 @@ func newSession(env *engine.Env, j job.Job, configPath string) (*session, error)
 	}
 	for _, shared := range places.SharedAccounts {
 		run.Pool.SharedAccounts = slices.Compact(append(run.Pool.SharedAccounts, shared.Account))
+		if shared.IsThisComputer() {
+			run.Pool.Computer = env.Ledger.Host()
+		}
 	}
 	s, err := openSession(env, cfg, run)
 	if err != nil {

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -31,6 +32,16 @@ func EarlyKills(run *model.State) (n int) {
 		n++
 	}
 	return n
+}
+
+// Stalls returns [event.Finished.Stalls] of the latest attempt that reached a time limit.
+func Stalls(run *model.State) int {
+	for _, a := range slices.Backward(run.Attempts) {
+		if a.Result != nil && a.Result.Ending == event.TimeLimit {
+			return a.Result.Stalls
+		}
+	}
+	return 0
 }
 
 // JobLeft is a batch job that no longer runs, although its agent did not report an end.
@@ -89,8 +100,14 @@ func (c *cluster) enqueue(ctx context.Context, spec protocol.Spec) error {
 	}
 	scheduler := c.Scheduler(c.client())
 	batch := c.work.Batch(c.SharedAccount, scheduler)
-	spec.Shared.Batch = &protocol.Batch{Hooks: protocol.Hooks(scheduler.Hooks(batch)), Nodes: batch.Nodes, Time: batch.Time, Warning: batch.Warning}
-	spec.Shared.Want.Max, spec.Shared.Want.Types, spec.Shared.MaxPolls = spec.Shared.Want.Min, nil, 0
+	given, err := preview(ctx, scheduler, batch)
+	if err != nil {
+		return explainRefusal(err)
+	}
+	batch.Warning = warningBefore(given.Time)
+	spec.Shared.Batch = &protocol.Batch{Hooks: protocol.Hooks(scheduler.Hooks(batch)), Nodes: batch.Nodes, Time: given.Time, Warning: batch.Warning}
+	want, cards := &spec.Shared.Want, cmp.Or(given.GPUs, spec.Shared.Want.Min)
+	want.Min, want.Max, want.Types, spec.Shared.MaxPolls = cards, cards, nil, 0
 	staged, err := c.client().Stage(ctx, spec)
 	if err != nil {
 		return err
@@ -100,6 +117,30 @@ func (c *cluster) enqueue(ctx context.Context, spec protocol.Spec) error {
 	}
 	batch.Name, batch.Log, batch.Command = c.jobName(), staged.Log, staged.Command
 	return c.submit(ctx, scheduler, batch)
+}
+
+// preview returns what a batch will be given, as far as its scheduler can tell.
+func preview(ctx context.Context, scheduler provider.Scheduler, batch provider.Batch) (provider.Allocation, error) {
+	if previewer, ok := scheduler.(provider.Previewer); ok {
+		return previewer.Preview(ctx, batch)
+	}
+	return provider.Allocation{Time: batch.Time, GPUs: batch.GPUs}, nil
+}
+
+// warningBefore returns how long before its time limit a job is told to save. A limit of 0 is not known.
+func warningBefore(limit time.Duration) time.Duration {
+	const usual = 4 * time.Minute
+	return min(usual, cmp.Or(limit/4, usual))
+}
+
+// findJob asks the scheduler about the ticket's job, whose id is not known after a submission without an answer.
+func (c *cluster) findJob(ctx context.Context, scheduler provider.Scheduler) (provider.Job, error) {
+	if finder, ok := scheduler.(provider.Finder); ok && c.Ticket.Job == "" {
+		batch := c.work.Batch(c.SharedAccount, scheduler)
+		batch.Name = c.jobName()
+		return finder.Find(ctx, batch)
+	}
+	return scheduler.Job(ctx, c.Ticket.Job, c.jobName())
 }
 
 func (c *cluster) submit(ctx context.Context, scheduler provider.Scheduler, batch provider.Batch) (err error) {
@@ -139,7 +180,7 @@ func (c *cluster) reconcile(ctx context.Context) error {
 	}
 	for {
 		asked := c.env.Now()
-		job, err := c.Scheduler(c.client()).Job(ctx, "", c.jobName())
+		job, err := c.findJob(ctx, c.Scheduler(c.client()))
 		switch {
 		case err == nil:
 			c.Ticket.Job = job.ID
@@ -177,7 +218,7 @@ func (c *cluster) ask(ctx context.Context, client agent.Client) bool {
 		return false
 	}
 	c.seen.asked = time.Now()
-	job, err := c.Scheduler(client).Job(ctx, c.Ticket.Job, c.jobName())
+	job, err := c.findJob(ctx, c.Scheduler(client))
 	if errors.Is(err, provider.ErrNotFound) { // schedulers soon forget
 		job = provider.Job{State: provider.JobEnded, Status: "?"}
 	} else if err != nil {
@@ -195,7 +236,7 @@ func (c *cluster) whileQueued(ctx context.Context, update protocol.Update, r Rul
 	job := c.seen.job
 	if job.State == provider.JobPending {
 		if job != before {
-			c.log.Append(&event.Waiting{Account: c.Account, Host: c.Host, Need: c.work.Want().Min, Job: job.ID, Reason: job.Reason})
+			c.log.Append(&event.Waiting{Account: c.Account, Host: c.Host, Need: c.work.Want(c.SharedAccount).Min, Job: job.ID, Reason: job.Reason})
 		}
 		c.seen.polls++
 		if r.MaxPolls > 0 && c.seen.polls >= r.MaxPolls {
@@ -247,7 +288,7 @@ func (c *cluster) cancel(ctx context.Context) error {
 	}
 	scheduler := c.Scheduler(c.client())
 	for try := range tries {
-		job, err := scheduler.Job(ctx, c.Ticket.Job, c.jobName())
+		job, err := c.findJob(ctx, scheduler)
 		switch {
 		case errors.Is(err, provider.ErrNotFound), err == nil && job.State.Over():
 			return nil

@@ -19,7 +19,7 @@ import (
 // Work is what a place has to ask of the pool, which knows the job. Places call it side by side.
 type Work interface {
 	// Want is the request for cards on a shared server, and Batch that on a cluster.
-	Want() gpu.Want
+	Want(shared account.SharedAccount) gpu.Want
 	Batch(shared account.SharedAccount, scheduler provider.Scheduler) provider.Batch
 	// CheckRoom refuses a place whose disk cannot take the job's files.
 	CheckRoom(ctx context.Context, shared account.SharedAccount, client agent.Client) error
@@ -73,9 +73,6 @@ func newPlace(shared account.SharedAccount, c *common) *Place {
 	}
 	return p
 }
-
-// IsThisComputer reports whether the job would run here, outside any scheduler.
-func (p *Place) IsThisComputer() bool { return p.Host == "" && !p.IsCluster() }
 
 func (p *Place) hasOpenTicket() bool { return p.Ticket != nil && p.Ticket.State != model.TicketOver }
 

@@ -39,11 +39,17 @@ func Open(env *engine.Env, cfg *config.Config, pool *model.Pool, log *journal.Jo
 	if len(pool.SharedAccounts) == 0 {
 		return places, nil
 	}
+	if env.Ledger.IsOtherHost(pool.TiedTo()) {
+		return nil, msg.RunOnOtherHost.With("run", pool.ID, "host", pool.Computer)
+	}
 	chosen, err := account.Choose(cfg, env.Drivers, pool.SharedAccounts)
 	if err != nil {
 		return nil, err
 	}
 	for _, shared := range chosen.SharedAccounts {
+		if shared.IsThisComputer() && env.Ledger.IsOtherHost(pool.Computer) {
+			continue
+		}
 		if pool.Pinned == nil || *pool.Pinned == (model.Pin{Account: shared.Account, Host: shared.Host}) {
 			places.All = append(places.All, newPlace(shared, places.common))
 		}

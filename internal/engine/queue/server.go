@@ -17,7 +17,7 @@ func (s server) validate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return survey.Check(s.work.Want())
+	return survey.Check(s.work.Want(s.SharedAccount))
 }
 
 func (s server) enqueue(ctx context.Context, spec protocol.Spec) error {

@@ -79,7 +79,7 @@ const (
 	Interrupted Ending = "interrupted" // by the user
 	Terminated  Ending = "terminated"  // by a signal to the agent, as when the machine goes down
 	TimeLimit   Ending = "time_limit"  // of a queue or a machine's policy; the job goes on in another attempt
-	Limited     Ending = "limit"       // by the user's own limit; see Finished.Limit
+	Limited     Ending = "limit"       // by the user's own limit, or by time limits that it made no progress between; see Finished.Limit
 	Moved       Ending = "moved"       // to go on with a cheaper machine
 	NotStarted  Ending = "not_started" // see Finished.Problem
 )
@@ -108,8 +108,10 @@ type Finished struct {
 	OutputSaved bool `json:"output_saved,omitempty"`
 	// StatusUnknown is set if the command left work running whose status could not be had. snipe waited for it, but ExitCode is only the command's.
 	StatusUnknown bool `json:"status_unknown,omitempty"`
-	// Limit is the user's limit that ended it.
+	// Limit is the limit that ended it.
 	Limit *msg.Message `json:"limit,omitempty"`
+	// Stalls counts the attempts in a row, with this one, that have reached a time limit without writing a checkpoint.
+	Stalls int `json:"stalls,omitempty"`
 	// HoldUntil is set if the machine now waits for its owner.
 	HoldUntil time.Time `json:"hold_until,omitzero"`
 }

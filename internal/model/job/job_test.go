@@ -35,7 +35,7 @@ command: [python, train.py, --epochs, 007]
 		}
 	}
 	if err == nil {
-		err = j.Settle("/elsewhere", func(string) (string, bool) { return "from here", true })
+		err = j.Settle("/elsewhere", func(name string) (string, bool) { return "from here", name != "CUDA_VISIBLE_DEVICES" })
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -97,7 +97,7 @@ func TestRequestsThatMakeNoSense(t *testing.T) {
 	} {
 		j, err := Parse(line)
 		if err == nil {
-			err = j.Settle("/", func(string) (string, bool) { return "", false })
+			err = j.Settle("/", noVariables)
 		}
 		if !want.Is(err) {
 			t.Errorf("%s: got %v", line, err)
@@ -108,7 +108,7 @@ func TestRequestsThatMakeNoSense(t *testing.T) {
 func TestResultsNeverLandOutsideTheProject(t *testing.T) {
 	for output, want := range map[string]string{"/root/x/logs": "/p/logs", "../../etc": "/p/etc", "~/runs": "/p/runs", "..": "/p", "a/b/": "/p/a/b"} {
 		j := Job{Request: Request{Types: []string{"a"}}, Command: []string{"x"}, Output: output}
-		if err := j.Settle("/p", nil); err != nil || j.OutputTo != want {
+		if err := j.Settle("/p", noVariables); err != nil || j.OutputTo != want {
 			t.Errorf("%s lands in %s, %v", output, j.OutputTo, err)
 		}
 	}
@@ -117,7 +117,7 @@ func TestResultsNeverLandOutsideTheProject(t *testing.T) {
 func TestABatchScriptFromNotepadIsConverted(t *testing.T) {
 	for _, saved := range []string{"\ufeffa\r\n中\r\n", "\xff\xfea\x00\r\x00\n\x00\x2d\x4e\r\x00\n\x00"} {
 		j := Job{ScriptFile: "own.sh", Request: Request{Hold: time.Hour}}
-		if err := j.Settle(testfiles.Tree{"own.sh": saved}.Write(t, t.TempDir()), nil); err != nil || j.Script != "a\n中\n" {
+		if err := j.Settle(testfiles.Tree{"own.sh": saved}.Write(t, t.TempDir()), noVariables); err != nil || j.Script != "a\n中\n" {
 			t.Errorf("%q becomes %q, %v", saved, j.Script, err)
 		}
 	}
@@ -129,7 +129,7 @@ func TestABatchScriptMayBeUndecodableOnlyInComments(t *testing.T) {
 		"cd GBK": true, "cd GBK # why": true, "echo ' # GBK'": true, `echo "\" # GBK"`: true, "echo a#GBK": true, "#SBATCH -J GBK": true, "#JSUB -o GBK": true,
 	} {
 		j, script := Job{ScriptFile: "own.sh", Request: Request{Hold: time.Hour}}, "#!/bin/sh\n"+strings.ReplaceAll(line, "GBK", "\xd6\xd0")+"\n"
-		err := j.Settle(testfiles.Tree{"own.sh": script}.Write(t, t.TempDir()), nil)
+		err := j.Settle(testfiles.Tree{"own.sh": script}.Write(t, t.TempDir()), noVariables)
 		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "line 2: this is not UTF-8 text: save the file as UTF-8") {
 			t.Errorf("%s: got %v", line, err)
 		}
@@ -138,7 +138,7 @@ func TestABatchScriptMayBeUndecodableOnlyInComments(t *testing.T) {
 
 func TestAHugeBatchScriptIsRefused(t *testing.T) {
 	j := Job{ScriptFile: "own.sh", Request: Request{Hold: time.Hour}}
-	err := j.Settle(testfiles.Tree{"own.sh": strings.Repeat("#", largestScript+1)}.Write(t, t.TempDir()), nil)
+	err := j.Settle(testfiles.Tree{"own.sh": strings.Repeat("#", largestScript+1)}.Write(t, t.TempDir()), noVariables)
 	if err == nil || !strings.Contains(err.Error(), "limit of 4096 KiB") {
 		t.Errorf("got %v", err)
 	}
@@ -151,3 +151,5 @@ func TestTheMachinesHomeFolderDoesNotLandUnderATilde(t *testing.T) {
 		}
 	}
 }
+
+func noVariables(string) (string, bool) { return "", false }

@@ -56,6 +56,8 @@ type Request struct {
 	Settling  time.Duration `json:"settle,omitempty"`
 	Devices   []int         `json:"devices,omitempty"`
 	Priority  int           `json:"priority,omitempty"`
+	// Visible is the user's CUDA_VISIBLE_DEVICES, if that was set. It holds only for this computer's cards.
+	Visible *string `json:"visible,omitempty"`
 }
 
 // Clone returns a copy that a run may change.
@@ -84,6 +86,13 @@ func (r *Request) ExpectedDuration() time.Duration {
 func (r *Request) Want() gpu.Want {
 	cards := cmp.Or(r.GPUs, Range{1, 1})
 	return gpu.Want{Min: cards.Min, Max: cards.Max, Types: r.Types, MinMemory: r.MinVRAM, Devices: r.Devices, Idleness: r.Idleness, Settle: r.Settling, Priority: r.Priority}
+}
+
+// WantHere is the job's request on this computer.
+func (r *Request) WantHere() gpu.Want {
+	want := r.Want()
+	want.Visible = r.Visible
+	return want
 }
 
 // SameMachineAs reports whether a machine that was made for the other request would do for this one.

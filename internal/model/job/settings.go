@@ -89,7 +89,7 @@ func settingsOf(j *Job) []Setting {
 		{"max-util", value(&j.Idleness.MaxLoad, parseBound("%")), "and with at most this load, in `percent`"},
 		{"max-power", value(&j.Idleness.MaxPowerW, parseBound("W")), "and drawing at most these `watts`"},
 		{"settle", value(&j.Settling, units.Duration), "take a shared card once it has been idle this `long`"},
-		{"devices", indexList{&j.Devices}, "take only these shared cards, by `index`, such as 0,2-3"},
+		{"devices", indexList{&j.Devices}, "take only these shared cards, by `index` and in this order, such as 0,2-3"},
 		{"priority", number{&j.Priority}, "go before waiters with a lower `number` in a shared machine's queue"},
 		{"container", plainText{&j.Container}, "on a shared machine, run the job in this `image`, under Docker or Apptainer"},
 

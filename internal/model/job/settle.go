@@ -29,7 +29,7 @@ func ValidName(name string) bool {
 // ValidVariable reports whether a shell takes that as a variable's name.
 func ValidVariable(name string) bool { return envSyntax.MatchString(name) }
 
-// Settle checks the job and fixes what depends on this process: relative paths and variables passed by name.
+// Settle checks the job and fixes what depends on this process: relative paths, variables passed by name and the visible cards.
 func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
 	if !j.HasWork() && j.IdleStop > 0 {
 		j.Hold = j.IdleStop
@@ -54,6 +54,9 @@ func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
 		}
 	}
 
+	if devices, set := lookupEnv("CUDA_VISIBLE_DEVICES"); set {
+		j.Visible = &devices
+	}
 	j.resolvePaths(cwd)
 	if j.ScriptFile != "" {
 		script, err := readScript(j.ScriptFile)
