@@ -16,6 +16,8 @@ type Attempt struct {
 	// Go is set before the agent is told to start the job, and JobStarted once it is known to have.
 	Go         bool `json:"go,omitempty"`
 	JobStarted bool `json:"job_started,omitempty"`
+	// Queued is set while the job waits on its machine, for cards or for another run.
+	Queued bool `json:"queued,omitempty"`
 	// Restarts counts the times that the job failed and was run again.
 	Restarts int `json:"restarts,omitempty"`
 	// EventsRead is the offset reached in the agent's events.

@@ -39,6 +39,9 @@ func (l *Lease) Reprice(at time.Time, price bidding.Money) {
 
 // Cost estimates the bill up to that moment, and says for how long the machine had been on by then.
 func (l *Lease) Cost(until time.Time) (cost bidding.Money, on time.Duration) {
+	if l.Ownership == Guest {
+		return cost, 0
+	}
 	if !l.Ended.IsZero() {
 		until = clock.Earlier(until, l.Ended)
 	}

@@ -156,11 +156,15 @@ const (
 	PoweredOn Ownership = "powered_on" // may be stopped
 	Inherited Ownership = "inherited"  // an earlier lease had left it on; may be stopped after a job
 	Borrowed  Ownership = "borrowed"   // was on already; stopped only on the user's word
+	Guest     Ownership = "guest"      // another run holds it, and has its bill and its stop
 	Shared    Ownership = "shared"     // a server or a cluster's node; never stopped
 )
 
 // Rented reports whether the machine is a market's.
 func (l *Lease) Rented() bool { return l.Ticket == 0 }
+
+// Bills reports whether this lease has a rental's bill.
+func (l *Lease) Bills() bool { return l.Rented() && l.Ownership != Guest }
 
 // Off reports whether the machine is known to be off.
 func (l *Lease) Off() bool { return !l.OffSince.IsZero() }

@@ -56,6 +56,12 @@ func (s *State) HasSaved() bool {
 	return slices.ContainsFunc(s.Attempts, func(a *Attempt) bool { return !a.LastCheckpoint.IsZero() })
 }
 
+// StatusUnknown reports whether the job's real work ran in the background, where its exit status could not be had.
+func (s *State) StatusUnknown() bool {
+	a := s.Attempt()
+	return a != nil && a.Result != nil && a.Result.StatusUnknown
+}
+
 // NextAttempt returns the number of the run's next attempt.
 func (s *State) NextAttempt() int {
 	if a := s.Attempt(); a != nil {

@@ -14,10 +14,11 @@ type Help struct {
 var ChineseHeadings = map[string]string{
 	"Usage:": "用法：", "Examples:": "示例：", "Commands:": "命令：", "Flags:": "参数：", "Global flags:": "通用参数：",
 
-	"Set up:": "初始设置：", "Runs:": "运行：", "Unattended:": "无人值守：", "Markets:": "租卡平台：", "Shared servers:": "共享服务器：", "Tools:": "工具：",
+	"Set up:": "初始设置：", "Machines:": "机器：", "Runs:": "运行：", "Unattended:": "无人值守：", "Markets:": "租卡平台：", "Shared servers:": "共享服务器：", "Tools:": "工具：",
 
 	"Which cards:":                "要什么卡：",
 	"My own instances:":           "自己的实例：",
+	"On a named machine:":         "在命名的机器上：",
 	"Price:":                      "价格：",
 	"The hunt:":                   "抢卡：",
 	"The job:":                    "任务：",
@@ -53,6 +54,21 @@ var ChineseHelp = map[string]Help{
 		"job": "改为输出任务文件的 JSON Schema",
 	}},
 
+	"snipe up": {Short: "抢一台机器用一整天，或让它重新开机，并准备好",
+		Long: "抢一台机器，给它起名，发送文件，然后保持开机。空闲满 --hold 后它会自动关机。\n" +
+			"参数会被记住，其中描述任务的部分会传给每一次 `snipe --machine NAME`。\n" +
+			"名字已存在时，会让原来那台机器重新开机。",
+		Flags: map[string]string{
+			"no-gpu": "以平台便宜的无卡模式开机，用来做准备",
+			"new":    "为这个名字另租一台机器并同样准备好；原来的机器保持关机",
+		}},
+	"snipe down": {Short: "结束机器上的任务并关机", Flags: map[string]string{
+		"all":     "关闭所有命名的机器",
+		"release": "同时删除机器及其磁盘，并释放名字",
+		"force":   "即使实例上还有没取回的结果，也删除它",
+	}},
+
+	"snipe run": {Short: "抢到显卡，把任务跑完；与直接运行 snipe 相同", Long: runHelp.Long},
 	"snipe status": {Short: "列出各次运行，或查看某次运行的经过", Flags: map[string]string{
 		"last": "除未结束的运行外，再列出最近 `N` 次",
 	}},

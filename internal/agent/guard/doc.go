@@ -1,4 +1,4 @@
-// Package guard looks after a rented machine's bill. It starts a runner for each job, in the order in which they arrive,
+// Package guard looks after a rented machine's bill. It starts a runner for each job, queues them for the cards,
 // holds the user's limits, and shuts the machine down when nothing and nobody is using it. Nothing else there can shut it down.
 //
 // No one process's death may leave the machine billing, or end a job. So a second process stands by, and

@@ -92,6 +92,7 @@ func (g *guard) serve(ctx context.Context) {
 			g.tendStandby(beats)
 			g.tendRunners(beats)
 		}
+		g.serveQueue()
 		g.decide(ctx)
 	}
 }

@@ -27,6 +27,7 @@ type request struct {
 	Submit   *submission      `json:"submit,omitempty"`
 	Resume   bool             `json:"resume,omitempty"`
 	Limits   *protocol.Limits `json:"limits,omitempty"`
+	Claim    *Claim           `json:"claim,omitempty"`
 	Question *question        `json:"question,omitempty"`
 	End      *End             `json:"end,omitempty"`
 }
@@ -83,6 +84,9 @@ func (g *guard) answer(ctx context.Context, r request) (answer reply) {
 	case j == nil:
 	case r.Resume:
 		g.resume()
+	case r.Claim != nil:
+		j.Claim = r.Claim
+		g.serveQueue()
 	case r.Limits != nil:
 		j.Limits, j.Since = *r.Limits, g.Now()
 		g.publishDeadlines()

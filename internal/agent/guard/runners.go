@@ -23,6 +23,8 @@ type runnerWatch struct {
 	pulse   pulse
 	started time.Time
 	crashes int
+	// standing is what they were last told of the queue for cards.
+	standing *Standing
 }
 
 // admit takes a job on and starts its runner. The request may be a repeated one.
@@ -46,7 +48,12 @@ func (g *guard) admit(f protocol.Folder, key []byte, submitted submission) error
 		Folder: f, Origin: spec.Origin, Instance: spec.Instance, Lang: spec.Lang, Program: submitted.Program, Power: submitted.Power,
 		Hold: spec.Hold, Keep: spec.Keep, Foreign: spec.Foreign, Spot: spec.Spot, NoCards: spec.Need.Count == 0 || spec.Maintenance || spec.Rehearsal,
 		// The limits of a run without a command are meant for the machine, as are those of one that keeps it.
-		Limits: spec.Limits, Since: now, Lasting: spec.Keep || !spec.HasJob() && !spec.Maintenance,
+		Limits: spec.Limits, Since: now, Lasting: spec.Keep || spec.Holds || !spec.HasJob() && !spec.Maintenance,
+		Prepares: spec.Prepares,
+	}
+	j.AllCards = spec.HasJob() && spec.Queue == nil && !spec.Prepares && !j.NoCards
+	if spec.ReplacesLimits {
+		g.state.liftLimits()
 	}
 	g.inheritBill(j)
 	g.state.add(j)

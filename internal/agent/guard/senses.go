@@ -110,8 +110,8 @@ func (g *guard) watchJobs() {
 		return
 	}
 	for _, j := range g.state.Jobs {
-		working := j.live() && j.Folder.Asked(protocol.Go) && !j.Folder.HasEnded()
-		if working {
+		waits := j.Claim != nil && j.Cards == nil
+		if j.live() && j.Folder.Asked(protocol.Go) && !j.Folder.HasEnded() && !waits {
 			g.warn(j, msg.JobIdle.With("instance", j.Instance, "duration", idle.Truncate(time.Minute), "run", j.Origin.RunID))
 		}
 	}

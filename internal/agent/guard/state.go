@@ -54,15 +54,20 @@ type job struct {
 	Program string         `json:"program"`
 	Power   protocol.Power `json:"power"`
 	// These are as in its spec.
-	Hold    time.Duration `json:"hold"`
-	Keep    bool          `json:"keep,omitempty"`
-	Foreign bool          `json:"foreign,omitempty"`
-	Spot    bool          `json:"spot,omitempty"`
+	Hold     time.Duration `json:"hold"`
+	Keep     bool          `json:"keep,omitempty"`
+	Foreign  bool          `json:"foreign,omitempty"`
+	Spot     bool          `json:"spot,omitempty"`
+	Prepares bool          `json:"prepares,omitempty"`
 	// Inherited is what a foreign job's end means for the machine, if it has taken the bill over from the first release.
 	Inherited Fate `json:"inherited,omitempty"`
 	// NoCards is set if the boot has no cards, or none that are fit to be read.
 	NoCards bool `json:"no_cards,omitempty"`
 
+	// AllCards is set if it has the machine's cards to itself. Otherwise it may have made a Claim, and been given Cards.
+	AllCards bool     `json:"all_cards,omitempty"`
+	Claim    *Claim   `json:"claim,omitempty"`
+	Cards    []string `json:"cards,omitempty"`
 	// Limits are what was left at Since.
 	Limits protocol.Limits `json:"limits"`
 	Since  time.Time       `json:"since"`
@@ -168,15 +173,22 @@ func (s *state) add(added *job) {
 		return j.Folder == added.Folder || meansNothing
 	})
 	s.yield()
-	// A job that joins one that is running is a guest: its limits must not cut the other off.
+	// A job that joins one that is running is a guest: its limits must not cut the other off. Those of `snipe up` are meant to.
 	joins := s.last(func(j *job) bool { return j.live() && !j.Dormant && !j.Folder.HasEnded() }) != nil
-	added.Binds = !added.Foreign && !joins
+	added.Binds = !added.Foreign && (!joins || added.Prepares)
 	for _, earlier := range s.Jobs {
 		if added.Binds && !earlier.Lasting {
 			earlier.Binds = false
 		}
 	}
 	s.Jobs = append(s.Jobs, added)
+}
+
+// liftLimits frees the machine of the limits under which `snipe up` has held it so far.
+func (s *state) liftLimits() {
+	for _, j := range s.Jobs {
+		j.Binds = j.Binds && !j.Prepares
+	}
 }
 
 // yield gives up a boot that may have been begun by someone else, who has now turned up.

@@ -34,6 +34,7 @@ const (
 	BootFile      = "boot"
 	EndedSpecFile = "ended-spec.json"
 	DeadlineFile  = "deadline.json"
+	CardsFile     = "cards.json"
 	KeyFile       = "key"
 	WantsKeyFile  = "wants-key"
 )

@@ -13,6 +13,7 @@
 //	lease           the controller's heartbeat
 //	requests/NAME   empty files: go, stop, move, handover-N
 //	deadline.json   when the first of the job's limits is reached, from the guard
+//	cards.json      where the job stands in a rental's queue for cards, from the guard
 //	boot            the boot in which a runner last ran; only where the machine may wake
 //	running.json    how far the job has come, and
 //	processes.json  its processes, and
@@ -130,6 +131,16 @@ type Spec struct {
 	KeepIfUnfit bool `json:"keep_if_unfit,omitempty"`
 	// Fresh is set on a machine that was made for this attempt, and so has nothing of any other on its disk.
 	Fresh bool `json:"fresh,omitempty"`
+	// Holds is set if the machine is to stay on after the job for as long as it is in use.
+	Holds bool `json:"holds,omitempty"`
+	// Prepares is set if the job only prepares a named machine, and needs no card to itself.
+	// ReplacesLimits is set if its limits take the place of those that earlier jobs have put on the machine.
+	Prepares       bool `json:"prepares,omitempty"`
+	ReplacesLimits bool `json:"replaces_limits,omitempty"`
+	// Queue is set if the job takes its turn with others for a rental's cards. Need is then for all of the machine's.
+	Queue *Turn `json:"queue,omitempty"`
+	// After, if set, is the job on this machine whose success comes first.
+	After *Predecessor `json:"after,omitempty"`
 	// Foreign is set on a machine that is not this run's to stop, not even at a limit.
 	Foreign bool `json:"foreign,omitempty"`
 	// Hold is how long a rental may be idle, or how long a shared server's cards are kept for a run without a command.
@@ -138,6 +149,18 @@ type Spec struct {
 
 // HasJob reports whether there is something to run.
 func (s Spec) HasJob() bool { return len(s.Command) > 0 || s.Script != "" }
+
+// Turn is how many of a rental's cards a job takes: as many as are free, from Min up to Max.
+type Turn struct {
+	Min int `json:"min"`
+	Max int `json:"max"`
+}
+
+// Predecessor is a job that another waits for.
+type Predecessor struct {
+	Run    string `json:"run"`
+	Folder string `json:"folder"`
+}
 
 // Power is the part of a spec that only the guard is given.
 type Power struct {

@@ -80,26 +80,37 @@ func (c *cards) notGiven(devices string) []string {
 	})
 }
 
+// verify checks the machine's cards, and takes them all.
 func (c *cards) verify(ctx context.Context) error {
+	all, fit, err := c.check(ctx)
+	if len(fit) > 0 {
+		c.take(all, fit)
+	}
+	return err
+}
+
+// check reads the machine's cards, and returns those that meet the need. A boot without a GPU has none.
+func (c *cards) check(ctx context.Context) (all gpu.Reading, fit []gpu.Card, err error) {
 	if c.spec.Rehearsal {
-		return nil
+		return all, nil, nil
 	}
-	reading, err := c.Lab.Read(ctx, false)
+	all, err = c.Lab.Read(ctx, false)
 	if err != nil {
-		return err
+		return all, nil, err
 	}
-	c.given, err = gpu.Verify(reading.Cards, c.spec.Need)
-	if err != nil {
-		return err
-	}
-	for _, card := range c.given {
+	fit, err = gpu.Verify(all.Cards, c.spec.Need)
+	return all, fit, err
+}
+
+// take makes some of the machine's cards the job's.
+func (c *cards) take(all gpu.Reading, given []gpu.Card) {
+	for _, card := range given {
 		if card.Slowed {
 			c.events.Warn(msg.CardSlowed.With("index", card.Index))
 		}
 	}
-	c.devices = gpu.Devices(c.given, reading.Cards)
-	c.events.Emit(&event.Verified{Reading: gpu.Reading{Source: reading.Source, Cards: c.given}, Devices: c.devices})
-	return nil
+	c.given, c.devices = given, gpu.Devices(given, all.Cards)
+	c.events.Emit(&event.Verified{Reading: gpu.Reading{Source: all.Source, Cards: given}, Devices: c.devices})
 }
 
 // busy reports whether one of the job's cards is known to be working.

@@ -22,6 +22,14 @@ func (r *rental) keeps(last event.Body) bool {
 	return r.spec.Foreign || r.spec.Keep && !overruled
 }
 
+// holdIfAsked notes in a job's result that its machine stays on under the idle rule, if the user wants that.
+func (r *rental) holdIfAsked(result *event.Finished) {
+	overruled := result.Limit != nil || result.Ending == event.Moved
+	if r.spec.Holds && r.spec.Stoppable && !r.spec.Foreign && !overruled {
+		result.HoldUntil = r.Now().Add(r.spec.Hold)
+	}
+}
+
 // holdIfInUse notes in a job's result that its machine will not be stopped at once, because something else is using it.
 func (r *rental) holdIfInUse(ctx context.Context, result *event.Finished) {
 	toldToStop := r.folder.Asked(protocol.Stop) || result.Ending == event.Moved
@@ -49,7 +57,9 @@ func (r *rental) conclude(ctx context.Context, last event.Event) guard.End {
 		if !isFinished { // nobody is there to hunt on, so this is the end
 			last.Body = &event.Error{Message: msg.RejectedAlone.With("detail", last.Body.Text(r.spec.Lang))}
 		}
-		notes = append(notes, protocol.Fate(r.spec.Instance, holdUntil, keep || !r.spec.Stoppable))
+		if r.spec.Queue == nil { // a job on a named machine has no say in that
+			notes = append(notes, protocol.Fate(r.spec.Instance, holdUntil, keep || !r.spec.Stoppable))
+		}
 		r.events.Tell(last, append(notes, protocol.DiskBill(r.spec.Instance, r.spec.Origin.RunID, r.spec.DiskPrice))...)
 		delay = linger
 	}
@@ -124,5 +134,6 @@ func (r *rental) finish(ctx context.Context, result *event.Finished) event.Event
 		}
 	}
 	r.retire()
+	r.guard().Dequeue()
 	return r.events.Emit(result)
 }

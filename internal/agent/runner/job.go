@@ -56,7 +56,9 @@ func (w *worker) run(life, ctx context.Context, started func()) (int, error) {
 	job.Started = func() {
 		w.noteProgress(jobProgress{Began: w.Now()})
 		started()
-		w.events.Emit(&event.Started{Dir: spec.Dir, Devices: w.cards.devices, ResumeFrom: resumeFrom})
+		if !spec.Prepares {
+			w.events.Emit(&event.Started{Dir: spec.Dir, Devices: w.cards.devices, ResumeFrom: resumeFrom})
+		}
 	}
 	return w.supervise(life, ctx, job, w.RunJob)
 }

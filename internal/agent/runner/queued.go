@@ -167,7 +167,7 @@ func (q *queued) untilWarned(parent context.Context, batch *protocol.Batch) (con
 
 // takeTurn waits for cards and works on them. It returns nil if no job was begun.
 func (q *queued) takeTurn(life, ctx context.Context, left protocol.Limits, telling *sync.WaitGroup) *event.Finished {
-	reservation, err := q.takeCards(ctx)
+	reservation, err := q.takeCardsInTurn(ctx)
 	if err == nil {
 		defer reservation.Release()
 		q.worker.cards.given, q.worker.cards.devices = reservation.Cards, reservation.Devices

@@ -139,7 +139,12 @@ func (r *rental) attend(life, jobCtx context.Context) guard.End {
 	if last != nil {
 		return r.conclude(life, *last)
 	}
-	if !verified {
+	awaitStart := func(ctx context.Context) error { return r.awaitGo(ctx, goTimeout) }
+	switch {
+	case verified:
+	case r.spec.Queue != nil:
+		awaitStart = r.awaitTurn
+	default:
 		if err := r.worker.cards.verify(life); err != nil {
 			r.retire()
 			return r.conclude(life, r.events.Emit(&event.Rejected{Instance: r.spec.Instance, Reason: msg.CardsUnfit.With("detail", err)}))
@@ -147,7 +152,7 @@ func (r *rental) attend(life, jobCtx context.Context) guard.End {
 	}
 
 	result := &event.Finished{Ending: event.NotStarted, ExitCode: msg.StatusFailed}
-	err := r.awaitGo(jobCtx, goTimeout)
+	err := awaitStart(jobCtx)
 	switch {
 	case r.worker.readProgress() != nil, err == nil && r.spec.HasJob():
 		result = r.worker.work(life, jobCtx)
@@ -166,6 +171,7 @@ func (r *rental) attend(life, jobCtx context.Context) guard.End {
 	if life.Err() != nil {
 		return guard.End{}
 	}
+	r.holdIfAsked(result)
 	r.holdIfInUse(life, result)
 	return r.conclude(life, r.finish(life, result))
 }

@@ -134,7 +134,7 @@ func (w *worker) judge(ctx context.Context, e exit) *event.Finished {
 		cut = clock.Sleep(ctx, signalLag) != nil && !errors.Is(context.Cause(ctx), errTimeLimit) && limitOf(ctx) == nil
 	}
 
-	result := &event.Finished{Ending: event.Exited, ExitCode: status, Seconds: event.SecondsOf(took)}
+	result := &event.Finished{Ending: event.Exited, ExitCode: status, Seconds: event.SecondsOf(took), Prepared: w.spec.Prepares}
 	if errors.Is(err, jobshell.ErrStatusUnknown) {
 		result.StatusUnknown, err = true, nil
 	}

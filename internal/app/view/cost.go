@@ -72,7 +72,9 @@ type costSums struct {
 
 func (s *costSums) addRun(run *model.State, now time.Time) {
 	for _, l := range run.Pool.Leases {
-		s.addLease(run.ID, run.Name, l, now)
+		if l.Ownership != model.Guest {
+			s.addLease(run.ID, run.Name, l, now)
+		}
 	}
 }
 

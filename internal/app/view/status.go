@@ -77,6 +77,8 @@ func leaseState(s *model.State) string {
 		return "kept"
 	case l.State == model.Stopping, s.At(model.Ended):
 		return "stopping"
+	case s.At(model.Running) && s.Attempt().Queued:
+		return "queued"
 	case s.At(model.Running):
 		return "running"
 	}
@@ -93,7 +95,7 @@ func stateOf(s *model.State) string {
 		return "queued"
 	case s.Outcome == nil:
 		return "hunting"
-	case s.Outcome.Succeeded() && statusUnknown(s):
+	case s.Outcome.Succeeded() && s.StatusUnknown():
 		return "ended"
 	case s.Outcome.Succeeded():
 		return "succeeded"
@@ -109,18 +111,12 @@ func stateOf(s *model.State) string {
 	return "failed"
 }
 
-// statusUnknown reports whether the job's real work ran in the background, where its exit status could not be had.
-func statusUnknown(s *model.State) bool {
-	a := s.Attempt()
-	return a != nil && a.Result != nil && a.Result.StatusUnknown
-}
-
 // StatusOf sums a run up.
 func StatusOf(s *model.State, now time.Time) Status {
 	live := s.Live()
 	status := Status{
-		ID: s.ID, Name: s.Name, Created: s.Created, State: stateOf(s), StatusUnknown: statusUnknown(s),
-		Billing: live != nil && live.Rented() && !live.Off(), Polls: s.Pool.Polls,
+		ID: s.ID, Name: s.Name, Created: s.Created, State: stateOf(s), StatusUnknown: s.StatusUnknown(),
+		Billing: live != nil && live.Bills() && !live.Off(), Polls: s.Pool.Polls,
 		Machine: event.Machine{Account: strings.Join(s.Pool.Markets, ",")}, Costs: s.Pool.Costs(now), Deadline: deadlineOf(s, now),
 		CostAtMost: slices.ContainsFunc(s.Pool.Leases, func(l *model.Lease) bool { return l.AtMost }),
 	}

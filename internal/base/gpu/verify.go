@@ -11,6 +11,8 @@ type Need struct {
 	Count int `json:"count"`
 	// MemoryMiB is the nominal size of each card; 0 if unknown.
 	MemoryMiB int `json:"memory_mib,omitempty"`
+	// MayBeInUse is set on a machine where the user's own programs may be running.
+	MayBeInUse bool `json:"may_be_in_use,omitempty"`
 }
 
 const (
@@ -45,7 +47,7 @@ func (c Card) problem(need Need) string {
 		return "its memory cannot be read"
 	case *c.MemoryTotalMiB*100 < need.MemoryMiB*leastMemoryPercent:
 		return fmt.Sprintf("%d MiB of memory instead of %d", *c.MemoryTotalMiB, need.MemoryMiB)
-	case *c.MemoryUsedMiB > maxUsedMiB:
+	case *c.MemoryUsedMiB > maxUsedMiB && !need.MayBeInUse:
 		return fmt.Sprintf("%d MiB already in use", *c.MemoryUsedMiB)
 	}
 	return ""

@@ -80,9 +80,12 @@ func (f *Feed) record(e event.Event) {
 	a := f.attempt
 	switch body := e.Body.(type) {
 	case *event.Verified:
+		a.Queued = false
 		if a.State == model.Assigned { // a machine that wakes verifies its cards again
 			f.log.MoveAttempt(model.Staging)
 		}
+	case *event.Waiting:
+		a.Queued = true
 	case *event.Woke:
 		a.UnsavedSince = time.Time{}
 	case *event.Started:
@@ -98,7 +101,7 @@ func (f *Feed) record(e event.Event) {
 	case *event.Saving:
 		a.Exit = body.Result
 	case *event.Finished:
-		a.Result, a.Exit, a.LogCut = body, nil, false
+		a.Result, a.Exit, a.LogCut, a.Queued = body, nil, false, false
 		f.log.MoveAttempt(model.Ended)
 	}
 	f.log.Commit(e)

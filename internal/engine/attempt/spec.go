@@ -1,6 +1,7 @@
 package attempt
 
 import (
+	"cmp"
 	"path"
 
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
@@ -14,7 +15,7 @@ func (w *Work) Spec(number int, kind model.Lease) (spec protocol.Spec, err error
 	spec = protocol.Spec{
 		Origin: w.Store.Origin(number), Command: j.Command, Script: j.Script, Setup: j.Setup, Env: j.Env, DoneFile: j.DoneFile,
 		Checkpoint: j.Checkpoint, Output: j.Output, StoreName: j.Store, Every: j.Every, Resume: run.Resume,
-		Generations: j.Keep, ResumeCommand: j.ResumeCommand, Restarts: j.Restarts, CountsWork: j.HasDeadline(),
+		Generations: j.Keep, ResumeCommand: j.ResumeCommand, Restarts: j.Restarts, CountsWork: j.HasDeadline(), Prepares: j.Up != nil,
 	}
 	spec.Resume.Again, spec.Resume.Saved = run.LastWorked() != nil, run.HasSaved()
 	for _, a := range run.Attempts {
@@ -34,7 +35,7 @@ func (w *Work) Dir(facts protocol.Facts) string {
 	case run.Job.RemoteDir != "":
 		return facts.Resolve(run.Job.RemoteDir)
 	case run.Job.Workdir != "":
-		return facts.Resolve(path.Join("snipe", run.Name))
+		return facts.Resolve(path.Join("snipe", cmp.Or(run.Job.Folder, run.Name)))
 	}
 	return facts.DataDir
 }

@@ -161,7 +161,7 @@ func (as *Accounts) WarnOfBill(cause error) {
 	if as.Pool.HasPendingOrder() {
 		what := cmp.Or(as.Pool.Order.Name, as.Pool.Order.Instance)
 		as.Log.Emit(&event.Billing{Instance: what, Reason: msg.OrderUnsettled.With("instance", what, "run", as.Name, "detail", cause)})
-	} else if l := as.Pool.Live(); l != nil && l.Rented() {
+	} else if l := as.Pool.Live(); l != nil && l.Bills() {
 		as.Log.Emit(&event.Billing{Instance: l.Instance, Reason: msg.StillBilling.With("instance", l.Instance, "run", as.Name, "detail", cause)})
 	}
 }

@@ -20,7 +20,7 @@ func (o Orders) borrow(m *Market, find hunt.Find) error {
 	}
 	l := &model.Lease{State: model.Booting, Account: m.Name, Rental: as.RentalOf(find), Ownership: model.Borrowed, Began: as.Env.Now()}
 	news := []event.Body{&event.Notice{Message: msg.AlreadyOn.With("instance", l.Instance)}}
-	if as.Purpose == Work {
+	if as.Purpose == Work || as.Request.Then.LeavesOn() {
 		holder, err := o.holderOf(m, *find.Claim)
 		if err != nil {
 			return err
@@ -28,7 +28,7 @@ func (o Orders) borrow(m *Market, find hunt.Find) error {
 		if holder != nil {
 			news = o.inherit(l, holder)
 		}
-		l.StopAllowed = holder != nil || as.Request.Then == job.Stop
+		l.StopAllowed = holder != nil || as.Request.Then == job.Stop || as.Request.Then == job.Hold || as.Request.Named
 	}
 	as.Log.Emit(find.Poll)
 	o.open(l, news...)
@@ -52,10 +52,13 @@ func (o Orders) inherit(l *model.Lease, holder *model.State) []event.Body {
 	as, held := o.as, holder.Live()
 	l.Ownership, l.TakesOver, l.Timer.UsersOwn = model.Inherited, holder.ID, held.Timer.UsersOwn
 	news := []event.Body{&event.Notice{Message: msg.TakingOver.With("instance", l.Instance, "run", holder.Name)}}
-	l.Limit, l.Wakes = held.Limit, held.Wakes
-	if holder.Job.Then == job.Keep {
-		as.Request.Then = cmp.Or(as.Request.Then, job.Keep)
+	l.Limit, l.Wakes, l.Reused = held.Limit, held.Wakes, held.Disposable() && as.mayOwn()
+	if holder.Job.Then.LeavesOn() {
+		as.Request.Then = cmp.Or(as.Request.Then, holder.Job.Then)
 		l.Limit = o.firstLimitOf(holder)
+	}
+	if as.Request.NewLimits {
+		l.Limit = model.Limit{}
 	}
 	if l.Limit.Reason == nil {
 		return news

@@ -1,6 +1,7 @@
 package market
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -15,6 +16,9 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 )
 
+// DataDir is where the machine may have a data disk.
+func (w *Watch) DataDir() string { return cmp.Or(w.Lease.Volume, w.Market.Traits().DataDir) }
+
 // ForgetLogin makes the next connection ask the market first.
 func (w *Watch) ForgetLogin() { w.login = nil }
 
@@ -24,7 +28,7 @@ const rememberedTimeout = 10 * time.Second
 // useLogin takes a login from the market, and remembers it for other commands.
 func (w *Watch) useLogin(login provider.Login) {
 	w.login = &login
-	book, run := w.as.Env.Ledger, w.as.Pool.ID
+	book, run := w.as.Env.Ledger, w.pool
 	if known, _ := book.Files().Login(run, w.Lease.Number); known != login && w.Lease.State != model.Closed && w.as.Log.Recording() {
 		_ = book.Files().SaveLogin(run, w.Lease.Number, login) // without it, they ask the market
 	}
@@ -33,7 +37,7 @@ func (w *Watch) useLogin(login provider.Login) {
 // Remembered returns how the machine was last logged in to, without a request. It reports false unless its
 // host key is pinned: by now the address may be a stranger's machine, which must not be sent the password.
 func (w *Watch) Remembered() (remote.Target, bool) {
-	login, known := w.as.Env.Ledger.Files().Login(w.as.Pool.ID, w.Lease.Number)
+	login, known := w.as.Env.Ledger.Files().Login(w.pool, w.Lease.Number)
 	if !known || w.Lease.Off() || w.Lease.Rebooted {
 		return remote.Target{}, false
 	}
@@ -42,23 +46,23 @@ func (w *Watch) Remembered() (remote.Target, bool) {
 }
 
 // connectRemembered reports whether the remembered login has reached the machine, in the lease's own boot.
-func (w *Watch) connectRemembered(ctx context.Context) (agent.Client, bool) {
+func (w *Watch) connectRemembered(ctx context.Context) (_ agent.Client, _ protocol.Facts, ok bool) {
 	target, ok := w.Remembered()
 	if !ok {
-		return agent.Client{}, false
+		return agent.Client{}, protocol.Facts{}, false
 	}
 	dialling, cancel := context.WithTimeout(ctx, rememberedTimeout)
 	defer cancel()
 	link, err := w.as.Env.Connect(dialling, target, w.as.Log.Upload("snipe"))
 	if err != nil {
-		return agent.Client{}, false
+		return agent.Client{}, protocol.Facts{}, false
 	}
-	client, _, err := w.greet(ctx, link)
+	client, facts, err := w.greet(ctx, link)
 	if err == nil && w.Lease.Rebooted { // the market has to say what has become of it
 		_ = link.Close()
-		return agent.Client{}, false
+		return agent.Client{}, protocol.Facts{}, false
 	}
-	return client, err == nil
+	return client, facts, err == nil
 }
 
 // Locate asks the market how to log in to the machine now.
@@ -90,7 +94,7 @@ func (w *Watch) target(login provider.Login) (remote.Target, error) {
 // ConnectOnce tries once to reach the machine's agent. It asks the market only if the remembered login fails.
 func (w *Watch) ConnectOnce(ctx context.Context) (agent.Client, error) {
 	if w.login == nil {
-		if client, ok := w.connectRemembered(ctx); ok {
+		if client, _, ok := w.connectRemembered(ctx); ok {
 			return client, nil
 		}
 		if err := w.Observe(ctx); w.login == nil {
@@ -129,11 +133,11 @@ func (w *Watch) explainDial(err error) error {
 // The facts are zero if no agent has been started yet.
 func (w *Watch) greet(ctx context.Context, link agent.Link) (agent.Client, protocol.Facts, error) {
 	l := w.Lease
-	client := agent.Client{Link: link, Root: l.AgentRoot(), Folder: l.Folder(w.as.Pool.ID)}
+	client := agent.Client{Link: link, Root: l.AgentRoot(), Folder: l.Folder(w.pool)}
 	if l.Boot == "" {
 		return client, protocol.Facts{}, nil
 	}
-	facts, err := client.Hello(ctx, "")
+	facts, err := client.Hello(ctx, w.DataDir())
 	switch {
 	case err != nil:
 		_ = link.Close() // err is the one to report

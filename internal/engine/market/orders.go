@@ -205,13 +205,16 @@ func (o Orders) leaseFor(id string) *model.Lease {
 		State: model.Booting, Account: order.Account, Rental: order.Rental, Ownership: model.Created, Began: order.Created, Wakes: m.Traits().BootScript != "",
 	}
 	if order.Instance != "" {
-		l.Ownership, l.Reused = model.PoweredOn, len(o.as.Request.Instances) == 0
+		l.Ownership, l.Reused = model.PoweredOn, o.as.mayOwn()
 	} else if order.Clone.Of != "" {
 		l.Ownership, l.State = model.Cloned, model.Copying
 	}
 	order.State, l.Instance, m.existing = model.OrderWon, id, append(m.existing, id)
 	return l
 }
+
+// mayOwn reports whether an existing instance that this pool takes is one that snipe has made, and not one that the user has named.
+func (as *Accounts) mayOwn() bool { return len(as.Request.Instances) == 0 || as.Request.MadeBySnipe }
 
 func (o Orders) open(l *model.Lease, news ...event.Body) {
 	if l.Spot() {

@@ -51,8 +51,8 @@ const (
 	Work Purpose = iota
 	// Fetch reads its disk.
 	Fetch
-	// SetupTest tries a job's setup on it.
-	SetupTest
+	// Prepare sends files to it and runs a setup there.
+	Prepare
 	// KeepAlive boots it and stops it again, so that the market keeps its disk.
 	KeepAlive
 )

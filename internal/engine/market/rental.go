@@ -1,7 +1,6 @@
 package market
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"time"
@@ -40,6 +39,11 @@ func (as *Accounts) Rental(l *model.Lease, contact *lease.Contact) *Rental {
 
 // Connect implements [lease.Backend].
 func (r *Rental) Connect(ctx context.Context, out *lease.Outage) (agent.Client, error) {
+	if r.login == nil && r.Lease.Ownership == model.Guest {
+		if client, _, ok := r.connectRemembered(ctx); ok {
+			return client, nil
+		}
+	}
 	if r.login == nil {
 		if err := r.Observe(ctx); r.login == nil {
 			return agent.Client{}, r.explainToken(err)
@@ -126,17 +130,28 @@ func (r *Rental) Tend(ctx context.Context, client agent.Client, update protocol.
 	return nil
 }
 
-// DataDir is where the machine may have a data disk.
-func (r *Rental) DataDir() string { return cmp.Or(r.Lease.Volume, r.Market.Traits().DataDir) }
-
 // Fit gives a spec what the agent has to know of its machine, and notes in the lease what follows from that.
 func (r *Rental) Fit(spec *protocol.Spec, facts protocol.Facts) {
 	l, traits := r.Lease, r.Market.Traits()
 	spec.Instance, spec.Need = l.Instance, gpu.Need{Count: l.GPUs, MemoryMiB: l.MemoryMiB}
 	spec.SharedDir, spec.Spot, spec.DiskLasts = traits.SharedDir, l.Preemptible(), traits.DiskLasts
 	spec.Limits, spec.Foreign, spec.KeepIfUnfit = r.as.Meter().Of(l), !l.MayStop(), !l.StartedByUs()
-	spec.Maintenance, spec.Rehearsal = r.as.Purpose == Fetch, r.as.Purpose == SetupTest
 	spec.Fresh = l.Ownership == model.Created && !l.Rebooted
+	spec.Maintenance, spec.Rehearsal = r.as.Purpose == Fetch, r.as.Purpose == Prepare || l.Ownership == model.Guest && l.GPUs == 0
+	if l.Disposable() {
+		spec.DiskPrice = l.Extra
+	}
+	if traits.CondaDir != "" {
+		spec.CondaDir = path.Join(facts.Home, traits.CondaDir)
+	}
+	if l.Ownership != model.Guest {
+		r.givePower(spec, facts)
+	}
+}
+
+// givePower tells the agent how to stop the machine, and how to start again with it.
+func (r *Rental) givePower(spec *protocol.Spec, facts protocol.Facts) {
+	l := r.Lease
 	if !spec.Maintenance || !spec.Foreign {
 		spec.Shutdown = r.Market.shutdownCommand(*r.login, facts)
 		if stopper, ok := provider.As[provider.SelfStopper](r.Market.Provider); ok {
@@ -144,13 +159,7 @@ func (r *Rental) Fit(spec *protocol.Spec, facts protocol.Facts) {
 		}
 	}
 	if l.Wakes {
-		spec.BootScript = traits.BootScript
-	}
-	if l.Disposable() {
-		spec.DiskPrice = l.Extra
-	}
-	if traits.CondaDir != "" {
-		spec.CondaDir = path.Join(facts.Home, traits.CondaDir)
+		spec.BootScript = r.Market.Traits().BootScript
 	}
 	// Only an instance that snipe made is known to have been given the key with which it stops itself.
 	l.Boot, l.SelfStopping = facts.Boot, spec.Shutdown != "" || spec.Recall != nil && r.madeBySnipe()

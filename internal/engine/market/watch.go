@@ -24,7 +24,9 @@ type Watch struct {
 	Lease  *model.Lease
 	Market *Market
 
-	as   *Accounts
+	as *Accounts
+	// pool is the id of the lease's pool.
+	pool string
 	list func(context.Context) ([]provider.Claim, error)
 	// login is nil until the market has been asked in this process. observedAt is monotonic.
 	login      *provider.Login
@@ -39,7 +41,14 @@ func (as *Accounts) Watch(l *model.Lease) *Watch {
 		m.Clock.Note(instances)
 		return instances, err
 	}
-	return &Watch{Lease: l, Market: m, as: as, list: list}
+	return &Watch{Lease: l, Market: m, as: as, pool: as.Pool.ID, list: list}
+}
+
+// WatchOf returns a watch on the machine that another run holds. What it notes is not saved.
+func (as *Accounts) WatchOf(holder *model.State) *Watch {
+	w := as.Watch(new(*holder.Live()))
+	w.pool = holder.Pool.ID
+	return w
 }
 
 // ErrNotRunning is a machine that the market shows as neither running nor off.

@@ -32,6 +32,10 @@ func (a announcer) announce() {
 		a.announceSetupTest()
 		return
 	}
+	if j.Up != nil && j.Up.WithoutGPU {
+		a.log.Notice(msg.UpWithoutGPU.With("name", a.run.Name))
+		return
+	}
 	if j.Fetches != "" {
 		a.log.Notice(msg.Fetching.With("run", a.run.Name, "path", cmp.Or(j.Output, "job.log"), "instance", j.Instances))
 		return

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/engine"
@@ -20,8 +21,9 @@ func Start(ctx context.Context, env *engine.Env, j job.Job) (int, error) {
 }
 
 // StartWith is Start with the accounts of that configuration file.
+// If the job's named machine is off, the error is a [msg.MachineIsOff].
 func StartWith(ctx context.Context, env *engine.Env, j job.Job, configPath string) (status int, err error) {
-	err = afterPreflight(ctx, env, j, configPath, false, func(ctx context.Context, p preflight) error {
+	err = afterPreflight(ctx, env, opening{asked: j, configPath: configPath}, func(ctx context.Context, p preflight) error {
 		if err := (setupTest{p.session}).perform(ctx); err != nil {
 			return err
 		}
@@ -33,7 +35,11 @@ func StartWith(ctx context.Context, env *engine.Env, j job.Job, configPath strin
 
 // DryRun runs preflight, polls, and shows what would be taken.
 func DryRun(ctx context.Context, env *engine.Env, j job.Job) (int, error) {
-	return 0, afterPreflight(ctx, env, j, "", true, func(ctx context.Context, p preflight) error {
+	return 0, afterPreflight(ctx, env, opening{asked: j, dryRun: true}, func(ctx context.Context, p preflight) error {
+		if p.warm != nil {
+			p.log.Notice(msg.WouldUseWarm.With("instance", p.warm.holder.Live().Instance, "run", p.warm.holder.Name))
+			return nil
+		}
 		p.steering.announce()
 		return p.accounts.Explain(p.interruptible(ctx, p.survey))
 	})
@@ -41,23 +47,57 @@ func DryRun(ctx context.Context, env *engine.Env, j job.Job) (int, error) {
 
 // Check runs preflight alone.
 func Check(ctx context.Context, env *engine.Env, j job.Job) error {
-	return afterPreflight(ctx, env, j, "", true, func(context.Context, preflight) error { return nil })
+	return afterPreflight(ctx, env, opening{asked: j, dryRun: true}, func(context.Context, preflight) error { return nil })
+}
+
+// opening is what a new run is opened with.
+type opening struct {
+	asked      job.Job
+	configPath string
+	dryRun     bool
+	// named is the named machine that the run goes to, if that exists.
+	named *Named
+	// cheapMode is set if the machine is wanted without a GPU, now or once it has been rented.
+	cheapMode bool
 }
 
 // afterPreflight opens a new run, and calls then if it passes preflight.
-func afterPreflight(ctx context.Context, env *engine.Env, j job.Job, configPath string, dryRun bool, then func(context.Context, preflight) error) error {
+func afterPreflight(ctx context.Context, env *engine.Env, o opening, then func(context.Context, preflight) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	opened, err := newSession(env, j, configPath)
+	if err := o.findMachine(ctx, env); err != nil {
+		return err
+	}
+	opened, err := newSession(env, o.asked, o.configPath)
 	if err != nil {
 		return err
 	}
-	p := preflight{newSupervisor(opened), dryRun}
+	p := preflight{newSupervisor(opened), o}
 	defer p.close()
+	defer cancel() // a login that is still being tried must not hold the end up
 	if err := p.check(ctx); err != nil {
 		return err
 	}
 	return then(ctx, p)
+}
+
+// findMachine aims a job at its --machine, if it has one.
+func (o *opening) findMachine(ctx context.Context, env *engine.Env) (err error) {
+	j := &o.asked
+	if j.Up == nil && j.Name != "" && slices.Contains(env.Ledger.Definitions().Names(), j.Name) {
+		return msg.NameIsMachine.With("name", j.Name)
+	}
+	if j.Machine == "" {
+		return nil
+	}
+	if o.named, err = FindNamed(env, j.Machine); err != nil {
+		return err
+	}
+	if o.named, err = o.named.awaitPrepared(ctx, env); err != nil {
+		return err
+	}
+	o.configPath = o.named.Config
+	return aimAtNamed(j, o.named)
 }
 
 // launch puts a run that has passed preflight in the ledger, and drives it.
@@ -78,7 +118,9 @@ func (s *supervisor) launch(ctx context.Context) (int, error) {
 		return 0, ledger.WriteFailure(err)
 	}
 	s.log.Record()
-	announcer{s}.announce()
+	if s.warm == nil {
+		announcer{s}.announce()
+	}
 	return s.drive(ctx), nil
 }
 
@@ -138,6 +180,9 @@ func Reopen(ctx context.Context, env *engine.Env, ref string) error {
 	if err != nil {
 		return err
 	}
+	if s.isGuest() {
+		return msg.RunOnMachineAgain.With("name", run.Job.Machine)
+	}
 	if !run.MayGoOnAgain() || namesakes[0].ID != run.ID {
 		return msg.NotInterrupted.With("run", run.ID)
 	}
@@ -175,6 +220,9 @@ func Stop(ctx context.Context, env *engine.Env, ref string) error {
 		}
 		return err
 	}
+	if err := stopGuests(ctx, env, known); err != nil {
+		return err
+	}
 	if err := env.Ledger.StopFlags().RequestStop(known.ID); err != nil {
 		return ledger.WriteFailure(err)
 	}
@@ -194,7 +242,7 @@ func Stop(ctx context.Context, env *engine.Env, ref string) error {
 	}
 	if l := s.run.Pool.Lease(); s.run.Closed.IsZero() {
 		s.drive(ctx)
-	} else if l != nil && !l.LeftOn && l.Rented() {
+	} else if l != nil && !l.LeftOn && l.Bills() {
 		s.show(lease.Stopped(l))
 	}
 	if s.run.Closed.IsZero() {

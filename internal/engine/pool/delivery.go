@@ -1,10 +1,12 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/market"
@@ -43,7 +45,7 @@ func (r *rented) deliver(ctx context.Context) error {
 
 	fate := r.decideFate(ctx, off)
 	var disk *msg.Message
-	if l.Disposable() && !l.Delete {
+	if l.Disposable() && !l.Delete && h.run.Job.Up == nil {
 		disk = protocol.DiskBill(l.Instance, h.run.ID, l.Extra)
 	}
 	howToFetch := r.howToFetch()
@@ -106,6 +108,9 @@ func (r *rented) stop(ctx context.Context) error {
 		return nil
 	}
 	r.takeOverMachine(ctx)
+	if r.holdDespiteFailure(ctx) {
+		return nil
+	}
 	if err := r.rental.Recheck(ctx); err != nil {
 		return r.leaveBilling(ctx, err)
 	}
@@ -131,6 +136,26 @@ func (r *rented) stop(ctx context.Context) error {
 	}
 	sayKeptAlive(h.session)
 	return nil
+}
+
+// holdDespiteFailure reports whether it has left a machine on whose files could not be sent. The user has asked for it to stay, and the card is hard to win.
+func (r *rented) holdDespiteFailure(ctx context.Context) bool {
+	h, l := r.h, r.h.lease
+	client, connected := h.keeper.Client()
+	wanted := h.run.Job.Then.LeavesOn() && h.run.Job.Named && !h.run.StopRequested && !l.Rejected && !l.Lost
+	if !wanted || !connected || h.attempt.State != model.Staging || !l.SelfStopping {
+		return false
+	}
+	_, err := client.TakeOver(ctx, h.attempt.Number)
+	if cmp.Or(err, client.Ask(ctx, protocol.Stop)) != nil {
+		return false
+	}
+	if h.run.Job.Then == job.Hold {
+		l.HoldUntil = h.env.Now().Add(h.run.Job.Hold)
+	}
+	h.log.MoveLease(model.Idle)
+	h.log.Commit()
+	return true
 }
 
 // leaveBilling gives a stop up, and says so unless this process is ending.
@@ -207,12 +232,23 @@ func (r *rented) leaveOn(ctx context.Context) error {
 		r.giveBack(ctx, msg.NotOursToStop.With("instance", l.Instance))
 		return nil
 	}
-	reason := msg.Kept.With("instance", l.Instance, "price", l.Price, "run", h.run.Name)
-	if !l.HoldUntil.IsZero() {
-		reason = msg.Held.With("instance", l.Instance, "price", l.Price, "until", l.HoldUntil.Local(), "run", h.run.Name)
-	}
-	h.log.Emit(&event.Billing{Instance: l.Instance, Intended: true, Reason: reason})
+	h.log.Emit(&event.Billing{Instance: l.Instance, Intended: true, Reason: r.whyOn()})
 	return step.Detach{Status: h.run.Outcome.Status}
+}
+
+// whyOn says until when an idle machine stays on, and what to do with it.
+func (r *rented) whyOn() *msg.Message {
+	l, run := r.h.lease, r.h.run
+	perHour := bidding.Money{Amount: l.PerHour(), Currency: l.Currency()}
+	switch {
+	case run.Job.Up != nil && l.HoldUntil.IsZero():
+		return msg.UpForGood.With("name", run.Name, "cost", perHour)
+	case run.Job.Up != nil:
+		return msg.UpWhileUsed.With("name", run.Name, "cost", perHour, "hold", run.Job.Hold)
+	case l.HoldUntil.IsZero():
+		return msg.Kept.With("instance", l.Instance, "price", l.Price, "run", run.Name)
+	}
+	return msg.Held.With("instance", l.Instance, "price", l.Price, "until", l.HoldUntil.Local(), "run", run.Name)
 }
 
 // giveBack closes the lease of a machine that stays on, because it is not this run's to stop.

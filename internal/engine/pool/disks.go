@@ -8,7 +8,6 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
-	"github.com/gpu-snipe/snipe/internal/model/job"
 )
 
 // This file decides whether a machine's disk may be deleted. Nothing is deleted without asking mayDelete.
@@ -90,7 +89,7 @@ func (d disks) holdsNothingUnique(ctx context.Context, instance string, why grou
 	others, err := d.env.Ledger.RunsOn(instance) // a later run may have used it too
 	for _, other := range others {
 		// Where the user has not asked, what a run may have left without declaring it counts too.
-		unasked := why == replaced || why == preempted && other.ID != d.run.ID
+		unasked := why == replaced || (why == preempted || why == thenRelease) && other.ID != d.run.ID
 		if unasked && !leftOnlyWhatItDeclared(&other, instance) {
 			return false, obstacle
 		}
@@ -133,7 +132,7 @@ func leftOnlyWhatItDeclared(run *model.State, instance string) bool {
 		if l.Instance != instance {
 			return false
 		}
-		leftOn := j.Then == job.Keep || !l.HoldUntil.IsZero() || l.LeftOn || l.Rebooted
+		leftOn := j.Then.LeavesOn() || !l.HoldUntil.IsZero() || l.LeftOn || l.Rebooted
 		endedWell := a.Result != nil && (a.Result.KnownToHaveSucceeded() || a.Result.Ending == event.Limited && j.Checkpoint != "")
 		declared := j.Output != "" || j.Checkpoint != ""
 		return leftOn || a.State != model.Cancelled && (!endedWell || !declared)

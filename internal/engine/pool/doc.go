@@ -11,6 +11,7 @@
 //	before the run  preflight, lineage (what a run carries on from), setuptest, dryrun, announce
 //	getting cards   scope (of the hunt), contest (among places), deadline (the policy), steering (acting on it)
 //	on a machine    holding and follow; rented, delivery and keys on a market; shared on a server or a cluster
+//	named machines  named, up, down, contradiction; warm (beginning on a machine that is on), guest, after
 //	found off       postmortem (what happened), recovery (what follows)
 //	deleting        disks, the one place that decides it
 package pool

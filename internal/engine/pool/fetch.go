@@ -154,7 +154,7 @@ func (f fetcher) reachable() *model.Attempt {
 			return f.run.Attempt()
 		}
 	}
-	if f.places.Of(f.held) != nil {
+	if f.places.Of(f.held) != nil || f.holderAfter(f.held) != nil {
 		return f.worked
 	}
 	return nil
@@ -232,7 +232,7 @@ func (f fetcher) fromMachine(ctx context.Context, trip *job.Job, a *model.Attemp
 
 func (f fetcher) connect(ctx context.Context, l *model.Lease) (agent.Client, error) {
 	if l.Rented() {
-		return f.accounts.Watch(l).ConnectOnce(ctx)
+		return f.watchOn(l).ConnectOnce(ctx)
 	}
 	return queue.Turn{Place: f.places.Of(l), Lease: l}.Connect(ctx, new(lease.Outage))
 }

@@ -59,7 +59,7 @@ func (s *supervisor) follow(ctx context.Context) error {
 
 // dueToDetach reports whether --detach has had all that it waits for. On a rental that includes a sign of the agent.
 func (f *following) dueToDetach() bool {
-	running := f.attempt.JobStarted && f.run.At(model.Running) && !f.run.StopRequested
+	running := (f.attempt.JobStarted || f.attempt.Queued) && f.run.At(model.Running) && !f.run.StopRequested
 	return f.run.Job.Detach && running && (!f.lease.Rented() || !f.contact.Heard.IsZero())
 }
 

@@ -70,15 +70,20 @@ func (s *supervisor) obey(ctx context.Context, command engine.Command) error {
 	case run.StopRequested, s.leaving:
 		s.accounts.WarnOfBill(msg.Interrupted.With())
 		return step.Detach{Status: msg.StatusInterrupted}
-	case s.canGoOnAlone(command) && !s.env.StopOnInterrupt && !s.userWantsStop(ctx, command):
+	case s.canGoOnAlone(command) && !s.stopsAtOnce(command) && !s.userWantsStop(ctx, command):
 		return s.interruptible(ctx, func(ctx context.Context) error { return s.detach(ctx, msg.StatusInterrupted) })
 	}
-	if run.Live() != nil && run.Live().Rented() || run.Pool.HasPendingOrder() {
+	if run.Live() != nil && run.Live().Bills() || run.Pool.HasPendingOrder() {
 		s.log.Notice(msg.CleaningUp.With())
 	}
 	run.StopRequested, s.interruptedBeforeJob = true, run.Live() != nil && run.BeforeJob()
 	s.log.CheckWrite(s.env.Ledger.StopFlags().RequestStop(run.ID))
 	return nil
+}
+
+// stopsAtOnce reports whether a command ends a running job without a question. On a named machine Ctrl-C costs no more than the job.
+func (s *supervisor) stopsAtOnce(command engine.Command) bool {
+	return s.env.StopOnInterrupt || command == engine.Interrupt && s.run.Job.Machine != ""
 }
 
 // userWantsStop asks whether to stop a running job, if someone is there. Another command counts as a no.

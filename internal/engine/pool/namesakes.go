@@ -25,14 +25,14 @@ type stoppedMachine struct {
 
 // stopped lists the machines, the latest first. Where the ledger cannot be read there are none, and so nothing is deleted.
 func (n namesakes) stopped() (all []stoppedMachine) {
-	if j := &n.run.Job; j.Name == "" || len(j.Instances) > 0 {
+	if j := &n.run.Job; j.Name == "" || len(j.Instances) > 0 || j.Up != nil {
 		return nil
 	}
 	runs, _ := n.env.Ledger.Named(n.run.Name)
 	seen := map[string]bool{}
 	for _, run := range runs {
 		for _, l := range slices.Backward(run.Pool.Leases) {
-			if run.ID == n.run.ID || !l.Disposable() || seen[l.Instance] || run.Pool.Config != n.run.Pool.Config {
+			if run.ID == n.run.ID || run.Job.Up != nil || !l.Disposable() || seen[l.Instance] || run.Pool.Config != n.run.Pool.Config {
 				continue
 			}
 			seen[l.Instance] = true

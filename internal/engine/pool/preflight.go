@@ -22,12 +22,15 @@ import (
 // preflight checks all that can be checked before waiting.
 type preflight struct {
 	*supervisor
-	dryRun bool
+	opening
 }
 
 // check does first what costs no request. The agent is readied in the background for as long as ctx lasts.
 func (p preflight) check(ctx context.Context) error {
-	if err := cmp.Or(p.checkDeadline(), p.checkMoney(), p.checkKeeping(), p.checkOnVolume(), p.checkUploads(), p.work.Results.CheckLanding()); err != nil {
+	if err := p.findWarm(ctx); err != nil {
+		return err
+	}
+	if err := cmp.Or(p.checkPredecessor(), p.checkDeadline(), p.checkMoney(), p.checkKeeping(), p.checkOnVolume(), p.checkUploads(), p.work.Results.CheckLanding()); err != nil {
 		return err
 	}
 	if p.hasRemotePlace() {
@@ -44,26 +47,61 @@ func (p preflight) check(ctx context.Context) error {
 // checkWithRequests asks the markets last, so that what this computer or the store can refuse does not wait for the rate limit.
 func (p preflight) checkWithRequests(ctx context.Context) error {
 	lineage := &lineage{session: p.session}
-	for _, check := range []stepFunc{p.checkDisks, p.checkGuarding, p.accounts.CheckInstancesLocally, p.work.Store.Probe, lineage.check} {
+	for _, check := range []stepFunc{p.checkCheapMode, p.checkDisks, p.checkGuarding, p.checkInstancesLocally, p.work.Store.Probe, lineage.check} {
 		if err := check(ctx); err != nil {
 			return err
 		}
 	}
 	began := p.env.Now()
-	if err := p.checkMarkets(ctx, lineage.sameDisk); err != nil {
+	if err := p.checkWhereItBegins(ctx, lineage); err != nil {
 		return err
 	}
 	spent := max(p.env.Now().Sub(began), 0)
-	p.hunter.Preferred = namesakes{p.session}.reusable()
-	if err := lineage.checkSameDisk(); err != nil {
-		return err
-	}
 	// --timeout counts the time spent on the markets, and not that spent on logins to servers or on sending data.
 	defer func() { p.run.Created = p.env.Now().Add(-spent) }()
 	if err := p.places.ValidateAny(ctx, len(p.accounts.All) > 0); err != nil || p.dryRun {
 		return err
 	}
 	return p.work.Uploads.StageData(ctx, p.env.KeepAwake)
+}
+
+// checkWhereItBegins asks the markets, unless the run has a warm start.
+func (p preflight) checkWhereItBegins(ctx context.Context, lineage *lineage) error {
+	warm, err := p.settleWarm(ctx, lineage.sameDisk)
+	switch {
+	case err != nil || warm:
+		return err
+	case p.isGuest():
+		return cmp.Or[error](lineage.checkSameDisk(), msg.MachineIsOff.With("name", p.named.Name))
+	}
+	if err := p.checkMarkets(ctx, lineage.sameDisk); err != nil {
+		return err
+	}
+	if p.run.Job.Up == nil {
+		p.hunter.Preferred = namesakes{p.session}.reusable()
+	}
+	return lineage.checkSameDisk()
+}
+
+// checkInstancesLocally is not for a named machine that is on, which is meant to have several runs.
+func (p preflight) checkInstancesLocally(ctx context.Context) error {
+	if p.isGuest() || p.warm != nil {
+		return nil
+	}
+	return p.accounts.CheckInstancesLocally(ctx)
+}
+
+// checkCheapMode leaves out the markets that cannot start a machine without a GPU, if that is wanted.
+func (p preflight) checkCheapMode(ctx context.Context) error {
+	if !p.cheapMode {
+		return nil
+	}
+	return p.accounts.KeepThoseThatPass(ctx, func(_ context.Context, m *market.Market) error {
+		if !provider.Has[provider.CPUStarter](m.Provider) {
+			return msg.Unsupported.With("account", m.Name, "flag", "--no-gpu")
+		}
+		return nil
+	})
 }
 
 // checkMarkets makes preflight's requests, within --timeout. sameDisk is as in [market.Preflight].
@@ -236,7 +274,7 @@ func (p preflight) checkGuarding(ctx context.Context) error {
 				flag = name
 			}
 		}
-		if flag == "" || m.StopsItself() || j.Unguarded {
+		if flag == "" || m.StopsItself() || j.Unguarded || p.isGuest() {
 			continue
 		}
 		if p.env.Confirm == nil || j.Firing.Schedule != "" || !p.env.Confirm(ctx, msg.AskUnguarded.With("account", m.Name, "flag", flag)) {

@@ -154,6 +154,8 @@ func (r *refresher) nextOnMarket(l *model.Lease) stepFunc {
 	// A machine that looks off, or is not listed, may only be new.
 	mayStillBoot := l.State == model.Copying || l.State == model.Booting || l.State == model.Stopping && l.SSH == ""
 	switch {
+	case l.Ownership == model.Guest && r.run.At(model.Ended) && !r.hasOutputToFetch():
+		return r.concludeGuest
 	case mayStillBoot, r.onlyLog && (l.State.Kept() || r.run.At(model.Ended)):
 		return nil
 	case r.run.At(model.Running):
@@ -274,6 +276,13 @@ func (r *refresher) noteGo(ctx context.Context) error {
 	}
 	r.log.MoveAttempt(model.Running)
 	r.log.Commit()
+	return nil
+}
+
+func (r *refresher) concludeGuest(context.Context) error {
+	r.work.Results.NoteCollected(r.run.Attempt())
+	r.log.Conclude(attempt.OutcomeOf(r.run.Attempt().Result))
+	closeGuest(r.session)
 	return nil
 }
 

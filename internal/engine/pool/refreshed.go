@@ -51,7 +51,7 @@ func (s Refreshed) NeedsAHand() *msg.Message {
 	case s.Driven || l == nil || !s.Closed.IsZero():
 	case l.CleanupDue:
 		return msg.CleanupDue.With("instance", l.Instance, "run", s.ID)
-	case !l.Rented() && s.At(model.Ended):
+	case !l.Bills() && s.At(model.Ended):
 		return msg.ResultsUncollected.With("run", s.ID, "instance", l.Instance)
 	case l.State == model.Closed || l.Off() || !l.Disposable():
 	case !l.State.Kept() && !l.SelfStopping:

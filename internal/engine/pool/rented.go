@@ -14,6 +14,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 // rented is the placement on a market. This file has its steps up to the job, and delivery.go those after it.
@@ -23,6 +24,34 @@ type rented struct {
 	rental *market.Rental
 	// askedGuard is set once this process has asked whether the machine may be stopped.
 	askedGuard bool
+	// facts are set if they came with the connection.
+	facts *protocol.Facts
+}
+
+// onMarket is a placement on a rental.
+type onMarket interface {
+	rentedPart() *rented
+	// foundOff acts on a machine that has gone off by another hand.
+	foundOff(context.Context, provider.Claim) error
+}
+
+func (r *rented) rentedPart() *rented { return r }
+
+func (r *rented) foundOff(ctx context.Context, instance provider.Claim) error {
+	return r.recovery().foundOff(ctx, instance)
+}
+
+// adopt takes on the connection that a warm start has made.
+func (r *rented) adopt(warm *market.Warm) {
+	r.h.keeper, r.facts = lease.NewKeeper(r.rental, r.h.log, r.rental.Adopt(warm)), &warm.Facts
+}
+
+func (r *rented) hello(ctx context.Context, client agent.Client) (protocol.Facts, error) {
+	if known := r.facts; known != nil {
+		r.facts = nil // a new connection asks again
+		return *known, nil
+	}
+	return client.Hello(ctx, r.rental.DataDir())
 }
 
 func newRented(sup *supervisor, h *holding) *rented {
@@ -71,7 +100,7 @@ func (r *rented) awaitCopy(ctx context.Context) error {
 func (r *rented) startAgent(ctx context.Context) error {
 	h := r.h
 	err := h.keeper.Call(ctx, lease.SSHTimeout, func(client agent.Client) error {
-		facts, err := client.Hello(ctx, r.rental.DataDir())
+		facts, err := r.hello(ctx, client)
 		if err != nil {
 			return err
 		}
@@ -84,15 +113,15 @@ func (r *rented) startAgent(ctx context.Context) error {
 		h.work.SayInterval(spec)
 		return client.Start(ctx, spec)
 	})
-	if msg.Unreachable.Is(err) {
+	if msg.Unreachable.Is(err) && !h.isGuest() {
 		r.rental.Reject(msg.From(err))
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if h.accounts.Purpose == market.Work {
+	if h.accounts.Purpose == market.Work && !h.isGuest() {
 		h.log.MoveLease(model.Verifying)
-	} else { // there are no cards to verify
+	} else { // there are no cards to verify, or they are verified when the job's turn comes
 		h.log.MoveLease(model.Ready)
 		h.log.MoveAttempt(model.Staging)
 	}
@@ -112,6 +141,11 @@ func (r *rented) spec(facts protocol.Facts) (protocol.Spec, error) {
 	}
 	r.rental.Fit(&spec, facts)
 	spec.Dir, spec.LogDir, spec.Data, spec.Keep = h.work.Dir(facts), facts.LogDir(), h.run.Staged, h.run.Job.Then == job.Keep
+	spec.Holds, spec.ReplacesLimits = h.run.Job.Then == job.Hold, h.run.Job.NewLimits
+	spec.Need.MayBeInUse = h.isGuest() || h.run.Job.Named && !h.lease.StartedByUs()
+	if h.isGuest() {
+		spec.Queue = turnOn(h)
+	}
 	if h.lease.Wakes {
 		spec.Key = r.keys().own()
 	}

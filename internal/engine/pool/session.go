@@ -149,8 +149,8 @@ func purposeOf(j *job.Job) market.Purpose {
 	switch {
 	case j.Fetches != "":
 		return market.Fetch
-	case j.Rehearses != nil:
-		return market.SetupTest
+	case j.Rehearses != nil, j.Up != nil && j.Up.WithoutGPU:
+		return market.Prepare
 	case j.Renews:
 		return market.KeepAlive
 	}
@@ -196,7 +196,7 @@ func (s *session) hasUnguardedMarket() bool {
 
 // needsThisComputer reports whether the end of the job has work that the agent cannot do.
 func (s *session) needsThisComputer() bool {
-	return s.run.Job.Output != "" || s.run.Job.Then == job.Release || s.hasUnguardedMarket()
+	return s.run.Job.Output != "" || s.run.Job.Then == job.Release || s.hasUnguardedMarket() && !s.isGuest()
 }
 
 // checkpointIsSafe reports whether the run has a checkpoint that does not go with its machine.
@@ -209,7 +209,9 @@ func (s *session) checkpointIsSafe(ctx context.Context) bool {
 func (s *session) keepsAfterJob() bool {
 	result := s.run.Attempt().Result
 	limited := result != nil && result.Limit != nil
-	return !s.run.Live().MayStop() || s.run.Job.Then == job.Keep && !s.run.StopRequested && !limited
+	l, then := s.run.Live(), s.run.Job.Then
+	kept := then == job.Keep || then == job.Hold && !l.SelfStopping // nothing there could hold the idle rule
+	return !l.MayStop() || kept && !s.run.StopRequested && !limited
 }
 
 // hasMoved reports whether the live job has stopped so as to go on elsewhere, and still is to.
@@ -219,14 +221,16 @@ func (s *session) hasMoved() bool { return s.run.Attempt().Moved() && !s.run.Sto
 func (s *session) hasOutputToFetch() bool {
 	output, place := s.run.Job.Output, s.places.Of(s.run.Live())
 	elsewhere := place == nil || place.Host != ""
-	return output != "" && s.run.Attempt().Result.Ending != event.NotStarted && elsewhere && !attempt.Collected(s.run, output)
+	a := s.run.Attempt()
+	mayHaveWritten := a.Result.Ending != event.NotStarted && (a.JobStarted || s.run.Job.Machine == "") // what a named machine had before is another run's
+	return output != "" && mayHaveWritten && elsewhere && !attempt.Collected(s.run, output)
 }
 
 // spec returns what the agent of an attempt is told on any machine. kind is the sort of lease that it is for.
 func (s *session) spec(number int, kind model.Lease) (protocol.Spec, error) {
 	spec, err := s.work.Spec(number, kind)
 	spec.Channels, spec.Lang, spec.Hold = chat.Portable(s.channels), s.env.Lang, s.run.Job.Hold
-	return spec, err
+	return spec, cmp.Or(err, s.waitFor(&spec))
 }
 
 // fail gives the run its outcome after an error, unless it has one, and turns to stopping whatever is on.

@@ -29,7 +29,7 @@ func SpendingOf(env *engine.Env, cfg *config.Config, run *model.State, account, 
 	case l == nil && huntsOnlyThere:
 		rental.GPUs = run.Job.Cards()
 		rental.Price, _ = cfg.Rates().Convert(run.Job.MaxPrice, currency) // it is zero without a rate
-	case l == nil || l.Account != account || l.Off() || l.State == model.Stopping || run.Job.Renews:
+	case l == nil || !l.Bills() || l.Account != account || l.Off() || l.State == model.Stopping || run.Job.Renews:
 		return Spending{}, false
 	default:
 		rental = l.Rental

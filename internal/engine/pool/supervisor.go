@@ -25,6 +25,8 @@ type supervisor struct {
 	steering *steering
 	// held is the latest lease's, once this process has had to do with it.
 	held placement
+	// warm is set while the run is about to begin on a machine that is on already.
+	warm *warmStart
 	// leaving is set once this process has been asked to leave the run to a later one.
 	leaving  bool
 	letSleep func()
@@ -38,6 +40,7 @@ func newSupervisor(s *session) *supervisor {
 }
 
 func (s *supervisor) close() {
+	s.dropWarm()
 	if s.held != nil {
 		s.held.letGo()
 	}
@@ -59,9 +62,12 @@ func (s *supervisor) hold(l *model.Lease, ordered bool) {
 		s.held.letGo()
 	}
 	h := &holding{session: s.session, lease: l, attempt: s.run.AttemptOn(l), contact: &lease.Contact{Ordered: ordered}}
-	if l.Rented() {
+	switch {
+	case l.Ownership == model.Guest:
+		s.held = guest{newRented(s, h)}
+	case l.Rented():
 		s.held = newRented(s, h)
-	} else {
+	default:
 		s.held = newShared(s, h)
 	}
 }
@@ -71,8 +77,10 @@ func (s *supervisor) rented() *rented {
 	if s.run.Pool.Lease() == nil {
 		return nil
 	}
-	r, _ := s.placement().(*rented)
-	return r
+	if r, ok := s.placement().(onMarket); ok {
+		return r.rentedPart()
+	}
+	return nil
 }
 
 // drive takes steps until the run is over or has to be left, and returns the exit status.
@@ -123,7 +131,7 @@ func (s *supervisor) take(ctx context.Context, next stepFunc) error {
 
 func (s *supervisor) survive(ctx context.Context, err error) error {
 	if off, ok := errors.AsType[step.MachineOff](err); ok {
-		return s.rented().recovery().foundOff(ctx, off.Instance)
+		return s.placement().(onMarket).foundOff(ctx, off.Instance) //nolint:forcetypeassert // only a market shows a machine as off
 	}
 	if silent, ok := errors.AsType[step.MachineSilent](err); ok {
 		s.rented().recovery().foundSilent(ctx, silent)
@@ -154,6 +162,10 @@ func (s *supervisor) nextStep() stepFunc {
 		return s.leave
 	case live:
 		return s.placement().next()
+	case s.warm != nil:
+		return s.startWarm
+	case s.isGuest():
+		return s.needsMachine
 	case run.Job.HasDeadline():
 		return s.steering.hunt
 	}

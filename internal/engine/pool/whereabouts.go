@@ -7,6 +7,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/market"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -52,6 +53,26 @@ func Locate(env *engine.Env, ref string) (where Whereabouts, err error) {
 		where.SharedAccount = &place.SharedAccount
 		return where, nil
 	}
-	where.watch = s.accounts.Watch(l)
+	where.watch = s.watchOn(l)
 	return where, nil
+}
+
+// watchOn returns a watch on a lease's machine. Once the lease is closed, the login is known only to the run that holds the machine now.
+func (s *session) watchOn(l *model.Lease) *market.Watch {
+	if holder := s.holderAfter(l); holder != nil {
+		return s.accounts.WatchOf(holder)
+	}
+	return s.accounts.Watch(l)
+}
+
+// holderAfter returns the run that has the machine of a closed lease on, or nil.
+func (s *session) holderAfter(l *model.Lease) *model.State {
+	if l == nil || l.State != model.Closed || !l.Rented() {
+		return nil
+	}
+	holder, _, _ := runsOn(s.env, l) // without it, the market is asked
+	if holder == nil || holder.Live().Off() || holder.Live().Boot == "" || s.accounts.Named(l.Account) == nil {
+		return nil
+	}
+	return holder
 }

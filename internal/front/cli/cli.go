@@ -66,6 +66,8 @@ func (s *session) execute(args []string) int {
 type (
 	// runCommands start, steer and show runs.
 	runCommands struct{ *session }
+	// machineCommands start, stop and list named machines.
+	machineCommands struct{ *session }
 	// setupCommands set snipe up and check it.
 	setupCommands struct{ *session }
 	// scheduleCommands add, list and remove schedules.
@@ -106,7 +108,8 @@ func (s *session) rootCommand() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Set up:", []*cobra.Command{setup.initCommand(), setup.loginCommand(), setup.logoutCommand(), setup.doctorCommand(), setup.configCommand()}},
-		{"Runs:", []*cobra.Command{runs.statusCommand(), runs.logsCommand(), runs.sshCommand(), runs.stopCommand(), runs.resumeCommand(), runs.fetchCommand()}},
+		{"Machines:", []*cobra.Command{machineCommands{s}.upCommand(), machineCommands{s}.downCommand()}},
+		{"Runs:", []*cobra.Command{runs.runAliasCommand(), runs.statusCommand(), runs.logsCommand(), runs.sshCommand(), runs.stopCommand(), runs.resumeCommand(), runs.fetchCommand()}},
 		{"Unattended:", []*cobra.Command{scheduleCommands{s}.scheduleCommand(), daemonCommands{s}.daemonCommand(), serviceCommands{s}.serviceCommand()}},
 		{"Markets:", []*cobra.Command{markets.offersCommand(), markets.instancesCommand(), markets.watchCommand(), markets.historyCommand(), markets.bidCommand(), runs.costCommand(), markets.backtestCommand()}},
 		{"Shared servers:", []*cobra.Command{servers.gpusCommand(), servers.usageCommand()}},

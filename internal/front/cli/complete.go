@@ -36,10 +36,12 @@ func (c completer) addCompletions(root *cobra.Command) {
 		"from":  offer(c.runs(false)), "name": offer(c.runs(false)), "run": offer(c.runIDs),
 		"every": offer(fixed("auto")), "listen": offer(fixed("off")), "market": offer(fixed(sandbox.Markets()...)),
 		"tariff": orFiles(offer(tariffs)), "data": files, "checkpoint": files,
+		"machine": offer(c.machines), "after": offer(c.runs(true)),
 		"remote-dir": cobra.NoFileCompletions,
 	}
 	arguments := map[string]cobra.CompletionFunc{
-		"snipe": jobCommand, "snipe schedule add": jobCommand,
+		"snipe up": first(c.machines), "snipe down": offer(c.machines),
+		"snipe": jobCommand, "snipe run": jobCommand, "snipe schedule add": jobCommand,
 		"snipe status": first(c.runs(false)), "snipe logs": first(c.runs(false)), "snipe fetch": first(c.runs(false)),
 		"snipe ssh": first(c.runs(false)), "snipe stop": first(c.runs(false)), "snipe resume": first(c.runs(true)),
 		"snipe schedule remove": first(c.addedSchedules), "snipe notify test": offer(channels),
@@ -147,6 +149,8 @@ func (c completer) configured(names func(*config.Config) []string) words {
 		return names(cfg)
 	}
 }
+
+func (c completer) machines(string) []string { return c.app().MachineNames() }
 
 func (c completer) runLabels() []app.RunLabel {
 	labels, _ := c.app().RunLabels()

@@ -33,7 +33,7 @@ notify: {group: {url: "${UNSET}"}}
 	for line, want := range map[string]string{
 		"--type 409": "4090 4090D :4", "offers --type 4090,a10": "4090,a10 4090,a100 4090,a10g :4", "--type RTX309": "RTX3090 RTX3090TI :4",
 		"--on lab,": "lab,local lab,mine :4", "checkpoint list --store ": "bucket :4", "notify test ": "group :4",
-		"--then ": "stop release keep :4", "status --lang ": "en zh :4", "completion f": "fish :4", "--tariff l": "learned :0",
+		"--then ": "stop release keep hold :4", "status --lang ": "en zh :4", "completion f": "fish :4", "--tariff l": "learned :0",
 		"--workdir ": ":16", "-f ": ":0", "--timeout ": ":4", "-- python ": ":0", "checkpoint save ": ":0", "cost ": ":4",
 		"logs ": ":4", "schedule remove ": ":4",
 	} {

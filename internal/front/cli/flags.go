@@ -43,12 +43,14 @@ func (f jobFlag) Type() string {
 	return "value"
 }
 
+var shorthands = map[string]string{"machine": "m"}
+
 // bindSettings gives a command the flags for some of a job's settings.
 func bindSettings(cmd *cobra.Command, draft *job.Draft, names ...string) {
 	for _, name := range names {
 		setting, _ := draft.Setting(name)
 		value := jobFlag{setting.Value, func(text string) error { return draft.Set(name, text) }}
-		flag := cmd.Flags().VarPF(value, name, "", setting.Usage)
+		flag := cmd.Flags().VarPF(value, name, shorthands[name], setting.Usage)
 		if value.Kind() == job.Switch {
 			flag.NoOptDefVal = "true"
 		}
@@ -73,6 +75,7 @@ func borrowFlags(cmd *cobra.Command, draft *job.Draft, namesAndHelp ...string) {
 // The settings that several commands take together.
 var (
 	cardSettings     = []string{"type", "min-vram", "gpus"}
+	clusterSettings  = []string{"queue", "node", "nodes", "cpus", "time", "directive"}
 	idlenessSettings = []string{"max-used", "min-free", "max-util", "max-power"}
 )
 

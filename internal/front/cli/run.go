@@ -46,6 +46,20 @@ Without a COMMAND it prints the ssh line and holds the machine for you.`,
 	return cmd
 }
 
+// runAliasCommand is the plain command under a name.
+func (c runCommands) runAliasCommand() *cobra.Command {
+	cmd := c.runCommand()
+	cmd.Use, cmd.Short = "run [flags] [-- COMMAND...]", "Get a GPU and see a job through; the same as plain snipe"
+	cmd.Example = "  snipe run --machine dev -- python train.py"
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
+			return msg.CommandNeedsDash.With("word", args[0])
+		}
+		return nil
+	}
+	return cmd
+}
+
 func onlyAfterDash(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 || cmd.ArgsLenAtDash() == 0 {
 		return nil

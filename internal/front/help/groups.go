@@ -14,6 +14,7 @@ type flagGroup struct {
 var runGroups = []flagGroup{
 	{"Which cards:", strings.Fields("type min-vram gpus on region avoid image disk")},
 	{"My own instances:", strings.Fields("instance allow-restart clone-after rehearse")},
+	{"On a named machine:", strings.Fields("machine after")},
 	{"Price:", strings.Fields("max-price tariff spot")},
 	{"The hunt:", strings.Fields("max-retries timeout eager rent-after")},
 	{"The job:", strings.Fields("workdir data remote-dir setup env container restarts done-file")},

@@ -112,6 +112,8 @@ type Finished struct {
 	Limit *msg.Message `json:"limit,omitempty"`
 	// Stalls counts the attempts in a row, with this one, that have reached a time limit without writing a checkpoint.
 	Stalls int `json:"stalls,omitempty"`
+	// Prepared is set if the job has only prepared a named machine.
+	Prepared bool `json:"prepared,omitempty"`
 	// HoldUntil is set if the machine now waits for its owner.
 	HoldUntil time.Time `json:"hold_until,omitzero"`
 }
@@ -147,6 +149,8 @@ func (e *Finished) Text(lang msg.Lang) string {
 		m = msg.JobFailed.With("status", e.ExitCode, "duration", took)
 	case e.StatusUnknown:
 		m = msg.JobEndedInBackground.With("duration", took)
+	case e.Prepared:
+		m = msg.MachinePrepared.With()
 	default:
 		m = msg.JobSucceeded.With("duration", took)
 	}

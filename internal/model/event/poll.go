@@ -112,6 +112,8 @@ type Waiting struct {
 	Job string `json:"job,omitempty"`
 	// Reason is why it is pending, or why the cards cannot be read.
 	Reason string `json:"reason,omitempty"`
+	// After is the run whose success it waits for.
+	After string `json:"after,omitempty"`
 }
 
 func (*Waiting) Type() string { return "waiting" }
@@ -119,6 +121,8 @@ func (*Waiting) Type() string { return "waiting" }
 func (e *Waiting) Text(lang msg.Lang) string {
 	place := strings.TrimSpace(e.Account + " " + e.Host)
 	switch {
+	case e.After != "":
+		return msg.WaitingForRun.With("place", place, "run", e.After).In(lang)
 	case e.Job != "":
 		return msg.JobPending.With("place", place, "job", e.Job, "reason", cmp.Or(e.Reason, "-")).In(lang)
 	case e.Reason != "":

@@ -15,6 +15,8 @@ type Draft struct {
 
 	settings []Setting
 	given    map[string]bool
+	// flags are the calls of Set.
+	flags []Flag
 }
 
 // NewDraft returns a draft of the [Default] job.
@@ -45,7 +47,7 @@ func (d *Draft) Set(name, text string) error {
 	if err := setting.Value.Set(text); err != nil {
 		return err
 	}
-	d.given[name] = true
+	d.given[name], d.flags = true, append(d.flags, Flag{name, text})
 	return nil
 }
 

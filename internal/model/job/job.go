@@ -16,7 +16,12 @@ const (
 	Stop    Then = "stop"
 	Release Then = "release"
 	Keep    Then = "keep"
+	// Hold leaves it on until it has been idle for [Request.Hold].
+	Hold Then = "hold"
 )
+
+// LeavesOn reports whether the machine outlasts the job on purpose. The run's limits are then the machine's.
+func (t Then) LeavesOn() bool { return t == Keep || t == Hold }
 
 // Range is a number of cards. Max 0 is no upper bound.
 type Range struct {
@@ -66,6 +71,13 @@ type Job struct {
 	Renews bool `json:"renews,omitempty"`
 	// Rehearses is set for a run that only tries another's Setup, without a GPU.
 	Rehearses *Rehearsal `json:"rehearses,omitempty"`
+	// Machine is the named machine that the job runs on, and After the run there whose success it waits for.
+	Machine string `json:"machine,omitempty"`
+	After   string `json:"after,omitempty"`
+	// Up is set for `snipe up`, whose run gets and holds the machine of its name.
+	Up *Up `json:"up,omitempty"`
+	// Folder names the job's folder, if that is not the run's own.
+	Folder string `json:"folder,omitempty"`
 	// File is the job file, if there is one.
 	File string `json:"file,omitempty"`
 	// Cwd is where the job was asked for, which is where it runs on this computer.

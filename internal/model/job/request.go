@@ -51,6 +51,13 @@ type Request struct {
 	Then Then          `json:"then,omitempty"`
 	Hold time.Duration `json:"hold,omitempty"`
 
+	// Named is set by `snipe up`, which puts the machine in snipe's hands even if it was on already.
+	Named bool `json:"named,omitempty"`
+	// MadeBySnipe is set if Instances is the one that snipe has rented for that name before.
+	MadeBySnipe bool `json:"made_by_snipe,omitempty"`
+	// NewLimits is set if the limits replace those under which `snipe up` has held the machine so far.
+	NewLimits bool `json:"new_limits,omitempty"`
+
 	RentAfter time.Duration `json:"rent_after,omitempty"`
 	Idleness  gpu.Idleness  `json:"idleness,omitzero"`
 	Settling  time.Duration `json:"settle,omitempty"`
@@ -65,6 +72,11 @@ func (r *Request) Clone() Request {
 	clone := *r
 	clone.Instances, clone.Regions = slices.Clone(r.Instances), slices.Clone(r.Regions)
 	return clone
+}
+
+// AimAt makes the request one for an instance that exists, whatever it was rented for.
+func (r *Request) AimAt(instance string) {
+	r.Instances, r.Types, r.MinVRAM, r.GPUs, r.Avoid, r.Regions, r.Image, r.Disk = []string{instance}, nil, 0, Range{}, nil, nil, "", 0
 }
 
 // Cards is how many cards to rent.

@@ -45,6 +45,9 @@ func settingsOf(j *Job) []Setting {
 		{"allow-restart", toggle{&j.AllowRestart}, "an instance that is on without a GPU may be restarted with one"},
 		{"clone-after", value(&j.CloneAfter, parseInterval), "if the instance's host is still full after this `long`, clone it to a free one in its region"},
 
+		{"machine", plainText{&j.Machine}, "run on the machine that snipe up has given this `name`, and leave it on"},
+		{"after", plainText{&j.After}, "start once this `run` on the same machine has succeeded"},
+
 		{"max-retries", value(&j.MaxRetries, parseCount), "give up after `N` empty polls (default: keep polling)"},
 		{"timeout", value(&j.Timeout, units.Duration), "give up after hunting this `long`, such as 90m or 1d"},
 		{"eager", toggle{&j.Eager}, "poll as fast as the rate limit allows, instead of backing off"},
@@ -77,7 +80,7 @@ func settingsOf(j *Job) []Setting {
 		{"from", plainText{&j.From}, "start from the last checkpoint of this `run`"},
 		{"fresh", toggle{&j.Fresh}, "start from nothing, although the name was used before"},
 
-		{"then", value(&j.Then, parseThen), "what becomes of the machine: `stop|release|keep` (default: stop after a job)"},
+		{"then", value(&j.Then, parseThen), "what becomes of the machine: `stop|release|keep|hold` (default: stop after a job)"},
 		{"hold", value(&j.Hold, units.Duration), "how `long` a rental without a job may be idle: no input, and no work on GPU, CPU, disk or network"},
 		{"notify", textList{&j.Notify}, "tell this channel, by `name or URL`; repeatable (default: all configured)"},
 		{"detach", toggle{&j.Detach}, "return once the job has started, or is queued at its only place"},

@@ -90,6 +90,10 @@ func (j *Job) checkClashes() error {
 		{own && j.Image != "", "--instance", "--image"},
 		{own && j.Disk != 0, "--instance", "--disk"},
 		{j.CloneAfter > 0 && j.Deadline != "", "--clone-after", "--deadline"},
+		{j.Machine != "" && j.Deadline != "", "--machine", "--deadline"},
+		{j.Machine != "" && j.Rehearse, "--machine", "--rehearse"},
+		{j.Machine != "" && j.CloneAfter > 0, "--machine", "--clone-after"},
+		{j.Machine != "" && (j.Then == Stop || j.Then == Release), "--machine", "--then " + string(j.Then)},
 	} {
 		if c.clash {
 			return msg.FlagsClash.With("a", c.a, "b", c.b)
@@ -108,7 +112,9 @@ func (j *Job) checkNeeds() error {
 		{noCommand && j.Output != "", "--output", "-- COMMAND"},
 		{noCommand && j.Setup != "", "--setup", "-- COMMAND"},
 		{noCommand && j.Then == Release, "--then release", "-- COMMAND"},
-		{j.CloneAfter > 0 && len(j.Instances) == 0, "--clone-after", "--instance"},
+		{noCommand && j.Machine != "", "--machine", "-- COMMAND"},
+		{j.After != "" && j.Machine == "", "--after", "--machine"},
+		{j.CloneAfter > 0 && len(j.Instances) == 0 && j.Up == nil, "--clone-after", "--instance"},
 		{j.Rehearse && j.Setup == "", "--rehearse", "--setup"},
 		{j.From != "" && j.Checkpoint == "", "--from", "--checkpoint"},
 		{len(j.ResumeCommand) > 0 && j.Checkpoint == "", "resume_command", "--checkpoint"},
@@ -118,7 +124,7 @@ func (j *Job) checkNeeds() error {
 		}
 	}
 	switch {
-	case noCommand && j.Hold == 0 && j.Then != Keep:
+	case j.Hold == 0 && (j.Then == Hold || noCommand && j.Then != Keep):
 		return msg.HoldZero.With()
 	case len(j.Command) > 0 && strings.TrimSpace(j.Command[0]) == "":
 		return msg.EmptyCommand.With()

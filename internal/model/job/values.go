@@ -206,7 +206,7 @@ func parseBound(unit string) func(string) (*int, error) {
 
 func parseThen(text string) (Then, error) {
 	then := strings.ToLower(text)
-	if err := suggest.OneOf(then, []string{string(Stop), string(Release), string(Keep)}); err != nil {
+	if err := suggest.OneOf(then, []string{string(Stop), string(Release), string(Keep), string(Hold)}); err != nil {
 		return "", err
 	}
 	return Then(then), nil

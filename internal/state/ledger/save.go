@@ -76,7 +76,7 @@ func writeLease(tx *sql.Tx, pool string, lease *model.Lease) error {
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return err
 	}
-	if changed := before.State != lease.State || before.Delete != lease.Delete; changed && lease.Rented() {
+	if changed := before.State != lease.State || before.Delete != lease.Delete; changed && lease.Bills() {
 		if err := followLease(tx, pool, lease); err != nil {
 			return err
 		}
