@@ -70,7 +70,7 @@ tasks:
   bench:
     desc: Measure the figures in docs/performance.md
     cmds:
-      - go test ./e2e -run '^$' -bench 'Help|To|Memory' -benchtime 20x
+      - go test ./e2e -run '^$' -bench 'Help|To|Memory|WarmRun' -benchtime 20x
       - go test ./e2e -run '^$' -bench 'Load|Fifty|DefaultRate' -benchtime 3x
 
   bench:daemon:

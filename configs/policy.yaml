@@ -7,4 +7,5 @@ cards_per_user: 4
 priority: # higher goes first; everyone else has 0
   shared-account: -1
   course-ta: 10
+between_runs: 2m # cards are held this long for the next run on a named machine, unless someone waits; 0 for never
 idle_after: 1h # memory held at under 10 % load for this long is pointed out

@@ -59,6 +59,7 @@ var ChineseHelp = map[string]Help{
 			"参数会被记住，其中描述任务的部分会传给每一次 `snipe --machine NAME`。\n" +
 			"名字已存在时，会让原来那台机器重新开机。",
 		Flags: map[string]string{
+			"demo":   "在模拟平台上演示一整天的用法，不需要账号或显卡",
 			"no-gpu": "以平台便宜的无卡模式开机，用来做准备",
 			"new":    "为这个名字另租一台机器并同样准备好；原来的机器保持关机",
 		}},
@@ -66,6 +67,11 @@ var ChineseHelp = map[string]Help{
 		"all":     "关闭所有命名的机器",
 		"release": "同时删除机器及其磁盘，并释放名字",
 		"force":   "即使实例上还有没取回的结果，也删除它",
+	}},
+
+	"snipe machines": {Short: "列出 snipe 持有或留下的机器及其费用"},
+	"snipe clean": {Short: "询问后删除没有独有内容的已关机机器和旧任务文件夹", Flags: map[string]string{
+		"yes": "不询问，直接删除",
 	}},
 
 	"snipe run": {Short: "抢到显卡，把任务跑完；与直接运行 snipe 相同", Long: runHelp.Long},

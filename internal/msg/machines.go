@@ -76,3 +76,34 @@ var (
 	AlreadyDown     = text("already_down", "Nothing of snipe's is running on machine {name}", "机器 {name} 上没有 snipe 的运行")
 	NotOursToDelete = text("not_ours_to_delete", "{instance} is not snipe's to delete. Only the name {name} is forgotten", "{instance} 不是 snipe 创建的，不会删除；只是不再记住名字 {name}")
 )
+
+// `snipe machines`, `snipe clean` and the demo of a day.
+var (
+	MachinesHeader = text("machines_header",
+		"NAME|STATE|GPU|INSTANCE|RUN|COST|AN HOUR|KEPT ON BY|STOPS IF IDLE|DISK WIPED",
+		"名称|状态|显卡|实例|运行|已花费|每小时|因何开着|空闲则关机|磁盘清空")
+	NoMachines        = text("no_machines", "snipe holds no machine, and has left none.", "snipe 没有持有或留下任何机器。")
+	StateOn           = text("state_on", "on", "开机")
+	StateOnUnattended = text("state_on_unattended", "on, and no run will stop it", "开机，且没有运行负责关机")
+	StateServer       = text("state_server", "lab server", "实验室服务器")
+	StateNoMachine    = text("state_no_machine", "no machine", "没有机器")
+
+	ClutterHeader  = text("clutter_header", "MACHINE|WHAT|RUN|VERDICT", "机器|内容|运行|结论")
+	NothingToClean = text("nothing_to_clean", "No stopped machine or old job folder is left.", "没有留下已关机的机器或旧任务文件夹。")
+	WholeMachine   = text("whole_machine", "the stopped machine", "已关机的机器")
+	FolderOfSize   = text("folder_of_size", "{folder} ({size})", "{folder}（{size}）")
+	CanGo          = text("can_go", "can go: it holds nothing unique", "可删除：没有独有内容")
+	KeptForItsName = text("kept_for_its_name", "stays: it is machine {name}. To delete it: snipe down {name} --release", "保留：它是机器 {name}。删除：snipe down {name} --release")
+	KeptUnlisted   = text("kept_unlisted", "stays: the market has not shown it", "保留：平台没有列出它")
+	KeptOnlyCopy   = text("kept_only_copy", "stays: it may have the only copy of {path}. To get that: snipe fetch {run} {path}", "保留：{path} 可能只有这一份。取回：snipe fetch {run} {path}")
+	KeptUndeclared = text("kept_undeclared",
+		"stays: it may have files that no run declared. To delete it: snipe stop --release {run}",
+		"保留：上面可能有任何运行都没声明过的文件。删除：snipe stop --release {run}")
+	TouchedSince  = failure("touched_since", "Instance {instance} has been started or deleted meanwhile, and was left alone.", "实例 {instance} 在此期间被启动或删除过，因此没有动它。")
+	AskClean      = text("ask_clean", "Delete the {count} that can go?", "删除这 {count} 项可删除的内容吗？")
+	CleanNeedsYes = text("clean_needs_yes", "Nothing was deleted, because nobody is there to ask. To delete what can go: snipe clean --yes", "无法询问，因此没有删除任何内容。删除可删除的内容：snipe clean --yes")
+	Cleaned       = text("cleaned", "Deleted {count} of {total}", "已删除 {count} 项，共 {total} 项")
+
+	DemoTypes = text("demo_types", "You type: snipe {words}", "你输入：snipe {words}")
+	DemoEdits = text("demo_edits", "You mend the typo in train.sh", "你改正了 train.sh 里的笔误")
+)

@@ -210,7 +210,7 @@ func TestPolicyRanksUsersAndCapsTheirCards(t *testing.T) {
 		{Place: 3, User: "prof", Want: gpu.Want{Min: 1}},
 	}
 	for place, want := range map[int][2]int{3: {0, 3}, 2: {1, 1}, 1: {2, 0}} {
-		if s := shareOf(place, entries, cards, policy); s.ahead != want[0] || len(s.cards) != want[1] || s.most > 2 {
+		if s := shareOf(place, entries, cards, policy, nil); s.ahead != want[0] || len(s.cards) != want[1] || s.most > 2 {
 			t.Errorf("place %d: %d ahead, %d cards, at most %d", place, s.ahead, len(s.cards), s.most)
 		}
 	}
@@ -287,4 +287,17 @@ func TestUsageAndIdleHolders(t *testing.T) {
 			t.Errorf("usage: %v", got)
 		}
 	})
+}
+
+func TestAHeldCardGoesToItsUserAloneAndOnlyIfNobodyWaits(t *testing.T) {
+	cards, one := []gpu.Card{card(0, 0)}, gpu.Want{Min: 1, Max: 1}
+	queue := []Entry{{Place: 1, User: "colleague", Want: one}, {Place: 2, User: "me", Want: one}}
+	for place, want := range map[int]int{1: 0, 2: 1} {
+		if got := shareOf(place, queue, cards, Policy{}, holds{cards[0].Key(): "me"}); len(got.cards) != want {
+			t.Errorf("place %d has %d cards", place, len(got.cards))
+		}
+	}
+	if !othersWait(queue, "me") || othersWait(queue[1:], "me") {
+		t.Error("a colleague's wait is misjudged")
+	}
 }

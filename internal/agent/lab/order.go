@@ -55,7 +55,7 @@ type share struct {
 
 // shareOf serves the queue in order, as far as the waiter at that place. One who cannot be served
 // yet keeps the free cards that suit it, so that small jobs do not starve a large one.
-func shareOf(place int, entries []Entry, cards []gpu.Card, policy Policy) share {
+func shareOf(place int, entries []Entry, cards []gpu.Card, policy Policy, onHold holds) share {
 	taken, held := map[string]bool{}, map[string]int{}
 	for _, e := range entries {
 		held[e.User] += len(e.Cards)
@@ -71,7 +71,9 @@ func shareOf(place int, entries []Entry, cards []gpu.Card, policy Policy) share 
 		}
 		// One who is over the quota, or whose cards are gone, holds nobody up.
 		if s.most >= e.Want.Min && len(eligible) >= e.Want.Min {
-			s.cards = slices.DeleteFunc(eligible, func(card gpu.Card) bool { return taken[card.Key()] || !e.Want.Holds(card, e.User) })
+			s.cards = slices.DeleteFunc(eligible, func(card gpu.Card) bool {
+				return taken[card.Key()] || onHold.bars(card.Key(), e.User) || !e.Want.Holds(card, e.User)
+			})
 		}
 		if e.Place == place {
 			return s

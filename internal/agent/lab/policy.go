@@ -19,6 +19,8 @@ type Policy struct {
 	Priority map[string]int
 	// IdleAfter is how long memory may be held at low load before that is pointed out.
 	IdleAfter time.Duration
+	// BetweenRuns is how long a named machine's cards are held for its user's next run.
+	BetweenRuns time.Duration
 }
 
 // loadPolicy reads a policy file, which need not exist.
@@ -36,6 +38,7 @@ func parsePolicy(data []byte, err error) (Policy, error) {
 		MaxRun       yamlfile.Scalar `yaml:"max_run"`
 		Warn         yamlfile.Scalar `yaml:"warn"`
 		IdleAfter    yamlfile.Scalar `yaml:"idle_after"`
+		BetweenRuns  yamlfile.Scalar `yaml:"between_runs"`
 		CardsPerUser uint16          `yaml:"cards_per_user"`
 		Priority     map[string]int  `yaml:"priority"`
 	}
@@ -59,6 +62,7 @@ func parsePolicy(data []byte, err error) (Policy, error) {
 	}
 	policy := Policy{CardsPerUser: int(file.CardsPerUser), Priority: file.Priority}
 	policy.MaxRun, policy.IdleAfter = duration(file.MaxRun, 0), duration(file.IdleAfter, time.Hour)
+	policy.BetweenRuns = duration(file.BetweenRuns, 2*time.Minute)
 	policy.Warn = min(duration(file.Warn, min(policy.MaxRun/10, time.Hour)), policy.MaxRun)
 	return policy, err
 }

@@ -164,9 +164,12 @@ func (w *waiter) tryReserve(ctx context.Context, reading gpu.Reading) (standing 
 		if err != nil {
 			return msg.QueueUnusable.With("dir", w.machine.Dir, "detail", err)
 		}
-		s := shareOf(w.ticket.Place, entries, reading.Cards, w.Policy)
+		onHold := w.machine.holds(w.Policy)
+		s := shareOf(w.ticket.Place, entries, reading.Cards, w.Policy, onHold)
 		standing = Standing{Idle: len(s.cards), Ahead: s.ahead}
-		steady := slices.DeleteFunc(s.cards, func(card gpu.Card) bool { return now.Sub(w.idleSince[card.Key()]) < w.Settle })
+		steady := slices.DeleteFunc(s.cards, func(card gpu.Card) bool {
+			return now.Sub(w.idleSince[card.Key()]) < w.Settle && onHold[card.Key()] != w.ticket.User
+		})
 		if len(steady) < w.Min {
 			return nil
 		}
@@ -177,6 +180,7 @@ func (w *waiter) tryReserve(ctx context.Context, reading gpu.Reading) (standing 
 		}
 		w.Reading, w.Devices = gpu.Reading{Source: reading.Source, Cards: chosen}, gpu.Devices(chosen, reading.Cards)
 		w.ticket.Granted, w.ticket.Devices = now, w.Devices
+		w.machine.useUp(w.ticket.Cards)
 		return w.ticket.write(now)
 	})
 	return standing, err

@@ -185,6 +185,8 @@ type Shared struct {
 	StopAt time.Time `json:"stop_at,omitzero"`
 	// Stalls is the count that the earlier tickets' attempts have reached: see [event.Finished].
 	Stalls int `json:"stalls,omitempty"`
+	// HoldsCards keeps them for the user's next run for a short while, as the machine's policy allows.
+	HoldsCards bool `json:"holds_cards,omitempty"`
 	// Inherit runs the job in the agent's own environment instead of a login shell's.
 	Inherit   bool   `json:"inherit,omitempty"`
 	Container string `json:"container,omitempty"`

@@ -169,7 +169,7 @@ func (q *queued) untilWarned(parent context.Context, batch *protocol.Batch) (con
 func (q *queued) takeTurn(life, ctx context.Context, left protocol.Limits, telling *sync.WaitGroup) *event.Finished {
 	reservation, err := q.takeCardsInTurn(ctx)
 	if err == nil {
-		defer reservation.Release()
+		defer q.release(life, reservation)
 		q.worker.cards.given, q.worker.cards.devices = reservation.Cards, reservation.Devices
 		verified := &event.Verified{Reading: reservation.Reading, Devices: reservation.Devices, Host: q.Hostname}
 		// Best effort: without the mark, the next attempt gets the same number.

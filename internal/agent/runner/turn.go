@@ -102,3 +102,12 @@ func (q *queued) takeCardsInTurn(ctx context.Context) (*lab.Reservation, error) 
 	}
 	return q.takeCards(ctx)
 }
+
+// release gives a shared server's cards back.
+func (q *queued) release(ctx context.Context, reservation *lab.Reservation) {
+	if q.spec.Shared.HoldsCards {
+		reservation.ReleaseAndHold(ctx)
+	} else {
+		reservation.Release()
+	}
+}

@@ -97,6 +97,7 @@ func (c contest) rules(sole, withMarket bool) (queue.Rules, error) {
 	spec, err := s.spec(s.run.NextAttempt(), model.Lease{})
 	spec.Limits = s.accounts.Meter().For(model.Rental{})
 	spec.Shared = &protocol.Shared{Want: want, Container: j.Container, StopAt: j.StopAt, Deadline: rules.Deadline, MaxPolls: rules.MaxPolls, Stalls: queue.Stalls(s.run)}
+	spec.Shared.HoldsCards = j.Machine != "" || j.Up != nil
 	rules.Spec = spec
 	return rules, err
 }

@@ -23,7 +23,7 @@ const (
 	// thenRelease is --then release, and userAsked is `snipe stop --release`.
 	thenRelease
 	userAsked
-	// replaced is for the stopped machine of a name whose next run has had to rent another.
+	// replaced is for the stopped machine of a name whose next run has had to rent another, and for `snipe clean`.
 	replaced
 	// stopErasesIt is for a machine whose bill can only be ended by deleting it.
 	stopErasesIt

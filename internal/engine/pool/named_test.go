@@ -470,3 +470,18 @@ func TestARerunRentsAnotherIfTheHeldMachineWillNotDo(t *testing.T) {
 		})
 	}
 }
+
+func TestARerunInALabDoesNotWaitForItsCardsToSettle(t *testing.T) {
+	simulate(t, hosts(host(hostA)), func(w *world) {
+		w.withLab("gpu1")["gpu1"].busy.Store(false)
+		w.up("--on lab --settle 1m")
+		for pause, want := range map[time.Duration]time.Duration{90 * time.Second: 0, 3 * time.Minute: time.Minute} {
+			time.Sleep(pause)
+			began := time.Now()
+			w.onDev(0, "-- train 1")
+			if at, _ := w.start(""); (at.Sub(began) - want).Abs() > 3*time.Second {
+				t.Errorf("after a pause of %v it waited for %v", pause, at.Sub(began))
+			}
+		}
+	})
+}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -94,12 +93,5 @@ func (n namesakes) delete(ctx context.Context, machine stoppedMachine) bool {
 	if ok, _ := d.mayDelete(ctx, machine.Instance, replaced); !ok || m == nil || !provider.Has[provider.Releaser](m.Provider) {
 		return false
 	}
-	instances, _ := account.Ask(ctx, m.Account, m.Provider.Claims) // if this fails, the next run of the name tries again
-	for _, instance := range instances {
-		startedSince := instance.StartedAt.After(machine.lease.StartedAt)
-		if instance.ID == machine.Instance && instance.State.Off() && !startedSince {
-			return d.delete(ctx, m, instance, replaced) == nil
-		}
-	}
-	return false
+	return d.deleteIfUntouched(ctx, m, machine.lease) == nil // if this fails, the next run of the name tries again
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/market"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
@@ -52,6 +53,20 @@ func (d disks) deleteAll(ctx context.Context, why grounds) error {
 		d.show(&event.Notice{Message: msg.NothingToDelete.With("run", d.run.Name)})
 	}
 	return cmp.Or(outcomes...)
+}
+
+// deleteIfUntouched deletes a machine that holds nothing unique, unless someone has started it since that lease.
+func (d disks) deleteIfUntouched(ctx context.Context, m *market.Market, last *model.Lease) error {
+	instances, err := account.Ask(ctx, m.Account, m.Provider.Claims)
+	if err != nil {
+		return m.Explain(err)
+	}
+	for _, instance := range instances {
+		if instance.ID == last.Instance && instance.State.Off() && !instance.StartedAt.After(last.StartedAt) {
+			return m.Explain(d.delete(ctx, m, instance, replaced))
+		}
+	}
+	return msg.TouchedSince.With("instance", last.Instance)
 }
 
 func (d disks) delete(ctx context.Context, m *market.Market, instance provider.Claim, why grounds) error {

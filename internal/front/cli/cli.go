@@ -86,7 +86,7 @@ type (
 
 func (s *session) rootCommand() *cobra.Command {
 	runs, setup, markets, servers := runCommands{s}, setupCommands{s}, marketCommands{s}, serverCommands{s}
-	root := runs.runCommand()
+	machines, root := machineCommands{s}, runs.runCommand()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().StringVar(&s.options.ConfigPath, "config", "", "the configuration `file`, which SNIPE_CONFIG can also name")
 	root.Flag("config").DefValue = app.DefaultConfigPath()
@@ -108,7 +108,7 @@ func (s *session) rootCommand() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Set up:", []*cobra.Command{setup.initCommand(), setup.loginCommand(), setup.logoutCommand(), setup.doctorCommand(), setup.configCommand()}},
-		{"Machines:", []*cobra.Command{machineCommands{s}.upCommand(), machineCommands{s}.downCommand()}},
+		{"Machines:", []*cobra.Command{machines.upCommand(), machines.downCommand(), machines.machinesCommand(), machines.cleanCommand()}},
 		{"Runs:", []*cobra.Command{runs.runAliasCommand(), runs.statusCommand(), runs.logsCommand(), runs.sshCommand(), runs.stopCommand(), runs.resumeCommand(), runs.fetchCommand()}},
 		{"Unattended:", []*cobra.Command{scheduleCommands{s}.scheduleCommand(), daemonCommands{s}.daemonCommand(), serviceCommands{s}.serviceCommand()}},
 		{"Markets:", []*cobra.Command{markets.offersCommand(), markets.instancesCommand(), markets.watchCommand(), markets.historyCommand(), markets.bidCommand(), runs.costCommand(), markets.backtestCommand()}},

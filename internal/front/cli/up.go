@@ -13,6 +13,7 @@ import (
 func (c machineCommands) upCommand() *cobra.Command {
 	request := app.UpRequest{Draft: job.NewDraft()}
 	var file string
+	var demo bool
 	cmd := &cobra.Command{
 		Use: "up NAME [flags]", Short: "Get a machine for the day, or start it again, and prepare it", Args: cobra.ExactArgs(1),
 		Long: `Get a machine, give it a name, send the files and leave it on. It stops itself once it has been idle for --hold.
@@ -20,9 +21,13 @@ The flags are remembered, and those that describe a job pass to each ` + "`snipe
 For a name that exists, the same machine is started again.`,
 		Example: `  snipe up dev --type 4090 --workdir .
   snipe up dev --no-gpu
+  snipe up dev --demo
   snipe up dev --hold 2h --budget 50`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Name = args[0]
+			if demo {
+				return c.demoDay(cmd.Context(), request.Name)
+			}
 			if request.Draft.Then == job.Stop || request.Draft.Then == job.Release {
 				return msg.FlagsClash.With("a", "snipe up", "b", "--then "+string(request.Draft.Then))
 			}
@@ -44,6 +49,7 @@ For a name that exists, the same machine is started again.`,
 	flags.BoolVar(&request.WithoutGPU, "no-gpu", false, "start it in the market's cheap mode without a GPU, to prepare it")
 	flags.BoolVar(&request.New, "new", false, "rent a new machine for the name, and prepare it the same way; the old one stays stopped")
 	flags.StringVarP(&file, "file", "f", "", "a job `file`, with the flags' names as keys, and command")
+	flags.BoolVar(&demo, "demo", false, "show a day's commands against a simulated market; needs no account or GPU")
 	for _, setting := range request.Draft.Settings() {
 		if !slices.Contains(job.OneRunSettings, setting.Name) && !slices.Contains(clusterSettings, setting.Name) {
 			bindSettings(cmd, request.Draft, setting.Name)

@@ -38,6 +38,11 @@ func writeMachine(tx *sql.Tx, machine model.Machine) error {
 	return execWithRecord(tx, machine, `INSERT OR REPLACE INTO machines (account, instance, record) VALUES (?, ?, ?)`, machine.Account, machine.Instance)
 }
 
+// Machines returns those that are not known to be deleted, in the order in which they last changed.
+func (l *Ledger) Machines() ([]model.Machine, error) {
+	return records[model.Machine](l, `SELECT record FROM machines WHERE record ->> 'state' != ? ORDER BY rowid`, model.MachineDeleted)
+}
+
 // RunsOn returns the runs that have had a lease on an instance, newest first.
 func (l *Ledger) RunsOn(instance string) ([]model.State, error) {
 	return l.states(`WHERE pool IN (SELECT pool FROM leases WHERE instance = ?) ORDER BY seq DESC`, instance)
