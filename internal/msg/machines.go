@@ -73,8 +73,9 @@ var (
 	DetachedFromMachine = text("detached_from_machine",
 		"Machine {name} goes on with the job.\nWatch: snipe logs -f {run}    Take up again: snipe resume {run}    Stop: snipe stop {run}",
 		"任务在机器 {name} 上继续。\n查看：snipe logs -f {run}    接续：snipe resume {run}    停止：snipe stop {run}")
-	AlreadyDown     = text("already_down", "Nothing of snipe's is running on machine {name}", "机器 {name} 上没有 snipe 的运行")
-	NotOursToDelete = text("not_ours_to_delete", "{instance} is not snipe's to delete. Only the name {name} is forgotten", "{instance} 不是 snipe 创建的，不会删除；只是不再记住名字 {name}")
+	AlreadyDown       = text("already_down", "Nothing of snipe's is running on machine {name}", "机器 {name} 上没有 snipe 的运行")
+	SwitchedOffByName = text("switched_off_by_name", "Machine {name} had been started outside snipe, and is off now", "机器 {name} 是在 snipe 之外开机的，现已关机")
+	NotOursToDelete   = text("not_ours_to_delete", "{instance} is not snipe's to delete. Only the name {name} is forgotten", "{instance} 不是 snipe 创建的，不会删除；只是不再记住名字 {name}")
 )
 
 // `snipe machines`, `snipe clean` and the demo of a day.

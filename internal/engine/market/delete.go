@@ -14,12 +14,20 @@ import (
 // deleteTries is how often the deletion of a stopped instance is asked for.
 const deleteTries = 3
 
+// SwitchOff stops an instance that no lease holds. The caller has decided that this is wanted, and safe.
+func (as *Accounts) SwitchOff(ctx context.Context, m *Market, id string) error {
+	if _, err := as.newStop(m, id, true).run(ctx); err != nil {
+		return msg.StillBilling.With("instance", id, "run", as.Name, "detail", err)
+	}
+	return nil
+}
+
 // Delete stops one of the pool's instances if need be, and deletes it. The caller has decided that this is safe.
 func (as *Accounts) Delete(ctx context.Context, m *Market, instance provider.Claim) error {
 	erases := m.Traits().StopErases
 	if !instance.State.Off() || erases {
-		if _, err := as.newStop(m, instance.ID, true).run(ctx); err != nil {
-			return msg.StillBilling.With("instance", instance.ID, "run", as.Name, "detail", err)
+		if err := as.SwitchOff(ctx, m, instance.ID); err != nil {
+			return err
 		}
 	}
 	if !erases {

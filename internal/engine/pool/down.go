@@ -7,9 +7,12 @@ import (
 	"slices"
 
 	"github.com/gpu-snipe/snipe/internal/engine"
+	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 // DownRequest asks for a named machine to be stopped.
@@ -29,9 +32,6 @@ func Down(ctx context.Context, env *engine.Env, request DownRequest) error {
 	if err != nil {
 		return err
 	}
-	if len(open) == 0 && !request.Release {
-		env.Show(event.Event{Time: env.Now(), Body: &event.Notice{Message: msg.AlreadyDown.With("name", n.Name)}})
-	}
 	var failures []error // a job that cannot be reached must not keep the machine billing
 	for _, run := range open {
 		if request.Force {
@@ -43,10 +43,40 @@ func Down(ctx context.Context, env *engine.Env, request DownRequest) error {
 		}
 		failures = append(failures, err)
 	}
-	if err := cmp.Or(failures...); err != nil || !request.Release {
+	switch err := cmp.Or(failures...); {
+	case err != nil:
+		return err
+	case request.Release:
+		return n.release(ctx, env, request.Force)
+	case n.Holder == nil:
+		return n.stopUnheld(ctx, env)
+	}
+	return nil
+}
+
+// stopUnheld stops a machine that no run holds, if the user has started it on the market's website.
+func (n *Named) stopUnheld(ctx context.Context, env *engine.Env) error {
+	news := msg.AlreadyDown.With("name", n.Name)
+	if !n.Exists() || !n.Lease.Rented() || n.Lease.Erases {
+		env.Show(event.Event{Time: env.Now(), Body: &event.Notice{Message: news}})
+		return nil
+	}
+	s, leave, err := takeUp(ctx, env, n.Run.ID)
+	if err != nil {
 		return err
 	}
-	return n.release(ctx, env, request.Force)
+	defer leave()
+	return s.interruptible(ctx, func(ctx context.Context) error {
+		m := s.accounts.Named(n.Lease.Account)
+		instances, err := account.Ask(ctx, m.Account, m.Provider.Claims)
+		if slices.ContainsFunc(instances, func(i provider.Claim) bool { return i.ID == n.Lease.Instance && market.IsOn(i) }) {
+			news, err = msg.SwitchedOffByName.With("name", n.Name), s.accounts.SwitchOff(ctx, m, n.Lease.Instance)
+		}
+		if err == nil {
+			s.show(&event.Notice{Message: news})
+		}
+		return m.Explain(err)
+	})
 }
 
 // openRuns lists the runs that use the machine or wait for it, in the order in which to stop them: a job before those that it waits for.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -483,5 +484,39 @@ func TestARerunInALabDoesNotWaitForItsCardsToSettle(t *testing.T) {
 				t.Errorf("after a pause of %v it waited for %v", pause, at.Sub(began))
 			}
 		}
+	})
+}
+
+func TestTwoCallsOfUpAtOnceRentOneMachine(t *testing.T) {
+	simulate(t, hosts(host(hostA)), func(w *world) {
+		var both sync.WaitGroup
+		for range 2 {
+			both.Go(func() {
+				if status, err := w.tryUp("--type 4090"); status != 0 || err != nil {
+					t.Errorf("status %d, %v", status, err)
+				}
+			})
+		}
+		both.Wait()
+		w.onDev(0, "-- train 1")
+		w.wantAccount("running")
+	})
+}
+
+func TestAMachineThatWasStartedOnTheWebsiteIsStillTheNames(t *testing.T) {
+	simulate(t, hosts(host(hostA)), func(w *world) {
+		w.up("--type 4090")
+		startByHand := func() {
+			w.down(DownRequest{})
+			w.market.PowerOn(w.market.Instances()[0].ID, false)
+			time.Sleep(2 * time.Minute)
+		}
+		startByHand()
+		w.down(DownRequest{})
+		w.wantAccount("shutdown")
+		startByHand()
+		w.up("")
+		w.onDev(0, "-- train 1")
+		w.wantOnFor(30 * time.Minute)
 	})
 }

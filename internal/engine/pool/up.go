@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"io"
 	"slices"
 	"sync"
 
@@ -25,6 +26,11 @@ type UpRequest struct {
 
 // Up gets a named machine, or starts it again, and prepares it. It returns the exit status.
 func Up(ctx context.Context, env *engine.Env, request UpRequest) (int, error) {
+	lock, err := lockName(ctx, env, request.Definition.Name)
+	if err != nil {
+		return 0, err
+	}
+	defer lock.Close()
 	n, err := findForUp(ctx, env, request.Definition)
 	if err != nil {
 		return 0, err
@@ -44,6 +50,16 @@ func Up(ctx context.Context, env *engine.Env, request UpRequest) (int, error) {
 	return u.start(ctx, u.job())
 }
 
+// lockName keeps two calls for one name from renting a machine each. The second waits, and then finds the machine on.
+func lockName(ctx context.Context, env *engine.Env, name string) (io.Closer, error) {
+	id := "up-" + name // no run's id has a hyphen
+	if lock, err := env.Ledger.Files().TryLock(id); lock != nil || err != nil {
+		return lock, err
+	}
+	env.Show(event.Event{Time: env.Now(), Body: &event.Notice{Message: msg.AwaitingUp.With("name", name)}})
+	return awaitLock(ctx, env, id)
+}
+
 // findForUp returns the machine as it was defined before this call, which may be not at all.
 func findForUp(ctx context.Context, env *engine.Env, def *job.Definition) (*Named, error) {
 	n, err := FindNamed(env, def.Name)
@@ -52,7 +68,10 @@ func findForUp(ctx context.Context, env *engine.Env, def *job.Definition) (*Name
 	} else if err != nil {
 		return nil, err
 	}
-	return n.awaitPrepared(ctx, env)
+	if n, err = n.awaitPrepared(ctx, env); err != nil || n.Holder == nil || n.Holder.Live().State == model.Idle {
+		return n, err
+	}
+	return n.refresh(ctx, env) // a run that is not snipe up's has had the machine, and may be over
 }
 
 // up is one call of [Up].
@@ -86,6 +105,8 @@ func (u *up) check() error {
 	switch {
 	case u.New && u.named.Holder != nil:
 		return msg.StillUp.With("name", u.named.Name)
+	case u.named.Holder != nil && u.named.Holder.Live().State != model.Idle:
+		return msg.InstanceInUse.With("instance", u.named.Lease.Instance, "run", u.named.Holder.ID)
 	case u.goesBack():
 		return u.named.contradiction(&u.Job.Request)
 	case u.Job.CloneAfter > 0 && len(u.Job.Instances) == 0:
