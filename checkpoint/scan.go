@@ -13,6 +13,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/gpu-snipe/snipe/internal/base/filestamp"
 	"github.com/gpu-snipe/snipe/internal/base/staging"
 )
 
@@ -138,7 +139,7 @@ func (w *walk) visit(name string, info fs.FileInfo) error {
 	if w.holds(name) {
 		e := entry{Path: rawName(name), Type: typeDir, Mode: info.Mode().Perm(), Modified: info.ModTime().UnixNano()}
 		if !info.IsDir() {
-			e.Type, e.Size, e.Stamp = typeFile, info.Size(), stampOf(info)
+			e.Type, e.Size, e.Stamp = typeFile, info.Size(), filestamp.Of(info)
 		}
 		w.found.entries = append(w.found.entries, e)
 	}

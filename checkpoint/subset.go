@@ -1,6 +1,10 @@
 package checkpoint
 
-import "iter"
+import (
+	"io/fs"
+	"iter"
+	"time"
+)
 
 // Entry is a file, a folder or a link in a checkpoint.
 type Entry struct {
@@ -9,10 +13,16 @@ type Entry struct {
 	IsDir bool
 	// Target is set for a link.
 	Target string
+	// Mode has the permissions alone.
+	Mode     fs.FileMode
+	Size     int64
+	Modified time.Time
+	// Stamp differs between two saves on one computer if the file was written or replaced between them, even if its time was put back.
+	Stamp uint32
 }
 
 func (e *entry) public() Entry {
-	return Entry{Path: e.path(), IsDir: e.Type == typeDir, Target: string(e.Target)}
+	return Entry{Path: e.path(), IsDir: e.Type == typeDir, Target: string(e.Target), Mode: e.Mode, Size: e.Size, Modified: time.Unix(0, e.Modified), Stamp: e.Stamp}
 }
 
 // Entries yields what the checkpoint holds, sorted by path. A manifest from [List] has none.

@@ -2,13 +2,7 @@
 
 package checkpoint
 
-import (
-	"io/fs"
-	"os"
-)
+import "os"
 
-// Here a file is known by its size and time alone, and is never copied before it is sent.
-
-func stampOf(fs.FileInfo) uint32 { return 0 }
-
+// scratchFile returns nil: here a file is never copied before it is sent.
 func scratchFile(string, int64) *os.File { return nil }

@@ -114,3 +114,39 @@ func TestCredentialsStayAtHome(t *testing.T) {
 	u.snipe(2, "--type", "4090", "--env", "T="+sandbox.Token, "--", "true").says("--env holds the token")
 	u.wantRentals(1, 0)
 }
+
+func TestARunOnANamedMachineSendsOnlyWhatHasChanged(t *testing.T) {
+	u := sandboxUser(t)
+	tree{"train.py": "one\n", "tuned.py": "ours\n", "old.py": "old", ".env": "KEY=1", "../set/a": "a\n"}.Write(t, u.dir)
+	u.snipe(0, strings.Fields("up exp --type 4090 --workdir . --data ../set --store cloud")...).says("Will send", ".env", "Fetched")
+	there := tree{"tuned.py": "theirs\n"}.Write(t, u.jobDir(u.rented()))
+	tree{"train.py": "two\n", "../set/b": "b\n"}.Write(t, u.dir)
+	must(t, os.Remove(u.dir+"/old.py"))
+	p := u.snipe(0, "-m", "exp", "--", "cat train.py tuned.py set/*").says("project: 1 file(s)", "too (1): old.py", "there (1): tuned.py", "set: 1 file(s)")
+	p.prints("two\ntheirs\na\nb\n")
+	if said := p.stderr.String(); strings.Contains(said, "Will send") || strings.Contains(said, ".env") {
+		t.Errorf("it is not quiet:\n%s", said)
+	}
+	tree{"train.py": "two\n", "tuned.py": "theirs\n", "set/a": "a\n", "set/b": "b\n"}.Check(t, there)
+}
+
+func TestTheJobsOfAMachineShareOneCopyOfTheirData(t *testing.T) {
+	for name, store := range map[string]string{"over SSH": "", "through the store": " --store cloud"} {
+		t.Run(name, func(t *testing.T) {
+			u := sandboxUser(t)
+			tree{"train.py": "code", "../set/a": "a"}.Write(t, u.dir)
+			disk := u.myBox() + "/autodl-tmp/snipe/"
+			line := "--instance my-box --workdir . --data ../set" + store + " --name "
+			u.snipe(0, strings.Fields(line+"first -- true")...)
+			if said := u.snipe(0, strings.Fields(line+"second -- true")...).stderr.String(); strings.Contains(said, "Sent ") || strings.Contains(said, "Fetched ") {
+				t.Errorf("something has travelled again:\n%s", said)
+			}
+			tree{"train.py": "code", "set/a": "a"}.Check(t, disk+"second")
+			one, _ := os.Stat(disk + "first/set/a")
+			other, _ := os.Stat(disk + "second/set/a")
+			if !os.SameFile(one, other) {
+				t.Error("the data is on the disk twice")
+			}
+		})
+	}
+}

@@ -2,7 +2,9 @@ package agent
 
 import (
 	"bufio"
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"path"
@@ -10,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
+	"github.com/gpu-snipe/snipe/internal/base/replica"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
 )
 
@@ -21,23 +24,55 @@ type Upload struct {
 	Keep []string
 }
 
-// Send unpacks a bundle on the machine.
-func (c Client) Send(ctx context.Context, bundle *transfer.Bundle, to Upload, progress func(int64)) (transfer.Received, error) {
+// Send unpacks a whole bundle on the machine. Files there with other content are set aside.
+func (c Client) Send(ctx context.Context, bundle *transfer.Bundle, to Upload, progress func(int64)) (got transfer.Received, err error) {
+	request := protocol.Call{Verb: protocol.VerbUnpack, Base: to.Base, Path: to.Path, Keep: to.Keep, Bytes: bundle.Bytes}
+	err = piped(func(w io.Writer) error { return bundle.Write(w, progress) }, func(r io.Reader) error { return c.run(ctx, request, r, &got) })
+	return got, err
+}
+
+// Update sends what the machine's copy of a bundle lacks, by the rules of package replica.
+func (c Client) Update(ctx context.Context, update *replica.Update, to Upload) error {
+	args := c.address(protocol.Call{Verb: protocol.VerbUpdate, Base: to.Base, Path: to.Path, Keep: to.Keep})
+	err := update.Run(func(write func(io.Writer) error, answer io.Writer) error {
+		return piped(write, func(r io.Reader) error { return c.Link.Call(ctx, args, r, answer) })
+	})
+	if errors.Is(err, replica.ErrNoProgress) {
+		return &CallError{err.Error()}
+	}
+	return err
+}
+
+// piped gives call what write produces. A failure to produce it is definite.
+func piped(write func(io.Writer) error, call func(io.Reader) error) error {
 	r, w := io.Pipe()
-	packed := make(chan error, 1)
+	written := make(chan error, 1)
 	go func() {
-		err := bundle.Write(w, progress)
-		packed <- err
+		// The compressor writes in small pieces, each of which would be a packet.
+		buffered := bufio.NewWriterSize(w, 32<<10)
+		err := write(buffered)
+		if err == nil {
+			err = buffered.Flush()
+		}
+		written <- err
 		w.CloseWithError(err)
 	}()
-	var got transfer.Received
-	err := c.run(ctx, protocol.Call{Verb: protocol.VerbUnpack, Base: to.Base, Path: to.Path, Keep: to.Keep, Bytes: bundle.Bytes}, r, &got)
+	err := call(r)
 	_ = r.Close()
-	packErr := <-packed
-	if packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
-		return got, &CallError{packErr.Error()}
+	if writeErr := <-written; writeErr != nil && !errors.Is(writeErr, io.ErrClosedPipe) {
+		return &CallError{writeErr.Error()}
 	}
-	return got, err
+	return err
+}
+
+// Tidy reports, for each job folder in turn, its size and whether it holds anything unique. If remove is set, it removes those that are expendable.
+// Without that, it works on a read-only link too.
+func (c Client) Tidy(ctx context.Context, folders []protocol.JobFolder, remove bool) (reports []protocol.FolderReport, err error) {
+	data, err := json.Marshal(folders)
+	if err == nil {
+		err = c.run(ctx, protocol.Call{Verb: protocol.VerbTidy, Peek: !remove}, bytes.NewReader(data), &reports)
+	}
+	return reports, err
 }
 
 // Download says what to bring home, and where to.

@@ -1,15 +1,17 @@
 package helper
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"path"
-	"slices"
+	"sync"
 
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/base/diskspace"
+	"github.com/gpu-snipe/snipe/internal/base/replica"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 )
@@ -20,23 +22,23 @@ func (h helper) unpack() (transfer.Received, error) {
 	if free, known := diskspace.Free(dir); known && free < h.Bytes {
 		return transfer.Received{}, fmt.Errorf("it has %s, and the disk of %s has only %s free", event.Bytes(h.Bytes), dir, event.Bytes(free))
 	}
-	keep := func(name string) bool {
-		return slices.ContainsFunc(h.Keep, func(value string) bool { return h.declares(value, path.Join(dir, name)) })
-	}
-	return transfer.Receive(io.TeeReader(h.stdin, h.presence()), transfer.Landing{Dir: dir, Keep: keep})
+	return transfer.Receive(io.TeeReader(h.stdin, h.presence()), transfer.Landing{Dir: dir, Keep: protocol.Keeper(h.Home, h.Base, dir, h.Keep...)})
 }
 
-// declares reports whether a --checkpoint or --output value stands for that file.
-// One that stands for the job's whole folder does not count, because the user's code has to get in.
-func (h helper) declares(value, file string) bool {
-	source := protocol.CheckpointSource(value)
-	dir := protocol.Resolve(h.Home, h.Base, source.Dir)
-	name, inside := protocol.Below(dir, file)
-	if source.Pattern != "" {
-		return inside && protocol.Matches(source.Pattern, name)
-	}
-	_, holdsJob := protocol.Below(dir, h.Base)
-	return inside && !holdsJob
+// update answers one exchange of an update. That ends by itself if the controller falls silent, so it shows that the controller is there.
+func (h helper) update(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var beating sync.WaitGroup
+	defer beating.Wait()
+	defer cancel()
+	beating.Go(func() {
+		for presence := h.presence(); ctx.Err() == nil; _ = clock.Sleep(ctx, protocol.Beat) {
+			_, _ = presence.Write(nil) // it never fails
+		}
+	})
+	dir := protocol.Resolve(h.Home, h.Base, h.Path)
+	target := replica.Copy{Dir: dir, Records: protocol.SentRecords(h.Root), Keep: protocol.Keeper(h.Home, h.Base, dir, h.Keep...)}
+	return target.Receive(ctx, h.stdin, h.stdout)
 }
 
 // pack writes nothing if the path does not exist.

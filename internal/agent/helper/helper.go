@@ -107,6 +107,10 @@ func (h helper) answer(ctx context.Context, v protocol.Verb) error {
 		return h.reply(h.guard().Report(), nil)
 	case protocol.VerbUnpack:
 		return h.reply(h.unpack())
+	case protocol.VerbUpdate:
+		return h.update(ctx)
+	case protocol.VerbTidy:
+		return h.reply(h.tidy())
 	case protocol.VerbKey:
 		return h.giveKey()
 	case protocol.VerbPack:

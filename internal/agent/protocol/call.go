@@ -24,6 +24,8 @@ const (
 	VerbVacate Verb = "vacate"
 	VerbReport Verb = "report"
 	VerbUnpack Verb = "unpack"
+	VerbUpdate Verb = "update"
+	VerbTidy   Verb = "tidy"
 	VerbPack   Verb = "pack"
 	VerbStage  Verb = "stage"
 	VerbExec   Verb = "exec"

@@ -30,7 +30,8 @@
 //	agent.log       the runner's own log, where a crash gives its cause
 //
 // Beside attempts/, baselines/RUN records what was in a run's --output before its job first ran on this disk,
-// and lineage/ does the same for its --checkpoint. machine/ is the guard's.
+// and lineage/ does the same for its --checkpoint. sent/ records the files that were sent, and installs/ the --install that
+// has succeeded in each job folder. machine/ is the guard's.
 //
 // In a queue the folder is a ticket's, and may see several attempts one after the other.
 // A batch job keeps its spec until its end, because the scheduler may start it again.

@@ -18,30 +18,6 @@ type restorer struct {
 	saver *saver
 }
 
-// fetchData brings what the controller has put in the store, unless an earlier start on this machine has.
-func (r *restorer) fetchData(ctx context.Context) error {
-	mark := r.folder.Path("data-fetched")
-	if len(r.spec.Data) == 0 || protocol.Exists(mark) {
-		return nil
-	}
-	for _, data := range r.spec.Data {
-		m, err := checkpoint.Find(ctx, r.store, data.Name, data.Generation)
-		var restored checkpoint.Restored
-		if err == nil {
-			options := checkpoint.RestoreOptions{Progress: r.progress(data.Source, true)}
-			restored, err = checkpoint.Restore(ctx, r.store, m, protocol.Resolve(r.Home, r.spec.Dir, data.Dest), options)
-		}
-		if err != nil {
-			return msg.DataNotFetched.With("path", data.Source, "detail", err)
-		}
-		r.events.Notice(msg.DataFetched.With("path", data.Source, "files", m.Files, "size", event.Bytes(m.Bytes)))
-		if restored.Aside != "" {
-			r.events.Notice(protocol.SetAside(restored.Aside, restored.Displaced))
-		}
-	}
-	return protocol.Create(mark)
-}
-
 // clearForOtherStart is for --fresh and --from. It moves an earlier run's checkpoint folder away, where the job neither finds nor overwrites it.
 func (r *restorer) clearForOtherStart(source checkpoint.Source) error {
 	holdsJob := strings.HasPrefix(r.spec.Dir+"/", strings.TrimSuffix(source.Dir, "/")+"/")

@@ -69,7 +69,7 @@ func (a *Area) place(name string, isDir bool) error {
 			return err
 		}
 	}
-	return move(from, to)
+	return Move(from, to)
 }
 
 func (a *Area) putAside(from, name string) (err error) {
@@ -92,11 +92,11 @@ func moveAside(from, dir, name, aside string) (_ string, err error) {
 	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
 		return aside, err
 	}
-	return aside, move(from, to)
+	return aside, Move(from, to)
 }
 
-// move is a rename that also works between file systems, which a link to a folder may lead across.
-func move(from, to string) error {
+// Move is a rename that also works between file systems, which a link to a folder may lead across.
+func Move(from, to string) error {
 	if err := os.Rename(from, to); !errors.Is(err, errCrossDevice) {
 		return err
 	}

@@ -31,15 +31,8 @@ type Bundle struct {
 	Missing []Missing
 
 	dir     string
-	entries []entry
+	entries []Entry
 	single  bool
-}
-
-// entry is a file, a folder or a link. Its name is slash-separated and relative to the bundle's folder.
-type entry struct {
-	name string
-	// link is the target of a link that travels as one.
-	link string
 }
 
 // Missing is a path that could not be sent, and the reason.
@@ -56,8 +49,8 @@ func (b *Bundle) Single() bool { return b.single }
 // Has reports whether the bundle has a file, folder or link of that name.
 func (b *Bundle) Has(name string) bool {
 	// The walk takes the names in each folder in order, so the entries are sorted with the slash before all other bytes.
-	_, found := slices.BinarySearchFunc(b.entries, name, func(e entry, name string) int {
-		return strings.Compare(strings.ReplaceAll(e.name, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
+	_, found := slices.BinarySearchFunc(b.entries, name, func(e Entry, name string) int {
+		return strings.Compare(strings.ReplaceAll(e.Name, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
 	})
 	return found
 }
@@ -71,5 +64,5 @@ func newBundle(path string) (*Bundle, fs.FileInfo, error) {
 	if info.IsDir() {
 		return &Bundle{dir: path}, info, nil
 	}
-	return &Bundle{Files: 1, Bytes: info.Size(), dir: filepath.Dir(path), entries: []entry{{name: filepath.Base(path)}}, single: true}, info, nil
+	return &Bundle{Files: 1, Bytes: info.Size(), dir: filepath.Dir(path), entries: []Entry{{filepath.Base(path), VersionOf(info)}}, single: true}, info, nil
 }

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -33,11 +34,15 @@ func TakeInventory(path string, selection Selection) (Inventory, error) {
 	return all, err
 }
 
-// Inventory records the bundle's files as they are now.
+// Inventory records the bundle's files as they were listed.
 func (b *Bundle) Inventory() Inventory {
 	all := Inventory{}
 	for _, e := range b.entries {
-		all.record(b.dir, e.name)
+		if e.IsFile() {
+			all[hashOf(e.Name)] = stampOfFile(e.Size, e.Modified)
+		} else {
+			all.record(b.dir, e.Name)
+		}
 	}
 	return all
 }
@@ -90,12 +95,18 @@ func stampOf(it item) uint64 {
 	case it.info.IsDir():
 		return 0
 	}
-	return hashOf(fmt.Sprint(it.info.Size(), it.info.ModTime().UnixNano()))
+	return stampOfFile(it.info.Size(), it.info.ModTime().UnixNano())
 }
 
-func hashOf(text string) uint64 {
+func stampOfFile(size, modified int64) uint64 { return hashOf(fmt.Sprint(size, modified)) }
+
+func hashOf(text string, numbers ...int64) uint64 {
+	data := []byte(text)
+	for _, number := range numbers {
+		data = binary.LittleEndian.AppendUint64(data, uint64(number))
+	}
 	hash := fnv.New64a()
-	_, _ = hash.Write([]byte(text)) // it never fails
+	_, _ = hash.Write(data) // it never fails
 	return hash.Sum64()
 }
 

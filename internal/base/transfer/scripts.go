@@ -19,7 +19,7 @@ type Layout map[string]string
 // Add enters a bundle that is sent to dest.
 func (l Layout) Add(b *Bundle, dest string) {
 	for _, e := range b.entries {
-		l[path.Join(dest, e.name)] = filepath.Join(b.dir, e.name)
+		l[path.Join(dest, e.Name)] = filepath.Join(b.dir, e.Name)
 	}
 }
 

@@ -20,6 +20,8 @@ type Secrets struct {
 	Paths []string
 	// Tokens are looked for in text files.
 	Tokens []string
+	// Vetted, which may be nil, spares the search of files that have not changed.
+	Vetted *Vetted
 }
 
 // secrecy is how much harm a file could do on a stranger's machine.
@@ -64,7 +66,7 @@ func (s Secrets) around(dir string) Secrets {
 		_, encloses := below(own, resolved)
 		return encloses
 	})
-	return Secrets{paths, s.Tokens}
+	return Secrets{paths, s.Tokens, s.Vetted}
 }
 
 // realPaths drops the paths that do not exist.
@@ -85,7 +87,7 @@ func realPath(given string) (string, error) {
 	return filepath.EvalSymlinks(absolute)
 }
 
-// classify opens every file, so that one that cannot be read is found before a machine is paid for.
+// classify opens every file that is new or has changed, so that one that cannot be read is found before a machine is paid for.
 func (s Secrets) classify(it item) (secrecy, error) {
 	if it.link != "" {
 		return harmless, nil
@@ -98,6 +100,10 @@ func (s Secrets) classify(it item) (secrecy, error) {
 	if !it.info.Mode().IsRegular() {
 		return harmless, nil
 	}
+	return s.Vetted.classify(it, s.classifyFile)
+}
+
+func (s Secrets) classifyFile(it item) (secrecy, error) {
 	text, err := leadingText(it.path)
 	switch {
 	case err != nil:

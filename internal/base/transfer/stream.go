@@ -28,7 +28,7 @@ func (b *Bundle) Write(w io.Writer, progress func(sent int64)) error {
 	archive := tar.NewWriter(compressed)
 	content := &Meter{W: archive, Progress: progress}
 	for _, e := range b.entries {
-		if err := writeEntry(archive, content, e, filepath.Join(b.dir, e.name)); err != nil {
+		if err := writeEntry(archive, content, e, filepath.Join(b.dir, e.Name)); err != nil {
 			return err
 		}
 	}
@@ -40,10 +40,10 @@ func (b *Bundle) Write(w io.Writer, progress func(sent int64)) error {
 	return errors.Join(err, archive.Close(), compressed.Close())
 }
 
-func writeEntry(archive *tar.Writer, content io.Writer, e entry, path string) error {
-	header := &tar.Header{Name: e.name, Format: tar.FormatPAX}
-	if e.link != "" {
-		header.Typeflag, header.Linkname = tar.TypeSymlink, e.link
+func writeEntry(archive *tar.Writer, content io.Writer, e Entry, path string) error {
+	header := &tar.Header{Name: e.Name, Format: tar.FormatPAX}
+	if e.Link != "" {
+		header.Typeflag, header.Linkname = tar.TypeSymlink, e.Link
 		return archive.WriteHeader(header)
 	}
 	file, err := os.Open(path)
@@ -65,7 +65,7 @@ func writeEntry(archive *tar.Writer, content io.Writer, e entry, path string) er
 		return err
 	}
 	if _, err := io.CopyN(content, file, header.Size); err != nil {
-		return fmt.Errorf("%s: %w", e.name, err)
+		return fmt.Errorf("%s: %w", e.Name, err)
 	}
 	return nil
 }

@@ -23,6 +23,13 @@ type item struct {
 	link string
 }
 
+func (it item) entry() Entry {
+	if it.link != "" {
+		return Entry{it.name, Version{Link: it.link}}
+	}
+	return Entry{it.name, VersionOf(it.info)}
+}
+
 // rules choose what goes into a bundle.
 type rules interface {
 	// inside returns the rules for the content of a folder.
@@ -207,7 +214,7 @@ func (w *walk) add(it item, r rules) error {
 		w.LeftOut = append(w.LeftOut, it.name)
 		return nil
 	}
-	w.entries = append(w.entries, entry{it.name, it.link})
+	w.entries = append(w.entries, it.entry())
 	w.Files++
 	w.Bytes += size
 	if w.depth > 0 {
@@ -217,7 +224,7 @@ func (w *walk) add(it item, r rules) error {
 }
 
 func (w *walk) addFolder(it item, r rules) error {
-	w.entries = append(w.entries, entry{name: it.name})
+	w.entries = append(w.entries, it.entry())
 	count := len(w.entries)
 	err := w.folder(it, r)
 	if len(w.entries) == count && (err != nil || r.needless(it)) {

@@ -17,13 +17,20 @@ import (
 
 // This file checks, in preflight, what a run sends and where its results land.
 
-// Check says what will be sent, and refuses what cannot be. sharedDirs are the markets' shared folders, which take no room on a machine's disk.
+// Check says what will be sent, and refuses what cannot be. Of a named machine's files it says only what is new.
+// sharedDirs are the markets' shared folders, which take no room on a machine's disk.
 func (u *Uploads) Check(here bool, sharedDirs []string) error {
 	uploads, err := u.list(here, nil)
+	u.checked, u.checkedAt = uploads, u.log.Now()
 	for _, up := range uploads {
-		u.announceUpload(up)
+		changed, _ := up.now.Listing.Since(up.last.Listing)
+		if u.run.Job.Machine == "" || len(up.last.Listing) == 0 {
+			u.announceUpload(up)
+		} else if !slices.Equal(up.now.Withheld, up.last.Withheld) {
+			u.announceWithheld(up)
+		}
 		if !u.toSharedDisk(up, sharedDirs) {
-			u.Bytes += up.Bytes
+			u.Bytes, u.NewBytes = u.Bytes+up.Bytes, u.NewBytes+changed.Bytes()
 		}
 	}
 	if err != nil {
@@ -59,14 +66,18 @@ func (u *Uploads) announceUpload(up upload) {
 	if len(up.LeftOut) > 0 {
 		u.log.Notice(msg.LeftOut.With("count", len(up.LeftOut), "names", msg.Few(up.LeftOut)))
 	}
+	u.announceWithheld(up)
+	if store, _ := u.storage.Reachable(); up.Bytes > large && (store == nil || !up.data) { // preflight checks the store next
+		u.log.Warn(msg.LargeUpload.With("size", event.Bytes(up.Bytes)))
+	}
+}
+
+func (u *Uploads) announceWithheld(up upload) {
 	if len(up.Credentials) > 0 {
 		u.log.Warn(msg.CredentialsLeftOut.With("count", len(up.Credentials), "names", msg.Few(up.Credentials), "first", up.Credentials[0]))
 	}
 	if len(up.OwnSecrets) > 0 {
 		u.log.Warn(msg.OwnSecretsLeftOut.With("count", len(up.OwnSecrets), "names", msg.Few(up.OwnSecrets)))
-	}
-	if store, _ := u.storage.Reachable(); up.Bytes > large && (store == nil || !up.data) { // preflight checks the store next
-		u.log.Warn(msg.LargeUpload.With("size", event.Bytes(up.Bytes)))
 	}
 }
 

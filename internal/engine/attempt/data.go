@@ -11,7 +11,6 @@ import (
 
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
-	"github.com/gpu-snipe/snipe/internal/base/transfer"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/inputs"
 	"github.com/gpu-snipe/snipe/internal/model/job"
@@ -22,18 +21,18 @@ import (
 // no GPU waits for a home uplink. What the store has from an earlier run is not sent again.
 func (u *Uploads) StageData(ctx context.Context, keepAwake func() (release func())) error {
 	store, err := u.storage.Reachable()
-	if store == nil || len(u.run.Pool.Markets) == 0 || len(u.run.Job.Data) == 0 {
+	if store == nil || !u.storage.stagesData() {
 		return err
 	}
 	if u.storage.config.KeepAwake() {
 		defer keepAwake()()
 	}
-	for _, entry := range u.run.Job.Data {
-		path, dest := dataPaths(entry)
-		bundle, err := transfer.Data(path, u.ownSecrets())
-		if err != nil {
-			return cannotSend(path, err)
-		}
+	uploads, err := u.current(true, nil)
+	if err != nil {
+		return err
+	}
+	for _, up := range uploads {
+		path, dest, bundle := up.source, up.dest, up.Bundle
 		source := checkpoint.Source{Dir: path, AsIs: true, Skip: func(name string, _ fs.FileInfo) bool { return !bundle.Has(name) }}
 		if bundle.Single() {
 			source.Dir, source.Pattern = filepath.Dir(path), filepath.Base(path)
@@ -42,6 +41,7 @@ func (u *Uploads) StageData(ctx context.Context, keepAwake func() (release func(
 		if err != nil {
 			return cmp.Or[error](ctx.Err(), msg.StagingFailed.With("path", path, "store", u.run.Job.Store, "detail", err))
 		} else if m != nil {
+			u.remember(up)
 			u.run.Staged = append(u.run.Staged, inputs.Data{Source: path, Name: m.Name, Generation: m.Generation, Dest: dest})
 			u.log.Notice(msg.Staged.With("path", path, "store", u.run.Job.Store, "size", event.Bytes(m.Bytes), "sent", event.Bytes(sent)))
 		}

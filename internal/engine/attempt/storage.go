@@ -34,13 +34,17 @@ func NewStorage(run *model.State, cfg *config.Config, open func(checkpoint.Store
 // Config returns the job's store, or nil if it needs none.
 func (s *Storage) Config() (*checkpoint.StoreConfig, error) {
 	j := &s.run.Job
-	stagesData := len(j.Data) > 0 && len(s.run.Pool.Markets) > 0
-	if needed := j.Checkpoint != "" || j.Output != "" || j.Spot || stagesData; j.Store == "" || !needed {
+	if needed := j.Checkpoint != "" || j.Output != "" || j.Spot || s.stagesData(); j.Store == "" || !needed {
 		return nil, nil // no store is no error
 	}
 	store, err := s.config.Store(j.Store)
 	store.Bandwidth = cmp.Or(j.Bandwidth, store.Bandwidth)
 	return &store, err
+}
+
+// stagesData reports whether --data goes through the store. A named machine that is on has most of it already, and is sent the rest.
+func (s *Storage) stagesData() bool {
+	return len(s.run.Job.Data) > 0 && len(s.run.Pool.Markets) > 0 && s.run.Job.Machine == ""
 }
 
 // Reachable returns the job's store, or nil if it has none or it is a folder on the GPU machine.

@@ -10,10 +10,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
+	"github.com/gpu-snipe/snipe/internal/base/replica"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/inputs"
@@ -26,8 +28,13 @@ type Uploads struct {
 	parts
 	results *Results
 	tokens  []string
-	// Bytes is the room that they take on a machine's disk. It is known once they have been checked.
-	Bytes int64
+	// Bytes is the room that they take on a machine's disk, and NewBytes the part of it that has changed since they were last sent.
+	// Both are known once they have been checked.
+	Bytes, NewBytes int64
+
+	// checked is what preflight has listed, and checkedAt when.
+	checked   []upload
+	checkedAt time.Time
 }
 
 // upload is something to send, and where to, relative to the job's folder.
@@ -35,34 +42,75 @@ type upload struct {
 	*transfer.Bundle
 	source, dest string
 	data         bool
+	// now is what there is to send, and last what there was when it was last sent.
+	now, last replica.Memory
 }
 
 // list lists the work directory and the data as they are now. A job here runs in its work directory itself.
 func (u *Uploads) list(here bool, staged []inputs.Data) ([]upload, error) {
 	var all []upload
-	dir, secrets := u.run.Job.Workdir, u.ownSecrets()
+	dir := u.run.Job.Workdir
 	if info, err := os.Stat(dir); dir != "" && (err != nil || !info.IsDir()) {
 		return nil, msg.WorkdirMissing.With("path", dir)
 	}
 	if dir != "" && !here {
-		bundle, err := transfer.Workdir(dir, secrets, u.notInWorkdir()...)
-		if err != nil {
-			return nil, cannotSend(dir, err)
-		}
-		all = append(all, upload{bundle, dir, ".", false})
+		all = append(all, upload{source: dir, dest: "."})
 	}
 	for _, entry := range u.run.Job.Data {
 		source, dest := dataPaths(entry)
-		if slices.ContainsFunc(staged, func(d inputs.Data) bool { return d.Source == source }) {
-			continue
+		all = append(all, upload{source: source, dest: dest, data: true})
+	}
+	all = unstaged(all, staged)
+	for i := range all {
+		if err := u.scan(&all[i]); err != nil {
+			return nil, cannotSend(all[i].source, err)
 		}
-		bundle, err := transfer.Data(source, secrets)
-		if err != nil {
-			return nil, cannotSend(source, err)
-		}
-		all = append(all, upload{bundle, source, dest, true})
 	}
 	return all, nil
+}
+
+func unstaged(uploads []upload, staged []inputs.Data) []upload {
+	return slices.DeleteFunc(slices.Clone(uploads), func(up upload) bool {
+		return up.data && slices.ContainsFunc(staged, func(d inputs.Data) bool { return d.Source == up.source })
+	})
+}
+
+func (u *Uploads) scan(up *upload) (err error) {
+	var remembering sync.WaitGroup
+	defer remembering.Wait()
+	remembering.Go(func() { up.last = replica.LoadMemory(u.memoryPath(up.source, up.dest)) })
+
+	secrets := u.ownSecrets()
+	secrets.Vetted = transfer.LoadVetted(u.ledger.Files().CachePath("vetted", up.source), secrets.Tokens)
+	if up.data {
+		up.Bundle, err = transfer.Data(up.source, secrets)
+	} else {
+		up.Bundle, err = transfer.Workdir(up.source, secrets, u.notInWorkdir()...)
+	}
+	if err != nil {
+		return err
+	}
+	_ = secrets.Vetted.Save() // without it, the files are read again
+	up.now = replica.Memory{Listing: replica.NewListing(up.Entries()), Withheld: slices.Concat(up.Credentials, up.OwnSecrets)}
+	return nil
+}
+
+// memoryPath is where the last sending of a source is remembered: for each named machine, and once for all others.
+func (u *Uploads) memoryPath(source, dest string) string {
+	machine := u.run.Job.Machine
+	if u.run.Job.Up != nil {
+		machine = u.run.Name
+	}
+	return u.ledger.Files().CachePath("sent", source+"\n"+dest+"\n"+machine)
+}
+
+// current is list, unless preflight has only just done that.
+func (u *Uploads) current(here bool, staged []inputs.Data) ([]upload, error) {
+	const fresh = 5 * time.Second
+	if u.checkedAt.IsZero() || u.log.Now().Sub(u.checkedAt).Abs() > fresh {
+		return u.list(here, staged)
+	}
+	return slices.DeleteFunc(unstaged(u.checked, staged), func(up upload) bool { return here && !up.data }), nil
 }
 
 func cannotSend(path string, err error) error {
@@ -107,24 +155,16 @@ func (u *Uploads) Spared() job.Rehearsal {
 	return *cmp.Or(u.run.Job.Rehearses, &job.Rehearsal{Checkpoint: u.run.Job.Checkpoint, Output: u.run.Job.Output})
 }
 
-// Send sends the files to the job's folder dir, but for the data that is staged in the store. here is set if the machine is this computer.
+// Send sends what the job's folder dir lacks, but for the data that is staged in the store. here is set if the machine is this computer.
 func (u *Uploads) Send(ctx context.Context, host Host, timeout time.Duration, dir string, here bool, staged []inputs.Data) error {
-	uploads, err := u.list(here, staged)
+	uploads, err := u.current(here, staged)
 	if err != nil {
 		return err
 	}
 	// A copy from this computer must not replace the job's newer work on the machine.
 	keep := slices.DeleteFunc([]string{u.Spared().Checkpoint, u.Spared().Output}, func(path string) bool { return path == "" })
 	for _, up := range uploads {
-		if !up.data {
-			u.results.saveSent(sentFiles{up.source, up.Inventory()})
-		}
-		var got transfer.Received
-		err := host.Call(ctx, timeout, func(client agent.Client) (err error) {
-			report := u.log.Upload(filepath.Base(up.source))
-			got, err = client.Send(ctx, up.Bundle, agent.Upload{Base: dir, Path: up.dest, Keep: keep}, func(sent int64) { report(sent, up.Bytes) })
-			return err
-		})
+		err := u.send(ctx, host, timeout, up, agent.Upload{Base: dir, Path: up.dest, Keep: keep})
 		_, onMachine := errors.AsType[*agent.CallError](err)
 		_, onThisDisk := errors.AsType[*fs.PathError](err)
 		if onMachine || onThisDisk {
@@ -132,10 +172,35 @@ func (u *Uploads) Send(ctx context.Context, host Host, timeout time.Duration, di
 		} else if err != nil {
 			return err
 		}
-		u.log.AppendNotice(msg.Sent.With("path", up.source, "files", got.Files, "size", event.Bytes(got.Bytes)))
-		if got.Aside != "" {
-			u.log.AppendNotice(protocol.SetAside(got.Aside, got.Displaced))
-		}
 	}
 	return nil
+}
+
+func (u *Uploads) send(ctx context.Context, host Host, timeout time.Duration, up upload, to agent.Upload) error {
+	// These are written while the files travel. If they do not arrive, the next update only takes one exchange more.
+	var noting sync.WaitGroup
+	defer noting.Wait()
+	noting.Go(func() {
+		if !up.data {
+			u.results.saveSent(sentFiles{up.source, up.Inventory()})
+		}
+		u.remember(up)
+	})
+	update := &replica.Update{
+		Bundle: up.Bundle, Listing: up.now.Listing, Last: up.last.Listing, Source: up.source, Shared: up.data, Progress: u.log.Upload(filepath.Base(up.source)),
+	}
+	err := host.Call(ctx, timeout, func(client agent.Client) error { return client.Update(ctx, update, to) })
+	if report := update.Report; err == nil && report.Files > 0 {
+		u.log.AppendNotice(msg.Sent.With("path", up.source, "files", report.Files, "size", event.Bytes(report.Bytes)))
+	}
+	for _, notice := range protocol.Updated(update.Report) {
+		u.log.AppendNotice(notice)
+	}
+	return err
+}
+
+func (u *Uploads) remember(up upload) {
+	if !slices.Equal(up.now.Listing, up.last.Listing) || !slices.Equal(up.now.Withheld, up.last.Withheld) {
+		_ = up.now.Save(u.memoryPath(up.source, up.dest)) // without it, the whole listing is sent
+	}
 }

@@ -1,8 +1,10 @@
 package ledger
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -34,6 +36,12 @@ func (f Files) LogPath(run, folder string) string { return f.path(run, folder+".
 
 // SentPath is the record of the work directory as it was sent.
 func (f Files) SentPath(run string) string { return f.path(run, "sent") }
+
+// CachePath is a file that only makes the sending of a folder quicker. kind says which, and key is any text.
+func (f Files) CachePath(kind, key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return filepath.Join(f.ledger.home, "uploads", fmt.Sprintf("%x.%s", sum[:8], kind))
+}
 
 const privateName, privateVersion = "private.json", 1
 

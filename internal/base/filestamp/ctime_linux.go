@@ -1,4 +1,4 @@
-package checkpoint
+package filestamp
 
 import "syscall"
 

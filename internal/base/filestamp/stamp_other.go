@@ -1,0 +1,8 @@
+//go:build !linux && !darwin
+
+package filestamp
+
+import "io/fs"
+
+// Of is always 0 here, where a file is known by its size and time alone.
+func Of(fs.FileInfo) uint32 { return 0 }
