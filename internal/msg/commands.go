@@ -61,16 +61,16 @@ var (
 	WebhookReceived = text("webhook_received", "The simulated Feishu group received:\n{text}", "模拟的飞书群收到：\n{text}")
 	SandboxFailed   = failure("sandbox_failed", "The sandbox could not start: {detail}", "沙盒启动失败：{detail}")
 	SandboxReady    = text("sandbox_ready",
-		`A simulated AutoDL is at {url}, until Ctrl-C. In another terminal:
+		`A simulated market ({market}) is at {url}, until Ctrl-C. In another terminal:
 
   export SNIPE_CONFIG={config} SNIPE_HOME={home}
   snipe offers
-  snipe --instance my-box -- nvidia-smi
+  snipe {flags} -- nvidia-smi
 `,
-		`模拟的 AutoDL 已在 {url} 启动，按 Ctrl-C 结束。请在另一个终端执行：
+		`模拟的平台（{market}）已在 {url} 启动，按 Ctrl-C 结束。请在另一个终端执行：
 
   export SNIPE_CONFIG={config} SNIPE_HOME={home}
   snipe offers
-  snipe --instance my-box -- nvidia-smi
+  snipe {flags} -- nvidia-smi
 `)
 )

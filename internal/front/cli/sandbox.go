@@ -70,7 +70,11 @@ Its stores are "cloud" (the bucket) and "bucket" (a folder).`,
 					Home   string `json:"home"`
 				}{box.URL, sandbox.Token, config, home})
 			} else {
-				s.printer.Answer(msg.SandboxReady.With("url", box.URL, "config", shell.Quote(config), "home", shell.Quote(home)))
+				flags := "--instance my-box"
+				if fake != nil {
+					flags = "--type " + fake.Type
+				}
+				s.printer.Answer(msg.SandboxReady.With("market", market, "url", box.URL, "config", shell.Quote(config), "home", shell.Quote(home), "flags", flags))
 			}
 			if err == nil {
 				<-signals
