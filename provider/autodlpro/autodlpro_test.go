@@ -32,6 +32,19 @@ func TestConformance(t *testing.T) {
 	})
 }
 
+func TestAStoppedDiskLastsAsLongAsTheDriverSays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := connect(t)
+		id := m.Fleet.Order("a1b2c3d4e0", "mine")
+		time.Sleep(time.Minute)
+		m.Fleet.PowerOff(id)
+		time.Sleep(m.Traits().DiskLasts - time.Hour)
+		if len(must(m.Claims(t.Context()))) != 1 {
+			t.Error("it was wiped sooner, so a warning would come too late")
+		}
+	})
+}
+
 func TestEachBootHasItsOwnLoginAndAFailedSnapshotFailsNoList(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := connect(t)
