@@ -6,6 +6,7 @@
 package planes
 
 import (
+	"encoding/binary"
 	"errors"
 	"math"
 	"slices"
@@ -79,7 +80,7 @@ func (c *Coder) Compress(data []byte, width int) []byte {
 	for offset := range width {
 		plane := data
 		if width > 1 {
-			n := (len(data) - offset + width - 1) / width
+			n := planeSize(len(data), offset, width)
 			c.split = slices.Grow(c.split[:0], n)[:n]
 			plane = c.split
 			for i := range plane {
@@ -110,12 +111,48 @@ func (c *Coder) Expand(data, coded []byte) (err error) {
 	if err != nil || len(rest) != len(data) {
 		return errMalformed
 	}
-	for offset := range width {
-		n := (len(data) - offset + width - 1) / width
-		for i, b := range rest[:n] {
-			data[offset+i*width] = b
-		}
-		rest = rest[n:]
-	}
+	join(data, rest, width)
 	return nil
+}
+
+// planeSize is how many of that many bytes are at offset, offset+width, and so on.
+func planeSize(size, offset, width int) int { return (size - offset + width - 1) / width }
+
+// join fills data from its planes, which lie one after another in split.
+func join(data, split []byte, width int) {
+	var planes [4][]byte
+	for offset := range width {
+		n := planeSize(len(data), offset, width)
+		planes[offset], split = split[:n], split[n:]
+	}
+	var done int
+	switch width {
+	case 1:
+		done = copy(data, planes[0])
+	case 2:
+		done = joinTwo(data, planes[0], planes[1])
+	case 4:
+		done = joinFour(data, planes[0], planes[1], planes[2], planes[3])
+	}
+	for i := done; i < len(data); i++ {
+		data[i] = planes[i%width][i/width]
+	}
+}
+
+// joinTwo writes whole numbers, which is quicker than going over data once for each plane. It returns how many bytes it filled.
+func joinTwo(data, a, b []byte) int {
+	a = a[:len(b)]
+	for i := range b {
+		binary.LittleEndian.PutUint16(data[2*i:2*i+2:2*i+2], uint16(a[i])|uint16(b[i])<<8)
+	}
+	return 2 * len(b)
+}
+
+// joinFour is joinTwo for four planes.
+func joinFour(data, a, b, c, d []byte) int {
+	a, b, c = a[:len(d)], b[:len(d)], c[:len(d)]
+	for i := range d {
+		binary.LittleEndian.PutUint32(data[4*i:4*i+4:4*i+4], uint32(a[i])|uint32(b[i])<<8|uint32(c[i])<<16|uint32(d[i])<<24)
+	}
+	return 4 * len(d)
 }

@@ -119,3 +119,19 @@ func FuzzExpand(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkExpand(b *testing.B) {
+	const size = 4 << 20
+	for name, width := range map[string]int{"bf16": 2, "fp32": 4} {
+		b.Run(name, func(b *testing.B) {
+			var c Coder
+			coded, data := c.Compress(normal(size/width, width), width), make([]byte, size)
+			b.SetBytes(size)
+			for b.Loop() {
+				if err := c.Expand(data, coded); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
