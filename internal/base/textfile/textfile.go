@@ -36,12 +36,10 @@ func Head(path string, n int) ([]byte, error) {
 	return data, cmp.Or(errors.Unwrap(err), err)
 }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
 // Decode reads UTF-8, or UTF-16 with a byte-order mark, and ends every line with \n. Other bytes are left for [Undecodable] to find.
 func Decode(data []byte) string {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // cannot fail: what is not UTF-16 after its mark becomes U+FFFD
-	return lineEnds.Replace(string(text))
+	return strings.ReplaceAll(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r", "\n")
 }
 
 // Undecodable reports whether decoded text was saved in another encoding, or is no text at all.
