@@ -59,8 +59,14 @@ func serve(t testing.TB, env []string, argv ...string) (*exec.Cmd, error) {
 // startMinIO starts a real S3 server with the bucket "bucket", and returns its address.
 func startMinIO(t testing.TB) string {
 	t.Helper()
+	endpoint, _ := startMinIOProcess(t)
+	return endpoint
+}
+
+func startMinIOProcess(t testing.TB) (endpoint string, server *exec.Cmd) {
+	t.Helper()
 	address, dir := fmt.Sprint("127.0.0.1:", freePort(t)), t.TempDir()
-	_, err := serve(t, []string{"HOME=" + dir, "MINIO_ROOT_USER=testkey", "MINIO_ROOT_PASSWORD=testsecret123", "MINIO_BROWSER=off", "MINIO_UPDATE=off"},
+	server, err := serve(t, []string{"HOME=" + dir, "MINIO_ROOT_USER=testkey", "MINIO_ROOT_PASSWORD=testsecret123", "MINIO_BROWSER=off", "MINIO_UPDATE=off"},
 		need(t, "minio"), "server", "--quiet", "--address", address, dir+"/data")
 	must(t, err)
 	client, err := minio.New(address, &minio.Options{
@@ -73,7 +79,7 @@ func startMinIO(t testing.TB) string {
 	}) {
 		t.Fatal(err)
 	}
-	return "http://" + address
+	return "http://" + address, server
 }
 
 // standInNVML builds the stand-in libnvidia-ml and returns its folder.
