@@ -53,7 +53,9 @@ PartitionName=scav Nodes=n1 PriorityTier=1 PreemptMode=CANCEL GraceTime=1
 PartitionName=high Nodes=n1 PriorityTier=9 PreemptMode=OFF
 PartitionName=pair Nodes=n2,n3
 PartitionName=lone Nodes=n2,n3 MaxNodes=1 MaxTime=3
-`, freePort(t))
+PartitionName=broken Nodes=n3,n4
+NodeName=n4 NodeHostname=HOST NodeAddr=127.0.0.1 Port=%d CPUs=8 Gres=gpu:rtx4090:4 State=DRAIN
+`, freePort(t), freePort(t))
 	nodes := []string{"n1", "n2", "n3"}
 	for _, node := range nodes {
 		conf += fmt.Sprintf("NodeName=%s NodeHostname=HOST NodeAddr=127.0.0.1 Port=%d CPUs=8 Gres=gpu:rtx4090:4\n", node, freePort(t))
@@ -188,6 +190,17 @@ func TestSlurm(t *testing.T) {
 		u.env = append(u.env, "SBATCH_PARTITION=lone", "SBATCH_TIMELIMIT=2", "SBATCH_ARRAY_INX=1-2")
 		u.snipe(0, onHPC("--script own.sh")...).prints(want("pair 4:00", time.Minute))
 		u.snipe(0, onHPC("--queue pair --time 1h --", report)...).prints(want("pair 1:00:00", 4*time.Minute))
+	})
+
+	t.Run("with a drained node", func(t *testing.T) {
+		t.Parallel()
+		u := c.user(t)
+		u.snipe(2, onHPC("--queue broken --nodes 3 -- true")...).says("pending for ever (Partition")
+		u.snipe(2, onHPC("--queue broken --gpus 9 -- true")...).says("will not take the job")
+		p := u.start(onHPC("--queue broken --nodes 2 -- true")...)
+		p.await("DRAINED")
+		must(t, p.Process.Signal(os.Interrupt))
+		p.exits(130)
 	})
 
 	t.Run("with a MIG slice", func(t *testing.T) {

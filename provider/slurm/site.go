@@ -20,6 +20,8 @@ type site struct {
 	models []string
 	// timeVariable is SBATCH_TIMELIMIT.
 	timeVariable string
+	// outage is set if one of those partitions, or a node in one, takes no jobs for now.
+	outage bool
 }
 
 // partition is one of Slurm's queues. A time of 0 is no limit.
@@ -37,10 +39,14 @@ func clustersFlag(stated options) string {
 	return `${SBATCH_CLUSTERS:+"--clusters=$SBATCH_CLUSTERS"}`
 }
 
-var gresModel = regexp.MustCompile(`gpu:([^:,(]+):\d`)
+var (
+	gresModel = regexp.MustCompile(`gpu:([^:,(]+):\d`)
+	// inService matches a partition's state with that of some of its nodes.
+	inService = regexp.MustCompile(`^up (idle|mix|alloc|comp)$`)
+)
 
 func (s slurm) readSite(ctx context.Context, stated options) (site, error) {
-	out, err := s.read(ctx, `printf '\npartition=%s\ntime=%s\n' "$SBATCH_PARTITION" "$SBATCH_TIMELIMIT"; sinfo --all -h -o '%P|%l|%L|%G' `+clustersFlag(stated))
+	out, err := s.read(ctx, `printf '\npartition=%s\ntime=%s\n' "$SBATCH_PARTITION" "$SBATCH_TIMELIMIT"; sinfo --all -h -o '%P|%l|%L|%G|%a %t' `+clustersFlag(stated))
 	if err != nil {
 		return site{}, err
 	}
@@ -52,7 +58,7 @@ func (s slurm) readSite(ctx context.Context, stated options) (site, error) {
 			named = cmp.Or(named, value)
 		} else if value, ok := strings.CutPrefix(line, "time="); ok {
 			found.timeVariable = value
-		} else if cells := strings.Split(line, "|"); len(cells) == 4 {
+		} else if cells := strings.Split(line, "|"); len(cells) == 5 {
 			found.add(cells, named)
 		}
 	}
@@ -68,6 +74,7 @@ func (s *site) add(cells []string, named string) {
 	}
 	if named != "" || isDefault {
 		s.partitions = append(s.partitions, partition{name, parseTime(cells[1]), parseTime(cells[2])})
+		s.outage = s.outage || !inService.MatchString(cells[4])
 	}
 	for _, match := range gresModel.FindAllStringSubmatch(cells[3], -1) {
 		s.models = append(s.models, match[1])

@@ -36,8 +36,17 @@ func (s slurm) read(ctx context.Context, line string) (provider.Output, error) {
 	return out, nil
 }
 
+// noNodes is what a test says both of a job that no node could run, and of one whose nodes are down, drained or reserved.
+var noNodes = regexp.MustCompile(`(?i)node configuration is not available|required node not available`)
+
+// Check lets a job pass that may only have to wait for its nodes. If none could ever run it, its submission is refused.
 func (s slurm) Check(ctx context.Context, batch provider.Batch) error {
 	_, err := s.sbatch(ctx, batch, "--test-only")
+	if err != nil && noNodes.MatchString(err.Error()) {
+		if site, siteErr := s.readSite(ctx, optionsOf(batch)); siteErr != nil || site.outage {
+			return siteErr
+		}
+	}
 	if err != nil && !provider.Undone(err) {
 		return provider.Errorf(provider.ErrUnavailable, "%v", err)
 	}

@@ -20,7 +20,7 @@ import (
 func answering(reply provider.Output, err error, sent *string) provider.Scheduler {
 	return Driver().OpenScheduler(func(_ context.Context, line, stdin string) (provider.Output, error) {
 		if strings.Contains(line, "sinfo ") {
-			return provider.Output{Stdout: "gpu*|1-04:00:00|n/a|gpu:a100:4(S:0-1),gpu:v100:2\n"}, nil
+			return provider.Output{Stdout: "gpu*|1-04:00:00|n/a|gpu:a100:4(S:0-1),gpu:v100:2|up mix\n"}, nil
 		}
 		*sent = line + "\n" + stdin
 		return reply, err
@@ -106,7 +106,7 @@ func TestWhatIsStatedBeatsTheEnvironment(t *testing.T) {
 }
 
 func TestPreview(t *testing.T) {
-	const functions = `sinfo() { printf '%s\n' 'long*|2-00:00:00|1:00:00|(null)' 'debug|5:00|n/a|(null)' 'open|infinite|n/a|(null)'; }`
+	const functions = `sinfo() { printf '%s\n' 'long*|2-00:00:00|1:00:00|(null)|up idle' 'debug|5:00|n/a|(null)|up idle' 'open|infinite|n/a|(null)|up idle'; }`
 	for _, c := range []struct {
 		directives, env string
 		want            provider.Allocation
@@ -135,7 +135,7 @@ func TestPreview(t *testing.T) {
 // twoClusters has job 41 only on the cluster named far.
 const twoClusters = `
 far() { case "$*" in *--clusters=*far*) return 0;; esac; return 1; }
-sinfo() { if far "$@"; then echo 'gpu*|10:00|n/a|(null)'; fi; }
+sinfo() { if far "$@"; then echo 'gpu*|10:00|n/a|(null)|up idle'; fi; }
 sbatch() { echo '41;far'; }
 scancel() { far "$@" && [ "$2" = 41 ]; }
 squeue() {
