@@ -32,7 +32,7 @@ func inShell(functions string, env ...string) slurm {
 	return slurm{func(ctx context.Context, line, stdin string) (provider.Output, error) {
 		var stderr strings.Builder
 		cmd := exec.CommandContext(ctx, "sh", "-c", functions+"\n"+line)
-		cmd.Env, cmd.Stdin, cmd.Stderr = append(env, "PATH=/usr/bin:/bin"), strings.NewReader(stdin), &stderr
+		cmd.Env, cmd.Stdin, cmd.Stderr = append([]string{"PATH=/usr/bin:/bin"}, env...), strings.NewReader(stdin), &stderr
 		stdout, _ := cmd.Output()
 		return provider.Output{Stdout: string(stdout), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}, nil
 	}}
