@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"time"
+
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -44,13 +46,30 @@ func firstReleaseJobs(beside protocol.Folder) []protocol.Use {
 	return jobs
 }
 
+// holdJustEnded reports whether such an agent has a moment ago given its hold up to a login. That may have been the new job's own.
+func holdJustEnded(beside protocol.Folder, now time.Time) bool {
+	const moment = 5 * time.Minute // sending the agent may take that long
+	for _, f := range beside.Siblings() {
+		if !f.FromFirstRelease() {
+			continue
+		}
+		for _, r := range f.Records() {
+			notice, isNotice := r.Event.Body.(*event.Notice)
+			if isNotice && msg.HoldClaimed.Is(notice.Message) && now.Sub(r.Event.Time) < moment {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // inheritBill has another computer's job see to the bill, if its arrival makes such an agent give that up.
 // One that is still running a job has left no trace of whether it was to stop the machine, so the chat is told instead.
 func (g *guard) inheritBill(j *job) {
 	jobs, holding := firstReleaseAgents(j.Folder)
 	switch {
 	case !j.Foreign || g.state.owner() != nil:
-	case holding:
+	case holding, holdJustEnded(j.Folder, g.Now()):
 		j.Inherited = Hold
 	case len(jobs) > 0:
 		j.Inherited = keep
