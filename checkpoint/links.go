@@ -104,7 +104,7 @@ func (w *walk) addLink(name string, link fs.FileInfo, inside string) error {
 	if err != nil {
 		return err
 	}
-	if inside == "" && filepath.IsAbs(target) { // it may point at a file that the job has yet to write
+	if inside == "" && filepath.IsAbs(target) && !w.KeepLinks { // it may point at a file that the job has yet to write
 		inside, _ = w.nameOf(target)
 	}
 	if inside != "" && !w.worksAnywhere(name, target) {

@@ -25,6 +25,8 @@ type Source struct {
 	Pattern string
 	// AsIs takes whatever holds still, without asking whether it is a complete checkpoint. It suits results and data sets.
 	AsIs bool
+	// KeepLinks saves every link as it is written, wherever it leads. It suits software, whose links lead into the system.
+	KeepLinks bool
 	// Skip, which may be nil, names what is not to be saved. A skipped folder is not entered, and nothing skipped is reported as left out.
 	// name is slash-separated and relative to Dir. For a link that is followed, info describes the target.
 	Skip func(name string, info fs.FileInfo) bool
@@ -124,6 +126,8 @@ func (w *walk) visitItem(name string, item fs.DirEntry) error {
 	switch {
 	case err != nil:
 		return err
+	case info.Mode()&fs.ModeSymlink != 0 && w.KeepLinks:
+		return w.addLink(name, info, "")
 	case info.Mode()&fs.ModeSymlink != 0:
 		return w.visitLink(name, info)
 	}

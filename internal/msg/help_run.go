@@ -27,7 +27,7 @@ var runHelp = Help{
 		"instance":      "不租新机器，而是把已关机的实例开机，写 `ID或名称`",
 		"allow-restart": "允许把无卡模式运行中的实例重启为有卡模式",
 		"clone-after":   "等了这个`时长`后实例所在主机仍没有空闲卡，就克隆到同地区有卡的主机",
-		"rehearse":      "先在 --instance 上以无卡模式试跑 --setup，免得因笔误白白丢掉抢到的卡",
+		"rehearse":      "先在 --instance 上以无卡模式试跑 --install 和 --setup，免得因笔误白白丢掉抢到的卡",
 
 		"machine": "在 snipe up 起了这个`名字`的机器上运行，结束后保持开机",
 		"after":   "等同一台机器上的这次`运行`成功后再开始",
@@ -44,6 +44,9 @@ var runHelp = Help{
 		"workdir":    "上传这个`目录`，.gitignore 和 .snipeignore 排除的除外",
 		"data":       "另外完整上传 `SRC[:DEST]`，有存储时经存储中转；可重复",
 		"remote-dir": "任务在机器上的运行`目录`（默认：在数据盘上）",
+		"install":    "在每块磁盘上只执行一次的安装`命令`；命令或它提到的文件有变化时会再次执行",
+		"cache":      "把 --install 生成的这个`目录`存入存储，以后的机器直接恢复；可重复",
+		"mainland":   "在中国大陆，经机器自带的代理访问 Hugging Face 和 GitHub，或经镜像站访问 Hugging Face",
 		"setup":      "先在任务所用的 shell 中执行的`命令`",
 		"env":        "为任务设置环境变量 `NAME[=VALUE]`，不写值则沿用本机的；可重复",
 		"container":  "在共享机器上，用 Docker 或 Apptainer 在这个`镜像`中运行任务",

@@ -11,10 +11,13 @@ var (
 		"The webhook URL of a chat group to tell, such as Feishu's, WeCom's or Slack's (not shown) [none]:",
 		"接收通知的群机器人 Webhook 地址，如飞书、企业微信、钉钉（输入不显示）[无]：")
 	AskWebhookSecret = text("ask_webhook_secret", "Its signing secret (not shown) [none]:", "它的签名密钥（输入不显示）[无]：")
-	NoSuchMarket     = usage("no_such_market", "There is no market \"{name}\". Nearest: {near}", "没有“{name}”这个平台。最接近的：{near}")
-	BadAnswer        = usage("bad_answer", "That will not do: {detail}. An empty answer skips the question.", "这个回答不可用：{detail}。留空可跳过此问题。")
-	AnswerTooLong    = usage("answer_too_long", "That is more than {size} bytes. Give only what is asked for.", "输入超过 {size} 字节。请只输入所需的内容。")
-	ConfigExists     = usage("config_exists",
+	AskAutoDLStore   = text("ask_autodl_store",
+		"Keep checkpoints and environments on AutoDL's file storage (autodl-fs)? It needs no other account, and 20 GB are free. Switch it on in AutoDL's console for each region that you rent in. [y/N]",
+		"把检查点和环境保存在 AutoDL 的文件存储（autodl-fs）上吗？无需其他账号，20 GB 以内免费。需先在 AutoDL 控制台为要租用的地区开通。[y/N]")
+	NoSuchMarket  = usage("no_such_market", "There is no market \"{name}\". Nearest: {near}", "没有“{name}”这个平台。最接近的：{near}")
+	BadAnswer     = usage("bad_answer", "That will not do: {detail}. An empty answer skips the question.", "这个回答不可用：{detail}。留空可跳过此问题。")
+	AnswerTooLong = usage("answer_too_long", "That is more than {size} bytes. Give only what is asked for.", "输入超过 {size} 字节。请只输入所需的内容。")
+	ConfigExists  = usage("config_exists",
 		"{file} is there already. Edit it, or replace it with `snipe init --force`.",
 		"{file} 已存在。请直接编辑，或用 `snipe init --force` 覆盖。")
 	ConfigUnwritable = usage("config_unwritable", "Cannot write {file}: {detail}\nName another file with --config.", "无法写入 {file}：{detail}\n可用 --config 指定别的文件。")
@@ -30,8 +33,8 @@ var (
 		"Who is told of a card, the end of a job, or trouble. `snipe notify test` tries it.",
 		"抢到卡、任务结束或出问题时通知谁。可用 `snipe notify test` 测试。")
 	StarterStores = text("starter_stores",
-		"Where checkpoints go, so that a job can move to another machine. Without a store they stay on its disk.",
-		"检查点上传到哪里，以便任务换机器后继续。不配置存储时，检查点留在机器的磁盘上。")
+		"Where checkpoints go, so that a job can move to another machine. Without a store they stay on its disk.\nOn AutoDL, the store autodl-fs needs no entry here.",
+		"检查点上传到哪里，以便任务换机器后继续。不配置存储时，检查点留在机器的磁盘上。\n在 AutoDL 上可直接使用存储 autodl-fs，无需在此配置。")
 	StarterDefaults = text("starter_defaults",
 		"Any flag of a run, for when the command line and the job file are silent. max_price is per GPU-hour.",
 		"运行参数的默认值，命令行和任务文件优先。max_price 是每卡每小时的价格上限。")

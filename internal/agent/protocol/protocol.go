@@ -71,6 +71,13 @@ type Spec struct {
 	Command []string `json:"command,omitempty"`
 	Setup   string   `json:"setup,omitempty"`
 	Env     []string `json:"env,omitempty"`
+	// Install runs before Setup, unless it has on this disk. Caches are the folders that it builds, as the user gave them.
+	Install string   `json:"install,omitempty"`
+	Caches  []string `json:"caches,omitempty"`
+	// Image is the rental's, if that is known.
+	Image string `json:"image,omitempty"`
+	// Mainland opens a way to Hugging Face and GitHub for the job.
+	Mainland bool `json:"mainland,omitempty"`
 	// Dir, LogDir, CacheDir and CondaDir are absolute. Without a LogDir the log is in the attempt's folder.
 	Dir      string `json:"dir"`
 	LogDir   string `json:"log_dir,omitempty"`
@@ -147,6 +154,9 @@ type Spec struct {
 	// Hold is how long a rental may be idle, or how long a shared server's cards are kept for a run without a command.
 	Hold time.Duration `json:"hold,omitempty"`
 }
+
+// RehearsalVariable is among the variables of a job that only tries another's setup.
+const RehearsalVariable = "SNIPE_REHEARSAL=1"
 
 // HasJob reports whether there is something to run.
 func (s Spec) HasJob() bool { return len(s.Command) > 0 || s.Script != "" }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -28,14 +29,17 @@ func (w *worker) run(life, ctx context.Context, started func()) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer shell.Close()
+	defer func() { shell.Close() }()
+	if status, err := w.prepareMachine(life, ctx, &shell); status != 0 || err != nil {
+		return status, err
+	}
 	resumeFrom, err := w.prepareFiles(ctx)
 	err = cmp.Or(err, ctx.Err())
 	if err != nil {
 		return 0, err
 	}
 	job := w.newJob(shell)
-	job.Defaults, job.Env = cacheVariables(w.Home, spec.CacheDir), append(w.variables(resumeFrom), spec.Env...)
+	job.Defaults, job.Env = cacheVariables(w.Home, spec.CacheDir), w.environment(shell, resumeFrom)
 	if resumeFrom != "" && len(spec.ResumeCommand) > 0 {
 		job.Command = spec.ResumeCommand
 	} else if spec.Script != "" {
@@ -102,6 +106,11 @@ func (w *worker) supervise(life, ctx context.Context, job jobshell.Job, run func
 	return status, err
 }
 
+// environment returns the variables that override the login's.
+func (w *worker) environment(shell jobshell.Shell, resumeFrom string) []string {
+	return slices.Concat(w.variables(resumeFrom), w.login.mainlandVariables(shell), w.spec.Env)
+}
+
 func (w *worker) variables(resumeFrom string) []string {
 	env := []string{
 		// In PCI order, CUDA's indices are NVML's.
@@ -130,17 +139,29 @@ func (w *worker) scriptCommand() ([]string, error) {
 	return append(append(interpreter, path), w.spec.Command...), os.WriteFile(path, []byte(w.spec.Script), 0o600)
 }
 
-// prepareFiles proves the store, and brings the data, the checkpoint and the earlier results from it.
-// It returns what the job should resume from, if anything.
-func (w *worker) prepareFiles(ctx context.Context) (resumeFrom string, err error) {
-	if w.store != nil {
+// prepareMachine proves the store, brings the data from it, and installs. It returns the status of an install that has failed.
+// After an install it logs in anew, because that may have changed the profile.
+func (w *worker) prepareMachine(life, ctx context.Context, shell *jobshell.Shell) (status int, err error) {
+	// A job that has the store only for its caches can do without.
+	onlyCaches := len(w.spec.Caches) > 0 && w.spec.Checkpoint == "" && w.spec.Output == "" && len(w.spec.Data) == 0 && !w.spec.Spot
+	if w.store != nil && !onlyCaches {
 		if err := w.proveStore(ctx); err != nil {
-			return "", msg.StoreUnusableThere.With("store", w.spec.Store.URL, "detail", err)
+			return 0, msg.StoreUnusableThere.With("store", w.spec.Store.URL, "detail", err)
 		}
 	}
 	if err := w.restorer.fetchData(ctx); err != nil {
-		return "", err
+		return 0, err
 	}
+	status, changed, err := (&installer{worker: w}).ensure(life, ctx, *shell)
+	if changed && status == 0 && err == nil {
+		shell.Close()
+		*shell, err = w.login.openShell(ctx)
+	}
+	return status, err
+}
+
+// prepareFiles brings the checkpoint and the earlier results from the store. It returns what the job should resume from, if anything.
+func (w *worker) prepareFiles(ctx context.Context) (resumeFrom string, err error) {
 	if err := w.outputs.noteBaseline(); err != nil {
 		return "", err
 	}

@@ -36,7 +36,7 @@ func (l *login) openShell(ctx context.Context) (jobshell.Shell, error) {
 
 	// The definitions are in a file because they can be larger than a variable may be.
 	definitions := filepath.Join(s.Dir, "definitions")
-	s.Profile = fmt.Sprintf("[ -z \"$BASH\" ] || . %s >/dev/null 2>&1\n", shell.Quote(definitions))
+	s.Profile = fmt.Sprintf("[ -z \"$BASH\" ] || . %s >/dev/null 2>&1\n", shell.Quote(definitions)) + l.mainlandProfile()
 	err = errors.Join(l.addConda(&s), os.WriteFile(definitions, []byte(s.Login.Script), 0o600))
 	if err != nil {
 		s.Close()

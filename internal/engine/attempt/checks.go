@@ -40,7 +40,7 @@ func (u *Uploads) Check(here bool, sharedDirs []string) error {
 	for _, up := range uploads {
 		layout.Add(up.Bundle, up.dest)
 	}
-	lines := []string{u.run.Job.Setup, u.run.Job.Script, commandLine(u.run.Job.Command), commandLine(u.run.Job.ResumeCommand)}
+	lines := []string{u.run.Job.Install, u.run.Job.Setup, u.run.Job.Script, commandLine(u.run.Job.Command), commandLine(u.run.Job.ResumeCommand)}
 	if err := u.checkTokens(uploads, lines); err != nil {
 		return err
 	}

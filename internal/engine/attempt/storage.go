@@ -34,7 +34,7 @@ func NewStorage(run *model.State, cfg *config.Config, open func(checkpoint.Store
 // Config returns the job's store, or nil if it needs none.
 func (s *Storage) Config() (*checkpoint.StoreConfig, error) {
 	j := &s.run.Job
-	if needed := j.Checkpoint != "" || j.Output != "" || j.Spot || s.stagesData(); j.Store == "" || !needed {
+	if needed := j.Checkpoint != "" || j.Output != "" || j.Spot || s.stagesData() || len(j.Caches) > 0; j.Store == "" || !needed {
 		return nil, nil // no store is no error
 	}
 	store, err := s.config.Store(j.Store)
@@ -76,9 +76,10 @@ func (s *Storage) Outlives(sharedDir string) bool {
 func (s *Storage) Portable() bool { return s.Outlives("") }
 
 // Probe proves that the store can be written and read.
+// A job on a named machine that has it only for the caches does not wait for that: `snipe up` has.
 func (s *Storage) Probe(ctx context.Context) error {
 	store, err := s.Reachable()
-	if store == nil {
+	if j := &s.run.Job; store == nil || j.Machine != "" && j.Checkpoint == "" && j.Output == "" {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)

@@ -134,6 +134,7 @@ func (r *Rental) Tend(ctx context.Context, client agent.Client, update protocol.
 func (r *Rental) Fit(spec *protocol.Spec, facts protocol.Facts) {
 	l, traits := r.Lease, r.Market.Traits()
 	spec.Instance, spec.Need = l.Instance, gpu.Need{Count: l.GPUs, MemoryMiB: l.MemoryMiB}
+	spec.Image = l.Image
 	spec.SharedDir, spec.Spot, spec.DiskLasts = traits.SharedDir, l.Preemptible(), traits.DiskLasts
 	spec.Limits, spec.Foreign, spec.KeepIfUnfit = r.as.Meter().Of(l), !l.MayStop(), !l.StartedByUs()
 	spec.Fresh = l.Ownership == model.Created && !l.Rebooted

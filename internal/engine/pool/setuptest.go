@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
@@ -18,7 +19,7 @@ import (
 
 const longestSetupTest = time.Hour
 
-// setupTest is --rehearse. It boots the user's instance without a GPU, sends the job's files and runs its setup.
+// setupTest is --rehearse. It boots the user's instance without a GPU, sends the job's files and runs its install and its setup.
 // That is a run of its own, which is over before the job's run begins.
 type setupTest struct{ *session }
 
@@ -63,8 +64,9 @@ func (t setupTest) jobOn(instance string) job.Job {
 		Rehearses: new(t.work.Uploads.Spared()), Name: "rehearse-" + t.run.Name, Fresh: true,
 		Command: []string{"true"}, Setup: t.run.Job.Setup, Workdir: t.run.Job.Workdir, RemoteDir: t.run.Job.RemoteDir,
 		Data: t.run.Job.Data, Store: t.run.Job.Store, Bandwidth: t.run.Job.Bandwidth, Cwd: t.run.Job.Cwd,
+		Install: t.run.Job.Install, Caches: t.run.Job.Caches, Mainland: t.run.Job.Mainland,
 		Request: job.Request{On: t.run.Pool.Markets, Instances: []string{instance}, Timeout: market.UsualBootTime, MaxTime: longestSetupTest, Unguarded: t.run.Job.Unguarded},
-		Private: job.Private{Env: append(slices.Clone(t.run.Job.Env), "SNIPE_REHEARSAL=1"), Notify: t.run.Job.Notify},
+		Private: job.Private{Env: append(slices.Clone(t.run.Job.Env), protocol.RehearsalVariable), Notify: t.run.Job.Notify},
 	}
 	if j.RemoteDir == "" && j.Workdir != "" {
 		j.RemoteDir = path.Join("snipe", t.run.Name)

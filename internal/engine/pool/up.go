@@ -134,7 +134,7 @@ func (u *up) job() job.Job {
 func (u *up) rentAndStop(ctx context.Context) (int, error) {
 	j := u.job()
 	j.Up.WithoutGPU = false
-	j.Workdir, j.Data, j.Setup = "", nil, ""
+	j.Workdir, j.Data, j.Install, j.Caches, j.Setup = "", nil, "", nil, ""
 	u.say(msg.RentsFirst.With())
 	status, err := u.start(ctx, j)
 	if status == 0 && err == nil {

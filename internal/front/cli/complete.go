@@ -37,7 +37,7 @@ func (c completer) addCompletions(root *cobra.Command) {
 		"every": offer(fixed("auto")), "listen": offer(fixed("off")), "market": offer(fixed(sandbox.Markets()...)),
 		"tariff": orFiles(offer(tariffs)), "data": files, "checkpoint": files,
 		"machine": offer(c.machines), "after": offer(c.runs(true)),
-		"remote-dir": cobra.NoFileCompletions,
+		"remote-dir": cobra.NoFileCompletions, "cache": cobra.NoFileCompletions,
 	}
 	arguments := map[string]cobra.CompletionFunc{
 		"snipe up": first(c.machines), "snipe down": offer(c.machines),

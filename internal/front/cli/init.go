@@ -113,6 +113,21 @@ func (i *interview) hold(ctx context.Context) error {
 	if i.Webhook != "" {
 		i.WebhookSecret, err = i.Secret(ctx, msg.AskWebhookSecret.With().In(i.printer.Lang))
 	}
+	if err != nil {
+		return err
+	}
+	return i.offerStore(ctx)
+}
+
+// offerStore asks only a user who has no other place, because a default store has to serve every run.
+func (i *interview) offerStore(ctx context.Context) error {
+	if !slices.Equal(i.Markets, []string{"autodl"}) || len(i.Hosts) > 0 {
+		return nil
+	}
+	answer, err := i.Line(ctx, msg.AskAutoDLStore.With().In(i.printer.Lang))
+	if slices.Contains([]string{"y", "yes", "是"}, strings.ToLower(answer)) {
+		i.Store = config.AutoDLStore
+	}
 	return err
 }
 

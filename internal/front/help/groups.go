@@ -17,7 +17,7 @@ var runGroups = []flagGroup{
 	{"On a named machine:", strings.Fields("machine after")},
 	{"Price:", strings.Fields("max-price tariff spot")},
 	{"The hunt:", strings.Fields("max-retries timeout eager rent-after")},
-	{"The job:", strings.Fields("workdir data remote-dir setup env container restarts done-file")},
+	{"The job:", strings.Fields("workdir data remote-dir install cache setup env mainland container restarts done-file")},
 	{"Checkpoints and results:", strings.Fields("checkpoint store every keep bandwidth output name from fresh")},
 	{"Limits and deadlines:", strings.Fields("budget max-time until idle-stop deadline work changeover timezone")},
 	{"While it runs, and after:", strings.Fields("notify detach unguarded then hold")},

@@ -118,7 +118,7 @@ func checkShape(setting Setting, values yamlfile.Values) error {
 
 // fillIn tries the items on a scratch setting, and gives them to the draft's own unless that was given before.
 func (d *Draft) fillIn(scratch Setting, items []string, base string) error {
-	if scratch.Name == "setup" {
+	if scratch.isScript() {
 		items = []string{strings.Join(items, "\n")}
 	}
 	overridden := d.Given(scratch.Name)

@@ -46,6 +46,9 @@ type Job struct {
 	RemoteDir string   `json:"remote_dir,omitempty"`
 	Setup     string   `json:"setup,omitempty"`
 	Rehearse  bool     `json:"rehearse,omitempty"`
+	Install   string   `json:"install,omitempty"`
+	Caches    []string `json:"cache,omitempty"`
+	Mainland  bool     `json:"mainland,omitempty"`
 
 	Checkpoint string        `json:"checkpoint,omitempty"`
 	Store      string        `json:"store,omitempty"`

@@ -47,7 +47,7 @@ var (
 	holdingSettings = strings.Fields("max-price tariff work max-retries timeout eager rent-after then hold unguarded idle-stop budget max-time until")
 	limitSettings   = strings.Fields("budget max-time until")
 	// anyProjectSettings pass to the machine's jobs whatever their --workdir. The rest pass only to those of its own.
-	anyProjectSettings = strings.Fields("env store bandwidth notify container timezone max-used min-free max-util max-power settle priority")
+	anyProjectSettings = strings.Fields("env mainland store bandwidth notify container timezone max-used min-free max-util max-power settle priority")
 	// additiveSettings add to what the machine remembers. Any other replaces it.
 	additiveSettings = strings.Fields("env data")
 )

@@ -45,7 +45,7 @@ func localPathIn(base, path string) (string, error) {
 
 // resolveKeyPath returns a key's value with its path, if it is one, as the flag would take it from anywhere.
 func resolveKeyPath(key, value, base string) (string, error) {
-	remote := slices.Contains([]string{"remote-dir", "checkpoint", "output", "done-file"}, key)
+	remote := slices.Contains([]string{"remote-dir", "checkpoint", "output", "done-file", "cache"}, key)
 	switch {
 	case value == "" || !remote && !slices.Contains([]string{"workdir", "script", "data", "tariff"}, key):
 		return value, nil

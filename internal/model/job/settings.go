@@ -16,7 +16,10 @@ type Setting struct {
 }
 
 // TakesList reports whether a file may give the setting several values.
-func (s Setting) TakesList() bool { return s.Value.Kind() == Repeatable || s.Name == "setup" }
+func (s Setting) TakesList() bool { return s.Value.Kind() == Repeatable || s.isScript() }
+
+// isScript reports whether the setting is shell text, whose lines a file may give as a list.
+func (s Setting) isScript() bool { return s.Name == "setup" || s.Name == "install" }
 
 // Default returns the job of a user who has said nothing.
 func Default() Job {
@@ -65,9 +68,12 @@ func settingsOf(j *Job) []Setting {
 		{"workdir", plainText{&j.Workdir}, "send this `folder`, less what .gitignore and .snipeignore exclude"},
 		{"data", textList{&j.Data}, "also send `SRC[:DEST]`, whole, through the store if there is one; repeatable"},
 		{"remote-dir", plainText{&j.RemoteDir}, "the `folder` where the job runs (default: on the data disk)"},
+		{"install", plainText{&j.Install}, "shell `commands` to run once on each disk, and again when they or a file that they name have changed"},
+		{"cache", textList{&j.Caches}, "keep this `folder`, which --install builds, in the store, for later machines to restore; repeatable"},
 		{"setup", plainText{&j.Setup}, "shell `commands` to run first, in the job's own shell"},
-		{"rehearse", toggle{&j.Rehearse}, "first try --setup on the --instance without a GPU, so that a typo does not cost the card"},
+		{"rehearse", toggle{&j.Rehearse}, "first try --install and --setup on the --instance without a GPU, so that a typo does not cost the card"},
 		{"env", textList{&j.Env}, "set `NAME[=VALUE]` for the job; without a value, pass it on from here; repeatable"},
+		{"mainland", toggle{&j.Mainland}, "in mainland China, reach Hugging Face and GitHub through the machine's proxy, or Hugging Face through a mirror"},
 
 		{"checkpoint", plainText{&j.Checkpoint}, "the `path or glob` that the job saves its checkpoints to"},
 		{"store", plainText{&j.Store}, "where checkpoints are uploaded: a store's `name or URL`"},

@@ -34,7 +34,7 @@ func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
 	if !j.HasWork() && j.IdleStop > 0 {
 		j.Hold = j.IdleStop
 	}
-	if err := cmp.Or(j.checkClashes(), j.checkNeeds(), j.resolveDeadline()); err != nil {
+	if err := cmp.Or(j.checkClashes(), j.checkNeeds(), j.cleanCaches(), j.resolveDeadline()); err != nil {
 		return err
 	}
 	if j.Name != "" && !ValidName(j.Name) {
@@ -111,11 +111,14 @@ func (j *Job) checkNeeds() error {
 		{noCommand && j.Checkpoint != "", "--checkpoint", "-- COMMAND"},
 		{noCommand && j.Output != "", "--output", "-- COMMAND"},
 		{noCommand && j.Setup != "", "--setup", "-- COMMAND"},
+		{noCommand && j.Install != "", "--install", "-- COMMAND"},
+		{len(j.Caches) > 0 && j.Install == "", "--cache", "--install"},
+		{len(j.Caches) > 0 && j.Store == "", "--cache", "--store"},
 		{noCommand && j.Then == Release, "--then release", "-- COMMAND"},
 		{noCommand && j.Machine != "", "--machine", "-- COMMAND"},
 		{j.After != "" && j.Machine == "", "--after", "--machine"},
 		{j.CloneAfter > 0 && len(j.Instances) == 0 && j.Up == nil, "--clone-after", "--instance"},
-		{j.Rehearse && j.Setup == "", "--rehearse", "--setup"},
+		{j.Rehearse && j.Setup+j.Install == "", "--rehearse", "--setup"},
 		{j.From != "" && j.Checkpoint == "", "--from", "--checkpoint"},
 		{len(j.ResumeCommand) > 0 && j.Checkpoint == "", "resume_command", "--checkpoint"},
 	} {
@@ -128,6 +131,16 @@ func (j *Job) checkNeeds() error {
 		return msg.HoldZero.With()
 	case len(j.Command) > 0 && strings.TrimSpace(j.Command[0]) == "":
 		return msg.EmptyCommand.With()
+	}
+	return nil
+}
+
+func (j *Job) cleanCaches() error {
+	for i, given := range j.Caches {
+		j.Caches[i] = path.Clean(filepath.ToSlash(given))
+		if j.Caches[i] == "~" || strings.Trim(j.Caches[i], "./") == "" {
+			return msg.BadCachePath.With("path", given)
+		}
 	}
 	return nil
 }

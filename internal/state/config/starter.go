@@ -16,6 +16,8 @@ const SchemaFile = "config.schema.json"
 type Starter struct {
 	Markets, Hosts                   []string
 	MaxPrice, Webhook, WebhookSecret string
+	// Store is the default one.
+	Store string
 }
 
 // Text returns the file. What is empty appears as an example, commented out.
@@ -56,8 +58,8 @@ func (s Starter) Text(lang msg.Lang) string {
 	line(false, `  bucket: {url: "s3://my-bucket/snipe", endpoint: "https://oss-cn-hangzhou.aliyuncs.com", access_key: "…", secret_key: "…"}`)
 
 	comment(msg.StarterDefaults.With())
-	line(s.MaxPrice != "", "defaults:")
+	line(s.MaxPrice+s.Store != "", "defaults:")
 	line(s.MaxPrice != "", "  max_price: "+strconv.Quote(cmp.Or(s.MaxPrice, "2.2")))
-	line(false, "  store: bucket")
+	line(s.Store != "", "  store: "+cmp.Or(s.Store, "bucket"))
 	return text.String()
 }

@@ -35,6 +35,16 @@ type store struct {
 	Bandwidth    string `yaml:"bandwidth"`
 }
 
+// AutoDLStore names the store on AutoDL's file storage. It needs no entry in the configuration, and one there takes its place.
+const AutoDLStore = "autodl-fs"
+
+// stores returns the configured stores and the built-in one.
+func (c *Config) stores() map[string]store {
+	all := map[string]store{AutoDLStore: {URL: "file:///root/autodl-fs/snipe"}}
+	maps.Copy(all, c.file.Stores)
+	return all
+}
+
 // Store resolves a name or a URL. A bare s3:// URL takes the rest from the usual AWS variables.
 func (c *Config) Store(ref string) (checkpoint.StoreConfig, error) {
 	entry, label := store{
@@ -43,7 +53,7 @@ func (c *Config) Store(ref string) (checkpoint.StoreConfig, error) {
 	}, "--store"
 	var err error
 	if !strings.Contains(ref, "/") {
-		if entry, err = find(c, "stores", c.file.Stores, ref); err == nil {
+		if entry, err = find(c, "stores", c.stores(), ref); err == nil {
 			err = c.expand("stores."+ref, &entry.URL, &entry.Endpoint, &entry.Region, &entry.AccessKey, &entry.SecretKey, &entry.SessionToken, &entry.Password, &entry.SSHKey, &entry.HostKey)
 		}
 		label = ref
