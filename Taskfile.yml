@@ -72,6 +72,7 @@ tasks:
     cmds:
       - go test ./e2e -run '^$' -bench 'Help|To|Memory|WarmRun' -benchtime 20x
       - go test ./e2e -run '^$' -bench 'Load|Fifty|DefaultRate' -benchtime 3x
+      - go test ./e2e -run '^$' -bench 'UnchangedData|CachedConda' -benchtime 3x
 
   bench:daemon:
     desc: Measure the daemon and its page

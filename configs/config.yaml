@@ -80,7 +80,7 @@ stores:
   #   ssh_key: ~/.ssh/snipe_store                # or password; it too travels to the rented machine
   #   host_key: ssh-ed25519 AAAA…                # default: what ~/.ssh/known_hosts has
   nas:
-    url: file:///root/autodl-fs/snipe # a folder on the GPU machine; this one is shared within a region
+    url: file:///root/autodl-fs/snipe # a folder on the GPU machine; this one is shared within a region, and is also built in as autodl-fs
 
 # Any key of a job file. Flags and job files override them.
 defaults:

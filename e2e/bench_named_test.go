@@ -10,6 +10,7 @@ import (
 	"net"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,6 +23,8 @@ type distant struct {
 	*openSSH
 	roundTrip time.Duration
 	port      int
+	// carried counts the bytes of both directions, if there is any delay.
+	carried atomic.Int64
 }
 
 func (d *distant) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
@@ -69,6 +72,7 @@ func (d *distant) carry(to io.WriteCloser, from io.Reader) {
 		for err := error(nil); err == nil; {
 			data, n := make([]byte, 64<<10), 0
 			n, err = from.Read(data)
+			d.carried.Add(int64(n))
 			packets <- packet{data[:n], time.Now().Add(d.roundTrip / 2)}
 		}
 	}()

@@ -40,8 +40,9 @@ func (l *login) openShell(ctx context.Context) (jobshell.Shell, error) {
 	err = errors.Join(l.addConda(&s), os.WriteFile(definitions, []byte(s.Login.Script), 0o600))
 	if err != nil {
 		s.Close()
+		return jobshell.Shell{}, err
 	}
-	return s, err
+	return s, nil
 }
 
 // read returns the login that the job is to have, and tells the agent's own traffic of its proxy.
