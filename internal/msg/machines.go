@@ -100,10 +100,15 @@ var (
 	KeptUndeclared = text("kept_undeclared",
 		"stays: it may have files that no run declared. To delete it: snipe stop --release {run}",
 		"保留：上面可能有任何运行都没声明过的文件。删除：snipe stop --release {run}")
-	TouchedSince  = failure("touched_since", "Instance {instance} has been started or deleted meanwhile, and was left alone.", "实例 {instance} 在此期间被启动或删除过，因此没有动它。")
-	AskClean      = text("ask_clean", "Delete the {count} that can go?", "删除这 {count} 项可删除的内容吗？")
-	CleanNeedsYes = text("clean_needs_yes", "Nothing was deleted, because nobody is there to ask. To delete what can go: snipe clean --yes", "无法询问，因此没有删除任何内容。删除可删除的内容：snipe clean --yes")
-	Cleaned       = text("cleaned", "Deleted {count} of {total}", "已删除 {count} 项，共 {total} 项")
+	KeptUniqueFiles  = text("kept_unique_files", "stays: {count} file(s) may exist only there, such as {names}", "保留：有 {count} 个文件可能只有这一份，如 {names}")
+	KeptInUse        = text("kept_in_use", "stays: a job is using it", "保留：有任务正在使用")
+	KeptUnreadable   = text("kept_unreadable", "stays: it cannot be read ({detail})", "保留：无法读取（{detail}）")
+	FoldersUnchecked = text("folders_unchecked", "The job folders on {instance} were not checked: {detail}", "没有检查 {instance} 上的任务文件夹：{detail}")
+	FolderNotRemoved = failure("folder_not_removed", "{folder} was not removed. Run `snipe clean` again to see why.", "没有删除 {folder}。再运行一次 `snipe clean` 可查看原因。")
+	TouchedSince     = failure("touched_since", "Instance {instance} has been started or deleted meanwhile, and was left alone.", "实例 {instance} 在此期间被启动或删除过，因此没有动它。")
+	AskClean         = text("ask_clean", "Delete the {count} that can go?", "删除这 {count} 项可删除的内容吗？")
+	CleanNeedsYes    = text("clean_needs_yes", "Nothing was deleted, because nobody is there to ask. To delete what can go: snipe clean --yes", "无法询问，因此没有删除任何内容。删除可删除的内容：snipe clean --yes")
+	Cleaned          = text("cleaned", "Deleted {count} of {total}", "已删除 {count} 项，共 {total} 项")
 
 	DemoTypes = text("demo_types", "You type: snipe {words}", "你输入：snipe {words}")
 	DemoEdits = text("demo_edits", "You mend the typo in train.sh", "你改正了 train.sh 里的笔误")

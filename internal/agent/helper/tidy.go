@@ -65,6 +65,7 @@ func (h helper) inspect(folder protocol.JobFolder, sent replica.Sent) protocol.F
 		return report
 	}
 	report.InUse = err == nil && !info.IsDir()
+	changedSince := h.changedSince(folder.Attempt)
 	err = filepath.WalkDir(folder.Dir, func(file string, item fs.DirEntry, err error) error {
 		if err != nil || item.IsDir() {
 			return err
@@ -75,7 +76,7 @@ func (h helper) inspect(folder protocol.JobFolder, sent replica.Sent) protocol.F
 		}
 		report.Bytes += info.Size()
 		byteCode := path.Base(path.Dir(file)) == "__pycache__" && path.Ext(file) == ".pyc"
-		if byteCode || sent.Has(file, info) || h.isSafe(folder, file) {
+		if byteCode || sent.Has(file, info) || h.isSafe(folder, file) && !changedSince(info) {
 			return nil
 		}
 		if report.Unique++; report.Unique <= maxExamples {
@@ -88,6 +89,14 @@ func (h helper) inspect(folder protocol.JobFolder, sent replica.Sent) protocol.F
 		report.Problem = err.Error()
 	}
 	return report
+}
+
+// changedSince returns a test of whether a file is newer than an attempt's last event. Without a record of that, every file is.
+func (h helper) changedSince(attempt string) func(fs.FileInfo) bool {
+	events, err := os.Stat(protocol.FolderOf(h.Root, attempt).Path(protocol.EventsFile))
+	return func(file fs.FileInfo) bool {
+		return attempt != "" && (err != nil || file.ModTime().After(events.ModTime()))
+	}
 }
 
 // isSafe never holds for what was set aside, because no transfer or checkpoint takes that.

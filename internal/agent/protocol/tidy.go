@@ -6,6 +6,8 @@ type JobFolder struct {
 	Dir string `json:"dir"`
 	// Safe are the paths or globs, relative to Dir, that are known to be at home or in a store. They are as --output and --checkpoint take them.
 	Safe []string `json:"safe,omitempty"`
+	// Attempt, if set, names the folder of the last attempt that ran there. A file that has changed since its end is not safe.
+	Attempt string `json:"attempt,omitempty"`
 }
 
 // FolderReport says what a [JobFolder] holds.

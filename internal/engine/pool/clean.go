@@ -31,12 +31,23 @@ func (c Clutter) Remove(ctx context.Context) error { return c.remove(ctx) }
 // FindClutter lists what runs have left behind. It deletes nothing. What cannot be asked is passed to unchecked.
 func FindClutter(ctx context.Context, env *engine.Env, unchecked func(*msg.Message)) ([]Clutter, error) {
 	machines, err := Inventory(ctx, env, unchecked)
+	if err != nil {
+		return nil, err
+	}
 	all := []Clutter{}
 	for _, held := range machines {
 		if held.State == HeldOff && held.record.MadeBy != "" {
 			stopped := stoppedDisk{env, held}
 			all = append(all, Clutter{Account: held.Account, Instance: held.Instance, Run: held.Run, Kept: stopped.whyKept(ctx), remove: stopped.remove})
 		}
+	}
+	places, err := findOldFolders(env)
+	for _, place := range places {
+		folders, err := place.clutter(ctx)
+		if err != nil {
+			unchecked(msg.FoldersUnchecked.With("instance", place.lease.Instance, "detail", err))
+		}
+		all = append(all, folders...)
 	}
 	return all, err
 }

@@ -13,6 +13,6 @@
 //	on a machine    holding and follow; rented, delivery and keys on a market; shared on a server or a cluster
 //	named machines  named, up, down, contradiction; warm (beginning on a machine that is on), guest, after
 //	found off       postmortem (what happened), recovery (what follows)
-//	what is left    inventory, clean
+//	what is left    inventory, clean, oldfolders
 //	deleting        disks, the one place that decides it
 package pool

@@ -3,11 +3,14 @@ package pool
 import (
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
 func (w *world) mustNotBeUnchecked(m *msg.Message) { w.Error(m) }
@@ -78,6 +81,38 @@ func TestCleanRemovesOnlyMachinesThatHoldNothingUnique(t *testing.T) {
 		}
 		if released := w.market.Released(); len(released) != 1 || released[0].ID != all[1].Instance {
 			t.Errorf("deleted %+v", released)
+		}
+	})
+}
+
+func TestCleanRemovesOnlyFoldersThatHoldNothingUnique(t *testing.T) {
+	simulate(t, hosts(host(hostA)), func(w *world) {
+		w.withLab("gpu1")["gpu1"].busy.Store(false)
+		testfiles.Tree{"project/train.py": "one"}.Write(t, w.dir)
+		const line = "--on lab --workdir project "
+		w.snipe(0, line+"--name added --output results -- train 0")
+		w.snipe(0, line+"--name fetched --output results -- train 0")
+		w.must(os.RemoveAll(filepath.Join(w.dir, "project/results")))
+		w.snipe(0, line+"--name undeclared -- train 0")
+		w.snipe(0, line+"--remote-dir mine --output results -- train 0")
+		w.up(line)
+		later := filepath.Join(w.dir, "gpu1/snipe/added/results/plot")
+		w.must(os.WriteFile(later, nil, 0o600))
+		w.must(os.Chtimes(later, time.Time{}, time.Now().AddDate(100, 0, 0))) // files go by the real clock
+
+		all, err := FindClutter(w.Context(), w.env, w.mustNotBeUnchecked)
+		w.must(err)
+		for _, item := range all {
+			if item.Kept == nil {
+				w.must(item.Remove(w.Context()))
+			}
+		}
+		left, _ := filepath.Glob(filepath.Join(w.dir, "gpu1/*/*/train.py"))
+		for i := range left {
+			left[i] = filepath.Base(filepath.Dir(left[i]))
+		}
+		if got := fmt.Sprint(left); len(all) != 3 || got != "[added dev undeclared]" {
+			t.Errorf("%v are left of %+v", got, all)
 		}
 	})
 }
