@@ -101,6 +101,8 @@ type openSSH struct {
 	password, shadow string
 	// shell is the login shell, by default bash, and bashrc is added to its start-up file.
 	shell, bashrc string
+	// banner begins that file. scp and rsync cannot bear one.
+	banner string
 	// settings come first in sshd_config, and so win. pam is the content of /etc/pam.d/sshd.
 	settings, pam string
 	// delay is how long after a boot sshd is started.
@@ -116,6 +118,7 @@ type openSSH struct {
 func newOpenSSH(t testing.TB, nvml string) *openSSH {
 	t.Helper()
 	s := &openSSH{t: t, dir: t.TempDir(), sshd: need(t, "sshd"), nvml: nvml, password: "a test's password", boots: map[string]*proc.Tree{}}
+	s.banner = "echo 'a banner that is no part of any reply'\n"
 	if exec.CommandContext(t.Context(), need(t, "unshare"), "-m", "true").Run() != nil {
 		lacking(t, "a password login needs root, for a mount namespace")
 	}
@@ -134,7 +137,7 @@ func (s *openSSH) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 	tag := fmt.Sprintf("SNIPE_TEST_BOOT=%d-%d", os.Getpid(), port)
 	tree{
 		"autodl-tmp/.keep": "",
-		".bashrc":          "echo 'a banner that is no part of any reply'\n" + s.bashrc,
+		".bashrc":          s.banner + s.bashrc,
 		"etc/passwd":       "root:x:0:0::" + home + ":" + cmp.Or(s.shell, "/bin/bash") + "\nsshd:x:100:65534::/run/sshd:/usr/sbin/nologin\n",
 		"etc/shadow":       "root:" + s.shadow + ":19000::::::\n",
 		"etc/pam.d/sshd":   s.pam,
@@ -142,7 +145,8 @@ func (s *openSSH) Boot(spec sandbox.MachineSpec) (sandbox.Login, error) {
 ListenAddress 127.0.0.1:%d
 HostKey %[2]s/host_ecdsa
 HostKey %[2]s/host_ed25519
-AuthorizedKeysFile %[2]s/id.pub
+AuthorizedKeysFile %[2]s/id.pub .ssh/authorized_keys
+Subsystem sftp internal-sftp
 PidFile none
 StrictModes no
 UsePAM no

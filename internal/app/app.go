@@ -80,7 +80,11 @@ func (a *App) service(open ledgerOpener) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	return NewService(env, a.options.Say), nil
+	service := NewService(env, a.options.Say)
+	if !a.options.Simulated {
+		service.hosts = &SSHConfig{a, env}
+	}
+	return service, nil
 }
 
 // NoticesTo returns what shows only the notices and warnings among events, as remarks.

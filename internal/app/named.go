@@ -23,7 +23,7 @@ type UpRequest struct {
 
 // Up gets a named machine or starts it again, prepares it, and returns the exit status.
 func (s *Service) Up(ctx context.Context, request UpRequest) (int, error) {
-	def, err := s.definitionFor(request.Name)
+	def, err := s.definitionFor(ctx, request.Name)
 	if err != nil {
 		return 0, err
 	}
@@ -45,17 +45,18 @@ func (s *Service) Up(ctx context.Context, request UpRequest) (int, error) {
 	}
 	env, stop := s.withHeartbeat(ctx)
 	defer stop()
+	defer s.hosts.follow(ctx)
 	return pool.Up(ctx, env, pool.UpRequest{Definition: def, Job: draft.Job, WithoutGPU: request.WithoutGPU, New: request.New})
 }
 
 // definitionFor returns a machine's definition, or an empty one if the name is free.
-func (s *Service) definitionFor(name string) (*job.Definition, error) {
+func (s *Service) definitionFor(ctx context.Context, name string) (*job.Definition, error) {
 	if err := job.CheckMachineName(name); err != nil {
 		return nil, err
 	}
 	def, err := s.env.Ledger.Definitions().Get(name)
 	if msg.UnknownMachine.Is(err) {
-		return &job.Definition{Name: name, Created: s.Now()}, nil
+		return &job.Definition{Name: name, Created: s.Now()}, s.hosts.checkFree(ctx, name)
 	}
 	return def, err
 }
@@ -69,6 +70,7 @@ type DownRequest struct {
 
 // Down ends the jobs on named machines, and then their bills. One that fails does not keep the others on.
 func (s *Service) Down(ctx context.Context, request DownRequest) error {
+	defer s.hosts.follow(ctx)
 	var failures []error
 	for _, name := range request.Names {
 		err := pool.Down(ctx, s.env, pool.DownRequest{Name: name, Release: request.Release, Force: request.Force})

@@ -16,11 +16,12 @@ type Service struct {
 	say func(*msg.Message)
 	// stopRequested is called after RequestStop.
 	stopRequested func()
+	hosts         hostNames
 }
 
 // NewService returns a service on that world. say gets the remarks that go beside an answer.
 func NewService(env *engine.Env, say func(*msg.Message)) *Service {
-	return &Service{env: env, say: say, stopRequested: func() {}}
+	return &Service{env: env, say: say, stopRequested: func() {}, hosts: noHostNames{}}
 }
 
 // Command steers the call that drives a run. A front end makes commands of signals, for example.

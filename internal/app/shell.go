@@ -6,9 +6,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/base/shell"
-	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/msg"
-	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
 // ShellRequest asks for a login on a run's machine, in the job's folder.
@@ -16,38 +14,33 @@ type ShellRequest struct {
 	Run string
 	// Command is empty for an interactive shell.
 	Command []string
-	Streams Streams
+	// Forwards are ports to forward meanwhile, written as for ssh -L.
+	Forwards []string
+	Streams  Streams
 }
 
 // Shell logs in, and returns the exit status of the shell or the command.
 func (a *App) Shell(ctx context.Context, request ShellRequest) (int, error) {
-	env, err := a.openEnv(ledger.OpenBestEffort)
+	machine, err := a.findMachine(request.Run)
+	if msg.UnknownMachine.Is(err) && len(a.MachineNames()) == 0 {
+		err = msg.UnknownRun.With("run", request.Run)
+	}
 	if err != nil {
 		return 0, err
 	}
-	where, err := pool.Locate(env, request.Run)
+	stop, err := machine.forward(ctx, request.Forwards)
 	if err != nil {
 		return 0, err
 	}
-	conn, err := a.logIn(ctx, where)
+	defer stop()
+	conn, err := machine.logIn(ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer conn.Close()
 	streams := request.Streams
-	status, err := conn.Interact(ctx, loginLine(where.Dir, request.Command), streams.In, streams.Out, streams.Err)
-	return status, explainDial(where.Instance, err)
-}
-
-func (a *App) logIn(ctx context.Context, where pool.Whereabouts) (conn remote.Host, err error) {
-	if where.SharedAccount != nil {
-		return a.openServer(ctx, *where.SharedAccount)
-	}
-	err = where.LogIn(ctx, func(ctx context.Context, target remote.Target) (err error) {
-		conn, err = dialRental(ctx, target)
-		return explainDial(where.Instance, err)
-	})
-	return conn, err
+	status, err := conn.Interact(ctx, loginLine(machine.Dir, request.Command), streams.In, streams.Out, streams.Err)
+	return status, explainDial(machine.Instance, err)
 }
 
 func explainDial(instance string, err error) error {

@@ -25,6 +25,7 @@ func (s *Service) Resume(ctx context.Context, request ResumeRequest) (int, error
 	}
 	env, stop := s.withHeartbeat(ctx)
 	defer stop()
+	defer s.hosts.follow(ctx) // it may be a run of `snipe up`
 	return pool.Resume(ctx, env, request.Run, request.Detach)
 }
 

@@ -14,7 +14,7 @@ type Help struct {
 var ChineseHeadings = map[string]string{
 	"Usage:": "用法：", "Examples:": "示例：", "Commands:": "命令：", "Flags:": "参数：", "Global flags:": "通用参数：",
 
-	"Set up:": "初始设置：", "Machines:": "机器：", "Runs:": "运行：", "Unattended:": "无人值守：", "Markets:": "租卡平台：", "Shared servers:": "共享服务器：", "Tools:": "工具：",
+	"Set up:": "初始设置：", "Machines:": "机器：", "Editors and ports:": "编辑器与端口：", "Runs:": "运行：", "Unattended:": "无人值守：", "Markets:": "租卡平台：", "Shared servers:": "共享服务器：", "Tools:": "工具：",
 
 	"Which cards:":                "要什么卡：",
 	"My own instances:":           "自己的实例：",
@@ -81,7 +81,37 @@ var ChineseHelp = map[string]Help{
 	"snipe logs": {Short: "显示任务的输出", Flags: map[string]string{
 		"follow": "持续显示到任务结束；按 Ctrl-C 不影响任务",
 	}},
-	"snipe ssh": {Short: "登录某次运行的机器，并进入任务目录"},
+	"snipe ssh": {Short: "登录机器，并进入任务目录", Flags: map[string]string{
+		"forward": "登录期间像 ssh 一样转发本机端口：`PORT[:HOST:PORT]`；可重复",
+	}},
+	"snipe code": {Short: "用 VS Code 或 Cursor 打开机器上的任务目录", Flags: map[string]string{
+		"editor": "编辑器的`程序`（默认：code，没有则用 cursor）",
+	}},
+	"snipe open": {
+		Short: "在浏览器中打开机器上的 Jupyter、TensorBoard 或某个端口",
+		Long:  "需要时先启动服务，把它转发到只有本机能访问的端口，并打开浏览器。\n连接断开后会自动重连，直到按下 Ctrl-C。",
+		Flags: map[string]string{
+			"port":       "使用本机的这个`端口`（默认：常用端口，被占用则另选）",
+			"logdir":     "TensorBoard 读取的`路径`，相对于任务目录",
+			"no-browser": "只输出地址",
+			"stop":       "结束 snipe 启动的服务",
+		},
+	},
+	"snipe cp": {
+		Short: "在本机和机器之间复制文件或目录",
+		Long:  "像 cp -r 一样复制。机器上的路径写成 NAME:PATH，相对于任务目录。\n被替换的文件会移到旁边，不会丢失。",
+	},
+	"snipe ssh-config": {
+		Short: "让 ssh、scp、rsync 和编辑器认识命名的机器",
+		Long:  "在你的 SSH 配置中加入一行 Include，之后 `ssh NAME` 就能登录，重新开机或端口变化后也一样。\n不带参数时，输出被引入的条目。",
+		Flags: map[string]string{
+			"install":   "备份 ~/.ssh/config，然后加入 Include",
+			"uninstall": "去掉 Include",
+		},
+	},
+	"snipe ssh-proxy": {Short: "把 ssh 连到命名的机器；由 ssh 自己调用", Flags: map[string]string{
+		"home": "状态`目录`",
+	}},
 	"snipe stop": {Short: "结束运行：保存最后的检查点、取回结果、关机", Flags: map[string]string{
 		"release": "同时删除这次运行创建的实例及其磁盘",
 		"force":   "即使实例上还有未取回的结果，也照样删除",

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,7 +38,7 @@ func (m *machine) environment(path string) []string {
 	return []string{"HOME=" + m.home, "PATH=" + path, "SHELL=" + profile.Bash(), "SNIPE_BOOT=" + m.boot, "SNIPE_ROOT=" + m.home, gpu.ReaderEnv + "=nvidia-smi", m.tag}
 }
 
-// serverConfig takes keys or a password, never both.
+// serverConfig takes the market's keys or a password, never both, and the keys in authorized_keys.
 func (m *machine) serverConfig() *ssh.ServerConfig {
 	admit := func(conn ssh.ConnMetadata, proven bool) (*ssh.Permissions, error) {
 		if conn.User() != m.user || !proven {
@@ -43,18 +46,22 @@ func (m *machine) serverConfig() *ssh.ServerConfig {
 		}
 		return &ssh.Permissions{}, nil
 	}
-	config := &ssh.ServerConfig{}
-	if m.authorized != nil {
-		config.PublicKeyCallback = func(conn ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-			return admit(conn, m.authorized(strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))))
-		}
-	} else {
+	config := &ssh.ServerConfig{PublicKeyCallback: func(conn ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+		return admit(conn, m.admits(strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))))
+	}}
+	if m.authorized == nil {
 		config.PasswordCallback = func(conn ssh.ConnMetadata, password []byte) (*ssh.Permissions, error) {
 			return admit(conn, subtle.ConstantTimeCompare(password, []byte(m.password)) == 1)
 		}
 	}
 	config.AddHostKey(m.hostKey)
 	return config
+}
+
+func (m *machine) admits(key string) bool {
+	file, _ := os.ReadFile(filepath.Join(m.home, ".ssh", "authorized_keys")) // there is none at first
+	listed := slices.ContainsFunc(strings.Split(string(file), "\n"), func(line string) bool { return sameKey(line, key) })
+	return listed || m.authorized != nil && m.authorized(key)
 }
 
 func (m *machine) serve(ctx context.Context, listener net.Listener) {

@@ -58,6 +58,26 @@ func TestWhatCountsAsWork(t *testing.T) {
 	}
 }
 
+func TestAForgottenTabIsNoWork(t *testing.T) {
+	busy := proc.Usage{CPU: 9 * time.Second, IO: 2e8}
+	for name, c := range map[string]struct {
+		process process
+		network int64
+		want    []string
+	}{
+		"a tunnel and its traffic":   {process{tunnel: true}, 1.1e8, nil},
+		"a download beside a tunnel": {process{tunnel: true}, 3e8, []string{"network"}},
+		"TensorBoard":                {process{Process: proc.Process{Args: []string{"python", "/my env/bin/tensorboard", "--logdir", "."}}}, 0, nil},
+		"its reader":                 {process{Process: proc.Process{Args: []string{"/x/tensorboard_data_server/bin/server"}}}, 0, nil},
+		"installing it":              {process{Process: proc.Process{Args: []string{"pip", "install", "tensorboard"}}}, 0, []string{"cpu pip", "disk pip"}},
+	} {
+		now := counters{at: time.Unix(15, 0), usages: map[string]proc.Usage{c.process.id(): busy}, network: c.network}
+		if got := kinds(compare(counters{at: time.Unix(0, 0)}, now, []process{c.process})); !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
 func TestTheLoopbackIsNoTraffic(t *testing.T) {
 	const table = `Inter-|   Receive                                                |  Transmit
  face |bytes    packets errs drop fifo frame compressed multicast|bytes    packets errs drop fifo colls carrier compressed

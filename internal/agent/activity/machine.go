@@ -51,6 +51,8 @@ type process struct {
 	proc.Process
 	source Source
 	parent proc.Process
+	// tunnel is set for the one process of snipe's that is listed: it forwards ports for a person.
+	tunnel bool
 }
 
 // id tells a process from a later one with the same number.
@@ -65,12 +67,15 @@ func (m *Machine) list() (others []process) {
 	inScope := proc.Descendants(all, func(p proc.Process) bool { return m.scope == "" || slices.Contains(p.Env, m.scope) })
 	own := proc.Descendants(all, m.isOwn)
 	jobs := proc.Descendants(all, proc.IsOfAJob)
+	opened := proc.Descendants(all, m.isTunnel) // a Jupyter that it has started is the user's
 	personal := proc.Descendants(all, isPersonal)
 	for _, p := range all {
 		isKernels := len(p.Args) == 0
 		other := process{Process: p, source: Ambient, parent: byPID[p.Parent]}
 		switch {
-		case !inScope[p.PID], isKernels, m.isOwn(p), own[p.PID] && !jobs[p.PID]:
+		case inScope[p.PID] && m.isTunnel(p):
+			other.source, other.tunnel = Person, true
+		case !inScope[p.PID], isKernels, m.isOwn(p), own[p.PID] && !jobs[p.PID] && !opened[p.PID]:
 			continue
 		case jobs[p.PID]:
 			other.source = Job
@@ -85,6 +90,10 @@ func (m *Machine) list() (others []process) {
 // isOwn also holds for the shell that starts a helper, whose command names the agent's folder.
 func (m *Machine) isOwn(p proc.Process) bool {
 	return strings.Contains(p.Command, protocol.BinDir) || len(p.Args) > 0 && p.Args[0] == m.self
+}
+
+func (m *Machine) isTunnel(p proc.Process) bool {
+	return m.isOwn(p) && len(p.Args) > 2 && p.Args[1] == protocol.Word && p.Args[2] == string(protocol.VerbTunnel)
 }
 
 // isPersonal reports whether a person has started a process. What they leave in tmux or under nohup keeps their login's variables.

@@ -28,6 +28,10 @@ func (s *people) read(processes []process) (signs []Sign) {
 	terminals, logins := map[string]terminal{}, map[string]bool{}
 	input := false
 	for _, p := range processes {
+		if p.tunnel { // no input: it connects again by itself, all night if need be
+			signs = append(signs, sign(protocol.UseSession, "snipe open", Person))
+			continue
+		}
 		if isLogin(p) {
 			logins[p.id()] = true
 			input = input || !s.logins[p.id()]

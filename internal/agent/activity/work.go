@@ -2,6 +2,8 @@ package activity
 
 import (
 	"os"
+	"path"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -81,7 +83,7 @@ func compare(before, now counters, processes []process) (signs []Sign) {
 		var cpu, disk tally
 		for _, p := range processes {
 			usage, known := now.usages[p.id()]
-			if known && p.source == source && !carriesOthers(p) {
+			if known && p.source == source && !carriesOthers(p) && !isViewer(p) {
 				cpu.add(p.Name(), (usage.CPU - before.usages[p.id()].CPU).Seconds())
 				disk.add(p.Name(), float64(usage.IO-before.usages[p.id()].IO))
 			}
@@ -99,7 +101,7 @@ func compare(before, now counters, processes []process) (signs []Sign) {
 	switch {
 	case now.network < 0:
 		signs = append(signs, sign(protocol.UseUnknown, "network", Ambient))
-	case float64(now.network-before.network) >= minNetworkPerSecond*seconds:
+	case float64(now.network-before.network-tunnelled(before, now, processes)) >= minNetworkPerSecond*seconds:
 		signs = append(signs, sign(protocol.UseNetwork, "", Ambient))
 	}
 	return signs
@@ -108,7 +110,30 @@ func compare(before, now counters, processes []process) (signs []Sign) {
 // carriesOthers reports whether a process's counters are mostly of other processes' work, snipe's included.
 // Linux adds what a child has read and written to its parent when it ends.
 func carriesOthers(p process) bool {
-	return p.PID == 1 || p.IsMultiplexer() || strings.HasPrefix(p.Name(), "sshd") || p.Name() == "dropbear"
+	return p.tunnel || p.PID == 1 || p.IsMultiplexer() || strings.HasPrefix(p.Name(), "sshd") || p.Name() == "dropbear"
+}
+
+// isViewer reports whether a process only shows results. TensorBoard reads its logs again and again, whether or not anybody looks.
+func isViewer(p process) bool {
+	args := p.Args
+	for len(args) > 1 && (strings.HasPrefix(path.Base(args[0]), "python") || args[0] == "-m") {
+		args = args[1:]
+	}
+	return p.source != Job && len(args) > 0 && tensorBoard.MatchString(args[0])
+}
+
+// tensorBoard matches its script, its module, and the program that reads the logs for it.
+var tensorBoard = regexp.MustCompile(`(^|/)tensorboard(\.main|_data_server/.+)?$`)
+
+// tunnelled returns the network traffic that forwarded ports account for. A forgotten browser tab polls for ever.
+// A tunnel reads and writes each byte, and counting it twice allows for the headers of SSH and TCP.
+func tunnelled(before, now counters, processes []process) (bytes int64) {
+	for _, p := range processes {
+		if usage, known := now.usages[p.id()]; known && p.tunnel {
+			bytes += usage.IO - before.usages[p.id()].IO
+		}
+	}
+	return bytes
 }
 
 // tally adds amounts up, and remembers whose was the largest.

@@ -50,6 +50,8 @@ func (h helper) serve(ctx context.Context, v protocol.Verb, stderr io.Writer) er
 	switch v {
 	case protocol.VerbServe:
 		return h.takeCalls(ctx)
+	case protocol.VerbTunnel:
+		return h.takeTunnelCalls(ctx)
 	case protocol.VerbGuard:
 		return guard.Serve(h.System, h.Root, h.readKey(), log)
 	case protocol.VerbRun:
@@ -116,7 +118,7 @@ func (h helper) answer(ctx context.Context, v protocol.Verb) error {
 	case protocol.VerbPack:
 		return h.pack()
 	}
-	return fmt.Errorf("unknown call %q", v)
+	return h.answerPerson(ctx, v)
 }
 
 type helper struct {

@@ -35,11 +35,23 @@ const (
 	VerbKey    Verb = "key"
 )
 
+// The calls of `snipe cp`, `snipe open` and `snipe ssh -L`.
+const (
+	VerbCopyIn  Verb = "copy-in"
+	VerbCopyOut Verb = "copy-out"
+	// VerbDial joins its input and output to a TCP connection.
+	VerbDial     Verb = "dial"
+	VerbStartApp Verb = "start-app"
+	VerbStopApp  Verb = "stop-app"
+)
+
 // The agent's own processes.
 const (
 	// VerbServe answers the controller's calls on one SSH session.
 	VerbServe Verb = "serve"
-	VerbGuard Verb = "guard"
+	// VerbTunnel does so for a session that forwards ports. The guard tells it by this word.
+	VerbTunnel Verb = "tunnel"
+	VerbGuard  Verb = "guard"
 	// VerbRun is a runner on a rental, and VerbLive one on a shared server or cluster.
 	VerbRun   Verb = "run"
 	VerbLive  Verb = "live"
@@ -58,6 +70,8 @@ type Call struct {
 	// Batch is set where the agent runs on another node, so that its life cannot be seen from here.
 	Batch   bool    `json:"batch,omitempty"`
 	Request Request `json:"request,omitempty"`
+	// Address is a host and a port, as the machine sees them.
+	Address string `json:"address,omitempty"`
 	// Path is relative to Base.
 	Base string `json:"base,omitempty"`
 	Path string `json:"path,omitempty"`

@@ -19,13 +19,22 @@ type link struct{ calls *multiplex.Client }
 
 // Link makes sure that an agent which runs there is on the machine, and starts it. It closes the host in the end, also if it fails.
 func Link(ctx context.Context, host Host, agents *agentbin.Finder, progress func(sent, total int64)) (agent.Link, error) {
+	return linkTo(ctx, host, protocol.VerbServe, agents, progress)
+}
+
+// Tunnel is [Link] for forwarding ports. The guard takes it for an open session, and its traffic for no work.
+func Tunnel(ctx context.Context, host Host, agents *agentbin.Finder, progress func(sent, total int64)) (agent.Link, error) {
+	return linkTo(ctx, host, protocol.VerbTunnel, agents, progress)
+}
+
+func linkTo(ctx context.Context, host Host, verb protocol.Verb, agents *agentbin.Finder, progress func(sent, total int64)) (agent.Link, error) {
 	var calls *multiplex.Client
 	err := withShell(ctx, host, survey, func(sh remoteShell, found []string) error {
 		executable, err := provide(ctx, sh, found, agents, progress)
 		if err != nil {
 			return err
 		}
-		serve := protocol.Call{Verb: protocol.VerbServe}
+		serve := protocol.Call{Verb: verb}
 		if _, err := sh.run("exec "+executable+" "+shell.Quote(serve.Argv()...), strings.NewReader("")); err != nil {
 			return err
 		}

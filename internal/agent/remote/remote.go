@@ -22,6 +22,8 @@ type Host interface {
 	// Close ends what runs there, and every read and write. It may be called again, and at any time.
 	Close() error
 
+	// preamble is what the shell of a new connection runs first. It is empty, or ends in a semicolon.
+	preamble() string
 	// start gives a command to the user's login shell.
 	start(command string) (session, error)
 }

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -28,15 +26,8 @@ type Target struct {
 	// any is accepted and, once the login has succeeded, passed to Pin.
 	HostKey string
 	Pin     func(key string) error
-}
-
-// CommandLine is what a person would type to get there. keyFile may be empty.
-func CommandLine(login provider.Login, keyFile string) string {
-	line := fmt.Sprintf("ssh -p %d %s@%s", login.Port, login.User, login.Host)
-	if keyFile != "" {
-		line += " -i " + shell.Quote(keyFile)
-	}
-	return line
+	// Authorize, if set, is a public key that the machine is to admit from now on. [Link] and [Rental.Authorize] see to that.
+	Authorize string
 }
 
 // ErrHostKey is a machine that shows another key than at first contact.
@@ -53,7 +44,11 @@ const (
 type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
 // Rental is an SSH connection to a rented machine.
-type Rental struct{ client *ssh.Client }
+type Rental struct {
+	client *ssh.Client
+	// authorize is [Target.Authorize], and hostKey the key that the machine has shown.
+	authorize, hostKey string
+}
 
 // Dial logs in to a rented machine.
 func Dial(ctx context.Context, dial DialFunc, target Target) (*Rental, error) {
@@ -75,10 +70,11 @@ func Dial(ctx context.Context, dial DialFunc, target Target) (*Rental, error) {
 	if target.Key != nil {
 		config.Auth = slices.Insert(config.Auth, 0, ssh.PublicKeys(target.Key))
 	}
-	c, err := handshake(ctx, dial, net.JoinHostPort(target.Host, strconv.Itoa(target.Port)), config)
+	c, err := handshake(ctx, dial, Address(target.Login), config)
 	if err != nil {
 		return nil, err
 	}
+	c.authorize, c.hostKey = target.Authorize, shown
 	// Pinned only now: a port that still leads to another tenant's machine refuses the password.
 	if target.HostKey == "" {
 		if err := target.Pin(shown); err != nil {
@@ -133,6 +129,23 @@ func (c *Rental) keepAlive() {
 			dead.Stop()
 		}
 	}
+}
+
+// HostKey returns the key that the machine has shown, as in known_hosts.
+func (c *Rental) HostKey() string { return c.hostKey }
+
+// preamble adds the key to authorized_keys, whose last line may lack its end. A machine that refuses still takes snipe's own logins.
+func (c *Rental) preamble() string {
+	if c.authorize == "" {
+		return ""
+	}
+	return `(` + unseen + `umask 077; key=` + shell.Quote(c.authorize) + `; cd && mkdir -p .ssh && cd .ssh && ` +
+		`{ grep -qF "$key" authorized_keys || printf '\n%s snipe\n' "$key" >>authorized_keys; }) </dev/null >/dev/null 2>&1; `
+}
+
+// Authorize has the machine admit [Target.Authorize], on a connection that is not going to get an agent.
+func (c *Rental) Authorize(ctx context.Context) error {
+	return withShell(ctx, c, ": "+binDir, func(remoteShell, []string) error { return nil }) // the folder's name tells the guard that this is no person
 }
 
 // Close implements [Host].

@@ -44,7 +44,7 @@ type Server struct {
 
 // OpenServer asks ssh how it would reach the account. It logs in only when a command is run.
 func OpenServer(ctx context.Context, account Account, person *Person) (*Server, error) {
-	settings, err := readSettings(ctx, account.Destination)
+	settings, err := readSettings(ctx, "ssh", account.Destination)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +65,9 @@ func (s *Server) Close() error {
 	s.hangUp()
 	return nil
 }
+
+// preamble is empty: nothing is changed in the user's own account.
+func (*Server) preamble() string { return "" }
 
 // sshProcess is a running ssh.
 type sshProcess struct {

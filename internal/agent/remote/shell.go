@@ -48,7 +48,7 @@ func withShell(ctx context.Context, host Host, first string, use func(sh remoteS
 		}
 	}()
 	const done = "echo " + protocol.Ready
-	command := shell.ForAnyShell("echo " + begunMarker + "; " + first + "; " + done +
+	command := shell.ForAnyShell("echo " + begunMarker + "; " + host.preamble() + first + "; " + done +
 		`; while read -r line; do case $line in '` + requestPrefix + `'*) eval "${line#* }"; ` + done + `;; esac; done`)
 	session, err := host.start(command)
 	if err != nil {

@@ -40,9 +40,9 @@ func CommandLineFor(destination string) string {
 // a line for each, with the keyword in lower case.
 type settings string
 
-func readSettings(ctx context.Context, destination string) (settings, error) {
-	options, host := destinationArgs(destination)
-	cmd := exec.CommandContext(ctx, "ssh", append(options, "-T", "-G", "--", host)...)
+func readSettings(ctx context.Context, program, destination string, options ...string) (settings, error) {
+	port, host := destinationArgs(destination)
+	cmd := exec.CommandContext(ctx, program, slices.Concat(options, port, []string{"-T", "-G", "--", host})...)
 	cmd.SysProcAttr, cmd.WaitDelay = proc.NewSession(), time.Second
 	out, err := cmd.Output()
 	failed, ran := errors.AsType[*exec.ExitError](err)
@@ -129,7 +129,7 @@ func (s settings) sharing() (options []string) {
 	if !usable {
 		return nil
 	}
-	return append(options, "-oControlMaster=auto", "-S", strings.ReplaceAll(socket, "%", "%%"))
+	return append(options, "-oControlMaster=auto", "-S", NoTokens(socket))
 }
 
 // controlSocket returns a path in a folder that no other user can enter. Windows has none, and its ssh shares no connections.

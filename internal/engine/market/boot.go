@@ -6,7 +6,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
 	"github.com/gpu-snipe/snipe/internal/engine/step"
@@ -140,7 +139,7 @@ func (b *boot) up(instance provider.Claim) {
 	l, log := b.Lease, b.as.Log
 	b.expectNewHostKey()
 	b.useLogin(instance.Login)
-	l.SSH, l.StartedAt = remote.CommandLine(instance.Login, b.Market.keyFile), instance.StartedAt
+	l.SSH, l.StartedAt = b.Market.commandLine(instance.Login), instance.StartedAt
 	l.Volume, l.Region = instance.Volume, cmp.Or(l.Region, instance.Region)
 	if b.as.Purpose == KeepAlive {
 		b.keepAlive().done()

@@ -3,7 +3,6 @@ package market
 import (
 	"cmp"
 	"net"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -27,8 +26,10 @@ type Market struct {
 	Models []string
 
 	// key logs in to its machines, if they take one.
-	key     ssh.Signer
-	keyFile string
+	key ssh.Signer
+	// keyFile and sshFiles are what the user's own ssh logs in with.
+	keyFile  string
+	sshFiles remote.Identity
 	// uselessToken identifies the last new token that did not show the live machine.
 	uselessToken string
 
@@ -40,23 +41,26 @@ type Market struct {
 	listedAt, voidAt time.Time
 }
 
-// keyName is the file in the ledger's folder that has snipe's own key.
-const keyName = "id_ed25519"
-
 // loadKey reads the account's SSH key, or snipe's own if the market needs one.
 func (m *Market) loadKey(stateDir string) (err error) {
+	m.sshFiles = remote.Identity(stateDir)
+	m.keyFile = m.sshFiles.KeyFile()
 	switch {
 	case m.Config.SSHKey != "":
 		m.keyFile = home.Expand(m.Config.SSHKey)
 		m.key, err = remote.LoadKey(m.keyFile)
 	case provider.Has[provider.KeyInstaller](m.Provider) || m.Traits().KeyAtOrder:
-		m.keyFile = filepath.Join(stateDir, keyName)
-		m.key, err = remote.OwnKey(m.keyFile)
+		m.key, err = m.sshFiles.Key()
 	}
 	if err != nil {
 		return msg.BadSSHKey.With("account", m.Name, "detail", err)
 	}
 	return nil
+}
+
+// commandLine is what a person would type to log in.
+func (m *Market) commandLine(login provider.Login) string {
+	return m.sshFiles.CommandLine(remote.LocalSyntax(), login, m.keyFile)
 }
 
 // Traits returns zero for a nil market.

@@ -64,6 +64,7 @@ func (r *Rental) logIn(ctx context.Context, out *lease.Outage) (agent.Client, er
 	if err != nil {
 		return agent.Client{}, r.explainDial(err)
 	}
+	r.trustHostKey()
 	client, facts, err := r.greet(ctx, link)
 	if err != nil {
 		return client, err
@@ -86,11 +87,21 @@ func (r *Rental) installKey(ctx context.Context) error {
 	return err
 }
 
+// trustHostKey lets the printed ssh line check the machine's key. Without that, ssh asks the user about it.
+func (r *Rental) trustHostKey() {
+	if key, _ := r.as.Env.Ledger.HostKeys().Get(r.Lease.Account, r.Lease.Instance); key != "" {
+		_ = r.Market.sshFiles.Trust(remote.KnownAs(*r.login), key)
+	}
+}
+
 // dial logs in. A dead host lets that hang, so during an outage the market is asked meanwhile.
 func (r *Rental) dial(ctx context.Context, out *lease.Outage) (link agent.Link, err error) {
 	target, err := r.target(*r.login)
 	if err != nil {
 		return nil, err
+	}
+	if key, err := r.Market.sshFiles.Key(); err == nil { // a full disk must not keep anyone from stopping a machine
+		target.Authorize = remote.PublicKey(key.PublicKey())
 	}
 	dialling, cancel := context.WithCancel(ctx)
 	defer cancel()

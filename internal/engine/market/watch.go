@@ -97,7 +97,7 @@ func (w *Watch) note(instance provider.Claim) error {
 	l.Rebooted = rebooted
 	l.OffSince, l.AtMost = time.Time{}, false
 	if l.Wakes {
-		l.SSH = remote.CommandLine(instance.Login, w.Market.keyFile)
+		l.SSH = w.Market.commandLine(instance.Login)
 	}
 	return nil
 }
@@ -113,7 +113,7 @@ func Rebooted(l *model.Lease, instance provider.Claim, now time.Time) bool {
 	// Each sign alone may fail: the port need not change, and the time of the start may be missing.
 	startedAgain := !instance.State.Off() && !l.StartedAt.IsZero() && instance.StartedAt.After(l.StartedAt)
 	otherMode := instance.WithoutGPU != (l.GPUs == 0)
-	otherLogin := !strings.HasPrefix(l.SSH+" ", remote.CommandLine(instance.Login, "")+" ")
+	otherLogin := !strings.HasPrefix(l.SSH+" ", remote.CommandPrefix(instance.Login)+" ")
 	// This computer's clock may be ahead, so it is not believed against a market that shows the same start and the timer still set.
 	sameBoot := !l.StartedAt.IsZero() && instance.StartedAt.Equal(l.StartedAt) && !instance.StopsAt.IsZero()
 	ownTimerStands := instance.StopsAt.Sub(l.Timer.Until).Abs() <= time.Minute

@@ -16,6 +16,11 @@ type Whereabouts struct {
 	Instance, Dir string
 	// SharedAccount is set for a server or a cluster's login node. Otherwise the machine is a rental.
 	SharedAccount *account.SharedAccount
+	// Config is the file that has its account.
+	Config string
+	// Setup and Env are those of the run's job. Env is known only while the run is open.
+	Setup string
+	Env   []string
 
 	watch *market.Watch
 }
@@ -32,9 +37,23 @@ func (w Whereabouts) LogIn(ctx context.Context, dial func(context.Context, remot
 	return dial(ctx, target)
 }
 
-// Locate finds a run's machine. It makes no request.
+// findWithMachine returns a run. For a machine's name that is the last `snipe up` that got a machine, which a later one may not have.
+func findWithMachine(env *engine.Env, ref string) (*model.State, error) {
+	n, err := FindNamed(env, ref)
+	switch {
+	case msg.UnknownMachine.Is(err):
+		return env.Ledger.Find(ref)
+	case err != nil:
+		return nil, err
+	case n.Run == nil:
+		return nil, msg.MachineIsOff.With("name", n.Name)
+	}
+	return n.Run, nil
+}
+
+// Locate finds a named machine, or a run's. It makes no request.
 func Locate(env *engine.Env, ref string) (where Whereabouts, err error) {
-	known, err := env.Ledger.Find(ref)
+	known, err := findWithMachine(env, ref)
 	if err != nil {
 		return where, err
 	}
@@ -48,13 +67,25 @@ func Locate(env *engine.Env, ref string) (where Whereabouts, err error) {
 	if l == nil || !l.Rented() && (place == nil || place.Host == "") {
 		return where, msg.NoMachineYet.With("run", s.run.Name)
 	}
-	where = Whereabouts{Instance: l.Instance, Dir: s.run.Attempt().Dir}
+	where = Whereabouts{Instance: l.Instance, Dir: s.run.Attempt().Dir, Config: s.run.Pool.Config, Setup: s.run.Job.Setup, Env: s.run.Job.Env}
 	if place != nil {
 		where.SharedAccount = &place.SharedAccount
 		return where, nil
 	}
 	where.watch = s.watchOn(l)
 	return where, nil
+}
+
+// RememberedLogin returns how a named rental that is on was last logged in to, with its host key. It needs no account:
+// an editor runs ssh without the variables that the configuration may refer to.
+func (n *Named) RememberedLogin(env *engine.Env) (remote.Target, bool) {
+	if n.Holder == nil || n.Holder.Live().Off() {
+		return remote.Target{}, false
+	}
+	l := n.Holder.Live()
+	login, known := env.Ledger.Files().Login(n.Holder.Pool.ID, l.Number)
+	hostKey, _ := env.Ledger.HostKeys().Get(l.Account, l.Instance) // without it, the address may be a stranger's by now
+	return remote.Target{Login: login, HostKey: hostKey}, known && hostKey != ""
 }
 
 // watchOn returns a watch on a lease's machine. Once the lease is closed, the login is known only to the run that holds the machine now.

@@ -68,6 +68,8 @@ type (
 	runCommands struct{ *session }
 	// machineCommands start, stop and list named machines.
 	machineCommands struct{ *session }
+	// editorCommands connect the user's own tools to a machine.
+	editorCommands struct{ *session }
 	// setupCommands set snipe up and check it.
 	setupCommands struct{ *session }
 	// scheduleCommands add, list and remove schedules.
@@ -86,7 +88,7 @@ type (
 
 func (s *session) rootCommand() *cobra.Command {
 	runs, setup, markets, servers := runCommands{s}, setupCommands{s}, marketCommands{s}, serverCommands{s}
-	machines, root := machineCommands{s}, runs.runCommand()
+	machines, editors, root := machineCommands{s}, editorCommands{s}, runs.runCommand()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().StringVar(&s.options.ConfigPath, "config", "", "the configuration `file`, which SNIPE_CONFIG can also name")
 	root.Flag("config").DefValue = app.DefaultConfigPath()
@@ -109,6 +111,7 @@ func (s *session) rootCommand() *cobra.Command {
 	}{
 		{"Set up:", []*cobra.Command{setup.initCommand(), setup.loginCommand(), setup.logoutCommand(), setup.doctorCommand(), setup.configCommand()}},
 		{"Machines:", []*cobra.Command{machines.upCommand(), machines.downCommand(), machines.machinesCommand(), machines.cleanCommand()}},
+		{"Editors and ports:", []*cobra.Command{editors.codeCommand(), editors.openCommand(), editors.copyCommand(), editors.sshConfigCommand(), editors.sshProxyCommand()}},
 		{"Runs:", []*cobra.Command{runs.runAliasCommand(), runs.statusCommand(), runs.logsCommand(), runs.sshCommand(), runs.stopCommand(), runs.resumeCommand(), runs.fetchCommand()}},
 		{"Unattended:", []*cobra.Command{scheduleCommands{s}.scheduleCommand(), daemonCommands{s}.daemonCommand(), serviceCommands{s}.serviceCommand()}},
 		{"Markets:", []*cobra.Command{markets.offersCommand(), markets.instancesCommand(), markets.watchCommand(), markets.historyCommand(), markets.bidCommand(), runs.costCommand(), markets.backtestCommand()}},

@@ -41,6 +41,7 @@ func (c completer) addCompletions(root *cobra.Command) {
 	}
 	arguments := map[string]cobra.CompletionFunc{
 		"snipe up": first(c.machines), "snipe down": offer(c.machines),
+		"snipe code": first(c.machines), "snipe open": c.machineAndApp, "snipe cp": files,
 		"snipe": jobCommand, "snipe run": jobCommand, "snipe schedule add": jobCommand,
 		"snipe status": first(c.runs(false)), "snipe logs": first(c.runs(false)), "snipe fetch": first(c.runs(false)),
 		"snipe ssh": first(c.runs(false)), "snipe stop": first(c.runs(false)), "snipe resume": first(c.runs(true)),
@@ -85,6 +86,13 @@ func unquoteFlags(root *cobra.Command) {
 	help.Walk(root, func(cmd *cobra.Command) {
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { _, flag.Usage = pflag.UnquoteUsage(flag) })
 	})
+}
+
+func (c completer) machineAndApp(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return offer(c.machines)(cmd, args, typed)
+	}
+	return first(fixed("jupyter", "tensorboard"))(cmd, args[1:], typed)
 }
 
 var files = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)

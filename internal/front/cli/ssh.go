@@ -9,8 +9,9 @@ import (
 )
 
 func (c runCommands) sshCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "ssh [RUN] [-- COMMAND...]", Short: "Log in to a run's machine, in the job's folder",
+	var forwards []string
+	cmd := &cobra.Command{
+		Use: "ssh [NAME|RUN] [-- COMMAND...]", Short: "Log in to a machine, in the job's folder",
 		Args: func(cmd *cobra.Command, args []string) error {
 			names, _ := splitAtDash(cmd, args)
 			return cobra.MaximumNArgs(1)(cmd, names)
@@ -18,9 +19,11 @@ func (c runCommands) sshCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			names, command := splitAtDash(cmd, args)
 			c.printer.JSON = false // standard output is the command's alone
-			request := app.ShellRequest{Run: optional(names), Command: command, Streams: app.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}}
+			request := app.ShellRequest{Run: optional(names), Command: command, Forwards: forwards, Streams: app.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}}
 			c.status, err = c.app().Shell(cmd.Context(), request)
 			return err
 		},
 	}
+	cmd.Flags().StringArrayVarP(&forwards, "forward", "L", nil, "meanwhile forward a port of this computer, as ssh does: `PORT[:HOST:PORT]`; repeatable")
+	return cmd
 }
