@@ -97,10 +97,12 @@ func TestARealJupyter(t *testing.T) {
 	tree{"notes.txt": "mine"}.Write(t, u.dir)
 	tree{"bin/browser": "#!/bin/sh\nprintf %s \"$1\" >~/link.new; mv ~/link.new ~/link"}.Write(t, u.home)
 	u.env = append(u.env, "BROWSER=browser")
-	u.snipe(0, "up", "dev", "--type", "4090", "--workdir", ".", "--env", "KEY=from-flag", "--setup", "PATH="+shell.Quote(root)+"/bin:$PATH")
+	u.snipe(0, "up", "dev", "--type", "4090", "--workdir", ".", "--hold", "30s", "--env", "KEY=from-flag", "--setup", "PATH="+shell.Quote(root)+"/bin:$PATH")
 	// Many images turn the login off, and listen everywhere.
-	tree{".jupyter/jupyter_server_config.py": "c.ServerApp.token = c.IdentityProvider.token = ''\nc.ServerApp.ip = '0.0.0.0'\nc.ServerApp.base_url = '/jupyter/'\n"}.
-		Write(t, u.machines.dir+"/"+u.Market.Instances()[1].ID)
+	tree{
+		".jupyter/jupyter_server_config.py":             "c.ServerApp.token = c.IdentityProvider.token = ''\nc.ServerApp.ip = '0.0.0.0'\nc.ServerApp.base_url = '/jupyter/'\n",
+		".local/share/jupyter/kernels/busy/kernel.json": `{"display_name": "busy", "argv": ["dd", "if=/dev/zero", "of=/dev/null"]}`,
+	}.Write(t, u.machines.dir+"/"+u.Market.Instances()[1].ID)
 
 	p, address := u.open("jupyter")
 	token, notes := address.Query().Get("token"), "http://"+address.Host+"/api/contents/notes.txt"
@@ -128,6 +130,20 @@ func TestARealJupyter(t *testing.T) {
 		t.Errorf("the token is in %q", leaks[0].Command)
 	}
 
+	// A kernel is the user's work, although snipe has started its server. This one never answers.
+	go func() {
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+address.Host+"/api/kernels?token="+token, strings.NewReader(`{"name": "busy"}`))
+		if response, err := new(http.Transport).RoundTrip(request); err == nil {
+			_ = response.Body.Close()
+		}
+	}()
+	if !eventually(func() bool {
+		time.Sleep(500 * time.Millisecond)
+		return strings.Contains(u.snipe(0, "status", "dev", "--json").stdout.String(), `"what": "dd"`)
+	}) {
+		t.Errorf("the guard does not see the kernel:\n%s", &u.snipe(0, "status", "dev", "--json").stdout)
+	}
+
 	for _, tunnel := range u.processesOn("agent tunnel") {
 		tunnel.Signal(os.Kill)
 	}
@@ -142,7 +158,7 @@ func TestARealJupyter(t *testing.T) {
 		t.Errorf("a second call gives %s, and the servers %v", again, now)
 	}
 	u.snipe(0, "open", "dev", "jupyter", "--stop").says("has ended")
-	if left := u.processesOn("--no-browser"); len(left) > 0 {
+	if left := append(u.processesOn("--no-browser"), u.processesOn("if=/dev/zero")...); len(left) > 0 {
 		t.Errorf("%v is left", left)
 	}
 	u.snipe(0, "down", "dev")
