@@ -66,7 +66,9 @@ func (b Bid) WinBack(ctx context.Context, instance provider.Claim) bool {
 			misses = 0
 		}
 		back = instance.State == provider.Running && instance.Login.Port != 0
-		if back || misses >= 2 || instance.MinBid.Amount > l.Price.Amount {
+		// While the machine is coming back, a minimum above our bid may only be the echo of that.
+		outbidAgain := !IsOn(instance) && instance.MinBid.Amount > l.Price.Amount
+		if back || misses >= 2 || outbidAgain {
 			return true, nil
 		}
 		raiseLost := instance.State.Off() && !instance.Price.IsZero() && instance.Price.Amount < instance.MinBid.Amount

@@ -264,3 +264,13 @@ func TestAJobThatFailsUnwatchedIsNotTakenForLost(t *testing.T) {
 		}
 	})
 }
+
+func TestAMachineIsWonBackWhileTheMinimumEchoesOurOwnBid(t *testing.T) {
+	m := auction(1)
+	m.vast.MinBidIsOwnBid = true
+	simulateOn(t, m, func(w *world) {
+		w.afterStart(90*time.Second, func() { w.vast.Rival(cheap, 270) })
+		w.snipe(0, spotJob+"--max-price 0.45 -- train 3")
+		w.wantOrders(0, 1)
+	})
+}
