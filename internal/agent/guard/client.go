@@ -15,8 +15,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/model/event"
 )
 
-// replyTimeout leaves a standby the time to replace a frozen guard.
-const replyTimeout = frozenAfter + 4*tick
+// ReplacementTime is how long it may take until a frozen guard or runner has been replaced.
+const ReplacementTime = frozenAfter + 4*tick
 
 // Client is how a helper or a runner speaks to the guard about one job.
 type Client struct {
@@ -69,7 +69,7 @@ func (c Client) End(ctx context.Context, end End) error {
 }
 
 func (c Client) send(ctx context.Context, r request) (protocol.Report, error) {
-	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
+	ctx, cancel := context.WithTimeout(ctx, ReplacementTime)
 	defer cancel()
 	r.Boot, r.Folder, r.Key = c.System.Boot, c.Folder, c.Key
 	name := filepath.Join(c.folder().inbox(), rand.Text())

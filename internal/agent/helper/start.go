@@ -25,13 +25,15 @@ func (h helper) start(ctx context.Context) error {
 	if err != nil || h.folder.Started() {
 		return err
 	}
+	timeout := startTimeout
 	if spec.Shared == nil {
 		err = h.guard().Submit(ctx, spec)
+		timeout += guard.ReplacementTime // the first runner may freeze
 	} else {
 		err = h.startShared(spec)
 	}
 	if err == nil {
-		err = h.awaitRunner(ctx)
+		err = h.awaitRunner(ctx, timeout)
 	}
 	// After a broken connection the runner may well be starting, and the controller calls again.
 	if err != nil && ctx.Err() == nil {
@@ -54,8 +56,8 @@ func (h helper) startShared(spec protocol.Spec) error {
 	return err
 }
 
-func (h helper) awaitRunner(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+func (h helper) awaitRunner(ctx context.Context, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for pace := poll.NewPace(); !h.folder.Started(); {
 		if pace.Wait(ctx) != nil {

@@ -265,6 +265,14 @@ func eachDeath(t *testing.T, story func(w *world, strike func() bool)) {
 	}
 }
 
+func TestARunnerThatFreezesAsItStartsIsReplaced(t *testing.T) {
+	onMyBox(t, func(w *world) {
+		w.machines.NextRunnerFreezes.Store(true)
+		w.snipe(0, "--instance my-box -- train 1")
+		w.wantAccount("shutdown")
+	})
+}
+
 func TestAHealthyJobOutlivesAnyOneOfTheAgentsProcesses(t *testing.T) {
 	eachDeath(t, func(w *world, strike func() bool) {
 		for _, after := range []time.Duration{90 * time.Second, 290 * time.Second} { // the second time, the job ends meanwhile

@@ -39,6 +39,8 @@ type Machines struct {
 	RunJob func(context.Context, jobshell.Job) (int, error)
 	// Cut breaks every connection while it is set; Visited is a person who is logged in and types.
 	Cut, Visited atomic.Bool
+	// NextRunnerFreezes has the next runner hang before its first sign of life.
+	NextRunnerFreezes atomic.Bool
 	// BlackHole makes a machine that cannot be reached hang, where it would refuse.
 	BlackHole atomic.Bool
 	SamePort  bool

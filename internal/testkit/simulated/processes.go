@@ -99,6 +99,7 @@ func (m *Machines) find(b *boot, id host.Process) *process {
 
 func (m *Machines) start(b *boot, launch host.Launch) host.Process {
 	p := &process{verb: launch.Call.Verb, nudges: make(chan os.Signal, 1)}
+	p.frozen.Store(p.verb == protocol.VerbRun && m.NextRunnerFreezes.Swap(false))
 	p.power, p.kill = context.WithCancel(b.power)
 	var signals context.Context
 	signals, p.signal = context.WithCancel(p.power)
