@@ -116,6 +116,9 @@ func (b *boot) follow(ctx context.Context, instance provider.Claim, asked time.T
 	case instance.State.Off() && instance.State != provider.Failed && Outbid(instance):
 		return true, step.MachineOff{Instance: instance}
 	case b.failed(instance, asked):
+		if l.TakesOver != "" && instance.State.Off() {
+			b.MarkOff(instance, time.Time{}, true)
+		}
 		return true, errBootFailed
 	}
 	b.wasOn = b.wasOn || on

@@ -214,8 +214,9 @@ func (h *Hunter) avoided() (keys []string, machines int) {
 		if askedPrice := traits.Blind && l.TooDear && l.Ownership == model.Created; !askedPrice {
 			machines++
 		}
-		// The user's own instance has no substitute, and a failed boot is often a lost race.
-		if l.Ownership == model.PoweredOn && l.SSH == "" {
+		// The user's own instance has no substitute, and a failed boot is often a lost race. One that was on may just have gone off.
+		existed := slices.Contains([]model.Ownership{model.PoweredOn, model.Borrowed, model.Inherited}, l.Ownership)
+		if existed && l.SSH == "" {
 			continue
 		}
 		keys = append(keys, l.Instance)

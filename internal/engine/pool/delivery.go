@@ -93,7 +93,7 @@ func (r *rented) decideFate(ctx context.Context, off bool) *msg.Message {
 	}
 	if h.run.Job.Then == job.Release && h.attempt.Result.Ending != event.Terminated {
 		l.Delete, _ = r.disks().mayDelete(ctx, l.Instance, thenRelease)
-		if !l.Delete {
+		if !l.Delete && !l.Erases {
 			h.log.Warn(msg.NotReleased.With("instance", l.Instance))
 		}
 	}
@@ -104,7 +104,7 @@ func (r *rented) decideFate(ctx context.Context, off bool) *msg.Message {
 func (r *rented) stop(ctx context.Context) error {
 	h := r.h
 	if r.neverTookOver() {
-		r.giveBack(ctx, msg.StaysWithRun.With("instance", h.lease.Instance, "run", h.lease.TakesOver))
+		r.leaveToHolder(ctx)
 		return nil
 	}
 	r.takeOverMachine(ctx)

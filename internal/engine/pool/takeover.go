@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // A run on a machine that an earlier run has left on takes that run's place: the earlier lease is closed, and the new one has the
@@ -54,6 +55,18 @@ func handOver(env *engine.Env, earlier *model.State, to string, since time.Time)
 // neverTookOver reports whether the lease is given up while the earlier run still answers for the machine.
 func (r *rented) neverTookOver() bool {
 	return r.h.lease.TakesOver != "" && r.h.attempt.State == model.Assigned
+}
+
+// leaveToHolder closes a lease that never took its machine over.
+func (r *rented) leaveToHolder(ctx context.Context) {
+	h, l := r.h, r.h.lease
+	if seenOff := l.Rejected && l.Off(); seenOff {
+		l.Ended, l.LeftOn = l.OffSince, true // the holder answers for it still
+		h.log.MoveLease(model.Closed)
+		h.log.Commit()
+		return
+	}
+	r.giveBack(ctx, msg.StaysWithRun.With("instance", l.Instance, "run", l.TakesOver))
 }
 
 // heirOf returns the open run that has taken a closed run's machine over, directly or through others. It returns nil if there is none.

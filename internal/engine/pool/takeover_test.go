@@ -2,10 +2,12 @@ package pool
 
 import (
 	"math"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -62,6 +64,26 @@ func TestARunThatEndsBeforeItsJobLeavesAKeptMachineToItsHolder(t *testing.T) {
 		w.interruptAfter(time.Minute)
 		w.snipe(msg.StatusInterrupted, "--instance my-box -- train 1")
 		w.wantAccount("running")
+		w.must(Stop(w.Context(), w.env, "first"))
+		w.wantAccount("shutdown")
+	})
+}
+
+func TestAKeptMachineThatGoesOffAsItIsTakenOverIsStartedAgain(t *testing.T) {
+	simulate(t, withMyBox("shutdown", 4, false), func(w *world) {
+		w.snipe(0, "--name first --instance my-box --then keep -- train 1")
+		time.Sleep(10 * time.Minute)
+		show := w.env.Show
+		w.env.Show = func(e event.Event) {
+			if notice, ok := e.Body.(*event.Notice); ok && msg.TakingOver.Is(notice.Message) {
+				w.market.Fail(myBox)
+			}
+			show(e)
+		}
+		w.snipe(0, "--instance my-box --then stop -- train 1")
+		if strings.Contains(w.transcript(), "stays on, and bills") {
+			w.Error("a machine that is off is said to bill")
+		}
 		w.must(Stop(w.Context(), w.env, "first"))
 		w.wantAccount("shutdown")
 	})
