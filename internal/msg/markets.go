@@ -28,8 +28,8 @@ var (
 		"Would try to order {gpus} × {gpu} with image {image} on {account}. Whether one is free, and its price, are not known.",
 		"将尝试在 {account} 下单 {gpus} × {gpu}，镜像 {image}。是否有空闲及其价格尚不可知。")
 	AllTooDear = define("all_too_dear", StatusGaveUp,
-		"Gave up on {account}: what it rented out was not within the limit, and each further try would be paid for. Raise --max-price, or ask for another model.",
-		"放弃 {account}：租到的机器不在限价之内，而每次再试都要付费。请提高 --max-price 或换一个型号。")
+		"Gave up on {account}: what it rented out was over the limit or showed no price, and each further try would be paid for. Raise --max-price, or ask for another model.",
+		"放弃 {account}：租到的机器超出限价或查不到价格，而每次再试都要付费。请提高 --max-price 或换一个型号。")
 	PriceHidden = text("price_hidden", "its price cannot be learned, so no limit could be kept", "无法得知它的价格，因此无法遵守限价")
 	StopErases  = text("stop_erases",
 		"On {account}, stopping this machine deletes its disk. Only --output and --checkpoint outlive it.",

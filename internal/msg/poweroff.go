@@ -27,6 +27,9 @@ var (
 	OffAfterJob = failure("off_after_job",
 		"the machine went off first; a `shutdown` at the end of the job is the usual cause",
 		"机器先关机了；常见原因是任务末尾有 `shutdown`")
+	CutShort = failure("cut_short",
+		"The job was cut short: its machine told it to end, as one does that is going down.",
+		"任务被中断：机器要求它退出，机器关机时通常如此。")
 	AgentSignalled = failure("agent_signalled",
 		"Something on instance {instance} sent snipe's agent SIGTERM, and the market reports no pre-emption. The likely cause is a `shutdown` or `kill` in the job. Nothing else is rented.\nTo run the job again, from its last checkpoint if it has one: snipe resume --again {run}",
 		"实例 {instance} 上有程序向 snipe 的 agent 发送了 SIGTERM，平台没有报告抢占。很可能是任务里执行了 `shutdown` 或 `kill`。不会再租新机器。\n重新运行任务（如有检查点则从最后一个继续）：snipe resume --again {run}")

@@ -91,6 +91,9 @@ var (
 	BatchJobFailed = failure("batch_job_failed",
 		"Batch job {job} ended ({status}) without a word from snipe's agent. Compute nodes must see the home folder. {output}",
 		"作业 {job} 已结束（{status}），但 snipe 的代理程序没有任何报告。计算节点必须能访问主目录。{output}")
+	BatchJobForgotten = failure("batch_job_forgotten",
+		"The scheduler no longer knows batch job {job}, and snipe's agent has left no word. Either the job was cancelled while it waited, or compute nodes do not see the home folder. {output}",
+		"调度器已查不到作业 {job}，snipe 的代理程序也没有任何报告。作业可能在排队时被取消了，也可能是计算节点无法访问主目录。{output}")
 	KilledAgainAndAgain = failure("killed_again_and_again",
 		"Batch job {job} makes {count} in a row that were killed within minutes, so no more are submitted. Ask the cluster's administrators why, then run the same command again.",
 		"包括 {job} 在内，已连续 {count} 个作业在几分钟内被终止，因此不再提交。请向管理员了解原因后再运行同一条命令。")

@@ -110,10 +110,13 @@ func (f *Feed) record(e event.Event) {
 // OutcomeOf returns what a job's result means for its run.
 func OutcomeOf(result *event.Finished) model.Outcome {
 	outcome := model.Outcome{Status: result.ExitCode, Reason: result.Problem}
-	if result.Problem != nil {
+	switch {
+	case result.Problem != nil:
 		outcome.Status = cmp.Or(outcome.Status, msg.StatusFailed)
-	} else if result.Ending == event.Interrupted || result.Ending == event.Moved { // a job in the foreground keeps its own status
+	case result.Ending == event.Interrupted, result.Ending == event.Moved: // a job in the foreground keeps its own status
 		outcome.Reason = msg.Interrupted.With()
+	case result.Ending == event.Terminated:
+		outcome.Reason = msg.CutShort.With()
 	}
 	return outcome
 }

@@ -56,3 +56,15 @@ func TestAJobThatSavesWithoutAStoreGoesOnThroughManyLimits(t *testing.T) {
 		w.wantOutput("1 2 3 4 5 6 ")
 	})
 }
+
+func TestABatchJobThatWasCancelledAndForgottenIsNotBlamedOnTheHomeFolderAlone(t *testing.T) {
+	simulateOn(t, markets{}, func(w *world) {
+		c := w.withCluster()
+		c.pending = time.Hour
+		w.crash("waiting", "--on hpc -- train 1")
+		c.cancelAll()
+		time.Sleep(time.Hour)
+		w.resume(msg.StatusFailed)
+		w.wantSaid("Either the job was cancelled while it waited")
+	})
+}

@@ -96,3 +96,19 @@ func TestAMachineWhoseTimerIsLateIsNotTakenForRestarted(t *testing.T) {
 		w.wantAccount("shutdown")
 	})
 }
+
+func TestAFetchThatFindsAJobCutShortGivesThatAsTheReason(t *testing.T) {
+	simulate(t, hosts(host(hostA)), func(w *world) {
+		w.snipe(0, "--name cut --type 4090 --detach -- train 9")
+		time.Sleep(2 * time.Minute)
+		id := w.market.Instances()[0].ID
+		w.machines.Terminate(id)
+		time.Sleep(10 * time.Second)
+		w.market.PowerOff(id)
+		time.Sleep(time.Minute)
+		_, _ = Fetch(w.Context(), w.env, FetchRequest{Run: "cut", Path: "results"}) // the job has left none
+		if run, err := w.env.Ledger.Find("cut"); err != nil || !msg.CutShort.Is(run.Outcome.Reason) {
+			w.Errorf("%+v, %v", run.Outcome, err)
+		}
+	})
+}

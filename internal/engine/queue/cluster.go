@@ -60,6 +60,9 @@ type cluster struct {
 	voids int
 }
 
+// forgotten stands for a job that the scheduler no longer knows.
+var forgotten = provider.Job{State: provider.JobEnded, Status: "?"}
+
 // jobSeen is what the scheduler last said of the ticket's job.
 type jobSeen struct {
 	asked time.Time
@@ -220,7 +223,7 @@ func (c *cluster) ask(ctx context.Context, client agent.Client) bool {
 	c.seen.asked = time.Now()
 	job, err := c.findJob(ctx, c.Scheduler(client))
 	if errors.Is(err, provider.ErrNotFound) { // schedulers soon forget
-		job = provider.Job{State: provider.JobEnded, Status: "?"}
+		job = forgotten
 	} else if err != nil {
 		return false
 	}
@@ -264,6 +267,8 @@ func (c *cluster) whyOver(job provider.Job, output string, earlyKills int) error
 	case job.State == provider.JobEvicted || c.Ticket.Won || waitedInVain:
 		c.log.AppendNotice(msg.JobGone.With("job", c.Ticket.Job, "status", strings.TrimSpace(job.Status+" "+output)))
 		return ErrTicketOver
+	case job == forgotten:
+		return msg.BatchJobForgotten.With("job", c.Ticket.Job, "output", output)
 	}
 	return msg.BatchJobFailed.With("job", c.Ticket.Job, "status", job.Status+" "+job.Reason, "output", output)
 }
