@@ -61,35 +61,50 @@ var goodReasons = map[*msg.Template]func(earlyEnd) bool{
 	msg.Interrupted:          after(ctrlC, stopCommand, fetchCommand), // a fetch ends a run whose machine is off
 	msg.StoppedUnheard:       after(ctrlC, stopCommand),
 	msg.BadToken:             after(expiredToken),
-	msg.DeletedUnderJob:      after(deletedByHand),
+	msg.NoNewToken:           after(expiredToken),
 	msg.InstancesGone:        after(deletedByHand),
 	msg.LostTooOften:         after(outbid, takenOnDemand, spotGoes),
-	msg.Unreachable:          after(cutConnection),
-	msg.OutputNotFetched:     after(append([]faultKind{cutConnection, killed}, losses...)...),
+	msg.CutShort:             after(hostFailure, powerOff), // half of those begin with SIGTERM
 	msg.StoreUnusableThere:   after(storeOutage, flakyStore),
-	msg.LastCheckpointFailed: after(storeOutage, flakyStore),
+	msg.LastCheckpointFailed: after(storeOutage, flakyStore, forgetfulStore),
 	msg.RestoreFailed:        after(storeOutage, flakyStore, forgetfulStore),
-	msg.SharedFailed:         after(serverReboot),
 	msg.KeptUnsafe:           after(storeOutage, flakyStore, forgetfulStore, cutConnection),
 	msg.JobCancelled:         after(jobCancelled),
 
-	msg.LimitSpent:         earlyEnd.hasLimit,
-	msg.SilentAtLimit:      earlyEnd.hasLimit,
-	msg.WentOffAtLimit:     earlyEnd.hasLimit,
-	msg.OutOfTime:          earlyEnd.usedItsTime,
-	msg.TimedOut:           earlyEnd.usedItsTime,
-	msg.EndedUnseen:        earlyEnd.mayHaveEndedUnseen,
-	msg.GoneUnseen:         earlyEnd.mayHaveEndedUnseen,
-	msg.CutBeforeSaved:     func(e earlyEnd) bool { return e.struck(losses...) || e.hasLimit() },
-	msg.TooManyBadMachines: func(e earlyEnd) bool { return e.hasBadHost() || e.struck(cutConnection) },
-	msg.MayBeOurs:          func(e earlyEnd) bool { return e.faultRate > 0 || e.struck(killed) },
+	msg.LimitSpent:      earlyEnd.hasLimit,
+	msg.SilentAtLimit:   earlyEnd.hasLimit,
+	msg.WentOffAtLimit:  earlyEnd.hasLimit,
+	msg.OutOfTime:       earlyEnd.usedItsTime,
+	msg.TimedOut:        earlyEnd.usedItsTime,
+	msg.EndedUnseen:     earlyEnd.mayHaveEndedUnseen,
+	msg.GoneUnseen:      earlyEnd.mayHaveEndedUnseen,
+	msg.DeletedUnderJob: func(e earlyEnd) bool { return e.struck(deletedByHand) || e.gaveUpMachineUnrecorded() },
+	msg.CutBeforeSaved:  func(e earlyEnd) bool { return e.mayHaveLostMachine() || e.hasLimit() || e.endNotStored() },
+	// Without a token, the market cannot tell why a machine is silent, nor a new process how to log in.
+	msg.Unreachable: func(e earlyEnd) bool {
+		return e.struck(cutConnection) || e.struck(expiredToken) && (e.hasLimit() || e.mayHaveLostMachine())
+	},
+	msg.OutputNotFetched: func(e earlyEnd) bool {
+		return e.struck(cutConnection, killed, expiredToken) || e.mayHaveLostMachine() || e.hasLimit() || e.gaveUpMachineUnrecorded()
+	},
+	// A run on one instance has no other host to turn to.
+	msg.TooManyBadMachines: func(e earlyEnd) bool {
+		return e.hasBadHost() || e.struck(cutConnection) || e.played.has("--instance") && e.struck(hostOffline)
+	},
+	msg.AllTooDear: func(e earlyEnd) bool {
+		return e.faultRate > 0 && slices.ContainsFunc(told[*event.Rejected](e.w), func(r *event.Rejected) bool { return msg.PriceHidden.Is(r.Reason) })
+	},
+	msg.SharedFailed: func(e earlyEnd) bool {
+		return e.struck(serverReboot) || e.struck(jobCancelled) && strings.Contains(describe(e.run.Outcome), "no longer knows batch job")
+	},
+	msg.MayBeOurs: func(e earlyEnd) bool { return e.faultRate > 0 || e.struck(killed) },
 	// A kept machine that wakes without word of its run does not start the job again.
 	msg.AgentDied: func(e earlyEnd) bool { return e.commands[0].has("--then keep") && e.struck(hostOffline) },
 	// Not every market tells a failure from a power-off.
 	msg.SwitchedOff: func(e earlyEnd) bool {
 		stoppedForAnotherRun := len(e.runs) > 1 && e.struck(stopCommand)
-		endNotStored := e.struck(storeOutage) && slices.ContainsFunc(e.jobs.of(e.run.ID), execution.isFinished)
-		return e.struck(powerOff, hostFailure) || e.waitedForSnipe() || stoppedForAnotherRun || endNotStored
+		beingDeleted := e.struck(deletedByHand) && e.markets.fakeMarket != nil && e.markets.fakeMarket.Provider == "runpod" // it lists such a pod as stopped
+		return e.struck(powerOff, hostFailure) || e.waitedForSnipe() || stoppedForAnotherRun || e.endNotStored() || beingDeleted
 	},
 	// An instance whose copy never ends stays locked.
 	msg.MarketRefused: func(e earlyEnd) bool {
@@ -119,8 +134,35 @@ func (e earlyEnd) isExplained() bool {
 
 // endedByFullDisk reports whether the user was told that. The ledger could not record it, so it may give another reason.
 func (e earlyEnd) endedByFullDisk() bool {
-	return e.struck(fullDisk) && slices.ContainsFunc(e.w.seen("error"), func(shown event.Event) bool {
-		return shown.Run == e.run.ID && strings.Contains(shown.Body.Text(msg.English), "disk full")
+	return e.struck(fullDisk) && e.toldOfFullDisk("error")
+}
+
+// gaveUpMachineUnrecorded reports whether snipe itself gave the run's machine up, and a full disk kept the next process from knowing that.
+func (e earlyEnd) gaveUpMachineUnrecorded() bool {
+	const reportedByNextProcess = 1
+	return e.toldOfFullDisk("warning") && (len(e.shown("stopped")) > reportedByNextProcess || len(e.shown("rejected")) > 0)
+}
+
+func (e earlyEnd) toldOfFullDisk(eventType string) bool {
+	return slices.ContainsFunc(e.shown(eventType), func(shown event.Event) bool { return strings.Contains(shown.Body.Text(msg.English), "disk full") })
+}
+
+// shown returns the run's events of one type.
+func (e earlyEnd) shown(eventType string) []event.Event {
+	return slices.DeleteFunc(e.w.seen(eventType), func(shown event.Event) bool { return shown.Run != e.run.ID })
+}
+
+// endNotStored reports whether the job came to its end, or to a limit, in a history in which the store could miss that.
+func (e earlyEnd) endNotStored() bool { return e.struck(storeOutage) && e.jobMayHaveEnded() }
+
+func (e earlyEnd) jobMayHaveEnded() bool {
+	return slices.ContainsFunc(e.jobs.of(e.run.ID), execution.isFinished) || e.hasLimit()
+}
+
+// mayHaveLostMachine includes a tariff that has lowered the bid below the market.
+func (e earlyEnd) mayHaveLostMachine() bool {
+	return e.struck(losses...) || e.tariff && slices.ContainsFunc(told[*event.Bid](e.w), func(bid *event.Bid) bool {
+		return min(bid.Price.Amount, bid.Before) < bid.MinBid
 	})
 }
 
@@ -140,10 +182,10 @@ func (e earlyEnd) waitedForSnipe() bool {
 }
 
 func (e earlyEnd) mayHaveEndedUnseen() bool {
-	ended := slices.ContainsFunc(e.jobs.of(e.run.ID), execution.isFinished) || e.hasLimit()
+	stopUnwatched := e.run.StopRequested && e.struck(killed) && len(e.jobs.of(e.run.ID)) > 0
 	// Only a store can tell that a machine was lost while nobody watched.
 	cannotTell := !e.played.has("--store") || e.struck(storeOutage, powerOff, hostFailure, deletedByHand)
-	return ended || e.waitedForSnipe() || cannotTell && e.struck(losses...)
+	return e.jobMayHaveEnded() || stopUnwatched || e.waitedForSnipe() || e.gaveUpMachineUnrecorded() || cannotTell && e.mayHaveLostMachine()
 }
 
 // judgeQueues finds a ticket that is left on a server or a cluster when all runs are over.
