@@ -46,8 +46,12 @@ func (m Money) IsZero() bool { return m.Amount == 0 }
 // Cost returns what gpus cards cost over d at m per GPU-hour, to the nearest hundredth.
 func (m Money) Cost(gpus int, d time.Duration) Money {
 	const cent = One / 100
-	exact := m.Amount.scale(int64(gpus)*d.Milliseconds(), time.Hour.Milliseconds())
-	return Money{(exact + cent/2) / cent * cent, m.Currency}
+	return Money{(m.ExactCost(gpus, d).Amount + cent/2) / cent * cent, m.Currency}
+}
+
+// ExactCost is [Money.Cost] without the rounding to hundredths.
+func (m Money) ExactCost(gpus int, d time.Duration) Money {
+	return Money{m.Amount.scale(int64(gpus)*d.Milliseconds(), time.Hour.Milliseconds()), m.Currency}
 }
 
 // String returns the amount as people write it: ¥1.88, $0.40, 3.00 EUR.

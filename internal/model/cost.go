@@ -39,13 +39,22 @@ func (l *Lease) Reprice(at time.Time, price bidding.Money) {
 
 // Cost estimates the bill up to that moment, and says for how long the machine had been on by then.
 func (l *Lease) Cost(until time.Time) (cost bidding.Money, on time.Duration) {
+	return l.cost(until, bidding.Money.Cost)
+}
+
+// ExactCost is [Lease.Cost] for a budget. Each part that is rounded down would let the machine run on past it.
+func (l *Lease) ExactCost(until time.Time) (cost bidding.Money, on time.Duration) {
+	return l.cost(until, bidding.Money.ExactCost)
+}
+
+func (l *Lease) cost(until time.Time, charge func(price bidding.Money, gpus int, d time.Duration) bidding.Money) (cost bidding.Money, on time.Duration) {
 	if l.Ownership == Guest {
 		return cost, 0
 	}
 	if !l.Ended.IsZero() {
 		until = clock.Earlier(until, l.Ended)
 	}
-	cost = bidding.Money{Amount: l.Extra.Cost(1, max(until.Sub(l.Began), 0)).Amount, Currency: l.Currency()}
+	cost = bidding.Money{Amount: charge(l.Extra, 1, max(until.Sub(l.Began), 0)).Amount, Currency: l.Currency()}
 	if !l.OffSince.IsZero() {
 		until = clock.Earlier(until, l.OffSince)
 	}
@@ -57,7 +66,7 @@ func (l *Lease) Cost(until time.Time) (cost bidding.Money, on time.Duration) {
 			d -= max(clock.Earlier(pause.To, to).Sub(clock.Later(pause.From, from)), 0)
 		}
 		d, from = max(d, 0), clock.Later(from, to)
-		cost.Amount, on = cost.Amount+period.Price.Cost(l.GPUs, d).Amount, on+d
+		cost.Amount, on = cost.Amount+charge(period.Price, l.GPUs, d).Amount, on+d
 	}
 	if cost.Currency != "" && on > 0 {
 		cost.Amount = max(cost.Amount, bidding.One/100) // markets round up to their smallest coin

@@ -49,7 +49,11 @@ func (m Meter) budgetFor(r model.Rental, now time.Time) protocol.Allowance {
 	budget.Currency = cmp.Or(budget.Currency, r.Currency())
 	allowance := protocol.Allowance{Reason: msg.BudgetLimit.With("budget", budget)}
 	left, ok := m.Rates.Convert(budget, r.Currency())
-	for _, cost := range m.Pool.Costs(now) {
+	for _, l := range m.Pool.Leases {
+		cost, on := l.ExactCost(clock.Later(now, l.Ended))
+		if l.Bills() && l.GPUs > 0 && l.Price.IsZero() { // the market never showed its price, so this machine's stands in
+			cost = r.Price.ExactCost(l.GPUs, on)
+		}
 		spent, converted := m.Rates.Convert(cost, r.Currency())
 		left.Amount, ok = left.Amount-spent.Amount, ok && converted
 	}

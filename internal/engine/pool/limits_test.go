@@ -4,6 +4,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/engine/lease"
+	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/sandbox"
 	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
@@ -109,4 +113,18 @@ func TestReadingStatusChangesNothingOnTheMarket(t *testing.T) {
 			w.Errorf("%v are still open", open)
 		}
 	})
+}
+
+func TestABudgetCountsFractionsOfACentAndMachinesWithoutAPrice(t *testing.T) {
+	now := time.Now()
+	card := model.Rental{Instance: "b", GPUs: 1, Price: bidding.Money{Amount: 36 * bidding.One / 100, Currency: "USD"}} // a cent in 100 s
+	for name, earlier := range map[string]model.Rental{"priced": card, "unpriced": {Instance: "a", GPUs: 1}} {
+		used := &model.Lease{Account: "market", Rental: earlier, Began: now.Add(-140 * time.Second), Ended: now}
+		meter := lease.Meter{
+			Pool: &model.Pool{Leases: []*model.Lease{used}}, Request: &job.Request{Budget: card.Price}, Now: func() time.Time { return now },
+		}
+		if left := meter.For(card).Budget.Left.Round(time.Second); left != time.Hour-140*time.Second {
+			t.Errorf("%s: %v is left", name, left)
+		}
+	}
 }
