@@ -16,6 +16,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/base/tracefile"
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
@@ -43,7 +44,7 @@ func (a *App) openEnv(openLedger ledgerOpener) (*engine.Env, error) {
 
 	agents := a.agentFinder(home)
 	env := &engine.Env{
-		Ledger: book, Drivers: a.options.Drivers, Config: a.runConfig, Trace: trace,
+		Ledger: book, Drivers: a.options.Drivers, Config: a.runConfig, Trace: trace, Sent: &ratelimit.Memory{},
 		Now: clock.System, Random: rand.Float64, Transport: http.DefaultTransport,
 		PrepareAgent: agents.Prepare, PrepareAgentFor: agents.PrepareFor, KeepAwake: awake.Hold,
 		Lang: a.options.Lang, Show: a.options.Show, Confirm: a.options.Confirm,

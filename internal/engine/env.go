@@ -15,6 +15,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
+	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/config"
@@ -33,6 +34,8 @@ type Env struct {
 	Random func() float64
 	// Transport carries requests to markets and chats.
 	Transport http.RoundTripper
+	// Sent has this process's latest requests to markets. They keep it within the rate limit when the ledger cannot.
+	Sent *ratelimit.Memory
 	// Trace, if set, records those to markets.
 	Trace *tracefile.File
 	// StoreTransport is nil for one that suits large transfers.
@@ -73,7 +76,7 @@ type Env struct {
 
 // OpenAccount opens one of a configuration's accounts.
 func (env *Env) OpenAccount(cfg *config.Config, name string, notify func(*msg.Message)) (*account.Account, error) {
-	opener := account.Opener{Drivers: env.Drivers, Ledger: env.Ledger, Now: env.Now, Transport: env.Transport, Trace: env.Trace, Notify: notify}
+	opener := account.Opener{Drivers: env.Drivers, Ledger: env.Ledger, Now: env.Now, Transport: env.Transport, Trace: env.Trace, Sent: env.Sent, Notify: notify}
 	opened, err := opener.Open(cfg, name)
 	if err == nil && env.readOnly {
 		opened.Provider = readOnlyMarket{opened.Provider}

@@ -31,8 +31,9 @@ type Opener struct {
 	Ledger    *ledger.Ledger
 	Now       clock.Clock
 	Transport http.RoundTripper
-	// Trace may be nil.
+	// Trace and Sent may be nil.
 	Trace *tracefile.File
+	Sent  *ratelimit.Memory
 	// Notify is told when a request has to wait long for rate limit.
 	Notify func(*msg.Message)
 }
@@ -78,7 +79,7 @@ func (o Opener) Open(cfg *config.Config, name string) (*Account, error) {
 	identity := sha256.Sum256([]byte(entry.Provider + "\n" + entry.BaseURL + "\n" + strings.TrimSpace(entry.Token)))
 	marketClock := &Clock{now: o.Now, next: o.Transport}
 	a := &Account{Name: name, Config: entry, Clock: marketClock, Limiter: &ratelimit.Limiter{
-		Ledger: o.Ledger, Account: hex.EncodeToString(identity[:8]), Rate: cmp.Or(entry.Rate, ratelimit.DefaultRate), Now: o.Now, Next: marketClock,
+		Ledger: o.Ledger, Process: o.Sent, Account: hex.EncodeToString(identity[:8]), Rate: cmp.Or(entry.Rate, ratelimit.DefaultRate), Now: o.Now, Next: marketClock,
 	}}
 	a.Limiter.Waiting = func(wait time.Duration) {
 		o.Notify(msg.WaitingForRateLimit.With("wait", wait, "account", name, "rate", a.Limiter.Rate))

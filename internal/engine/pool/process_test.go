@@ -17,6 +17,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/remote"
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
+	"github.com/gpu-snipe/snipe/internal/engine/ratelimit"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
@@ -50,6 +51,7 @@ func (w *world) newProcess(step func()) *process {
 	w.closers = append(w.closers, p.kill)
 	w.mu.Unlock()
 	p.env.Ledger, p.env.Transport, p.env.StoreTransport = book, processTransport{p, w.env.Transport}, processTransport{p, w.env.StoreTransport}
+	p.env.Sent = &ratelimit.Memory{}
 	p.env.Show = func(e event.Event) {
 		if p.alive() {
 			w.env.Show(e)

@@ -5,10 +5,12 @@
 package ratelimit
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -63,6 +65,8 @@ func For(ctx context.Context, rank Rank) context.Context {
 type Limiter struct {
 	// Ledger has the other processes' requests. Without it, only this Limiter's own count.
 	Ledger *ledger.Ledger
+	// Process has this process's requests, whichever Limiter has sent them. Without it, the Limiter remembers only its own.
+	Process *Memory
 	// Account identifies the account itself, whatever a configuration calls it.
 	Account string
 	Rate    int
@@ -71,9 +75,13 @@ type Limiter struct {
 	// Waiting, if set, is told of a long wait.
 	Waiting func(time.Duration)
 
-	// own is this process's latest send times, by a clock that never jumps. It needs no disk.
-	mu  sync.Mutex
-	own []time.Time
+	own Memory
+}
+
+// Memory has the latest send times for each account, by a clock that never jumps. It needs no disk. The zero value is ready for use.
+type Memory struct {
+	mu   sync.Mutex
+	sent map[string][]time.Time
 }
 
 // Spacing is the shortest even gap between polls that leaves one request a minute for an order.
@@ -140,11 +148,12 @@ func (l *Limiter) wait(ctx context.Context, send ledger.Send) error {
 
 // try takes a slot and returns 0, or returns how long to wait before trying again.
 func (l *Limiter) try(send ledger.Send) time.Duration {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	wait := time.Duration(0)
-	if blocker := len(l.own) - send.Limit; blocker >= 0 {
-		wait = max(window-time.Since(l.own[blocker]), 0)
+	memory := cmp.Or(l.Process, &l.own)
+	memory.mu.Lock()
+	defer memory.mu.Unlock()
+	sent, wait := memory.sent[l.Account], time.Duration(0)
+	if blocker := len(sent) - send.Limit; blocker >= 0 {
+		wait = max(window-time.Since(sent[blocker]), 0)
 	}
 	send.NotBefore = wait
 	if l.Ledger != nil {
@@ -154,9 +163,18 @@ func (l *Limiter) try(send ledger.Send) time.Duration {
 		}
 	}
 	if wait == 0 {
-		l.own = append(l.own[max(len(l.own)-l.Rate, 0):], time.Now())
+		memory.note(l.Account)
 	}
 	return wait
+}
+
+// note records a request that leaves now. It needs m.mu held.
+func (m *Memory) note(account string) {
+	if m.sent == nil {
+		m.sent = map[string][]time.Time{}
+	}
+	recent := slices.DeleteFunc(m.sent[account], func(at time.Time) bool { return time.Since(at) >= window })
+	m.sent[account] = append(recent, time.Now())
 }
 
 // Charge returns when one request may leave: at once if the context has a slot that is still unused.

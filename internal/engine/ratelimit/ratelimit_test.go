@@ -78,3 +78,21 @@ func TestAnOrderSetsRequestsAsideUnlessItFails(t *testing.T) {
 		})
 	}
 }
+
+func TestAProcessKeepsToTheRateWhenTheLedgerForgets(t *testing.T) {
+	onOneAccount(t, func(t *testing.T, process func() *Limiter) {
+		var memory Memory
+		first, second, elsewhere := process(), process(), process()
+		first.Process, second.Process, elsewhere.Process, elsewhere.Account = &memory, &memory, &memory, "b"
+		for range DefaultRate {
+			waitOf(t, first, Stop)
+		}
+		if wait := waitOf(t, elsewhere, Stop); wait > 0 {
+			t.Errorf("another account's request waited %v", wait)
+		}
+		second.Now = func() time.Time { return time.Now().Add(time.Hour) }
+		if wait := waitOf(t, second, Stop); wait < time.Minute {
+			t.Errorf("after a clock jump, an eleventh request waited only %v", wait)
+		}
+	})
+}
