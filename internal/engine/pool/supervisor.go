@@ -153,6 +153,9 @@ func (s *supervisor) nextStep() stepFunc {
 		return nil
 	case !live && run.Pool.State == model.PoolDraining:
 		return s.closePool
+	// The pool's end sees only to the latest lease, so this comes before the next.
+	case !live && run.Pool.Lease() != nil && run.Pool.Lease().CleanupDue:
+		return s.rented().cleanUp
 	// A ticket that was told to go may be at work already.
 	case run.StopRequested && (!live || run.BeforeJob()) && s.places.Committed() == nil:
 		return s.abort
