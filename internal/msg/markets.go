@@ -61,6 +61,9 @@ var (
 	GoneUnseen = failure("gone_unseen",
 		"Instance {instance} went away with its disk while snipe was not attached. If the job had ended, the chat was told how.",
 		"实例 {instance} 在 snipe 未看管期间连同磁盘一起消失了。如果任务当时已结束，群聊里会有结果通知。")
+	ResultsGone = failure("results_gone",
+		"The job has ended, but instance {instance} went away with its disk before {path} was brought home or known to be in a store.",
+		"任务已结束，但实例 {instance} 连同磁盘一起消失了，而 {path} 尚未取回，也未确认已存入存储。")
 	NoAgentFor = usage("no_agent_for",
 		"The machines with {models} are {arch}, and there is no snipe to send them ({detail}). Install Go, so that one can be built, or put snipe-agent-linux-{arch} beside this program.",
 		"{models} 的机器是 {arch} 架构，而没有可发送给它们的 snipe（{detail}）。请安装 Go 以便构建，或把 snipe-agent-linux-{arch} 放在本程序旁边。")

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/sandbox"
 )
 
 func TestASpotMachineThatFailsToBootIsNotTakenForOutbid(t *testing.T) {
@@ -110,5 +112,44 @@ func TestAFetchThatFindsAJobCutShortGivesThatAsTheReason(t *testing.T) {
 		if run, err := w.env.Ledger.Find("cut"); err != nil || !msg.CutShort.Is(run.Outcome.Reason) {
 			w.Errorf("%+v, %v", run.Outcome, err)
 		}
+	})
+}
+
+func TestAJobWhoseResultsWentWithTheDiskIsNoSuccess(t *testing.T) {
+	for flags, status := range map[string]int{"": msg.StatusFailed, "--checkpoint out --store cloud": 0} {
+		t.Run(flags, func(t *testing.T) {
+			onLambda(t, func(w *world) {
+				w.snipe(0, "--type A10 --output results --detach --unguarded "+flags+" -- train 1")
+				time.Sleep(5 * time.Minute)
+				w.latest()
+				w.market.Delete(w.market.Instances()[0].ID)
+				time.Sleep(time.Minute)
+				if outcome := w.latest().Outcome; outcome == nil || outcome.Status != status {
+					w.Errorf("the outcome is %+v", outcome)
+				}
+			})
+		})
+	}
+}
+
+func TestABadMachineThatStatusFoundOffLosesItsTimerBeforeTheNextIsOrdered(t *testing.T) {
+	bad := host(hostA)
+	bad.Cards = sandbox.CardLost
+	simulate(t, hosts(bad, host(hostB)), func(w *world) {
+		w.crash("acquired", "--type 4090 -- train 1")
+		p := w.newProcess(func() {})
+		p.env.Show = func(e event.Event) {
+			if e.Body.Type() == "rejected" {
+				p.kill()
+			}
+		}
+		_, _ = Resume(p.ctx, p.env, "", false) // it is killed
+		w.market.PowerOff(w.market.Instances()[0].ID)
+		time.Sleep(time.Minute)
+		if !w.latest().Pool.Lease().CleanupDue {
+			w.Fatal("status has not closed the lease")
+		}
+		w.resume(0)
+		w.wantAccount("shutdown", "shutdown")
 	})
 }

@@ -96,14 +96,38 @@ func (p postMortem) examine(ctx context.Context, instance provider.Claim) (findi
 	}.finding()
 	switch found {
 	case jobEnded:
-		p.log.Conclude(attempt.OutcomeOf(a.Result))
+		p.concludeEnded(ctx, instance, attempt.OutcomeOf(a.Result))
 	case jobSucceededUnseen:
-		p.log.Conclude(model.Outcome{})
+		p.concludeEnded(ctx, instance, model.Outcome{})
 		p.log.Notice(msg.FinishedUnseen.With())
 	default:
 		return found, nil
 	}
-	return nothingOpen, nil
+	return nothingOpen, ctx.Err()
+}
+
+// concludeEnded gives the run its job's outcome. A job whose results have gone with the disk is no success.
+func (p postMortem) concludeEnded(ctx context.Context, instance provider.Claim, outcome model.Outcome) {
+	l := p.watch.Lease
+	diskIsGone := l.Erases || instance.ID == "" && !l.Rebooted
+	switch lost := outcome.Succeeded() && diskIsGone && !p.outputIsElsewhere(ctx); {
+	case ctx.Err() != nil: // the store may not have been heard
+	case lost:
+		p.log.Conclude(model.Outcome{Status: msg.StatusFailed, Reason: msg.GoneUnseen.With("instance", l.Instance), Cause: model.DiskDeleted})
+		p.log.Emit(&event.Error{Message: msg.ResultsGone.With("path", p.run.Job.Output, "instance", l.Instance)})
+	default:
+		p.log.Conclude(outcome)
+	}
+}
+
+// outputIsElsewhere reports whether the run's --output, if it has one, is at home or in the store.
+func (p postMortem) outputIsElsewhere(ctx context.Context) bool {
+	output := p.run.Job.Output
+	if output == "" || attempt.Collected(p.run, output) || attempt.Stored(p.run, p.run.Attempt(), output, false) {
+		return true
+	}
+	found, _ := p.work.Results.FindStored(ctx, output) // if the store does not answer, nothing is known to be there
+	return found.Complete
 }
 
 // lastAlive is the latest that the machine can have been on, or zero if the store does not tell.
