@@ -66,6 +66,7 @@ func (j *job) await(ctx, runner context.Context) (int, error) {
 	case <-ctx.Done():
 	}
 	if runner.Err() != nil {
+		time.Sleep(time.Nanosecond) // for its death to reach each of its contexts, or it would record this status
 		return proc.Terminated, nil //nolint:nilerr // nobody is left to see it
 	}
 	j.stop()
