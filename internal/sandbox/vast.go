@@ -67,6 +67,8 @@ type VastBid struct {
 	Instance string
 	Price    int // thousandths of a dollar per machine-hour, to the nearest
 	GPUs     int
+	// Loses is set if it was too low to keep a machine that was running.
+	Loses bool
 }
 
 // VastOptions set the market up.

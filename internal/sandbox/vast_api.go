@@ -196,7 +196,8 @@ func (m *Vast) serveOrder(request vastRequest) vastReply {
 func millionths(dollars float64) int { return int(math.Round(dollars * 1e6)) }
 
 func (m *Vast) recordBid(instance *VastInstance) {
-	m.bids = append(m.bids, VastBid{At: time.Now(), Instance: instance.ID, Price: instance.Price, GPUs: instance.GPUs})
+	loses := instance.Spot && instance.Status == "running" && instance.rate < m.minBid(m.host(instance.Host), instance)
+	m.bids = append(m.bids, VastBid{At: time.Now(), Instance: instance.ID, Price: instance.Price, GPUs: instance.GPUs, Loses: loses})
 }
 
 // onVastInstance serves a call about one instance. Both codes for one that is gone have been reported.

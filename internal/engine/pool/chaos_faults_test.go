@@ -253,7 +253,7 @@ func (h *history) marketFaults(e extent) (all []fault) {
 		return nil
 	}
 	// Half of the power cuts are the host's fault, and the others are the user's doing.
-	cutKind, cut := hostFailure, func(r rental) { w.market.Fail(r.id); w.vast.PowerOff(r.id) }
+	cutKind, cut := hostFailure, func(r rental) { h.noteEnd(r); w.market.Fail(r.id); w.vast.PowerOff(r.id) }
 	if e.size%2 == 1 {
 		cutKind, cut = powerOff, h.switchOff
 	}
@@ -359,11 +359,24 @@ func (h *history) own(id string) {
 	h.theirs[id] = true
 }
 
-func (h *history) confirmedStopped(id string) bool {
-	held := slices.ContainsFunc(h.states(), func(run model.State) bool {
+func (h *history) confirmedStopped(id string) bool { return h.wasLeased(id) && !h.usedByOpenRun(id) }
+
+func (h *history) wasLeased(id string) bool {
+	return slices.ContainsFunc(h.states(), func(run model.State) bool {
 		return slices.ContainsFunc(run.Pool.Leases, func(l *model.Lease) bool { return l.Instance == id })
 	})
-	return held && !h.usedByOpenRun(id)
+}
+
+// noteEnd is called before a fault ends a machine, which snipe may never have seen.
+func (h *history) noteEnd(r rental) {
+	unseen := r.billing && slices.ContainsFunc(h.states(), func(run model.State) bool {
+		return run.Pool.HasPendingOrder() && (run.Pool.Order.Instance == r.id || !h.wasLeased(r.id))
+	})
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if unseen {
+		h.endedUnseen[r.id] = r.yuan
+	}
 }
 
 // switchOff is a power-off, or a deletion, that the market's evidence cannot show to be a loss.
@@ -383,6 +396,7 @@ func (h *history) switchOff(r rental) {
 
 // noteSwitchOff records no run for the machines of which a power-off is also how the market takes them back.
 func (h *history) noteSwitchOff(r rental, deleted bool) {
+	h.noteEnd(r)
 	off := switchOff{at: time.Now(), orders: len(h.w.seen("ordered")), deleted: deleted}
 	for _, run := range h.states() {
 		l := run.Live()

@@ -48,6 +48,8 @@ type history struct {
 	theirs map[string]bool
 	// switchedOff has the instances that were switched off under a job.
 	switchedOff map[string]switchOff
+	// endedUnseen has what the instances had cost, in yuan, that were ended while their order was pending.
+	endedUnseen map[string]float64
 	// setBack is how far the clock has been set back, which no budget can know of.
 	setBack time.Duration
 	// noticed are the violations that show only while they last.
@@ -73,7 +75,7 @@ const longestCommand = 5 * time.Hour
 
 func newHistory(w *world, s *scenario) *history {
 	h := &history{scenario: s, w: w, atStep: map[int][]func(){}, theirs: map[string]bool{}, switchedOff: map[string]switchOff{}}
-	w.judged = true
+	w.judged, h.endedUnseen = true, map[string]float64{}
 	for _, r := range rentals(w) {
 		h.theirs[r.id] = r.id != original // which the run is told to use
 	}

@@ -21,6 +21,7 @@ import (
 type rental struct {
 	id, name, status, host string
 	onVast, billing, timed bool
+	spot                   bool
 	yuan                   float64
 	boots                  int
 }
@@ -36,10 +37,10 @@ func rentals(w *world) (all []rental) {
 		all = append(all, rental{id: i.ID, name: i.Name, status: destroyed, host: i.Host, yuan: i.Spent})
 	}
 	for _, i := range w.vast.Instances() {
-		all = append(all, rental{id: i.ID, name: i.Label, status: i.Status, onVast: true, billing: i.Billing(), yuan: i.Spent * yuanPerDollar, boots: i.Boots})
+		all = append(all, rental{id: i.ID, name: i.Label, status: i.Status, onVast: true, spot: i.Spot, billing: i.Billing(), yuan: i.Spent * yuanPerDollar, boots: i.Boots})
 	}
 	for _, i := range w.vast.Destroyed() {
-		all = append(all, rental{id: i.ID, name: i.Label, status: destroyed, onVast: true, yuan: i.Spent * yuanPerDollar, boots: i.Boots})
+		all = append(all, rental{id: i.ID, name: i.Label, status: destroyed, onVast: true, spot: i.Spot, yuan: i.Spent * yuanPerDollar, boots: i.Boots})
 	}
 	return all
 }
@@ -207,7 +208,7 @@ func (h *history) judgeBudget() []string {
 	var spent float64
 	for _, r := range h.ours() {
 		if !h.beyondReach(r) {
-			spent += r.yuan
+			spent += h.knowableCost(r)
 		}
 	}
 	tolerance := h.budgetTolerance()
@@ -231,7 +232,11 @@ func (h *history) budgetTolerance() time.Duration {
 		events := h.eventsOn(r.id)
 		afterItsJob := max(r.boots-1-strings.Count(events, `"type":"woke"`), 0)
 		unwanted := strings.Count(events, `"no_word_after_wake"`) + strings.Count(events, `"moved_on"`)
-		tolerance += time.Duration(afterItsJob)*waitForOwner + time.Duration(unwanted)*waitForFetch
+		wait := waitForOwner
+		if r.spot {
+			wait = waitForFetch
+		}
+		tolerance += time.Duration(afterItsJob)*waitForOwner + time.Duration(unwanted)*wait
 	}
 	return tolerance
 }
@@ -270,6 +275,18 @@ func (h *history) beyondReach(r rental) bool {
 	return hadNoAgent && h.toldOfBill(r) || h.onlyTimer && (hadNoTimer || toldOf(h.w, r.id, msg.StillBilling))
 }
 
+// knowableCost leaves out what a machine has cost under an order that is recorded as having left no trace, if a fault explains that:
+// the machine was ended before any listing showed it, or it came and went while the ledger could not be written.
+func (h *history) knowableCost(r rental) (yuan float64) {
+	switch {
+	case !slices.ContainsFunc(told[*event.Notice](h.w), func(n *event.Notice) bool { return msg.OrderVoid.Is(n.Message) }):
+		return r.yuan
+	case h.struck(fullDisk) && r.status == destroyed && !h.wasLeased(r.id):
+		return 0
+	}
+	return r.yuan - h.endedUnseen[r.id]
+}
+
 // judgeCost finds machine time that `snipe cost` does not count. It keeps to the markets whose machines never come back on by themselves.
 func (h *history) judgeCost() []string {
 	if slices.ContainsFunc(h.ours(), func(r rental) bool { return r.onVast }) || h.struck(clockJump) {
@@ -279,7 +296,7 @@ func (h *history) judgeCost() []string {
 	var leases int
 	for _, r := range h.ours() {
 		if !toldOf(h.w, r.id, msg.MayBeOurs) {
-			spent += r.yuan
+			spent += h.knowableCost(r)
 		}
 	}
 	for _, run := range h.states() {

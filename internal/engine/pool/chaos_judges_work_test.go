@@ -66,7 +66,10 @@ func (h *history) endWasHidden(e execution) bool {
 	lostAtOnce := slices.ContainsFunc(h.happened, func(o occurrence) bool {
 		return slices.Contains(losses, o.what) && o.at.Sub(e.ended).Abs() < protocol.LeaseTime
 	})
-	return lostAtOnce || h.struck(storeOutage) && h.struck(losses...)
+	lostToTariff := h.tariff && slices.ContainsFunc(h.w.vast.Bids(), func(bid sandbox.VastBid) bool {
+		return bid.Loses && e.ranOn(bid.Instance) && bid.At.Sub(e.ended).Abs() < protocol.LeaseTime
+	})
+	return lostAtOnce || lostToTariff || h.struck(storeOutage) && h.struck(losses...)
 }
 
 // judgeDeletions finds a machine that snipe deleted with a checkpoint or with results that are nowhere else.
