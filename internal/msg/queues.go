@@ -84,6 +84,9 @@ var (
 	ClusterRefused = usage("cluster_refused",
 		"The scheduler will not take the job ({detail}). Check --queue, --gpus, --type, --time and the directives.",
 		"调度器不接受这个作业（{detail}）。请检查 --queue、--gpus、--type、--time 和其他指令。")
+	SubmissionsLost = usage("submissions_lost",
+		"{count} submissions in a row had no clear answer and left no job ({detail}). Check the connection, then --queue, --gpus, --type, --time and the directives.",
+		"连续 {count} 次提交都没有明确答复，也没有产生作业（{detail}）。请先检查网络连接，再检查 --queue、--gpus、--type、--time 和其他指令。")
 	NeverStarts = usage("never_starts",
 		"Job {job} would stay pending for ever ({reason}), so it is cancelled. Ask for less, or for another queue.",
 		"作业 {job} 将永远排队（{reason}），因此已取消。请减少资源或换一个队列。")

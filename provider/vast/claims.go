@@ -89,6 +89,9 @@ func (a *account) claim(row instanceRow) provider.Claim {
 	if claim.State == provider.Stopping && row.Status == "running" {
 		claim.Status = "stopping"
 	}
+	if row.Status == "offline" { // a start would fail, so it is worth waiting for the host
+		claim.HostIdle = 0
+	}
 	if row.Host > 0 {
 		claim.Host = strconv.FormatInt(row.Host, 10)
 	}

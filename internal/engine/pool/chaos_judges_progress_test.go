@@ -84,12 +84,15 @@ var goodReasons = map[*msg.Template]func(earlyEnd) bool{
 	msg.Unreachable: func(e earlyEnd) bool {
 		return e.struck(cutConnection) || e.struck(expiredToken) && (e.hasLimit() || e.mayHaveLostMachine())
 	},
+	msg.AgentSignalled: func(e earlyEnd) bool { return e.struck(expiredToken) && e.struck(hostFailure, powerOff) },
 	msg.OutputNotFetched: func(e earlyEnd) bool {
 		return e.struck(cutConnection, killed, expiredToken) || e.mayHaveLostMachine() || e.hasLimit() || e.gaveUpMachineUnrecorded()
 	},
-	// A run on one instance has no other host to turn to.
-	msg.TooManyBadMachines: func(e earlyEnd) bool {
-		return e.hasBadHost() || e.struck(cutConnection) || e.played.has("--instance") && e.struck(hostOffline)
+	msg.TooManyBadMachines: func(e earlyEnd) bool { return e.hasBadHost() || e.struck(cutConnection) },
+	// An instance that was never stopped comes back on with its host, which looks like its owner's doing.
+	msg.PoweredOnByOthers: func(e earlyEnd) bool { return e.played.has("--instance") && e.struck(hostOffline) },
+	msg.SharedCannot: func(e earlyEnd) bool {
+		return e.faultRate > 0 && strings.Contains(describe(e.run.Outcome), "submissions in a row had no clear answer")
 	},
 	msg.AllTooDear: func(e earlyEnd) bool {
 		return e.faultRate > 0 && slices.ContainsFunc(told[*event.Rejected](e.w), func(r *event.Rejected) bool { return msg.PriceHidden.Is(r.Reason) })

@@ -251,6 +251,23 @@ func Stop(ctx context.Context, env *engine.Env, ref string) error {
 	return nil
 }
 
+// finishStop stops a machine that a refresh has found off, and had to leave to be stopped. Left for later, that stop could hit the machine's next run.
+func finishStop(ctx context.Context, env *engine.Env, id string) {
+	isDue := func(run *model.State) bool {
+		l := run.Live()
+		return run.Outcome != nil && l != nil && l.State == model.Stopping && l.Off()
+	}
+	if run, err := env.Ledger.Find(id); err != nil || !isDue(run) || !isDue(Refresh(ctx, env, run).State) {
+		return
+	}
+	quiet := *env
+	quiet.Show, quiet.Commands = func(event.Event) {}, nil
+	if s, leave, err := takeUp(ctx, &quiet, id); err == nil {
+		defer leave()
+		s.drive(ctx)
+	}
+}
+
 // finishCleanup closes a run that has only its cleanup left, so that the next run does not take snipe's timer for the user's.
 // If that fails, the next run warns of the timer.
 func finishCleanup(ctx context.Context, env *engine.Env, id string) {

@@ -153,3 +153,46 @@ func TestABadMachineThatStatusFoundOffLosesItsTimerBeforeTheNextIsOrdered(t *tes
 		w.wantAccount("shutdown", "shutdown")
 	})
 }
+
+func TestARunWaitsForTheOfflineHostThatHasItsOnlyCheckpoint(t *testing.T) {
+	simulateOn(t, auction(1), func(w *world) {
+		w.afterStart(90*time.Second, func() {
+			id := w.vast.Instances()[0].ID
+			w.vast.SetStatus(id, "offline")
+			time.AfterFunc(30*time.Minute, func() { w.vast.SetStatus(id, "running") })
+		})
+		w.snipe(0, "--type 4090 --checkpoint out -- train 3")
+		w.wantOrders(0, 1)
+	})
+}
+
+func TestAStatusDoesNotForgetAMachineThatMayComeBackWithItsHost(t *testing.T) {
+	for name, flags := range map[string]string{"attached": "", "detached": "--detach"} {
+		t.Run(name, func(t *testing.T) {
+			simulateOn(t, auction(1), func(w *world) {
+				w.snipe(0, "--type 4090 --then keep "+flags+" -- train 1")
+				time.Sleep(3 * time.Minute)
+				id := w.vast.Instances()[0].ID
+				w.vast.SetStatus(id, "offline")
+				w.latest()
+				w.vast.SetStatus(id, "running")
+				time.Sleep(3 * time.Minute)
+				w.must(Stop(w.Context(), w.env, ""))
+				w.wantVast(0, "stopped")
+			})
+		})
+	}
+}
+
+func TestAStopThatARefreshHasLeftDoesNotHitTheMachinesNextRun(t *testing.T) {
+	simulateOn(t, auction(1), func(w *world) {
+		w.snipe(0, "--name first --type 4090 --then keep --detach -- train 1")
+		time.Sleep(3 * time.Minute)
+		id := w.vast.Instances()[0].ID
+		w.vast.SetStatus(id, "offline")
+		time.AfterFunc(10*time.Minute, func() { w.vast.SetStatus(id, "running") })
+		w.snipe(0, "--instance "+id+" --detach -- train 60")
+		w.must(Stop(w.Context(), w.env, "first"))
+		w.wantVast(0, "running")
+	})
+}

@@ -21,6 +21,7 @@ func (o owner) InUse(ctx context.Context, other *model.State) bool {
 	if other.Outcome == nil && Refresh(ctx, o.s.env, other).Outcome == nil {
 		return true
 	}
+	finishStop(ctx, o.s.env, other.ID)
 	finishCleanup(ctx, o.s.env, other.ID)
 	return false
 }

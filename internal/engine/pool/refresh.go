@@ -317,9 +317,13 @@ func (r *refresher) foundOff(ctx context.Context, instance provider.Claim) error
 		p.concludeSwitchedOff(ctx, instance)
 	}
 
+	// Nobody has stopped a machine that has failed, so it may come back with its host.
+	mayComeBack := r.watch.MayWake(instance) && instance.State == provider.Failed
 	mayRunAgain := r.watch.MayWake(instance) && l.Spot() && a.Result == nil
-	if (mayRunAgain || r.watch.Lingers(instance)) && l.MayStop() {
-		r.log.MoveLease(model.Stopping)
+	if (mayComeBack || mayRunAgain || r.watch.Lingers(instance)) && l.MayStop() {
+		if staysKept := mayComeBack && !mayRunAgain && l.State == model.Idle; !staysKept {
+			r.log.MoveLease(model.Stopping)
+		}
 		r.log.Commit()
 		return step.ErrCaughtUp
 	}

@@ -209,7 +209,7 @@ func (c *cluster) giveUpSubmission(ctx context.Context) error {
 	}
 	c.voids++
 	if c.voids >= maxVoids {
-		return msg.ClusterRefused.With("detail", c.seen.doubt)
+		return msg.SubmissionsLost.With("count", c.voids, "detail", c.seen.doubt)
 	}
 	return ErrTicketOver
 }
