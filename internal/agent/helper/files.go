@@ -37,7 +37,7 @@ func (h helper) update(ctx context.Context) error {
 		}
 	})
 	dir := protocol.Resolve(h.Home, h.Base, h.Path)
-	target := replica.Copy{Dir: dir, Records: protocol.SentRecords(h.Root), Keep: protocol.Keeper(h.Home, h.Base, dir, h.Keep...)}
+	target := replica.Copy{Dir: dir, Records: protocol.SentRecords(h.Root, h.Hostname), Keep: protocol.Keeper(h.Home, h.Base, dir, h.Keep...)}
 	return target.Receive(ctx, h.stdin, h.stdout)
 }
 

@@ -22,7 +22,7 @@ func (h helper) tidy() (reports []protocol.FolderReport, err error) {
 	if err := json.NewDecoder(h.stdin).Decode(&folders); err != nil {
 		return nil, err
 	}
-	sent, needed := protocol.SentRecords(h.Root).Sent(), append(h.jobDirs(), h.Home, h.Root)
+	sent, needed := protocol.SentRecords(h.Root, h.Hostname).Sent(), append(h.jobDirs(), h.Home, h.Root)
 	for _, folder := range folders {
 		folder.Dir = path.Clean(folder.Dir)
 		report := h.inspect(folder, sent)

@@ -33,7 +33,7 @@ type mark struct {
 	Cached string `json:"cached,omitempty"`
 }
 
-func (in Install) marks() string    { return filepath.Join(in.Root, "installs") }
+func (in Install) marks() string    { return filepath.Join(in.Root, "installs", in.Host) }
 func (in Install) markPath() string { return filepath.Join(in.marks(), shortDigest(in.Dir)+".json") }
 
 // holds reports whether the install need not run for that recipe.
@@ -83,7 +83,7 @@ func (s *State) borrow() {
 	items, _ := os.ReadDir(s.marks()) // there may be none
 	var latest fs.FileInfo
 	for _, item := range items {
-		if info, err := item.Info(); err == nil && (latest == nil || info.ModTime().After(latest.ModTime())) {
+		if info, err := item.Info(); err == nil && !info.IsDir() && (latest == nil || info.ModTime().After(latest.ModTime())) {
 			latest = info
 		}
 	}

@@ -23,6 +23,8 @@ type Install struct {
 	Text string
 	// Dir is the job's folder, Home the user's, and Root the agent's.
 	Dir, Home, Root string
+	// Host is set on a server that may share Root with others, and have Dir to itself.
+	Host string
 	// Caches are the --cache paths, as the user gave them.
 	Caches []string
 }

@@ -11,7 +11,9 @@ import (
 )
 
 // SentRecords is where a machine records the files that it has been sent.
-func SentRecords(root string) replica.Records { return replica.Records(filepath.Join(root, "sent")) }
+func SentRecords(root, hostname string) replica.Records {
+	return replica.Records{Dir: filepath.Join(root, "sent"), Host: hostname}
+}
 
 // Declares reports whether a --checkpoint or --output value of the job in that folder stands for a file.
 func Declares(home, jobDir, value, file string) bool {

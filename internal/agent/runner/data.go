@@ -42,7 +42,7 @@ func (r *restorer) fetchSet(ctx context.Context, data inputs.Data) (replica.Repo
 	}
 	dir, progress, all := protocol.Resolve(r.Home, r.spec.Dir, data.Dest), r.progress(data.Source, true), int64(0)
 	target := replica.Copy{
-		Dir: dir, Records: protocol.SentRecords(r.folder.Root()), Source: data.Source, Shared: true,
+		Dir: dir, Records: protocol.SentRecords(r.folder.Root(), r.Hostname), Source: data.Source, Shared: true,
 		Keep: protocol.Keeper(r.Home, r.spec.Dir, dir, r.spec.Checkpoint, r.spec.Output),
 	}
 	return target.Fill(ctx, listingOf(m), func(names map[string]bool, dir string, rest int64) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/install"
 	"github.com/gpu-snipe/snipe/internal/agent/jobshell"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
+	"github.com/gpu-snipe/snipe/internal/base/filestamp"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -25,7 +26,7 @@ type installer struct {
 
 // ensure returns the status of an install that has failed. changed is set if the machine's software may be other than at the login.
 func (i *installer) ensure(life, ctx context.Context, shell jobshell.Shell) (status int, changed bool, err error) {
-	wanted := install.Install{Text: i.spec.Install, Dir: i.spec.Dir, Home: i.Home, Root: i.folder.Root(), Caches: i.spec.Caches}
+	wanted := i.wanted()
 	if wanted.Text == "" || wanted.Check().Settled() {
 		return 0, false, nil
 	}
@@ -58,6 +59,14 @@ func (i *installer) ensure(life, ctx context.Context, shell jobshell.Shell) (sta
 		return 0, true, ctx.Err()
 	}
 	return 0, true, state.Settle()
+}
+
+func (i *installer) wanted() install.Install {
+	wanted := install.Install{Text: i.spec.Install, Dir: i.spec.Dir, Home: i.Home, Root: i.folder.Root(), Caches: i.spec.Caches}
+	if onServer := i.spec.Shared != nil && i.spec.Batch() == nil; onServer && !filestamp.SameDisk(wanted.Root, wanted.Dir) {
+		wanted.Host = i.Hostname
+	}
+	return wanted
 }
 
 // image identifies the software that the machine came with. One whose image is not known is like no other.

@@ -20,3 +20,9 @@ func Of(info fs.FileInfo) uint32 {
 	binary.LittleEndian.PutUint64(both[8:], uint64(changeTime(stat)))
 	return crc32.ChecksumIEEE(both[:])
 }
+
+// SameDisk reports whether two paths are on one file system, or one of them does not exist.
+func SameDisk(a, b string) bool {
+	var first, second syscall.Stat_t
+	return syscall.Stat(a, &first) != nil || syscall.Stat(b, &second) != nil || first.Dev == second.Dev
+}

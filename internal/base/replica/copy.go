@@ -26,7 +26,7 @@ type Copy struct {
 	Records Records
 	// Source names the folder or file that it is a copy of. What the machine's other copies of that have does not travel again.
 	Source string
-	// Shared takes such files as hard links, so that they are on the disk once.
+	// Shared takes such files as hard links, so that they are on the disk once, but for those that either copy would Keep.
 	Shared bool
 	// Keep, which may be nil, reports whether an existing file of that name stays, whatever the source has.
 	Keep func(name string) bool
@@ -51,10 +51,10 @@ type session struct {
 
 // open waits until no other process is updating the copy.
 func (c Copy) open(ctx context.Context) (*session, error) {
-	if err := errors.Join(os.MkdirAll(string(c.Records), 0o700), os.MkdirAll(c.Dir, 0o755)); err != nil {
+	if err := errors.Join(os.MkdirAll(c.Records.Dir, 0o700), os.MkdirAll(c.Dir, 0o755)); err != nil {
 		return nil, err
 	}
-	s := &session{Copy: c, lock: flock.New(filepath.Join(string(c.Records), shortName(c.Source)+".lock")), wanted: map[string]transfer.Version{}}
+	s := &session{Copy: c, lock: flock.New(filepath.Join(c.Records.Dir, shortName(c.Source)+".lock")), wanted: map[string]transfer.Version{}}
 	// A file system without locks gives an error, and the update goes ahead.
 	if _, _ = s.lock.TryLockContext(ctx, 10*time.Millisecond); ctx.Err() != nil {
 		return nil, errors.Join(ctx.Err(), s.lock.Close())
@@ -74,7 +74,7 @@ func (s *session) close() error {
 	if !s.changed {
 		return nil
 	}
-	next := record{Dir: s.Dir, Listing: s.listing, Digest: s.digest, Placed: make([]placed, 0, len(s.placed))}
+	next := record{Dir: s.Dir, Host: s.Records.hostOf(s.Dir), Listing: s.listing, Digest: s.digest, Placed: make([]placed, 0, len(s.placed))}
 	for _, p := range s.placed {
 		next.Placed = append(next.Placed, *p)
 	}
@@ -218,6 +218,7 @@ func (s *session) makeFolderOrLink(e transfer.Entry, exists, untouched bool) (er
 }
 
 func (s *session) note(p placed) {
+	p.Unshared = s.keeps(p.Name)
 	s.placed[p.Name], s.changed = &p, true
 	delete(s.wanted, p.Name)
 }

@@ -16,12 +16,15 @@ import (
 	"github.com/zeebo/blake3"
 
 	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
+	"github.com/gpu-snipe/snipe/internal/base/filestamp"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
 )
 
 // record is what the receiver knows of one copy. Without it nothing is lost: no file is then deleted, or replaced without being set aside.
 type record struct {
 	Dir string
+	// Host is set if the copy may be on one host's own disk.
+	Host string
 	// Listing is the source as it was last heard of.
 	Listing Listing
 	Digest  digest
@@ -36,6 +39,8 @@ type placed struct {
 	Sum     digest
 	// Own is set if this package has made it. One that was there already is never deleted, and never shared.
 	Own bool
+	// Unshared is set if the copy's job is expected to write into it.
+	Unshared bool
 }
 
 // isAt reports whether the path has the placed content. It reads a file only if nothing but its time speaks against that.
@@ -63,8 +68,23 @@ func digestOfFile(path string) digest {
 	return digestOf(file)
 }
 
-// Records is the folder in which a machine keeps the records of its copies.
-type Records string
+// Records is where a machine keeps the records of its copies.
+type Records struct {
+	Dir string
+	// Host is the machine's name. A lab's servers may share the records' folder, and each have a disk of its own at the same path.
+	Host string
+}
+
+// hostOf returns the name that a copy's record is to bear.
+func (r Records) hostOf(dir string) string {
+	if filestamp.SameDisk(r.Dir, dir) {
+		return ""
+	}
+	return r.Host
+}
+
+// owns reports whether a record is of a copy that this machine sees.
+func (r Records) owns(one record) bool { return one.Host == "" || one.Host == r.Host }
 
 const recordEnding = ".v1"
 
@@ -74,19 +94,19 @@ func shortName(text string) string {
 }
 
 func (r Records) path(source, dir string) string {
-	return filepath.Join(string(r), shortName(source)+"-"+shortName(dir)+recordEnding)
+	return filepath.Join(r.Dir, shortName(source)+"-"+shortName(r.hostOf(dir)+dir)+recordEnding)
 }
 
 // list returns the paths of the records whose names begin so, the latest first.
 func (r Records) list(prefix string) []string {
-	items, _ := os.ReadDir(string(r)) // there may be none yet
+	items, _ := os.ReadDir(r.Dir) // there may be none yet
 	times := map[string]time.Time{}
 	for _, item := range items {
 		if !strings.HasPrefix(item.Name(), prefix) || !strings.HasSuffix(item.Name(), recordEnding) {
 			continue
 		}
 		if info, err := item.Info(); err == nil {
-			times[filepath.Join(string(r), item.Name())] = info.ModTime()
+			times[filepath.Join(r.Dir, item.Name())] = info.ModTime()
 		}
 	}
 	return slices.SortedFunc(maps.Keys(times), func(a, b string) int { return times[b].Compare(times[a]) })
@@ -100,6 +120,9 @@ func (r Records) others(source, dir string) (found []record) {
 			continue
 		}
 		other := load[record](path)
+		if !r.owns(other) {
+			continue
+		}
 		if _, err := os.Stat(other.Dir); err != nil {
 			_ = os.Remove(path) // the next search tries again
 			continue

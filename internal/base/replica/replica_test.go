@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/base/filestamp"
 	"github.com/gpu-snipe/snipe/internal/base/transfer"
 	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
@@ -34,7 +35,7 @@ type pair struct {
 
 func newPair(t *testing.T, files tree) *pair {
 	t.Helper()
-	return &pair{T: t, source: files.Write(t, t.TempDir()), copy: Copy{Dir: t.TempDir(), Records: Records(t.TempDir())}}
+	return &pair{T: t, source: files.Write(t, t.TempDir()), copy: Copy{Dir: t.TempDir(), Records: Records{Dir: t.TempDir()}}}
 }
 
 func (p *pair) must(err error) {
@@ -121,7 +122,7 @@ func TestEditsInTheCopyAreNeverLost(t *testing.T) {
 func TestWithoutARecordNothingIsDeletedOrSentTwice(t *testing.T) {
 	p := newPair(t, tree{"same": random(1 << 20), "differs": "1", "gone": "1"})
 	p.update("3 [] [] []")
-	p.copy.Records = Records(t.TempDir())
+	p.copy.Records = Records{Dir: t.TempDir()}
 	tree{"differs": "22"}.Write(t, p.source)
 	p.must(errors.Join(os.Remove(p.source+"/gone"), os.Chtimes(p.copy.Dir+"/same", time.Unix(1, 0), time.Unix(1, 0))))
 	p.update("1 [] [] [differs]")
@@ -207,6 +208,44 @@ func TestAnotherCopyOnTheMachineSparesTheTransfer(t *testing.T) {
 			t.Errorf("shared is %v: %d bytes were sent, and the files are one: %v", shared, p.wire, os.SameFile(one, other))
 		}
 	}
+}
+
+func TestACheckpointThatCameAsDataIsNotShared(t *testing.T) {
+	for _, keeper := range []int{0, 1} {
+		p := newPair(t, tree{"last.pt": "start"})
+		p.shared = true
+		var dirs []string
+		for i, want := range []string{"1 [] [] []", "0 [] [] []"} {
+			p.copy.Dir, p.copy.Keep, p.last = t.TempDir(), func(string) bool { return i == keeper }, nil
+			p.update(want)
+			dirs = append(dirs, p.copy.Dir)
+		}
+		tree{"last.pt": "trained"}.Write(t, dirs[keeper])
+		tree{"last.pt": "start"}.Check(t, dirs[1-keeper])
+	}
+}
+
+func TestServersThatShareAHomeFolderKeepTheirOwnDisksApart(t *testing.T) {
+	p := newPair(t, tree{"a": "one"})
+	disk, err := os.MkdirTemp("/dev/shm", "replica-") //nolint:usetesting // it has to be another file system
+	if err != nil {
+		t.Skip("there is no second file system")
+	}
+	defer func() { _ = os.RemoveAll(disk) }()
+	if filestamp.SameDisk(disk, p.copy.Records.Dir) {
+		t.Skip("there is no second file system")
+	}
+	on := func(host, want string) {
+		_ = os.Rename(disk+"/"+host, disk+"/job")
+		p.copy.Dir, p.copy.Records.Host, p.last = disk+"/job", host, nil
+		p.update(want)
+		p.must(os.Rename(disk+"/job", disk+"/"+host))
+	}
+	on("gpu1", "1 [] [] []")
+	tree{"a": "second"}.Write(t, p.source)
+	on("gpu2", "1 [] [] []")
+	on("gpu1", "1 [] [] []")
+	tree{"a": "second"}.Check(t, disk+"/gpu1")
 }
 
 func TestAFileThatChangesOrGoesAfterItWasListedEndsNothing(t *testing.T) {

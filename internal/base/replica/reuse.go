@@ -40,7 +40,7 @@ func (s *session) duplicate(p placed, from, to string) bool {
 	if !intact() {
 		return false
 	}
-	if s.Shared && p.Own && os.Link(from, to) == nil {
+	if s.Shared && p.Own && !p.Unshared && !s.keeps(p.Name) && os.Link(from, to) == nil {
 		return true
 	}
 	if copytree.Copy(from, to, copytree.Options{PreserveTimes: true}) == nil && intact() {

@@ -15,7 +15,7 @@ func (r Records) Sent() Sent {
 	for _, path := range r.list("") {
 		one := load[record](path)
 		for i, p := range one.Placed {
-			if at := filepath.Join(one.Dir, p.Name); p.Own {
+			if at := filepath.Join(one.Dir, p.Name); p.Own && r.owns(one) {
 				all[at] = append(all[at], &one.Placed[i])
 			}
 		}
