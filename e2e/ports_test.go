@@ -97,7 +97,7 @@ func TestARealJupyter(t *testing.T) {
 	tree{"notes.txt": "mine"}.Write(t, u.dir)
 	tree{"bin/browser": "#!/bin/sh\nprintf %s \"$1\" >~/link.new; mv ~/link.new ~/link"}.Write(t, u.home)
 	u.env = append(u.env, "BROWSER=browser")
-	u.snipe(0, "up", "dev", "--type", "4090", "--workdir", ".", "--hold", "30s", "--env", "KEY=from-flag", "--setup", "PATH="+shell.Quote(root)+"/bin:$PATH")
+	u.snipe(0, "up", "dev", "--type", "4090", "--workdir", ".", "--hold", "30s", "--mainland", "--env", "KEY=from-flag", "--setup", "PATH="+shell.Quote(root)+"/bin:$PATH")
 	// Many images turn the login off, and listen everywhere.
 	tree{
 		".jupyter/jupyter_server_config.py":             "c.ServerApp.token = c.IdentityProvider.token = ''\nc.ServerApp.ip = '0.0.0.0'\nc.ServerApp.base_url = '/jupyter/'\n",
@@ -123,7 +123,7 @@ func TestARealJupyter(t *testing.T) {
 		t.Errorf("the browser got %s, which gives %d and then %d", link, first, second)
 	}
 	servers := u.processesOn("--no-browser")
-	if len(servers) != 1 || servers[0].Getenv("KEY") != "from-flag" || !slices.Contains(servers[0].Args, "--ip=127.0.0.1") {
+	if len(servers) != 1 || servers[0].Getenv("KEY") != "from-flag" || servers[0].Getenv("HF_ENDPOINT") == "" || !slices.Contains(servers[0].Args, "--ip=127.0.0.1") {
 		t.Fatalf("the servers are %v", servers)
 	}
 	if leaks := u.processesOn(token); len(leaks) > 0 {

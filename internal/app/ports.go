@@ -56,13 +56,15 @@ type startedApp struct {
 func (s startedApp) usualPort() int { return usualPorts[s.name] }
 
 func (s startedApp) await(ctx context.Context, m *usedMachine, client agent.Client) (webapp.Server, error) {
-	return client.StartApp(ctx, webapp.Request{App: s.name, Dir: m.Dir, LogDir: s.logDir, Setup: m.Setup, Env: m.jobEnv(), Rented: m.SharedAccount == nil})
+	return client.StartApp(ctx, webapp.Request{
+		App: s.name, Dir: m.Dir, LogDir: s.logDir, Setup: m.Job.Setup, Env: m.jobEnv(), Mainland: m.Job.Mainland, Rented: m.SharedAccount == nil,
+	})
 }
 
 // jobEnv returns the variables that the machine's jobs get. One that is passed by name, and not set here, is left out.
 func (m *usedMachine) jobEnv() (env []string) {
-	if len(m.Env) > 0 || m.definition == nil {
-		return m.Env
+	if len(m.Job.Env) > 0 || m.definition == nil {
+		return m.Job.Env
 	}
 	for _, flag := range m.definition.Flags {
 		switch value := m.app.options.Getenv(flag.Text); {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent/conda"
 	"github.com/gpu-snipe/snipe/internal/agent/host"
+	"github.com/gpu-snipe/snipe/internal/agent/mainland"
 	"github.com/gpu-snipe/snipe/internal/agent/profile"
 	"github.com/gpu-snipe/snipe/internal/base/proc"
 	"github.com/gpu-snipe/snipe/internal/base/shell"
@@ -74,7 +75,12 @@ func (s *Slot) script(login *profile.Login, server Server) (string, error) {
 	if chosen := login.Env["CONDA_PREFIX"]+login.Env["VIRTUAL_ENV"] != ""; root != "" && s.request.Rented && !chosen {
 		script += "export PATH=" + shell.Quote(filepath.Join(root, "bin")) + `:"$PATH"` + "\n" // a rented machine's software is in its conda
 	}
-	for _, entry := range s.request.Env {
+	variables := s.request.Env
+	if s.request.Mainland {
+		proxy, mirror := mainland.Way(s.system.RootDir, login.Env)
+		script, variables = script+proxy, append(mirror, variables...)
+	}
+	for _, entry := range variables {
 		script += "export " + shell.Quote(entry) + "\n"
 	}
 	if root != "" {

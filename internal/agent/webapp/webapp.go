@@ -39,9 +39,10 @@ type Request struct {
 	Dir string `json:"dir"`
 	// LogDir is what TensorBoard shows. It is relative to Dir, and empty for the one that it shows already, or else Dir.
 	LogDir string `json:"log_dir,omitempty"`
-	// Setup and Env are the job's.
-	Setup string   `json:"setup,omitempty"`
-	Env   []string `json:"env,omitempty"`
+	// Setup, Env and Mainland are the job's.
+	Setup    string   `json:"setup,omitempty"`
+	Env      []string `json:"env,omitempty"`
+	Mainland bool     `json:"mainland,omitempty"`
 	// Rented is set on a market's machine, whose image has variables of its own.
 	Rented bool `json:"rented,omitempty"`
 }

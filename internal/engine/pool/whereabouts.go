@@ -8,6 +8,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -18,9 +19,8 @@ type Whereabouts struct {
 	SharedAccount *account.SharedAccount
 	// Config is the file that has its account.
 	Config string
-	// Setup and Env are those of the run's job. Env is known only while the run is open.
-	Setup string
-	Env   []string
+	// Job is the run's. Its variables are known only while the run is open.
+	Job job.Job
 
 	watch *market.Watch
 }
@@ -67,7 +67,7 @@ func Locate(env *engine.Env, ref string) (where Whereabouts, err error) {
 	if l == nil || !l.Rented() && (place == nil || place.Host == "") {
 		return where, msg.NoMachineYet.With("run", s.run.Name)
 	}
-	where = Whereabouts{Instance: l.Instance, Dir: s.run.Attempt().Dir, Config: s.run.Pool.Config, Setup: s.run.Job.Setup, Env: s.run.Job.Env}
+	where = Whereabouts{Instance: l.Instance, Dir: s.run.Attempt().Dir, Config: s.run.Pool.Config, Job: s.run.Job}
 	if place != nil {
 		where.SharedAccount = &place.SharedAccount
 		return where, nil
