@@ -70,7 +70,8 @@ func (d *distant) carry(to io.WriteCloser, from io.Reader) {
 	go func() {
 		defer close(packets)
 		for err := error(nil); err == nil; {
-			data, n := make([]byte, 64<<10), 0
+			var n int
+			data := make([]byte, 64<<10)
 			n, err = from.Read(data)
 			d.carried.Add(int64(n))
 			packets <- packet{data[:n], time.Now().Add(d.roundTrip / 2)}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -52,7 +53,7 @@ func (u editorUser) ownConfig() string { return strings.ReplaceAll(carelessConfi
 func (u *user) sh(want int, line string) *process {
 	u.Helper()
 	typing := *u
-	typing.program, typing.env = []string{"sh", "-c"}, append(u.env[:len(u.env):len(u.env)], "SNIPE_HOME=", "SNIPE_CONFIG=")
+	typing.program, typing.env = []string{"sh", "-c"}, slices.Concat(u.env, []string{"SNIPE_HOME=", "SNIPE_CONFIG="})
 	p := typing.command(line)
 	p.SysProcAttr = proc.NewSession()
 	must(u, p.Start())

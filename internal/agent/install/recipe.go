@@ -134,7 +134,7 @@ func (s *search) addProject(dir string, editable bool) {
 		case slices.Contains(sourceEndings, path.Ext(file)):
 			s.addFile(file, dir)
 		}
-		return nil // what cannot be read is not built from either
+		return nil //nolint:nilerr // what cannot be read is not built from either
 	})
 }
 

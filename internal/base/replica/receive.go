@@ -114,7 +114,8 @@ func (r *reception) partialPath(e transfer.Entry) string {
 
 func (r *reception) take(p parcel, content *io.LimitedReader) error {
 	if p.Offset > 0 && p.Offset == p.Size {
-		return r.confirm(p)
+		r.confirm(p)
+		return nil
 	}
 	if r.buffer == nil {
 		r.buffer = make([]byte, 128<<10)
@@ -153,19 +154,18 @@ func (r *reception) take(p parcel, content *io.LimitedReader) error {
 }
 
 // confirm records that the file which was offered whole has the source's content.
-func (r *reception) confirm(p parcel) error {
+func (r *reception) confirm(p parcel) {
 	at := r.path(p.Name)
 	info, err := os.Stat(at)
 	if err != nil || r.sumOf(p.Name, info) != p.Sum {
 		r.incomplete = true
-		return nil //nolint:nilerr // the next exchange asks for it
+		return // the next exchange asks for it
 	}
 	last := r.placed[p.Name]
 	r.note(placed{Entry: p.Entry, Written: info.ModTime().UnixNano(), Sum: p.Sum, Own: last != nil && last.Own && last.isAt(at, info)})
 	if info.Mode().Perm() != p.Perm.Perm() {
 		_ = os.Chmod(at, p.Perm.Perm()) // it may be someone else's
 	}
-	return nil
 }
 
 func (r *reception) sumOf(name string, info os.FileInfo) digest {

@@ -165,7 +165,7 @@ func (e earlyEnd) jobMayHaveEnded() bool {
 // mayHaveLostMachine includes a tariff that has lowered the bid below the market.
 func (e earlyEnd) mayHaveLostMachine() bool {
 	return e.struck(losses...) || e.tariff && slices.ContainsFunc(told[*event.Bid](e.w), func(bid *event.Bid) bool {
-		return min(bid.Price.Amount, bid.Before) < bid.MinBid
+		return min(bid.Amount, bid.Before) < bid.MinBid
 	})
 }
 

@@ -17,14 +17,14 @@ func (n *Named) contradiction(r *job.Request) error {
 	}
 	isModel := func(typed string) bool { return len(gpu.Match(typed, []string{l.GPU})) > 0 }
 	_, memory := gpu.Memory(l.GPU, int64(l.MemoryMiB)<<20)
-	hasCards := l.GPUs > 0
+	tooFew, tooMany := r.Cards() > l.GPUs, r.Named && r.GPUs.Max > 0 && r.GPUs.Max < l.GPUs
 	for _, c := range []struct {
 		flag    string
 		differs bool
 	}{
 		{"--type", len(r.Types) > 0 && !slices.ContainsFunc(r.Types, isModel) && !slices.Equal(r.Types, made.Types)},
 		{"--min-vram", memory > 0 && !gpu.Enough(memory, r.MinVRAM)},
-		{"--gpus", hasCards && r.Cards() > l.GPUs || hasCards && r.Named && r.GPUs.Max > 0 && r.GPUs.Max < l.GPUs},
+		{"--gpus", l.GPUs > 0 && (tooFew || tooMany)},
 		{"--on", len(r.On) > 0 && !slices.Contains(r.On, l.Account)},
 		{"--region", len(r.Regions) > 0 && !slices.Contains(r.Regions, l.Region) && !slices.Equal(r.Regions, made.Regions)},
 		{"--instance", len(r.Instances) > 0 && !slices.Contains(r.Instances, l.Instance) && !slices.Equal(r.Instances, made.Instances)},

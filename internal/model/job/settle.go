@@ -34,7 +34,7 @@ func (j *Job) Settle(cwd string, lookupEnv func(string) (string, bool)) error {
 	if !j.HasWork() && j.IdleStop > 0 {
 		j.Hold = j.IdleStop
 	}
-	if err := cmp.Or(j.checkClashes(), j.checkNeeds(), j.cleanCaches(), j.resolveDeadline()); err != nil {
+	if err := cmp.Or(j.checkClashes(), j.checkNeeds(), j.checkNotEmpty(), j.cleanCaches(), j.resolveDeadline()); err != nil {
 		return err
 	}
 	if j.Name != "" && !ValidName(j.Name) {
@@ -126,8 +126,12 @@ func (j *Job) checkNeeds() error {
 			return msg.FlagNeeds.With("flag", c.flag, "need", c.need)
 		}
 	}
+	return nil
+}
+
+func (j *Job) checkNotEmpty() error {
 	switch {
-	case j.Hold == 0 && (j.Then == Hold || noCommand && j.Then != Keep):
+	case j.Hold == 0 && (j.Then == Hold || !j.HasWork() && j.Then != Keep):
 		return msg.HoldZero.With()
 	case len(j.Command) > 0 && strings.TrimSpace(j.Command[0]) == "":
 		return msg.EmptyCommand.With()
