@@ -38,7 +38,7 @@ func TestTheRecipesWork(t *testing.T) {
 	}
 }
 
-// recipeUser has the accounts and the store that the manual names, idle cards, and a python that only pretends.
+// recipeUser has the accounts and the store that the manual names, idle cards, and a python and a pip that only pretend.
 func recipeUser(t *testing.T) *user {
 	t.Helper()
 	stock := sandbox.VastDemoStock(0)
@@ -51,7 +51,7 @@ func recipeUser(t *testing.T) *user {
 		u.editConfig(edit[0], edit[1])
 	}
 	u.env = append(append(u.env, "SNIPE_CONFIG="+u.Config), newCards(t, 0, 0).env()...)
-	bin := tree{"python": "#!/bin/sh\nmkdir -p out results; echo 1 | tee out/last >results/last; echo trained"}.Write(t, t.TempDir())
+	bin := tree{"python": "#!/bin/sh\nmkdir -p out results; echo 1 | tee out/last >results/last; echo trained; echo val_acc=0.9", "pip": "#!/bin/sh"}.Write(t, t.TempDir())
 	must(t, os.Symlink(binary, filepath.Join(bin, "snipe")))
 	u.editConfig("accounts:", "defaults: {on: autodl, settle: 0, env: ['PATH="+bin+":/usr/bin:/bin']}\naccounts:")
 	u.program = []string{"sh", "-c", `PATH=$0:$PATH; eval "$1"`, bin}

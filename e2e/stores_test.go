@@ -67,7 +67,7 @@ func TestStoreOnOpenSSH(t *testing.T) {
 	t.Parallel()
 	server := newOpenSSH(t, "")
 	tree{"sftp-only": "#!/bin/sh\nexec " + server.sshd +
-		` -o 'Subsystem sftp internal-sftp' -o 'ForceCommand internal-sftp' -o 'DisableForwarding yes' -o 'PasswordAuthentication no' "$@"`}.Write(t, server.dir)
+		` -o 'ForceCommand internal-sftp' -o 'DisableForwarding yes' -o 'PasswordAuthentication no' "$@"`}.Write(t, server.dir)
 	server.sshd = server.dir + "/sftp-only"
 	login, err := server.Boot(sandbox.MachineSpec{ID: "nas"})
 	must(t, err)

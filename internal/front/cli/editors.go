@@ -130,6 +130,6 @@ func (c editorCommands) sshProxyCommand() *cobra.Command {
 			return config.Proxy(cmd.Context(), args[0], os.Stdin, os.Stdout)
 		},
 	}
-	cmd.Flags().StringVar(&c.options.Home, "home", "", "the state `folder`")
+	cmd.Flags().StringVar(&c.options.Home, "home", c.options.Home, "the state `folder`")
 	return cmd
 }
