@@ -107,7 +107,8 @@ var goodReasons = map[*msg.Template]func(earlyEnd) bool{
 	msg.SwitchedOff: func(e earlyEnd) bool {
 		stoppedForAnotherRun := len(e.runs) > 1 && e.struck(stopCommand)
 		beingDeleted := e.struck(deletedByHand) && e.markets.fakeMarket != nil && e.markets.fakeMarket.Provider == "runpod" // it lists such a pod as stopped
-		return e.struck(powerOff, hostFailure) || e.waitedForSnipe() || stoppedForAnotherRun || e.endNotStored() || beingDeleted
+		restoreFailedUnwatched := e.struck(forgetfulStore) && e.struck(outbid, spotGoes) && e.played.has("--detach")
+		return e.struck(powerOff, hostFailure) || e.waitedForSnipe() || stoppedForAnotherRun || e.endNotStored() || beingDeleted || restoreFailedUnwatched
 	},
 	// An instance whose copy never ends stays locked.
 	msg.MarketRefused: func(e earlyEnd) bool {

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/helper"
 	agenthost "github.com/gpu-snipe/snipe/internal/agent/host"
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
@@ -194,6 +196,42 @@ func TestADetachedJobIsNotTakenForOneThatStillWaits(t *testing.T) {
 		testfiles.Tree{"summary": "done"}.Check(w, w.dir+"/results")
 		if !w.latest().Outcome.Succeeded() {
 			w.Errorf("outcome: %+v", w.latest().Outcome)
+		}
+	})
+}
+
+// deafToGo is a link whose caller dies as it is about to say go.
+type deafToGo struct {
+	agent.Link
+	die func()
+}
+
+func (l deafToGo) Call(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
+	var call protocol.Call
+	if json.Unmarshal([]byte(args[1]), &call) == nil && call.Request == protocol.Go {
+		l.die()
+		return ctx.Err()
+	}
+	return l.Link.Call(ctx, args, stdin, stdout)
+}
+
+func TestAGoThatWasWrittenDownAndNeverSentIsSentOnResuming(t *testing.T) {
+	simulate(t, hosts(), func(w *world) {
+		w.withLab("one", "two")["two"].busy.Store(false)
+		ctx, die := context.WithCancel(w.Context())
+		defer die()
+		env := *w.env
+		env.Reach = func(ctx context.Context, shared account.SharedAccount, progress func(sent, total int64)) (agent.Link, error) {
+			link, err := w.env.Reach(ctx, shared, progress)
+			return deafToGo{link, die}, err
+		}
+		if _, err := Start(ctx, &env, w.job("--on lab -- train 2")); err != nil || ctx.Err() == nil {
+			w.Fatalf("no go was said: %v", err)
+		}
+		w.latest() // `snipe status` takes the go for said
+		w.interruptAfter(time.Hour)
+		if w.resume(0); w.output() != "1 2 " {
+			w.Errorf("output %q", w.output())
 		}
 	})
 }

@@ -36,6 +36,8 @@ func (s *shared) next() stepFunc {
 		return s.stage
 	case run.At(model.Ended):
 		return s.deliver
+	case run.At(model.Running) && !s.h.attempt.JobStarted && !run.StopRequested && !s.turn.ToldGo():
+		return s.sayGo // the go is written down before it is sent, so an earlier process may have died between the two
 	}
 	return s.sup.follow
 }
@@ -68,7 +70,7 @@ func (s *shared) stage(ctx context.Context) error {
 		}
 		ticket.Sent = true
 	}
-	if err := h.keeper.Call(ctx, lease.SSHTimeout, func(client agent.Client) error { return s.turn.LetGo(ctx, client) }); err != nil {
+	if err := s.sayGo(ctx); err != nil {
 		return err
 	}
 	if !h.run.Job.HasWork() {
@@ -76,6 +78,10 @@ func (s *shared) stage(ctx context.Context) error {
 	}
 	h.markRunning()
 	return nil
+}
+
+func (s *shared) sayGo(ctx context.Context) error {
+	return s.h.keeper.Call(ctx, lease.SSHTimeout, func(client agent.Client) error { return s.turn.LetGo(ctx, client) })
 }
 
 // deliver brings the results home and tells the chat.

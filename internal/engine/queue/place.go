@@ -162,6 +162,9 @@ func (p *Place) LetGo(ctx context.Context, client agent.Client) error {
 	return err
 }
 
+// ToldGo reports whether this process knows that the ticket's agent has been told to go.
+func (p *Place) ToldGo() bool { return p.toldGo }
+
 // withdraw ends the ticket. From the first call that succeeds, it cannot begin a job.
 func (p *Place) withdraw(ctx context.Context) error {
 	if !p.hasOpenTicket() {
