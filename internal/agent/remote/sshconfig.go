@@ -43,12 +43,15 @@ type settings string
 func readSettings(ctx context.Context, program, destination string, options ...string) (settings, error) {
 	port, host := destinationArgs(destination)
 	cmd := exec.CommandContext(ctx, program, slices.Concat(options, port, []string{"-T", "-G", "--", host})...)
-	cmd.SysProcAttr, cmd.WaitDelay = proc.NewSession(), time.Second
+	// The delay is for a child of `Match exec` that keeps the pipe open. It must not cut short a busy computer that is slow to read it.
+	cmd.SysProcAttr, cmd.WaitDelay = proc.NewSession(), 10*time.Second
 	out, err := cmd.Output()
 	failed, ran := errors.AsType[*exec.ExitError](err)
 	switch {
 	case ctx.Err() != nil:
 		return "", ctx.Err()
+	case errors.Is(err, exec.ErrWaitDelay) && len(out) > 0:
+		return settings(out), nil
 	case errors.Is(err, exec.ErrNotFound):
 		return "", msg.SSHMissing.With()
 	case ran && strings.Contains(string(failed.Stderr), "Could not resolve"): // CanonicalizeHostname needs the network
