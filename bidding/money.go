@@ -43,6 +43,14 @@ func ParseMoney(s string) (Money, error) {
 // IsZero reports whether there is no amount.
 func (m Money) IsZero() bool { return m.Amount == 0 }
 
+// Or returns m, or other if m has no amount. A market that does not know a price may still name its currency.
+func (m Money) Or(other Money) Money {
+	if m.IsZero() && other != (Money{}) {
+		return other
+	}
+	return m
+}
+
 // Cost returns what gpus cards cost over d at m per GPU-hour, to the nearest hundredth.
 func (m Money) Cost(gpus int, d time.Duration) Money {
 	const cent = One / 100
