@@ -42,7 +42,7 @@ tasks:
     env: {SNIPE_CHAOS: "10"}
     cmds:
       - go test -race ./internal/{agent,agent/host,agent/helper,agent/guard,agent/runner,chat,state/ledger,base/transfer,front/ui,app/watch} ./provider/plugin
-      - go test -race ./checkpoint ./internal/{engine/pool,app/daemon,app/monitor,agent/lab} -run 'Chaos$|NeverShare|IsShared|Two|Several|Beside|CtrlC|StopReaches|Overlap|Interrupted|IsRenewed|AnyOneOf'
+      - go test -race ./checkpoint ./internal/{engine/pool,app/daemon,app/monitor,agent/lab} -run 'Chaos$|NeverShare|IsShared|Two|Several|Beside|CtrlC|StopReaches|Overlap|Interrupted|IsRenewed|AnyOneOf|StoppingASweep'
       - SNIPE_TEST_RACE=1 go test ./e2e -run 'Terminal|LocalJob|Signals|KilledController|PendingJob|LabOver'
 
   race:all:
@@ -73,6 +73,13 @@ tasks:
       - go test ./e2e -run '^$' -bench 'Help|To|Memory|WarmRun' -benchtime 20x
       - go test ./e2e -run '^$' -bench 'Load|Fifty|DefaultRate' -benchtime 3x
       - go test ./e2e -run '^$' -bench 'UnchangedData|CachedConda' -benchtime 3x
+
+  bench:sweep:
+    desc: Measure sweeps, early stopping and the reading of metrics. SNIPE_TEST_PYTHON must have scikit-learn
+    cmds:
+      - go test ./e2e -run '^$' -bench 'Sweep|Thousand' -benchtime 1x
+      - go test ./internal/engine/sweep -run '^$' -bench EarlyStop -benchtime 1x
+      - go test ./internal/agent/metrics -run '^$' -bench Reading -benchtime 20x
 
   bench:daemon:
     desc: Measure the daemon and its page

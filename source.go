@@ -8,7 +8,7 @@ import (
 )
 
 //go:embed go.mod go.sum cmd/snipe-agent bidding checkpoint notifier provider/*.go
-//go:embed internal/agent internal/base internal/chat internal/model internal/msg examples/count
+//go:embed internal/agent internal/base internal/chat internal/model internal/msg examples/count examples/sweep
 var source embed.FS
 
 // Source returns the part of the module that cmd/snipe-agent needs, and the demo's job.

@@ -82,6 +82,9 @@ stores:
   nas:
     url: file:///root/autodl-fs/snipe # a folder on the GPU machine; this one is shared within a region, and is also built in as autodl-fs
 
+# Across all runs: the most that a calendar month may cost, and the most rentals at once. See docs/limits.md.
+# limits: {monthly: ¥300, machines: 3}
+
 # Any key of a job file. Flags and job files override them.
 defaults:
   every: 10m

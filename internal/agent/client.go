@@ -66,13 +66,15 @@ type Client struct {
 	Link Link
 	// Root may be empty for the usual one.
 	Root, Folder string
+	// Trial, if set, names the folder of one of that attempt's trials, which is then the one that is followed and asked.
+	Trial string
 	// Batch is set for a batch job, whose scheduler is asked about it every Beat.
 	Batch bool
 	Beat  time.Duration
 }
 
 func (c Client) address(request protocol.Call) []string {
-	request.Root, request.Folder, request.Batch, request.Beat = c.Root, c.Folder, c.Batch, c.Beat
+	request.Root, request.Folder, request.Trial, request.Batch, request.Beat = c.Root, c.Folder, c.Trial, c.Batch, c.Beat
 	return request.Args()
 }
 
@@ -151,6 +153,15 @@ func (c Client) Rest(ctx context.Context, within time.Duration) (rest protocol.R
 // Ask passes a request on.
 func (c Client) Ask(ctx context.Context, request protocol.Request) error {
 	return c.runBriefly(ctx, protocol.Call{Verb: protocol.VerbAsk, Request: request}, nil, nil)
+}
+
+// HandOut changes the backlog of one of a sweep's machines. One that changes nothing works on a read-only link too.
+func (c Client) HandOut(ctx context.Context, h protocol.Handout) (receipt protocol.Receipt, err error) {
+	data, err := json.Marshal(h)
+	if err == nil {
+		err = c.runBriefly(ctx, protocol.Call{Verb: protocol.VerbHandOut, Peek: len(h.Add)+len(h.Withdraw)+len(h.Ask) == 0}, data, &receipt)
+	}
+	return receipt, err
 }
 
 // SetLimits tells a running agent what is left.

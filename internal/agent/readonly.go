@@ -20,7 +20,7 @@ func (r readOnly) Call(ctx context.Context, args []string, stdin io.Reader, stdo
 		return err
 	}
 	switch v := protocol.Verb(args[0]); {
-	case v == protocol.VerbHello, v == protocol.VerbReport, v == protocol.VerbPack, v == protocol.VerbSurvey, v == protocol.VerbExec, (v == protocol.VerbFollow || v == protocol.VerbTidy) && c.Peek:
+	case v == protocol.VerbHello, v == protocol.VerbReport, v == protocol.VerbPack, v == protocol.VerbSurvey, v == protocol.VerbExec, (v == protocol.VerbFollow || v == protocol.VerbTidy || v == protocol.VerbHandOut) && c.Peek:
 		return r.Link.Call(ctx, args, stdin, stdout)
 	}
 	return &CallError{Detail: "a read-only connection does not take the call " + args[0]}

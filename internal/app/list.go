@@ -2,11 +2,11 @@ package app
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/app/view"
+	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
@@ -25,6 +25,9 @@ type RunStatus struct {
 	// Guard says what keeps a machine on that was left on.
 	Guard     *protocol.Report `json:"guard,omitempty"`
 	guardNote *msg.Message
+	// Progress is what its job has last reported, and Sweep where the sweep stands that it serves.
+	Progress *view.Progress `json:"progress,omitempty"`
+	Sweep    *SweepStatus   `json:"sweep,omitempty"`
 	// Events are set only by [Service.Get].
 	Events []event.Event `json:"events,omitempty"`
 }
@@ -57,10 +60,21 @@ func (s *Service) List(ctx context.Context, last int) ([]RunStatus, error) {
 	if err != nil {
 		return nil, err
 	}
-	listed := []RunStatus{}
-	for i, status := range s.statuses(ctx, runs) {
-		wasOpen := runs[i].Closed.IsZero()
-		if i < last || wasOpen || len(status.Leftovers) > 0 {
+	// A sweep's hunt that got no machine is no run to its user.
+	runs = slices.DeleteFunc(runs, func(run model.State) bool {
+		return run.Job.Trials != nil && !run.Closed.IsZero() && run.Pool.Order == nil && len(run.Pool.Leases) == 0
+	})
+	isListed := func(i int) bool { return i < last || runs[i].Closed.IsZero() }
+	var shown []model.State
+	for i, run := range runs {
+		if isListed(i) {
+			shown = append(shown, run)
+		}
+	}
+	sweeps, listed := s.sweepStandings(ctx, shown), []RunStatus{}
+	for i, status := range s.statuses(ctx, runs, isListed) {
+		if isListed(i) || len(status.Leftovers) > 0 {
+			status.Sweep = sweeps[runs[i].Job.InSweep.ID]
 			listed = append(listed, status)
 		}
 	}
@@ -73,34 +87,26 @@ func (s *Service) Get(ctx context.Context, ref string) (RunStatus, error) {
 	if err != nil {
 		return RunStatus{}, err
 	}
-	status := s.statuses(ctx, []model.State{*run})[0]
+	standing := s.sweepStandings(ctx, []model.State{*run})[run.Job.InSweep.ID]
+	if run, err = s.env.Ledger.Find(run.ID); err != nil {
+		return RunStatus{}, err
+	}
+	status := s.statuses(ctx, []model.State{*run}, func(int) bool { return true })[0]
+	status.Sweep = standing
 	status.Events, err = s.env.Ledger.Events(run.ID)
 	return status, err
 }
 
-// Costs adds up the estimated spending of all runs, with the disks of the machines that they left stopped.
-func (s *Service) Costs(ctx context.Context, by view.Grouping) ([]view.Cost, error) {
-	runs, err := s.env.Ledger.Recent(math.MaxInt32)
-	if err != nil {
-		return nil, err
-	}
-	for i, run := range runs { // a machine may have stopped itself meanwhile
-		runs[i] = *s.refresh(ctx, &run).State
-	}
-	pool.RefreshDisks(ctx, s.Showing(NoticesTo(s.say)).env, runs, s.say)
-	stops, err := s.env.Ledger.Stops()
-	if err != nil {
-		return nil, err
-	}
-	return view.Costs(runs, stops, by, s.Now()), nil
-}
-
-func (s *Service) statuses(ctx context.Context, runs []model.State) []RunStatus {
+// statuses reads the metrics only of the runs at the indices that isShown reports.
+func (s *Service) statuses(ctx context.Context, runs []model.State, isShown func(int) bool) []RunStatus {
 	statuses, refreshed := make([]RunStatus, len(runs)), make([]model.State, len(runs))
 	for i, run := range runs {
 		seen := s.refresh(ctx, &run)
 		refreshed[i] = *seen.State
 		statuses[i] = RunStatus{Status: view.StatusOf(seen.State, s.Now()), Attached: seen.Driven, Reminder: seen.NeedsAHand(), Guard: seen.Guard}
+		if isShown(i) {
+			statuses[i].Progress = view.ProgressOf(seen.State, attempt.Metrics(s.env.Ledger, seen.State).Summary())
+		}
 		if seen.Guard != nil {
 			statuses[i].guardNote = seen.Guard.Message(statuses[i].Instance, run.ID, s.Now())
 		}

@@ -6,11 +6,22 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/base/joblog"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/engine/sweep"
 	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // Logs shows a job's output, as events. With follow, it goes on until the job ends.
 func (s *Service) Logs(ctx context.Context, ref string, follow bool) error {
+	found, trial, err := sweep.Find(s.env.Ledger, ref)
+	switch {
+	case err != nil:
+		return err
+	case trial != nil:
+		return sweep.Logs(ctx, s.env, found, trial.ID, follow)
+	case found != nil:
+		s.say(msg.LogsOfTrials.With("name", found.Name))
+	}
 	return pool.Logs(ctx, s.env, ref, follow)
 }
 

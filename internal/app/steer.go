@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
+	"github.com/gpu-snipe/snipe/internal/engine/sweep"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -18,13 +19,19 @@ type ResumeRequest struct {
 
 // Resume drives a run, and returns its exit status.
 func (s *Service) Resume(ctx context.Context, request ResumeRequest) (int, error) {
+	env, stop := s.withHeartbeat(ctx)
+	defer stop()
+	switch found, _, err := sweep.Find(s.env.Ledger, request.Run); {
+	case err != nil:
+		return 0, err
+	case found != nil:
+		return sweep.Resume(ctx, env, found, request.Detach)
+	}
 	if request.Again {
 		if err := pool.Reopen(ctx, s.env, request.Run); err != nil {
 			return 0, err
 		}
 	}
-	env, stop := s.withHeartbeat(ctx)
-	defer stop()
 	defer s.hosts.follow(ctx) // it may be a run of `snipe up`
 	return pool.Resume(ctx, env, request.Run, request.Detach)
 }
@@ -40,6 +47,15 @@ type StopRequest struct {
 
 // Stop ends a run and its bill, and returns once that is done.
 func (s *Service) Stop(ctx context.Context, request StopRequest) error {
+	switch found, trial, err := sweep.Find(s.env.Ledger, request.Run); {
+	case err != nil:
+		return err
+	case trial != nil:
+		s.refreshSweep(ctx, found)
+		return sweep.StopTrial(ctx, s.env, found, trial)
+	case found != nil:
+		return sweep.Stop(ctx, s.env, found, sweep.StopRequest{Release: request.Release, Force: request.Force})
+	}
 	run, err := s.env.Ledger.Find(request.Run)
 	if err != nil {
 		return err
@@ -89,5 +105,20 @@ type FetchRequest struct {
 
 // Fetch brings results home, and returns the exit status. It may start a stopped instance, and stops it again.
 func (s *Service) Fetch(ctx context.Context, request FetchRequest) (int, error) {
+	switch found, trial, err := sweep.Find(s.env.Ledger, request.Run); {
+	case err != nil:
+		return 0, err
+	case found != nil && trial == nil && request.Path+request.To != "":
+		return 0, msg.FetchOneTrial.With("name", found.Name)
+	case found != nil && trial == nil:
+		return 0, sweep.Fetch(ctx, s.env, found)
+	case found != nil && trial.Closed.IsZero(): // only the sweep can tell how it stands
+		if err := sweep.Fetch(ctx, s.env, found); err != nil {
+			return 0, err
+		}
+		if request.Path+request.To == "" && trial.Job.Output != "" {
+			return 0, nil
+		}
+	}
 	return pool.Fetch(ctx, s.env, pool.FetchRequest{Run: request.Run, Path: request.Path, To: request.To})
 }

@@ -15,6 +15,14 @@ import (
 // Complete fills in what the job's named machine remembers and the configured defaults, checks the job,
 // and resolves what depends on this process: relative paths and variables that are passed by name.
 func (a *App) Complete(draft *job.Draft) (job.Job, error) {
+	completed, err := a.complete(draft)
+	if err == nil && completed.Sweep.HasParams() {
+		err = msg.ParamsNeedSweep.With()
+	}
+	return completed, err
+}
+
+func (a *App) complete(draft *job.Draft) (job.Job, error) {
 	cfg, err := a.Config()
 	if err != nil {
 		return job.Job{}, err

@@ -33,6 +33,18 @@ func Portable(channels []Channel) []Channel {
 	return slices.DeleteFunc(slices.Clone(channels), func(c Channel) bool { return len(c.Command) > 0 })
 }
 
+// Only returns the channels with no other events than those. One that is left with none is dropped.
+func Only(channels []Channel, events ...string) (narrowed []Channel) {
+	for _, c := range channels {
+		own := c.Events
+		c.Events = slices.DeleteFunc(slices.Clone(events), func(e string) bool { return len(own) > 0 && !slices.Contains(own, e) })
+		if len(c.Events) > 0 {
+			narrowed = append(narrowed, c)
+		}
+	}
+	return narrowed
+}
+
 // Options are the same for all channels of a sender.
 type Options struct {
 	// Label names the run in each message.

@@ -19,7 +19,7 @@ var worthTelling = []*msg.Template{
 	msg.WipeNear, msg.WipeNearAnyway, msg.Renewed, msg.RenewedLeftOn, msg.NotRenewed, msg.KeyIgnored,
 	msg.Cloned, msg.CloneUnused, msg.CloningGivenUp, msg.ReplacedKept,
 	msg.RequeueRefused, msg.WaitsForResume, msg.OtherCardUsed, msg.BackgroundGivenUp, msg.BackgroundFailed,
-	msg.InUseUntil, msg.IdleWarning, msg.KeptIdle, msg.StillInUse, msg.JobIdle, msg.RunnerGivenUp,
+	msg.InUseUntil, msg.IdleWarning, msg.KeptIdle, msg.StillInUse, msg.JobIdle, msg.JobStalled, msg.LossDiverged, msg.FirstFailure, msg.MetricNotReported, msg.RunnerGivenUp,
 	msg.IdleHolder, msg.RunningWhenIdle, msg.WhenIdleFailed,
 }
 

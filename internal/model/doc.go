@@ -7,4 +7,6 @@
 //	Pool     the orders, tickets and leases that serve some runs
 //	Run      one job that the user asked for
 //	Attempt  one try of a run, on one lease
+//	Sweep    one job with many sets of values, and the runs that serve it
+//	Trial    one of those sets
 package model

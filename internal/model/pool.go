@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // Pool gets and holds the machines for some runs. A plain run has a pool of its own, with the run's id and one lease at a time.
@@ -27,6 +30,9 @@ type Pool struct {
 	Polls int  `json:"polls"`
 	Plan  Plan `json:"plan,omitzero"`
 
+	// Allowance is its part of a budget that it shares with others.
+	Allowance Allowance `json:"allowance,omitzero"`
+
 	// Order is the latest, or nil.
 	Order  *Order   `json:"-"`
 	Leases []*Lease `json:"-"`
@@ -42,6 +48,16 @@ func (p *Pool) TiedTo() string {
 	}
 	return p.Computer
 }
+
+// Allowance is the most that a pool's leases may cost in all, under the monthly limit or a sweep's budget. Without a Reason there is none.
+// It is never less than what the pool's machine has been told, so the allowances of all pools bound what can be spent with nobody watching.
+type Allowance struct {
+	Amount bidding.Money `json:"amount"`
+	Reason *msg.Message  `json:"reason"`
+}
+
+// MayBill reports whether the pool has a rental's bill, or an order that may have made one.
+func (p *Pool) MayBill() bool { return p.HasPendingOrder() || p.Live() != nil && p.Live().Bills() }
 
 // Pin names a shared server or a cluster.
 type Pin struct {

@@ -91,7 +91,12 @@ func (s *State) MoveLease(l *Lease, next LeaseState) error {
 }
 
 // Folder names an attempt's folder on its machine, and its log on this computer.
-func (s *State) Folder(a *Attempt) string { return s.LeaseOf(a).Folder(s.Pool.ID) }
+func (s *State) Folder(a *Attempt) string {
+	if s.Job.IsTrial() {
+		return TrialFolder(s.ID, a.Lease)
+	}
+	return s.LeaseOf(a).Folder(s.Pool.ID)
+}
 
 func last[T any](all []*T) *T { return lastMatch(all, func(*T) bool { return true }) }
 

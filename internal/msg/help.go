@@ -16,6 +16,8 @@ var ChineseHeadings = map[string]string{
 
 	"Set up:": "初始设置：", "Machines:": "机器：", "Editors and ports:": "编辑器与端口：", "Runs:": "运行：", "Unattended:": "无人值守：", "Markets:": "租卡平台：", "Shared servers:": "共享服务器：", "Tools:": "工具：",
 
+	"Sweeps and metrics:":         "扫参与指标：",
+	"The sweep:":                  "扫参：",
 	"Which cards:":                "要什么卡：",
 	"My own instances:":           "自己的实例：",
 	"On a named machine:":         "在命名的机器上：",
@@ -75,6 +77,32 @@ var ChineseHelp = map[string]Help{
 	}},
 
 	"snipe run": {Short: "抢到显卡，把任务跑完；与直接运行 snipe 相同", Long: runHelp.Long},
+	"snipe sweep": {Short: "用多组取值运行同一个任务，共用一份预算",
+		Long: "对参数的每一种组合各运行一次 COMMAND，其中的 {NAME} 会换成对应的取值。\n" +
+			"每台机器只准备一次，跑完分到的试验就关机。--budget 是所有机器的总预算；--max-time 针对每次试验。\n" +
+			"再次执行同一条命令，只会运行未完成的和新增的试验。",
+		Flags: map[string]string{
+			"param":      "把 {NAME} 依次换成 `NAME=A,B,C` 中的每个取值，并与其他参数交叉组合；可重复",
+			"param-file": "把这个 CSV `文件`的每一行作为一次试验，第一行是参数名",
+			"samples":    "只随机抽取 `N` 次试验",
+			"machines":   "最多同时使用 `N` 台机器，每台 --gpus 张卡（默认 1）",
+			"trial-gpus": "每次试验使用机器上的 `N` 张卡（默认 1）",
+			"metric":     "按这个`名称`的指标给试验排名",
+			"maximize":   "指标越大越好（默认：按名称判断）",
+			"minimize":   "指标越小越好",
+			"early-stop": "提前结束指标落后的试验",
+			"dry-run":    "列出各次试验，检查全部设置，并显示会拿到什么机器",
+		}},
+	"snipe results": {Short: "列出扫参的各次试验，最好的在前", Flags: map[string]string{
+		"sort":      "按这一`列`排序：best、last、run、state、time、cost 或某个参数；前面加 - 表示倒序",
+		"metric":    "改为显示这个`名称`的指标",
+		"mean-over": "对这些`参数`求均值和标准差，如 seed",
+		"csv":       "输出 CSV",
+	}},
+	"snipe plot": {Short: "画出任务的指标曲线，或扫参中最好的几次试验", Flags: map[string]string{
+		"metric": "画这些`名称`的指标（默认：扫参所用的指标，或运行的前四个）",
+		"to":     "把图片写入这个`文件`，须以 .png 或 .svg 结尾",
+	}},
 	"snipe status": {Short: "列出各次运行，或查看某次运行的经过", Flags: map[string]string{
 		"last": "除未结束的运行外，再列出最近 `N` 次",
 	}},
@@ -196,8 +224,8 @@ var ChineseHelp = map[string]Help{
 		"until":     "用于 learned：最晚在这个`时刻`结束",
 		"timezone":  "用于 learned：时刻所在的`时区`（默认：本机时区）",
 	}},
-	"snipe cost": {Short: "按运行、日期或型号估算显卡费用", Flags: map[string]string{
-		"by":  "汇总方式：`run|day|gpu`",
+	"snipe cost": {Short: "估算显卡费用，并显示限额还剩多少", Flags: map[string]string{
+		"by":  "汇总方式：`run|day|month|gpu|account|sweep`",
 		"csv": "输出 CSV",
 	}},
 	"snipe backtest": {Short: "回放 CSV 数据或记录的历史，比较截止时间策略或价目", Flags: map[string]string{

@@ -2,6 +2,7 @@ package helper
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/agent/poll"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/joblog"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 )
 
 // reviveEvery is how often a follower checks that the machine has a guard.
@@ -33,10 +35,11 @@ func (h helper) follow(ctx context.Context) error {
 		}()
 	}
 
-	f := &follower{folder: h.folder, log: h.folder.Log(), growing: h.folder.Path(protocol.JobLogFile), out: json.NewEncoder(h.stdout), at: h.From}
+	job := h.jobFolder()
+	f := &follower{folder: job, log: job.Log(), growing: job.Path(protocol.JobLogFile), out: json.NewEncoder(h.stdout), at: h.From}
 	pace, lastSent, revived := poll.NewPace(), time.Time{}, time.Now()
 	for lastRead, lastSize := (time.Time{}), int64(0); ; {
-		// Most polls find nothing, and cost only two stats.
+		// Most polls find nothing, and cost only three stats.
 		alive, before := true, f.at
 		if size := f.size(); size != lastSize || time.Since(lastRead) >= h.rereadEvery() {
 			lastRead, lastSize = time.Now(), size
@@ -84,10 +87,13 @@ type follower struct {
 	growing string
 	out     *json.Encoder
 	at      protocol.Offsets
+	// metrics are those that were last sent, and metricsDue is when more may be. It is monotonic.
+	metrics    []byte
+	metricsDue time.Time
 }
 
 func (f *follower) size() (total int64) {
-	for _, path := range []string{f.growing, f.folder.Path(protocol.EventsFile)} {
+	for _, path := range []string{f.growing, f.folder.Path(protocol.EventsFile), f.folder.Path(protocol.MetricsFile)} {
 		if info, err := os.Stat(path); err == nil {
 			total += info.Size()
 		}
@@ -115,12 +121,17 @@ func (f *follower) catchUp() error {
 	for lines := bufio.NewReader(io.NewSectionReader(events, f.at.Events, math.MaxInt64-f.at.Events)); ; {
 		line, err := lines.ReadBytes('\n')
 		if err != nil { // the end, or a line still being written
-			return f.sendLog(logEnd)
+			return cmp.Or(f.sendLog(logEnd), f.sendMetrics(false))
 		}
 		var r protocol.Record
 		whole := json.Unmarshal(line, &r) == nil // a full disk can leave half a line
 		if err := f.sendLog(r.Log); err != nil {
 			return err
+		}
+		if whole && endsJob(r.Event.Body) {
+			if err := f.sendMetrics(true); err != nil {
+				return err
+			}
 		}
 		f.at.Events += int64(len(line))
 		if whole {
@@ -139,4 +150,26 @@ func (f *follower) sendLog(upTo int64) error {
 		f.at.Log = offset + int64(len(data))
 		return f.send(protocol.Update{Log: data})
 	})
+}
+
+func endsJob(body event.Body) bool {
+	switch body.(type) {
+	case *event.Saving, *event.Finished:
+		return true
+	}
+	return false
+}
+
+// sendMetrics sends them if they have changed. Unless they are the last, they take only a little of a slow link.
+func (f *follower) sendMetrics(last bool) error {
+	const bytesPerSecond = 4 << 10
+	if f.at.Log == protocol.NoLog || !last && time.Now().Before(f.metricsDue) {
+		return nil
+	}
+	data, _ := os.ReadFile(f.folder.Path(protocol.MetricsFile)) // there may be none yet
+	if bytes.Equal(data, f.metrics) || !json.Valid(data) {
+		return nil
+	}
+	f.metrics, f.metricsDue = data, time.Now().Add(time.Duration(len(data))*time.Second/bytesPerSecond)
+	return f.send(protocol.Update{Metrics: data})
 }

@@ -59,9 +59,9 @@ func (h helper) serve(ctx context.Context, v protocol.Verb, stderr io.Writer) er
 	case protocol.VerbLive:
 		return runner.OnShared(ctx, h.System, h.folder, h.Batch, log)
 	case protocol.VerbRelay:
-		return jobshell.ServeRelay(h.folder, h.stdin, h.stdout)
+		return jobshell.ServeRelay(h.jobFolder(), h.stdin, h.stdout)
 	case protocol.VerbReap:
-		return jobshell.ServeShell(h.folder)
+		return jobshell.ServeShell(h.jobFolder())
 	case protocol.VerbNVML:
 		return gpu.ServeNVML(h.stdin, h.stdout)
 	}
@@ -113,6 +113,8 @@ func (h helper) answer(ctx context.Context, v protocol.Verb) error {
 		return h.update(ctx)
 	case protocol.VerbTidy:
 		return h.reply(h.tidy())
+	case protocol.VerbHandOut:
+		return h.reply(h.handOut())
 	case protocol.VerbKey:
 		return h.giveKey()
 	case protocol.VerbPack:
@@ -163,8 +165,8 @@ func (h helper) ask() (first bool, err error) {
 	if h.Request == protocol.Stop && !protocol.Exists(string(h.folder)) {
 		return false, nil
 	}
-	first, err = h.folder.Ask(h.Request)
-	if h.Request == protocol.Stop && h.Batch {
+	first, err = h.jobFolder().Ask(h.Request)
+	if h.Request == protocol.Stop && h.Batch && h.Trial == "" {
 		// Whatever the scheduler does now, no agent starts here again.
 		err = errors.Join(err, os.RemoveAll(h.folder.Path(protocol.SpecFile)))
 	}

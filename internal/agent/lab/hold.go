@@ -26,6 +26,20 @@ type holds map[string]string
 // bars reports whether a card is held for someone else.
 func (h holds) bars(card, user string) bool { return h[card] != "" && h[card] != user }
 
+// OthersWait reports whether a colleague is queueing for cards.
+func (c *Reservation) OthersWait(ctx context.Context) (wait bool) {
+	if c.ticket == nil {
+		return false
+	}
+	// A queue that cannot be read has nobody who could be served.
+	_ = c.machine.locked(ctx, func() error {
+		entries, err := c.machine.entries()
+		wait = othersWait(entries, c.ticket.User)
+		return err
+	})
+	return wait
+}
+
 // ReleaseAndHold is [Reservation.Release], and holds the cards for this user's next run if the policy and the queue allow.
 func (c *Reservation) ReleaseAndHold(ctx context.Context) {
 	defer c.Release()

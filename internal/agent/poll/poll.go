@@ -20,10 +20,15 @@ func (p *Pace) WaitOr(ctx context.Context, nudged <-chan struct{}) error {
 	select {
 	case <-ctx.Done():
 	case <-nudged:
-	case <-time.After(p.next):
+	case <-p.Next():
 	}
-	p.next = min(p.next*5/4, 250*time.Millisecond)
 	return ctx.Err()
+}
+
+// Next returns a channel that is ready at the next poll.
+func (p *Pace) Next() <-chan time.Time {
+	defer func() { p.next = min(p.next*5/4, 250*time.Millisecond) }()
+	return time.After(p.next)
 }
 
 // Nudge sends on a channel without waiting. It does nothing if that is nil or full.

@@ -33,6 +33,8 @@ const (
 	VerbUsage  Verb = "usage"
 	VerbRest   Verb = "rest"
 	VerbKey    Verb = "key"
+	// VerbHandOut takes a [Handout].
+	VerbHandOut Verb = "hand-out"
 )
 
 // The calls of `snipe cp`, `snipe open` and `snipe ssh -L`.
@@ -67,6 +69,8 @@ type Call struct {
 	// Root holds the folders, by default ~/.snipe. It is absolute, or relative to the home folder.
 	Root   string `json:"root,omitempty"`
 	Folder string `json:"folder,omitempty"`
+	// Trial names the folder of one of that runner's trials, which is then the one to follow or to ask.
+	Trial string `json:"trial,omitempty"`
 	// Batch is set where the agent runs on another node, so that its life cannot be seen from here.
 	Batch   bool    `json:"batch,omitempty"`
 	Request Request `json:"request,omitempty"`

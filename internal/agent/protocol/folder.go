@@ -35,6 +35,7 @@ const (
 	EndedSpecFile = "ended-spec.json"
 	DeadlineFile  = "deadline.json"
 	CardsFile     = "cards.json"
+	MetricsFile   = "metrics.json"
 	KeyFile       = "key"
 	WantsKeyFile  = "wants-key"
 )
@@ -52,6 +53,9 @@ func (f Folder) Root() string { return filepath.Dir(filepath.Dir(string(f))) }
 
 // Call returns a call about this folder.
 func (f Folder) Call(v Verb) Call {
+	if filepath.Base(filepath.Dir(string(f))) == trialFolders {
+		return Call{Verb: v, Root: f.Root(), Trial: filepath.Base(string(f))}
+	}
 	return Call{Verb: v, Root: f.Root(), Folder: filepath.Base(string(f))}
 }
 

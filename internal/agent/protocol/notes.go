@@ -26,6 +26,7 @@ const (
 //	_runs/v1/RUN/N.result   the job's finished event; until the last save is over, one that says that it is not
 //	_runs/v1/RUN/N.saves    what its saves have achieved
 //	_runs/v1/RUN/N.log.zip  an excerpt of its log, as package joblog writes it
+//	_runs/v1/RUN/N.metrics  what its job has reported
 //	_runs/v1/RUN/N.key      the key to the secrets on a machine that may wake, until the attempt is over
 //	_runs/v1/RUN/N.safe     how much of its running time is in checkpoints, in a run with a deadline
 //	_runs/v1/RUN/N.lost     the run has gone on without this attempt
@@ -99,6 +100,8 @@ func (n Notes) Safe(ctx context.Context) (safe time.Duration, err error) {
 const (
 	KeyNote = "key"
 	LogNote = "log.zip"
+	// MetricsNote is the file [MetricsFile], as it is.
+	MetricsNote = "metrics"
 )
 
 // RevokeKey deletes the key to the secrets on the attempt's disk.
@@ -113,6 +116,13 @@ func (n Notes) Log(ctx context.Context) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, LogTime)
 	defer cancel()
 	return n.Store.Get(ctx, n.Key(LogNote), nil)
+}
+
+// Metrics returns what the attempt's job has reported.
+func (n Notes) Metrics(ctx context.Context) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, NoteTime)
+	defer cancel()
+	return n.Store.Get(ctx, n.Key(MetricsNote), nil)
 }
 
 // Saves is what an attempt's saves have achieved.

@@ -26,12 +26,13 @@
 //	shell/          what the job's shell needs of the user's login, for as long as the job runs
 //	events.jsonl    append-only, one record a line
 //	job.log         the job's output, as package joblog lays it out; a link to the data disk if there is one
+//	metrics.json    what the job has reported, as package metric has it
 //	reserve         room that is set aside while the job runs, in case it fills the disk
 //	agent.log       the runner's own log, where a crash gives its cause
 //
 // Beside attempts/, baselines/RUN records what was in a run's --output before its job first ran on this disk,
 // and lineage/ does the same for its --checkpoint. sent/ records the files that were sent, and installs/ the --install that
-// has succeeded in each job folder. machine/ is the guard's.
+// has succeeded in each job folder. machine/ is the guard's, and trials/ has the folders of a sweep's trials.
 //
 // In a queue the folder is a ticket's, and may see several attempts one after the other.
 // A batch job keeps its spec until its end, because the scheduler may start it again.
@@ -49,6 +50,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/inputs"
+	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -109,6 +111,12 @@ type Spec struct {
 	Script string `json:"script,omitempty"`
 	// DoneFile, once it exists, means that the job needs no further attempt.
 	DoneFile string `json:"done_file,omitempty"`
+	// Trials is set on one of a sweep's machines, whose job is then only the pattern of the trials in its [Backlog].
+	Trials *job.Trials `json:"trials,omitempty"`
+	// Trial is set in the spec that the runner makes for each of those.
+	Trial *Trial `json:"-"`
+	// Metric names a metric that is kept however many others the job reports.
+	Metric string `json:"metric,omitempty"`
 	// Shared is set on a machine that is not rented.
 	Shared *Shared `json:"shared,omitempty"`
 
@@ -123,6 +131,9 @@ type Spec struct {
 	// DiskLasts and DiskPrice, per hour, are the stopped machine's. Either may be zero.
 	DiskLasts time.Duration `json:"disk_lasts,omitempty"`
 	DiskPrice bidding.Money `json:"disk_price,omitzero"`
+	// Spent is what the run had cost when this was sent, and PerHour what the machine adds to that.
+	Spent   bidding.Money `json:"spent,omitzero"`
+	PerHour bidding.Money `json:"per_hour,omitzero"`
 	// Key, which goes with BootScript, encrypts the secrets that stay on the disk. Sealed has them there.
 	Key    []byte  `json:"key,omitempty"`
 	Sealed *Sealed `json:"sealed,omitempty"`

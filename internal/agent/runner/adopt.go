@@ -70,7 +70,7 @@ func (w *worker) adopt(life, ctx context.Context, progress jobProgress, started 
 	}
 	job := w.newJob(shell)
 	job.Started = started
-	return w.supervise(life, ctx, job, w.AdoptJob)
+	return w.supervise(life, ctx, job, newMonitor(w, 0, false), w.AdoptJob)
 }
 
 // learnProxy logs in only because the store may need a proxy that the profile names.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/agent/guard"
 	"github.com/gpu-snipe/snipe/internal/agent/poll"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
-	"github.com/gpu-snipe/snipe/internal/base/retry"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -58,7 +58,7 @@ func (r *rental) conclude(ctx context.Context, last event.Event) guard.End {
 			last.Body = &event.Error{Message: msg.RejectedAlone.With("detail", last.Body.Text(r.spec.Lang))}
 		}
 		if r.spec.Queue == nil { // a job on a named machine has no say in that
-			notes = append(notes, protocol.Fate(r.spec.Instance, holdUntil, keep || !r.spec.Stoppable))
+			notes = append(notes, r.costSoFar(), protocol.Fate(r.spec.Instance, holdUntil, keep || !r.spec.Stoppable))
 		}
 		r.events.Tell(last, append(notes, protocol.DiskBill(r.spec.Instance, r.spec.Origin.RunID, r.spec.DiskPrice))...)
 		delay = linger
@@ -122,18 +122,25 @@ func (r *rental) awaitHandover(ctx context.Context) (alone bool) {
 
 // finish records the job's end: first in the store, so that whoever finds the machine off does not take it for lost.
 func (r *rental) finish(ctx context.Context, result *event.Finished) event.Event {
-	r.storeLog(ctx, true)
-	notes, isOver := r.notes(), result.Ending != event.Terminated && result.Ending != event.NotStarted
-	if notes != nil && isOver {
-		e := r.events.Stamp(result)
-		// A controller that is there learns of the end from the events.
-		whileAlone := retry.Policy{Tries: 5, Pause: protocol.NoteTime, If: func(error) bool { return !r.attended() }}
-		err := whileAlone.Do(ctx, func() error { return notes.Put(ctx, "result", e) })
-		if err != nil {
-			r.log.Error("cannot store the result", "error", err)
-		}
-	}
+	r.storeEnd(ctx, result)
 	r.retire()
 	r.guard().Dequeue()
 	return r.events.Emit(result)
+}
+
+// costSoFar estimates what the run has cost, at the price that the machine began with. It returns nil if that is not known.
+func (r *rental) costSoFar() *msg.Message {
+	records := r.folder.Records()
+	if r.spec.PerHour.IsZero() || len(records) == 0 {
+		return nil
+	}
+	on := r.Now().Sub(records[0].Event.Time)
+	for _, record := range records {
+		if woke, ok := record.Event.Body.(*event.Woke); ok {
+			on -= woke.Off.Duration()
+		}
+	}
+	spent := r.spec.Spent.Amount + r.spec.PerHour.ExactCost(1, max(on, 0)).Amount
+	const cent = bidding.One / 100
+	return msg.RunCost.With("cost", bidding.Money{Amount: max(spent/cent, 1) * cent, Currency: r.spec.PerHour.Currency})
 }

@@ -64,25 +64,22 @@ func (w *worker) run(life, ctx context.Context, started func()) (int, error) {
 			w.events.Emit(&event.Started{Dir: spec.Dir, Devices: w.cards.devices, ResumeFrom: resumeFrom})
 		}
 	}
-	return w.supervise(life, ctx, job, w.RunJob)
+	return w.supervise(life, ctx, job, newMonitor(w, w.folder.Log().End(), resumeFrom != ""), w.RunJob)
 }
 
 // newJob has what a job that is started and one that is adopted have in common.
 func (w *worker) newJob(shell jobshell.Shell) jobshell.Job {
-	job := jobshell.Job{
+	return jobshell.Job{
 		Folder: w.folder, Dir: w.spec.Dir, Command: w.spec.Command, Setup: w.spec.Setup, Shell: shell,
-		Notice: w.events.Notice, Alert: w.alert, CardsBusy: w.cards.busy,
+		Notice: w.events.Notice, Alert: w.alert, CardsBusy: w.cards.busy, Grace: w.limits.grace(w.Now()),
 	}
-	if first := w.limits.left(w.Now()); first.Reason != nil {
-		job.Grace = min(max(first.Reserve()/3, time.Second), jobshell.StopGrace)
-	}
-	return job
 }
 
-// supervise saves a job's checkpoints from its start, for as long as run sees to it.
-func (w *worker) supervise(life, ctx context.Context, job jobshell.Job, run func(context.Context, jobshell.Job) (int, error)) (int, error) {
+// supervise saves a job's checkpoints and reads its metrics from its start, for as long as run sees to it.
+func (w *worker) supervise(life, ctx context.Context, job jobshell.Job, monitor *monitor, run func(context.Context, jobshell.Job) (int, error)) (int, error) {
 	saving, stopSaving := context.WithCancel(life)
 	var saves sync.WaitGroup
+	defer monitor.read(true)
 	defer saves.Wait()
 	defer stopSaving()
 	// A machine that is going down may not leave the job its time to end, so what there is goes at once.
@@ -98,6 +95,7 @@ func (w *worker) supervise(life, ctx context.Context, job jobshell.Job, run func
 		started()
 		w.saver.unsavedSince = time.Now()
 		saves.Go(func() { w.saver.savePeriodically(saving, hurry) })
+		saves.Go(func() { monitor.watch(saving) })
 	}
 	status, err := run(ctx, job)
 	if life.Err() == nil {
@@ -143,8 +141,8 @@ func (w *worker) scriptCommand() ([]string, error) {
 // After an install it logs in anew, because that may have changed the profile.
 func (w *worker) prepareMachine(life, ctx context.Context, shell *jobshell.Shell) (status int, err error) {
 	// A job that has the store only for its caches can do without.
-	onlyCaches := len(w.spec.Caches) > 0 && w.spec.Checkpoint == "" && w.spec.Output == "" && len(w.spec.Data) == 0 && !w.spec.Spot
-	if w.store != nil && !onlyCaches {
+	onlyCaches := len(w.spec.Caches) > 0 && w.spec.Checkpoint == "" && w.spec.Output == "" && len(w.spec.Data) == 0 && !w.spec.Spot && w.spec.Trials == nil
+	if proven := w.spec.Trial != nil; w.store != nil && !onlyCaches && !proven {
 		if err := w.proveStore(ctx); err != nil {
 			return 0, msg.StoreUnusableThere.With("store", w.spec.Store.URL, "detail", err)
 		}

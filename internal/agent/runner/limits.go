@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/agent/jobshell"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -17,6 +18,8 @@ type limits struct {
 	// folder is set on a rental, whose guard counts the limits. own stands in for as long as that has given no deadline.
 	folder protocol.Folder
 	own    protocol.Deadline
+	// outer, if set, are those of a trial's machine, which ends the trial itself.
+	outer *limits
 }
 
 func (l limits) left(now time.Time) protocol.Allowance {
@@ -25,6 +28,18 @@ func (l limits) left(now time.Time) protocol.Allowance {
 		return given.Allowance(now)
 	}
 	return l.own.Allowance(now)
+}
+
+// grace returns how long a job may take to end, or 0 for the usual time.
+func (l limits) grace(now time.Time) time.Duration {
+	first := l.left(now)
+	if l.outer != nil {
+		first = protocol.Limits{Time: first, Budget: l.outer.left(now)}.First()
+	}
+	if first.Reason == nil {
+		return 0
+	}
+	return min(max(first.Reserve()/3, time.Second), jobshell.StopGrace)
 }
 
 // limitReached is the cause that ends a job's context.

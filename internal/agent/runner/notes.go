@@ -5,6 +5,8 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/base/clock"
+	"github.com/gpu-snipe/snipe/internal/base/retry"
+	"github.com/gpu-snipe/snipe/internal/model/event"
 )
 
 // noteSaves tells the store of a change. If that fails, the next save tries again.
@@ -16,6 +18,21 @@ func (a *attempt) noteSaves(ctx context.Context, saves protocol.Saves) {
 	err := notes.Put(ctx, "saves", saves)
 	if err == nil {
 		a.saves = saves
+	}
+}
+
+// storeEnd puts the log and the result of a job that has ended in the store.
+func (a *attempt) storeEnd(ctx context.Context, result *event.Finished) {
+	a.storeLog(ctx, true)
+	notes, isOver := a.notes(), result.Ending != event.Terminated && (result.Ending != event.NotStarted || a.spec.Trial != nil)
+	if notes == nil || !isOver {
+		return
+	}
+	e := a.events.Stamp(result)
+	// A controller that is there learns of the end from the events.
+	whileAlone := retry.Policy{Tries: 5, Pause: protocol.NoteTime, If: func(error) bool { return !a.attended() }}
+	if err := whileAlone.Do(ctx, func() error { return notes.Put(ctx, "result", e) }); err != nil {
+		a.log.Error("cannot store the result", "error", err)
 	}
 }
 

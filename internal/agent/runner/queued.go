@@ -38,7 +38,8 @@ func (e ExitError) Error() string { return "the job ended with status " + strcon
 // queued is a runner on a shared server or in a batch job, which takes turns with others.
 type queued struct {
 	*attempt
-	worker *worker
+	worker   *worker
+	workload workload
 }
 
 // OnShared is the runner of a job on a shared server, or in a batch job. The end of ctx is a request to stop the job.
@@ -71,6 +72,7 @@ func OnShared(ctx context.Context, system host.System, f protocol.Folder, batch 
 		return err
 	}
 	q := &queued{attempt: a, worker: newWorker(a)}
+	q.workload = workloadOf(q.worker)
 	return a.serve(ctx, q.attend)
 }
 
@@ -121,7 +123,8 @@ func (q *queued) endTurn(ctx context.Context, result *event.Finished) (again boo
 	if again && batch != nil && !requeues {
 		note = msg.NeedsResume.With("run", q.spec.Origin.Name)
 	}
-	alone := q.report(ctx, q.events.Emit(result), note)
+	isNews := q.spec.Trials == nil || !again || note != nil // a sweep's machine may have a turn for each trial
+	alone := q.report(ctx, q.events.Emit(result), isNews, note)
 	if alone && requeues {
 		q.requeue(ctx)
 	}
@@ -207,7 +210,8 @@ func (q *queued) takeTurn(life, ctx context.Context, left protocol.Limits, telli
 			}
 		})
 	}
-	return q.worker.work(life, ctx)
+	q.worker.othersWait = reservation.OthersWait
+	return q.workload.work(life, ctx)
 }
 
 // takeCards takes what the scheduler assigned, or else queues for idle cards.
@@ -236,12 +240,12 @@ func (q *queued) takeCards(ctx context.Context) (*lab.Reservation, error) {
 
 // report leaves the news of an attempt's end to the controller, or tells the chat itself. A compute node
 // may have no internet, so the handover is taken only once that has worked.
-func (q *queued) report(ctx context.Context, e event.Event, note *msg.Message) (alone bool) {
+func (q *queued) report(ctx context.Context, e event.Event, isNews bool, note *msg.Message) (alone bool) {
 	ctx, cancel := context.WithTimeout(ctx, sharedHandover)
 	defer cancel()
 	for pace := poll.NewPace(); !q.folder.Asked(q.handover()); {
 		if !q.attended() || pace.Wait(ctx) != nil {
-			if q.events.Tell(e, note) {
+			if isNews && q.events.Tell(e, note) {
 				// Best effort: without the handover, the controller tells the chat again.
 				_, _ = q.folder.Ask(q.handover())
 			}

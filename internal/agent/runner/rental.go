@@ -155,7 +155,7 @@ func (r *rental) attend(life, jobCtx context.Context) guard.End {
 	err := awaitStart(jobCtx)
 	switch {
 	case r.worker.readProgress() != nil, err == nil && r.spec.HasJob():
-		result = r.worker.work(life, jobCtx)
+		result = workloadOf(r.worker).work(life, jobCtx)
 	case err == nil:
 		return guard.End{Fate: guard.Hold}
 	case jobCtx.Err() == nil:

@@ -13,10 +13,8 @@ var (
 )
 
 // tail returns the job's last lines as a terminal would have left them, fit for a chat.
-func (w *worker) tail() string {
+func (w *worker) tail(text string) string {
 	const maxLines, maxBytes, shortestSecret = 15, 1500, 8
-	end, _, _ := w.folder.Log().Tail(16 << 10) // a part is as good as it gets
-	text := string(end)
 	for _, entry := range w.spec.Env {
 		if name, value, _ := strings.Cut(entry, "="); secretName.MatchString(name) && len(value) >= shortestSecret {
 			text = strings.ReplaceAll(text, value, "***")

@@ -33,10 +33,15 @@ type worker struct {
 	saver      *saver
 	outputs    *outputs
 	stalls     *stalls
+	// cardsAreFree is called once the job has succeeded, before its last save.
+	cardsAreFree func()
+	// othersWait reports whether a colleague is queueing for the cards.
+	othersWait func(context.Context) bool
 }
 
 func newWorker(a *attempt) *worker {
 	w := &worker{attempt: a, cards: &cards{attempt: a}, login: &login{a}, outputs: &outputs{attempt: a}, stalls: &stalls{attempt: a}}
+	w.cardsAreFree, w.othersWait = func() {}, func(context.Context) bool { return false }
 	w.saver = &saver{attempt: a, outputs: w.outputs}
 	w.restorer, w.sharedHost = &restorer{a, w.saver}, &sharedHost{a, w.cards}
 	return w
@@ -73,8 +78,7 @@ func (w *worker) work(life, ctx context.Context) *event.Finished {
 // recordExit records that the job has ended, before the last save. A machine that goes off during
 // that save, as it does when the job ends in `shutdown`, must not have its job taken for unfinished.
 func (w *worker) recordExit(ctx context.Context, result *event.Finished) {
-	goesOn := result.Ending == event.Terminated || result.Ending == event.TimeLimit
-	if goesOn || !w.saver.hasLastSave() {
+	if result.GoesOn() || !w.saver.hasLastSave() {
 		return
 	}
 	early := *result
@@ -114,6 +118,9 @@ func (w *worker) workOnce(life, ctx context.Context, stop context.CancelCauseFun
 	}
 	ended()
 	watcher.Wait()
+	if ran && status == 0 && err == nil {
+		w.cardsAreFree()
+	}
 	return w.judge(ctx, exit{status: status, err: err, ran: ran, took: w.Now().Sub(began)}), ran
 }
 
@@ -169,7 +176,9 @@ func (w *worker) done() bool {
 }
 
 func (w *worker) noteFailure(result *event.Finished, early bool) {
-	result.Tail = w.tail()
+	// A launcher such as torchrun prints a long report after the error itself.
+	end, _, _ := w.folder.Log().Tail(16 << 10) // a part is as good as it gets
+	result.Tail, result.Cause = w.tail(string(end)), likelyCause(result.ExitCode, string(end))
 	wouldStop := w.spec.Stoppable && !w.spec.Keep && !w.spec.Foreign
 	if early && wouldStop && w.spec.Hold > 0 {
 		result.HoldUntil = w.Now().Add(w.spec.Hold)

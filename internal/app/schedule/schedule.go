@@ -33,6 +33,9 @@ type Schedule struct {
 
 // Settle checks the schedule and fills in its defaults.
 func (s *Schedule) Settle() (err error) {
+	if s.Job.Sweep.HasParams() {
+		return msg.ParamsNeedSweep.With()
+	}
 	if s.Job.Machine != "" { // a schedule uses its own machine again
 		return msg.FlagsClash.With("a", "snipe schedule", "b", "--machine")
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/model"
 )
 
-// Cost is a line of `snipe cost --json`. Key is the run's id, the day or the GPU model.
+// Cost is a line of `snipe cost --json`. Key is the run's or the sweep's id, the day, the month, the account or the GPU model.
 type Cost struct {
 	Key      string          `json:"key"`
 	Name     string          `json:"name,omitempty"`
@@ -21,6 +21,8 @@ type Cost struct {
 	Currency string          `json:"currency"`
 	// AtMost is set if a machine went off at an unknown time.
 	AtMost bool `json:"at_most,omitempty"`
+	// Left is set for this month under a monthly limit, and for a sweep with a budget.
+	Left *bidding.Money `json:"left,omitempty"`
 }
 
 // Text writes the amount for people.
@@ -37,10 +39,20 @@ type Grouping string
 
 // The groupings.
 const (
-	ByRun Grouping = "run"
-	ByDay Grouping = "day"
-	ByGPU Grouping = "gpu"
+	ByRun     Grouping = "run"
+	ByDay     Grouping = "day"
+	ByGPU     Grouping = "gpu"
+	ByMonth   Grouping = "month"
+	ByAccount Grouping = "account"
+	// BySweep leaves out the runs that are in none.
+	BySweep Grouping = "sweep"
 )
+
+// Groupings lists them all.
+var Groupings = []Grouping{ByRun, ByDay, ByMonth, ByGPU, ByAccount, BySweep}
+
+// HasLimits reports whether a row of this grouping may have something left.
+func (g Grouping) HasLimits() bool { return g == ByMonth || g == BySweep }
 
 // Costs adds up the leases of runs that are listed newest first, and the disks of their stopped machines.
 // Runs come oldest first, days and models in order. Currencies are never mixed.
@@ -49,7 +61,7 @@ func Costs(runs []model.State, stops []model.Stop, by Grouping, now time.Time) [
 	for i := range slices.Backward(runs) {
 		sums.addRun(&runs[i], now)
 	}
-	sums.addStops(stops, now)
+	sums.addStops(stops, runs, now)
 	return sums.list()
 }
 
@@ -57,7 +69,7 @@ func Costs(runs []model.State, stops []model.Stop, by Grouping, now time.Time) [
 func Totals(costs []Cost, key string) []Cost {
 	var sums costSums
 	for _, cost := range costs {
-		cost.Key, cost.Name = key, ""
+		cost.Key, cost.Name, cost.Left = key, "", nil
 		sums.add(cost)
 	}
 	return sums.list()
@@ -73,20 +85,32 @@ type costSums struct {
 func (s *costSums) addRun(run *model.State, now time.Time) {
 	for _, l := range run.Pool.Leases {
 		if l.Ownership != model.Guest {
-			s.addLease(run.ID, run.Name, l, now)
+			s.addLease(&run.Run, l, now)
 		}
 	}
 }
 
-// addStops charges each stopped disk to the run that used its machine last. That run must have been added.
-func (s *costSums) addStops(stops []model.Stop, now time.Time) {
+// addStops charges each stopped disk to the run that used its machine last. Only by day and by model may that be missing from runs.
+func (s *costSums) addStops(stops []model.Stop, runs []model.State, now time.Time) {
 	for _, stop := range stops {
-		s.addLease(stop.Pool, "", stop.AsLease(), now)
+		run, l := &model.Run{ID: stop.Pool}, stop.AsLease()
+		if at := slices.IndexFunc(runs, func(run model.State) bool { return run.ID == stop.Pool }); at >= 0 {
+			run = &runs[at].Run
+			for _, held := range runs[at].Pool.Leases {
+				if !held.Began.After(stop.From) {
+					l.Account = held.Account
+				}
+			}
+		}
+		s.addLease(run, l, now)
 	}
 }
 
 // addLease splits a lease at this computer's midnights, and its cost with it.
-func (s *costSums) addLease(run, name string, l *model.Lease, now time.Time) {
+func (s *costSums) addLease(run *model.Run, l *model.Lease, now time.Time) {
+	if s.by == BySweep && run.Job.InSweep.ID == "" {
+		return
+	}
 	end := cmp.Or(l.Ended, now)
 	for from := l.Began.In(now.Location()); from.Before(end) && l.Currency() != ""; {
 		midnight := time.Date(from.Year(), from.Month(), from.Day()+1, 0, 0, 0, 0, from.Location())
@@ -96,7 +120,13 @@ func (s *costSums) addLease(run, name string, l *model.Lease, now time.Time) {
 		row := Cost{GPUHours: (on - onBefore).Hours() * float64(l.GPUs), Cost: cost.Amount - costBefore.Amount, Currency: cost.Currency, AtMost: l.AtMost}
 		switch s.by {
 		case ByRun:
-			row.Key, row.Name = run, name
+			row.Key, row.Name = run.ID, run.Name
+		case BySweep:
+			row.Key, row.Name = run.Job.InSweep.ID, run.Job.InSweep.Name
+		case ByMonth:
+			row.Key = MonthOf(from)
+		case ByAccount:
+			row.Key = l.Account
 		case ByDay:
 			row.Key = from.Format(time.DateOnly)
 		case ByGPU:
@@ -124,7 +154,7 @@ func (s *costSums) clone() costSums { return costSums{s.by, slices.Clone(s.rows)
 
 func (s *costSums) list() []Cost {
 	rows := append([]Cost{}, s.rows...)
-	if s.by != ByRun {
+	if s.by != ByRun && s.by != BySweep {
 		slices.SortStableFunc(rows, func(a, b Cost) int { return cmp.Compare(a.Key, b.Key) })
 	}
 	for i := range rows {
@@ -135,3 +165,6 @@ func (s *costSums) list() []Cost {
 
 // RoundHours drops the digits that mean nothing.
 func RoundHours(hours float64) float64 { return math.Round(hours*1e4) / 1e4 }
+
+// MonthOf is the key of a time's month.
+func MonthOf(at time.Time) string { return at.Format("2006-01") }

@@ -159,14 +159,7 @@ func (s Status) StateText(lang msg.Lang) string {
 
 // CostText writes what the run has cost, in every currency, or a dash.
 func (s Status) CostText() string {
-	cost := "-"
-	for i, amount := range s.Costs {
-		if i == 0 {
-			cost = amount.String()
-		} else {
-			cost += " + " + amount.String()
-		}
-	}
+	cost := cmp.Or(event.Sum(s.Costs), "-")
 	if s.CostAtMost {
 		cost = "≤" + cost
 	}

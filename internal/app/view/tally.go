@@ -63,8 +63,8 @@ func (t *Tally) Summary(now time.Time) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	all.byDay.addStops(stops, now)
-	all.byGPU.addStops(stops, now)
+	all.byDay.addStops(stops, nil, now)
+	all.byGPU.addStops(stops, nil, now)
 	return Summary{all.states, all.byDay.list(), all.byGPU.list(), statuses}, nil
 }
 

@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml/ast"
@@ -60,6 +61,8 @@ type Values struct {
 	Items   []string
 	List    bool // written as a list or a mapping
 	Mapping bool
+	// Nested is set if a mapping has a list for a value. Its items are joined with commas.
+	Nested bool
 	// Joined is set if a full-width comma in [a，b] may have been meant to part two items.
 	Joined bool
 	Line   int
@@ -87,7 +90,7 @@ func (v *Values) UnmarshalYAML(node ast.Node) error {
 		pairs, err := entry{value: node}.entries(strings.TrimSpace)
 		for _, pair := range pairs {
 			if !isEmpty(pair.value) {
-				text, err := typed(pair.value)
+				text, err := v.joined(pair.value)
 				if err != nil {
 					return pair.bad(err)
 				}
@@ -100,4 +103,18 @@ func (v *Values) UnmarshalYAML(node ast.Node) error {
 	text, err := textOf(node)
 	v.Items = []string{text}
 	return err
+}
+
+// joined returns a mapping's value.
+func (v *Values) joined(node ast.Node) (string, error) {
+	if _, isList := node.(*ast.SequenceNode); !isList {
+		return typed(node)
+	}
+	var inner Values
+	err := inner.UnmarshalYAML(node)
+	if slices.ContainsFunc(inner.Items, func(item string) bool { return strings.Contains(item, ",") }) { // it would be split again
+		err = msg.WantOneValue.With()
+	}
+	v.Nested = true
+	return strings.Join(inner.Items, ","), err
 }

@@ -20,12 +20,16 @@ type accountCache struct {
 type answer struct {
 	value any
 	at    time.Time
+	lasts time.Duration
 }
 
-const cacheLasts = time.Minute
-
 // Recall returns the last minute's answer to a question, or else asks it. The answer is shared, and must not be changed.
-func Recall[T any](ctx context.Context, cache *Cache, a *Account, question string, ask func(context.Context) (T, error)) (value T, err error) {
+func Recall[T any](ctx context.Context, cache *Cache, a *Account, question string, ask func(context.Context) (T, error)) (T, error) {
+	return RecallWithin(ctx, cache, a, question, time.Minute, ask)
+}
+
+// RecallWithin is [Recall] for an answer that lasts that long.
+func RecallWithin[T any](ctx context.Context, cache *Cache, a *Account, question string, lasts time.Duration, ask func(context.Context) (T, error)) (value T, err error) {
 	if cache == nil {
 		return ask(ctx)
 	}
@@ -38,12 +42,12 @@ func Recall[T any](ctx context.Context, cache *Cache, a *Account, question strin
 		return value, ctx.Err()
 	}
 	now := a.Limiter.Now() // by the wall clock, or an answer would outlast a laptop's sleep
-	maps.DeleteFunc(d.answers, func(_ string, old answer) bool { return now.Sub(old.at).Abs() > cacheLasts })
+	maps.DeleteFunc(d.answers, func(_ string, old answer) bool { return now.Sub(old.at).Abs() > old.lasts })
 	if known, ok := d.answers[question].value.(T); ok {
 		return known, nil
 	}
 	if value, err = ask(ctx); err == nil {
-		d.answers[question] = answer{value, a.Limiter.Now()}
+		d.answers[question] = answer{value, a.Limiter.Now(), lasts}
 	}
 	return value, err
 }

@@ -134,3 +134,22 @@ func (r *Results) CheckLanding() error {
 		}
 	}
 }
+
+// Layout returns, once the uploads have been checked, the names at the top of the work directory and the paths that --data fills.
+func (u *Uploads) Layout() (sent, data []string) {
+	for _, up := range u.checked {
+		switch {
+		case up.data && up.Single():
+			data = append(data, path.Join(up.dest, filepath.Base(up.source)))
+		case up.data:
+			data = append(data, path.Clean(up.dest))
+		default:
+			for _, entry := range up.Entries() {
+				top, _, _ := strings.Cut(entry.Name, "/")
+				sent = append(sent, top)
+			}
+		}
+	}
+	slices.Sort(sent)
+	return slices.Compact(sent), data
+}

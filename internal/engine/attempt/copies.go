@@ -48,6 +48,9 @@ func Collected(run *model.State, path string) bool {
 // Uncollected lists the run's output and checkpoint folder, in that order, unless they have been brought home from that attempt.
 func Uncollected(run *model.State, a *model.Attempt) (paths []string) {
 	superseded := isSuperseded(run, a)
+	if superseded && isFinishedTrial(run) && (a.OutputStored || !a.StoreOutlives || run.Job.Output == "") {
+		return nil // a later attempt has taken its results over, or has begun again
+	}
 	// With no checkpoint to go on from, a later attempt did all of the work again.
 	redone := superseded && run.Job.Checkpoint == "" && run.Outcome != nil && run.Outcome.Succeeded()
 	for _, path := range slices.Compact([]string{run.Job.Output, CheckpointPath(run)}) {
@@ -57,6 +60,10 @@ func Uncollected(run *model.State, a *model.Attempt) (paths []string) {
 		}
 	}
 	return paths
+}
+
+func isFinishedTrial(run *model.State) bool {
+	return run.Job.IsTrial() && run.Outcome != nil && run.Outcome.Succeeded() && (run.Job.Output == "" || Collected(run, run.Job.Output))
 }
 
 func isSuperseded(run *model.State, a *model.Attempt) bool {

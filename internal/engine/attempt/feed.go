@@ -34,11 +34,13 @@ func (f *Feed) Offsets() protocol.Offsets {
 	return protocol.Offsets{Log: f.copy.read, Events: f.attempt.EventsRead}
 }
 
-// Take takes an update's output or event, if it has either.
+// Take takes an update's output, metrics or event, if it has any.
 func (f *Feed) Take(update protocol.Update) {
 	switch {
 	case len(update.Log) > 0:
 		f.takeOutput(update)
+	case len(update.Metrics) > 0:
+		f.log.CheckWrite(saveMetrics(f.ledger, f.run, f.attempt, update.Metrics))
 	case update.Event == nil:
 	case event.Ephemeral(update.Event.Body):
 		f.attempt.EventsRead = update.Next.Events

@@ -1,6 +1,7 @@
 package attempt
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"time"
@@ -53,11 +54,14 @@ func NoteLogCut(a *model.Attempt) {
 	}
 }
 
-// RecoverLog completes a log that was cut from the store, as far as that has it.
+// RecoverLog completes a log that was cut, and the metrics, from the store, as far as that has them.
 func (w *Work) RecoverLog(ctx context.Context, a *model.Attempt) {
 	notes := w.Store.Notes(a)
 	if !a.LogCut || notes == nil {
 		return
+	}
+	if data, err := notes.Metrics(ctx); err == nil {
+		w.log.CheckWrite(saveMetrics(w.ledger, w.run, a, data))
 	}
 	excerpt, err := notes.Log(ctx)
 	if err != nil {
@@ -84,7 +88,7 @@ func ReadRest(ctx context.Context, host Host, book *ledger.Ledger, run *model.St
 				result, at = found, update.Event.Time
 			}
 			_, err := log.add(update)
-			return false, err
+			return false, cmp.Or(err, saveMetrics(book, run, a, update.Metrics))
 		})
 	})
 	a.LogCut = a.LogCut && err != nil

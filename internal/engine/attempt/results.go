@@ -43,6 +43,12 @@ type unreachable struct{ error }
 
 func (u unreachable) Unwrap() error { return u.error }
 
+// Unreached reports whether a fetch has failed before it was known what there is to bring.
+func Unreached(err error) bool {
+	_, is := errors.AsType[unreachable](err)
+	return is
+}
+
 // FoundEmpty reports whether a fetch has failed only because the job wrote nothing at that path.
 func FoundEmpty(err error) bool { return msg.NoNewFiles.Is(errors.Unwrap(err)) }
 
@@ -51,7 +57,7 @@ func (r *Results) Collect(ctx context.Context, host Host, a *model.Attempt) (pro
 	const timeout = 2 * time.Minute
 	from := Source{r.run.LeaseOf(a).Instance, a.Dir, r.run.Job.Output}
 	err := r.Fetch(ctx, host, timeout, from, r.run.Job.OutputTo, a.Result.Succeeded())
-	if _, failed := errors.AsType[unreachable](err); err == nil || failed && r.CollectStored(ctx) {
+	if err == nil || Unreached(err) && r.CollectStored(ctx) {
 		return nil
 	}
 	if step.MachineGone(err) {

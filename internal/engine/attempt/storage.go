@@ -34,7 +34,7 @@ func NewStorage(run *model.State, cfg *config.Config, open func(checkpoint.Store
 // Config returns the job's store, or nil if it needs none.
 func (s *Storage) Config() (*checkpoint.StoreConfig, error) {
 	j := &s.run.Job
-	if needed := j.Checkpoint != "" || j.Output != "" || j.Spot || s.stagesData() || len(j.Caches) > 0; j.Store == "" || !needed {
+	if needed := j.Checkpoint != "" || j.Output != "" || j.Spot || s.stagesData() || len(j.Caches) > 0 || j.Trials != nil || j.IsTrial(); j.Store == "" || !needed {
 		return nil, nil // no store is no error
 	}
 	store, err := s.config.Store(j.Store)

@@ -152,6 +152,9 @@ func (u *Uploads) ownSecrets() transfer.Secrets {
 
 // Spared returns the paths that sending the work directory leaves alone.
 func (u *Uploads) Spared() job.Rehearsal {
+	if trials := u.run.Job.Trials; trials != nil {
+		return job.Rehearsal{Checkpoint: trials.Checkpoint, Output: trials.Output}
+	}
 	return *cmp.Or(u.run.Job.Rehearses, &job.Rehearsal{Checkpoint: u.run.Job.Checkpoint, Output: u.run.Job.Output})
 }
 

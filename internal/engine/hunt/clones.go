@@ -1,7 +1,6 @@
 package hunt
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -29,7 +28,7 @@ func (s *Clones) original(instances []provider.Claim) (instance provider.Claim, 
 	if at := slices.IndexFunc(instances, func(c provider.Claim) bool { return c.ID == s.Original.ID }); at >= 0 {
 		instance = instances[at]
 	}
-	instance.Price = cmp.Or(instance.Price, s.Original.Price)
+	instance.Price = instance.Price.Or(s.Original.Price)
 	return instance, instance.State.Off() && instance.HostIdle < instance.GPUs
 }
 

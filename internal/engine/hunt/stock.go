@@ -46,7 +46,7 @@ func (s *Instances) stock(r reply) (poll ledger.Poll) {
 		if at < 0 || !instance.State.Off() || instance.HostIdle < 0 {
 			continue
 		}
-		stock := ledger.Stock{GPU: instance.Model + " @ " + cmp.Or(instance.Name, instance.ID), Price: cmp.Or(instance.Price, s.Wanted[at].Price)}
+		stock := ledger.Stock{GPU: instance.Model + " @ " + cmp.Or(instance.Name, instance.ID), Price: instance.Price.Or(s.Wanted[at].Price)}
 		if instance.HostIdle >= instance.GPUs {
 			stock.Idle = instance.HostIdle
 		}

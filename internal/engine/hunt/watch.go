@@ -67,7 +67,7 @@ func (c Candidate) Running() bool {
 func (c Candidate) Unpriced() bool { return c.Blind && c.Claim == nil }
 
 // cost is what a GPU-hour would be charged at.
-func (c Candidate) cost() bidding.Money { return cmp.Or(c.Bid, c.Price) }
+func (c Candidate) cost() bidding.Money { return c.Bid.Or(c.Price) }
 
 // Watch is a hunt's part on one account.
 type Watch struct {

@@ -15,7 +15,7 @@ import (
 // MinUsefulTime is about what a machine takes to come up. With less left, none is ordered.
 const MinUsefulTime = time.Minute
 
-// Meter counts a pool's leases against --max-time, --until and --budget.
+// Meter counts a pool's leases against --max-time, --until, --budget and its allowance.
 type Meter struct {
 	Pool    *model.Pool
 	Request *job.Request
@@ -36,31 +36,48 @@ func (m Meter) For(r model.Rental) protocol.Limits {
 	if !m.Request.StopAt.IsZero() {
 		limits.Until = protocol.Allowance{Left: m.Request.StopAt.Sub(now), Reason: msg.UntilLimit.With("time", m.Request.Until)}
 	}
-	if !m.Request.Budget.IsZero() && r.PerHour() != 0 {
-		limits.Budget = m.budgetFor(r, now)
+	if r.PerHour() == 0 {
+		return limits
+	}
+	if budget := m.Request.Budget; !budget.IsZero() {
+		budget.Currency = cmp.Or(budget.Currency, r.Currency())
+		limits.Budget = m.timeWithin(budget, msg.BudgetLimit.With("budget", budget), r)
+	}
+	if given := m.Pool.Allowance; given.Reason != nil {
+		limits.Budget = protocol.Limits{Time: limits.Budget, Budget: m.timeWithin(given.Amount, given.Reason, r)}.First()
 	}
 	return limits
 }
 
-// budgetFor leaves nothing if an exchange rate has been taken out of the configuration since preflight.
-func (m Meter) budgetFor(r model.Rental, now time.Time) protocol.Allowance {
+// timeWithin returns how long such a machine may be on before the pool has cost that amount.
+// It leaves nothing if an exchange rate has been taken out of the configuration since preflight.
+func (m Meter) timeWithin(amount bidding.Money, reason *msg.Message, r model.Rental) protocol.Allowance {
 	const century = 100 * 365 * 24
-	budget := m.Request.Budget
-	budget.Currency = cmp.Or(budget.Currency, r.Currency())
-	allowance := protocol.Allowance{Reason: msg.BudgetLimit.With("budget", budget)}
-	left, ok := m.Rates.Convert(budget, r.Currency())
-	for _, l := range m.Pool.Leases {
-		cost, on := l.ExactCost(clock.Later(now, l.Ended))
-		if l.Bills() && l.GPUs > 0 && l.Price.IsZero() { // the market never showed its price, so this machine's stands in
-			cost = r.Price.ExactCost(l.GPUs, on)
-		}
-		spent, converted := m.Rates.Convert(cost, r.Currency())
-		left.Amount, ok = left.Amount-spent.Amount, ok && converted
-	}
-	if ok {
-		allowance.Left = time.Duration(min(float64(left.Amount)/float64(r.PerHour()), century) * float64(time.Hour))
+	allowance := protocol.Allowance{Reason: reason}
+	all, ok := m.Rates.Convert(amount, r.Currency())
+	if spent, counted := m.spent(r.Currency(), r.Price); ok && counted {
+		allowance.Left = time.Duration(min(float64(all.Amount-spent.Amount)/float64(r.PerHour()), century) * float64(time.Hour))
 	}
 	return allowance
+}
+
+// Spent returns what the pool's leases have cost. It reports false if it has left some out for want of an exchange rate.
+func (m Meter) Spent(currency string) (bidding.Money, bool) {
+	return m.spent(currency, bidding.Money{})
+}
+
+// spent counts a lease whose price the market never showed at usualPrice.
+func (m Meter) spent(currency string, usualPrice bidding.Money) (sum bidding.Money, ok bool) {
+	sum.Currency, ok = currency, true
+	for _, l := range m.Pool.Leases {
+		cost, on := l.ExactCost(clock.Later(m.Now(), l.Ended))
+		if l.Bills() && l.GPUs > 0 && l.Price.IsZero() {
+			cost = usualPrice.ExactCost(l.GPUs, on)
+		}
+		converted, known := m.Rates.Convert(cost, currency)
+		sum.Amount, ok = sum.Amount+converted.Amount, ok && known
+	}
+	return sum, ok
 }
 
 // Of returns the limits for a lease's agent.

@@ -28,6 +28,10 @@ type Options struct {
 	// Name is what messages call the pool's run, and Created returns when that began.
 	Name    string
 	Created func() time.Time
+	// SharesBudget is set if the pool spends from the monthly limit or from a sweep's budget.
+	SharesBudget bool
+	// SharesListings is set for a pool whose machine boots beside others of this process, so that one listing serves them all.
+	SharesListings bool
 	// Owner may be nil if only a [Watch] is used.
 	Owner Owner
 }
@@ -105,6 +109,11 @@ func (as *Accounts) Explain(err error) error {
 // Meter counts the pool's leases against its limits.
 func (as *Accounts) Meter() lease.Meter {
 	return lease.Meter{Pool: as.Pool, Request: as.Request, Rates: as.Config.Rates(), Now: as.Env.Now}
+}
+
+// hasBudget reports whether the pool's spending is limited, so that its prices have to be known.
+func (as *Accounts) hasBudget() bool {
+	return !as.Request.Budget.IsZero() || as.SharesBudget || as.Pool.Allowance.Reason != nil
 }
 
 // Currencies lists those that the markets charge in.

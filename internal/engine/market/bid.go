@@ -1,7 +1,6 @@
 package market
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -37,7 +36,7 @@ func (b Bid) Raise(instance provider.Claim) bidding.Money {
 	l, as := b.r.Lease, b.r.as
 	limit, err := b.r.limit()
 	// An agent that has not heard from this process reckons the budget at the old price.
-	agentUnaware := !as.Request.Budget.IsZero() && l.Boot != "" && !b.r.contact.Attached(as.Env.Now())
+	agentUnaware := as.hasBudget() && l.Boot != "" && !b.r.contact.Attached(as.Env.Now())
 	if err != nil || !l.MayStop() || !l.Wakes || agentUnaware {
 		return bidding.Money{}
 	}
@@ -93,7 +92,7 @@ func (b Bid) allowed(instance provider.Claim, bid bidding.Money) bool {
 // set reports whether the market took the bid. A higher one counts from before it is sent, a lower one from when it is taken.
 func (b Bid) set(ctx context.Context, instance provider.Claim, bid bidding.Money) bool {
 	l, m, as := b.r.Lease, b.r.Market, b.r.as
-	change := &event.Bid{Instance: l.Instance, Price: event.Price(bid), Before: cmp.Or(instance.Price, l.Price).Amount, MinBid: instance.MinBid.Amount}
+	change := &event.Bid{Instance: l.Instance, Price: event.Price(bid), Before: instance.Price.Or(l.Price).Amount, MinBid: instance.MinBid.Amount}
 	if bid.Amount > l.Price.Amount {
 		l.Reprice(as.Env.Now(), bid)
 		as.Log.Commit()
@@ -180,7 +179,7 @@ func (b Bid) SendLimits(ctx context.Context, client agent.Client) {
 }
 
 func (b Bid) sendLimits(ctx context.Context, client agent.Client, l *model.Lease) error {
-	if !l.Spot() || b.r.as.Request.Budget.IsZero() {
+	if !l.Spot() || !b.r.as.hasBudget() {
 		return nil
 	}
 	return client.SetLimits(ctx, b.r.as.Meter().Of(l))

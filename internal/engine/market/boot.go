@@ -153,7 +153,7 @@ func (b *boot) up(instance provider.Claim) {
 		log.Commit()
 		return
 	}
-	l.Price, l.Extra = cmp.Or(instance.Price, l.Price), cmp.Or(instance.DiskPrice, l.Extra)
+	l.Price, l.Extra = instance.Price.Or(l.Price), instance.DiskPrice.Or(l.Extra)
 	if l.Spot() && !instance.Spot {
 		b.Reject(msg.NotABid.With())
 		return
@@ -179,16 +179,16 @@ func (r *Rental) checkPrice(instance provider.Claim) error {
 	// The limit is that of the moment of the order: a rental outlives a change of tariff.
 	switch limit, err := r.limit(); {
 	case err != nil:
-		l.Price = cmp.Or(l.Price, instance.Price)
+		l.Price = l.Price.Or(instance.Price)
 		return err
 	case rose && !limit.Allows(l.Began, instance.Price):
 		l.Price, l.TooDear = instance.Price, true
 		r.Reject(msg.PriceRose.With("price", l.Price, "limit", limit.At(l.Began, l.Price)))
-	case hidden && (!limit.Allows(l.Began, instance.Price) || !r.as.Request.Budget.IsZero()):
+	case hidden && (!limit.Allows(l.Began, instance.Price) || r.as.hasBudget()):
 		l.TooDear = true
 		r.Reject(msg.PriceHidden.With())
 	}
-	l.Price = cmp.Or(l.Price, instance.Price)
+	l.Price = l.Price.Or(instance.Price)
 	return nil
 }
 

@@ -3,8 +3,10 @@ package market
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -130,6 +132,28 @@ func (o Orders) unlessTaken(ctx context.Context, m *Market, find hunt.Find, reco
 			return false, nil
 		}
 	}
-	err := record()
+	err := o.as.Owner.Admit(ctx, m, o.as.RentalOf(find), record)
+	if errors.Is(err, ErrNotYet) {
+		return false, clock.Sleep(ctx, m.PollInterval())
+	}
 	return err == nil, err
+}
+
+// hostsOfOwnBids returns the hosts on which this computer's other runs hold a spot machine, or have bid for one.
+// A market offers those cards to any higher bid, so an order there could take them from the user's own job.
+func (as *Accounts) hostsOfOwnBids() (hosts []string) {
+	if !as.Request.Spot || len(as.Request.Instances) > 0 {
+		return nil
+	}
+	open, _ := as.Env.Ledger.Recent(0) // without them, the other run is pre-empted as by anyone
+	for _, other := range open {
+		switch l := other.Live(); {
+		case other.Pool.ID == as.Pool.ID:
+		case l != nil && l.Spot():
+			hosts = append(hosts, l.Host)
+		case other.Pool.HasPendingOrder() && other.Pool.Order.Spot():
+			hosts = append(hosts, other.Pool.Order.Host)
+		}
+	}
+	return hosts
 }

@@ -25,6 +25,8 @@ type Hunter struct {
 	Unattended bool
 	// Preferred, if set, is an earlier run's lease. Its machine is polled once before the hunt for a new one begins.
 	Preferred *model.Lease
+	// Others, if set, returns other pools' leases whose bad machines are avoided too.
+	Others func() []*model.Lease
 
 	as *Accounts
 	// main is nil until a hunt is open. In a run with a deadline it is for on-demand, and spot is the other.
@@ -143,6 +145,11 @@ func (h *Hunter) nextWithTheseTokens(ctx context.Context) (hunt.Find, error) {
 	}
 	scope := h.as.Owner.Scope()
 	h.main.Avoid, _ = h.avoided()
+	h.main.Avoid = append(h.main.Avoid, h.as.hostsOfOwnBids()...)
+	if h.Others != nil {
+		theirs, _ := h.badAmong(h.Others())
+		h.main.Avoid = append(h.main.Avoid, theirs...)
+	}
 	h.main.Deadline = scope.Ends
 	hunting, interrupt := context.WithCancel(ctx)
 	defer interrupt()
@@ -204,9 +211,11 @@ func (h *Hunter) reopen(ctx context.Context) error {
 }
 
 // avoided returns the instances and hosts that were rejected, and how many bad machines that makes.
-func (h *Hunter) avoided() (keys []string, machines int) {
-	for _, l := range h.as.Pool.Leases {
-		if !l.Rejected || !l.Rented() {
+func (h *Hunter) avoided() (keys []string, machines int) { return h.badAmong(h.as.Pool.Leases) }
+
+func (h *Hunter) badAmong(leases []*model.Lease) (keys []string, machines int) {
+	for _, l := range leases {
+		if !l.Rejected || !l.Rented() || h.as.Named(l.Account) == nil {
 			continue
 		}
 		traits := h.as.Named(l.Account).Traits()

@@ -151,7 +151,7 @@ func (o ownInstances) want(ctx context.Context, m *Market, instance provider.Cla
 	want.Price, err = account.Ask(ctx, m.Account, func(ctx context.Context) (bidding.Money, error) {
 		return m.Provider.(provider.Starter).Quote(ctx, instance) //nolint:forcetypeassert // list has checked it
 	})
-	priceMatters := !request.MaxPrice.IsZero() || !request.Budget.IsZero() || request.Tariff != "" || instance.Spot
+	priceMatters := !request.MaxPrice.IsZero() || o.as.hasBudget() || request.Tariff != "" || instance.Spot
 	if err != nil && priceMatters {
 		return want, msg.PriceUnknown.With("instance", instance.ID, "detail", err)
 	}

@@ -29,6 +29,17 @@ func (as *Accounts) List(ctx context.Context, m *Market) ([]provider.Claim, erro
 	return instances, nil
 }
 
+// listWithOthers is [Accounts.List] for a wait that a listing of a moment ago serves as well.
+func (as *Accounts) listWithOthers(ctx context.Context, m *Market) ([]provider.Claim, error) {
+	instances, err := account.RecallWithin(ctx, as.Env.Cache, m.Account, "instances", m.PollInterval()/4, func(ctx context.Context) ([]provider.Claim, error) {
+		return as.List(ctx, m)
+	})
+	if err == nil {
+		m.remember(instances)
+	}
+	return instances, err
+}
+
 // listingCheck reports whether a wait is over. asked is when the listing was asked for, by the monotonic clock.
 type listingCheck func(instances []provider.Claim, asked time.Time) (done bool, err error)
 
@@ -40,7 +51,11 @@ func (as *Accounts) awaitListing(ctx context.Context, m *Market, rank ratelimit.
 		if rank <= ratelimit.Paid {
 			wait = m.bootPollInterval()
 		}
-		instances, err := as.List(ratelimit.For(ctx, rank), m)
+		list := as.List
+		if rank == ratelimit.Paid && as.SharesListings {
+			list = as.listWithOthers
+		}
+		instances, err := list(ratelimit.For(ctx, rank), m)
 		switch retryAfter, transient := account.Transient(err); {
 		case ctx.Err() != nil:
 			return ctx.Err()

@@ -1,7 +1,6 @@
 package market
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -34,6 +33,7 @@ func (h *Hunter) Orders() Orders { return Orders{h.as, h} }
 func (o Orders) Take(ctx context.Context, find hunt.Find) error {
 	defer find.Watch.Record()
 	m := o.as.Named(find.Watch.Account.Name)
+	o.as.Pool.Allowance = model.Allowance{} // an earlier lease's, which has gone back to the others
 	if err := o.as.Meter().CheckAffordable(o.as.RentalOf(find)); err != nil {
 		return err
 	}
@@ -79,6 +79,9 @@ func (o Orders) order(ctx context.Context, m *Market, find hunt.Find) error {
 		o.hunter.huntOf(find).Missed(find)
 		return nil
 	}
+	if find.Claim == nil && slices.Contains(o.as.hostsOfOwnBids(), find.Host) { // the next hunt avoids it
+		return nil
+	}
 	if find.Spot {
 		find.Bid = limit.At(now, find.Price)
 	}
@@ -109,7 +112,9 @@ func (o Orders) maxWait() time.Duration {
 
 // reserve waits until an order may leave. One that is only a poll ranks as one.
 func (o Orders) reserve(ctx context.Context, m *Market, find hunt.Find) (context.Context, error) {
-	reserve := m.Limiter.ReserveOrder
+	reserve := func(ctx context.Context) (context.Context, error) {
+		return m.Limiter.ReserveOrder(ctx, o.as.SharesListings)
+	}
 	if find.Blind {
 		reserve = func(ctx context.Context) (context.Context, error) { return m.Limiter.Reserve(ctx, ratelimit.Hunt) }
 	}
@@ -315,7 +320,7 @@ func (o Orders) withdrawStart(ctx context.Context, m *Market) error {
 func (as *Accounts) RentalOf(find hunt.Find) model.Rental {
 	rental := model.Rental{
 		Host: find.Host, Region: find.Region, GPU: find.Model.Name, GPUs: find.GPUs,
-		MemoryMiB: int(find.Model.MemoryBytes >> 20), Image: find.Image, Price: cmp.Or(find.Bid, find.Price), Extra: find.DiskPrice,
+		MemoryMiB: int(find.Model.MemoryBytes >> 20), Image: find.Image, Price: find.Bid.Or(find.Price), Extra: find.DiskPrice,
 		Discounted: find.Discounted, Erases: as.Named(find.Watch.Account.Name).StopErases(find.Discounted),
 	}
 	if find.Spot {

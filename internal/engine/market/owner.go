@@ -2,6 +2,7 @@ package market
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/agent"
@@ -16,6 +17,9 @@ type Owner interface {
 	Scope() Scope
 	// InUse reports whether another run, which is open and names the same instance, has yet to end.
 	InUse(ctx context.Context, other *model.State) bool
+	// Admit calls record, which makes a rental on that market the pool's, if the limits that the pool shares with others allow it.
+	// It returns [ErrNotYet] if they soon will.
+	Admit(ctx context.Context, m *Market, rental model.Rental, record func() error) error
 	// Open gives a new lease its number, and adds it to the pool.
 	Open(l *model.Lease)
 	// NeverUsed reports whether an instance may be deleted because nothing of the user's can be on it.
@@ -30,6 +34,9 @@ type Owner interface {
 	// Ended is called once the machine is confirmed stopped, before its lease is closed.
 	Ended(ctx context.Context)
 }
+
+// ErrNotYet is a machine that may be taken once other pools have made room in the budget that they share.
+var ErrNotYet = errors.New("the budget has no room yet")
 
 // Scope narrows a hunt.
 type Scope struct {

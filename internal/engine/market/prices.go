@@ -50,7 +50,7 @@ func (as *Accounts) PlanOn(m *Market) bidding.Plan {
 func (as *Accounts) ceiling(m *Market, bid bidding.Money) bidding.Money {
 	limit, _ := as.ownLimit(m) // without one, no bid is raised
 	bid.Amount *= 2
-	if !limit.Max.IsZero() && (as.Request.Budget.IsZero() || limit.Max.Amount < bid.Amount) {
+	if !limit.Max.IsZero() && (!as.hasBudget() || limit.Max.Amount < bid.Amount) {
 		return limit.Max
 	}
 	return bid

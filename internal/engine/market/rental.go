@@ -150,6 +150,10 @@ func (r *Rental) Fit(spec *protocol.Spec, facts protocol.Facts) {
 	spec.Limits, spec.Foreign, spec.KeepIfUnfit = r.as.Meter().Of(l), !l.MayStop(), !l.StartedByUs()
 	spec.Fresh = l.Ownership == model.Created && !l.Rebooted
 	spec.Maintenance, spec.Rehearsal = r.as.Purpose == Fetch, r.as.Purpose == Prepare || l.Ownership == model.Guest && l.GPUs == 0
+	if l.Bills() {
+		spec.Spent, _ = r.as.Meter().Spent(l.Currency()) // without an exchange rate, only this machine's currency is counted
+		spec.PerHour = bidding.Money{Amount: l.PerHour(), Currency: l.Currency()}
+	}
 	if l.Disposable() {
 		spec.DiskPrice = l.Extra
 	}

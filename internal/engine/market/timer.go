@@ -114,6 +114,14 @@ func (t Timer) MoveAside(ctx context.Context) {
 	t.Clear(ctx)
 }
 
+// Follow moves a timer that stands behind a limit which has changed.
+func (t Timer) Follow(ctx context.Context) {
+	if l := t.r.Lease; l.Timer.BehindLimit || !l.SelfStopping {
+		l.Timer.BehindLimit = false
+		t.MoveAside(ctx)
+	}
+}
+
 // setBehindLimit reports whether the timer now stands behind the user's limit. Where the machine cannot stop itself, it insists.
 func (t Timer) setBehindLimit(ctx context.Context) bool {
 	l, m, as := t.r.Lease, t.r.Market, t.r.as

@@ -79,8 +79,11 @@ func (o Orders) TakeOver(ctx context.Context, w *Warm) (bool, error) {
 	if !o.as.Request.Named {
 		news[0] = &event.Notice{Message: msg.TakingOverHeld.With("instance", instance, "run", w.Holder.Name)}
 	}
-	o.open(l, news...)
-	return true, nil
+	err = o.as.Owner.Admit(ctx, m, l.Rental, func() error {
+		o.open(l, news...)
+		return nil
+	})
+	return err == nil, err
 }
 
 // Adopt lets a rental that has come from a warm machine use its connection, and returns that.

@@ -1,7 +1,6 @@
 package market
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -191,7 +190,7 @@ func (w *Watch) Close(instance provider.Claim, stopped time.Time, wantedAgain bo
 	if l.Lost && !wantedAgain {
 		log.Warn(msg.LostKept.With("instance", l.Instance, "run", run))
 	}
-	if bill := protocol.DiskBill(l.Instance, run, cmp.Or(instance.DiskPrice, l.Extra)); bill != nil {
+	if bill := protocol.DiskBill(l.Instance, run, instance.DiskPrice.Or(l.Extra)); bill != nil {
 		log.Emit(&event.Billing{Instance: l.Instance, Intended: true, Reason: bill})
 	}
 }

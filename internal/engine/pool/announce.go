@@ -37,7 +37,7 @@ func (a announcer) announce() {
 		return
 	}
 	if j.Fetches != "" {
-		a.log.Notice(msg.Fetching.With("run", a.run.Name, "path", cmp.Or(j.Output, "job.log"), "instance", j.Instances))
+		a.log.Notice(msg.Fetching.With("run", a.run.Name, "path", cmp.Or(j.Output, j.InSweep.Name, "job.log"), "instance", j.Instances))
 		return
 	}
 	for _, m := range a.accounts.All {

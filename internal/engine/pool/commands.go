@@ -102,26 +102,33 @@ func (o *opening) findMachine(ctx context.Context, env *engine.Env) (err error) 
 
 // launch puts a run that has passed preflight in the ledger, and drives it.
 func (s *supervisor) launch(ctx context.Context) (int, error) {
-	book, run := s.env.Ledger, s.run
-	lock, err := lockRun(ctx, s.env, run.ID)
+	lock, err := LockRun(ctx, s.env, s.run.ID)
 	if err != nil {
 		return 0, err
 	}
 	defer lock.Close()
-	// The secrets go first: a daemon takes up any open run, and would start its job without them.
-	run.Job.Key = newKey()
-	if err = book.Files().SavePrivate(run.ID, run.Job.Private); err == nil {
-		err = book.Save(run)
-	}
-	if err != nil {
-		_ = book.Files().DropPrivate(run.ID) // err is the one to report
-		return 0, ledger.WriteFailure(err)
+	if err := enter(s.env.Ledger, s.run); err != nil {
+		return 0, err
 	}
 	s.log.Record()
 	if s.warm == nil {
 		announcer{s}.announce()
 	}
 	return s.drive(ctx), nil
+}
+
+// enter puts a new run in the ledger. Its secrets go first: a daemon takes up any open run, and would start its job without them.
+func enter(book *ledger.Ledger, run *model.State) error {
+	run.Job.Key = newKey()
+	err := book.Files().SavePrivate(run.ID, run.Job.Private)
+	if err == nil {
+		err = book.Save(run)
+	}
+	if err != nil {
+		_ = book.Files().DropPrivate(run.ID) // err is the one to report
+		return ledger.WriteFailure(err)
+	}
+	return nil
 }
 
 // Resume takes up an open run where it stands, and returns its exit status.
@@ -228,7 +235,7 @@ func Stop(ctx context.Context, env *engine.Env, ref string) error {
 	}
 	say(msg.StoppingRun.With("run", known.Name))
 
-	lock, err := awaitLock(ctx, env, known.ID)
+	lock, err := AwaitLock(ctx, env, known.ID)
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ func (r *rented) deliver(ctx context.Context) error {
 		h.log.Notice(howToFetch)
 	}
 	if tell {
-		h.log.Tell(h.log.Stamp(h.attempt.Result), signalled, undelivered, howToFetch, fate, disk)
+		h.log.Tell(h.log.Stamp(h.attempt.Result), signalled, undelivered, howToFetch, costSoFar(h.session), fate, disk)
 	}
 	h.log.Commit()
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/market"
 	"github.com/gpu-snipe/snipe/internal/model"
@@ -105,6 +106,12 @@ func (d disks) unverified(ctx context.Context, instance string, why grounds) str
 	a := attempt.WorkedOn(d.run, instance)
 	if a == nil {
 		return ""
+	}
+	if trials := d.run.Job.Trials; trials != nil { // those that have been settled are runs with paths of their own
+		unsettled, err := d.env.Ledger.Sweeps().HasTrialsOn(d.run)
+		if (unsettled || err != nil) && (trials.Output != "" || why != stopErasesIt) {
+			return protocol.TrialsDir
+		}
 	}
 	l := d.run.LeaseOf(a)
 	if l == d.run.Live() {

@@ -12,6 +12,7 @@
 //	getting cards   scope (of the hunt), contest (among places), deadline (the policy), steering (acting on it)
 //	on a machine    holding and follow; rented, delivery and keys on a market; shared on a server or a cluster
 //	named machines  named, up, down, contradiction; warm (beginning on a machine that is on), guest, after
+//	with others     allowances (the limits that runs share), holder (a sweep's machines)
 //	found off       postmortem (what happened), recovery (what follows)
 //	what is left    inventory, clean, oldfolders
 //	deleting        disks, the one place that decides it

@@ -70,6 +70,9 @@ func (f *following) relay(ctx context.Context, client agent.Client) error {
 		}
 	}
 	leaseState, attemptState := f.lease.State, f.attempt.State
+	if post, told := PostOf(f.run); told && f.run.At(model.Running) {
+		defer f.attend(ctx, post, client)()
+	}
 	handled, backlog := time.Now(), false
 	return step.Follow(ctx, client, f.feed.Offsets, func(update protocol.Update) (bool, error) {
 		began := time.Now()

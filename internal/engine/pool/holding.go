@@ -59,6 +59,9 @@ func (h *holding) markRunning() {
 
 // collect brings the output home, and returns why it is not here, if it should be.
 func (h *holding) collect(ctx context.Context) (undelivered *msg.Message) {
+	if post, told := PostOf(h.run); told {
+		h.workload.Settle(ctx, post, h.keeper)
+	}
 	if h.hasOutputToFetch() {
 		undelivered = h.work.Results.Collect(ctx, h.keeper, h.attempt)
 	}

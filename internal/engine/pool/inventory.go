@@ -228,7 +228,7 @@ func (h *Held) describeListed(instance provider.Claim, diskLasts time.Duration) 
 	case market.IsOn(instance) && instance.WithoutGPU:
 		h.State = HeldUnattended
 	case market.IsOn(instance):
-		h.State, h.PerHour = HeldUnattended, h.PerHour+cmp.Or(instance.Price, h.lease.Price).Amount*bidding.Decimal(instance.GPUs)
+		h.State, h.PerHour = HeldUnattended, h.PerHour+instance.Price.Or(h.lease.Price).Amount*bidding.Decimal(instance.GPUs)
 	case diskLasts > 0:
 		h.WipedAt = cmp.Or(instance.StoppedAt, h.lease.Ended).Add(diskLasts)
 	}

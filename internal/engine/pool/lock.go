@@ -15,7 +15,7 @@ const lockPoll = 100 * time.Millisecond
 
 // takeUp makes this process a run's supervisor, until leave is called.
 func takeUp(ctx context.Context, env *engine.Env, id string) (s *supervisor, leave func(), err error) {
-	lock, err := lockRun(ctx, env, id)
+	lock, err := LockRun(ctx, env, id)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -36,8 +36,8 @@ func superviseUnder(lock io.Closer, env *engine.Env, id string) (s *supervisor, 
 	}, nil
 }
 
-// lockRun waits a little, because `status` and `logs` take the lock for a moment.
-func lockRun(ctx context.Context, env *engine.Env, id string) (io.Closer, error) {
+// LockRun takes the lock of a run, or of anything else that one process drives. It waits a little, because `status` and `logs` take the lock for a moment.
+func LockRun(ctx context.Context, env *engine.Env, id string) (io.Closer, error) {
 	const tries = 30
 	for range tries {
 		if lock, err := env.Ledger.Files().TryLock(id); lock != nil || err != nil {
@@ -50,8 +50,8 @@ func lockRun(ctx context.Context, env *engine.Env, id string) (io.Closer, error)
 	return nil, msg.RunIsDriven.With("run", id)
 }
 
-// awaitLock waits for as long as another process drives the run, or until a command comes.
-func awaitLock(ctx context.Context, env *engine.Env, id string) (io.Closer, error) {
+// AwaitLock waits for as long as another process drives the run, or until a command comes.
+func AwaitLock(ctx context.Context, env *engine.Env, id string) (io.Closer, error) {
 	for {
 		if lock, err := env.Ledger.Files().TryLock(id); lock != nil || err != nil {
 			return lock, err

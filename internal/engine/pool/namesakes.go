@@ -43,11 +43,11 @@ func (n namesakes) stopped() (all []stoppedMachine) {
 	return all
 }
 
-// reusable returns the last lease on the latest machine that would do for this run, or nil.
-func (n namesakes) reusable() *model.Lease {
+// reusable returns the last lease on the latest machine that would do for this run, or nil. mayReuse has the last word.
+func (n namesakes) reusable(mayReuse func(*model.Lease) bool) *model.Lease {
 	for _, machine := range n.stopped() {
 		l := machine.lease
-		if sound := !l.Rejected && !l.Lost && !l.Erases; sound && n.run.Job.SameMachineAs(&machine.run.Job.Request) {
+		if sound := !l.Rejected && !l.Lost && !l.Erases; sound && n.run.Job.SameMachineAs(&machine.run.Job.Request) && mayReuse(l) {
 			return l
 		}
 	}
@@ -57,7 +57,7 @@ func (n namesakes) reusable() *model.Lease {
 // retireReplaced deletes what this run's machine has replaced, and says what the latest of the others costs.
 func (n namesakes) retireReplaced(ctx context.Context) {
 	worked := n.run.LeaseOf(n.run.LastWorked())
-	if worked == nil || !worked.Disposable() || n.run.StopRequested {
+	if worked == nil || !worked.Disposable() || n.run.StopRequested || n.run.Job.Trials != nil { // a sweep's machines stand beside each other
 		return
 	}
 	toldOfOne := worked.Reused // it has replaced nothing, and the run that did has told

@@ -26,6 +26,10 @@ func (o owner) InUse(ctx context.Context, other *model.State) bool {
 	return false
 }
 
+func (o owner) Admit(ctx context.Context, m *market.Market, rental model.Rental, record func() error) error {
+	return allowances{o.s.session, m.Traits().Currency}.admit(ctx, rental, record)
+}
+
 func (o owner) Open(l *model.Lease) {
 	l.Number = o.s.run.NextAttempt()
 	o.s.run.Assign(l)

@@ -165,7 +165,7 @@ func (p postMortem) recordEnd(ctx context.Context, result *event.Finished) {
 	// An agent that was cut off has told nobody, and one that had a process attached has left the telling to that.
 	cutDuringSave := msg.CutBeforeSaved.Is(result.Problem)
 	if p.attached() || cutDuringSave {
-		p.log.Tell(e)
+		p.log.Tell(e, costSoFar(p.session))
 	}
 	switch {
 	case run.Job.Output == "":

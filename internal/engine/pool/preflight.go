@@ -47,7 +47,7 @@ func (p preflight) check(ctx context.Context) error {
 // checkWithRequests asks the markets last, so that what this computer or the store can refuse does not wait for the rate limit.
 func (p preflight) checkWithRequests(ctx context.Context) error {
 	lineage := &lineage{session: p.session}
-	for _, check := range []stepFunc{p.checkCheapMode, p.checkDisks, p.checkGuarding, p.checkInstancesLocally, p.work.Store.Probe, lineage.check} {
+	for _, check := range []stepFunc{p.checkCheapMode, p.checkDisks, p.checkGuarding, p.checkInstancesLocally, p.checkSharedLimits, p.work.Store.Probe, lineage.check} {
 		if err := check(ctx); err != nil {
 			return err
 		}
@@ -78,7 +78,7 @@ func (p preflight) checkWhereItBegins(ctx context.Context, lineage *lineage) err
 		return err
 	}
 	if p.run.Job.Up == nil {
-		p.hunter.Preferred = namesakes{p.session}.reusable()
+		p.hunter.Preferred = namesakes{p.session}.reusable(func(*model.Lease) bool { return true })
 	}
 	return lineage.checkSameDisk()
 }

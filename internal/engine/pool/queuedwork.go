@@ -9,6 +9,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
+	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
@@ -52,6 +53,10 @@ func (q queuedWork) Fit(spec protocol.Spec, sharedAccount account.SharedAccount,
 		spec.Dir, spec.LogDir = q.s.work.Dir(facts), facts.LogDir()
 	}
 	return spec
+}
+
+func (q queuedWork) Attend(ctx context.Context, ticket model.Ticket, client agent.Client) (stop func()) {
+	return q.s.attend(ctx, queuedPost(q.s.run, ticket), client)
 }
 
 func (q queuedWork) Send(ctx context.Context, sharedAccount account.SharedAccount, client agent.Client, dir string) error {

@@ -27,7 +27,7 @@ type Refreshed struct {
 
 // Refresh asks the market and the machine about an open run that nobody drives.
 func Refresh(ctx context.Context, env *engine.Env, known *model.State) Refreshed {
-	if !known.Closed.IsZero() {
+	if !known.Closed.IsZero() || known.Job.IsTrial() { // a trial is its sweep's to ask about
 		return Refreshed{State: known}
 	}
 	ctx, cancel := context.WithTimeout(ctx, refreshTime)

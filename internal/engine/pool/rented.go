@@ -26,6 +26,9 @@ type rented struct {
 	askedGuard bool
 	// facts are set if they came with the connection.
 	facts *protocol.Facts
+	// reviewedAt, which is monotonic, is when the allowance last was. limitsTold is set once the agent is known to have it.
+	reviewedAt time.Time
+	limitsTold bool
 }
 
 // onMarket is a placement on a rental.
@@ -104,6 +107,7 @@ func (r *rented) startAgent(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		r.allowanceReview().beforeAgent(ctx)
 		spec, err := r.spec(facts)
 		if err != nil {
 			return err
@@ -224,6 +228,7 @@ func (r *rented) onEvent(e event.Event) {
 func (r *rented) afterUpdate(ctx context.Context, client agent.Client, update protocol.Update) {
 	if update.Quiet() {
 		r.sup.steering.review(ctx, client)
+		r.allowanceReview().whileRunning(ctx, client)
 	}
 	if update.Event == nil {
 		return

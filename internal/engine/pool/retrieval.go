@@ -27,6 +27,10 @@ func (r retrieval) run(ctx context.Context) error {
 		r.rental.Timer().Clear(ctx)
 	}
 	amend(h.env, j.Fetches, func(fetched *model.State) { r.catchUp(ctx, fetched) })
+	if fetched, err := h.env.Ledger.Find(j.Fetches); err == nil {
+		post, _ := PostOf(fetched)
+		h.workload.Settle(ctx, post, h.keeper)
+	}
 	if err := cmp.Or(r.bring(ctx, j.Output, j.OutputTo), r.bring(ctx, j.Rescue, j.RescueTo)); err != nil {
 		return cmp.Or(ctx.Err(), err)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/agent"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/chat"
@@ -37,6 +38,9 @@ type session struct {
 	places   *queue.Places
 	work     *attempt.Work
 	channels []chat.Channel
+	// workload is a sweep's, if this process has the sweep too. sweepBudget is set if the run holds one of a sweep's machines, and that has one.
+	workload    Workload
+	sweepBudget bidding.Money
 	// interruptedBeforeJob is set if the stop that is requested came from Ctrl-C, before the job had begun.
 	interruptedBeforeJob bool
 }
@@ -126,13 +130,21 @@ func reopenSession(env *engine.Env, id string) (*session, error) {
 }
 
 func openSession(env *engine.Env, cfg *config.Config, run *model.State) (s *session, err error) {
-	s = &session{env: env, config: cfg, run: run, log: journal.New(run, env.Ledger, env.Now, env.Show)}
+	s = &session{env: env, config: cfg, run: run, log: journal.New(run, env.Ledger, env.Now, env.Show), workload: singleJob{}}
+	if run.Job.Trials != nil {
+		sweep, err := env.Ledger.Sweeps().Find(run.Job.InSweep.ID)
+		if err != nil {
+			return nil, err
+		}
+		s.sweepBudget = sweep.Run.Job.Budget
+	}
 	if s.places, err = queue.Open(env, cfg, &run.Pool, s.log, queuedWork{s}); err != nil {
 		return nil, err
 	}
 	s.accounts, err = market.Open(market.Options{
 		Env: env, Config: cfg, Log: s.log, Pool: &run.Pool, Request: &run.Job.Request, Purpose: purposeOf(&run.Job),
-		Name: run.Name, Created: func() time.Time { return run.Created },
+		Name: run.Name, Created: func() time.Time { return run.Created }, SharesBudget: !s.sweepBudget.IsZero() || !cfg.Limits().Monthly.IsZero(),
+		SharesListings: run.Job.Trials != nil,
 	})
 	if err != nil {
 		return nil, err
@@ -159,7 +171,12 @@ func purposeOf(j *job.Job) market.Purpose {
 
 func (s *session) openChat() (err error) {
 	s.channels, err = s.config.Channels(s.run.Job.Notify)
-	s.log.TellTo(s.env.OpenChat(s.channels, s.run.Name, s.log.AppendWarning))
+	told := s.channels
+	if s.run.Job.InSweep.ID != "" { // the sweep tells of its own start and end, and a machine that is left alone of its own end
+		told = chat.Only(s.channels, "billing", "error", "lost", "warning")
+		s.channels = chat.Only(s.channels, "billing", "error", "lost", "warning", "notice", "gave_up", "finished")
+	}
+	s.log.TellTo(s.env.OpenChat(told, s.run.Name, s.log.AppendWarning))
 	return err
 }
 

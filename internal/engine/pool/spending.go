@@ -8,6 +8,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
 	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/model/event"
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/config"
 )
 
@@ -46,4 +48,13 @@ func SpendingOf(env *engine.Env, cfg *config.Config, run *model.State, account, 
 		spending.Left = max(slices.Min(left), lease.MinUsefulTime)
 	}
 	return spending, spending.PerHour > 0
+}
+
+// costSoFar words what a run's machines have cost, or returns nil if that is nothing or not known.
+func costSoFar(s *session) *msg.Message {
+	costs := s.run.Pool.Costs(s.env.Now())
+	if len(costs) == 0 {
+		return nil
+	}
+	return msg.RunCost.With("cost", event.Sum(costs))
 }

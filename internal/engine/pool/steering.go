@@ -1,7 +1,6 @@
 package pool
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -145,7 +144,7 @@ func (s *steering) pollSpot(ctx context.Context, timeout time.Duration) (find hu
 	if ctx.Err() != nil {
 		return find, false
 	}
-	plan.SpotPrice = cmp.Or(find.Bid, find.Price, plan.SpotPrice)
+	plan.SpotPrice = find.Bid.Or(find.Price).Or(plan.SpotPrice)
 	s.learn(found && !s.dearerThanOnDemand(plan.SpotPrice))
 	return find, found
 }

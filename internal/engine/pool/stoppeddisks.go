@@ -1,7 +1,6 @@
 package pool
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -40,7 +39,7 @@ func noteDisks(env *engine.Env, runs []model.State, opened *account.Account, ins
 				switch {
 				case machine.State != model.MachineOff:
 				case listed: // the disk of a machine that the first release stopped is counted from now on
-					machine.Identity, machine.DiskPrice = identity, cmp.Or(machine.DiskPrice, l.Extra)
+					machine.Identity, machine.DiskPrice = identity, machine.DiskPrice.Or(l.Extra)
 					machine.BeginStop(run.Pool.ID, l.GPU, now)
 				case machine.Identity == identity:
 					return machine.MarkDeleted(now, true)

@@ -96,7 +96,7 @@ func (s *supervisor) drive(ctx context.Context) int {
 		if s.run.Live() != nil || s.run.Outcome != nil {
 			s.places.WithdrawOthers(ctx, s.places.Of(s.run.Live()))
 		}
-		err := s.take(ctx, next)
+		err := s.take(ctx, s.whileNeeded(next))
 		detach, detaches := errors.AsType[step.Detach](err)
 		switch {
 		case err == nil:
@@ -165,6 +165,8 @@ func (s *supervisor) nextStep() stepFunc {
 		return s.leave
 	case live:
 		return s.placement().next()
+	case s.hasHadItsMachine():
+		return s.retireHolder
 	case s.warm != nil:
 		return s.startWarm
 	case s.isGuest():
@@ -195,6 +197,9 @@ func (s *supervisor) abort(ctx context.Context) error {
 			_, _ = client.TakeOver(ctx, s.run.Attempt().Number)
 		}
 		s.log.MoveLease(model.Stopping)
+		if s.run.Job.Trials != nil && l.Rented() { // a sweep that no longer needs a machine must not leave a disk that bills
+			l.Delete, _ = s.rented().disks().mayDelete(ctx, l.Instance, neverUsed)
+		}
 	}
 	s.log.Notice(s.run.Outcome.Reason)
 	return nil

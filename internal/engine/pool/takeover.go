@@ -19,7 +19,7 @@ func (r *rented) takeOverMachine(ctx context.Context) {
 	if l.TakesOver == "" || h.attempt.State == model.Assigned {
 		return
 	}
-	lock, err := lockRun(ctx, h.env, l.TakesOver)
+	lock, err := LockRun(ctx, h.env, l.TakesOver)
 	if err != nil {
 		return
 	}

@@ -57,7 +57,7 @@ func lockName(ctx context.Context, env *engine.Env, name string) (io.Closer, err
 		return lock, err
 	}
 	env.Show(event.Event{Time: env.Now(), Body: &event.Notice{Message: msg.AwaitingUp.With("name", name)}})
-	return awaitLock(ctx, env, id)
+	return AwaitLock(ctx, env, id)
 }
 
 // findForUp returns the machine as it was defined before this call, which may be not at all.

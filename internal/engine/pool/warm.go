@@ -70,7 +70,7 @@ func (p preflight) pinTo(l *model.Lease) error {
 // mayTakeOver reports whether the run is one that a person has started, for a job that any matching machine would serve.
 func (p preflight) mayTakeOver() bool {
 	j := &p.run.Job
-	return j.HasWork() && j.Up == nil && len(j.Instances) == 0 && j.Firing.Schedule == "" && !j.Spot && !j.HasDeadline()
+	return j.HasWork() && j.Up == nil && len(j.Instances) == 0 && j.Firing.Schedule == "" && !j.Spot && !j.HasDeadline() && !j.Sweep.HasParams()
 }
 
 // wouldDo reports whether another run of the same project is holding a machine that this one would rent.

@@ -27,6 +27,8 @@ type Work interface {
 	Fit(spec protocol.Spec, shared account.SharedAccount, facts protocol.Facts) protocol.Spec
 	// Send sends the job's files to dir.
 	Send(ctx context.Context, shared account.SharedAccount, client agent.Client, dir string) error
+	// Attend is called while a ticket that has been told to go waits for its cards. It goes on in the background until stop is called.
+	Attend(ctx context.Context, ticket model.Ticket, client agent.Client) (stop func())
 }
 
 // admission is how a place hands out its cards: through snipe's own queue on a shared server, or through a cluster's scheduler.

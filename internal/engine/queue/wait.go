@@ -76,7 +76,12 @@ func (p *Place) waitOnce(ctx context.Context, r Rules) (protocol.Update, error) 
 	if r.Sole && r.Detach && !r.Stopping {
 		return protocol.Update{}, ErrQueued
 	}
+	stop := func() {}
+	if p.Ticket.Go && !r.Stopping {
+		stop = p.work.Attend(ctx, *p.Ticket, p.client())
+	}
 	verified, err := p.awaitCards(ctx, step.Follow, r)
+	stop()
 	if lapse, ok := errors.AsType[lapsed](err); ok {
 		return verified, cmp.Or(p.withdraw(ctx), lapse.reason)
 	}

@@ -31,7 +31,8 @@ const (
 	// longWait is one that a person would wonder about.
 	longWait = 10 * time.Second
 	// startRequests is what a machine needs between its order and its job: its timer set and cleared, and two listings.
-	startRequests = 4
+	startRequests = timerRequests + 2
+	timerRequests = 2
 )
 
 // Rank is what a request is for. When requests wait, the highest goes first.
@@ -94,9 +95,12 @@ func (l *Limiter) Reserve(ctx context.Context, rank Rank) (context.Context, erro
 }
 
 // ReserveOrder is Reserve for an order. It also keeps polls and other orders from using up the requests that its machine will need.
-func (l *Limiter) ReserveOrder(ctx context.Context) (context.Context, error) {
+// One whose listings are shared with other machines needs only those for its timer.
+func (l *Limiter) ReserveOrder(ctx context.Context, sharesListings bool) (context.Context, error) {
 	send := l.send(Order)
-	send.Hold = startRequests
+	if send.Hold = startRequests; sharesListings {
+		send.Hold = timerRequests
+	}
 	return l.reserve(ctx, send)
 }
 

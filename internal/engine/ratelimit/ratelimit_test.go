@@ -63,7 +63,7 @@ func TestAnOrderSetsRequestsAsideUnlessItFails(t *testing.T) {
 				waitOf(t, process(), Hunt)
 			}
 			orderer := process()
-			if _, err := orderer.ReserveOrder(t.Context()); err != nil {
+			if _, err := orderer.ReserveOrder(t.Context(), false); err != nil {
 				t.Fatal(err)
 			}
 			if failed {

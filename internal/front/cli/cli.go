@@ -66,6 +66,8 @@ func (s *session) execute(args []string) int {
 type (
 	// runCommands start, steer and show runs.
 	runCommands struct{ *session }
+	// sweepCommands run sweeps, and show what jobs have reported.
+	sweepCommands struct{ *session }
 	// machineCommands start, stop and list named machines.
 	machineCommands struct{ *session }
 	// editorCommands connect the user's own tools to a machine.
@@ -113,6 +115,7 @@ func (s *session) rootCommand() *cobra.Command {
 		{"Machines:", []*cobra.Command{machines.upCommand(), machines.downCommand(), machines.machinesCommand(), machines.cleanCommand()}},
 		{"Editors and ports:", []*cobra.Command{editors.codeCommand(), editors.openCommand(), editors.copyCommand(), editors.sshConfigCommand(), editors.sshProxyCommand()}},
 		{"Runs:", []*cobra.Command{runs.runAliasCommand(), runs.statusCommand(), runs.logsCommand(), runs.sshCommand(), runs.stopCommand(), runs.resumeCommand(), runs.fetchCommand()}},
+		{"Sweeps and metrics:", []*cobra.Command{sweepCommands{s}.sweepCommand(), sweepCommands{s}.resultsCommand(), sweepCommands{s}.plotCommand()}},
 		{"Unattended:", []*cobra.Command{scheduleCommands{s}.scheduleCommand(), daemonCommands{s}.daemonCommand(), serviceCommands{s}.serviceCommand()}},
 		{"Markets:", []*cobra.Command{markets.offersCommand(), markets.instancesCommand(), markets.watchCommand(), markets.historyCommand(), markets.bidCommand(), runs.costCommand(), markets.backtestCommand()}},
 		{"Shared servers:", []*cobra.Command{servers.gpusCommand(), servers.usageCommand()}},

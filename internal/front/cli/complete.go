@@ -42,7 +42,7 @@ func (c completer) addCompletions(root *cobra.Command) {
 	arguments := map[string]cobra.CompletionFunc{
 		"snipe up": first(c.machines), "snipe down": offer(c.machines),
 		"snipe code": first(c.machines), "snipe open": c.machineAndApp, "snipe cp": files,
-		"snipe": jobCommand, "snipe run": jobCommand, "snipe schedule add": jobCommand,
+		"snipe": jobCommand, "snipe run": jobCommand, "snipe sweep": jobCommand, "snipe results": first(c.runs(false)), "snipe plot": first(c.runs(false)), "snipe schedule add": jobCommand,
 		"snipe status": first(c.runs(false)), "snipe logs": first(c.runs(false)), "snipe fetch": first(c.runs(false)),
 		"snipe ssh": first(c.runs(false)), "snipe stop": first(c.runs(false)), "snipe resume": first(c.runs(true)),
 		"snipe schedule remove": first(c.addedSchedules), "snipe notify test": offer(channels),

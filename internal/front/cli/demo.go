@@ -23,9 +23,9 @@ func (s *session) enterSandbox(box *sandbox.Sandbox, dir string) {
 	s.printer.Say(msg.DemoBanner.With("rate", sandbox.Rate))
 }
 
-// stageDemo points the command at a sandbox of its own, and gives it a sample job if it has none.
+// stageDemo points the command at a sandbox of its own, and gives it the sample job in that folder if it has none.
 // The user's configuration, token and ledger are not touched.
-func (s *session) stageDemo(cmd *cobra.Command, j *job.Draft) error {
+func (s *session) stageDemo(cmd *cobra.Command, j *job.Draft, example string) error {
 	const emptyPolls = 3
 	if j.Detach {
 		return msg.FlagsClash.With("a", "--demo", "b", "--detach")
@@ -53,7 +53,7 @@ func (s *session) stageDemo(cmd *cobra.Command, j *job.Draft) error {
 	if len(j.Command) > 0 {
 		return nil
 	}
-	sample, err := fs.Sub(snipe.Source(), "examples/count")
+	sample, err := fs.Sub(snipe.Source(), example)
 	if err == nil {
 		err = os.CopyFS(filepath.Join(dir, "job"), sample)
 	}

@@ -60,7 +60,9 @@ func bindSettings(cmd *cobra.Command, draft *job.Draft, names ...string) {
 // bindJob gives a command all the flags of a run.
 func bindJob(cmd *cobra.Command, draft *job.Draft) {
 	for _, setting := range draft.Settings() {
-		bindSettings(cmd, draft, setting.Name)
+		if !slices.Contains(job.SweepSettings, setting.Name) {
+			bindSettings(cmd, draft, setting.Name)
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/base/atomicfile"
 	"github.com/gpu-snipe/snipe/internal/base/suggest"
+	"github.com/gpu-snipe/snipe/internal/base/units"
 	"github.com/gpu-snipe/snipe/internal/front/prompt"
 	"github.com/gpu-snipe/snipe/internal/front/ui"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -86,19 +88,37 @@ type interview struct {
 	providers app.Providers
 }
 
+// question is one of them. take refuses an answer that is no good.
+type question struct {
+	text *msg.Message
+	read func(context.Context, string) (string, error)
+	take func(string) error
+}
+
 func (i *interview) hold(ctx context.Context) error {
-	for _, q := range []struct {
-		question *msg.Message
-		read     func(context.Context, string) (string, error)
-		take     func(string) error
-	}{
-		{msg.AskMarkets.With("markets", i.providers.Markets()), i.Line, i.takeMarkets},
-		{msg.AskHosts.With(), i.Line, func(answer string) error { i.Hosts = wordsOf(answer); return nil }},
-		{msg.AskMaxPrice.With(), i.Line, i.takeMaxPrice},
-		{msg.AskWebhook.With(), i.Secret, i.takeWebhook},
-	} {
+	err := i.ask(ctx,
+		question{msg.AskMarkets.With("markets", i.providers.Markets()), i.Line, i.takeMarkets},
+		question{msg.AskHosts.With(), i.Line, func(answer string) error { i.Hosts = wordsOf(answer); return nil }},
+		question{msg.AskMaxPrice.With(), i.Line, takeAmount(&i.MaxPrice)},
+		question{msg.AskWebhook.With(), i.Secret, i.takeWebhook},
+	)
+	if err == nil && i.Webhook != "" {
+		i.WebhookSecret, err = i.Secret(ctx, msg.AskWebhookSecret.With().In(i.printer.Lang))
+	}
+	if err == nil {
+		err = i.offerStore(ctx)
+	}
+	if err != nil || len(i.Markets) == 0 {
+		return err
+	}
+	return i.ask(ctx, question{msg.AskMonthly.With(), i.Line, takeAmount(&i.Monthly)}, question{msg.AskMachines.With(), i.Line, i.takeMachines})
+}
+
+// ask asks a person again after a bad answer.
+func (i *interview) ask(ctx context.Context, questions ...question) error {
+	for _, q := range questions {
 		for {
-			answer, err := q.read(ctx, q.question.In(i.printer.Lang))
+			answer, err := q.read(ctx, q.text.In(i.printer.Lang))
 			if err != nil {
 				return err
 			} else if err = q.take(answer); err == nil {
@@ -109,14 +129,7 @@ func (i *interview) hold(ctx context.Context) error {
 			fmt.Fprintln(i.printer.Err, msg.From(err).In(i.printer.Lang))
 		}
 	}
-	var err error
-	if i.Webhook != "" {
-		i.WebhookSecret, err = i.Secret(ctx, msg.AskWebhookSecret.With().In(i.printer.Lang))
-	}
-	if err != nil {
-		return err
-	}
-	return i.offerStore(ctx)
+	return nil
 }
 
 // offerStore asks only a user who has no other place, because a default store has to serve every run.
@@ -150,12 +163,20 @@ func (i *interview) takeMarkets(answer string) error {
 	return nil
 }
 
-func (i *interview) takeMaxPrice(answer string) error {
-	i.MaxPrice = answer
-	if answer == "" {
+func takeAmount(target *string) func(string) error {
+	return func(answer string) error {
+		*target = answer
+		if _, err := bidding.ParseMoney(answer); err != nil && answer != "" {
+			return msg.BadAnswer.With("detail", err)
+		}
 		return nil
-	} else if _, err := bidding.ParseMoney(answer); err != nil {
-		return msg.BadAnswer.With("detail", err)
+	}
+}
+
+func (i *interview) takeMachines(answer string) error {
+	i.Machines = units.FoldWidth(answer)
+	if n, err := strconv.ParseUint(i.Machines, 10, 16); answer != "" && (err != nil || n == 0) {
+		return msg.BadAnswer.With("detail", msg.WantPositive.With())
 	}
 	return nil
 }

@@ -51,13 +51,15 @@ func (c runCommands) runAliasCommand() *cobra.Command {
 	cmd := c.runCommand()
 	cmd.Use, cmd.Short = "run [flags] [-- COMMAND...]", "Get a GPU and see a job through; the same as plain snipe"
 	cmd.Example = "  snipe run --machine dev -- python train.py"
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
-			return msg.CommandNeedsDash.With("word", args[0])
-		}
-		return nil
-	}
+	cmd.Args = commandAfterDash
 	return cmd
+}
+
+func commandAfterDash(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
+		return msg.CommandNeedsDash.With("word", args[0])
+	}
+	return nil
 }
 
 func onlyAfterDash(cmd *cobra.Command, args []string) error {
@@ -75,7 +77,7 @@ func (c runCommands) run(cmd *cobra.Command, options *runOptions) error {
 		}
 	}
 	if options.demo {
-		if err := c.stageDemo(cmd, draft); err != nil {
+		if err := c.stageDemo(cmd, draft, "examples/count"); err != nil {
 			return err
 		}
 	}

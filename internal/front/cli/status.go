@@ -54,7 +54,7 @@ func (c runCommands) listRuns(ctx context.Context, runs *app.Service, last int) 
 	for _, status := range statuses {
 		rows = append(rows, statusRow(status, c.printer.Lang, runs.Now()))
 	}
-	defer c.remind(statuses...)
+	defer c.remind(false, statuses...)
 	return c.listing(statuses, msg.RunsHeader.With(), rows, msg.NoRuns.With())
 }
 
@@ -69,14 +69,21 @@ func (c runCommands) showRun(ctx context.Context, runs *app.Service, ref string)
 	c.printer.Table(msg.RunsHeader.With(), [][]any{statusRow(status, c.printer.Lang, runs.Now())})
 	fmt.Fprintln(c.printer.Out)
 	c.printer.History(status.Events)
-	c.remind(status)
+	c.remind(true, status)
 	return nil
 }
 
-// remind says what those runs still need.
-func (c runCommands) remind(statuses ...app.RunStatus) {
+// remind says how far those runs have come, and what they still need. Of one that has ended it says the first only if evenIfEnded is set.
+func (c runCommands) remind(evenIfEnded bool, statuses ...app.RunStatus) {
 	var notes []*msg.Message
+	sweeps := map[*app.SweepStatus]bool{nil: true}
 	for _, status := range statuses {
+		if status.Progress != nil && (evenIfEnded || status.State == "running") {
+			notes = append(notes, msg.RunProgress.With("run", status.Name, "progress", status.Progress.Text(c.printer.Lang)))
+		}
+		if !sweeps[status.Sweep] {
+			sweeps[status.Sweep], notes = true, append(notes, status.Sweep.Note())
+		}
 		notes = append(notes, status.Notes()...)
 	}
 	if c.printer.JSON || len(notes) == 0 {

@@ -3,6 +3,8 @@ package help
 import (
 	"slices"
 	"strings"
+
+	"github.com/gpu-snipe/snipe/internal/model/job"
 )
 
 type flagGroup struct {
@@ -12,6 +14,7 @@ type flagGroup struct {
 
 // runGroups sort the flags of a run.
 var runGroups = []flagGroup{
+	{"The sweep:", job.SweepSettings},
 	{"Which cards:", strings.Fields("type min-vram gpus on region avoid image disk")},
 	{"My own instances:", strings.Fields("instance allow-restart clone-after rehearse")},
 	{"On a named machine:", strings.Fields("machine after")},

@@ -31,6 +31,9 @@ type Printer struct {
 	// live is the event on the status line, and tick redraws it.
 	live *event.Event
 	tick *time.Timer
+	// sweep is drawn above the status line while it lasts. height counts the lines that are drawn.
+	sweep  *event.Sweep
+	height int
 	// hidden counts the callers of HideStatus that have not finished.
 	hidden int
 	// partial is job output that has no line end yet.
@@ -64,33 +67,47 @@ func (p *Printer) Event(e event.Event) {
 }
 
 func (p *Printer) render(e event.Event) {
+	waiting := p.live
 	p.clearStatus()
 	switch body := e.Body.(type) {
 	case *event.Log:
 		fmt.Fprint(p.Out, body.Output)
 		p.midLine = !strings.HasSuffix(body.Output, "\n")
 		return
-	case *event.Poll:
-		if p.Width != nil && body.NextIn > 0 {
-			p.drawStatus(e)
-			return
-		}
-	case *event.Waiting:
+	case *event.Sweep: // a log has each trial's events
 		if p.Width != nil {
-			p.drawStatus(e)
+			p.sweep = body
+			p.drawStatus(waiting)
+		}
+		return
+	case *event.Finished:
+		p.sweep = nil
+	case *event.Poll, *event.Waiting, *event.Progress, status:
+		if p.showsOnStatusLine(e) {
 			return
 		}
-	case *event.Progress, status:
-		if p.Width != nil {
-			p.drawStatus(e)
-			return
-		}
-		if e.Time.Sub(p.lastProgress) < 10*time.Second { // a log needs no animation
-			return
-		}
-		p.lastProgress = e.Time
 	}
 	p.line(e.Time, e.Body.Text(p.Lang), styleOf(e.Body))
+	if p.sweep != nil {
+		p.drawStatus(nil)
+	}
+}
+
+// showsOnStatusLine reports whether the event needs no line of its own.
+func (p *Printer) showsOnStatusLine(e event.Event) bool {
+	poll, isPoll := e.Body.(*event.Poll)
+	_, isWaiting := e.Body.(*event.Waiting)
+	switch {
+	case p.Width != nil && (!isPoll || poll.NextIn > 0):
+		p.drawStatus(&e)
+		return true
+	case isPoll || isWaiting:
+		return false
+	case e.Time.Sub(p.lastProgress) < 10*time.Second: // a log needs no animation
+		return true
+	}
+	p.lastProgress = e.Time
+	return false
 }
 
 // Say prints something that belongs to no run, to Err even with JSON.
@@ -151,6 +168,7 @@ func (p *Printer) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.clearStatus()
+	p.sweep = nil
 	p.flushLog()
 }
 
@@ -199,6 +217,8 @@ func styleOf(body event.Body) lipgloss.Style {
 		return bad
 	case *event.Billing:
 		return choose(body.Intended, caution, bad)
+	case *event.Trial:
+		return choose(body.State == "failed", bad, plain)
 	case *event.Finished:
 		return choose(body.Succeeded(), good, bad)
 	}
@@ -210,42 +230,4 @@ func choose(first bool, a, b lipgloss.Style) lipgloss.Style {
 		return a
 	}
 	return b
-}
-
-// drawStatus shows e on a line that the next output replaces. A poll counts down to the next one.
-func (p *Printer) drawStatus(e event.Event) {
-	if p.hidden > 0 {
-		return
-	}
-	p.live = &e
-	body := e.Body
-	if poll, ok := body.(*event.Poll); ok {
-		now := *poll
-		now.NextIn = event.SecondsOf(max(time.Until(e.Time.Add(poll.NextIn.Duration())).Round(time.Second), time.Second))
-		body = &now
-		p.tick = time.AfterFunc(time.Second, func() {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			if p.live == &e {
-				p.drawStatus(e)
-			}
-		})
-	}
-	text := strings.NewReplacer("\n", " ", "\t", " ").Replace(msg.Plain(body.Text(p.Lang)))
-	if progress, ok := body.(*event.Progress); ok {
-		const width = 20
-		filled := int(min(max(progress.Bytes*width/max(progress.Total, 1), 0), width))
-		text = "[" + strings.Repeat("#", filled) + strings.Repeat("-", width-filled) + "] " + text
-	}
-	fmt.Fprint(p.Err, "\r", ansi.Truncate(text, p.Width()-1, "…"), ansi.EraseLineRight)
-}
-
-func (p *Printer) clearStatus() {
-	if p.tick != nil {
-		p.tick.Stop()
-	}
-	if p.live != nil {
-		fmt.Fprint(p.Err, "\r", ansi.EraseLineRight)
-	}
-	p.live, p.tick = nil, nil
 }

@@ -46,7 +46,7 @@ func TestTheStatusLineCountsDownAndMakesWay(t *testing.T) {
 		p.Event(event.Event{Time: time.Now(), Body: &event.Poll{Look: 1, NextIn: 3}})
 		time.Sleep(1500 * time.Millisecond)
 		p.Close()
-		if want := "\rPoll 1, next in 3s: so…\x1b[K\rPoll 1, next in 2s: so…\x1b[K\r\x1b[K"; screen.String() != want {
+		if want := "\rPoll 1, next in 3s: so…\x1b[K\r\x1b[K\rPoll 1, next in 2s: so…\x1b[K\r\x1b[K"; screen.String() != want {
 			t.Errorf("got %q", screen.String())
 		}
 	})

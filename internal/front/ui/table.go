@@ -3,6 +3,7 @@ package ui
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"strings"
 
 	"charm.land/lipgloss/v2"
@@ -46,17 +47,24 @@ func (p *Printer) Table(header *msg.Message, rows [][]any) {
 		}
 		cells = append(cells, texts)
 	}
-	widths := make([]int, len(cells[0]))
-	for _, row := range cells {
+	_, _ = io.WriteString(p.Out, strings.Join(aligned(cells), "\n")+"\n") // a reader that has gone has seen enough
+}
+
+// aligned returns a line for each row.
+func aligned(rows [][]string) (lines []string) {
+	var widths []int
+	for _, row := range rows {
+		widths = append(widths, make([]int, max(len(row)-len(widths), 0))...)
 		for i, cell := range row {
 			widths[i] = max(widths[i], lipgloss.Width(cell))
 		}
 	}
-	for _, row := range cells {
+	for _, row := range rows {
 		var line strings.Builder
 		for i, cell := range row {
 			line.WriteString(cell + strings.Repeat(" ", widths[i]-lipgloss.Width(cell)+2))
 		}
-		fmt.Fprintln(p.Out, strings.TrimRight(line.String(), " "))
+		lines = append(lines, strings.TrimRight(line.String(), " "))
 	}
+	return lines
 }

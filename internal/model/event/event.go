@@ -66,14 +66,14 @@ func emptyBodies() []Body {
 	return []Body{
 		&Notice{&msg.Message{}}, &Warning{&msg.Message{}}, &Error{&msg.Message{}}, &GaveUp{&msg.Message{}}, &Lost{&msg.Message{}},
 		&Poll{}, &Waiting{}, &Offer{}, &Ordered{}, &Acquired{}, &Verified{}, &Rejected{}, &Progress{}, &Started{}, &Log{},
-		&Checkpoint{}, &Saving{}, &Finished{}, &Stopped{}, &Billing{}, &Bid{}, &Woke{}, &Plan{}, &InStock{},
+		&Checkpoint{}, &Saving{}, &Finished{}, &Stopped{}, &Billing{}, &Bid{}, &Woke{}, &Plan{}, &InStock{}, &Sweep{}, &Trial{},
 	}
 }
 
 // Ephemeral reports whether an event is only shown, and not kept in the ledger.
 func Ephemeral(body Body) bool {
 	switch body.(type) {
-	case *Log, *Progress:
+	case *Log, *Progress, *Sweep:
 		return true
 	}
 	return false

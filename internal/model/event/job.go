@@ -100,6 +100,8 @@ type Finished struct {
 	Seconds  Seconds `json:"seconds"`
 	// Tail is the end of a failed job's log.
 	Tail string `json:"tail,omitempty"`
+	// Cause is the likely reason for a failure, if its last lines or its status show one.
+	Cause *msg.Message `json:"cause,omitempty"`
 	// Problem is a failure of snipe's own: a restore, or the last checkpoint.
 	Problem *msg.Message `json:"problem,omitempty"`
 	// Partial is set if the last checkpoint lacks a model's file that looked torn.
@@ -114,12 +116,17 @@ type Finished struct {
 	Stalls int `json:"stalls,omitempty"`
 	// Prepared is set if the job has only prepared a named machine.
 	Prepared bool `json:"prepared,omitempty"`
+	// Trials is set at the end of a sweep, and of the work of one of its machines.
+	Trials *Tally `json:"trials,omitempty"`
 	// HoldUntil is set if the machine now waits for its owner.
 	HoldUntil time.Time `json:"hold_until,omitzero"`
 }
 
 // Saved reports whether the last checkpoint, if there was to be one, has all that matters.
 func (e *Finished) Saved() bool { return e.Problem == nil && !e.Partial }
+
+// GoesOn reports whether the job was cut short by its machine or its queue, and has not come to an end of its own.
+func (e *Finished) GoesOn() bool { return e.Ending == Terminated || e.Ending == TimeLimit }
 
 // Succeeded reports whether the job ended well and all of it is saved.
 func (e *Finished) Succeeded() bool { return e.Ending == Exited && e.ExitCode == 0 && e.Problem == nil }
@@ -129,6 +136,22 @@ func (e *Finished) KnownToHaveSucceeded() bool { return e.Succeeded() && !e.Stat
 
 func (*Finished) Type() string { return "finished" }
 func (e *Finished) Text(lang msg.Lang) string {
+	var lines []string
+	if e.Trials != nil {
+		lines = append(lines, e.Trials.Text(lang))
+	}
+	if e.Trials == nil || e.Ending != Exited {
+		lines = append(lines, e.headline().In(lang))
+	}
+	for _, more := range []*msg.Message{e.Cause, e.Problem} {
+		if more != nil {
+			lines = append(lines, more.In(lang))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (e *Finished) headline() *msg.Message {
 	var m *msg.Message
 	switch took := e.Seconds.Duration(); {
 	case e.Ending == NotStarted:
@@ -154,9 +177,5 @@ func (e *Finished) Text(lang msg.Lang) string {
 	default:
 		m = msg.JobSucceeded.With("duration", took)
 	}
-	lines := []string{m.In(lang)}
-	if e.Problem != nil {
-		lines = append(lines, e.Problem.In(lang))
-	}
-	return strings.Join(lines, "\n")
+	return m
 }

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -33,3 +34,12 @@ func (p Price) Written() string {
 
 // Bytes writes a size for people.
 func Bytes(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
+
+// Sum writes amounts in several currencies for people. It is empty if there are none.
+func Sum(amounts []bidding.Money) string {
+	texts := make([]string, len(amounts))
+	for i, amount := range amounts {
+		texts[i] = amount.String()
+	}
+	return strings.Join(texts, " + ")
+}

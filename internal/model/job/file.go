@@ -106,7 +106,7 @@ func checkShape(setting Setting, values yamlfile.Values) error {
 		splitsItself = true
 	}
 	switch {
-	case values.Mapping && setting.Name != "env":
+	case values.Mapping && setting.Name != "env" && setting.Name != "param", values.Nested && setting.Name != "param":
 		return msg.WantOneValue.With()
 	case values.List && !setting.TakesList():
 		return msg.NotAList.With()

@@ -6,6 +6,8 @@ import (
 	"encoding/hex"
 	"strings"
 	"time"
+
+	"github.com/gpu-snipe/snipe/internal/model/params"
 )
 
 // Then is what becomes of the machine after the job. Empty means stop, if the machine is snipe's to stop.
@@ -81,6 +83,12 @@ type Job struct {
 	Up *Up `json:"up,omitempty"`
 	// Folder names the job's folder, if that is not the run's own.
 	Folder string `json:"folder,omitempty"`
+	// Sweep is set for `snipe sweep`, and InSweep for each of its runs. Those that hold its machines have Trials, and each trial has Values.
+	Sweep   Sweep         `json:"sweep,omitzero"`
+	InSweep SweepRef      `json:"in_sweep,omitzero"`
+	Trials  *Trials       `json:"trials,omitempty"`
+	Values  params.Values `json:"values,omitempty"`
+
 	// File is the job file, if there is one.
 	File string `json:"file,omitempty"`
 	// Cwd is where the job was asked for, which is where it runs on this computer.

@@ -38,7 +38,7 @@ type Up struct {
 // The settings, by what a named machine does with them.
 var (
 	// OneRunSettings make sense for a single job only, so `snipe up` does not take them.
-	OneRunSettings = strings.Fields("machine after name from fresh detach deadline changeover rehearse script")
+	OneRunSettings = append(strings.Fields("machine after name from fresh detach deadline changeover rehearse script"), SweepSettings...)
 	// onceSettings are for one call of `snipe up`, and are not remembered.
 	onceSettings = strings.Fields("clone-after allow-restart")
 	// hardwareSettings choose the machine. Once there is one, the configured defaults no longer apply to them.
@@ -111,7 +111,7 @@ func (d *Draft) Define(def *Definition, cwd string, applyDefaults func() error) 
 func (d *Draft) becomeUp(def *Definition) {
 	d.Name, d.Up, d.Named, d.Command, d.Fresh = def.Name, &Up{Defined: def.Created}, true, []string{"true"}, true
 	d.Machine, d.After, d.From, d.Deadline, d.ScriptFile, d.Detach, d.Rehearse = "", "", "", "", "", false, false
-	d.Checkpoint, d.Output, d.DoneFile, d.ResumeCommand, d.Restarts, d.Changeover = "", "", "", nil, 0, 0
+	d.Checkpoint, d.Output, d.DoneFile, d.ResumeCommand, d.Restarts, d.Changeover, d.Sweep = "", "", "", nil, 0, 0, Sweep{}
 	d.Hold, d.IdleStop = cmp.Or(d.IdleStop, d.Hold), 0
 	d.Eager = d.Eager || !d.Given("eager") // a person is waiting
 	if d.Then != Keep {

@@ -47,7 +47,7 @@ func localPathIn(base, path string) (string, error) {
 func resolveKeyPath(key, value, base string) (string, error) {
 	remote := slices.Contains([]string{"remote-dir", "checkpoint", "output", "done-file", "cache"}, key)
 	switch {
-	case value == "" || !remote && !slices.Contains([]string{"workdir", "script", "data", "tariff"}, key):
+	case value == "" || !remote && !slices.Contains([]string{"workdir", "script", "data", "tariff", "param-file"}, key):
 		return value, nil
 	case strings.ContainsFunc(value, unicode.IsControl): // as in "data\train"
 		return "", msg.BackslashInQuotes.With()

@@ -110,5 +110,15 @@ func settingsOf(j *Job) []Setting {
 		{"directive", textList{&j.Batch.Directives}, "a further `option` for the batch script, such as --mem=64G; repeatable"},
 		{"script", plainText{&j.ScriptFile}, "run my own batch script, this `file`, with its directives"},
 		{"done-file", plainText{&j.DoneFile}, "the job is done, and not started again, once this `path` exists"},
+
+		{"param", textList{&j.Sweep.Params}, "try each of `NAME=A,B,C` in place of {NAME}, crossed with the other parameters; repeatable"},
+		{"param-file", plainText{&j.Sweep.ParamFile}, "try each row of this CSV `file`, whose first row names the parameters"},
+		{"samples", value(&j.Sweep.Samples, parsePositive), "run only `N` of the trials, drawn at random"},
+		{"machines", value(&j.Sweep.Machines, parsePositive), "use up to `N` machines at once, each with --gpus cards (default 1)"},
+		{"trial-gpus", value(&j.Sweep.TrialGPUs, parsePositive), "give each trial `N` of a machine's cards (default 1)"},
+		{"metric", plainText{&j.Sweep.Metric}, "rank the trials by the metric of this `name`"},
+		{"maximize", toggle{&j.Sweep.Maximize}, "more of the metric is better (default: as its name suggests)"},
+		{"minimize", toggle{&j.Sweep.Minimize}, "less of the metric is better"},
+		{"early-stop", toggle{&j.Sweep.EarlyStop}, "end the trials that fall behind the others in the metric"},
 	}
 }

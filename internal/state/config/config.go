@@ -40,6 +40,7 @@ type file struct {
 	Defaults  job.Keys            `yaml:"defaults"`
 	Rates     map[string]rate     `yaml:"exchange_rates"`
 	Schedules map[string]Schedule `yaml:"schedules"`
+	Limits    limits              `yaml:"limits"`
 	KeepAwake *bool               `yaml:"keep_awake"`
 }
 

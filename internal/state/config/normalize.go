@@ -66,7 +66,7 @@ func (c *Config) read(path string, drivers provider.Registry) error {
 			c.mistakes[entryID{"stores", name}] = c.idleKey("stores", name, scheme, scheme+"://")
 		}
 	}
-	return c.checkRates()
+	return cmp.Or(c.checkRates(), c.checkLimits())
 }
 
 // Locate gives a mistake the file and the line of a key, or else of its entry.

@@ -37,7 +37,7 @@ func anyOf(choices ...*Schema) *Schema { return &Schema{AnyOf: choices} }
 func definitions() map[string]*Schema {
 	return map[string]*Schema{
 		"value":  ofType("string", "number", "boolean", "null"),
-		"values": anyOf(defined("value"), listOf(defined("value")), mappingOf(defined("value"))),
+		"values": anyOf(defined("value"), listOf(defined("value")), mappingOf(anyOf(defined("value"), listOf(defined("value"))))),
 	}
 }
 
@@ -87,7 +87,7 @@ func schemaOf(t reflect.Type) *Schema {
 		return anyOf(ofType("boolean"), listOf(defined("value")))
 	case reflect.TypeFor[yamlfile.Values]():
 		return defined("values")
-	case reflect.TypeFor[string](), reflect.TypeFor[yamlfile.Scalar](), reflect.TypeFor[Duration](), reflect.TypeFor[rate]():
+	case reflect.TypeFor[string](), reflect.TypeFor[yamlfile.Scalar](), reflect.TypeFor[Duration](), reflect.TypeFor[rate](), reflect.TypeFor[amount]():
 		return defined("value")
 	}
 	switch t.Kind() {

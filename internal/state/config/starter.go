@@ -16,6 +16,8 @@ const SchemaFile = "config.schema.json"
 type Starter struct {
 	Markets, Hosts                   []string
 	MaxPrice, Webhook, WebhookSecret string
+	// Monthly and Machines are the limits across all runs.
+	Monthly, Machines string
 	// Store is the default one.
 	Store string
 }
@@ -57,6 +59,10 @@ func (s Starter) Text(lang msg.Lang) string {
 	line(false, "stores:")
 	line(false, `  bucket: {url: "s3://my-bucket/snipe", endpoint: "https://oss-cn-hangzhou.aliyuncs.com", access_key: "…", secret_key: "…"}`)
 
+	comment(msg.StarterLimits.With())
+	line(s.Monthly+s.Machines != "", "limits:")
+	line(s.Monthly != "", "  monthly: "+strconv.Quote(cmp.Or(s.Monthly, "300")))
+	line(s.Machines != "", "  machines: "+cmp.Or(s.Machines, "3"))
 	comment(msg.StarterDefaults.With())
 	line(s.MaxPrice+s.Store != "", "defaults:")
 	line(s.MaxPrice != "", "  max_price: "+strconv.Quote(cmp.Or(s.MaxPrice, "2.2")))

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -31,8 +32,14 @@ func (f Files) TryLock(run string) (io.Closer, error) {
 	return tryLock(f.lockPath(run), f.ledger.host.mount)
 }
 
+// MakeFolder makes a run's folder, as taking its lock does too.
+func (f Files) MakeFolder(run string) error { return os.MkdirAll(f.path(run, ""), 0o700) }
+
 // LogPath is this computer's copy of the log in a machine's folder.
 func (f Files) LogPath(run, folder string) string { return f.path(run, folder+".log") }
+
+// MetricsPath is this computer's copy of the metrics in a machine's folder.
+func (f Files) MetricsPath(run, folder string) string { return f.path(run, folder+".metrics") }
 
 // SentPath is the record of the work directory as it was sent.
 func (f Files) SentPath(run string) string { return f.path(run, "sent") }
@@ -56,7 +63,7 @@ func (f Files) SavePrivate(run string, private job.Private) error {
 		return f.ledger.Superseded()
 	}
 	data, err := json.Marshal(privateFile{privateVersion, private})
-	if err != nil {
+	if err = cmp.Or(err, f.MakeFolder(run)); err != nil {
 		return err
 	}
 	return atomicfile.Write(f.path(run, privateName), data)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"database/sql"
 	"errors"
+	"time"
 
 	"github.com/gpu-snipe/snipe/internal/model"
 )
@@ -70,4 +71,9 @@ func (l *Ledger) ChangeMachine(account, instance string, change func(*model.Mach
 // Stops returns the times for which the disks of stopped machines have billed.
 func (l *Ledger) Stops() ([]model.Stop, error) {
 	return records[model.Stop](l, `SELECT stop.value FROM machines, json_each(machines.record, '$.stops') AS stop`)
+}
+
+// LeasesSince returns the leases that may have billed since that time.
+func (l *Ledger) LeasesSince(at time.Time) ([]*model.Lease, error) {
+	return records[*model.Lease](l, `SELECT record FROM leases WHERE record ->> 'ownership' != ? AND coalesce(unixepoch(record ->> 'ended'), ?2) >= ?2`, model.Guest, at.Unix())
 }

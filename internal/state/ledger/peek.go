@@ -26,7 +26,8 @@ func Peek(home string, n int) ([]Label, error) {
 	}
 	defer l.Close()
 	return query(l, scanLabel,
-		`SELECT id, name, open FROM runs WHERE open OR seq IN (SELECT seq FROM runs ORDER BY seq DESC LIMIT ?) ORDER BY seq DESC`, n)
+		// Only a trial's id has a dot. The ledger may be from before they had a column.
+		`SELECT id, name, open FROM runs WHERE id NOT LIKE '%.%' AND open OR seq IN (SELECT seq FROM runs WHERE id NOT LIKE '%.%' ORDER BY seq DESC LIMIT ?) ORDER BY seq DESC`, n)
 }
 
 // openAsItIs opens a ledger of this version or an earlier one.

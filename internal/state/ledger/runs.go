@@ -8,6 +8,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
+// A sweep's trials are runs too, but its own to drive and to list. They are found only by their ids, names and machines.
+
 // Find returns the run with that id, or the latest of that name, or the latest of all if ref is empty.
 // A fetch or a renewal that is over does not count as the latest, unless there is no other run.
 func (l *Ledger) Find(ref string) (*model.State, error) {
@@ -15,7 +17,7 @@ func (l *Ledger) Find(ref string) (*model.State, error) {
 	var states []model.State
 	var err error
 	if ref == "" {
-		states, err = l.states(`WHERE NOT (` + chore + `) ORDER BY seq DESC LIMIT 1`)
+		states, err = l.states(`WHERE NOT trial AND NOT (` + chore + `) ORDER BY seq DESC LIMIT 1`)
 	}
 	if len(states) == 0 && err == nil {
 		states, err = l.states(`WHERE ?1 IN (id, name, '') ORDER BY id = ?1 DESC, seq DESC LIMIT 1`, ref)
@@ -47,25 +49,25 @@ func (l *Ledger) LastScheduled(schedule string) (*model.State, error) {
 
 // OpenIDs returns the ids of the open runs, oldest first.
 func (l *Ledger) OpenIDs() ([]string, error) {
-	return query(l, func(rows *sql.Rows, id *string) error { return rows.Scan(id) }, `SELECT id FROM runs WHERE open = 1 ORDER BY seq`)
+	return query(l, func(rows *sql.Rows, id *string) error { return rows.Scan(id) }, `SELECT id FROM runs WHERE open = 1 AND NOT trial ORDER BY seq`)
 }
 
 // Recent returns every open run and the n latest, newest first.
 func (l *Ledger) Recent(n int) ([]model.State, error) {
-	return l.states(`WHERE open OR seq IN (SELECT seq FROM runs ORDER BY seq DESC LIMIT ?) ORDER BY seq DESC`, n)
+	return l.states(`WHERE open AND NOT trial OR seq IN (SELECT seq FROM runs WHERE NOT trial ORDER BY seq DESC LIMIT ?) ORDER BY seq DESC`, n)
 }
 
 // All returns every run, newest first.
-func (l *Ledger) All() ([]model.State, error) { return l.states(`ORDER BY seq DESC`) }
+func (l *Ledger) All() ([]model.State, error) { return l.states(`WHERE NOT trial ORDER BY seq DESC`) }
 
 // Before returns the n runs that began before the one with that id, newest first.
 func (l *Ledger) Before(id string, n int) ([]model.State, error) {
-	return l.states(`WHERE seq < (SELECT seq FROM runs WHERE id = ?) ORDER BY seq DESC LIMIT ?`, id, n)
+	return l.states(`WHERE NOT trial AND seq < (SELECT seq FROM runs WHERE id = ?) ORDER BY seq DESC LIMIT ?`, id, n)
 }
 
 // After returns the n runs that began after the one with that id, or the first n if id is empty, oldest first.
 func (l *Ledger) After(id string, n int) ([]model.State, error) {
-	return l.states(`WHERE seq > coalesce((SELECT seq FROM runs WHERE id = ?), 0) ORDER BY seq LIMIT ?`, id, n)
+	return l.states(`WHERE NOT trial AND seq > coalesce((SELECT seq FROM runs WHERE id = ?), 0) ORDER BY seq LIMIT ?`, id, n)
 }
 
 func (l *Ledger) states(where string, args ...any) ([]model.State, error) {

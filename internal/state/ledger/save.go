@@ -56,8 +56,8 @@ func writeOrder(tx *sql.Tx, pool string, order *model.Order) error {
 }
 
 func writeRun(tx *sql.Tx, s *model.State) error {
-	err := execWithRecord(tx, s.Run, `INSERT INTO runs (id, pool, name, schedule, open, run) VALUES (?, ?, ?, nullif(?, ''), ?, ?)
-		ON CONFLICT (id) DO UPDATE SET open = excluded.open, run = excluded.run`, s.ID, s.Pool.ID, s.Name, s.Job.Firing.Schedule, s.Closed.IsZero())
+	err := execWithRecord(tx, s.Run, `INSERT INTO runs (id, pool, name, schedule, sweep, trial, open, run) VALUES (?, ?, ?, nullif(?, ''), nullif(?, ''), ?, ?, ?)
+		ON CONFLICT (id) DO UPDATE SET open = excluded.open, run = excluded.run`, s.ID, s.Pool.ID, s.Name, s.Job.Firing.Schedule, s.Job.InSweep.ID, s.Job.IsTrial(), s.Closed.IsZero())
 	if a := s.Attempt(); err == nil && a != nil {
 		err = execWithRecord(tx, a, `INSERT OR REPLACE INTO attempts (run, number, attempt) VALUES (?, ?, ?)`, s.ID, a.Number)
 	}

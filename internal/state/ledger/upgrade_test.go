@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"database/sql"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -25,7 +26,11 @@ func newOldLedger(t *testing.T) oldLedger {
 	home := released.Named(t, "running-detached").Restore(t, t.TempDir())
 	l := &Ledger{home: home, db: connect(filepath.Join(home, fileName), writeOptions)}
 	t.Cleanup(func() { _ = l.Close() })
-	return oldLedger{l, must(l.OpenIDs())[0]}
+	return oldLedger{l, oldLedger{Ledger: l}.open()[0]}
+}
+
+func (o oldLedger) open() []string {
+	return must(query(o.Ledger, func(rows *sql.Rows, id *string) error { return rows.Scan(id) }, `SELECT id FROM runs WHERE open`))
 }
 
 func (o oldLedger) version() int { return must(knownVersion(o.db, "main")) }
@@ -116,7 +121,7 @@ func TestAMirrorFollowsTheOldReleaseAndPassesOnlyRequestsBack(t *testing.T) {
 	if !must(old.StopFlags().StopRequested(run.ID)) || sends != 1 {
 		t.Error("the old release knows nothing of the stop, or of the request to the market")
 	}
-	if _, err := os.Stat(old.Files().path(run.ID, privateName)); err != nil || len(must(old.OpenIDs())) != 1 {
+	if _, err := os.Stat(old.Files().path(run.ID, privateName)); err != nil || len(old.open()) != 1 {
 		t.Errorf("the run was closed for the old release: %v", err)
 	}
 

@@ -94,6 +94,7 @@ func (m *Machines) hasRunningJob(b *boot) bool {
 }
 
 // Train is the job `train EPOCHS [STATUS]`. An epoch takes a minute, and is saved and resumed from.
+// With the variable SNIPE_PARAM_LOSS it also reports a loss, which falls towards that number.
 func Train(ctx context.Context, job jobshell.Job) (int, error) {
 	log, err := os.OpenFile(job.Folder.Path(protocol.JobLogFile), os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
@@ -127,6 +128,9 @@ func Train(ctx context.Context, job jobshell.Job) (int, error) {
 		}
 		epoch++
 		fmt.Fprintf(log, "%d ", epoch)
+		if floor, err := strconv.ParseFloat(env["SNIPE_PARAM_LOSS"], 64); err == nil {
+			fmt.Fprintf(log, "epoch %d/%d loss: %v\n", epoch, epochs, floor+1/float64(epoch))
+		}
 		if dir := env["SNIPE_CHECKPOINT_DIR"]; dir != "" {
 			// Its size is the epoch: the file system's clock is real, and all but stands still here.
 			if err := os.WriteFile(filepath.Join(dir, "epoch"), make([]byte, epoch), 0o600); err != nil {
@@ -138,5 +142,5 @@ func Train(ctx context.Context, job jobshell.Job) (int, error) {
 		fmt.Fprintln(log, "CUDA out of memory")
 	}
 	results := filepath.Join(job.Dir, "results")
-	return status, errors.Join(os.MkdirAll(results, 0o700), os.WriteFile(filepath.Join(results, "summary"), []byte("done"), 0o600))
+	return status, errors.Join(os.MkdirAll(results, 0o700), os.WriteFile(filepath.Join(results, "summary"), []byte("done"+env["SNIPE_TRIAL"]), 0o600))
 }

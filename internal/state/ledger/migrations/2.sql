@@ -110,3 +110,15 @@ CREATE TABLE answers (
 	value    BLOB NOT NULL
 );
 CREATE TABLE reservations (answer INTEGER NOT NULL REFERENCES answers (id) ON DELETE CASCADE, offer TEXT NOT NULL, cards INTEGER NOT NULL);
+
+-- A sweep's runs hold its machines or fetch from them, unless they are marked as its trials.
+CREATE TABLE sweeps (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, record TEXT NOT NULL);
+CREATE TABLE trials (
+	sweep  TEXT NOT NULL REFERENCES sweeps (id),
+	number INTEGER NOT NULL,
+	record TEXT NOT NULL,
+	PRIMARY KEY (sweep, number)
+);
+ALTER TABLE runs ADD COLUMN sweep TEXT;
+ALTER TABLE runs ADD COLUMN trial INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX runs_by_sweep ON runs (sweep) WHERE sweep IS NOT NULL;
