@@ -192,6 +192,11 @@ func TestSlurm(t *testing.T) {
 		u.snipe(0, onHPC("--queue pair --time 1h --", report)...).prints(want("pair 1:00:00", 4*time.Minute))
 	})
 
+	t.Run("a sweep", func(t *testing.T) {
+		t.Parallel()
+		c.user(t).sweeps("--on hpc --queue pair --machines 2")
+	})
+
 	t.Run("with a drained node", func(t *testing.T) {
 		t.Parallel()
 		u := c.user(t)

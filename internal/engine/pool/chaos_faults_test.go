@@ -186,9 +186,14 @@ func (h *history) laptopFaults(e extent) []fault {
 			default:
 			}
 		}},
+	}
+	if h.trials > 0 {
+		return append(all, h.sweepFaults()...)
+	}
+	all = append(all, []fault{
 		{stopCommand, h.inOtherProcess(func(p *process, run *model.State) { h.stop(p, run.ID) })},
 		{statusCommand, h.inOtherProcess(func(p *process, run *model.State) { Refresh(p.ctx, p.env, run) })},
-	}
+	}...)
 	// A fetch that starts a machine is a run of its own, outside the budget, and beside any later command.
 	if h.budget == 0 && len(h.commands) == 1 {
 		all = append(all, fault{fetchCommand, h.inOtherProcess(func(p *process, run *model.State) {

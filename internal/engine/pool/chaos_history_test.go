@@ -95,6 +95,9 @@ func (h *history) play() []string {
 	h.stageWrongClock()
 	h.stageRequestFaults()
 	h.stageSpotSpells()
+	if h.trials > 0 {
+		return h.playSweep()
+	}
 	for _, c := range h.commands {
 		h.stageFaults()
 		h.carryOut(c, h.random.IntN(h.kills+1))
@@ -107,7 +110,7 @@ func (h *history) play() []string {
 	h.finishOpenRuns()
 	h.repeatUnfinishedRun()
 	time.Sleep(time.Minute) // for the last agent to leave
-	return h.verdict()
+	return h.verdict(judges)
 }
 
 // carryOut has one process after another work on a command. All but the last are killed.

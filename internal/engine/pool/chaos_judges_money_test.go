@@ -100,7 +100,11 @@ func (b *billWatch) read() {
 	if spent <= b.h.budget {
 		b.unguardedInBudget = b.h.w.machines.TimeUnguarded()
 	}
-	if len(on) > 1 && b.atOnce == nil && !b.h.startsMachineToFetch() {
+	most := max(b.h.machines, 1)
+	if b.h.machines > 0 && b.h.struck(visit) { // one that is left on for its visitor is no longer the sweep's
+		most++
+	}
+	if len(on) > most && b.atOnce == nil && !b.h.startsMachineToFetch() {
 		b.atOnce = []string{fmt.Sprintf("%v bill at once at %s", on, timeOfDay(time.Now()))}
 	}
 }

@@ -39,7 +39,7 @@ var judges = map[string]func(*history) []string{
 }
 
 // verdict returns each violation after its judge's name.
-func (h *history) verdict() (violations []string) {
+func (h *history) verdict(judges map[string]func(*history) []string) (violations []string) {
 	h.bills.stop()
 	h.final = h.states()
 	for name, judge := range judges {

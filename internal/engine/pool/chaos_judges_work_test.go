@@ -48,14 +48,18 @@ func (h *history) judgeLogs() (violations []string) {
 // judgeRepeats finds a job that ran in two places at once, or again after its end.
 func (h *history) judgeRepeats() (violations []string) {
 	for _, run := range h.states() {
-		executions := h.jobs.of(run.ID)
-		for i := 1; i < len(executions); i++ {
-			switch before := executions[i-1]; {
-			case before.ended.IsZero() || before.ended.After(executions[i].began):
-				violations = append(violations, "the job ran twice at once")
-			case before.finished && !h.endWasHidden(before):
-				violations = append(violations, "the job was run again after it had ended")
-			}
+		violations = append(violations, repeats(h.jobs.of(run.ID), h.endWasHidden)...)
+	}
+	return violations
+}
+
+func repeats(executions []execution, endWasHidden func(execution) bool) (violations []string) {
+	for i := 1; i < len(executions); i++ {
+		switch before := executions[i-1]; {
+		case before.ended.IsZero() || before.ended.After(executions[i].began):
+			violations = append(violations, "the job of "+before.run+" ran twice at once")
+		case before.finished && !endWasHidden(before):
+			violations = append(violations, "the job of "+before.run+" was run again after it had ended")
 		}
 	}
 	return violations

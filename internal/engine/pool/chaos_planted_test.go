@@ -156,8 +156,10 @@ var plantedBugs = map[string]plantedBug{
 
 func TestEveryJudgeCatchesAPlantedBug(t *testing.T) {
 	t.Parallel()
-	untried := maps.Clone(judges)
-	for name, bug := range plantedBugs {
+	untried, all := maps.Clone(judges), maps.Clone(plantedBugs)
+	maps.Copy(untried, sweepJudges)
+	maps.Copy(all, plantedSweepBugs)
+	for name, bug := range all {
 		delete(untried, bug.judge)
 		t.Run(name, func(t *testing.T) {
 			s := bug.scenario()

@@ -41,6 +41,8 @@ type scenario struct {
 	work time.Duration
 	// repeatable is set if the last run, started again on a calm day, is sure to get a machine and finish.
 	repeatable bool
+	// trials is set if the one command is a sweep, on up to that many machines.
+	trials, machines int
 }
 
 // command is one thing that the user types.
@@ -81,6 +83,7 @@ var families = []family{
 	{"spot", (*scenario).drawSpot}, {"both", (*scenario).drawBoth}, {"clone", (*scenario).drawClone}, {"other", (*scenario).drawOtherMarket},
 	{"named", (*scenario).drawNamedRuns}, {"other", (*scenario).drawOtherMarket}, {"autodl", (*scenario).drawAutoDL}, {"other", (*scenario).drawOtherMarket},
 	{"cluster", (*scenario).drawCluster}, {"kept", (*scenario).drawKeptMachine}, {"other", (*scenario).drawOtherMarket}, {"deadline", (*scenario).drawDeadline},
+	{"sweep", (*scenario).drawSweep}, {"sweep", (*scenario).drawSweep},
 }
 
 const (

@@ -163,7 +163,7 @@ func TestAJobMovesBackToSpotWithItsWork(t *testing.T) {
 		w.wantInTime()
 		w.wantVast(1, "stopped")
 		w.wantChat("ssh -p", "ssh -p", "Job finished")
-		if violations, epochs := h.verdict(), strings.Fields(w.output()); len(violations) > 0 || len(epochs) != 10 {
+		if violations, epochs := h.verdict(judges), strings.Fields(w.output()); len(violations) > 0 || len(epochs) != 10 {
 			w.Errorf("%q after the epochs %v", violations, epochs)
 		}
 	})
