@@ -8,6 +8,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/sweep"
 	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/model/plot"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -18,7 +19,7 @@ const (
 )
 
 // Charts returns the curves of a run or of a sweep's best trials, one chart for each metric. Without names it picks the likeliest.
-func (s *Service) Charts(ctx context.Context, ref string, names []string) ([]view.Chart, error) {
+func (s *Service) Charts(ctx context.Context, ref string, names []string) ([]plot.Chart, error) {
 	found, trial, err := sweep.Find(s.env.Ledger, ref)
 	if err != nil {
 		return nil, err
@@ -40,7 +41,7 @@ func (s *Service) Charts(ctx context.Context, ref string, names []string) ([]vie
 	return view.Charts(run.Name, names, []view.Labelled{{Label: run.Name, Record: record}})
 }
 
-func (s *Service) sweepCharts(found *model.Sweep, names []string) ([]view.Chart, error) {
+func (s *Service) sweepCharts(found *model.Sweep, names []string) ([]plot.Chart, error) {
 	results, err := s.resultsOf(found, "")
 	if err != nil {
 		return nil, err

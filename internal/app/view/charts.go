@@ -3,21 +3,11 @@ package view
 import (
 	"slices"
 
+	"github.com/gpu-snipe/snipe/internal/model/plot"
+
 	"github.com/gpu-snipe/snipe/internal/model/metric"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
-
-// Chart is one metric of one run or several.
-type Chart struct {
-	Metric string  `json:"metric"`
-	Curves []Curve `json:"curves"`
-}
-
-// Curve is one run's part of a chart.
-type Curve struct {
-	Label  string         `json:"label"`
-	Points []metric.Point `json:"points"`
-}
 
 // Labelled is a run's metrics, with what its curves are called.
 type Labelled struct {
@@ -26,7 +16,7 @@ type Labelled struct {
 }
 
 // Charts returns a chart for each of the names. It refuses one that none of the runs has reported. whose is what that message calls them.
-func Charts(whose string, names []string, runs []Labelled) (charts []Chart, err error) {
+func Charts(whose string, names []string, runs []Labelled) (charts []plot.Chart, err error) {
 	var known []string
 	for _, run := range runs {
 		for _, series := range run.Record.Distinct() {
@@ -37,10 +27,10 @@ func Charts(whose string, names []string, runs []Labelled) (charts []Chart, err 
 		return nil, msg.NoMetrics.With("run", whose)
 	}
 	for _, name := range names {
-		chart := Chart{Metric: name}
+		chart := plot.Chart{Metric: name}
 		for _, run := range runs {
 			if series := run.Record.Find(name); series != nil {
-				chart.Curves = append(chart.Curves, Curve{run.Label, series.Points()})
+				chart.Curves = append(chart.Curves, plot.Curve{Label: run.Label, Points: series.Points()})
 			}
 		}
 		if len(chart.Curves) == 0 {

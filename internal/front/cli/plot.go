@@ -8,9 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpu-snipe/snipe/internal/app/view"
 	"github.com/gpu-snipe/snipe/internal/base/home"
-	"github.com/gpu-snipe/snipe/internal/front/plot"
+	"github.com/gpu-snipe/snipe/internal/model/plot"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -22,7 +21,7 @@ func (c sweepCommands) plotCommand() *cobra.Command {
 		Example: `  snipe plot
   snipe plot lr --metric loss --to loss.png`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			draw, known := map[string]func([]view.Chart) ([]byte, error){".png": plot.PNG, ".svg": plot.SVG}[strings.ToLower(filepath.Ext(file))]
+			draw, known := map[string]func([]plot.Chart) ([]byte, error){".png": plot.PNG, ".svg": plot.SVG}[strings.ToLower(filepath.Ext(file))]
 			if file != "" && !known {
 				return msg.BadPlotFile.With("file", file)
 			}
@@ -53,7 +52,7 @@ func (c sweepCommands) plotCommand() *cobra.Command {
 	return cmd
 }
 
-func (c sweepCommands) writePicture(file string, charts []view.Chart, draw func([]view.Chart) ([]byte, error)) error {
+func (c sweepCommands) writePicture(file string, charts []plot.Chart, draw func([]plot.Chart) ([]byte, error)) error {
 	picture, err := draw(charts)
 	if err == nil {
 		err = os.WriteFile(file, picture, 0o644)

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/guptarohit/asciigraph"
-
-	"github.com/gpu-snipe/snipe/internal/app/view"
 )
 
 var colors = []asciigraph.AnsiColor{
@@ -16,7 +14,7 @@ var colors = []asciigraph.AnsiColor{
 }
 
 // Text draws the charts for a terminal of that width. Without color, each of several curves is drawn with its number.
-func Text(charts []view.Chart, width int, color bool) string {
+func Text(charts []Chart, width int, color bool) string {
 	const height, margin, widest = 12, 16, 100
 	columns := max(min(width-margin, widest), 10)
 	var drawn []string

@@ -7,10 +7,21 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpu-snipe/snipe/internal/app/view"
 	"github.com/gpu-snipe/snipe/internal/model/metric"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
+
+// Chart is one metric of one run or several.
+type Chart struct {
+	Metric string  `json:"metric"`
+	Curves []Curve `json:"curves"`
+}
+
+// Curve is one run's part of a chart.
+type Curve struct {
+	Label  string         `json:"label"`
+	Points []metric.Point `json:"points"`
+}
 
 // line is the finite points of a curve.
 type line struct {
@@ -22,7 +33,7 @@ type line struct {
 type extent struct{ from, to float64 }
 
 // linesOf returns what can be drawn of a chart. Neither extent is empty.
-func linesOf(chart view.Chart) (lines []line, x, y extent) {
+func linesOf(chart Chart) (lines []line, x, y extent) {
 	var xs, ys []float64
 	for _, curve := range chart.Curves {
 		l := line{label: strings.Join(strings.Fields(msg.Plain(curve.Label)), " ")}
@@ -56,6 +67,6 @@ func extentOf(values []float64) extent {
 
 func tick(v float64) string { return metric.Value(v).String() }
 
-func title(chart view.Chart) string {
+func title(chart Chart) string {
 	return strings.Join(strings.Fields(msg.Plain(chart.Metric)), " ")
 }

@@ -11,8 +11,6 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/go-analyze/charts/chartdraw"
 	"github.com/go-analyze/charts/chartdraw/drawing"
-
-	"github.com/gpu-snipe/snipe/internal/app/view"
 )
 
 const pictureWidth, chartHeight = 960, 480
@@ -20,7 +18,7 @@ const pictureWidth, chartHeight = 960, 480
 var inks = []string{"1f77b4", "ff7f0e", "2ca02c", "d62728", "9467bd", "8c564b", "e377c2", "7f7f7f"}
 
 // PNG draws the charts, one below the other.
-func PNG(charts []view.Chart) ([]byte, error) {
+func PNG(charts []Chart) ([]byte, error) {
 	page := image.NewRGBA(image.Rect(0, 0, pictureWidth, chartHeight*len(charts)))
 	for i, chart := range charts {
 		var drawn chartdraw.ImageWriter
@@ -39,7 +37,7 @@ func PNG(charts []view.Chart) ([]byte, error) {
 }
 
 // SVG is [PNG] in that format.
-func SVG(charts []view.Chart) ([]byte, error) {
+func SVG(charts []Chart) ([]byte, error) {
 	var out bytes.Buffer
 	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d">`, pictureWidth, chartHeight*len(charts))
 	for i, chart := range charts {
@@ -53,7 +51,7 @@ func SVG(charts []view.Chart) ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-func render(chart view.Chart, format chartdraw.RendererProvider, out io.Writer) error {
+func render(chart Chart, format chartdraw.RendererProvider, out io.Writer) error {
 	lines, x, y := linesOf(chart)
 	label := func(v any) string {
 		value, _ := v.(float64)
