@@ -63,6 +63,10 @@ notify:
   #   url: "${SERVERCHAN_KEY}"
   #   events: [acquired, finished, billing] # default: all
   #   per_day: 1000                         # default: the free plan's
+  # bot: # takes commands while the daemon runs; `snipe notify feishu` makes one with no entry here
+  #   url: "https://api.telegram.org/bot${TELEGRAM_TOKEN}"
+  #   to: 123456789
+  #   allow: [123456789] # whose commands it takes
   # mail: {url: "smtps://me@qq.com@smtp.qq.com", secret: "${QQ_MAIL_CODE}", to: me@example.org}
   # desktop: {command: [sh, -c, 'notify-send snipe "$SNIPE_TEXT"']}
 
@@ -90,6 +94,13 @@ defaults:
   every: 10m
   # max_price: 2.2
   # store: bucket
+
+# What the chat and the page can start. Each is a job file, or its keys.
+# jobs: {train: train.yaml}
+
+# What the page, a coding assistant (mcp) or a chat channel may spend in a month, use and send. See docs/remote-control.md.
+# rights:
+#   page: {spend: 100, accounts: [autodl], folders: [~/project]}
 
 # Fired by `snipe daemon`. job is a job file, or its keys.
 # schedules:

@@ -49,4 +49,8 @@ var discord = service{
 		}
 		return &Error{RetryAfter: retry.Seconds(reply.RetryAfter), reason: "refused: " + reply.Message}
 	}),
+
+	sendPicture: posting(func(request *resty.Request, _ target, m Message) {
+		attach(request, "files[0]", m.Picture).SetMultipartFormData(map[string]string{"payload_json": "{}"})
+	}, func([]byte) *Error { return nil }),
 }

@@ -36,6 +36,16 @@ type Message struct {
 	Priority Priority `json:"priority"`
 	// Event is optional JSON, passed on to a generic webhook or a command.
 	Event json.RawMessage `json:"event,omitempty"`
+	// Picture is an optional PNG file. It follows the text on Telegram, WeCom, Discord and a Feishu app, and is left out elsewhere.
+	Picture []byte `json:"picture,omitempty"`
+	// Buttons are shown on Telegram and by a Feishu app.
+	Buttons []Button `json:"buttons,omitempty"`
+}
+
+// Button sends its data, of at most 64 bytes, to whoever listens for the bot.
+type Button struct {
+	Label string `json:"label"`
+	Data  string `json:"data"`
 }
 
 // Config describes a channel.
@@ -46,7 +56,7 @@ type Config struct {
 	Kind string `json:"kind,omitempty"`
 	// Secret signs messages, or is the token or password that goes with the URL.
 	Secret string `json:"secret,omitempty"`
-	// To is Telegram's chat, OneBot's group, PushPlus's topic, or e-mail addresses.
+	// To is Telegram's chat, a Feishu app's person or group, OneBot's group, PushPlus's topic, or e-mail addresses.
 	To string `json:"to,omitempty"`
 	// Keyword starts every message, for robots that drop messages without it.
 	Keyword string `json:"keyword,omitempty"`
@@ -137,6 +147,16 @@ func parseAddress(config Config) (*url.URL, error) {
 	return u, nil
 }
 
+// To returns the channel for another chat of the same bot.
+func (c *Channel) To(chat string) *Channel {
+	other := *c
+	if other.target.To != chat {
+		other.target.To = chat
+		other.target.drop("message_thread_id")
+	}
+	return &other
+}
+
 // Kind returns the service that the channel speaks to, as Config.Kind names it.
 func (c *Channel) Kind() string { return c.service.kind }
 
@@ -152,6 +172,9 @@ func (c *Channel) Send(ctx context.Context, m Message) error {
 	m.Priority = cmp.Or(m.Priority, Normal)
 	failure := c.service.send(ctx, c.target, m)
 	if failure == nil {
+		if len(m.Picture) > 0 && c.service.sendPicture != nil {
+			_ = c.service.sendPicture(ctx, c.target, m) // to try again would repeat the text
+		}
 		return nil
 	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {

@@ -1,6 +1,7 @@
 package notifier
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/hmac"
@@ -63,6 +64,15 @@ func refusal(reply *http.Response, said *Error, now time.Time) *Error {
 		failure.RetryAfter = day
 	}
 	return failure
+}
+
+// buttonsInARow fit a phone's width.
+const buttonsInARow = 3
+
+// attach makes the request a form with a picture in that field.
+func attach(request *resty.Request, field string, picture []byte) *resty.Request {
+	request.Header.Del("Content-Type")
+	return request.SetMultipartField(field, "plot.png", "image/png", bytes.NewReader(picture))
 }
 
 // withBearer sets the header itself: resty would warn on the terminal about a token over plain HTTP.

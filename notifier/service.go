@@ -24,6 +24,8 @@ type service struct {
 	aim func(*target) error
 	// send tries once.
 	send func(ctx context.Context, t target, m Message) *Error
+	// sendPicture is nil for a service that takes none.
+	sendPicture func(ctx context.Context, t target, m Message) *Error
 }
 
 // target is where a channel's messages go.
@@ -32,9 +34,11 @@ type target struct {
 	url url.URL
 	// key is a secret that was in the URL, and belongs in the body.
 	key string
+	// token is a Feishu app's.
+	token *accessToken
 }
 
-var services = []service{feishu, dingtalk, wecom, slack, discord, telegram, serverChan, pushPlus, bark, ntfy, oneBot, autodl, email, command, webhook}
+var services = []service{feishuApp, feishu, dingtalk, wecom, slack, discord, telegram, serverChan, pushPlus, bark, ntfy, oneBot, autodl, email, command, webhook}
 
 // owns reports whether a URL is the service's own.
 func (s service) owns(u *url.URL) bool {

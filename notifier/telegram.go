@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -48,6 +49,25 @@ var telegram = service{
 		}
 		return failure
 	},
+
+	sendPicture: func(ctx context.Context, t target, m Message) *Error {
+		t.url.Path = strings.TrimSuffix(t.url.Path, "sendMessage") + "sendPhoto" // the query may name a thread
+		return posting(func(request *resty.Request, t target, m Message) {
+			attach(request, "photo", m.Picture).SetMultipartFormData(map[string]string{"chat_id": t.To})
+		}, func(body []byte) *Error {
+			failure, _ := judgeTelegram(body)
+			return failure
+		})(ctx, t, m)
+	},
+}
+
+type telegramKeyboard struct {
+	Rows [][]telegramButton `json:"inline_keyboard"`
+}
+
+type telegramButton struct {
+	Text string `json:"text"`
+	Data string `json:"callback_data"`
 }
 
 func isInteger(text string) bool {
@@ -63,6 +83,14 @@ func encodeTelegram(request *resty.Request, t target, m Message) {
 		Previews struct {
 			Disabled bool `json:"is_disabled"`
 		} `json:"link_preview_options"`
+		Keyboard telegramKeyboard `json:"reply_markup,omitzero"`
+	}
+	for buttons := range slices.Chunk(m.Buttons, buttonsInARow) {
+		var row []telegramButton
+		for _, b := range buttons {
+			row = append(row, telegramButton{b.Label, b.Data})
+		}
+		body.Keyboard.Rows = append(body.Keyboard.Rows, row)
 	}
 	body.Chat = json.RawMessage(t.To)
 	if !isInteger(t.To) {

@@ -169,6 +169,11 @@ func (c Client) SetLimits(ctx context.Context, limits protocol.Limits) error {
 	return c.post(ctx, protocol.VerbLimits, limits, nil)
 }
 
+// Extend tells a running agent of limits that the user has raised. It may be repeated.
+func (c Client) Extend(ctx context.Context, extension protocol.Extension) error {
+	return c.post(ctx, protocol.VerbExtend, extension, nil)
+}
+
 // TakeOver claims the telling of the chat and the stopping of the machine.
 // It reports false if the agent, believing itself alone, has claimed them.
 func (c Client) TakeOver(ctx context.Context, attempt int) (first bool, err error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/sweep"
 	"github.com/gpu-snipe/snipe/internal/model"
+	"github.com/gpu-snipe/snipe/internal/model/metric"
 	"github.com/gpu-snipe/snipe/internal/model/plot"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -18,48 +19,98 @@ const (
 	mostCharts = 4
 )
 
-// Charts returns the curves of a run or of a sweep's best trials, one chart for each metric. Without names it picks the likeliest.
-func (s *Service) Charts(ctx context.Context, ref string, names []string) ([]plot.Chart, error) {
-	found, trial, err := sweep.Find(s.env.Ledger, ref)
-	if err != nil {
-		return nil, err
-	}
-	if found != nil {
-		if s.refreshSweep(ctx, found); trial == nil {
-			return s.sweepCharts(found, names)
-		}
-	}
-	run, err := s.env.Ledger.Find(ref)
-	if err != nil {
-		return nil, err
-	}
-	record := attempt.Metrics(s.env.Ledger, s.refresh(ctx, run).State)
-	if len(names) == 0 {
-		names = record.Summary().Names()
-		names = names[:min(len(names), mostCharts)]
-	}
-	return view.Charts(run.Name, names, []view.Labelled{{Label: run.Name, Record: record}})
+// Curves are the metrics of a run, or of a sweep's best trials.
+type Curves struct {
+	name string
+	runs []view.Labelled
+	// likeliest are the metrics that are drawn unasked.
+	likeliest []string
+	// tried counts a sweep's trials that have run.
+	tried int
 }
 
-func (s *Service) sweepCharts(found *model.Sweep, names []string) ([]plot.Chart, error) {
-	results, err := s.resultsOf(found, "")
-	if err != nil {
-		return nil, err
+// Charts returns one chart for each metric. Without names it picks the likeliest.
+func (c Curves) Charts(names ...string) ([]plot.Chart, error) {
+	if len(names) == 0 {
+		names = c.likeliest
 	}
-	var records []view.Labelled
-	tried := slices.DeleteFunc(results.Rows, func(row view.TrialRow) bool { return row.Seconds == 0 })
-	for _, row := range tried[:min(len(tried), mostCurves)] {
-		run, err := s.env.Ledger.Find(row.ID)
-		if err != nil {
-			return nil, err
+	return view.Charts(c.name, names, c.runs)
+}
+
+// OfCards returns a chart of the load and one of the memory of a run's cards, with a curve for each card. A sweep has none.
+func (c Curves) OfCards() []plot.Chart {
+	if c.tried > 0 || len(c.runs) == 0 {
+		return nil
+	}
+	return view.CardCharts(c.runs[0].Record)
+}
+
+// Names lists the job's own metrics, the likeliest first, and those of its cards.
+func (c Curves) Names() (own, cards []string) {
+	own = slices.Clone(c.likeliest)
+	for _, run := range c.runs {
+		for _, name := range run.Record.Summary().Names() {
+			if !slices.ContainsFunc(own, func(other string) bool { return metric.SameName(name, other) }) {
+				own = append(own, name)
+			}
 		}
-		records = append(records, view.Labelled{Label: run.Job.Values.String(), Record: attempt.Metrics(s.env.Ledger, run)})
+		for _, series := range run.Record.Series {
+			if series.Source == metric.FromCards && !slices.Contains(cards, series.Name) {
+				cards = append(cards, series.Name)
+			}
+		}
 	}
-	if len(tried) > mostCurves {
-		s.say(msg.PlotsBestOnly.With("count", mostCurves, "total", len(tried)))
+	return own, cards
+}
+
+// Curves returns them as fresh as they can be had.
+func (s *Service) Curves(ctx context.Context, ref string) (Curves, error) {
+	if found, _, _ := sweep.Find(s.env.Ledger, ref); found != nil {
+		s.refreshSweep(ctx, found)
+	} else if run, err := s.env.Ledger.Find(ref); err == nil { // an error is met again below
+		s.refresh(ctx, run)
 	}
-	if len(names) == 0 && results.Goal.Metric != "" {
-		names = []string{results.Goal.Metric}
+	curves, err := s.Records().Curves(ref)
+	if curves.tried > mostCurves {
+		s.say(msg.PlotsBestOnly.With("count", mostCurves, "total", curves.tried))
 	}
-	return view.Charts(found.Name, names, records)
+	return curves, err
+}
+
+// Curves returns them as this computer has them.
+func (r *Records) Curves(ref string) (Curves, error) {
+	found, trial, err := sweep.Find(r.ledger, ref)
+	if err != nil {
+		return Curves{}, err
+	}
+	if found != nil && trial == nil {
+		return r.sweepCurves(found)
+	}
+	run, err := r.ledger.Find(ref)
+	if err != nil {
+		return Curves{}, err
+	}
+	record := attempt.Metrics(r.ledger, run)
+	names := record.Summary().Names()
+	return Curves{name: run.Name, runs: []view.Labelled{{Label: run.Name, Record: record}}, likeliest: names[:min(len(names), mostCharts)]}, nil
+}
+
+func (r *Records) sweepCurves(found *model.Sweep) (Curves, error) {
+	results, err := r.resultsOf(found, "")
+	if err != nil {
+		return Curves{}, err
+	}
+	tried := slices.DeleteFunc(results.Rows, func(row view.TrialRow) bool { return row.Seconds == 0 })
+	curves := Curves{name: found.Name, tried: len(tried)}
+	for _, row := range tried[:min(len(tried), mostCurves)] {
+		run, err := r.ledger.Find(row.ID)
+		if err != nil {
+			return Curves{}, err
+		}
+		curves.runs = append(curves.runs, view.Labelled{Label: run.Job.Values.String(), Record: attempt.Metrics(r.ledger, run)})
+	}
+	if results.Goal.Metric != "" {
+		curves.likeliest = []string{results.Goal.Metric}
+	}
+	return curves, nil
 }

@@ -26,8 +26,8 @@ type RunStatus struct {
 	Guard     *protocol.Report `json:"guard,omitempty"`
 	guardNote *msg.Message
 	// Progress is what its job has last reported, and Sweep where the sweep stands that it serves.
-	Progress *view.Progress `json:"progress,omitempty"`
-	Sweep    *SweepStatus   `json:"sweep,omitempty"`
+	Progress *event.Report `json:"progress,omitempty"`
+	Sweep    *SweepStatus  `json:"sweep,omitempty"`
 	// Events are set only by [Service.Get].
 	Events []event.Event `json:"events,omitempty"`
 }

@@ -9,6 +9,9 @@ import (
 // Machine is one that snipe holds or has left. Its JSON is that of `snipe machines --json`.
 type Machine = pool.Held
 
+// MachineOn is the state of one that a run keeps on.
+const MachineOn = pool.HeldOn
+
 // Machines lists the named machines, and then the others that a run holds or that snipe has made.
 func (s *Service) Machines(ctx context.Context) ([]Machine, error) {
 	return pool.Inventory(ctx, s.Showing(NoticesTo(s.say)).env, s.say)

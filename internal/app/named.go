@@ -19,6 +19,7 @@ type UpRequest struct {
 	Draft *job.Draft
 	// WithoutGPU starts it in the market's cheap mode. New rents another machine for the name.
 	WithoutGPU, New bool
+	Caller          job.Caller
 }
 
 // Up gets a named machine or starts it again, prepares it, and returns the exit status.
@@ -43,10 +44,19 @@ func (s *Service) Up(ctx context.Context, request UpRequest) (int, error) {
 	if err := draft.Settle(cwd, os.LookupEnv); err != nil {
 		return 0, err
 	}
+	draft.Caller = request.Caller
 	env, stop := s.withHeartbeat(ctx)
 	defer stop()
 	defer s.hosts.follow(ctx)
 	return pool.Up(ctx, env, pool.UpRequest{Definition: def, Job: draft.Job, WithoutGPU: request.WithoutGPU, New: request.New})
+}
+
+// MachineNames lists the named machines.
+func (s *Service) MachineNames() []string { return s.env.Ledger.Definitions().Names() }
+
+// Definition returns what `snipe up` remembers of a named machine.
+func (s *Service) Definition(name string) (*job.Definition, error) {
+	return s.env.Ledger.Definitions().Get(name)
 }
 
 // definitionFor returns a machine's definition, or an empty one if the name is free.

@@ -55,7 +55,7 @@ func (a *App) loadConfig(path string, mayBeMissing bool) (*config.Config, error)
 	}
 	home, homeErr := a.StateDir()
 	if homeErr == nil { // without a state folder there are no logins
-		err = cfg.UseLogins(login.In(home))
+		err = cmp.Or(cfg.UseLogins(login.In(home)), cfg.UseBots(login.BotsIn(home)))
 	}
 	return cfg, err
 }

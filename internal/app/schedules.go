@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
+	"github.com/gpu-snipe/snipe/internal/base/awake"
 	"github.com/gpu-snipe/snipe/internal/base/suggest"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -41,19 +42,64 @@ func (s Schedules) Add(ctx context.Context, added *schedule.Schedule) (schedule.
 	if added.Job.Until != "" && added.Job.HasWork() && added.Job.Checkpoint == "" {
 		s.runs.say(msg.UntilStartsOver.With())
 	}
+	if awake.MaySleep() {
+		s.runs.say(msg.ComputerSleeps.With())
+	}
 	status, _ := added.Status(env.Ledger, env.Now()) // the error is about its last run, and it has had none
 	return status, nil
 }
 
-// List describes the schedules that can be read. An error beside them is about one that cannot.
-func (s Schedules) List() ([]schedule.Status, error) {
-	env := s.runs.env
-	cfg, err := env.Config("")
+// all returns the schedules that can be read. An error beside them is about one that cannot.
+func (s Schedules) all() ([]*schedule.Schedule, error) {
+	cfg, err := s.runs.env.Config("")
 	if err != nil {
 		return nil, err
 	}
 	configured, configErr := schedule.Configured(cfg)
 	all, addedErr := s.folder.Beside(configured)
+	return all, cmp.Or(configErr, addedErr)
+}
+
+func (s Schedules) find(name string) (*schedule.Schedule, error) {
+	all, err := s.all()
+	if at := slices.IndexFunc(all, func(each *schedule.Schedule) bool { return each.Name == name }); at >= 0 {
+		return all[at], nil
+	}
+	return nil, cmp.Or(err, s.whyNotRemoved(name))
+}
+
+// Pause keeps a schedule from firing, or lets it fire again from its next time on. A run that it has begun goes on.
+func (s Schedules) Pause(name string, paused bool) (schedule.Status, error) {
+	found, err := s.find(name)
+	if err != nil {
+		return schedule.Status{}, err
+	}
+	if found.Pause.Paused != paused {
+		found.Pause = schedule.Pause{Paused: paused, Changed: s.runs.Now()}
+		if err := s.folder.SetPause(name, found.Pause); err != nil {
+			return schedule.Status{}, msg.LedgerWriteFailed.With("detail", err)
+		}
+	}
+	return found.Status(s.runs.env.Ledger, s.runs.Now())
+}
+
+// WorkNow returns a schedule's job as if one of its times had come now.
+func (s Schedules) WorkNow(name string) (Work, error) {
+	found, err := s.find(name)
+	if err != nil {
+		return Work{}, err
+	}
+	last, err := s.runs.env.Ledger.LastScheduled(name)
+	if last != nil && last.Outcome == nil {
+		return Work{}, msg.StillUnderWay.With("run", last.ID)
+	}
+	return Work{Job: found.JobAt(s.runs.Now()), Config: found.Config}, err
+}
+
+// List describes the schedules that can be read. An error beside them is about one that cannot.
+func (s Schedules) List() ([]schedule.Status, error) {
+	env := s.runs.env
+	all, unreadable := s.all()
 	statuses := []schedule.Status{}
 	for _, each := range all {
 		status, err := each.Status(env.Ledger, env.Now())
@@ -62,7 +108,7 @@ func (s Schedules) List() ([]schedule.Status, error) {
 		}
 		statuses = append(statuses, status)
 	}
-	return statuses, cmp.Or(configErr, addedErr)
+	return statuses, unreadable
 }
 
 // Remove removes a schedule that was added. A run that it has begun goes on.

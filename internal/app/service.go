@@ -1,12 +1,14 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/config"
 )
 
 // Service submits, steers, lists and watches runs. It is safe for concurrent use.
@@ -54,6 +56,25 @@ func (s *Service) OnStopRequest(wake func()) *Service {
 	changed := *s
 	changed.stopRequested = wake
 	return &changed
+}
+
+// OnEntered returns a service that calls entered when a run or a sweep that it was asked for has passed preflight, and is in the ledger.
+func (s *Service) OnEntered(entered func(id string)) *Service {
+	return s.with(func(env *engine.Env) { env.Entered = entered })
+}
+
+// WithoutEvents returns a service whose calls show nothing and say nothing.
+func (s *Service) WithoutEvents() *Service {
+	quiet := s.Showing(func(event.Event) {})
+	quiet.say = func(*msg.Message) {}
+	return quiet
+}
+
+// under returns a service for which that configuration is the one in force.
+func (s *Service) under(path string) *Service {
+	return s.with(func(env *engine.Env) {
+		env.Config = func(own string) (*config.Config, error) { return s.env.Config(cmp.Or(own, path)) }
+	})
 }
 
 func (s *Service) with(change func(*engine.Env)) *Service {

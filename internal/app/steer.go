@@ -1,8 +1,12 @@
 package app
 
 import (
+	"cmp"
 	"context"
+	"sync"
+	"sync/atomic"
 
+	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/engine/sweep"
 	"github.com/gpu-snipe/snipe/internal/msg"
@@ -91,7 +95,7 @@ func (s *Service) RequestStop(ref string) (RunRecord, error) {
 	}
 	defer s.stopRequested()
 	run.StopRequested = true
-	return recordOf(run, s.Now()), s.env.Ledger.StopFlags().RequestStop(run.ID)
+	return s.Records().recordOf(run), s.env.Ledger.StopFlags().RequestStop(run.ID)
 }
 
 // FetchRequest asks for results that nobody collected.
@@ -121,4 +125,35 @@ func (s *Service) Fetch(ctx context.Context, request FetchRequest) (int, error) 
 		}
 	}
 	return pool.Fetch(ctx, s.env, pool.FetchRequest{Run: request.Run, Path: request.Path, To: request.To})
+}
+
+// StopAll ends every open run and sweep, side by side. One that fails does not keep the others on.
+func (s *Service) StopAll(ctx context.Context, request StopRequest) error {
+	open, err := s.env.Ledger.Recent(0)
+	if err != nil {
+		return err
+	}
+	refs := map[string]bool{}
+	for _, run := range open {
+		refs[cmp.Or(run.Job.InSweep.ID, run.ID)] = true
+	}
+	if len(refs) == 0 {
+		s.say(msg.NothingIsOpen.With())
+	}
+	ctx, cancel := engine.UntilCommand(ctx, s.env.Commands)
+	defer cancel()
+	var stops sync.WaitGroup
+	var failed atomic.Int32
+	for ref := range refs {
+		stops.Go(func() {
+			if err := s.SteeredBy(nil).Stop(ctx, StopRequest{Run: ref, Release: request.Release, Force: request.Force}); err != nil {
+				failed.Add(1)
+				s.say(msg.From(err))
+			}
+		})
+	}
+	if stops.Wait(); failed.Load() > 0 {
+		return msg.NotAllStopped.With("count", failed.Load())
+	}
+	return nil
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/app/view"
-	"github.com/gpu-snipe/snipe/internal/engine/attempt"
 	"github.com/gpu-snipe/snipe/internal/engine/sweep"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
@@ -75,28 +74,7 @@ func (s *Service) Results(ctx context.Context, ref, metricName string) (view.Res
 	if err != nil {
 		return view.Results{}, err
 	}
-	return s.resultsOf(found, metricName)
-}
-
-func (s *Service) resultsOf(found *model.Sweep, metricName string) (view.Results, error) {
-	book := s.env.Ledger
-	trials, trialsErr := book.Sweeps().Trials(found.ID)
-	holders, holdersErr := book.Sweeps().Runs(found.ID)
-	if err := cmp.Or(trialsErr, holdersErr); err != nil {
-		return view.Results{}, err
-	}
-	for _, t := range trials {
-		if t.State != model.TrialRunning {
-			continue
-		}
-		if run, err := book.Find(found.RunID(t)); err == nil {
-			t.Summary = attempt.Metrics(book, run).Summary()
-			t.Time, t.Cost = sweep.Usage(book, run, nil, s.Now())
-		}
-	}
-	results, err := view.ResultsOf(found, trials, holders, metricName)
-	results.Costs = sweep.Costs(book, found, s.Now())
-	return results, err
+	return s.Records().resultsOf(found, metricName)
 }
 
 // sweepStandings says, for each sweep that those runs serve, where it stands. It asks the machines of those that nobody drives.

@@ -26,6 +26,8 @@ type Channel struct {
 	Events []string `json:"events,omitempty"`
 	// PerDay replaces the service's daily quota, unless it is 0.
 	PerDay int `json:"per_day,omitempty"`
+	// Buttons is set if the daemon takes commands there, so that a message about a run can offer some.
+	Buttons bool `json:"buttons,omitempty"`
 }
 
 // Portable returns the channels that another machine can use: a command is this computer's.
@@ -58,8 +60,8 @@ type Options struct {
 	Failed func(*msg.Message)
 }
 
-// prefix starts every message, so that it can be a robot's keyword.
-const prefix = "[snipe]"
+// Prefix starts every message, so that it can be a robot's keyword.
+const Prefix = "[snipe]"
 
 // Sender has a lane for each channel, so that a dead one holds up no other.
 type Sender struct {
@@ -92,12 +94,21 @@ func (s *Sender) Tell(e event.Event, notes ...*msg.Message) { s.TellAs(s.options
 
 // TellAs is Tell under another label.
 func (s *Sender) TellAs(label string, e event.Event, notes ...*msg.Message) {
+	s.queue(label, e, nil, notes)
+}
+
+// Show is Tell with a picture, which may be nil.
+func (s *Sender) Show(e event.Event, picture []byte, notes ...*msg.Message) {
+	s.queue(s.options.Label, e, picture, notes)
+}
+
+func (s *Sender) queue(label string, e event.Event, picture []byte, notes []*msg.Message) {
 	priority, worth := priorityOf(e.Body)
 	if !worth {
 		return
 	}
 	lang := s.options.Lang
-	lines := []string{fmt.Sprintf("%s %s: %s", prefix, label, e.Body.Text(lang))}
+	lines := []string{fmt.Sprintf("%s %s: %s", Prefix, label, e.Body.Text(lang))}
 	for _, note := range notes {
 		if note != nil {
 			lines = append(lines, note.In(lang))
@@ -109,9 +120,12 @@ func (s *Sender) TellAs(label string, e event.Event, notes ...*msg.Message) {
 	encoded, _ := json.Marshal(e) // on an error, the text is sent without the event
 	message := notifier.Message{
 		ID:   fmt.Sprintf("%s-%s-%d-%08x", e.Run, e.Body.Type(), e.Time.UnixNano(), crc32.ChecksumIEEE(encoded)),
-		Text: strings.Join(lines, "\n"), Priority: priority, Event: encoded,
+		Text: strings.Join(lines, "\n"), Priority: priority, Event: encoded, Picture: picture,
 	}
 	for _, l := range s.lanes {
+		if message.Buttons = nil; l.to.Buttons {
+			message.Buttons = buttonsFor(e, lang)
+		}
 		if len(l.to.Events) == 0 || slices.Contains(l.to.Events, e.Body.Type()) {
 			l.add(message)
 		}

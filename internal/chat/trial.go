@@ -18,5 +18,5 @@ func SendTest(ctx context.Context, config notifier.Config, now time.Time, lang m
 	}
 	test := event.Event{Time: now, Body: &event.Notice{Message: msg.TestMessage.With()}}
 	encoded, _ := json.Marshal(test) // on an error, the text is sent without the event
-	return channel.Kind(), channel.Send(ctx, notifier.Message{Text: prefix + " " + test.Body.Text(lang), Event: encoded})
+	return channel.Kind(), channel.Send(ctx, notifier.Message{Text: Prefix + " " + test.Body.Text(lang), Event: encoded})
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // Events are the types of the events that can be told.
-var Events = []string{"acquired", "billing", "error", "finished", "gave_up", "in_stock", "lost", "notice", "warning", "woke"}
+var Events = []string{"acquired", "billing", "error", "finished", "gave_up", "in_stock", "lost", "notice", "report", "warning", "woke"}
 
 // worthTelling are the notices and warnings that go to chat.
 var worthTelling = []*msg.Template{
@@ -20,6 +20,7 @@ var worthTelling = []*msg.Template{
 	msg.Cloned, msg.CloneUnused, msg.CloningGivenUp, msg.ReplacedKept,
 	msg.RequeueRefused, msg.WaitsForResume, msg.OtherCardUsed, msg.BackgroundGivenUp, msg.BackgroundFailed,
 	msg.InUseUntil, msg.IdleWarning, msg.KeptIdle, msg.StillInUse, msg.JobIdle, msg.JobStalled, msg.LossDiverged, msg.FirstFailure, msg.MetricNotReported, msg.RunnerGivenUp,
+	msg.LimitNear, msg.MachineLimitNear,
 	msg.IdleHolder, msg.RunningWhenIdle, msg.WhenIdleFailed,
 }
 
@@ -34,7 +35,7 @@ func priorityOf(body event.Body) (priority notifier.Priority, worth bool) {
 	switch body := body.(type) {
 	case *event.Acquired, *event.Error, *event.Lost, *event.InStock:
 		return notifier.High, true
-	case *event.GaveUp, *event.Woke:
+	case *event.GaveUp, *event.Woke, *event.Report:
 		return notifier.Normal, true
 	case *event.Billing:
 		return notifier.High, !body.Intended

@@ -54,6 +54,9 @@ type Env struct {
 	PrepareAgentFor func(ctx context.Context, arch string) error
 	KeepAwake       func() (release func())
 
+	// Entered, if set, is called when the run or the sweep that was asked for has passed preflight and is in the ledger.
+	Entered func(id string)
+
 	// SharedPolls and Cache are set in a process that drives many runs, which then share their requests.
 	SharedPolls *hunt.SharedPolls
 	Cache       *account.Cache

@@ -26,10 +26,12 @@ type Machine struct {
 // Stop is a time between two leases in which a machine's disk bills.
 type Stop struct {
 	// Pool is the one whose lease it follows, and GPU that lease's model.
-	Pool  string        `json:"pool"`
-	GPU   string        `json:"gpu"`
-	Price bidding.Money `json:"price"`
-	From  time.Time     `json:"from"`
+	Pool string `json:"pool"`
+	GPU  string `json:"gpu"`
+	// Account is its machine's. It is not stored with the stop, and only the ledger's list of all stops has it.
+	Account string        `json:"account,omitempty"`
+	Price   bidding.Money `json:"price"`
+	From    time.Time     `json:"from"`
 	// Until is zero while it lasts. AtMost is set if the disk was deleted at an unknown time before that.
 	Until  time.Time `json:"until,omitzero"`
 	AtMost bool      `json:"at_most,omitempty"`
@@ -37,7 +39,7 @@ type Stop struct {
 
 // AsLease returns a lease that costs what the stop does, and has no time on any card.
 func (s Stop) AsLease() *Lease {
-	return &Lease{Rental: Rental{GPU: s.GPU, Extra: s.Price}, Began: s.From, Ended: s.Until, Meter: Meter{OffSince: s.From, AtMost: s.AtMost}}
+	return &Lease{Account: s.Account, Rental: Rental{GPU: s.GPU, Extra: s.Price}, Began: s.From, Ended: s.Until, Meter: Meter{OffSince: s.From, AtMost: s.AtMost}}
 }
 
 // MachineState is what snipe last knew of a machine.

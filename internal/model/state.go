@@ -108,3 +108,9 @@ func lastMatch[T any](all []*T, matches func(*T) bool) *T {
 	}
 	return nil
 }
+
+// MayBeRetried reports whether the run is a job of its own that has ended without success.
+func (s *State) MayBeRetried() bool {
+	j := &s.Job
+	return s.Outcome != nil && !s.Outcome.Succeeded() && j.InSweep.ID == "" && j.Up == nil && j.Fetches == "" && !j.Renews && j.Rehearses == nil
+}

@@ -107,8 +107,17 @@ var ChineseHelp = map[string]Help{
 		"last": "除未结束的运行外，再列出最近 `N` 次",
 	}},
 	"snipe logs": {Short: "显示任务的输出", Flags: map[string]string{
-		"follow": "持续显示到任务结束；按 Ctrl-C 不影响任务",
+		"follow": "持续显示到任务结束，并以任务的状态码退出；按 Ctrl-C 不影响任务",
+		"tail":   "从最后 `N` 行开始显示（默认：全部）",
 	}},
+	"snipe wait": {Short: "等待一次运行或扫参结束，并以它的状态码退出", Flags: map[string]string{
+		"timeout": "等待超过这个`时长`就放弃，状态码为 124；运行不受影响",
+	}},
+	"snipe extend": {Short: "给进行中的运行追加时间或预算", Flags: map[string]string{
+		"time":   "把 --max-time 和 --until 推迟这个`时长`；空闲的机器也会再保持开机这么久",
+		"budget": "给 --budget 追加这个`金额`",
+	}},
+	"snipe retry": {Short: "重新运行失败或被停止的任务，从最后的检查点继续", Flags: map[string]string{"detach": "任务开始后就返回"}},
 	"snipe ssh": {Short: "登录机器，并进入任务目录", Flags: map[string]string{
 		"forward": "登录期间像 ssh 一样转发本机端口：`PORT[:HOST:PORT]`；可重复",
 	}},
@@ -141,6 +150,7 @@ var ChineseHelp = map[string]Help{
 		"home": "状态`目录`",
 	}},
 	"snipe stop": {Short: "结束运行：保存最后的检查点、取回结果、关机", Flags: map[string]string{
+		"all":     "结束所有未结束的运行和扫参，并关闭它们占用的机器",
 		"release": "同时删除这次运行创建的实例及其磁盘",
 		"force":   "即使实例上还有未取回的结果，也照样删除",
 	}},
@@ -167,6 +177,9 @@ var ChineseHelp = map[string]Help{
 		},
 	},
 	"snipe schedule list":   {Short: "列出定时任务及接下来的触发时间"},
+	"snipe schedule run":    {Short: "立即运行一次定时任务", Flags: map[string]string{"detach": "任务开始后就返回"}},
+	"snipe schedule pause":  {Short: "暂停定时任务；已经开始的运行不受影响"},
+	"snipe schedule resume": {Short: "恢复暂停的定时任务，从下一个时间点起生效"},
 	"snipe schedule remove": {Short: "删除定时任务；已经开始的运行不受影响"},
 	"snipe daemon": {
 		Short: "执行定时任务、接管无人照看的运行、发出预警并提供网页",
@@ -293,6 +306,17 @@ var ChineseHelp = map[string]Help{
 		},
 	},
 	"snipe notify": {Short: "管理通知渠道"},
+	"snipe notify feishu": {Short: "扫码创建一个接收你命令的飞书机器人", Flags: map[string]string{
+		"forget": "从本机删除机器人的凭据", "server": "飞书替身服务的`地址`",
+	}},
+	"snipe mcp": {Short: "通过标准输入输出，向编程助手提供 MCP 服务",
+		Long: "通过标准输入输出，向编程助手提供 MCP 服务。默认只能读取。\n" +
+			"加上 --allow-spend 后，助手还可以启动和操控运行与扫参，在这个项目里总共最多花这么多。",
+		Flags: map[string]string{
+			"perform":     "执行服务器交来的一项操作",
+			"allow-spend": "允许助手在这个项目里总共花费这个`金额`；未结束的运行按全部预算计算",
+			"project":     "助手可以发送和写入的`目录`（默认：当前目录）",
+		}},
 	"snipe notify test": {Short: "发送测试消息，默认发到已配置的所有渠道", Flags: map[string]string{
 		"notify": "渠道的`名称或地址`，写法与运行时相同",
 	}},

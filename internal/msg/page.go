@@ -10,7 +10,9 @@ var (
 	UsualPortTaken = text("usual_port_taken",
 		"The page cannot have {address}, so it takes a free port. --listen or SNIPE_LISTEN chooses one for good.",
 		"网页无法使用 {address}，改用一个空闲端口。可用 --listen 或 SNIPE_LISTEN 固定端口。")
-	DemoPast      = text("demo_past", "The lab and the past weeks are made up. Ctrl-C ends the demo and removes all of it.", "实验室和过去几周的记录是虚构的。按 Ctrl-C 结束演示并全部删除。")
+	DemoPast = text("demo_past",
+		"The lab and the past weeks are made up. Ctrl-C ends the demo and removes all of it. To use the command line on it, in another terminal:\n  export SNIPE_CONFIG={config} SNIPE_HOME={home}",
+		"实验室和过去几周的记录是虚构的。按 Ctrl-C 结束演示并全部删除。要用命令行操作这个演示，请在另一个终端执行：\n  export SNIPE_CONFIG={config} SNIPE_HOME={home}")
 	ListenInvalid = usage("listen_invalid",
 		"Cannot listen on \"{address}\". Give a port, or an address such as {example}.",
 		"无法监听“{address}”。请给出端口，或形如 {example} 的地址。")
@@ -37,6 +39,8 @@ var (
 // The daemon's page: its words. The browser fills their fields in.
 var (
 	PageRuns      = text("page_runs", "Runs", "任务")
+	PageSweeps    = text("page_sweeps", "Sweeps", "扫参")
+	PageMachines  = text("page_machines", "Machines", "机器")
 	PageMarket    = text("page_market", "Market", "行情")
 	PageLab       = text("page_lab", "Lab", "实验室")
 	PageSchedules = text("page_schedules", "Schedules", "定时")
@@ -50,7 +54,7 @@ var (
 	PageOpen       = text("page_open", "Under way", "进行中")
 	PageBilling    = text("page_billing", "Machines billing", "计费中的机器")
 	PageToday      = text("page_today", "Spent today", "今日花费")
-	PageMonth      = text("page_month", "Last 30 days", "最近 30 天")
+	PageLast30Days = text("page_last_30_days", "Last 30 days", "最近 30 天")
 	PageEver       = text("page_ever", "All time", "累计")
 	PageOlder      = text("page_older", "Older runs", "更早的任务")
 	PageNewest     = text("page_newest", "Back to the newest", "回到最新")
@@ -71,7 +75,50 @@ var (
 	PageStopMeans  = text("page_stop_means",
 		"A hunt ends. A job saves its last checkpoint, and a machine that snipe started is turned off.",
 		"抢卡会结束；作业会保存最后的检查点，snipe 开启的机器会关机。")
-	PageCancel = text("page_cancel", "Cancel", "取消")
+	PageNewOutput   = text("page_new_output", "Show what is new", "查看最新内容")
+	PageItsSweep    = text("page_its_sweep", "Its sweep", "所属扫参")
+	PageChecked     = text("page_checked", "Last checked", "上次核对：")
+	PageChecking    = text("page_checking", "Asking the market…", "正在向平台核对……")
+	PageMetric      = text("page_metric", "Metric", "指标")
+	PageMainMetrics = text("page_main_metrics", "Main metrics", "主要指标")
+	PageNoRuns      = text("page_no_runs", "Nothing has run yet. To rent a card and run a job on it:\n`snipe --type 4090 --workdir . -- python train.py`", "还没有运行过任务。租一张卡并在上面运行：\n`snipe --type 4090 --workdir . -- python train.py`")
+
+	PageCancel         = text("page_cancel", "Cancel", "取消")
+	PageClose          = text("page_close", "Close", "关闭")
+	PageConfirm        = text("page_confirm", "Confirm", "确认")
+	PageShowPrice      = text("page_show_price", "Show the price", "查看价格")
+	PageStart          = text("page_start", "Start a saved job", "运行已保存的任务")
+	PageSavedJob       = text("page_saved_job", "Job", "任务")
+	PageStopAll        = text("page_stop_all", "Stop all", "全部停止")
+	PageStopAllAsk     = text("page_stop_all_ask", "Stop every run?", "停止所有运行？")
+	PageStopTrialMeans = text("page_stop_trial_means", "This trial ends. The rest of its sweep goes on.", "这次试验会结束，扫参的其余试验继续进行。")
+	PageStopSweep      = text("page_stop_sweep", "Stop sweep", "停止扫参")
+	PageExtend         = text("page_extend", "Extend", "延长")
+	PageExtendAsk      = text("page_extend_ask", "Extend {name}", "延长 {name}")
+	PageMoreTime       = text("page_more_time", "More time", "增加时长")
+	PageMoreBudget     = text("page_more_budget", "More budget", "追加预算")
+	PageRetryAsk       = text("page_retry_ask", "Run {name} again?", "重新运行 {name}？")
+
+	PageAllSweeps  = text("page_all_sweeps", "All sweeps", "全部扫参")
+	PageTrial      = text("page_trial", "Trial", "试验")
+	PageBestOf     = text("page_best_of", "Best {metric}", "最佳 {metric}")
+	PageLast       = text("page_last", "Last", "最新")
+	PageState      = text("page_state", "State", "状态")
+	PageTime       = text("page_time", "Time", "用时")
+	PageBudget     = text("page_budget", "Budget", "预算")
+	PageSomeTrials = text("page_some_trials", "These are the first {count} of {total} trials. `snipe results {name}` lists them all.", "这是 {total} 次试验中的前 {count} 次。`snipe results {name}` 会列出全部。")
+	PageNoSweeps   = text("page_no_sweeps", "There has been no sweep yet. To try several values:\n`snipe sweep --param lr=1e-4,1e-3 --type 4090 --workdir . -- python train.py`", "还没有进行过扫参。尝试多个取值：\n`snipe sweep --param lr=1e-4,1e-3 --type 4090 --workdir . -- python train.py`")
+
+	PageAnHour      = text("page_an_hour", "Per hour", "每小时")
+	PageKeptOnBy    = text("page_kept_on_by", "Kept on by", "因何开着")
+	PageStopsIfIdle = text("page_stops_if_idle", "Stops if idle", "空闲则关机")
+	PageWiped       = text("page_wiped", "Disk is wiped", "磁盘清空")
+	PageUp          = text("page_up", "Switch on", "开机")
+	PageUpAsk       = text("page_up_ask", "Switch {name} on?", "给 {name} 开机？")
+	PageDown        = text("page_down", "Switch off", "关机")
+	PageDownAsk     = text("page_down_ask", "Switch {name} off?", "给 {name} 关机？")
+	PageDownMeans   = text("page_down_means", "Its jobs save a last checkpoint and end. Its disk is kept.", "机器上的任务会保存最后的检查点并结束，磁盘会保留。")
+	PageNoMachines  = text("page_no_machines", "snipe holds no machine. To get one for the day:\n`snipe up dev --type 4090`", "snipe 没有持有任何机器。要一台用一天：\n`snipe up dev --type 4090`")
 
 	PageModel     = text("page_model", "Market and model", "市场与型号")
 	PageSpot      = text("page_spot", "spot", "竞价")
@@ -81,7 +128,9 @@ var (
 	PageSeen      = text("page_seen", "From snipe's own polls since {date}, in {zone} time.", "来自 snipe 自 {date} 起的查询，时区 {zone}。")
 	PageCell      = text("page_cell", "{when}: {share} in stock, {idle} idle on average, {price}", "{when}：{share} 有卡，平均空闲 {idle} 张，{price}")
 	PageUnseen    = text("page_unseen", "not seen", "未查询")
-	PageNoHistory = text("page_no_history", "Nothing has been seen yet. Every poll of a hunt adds to this picture.", "还没有记录。抢卡时的每次查询都会记在这里。")
+	PageNoHistory = text("page_no_history",
+		"No stock has been recorded yet. Every hunt records it. To record it without renting:\n`snipe watch --type 4090`",
+		"还没有库存记录。每次抢卡都会记录库存。只记录而不租用：\n`snipe watch --type 4090`")
 
 	PageByOwner   = text("page_by_owner", "Cards by owner", "各人占用的卡")
 	PageIdle      = text("page_idle", "idle", "空闲")
@@ -91,16 +140,25 @@ var (
 	PageWaiting   = text("page_waiting", "Waiting", "排队中")
 	PageNoLabs    = text("page_no_labs", "No lab servers. Add an account with `provider: host` to the configuration.", "没有实验室服务器。请在配置中添加 `provider: host` 的账户。")
 
-	PageNext        = text("page_next", "Next", "接下来")
+	PageNext        = text("page_next", "Next, in your time zone ({zone})", "接下来（你的时区：{zone}）")
 	PageWindow      = text("page_window", "hunts for up to {duration}", "最多抢 {duration}")
 	PageUntil       = text("page_until", "stops at {time}", "{time} 停止")
 	PageLastRun     = text("page_last_run", "Last run", "上次运行")
-	PageDone        = text("page_done", "done", "已完成")
-	PageDue         = text("page_due", "waiting", "等待中")
+	PageInZone      = text("page_in_zone", "in {zone}", "时区：{zone}")
+	PageDaemonZone  = text("page_daemon_zone", "the time zone of the daemon's computer ({zone})", "守护进程所在电脑的时区（{zone}）")
+	PageCannotStart = text("page_cannot_start", "cannot start", "无法启动")
+	PageRunNow      = text("page_run_now", "Run now", "立即运行")
+	PageRunNowAsk   = text("page_run_now_ask", "Run {name} now?", "立即运行 {name}？")
+	PagePause       = text("page_pause", "Pause", "暂停")
+	PageResume      = text("page_resume", "Resume", "恢复")
 	PageNoSchedules = text("page_no_schedules", "No schedules. Add one with `snipe schedule add`.", "没有定时任务。可用 `snipe schedule add` 添加。")
 
-	PageByDay    = text("page_by_day", "By day, in {currency}", "按天（{currency}）")
-	PageByModel  = text("page_by_model", "By model", "按型号")
-	PageGPUHours = text("page_gpu_hours", "{hours} GPU-hours", "{hours} 卡时")
-	PageEstimate = text("page_estimate", "Estimates from list prices. The market's bill is what counts.", "按标价估算，以平台账单为准。")
+	PageByDay     = text("page_by_day", "By day, in {currency}", "按天（{currency}）")
+	PageThisMonth = text("page_this_month", "This month", "本月")
+	PageMonthLeft = text("page_month_left", "{left} left of the monthly limit", "月度限额还剩 {left}")
+	PageByMonth   = text("page_by_month", "By month and account", "按月份和账号")
+	PageNoCosts   = text("page_no_costs", "Nothing has been rented yet. To see what is for rent, and at what price:\n`snipe offers`", "还没有租用记录。查看有哪些卡可租及其价格：\n`snipe offers`")
+	PageByModel   = text("page_by_model", "By model", "按型号")
+	PageGPUHours  = text("page_gpu_hours", "{hours} GPU-hours", "{hours} 卡时")
+	PageEstimate  = text("page_estimate", "Estimates from list prices. The market's bill is what counts.", "按标价估算，以平台账单为准。")
 )

@@ -93,7 +93,10 @@ func (w *Writer) append(line []byte) error {
 func (w *Writer) Mute() bool { return w.mute.Load() }
 
 // Tell sends an event to the chat, and reports whether every channel got it.
-func (w *Writer) Tell(e event.Event, notes ...*msg.Message) bool {
+func (w *Writer) Tell(e event.Event, notes ...*msg.Message) bool { return w.Show(e, nil, notes...) }
+
+// Show is [Writer.Tell] with a picture, which may be nil.
+func (w *Writer) Show(e event.Event, picture []byte, notes ...*msg.Message) bool {
 	if w.system.Life().Err() != nil {
 		return false
 	}
@@ -105,7 +108,7 @@ func (w *Writer) Tell(e event.Event, notes ...*msg.Message) bool {
 			w.Write(protocol.Record{Event: event.Event{Time: w.system.Now(), Run: e.Run, Attempt: e.Attempt, Body: &event.Warning{Message: m}}})
 		},
 	})
-	sender.Tell(e, notes...)
+	sender.Show(e, picture, notes...)
 	sender.Close(chatTimeout)
 	return !failed.Load()
 }

@@ -56,6 +56,12 @@ func (c Client) SetLimits(ctx context.Context, limits protocol.Limits) error {
 	return err
 }
 
+// Extend replaces the job's limits, and those that it has inherited, at the user's wish.
+func (c Client) Extend(ctx context.Context, extension protocol.Extension) error {
+	_, err := c.send(ctx, request{Extend: &extension})
+	return err
+}
+
 // OtherUses returns what is using the machine besides this job. If anything is, the job's end does not stop the machine at once.
 // If nothing is and closing is set, the guard takes no new job for a while.
 func (c Client) OtherUses(ctx context.Context, closing bool) (protocol.Report, error) {

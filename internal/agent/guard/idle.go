@@ -30,6 +30,8 @@ type idleness struct {
 	Uses []protocol.Use `json:"uses,omitempty"`
 	// Warned is when the stop was announced.
 	Warned time.Time `json:"warned,omitzero"`
+	// NotBefore is set if the user has asked for the machine to stay on until then.
+	NotBefore time.Time `json:"not_before,omitzero"`
 	// Reminded is how long the machine had been idle at the last reminder.
 	Reminded time.Duration `json:"reminded,omitempty"`
 	// JoblessSince is the end of the last job, and Recalled the last reminder that the machine is still in use.
@@ -49,7 +51,7 @@ func (i *idleness) allowed(hold time.Duration) time.Duration {
 
 // stopAt returns when a machine that stays idle is stopped. That is never without a whole notice.
 func (i *idleness) stopAt(hold time.Duration, now time.Time) time.Time {
-	return clock.Later(i.Since.Add(i.allowed(hold)), cmp.Or(i.Warned, now).Add(notice(hold)))
+	return clock.Later(clock.Later(i.Since.Add(i.allowed(hold)), i.NotBefore), cmp.Or(i.Warned, now).Add(notice(hold)))
 }
 
 func notice(hold time.Duration) time.Duration { return min(hold/3, maxNotice) }
@@ -96,6 +98,7 @@ func (g *guard) decide(ctx context.Context) {
 	}
 	defer g.save()
 	g.sense(ctx)
+	g.warnOfLimit()
 	switch {
 	case s.hasLiveJob():
 		g.watchJobs()
@@ -132,6 +135,22 @@ func (g *guard) stopAtLimit(ctx context.Context) bool {
 		g.stopping.atLimit = true
 	}
 	return true
+}
+
+// warnOfLimit is for a machine that someone is using without a job. A job's runner gives its own warning.
+func (g *guard) warnOfLimit() {
+	s := g.state
+	limit, whose := s.limit()
+	left := limit.At.Sub(g.Now())
+	if limit.Reason == nil || s.hasLiveJob() || s.stopsAtOnce() || !whose.Power.CanStop() || s.LimitWarned.Equal(limit.At) {
+		return
+	}
+	if notice := whose.Limits.First().Notice(); left <= notice && !s.Idle.JoblessSince.After(limit.At.Add(-notice)) {
+		s.LimitWarned = limit.At
+		warning := msg.MachineLimitNear.With("instance", whose.Instance, "left", left.Round(time.Minute), "reason", limit.Reason, "run", whose.Origin.RunID)
+		g.senses.sensor.Warn(warning.In(whose.Lang))
+		g.warn(whose, warning)
+	}
 }
 
 func (g *guard) stopUnlessInUse(ctx context.Context, decider *job) {

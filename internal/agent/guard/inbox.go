@@ -24,12 +24,13 @@ type request struct {
 	// Key is the key to the job's secrets, if the sender has it. The guard has lost it after a boot.
 	Key []byte `json:"key,omitempty"`
 
-	Submit   *submission      `json:"submit,omitempty"`
-	Resume   bool             `json:"resume,omitempty"`
-	Limits   *protocol.Limits `json:"limits,omitempty"`
-	Claim    *Claim           `json:"claim,omitempty"`
-	Question *question        `json:"question,omitempty"`
-	End      *End             `json:"end,omitempty"`
+	Submit   *submission         `json:"submit,omitempty"`
+	Resume   bool                `json:"resume,omitempty"`
+	Limits   *protocol.Limits    `json:"limits,omitempty"`
+	Extend   *protocol.Extension `json:"extend,omitempty"`
+	Claim    *Claim              `json:"claim,omitempty"`
+	Question *question           `json:"question,omitempty"`
+	End      *End                `json:"end,omitempty"`
 }
 
 // submission is what the guard needs of a new job besides its spec.
@@ -89,6 +90,9 @@ func (g *guard) answer(ctx context.Context, r request) (answer reply) {
 		g.serveQueue()
 	case r.Limits != nil:
 		j.Limits, j.Since = *r.Limits, g.Now()
+		g.publishDeadlines()
+	case r.Extend != nil:
+		g.state.extend(j, *r.Extend, g.Now())
 		g.publishDeadlines()
 	case r.End != nil && j.live():
 		g.endJob(j, *r.End)

@@ -8,6 +8,7 @@ import (
 	"github.com/gpu-snipe/snipe/checkpoint"
 	"github.com/gpu-snipe/snipe/internal/agent/host"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
+	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -34,6 +35,8 @@ type state struct {
 	EmptyMiB map[int]int `json:"empty_mib,omitempty"`
 	// ClosedUntil is set once a controller has been told that it may stop the machine.
 	ClosedUntil time.Time `json:"closed_until,omitzero"`
+	// LimitWarned is the time of the limit that the chat was last warned of.
+	LimitWarned time.Time `json:"limit_warned,omitzero"`
 	// Secrets are the jobs' secrets, encrypted.
 	Secrets []byte `json:"secrets,omitempty"`
 }
@@ -188,6 +191,17 @@ func (s *state) add(added *job) {
 func (s *state) liftLimits() {
 	for _, j := range s.Jobs {
 		j.Binds = j.Binds && !j.Prepares
+	}
+}
+
+// extend raises a job's limits. If it answers for the machine, they include those of the jobs before it, which so no longer count.
+func (s *state) extend(extended *job, extension protocol.Extension, now time.Time) {
+	extended.Limits, extended.Since = extension.Limits, now
+	s.Idle.NotBefore = clock.Later(s.Idle.NotBefore, now.Add(extension.StayOn))
+	for _, j := range s.Jobs {
+		if extended.Binds && j != extended && j.Binds && !j.live() {
+			j.Binds, extended.Lasting = false, extended.Lasting || j.Lasting
+		}
 	}
 }
 

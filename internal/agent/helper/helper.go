@@ -101,22 +101,30 @@ func (h helper) answer(ctx context.Context, v protocol.Verb) error {
 		return h.reply(protocol.Rest{Boot: h.Boot, Resting: h.Lab.Resting(ctx, h.Within)}, nil)
 	case protocol.VerbLimits:
 		return h.setLimits(ctx)
+	case protocol.VerbExtend:
+		return h.extend(ctx)
 	case protocol.VerbLeave:
 		return os.RemoveAll(h.folder.Path(protocol.LeaseFile))
 	case protocol.VerbVacate:
 		return h.reply(h.vacate(ctx))
 	case protocol.VerbReport:
 		return h.reply(h.guard().Report(), nil)
+	case protocol.VerbHandOut:
+		return h.reply(h.handOut())
+	case protocol.VerbKey:
+		return h.giveKey()
+	}
+	return h.answerAboutFiles(ctx, v)
+}
+
+func (h helper) answerAboutFiles(ctx context.Context, v protocol.Verb) error {
+	switch v {
 	case protocol.VerbUnpack:
 		return h.reply(h.unpack())
 	case protocol.VerbUpdate:
 		return h.update(ctx)
 	case protocol.VerbTidy:
 		return h.reply(h.tidy())
-	case protocol.VerbHandOut:
-		return h.reply(h.handOut())
-	case protocol.VerbKey:
-		return h.giveKey()
 	case protocol.VerbPack:
 		return h.pack()
 	}

@@ -105,6 +105,19 @@ func (h helper) setLimits(ctx context.Context) error {
 	return h.guard().SetLimits(ctx, limits)
 }
 
+func (h helper) extend(ctx context.Context) error {
+	var extension protocol.Extension
+	switch err := json.NewDecoder(h.stdin).Decode(&extension); {
+	case err != nil:
+		return err
+	case h.folder.FromFirstRelease():
+		return errors.New("its job was started by the previous release")
+	case extension.Shared:
+		return protocol.WriteJSON(h.folder.Path(protocol.ExtendedFile), extension.Limits.Extended)
+	}
+	return h.guard().Extend(ctx, extension)
+}
+
 // vacate asks the guard what else is using the machine. If that then stays on, a runner that still waits for its go is sent away.
 func (h helper) vacate(ctx context.Context) (protocol.Report, error) {
 	if h.folder.FromFirstRelease() && !h.guard().Running() {

@@ -20,6 +20,7 @@ const (
 	VerbFollow Verb = "follow"
 	VerbAsk    Verb = "ask"
 	VerbLimits Verb = "limits"
+	VerbExtend Verb = "extend"
 	VerbLeave  Verb = "leave"
 	VerbVacate Verb = "vacate"
 	VerbReport Verb = "report"

@@ -34,6 +34,7 @@ const (
 	BootFile      = "boot"
 	EndedSpecFile = "ended-spec.json"
 	DeadlineFile  = "deadline.json"
+	ExtendedFile  = "extended.json"
 	CardsFile     = "cards.json"
 	MetricsFile   = "metrics.json"
 	KeyFile       = "key"

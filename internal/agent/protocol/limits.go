@@ -16,6 +16,18 @@ type Limits struct {
 	Rise float64 `json:"rise,omitempty"`
 	// IdleStop ends a job whose cards have had no load for that long.
 	IdleStop time.Duration `json:"idle_stop,omitempty"`
+	// Extended is how much time the user had added to Time and Until when these were worked out.
+	Extended time.Duration `json:"extended,omitempty"`
+}
+
+// Extension tells a running agent that the user has raised its job's limits.
+type Extension struct {
+	// Limits are what is left now. They include those that the job has inherited with its machine.
+	Limits Limits `json:"limits"`
+	// StayOn is how long from now the machine is not stopped for being idle.
+	StayOn time.Duration `json:"stay_on,omitempty"`
+	// Shared is set on a machine that is not rented, which has no guard.
+	Shared bool `json:"shared,omitempty"`
 }
 
 // Allowance is the machine time that one limit still leaves. Without a Reason there is no such limit.
@@ -44,6 +56,14 @@ func (l Limits) After(used time.Duration) Limits {
 
 // Reserve is the end of the time that is kept for the job's own save, the last checkpoint and the results.
 func (l Allowance) Reserve() time.Duration { return min(l.Left/10, 10*time.Minute) }
+
+// Notice is how long before its end the user is warned of it. It is 0 for one that is too short for that to be of use.
+func (l Allowance) Notice() time.Duration {
+	if l.Left < 30*time.Minute {
+		return 0
+	}
+	return min(l.Left/6, 15*time.Minute)
+}
 
 // Deadline is an allowance by the machine's clock. Without a Reason there is none.
 type Deadline struct {

@@ -117,6 +117,8 @@ type Spec struct {
 	Trial *Trial `json:"-"`
 	// Metric names a metric that is kept however many others the job reports.
 	Metric string `json:"metric,omitempty"`
+	// Report is how often the chat is told of the job's progress, or 0.
+	Report time.Duration `json:"report,omitempty"`
 	// Shared is set on a machine that is not rented.
 	Shared *Shared `json:"shared,omitempty"`
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/agent/guard"
 	"github.com/gpu-snipe/snipe/internal/agent/poll"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
@@ -126,21 +125,4 @@ func (r *rental) finish(ctx context.Context, result *event.Finished) event.Event
 	r.retire()
 	r.guard().Dequeue()
 	return r.events.Emit(result)
-}
-
-// costSoFar estimates what the run has cost, at the price that the machine began with. It returns nil if that is not known.
-func (r *rental) costSoFar() *msg.Message {
-	records := r.folder.Records()
-	if r.spec.PerHour.IsZero() || len(records) == 0 {
-		return nil
-	}
-	on := r.Now().Sub(records[0].Event.Time)
-	for _, record := range records {
-		if woke, ok := record.Event.Body.(*event.Woke); ok {
-			on -= woke.Off.Duration()
-		}
-	}
-	spent := r.spec.Spent.Amount + r.spec.PerHour.ExactCost(1, max(on, 0)).Amount
-	const cent = bidding.One / 100
-	return msg.RunCost.With("cost", bidding.Money{Amount: max(spent/cent, 1) * cent, Currency: r.spec.PerHour.Currency})
 }

@@ -96,6 +96,7 @@ func (w *worker) supervise(life, ctx context.Context, job jobshell.Job, monitor 
 		w.saver.unsavedSince = time.Now()
 		saves.Go(func() { w.saver.savePeriodically(saving, hurry) })
 		saves.Go(func() { monitor.watch(saving) })
+		w.background.Go(func() { w.sendReports(saving) })
 	}
 	status, err := run(ctx, job)
 	if life.Err() == nil {

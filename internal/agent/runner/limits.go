@@ -18,6 +18,9 @@ type limits struct {
 	// folder is set on a rental, whose guard counts the limits. own stands in for as long as that has given no deadline.
 	folder protocol.Folder
 	own    protocol.Deadline
+	// extendedIn is set on any other machine, where the controller leaves word of the time that the user has added. own has extended of that already.
+	extendedIn protocol.Folder
+	extended   time.Duration
 	// outer, if set, are those of a trial's machine, which ends the trial itself.
 	outer *limits
 }
@@ -27,7 +30,11 @@ func (l limits) left(now time.Time) protocol.Allowance {
 	if l.folder != "" && protocol.ReadJSON(l.folder.Path(protocol.DeadlineFile), &given) == nil {
 		return given.Allowance(now)
 	}
-	return l.own.Allowance(now)
+	left, extended := l.own.Allowance(now), l.extended
+	if l.extendedIn != "" && protocol.ReadJSON(l.extendedIn.Path(protocol.ExtendedFile), &extended) == nil {
+		left.Left += max(extended-l.extended, 0)
+	}
+	return left
 }
 
 // grace returns how long a job may take to end, or 0 for the usual time.
@@ -56,7 +63,7 @@ func (w *worker) withinLimits(ctx context.Context) (context.Context, context.Can
 		cancel(limitReached{first.Reason})
 	default:
 		w.background.Go(func() {
-			reason := counted.await(ctx, w.Now, first.Reserve())
+			reason := w.awaitLimit(ctx, counted, first)
 			if reason != nil {
 				cancel(limitReached{reason})
 			}
@@ -65,18 +72,23 @@ func (w *worker) withinLimits(ctx context.Context) (context.Context, context.Can
 	return ctx, cancel
 }
 
-// await returns the limit that has only margin left, or nil if the context ends first.
-func (l limits) await(ctx context.Context, now clock.Clock, margin time.Duration) *msg.Message {
-	for {
-		first := l.left(now())
-		if first.Left <= margin {
-			return first.Reason
+// awaitLimit returns the limit that has only the reserve of first left, or nil if the context ends first.
+// It warns ahead of that, and again if the limit has been put off since.
+func (w *worker) awaitLimit(ctx context.Context, counted limits, first protocol.Allowance) *msg.Message {
+	for warned := false; ; {
+		now := counted.left(w.Now())
+		left := now.Left - first.Reserve()
+		if left <= 0 {
+			return now.Reason
 		}
-		// A new price may change what is left.
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(min(first.Left-margin, protocol.Beat)):
+		near := left <= first.Notice()
+		if near && !warned && w.spec.Trial == nil { // a trial's own limit cannot be extended
+			w.alert(msg.LimitNear.With("left", left.Round(time.Minute), "reason", now.Reason, "run", w.spec.Origin.RunID))
+		}
+		warned = near || warned && left < first.Notice()+time.Minute
+		// A new price or an extension may change what is left.
+		if clock.Sleep(ctx, min(left, protocol.Beat)) != nil {
+			return nil //nolint:nilerr // the job has ended, and no limit was reached
 		}
 	}
 }

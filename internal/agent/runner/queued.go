@@ -178,7 +178,7 @@ func (q *queued) takeTurn(life, ctx context.Context, left protocol.Limits, telli
 		// Best effort: without the mark, the next attempt gets the same number.
 		_ = protocol.Create(q.attemptMark())
 		left.Until.Left = q.spec.Shared.StopAt.Sub(q.Now())
-		q.worker.limits = limits{own: left.Deadline(q.Now())}
+		q.worker.limits = limits{own: left.Deadline(q.Now()), extendedIn: q.folder, extended: left.Extended}
 		defer q.markTimeUsed(q.Now())
 		q.announce(telling, verified, verified.Acquired(q.spec.Shared.Account))
 		err = q.awaitGo(ctx, sharedGoTimeout)

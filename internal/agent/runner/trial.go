@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/agent/workspace"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
@@ -47,6 +48,8 @@ func newTrial(machine *worker, entry protocol.Trial, folder protocol.Folder) (*t
 	for _, entry := range machine.spec.Env {
 		spec.Env = append(spec.Env, values.Word(entry))
 	}
+	spec.Spent = bidding.Money{} // the machine's cost is no trial's
+	spec.PerHour.Amount = spec.PerHour.Amount * bidding.Decimal(terms.GPUs) / bidding.Decimal(max(machine.cards.count(), 1))
 	spec.Limits = protocol.Limits{IdleStop: terms.IdleStop}
 	if terms.MaxTime > 0 {
 		spec.Limits.Time = protocol.Allowance{Left: terms.MaxTime, Reason: msg.TimeLimit.With("duration", terms.MaxTime)}
@@ -139,9 +142,7 @@ func (t *trial) seeThrough(life, ctx context.Context, copies *copies) *event.Fin
 }
 
 func (t *trial) end(result *event.Finished) trialEnd {
-	var record metric.Record
-	_ = protocol.ReadJSON(t.folder.Path(protocol.MetricsFile), &record) // it may have reported none
-	return trialEnd{Trial: t.entry, result: result, summary: record.Summary(), progressed: result != nil || t.stalls.progressed}
+	return trialEnd{Trial: t.entry, result: result, summary: t.savedMetrics().Summary(), progressed: result != nil || t.stalls.progressed}
 }
 
 // copies makes the trials' folders. It keeps one ready, so that no card waits for a copy.

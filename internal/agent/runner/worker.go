@@ -121,7 +121,11 @@ func (w *worker) workOnce(life, ctx context.Context, stop context.CancelCauseFun
 	if ran && status == 0 && err == nil {
 		w.cardsAreFree()
 	}
-	return w.judge(ctx, exit{status: status, err: err, ran: ran, took: w.Now().Sub(began)}), ran
+	result := w.judge(ctx, exit{status: status, err: err, ran: ran, took: w.Now().Sub(began)})
+	if ran {
+		result.Metrics = w.finalMetrics()
+	}
+	return result, ran
 }
 
 // exit is how one start of the job has ended. ran is set if its command began.

@@ -6,8 +6,11 @@ package daemon
 import (
 	"context"
 	"io"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/gpu-snipe/snipe/internal/app/control"
 
 	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/app/monitor"
@@ -17,7 +20,6 @@ import (
 	"github.com/gpu-snipe/snipe/internal/engine/account"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
 	"github.com/gpu-snipe/snipe/internal/model/event"
-	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/internal/state/config"
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
@@ -37,6 +39,9 @@ type Daemon struct {
 	settings  atomic.Pointer[settings]
 	announcer announcer
 	workers   workers
+	proposals control.Proposals
+	// troubles has, by a schedule's name, why its job could not start.
+	troubles sync.Map
 	// wake cuts a beat short.
 	wake chan struct{}
 
@@ -145,6 +150,14 @@ func (d *Daemon) Run(ctx context.Context) error {
 // Runs returns the daemon's service. The daemon acts at once on a stop that is requested through it.
 func (d *Daemon) Runs() *app.Service { return d.runs }
 
+// Remote returns the control of the page or of a chat channel, with the rights that the configuration gives it now. An allowance there is for each calendar month.
+func (d *Daemon) Remote(caller string) control.Remote {
+	now := d.env.Now()
+	rights := control.Caller{Name: caller, Rights: d.Config().Rights(caller), Since: time.Date(now.Year(), now.Month(), 1, 0, 0, 0, 0, now.Location())}
+	launch := func(work func(context.Context, *app.Service)) { d.workers.launch(d.runs, work) }
+	return control.Remote{Control: control.New(&d.env, d.runs, rights), Launch: launch, Proposals: &d.proposals}
+}
+
 func (d *Daemon) nudge() {
 	select {
 	case d.wake <- struct{}{}:
@@ -171,11 +184,11 @@ func (d *Daemon) reportError(label string, m *msg.Message) {
 	d.Tell(label, event.Event{Time: d.env.Now(), Body: &event.Error{Message: m}})
 }
 
-// Start has a run driven in the background.
-func (d *Daemon) Start(j job.Job) {
+// Start has a run or a sweep driven in the background.
+func (d *Daemon) Start(work app.Work) {
 	d.workers.launch(d.runs, func(ctx context.Context, runs *app.Service) {
-		if _, err := runs.Submit(ctx, app.SubmitRequest{Job: j}); err != nil && !msg.Interrupted.Is(err) && ctx.Err() == nil {
-			d.reportError(j.Name, msg.From(err))
+		if _, err := runs.Start(ctx, work); err != nil && !msg.Interrupted.Is(err) && ctx.Err() == nil {
+			d.reportError(work.Job.Name, msg.From(err))
 		}
 	})
 }
@@ -185,6 +198,9 @@ func (d *Daemon) Schedules() []schedule.Status {
 	all := []schedule.Status{}
 	for _, s := range d.settings.Load().schedules {
 		status, _ := s.Status(d.env.Ledger, d.env.Now()) // on an error, the status only lacks its last run
+		if trouble, failed := d.troubles.Load(s.Name); failed && status.Trouble == nil {
+			status.Trouble, _ = trouble.(*msg.Message)
+		}
 		all = append(all, status)
 	}
 	return all

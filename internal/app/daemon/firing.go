@@ -116,11 +116,12 @@ func (d *Daemon) startFiring(slot *slot, opens, now time.Time) {
 	slot.needsPreflight = false
 	d.say(msg.ScheduleFires.With("name", s.Name, "time", opens))
 	d.workers.launch(d.runs, func(ctx context.Context, runs *app.Service) {
-		_, err := runs.Submit(ctx, app.SubmitRequest{Job: s.JobAt(opens), Config: s.Config})
+		_, err := runs.OnEntered(func(string) { d.troubles.Delete(s.Name) }).Submit(ctx, app.SubmitRequest{Job: s.JobAt(opens), Config: s.Config})
 		if err == nil || msg.Interrupted.Is(err) || ctx.Err() != nil {
 			slot.end(d.env.Now(), 0)
 			return
 		}
+		d.troubles.Store(s.Name, msg.ScheduleFailed.With("name", s.Name, "detail", err))
 		news := slot.fail(d.env.Now(), msg.From(err).Code+opens.Format(time.DateOnly)) // with the date, a lasting failure is told once a day
 		if news {
 			d.reportError(s.Name, msg.ScheduleFailed.With("name", s.Name, "detail", err))
@@ -141,7 +142,11 @@ func (d *Daemon) preflightEarly(s *schedule.Schedule, now time.Time) {
 		quiet := runs.Showing(func(event.Event) {})
 		// An outage says nothing of the job.
 		if err := quiet.Check(ctx, s.JobAt(status.Next[0])); err != nil && msg.From(err).Status() == msg.StatusUsage {
-			d.reportError(s.Name, msg.ScheduleWillFail.With("name", s.Name, "time", status.Next[0], "detail", err))
+			trouble := msg.ScheduleWillFail.With("name", s.Name, "time", status.Next[0], "detail", err)
+			d.troubles.Store(s.Name, trouble)
+			d.reportError(s.Name, trouble)
+		} else if err == nil {
+			d.troubles.Delete(s.Name)
 		}
 	})
 }

@@ -107,6 +107,7 @@ func (d *Daemon) stampOf(s *settings) string {
 	}
 	note(s.config.Path)
 	note(s.config.LoginsPath())
+	note(s.config.BotsPath())
 	note(string(d.folder()))
 	for _, each := range s.configured {
 		note(each.JobFile)

@@ -3,7 +3,9 @@
 package demo
 
 import (
+	"cmp"
 	_ "embed" // the jobs' script
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -18,8 +20,12 @@ const SoldOut = "A100-PCIE-40GB"
 //go:embed train.sh
 var script []byte
 
-// Prepare gives an application on a sandbox a past and a schedule, and writes a project into dir. It returns the jobs to start.
-func Prepare(a *app.App, dir string) ([]job.Job, error) {
+// Prepare gives an application on a sandbox a past, saved jobs and a schedule, and writes a project into dir. It returns the work to start.
+func Prepare(a *app.App, dir string) ([]app.Work, error) {
+	jobs, nightly, err := writeJobs(dir)
+	if err = cmp.Or(err, saveJobs(a.ConfigPath(), dir)); err != nil {
+		return nil, err
+	}
 	env, err := a.Env()
 	if err != nil {
 		return nil, err
@@ -28,12 +34,29 @@ func Prepare(a *app.App, dir string) ([]job.Job, error) {
 	if err := past.Record(env.Ledger); err != nil {
 		return nil, err
 	}
-	jobs, nightly, err := writeJobs(dir)
+	cfg, err := a.Config()
 	if err != nil {
 		return nil, err
 	}
+	sweep, trials, err := cfg.SavedJob("learning-rate")
+	work := []app.Work{{Job: sweep, Trials: trials}}
+	for _, j := range jobs {
+		work = append(work, app.Work{Job: j})
+	}
 	nightly.Config, nightly.Added = a.ConfigPath(), env.Now()
-	return jobs, schedule.FolderIn(env.Ledger.Home()).Add(nightly)
+	return work, cmp.Or(err, schedule.FolderIn(env.Ledger.Home()).Add(nightly))
+}
+
+// saveJobs adds a job and a sweep to the sandbox's configuration.
+func saveJobs(config, dir string) error {
+	text, err := os.ReadFile(config)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(config, fmt.Appendf(text, `jobs:
+  baseline: {type: 4090, workdir: %[1]q, budget: 5, max_time: 1h, hold: 0, command: sh train.sh 60}
+  learning-rate: {type: 3090, workdir: %[1]q, budget: 10, machines: 2, metric: loss, param: {pace: [1, 2, 4, 8]}, command: sh train.sh 12}
+`, dir), 0o600)
 }
 
 // writeJobs writes a project into dir. It returns jobs for the sandbox, which succeed, fail, hunt and run on, and a schedule.

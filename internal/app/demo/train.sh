@@ -6,7 +6,8 @@ while [ "$epoch" -lt "$1" ]; do
 	epoch=$((epoch + 1))
 	echo "$epoch" >epoch.tmp
 	mv epoch.tmp "$SNIPE_CHECKPOINT_DIR/epoch"
-	printf 'epoch %d/%d  loss 0.%04d  accuracy %d%%\n' "$epoch" "$1" $((900 + 70000 / (epoch + 7))) $((97 - 500 / (epoch + 7)))
+	learnt=$((epoch * ${SNIPE_PARAM_PACE:-1} + 7))
+	printf 'epoch %d/%d  loss 0.%04d  accuracy %d%%\n' "$epoch" "$1" $((900 + 70000 / learnt)) $((97 - 500 / learnt))
 done
 if [ $# -gt 1 ]; then
 	echo "torch.OutOfMemoryError: CUDA out of memory" >&2

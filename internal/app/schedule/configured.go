@@ -3,7 +3,6 @@ package schedule
 import (
 	"cmp"
 	"maps"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -43,18 +42,15 @@ func configured(cfg *config.Config, name string, entry config.Schedule) (*Schedu
 		return nil, msg.ScheduleNeedsJob.With()
 	}
 	s := &Schedule{Name: name, Cron: entry.Cron.Text, Window: time.Duration(entry.Window), Config: cfg.Path}
-	draft, dir := job.NewDraft(), filepath.Dir(cfg.Path)
-	err := cmp.Or(draft.Apply(job.Keys{"timezone": entry.Timezone, "until": entry.Until}, cfg.Path), draft.Apply(entry.Job.Keys, cfg.Path))
-	if err == nil && entry.Job.File != "" {
-		s.JobFile = job.LocalPath(dir, entry.Job.File)
-		dir, err = filepath.Dir(s.JobFile), draft.ApplyFile(s.JobFile)
-	}
-	if err == nil {
-		err = draft.Apply(cfg.Defaults(), cfg.Path)
-	}
-	if err != nil {
+	draft := job.NewDraft()
+	if err := draft.Apply(job.Keys{"timezone": entry.Timezone, "until": entry.Until}, cfg.Path); err != nil {
 		return nil, err
 	}
+	dir, err := cfg.ApplyJob(draft, entry.Job)
+	if err = cmp.Or(err, draft.Apply(cfg.Defaults(), cfg.Path)); err != nil {
+		return nil, err
+	}
+	s.JobFile = draft.File
 	s.Job = draft.Job
 	return s, cmp.Or(s.Job.Settle(dir, cfg.LookupEnv), s.Settle())
 }

@@ -45,7 +45,9 @@ func (f Folder) Add(s *Schedule) error {
 }
 
 // Remove deletes a schedule that the folder has.
-func (f Folder) Remove(name string) error { return os.Remove(f.path(name)) }
+func (f Folder) Remove(name string) error {
+	return errors.Join(os.Remove(f.path(name)), os.RemoveAll(f.pausePath(name)))
+}
 
 // List returns the schedules. One that is damaged, or a newer snipe's, is an error, and hides no other.
 func (f Folder) List() (all []*Schedule, err error) {
@@ -87,6 +89,12 @@ func (f Folder) Beside(configured []*Schedule) ([]*Schedule, error) {
 			err = msg.ScheduleTwice.With("name", s.Name, "file", configured[at].Config)
 		} else {
 			all = append(all, s)
+		}
+	}
+	for i, s := range all {
+		if pause := f.pauseOf(s.Name); pause != s.Pause {
+			all[i] = new(*s)
+			all[i].Pause = pause
 		}
 	}
 	slices.SortFunc(all, func(a, b *Schedule) int { return cmp.Compare(a.Name, b.Name) })

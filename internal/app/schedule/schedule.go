@@ -27,6 +27,8 @@ type Schedule struct {
 	Added  time.Time `json:"added"`
 	// JobFile is set if the job is read from there.
 	JobFile string `json:"-"`
+	// Pause is kept beside the schedule, so that a configured one can have it too.
+	Pause Pause `json:"-"`
 
 	times times
 }
@@ -73,11 +75,11 @@ func (s *Schedule) firing(opens time.Time) job.Firing {
 // Due returns the latest opening after since whose window is still open and that is still to be fired,
 // or the zero time. last is the schedule's latest run, or nil.
 func (s *Schedule) Due(now, since time.Time, last *model.State) (opens time.Time) {
-	if s.state(last) != Waiting {
+	if s.state(last) != Waiting || s.Pause.Paused {
 		return opens
 	}
 	from := now.Add(-s.Window)
-	for _, mark := range append(usedUp(last), since) {
+	for _, mark := range append(usedUp(last), since, s.Pause.Changed) {
 		if mark.After(from) && mark.Sub(now) < wrongClock {
 			from = mark
 		}
@@ -118,6 +120,9 @@ const (
 	Waiting State = "waiting"
 	Running State = "running"
 	Done    State = "done"
+	// Paused is shown in place of Waiting, and Held in place of Running once only the last run's machine is still on.
+	Paused State = "paused"
+	Held   State = "held"
 )
 
 func (s *Schedule) state(last *model.State) State {

@@ -105,6 +105,10 @@ func (s Subject) All() []Finding {
 		j, err := s.read("")
 		findings = append(findings, Judge("defaults", "", cmp.Or(err, s.references(j))))
 	}
+	for _, name := range s.JobNames() {
+		_, _, err := s.SavedJob(name)
+		findings = append(findings, Judge("job", name, err))
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.Schedules())) {
 		each, err := schedule.Named(s.Config, name)
 		if err == nil {

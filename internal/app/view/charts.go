@@ -2,6 +2,7 @@ package view
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/gpu-snipe/snipe/internal/model/plot"
 
@@ -39,4 +40,20 @@ func Charts(whose string, names []string, runs []Labelled) (charts []plot.Chart,
 		charts = append(charts, chart)
 	}
 	return charts, nil
+}
+
+// CardCharts puts what was measured of several cards into one chart. Such a series is named as gpu0/load is.
+func CardCharts(record *metric.Record) (charts []plot.Chart) {
+	for _, series := range record.Series {
+		card, measure, _ := strings.Cut(series.Name, "/")
+		if series.Source != metric.FromCards {
+			continue
+		}
+		at := slices.IndexFunc(charts, func(chart plot.Chart) bool { return chart.Metric == "GPU "+measure })
+		if at < 0 {
+			at, charts = len(charts), append(charts, plot.Chart{Metric: "GPU " + measure})
+		}
+		charts[at].Curves = append(charts[at].Curves, plot.Curve{Label: card, Points: series.Points()})
+	}
+	return charts
 }

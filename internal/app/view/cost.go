@@ -46,6 +46,8 @@ const (
 	ByAccount Grouping = "account"
 	// BySweep leaves out the runs that are in none.
 	BySweep Grouping = "sweep"
+
+	byMonthAndAccount Grouping = "month and account"
 )
 
 // Groupings lists them all.
@@ -67,9 +69,14 @@ func Costs(runs []model.State, stops []model.Stop, by Grouping, now time.Time) [
 
 // Totals adds costs up under one key, once for each currency.
 func Totals(costs []Cost, key string) []Cost {
+	return Regrouped(costs, func(Cost) string { return key })
+}
+
+// Regrouped adds costs up under the keys that it gives them.
+func Regrouped(costs []Cost, key func(Cost) string) []Cost {
 	var sums costSums
 	for _, cost := range costs {
-		cost.Key, cost.Name, cost.Left = key, "", nil
+		cost.Key, cost.Name, cost.Left = key(cost), "", nil
 		sums.add(cost)
 	}
 	return sums.list()
@@ -78,8 +85,8 @@ func Totals(costs []Cost, key string) []Cost {
 type costSums struct {
 	by   Grouping
 	rows []Cost
-	// at finds a row by its key and currency.
-	at map[[2]string]int
+	// at finds a row by its key, name and currency.
+	at map[[3]string]int
 }
 
 func (s *costSums) addRun(run *model.State, now time.Time) {
@@ -90,31 +97,29 @@ func (s *costSums) addRun(run *model.State, now time.Time) {
 	}
 }
 
-// addStops charges each stopped disk to the run that used its machine last. Only by day and by model may that be missing from runs.
+// addStops charges each stopped disk to the run that used its machine last. Only by run and by sweep must that be among runs.
 func (s *costSums) addStops(stops []model.Stop, runs []model.State, now time.Time) {
+	byID := make(map[string]*model.Run, len(runs))
+	for i := range runs {
+		byID[runs[i].ID] = &runs[i].Run
+	}
 	for _, stop := range stops {
-		run, l := &model.Run{ID: stop.Pool}, stop.AsLease()
-		if at := slices.IndexFunc(runs, func(run model.State) bool { return run.ID == stop.Pool }); at >= 0 {
-			run = &runs[at].Run
-			for _, held := range runs[at].Pool.Leases {
-				if !held.Began.After(stop.From) {
-					l.Account = held.Account
-				}
-			}
-		}
-		s.addLease(run, l, now)
+		s.addLease(cmp.Or(byID[stop.Pool], &model.Run{ID: stop.Pool}), stop.AsLease(), now)
 	}
 }
 
-// addLease splits a lease at this computer's midnights, and its cost with it.
+// addLease splits a lease where this computer's days or months end, and its cost with it.
 func (s *costSums) addLease(run *model.Run, l *model.Lease, now time.Time) {
 	if s.by == BySweep && run.Job.InSweep.ID == "" {
 		return
 	}
 	end := cmp.Or(l.Ended, now)
 	for from := l.Began.In(now.Location()); from.Before(end) && l.Currency() != ""; {
-		midnight := time.Date(from.Year(), from.Month(), from.Day()+1, 0, 0, 0, 0, from.Location())
-		to := clock.Earlier(midnight, end)
+		to := time.Date(from.Year(), from.Month()+1, 1, 0, 0, 0, 0, from.Location())
+		if s.by == ByDay {
+			to = time.Date(from.Year(), from.Month(), from.Day()+1, 0, 0, 0, 0, from.Location())
+		}
+		to = clock.Earlier(to, end)
 		costBefore, onBefore := l.Cost(from)
 		cost, on := l.Cost(to)
 		row := Cost{GPUHours: (on - onBefore).Hours() * float64(l.GPUs), Cost: cost.Amount - costBefore.Amount, Currency: cost.Currency, AtMost: l.AtMost}
@@ -125,6 +130,8 @@ func (s *costSums) addLease(run *model.Run, l *model.Lease, now time.Time) {
 			row.Key, row.Name = run.Job.InSweep.ID, run.Job.InSweep.Name
 		case ByMonth:
 			row.Key = MonthOf(from)
+		case byMonthAndAccount:
+			row.Key, row.Name = MonthOf(from), l.Account
 		case ByAccount:
 			row.Key = l.Account
 		case ByDay:
@@ -138,14 +145,14 @@ func (s *costSums) addLease(run *model.Run, l *model.Lease, now time.Time) {
 }
 
 func (s *costSums) add(row Cost) {
-	key := [2]string{row.Key, row.Currency}
+	key := [3]string{row.Key, row.Name, row.Currency}
 	if at, ok := s.at[key]; ok {
 		sum := &s.rows[at]
 		sum.GPUHours, sum.Cost, sum.AtMost = sum.GPUHours+row.GPUHours, sum.Cost+row.Cost, sum.AtMost || row.AtMost
 		return
 	}
 	if s.at == nil {
-		s.at = map[[2]string]int{}
+		s.at = map[[3]string]int{}
 	}
 	s.at[key], s.rows = len(s.rows), append(s.rows, row)
 }

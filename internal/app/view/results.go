@@ -48,6 +48,9 @@ type TrialRow struct {
 	standing metric.Standing
 }
 
+// Label writes its values, as its folder is named.
+func (r TrialRow) Label() string { return r.trial.Values.String() }
+
 // Spending is how long trials have run, and what their cards have cost meanwhile.
 type Spending struct {
 	Seconds  event.Seconds   `json:"seconds"`

@@ -68,6 +68,9 @@ var stateNames = map[string]*msg.Template{
 // States lists every value of [Status.State].
 func States() []string { return slices.Sorted(maps.Keys(stateNames)) }
 
+// StateName words a value of [Status.State].
+func StateName(state string) *msg.Message { return stateNames[state].With() }
+
 // leaseState is the state of a run that is on a lease.
 func leaseState(s *model.State) string {
 	switch l := s.Live(); {
@@ -144,9 +147,12 @@ func StatusOf(s *model.State, now time.Time) Status {
 
 // StateText words the state, with a failure's exit status or the reason for a deadline's choice.
 func (s Status) StateText(lang msg.Lang) string {
-	text := stateNames[s.State].With().In(lang)
+	text := StateName(s.State).In(lang)
 	if s.State == "ended" && s.StatusUnknown {
 		text = msg.StateUnknown.With().In(lang)
+	}
+	if s.State == "kept" && s.ExitCode != nil && *s.ExitCode != 0 {
+		text = msg.StateKeptFailed.With("status", *s.ExitCode).In(lang)
 	}
 	if s.State == "failed" {
 		text += fmt.Sprintf(" (%d)", *s.ExitCode)

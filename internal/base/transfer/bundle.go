@@ -27,6 +27,8 @@ type Bundle struct {
 	// Credentials names the files that stay behind because they hold keys or passwords.
 	// OwnSecrets names those with snipe's own tokens, which nothing takes back.
 	Credentials, OwnSecrets []string
+	// Followed are the paths outside the folder that links have led to.
+	Followed []string
 	// Missing is what belongs in the bundle and cannot be sent. A transfer with any is incomplete.
 	Missing []Missing
 

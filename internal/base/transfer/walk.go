@@ -193,6 +193,7 @@ func (w *walk) follow(it item, r rules) error {
 	if it.info.IsDir() {
 		w.roots = append(w.roots, it)
 	}
+	w.Followed = append(w.Followed, it.path)
 	w.depth++
 	err := w.add(it, r)
 	w.depth--

@@ -16,7 +16,7 @@ func (w *Work) Spec(number int, kind model.Lease) (spec protocol.Spec, err error
 		Origin: w.Store.Origin(number), Command: j.Command, Script: j.Script, Setup: j.Setup, Env: j.Env, DoneFile: j.DoneFile,
 		Checkpoint: j.Checkpoint, Output: j.Output, StoreName: j.Store, Every: j.Every, Resume: run.Resume,
 		Generations: j.Keep, ResumeCommand: j.ResumeCommand, Restarts: j.Restarts, CountsWork: j.HasDeadline(), Prepares: j.Up != nil,
-		Install: j.Install, Caches: j.Caches, Mainland: j.Mainland, Trials: j.Trials,
+		Install: j.Install, Caches: j.Caches, Mainland: j.Mainland, Trials: j.Trials, Report: j.Report,
 	}
 	spec.Resume.Again, spec.Resume.Saved = run.LastWorked() != nil, run.HasSaved()
 	for _, a := range run.Attempts {

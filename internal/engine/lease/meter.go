@@ -25,7 +25,7 @@ type Meter struct {
 
 // For returns what the limits leave for such a machine, after all leases so far.
 func (m Meter) For(r model.Rental) protocol.Limits {
-	limits, now := protocol.Limits{IdleStop: m.Request.IdleStop}, m.Now()
+	limits, now := protocol.Limits{IdleStop: m.Request.IdleStop, Extended: m.Request.Extended}, m.Now()
 	if maxTime := m.Request.MaxTime; maxTime > 0 {
 		limits.Time = protocol.Allowance{Left: maxTime, Reason: msg.TimeLimit.With("duration", maxTime)}
 		for _, l := range m.Pool.Leases {

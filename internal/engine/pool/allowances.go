@@ -87,6 +87,16 @@ func (a allowances) tryAdmit(ctx context.Context, rental model.Rental, record fu
 	return nil
 }
 
+// takeMore takes what is due to a live rental whose own limits have been raised. It needs the lock.
+func (a allowances) takeMore(instance string) error {
+	offer, err := a.book().OfferTo(a.run, instance, a.sweepBudget)
+	before := a.run.Pool.Allowance
+	if err == nil && (before.Reason == nil || offer.Reason == nil || offer.Left > before.Amount.Amount-a.book().Spent(a.run)) {
+		a.run.Pool.Allowance = a.allowanceOf(offer)
+	}
+	return err
+}
+
 func (a allowances) allowanceOf(offer allowance.Offer) model.Allowance {
 	if offer.Reason == nil {
 		return model.Allowance{}

@@ -111,6 +111,9 @@ func (s *supervisor) launch(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	s.log.Record()
+	if j := &s.run.Job; s.env.Entered != nil && j.Rehearses == nil && j.Fetches == "" {
+		s.env.Entered(s.run.ID)
+	}
 	if s.warm == nil {
 		announcer{s}.announce()
 	}
@@ -119,7 +122,7 @@ func (s *supervisor) launch(ctx context.Context) (int, error) {
 
 // enter puts a new run in the ledger. Its secrets go first: a daemon takes up any open run, and would start its job without them.
 func enter(book *ledger.Ledger, run *model.State) error {
-	run.Job.Key = newKey()
+	run.Job.Key, run.Job.NoSecrets = newKey(), !run.Job.HasSecrets()
 	err := book.Files().SavePrivate(run.ID, run.Job.Private)
 	if err == nil {
 		err = book.Save(run)

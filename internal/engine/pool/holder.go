@@ -212,7 +212,7 @@ func Visit(ctx context.Context, env *engine.Env, post Post, do func(agent.Client
 // Revisit starts a holder's stopped machine as `snipe fetch` does, has the workload settle there, and stops it again.
 func Revisit(ctx context.Context, env *engine.Env, holder *model.State, post Post, workload Workload) error {
 	own, l := &holder.Job, post.Lease
-	trip := job.Job{Fetches: holder.ID, InSweep: own.InSweep, RemoteDir: post.Dir, Request: job.Request{
+	trip := job.Job{Fetches: holder.ID, InSweep: own.InSweep, Caller: job.Caller{Name: own.Caller.Name}, RemoteDir: post.Dir, Request: job.Request{
 		On: []string{l.Account}, Instances: []string{l.Instance}, Spot: l.Spot(), Timeout: time.Hour, MaxPrice: own.MaxPrice, Tariff: own.Tariff,
 	}}
 	return afterPreflight(ctx, env, opening{asked: trip, configPath: holder.Pool.Config}, func(ctx context.Context, p preflight) error {

@@ -21,9 +21,12 @@ type interruption struct{ engine.Command }
 func (interruption) Error() string { return "interrupted" }
 func (interruption) Unwrap() error { return msg.Interrupted.With() }
 
-var errStopRequested = errors.New("stop requested")
+var (
+	errStopRequested  = errors.New("stop requested")
+	errExtensionAsked = errors.New("extension asked for")
+)
 
-// interruptible runs a step until it ends, a command comes, or another process asks for a stop.
+// interruptible runs a step until it ends, a command comes, or another process asks for a stop or an extension.
 func (s *session) interruptible(parent context.Context, do stepFunc) error {
 	ctx, cancel := context.WithCancelCause(parent)
 	ending := s.run.At(model.Ended) || s.run.Live() != nil && s.run.Live().State == model.Stopping
@@ -46,6 +49,8 @@ func (s *session) interruptible(parent context.Context, do stepFunc) error {
 			case <-poll:
 				if stopRequested() {
 					cause = errStopRequested
+				} else if s.env.Ledger.Extensions(s.run.ID).Asked() {
+					cause = errExtensionAsked
 				}
 			}
 		}

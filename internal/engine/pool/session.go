@@ -131,12 +131,8 @@ func reopenSession(env *engine.Env, id string) (*session, error) {
 
 func openSession(env *engine.Env, cfg *config.Config, run *model.State) (s *session, err error) {
 	s = &session{env: env, config: cfg, run: run, log: journal.New(run, env.Ledger, env.Now, env.Show), workload: singleJob{}}
-	if run.Job.Trials != nil {
-		sweep, err := env.Ledger.Sweeps().Find(run.Job.InSweep.ID)
-		if err != nil {
-			return nil, err
-		}
-		s.sweepBudget = sweep.Run.Job.Budget
+	if err := s.loadSweepBudget(); err != nil {
+		return nil, err
 	}
 	if s.places, err = queue.Open(env, cfg, &run.Pool, s.log, queuedWork{s}); err != nil {
 		return nil, err
@@ -157,6 +153,17 @@ func openSession(env *engine.Env, cfg *config.Config, run *model.State) (s *sess
 	return s, nil
 }
 
+func (s *session) loadSweepBudget() error {
+	if s.run.Job.Trials == nil {
+		return nil
+	}
+	sweep, err := s.env.Ledger.Sweeps().Find(s.run.Job.InSweep.ID)
+	if err == nil {
+		s.sweepBudget = sweep.Run.Job.Budget
+	}
+	return err
+}
+
 func purposeOf(j *job.Job) market.Purpose {
 	switch {
 	case j.Fetches != "":
@@ -174,7 +181,7 @@ func (s *session) openChat() (err error) {
 	told := s.channels
 	if s.run.Job.InSweep.ID != "" { // the sweep tells of its own start and end, and a machine that is left alone of its own end
 		told = chat.Only(s.channels, "billing", "error", "lost", "warning")
-		s.channels = chat.Only(s.channels, "billing", "error", "lost", "warning", "notice", "gave_up", "finished")
+		s.channels = chat.Only(s.channels, "billing", "error", "lost", "warning", "notice", "gave_up", "finished", "report")
 	}
 	s.log.TellTo(s.env.OpenChat(told, s.run.Name, s.log.AppendWarning))
 	return err
@@ -282,7 +289,7 @@ func (s *session) markClosed() {
 	s.log.MovePool(model.PoolClosed)
 	s.log.Commit()
 	if !s.run.MayGoOnAgain() {
-		s.log.CheckWrite(s.env.Ledger.Files().DropPrivate(s.run.ID))
+		s.log.CheckWrite(s.env.Ledger.Files().RetirePrivate(s.run.ID, s.run.MayBeRetried(), s.env.Now()))
 		return
 	}
 	s.run.Job.Key = nil

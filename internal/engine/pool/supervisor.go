@@ -104,6 +104,8 @@ func (s *supervisor) drive(ctx context.Context) int {
 			return detach.Status
 		case ctx.Err() != nil:
 			return msg.StatusInterrupted
+		case errors.Is(err, errExtensionAsked):
+			s.answerExtension(ctx)
 		case errors.Is(err, errStopRequested):
 			s.run.StopRequested = true
 		case s.places.Committed() != nil && s.run.Outcome == nil && msg.From(err).Status() != msg.StatusGaveUp:

@@ -49,7 +49,7 @@ func handOver(env *engine.Env, earlier *model.State, to string, since time.Time)
 	if err := errors.Join(earlier.MoveLease(held, model.Closed), earlier.Pool.MoveTo(model.PoolClosed)); err != nil {
 		return err
 	}
-	return errors.Join(env.Ledger.Save(earlier), env.Ledger.Files().DropPrivate(earlier.ID))
+	return errors.Join(env.Ledger.Save(earlier), env.Ledger.Files().RetirePrivate(earlier.ID, earlier.MayBeRetried(), env.Now()))
 }
 
 // neverTookOver reports whether the lease is given up while the earlier run still answers for the machine.

@@ -31,15 +31,23 @@ func (o Outlook) Draw(p Printer) {
 	p.Table(msg.HistoryHeader.With(), o.rows())
 	p.Answer(msg.HistoryLegend.With())
 	p.Answer(msg.ExpectedWait.With("wait", o.Wait))
-	thin := o.Watched.Duration() < 24*time.Hour
 	if w := o.Window; w != nil {
 		p.Answer(msg.BestWindow.With("from", clockAt(w.From), "to", clockAt(w.To), "share", percent(w.InStock), "price", o.written(w.Price), "command", o.scheduleLine()))
-	} else if !thin {
-		p.Answer(msg.NoBestWindow.With())
 	}
-	if thin {
-		p.Answer(msg.HistoryThin.With("command", WatchLine([]string{o.Account}, []string{o.typed()}, o.Spot)))
+	if caveat := o.Caveat(); caveat != nil {
+		p.Answer(caveat)
 	}
+}
+
+// Caveat says why the outlook has no best hours, or why they are not to be relied on. It is nil for a sound one.
+func (o Outlook) Caveat() *msg.Message {
+	switch {
+	case o.Watched.Duration() < 24*time.Hour:
+		return msg.HistoryThin.With("command", WatchLine([]string{o.Account}, []string{o.typed()}, o.Spot))
+	case o.Window == nil:
+		return msg.NoBestWindow.With()
+	}
+	return nil
 }
 
 func (o Outlook) place() string {

@@ -184,6 +184,9 @@ func atWork(holder model.State) bool {
 
 // conclude ends the sweep, and deletes its secrets from this computer.
 func (b *board) conclude(outcome model.Outcome) {
+	if now, err := reload(b.env, b.sweep); err == nil && now != nil { // another process may have raised it
+		b.sweep.Run.Job.Budget = now.Run.Job.Budget
+	}
 	b.sweep.Outcome = &outcome
-	b.news.checkWrite(cmp.Or(b.env.Ledger.Sweeps().Save(b.sweep), b.env.Ledger.Files().DropPrivate(b.sweep.ID)))
+	b.news.checkWrite(cmp.Or(b.env.Ledger.Sweeps().Save(b.sweep), b.env.Ledger.Files().RetirePrivate(b.sweep.ID, !outcome.Succeeded(), b.env.Now())))
 }

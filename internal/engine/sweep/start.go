@@ -75,6 +75,9 @@ func Start(ctx context.Context, env *engine.Env, request Request) (int, error) {
 	if err := s.save(); err != nil {
 		return 0, ledger.WriteFailure(err)
 	}
+	if env.Entered != nil {
+		env.Entered(s.sweep.ID)
+	}
 	return drive(ctx, env, s.sweep, request.Job.Detach)
 }
 
@@ -175,7 +178,7 @@ func (s *start) prepare(ctx context.Context) error {
 
 func (s *start) save() error {
 	book := s.env.Ledger
-	s.sweep.Outcome = nil
+	s.sweep.Outcome, s.sweep.Run.Job.NoSecrets = nil, !s.sweep.Run.Job.HasSecrets()
 	if err := cmp.Or(book.StopFlags().RefuseStop(lockName(s.sweep.Name)), book.Files().SavePrivate(s.sweep.ID, s.sweep.Run.Job.Private)); err != nil {
 		return err
 	}

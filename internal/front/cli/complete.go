@@ -45,6 +45,8 @@ func (c completer) addCompletions(root *cobra.Command) {
 		"snipe": jobCommand, "snipe run": jobCommand, "snipe sweep": jobCommand, "snipe results": first(c.runs(false)), "snipe plot": first(c.runs(false)), "snipe schedule add": jobCommand,
 		"snipe status": first(c.runs(false)), "snipe logs": first(c.runs(false)), "snipe fetch": first(c.runs(false)),
 		"snipe ssh": first(c.runs(false)), "snipe stop": first(c.runs(false)), "snipe resume": first(c.runs(true)),
+		"snipe wait": first(c.runs(false)), "snipe retry": first(c.runs(false)), "snipe extend": first(c.runs(true)),
+		"snipe schedule run": first(c.addedSchedules), "snipe schedule pause": first(c.addedSchedules), "snipe schedule resume": first(c.addedSchedules),
 		"snipe schedule remove": first(c.addedSchedules), "snipe notify test": offer(channels),
 		"snipe login":          first(func(string) []string { return c.app().Providers().Markets() }),
 		"snipe logout":         first(accounts),

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/base/home"
+	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 func (c runCommands) resumeCommand() *cobra.Command {
@@ -28,17 +29,25 @@ func (c runCommands) resumeCommand() *cobra.Command {
 }
 
 func (c runCommands) stopCommand() *cobra.Command {
-	var release, force bool
+	var release, force, all bool
 	cmd := &cobra.Command{
-		Use: "stop [RUN]", Short: "End a run: last checkpoint, results, machine off", Args: cobra.MaximumNArgs(1),
+		Use: "stop [RUN | --all]", Short: "End a run: last checkpoint, results, machine off", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			runs, err := c.app().RunsBestEffort()
 			if err != nil {
 				return err
 			}
-			return runs.SteeredBy(catchSignals(nil)).Stop(cmd.Context(), app.StopRequest{Run: optional(args), Release: release, Force: force})
+			runs, request := runs.SteeredBy(catchSignals(nil)), app.StopRequest{Run: optional(args), Release: release, Force: force}
+			switch {
+			case all && len(args) > 0:
+				return msg.FlagsClash.With("a", "--all", "b", args[0])
+			case all:
+				return runs.StopAll(cmd.Context(), request)
+			}
+			return runs.Stop(cmd.Context(), request)
 		},
 	}
+	cmd.Flags().BoolVar(&all, "all", false, "end every open run and sweep, and stop the machines that they hold")
 	cmd.Flags().BoolVar(&release, "release", false, "also delete the instances that the run made, with their disks")
 	cmd.Flags().BoolVar(&force, "force", false, "delete an instance even if it holds results that were never fetched")
 	return cmd

@@ -29,7 +29,11 @@ func (c sweepCommands) plotCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			charts, err := runs.Charts(cmd.Context(), optional(args), metrics)
+			curves, err := runs.Curves(cmd.Context(), optional(args))
+			if err != nil {
+				return err
+			}
+			charts, err := curves.Charts(metrics...)
 			switch {
 			case err != nil:
 				return err

@@ -22,7 +22,46 @@ func (c scheduleCommands) scheduleCommand() *cobra.Command {
 		Use: "remove NAME", Short: "Remove a schedule; a run that it has begun goes on", Args: cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error { return c.removeSchedule(args[0]) },
 	}
-	return parent("schedule", "Hunt at set times, such as the cheap hours", c.scheduleAddCommand(), list, remove)
+	pause := &cobra.Command{
+		Use: "pause NAME", Short: "Keep a schedule from firing; a run that it has begun goes on", Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error { return c.pauseSchedule(args[0], true) },
+	}
+	resume := &cobra.Command{
+		Use: "resume NAME", Short: "Let a paused schedule fire again, from its next time on", Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error { return c.pauseSchedule(args[0], false) },
+	}
+	return parent("schedule", "Hunt at set times, such as the cheap hours", c.scheduleAddCommand(), list, c.scheduleRunCommand(), pause, resume, remove)
+}
+
+func (c scheduleCommands) scheduleRunCommand() *cobra.Command {
+	var detach bool
+	cmd := &cobra.Command{
+		Use: "run NAME", Short: "Run a schedule's job now", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return c.start(cmd.Context(), detach, func(runs *app.Service) (app.Work, error) { return runs.Schedules().WorkNow(args[0]) })
+		},
+	}
+	cmd.Flags().BoolVar(&detach, "detach", false, "return once the job has started")
+	return cmd
+}
+
+func (c scheduleCommands) pauseSchedule(name string, paused bool) error {
+	runs, err := c.app().Runs()
+	if err != nil {
+		return err
+	}
+	status, err := runs.Schedules().Pause(name, paused)
+	switch {
+	case err != nil:
+		return err
+	case c.printer.JSON:
+		return c.printer.Value(status)
+	case paused:
+		c.printer.Answer(msg.SchedulePaused.With("name", name))
+	default:
+		c.printer.Answer(msg.ScheduleResumed.With("name", name, "times", cmp.Or(writeTimes(status.Next), "-")))
+	}
+	return nil
 }
 
 func (c scheduleCommands) scheduleAddCommand() *cobra.Command {
@@ -97,10 +136,6 @@ func (c scheduleCommands) sayWhoFires() {
 	}
 }
 
-var scheduleStates = map[schedule.State]*msg.Template{
-	schedule.Waiting: msg.ScheduleWaiting, schedule.Running: msg.StateRunning, schedule.Done: msg.ScheduleDone,
-}
-
 func (c scheduleCommands) listSchedules() error {
 	runs, err := c.app().Runs()
 	if err != nil {
@@ -112,9 +147,16 @@ func (c scheduleCommands) listSchedules() error {
 	}
 	var rows [][]any
 	for _, s := range statuses {
+		last := "-"
+		if s.Last != nil {
+			last = s.LastRun + " " + s.Last.StateText(c.printer.Lang)
+		}
+		if s.Trouble != nil {
+			defer c.printer.Say(s.Trouble)
+		}
 		rows = append(rows, []any{
 			s.Name, s.Cron, cmp.Or(s.Timezone, "-"), msg.Format(s.Window.Duration()), cmp.Or(s.Until, "-"),
-			scheduleStates[s.State].With().In(c.printer.Lang), cmp.Or(s.LastRun, "-"), cmp.Or(writeTimes(s.Next), "-"),
+			s.State.Message().In(c.printer.Lang), last, cmp.Or(writeTimes(s.Next), "-"),
 		})
 	}
 	if len(statuses) > 0 && !c.daemonRuns() {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -17,10 +16,7 @@ func (s *session) versionCommand() *cobra.Command {
 				Version  string `json:"version"`
 				Go       string `json:"go"`
 				Platform string `json:"platform"`
-			}{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-			if info, ok := debug.ReadBuildInfo(); ok {
-				answer.Version = cmp.Or(info.Main.Version, answer.Version)
-			}
+			}{buildVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			if s.printer.JSON {
 				return s.printer.Value(answer)
 			}
@@ -28,4 +24,12 @@ func (s *session) versionCommand() *cobra.Command {
 			return err
 		},
 	}
+}
+
+// buildVersion returns the version that the Go toolchain recorded in the program.
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
 }

@@ -23,7 +23,7 @@ var runGroups = []flagGroup{
 	{"The job:", strings.Fields("workdir data remote-dir install cache setup env mainland container restarts done-file")},
 	{"Checkpoints and results:", strings.Fields("checkpoint store every keep bandwidth output name from fresh")},
 	{"Limits and deadlines:", strings.Fields("budget max-time until idle-stop deadline work changeover timezone")},
-	{"While it runs, and after:", strings.Fields("notify detach unguarded then hold")},
+	{"While it runs, and after:", strings.Fields("notify report detach unguarded then hold")},
 	{"Waiting on a shared server:", strings.Fields("max-used min-free max-util max-power settle devices priority")},
 	{"On a cluster:", strings.Fields("queue node nodes cpus time directive script")},
 }

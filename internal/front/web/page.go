@@ -2,7 +2,7 @@ package web
 
 import (
 	"crypto/sha256"
-	_ "embed" // the page's files
+	"embed"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -17,9 +17,19 @@ var (
 	document string
 	//go:embed page/style.css
 	style string
-	//go:embed page/script.js
-	script string
+	//go:embed page/*.js
+	scripts embed.FS
 )
+
+// script is the page's files as one module, each after those that it needs as it loads.
+var script = sync.OnceValue(func() string {
+	var all strings.Builder
+	for name := range strings.FieldsSeq("dom text parts daemon dialogs charts runs run sweeps machines market lab schedules spending main") {
+		source, _ := scripts.ReadFile("page/" + name + ".js") // the browser tests miss one that is not there
+		all.Write(source)
+	}
+	return all.String()
+})
 
 // contentPolicy lets only the page's own style and script run, and makes any use of innerHTML an error.
 var contentPolicy = sync.OnceValue(func() string {
@@ -28,7 +38,7 @@ var contentPolicy = sync.OnceValue(func() string {
 		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 	}
 	return fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; connect-src 'self'; img-src data:; base-uri 'none'; "+
-		"form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'", hash(script), hash(style))
+		"form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'", hash(script()), hash(style))
 })
 
 func (s *handlers) page(w http.ResponseWriter, r *http.Request) {
@@ -42,6 +52,6 @@ func (s *handlers) page(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	parts := strings.NewReplacer("{{lang}}", string(lang), "{{style}}", style, "{{setup}}", string(setup), "{{script}}", script)
+	parts := strings.NewReplacer("{{lang}}", string(lang), "{{style}}", style, "{{setup}}", string(setup), "{{script}}", script())
 	_, _ = parts.WriteString(w, document) // the browser may have left
 }

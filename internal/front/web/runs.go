@@ -2,7 +2,6 @@ package web
 
 import (
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/app"
@@ -17,24 +16,34 @@ const (
 
 type runView struct {
 	app.RunRecord
-	StateText string `json:"state_text"`
-	CostText  string `json:"cost_text"`
+	StateText    string `json:"state_text"`
+	CostText     string `json:"cost_text"`
+	ProgressText string `json:"progress_text,omitempty"`
+	WaitingText  string `json:"waiting_text,omitempty"`
 }
 
 func viewOf(run app.RunRecord, lang msg.Lang) runView {
-	return runView{run, run.StateText(lang), run.CostText()}
+	view := runView{RunRecord: run, StateText: run.StateText(lang), CostText: run.CostText()}
+	if run.Progress != nil {
+		view.ProgressText = run.Progress.Text(lang)
+	}
+	if run.Waiting != nil {
+		view.WaitingText = run.Waiting.Text(lang)
+	}
+	return view
 }
 
 type runsView struct {
 	Runs []runView `json:"runs"`
 	// Older, if there are more, is the value of `before` that lists them.
-	Older string `json:"older,omitempty"`
+	Older     string   `json:"older,omitempty"`
+	SavedJobs []string `json:"saved_jobs"`
 }
 
 // runs lists the open runs and the latest, or those before one.
 func (s *handlers) runs(r *http.Request) (runsView, error) {
 	page, err := s.records.Page(r.URL.Query().Get("before"), runsAtOnce)
-	view := runsView{Runs: make([]runView, len(page.Runs)), Older: page.Older}
+	view := runsView{Runs: make([]runView, len(page.Runs)), Older: page.Older, SavedJobs: append([]string{}, s.Remote().SavedJobs()...)}
 	for i, run := range page.Runs {
 		view.Runs[i] = viewOf(run, s.lang(r))
 	}
@@ -63,7 +72,7 @@ func (s *handlers) run(r *http.Request) (runDetail, error) {
 	}
 	timeline := timelineOf(run.Events, s.lang(r))
 	cut := max(len(timeline)-momentsAtOnce, 0)
-	return runDetail{viewOf(run.RunRecord, s.lang(r)), strings.Join(run.Command, " "), timeline[cut:], cut > 0}, nil
+	return runDetail{viewOf(run.RunRecord, s.lang(r)), run.Command, timeline[cut:], cut > 0}, nil
 }
 
 // timelineOf words events. Of checkpoints in a row it keeps the last, or they would bury the rest.
@@ -75,12 +84,4 @@ func timelineOf(events []event.Event, lang msg.Lang) []moment {
 		}
 	}
 	return timeline
-}
-
-func (s *handlers) stop(r *http.Request) (runView, error) {
-	run, err := s.Runs.RequestStop(r.PathValue("run"))
-	if err != nil {
-		return runView{}, err
-	}
-	return viewOf(run, s.lang(r)), nil
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
@@ -21,8 +22,9 @@ const DefaultAddress = "127.0.0.1:7647"
 type Server struct {
 	Access
 
-	http    *http.Server
-	working sync.WaitGroup
+	http      *http.Server
+	inventory *app.Inventory
+	working   sync.WaitGroup
 }
 
 // Listen serves the page on a loopback address, or a bare port, until Close.
@@ -39,8 +41,8 @@ func Listen(ctx context.Context, address string, options Options) (*Server, erro
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	handlers := &handlers{options, access.Token, options.Runs.Records()}
-	s := &Server{Access: access, http: &http.Server{
+	handlers := &handlers{options, access.Token, options.Runs.Records(), options.Runs.Inventory(ctx)}
+	s := &Server{Access: access, inventory: handlers.inventory, http: &http.Server{
 		Handler: handlers.handler(), ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute,
 	}}
 	s.working.Go(func() { _ = s.http.Serve(listener) })        // until Close
@@ -50,6 +52,7 @@ func Listen(ctx context.Context, address string, options Options) (*Server, erro
 
 // Close stops serving.
 func (s *Server) Close() error {
+	defer s.inventory.Close()
 	defer s.working.Wait()
 	return s.http.Close()
 }

@@ -2,24 +2,31 @@ package web
 
 import (
 	"net/http"
-	"slices"
-	"time"
 
 	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/app/monitor"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
-	"github.com/gpu-snipe/snipe/internal/app/view"
 	"github.com/gpu-snipe/snipe/internal/base/units"
 )
 
+type historyView struct {
+	app.PriceOverview
+	// Caveat says why there is no advice, or why it is weak.
+	Caveat string `json:"caveat,omitempty"`
+}
+
 // history sums up the series that is asked for, in the browser's time zone.
-func (s *handlers) history(r *http.Request) (app.PriceOverview, error) {
+func (s *handlers) history(r *http.Request) (history historyView, err error) {
 	query := r.URL.Query()
 	zone, err := units.Zone(query.Get("timezone"))
 	if err != nil {
 		zone = s.Runs.Now().Location()
 	}
-	return s.records.Prices().Overview(app.Series{Account: query.Get("account"), GPU: query.Get("gpu"), Spot: query.Get("spot") == "true"}, zone)
+	history.PriceOverview, err = s.records.Prices().Overview(app.Series{Account: query.Get("account"), GPU: query.Get("gpu"), Spot: query.Get("spot") == "true"}, zone)
+	if history.Shown != nil && history.Shown.Caveat() != nil {
+		history.Caveat = history.Shown.Caveat().In(s.lang(r))
+	}
+	return history, err
 }
 
 type labView struct {
@@ -39,32 +46,26 @@ func (s *handlers) labs(r *http.Request) ([]labView, error) {
 	return views, nil
 }
 
-func (s *handlers) schedules(*http.Request) ([]schedule.Status, error) {
-	return append([]schedule.Status{}, s.Schedules()...), nil
+type scheduleView struct {
+	schedule.Status
+	StateText   string `json:"state_text"`
+	LastText    string `json:"last_text,omitempty"`
+	TroubleText string `json:"trouble_text,omitempty"`
+	// DaemonZone is what a schedule without a time zone goes by.
+	DaemonZone string `json:"daemon_zone"`
 }
 
-type spendingView struct {
-	// Days are the last thirty on the daemon's computer, and ByDay has those with a cost.
-	Days  []string    `json:"days"`
-	ByDay []view.Cost `json:"by_day"`
-	ByGPU []view.Cost `json:"by_gpu"`
-	// The totals have one entry for each currency.
-	Today []view.Cost `json:"today"`
-	Month []view.Cost `json:"last_30_days"`
-	Ever  []view.Cost `json:"total"`
-}
-
-func (s *handlers) spending(*http.Request) (spendingView, error) {
-	now := s.Runs.Now()
-	summary, err := s.records.Summary()
-	spending := spendingView{Days: make([]string, 30), ByGPU: summary.ByGPU}
-	for i := range spending.Days {
-		spending.Days[i] = now.AddDate(0, 0, i+1-len(spending.Days)).Format(time.DateOnly)
+func (s *handlers) schedules(r *http.Request) ([]scheduleView, error) {
+	views, lang := []scheduleView{}, s.lang(r)
+	for _, status := range s.Schedules() {
+		view := scheduleView{Status: status, StateText: status.State.Message().In(lang), DaemonZone: s.Runs.Now().Format("UTC-07:00")}
+		if status.Last != nil {
+			view.LastText = status.Last.StateText(lang)
+		}
+		if status.Trouble != nil {
+			view.TroubleText = status.Trouble.In(lang)
+		}
+		views = append(views, view)
 	}
-	since := func(day string) []view.Cost {
-		return slices.DeleteFunc(slices.Clone(summary.ByDay), func(c view.Cost) bool { return c.Key < day })
-	}
-	spending.ByDay = since(spending.Days[0])
-	spending.Today, spending.Month, spending.Ever = view.Totals(since(now.Format(time.DateOnly)), ""), view.Totals(spending.ByDay, ""), view.Totals(summary.ByDay, "")
-	return spending, err
+	return views, nil
 }

@@ -66,7 +66,7 @@ func emptyBodies() []Body {
 	return []Body{
 		&Notice{&msg.Message{}}, &Warning{&msg.Message{}}, &Error{&msg.Message{}}, &GaveUp{&msg.Message{}}, &Lost{&msg.Message{}},
 		&Poll{}, &Waiting{}, &Offer{}, &Ordered{}, &Acquired{}, &Verified{}, &Rejected{}, &Progress{}, &Started{}, &Log{},
-		&Checkpoint{}, &Saving{}, &Finished{}, &Stopped{}, &Billing{}, &Bid{}, &Woke{}, &Plan{}, &InStock{}, &Sweep{}, &Trial{},
+		&Checkpoint{}, &Saving{}, &Finished{}, &Stopped{}, &Billing{}, &Bid{}, &Woke{}, &Plan{}, &InStock{}, &Sweep{}, &Trial{}, &Report{},
 	}
 }
 

@@ -116,6 +116,8 @@ type Finished struct {
 	Stalls int `json:"stalls,omitempty"`
 	// Prepared is set if the job has only prepared a named machine.
 	Prepared bool `json:"prepared,omitempty"`
+	// Metrics is what the job has last reported, if anything.
+	Metrics *Report `json:"metrics,omitempty"`
 	// Trials is set at the end of a sweep, and of the work of one of its machines.
 	Trials *Tally `json:"trials,omitempty"`
 	// HoldUntil is set if the machine now waits for its owner.
@@ -142,6 +144,9 @@ func (e *Finished) Text(lang msg.Lang) string {
 	}
 	if e.Trials == nil || e.Ending != Exited {
 		lines = append(lines, e.headline().In(lang))
+	}
+	if e.Metrics != nil {
+		lines = append(lines, msg.FinalMetrics.With("progress", e.Metrics.Text(lang)).In(lang))
 	}
 	for _, more := range []*msg.Message{e.Cause, e.Problem} {
 		if more != nil {

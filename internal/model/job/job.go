@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/base/shell"
+
 	"github.com/gpu-snipe/snipe/internal/model/params"
 )
 
@@ -89,6 +91,13 @@ type Job struct {
 	Trials  *Trials       `json:"trials,omitempty"`
 	Values  params.Values `json:"values,omitempty"`
 
+	// Report is how often the machine tells the chat of the job's progress, or 0.
+	Report time.Duration `json:"report,omitempty"`
+	// Caller is set unless the job was asked for on the command line or by a schedule.
+	Caller Caller `json:"caller,omitzero"`
+	// NoSecrets is set in the ledger if Private had no variables and no channels, so that the job can be run again from its record alone.
+	NoSecrets bool `json:"no_secrets,omitempty"`
+
 	// File is the job file, if there is one.
 	File string `json:"file,omitempty"`
 	// Cwd is where the job was asked for, which is where it runs on this computer.
@@ -96,6 +105,13 @@ type Job struct {
 
 	Detach  bool `json:"-"`
 	Private `json:"-"`
+}
+
+// Caller is the page, a chat channel or a coding assistant that has asked for a run.
+type Caller struct {
+	Name string `json:"name"`
+	// Request identifies the call, so that a repeated one starts nothing. It may be empty.
+	Request string `json:"request,omitempty"`
 }
 
 // Rehearsal has the paths of the job that is rehearsed, which sending its files must spare.
@@ -137,4 +153,15 @@ func (j *Job) HasWork() bool { return len(j.Command) > 0 || j.ScriptFile != "" }
 func (j *Job) Fingerprint() string {
 	sum := sha256.Sum256([]byte(j.ScriptFile + strings.Join(j.Command, "\x00")))
 	return hex.EncodeToString(sum[:8])
+}
+
+// CommandLine writes the command as it could be typed.
+func (j *Job) CommandLine() string {
+	words := j.Command
+	if j.ScriptFile != "" {
+		words = append([]string{j.ScriptFile}, words...)
+	} else if len(words) == 1 { // it is a shell line
+		return words[0]
+	}
+	return shell.Quote(words...)
 }

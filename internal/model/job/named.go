@@ -47,7 +47,7 @@ var (
 	holdingSettings = strings.Fields("max-price tariff work max-retries timeout eager rent-after then hold unguarded idle-stop budget max-time until")
 	limitSettings   = strings.Fields("budget max-time until")
 	// anyProjectSettings pass to the machine's jobs whatever their --workdir. The rest pass only to those of its own.
-	anyProjectSettings = strings.Fields("env mainland store bandwidth notify container timezone max-used min-free max-util max-power settle priority")
+	anyProjectSettings = strings.Fields("env mainland store bandwidth notify report container timezone max-used min-free max-util max-power settle priority")
 	// additiveSettings add to what the machine remembers. Any other replaces it.
 	additiveSettings = strings.Fields("env data")
 )
@@ -78,6 +78,13 @@ func (def *Definition) Request() *Request {
 	d := NewDraft()
 	_ = d.recall(def.Flags) // they were accepted when they were given
 	return &d.Request
+}
+
+// Job returns what the remembered flags ask for. It has not been settled, but its paths are absolute.
+func (def *Definition) Job() (Job, error) {
+	d := NewDraft()
+	err := d.recall(def.Flags)
+	return d.Job, err
 }
 
 // Define merges a call of `snipe up` with what the machine remembers, and then with the configured defaults, which applyDefaults fills in.

@@ -39,6 +39,8 @@ type Request struct {
 	Timezone string    `json:"timezone,omitempty"`
 	StopAt   time.Time `json:"stop_at,omitzero"`
 	Firing   Firing    `json:"firing,omitzero"`
+	// Extended is the time that has been added to MaxTime and StopAt since the run began.
+	Extended time.Duration `json:"extended,omitempty"`
 	// Deadline is as the user gave it, and DueAt the instant that it means for one run.
 	Deadline   string        `json:"deadline,omitempty"`
 	DueAt      time.Time     `json:"due_at,omitzero"`

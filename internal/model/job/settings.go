@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/base/units"
+	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // Setting is one thing that a user can say about a job. It is a flag, and a key of a job file and of `defaults:`.
@@ -28,6 +29,15 @@ func Default() Job {
 		Every:   10 * time.Minute,
 		Keep:    3,
 	}
+}
+
+func parseReportInterval(text string) (time.Duration, error) {
+	const shortest = time.Minute
+	interval, err := units.Duration(text)
+	if err == nil && interval > 0 && interval < shortest {
+		return 0, msg.ReportTooOften.With("least", shortest)
+	}
+	return interval, err
 }
 
 // settingsOf returns the settings that write to j, in the order of the help.
@@ -89,6 +99,7 @@ func settingsOf(j *Job) []Setting {
 		{"then", value(&j.Then, parseThen), "what becomes of the machine: `stop|release|keep|hold` (default: stop after a job)"},
 		{"hold", value(&j.Hold, units.Duration), "how `long` a rental without a job may be idle: no input, and no work on GPU, CPU, disk or network"},
 		{"notify", textList{&j.Notify}, "tell this channel, by `name or URL`; repeatable (default: all configured)"},
+		{"report", value(&j.Report, parseReportInterval), "have the machine send the job's progress to the chat at this `interval`, such as 1h"},
 		{"detach", toggle{&j.Detach}, "return once the job has started, or is queued at its only place"},
 		{"unguarded", toggle{&j.Unguarded}, "allow --detach and limits on a market where only a running snipe can end the bill"},
 

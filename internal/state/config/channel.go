@@ -11,6 +11,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/base/home"
 	"github.com/gpu-snipe/snipe/internal/chat"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/login"
 	"github.com/gpu-snipe/snipe/notifier"
 )
 
@@ -23,6 +24,7 @@ type channel struct {
 	Command []string `yaml:"command"`
 	Events  []string `yaml:"events"`
 	PerDay  uint32   `yaml:"per_day"`
+	Allow   []string `yaml:"allow"`
 }
 
 // Channels resolves names and URLs. None at all means every configured channel.
@@ -75,9 +77,33 @@ func (entry channel) resolve(name, dir string) (chat.Channel, error) {
 		}
 		config.Command[0] = program
 	}
-	_, err := notifier.New(config)
-	return chat.Channel{Name: name, Config: config, Events: entry.Events, PerDay: int(entry.PerDay)}, err
+	opened, err := notifier.New(config)
+	if err == nil && len(entry.Allow) > 0 && !slices.Contains(chat.ListeningKinds, opened.Kind()) {
+		err = msg.CannotListen.With("kind", opened.Kind())
+	}
+	return chat.Channel{Name: name, Config: config, Events: entry.Events, PerDay: int(entry.PerDay), Buttons: len(entry.Allow) > 0}, err
 }
+
+// AllowedSenders returns the ids of those whose commands a channel takes.
+func (c *Config) AllowedSenders(channel string) []string { return c.file.Notify[channel].Allow }
+
+// UseBots adds the channels of the bots that were set up by a scan. An entry of the same name in the file outranks one.
+func (c *Config) UseBots(store login.Bots) error {
+	bots, err := store.All()
+	c.botsPath = store.Path
+	for name, bot := range bots {
+		if c.file.Notify == nil {
+			c.file.Notify = map[string]channel{}
+		}
+		if _, taken := c.file.Notify[name]; !taken {
+			c.file.Notify[name] = channel{URL: bot.URL, Kind: bot.Kind, Secret: bot.Secret, To: bot.Owner, Allow: []string{bot.Owner}}
+		}
+	}
+	return err
+}
+
+// BotsPath is the file that [Config.UseBots] read.
+func (c *Config) BotsPath() string { return c.botsPath }
 
 // ChannelNames lists the channels.
 func (c *Config) ChannelNames() []string { return slices.Sorted(maps.Keys(c.file.Notify)) }

@@ -40,6 +40,8 @@ type file struct {
 	Defaults  job.Keys            `yaml:"defaults"`
 	Rates     map[string]rate     `yaml:"exchange_rates"`
 	Schedules map[string]Schedule `yaml:"schedules"`
+	Jobs      map[string]JobRef   `yaml:"jobs"`
+	Rights    map[string]rights   `yaml:"rights"`
 	Limits    limits              `yaml:"limits"`
 	KeepAwake *bool               `yaml:"keep_awake"`
 }
@@ -53,9 +55,10 @@ type Config struct {
 	outline  yamlfile.Outline
 	mistakes map[entryID]error
 
-	file   file
-	getenv func(string) string
-	store  login.Store
+	file     file
+	getenv   func(string) string
+	store    login.Store
+	botsPath string
 	// logins are those of the store that are in force.
 	logins map[string]login.Login
 }

@@ -66,7 +66,7 @@ func (c *Config) read(path string, drivers provider.Registry) error {
 			c.mistakes[entryID{"stores", name}] = c.idleKey("stores", name, scheme, scheme+"://")
 		}
 	}
-	return cmp.Or(c.checkRates(), c.checkLimits())
+	return cmp.Or(c.checkRates(), c.checkLimits(), c.checkRights())
 }
 
 // Locate gives a mistake the file and the line of a key, or else of its entry.
@@ -142,6 +142,7 @@ func (c *Config) idleKey(section, name, kind, what string) error {
 }
 
 func (c *Config) normalizeChannel(name string, entry *channel) error {
+	entry.Allow = splitNames(entry.Allow)
 	none := entry.Events != nil && len(entry.Events) == 0 // it would read as all of them
 	// A wrong kind is quoted, and a missing comma may have run the secret into it.
 	entry.Kind, entry.Events = suggest.Quotable(units.Word(entry.Kind)), splitNames(entry.Events)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gpu-snipe/snipe/internal/base/yamlfile"
+	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -50,8 +51,10 @@ func (c *Config) HoldsSecrets() bool {
 	for _, account := range c.file.Accounts {
 		secrets = append(secrets, account.Token, account.Password)
 	}
-	for _, channel := range c.file.Notify {
-		secrets = append(secrets, channel.URL, channel.Secret)
+	for name, channel := range c.file.Notify {
+		if _, inFile := c.mistakes[entryID{"notify", name}]; inFile {
+			secrets = append(secrets, channel.URL, channel.Secret)
+		}
 	}
 	for _, store := range c.file.Stores {
 		secrets = append(secrets, store.SecretKey, store.SessionToken, store.Password)
@@ -91,4 +94,30 @@ func (c *Config) useVariable(driver provider.Driver) {
 func (c *Config) LookupEnv(name string) (string, bool) {
 	value := c.getenv(name)
 	return value, value != ""
+}
+
+// Secrets returns the tokens, passwords, keys and addresses of all entries that can be resolved, and the values that the defaults give a job's variables.
+func (c *Config) Secrets() (secrets []string) {
+	for name := range c.file.Accounts {
+		account, _ := c.Account(name) // what cannot be resolved cannot leak
+		secrets = append(secrets, account.Token, account.Password)
+	}
+	channels, _ := c.Channels(nil)
+	for _, channel := range channels {
+		secrets = append(secrets, channel.URL, channel.Secret)
+	}
+	for _, store := range c.file.Stores {
+		_ = c.expand("", &store.SecretKey, &store.SessionToken, &store.Password)
+		secrets = append(secrets, store.SecretKey, store.SessionToken, store.Password)
+	}
+	defaults := job.NewDraft()
+	_ = defaults.Apply(c.Defaults(), c.Path)
+	for _, entry := range defaults.Env {
+		name, value, given := strings.Cut(entry, "=")
+		if !given {
+			value = c.getenv(name)
+		}
+		secrets = append(secrets, value)
+	}
+	return secrets
 }

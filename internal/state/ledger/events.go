@@ -36,3 +36,9 @@ func (l *Ledger) Events(run string) ([]event.Event, error) {
 		return rows.Scan(record{e})
 	}, `SELECT record FROM events WHERE run = ? ORDER BY seq`, run)
 }
+
+// LastEvent returns a run's latest event of a type. Its body is nil if there is none, or if it cannot be read.
+func (l *Ledger) LastEvent(run, eventType string) (last event.Event) {
+	_ = l.db.QueryRow(`SELECT record FROM events WHERE run = ? AND type = ? ORDER BY seq DESC LIMIT 1`, run, eventType).Scan(record{&last})
+	return last
+}

@@ -70,7 +70,7 @@ func (l *Ledger) ChangeMachine(account, instance string, change func(*model.Mach
 
 // Stops returns the times for which the disks of stopped machines have billed.
 func (l *Ledger) Stops() ([]model.Stop, error) {
-	return records[model.Stop](l, `SELECT stop.value FROM machines, json_each(machines.record, '$.stops') AS stop`)
+	return records[model.Stop](l, `SELECT json_set(stop.value, '$.account', machines.account) FROM machines, json_each(machines.record, '$.stops') AS stop`)
 }
 
 // LeasesSince returns the leases that may have billed since that time.

@@ -38,6 +38,11 @@ func (l *Ledger) Named(name string) ([]model.State, error) {
 	return l.states(`WHERE name = ? ORDER BY seq DESC`, name)
 }
 
+// OfCaller returns the runs that a caller has asked for, with those that have held its sweeps' machines.
+func (l *Ledger) OfCaller(name string) ([]model.State, error) {
+	return l.states(`WHERE NOT trial AND run ->> '$.job.caller.name' = ? ORDER BY seq DESC`, name)
+}
+
 // LastScheduled returns the latest run that a schedule has made, or nil.
 func (l *Ledger) LastScheduled(schedule string) (*model.State, error) {
 	states, err := l.states(`WHERE schedule = ? ORDER BY seq DESC LIMIT 1`, schedule)
@@ -60,9 +65,9 @@ func (l *Ledger) Recent(n int) ([]model.State, error) {
 // All returns every run, newest first.
 func (l *Ledger) All() ([]model.State, error) { return l.states(`WHERE NOT trial ORDER BY seq DESC`) }
 
-// Before returns the n runs that began before the one with that id, newest first.
+// Before returns the n closed runs that began before the one with that id, newest first.
 func (l *Ledger) Before(id string, n int) ([]model.State, error) {
-	return l.states(`WHERE NOT trial AND seq < (SELECT seq FROM runs WHERE id = ?) ORDER BY seq DESC LIMIT ?`, id, n)
+	return l.states(`WHERE NOT trial AND NOT open AND seq < (SELECT seq FROM runs WHERE id = ?) ORDER BY seq DESC LIMIT ?`, id, n)
 }
 
 // After returns the n runs that began after the one with that id, or the first n if id is empty, oldest first.

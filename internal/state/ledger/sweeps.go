@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"database/sql"
 
+	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/model"
 )
 
@@ -64,4 +65,19 @@ func (s Sweeps) HasTrialsOn(holder *model.State) (has bool, err error) {
 // Runs returns the runs that hold a sweep's machines or fetch from them, oldest first.
 func (s Sweeps) Runs(sweep string) ([]model.State, error) {
 	return s.ledger.states(`WHERE sweep = ? AND NOT trial ORDER BY seq`, sweep)
+}
+
+// SetBudget changes a sweep's budget, and nothing else that the process which drives it may write.
+func (s Sweeps) SetBudget(id string, budget bidding.Money) error {
+	return s.ledger.exec(`UPDATE sweeps SET record = json_set(record, '$.run.job.budget', json(?)) WHERE id = ?`, record{budget}, id)
+}
+
+// OfCaller returns the sweeps that a caller has asked for.
+func (s Sweeps) OfCaller(name string) ([]model.Sweep, error) {
+	return records[model.Sweep](s.ledger, `SELECT record FROM sweeps WHERE record ->> '$.run.job.caller.name' = ?`, name)
+}
+
+// Latest returns the last n sweeps, newest first.
+func (s Sweeps) Latest(n int) ([]model.Sweep, error) {
+	return records[model.Sweep](s.ledger, `SELECT record FROM sweeps ORDER BY seq DESC LIMIT ?`, n)
 }
