@@ -86,6 +86,7 @@ tasks:
     env: {SNIPE_BENCH: "1"}
     cmds:
       - go test ./e2e -run '^$' -bench ManyHunts -benchtime 1x
+      - go test ./e2e -run '^$' -bench Chat -benchtime 5x
       - go test ./internal/app/daemon -run AMonth -v -count 1 -timeout 1h
       - go test ./internal/front/web -run '^$' -bench Page -benchtime 10x
 

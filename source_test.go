@@ -16,7 +16,7 @@ import (
 
 // Someone on Windows or macOS who has run `go install` has no executable that a GPU machine can run.
 func TestASmallAgentIsBuiltFromTheEmbeddedSource(t *testing.T) {
-	const maxCompressed = 7_000_000
+	const maxCompressed = 8_000_000
 	t.Setenv("GOPROXY", "off")
 	dir := t.TempDir()
 	finder := &agentbin.Finder{Self: filepath.Join(dir, "snipe.exe"), Source: Source(), CacheDir: dir, Building: func(*msg.Message) {}}

@@ -201,7 +201,7 @@ func TestADetachedLocalJob(t *testing.T) {
 	logs := u.start("logs", "-f")
 	logs.await("begun\n")
 	u.snipe(0, "stop").says("Job stopped")
-	logs.exits(0)
+	logs.exits(130)
 }
 
 func TestAContainerGetsJustItsCards(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -64,6 +65,10 @@ func TestTheDemoFillsThePageAndItsRunsCanBeStopped(t *testing.T) {
 	shows("history", `"window"`)
 	shows("labs", `"owner":"vision"`)
 	shows("schedules", `"nightly"`)
+	shows("sweeps/learning-rate", `"pace":"8"`)
+	beside := *u
+	beside.env = append(slices.Clone(u.env), strings.Fields(regexp.MustCompile(`export (.*)`).FindStringSubmatch(daemon.stderr.String())[1])...)
+	beside.snipe(0, "status").says("big-batch")
 
 	must(t, daemon.Process.Signal(os.Interrupt))
 	daemon.exits(0).says("DEMO", "made up")
@@ -90,4 +95,26 @@ func TestThePagesTokenStaysOutOfTheDaemonsLog(t *testing.T) {
 	if strings.Contains(daemon.exits(0).stderr.String()+daemon.stdout.String(), access.Token) {
 		t.Errorf("the token is in the log:\n%s", &daemon.stderr)
 	}
+}
+
+func TestThePageWarnsOfResultsOnADisk(t *testing.T) {
+	u := sandboxUser(t)
+	u.snipe(0, "--name", "away", "--type", "4090", "--detach", "--output", "out", "--", "mkdir out; echo 1 >out/model")
+	eventually(func() bool { return !u.billing() })
+	u.snipe(0, "status")
+	daemon := u.start("daemon", "--listen", "0")
+	daemon.pageAddress()
+	address := strings.TrimSpace(u.snipe(0, "daemon", "url").stdout.String())
+	var body string
+	eventually(func() bool {
+		body = askPage(t, address, http.MethodGet, "/api/v1/machines")
+		return strings.Contains(body, `"checked"`)
+	})
+	for _, want := range []string{`"state":"off"`, `"wiped_at"`, "snipe fetch"} {
+		if !strings.Contains(body, want) {
+			t.Errorf("%s lacks %s", body, want)
+		}
+	}
+	must(t, daemon.Process.Signal(os.Interrupt))
+	daemon.exits(0)
 }

@@ -56,7 +56,7 @@ func TestAnUpgradeKeepsTheRecordsAndTheRunningJob(t *testing.T) {
 	resumed.await("two\n")
 	u.snipe(0, "stop")
 	resumed.exits(130).says("Job stopped")
-	following.exits(0).prints("one\ntwo\n")
+	following.exits(130).prints("one\ntwo\n")
 	u.wantNoBill()
 	if orders := u.Market.Requests(sandbox.PathOrder); len(orders) != 2 {
 		t.Errorf("%d orders", len(orders))
@@ -82,7 +82,7 @@ func TestAnUpgradeWaitsForTheOldDaemon(t *testing.T) {
 	following.await("two\n")
 	u.snipe(0, "stop").says("is off")
 	u.wantNoBill()
-	following.exits(0)
+	following.exits(130)
 	old.snipe(0, "status").says("long", "stopped")
 
 	daemon.interrupt()

@@ -76,7 +76,7 @@ func TestAnOldHuntThatTheUserResumedIsWantedAgain(t *testing.T) {
 func TestALongHuntSurvivesARestartOfTheDaemon(t *testing.T) {
 	simulate(t, 0, func(w *world) {
 		w.start()
-		w.daemon.Start(w.job("-- train 2"))
+		w.daemon.Start(app.Work{Job: w.job("-- train 2")})
 		time.Sleep(minute)
 		w.slept.Add(int64(week))
 		time.Sleep(15 * minute)

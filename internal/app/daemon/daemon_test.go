@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
@@ -189,7 +190,7 @@ func TestUnattendedRunsAreTakenUp(t *testing.T) {
 func TestAKeptMachineIsLeftAloneUntilItIsStopped(t *testing.T) {
 	simulate(t, 1, func(w *world) {
 		w.start()
-		w.daemon.Start(w.job("--then keep"))
+		w.daemon.Start(app.Work{Job: w.job("--then keep")})
 		w.until(25 * minute)
 		w.wantBilling(1)
 		w.wantTold(1, "[snipe]")
@@ -202,7 +203,7 @@ func TestAKeptMachineIsLeftAloneUntilItIsStopped(t *testing.T) {
 func TestTheEndSeesABootThrough(t *testing.T) {
 	simulate(t, 1, func(w *world) {
 		w.start()
-		w.daemon.Start(w.job("-- train 2"))
+		w.daemon.Start(app.Work{Job: w.job("-- train 2")})
 		for w.billing() == 0 {
 			time.Sleep(time.Second)
 		}
@@ -219,7 +220,7 @@ func TestTheEndSeesABootThrough(t *testing.T) {
 func TestTheEndSaysWhatItCannotSeeThrough(t *testing.T) {
 	simulate(t, 1, func(w *world) {
 		w.start()
-		w.daemon.Start(w.job("-- train 2"))
+		w.daemon.Start(app.Work{Job: w.job("-- train 2")})
 		for w.billing() == 0 {
 			time.Sleep(time.Second)
 		}
@@ -251,7 +252,7 @@ func TestHuntsShareTheirPollsAndTheCards(t *testing.T) {
 	simulate(t, 0, func(w *world) {
 		w.start()
 		for i := range hunts {
-			w.daemon.Start(w.job(fmt.Sprintf("--max-price %d -- train 30", 2+i)))
+			w.daemon.Start(app.Work{Job: w.job(fmt.Sprintf("--max-price %d -- train 30", 2+i))})
 		}
 		w.until(10 * minute)
 		polls := len(w.market.Requests(sandbox.PathPoll))
@@ -329,7 +330,7 @@ func TestAPriceThatRoseIsSeenByAHuntThatDidNotLookItself(t *testing.T) {
 	simulateOn(t, options, func(w *world) {
 		w.start()
 		for range 2 {
-			w.daemon.Start(w.job("--gpus 2 --max-price 2 --max-retries 1 -- train 30"))
+			w.daemon.Start(app.Work{Job: w.job("--gpus 2 --max-price 2 --max-retries 1 -- train 30")})
 		}
 		w.until(10 * minute)
 		w.wantBilling(0)

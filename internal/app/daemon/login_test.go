@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/gpu-snipe/snipe/internal/app"
 	"github.com/gpu-snipe/snipe/internal/state/config"
 	"github.com/gpu-snipe/snipe/internal/state/login"
 )
@@ -29,7 +30,7 @@ func TestAHuntGoesOnAfterALogin(t *testing.T) {
 		}
 		logIn(w.market.LogIn(3 * minute))
 		w.start()
-		w.daemon.Start(w.job("-- train 1"))
+		w.daemon.Start(app.Work{Job: w.job("-- train 1")})
 		w.until(6 * minute)
 		w.wantTold(1, "snipe login sandbox")
 		w.market.SetIdle(host, 1)

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/gpu-snipe/snipe/internal/app"
 )
 
 // TestAMonth is a benchmark, which a virtual clock needs to be a test. One hunt lasts all month, and a job runs each night.
@@ -27,7 +29,7 @@ func TestAMonth(t *testing.T) {
 		keeping.Go(func() {
 			d.Monitor().Run(ctx)
 		})
-		d.Start(w.job("--gpus 8"))
+		d.Start(app.Work{Job: w.job("--gpus 8")})
 		for days := 5; days <= 30; days += 5 {
 			w.until(time.Duration(days) * day)
 			requests, busiest := len(w.market.Requests("")), w.market.BusiestMinute()

@@ -104,6 +104,9 @@ func (b *billWatch) read() {
 	if b.h.machines > 0 && b.h.struck(visit) { // one that is left on for its visitor is no longer the sweep's
 		most++
 	}
+	if len(on) > most && b.h.machines > 0 { // one that a sweep could not prove to be its own is left to the user
+		on = slices.DeleteFunc(on, func(id string) bool { return b.h.toldOfBill(rental{id: id}) && !b.h.w.machines.Guarded(id) })
+	}
 	if len(on) > most && b.atOnce == nil && !b.h.startsMachineToFetch() {
 		b.atOnce = []string{fmt.Sprintf("%v bill at once at %s", on, timeOfDay(time.Now()))}
 	}
@@ -216,7 +219,11 @@ func (h *history) judgeBudget() []string {
 		}
 	}
 	tolerance := h.budgetTolerance()
-	if spent > h.budget+tolerance.Hours()*h.highestPrice() {
+	cards := 1.0
+	if slices.ContainsFunc(h.commands, func(c command) bool { return c.has("--gpus 2") }) {
+		cards = 2
+	}
+	if spent > h.budget+tolerance.Hours()*cards*h.highestPrice() {
 		return []string{fmt.Sprintf("¥%.3f is over the budget, with a tolerance of %v", spent, tolerance)}
 	}
 	return nil

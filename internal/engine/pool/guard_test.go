@@ -152,7 +152,8 @@ func TestALaterJobLeavesAKeptMachinesLimitsInForce(t *testing.T) {
 				w.snipe(0, "--instance my-box --then keep -- train 1")
 				w.snipe(0, "--instance my-box --detach --checkpoint out --store cloud --every 1h -- train 600")
 				w.wantOnFor(time.Until(w.market.Requests(sandbox.PathPowerOn)[0].At.Add(55 * time.Minute))) // the job is ended in time to save
-				w.wantTold(1, "because of")
+				w.wantTold(1, "the job is stopped and saved, because of")
+				w.wantTold(2, "because of")
 				if !slices.ContainsFunc(w.bucket.Keys(), func(key string) bool { return strings.Contains(key, "/manifests/") }) {
 					w.Error("the job had no time to save")
 				}

@@ -1,189 +1,134 @@
 package web
 
 import (
-	"context"
-	"fmt"
-	"os"
-	"os/exec"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+
+	"github.com/gpu-snipe/snipe/internal/app/schedule"
+	"github.com/gpu-snipe/snipe/internal/testkit/browser"
 )
 
-// browser is one tab of a real Chromium, which can resolve no name.
-type browser struct {
-	t   testing.TB
-	ctx context.Context
-}
-
-func openBrowser(t testing.TB) browser {
-	var path string
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
-		if found, err := exec.LookPath(name); err == nil && path == "" {
-			path = found
-		}
-	}
-	if path == "" && os.Getenv("SNIPE_TEST_EVERYTHING") != "" {
-		t.Fatal("chromium is not installed")
-	} else if path == "" {
-		t.Skip("chromium is not installed")
-	}
-	home, err := os.MkdirTemp("", "snipe-browser-") //nolint:usetesting // its helper processes may write there as it is removed
-	must(t, err)
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
-	ctx, quit := chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(path), chromedp.UserDataDir(home), chromedp.WSURLReadTimeout(time.Minute), chromedp.DisableGPU,
-		chromedp.Env("HOME="+home, "XDG_CONFIG_HOME="+home, "XDG_CACHE_HOME="+home),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("accept-lang", "en"), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(func() {
-		closeTab()
-		quit()
-		cancel()
-		_ = os.RemoveAll(home)
-	})
-	return browser{t, ctx}
-}
-
-func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	must(b.t, chromedp.Do(b.ctx, actions...))
-}
-
-func evaluate[T any](b browser, script string) T {
-	b.t.Helper()
-	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](script, chromedp.EvalAwaitPromise))
-	must(b.t, err)
-	return value
-}
-
-// await waits until something visible that matches the selector shows the text.
-func (b browser) await(selector, text string) {
-	b.t.Helper()
-	shown := fmt.Sprintf(`[...document.querySelectorAll(%q)].some(e => e.checkVisibility() && e.textContent.includes(%q))`, selector, text)
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		if ok, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](shown)); ok { // it fails while a document is being replaced
-			return
-		} else if time.Now().After(deadline) {
-			b.t.Fatalf("no %s shows %q in:\n%s", selector, text, evaluate[string](b, `document.body.innerText`))
-		}
-	}
-}
-
-// click finds and clicks in one step, so that the page cannot redraw in between.
-func (b browser) click(selector string) {
-	b.t.Helper()
-	b.await(selector, "")
-	evaluate[bool](b, fmt.Sprintf(`document.querySelector(%q).click(), true`, selector))
-}
-
 func TestThePageOnAPhone(t *testing.T) {
-	b, f := openBrowser(t), serve(t)
+	b, f := browser.Open(t), serve(t)
 	f.writeLog("live-1", hostile+strings.Repeat("w", 500))
-	b.do(chromedp.EmulateViewport(360, 740), chromedp.Navigate(f.URL()))
+	f.writeMetrics(1000)
+	b.Do(chromedp.EmulateViewport(360, 740), chromedp.Navigate(f.URL()))
 	for _, view := range []struct {
 		link    string
 		hostile []string
 		texts   map[string]string
 	}{
-		{`nav [href="#market"]`, []string{"select"}, map[string]string{".legend": "¥1.88"}},
+		{`nav [href="#market"]`, []string{"select"}, map[string]string{".legend": "¥1.88", ".advice p": "snipe watch"}},
 		{`nav [href="#lab"]`, []string{".card b", ".card code", ".badge.owned", "p.bad"}, map[string]string{".card.free": "idle"}},
-		{`nav [href="#schedules"]`, []string{"h2"}, map[string]string{".panel": "hunts for up to 1 hr"}},
-		{`nav [href="#spending"]`, []string{".model"}, map[string]string{".tile": "Spent today¥1.88"}},
+		{`nav [href="#schedules"]`, []string{"h2", ".note"}, map[string]string{".panel": "daemon's computer (UTC+00:00) · hunts for up to 1 hr", ".badge.bad": "cannot start"}},
+		{`nav [href="#spending"]`, []string{".model"}, map[string]string{".tile": "Spent today¥1.88", ".month": "January 2027¥1.88", ".model": "autodl"}},
 		{`nav [href="#runs"]`, []string{".who", ".what"}, map[string]string{".tile": "Machines billing1", ".run": "running"}},
-		{`a.run`, []string{"h1", ".title code", ".timeline", ".log"}, map[string]string{".tile": "¥1.88 per GPU-hour"}},
+		{`a.run`, []string{"h1", ".title code", ".timeline", ".log"}, map[string]string{".tile": "¥1.88 per GPU-hour", ".chart h2": "GPU load_percent", ".chart": "step 1000"}},
 	} {
-		b.click(view.link)
+		b.Click(view.link)
 		for _, selector := range view.hostile {
-			b.await(selector, hostile)
+			b.Await(selector, hostile)
 		}
 		for selector, text := range view.texts {
-			b.await(selector, text)
+			b.Await(selector, text)
 		}
-		if evaluate[bool](b, `'owned' in window || document.images.length > 0`) {
+		if browser.Evaluate[bool](b, `'owned' in window || document.images.length > 0`) {
 			t.Errorf("%s: text became markup", view.link)
 		}
-		if width := evaluate[int](b, `document.documentElement.scrollWidth`); width > 360 {
-			t.Errorf("%s is %d pixels wide", view.link, width)
+		if misfits := b.Misfits(); len(misfits) > 0 {
+			t.Errorf("%s: %q", view.link, misfits)
 		}
 	}
-	if count := evaluate[int](b, `document.querySelectorAll('.timeline time').length`); count != 2 {
+	if count := browser.Evaluate[int](b, `document.querySelectorAll('.timeline time').length`); count != 2 {
 		t.Errorf("a warning and two checkpoints make %d lines", count)
 	}
-	if !evaluate[bool](b, `try { document.createElement('p').innerHTML = '<i>'; false } catch { true }`) {
+	if !browser.Evaluate[bool](b, `try { document.createElement('p').innerHTML = '<i>'; false } catch { true }`) {
 		t.Error("the policy lets a script parse markup")
 	}
 
 	f.writeLog("live-1", "epoch 2")
-	b.await(".log", "epoch 2")
+	b.Await(".log", "epoch 2")
 
-	b.click("#stop")
-	b.await("dialog h2", "Stop "+hostile+"?")
+	b.Click("#stop")
+	b.Await("dialog h2", "Stop "+hostile+"?")
 	if f.stopRequested() {
 		t.Error("it stopped without asking")
 	}
-	b.do(chromedp.Click(chromedp.CSS("dialog .danger")))
-	b.await("#stop:disabled", "Stopping…")
+	b.Do(chromedp.Click(chromedp.CSS("dialog .danger")))
+	b.Await("#stop:disabled", "Stopping…")
 	if !f.stopRequested() {
 		t.Error("no stop was requested")
 	}
 
-	b.click("#lang")
-	b.await(".title .badge", "运行中")
-	b.await("#stop", "正在停止")
+	b.Click("#lang")
+	b.Await(".title .badge", "运行中")
+	b.Await("#stop", "正在停止")
 	must(t, f.Close())
-	b.await("#trouble", "守护进程没有响应")
+	b.Await("#trouble", "守护进程没有响应")
 }
 
-// BenchmarkPage loads the page of a ledger with 10,000 runs. Nothing is cached between loads.
-func BenchmarkPage(t *testing.B) {
-	f := serve(t)
-	f.addFinished(10_000)
-	measure := func(name string, once func(*testing.B) float64) {
-		t.Run(name, func(t *testing.B) {
-			var times []float64
-			for t.Loop() {
-				times = append(times, once(t))
-			}
-			slices.Sort(times)
-			t.ReportMetric(times[len(times)/2], "median-ms")
-			t.ReportMetric(times[len(times)-1], "worst-ms")
-		})
+func TestEmptyViewsNameANextStep(t *testing.T) {
+	b, f := browser.Open(t), serveEmpty(t)
+	f.listen()
+	b.Do(chromedp.Navigate(f.URL()))
+	for view, command := range map[string]string{
+		"runs": "snipe --type", "sweeps": "snipe sweep", "machines": "snipe up", "market": "snipe watch", "schedules": "snipe schedule add", "spending": "snipe offers",
+	} {
+		b.Click(`nav [href="#` + view + `"]`)
+		b.Await(".empty code", command)
 	}
-	requests := func(*testing.B) float64 {
-		began := time.Now()
-		f.ask("GET /")
-		get[runsView](f, "runs")
-		get[spendingView](f, "spending")
-		return time.Since(began).Seconds() * 1000
-	}
-	measure("RequestsAtStart", func(t *testing.B) float64 { // while the spending is first summed
-		must(t, f.Close())
-		f.listen()
-		return requests(t)
-	})
-	measure("Requests", requests)
+}
 
-	b := openBrowser(t)
-	// By the browser's clock, from the start of navigation until the end of the first frame in which shown holds.
-	painted := func(from, to, shown string) func(*testing.B) float64 {
-		return func(*testing.B) float64 {
-			b.do(chromedp.Navigate(from))
-			time.Sleep(time.Second / 2) // the browser clears away the last page, and readies a process for the next
-			b.do(chromedp.Navigate(to))
-			return evaluate[float64](b, `new Promise(done => {
-				const check = () => requestAnimationFrame(() => `+shown+` ? setTimeout(() => done(performance.now())) : check());
-				check();
-			})`)
-		}
+func TestUpdatesDisturbNoReader(t *testing.T) {
+	b, f := browser.Open(t), serve(t)
+	b.Do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(f.URL()))
+	b.Await(".run", "running")
+
+	// The list changes while a row is focused, its name is selected, and the mouse is down on it.
+	at := browser.Evaluate[[]float64](b, `{
+		const row = document.querySelector('.run'), box = row.querySelector('.amount').getBoundingClientRect();
+		[box.x + box.width / 2, box.y + box.height / 2];
+	}`)
+	b.Do(chromedp.MouseEvent(input.DispatchMouseEventTypeMousePressed, at[0], at[1], chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	browser.Evaluate[bool](b, `getSelection().selectAllChildren(document.querySelector('.who b')), true`)
+	f.addFinished(1)
+	b.Await(".run", "run0")
+	if !browser.Evaluate[bool](b, `document.activeElement === document.querySelector('.run') && String(getSelection()).includes('onerror')`) {
+		t.Error("the focus or the selection is lost")
 	}
-	const complete = `document.querySelector('.run') && document.querySelectorAll('.tile').length === 4`
-	measure("OneLineFromBlank", painted("about:blank", f.Origin, "true")) // the refusal: what the browser costs by itself
-	measure("FromBlank", painted("about:blank", f.URL(), complete))
-	measure("Again", painted(f.URL()+"&lang=en", f.URL(), complete))
+	b.Do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseReleased, at[0], at[1], chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	b.Await("h1", hostile)
+
+	// The beginning of a long log is cut off anew with each line.
+	long := strings.Repeat("a line of the log\n", 10_000)
+	f.writeLog("live-1", long+"first")
+	b.Await(".log", "first")
+	browser.Evaluate[int](b, `document.querySelector('.log').scrollTop = 500`)
+	f.writeLog("live-1", long+"first\nsecond")
+	b.Await(".catch-up", "Show what is new")
+	if !browser.Evaluate[bool](b, `{ const log = document.querySelector('.log'); log.scrollTop === 500 && log.textContent.endsWith('first') }`) {
+		t.Error("the log has moved under its reader")
+	}
+	b.Click(".log + .catch-up")
+	b.Await(".log", "second")
+}
+
+func TestAHungDaemonIsNoticed(t *testing.T) {
+	b, f := browser.Open(t), serveEmpty(t)
+	hung := make(chan struct{})
+	f.options.Schedules = func() []schedule.Status {
+		select {
+		case <-hung:
+		case <-t.Context().Done():
+		}
+		return nil
+	}
+	f.listen()
+	b.Do(chromedp.Navigate(f.URL() + "#schedules"))
+	b.Await("#trouble", "does not answer")
+	close(hung)
+	b.Await("body:has(#trouble[hidden]) .empty", "No schedules")
 }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +19,7 @@ import (
 	"github.com/gpu-snipe/snipe/bidding"
 	"github.com/gpu-snipe/snipe/internal/agent/lab"
 	"github.com/gpu-snipe/snipe/internal/app"
+	"github.com/gpu-snipe/snipe/internal/app/control"
 	"github.com/gpu-snipe/snipe/internal/app/monitor"
 	"github.com/gpu-snipe/snipe/internal/app/schedule"
 	"github.com/gpu-snipe/snipe/internal/base/gpu"
@@ -24,8 +27,11 @@ import (
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/model/job"
+	"github.com/gpu-snipe/snipe/internal/model/metric"
 	"github.com/gpu-snipe/snipe/internal/msg"
+	"github.com/gpu-snipe/snipe/internal/state/config"
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
+	"github.com/gpu-snipe/snipe/provider"
 )
 
 // hostile stands wherever a user, a job or a market chooses the text.
@@ -50,25 +56,39 @@ type fixture struct {
 	book    *ledger.Ledger
 }
 
-// serve serves a ledger whose one run, "live", has been running for an hour.
-func serve(t testing.TB) *fixture {
+// serveEmpty makes a fixture with an empty ledger and no account. It does not listen yet.
+func serveEmpty(t testing.TB) *fixture {
 	book, err := ledger.Open(t.TempDir())
 	must(t, err)
 	t.Cleanup(func() { _ = book.Close() })
-	f := &fixture{TB: t, book: book, options: Options{
-		Runs: app.NewService(&engine.Env{Ledger: book, Now: func() time.Time { return noon }}, nil), StateDir: book.Home(),
-		Schedules: func() []schedule.Status {
-			return []schedule.Status{{Name: hostile, Cron: "0 1 * * *", Window: 3600, State: schedule.Waiting, Next: []time.Time{noon}, LastRun: "live"}}
-		},
-		Labs: func() []monitor.Lab {
-			held := lab.CardView{Card: gpu.Card{Name: hostile}, Owner: hostile, Command: hostile}
-			survey := lab.Survey{Cards: []lab.CardView{held, held, {Idle: true}}, Queue: []lab.Waiter{{User: hostile}}}
-			return []monitor.Lab{
-				{Account: "lab", Host: "gpu01", At: noon, Survey: survey},
-				{Account: "lab", Host: "gpu02", At: noon, Error: msg.Unexpected.With("detail", hostile)},
-			}
+	cfg, err := config.Load(filepath.Join(t.TempDir(), "config.yaml"), true, provider.Registry{}, func(string) string { return "" })
+	must(t, err)
+	env := &engine.Env{Ledger: book, Now: func() time.Time { return noon }, Config: func(string) (*config.Config, error) { return cfg, nil }}
+	runs := app.NewService(env, nil)
+	return &fixture{TB: t, book: book, options: Options{
+		Runs: runs, StateDir: book.Home(), Schedules: func() []schedule.Status { return nil },
+		Remote: func() control.Remote {
+			return control.Remote{Control: control.New(env, runs, control.Caller{}), Proposals: &control.Proposals{}}
 		},
 	}}
+}
+
+// serve serves a ledger whose one run, "live", has been running for an hour.
+func serve(t testing.TB) *fixture {
+	f := serveEmpty(t)
+	book := f.book
+	f.options.Schedules = func() []schedule.Status {
+		trouble := msg.ScheduleLacksFolder.With("name", "night", "dir", hostile)
+		return []schedule.Status{{Name: hostile, Cron: "0 1 * * *", Window: 3600, State: schedule.Waiting, Next: []time.Time{noon}, Trouble: trouble}}
+	}
+	f.options.Labs = func() []monitor.Lab {
+		held := lab.CardView{Card: gpu.Card{Name: hostile}, Owner: hostile, Command: hostile}
+		survey := lab.Survey{Cards: []lab.CardView{held, held, {Idle: true}}, Queue: []lab.Waiter{{User: hostile}}}
+		return []monitor.Lab{
+			{Account: "lab", Host: "gpu01", At: noon, Survey: survey},
+			{Account: "lab", Host: "gpu02", At: noon, Error: msg.Unexpected.With("detail", hostile)},
+		}
+	}
 	live := rented("live", noon.Add(-time.Hour))
 	live.Name, live.Job, live.Live().GPU, live.Attempt().LastCheckpoint = hostile, job.Job{Command: []string{hostile}}, hostile, noon
 	var events []event.Event
@@ -78,6 +98,9 @@ func serve(t testing.TB) *fixture {
 		events = append(events, event.Event{Time: noon, Run: "live", Body: body})
 	}
 	must(t, book.Save(live, events...))
+	driver, err := book.Files().TryLock("live") // so that no market is asked about it
+	must(t, err)
+	t.Cleanup(func() { _ = driver.Close() })
 	must(t, book.History().RecordPoll(ledger.Poll{Account: "autodl", At: noon, Stock: []ledger.Stock{{GPU: hostile, Idle: 3, Price: price}}}))
 	f.writeLog("live-1", hostile+"\n")
 	f.listen()
@@ -103,9 +126,35 @@ func (f *fixture) addFinished(n int) {
 	for i := range n {
 		run := rented(fmt.Sprint("run", i), noon.Add(time.Duration(i-n)*time.Minute))
 		run.Closed, run.Outcome = run.Created.Add(time.Minute), &model.Outcome{}
-		run.Pool.Lease().State, run.Pool.Lease().Ended = model.Closed, run.Closed
+		l := run.Pool.Lease()
+		l.State, l.Ended, l.Instance, l.Ownership = model.Closed, run.Closed, run.ID, model.Created
 		must(f, f.book.Save(run))
 	}
+}
+
+// addStops has the disks of the first finished runs' machines bill for a week.
+func (f *fixture) addStops(n int) {
+	for i := range n {
+		run, err := f.book.Find(fmt.Sprint("run", i))
+		must(f, err)
+		must(f, f.book.ChangeMachine("autodl", run.ID, func(m *model.Machine) error {
+			m.Stops = []model.Stop{{Pool: run.ID, GPU: "RTX 4090", Price: bidding.Money{Amount: 10_000, Currency: "CNY"}, From: run.Closed.AddDate(0, 0, -7), Until: run.Closed}}
+			return nil
+		}))
+	}
+}
+
+// writeMetrics has the live run report that many losses.
+func (f *fixture) writeMetrics(reports int) {
+	var record metric.Record
+	for step := 1; step <= reports; step++ {
+		record.Of("loss", metric.FromLog).Add(metric.Point{Step: metric.Value(step), Value: 1 / metric.Value(step)})
+	}
+	record.Of("gpu0/load_percent", metric.FromCards).Add(metric.Point{Step: 30, Value: 90})
+	run, err := f.book.Find("live")
+	must(f, err)
+	data, err := json.Marshal(record)
+	must(f, cmp.Or(err, os.WriteFile(f.book.Files().MetricsPath(run.ID, run.Folder(run.Attempt())), data, 0o600)))
 }
 
 func (f *fixture) writeLog(folder, text string) {
@@ -149,7 +198,7 @@ func (f *fixture) stopRequested() bool {
 func TestEveryRouteNeedsAuthorization(t *testing.T) {
 	f := serve(t)
 	routes := []string{"GET /", "GET /metrics"}
-	for _, path := range strings.Fields("runs runs/live runs/live/log history labs schedules spending") {
+	for _, path := range strings.Fields("runs runs/live runs/live/log runs/live/charts sweeps machines history labs schedules spending") {
 		routes = append(routes, "GET /api/v1/"+path)
 	}
 	for _, route := range append(routes, "POST /api/v1/runs/live/stop") {
@@ -170,6 +219,12 @@ func TestEveryRouteNeedsAuthorization(t *testing.T) {
 			} else if status != http.StatusOK && f.stopRequested() {
 				t.Fatalf("a refused request stopped the run: %q", c.headers)
 			}
+		}
+	}
+	for _, path := range strings.Fields("stop sweeps/s/stop machines/m/down schedules/s/pause schedules/s/resume quotes quotes/k/confirm") {
+		withoutToken, _ := f.ask("POST /api/v1/"+path, "Authorization", "")
+		if fromElsewhere, _ := f.ask("POST /api/v1/"+path, "Origin", "null"); withoutToken != 401 || fromElsewhere != 403 {
+			t.Errorf("%s: %d, %d", path, withoutToken, fromElsewhere)
 		}
 	}
 	for path, want := range map[string]int{"/": 200, "/metrics": 401} {
@@ -230,6 +285,9 @@ func TestPagesOfRunsLeaveNoneOut(t *testing.T) {
 	seen := map[string]bool{}
 	for ; ; page = get[runsView](f, "runs?before="+page.Older) {
 		for _, run := range page.Runs {
+			if seen[run.ID] {
+				t.Errorf("%s is on two pages", run.ID)
+			}
 			seen[run.ID] = true
 		}
 		if page.Older == "" {
@@ -245,6 +303,22 @@ func TestPagesOfRunsLeaveNoneOut(t *testing.T) {
 	for route, want := range map[string]int{"POST /api/v1/runs/run0/stop": 409, "POST /api/v1/runs/none/stop": 404, "GET /api/v1/runs/live/stop": 405} {
 		if status, body := f.ask(route); status != want || f.stopRequested() {
 			t.Errorf("%s: %d %s", route, status, body)
+		}
+	}
+}
+
+func TestSpendingIsSplitByMonthAndAccount(t *testing.T) {
+	f := serve(t)
+	f.addFinished(1)
+	f.addStops(1)
+	for range 2 { // nothing is counted twice
+		var got []string
+		for _, cost := range get[spendingView](f, "spending").ByMonthAndAccount {
+			got = append(got, cost.Key+" "+cost.Name+" "+cost.Text())
+		}
+		// The disk bills ¥0.01 an hour: 60 hours in December, and 108 in January, beside ¥1.88 and ¥0.03 for the two runs.
+		if want := []string{"2026-12 autodl ¥0.60", "2027-01 autodl ¥2.99"}; !slices.Equal(got, want) {
+			t.Errorf("got %q", got)
 		}
 	}
 }
