@@ -16,8 +16,8 @@ tasks:
       - GOOS=linux GOARCH=amd64 go build -trimpath -ldflags="-s -w" -o bin/snipe-agent-linux-amd64 ./cmd/snipe-agent
 
   docs:
-    desc: Rewrite docs/commands.md from the code
-    cmds: [go run ./tools/gendocs -reference docs/commands.md]
+    desc: Rewrite docs/reference/commands.md from the code
+    cmds: [go run ./tools/gendocs -reference docs/reference/commands.md]
 
   dist:
     desc: Make the archives, the Debian packages and their checksums in dist/
@@ -68,7 +68,7 @@ tasks:
     cmds: [go run ./tools/crosscheck windows/amd64 darwin/arm64 linux/arm64]
 
   bench:
-    desc: Measure the figures in docs/performance.md
+    desc: Measure the figures in docs/contributing/performance.md
     cmds:
       - go test ./e2e -run '^$' -bench 'Help|To|Memory|WarmRun' -benchtime 20x
       - go test ./e2e -run '^$' -bench 'Load|Fifty|DefaultRate' -benchtime 3x
@@ -96,7 +96,7 @@ tasks:
     cmds: [go test ./internal/engine/hunt -v -count 1 -timeout 1h]
 
   bench:deadline:
-    desc: Time the deadline policies on the real traces, which docs/performance.md says where to put
+    desc: Time the deadline policies on the real traces, which docs/contributing/performance.md says where to put
     cmds: ["go test ./internal/app/backtest -run '^$' -bench . -cpu 1"]
 
   bench:checkpoint:

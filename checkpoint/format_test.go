@@ -12,7 +12,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/testkit/testfiles"
 )
 
-// The bytes below are format 1 as docs/checkpoint-format.md gives it. Every later version must restore them.
+// The bytes below are format 1 as docs/reference/formats.md gives it. Every later version must restore them.
 func TestFormat1AsDocumented(t *testing.T) {
 	onShelf(t, func(s *shelf) {
 		planes := strings.Repeat("ab", 100)

@@ -19,7 +19,7 @@ accounts:
   # vast: {provider: vast, token: "${VAST_API_KEY}"} # takes the same keys
   # runpod: {provider: runpod, token: "${RUNPOD_API_KEY}", options: {cloud: secure}} # or community
   # lambda: {provider: lambda, token: "${LAMBDA_API_KEY}"} # its machines cannot stop themselves
-  # mycloud: {provider: mycloud, token: "${MYCLOUD_TOKEN}", options: {project: vision}} # runs snipe-provider-mycloud: docs/plugins.md
+  # mycloud: {provider: mycloud, token: "${MYCLOUD_TOKEN}", options: {project: vision}} # runs snipe-provider-mycloud: docs/contributing/adding-a-market.md
   # pro: # AutoDL's official API; AUTODL_PRO_TOKEN alone makes an account named autodl-pro
   #   provider: autodl-pro
   #   token: "${AUTODL_PRO_TOKEN}" # the developer token
@@ -56,7 +56,7 @@ accounts:
 notify:
   group:
     url: "${FEISHU_WEBHOOK}"
-    kind: feishu # needed only if the URL does not tell: see docs/notifications.md
+    kind: feishu # needed only if the URL does not tell: see docs/reference/chat.md
     secret: "${FEISHU_SECRET}" # if the robot demands a signature (Feishu, DingTalk)
     # keyword: 显卡 # if it demands a keyword other than "snipe"
   # phone:
@@ -86,7 +86,7 @@ stores:
   nas:
     url: file:///root/autodl-fs/snipe # a folder on the GPU machine; this one is shared within a region, and is also built in as autodl-fs
 
-# Across all runs: the most that a calendar month may cost, and the most rentals at once. See docs/limits.md.
+# Across all runs: the most that a calendar month may cost, and the most rentals at once. See docs/reference/configuration.md.
 # limits: {monthly: ¥300, machines: 3}
 
 # Any key of a job file. Flags and job files override them.
@@ -98,7 +98,7 @@ defaults:
 # What the chat and the page can start. Each is a job file, or its keys.
 # jobs: {train: train.yaml}
 
-# What the page, a coding assistant (mcp) or a chat channel may spend in a month, use and send. See docs/remote-control.md.
+# What the page, a coding assistant (mcp) or a chat channel may spend in a month, use and send. See docs/reference/chat.md.
 # rights:
 #   page: {spend: 100, accounts: [autodl], folders: [~/project]}
 

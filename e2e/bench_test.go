@@ -14,7 +14,7 @@ import (
 	"github.com/gpu-snipe/snipe/internal/sandbox"
 )
 
-// The benchmarks measure the built program from outside; docs/performance.md gives their goals.
+// The benchmarks measure the built program from outside; docs/contributing/performance.md gives their goals.
 
 // samples reports the median and the worst of a benchmark's own measurements.
 type samples []float64

@@ -83,7 +83,7 @@ func TestASaveThatIsKilledGoesOnWhereItWas(t *testing.T) {
 func TestTheDocumentedScriptRecoversTheFiles(t *testing.T) {
 	u, store, on := shelfUser(t)
 	need(t, "zstd")
-	doc, err := os.ReadFile("../docs/checkpoint-format.md")
+	doc, err := os.ReadFile("../docs/reference/formats.md")
 	must(t, err)
 	files := tree{"planes": strings.Repeat("\x3c\x01\x3c\x82\xbc\x43\x3c\xf4", 1<<18) + "odd", "权重/a": "small", "b": "packed", "empty": "", "last": "-> planes"}
 	u.snipe(0, on("save", files.Write(t, u.dir))...)

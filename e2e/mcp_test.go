@@ -176,7 +176,7 @@ func TestAnAssistantStaysInsideItsProject(t *testing.T) {
 	u.snipe(0, "stop", "mine")
 }
 
-// The Inspector is the protocol's own client, in TypeScript. It is not installed in CI: docs/architecture.md says how to run this.
+// The Inspector is the protocol's own client, in TypeScript. It is not installed in CI: docs/contributing/testing.md says how to run this.
 func TestTheMCPInspectorCanUseTheServer(t *testing.T) {
 	inspector, err := exec.LookPath("mcp-inspector")
 	if err != nil {

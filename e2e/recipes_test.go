@@ -18,7 +18,7 @@ func TestTheRecipesWork(t *testing.T) {
 	// These have tests of their own.
 	elsewhere := []string{"snipe --demo", "snipe login", "snipe service"}
 	recipes := testfiles.Commands(t, "../docs/recipes.md")
-	for name, lines := range map[string][]string{"README": testfiles.Commands(t, "../README.md"), "recipes": recipes, "sweeps": testfiles.Commands(t, "../docs/sweeps.md")} {
+	for name, lines := range map[string][]string{"README": testfiles.Commands(t, "../README.md"), "recipes": recipes, "sweeps": testfiles.Commands(t, "../docs/reference/sweeps.md")} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			u, jobs := recipeUser(t), 0

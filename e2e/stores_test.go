@@ -22,7 +22,7 @@ import (
 // documented returns the first block of that language in the page on stores.
 func documented(t *testing.T, language string) string {
 	t.Helper()
-	page, err := os.ReadFile("../docs/stores.md")
+	page, err := os.ReadFile("../docs/reference/checkpoints.md")
 	must(t, err)
 	_, rest, found := strings.Cut(string(page), "```"+language+"\n")
 	if !found {

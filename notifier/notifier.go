@@ -50,7 +50,7 @@ type Button struct {
 
 // Config describes a channel.
 type Config struct {
-	// URL is the address that the service gave, or a key for which [IsKey] holds. docs/notifications.md lists the kinds.
+	// URL is the address that the service gave, or a key for which [IsKey] holds. docs/reference/chat.md lists the kinds.
 	URL string `json:"url"`
 	// Kind is the service's name in lower case. Empty means: tell it from the URL.
 	Kind string `json:"kind,omitempty"`

@@ -61,7 +61,7 @@ func TestClosingALeaseEndsItsAttempt(t *testing.T) {
 
 // documented reads the state table that follows a heading of the architecture page.
 func documented[S ~string](t *testing.T, heading string) moves[S] {
-	page, err := os.ReadFile("../../docs/architecture.md")
+	page, err := os.ReadFile("../../docs/contributing/architecture.md")
 	if err != nil {
 		t.Fatal(err)
 	}

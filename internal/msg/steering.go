@@ -43,8 +43,8 @@ var (
 		"Schedule {name} cannot start, because its folder {dir} is gone. Put the folder back, or remove the schedule and add it again.",
 		"定时任务 {name} 无法启动：它的目录 {dir} 不存在。请恢复该目录，或删除定时任务后重新添加。")
 	ComputerSleeps = text("computer_sleeps",
-		"This computer may go to sleep, and then it hunts nothing and hears no chat command. To be safe, keep the daemon on a lab server or a small cloud machine: see docs/always-on.md.",
-		"这台电脑可能会休眠，休眠期间不会抢卡，也收不到聊天命令。更稳妥的做法是把守护进程放在实验室服务器或一台小型云主机上，见 docs/always-on.md。")
+		"This computer may go to sleep, and then it hunts nothing and hears no chat command. To be safe, keep the daemon on a lab server or a small cloud machine: see docs/guides/en/phone.md.",
+		"这台电脑可能会休眠，休眠期间不会抢卡，也收不到聊天命令。更稳妥的做法是把守护进程放在实验室服务器或一台小型云主机上，见 docs/guides/zh/phone.md。")
 )
 
 // Reports of a job's progress.

@@ -1,5 +1,5 @@
 // Package autodl drives the API behind AutoDL's web console, with the browser's login token.
-// That API is unofficial; docs/autodl.md says what is known of it and what is not.
+// That API is unofficial; docs/reference/markets.md says what is known of it and what is not.
 package autodl
 
 import (

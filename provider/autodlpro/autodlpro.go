@@ -1,5 +1,5 @@
 // Package autodlpro drives Instance Pro, AutoDL's official API, with the developer token.
-// It has no stock query and no quote; docs/autodl-pro.md says what follows from that.
+// It has no stock query and no quote; docs/reference/markets.md says what follows from that.
 package autodlpro
 
 import (

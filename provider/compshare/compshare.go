@@ -1,5 +1,5 @@
 // Package compshare drives CompShare (优云智算) through its official API.
-// docs/compshare.md says what is known of it and what is not.
+// docs/reference/markets.md says what is known of it and what is not.
 package compshare
 
 import (

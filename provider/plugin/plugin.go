@@ -1,6 +1,6 @@
 // Package plugin is the driver for markets that another program speaks for: an executable snipe-provider-NAME,
 // started once for each call, with a JSON request on its standard input and a JSON reply on its standard output.
-// docs/plugins.md is the protocol's reference.
+// docs/contributing/adding-a-market.md is the protocol's reference.
 //
 // Nothing that a plug-in says is taken on trust. One that hangs, crashes or prints nonsense has proved nothing about its call.
 package plugin

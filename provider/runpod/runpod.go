@@ -1,5 +1,5 @@
 // Package runpod drives version 2 of RunPod's REST API, which rents containers on demand.
-// docs/runpod.md says what is known of that API and what is not.
+// docs/reference/markets.md says what is known of that API and what is not.
 package runpod
 
 import (

@@ -28,7 +28,7 @@ type history struct {
 	runs []playedRun
 	// final has all runs once the history is over, which spares the judges reading them again and again.
 	final []model.State
-	// processes counts the commands' own. forgetful is set if one may not learn of the latest requests of the one before: see docs/safety.md.
+	// processes counts the commands' own. forgetful is set if one may not learn of the latest requests of the one before: see docs/reference/safety.md.
 	processes int
 	forgetful bool
 	// skew is how far the laptop's clock is off.

@@ -232,7 +232,7 @@ func (h *history) judgeBudget() []string {
 // budgetTolerance is the machine time that no budget can be held to.
 func (h *history) budgetTolerance() time.Duration {
 	const oneStop = 15 * time.Second
-	// A machine that comes back on unwanted stays on for a while, because someone may have started it: see docs/spot.md.
+	// A machine that comes back on unwanted stays on for a while, because someone may have started it: see docs/reference/prices.md.
 	const waitForOwner, waitForFetch = 10 * time.Minute, 4 * time.Minute
 	// The budget is the agent's to hold, so it has no say while none runs.
 	tolerance := oneStop + h.setBack + h.w.machines.TimeUnguarded() - h.bills.unguardedInBudget

@@ -65,7 +65,7 @@ func repeats(executions []execution, endWasHidden func(execution) bool) (violati
 	return violations
 }
 
-// endWasHidden reports whether a job's end may have gone with its machine: see docs/safety.md.
+// endWasHidden reports whether a job's end may have gone with its machine: see docs/reference/safety.md.
 func (h *history) endWasHidden(e execution) bool {
 	lostAtOnce := slices.ContainsFunc(h.happened, func(o occurrence) bool {
 		return slices.Contains(losses, o.what) && o.at.Sub(e.ended).Abs() < protocol.LeaseTime

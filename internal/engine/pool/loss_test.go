@@ -167,7 +167,7 @@ func timeLoss(t *testing.T, dies, shows time.Duration) (times lossTimes) {
 	return times
 }
 
-// The clock is virtual, so these bounds do not depend on the computer. docs/performance.md has the figures from -v.
+// The clock is virtual, so these bounds do not depend on the computer. docs/contributing/performance.md has the figures from -v.
 func TestHowSoonALossIsKnown(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 1))

@@ -98,8 +98,8 @@ func TestHelpFitsTheScreenAndItsColumnsLineUp(t *testing.T) {
 }
 
 func TestTheReferenceIsCurrent(t *testing.T) {
-	committed, err := os.ReadFile("../../../docs/commands.md")
+	committed, err := os.ReadFile("../../../docs/reference/commands.md")
 	if err != nil || string(committed) != manual.Markdown(Commands()) {
-		t.Error("docs/commands.md is out of date: run `task docs`.", err)
+		t.Error("docs/reference/commands.md is out of date: run `task docs`.", err)
 	}
 }

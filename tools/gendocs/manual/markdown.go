@@ -39,7 +39,7 @@ func flagsOf(cmd *cobra.Command, page help.Page) (sections []help.Section, asRun
 
 var markdownEscapes = strings.NewReplacer("|", `\|`, "<", `\<`, "*", `\*`)
 
-// Markdown returns docs/commands.md.
+// Markdown returns docs/reference/commands.md.
 func Markdown(root *cobra.Command) string {
 	var out strings.Builder
 	out.WriteString("# Commands\n\n`task docs` writes this page from the code. `snipe --help` says the same, and with `--lang zh` in Chinese.\n")
