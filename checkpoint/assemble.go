@@ -63,7 +63,7 @@ func (s *snapshot) leftOut() (left []LeftOut) {
 	return left
 }
 
-// missingModels reports whether a model or a set is left out with no last good version, and whether a running job is still writing one such.
+// missingModels reports whether a model or a set is left out and has no last good version, and whether a running job is still writing it.
 func (s *snapshot) missingModels(standsIn map[flawed]bool) (unreplaced, underWay bool) {
 	for i := 0; i < len(s.entries) && len(s.flaws) > 0; i++ {
 		e := &s.entries[i]

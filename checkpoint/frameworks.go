@@ -143,7 +143,8 @@ func (s *snapshot) judgeDCP(f folder) verdict {
 			return lacks(string(shard), proven)
 		}
 	}
-	// The times alone prove nothing, because a copy writes the files in any order. They do if this .metadata was saved with other shards.
+	// Older times alone do not prove .metadata stale, because a copy writes the files in any order.
+	// They do if the last checkpoint has this same .metadata with other shards.
 	saved := find(s.previous, path.Join(f.name, ".metadata"))
 	stale := saved != nil && saved.Modified == metadata.ModTime().UnixNano()
 	var v verdict

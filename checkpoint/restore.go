@@ -144,7 +144,7 @@ func (m *Manifest) notAfter(now int64) *Manifest {
 	if latest == now {
 		return m
 	}
-	// The second more keeps them before whatever comes next on a file system whose times are coarse.
+	// The extra second keeps these files older than the next one written, even on a file system with coarse times.
 	shift := latest - now + int64(time.Second)
 	earlier := *m
 	earlier.entries = slices.Clone(m.entries)
@@ -288,7 +288,7 @@ func restoreTimes(m *Manifest, dir string, there []bool) error {
 		if err == nil && info.Mode()&fs.ModeSymlink == 0 { // what a link points to keeps its own time and mode
 			err = cmp.Or(os.Chtimes(name, time.Time{}, time.Unix(0, e.Modified)), os.Chmod(name, e.Mode.Perm()))
 		}
-		// So does what is someone else's, or on a disk that is only read.
+		// A file of another user's, or on a read-only disk, keeps its own time and mode too.
 		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {
 			return err
 		}

@@ -78,7 +78,7 @@ func NewWriter(ctx context.Context, store Store, options WriterOptions) (*Writer
 	own := 0
 	for _, l := range labels {
 		w.last.Run, w.last.Generation = l.run+1, max(w.last.Generation, l.generation)
-		// A job's run keeps its place. Saves by hand form one only until a job comes between them.
+		// A job's run keeps its number. Saves by hand share one number only until a job's run comes between them.
 		if l.runID == keyPart(options.Origin.RunID) {
 			own = l.run
 		} else if options.Origin.Attempt == 0 {
@@ -151,7 +151,7 @@ func (w *Writer) Save(ctx context.Context, source Source, moment Moment, now tim
 		}
 		saved.Progressed, w.reached = progressed(w.reached, entries), entries
 	} else if len(entries) == len(w.last.entries) && !w.differs(entries, AfterFailure, (*entry).same) {
-		w.last.entries = entries // their stamps save reading the files again
+		w.last.entries = entries // remember the new stamps, so that the files are not read again
 	}
 	mark.remove(ctx)
 	if saved.Manifest != nil {
@@ -235,7 +235,7 @@ func (w *Writer) take(ctx context.Context, u *uploader, source Source, moment Mo
 	}
 }
 
-// thinPacks are those of which little is still in use. What is gets packed anew, so that they can go.
+// thinPacks returns the packs of which less than a quarter is still in use. That part is packed anew, so that they can be pruned.
 func thinPacks(entries []entry) map[hash]bool {
 	unused := map[hash]int32{}
 	for i := range entries {
@@ -265,8 +265,8 @@ func index(entries []entry, without map[hash]bool) map[hash]*extent {
 	return known
 }
 
-// confirm forgets the last good versions whose pieces have gone from the store. Pruning
-// removes a manifest before its pieces, so one poll at that does for all but the first time.
+// confirm forgets the last good versions whose pieces have gone from the store.
+// Pruning removes a manifest before its pieces, so after the first call it is enough to check that the manifest is still there.
 func (w *Writer) confirm(ctx context.Context) error {
 	if len(w.last.entries) == 0 {
 		return nil

@@ -131,7 +131,7 @@ func (s *snapshot) compareAgain(matters func(flawed) bool) error {
 			e := &lists[0][i]
 			unit := s.unitOf(e)
 			changed := !untouched(e, find(lists[1], e.path())) && !s.mayGrow(e)
-			// A new file on its own is for the next save.
+			// A new file that is in no set is left for the next save.
 			if changed && matters(unit) && (unit.path == "" || find(s.entries, e.path()) != nil) {
 				s.flaw(unit, whyChanging)
 			}
@@ -153,7 +153,7 @@ func (s *snapshot) unitOf(e *entry) flawed {
 func (s *snapshot) flaw(unit flawed, why string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// What has changed since the scan is worth another pass, whatever was found against it.
+	// A change overrides any other flaw, because it makes the unit worth another pass.
 	if s.flaws[unit] == "" || why == whyChanging {
 		s.flaws[unit] = why
 	}
@@ -189,7 +189,7 @@ func (s *snapshot) inspect(ctx context.Context, copying bool) error {
 	if err != nil || s.source.AsIs {
 		return err
 	}
-	// The verdicts are on the disk as it is now, and hold for the scan only if that is the same.
+	// The sets are judged by the disk as it is now, so check that they have not changed since the scan.
 	if judged := s.judgeSets(); len(judged) > 0 {
 		return s.compareAgain(func(unit flawed) bool { return judged[unit.set] })
 	}

@@ -156,7 +156,8 @@ func (s state) order(other state) int {
 	return cmp.Or(cmp.Compare(s.written, other.written), cmp.Compare(s.step, other.step), cmp.Compare(s.path, other.path))
 }
 
-// lacks returns the name of a file that the step before has and this one has not, if this one has nothing of its own instead.
+// lacks returns the name of a file that the previous step has and this step lacks.
+// It returns "" if this step has files that the previous one lacks, since its layout has then just changed.
 func (s state) lacks(states []state) string {
 	var before *state
 	for i, other := range states {
@@ -211,7 +212,8 @@ func (l *layout) newest(entries []entry) string {
 	states := l.states(entries)
 	slices.SortFunc(states, preferred)
 	for _, s := range slices.Backward(states) {
-		// Such a step is saved, since it may be meant so. But if it is unfinished, the job would fail or lose its optimizer.
+		// Do not resume from a step that lacks a file.
+		// It is saved in case that is intended, but if it is unfinished the job would fail or lose its optimizer.
 		if s.lacks(states) == "" {
 			return s.path
 		}

@@ -147,7 +147,7 @@ func (u *uploader) put(ctx context.Context, piece hash, data []byte) error {
 	if u.link.slow() {
 		if width := planes.Width(data); width > 0 {
 			u.coders.with(func(c *planes.Coder) {
-				if u.link.slow() { // the wait for a coder may have shown otherwise
+				if u.link.slow() { // check again, because the link may have proved fast during the wait for a coder
 					data = c.Compress(data, width)
 				}
 			})

@@ -56,7 +56,7 @@ func (c *Caller) HangUp() {
 	}
 }
 
-// CallError is a definite failure on the machine, which a new connection will not mend.
+// CallError is a permanent failure on the machine, which a new connection will not mend.
 type CallError struct{ Detail string }
 
 func (e *CallError) Error() string { return e.Detail }
@@ -227,7 +227,7 @@ const silence = 4 * protocol.Beat
 
 var errSilent = fmt.Errorf("no sign of the machine for %v", silence)
 
-// Follow passes updates to handle until it returns true or an error, keeping the controller's lease meanwhile.
+// Follow passes updates to handle until it returns true or an error. Meanwhile it keeps up the controller's heartbeat.
 func (c Client) Follow(ctx context.Context, from protocol.Offsets, handle func(protocol.Update) (enough bool, err error)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

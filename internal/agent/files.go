@@ -43,7 +43,7 @@ func (c Client) Update(ctx context.Context, update *replica.Update, to Upload) e
 	return err
 }
 
-// piped gives call what write produces. A failure to produce it is definite.
+// piped gives call what write produces. A failure to produce it is permanent.
 func piped(write func(io.Writer) error, call func(io.Reader) error) error {
 	r, w := io.Pipe()
 	written := make(chan error, 1)

@@ -44,7 +44,7 @@ func (f *Foreground) Adapt(system host.System) host.System {
 	system.Recorded = make(chan struct{}, 1)
 	inProcess := system
 	system.Detach = func(launch host.Launch) (host.Process, error) {
-		// Its folder shows how it ended.
+		// The error is not needed, because the agent records its end in its folder.
 		f.agents.Go(func() {
 			_ = helper.Main(context.Background(), inProcess, launch.Call.Args(), nil, io.Discard, io.Discard)
 		})

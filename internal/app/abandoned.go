@@ -32,7 +32,8 @@ func (s *Service) withHeartbeat(ctx context.Context) (env *engine.Env, stop func
 	var current atomic.Pointer[string]
 	beat := func() {
 		if run := current.Load(); run != nil {
-			_ = s.env.Ledger.Mark(heartbeatKey(*run), s.Now()) // if this fails, the daemon asks where it could have resumed
+			// If this fails, the daemon may take the hunt for abandoned, and ask before resuming it.
+			_ = s.env.Ledger.Mark(heartbeatKey(*run), s.Now())
 		}
 	}
 	var beating sync.WaitGroup

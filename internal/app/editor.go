@@ -18,11 +18,11 @@ func (a *App) Edit(ctx context.Context, name, editor string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := m.env.Ledger.Definitions().Get(name); err != nil { // ssh knows no run
+	if _, err := m.env.Ledger.Definitions().Get(name); err != nil { // ssh knows only named machines, and not runs
 		return err
 	}
 	config := &SSHConfig{a, m.env}
-	if m.SharedAccount == nil { // the editor would say only that it cannot connect
+	if m.SharedAccount == nil { // log in first to get a useful error, since the editor would say only that it cannot connect
 		if _, err := config.prepareLogin(ctx, name); err != nil {
 			return err
 		}

@@ -41,7 +41,7 @@ type RunNotes struct {
 	Notes     []*msg.Message
 }
 
-// In words them, one to a line.
+// In returns the notes in that language, one to a line.
 func (n RunNotes) In(lang msg.Lang) string {
 	lines := make([]string, len(n.Notes))
 	for i, note := range n.Notes {
@@ -53,7 +53,7 @@ func (n RunNotes) In(lang msg.Lang) string {
 // lasts is how long an answer is used. Asking takes requests that a hunt could use.
 func (c Checked) lasts() time.Duration {
 	if slices.ContainsFunc(c.Machines, func(m Machine) bool { return m.Name != "" && m.State == pool.HeldStarting }) {
-		return 30 * time.Second // someone is waiting for it
+		return 30 * time.Second // a named machine is starting, and someone is waiting for it
 	}
 	return 2 * time.Minute
 }

@@ -47,7 +47,7 @@ func (l Logins) Begin(name string, options map[string]string) (*LoginForm, error
 		}
 		form.Options[key] = value
 	}
-	// The options of the last login and of this shell's variables are kept too, since a system service has neither.
+	// Keep the options from the last login and from this shell's variables too, because a daemon that runs as a service lacks those variables.
 	present, err := cfg.Options(name, driver)
 	if err != nil {
 		return nil, err

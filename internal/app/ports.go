@@ -208,7 +208,7 @@ func (m *usedMachine) forward(ctx context.Context, texts []string) (stop func(),
 		}
 		ports, addresses = append(ports, port), append(addresses, forward.Address)
 	}
-	own := *m // the tunnel locates it anew, beside the caller
+	own := *m // a copy, because the tunnel locates the machine again while the caller uses m
 	t := own.tunnel(ports, func(context.Context, agent.Client) ([]string, error) { return addresses, nil })
 	first, err := t.Connect(ctx)
 	if err != nil {

@@ -88,7 +88,8 @@ func (p Providers) describe(info *ProviderInfo) {
 // wrongToken is valid nowhere.
 const wrongToken = "snipe-check-wrong-token"
 
-// openBare makes up options only for a driver that needs more than a token: any other might refuse their values.
+// openBare opens a driver with a wrong token.
+// It makes up options only if the driver demands more credentials, because another driver might refuse the made-up values.
 func openBare(driver provider.Driver) (provider.Provider, error) {
 	bare := provider.Config{Token: wrongToken, HTTP: &http.Client{}, Options: map[string]string{}}
 	opened, err := driver.Open(bare)

@@ -63,7 +63,7 @@ func (s *Service) Again(ctx context.Context, ref string) (Work, error) {
 	}
 	again, err := run.Job.Again(run.Name, s.env.Ledger.Files().PrivateForRetry(run.ID, s.Now()))
 	switch {
-	case again.Name != "" && run.LastWorked() != nil: // the name carries on
+	case again.Name != "" && run.LastWorked() != nil: // a run of the same name carries on from its checkpoints by itself
 		again.Fresh, again.From = false, ""
 	case again.Checkpoint != "" && run.HasSaved():
 		again.Fresh, again.From = false, run.ID

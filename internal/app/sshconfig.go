@@ -111,7 +111,7 @@ func (c *SSHConfig) Uninstall() error {
 }
 
 func (c *SSHConfig) checkFree(ctx context.Context, name string) error {
-	c.follow(ctx) // an entry that has outlived its machine is not the user's
+	c.follow(ctx) // drop stale entries first, or one would pass for a host of the user's
 	if name == "localhost" || slices.ContainsFunc(sshhosts.Programs(), func(program string) bool { return remote.IsUsersHost(ctx, program, name) }) {
 		return msg.NameIsUsersHost.With("name", name)
 	}

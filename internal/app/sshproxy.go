@@ -30,8 +30,8 @@ func (c *SSHConfig) Proxy(ctx context.Context, name string, in io.Reader, out io
 	return nil
 }
 
-// prepareLogin logs in to a named rental, and returns its address. Then the machine admits snipe's key, and ssh knows the machine's.
-// Only a login shows that the address is still this machine's, and not the next tenant's.
+// prepareLogin logs in to a named rental, and returns its address. Afterwards the machine accepts snipe's key, and ssh knows its host key.
+// It has to log in, because nothing else shows that the address is still this machine's and not the next tenant's.
 func (c *SSHConfig) prepareLogin(ctx context.Context, name string) (address string, err error) {
 	n, err := pool.FindNamed(c.env, name)
 	if err != nil {

@@ -36,7 +36,7 @@ func (s *Service) Resume(ctx context.Context, request ResumeRequest) (int, error
 			return 0, err
 		}
 	}
-	defer s.hosts.follow(ctx) // it may be a run of `snipe up`
+	defer s.hosts.follow(ctx) // resuming a run of `snipe up` may change where its machine is
 	return pool.Resume(ctx, env, request.Run, request.Detach)
 }
 
@@ -78,7 +78,7 @@ func (s *Service) Stop(ctx context.Context, request StopRequest) error {
 	if !request.Release {
 		return nil
 	}
-	if err := s.env.Ledger.Provisional(); err != nil { // a deletion must be on record
+	if err := s.env.Ledger.Provisional(); err != nil { // do not delete unless the ledger can record it
 		return err
 	}
 	return pool.Release(ctx, s.env, run.ID, request.Force)

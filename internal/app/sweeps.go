@@ -106,7 +106,7 @@ type SweepStatus struct {
 	awaitsUser bool
 }
 
-// Note words it.
+// Note describes where the sweep stands.
 func (s *SweepStatus) Note() *msg.Message {
 	template := msg.SweepStatus
 	if s.awaitsUser {

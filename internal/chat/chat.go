@@ -89,7 +89,7 @@ func Open(channels []Channel, options Options) *Sender {
 	return s
 }
 
-// Tell queues a message about e, followed by the notes that are not nil, if e is worth one.
+// Tell queues a message about e, if e is worth one. The notes that are not nil follow its text.
 func (s *Sender) Tell(e event.Event, notes ...*msg.Message) { s.TellAs(s.options.Label, e, notes...) }
 
 // TellAs is Tell under another label.

@@ -174,7 +174,7 @@ func (l *lane) try(ctx context.Context, letters []letter) {
 	}
 }
 
-// report passes on what no other sender of this process has.
+// report tells the user of a failure, unless another sender in this process already has.
 func (l *lane) report(m *msg.Message) {
 	first := false
 	l.outbox.update(func(b *backlog) { first = b.firstReport(m.Code, l.Now()) })

@@ -73,7 +73,7 @@ func (t *Trial) Shown() string {
 	return string(t.State)
 }
 
-// Counts reports whether the trial is a part of its sweep. One that is no longer asked for is only if it has been tried.
+// Counts reports whether the trial is a part of its sweep. A trial that is no longer asked for counts only if it has been tried.
 func (t *Trial) Counts() bool { return !t.Dropped || t.State != TrialWaiting }
 
 // Count counts the trials by their states. One whose results are still on its machine is left.

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// ServeStale is a fault for looks and lists. It replays the last successful reply to the same request
-// if that is younger than maxAge. Otherwise, and for any other call, the request is served as usual.
+// ServeStale is a fault for polls and listings. It replays the last successful reply to the same request if that is younger than maxAge.
+// Otherwise, and for any other call, the request is served as usual.
 func (f *faults) ServeStale(maxAge time.Duration) Fault {
 	return func(w http.ResponseWriter, serve func(http.ResponseWriter)) {
 		asked, _ := w.(listingWriter)

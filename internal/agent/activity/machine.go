@@ -87,7 +87,7 @@ func (m *Machine) list() (others []process) {
 	return others
 }
 
-// isOwn also holds for the shell that starts a helper, whose command names the agent's folder.
+// isOwn reports whether a process is snipe's own. That includes the shell that starts a helper, whose command names the agent's folder.
 func (m *Machine) isOwn(p proc.Process) bool {
 	return strings.Contains(p.Command, protocol.BinDir) || len(p.Args) > 0 && p.Args[0] == m.self
 }

@@ -28,7 +28,7 @@ func (s *people) read(processes []process) (signs []Sign) {
 	terminals, logins := map[string]terminal{}, map[string]bool{}
 	input := false
 	for _, p := range processes {
-		if p.tunnel { // no input: it connects again by itself, all night if need be
+		if p.tunnel { // a tunnel does not count as input, because it reconnects by itself all night
 			signs = append(signs, sign(protocol.UseSession, "snipe open", Person))
 			continue
 		}

@@ -97,7 +97,7 @@ func (f *Finder) hasOnlyItself() bool {
 	return len(f.installed) == 1 && f.installed[0].path == f.Self && f.installed[0].needs.OS == "linux"
 }
 
-// likeItself returns what an agent needs that is built as this program was.
+// likeItself returns the platform that this executable needs, which an agent built with the same settings needs too.
 func (f *Finder) likeItself() Platform { return f.installed[0].needs }
 
 // Prepare checks that there will be an agent for a market's machine, and gets it ready

@@ -50,7 +50,7 @@ func (f family) onlyWaits(p Process) bool {
 	return f.hasChild[p.PID] && wrappers.MatchString(command)
 }
 
-// lineOf returns a process and its ancestors in the job, short of a multiplexer and of a helper that only inherited it.
+// lineOf returns a process and its ancestors in the job. It stops below tmux or screen, and below a helper that only inherited the process.
 func (f family) lineOf(p Process) []Process {
 	line := []Process{p}
 	for range f.all { // the list is not one instant's, so it could hold a cycle
@@ -63,7 +63,7 @@ func (f family) lineOf(p Process) []Process {
 	return line
 }
 
-// rootOf returns the last of a process's line.
+// rootOf returns the topmost process that lineOf finds.
 func (f family) rootOf(p Process) Process {
 	line := f.lineOf(p)
 	return line[len(line)-1]

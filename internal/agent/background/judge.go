@@ -148,7 +148,7 @@ func (j *Judge) trackSuspects(now time.Time, tree family, work []Process) {
 			put(&j.Tally.idle, p.PID, true)
 		}
 	}
-	// A trainer's own workers may take a moment to follow it, and after its failure they tell nothing new.
+	// A trainer's own workers may take a moment to exit after it. If the trainer has failed, their statuses add nothing.
 	outlasted := !j.CommandFailed && now.Sub(j.began) >= settleTime
 	for _, p := range work {
 		root := tree.rootOf(p)
@@ -172,7 +172,7 @@ func (j *Judge) progressed(work []Process, computingCounts bool) bool {
 		case p.Usage == nil:
 			return true
 		case !seen && p.IsShell() && p.Usage.CPU < noticeableCPU:
-			continue // such a loop, caught between two commands
+			continue // a new shell that has hardly run is a monitoring loop between two commands
 		case !seen || p.State == 'D' || p.Usage.IO != before.IO:
 			return true
 		}

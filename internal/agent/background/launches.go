@@ -149,7 +149,8 @@ func writtenCommand(text string) proc.Process {
 	return proc.Process{Args: words}
 }
 
-// isWork goes by the written words, so it does not see a helper through a variable or a function.
+// isWork reports whether the launched command is real work.
+// It reads the words as written, so it misses a helper behind a variable or a function.
 func (l Launch) isWork() bool {
 	return !isHelper(l.command) && !filters.MatchString(commandLine(l.command)) && !hosts.MatchString(commandLine(l.command))
 }

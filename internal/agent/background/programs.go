@@ -73,7 +73,7 @@ var takesCode = regexp.MustCompile(`^-[a-zA-Z]*[cWXo]$`)
 
 func commandLine(p proc.Process) string { return strings.Join(program(p), " ") }
 
-// isHelper does not go by the name of a shell script: a user's own script may be called watch.
+// isHelper reports whether a process is a known helper. A shell script never is, because the user's own may be called watch.
 func isHelper(p proc.Process) bool {
 	command := commandLine(p)
 	return !p.IsShell() && helpers.MatchString(command) && !finite.MatchString(command)

@@ -55,7 +55,7 @@ func (t *Tally) noteEarlyWork(line []Process) {
 	for _, p := range line {
 		pids = append(pids, p.PID)
 	}
-	if _, seen := t.early[pids[0]]; !seen { // it may have lost its ancestors since
+	if _, seen := t.early[pids[0]]; !seen { // keep the first sighting, because the process may have lost its ancestors since
 		put(&t.early, pids[0], pids)
 	}
 }

@@ -61,8 +61,8 @@ func (l *Lookout) noteWork(tree family, work []Process) {
 	}
 }
 
-// followsNothing is for a launcher whose work was never seen. That may have crashed as it started,
-// or may run where it cannot be seen, so its log and the cards are given time to show a sign of it.
+// followsNothing reports whether the viewers' logs and the cards have all been quiet for [IdleTimeout].
+// It is for a launcher whose work was never seen, which may have crashed at once or may run where it cannot be seen.
 func (l *Lookout) followsNothing(now time.Time, viewers []Process) bool {
 	shown := map[int]int64{}
 	for _, p := range viewers {

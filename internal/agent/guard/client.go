@@ -90,7 +90,7 @@ func (c Client) send(ctx context.Context, r request) (protocol.Report, error) {
 
 	var called time.Time
 	for pace := poll.NewPace(); protocol.Exists(name + requestSuffix); {
-		// A guard that had nothing to do may have been leaving just then.
+		// Call again each second, because an idle guard may have been exiting just as the request came.
 		if time.Since(called) >= time.Second {
 			called = time.Now()
 			if err := c.call(); err != nil {

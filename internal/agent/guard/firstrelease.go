@@ -33,7 +33,7 @@ func firstReleaseAgents(beside protocol.Folder) (jobs []protocol.Use, holding bo
 			holding = holding || !result.HoldUntil.IsZero()
 		case run != "":
 			jobs = append(jobs, protocol.Use{Kind: protocol.UseJob, What: run})
-		default: // one without a command has put its spec away when it was told to go
+		default: // an agent without a command puts its spec away when it is told to go, and then holds the machine
 			spec, err := f.ReadSpec()
 			holding = holding || f.Asked(protocol.Go) && (err != nil || spec.Over)
 		}
@@ -46,7 +46,8 @@ func firstReleaseJobs(beside protocol.Folder) []protocol.Use {
 	return jobs
 }
 
-// holdJustEnded reports whether such an agent has a moment ago given its hold up to a login. That may have been the new job's own.
+// holdJustEnded reports whether a first-release agent has just ended its hold because someone logged in.
+// That login may have been the new job's own.
 func holdJustEnded(beside protocol.Folder, now time.Time) bool {
 	const moment = 5 * time.Minute // sending the agent may take that long
 	for _, f := range beside.Siblings() {
@@ -63,8 +64,8 @@ func holdJustEnded(beside protocol.Folder, now time.Time) bool {
 	return false
 }
 
-// inheritBill has another computer's job see to the bill, if its arrival makes such an agent give that up.
-// One that is still running a job has left no trace of whether it was to stop the machine, so the chat is told instead.
+// inheritBill makes another computer's job responsible for the bill, if its arrival makes a first-release agent give the bill up.
+// If that agent is still running a job, nothing shows whether it was to stop the machine. The machine is then kept on, and the chat is told.
 func (g *guard) inheritBill(j *job) {
 	jobs, holding := firstReleaseAgents(j.Folder)
 	switch {

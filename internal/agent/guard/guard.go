@@ -60,8 +60,8 @@ func Serve(system host.System, root string, key []byte, log *slog.Logger) error 
 
 	g := &guard{System: system, folder: f, log: log, key: key, secrets: map[protocol.Folder]secrets{}, runners: map[protocol.Folder]*runnerWatch{}}
 	g.state = readState(f, system.Boot, system.Now())
-	_ = protocol.Unseal(key, g.state.Secrets, &g.secrets) // after a boot they are lost, and a woken runner brings its own
-	// The state is saved before the heartbeat, whose old time has said how long the machine was off.
+	_ = protocol.Unseal(key, g.state.Secrets, &g.secrets) // after a boot the key is gone, and a woken runner supplies its secrets again
+	// Save before touching the heartbeat: its old time is the only other record of how long the machine was off.
 	g.save()
 	guardPost(f).sign(system)
 	g.senses = senses{sensor: system.NewSensor(), readAt: system.Now(), jobWorkedAt: system.Now()}

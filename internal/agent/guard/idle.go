@@ -73,7 +73,7 @@ func (s *state) untilStop(j *job, now time.Time) *event.Seconds {
 	return new(event.SecondsOf(max(at.Sub(now), 0)))
 }
 
-// appointments are the times that the guard keeps exactly.
+// appointments returns the times at which the guard must wake exactly, and not just at its next tick.
 func (s *state) appointments() []time.Time {
 	limit, _ := s.limit()
 	times := []time.Time{limit.At}
@@ -137,7 +137,7 @@ func (g *guard) stopAtLimit(ctx context.Context) bool {
 	return true
 }
 
-// warnOfLimit is for a machine that someone is using without a job. A job's runner gives its own warning.
+// warnOfLimit warns that a limit is about to stop a machine that has no job. While a job runs, its runner gives the warning.
 func (g *guard) warnOfLimit() {
 	s := g.state
 	limit, whose := s.limit()

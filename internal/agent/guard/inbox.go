@@ -39,7 +39,7 @@ type submission struct {
 	Power   protocol.Power `json:"power"`
 }
 
-// question asks what is using the machine besides the job. Closing is set if the asker stops the machine if nothing is.
+// question asks what is using the machine besides the job. Closing is set if the asker will stop the machine when the answer is nothing.
 type question struct {
 	Closing bool `json:"closing"`
 }
@@ -100,7 +100,7 @@ func (g *guard) answer(ctx context.Context, r request) (answer reply) {
 	return answer
 }
 
-// otherUses answers a job whose own work is over.
+// otherUses reports what is using the machine besides the asking job, whose own work is over.
 func (g *guard) otherUses(ctx context.Context, asker protocol.Folder, q question) protocol.Report {
 	g.sense(ctx)
 	s, now := g.state, g.Now()

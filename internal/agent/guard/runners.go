@@ -47,7 +47,7 @@ func (g *guard) admit(f protocol.Folder, key []byte, submitted submission) error
 	j := &job{
 		Folder: f, Origin: spec.Origin, Instance: spec.Instance, Lang: spec.Lang, Program: submitted.Program, Power: submitted.Power,
 		Hold: spec.Hold, Keep: spec.Keep, Foreign: spec.Foreign, Spot: spec.Spot, NoCards: spec.Need.Count == 0 || spec.Maintenance || spec.Rehearsal,
-		// The limits of a run without a command are meant for the machine, as are those of one that keeps it.
+		// A run that keeps or holds the machine, or has no command, means its limits for the machine. They outlast its job.
 		Limits: spec.Limits, Since: now, Lasting: spec.Keep || spec.Holds || !spec.HasJob() && !spec.Maintenance,
 		Prepares: spec.Prepares,
 	}
@@ -59,7 +59,8 @@ func (g *guard) admit(f protocol.Folder, key []byte, submitted submission) error
 	g.state.add(j)
 	g.callOffShutdown()
 	g.senses.jobWorkedAt = now
-	// The controller has said so already if it knows of the earlier limit.
+	// Warn if an earlier job's limit comes before this job's own.
+	// A controller that knew of that limit has warned already, and has included it.
 	deadline, own := g.state.deadlineOf(j), j.deadline()
 	if deadline.Reason != nil && (own.Reason == nil || own.At.Sub(deadline.At) > time.Minute) {
 		g.eventsOf(j).Warn(msg.EarlierLimit.With("instance", j.Instance, "left", deadline.At.Sub(now), "reason", deadline.Reason))
@@ -137,9 +138,9 @@ func (g *guard) replaceRunner(j *job) {
 	}
 	watch.crashes++
 	switch {
-	case !j.Folder.HasSpec(): // the runner was done, and could not say so
+	case !j.Folder.HasSpec(): // the runner had finished, but could not tell the guard
 		g.endJob(j, End{Fate: Stop, At: g.Now().Add(HandoverGrace)})
-	case watch.crashes >= maxCrashes: // the job may be in good health, and then its work keeps the machine on
+	case watch.crashes >= maxCrashes: // the job itself may be healthy, so hold the machine for as long as it is in use
 		g.warn(j, msg.RunnerGivenUp.With("instance", j.Instance, "detail", j.Folder.CrashOutput()))
 		g.endJob(j, End{Fate: Hold})
 	default:

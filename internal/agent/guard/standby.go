@@ -36,8 +36,8 @@ type holder struct {
 func (p post) lock() *flock.Flock { return flock.New(string(p) + ".lock") }
 func (p post) held() bool         { return protocol.Locked(string(p) + ".lock") }
 
-// sign says who holds the post. It overwrites the file, which a full disk allows.
-// If even that fails, the holder cannot be nudged, nor killed when it freezes.
+// sign writes this process's id into the post's file. It overwrites the file in place, which works on a full disk.
+// If even that fails, the process cannot be nudged, nor killed when it freezes.
 func (p post) sign(system host.System) {
 	data, _ := json.Marshal(holder{system.Boot, system.Process})
 	_ = os.WriteFile(string(p), data, 0o600)

@@ -79,7 +79,7 @@ type job struct {
 	Lasting bool `json:"lasting,omitempty"`
 	// Dormant is set on a job of an earlier boot, until a runner has learnt that its run still counts on the machine.
 	Dormant bool `json:"dormant,omitempty"`
-	// Yielded is set on such a job once this boot has turned out to be the owner's.
+	// Yielded is set on a dormant job once it turns out that the machine's owner began this boot.
 	Yielded bool `json:"yielded,omitempty"`
 
 	Runner host.Process `json:"runner"`
@@ -176,7 +176,8 @@ func (s *state) add(added *job) {
 		return j.Folder == added.Folder || meansNothing
 	})
 	s.yield()
-	// A job that joins one that is running is a guest: its limits must not cut the other off. Those of `snipe up` are meant to.
+	// A job that joins a running one is a guest, and its limits must not stop the machine under the other.
+	// Only the limits of `snipe up` always apply.
 	joins := s.last(func(j *job) bool { return j.live() && !j.Dormant && !j.Folder.HasEnded() }) != nil
 	added.Binds = !added.Foreign && (!joins || added.Prepares)
 	for _, earlier := range s.Jobs {
@@ -194,7 +195,7 @@ func (s *state) liftLimits() {
 	}
 }
 
-// extend raises a job's limits. If it answers for the machine, they include those of the jobs before it, which so no longer count.
+// extend raises a job's limits. If they apply to the machine, they already include those of the earlier jobs, which therefore stop counting.
 func (s *state) extend(extended *job, extension protocol.Extension, now time.Time) {
 	extended.Limits, extended.Since = extension.Limits, now
 	s.Idle.NotBefore = clock.Later(s.Idle.NotBefore, now.Add(extension.StayOn))
@@ -205,7 +206,7 @@ func (s *state) extend(extended *job, extension protocol.Extension, now time.Tim
 	}
 }
 
-// yield gives up a boot that may have been begun by someone else, who has now turned up.
+// yield gives up control of a boot that the machine's owner may have begun, now that someone has turned up on it.
 func (s *state) yield() {
 	if s.last(func(j *job) bool { return !j.live() && j.End.Yields }) == nil {
 		return

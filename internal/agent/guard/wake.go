@@ -23,7 +23,7 @@ const VisitTimeout = 10 * time.Minute
 // afterWake returns what is left of an earlier boot's state. That boot ended at about lastBeat.
 func (s *state) afterWake(boot string, lastBeat, now time.Time) *state {
 	woken := &state{Boot: boot, Idle: idleness{Since: now, JoblessSince: now}}
-	// Without a boot script, the way to shut down was given for that boot only.
+	// Without a boot script, the right to shut down was given for the earlier boot only, so none of its jobs are kept.
 	if s.last(func(j *job) bool { return j.Power.BootScript != "" }) == nil {
 		return woken
 	}

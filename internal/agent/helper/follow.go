@@ -43,7 +43,7 @@ func (h helper) follow(ctx context.Context) error {
 		alive, before := true, f.at
 		if size := f.size(); size != lastSize || time.Since(lastRead) >= h.rereadEvery() {
 			lastRead, lastSize = time.Now(), size
-			alive = h.Batch || h.hasRunner() // asked first, so that nothing is written after the last read
+			alive = h.Batch || h.hasRunner() // checked before reading, so that a dead runner's last events are not missed
 			if err := f.catchUp(); err != nil {
 				return err
 			}

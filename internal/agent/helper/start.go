@@ -118,10 +118,10 @@ func (h helper) extend(ctx context.Context) error {
 	return h.guard().Extend(ctx, extension)
 }
 
-// vacate asks the guard what else is using the machine. If that then stays on, a runner that still waits for its go is sent away.
+// vacate asks the guard what else is using the machine. If something is, a runner that was never told to go is told to stop.
 func (h helper) vacate(ctx context.Context) (protocol.Report, error) {
 	if h.folder.FromFirstRelease() && !h.guard().Running() {
-		return protocol.Report{}, nil // that agent stops the machine in any case
+		return protocol.Report{}, nil // a first-release agent stops the machine whoever is using it
 	}
 	report, err := h.guard().OtherUses(ctx, true)
 	if err != nil || !report.InUse() || h.folder.Asked(protocol.Go) {

@@ -99,7 +99,8 @@ func (h helper) changedSince(attempt string) func(fs.FileInfo) bool {
 	}
 }
 
-// isSafe never holds for what was set aside, because no transfer or checkpoint takes that.
+// isSafe reports whether a file lies under one of the folder's safe paths.
+// A file that snipe set aside never does, because no transfer or checkpoint includes it.
 func (h helper) isSafe(folder protocol.JobFolder, file string) bool {
 	name, _ := protocol.Below(folder.Dir, file)
 	return !strings.Contains("/"+name, "/"+staging.Prefix) && slices.ContainsFunc(folder.Safe, func(value string) bool {

@@ -71,7 +71,7 @@ func (c *Cache) Find(ctx context.Context) (*Stored, error) {
 	matches := func(m *checkpoint.Manifest) bool { return m != nil && strings.HasPrefix(m.Command, c.recipe+" ") }
 	m, err := checkpoint.Latest(ctx, c.store, c.name, "")
 	if errors.Is(err, checkpoint.ErrNotFound) {
-		return nil, nil // that is the answer
+		return nil, nil // a missing cache is no error
 	}
 	if err == nil && !matches(m) {
 		all, listErr := checkpoint.List(ctx, c.store, c.name)
@@ -99,7 +99,7 @@ func (c *Cache) Restore(ctx context.Context, stored *Stored, progress checkpoint
 	before, _ := os.ReadDir(c.Dir) // usually there is none
 	restored, err := checkpoint.Restore(ctx, c.store, stored.Manifest, c.Dir, checkpoint.RestoreOptions{Progress: progress})
 	if err != nil {
-		_ = os.Remove(c.Dir) // if it is empty: some tools refuse to make an environment where there is a folder
+		_ = os.Remove(c.Dir) // remove the folder if it is empty, because some tools refuse to create an environment in an existing one
 		return err
 	}
 	if len(before) > 0 {
@@ -112,7 +112,7 @@ func (c *Cache) Restore(ctx context.Context, stored *Stored, progress checkpoint
 	}
 	// An environment has its own path in its scripts, and each unnamed run has a new folder.
 	if _, err := os.Readlink(stored.builtAt); err == nil {
-		_ = os.Remove(stored.builtAt) // it leads nowhere, and making the link says if it stays
+		_ = os.Remove(stored.builtAt) // an old link is replaced; if it cannot be removed, making the new one fails
 	}
 	return errors.Join(os.MkdirAll(path.Dir(stored.builtAt), 0o755), os.Symlink(c.Dir, stored.builtAt))
 }

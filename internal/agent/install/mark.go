@@ -77,8 +77,8 @@ func (in Install) Check() *State {
 	return s
 }
 
-// borrow takes the word of the folder that has installed last, if that was the same install and wrote only outside it.
-// An earlier one may have been undone since.
+// borrow counts the install as done if the last one on this disk, for another job folder, had the same recipe and wrote only outside that folder.
+// Older installs do not count, because a later one may have undone them.
 func (s *State) borrow() {
 	items, _ := os.ReadDir(s.marks()) // there may be none
 	var latest fs.FileInfo
@@ -112,7 +112,7 @@ func (in Install) Lock(ctx context.Context, waiting func()) (unlock func(), err 
 	return func() { _ = lock.Close() }, ctx.Err()
 }
 
-// Begin withdraws the folder's mark, since an install that fails may undo an earlier one. Its result is for [State.Succeeded].
+// Begin marks the folder's install as unfinished, because one that fails may undo an earlier one. Pass its result to [State.Succeeded].
 func (s *State) Begin() (Snapshot, error) {
 	withdrawn := s.last
 	withdrawn.Unfinished = true

@@ -172,7 +172,7 @@ func isEnvironment(dir string) bool {
 	return protocol.Exists(path.Join(dir, "pyvenv.cfg")) || protocol.Exists(path.Join(dir, "conda-meta"))
 }
 
-// digestOf knows a large file by its size and time, because this is done before every job.
+// digestOf returns a file's digest. For a large file it uses the size and time instead, because this is done before every job.
 func digestOf(name string, info fs.FileInfo) string {
 	const large = 16 << 20
 	if info.Size() > large {

@@ -26,7 +26,7 @@ type processes struct {
 	Services map[int]string `json:"services,omitempty"`
 }
 
-// record may fail on a full disk. The job runs as well, but cannot be adopted.
+// record writes down the job's processes, for a runner that replaces this one. If the disk is full, the job still runs but cannot be adopted.
 func (r *running) record() {
 	found := processes{Mark: r.tree.Mark, Reaper: r.reaper.PID, Command: r.reaper.CommandPID, Services: map[int]string{}}
 	for _, p := range r.services {

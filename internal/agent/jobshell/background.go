@@ -77,7 +77,7 @@ func (r *running) lookout(ctx context.Context) func() <-chan time.Time {
 	}
 }
 
-// commandStatus does not hold it against the command that its viewer was ended.
+// commandStatus returns the command's exit status. It is 0 if the command ended only because snipe ended its viewer, such as `tail -f`.
 func (r *running) commandStatus() int {
 	status := r.reaper.Command().Status
 	if r.viewerEnded && status == proc.Terminated {

@@ -34,8 +34,8 @@ func NewForeground(stdin *os.File) *Foreground {
 	return &Foreground{Stdin: stdin, interrupts: make(chan struct{}, 1), verified: make(chan struct{}, 1), started: make(chan struct{}, 1)}
 }
 
-// Shown is to be called for each event once the user has seen it. A job's output waits for
-// what leads up to it, or it would land ahead of that, in the middle of the status line.
+// Shown must be called for each event once the user has seen it.
+// The job's output waits for the events that precede it, or it would be printed in the middle of the status line.
 func (f *Foreground) Shown(e event.Event) {
 	switch e.Body.(type) {
 	case *event.Verified:
@@ -73,7 +73,7 @@ func (f *Foreground) begin(job *proc.Tree) (interrupts <-chan struct{}) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	select {
-	case <-f.interrupts: // an earlier job's
+	case <-f.interrupts: // discard an interrupt that was meant for an earlier job
 	default:
 	}
 	f.job, f.signalled = job, false

@@ -130,7 +130,7 @@ func (r *running) seeThrough(ctx context.Context, console console) (_ int, err e
 			watchers.Go(func() { r.Watch(watching, r.tree) })
 		}
 	}
-	// It has to outlast ctx, because the reaper is waited for after a stop too.
+	// Keep thawing the reaper even after ctx ends, because it is waited for after a stop too.
 	defer keepRunning(func() bool { return thaw(r.reaper.PID) })()
 
 	status, left := r.awaitCommand(ctx, started)
@@ -146,7 +146,7 @@ func (r *running) seeThrough(ctx context.Context, console console) (_ int, err e
 	if left == nil {
 		status = command.Status
 	} else if errors.Is(err, ErrSignalled) {
-		status = cmp.Or(status, msg.StatusInterrupted) // the command's success was not the job's
+		status = cmp.Or(status, msg.StatusInterrupted) // the command succeeded, but its background work was interrupted
 	}
 	return status, cmp.Or(console.end(), err)
 }

@@ -152,7 +152,7 @@ func (r *relay) closePipes() {
 func ServeRelay(f protocol.Folder, input io.Reader, answers io.Writer) error {
 	// A scheduler or a shutdown signals every process, and the job's last output comes after that.
 	signal.Ignore(syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, proc.Warning)
-	// The job runs as well without a reserve.
+	// Best effort: the job also runs without a reserve.
 	_ = f.Reserve().Fill(protocol.ReserveSize)
 	if f.LogReserve() != f.Reserve() {
 		_ = f.LogReserve().Fill(protocol.ReserveSize)

@@ -46,7 +46,7 @@ func waiters(entries []Entry, policy Policy) []Entry {
 
 // share is what the queue leaves for one waiter.
 type share struct {
-	// cards are idle, unclaimed, and needed by nobody ahead; best first.
+	// cards are idle, unreserved, and needed by nobody ahead; best first.
 	cards []gpu.Card
 	// most is how many of them it may take.
 	most  int
@@ -69,7 +69,7 @@ func shareOf(place int, entries []Entry, cards []gpu.Card, policy Policy, onHold
 		if policy.CardsPerUser > 0 {
 			s.most = min(s.most, policy.CardsPerUser-held[e.User])
 		}
-		// One who is over the quota, or whose cards are gone, holds nobody up.
+		// A waiter that is over its quota, or for which too few suitable cards exist, keeps no cards from those behind it.
 		if s.most >= e.Want.Min && len(eligible) >= e.Want.Min {
 			s.cards = slices.DeleteFunc(eligible, func(card gpu.Card) bool {
 				return taken[card.Key()] || onHold.bars(card.Key(), e.User) || !e.Want.Holds(card, e.User)

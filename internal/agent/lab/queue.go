@@ -27,7 +27,7 @@ const (
 	// Every format keeps `format` and `keeper`, and the lock.
 	entryFormat  = 1
 	ticketSuffix = ".ticket"
-	// asleepAfter is how long a waiter may go without looking before it is passed over. It may be suspended.
+	// asleepAfter is how long a waiter may go without polling before it is passed over. It may be suspended.
 	asleepAfter = time.Minute
 )
 

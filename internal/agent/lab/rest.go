@@ -46,8 +46,9 @@ func attended(ctx context.Context) bool {
 
 var sshSession = regexp.MustCompile(`^sshd(-session)?: \S+@`)
 
-// othersConnected finds the SSH sessions that `who` lacks, those of editors and file transfers. The one that
-// self runs in does not count, but another on the same connection does. Where other users' processes are hidden, as the first one then is, there may be any.
+// othersConnected reports whether there is an SSH session besides the one that self runs in.
+// That finds editors and file transfers, which `who` does not list.
+// If other users' processes are hidden, as shown by a missing process 1, it reports true.
 func othersConnected(all []proc.Process, self int) bool {
 	byID := map[int]proc.Process{}
 	for _, p := range all {

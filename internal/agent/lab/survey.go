@@ -23,7 +23,7 @@ type Survey struct {
 // CardView is a card with its users.
 type CardView struct {
 	gpu.Card
-	// Idle cards are unused and unclaimed.
+	// Idle cards are unused and unreserved.
 	Idle bool `json:"idle"`
 	// Users are all who have work on it, the one with the most memory first, and then whoever has reserved it.
 	Users []User `json:"users"`

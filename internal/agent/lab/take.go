@@ -74,7 +74,7 @@ func checkFigures(want gpu.Want, eligible []gpu.Card) error {
 
 // Reservation is cards that no other snipe takes. One that does not come from Take stands for a scheduler's assignment.
 type Reservation struct {
-	// Reading has just the claimed cards, and Devices is their CUDA_VISIBLE_DEVICES.
+	// Reading has just the reserved cards, and Devices is their CUDA_VISIBLE_DEVICES.
 	gpu.Reading
 	Devices string
 	Policy  Policy
@@ -83,7 +83,7 @@ type Reservation struct {
 	ticket  *ticket
 }
 
-// Take queues, waits for its turn and for cards that have been idle long enough, and claims them.
+// Take queues, waits for its turn and for cards that have been idle long enough, and reserves them.
 func (m Machine) Take(ctx context.Context, wait Wait) (*Reservation, error) {
 	policy, err := loadPolicy(m.PolicyFile)
 	if err != nil {
@@ -153,7 +153,7 @@ func (w *waiter) wait(ctx context.Context) error {
 	}
 }
 
-// tryReserve claims the cards if it is this waiter's turn.
+// tryReserve reserves the cards if it is this waiter's turn.
 func (w *waiter) tryReserve(ctx context.Context, reading gpu.Reading) (standing Standing, err error) {
 	now := w.machine.Now()
 	w.observe(reading.Cards, now)
@@ -205,7 +205,7 @@ func (w *waiter) observe(cards []gpu.Card, now time.Time) {
 // Tend keeps the reservation's record up to date until the context ends, so that a crash loses little of it.
 func (c *Reservation) Tend(ctx context.Context) {
 	for c.ticket != nil && clock.Sleep(ctx, sampleEvery) == nil {
-		_ = c.ticket.touch(c.machine.Now()) // the lock is the reservation
+		_ = c.ticket.touch(c.machine.Now()) // if this fails, the file's lock still holds the reservation
 		c.machine.sampleIfDue(ctx)
 	}
 }

@@ -19,8 +19,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/base/proc"
 )
 
-// Use is recorded in the queue's folder, in one file for each writer and day. Claims are recorded
-// exactly. Other people's use is sampled by whichever snipe happens to be there.
+// Use is recorded in the queue's folder, in one file for each writer and day. Reservations are recorded exactly.
+// Other people's use is sampled by whichever snipe happens to be there.
 
 const (
 	sampleEvery = time.Minute

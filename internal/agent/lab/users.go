@@ -59,7 +59,7 @@ func usersOf(card gpu.Card, holder string) []User {
 		if name == "" || name == "root" { // a container's processes are root's, or hidden
 			name = cmp.Or(holder, name)
 		}
-		found, _ := proc.Find(p.PID) // a hidden one has only the driver's name for it
+		found, _ := proc.Find(p.PID) // for a hidden process, the driver's name is used
 		add(name, size(p), cmp.Or(found.Command, p.Name))
 	}
 	if len(users) == 0 && card.WorkMiB() >= gpu.DefaultMaxUsedMiB {
@@ -80,9 +80,9 @@ func (c CardView) occupants() []User {
 	return slices.DeleteFunc(slices.Clone(c.Users), func(u User) bool { return u.MemoryMiB == 0 && u.Command == "" })
 }
 
-// UsersOwn returns the part of this process's CUDA_VISIBLE_DEVICES that is the user's own doing. nil is an unset variable.
-// A value that snipe has handed to a parent of this process names cards that stay reserved while this one waits,
-// so it stands for the value that the parent had before.
+// UsersOwn returns the CUDA_VISIBLE_DEVICES that the user set, or nil if they set none.
+// If snipe handed the present value to a parent of this process, those cards stay reserved while this process waits.
+// It then returns the value that the parent had before.
 func (m Machine) UsersOwn(visible *string) *string {
 	if visible == nil {
 		return nil

@@ -118,7 +118,8 @@ func (r *Reader) readBar(drawn bar) {
 	}
 }
 
-// addPrinted adds a number from a line of text. Steps there may begin anew with each epoch, so one that does not rise is of no use.
+// addPrinted adds a number from a line of text.
+// Printed steps may restart with each epoch, so once a step does not rise, the reports are counted instead.
 func (r *Reader) addPrinted(p pair, position pair) {
 	s := r.series(p.name, metric.FromLog)
 	switch step := metric.Value(position.value); {

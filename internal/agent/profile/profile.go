@@ -74,7 +74,7 @@ func Read(ctx context.Context, request Request) *Login {
 		}
 		problem = cmp.Or(problem, msg.ProfileIncomplete.With("shell", filepath.Base(how.shell), "reason", msg.From(err)))
 		if msg.ProfileHangs.Is(err) {
-			timeout /= 2 // it is likely to hang the next way too
+			timeout /= 2 // the next way to start the shell is likely to hang too
 		}
 	}
 	return &Login{Env: base, Problem: problem}

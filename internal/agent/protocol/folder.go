@@ -171,7 +171,7 @@ func (f Folder) ReadAnySpec() (spec Spec, err error) {
 	return spec, err
 }
 
-// MarkEnded sees to it that the job is not run again, should the machine go off and wake.
+// MarkEnded keeps the job from being run again if the machine goes off and wakes.
 func (f Folder) MarkEnded() {
 	err := os.Rename(f.Path(SpecFile), f.Path(EndedSpecFile))
 	if err != nil {
@@ -234,7 +234,7 @@ func (f Folder) LastSleep() Sleep {
 	if err != nil {
 		return Sleep{}
 	}
-	// A controller that has come back already has touched the lease again.
+	// A controller that has already come back has touched its heartbeat again, so that may be the later of the two.
 	lease, err := os.Stat(f.Path(LeaseFile))
 	return Sleep{info.ModTime(), err == nil && info.ModTime().Sub(lease.ModTime()) < LeaseTime}
 }

@@ -54,7 +54,7 @@ func (l Limits) After(used time.Duration) Limits {
 	return l
 }
 
-// Reserve is the end of the time that is kept for the job's own save, the last checkpoint and the results.
+// Reserve returns how much time before the limit is kept for the job's own save, the last checkpoint and the results.
 func (l Allowance) Reserve() time.Duration { return min(l.Left/10, 10*time.Minute) }
 
 // Notice is how long before its end the user is warned of it. It is 0 for one that is too short for that to be of use.

@@ -126,7 +126,7 @@ type Spec struct {
 	Lang     msg.Lang       `json:"lang"`
 
 	Power
-	// These three are all that a runner learns of Power: whether there is a way to stop, whether there is a boot script, and Recall.KeyEnv.
+	// A runner is not given Power. It learns only whether the machine can be stopped, whether it has a boot script, and Recall.KeyEnv.
 	Stoppable    bool   `json:"stoppable,omitempty"`
 	Wakes        bool   `json:"wakes,omitempty"`
 	MarketKeyEnv string `json:"market_key_env,omitempty"`

@@ -91,7 +91,7 @@ func (b Backlog) Apply(h Handout, now time.Time) (r Receipt, err error) {
 	if err := b.add(h.Add, now); err != nil {
 		return r, err
 	}
-	if len(h.Withdraw) > 0 { // their handout may never have arrived
+	if len(h.Withdraw) > 0 { // the folder may be missing, if the handout with those trials never arrived
 		_ = os.MkdirAll(b.trialsDir(), 0o700) // without it, none is withdrawn
 	}
 	named := slices.Clone(h.Withdraw)
@@ -100,7 +100,7 @@ func (b Backlog) Apply(h Handout, now time.Time) (r Receipt, err error) {
 			_ = file.Close() // it is empty
 		}
 	}
-	for _, trial := range h.Add { // one that is added again may have been withdrawn by a call whose answer was lost
+	for _, trial := range h.Add { // report on added trials too, because an earlier call whose answer was lost may have withdrawn one
 		named = append(named, trial.Folder)
 	}
 	for _, name := range named {
@@ -170,7 +170,7 @@ func (b Backlog) Begin(t Trial, logDir string) error {
 	if logDir != "" {
 		f.linkLog(filepath.Join(logDir, filepath.Base(t.Folder), JobLogFile))
 	}
-	_ = os.Symlink(b.Folder.Path(LeaseFile), f.Path(LeaseFile)) // without it, the trial tells the chat of its trouble itself
+	_ = os.Symlink(b.Folder.Path(LeaseFile), f.Path(LeaseFile)) // without the link, the trial sees no controller and tells the chat itself
 	err := errors.Join(os.MkdirAll(f.Path("requests"), 0o700), Create(f.request(Go)), Create(f.Path(JobLogFile)), Create(f.Path(EventsFile)))
 	if err != nil {
 		return err

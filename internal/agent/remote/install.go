@@ -21,7 +21,8 @@ const binDir = `"$HOME"/` + protocol.BinDir
 // It names the agent's folder, by which the guard knows that the shell is not a person's.
 const survey = `(` + unseen + `uname -sm; getconf GNU_LIBC_VERSION 2>/dev/null || echo; cd ` + binDir + ` 2>/dev/null && printf '%s\n' *)`
 
-// unseen begins a subshell whose programs must not look like a login. An agent of the first release that takes one for its owner never stops its machine.
+// unseen keeps a subshell's programs from looking like a login.
+// A first-release agent would take a login for the machine's owner, and never stop the machine.
 const unseen = `unset SSH_CONNECTION; `
 
 // provide returns, as a shell word, an agent that runs on the machine. found is what [survey] printed.

@@ -75,7 +75,7 @@ func Dial(ctx context.Context, dial DialFunc, target Target) (*Rental, error) {
 		return nil, err
 	}
 	c.authorize, c.hostKey = target.Authorize, shown
-	// Pinned only now: a port that still leads to another tenant's machine refuses the password.
+	// Pin the key only after the login has worked: the port may still lead to another tenant's machine, which refuses the password.
 	if target.HostKey == "" {
 		if err := target.Pin(shown); err != nil {
 			return nil, errors.Join(err, c.Close())

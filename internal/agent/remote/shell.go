@@ -55,7 +55,7 @@ func withShell(ctx context.Context, host Host, first string, use func(sh remoteS
 		return err
 	}
 	sh := remoteShell{session, bufio.NewReader(session), host, sync.OnceValue(session.wait)}
-	// This is for the login: empty answers to its questions, and the command again for a shell that has replaced it.
+	// Send empty answers for any questions that the start-up files ask. Then send the command again, in case they have replaced the shell.
 	_, _ = io.WriteString(sh, strings.Repeat("\n", 16)+command+"\n") // the output shows why it failed
 	if err := sh.awaitBeginning(); err != nil {
 		return err

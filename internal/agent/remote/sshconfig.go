@@ -120,7 +120,7 @@ const keptOpen = "10m"
 // sharing returns the options with which later commands use this login again. The user's own arrangement for that is kept.
 func (s settings) sharing() (options []string) {
 	if !s.has("controlpersist") {
-		// Without this the first ssh is everyone's connection, and closing it would end their sessions.
+		// Without ControlPersist the first ssh carries all the others, and closing it would end their sessions.
 		options = []string{"-oControlPersist=" + keptOpen}
 	}
 	if s.has("controlpath") {

@@ -27,7 +27,8 @@ type jobProgress struct {
 	StatusUnknown bool `json:"status_unknown,omitempty"`
 }
 
-// noteProgress may fail on a full disk. A later runner then ends the job, and starts it again from its checkpoint.
+// noteProgress records how far a rental's job has come, for a runner that replaces this one.
+// If the disk is full, that runner ends the job and starts it again from its checkpoint.
 func (w *worker) noteProgress(progress jobProgress) {
 	if w.spec.Shared == nil {
 		progress.Boot = w.Boot
@@ -96,10 +97,10 @@ func (w *worker) reopenSaves(ctx context.Context) error {
 		return m, err
 	}
 	if notes := w.notes(); notes != nil {
-		w.saves, _ = notes.Saves(ctx) // the next save says it all again
+		w.saves, _ = notes.Saves(ctx) // if this fails, the next save records it all again
 	}
 	if w.outputs.results != nil {
-		w.outputs.results.stored, _ = latest(protocol.OutputName(origin.Name)) // without it, more is uploaded
+		w.outputs.results.stored, _ = latest(protocol.OutputName(origin.Name)) // if this fails, the next save uploads more than it needs to
 	}
 	if w.spec.Checkpoint == "" {
 		return nil

@@ -102,14 +102,14 @@ func (a *attempt) handover() protocol.Request { return protocol.Handover(a.spec.
 // attended reports whether the controller is there.
 func (a *attempt) attended() bool { return a.folder.Attended(a.Now()) }
 
-// retire sees to it that a rental's job is not run again, should the machine go off and wake.
+// retire keeps a rental's job from being run again if the machine goes off and wakes.
 func (a *attempt) retire() {
 	if a.spec.Shared != nil || a.Life().Err() != nil {
 		return
 	}
 	a.specFile.Lock()
 	defer a.specFile.Unlock()
-	// Without the address of its key, what stays on the disk is of no use to anyone.
+	// Remove the key's URL, so that nobody can decrypt the secrets that stay on the disk.
 	onDisk, err := a.folder.ReadSpec()
 	if err == nil && onDisk.Sealed.KeyURL != "" {
 		onDisk.Sealed.KeyURL = ""

@@ -108,7 +108,7 @@ func (d *dispatcher) slots() (all []slot) {
 
 // prepare brings the data and installs. It returns the status of an install that has failed.
 func (d *dispatcher) prepare(life, ctx context.Context) (status int, err error) {
-	if d.readProgress() != nil { // an earlier runner has, and its trials may be running
+	if d.readProgress() != nil { // an earlier runner has prepared the machine, and its trials may be running
 		return 0, nil
 	}
 	if err := os.MkdirAll(d.spec.Dir, 0o755); err != nil {
@@ -158,7 +158,8 @@ func (t *turn) mayBegin(ctx context.Context) bool {
 	return ctx.Err() == nil && !t.yields && t.problem == nil && !t.givesUp()
 }
 
-// beginNext reports whether it has begun a trial. On a shared server a turn is as long as one trial while a colleague waits.
+// beginNext begins the next trial, and reports whether there was one.
+// If a colleague is waiting on a shared server, the cards go back to the queue after one trial.
 func (t *turn) beginNext(life, ctx context.Context) bool {
 	t.queue = append(t.queue, t.backlog.Read(t.read)...)
 	if t.yields = len(t.queue) > 0 && t.begun && t.othersWait(ctx); t.yields {

@@ -53,10 +53,10 @@ func (r *rental) conclude(ctx context.Context, last event.Event) guard.End {
 	if r.awaitHandover(ctx) {
 		notes, allStored := r.whereResultsAre(ctx, finished)
 		expendable = r.spec.Fresh && r.spec.HasJob() && (!r.folder.Asked(protocol.Go) || allStored && r.leftOnlyWhatItDeclared(finished))
-		if !isFinished { // nobody is there to hunt on, so this is the end
+		if !isFinished { // no controller is there to hunt for another machine, so the rejection ends the run
 			last.Body = &event.Error{Message: msg.RejectedAlone.With("detail", last.Body.Text(r.spec.Lang))}
 		}
-		if r.spec.Queue == nil { // a job on a named machine has no say in that
+		if r.spec.Queue == nil { // a job on a named machine does not decide what becomes of the machine
 			notes = append(notes, r.costSoFar(), protocol.Fate(r.spec.Instance, holdUntil, keep || !r.spec.Stoppable))
 		}
 		r.events.Tell(last, append(notes, protocol.DiskBill(r.spec.Instance, r.spec.Origin.RunID, r.spec.DiskPrice))...)
@@ -80,8 +80,8 @@ func (r *rental) leftOnlyWhatItDeclared(finished *event.Finished) bool {
 	return declared && endedWell && r.storedLog.final.Load()
 }
 
-// whereResultsAre stores what nobody is there to collect, and says how to get it and by when. finished may be nil.
-// allStored is set if the store has all that the job declared.
+// whereResultsAre stores the results that no controller is there to collect, and returns notes on how to get them and by when.
+// finished may be nil. allStored is set if the store has all that the job declared.
 func (r *rental) whereResultsAre(ctx context.Context, finished *event.Finished) (notes []*msg.Message, allStored bool) {
 	if finished == nil || finished.Ending == event.NotStarted {
 		return nil, false

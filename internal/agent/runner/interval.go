@@ -39,7 +39,7 @@ func (s *saver) countSafe(ctx context.Context, began time.Time, progressed bool)
 	}
 	safe := timeUsed(path) + began.Sub(s.unsavedSince)
 	s.unsavedSince = began
-	// Work that goes uncounted only makes the run more careful.
+	// Best effort: if this is not recorded, the run assumes that less work is done, which is the safe side of its deadline.
 	_ = atomicfile.Write(path, []byte(safe.String()))
 	if notes := s.notes(); notes != nil {
 		_ = notes.Put(ctx, "safe", safe)

@@ -15,13 +15,14 @@ import (
 
 // limits says how long a job may still run.
 type limits struct {
-	// folder is set on a rental, whose guard counts the limits. own stands in for as long as that has given no deadline.
+	// folder is set on a rental, where the guard counts the limits and publishes the deadline there. own is used until it has.
 	folder protocol.Folder
 	own    protocol.Deadline
-	// extendedIn is set on any other machine, where the controller leaves word of the time that the user has added. own has extended of that already.
+	// extendedIn is set on a machine that is not rented. It is the folder in which the controller records the time that the user has added.
+	// extended is the part of that time which own already includes.
 	extendedIn protocol.Folder
 	extended   time.Duration
-	// outer, if set, are those of a trial's machine, which ends the trial itself.
+	// outer is set for a trial, to the limits of its machine. The machine's runner ends the trial when those are reached.
 	outer *limits
 }
 
@@ -72,8 +73,8 @@ func (w *worker) withinLimits(ctx context.Context) (context.Context, context.Can
 	return ctx, cancel
 }
 
-// awaitLimit returns the limit that has only the reserve of first left, or nil if the context ends first.
-// It warns ahead of that, and again if the limit has been put off since.
+// awaitLimit waits until a limit has only first.Reserve() left, and returns that limit, or nil if the context ends first.
+// It warns beforehand, and warns again if the limit has been extended since.
 func (w *worker) awaitLimit(ctx context.Context, counted limits, first protocol.Allowance) *msg.Message {
 	for warned := false; ; {
 		now := counted.left(w.Now())

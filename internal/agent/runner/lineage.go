@@ -57,7 +57,8 @@ func (r lineageRecord) write(path string) error {
 	return atomicfile.Write(path, data)
 }
 
-// takeOver makes the checkpoint folder this run's, and returns the record of what in it is not. m, which may be nil, is about to be restored.
+// takeOver makes the checkpoint folder this run's, and returns the record of the files in it that are not the run's own.
+// m is the checkpoint that is about to be restored, or nil.
 func (r *restorer) takeOver(source checkpoint.Source, m *checkpoint.Manifest) (lineageRecord, error) {
 	record, continues, err := r.findLineage(source, m)
 	if err != nil {
@@ -79,7 +80,8 @@ func (r *restorer) takeOver(source checkpoint.Source, m *checkpoint.Manifest) (l
 	return record, err
 }
 
-// beginLineage lists what is there before it clears any of it away, because a later attempt is sent the same files again.
+// beginLineage records the files in the checkpoint folder as foreign.
+// It lists them before it moves any away, because a later attempt is sent the same files again.
 func (r *restorer) beginLineage(source checkpoint.Source) (record lineageRecord, err error) {
 	record.Foreign, err = checkpoint.ListForeign(source)
 	if err != nil {

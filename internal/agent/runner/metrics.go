@@ -24,7 +24,7 @@ const (
 type monitor struct {
 	*worker
 	reader metrics.Reader
-	// advance is the reader's at advancedAt, which is monotonic. advances counts its changes.
+	// advance is the last value of [metrics.Reader.Advance], seen at the monotonic time advancedAt. advances counts its changes.
 	advance      float64
 	advancedAt   time.Time
 	advances     int
@@ -65,7 +65,7 @@ func (m *monitor) read(ended bool) {
 	m.save()
 }
 
-// save may fail on a full disk, where the job's own files matter more.
+// save writes the metrics to the attempt's folder. It ignores a failure, because on a full disk the job's own files matter more.
 func (m *monitor) save() { _ = protocol.WriteJSON(m.folder.Path(protocol.MetricsFile), &m.reader) }
 
 // folders are where the job may write its metrics, the likeliest first.

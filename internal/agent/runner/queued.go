@@ -57,7 +57,7 @@ func OnShared(ctx context.Context, system host.System, f protocol.Folder, batch 
 	if batch && errors.Is(err, fs.ErrNotExist) {
 		return nil // the job is done or withdrawn, and the scheduler has started it all the same
 	}
-	if err == nil && !batch { // its secrets are to end with this process
+	if err == nil && !batch { // delete the spec, so that its secrets last no longer than this process
 		err = os.Remove(f.Path(protocol.SpecFile))
 	}
 	if err != nil {
@@ -196,7 +196,7 @@ func (q *queued) takeTurn(life, ctx context.Context, left protocol.Limits, telli
 	defer cancel(nil)
 	tending.Go(func() { reservation.Tend(ctx) })
 	if !q.spec.HasJob() {
-		_ = clock.Sleep(ctx, q.spec.Hold) // by then its owner's own use shows
+		_ = clock.Sleep(ctx, q.spec.Hold) // after the hold, the owner's own work on the cards keeps others off them
 		return nil
 	}
 	if policy := reservation.Policy; policy.MaxRun > 0 && q.spec.Batch() == nil {

@@ -106,7 +106,7 @@ func (r *rental) leave(ctx context.Context, end guard.End) error {
 	r.retire()
 	err := r.guard().End(ctx, end)
 	if err != nil && ctx.Err() == nil {
-		r.folder.DropSpec() // from which the guard learns that the job is over
+		r.folder.DropSpec() // the guard sees from the missing spec that the job is over
 	}
 	return err
 }

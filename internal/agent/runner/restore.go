@@ -79,7 +79,7 @@ func (r *restorer) restore(ctx context.Context, source checkpoint.Source) (resum
 		return "", err
 	}
 	if m == nil && len(torn) > 0 && resumeFrom == filepath.Clean(source.Dir) {
-		resumeFrom = "" // the first checkpoint was never finished, and what lay beside it is none
+		resumeFrom = "" // the first checkpoint was never finished, and the files beside it are nothing to resume from
 	}
 	return resumeFrom, r.dealWithForeign(record.Foreign, source, resumeFrom)
 }

@@ -91,7 +91,7 @@ func (o *outputs) earlierResults(ctx context.Context) (*checkpoint.Manifest, err
 	m, err := checkpoint.Latest(ctx, o.store, protocol.OutputName(origin.Name), origin.RunID)
 	if errors.Is(err, checkpoint.ErrNotFound) && o.spec.Checkpoint != "" {
 		from, _ := o.spec.Resume.Choose(ctx, o.store, origin)
-		if from != nil && from.Name == origin.Name { // the restore has reported any error
+		if from != nil && from.Name == origin.Name { // any error was reported when the checkpoint was restored
 			m, err = checkpoint.Latest(ctx, o.store, protocol.OutputName(origin.Name), from.RunID)
 		}
 	}
@@ -235,7 +235,7 @@ func (o *outputs) saveLastResults(ctx context.Context, checkpointed bool) bool {
 	if !checkpointed {
 		skip = skipNothing
 	}
-	// The moment has every file read again. It never marks the generation as finished: only the result can say that it is complete.
+	// AfterFailure has every file read again, and does not mark the generation as finished. Only the job's result can say that it is complete.
 	files, err := o.storeResults(ctx, checkpoint.AfterFailure, skip)
 	if err != nil && ctx.Err() == nil {
 		o.events.Warn(msg.ResultsNotSaved.With("path", o.spec.Output, "detail", err))

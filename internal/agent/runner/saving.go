@@ -45,7 +45,7 @@ func (s *saver) savePeriodically(ctx context.Context, now <-chan struct{}) {
 		return
 	}
 	due, rested, untilPoll := time.Now().Add(s.interval()), time.Now(), pollEvery
-	_ = s.outputs.saveResults(ctx) // this tells the store that it lacks nothing yet; the next save meets any trouble again
+	_ = s.outputs.saveResults(ctx) // this notes in the store that no results are missing yet; the next save reports any error
 	for failures := 0; ; {
 		hurried := false
 		select {
@@ -162,8 +162,8 @@ func (s *saver) save(ctx context.Context, moment checkpoint.Moment, progress che
 	return nil
 }
 
-// reportLeftOut speaks of what a save has left out. While the job runs something is often half written,
-// so it is reported only the second time in a row. The chat then hears of it too.
+// reportLeftOut warns of what a save has left out.
+// While the job runs, a file is often half written, so it is reported only when it is left out twice in a row. The chat is then told too.
 func (s *saver) reportLeftOut(left []checkpoint.LeftOut, moment checkpoint.Moment) {
 	var twice []checkpoint.LeftOut
 	counts := map[string]int{}

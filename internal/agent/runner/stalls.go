@@ -30,7 +30,8 @@ func (s *stalls) watch() (ended func()) {
 	}
 }
 
-// judge counts an attempt that has ended, and makes its time limit the end of the run if it is one too many.
+// judge counts the attempts in a row that reach a time limit without a new checkpoint.
+// After maxStalls it changes the result so that the run ends.
 func (s *stalls) judge(result *event.Finished) {
 	progressed := s.progressed
 	s.progressed = false

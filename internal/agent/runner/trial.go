@@ -96,7 +96,7 @@ func (t *trial) catchUp() (result *event.Finished) {
 func (t *trial) runOn(life, ctx context.Context, s slot, copies *copies) (result *event.Finished) {
 	t.cards.given, t.cards.devices = s.cards, s.devices
 	t.events.Emit(&event.Verified{Reading: gpu.Reading{Cards: s.cards}, Devices: s.devices})
-	t.Power = life // its work ends with the machine's, also when the run has given that up
+	t.Power = life // the trial ends with the machine's work, also when the run has given the machine up
 	_ = t.serve(life, func(life, own context.Context) error {
 		own, cut := context.WithCancelCause(own)
 		defer cut(nil)
@@ -107,7 +107,8 @@ func (t *trial) runOn(life, ctx context.Context, s slot, copies *copies) (result
 	return result
 }
 
-// whyCut returns nil for a signal, after which the machine may not last, and otherwise the cause that has a job go on later.
+// whyCut returns the cause with which a trial is ended when its machine's work ends: errTimeLimit, so that the trial goes on later.
+// After a signal it returns nil, because the machine may be about to go down.
 func whyCut(ctx context.Context, machine *attempt) error {
 	if machine.stopAsked() || limitOf(ctx) != nil || errors.Is(context.Cause(ctx), errTimeLimit) {
 		return errTimeLimit

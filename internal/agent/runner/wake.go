@@ -24,15 +24,15 @@ const (
 	fetchTimeout = 4 * time.Minute
 )
 
-// wake reports whether the job is to go on in this boot, or else what the guard is to do.
-// first is false for a runner that replaces one that had begun this.
+// wake decides whether the job goes on in this boot. If not, it returns what the guard is to do with the machine.
+// first is false for a runner that replaces one which died while deciding this.
 func (r *rental) wake(ctx context.Context, before protocol.Sleep, first bool) (end guard.End, goesOn bool) {
 	woke := r.Now()
 	news := r.events.Stamp(&event.Woke{Instance: r.spec.Instance, Off: event.SecondsOf(max(woke.Sub(before.Since), 0))})
 	if first {
 		r.events.Write(protocol.Record{Event: news})
 	} else {
-		before.Attended = true // that is no longer known, and this way the job does not go on unasked
+		before.Attended = true // the true value is lost, and this one keeps the job from going on unasked
 	}
 	reason := r.whyNotGoOn(ctx, woke, before)
 	switch {
@@ -46,7 +46,7 @@ func (r *rental) wake(ctx context.Context, before protocol.Sleep, first bool) (e
 	if err := r.guard().Resume(ctx); err != nil {
 		r.log.Error("cannot tell the guard that the job goes on", "error", err)
 	}
-	_ = os.Remove(r.folder.Path(protocol.WantsKeyFile)) // without the mark no further key is left here
+	_ = os.Remove(r.folder.Path(protocol.WantsKeyFile)) // remove the mark first, so that no helper leaves another key on the disk
 	_ = os.Remove(r.folder.Path(protocol.KeyFile))
 	if first && !r.attended() {
 		r.background.Go(func() { r.events.Tell(news) })
@@ -86,8 +86,8 @@ func (r *rental) whyNotGoOn(ctx context.Context, woke time.Time, before protocol
 	return msg.NoWordAfterWake.With("instance", r.spec.Instance, "run", r.spec.Origin.RunID)
 }
 
-// mayGoOnLocked reports whether an outbid machine whose controller was away goes on with a job that needs no secret.
-// It cannot tell the chat.
+// mayGoOnLocked reports whether a woken spot machine may go on with its job without the key to its secrets.
+// It may if the job needs none, the controller was away when the machine went off, and nobody else is using it. It then cannot tell the chat.
 func (r *rental) mayGoOnLocked(ctx context.Context, before protocol.Sleep) bool {
 	needsNoSecret := r.spec.Locked() && !r.spec.Sealed.Needed
 	if !needsNoSecret || !r.spec.Spot || before.Attended || r.superseded() {

@@ -141,7 +141,7 @@ func (w *worker) judge(ctx context.Context, e exit) *event.Finished {
 	status, err, ran, took := e.status, e.err, e.ran, e.took
 	cut := ctx.Err() != nil
 	if !cut && w.mayBeSignalled(status) {
-		// A warning of the time limit goes to the agent alone, so a later one did not end the job.
+		// The scheduler's warning and the user's limits reach only the agent. If one of those comes now, it is not what ended the job.
 		cut = clock.Sleep(ctx, signalLag) != nil && !errors.Is(context.Cause(ctx), errTimeLimit) && limitOf(ctx) == nil
 	}
 
@@ -181,7 +181,7 @@ func (w *worker) done() bool {
 
 func (w *worker) noteFailure(result *event.Finished, early bool) {
 	// A launcher such as torchrun prints a long report after the error itself.
-	end, _, _ := w.folder.Log().Tail(16 << 10) // a part is as good as it gets
+	end, _, _ := w.folder.Log().Tail(16 << 10) // after an error, use whatever was read
 	result.Tail, result.Cause = w.tail(string(end)), likelyCause(result.ExitCode, string(end))
 	wouldStop := w.spec.Stoppable && !w.spec.Keep && !w.spec.Foreign
 	if early && wouldStop && w.spec.Hold > 0 {

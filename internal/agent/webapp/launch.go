@@ -44,7 +44,7 @@ func (s *Slot) launch(ctx context.Context, server Server) (_ launched, err error
 	defer log.Close()
 
 	env := maps.Clone(login.Env)
-	delete(env, "SSH_CONNECTION") // it outlives that, and the guard would take it for a login
+	delete(env, "SSH_CONNECTION") // the server outlives the connection, and the guard would take it for a login
 	// The script may hold secrets, so it goes neither into the arguments nor onto the disk.
 	cmd := profile.Command(context.WithoutCancel(ctx), `eval "$(command -p cat)" </dev/null`, env.Entries())
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = s.request.Dir, strings.NewReader(script), log, log, proc.NewSession()

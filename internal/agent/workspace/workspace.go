@@ -55,7 +55,7 @@ func (o Original) copyEntry(dir, name string, entry fs.DirEntry, whole bool) err
 		return os.MkdirAll(to, 0o755)
 	case o.IsOwn(name):
 		return nil
-	case holdsOwn: // even if it is a link, through which all trials would write to one place
+	case holdsOwn: // copy even a linked folder, or all trials would write to one place
 		return o.copyFolder(dir, name, whole && entry.IsDir() && !slices.Contains(o.Data, name))
 	case entry.Type()&fs.ModeSymlink != 0:
 		return link(o.targetOf(name), to)

@@ -86,7 +86,7 @@ func (c *Control) RunSaved(name string) (Action, error) {
 	if err != nil {
 		return Action{}, err
 	}
-	if last, _ := c.env.Ledger.Find(saved.Name); last != nil && trials == nil { // an error is met again in preflight
+	if last, _ := c.env.Ledger.Find(saved.Name); last != nil && trials == nil { // preflight meets the same error, and reports it
 		if last.Outcome == nil {
 			return Action{}, msg.StillUnderWay.With("run", saved.Name)
 		}

@@ -33,8 +33,8 @@ func (r Result) Err() error {
 	return nil
 }
 
-// Perform carries an action out, and sees a run that it begins through. It calls settled once, as early as it can.
-// One caller's actions take turns, in all processes, from the check of its rights until the ledger has what they may spend.
+// Perform carries an action out, and drives any run that it begins to its end. It calls settled once, as soon as the result is known.
+// A lock keeps one caller's actions apart, in all processes, from the check of its rights until the ledger has what they may spend.
 func (c *Control) Perform(ctx context.Context, action Action, settled func(Result)) {
 	var once sync.Once
 	unlock := func() error { return nil }
@@ -65,7 +65,7 @@ func (c *Control) Perform(ctx context.Context, action Action, settled func(Resul
 	}
 }
 
-// start returns a result that counts only if it has not called entered.
+// start begins the action's run or sweep. Its result is used only if entered was not called, which means that nothing was begun.
 func (c *Control) start(ctx context.Context, action Action, entered func(id string)) (Result, error) {
 	var last atomic.Pointer[msg.Message]
 	runs := c.noting(last.Store).OnEntered(entered)
@@ -81,7 +81,8 @@ func (c *Control) start(ctx context.Context, action Action, entered func(id stri
 func (c *Control) extend(ctx context.Context, action Action) (Result, error) {
 	answer, err := c.runs.Extend(ctx, action.Extends, action.Extension)
 	if err == nil && action.Request != "" {
-		_ = c.env.Ledger.Mark(c.markOf(action.Request), c.env.Now()) // a repetition is still held to the allowance
+		// If this fails, a repeated request extends again, but still within the allowance.
+		_ = c.env.Ledger.Mark(c.markOf(action.Request), c.env.Now())
 	}
 	return Result{ID: action.Extends, Message: answer}, err
 }

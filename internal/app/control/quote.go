@@ -22,7 +22,7 @@ type Quote struct {
 	Offer *event.Offer
 }
 
-// In words it.
+// In returns the quote as text in that language.
 func (q Quote) In(lang msg.Lang) string {
 	lines := make([]string, len(q.Lines))
 	for i, line := range q.Lines {
@@ -101,7 +101,7 @@ func (q *Quote) addMachine(m event.Machine) {
 	q.add(msg.QuoteMachine.With("gpus", m.GPUs, "gpu", m.GPU, "account", m.Account, "cost", price.Cost(m.GPUs, time.Hour)))
 }
 
-// in gives an amount that was typed without a currency the market's.
+// in returns the amount in that currency, if it was typed without one.
 func in(currency string, amount bidding.Money) bidding.Money {
 	amount.Currency = cmp.Or(amount.Currency, currency)
 	return amount
@@ -126,7 +126,7 @@ func (c *Control) quoteUp(name string, quote *Quote) error {
 	if err != nil {
 		return err
 	}
-	if !named.Exists() { // its price would not be known
+	if !named.Exists() { // a new machine would have to be rented, at a price that is not known
 		return msg.MachineHasNone.With("name", name)
 	}
 	quote.add(msg.QuoteUp.With("name", name))

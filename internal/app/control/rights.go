@@ -33,7 +33,7 @@ func (c *Control) checkJob(j *job.Job, configPath string) error {
 	if err != nil {
 		return err
 	}
-	if j.Machine != "" { // its bill is another run's, and it would be started if it were off
+	if j.Machine != "" { // a named machine bills to another run, and this job would start it if it were off
 		if c.caller.Confined || c.caller.Spend != nil || c.caller.Accounts != nil {
 			return msg.MachineNotAllowed.With("name", j.Machine)
 		}
@@ -177,7 +177,7 @@ func (c *Control) checkExtension(action Action) error {
 	if err := c.checkAccounts(slices.Concat(places.Markets, places.SharedAccounts)); err != nil || c.caller.Spend == nil || len(places.Markets) == 0 {
 		return err
 	}
-	// What another's run spends is not counted for this caller, so that would be a way around its allowance.
+	// Another caller's run does not count against this caller's allowance, so extending it would be a way around the allowance.
 	if found.job().Caller.Name != c.caller.Name || found.job().Budget.IsZero() {
 		return msg.NotCallersRun.With("run", action.Extends)
 	}

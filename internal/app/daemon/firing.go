@@ -64,7 +64,8 @@ func (d *Daemon) slotOf(s *schedule.Schedule, now time.Time) *slot {
 	return found
 }
 
-// knownSince is when a schedule was added or first configured. A window that was open by then is not entered: nobody asked for that.
+// knownSince returns when a schedule was added or first configured.
+// A window that was already open then is skipped, because the user did not ask for a run at once.
 func (d *Daemon) knownSince(s *schedule.Schedule, now time.Time) time.Time {
 	if !s.Added.IsZero() {
 		return s.Added

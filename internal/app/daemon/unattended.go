@@ -81,7 +81,7 @@ func (d *Daemon) askAbout(run *app.UnattendedRun) {
 }
 
 func (d *Daemon) drive(ctx context.Context, runs *app.Service, run *app.UnattendedRun, tries *resumeState) {
-	if run.Kept { // it is not locked for long, since a new run may want to take its machine over
+	if run.Kept { // only refresh it, so that its lock stays free for a new run that takes its machine over
 		runs.Refresh(ctx, run.ID)
 		tries.end(d.env.Now(), keptInterval)
 		return

@@ -38,7 +38,7 @@ func (s *Schedule) Settle() (err error) {
 	if s.Job.Sweep.HasParams() {
 		return msg.ParamsNeedSweep.With()
 	}
-	if s.Job.Machine != "" { // a schedule uses its own machine again
+	if s.Job.Machine != "" { // a schedule reuses the machine of its last run, and takes no named one
 		return msg.FlagsClash.With("a", "snipe schedule", "b", "--machine")
 	}
 	if !job.ValidName(s.Name) {

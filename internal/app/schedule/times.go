@@ -32,7 +32,7 @@ func parseTimes(line string, zone *time.Location) (times, error) {
 		return times{}, err
 	}
 	if spec, ok := parsed.(*cron.SpecSchedule); ok {
-		spec.Location = time.UTC // the method next says why
+		spec.Location = time.UTC // see [times.next] for why this is UTC
 	}
 	t := times{parsed, zone}
 	if t.next(time.Unix(0, 0)).IsZero() {

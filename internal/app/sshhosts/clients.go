@@ -58,7 +58,7 @@ func executable() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	onPath, _ := exec.LookPath("snipe") // then it is no such file
+	onPath, _ := exec.LookPath("snipe") // if snipe is not on the PATH, the Stat below fails
 	own, ownErr := os.Stat(self)
 	if found, err := os.Stat(onPath); err == nil && ownErr == nil && os.SameFile(own, found) {
 		return filepath.Abs(onPath)

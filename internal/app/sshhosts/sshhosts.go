@@ -39,7 +39,7 @@ func (r Rental) entry(c Client) (string, []remote.Option) {
 		"UserKnownHostsFile", path(c.Identity.KnownHostsFile()),
 		"StrictHostKeyChecking", "yes",
 		"ServerAliveInterval", "15",
-		// The rest undoes what the user may have set for all hosts. This one is a stranger's.
+		// The remaining options undo what the user may have set for all hosts, because a rental is a stranger's machine.
 		"IdentitiesOnly", "yes",
 		"PubkeyAuthentication", "yes",
 		"PreferredAuthentications", "publickey",
@@ -141,7 +141,7 @@ func (c Client) Uninstall() (found bool, err error) {
 	if found, err = c.config.remove(c.include()); err == nil {
 		own := c.entriesFile()
 		if c.foreign {
-			own = string(c.Identity) // it has only copies
+			own = string(c.Identity) // the whole folder can go, because it has only copies
 		}
 		err = os.RemoveAll(own)
 	}

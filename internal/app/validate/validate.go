@@ -21,7 +21,7 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-// Warn is the verdict on what works today, but deserves a poll.
+// Warn is the verdict on what works today, but deserves attention.
 const Warn drivercheck.Verdict = "warn"
 
 // The checks that are made once for each entry of a section.

@@ -97,7 +97,8 @@ func (s *costSums) addRun(run *model.State, now time.Time) {
 	}
 }
 
-// addStops charges each stopped disk to the run that used its machine last. Only by run and by sweep must that be among runs.
+// addStops charges each stopped disk to the run that used its machine last.
+// That run need be among runs only when costs are grouped by run or by sweep.
 func (s *costSums) addStops(stops []model.Stop, runs []model.State, now time.Time) {
 	byID := make(map[string]*model.Run, len(runs))
 	for i := range runs {

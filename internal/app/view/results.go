@@ -134,7 +134,7 @@ func rowOf(sweep *model.Sweep, t *model.Trial, goal metric.Goal) TrialRow {
 	return row
 }
 
-// rank puts a trial that has failed after those that have a value and have not.
+// rank orders two trials, the better first. A failed trial comes after every trial that has a value and has not failed.
 func (r *Results) rank(a, b TrialRow) int {
 	counted := func(row TrialRow) metric.Standing {
 		if row.trial.State == model.TrialFailed {

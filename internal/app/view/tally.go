@@ -26,10 +26,10 @@ type Tally struct {
 
 	mu     sync.Mutex
 	closed runSums
-	// latest is the id of the last run that was read, and open are those up to it that are not in closed.
+	// latest is the id of the last run that was read. open are the ids of the runs up to it that are not yet counted in closed.
 	latest string
 	open   []string
-	// counted are the stops in closed.
+	// counted are the stops that closed already includes.
 	counted map[stopKey]bool
 }
 

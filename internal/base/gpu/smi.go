@@ -93,7 +93,7 @@ func (s *smi) queryEach(ctx context.Context, whole error) ([]Card, error) {
 	if lastGood < 0 {
 		return nil, whole
 	}
-	return cards[:min(lastGood+2, len(cards))], nil // failures beyond that may be no cards at all
+	return cards[:min(lastGood+2, len(cards))], nil // keep one failed card after the last good one; later indices may not exist
 }
 
 func exitStatus(err error) int {

@@ -69,7 +69,7 @@ func addGraphics(cards []Card, report []byte) (found bool) {
 		} `xml:"gpu"`
 	}
 	if xml.Unmarshal(report, &parsed) != nil {
-		return false // their memory then counts as anyone's
+		return false // the memory of graphics processes then counts as someone's work
 	}
 	for _, card := range parsed.Cards {
 		at := slices.IndexFunc(cards, func(c Card) bool { return c.UUID == card.UUID })

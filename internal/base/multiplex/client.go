@@ -73,6 +73,6 @@ func closable(stdin io.Reader) io.ReadCloser {
 // Close closes the stream, which ends every command on it.
 func (c *Client) Close() error {
 	err := c.stream.Close()
-	_ = c.http.Close() // it only repeats that
+	_ = c.http.Close() // it can only repeat the stream's error
 	return err
 }

@@ -39,7 +39,7 @@ type Reaper struct {
 	// Exited is closed when the command has ended.
 	Exited chan struct{}
 
-	// cmd is the reaper if this process has started it, and attached if not.
+	// cmd is the reaper if this process started it. Otherwise attached is.
 	cmd      *exec.Cmd
 	attached proc.Process
 	command  Exit
@@ -79,7 +79,7 @@ func Attach(pid, commandPID int, copyPath string) (*Reaper, error) {
 		return nil, err
 	}
 	r := &Reaper{PID: pid, CommandPID: commandPID, Exited: make(chan struct{}), orphans: map[int]Exit{}}
-	r.attached, _ = proc.Find(pid) // one that has ended has written all that it will
+	r.attached, _ = proc.Find(pid) // if the reaper has ended, its report is already complete
 	go func() {
 		defer file.Close()
 		r.read(bufio.NewReader(growing{file, r.attached}))

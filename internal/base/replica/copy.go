@@ -140,7 +140,7 @@ func (s *session) deleteDropped(ignored []string) error {
 		switch {
 		case err != nil, !p.Own, s.keeps(name), isBelowAny(name, ignored):
 		case p.Mode.IsDir() && info.IsDir():
-			_ = os.Remove(s.path(name)) // it stays if it has other files
+			_ = os.Remove(s.path(name)) // this fails, as intended, if the folder has other files
 		case p.Mode.IsDir():
 		case !p.isAt(s.path(name), info):
 			s.report.Edited = append(s.report.Edited, name)
@@ -241,7 +241,7 @@ func (s *session) setAside(name string) (err error) {
 	return nil
 }
 
-// place moves a whole file into the copy. It looks again at what is there, which may have been edited during the transfer.
+// place moves a complete file into the copy. It checks the existing file again, because that may have been edited during the transfer.
 func (s *session) place(e transfer.Entry, from string, sum digest) error {
 	at, last := s.path(e.Name), s.placed[e.Name]
 	info, err := existing(at)
@@ -252,7 +252,7 @@ func (s *session) place(e transfer.Entry, from string, sum digest) error {
 	case info.Mode().IsRegular() && info.Size() == e.Size && sum != digest{} && digestOfFile(at) == sum:
 		s.note(placed{Entry: e, Written: info.ModTime().UnixNano(), Sum: sum})
 		return os.Remove(from)
-	case last != nil && sum != digest{} && last.Sum == sum: // the source's file was only touched
+	case last != nil && sum != digest{} && last.Sum == sum: // the source's content is unchanged, so the edit in the copy stays
 		s.note(placed{Entry: e, Written: last.Written, Sum: sum, Own: last.Own})
 		s.report.Edited = append(s.report.Edited, e.Name)
 		return os.Remove(from)

@@ -43,7 +43,7 @@ type placed struct {
 	Unshared bool
 }
 
-// isAt reports whether the path has the placed content. It reads a file only if nothing but its time speaks against that.
+// isAt reports whether the path still has the content that was placed there. It reads the file only if the size matches and the time does not.
 func (p *placed) isAt(path string, info fs.FileInfo) bool {
 	switch {
 	case p.Link != "":

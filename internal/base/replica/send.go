@@ -82,7 +82,7 @@ func (u *Update) Run(exchange Exchange) error {
 	return ErrNoProgress
 }
 
-// opening returns the first request for a receiver that has that listing, and the files that go with it.
+// opening returns the first request for a receiver that has the listing last, and the files to send with it unasked.
 func (u *Update) opening(last Listing) (r request, unasked []need) {
 	r = request{Source: u.Source, Shared: u.Shared, Digest: u.Listing.digest()}
 	r.Changed, r.Dropped = u.Listing.Since(last)
@@ -120,7 +120,8 @@ func (u *Update) exchange(exchange Exchange, r request, needs []need) (_ reply, 
 	return got, offered, err
 }
 
-// compare returns the parcels for the first of the needs, which leave out what the receiver has rightly offered.
+// compare returns the parcels for as many needs as maxCompared allows.
+// A parcel leaves out the start of its file if the receiver already has that.
 func (u *Update) compare(needs []need) (parcels []parcel) {
 	compared := int64(0)
 	for _, n := range needs {

@@ -54,7 +54,7 @@ func (v *Vetted) Save() error {
 	return atomicfile.Write(v.path, data)
 }
 
-// classify asks read about a file, unless that has cleared it as it is.
+// classify calls read to search a file for secrets, unless the same version of the file was found harmless before.
 func (v *Vetted) classify(it item, read func(item) (secrecy, error)) (secrecy, error) {
 	if v == nil {
 		return read(it)

@@ -34,7 +34,7 @@ type Opener struct {
 	// Trace and Sent may be nil.
 	Trace *tracefile.File
 	Sent  *ratelimit.Memory
-	// Notify is told when a request has to wait long for rate limit.
+	// Notify is told when a request has to wait long because of the rate limit.
 	Notify func(*msg.Message)
 }
 
@@ -47,7 +47,7 @@ type Account struct {
 	// Clock is the market's.
 	Clock *Clock
 
-	// stuckTurns has the keys of the questions whose turn this process has given up waiting for.
+	// stuckTurns has the keys of the questions for which this process no longer waits its turn, because another process kept the turn too long.
 	stuckTurns sync.Map
 }
 
@@ -150,7 +150,7 @@ func Ask[T any](ctx context.Context, a *Account, call func(context.Context) (T, 
 	}
 }
 
-// FindInstance returns the one claim with that id or name.
+// FindInstance returns the one instance with that id or name.
 func (a *Account) FindInstance(instances []provider.Claim, ref string) (provider.Claim, error) {
 	var named []provider.Claim
 	var known, ids []string

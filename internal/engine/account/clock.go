@@ -24,14 +24,14 @@ type Clock struct {
 	mu sync.Mutex
 	// dateLead is how far the latest Date header was ahead of this computer.
 	dateLead time.Duration
-	// date is that header, and past the listed time that proves the most.
+	// date is the latest Date header. past is the time from a listing that shows the market's clock to be furthest on.
 	date, past reading
 }
 
 // reading is a time that the market's clock had reached at a moment of the monotonic clock.
 type reading struct{ shown, at time.Time }
 
-// now is a time that it has reached since. It is zero if there is no reading.
+// now returns the reading plus the time that has passed since it was taken. It returns zero if there is no reading.
 func (r reading) now() time.Time {
 	if r.shown.IsZero() {
 		return time.Time{}
@@ -60,7 +60,7 @@ func (c *Clock) Note(instances []provider.Claim) {
 	}
 }
 
-// Reached takes in a time that the market has reported as past.
+// Reached records a time that the market has reported as past, so its clock shows at least that.
 func (c *Clock) Reached(at time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

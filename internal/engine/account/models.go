@@ -61,8 +61,8 @@ func (a *Account) Models(ctx context.Context, typed []string, memory int64) (wan
 	return wanted, unknown, err
 }
 
-// largeEnough narrows the named models, or else all, to those that may have that memory.
-// A named one of unknown size stays: its offers may tell.
+// largeEnough keeps the models that may have that much memory: of those that the user named, or of all if none was named.
+// A named model of unknown size is kept, because its offers may show the size.
 func largeEnough(models []provider.Model, named map[string]Wanted, memory int64) map[string]Wanted {
 	kept := map[string]Wanted{}
 	for _, model := range models {

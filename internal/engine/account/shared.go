@@ -38,7 +38,7 @@ func (q Question) Turn(ctx context.Context, answered func() bool) (end func(), e
 	stuck := &q.account.stuckTurns
 	for began := time.Now(); ; {
 		turn, err := q.account.Limiter.Ledger.Requests().TryTurn(q.key)
-		// The answer is looked for second, because whoever had the turn may have left one just before giving it up.
+		// Check for an answer only after trying the lock: the process that had the turn may have left one just before releasing it.
 		done := answered != nil && answered()
 		if turn != nil {
 			stuck.Delete(q.key)

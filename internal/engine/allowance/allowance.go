@@ -33,7 +33,8 @@ type Book struct {
 // Lock keeps every other process from taking a share until it is closed.
 func Lock(ctx context.Context, book *ledger.Ledger) (io.Closer, error) {
 	for {
-		if lock, err := book.Files().TryLock("shared-limits"); lock != nil || err != nil { // no run's id has a hyphen
+		// The name cannot clash with a run's lock, because no run's id has a hyphen.
+		if lock, err := book.Files().TryLock("shared-limits"); lock != nil || err != nil {
 			return lock, err
 		}
 		if err := clock.Sleep(ctx, 5*time.Millisecond); err != nil {
@@ -73,14 +74,14 @@ func (b Book) OfferTo(run *model.State, instance string, sweepBudget bidding.Mon
 	switch {
 	case hasBudget && wanted <= free:
 		return offer, nil
-	case (!hasBudget || !sweepBudget.IsZero()) && b.Limits.Machines != 1: // so that the first machine does not lock the others out
+	case (!hasBudget || !sweepBudget.IsZero()) && b.Limits.Machines != 1: // offer only half, so that the first machine leaves money for the others
 		free /= 2
 	}
 	offer.Left, offer.Reason = free, msg.MonthlyShare.With("limit", month.Limit)
 	return offer, nil
 }
 
-// isOwn reports whether another run is that one, or holds the instance that it is about to take over.
+// isOwn reports whether other is run itself, or holds the instance that run is about to take over.
 func isOwn(other, run *model.State, instance string) bool {
 	return other.ID == run.ID || other.Live() != nil && other.Live().Instance == instance
 }
@@ -126,7 +127,8 @@ func (b Book) unspent(run *model.State, amount bidding.Money) bidding.Decimal {
 	return max(converted.Amount-b.Spent(run), 0)
 }
 
-// promised returns what a run's machine may still spend without asking. One that began before there was a limit has been promised nothing.
+// promised returns what a run's machine may still spend without asking.
+// It is 0 for a run with neither a budget nor an allowance, such as one that began before the limit was set.
 func (b Book) promised(run *model.State) bidding.Decimal {
 	var left []bidding.Decimal
 	if !run.Job.Budget.IsZero() {

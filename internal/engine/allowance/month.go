@@ -26,7 +26,7 @@ func (m Month) Left() bidding.Money {
 	return bidding.Money{Amount: max(m.Limit.Amount-Rounded(m.Spent).Amount, 0), Currency: m.Limit.Currency}
 }
 
-// Message words it.
+// Message describes where the limit stands.
 func (m Month) Message() *msg.Message {
 	return msg.MonthLeft.With("limit", m.Limit, "spent", Rounded(m.Spent), "left", m.Left(), "promised", Rounded(m.Promised))
 }
@@ -61,7 +61,7 @@ func (b Book) Month(except func(*model.State) bool) (Month, error) {
 		before, _ := l.ExactCost(began)
 		cost.Amount -= before.Amount
 		converted, ok := b.Rates.Convert(cost, b.Currency)
-		// A bare number would be another amount on each market.
+		// A limit without a currency would mean a different amount on each market, so a cost in another currency cannot be counted.
 		ambiguous := b.Limits.Monthly.Currency == "" && !cost.IsZero() && cost.Currency != b.Currency
 		month.Spent.Amount, countable = month.Spent.Amount+converted.Amount, countable && ok && !ambiguous
 	}

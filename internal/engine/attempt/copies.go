@@ -71,8 +71,8 @@ func isSuperseded(run *model.State, a *model.Attempt) bool {
 	return last != nil && last.Number > a.Number
 }
 
-// Stored reports whether, by its agent's word, an attempt's last state of a declared path is in a store that outlives the machine.
-// cutShort is set if the machine was taken from the job, so that its latest save is all that there is to keep.
+// Stored reports whether the agent has said that the attempt's last version of a declared path is in a store that outlives the machine.
+// cutShort is set if the machine was taken away from the job. The latest save then counts as the last version.
 func Stored(run *model.State, a *model.Attempt, path string, cutShort bool) bool {
 	checkpointed := cutShort
 	if a.Result != nil {

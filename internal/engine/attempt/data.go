@@ -51,10 +51,10 @@ func (u *Uploads) StageData(ctx context.Context, keepAwake func() (release func(
 
 // stage returns the generation that has the source as it is now, or nil if there are no files.
 func (u *Uploads) stage(ctx context.Context, store checkpoint.Store, source checkpoint.Source) (m *checkpoint.Manifest, sent int64, err error) {
-	host, _ := os.Hostname() // without it, the path alone tells
+	host, _ := os.Hostname() // without a host name, the path alone identifies the data set
 	identity := sha256.Sum256([]byte(host + "\n" + filepath.Join(source.Dir, source.Pattern)))
 	origin := checkpoint.Origin{Name: fmt.Sprintf("data.%x", identity[:6]), RunID: u.run.ID}
-	base, _ := checkpoint.Latest(ctx, store, origin.Name, "") // without one, all is read again
+	base, _ := checkpoint.Latest(ctx, store, origin.Name, "") // without an earlier generation, every file is read again
 	writer, err := checkpoint.NewWriter(ctx, store, checkpoint.WriterOptions{Origin: origin, Base: base, Confirm: true})
 	if err != nil {
 		return nil, 0, err

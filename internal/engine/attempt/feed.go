@@ -83,7 +83,7 @@ func (f *Feed) record(e event.Event) {
 	switch body := e.Body.(type) {
 	case *event.Verified:
 		a.Queued = false
-		if a.State == model.Assigned { // a machine that wakes verifies its cards again
+		if a.State == model.Assigned { // a machine that wakes verifies its cards again, and its attempt must not go back to staging
 			f.log.MoveAttempt(model.Staging)
 		}
 	case *event.Waiting:

@@ -33,7 +33,7 @@ func (w *Work) SaveTime(fallback time.Duration) time.Duration {
 	return took
 }
 
-// meanLife is the machine time for each loss, among the recent leases on the same account that were held the same way.
+// meanLife returns the average machine time between two losses, over the recent leases of the same kind (spot or not) on that account.
 func (w *Work) meanLife(kind model.Lease) time.Duration {
 	const lookBack = 200
 	own := w.run

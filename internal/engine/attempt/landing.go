@@ -32,7 +32,8 @@ func (r *Results) saveSent(sent sentFiles) {
 	r.log.CheckWrite(cmp.Or(err, atomicfile.Write(r.ledger.Files().SentPath(r.source()), data.Bytes())))
 }
 
-// loadSent finds nothing for a run that sent no work directory. A file that is replaced is then still moved aside.
+// loadSent reads the record of the work directory as it was sent. The record is empty if the run sent none.
+// Local files that a fetch replaces are then still moved aside.
 func (r *Results) loadSent() (sent sentFiles) {
 	if data, err := os.ReadFile(r.ledger.Files().SentPath(r.source())); err == nil {
 		_ = gob.NewDecoder(bytes.NewReader(data)).Decode(&sent)
@@ -40,7 +41,7 @@ func (r *Results) loadSent() (sent sentFiles) {
 	return sent
 }
 
-// nameOf returns a path's name in the work directory. One outside gets a name that the inventory lacks.
+// nameOf returns a path relative to the work directory. A path outside it gets a name that is not in the inventory.
 func (s sentFiles) nameOf(path string) string {
 	name, _ := filepath.Rel(s.Dir, path)
 	return filepath.ToSlash(name)

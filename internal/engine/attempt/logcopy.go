@@ -47,14 +47,15 @@ func logCut(bytes int64) *event.Warning {
 	return &event.Warning{Message: msg.LogCut.With("size", event.Bytes(bytes))}
 }
 
-// NoteLogCut is for an attempt whose machine can no longer be asked. A job's output comes before the events of its end.
+// NoteLogCut records that this computer may lack the end of the log, for an attempt whose machine can no longer be asked.
+// The log is complete if the events of the job's end have arrived, because the job's output comes before those.
 func NoteLogCut(a *model.Attempt) {
 	if a.Go && a.Result == nil && a.Exit == nil {
 		a.LogCut = true
 	}
 }
 
-// RecoverLog completes a log that was cut, and the metrics, from the store, as far as that has them.
+// RecoverLog fills in this computer's copies of an attempt's log and metrics from the store, if the end of the log is missing.
 func (w *Work) RecoverLog(ctx context.Context, a *model.Attempt) {
 	notes := w.Store.Notes(a)
 	if !a.LogCut || notes == nil {
@@ -69,7 +70,7 @@ func (w *Work) RecoverLog(ctx context.Context, a *model.Attempt) {
 	}
 	log := openLogCopy(w.ledger, w.run, a)
 	defer log.close()
-	if final, _ := log.writer.Absorb(excerpt); final { // one that cannot be written is not final
+	if final, _ := log.writer.Absorb(excerpt); final { // if the excerpt cannot be written, the log stays marked as cut
 		a.LogCut = false
 		w.log.Commit()
 	}

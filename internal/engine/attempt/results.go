@@ -76,7 +76,8 @@ func (r *Results) CollectStored(ctx context.Context) bool {
 	return found.Complete && r.Restore(ctx, found, r.run.Job.OutputTo) == nil
 }
 
-// NoteCollected records that an attempt's output is home. A machine on which the job never began says nothing of an earlier one's.
+// NoteCollected records that an attempt's output has been brought home.
+// It records nothing if the job last ran on another machine, because the output is still there.
 func (r *Results) NoteCollected(a *model.Attempt) {
 	began := a.Result.Ending != event.NotStarted
 	sawLastWork := r.run.LastWorked() == nil || began && HasLastWork(r.run, r.run.LeaseOf(a).Instance)

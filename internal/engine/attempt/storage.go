@@ -76,7 +76,7 @@ func (s *Storage) Outlives(sharedDir string) bool {
 func (s *Storage) Portable() bool { return s.Outlives("") }
 
 // Probe proves that the store can be written and read.
-// A job on a named machine that has it only for the caches does not wait for that: `snipe up` has.
+// It skips a job on a named machine that uses the store only for caches, because `snipe up` has probed the store already.
 func (s *Storage) Probe(ctx context.Context) error {
 	store, err := s.Reachable()
 	if j := &s.run.Job; store == nil || j.Machine != "" && j.Checkpoint == "" && j.Output == "" {
@@ -130,7 +130,8 @@ func (s *Storage) CheckpointIsSafe(ctx context.Context, sharedDir string) bool {
 	return m != nil
 }
 
-// countUnseenWork takes the store's word for how much running time is in checkpoints. Without it, the run is only more careful.
+// countUnseenWork reads from the store how much of the attempt's running time is in checkpoints.
+// If the store does not answer, the run assumes that less work is done, which is the safe side of its deadline.
 func (s *Storage) countUnseenWork(ctx context.Context, a *model.Attempt) {
 	safe, _ := s.Notes(a).Safe(ctx)
 	if safe <= a.Safe {
@@ -142,7 +143,7 @@ func (s *Storage) countUnseenWork(ctx context.Context, a *model.Attempt) {
 	a.Safe = safe
 }
 
-// CatchUpSaves takes the store's word for what an attempt's saves have achieved. If it does not answer, nothing is known to be stored.
+// CatchUpSaves reads from the store what an attempt has saved. If the store does not answer, the output counts as not stored.
 func (s *Storage) CatchUpSaves(ctx context.Context, a *model.Attempt) {
 	if notes := s.Notes(a); notes != nil {
 		saves, _ := notes.Saves(ctx)

@@ -33,7 +33,7 @@ type StoredCopy struct {
 type storedTree struct {
 	*checkpoint.Manifest
 	dir string
-	// covers is set if all of the wanted path belongs in it, and final if it is of the job's end.
+	// covers is set if this save would include all of the wanted path. final is set if no better save is to be expected.
 	covers, final bool
 }
 
@@ -103,10 +103,11 @@ func (r *Results) storedTrees(ctx context.Context, absolute func(string) string,
 	return trees, err
 }
 
-// part returns the tree's entries at or below a path, the path's name if it is one file, and whether no link among them leads elsewhere.
+// part returns the tree's entries at or below a path. file is the path's name if it is a single file.
+// whole is false if a link among the entries had to be left out with what it points to.
 func (t storedTree) part(wanted string) (part *checkpoint.Manifest, file string, whole bool) {
 	name := path.Base(wanted)
-	for e := range t.Entries() { // as with last.ckpt
+	for e := range t.Entries() { // if the wanted path is a link, as last.ckpt often is, take its target
 		if path.Join(t.dir, e.Path) == wanted && e.Target != "" && !transfer.LeadsOut(e.Path, e.Target) {
 			wanted = path.Join(t.dir, path.Dir(e.Path), e.Target)
 			break
@@ -119,7 +120,8 @@ func (t storedTree) part(wanted string) (part *checkpoint.Manifest, file string,
 		case !inside, rest == "." && e.IsDir:
 			return "", false
 		case e.Target != "" && (rest == "." || transfer.LeadsOut(rest, e.Target)):
-			// A link out of the whole tree pointed to nothing, unless the first release saved it.
+			// A link that leads out of the whole tree was dangling when it was saved, so nothing is missing.
+			// The exception is a save by the first release, which is marked as finished.
 			whole = whole && transfer.LeadsOut(e.Path, e.Target) && !t.Finished
 			return "", false
 		case rest == ".":

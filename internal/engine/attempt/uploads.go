@@ -138,7 +138,7 @@ func (u *Uploads) notInWorkdir() (names []string) {
 // ownSecrets are what must never reach another machine.
 func (u *Uploads) ownSecrets() transfer.Secrets {
 	secrets := transfer.Secrets{Paths: []string{u.storage.config.Path, u.ledger.Home()}, Tokens: u.storage.config.Tokens()}
-	if u.run.Job.File != "" && len(u.run.Job.Env)+len(u.run.Job.Notify) > 0 { // their values may be written out in it
+	if u.run.Job.File != "" && len(u.run.Job.Env)+len(u.run.Job.Notify) > 0 { // the job file may spell out the values of --env and --notify
 		secrets.Paths = append(secrets.Paths, u.run.Job.File)
 	}
 	secrets.Tokens = append(secrets.Tokens, u.tokens...)

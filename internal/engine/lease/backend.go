@@ -38,7 +38,8 @@ type Outage struct {
 	restarts int
 }
 
-// note records a failure, and reports whether it begins the outage. One that comes after progress begins it anew, a few times.
+// note records a failure to connect, and reports whether it begins an outage.
+// A failure after some progress begins a new outage, but only a few times, so that a flapping connection still times out.
 func (o *Outage) note(afterProgress bool) (first bool) {
 	const maxRestarts = 5
 	if o.Since.IsZero() || afterProgress && o.restarts < maxRestarts {

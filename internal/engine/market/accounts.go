@@ -41,7 +41,7 @@ type Accounts struct {
 	Options
 	All []*Market
 
-	// orderedAt is when the latest order left, or else when this process took the pool up. It is monotonic.
+	// orderedAt is when the latest order was sent, or else when this process resumed the pool. It is monotonic.
 	orderedAt time.Time
 	// reported has the leaked instances that the user has been told of.
 	reported map[string]bool

@@ -35,7 +35,7 @@ func (r *Rental) Bid() Bid { return Bid{r} }
 func (b Bid) Raise(instance provider.Claim) bidding.Money {
 	l, as := b.r.Lease, b.r.as
 	limit, err := b.r.limit()
-	// An agent that has not heard from this process reckons the budget at the old price.
+	// With a budget, the bid is raised only while this process is attached: otherwise the agent would go on counting at the old price.
 	agentUnaware := as.hasBudget() && l.Boot != "" && !b.r.contact.Attached(as.Env.Now())
 	if err != nil || !l.MayStop() || !l.Wakes || agentUnaware {
 		return bidding.Money{}
@@ -65,7 +65,8 @@ func (b Bid) WinBack(ctx context.Context, instance provider.Claim) bool {
 			misses = 0
 		}
 		back = instance.State == provider.Running && instance.Login.Port != 0
-		// While the machine is coming back, a minimum above our bid may only be the echo of that.
+		// While the machine is coming back, the market may list a minimum just above our own bid.
+		// That means outbid only if the machine is off.
 		outbidAgain := !IsOn(instance) && instance.MinBid.Amount > l.Price.Amount
 		if back || misses >= 2 || outbidAgain {
 			return true, nil
@@ -89,7 +90,8 @@ func (b Bid) allowed(instance provider.Claim, bid bidding.Money) bool {
 	return err == nil && bid.Amount <= limit.At(b.r.as.Env.Now(), instance.MinBid).Amount
 }
 
-// set reports whether the market took the bid. A higher one counts from before it is sent, a lower one from when it is taken.
+// set changes the bid, and reports whether the market accepted it.
+// So that the cost is never underestimated, a higher bid is recorded before it is sent, and a lower one only once it is accepted.
 func (b Bid) set(ctx context.Context, instance provider.Claim, bid bidding.Money) bool {
 	l, m, as := b.r.Lease, b.r.Market, b.r.as
 	change := &event.Bid{Instance: l.Instance, Price: event.Price(bid), Before: instance.Price.Or(l.Price).Amount, MinBid: instance.MinBid.Amount}
@@ -136,7 +138,7 @@ func (b Bid) followTariff(ctx context.Context, client agent.Client) {
 	next := *l
 	next.Price = b.forPeriod(limit, instance, fresh, now)
 	next.Ceiling = as.ceiling(b.r.Market, next.Price)
-	// The agent hears of a dearer hour before it begins.
+	// Tell the agent of a higher price before raising the bid, so that it never counts the budget at too low a price.
 	if next.Price.Amount > l.Price.Amount && b.sendLimits(ctx, client, &next) != nil {
 		return
 	}
@@ -148,12 +150,12 @@ func (b Bid) followTariff(ctx context.Context, client agent.Client) {
 	b.SendLimits(ctx, client)
 }
 
-// standing returns the machine with its bid and the lowest that wins. fresh is set if the market has just said the latter.
+// standing returns the instance with its present bid and the lowest winning bid. fresh is set if that minimum has just come from the market.
 func (b Bid) standing(ctx context.Context) (instance provider.Claim, fresh bool) {
 	l := b.r.Lease
 	instance = provider.Claim{ID: l.Instance, GPUs: l.GPUs, Spot: true, Price: l.Price, MinBid: l.MinBid}
 	instances, _ := b.r.list(ratelimit.For(ctx, ratelimit.Reconcile)) // if this fails, the last known minimum serves
-	// While we hold the machine, a minimum at or above our bid may only be the echo of that.
+	// While we hold the machine, the market may list our own bid, or just above it, as the minimum. Only a lower minimum is believed.
 	listed, _ := findInstance(instances, l.Instance)
 	fresh = !listed.MinBid.IsZero() && listed.MinBid.Amount < l.Price.Amount
 	if fresh {
@@ -162,8 +164,8 @@ func (b Bid) standing(ctx context.Context) (instance provider.Claim, fresh bool)
 	return instance, fresh
 }
 
-// forPeriod is a running machine's bid in a new period. A learned bid rests on the minimum. If that is an old one,
-// the bid falls no further than to what the history expects of the hour.
+// forPeriod returns a running machine's bid for a new period of the tariff. A learned bid depends on the market's minimum.
+// If that is out of date, the bid is lowered no further than the price history expects for this hour.
 func (b Bid) forPeriod(limit bidding.Limit, instance provider.Claim, freshMinimum bool, now time.Time) bidding.Money {
 	bid := limit.At(now, instance.MinBid)
 	if b.r.as.Request.Tariff == job.Learned && !freshMinimum {
@@ -185,7 +187,8 @@ func (b Bid) sendLimits(ctx context.Context, client agent.Client, l *model.Lease
 	return client.SetLimits(ctx, b.r.as.Meter().Of(l))
 }
 
-// drop keeps a stopped spot machine from winning again. Whether the stop alone does that is not known.
+// drop lowers a stopped spot machine's bid, so that it cannot win its host back and bill again.
+// It is not known whether the stop alone prevents that.
 func (b Bid) drop(ctx context.Context, instance provider.Claim) error {
 	const maxRefusals = 4 // one may be a transient fault
 	m := b.r.Market
@@ -194,7 +197,7 @@ func (b Bid) drop(ctx context.Context, instance provider.Claim) error {
 		if errors.Is(err, provider.ErrRefused) {
 			refusals++
 		}
-		// A market that takes no bid so low has done what it can: the stop stands.
+		// If the market keeps refusing so low a bid, give up: the machine has been stopped in any case.
 		if err == nil || errors.Is(err, provider.ErrNotFound) || refusals == maxRefusals {
 			return nil
 		}

@@ -67,7 +67,7 @@ func (b *boot) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	// The instance of a keep-alive that another process began may be in its owner's hands by now.
+	// Leave alone a keep-alive that another process began: the instance's owner may be using it by now.
 	if b.as.Purpose != KeepAlive || b.contact.Ordered {
 		_, _ = b.Timer().setForBoot(ctx), b.installKey(ctx) // both are tried again
 	}
@@ -100,7 +100,7 @@ func (b *boot) follow(ctx context.Context, instance provider.Claim, asked time.T
 	b.status = cmp.Or(instance.Status, b.status)
 	if on {
 		timerErr = b.Timer().setForBoot(ctx)
-	} else if l.Ownership == model.Created && l.Timer.MayBeSet { // the timer may have been set by a clock that is behind, and the next must not be
+	} else if l.Ownership == model.Created && l.Timer.MayBeSet { // our own timer may have stopped it early, so learn the market's time before setting the next
 		b.Market.Clock.Reached(instance.StoppedAt)
 	}
 	switch {

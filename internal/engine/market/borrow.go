@@ -46,8 +46,8 @@ func (o Orders) holderOf(m *Market, instance provider.Claim) (*model.State, erro
 	return nil, err
 }
 
-// inherit makes a lease the successor of the holder's, and returns what to say of that.
-// A machine that was kept on purpose stays so, within the limits under which it was kept.
+// inherit makes a lease take over from the holder's, and returns the events that say so.
+// A machine that was kept on purpose stays kept, under the same limits.
 func (o Orders) inherit(l *model.Lease, holder *model.State) []event.Body {
 	as, held := o.as, holder.Live()
 	l.Ownership, l.TakesOver, l.Timer.UsersOwn = model.Inherited, holder.ID, held.Timer.UsersOwn

@@ -72,7 +72,7 @@ func (as *Accounts) checkFree(ctx context.Context, m *Market, instance string) e
 
 // takenByAnother reports whether another run has ordered an instance, works on it, is stopping it, or has kept it on since this run began.
 func (as *Accounts) takenByAnother(m *Market, instance provider.Claim) bool {
-	others, _ := as.otherRunsOn(m, instance.ID) // without them, an instance that has come on still ends the hunt
+	others, _ := as.otherRunsOn(m, instance.ID) // if the ledger cannot be read, the hunt may still take the instance
 	return slices.ContainsFunc(others, func(other model.State) bool {
 		switch l := other.Live(); {
 		case !hasTaken(&other, instance.ID):
@@ -82,7 +82,7 @@ func (as *Accounts) takenByAnother(m *Market, instance provider.Claim) bool {
 		case l.State.Kept():
 			return IsOn(instance) && !slices.Contains(as.Pool.AlreadyOn, instance.ID)
 		}
-		// Until it has confirmed its stop it may repeat that, also on an instance that is listed as off.
+		// Until the other run has confirmed its stop, it may send the stop again, even to an instance that is listed as off.
 		return as.isDriven(other.ID)
 	})
 }
@@ -96,12 +96,12 @@ func (as *Accounts) isDriven(run string) bool {
 	return lock == nil && err == nil
 }
 
-// hasTaken is for a run that uses the instance or waits for it.
+// hasTaken reports whether a run that names the instance holds a machine or has ordered this one, as opposed to only waiting.
 func hasTaken(run *model.State, instance string) bool {
 	return run.Live() != nil || run.Pool.HasPendingOrder() && run.Pool.Order.Instance == instance
 }
 
-// onlyWaits reports whether a run waits for the instance's cards, and would let a boot without them pass.
+// onlyWaits reports whether a run is only waiting for the instance's cards, and would not restart it if it were on without a GPU.
 func onlyWaits(run *model.State, instance string) bool {
 	mayRestart := run.Job.AllowRestart || slices.Contains(run.Pool.MayRestart, instance)
 	return run.Live() == nil && !run.Pool.HasPendingOrder() && !mayRestart
@@ -119,8 +119,8 @@ func (as *Accounts) otherRunsOn(m *Market, instance string) ([]model.State, erro
 	}), err
 }
 
-// unlessTaken calls record, which writes a find down as this pool's, unless another run has just taken the same instance.
-// It reports whether the find is now this pool's.
+// unlessTaken calls record, which writes the found machine down as this pool's, unless another run has just taken the same instance.
+// It reports whether the pool now has the machine.
 func (o Orders) unlessTaken(ctx context.Context, m *Market, find hunt.Find, record func() error) (bool, error) {
 	if find.Claim != nil {
 		end, err := m.Question("take "+find.Claim.ID).Turn(ctx, nil)
@@ -145,7 +145,7 @@ func (as *Accounts) hostsOfOwnBids() (hosts []string) {
 	if !as.Request.Spot || len(as.Request.Instances) > 0 {
 		return nil
 	}
-	open, _ := as.Env.Ledger.Recent(0) // without them, the other run is pre-empted as by anyone
+	open, _ := as.Env.Ledger.Recent(0) // if the ledger cannot be read, we may outbid our own run
 	for _, other := range open {
 		switch l := other.Live(); {
 		case other.Pool.ID == as.Pool.ID:

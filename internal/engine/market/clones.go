@@ -66,7 +66,7 @@ func (o ownInstances) clonesOf(ctx context.Context, m *Market, own *hunt.Instanc
 // knownClone is a clone that some run has made.
 type knownClone struct {
 	*model.Lease
-	// own is set if this pool made it, and kin if a run of the same name or schedule did.
+	// own is set if this pool made the clone, and kin if a run of the same name or schedule did.
 	own, kin bool
 }
 
@@ -99,7 +99,7 @@ func (o ownInstances) successor(where listing, instance provider.Claim) provider
 	}
 	heirs, others := o.clonesByOriginal(where.market)
 	named := instance.ID
-	for id := heirs[named]; id != ""; id = heirs[id] { // one in between may have been deleted
+	for id := heirs[named]; id != ""; id = heirs[id] { // follow the chain of clones to its end, because one in between may have been deleted
 		if clone, listed := findInstance(where.instances, id); listed && (o.sameDisk == nil || o.as.HasDiskOf(o.sameDisk, id)) {
 			instance = clone
 		}
@@ -122,7 +122,7 @@ func (o ownInstances) clonesByOriginal(m *Market) (heirs, others map[string]stri
 	for _, clone := range o.as.knownClones(m) {
 		switch of := clone.Clone.Of; {
 		case !clone.Clone.Adopted:
-		case o.first == nil && !clone.own: // preflight has chosen among the others
+		case o.first == nil && !clone.own: // after preflight only this pool's own clones count, because preflight has chosen among the others
 		case clone.kin:
 			heirs[of] = cmp.Or(heirs[of], clone.Instance)
 		default:

@@ -77,7 +77,7 @@ func (c *copying) follow(ctx context.Context, instance provider.Claim) bool {
 	on, whole := instance.ID != "" && IsOn(instance), instance.Copy == provider.Copied
 	switch {
 	case on && whole:
-		_ = c.Timer().set(ctx, c.Market.startupTime()) // if this fails, it stands further off
+		_ = c.Timer().set(ctx, c.Market.startupTime()) // if this fails, the timer stays at its later time
 		l.Clone.Whole = true
 		log.MoveLease(model.Booting)
 		log.Commit()

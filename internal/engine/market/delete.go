@@ -47,7 +47,8 @@ func (as *Accounts) Delete(ctx context.Context, m *Market, instance provider.Cla
 	return nil
 }
 
-// delete deletes an instance, and returns nil once a listing lacks it. One that was never listed may be unknown only because it is new.
+// delete deletes an instance, and returns nil once a listing lacks it.
+// "Not found" counts as deleted only if wasListed is set, because the market may not know a new instance yet.
 func (m *Market) delete(ctx context.Context, id string, tries int, wasListed bool) error {
 	releaser, ok := provider.As[provider.Releaser](m.Provider)
 	if !ok {

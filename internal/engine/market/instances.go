@@ -76,7 +76,8 @@ type listing struct {
 }
 
 func (o ownInstances) list(ctx context.Context, markets []*Market) ([]listing, error) {
-	// Preflight decides from the listing which instances are on. Later it only names them, and a poll follows.
+	// Preflight needs a fresh listing, because it decides which instances are on.
+	// A later hunt needs only their names and polls next, so a shared listing will do.
 	var maxAge time.Duration
 	if o.first == nil && o.as.Pool.Order == nil {
 		maxAge = 10 * time.Second

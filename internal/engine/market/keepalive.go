@@ -15,7 +15,7 @@ type keepAlive struct{ r *Rental }
 
 func (r *Rental) keepAlive() keepAlive { return keepAlive{r} }
 
-// done ends the work, which is done once the instance has run.
+// done concludes the keep-alive, which has succeeded once the instance has run.
 func (k keepAlive) done() {
 	log := k.r.as.Log
 	log.Conclude(model.Outcome{})
@@ -24,7 +24,7 @@ func (k keepAlive) done() {
 	log.Commit()
 }
 
-// doneUnseen ends the work if its boot has come and gone while nobody watched, and reports whether it has.
+// doneUnseen concludes the keep-alive if the instance has booted and stopped while nobody watched, and reports whether it did so.
 func (k keepAlive) doneUnseen(instance provider.Claim) bool {
 	l, local := k.r.Lease, k.r.Market.Clock.Local
 	cameAndWent := instance.State == provider.Stopped && local(instance.StartedAt).After(l.Began) && instance.StoppedAt.After(instance.StartedAt)
@@ -44,7 +44,8 @@ func (k keepAlive) overtaken(instance provider.Claim) bool {
 	}
 	l := k.r.Lease
 	startedLate := k.r.Market.Clock.Local(instance.StartedAt).After(l.Began.Add(UsualBootTime))
-	// We asked for no GPU. If it has one and we have watched since the order, the market ignored that, and we still must stop it.
+	// The keep-alive asked for no GPU, so a boot with one is someone else's.
+	// But if this process has watched since the order, the market ignored that request, and the instance is still ours to stop.
 	anothersCards := !instance.WithoutGPU && !k.r.contact.Ordered
 	l.Rebooted = startedLate || anothersCards || Rebooted(l, instance, k.r.as.Env.Now())
 	return l.Rebooted

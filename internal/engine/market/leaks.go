@@ -100,7 +100,7 @@ func (ls Leaks) keptAndWaking(m *Market) (ids []string) {
 
 // voidNames are those of the orders that are believed to have made nothing.
 func (ls Leaks) voidNames() (names []string) {
-	orders, _ := ls.as.Env.Ledger.Orders(ls.as.Pool.ID) // best effort, as above
+	orders, _ := ls.as.Env.Ledger.Orders(ls.as.Pool.ID) // best effort: the watch for leaked instances is a second line of defence
 	for _, order := range orders {
 		if order.Name != "" && (order.State == model.OrderVoid || order.State == model.OrderRefused) {
 			names = append(names, order.Name)
@@ -111,7 +111,7 @@ func (ls Leaks) voidNames() (names []string) {
 
 // Resume lets a new process carry on the watch that an earlier one began.
 func (ls Leaks) Resume() {
-	orders, _ := ls.as.Env.Ledger.Orders(ls.as.Pool.ID) // best effort, as above
+	orders, _ := ls.as.Env.Ledger.Orders(ls.as.Pool.ID) // best effort: the watch for leaked instances is a second line of defence
 	for _, order := range orders {
 		if m := ls.as.Named(order.Account); m != nil && order.State == model.OrderVoid {
 			m.voidAt = time.Now()

@@ -80,8 +80,8 @@ func (as *Accounts) awaitListing(ctx context.Context, m *Market, rank ratelimit.
 	}
 }
 
-// mustShowOrder reports whether a listing that was asked for then must show what the latest order made.
-// The wall clock has no say: one that is put forward would cut the wait short.
+// mustShowOrder reports whether a listing requested at that time is late enough that it must show any instance that the latest order made.
+// It uses the monotonic clock, because a wall clock that is put forward would cut the wait short.
 func (as *Accounts) mustShowOrder(asked time.Time) bool {
 	return asked.Sub(as.orderedAt) >= reconcileTime
 }

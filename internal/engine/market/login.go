@@ -58,7 +58,7 @@ func (w *Watch) connectRemembered(ctx context.Context) (_ agent.Client, _ protoc
 		return agent.Client{}, protocol.Facts{}, false
 	}
 	client, facts, err := w.greet(ctx, link)
-	if err == nil && w.Lease.Rebooted { // the market has to say what has become of it
+	if err == nil && w.Lease.Rebooted { // the machine has been restarted, so the market must be asked about it
 		_ = link.Close()
 		return agent.Client{}, protocol.Facts{}, false
 	}
@@ -124,7 +124,8 @@ func (w *Watch) explainDial(err error) error {
 	if !errors.Is(err, remote.ErrHostKey) {
 		return err
 	}
-	// Where each start brings a new key, this is also how a restart looks, which no agent survives.
+	// On a market where each start brings a new host key, this may be a restart.
+	// No agent survives that, so the machine can no longer stop itself.
 	w.Lease.SelfStopping = w.Lease.SelfStopping && !w.Market.Traits().Ephemeral
 	return msg.HostKeyChanged.With("instance", w.Lease.Instance)
 }

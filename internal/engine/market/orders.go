@@ -29,11 +29,12 @@ type Orders struct {
 // Orders returns the orders for what this hunter finds.
 func (h *Hunter) Orders() Orders { return Orders{h.as, h} }
 
-// Take tries to get a find. If it returns nil, the pool has a lease or a pending order, or the race was lost.
+// Take tries to get the machine that the hunt has found.
+// If it returns nil, the pool has a lease or a pending order, or someone else was quicker.
 func (o Orders) Take(ctx context.Context, find hunt.Find) error {
 	defer find.Watch.Record()
 	m := o.as.Named(find.Watch.Account.Name)
-	o.as.Pool.Allowance = model.Allowance{} // an earlier lease's, which has gone back to the others
+	o.as.Pool.Allowance = model.Allowance{} // drop the last lease's allowance, which has gone back to the other pools
 	if err := o.as.Meter().CheckAffordable(o.as.RentalOf(find)); err != nil {
 		return err
 	}
@@ -79,7 +80,7 @@ func (o Orders) order(ctx context.Context, m *Market, find hunt.Find) error {
 		o.hunter.huntOf(find).Missed(find)
 		return nil
 	}
-	if find.Claim == nil && slices.Contains(o.as.hostsOfOwnBids(), find.Host) { // the next hunt avoids it
+	if find.Claim == nil && slices.Contains(o.as.hostsOfOwnBids(), find.Host) { // another of the user's runs has just bid for this host
 		return nil
 	}
 	if find.Spot {
@@ -90,7 +91,7 @@ func (o Orders) order(ctx context.Context, m *Market, find hunt.Find) error {
 		return err
 	}
 
-	// Once it leaves, not even Ctrl-C gives up on the answer.
+	// Once the order is sent, its answer is awaited even after Ctrl-C, because it may have made an instance.
 	id, err := o.send(context.WithoutCancel(slot), m, find)
 	o.as.Log.Emit(seen...)
 	if err != nil {
@@ -110,7 +111,7 @@ func (o Orders) maxWait() time.Duration {
 	return offerLasts
 }
 
-// reserve waits until an order may leave. One that is only a poll ranks as one.
+// reserve waits until the rate limit lets an order be sent. Where only an order reveals the stock, it gets the low rank of a poll.
 func (o Orders) reserve(ctx context.Context, m *Market, find hunt.Find) (context.Context, error) {
 	reserve := func(ctx context.Context) (context.Context, error) {
 		return m.Limiter.ReserveOrder(ctx, o.as.SharesListings)
@@ -121,11 +122,11 @@ func (o Orders) reserve(ctx context.Context, m *Market, find hunt.Find) (context
 	if m.Traits().OrderGap == 0 {
 		return reserve(ctx)
 	}
-	// Such a market also minds two requests within a second, and the poll has only just been answered.
+	// A market that wants a gap between orders also refuses two requests within a second, and the poll has only just been answered.
 	if err := clock.Sleep(ctx, time.Second); err != nil {
 		return nil, err
 	}
-	// The gap has a second to spare, as the rate limit has. Two processes may still meet, and one is then throttled.
+	// The extra second allows for uneven delays on the way. Two processes may still order at once, and the market then throttles one.
 	env, gap, key := o.as.Env, m.Traits().OrderGap+time.Second, "order "+m.Limiter.Account
 	for env.Now().Sub(env.Ledger.Marked(key)).Abs() < gap {
 		if err := clock.Sleep(ctx, time.Second); err != nil {
@@ -288,12 +289,13 @@ type failedOrder struct {
 	err  error
 }
 
-// count holds an order that has had no effect against its host.
+// count records an order that had no effect as a failure of its host. It returns an error once the hunt should give up.
 func (o Orders) count(failed failedOrder) error {
 	switch {
-	case failed.find.Original != nil: // sendClone has counted it
+	case failed.find.Original != nil: // sendClone counts the failures of clones
 		return nil
-	case provider.HasUnknownCode(failed.err) && o.as.Purpose == Work: // a fetch or a keep-alive must come to an end
+	// Only a job's hunt keeps trying, because a fetch or a keep-alive must come to an end.
+	case provider.HasUnknownCode(failed.err) && o.as.Purpose == Work:
 		failed.hunt.RefusedWithUnknownCode(failed.find, failed.err)
 		return nil
 	case provider.Undone(failed.err):

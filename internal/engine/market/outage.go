@@ -37,7 +37,8 @@ type silence struct {
 	pulse, pulseSince, pulseRead time.Time
 }
 
-// during starts over for a new outage, and forgets the time that has billed in silence if the machine has answered since.
+// during brings the record up to date with the outage, and starts it afresh for a new one.
+// If the machine has answered in between, the time that it has billed in silence starts again.
 func (s *silence) during(out *lease.Outage) *silence {
 	if !s.outage.Since.Equal(out.Since) {
 		*s = silence{}
@@ -52,7 +53,7 @@ func (s *silence) during(out *lease.Outage) *silence {
 func (s *silence) notePulse(pulse time.Time, err error) (dead bool) {
 	changed := !pulse.Equal(s.pulse)
 	if err == nil && changed && !s.pulseSince.IsZero() {
-		s.billingSince = time.Now() // it lives
+		s.billingSince = time.Now() // a new pulse shows that the machine is alive
 	}
 	if err != nil || pulse.IsZero() || changed {
 		s.pulseSince = time.Now()
@@ -85,7 +86,7 @@ func (r *Rental) untilObservation(out *lease.Outage) time.Duration {
 	return time.Until(clock.Later(r.observedAt, out.Since).Add(every))
 }
 
-// observeIn asks the market, and returns an error only if that ends the outage for the worse.
+// observeIn asks the market about the machine during an outage. It returns an error only if trying to reconnect is pointless.
 func (r *Rental) observeIn(ctx context.Context, out *lease.Outage) error {
 	s := r.silence.during(out)
 	switch err := r.Observe(ctx); {
@@ -112,8 +113,8 @@ func (r *Rental) observeIn(ctx context.Context, out *lease.Outage) error {
 	return r.judgeSilence(ctx, s)
 }
 
-// judgeSilence gives a machine up that the market shows as on. The fault may be this computer's network,
-// so that takes a second witness, or a long time.
+// judgeSilence decides whether to give up a silent machine that the market does not show as off.
+// The fault may be this computer's network, so the market or the store must confirm it, or the silence must last very long.
 func (r *Rental) judgeSilence(ctx context.Context, s *silence) error {
 	id := r.Lease.Instance
 	if first := r.as.Meter().Of(r.Lease).First(); first.Reason != nil && first.Left < -LimitMargin {

@@ -45,8 +45,9 @@ func (as *Accounts) PlanOn(m *Market) bidding.Plan {
 	return as.Request.Plan(as.Created(), as.Request.BidsAt(m.Provider))
 }
 
-// ceiling is how far a bid may be raised to win its machine back. Beyond that the market as a whole is the better buy,
-// and a budget stays close to what the agent has been told.
+// ceiling returns how far a bid may be raised to win its machine back: --max-price, or else twice the bid.
+// Beyond that, another machine is the better buy.
+// With a budget it is never more than twice the bid, so that the agent's count of the cost stays close.
 func (as *Accounts) ceiling(m *Market, bid bidding.Money) bidding.Money {
 	limit, _ := as.ownLimit(m) // without one, no bid is raised
 	bid.Amount *= 2

@@ -34,7 +34,7 @@ func (o Orders) Reconcile(ctx context.Context) error {
 				doubts = append(doubts, instance.ID)
 			}
 		}
-		// A new instance of doubtful origin does not rule out that ours is still to come.
+		// A doubtful instance ends the wait only for a power-on. After an order for a new instance, ours may still appear.
 		return len(doubts) > 0 && order.Name == "" || as.mustShowOrder(asked), nil
 	})
 	switch {
@@ -56,7 +56,7 @@ func (o Orders) mayComeFrom(order *model.Order, instance provider.Claim) bool {
 	if order.Name == "" {
 		return instance.ID == order.Instance && !instance.State.Off() && instance.WithoutGPU == (order.GPUs == 0)
 	}
-	if o.as.Current().Traits().Pooled { // there it would have had its name
+	if o.as.Current().Traits().Pooled { // on such a market our instance would bear the order's name
 		return false
 	}
 	// Whether the market stores an order's name is not known, and the user may have ordered too.
@@ -65,7 +65,7 @@ func (o Orders) mayComeFrom(order *model.Order, instance provider.Claim) bool {
 
 // madeByAnotherOrder reports whether an instance provably comes from an order of this computer's, other than the pending one.
 func (o Orders) madeByAnotherOrder(instance provider.Claim) bool {
-	runs, _ := o.as.Env.Ledger.Recent(50) // without them, it stays doubtful
+	runs, _ := o.as.Env.Ledger.Recent(50) // if the ledger cannot be read, the instance stays doubtful
 	return slices.ContainsFunc(runs, func(run model.State) bool { return run.Pool.Made(instance.ID, instance.Name) })
 }
 

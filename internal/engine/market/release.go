@@ -13,14 +13,15 @@ import (
 // ErrNotOurs is a machine that is on, and is not snipe's to stop.
 var ErrNotOurs = errors.New("the machine is not snipe's to stop")
 
-// Recheck is for a process that has yet to see the machine: it may have been off, and on again by its owner's hand.
+// Recheck asks the market about the machine before a stop, unless this process has seen it already.
+// It may have been off meanwhile, and been started again by its owner.
 func (r *Rental) Recheck(ctx context.Context) error {
 	switch l := r.Lease; {
 	case r.login != nil || l.Off() || l.SSH == "" && r.contact.Ordered:
 	case r.as.Purpose == KeepAlive:
 		return r.keepAlive().recogniseBoot(ctx)
 	default:
-		_ = r.Observe(ctx) // the stop meets the same trouble, and reports it
+		_ = r.Observe(ctx) // if this fails, the stop fails the same way and reports it
 	}
 	return nil
 }
@@ -54,13 +55,13 @@ func (r *Rental) Release(ctx context.Context) error {
 // endBill stops the machine, and deletes it if that is due. It returns how the market last showed it.
 func (r *Rental) endBill(ctx context.Context) (provider.Claim, error) {
 	l, m := r.Lease, r.Market
-	// Where a machine can come back on, nothing is as sure as deleting it.
+	// On a market where a stopped machine can come back on, try deleting first: that is the surest way to end the bill.
 	if l.Delete && m.Traits().Wakes && m.delete(ctx, l.Instance, 1, false) == nil {
 		return provider.Claim{}, nil
 	}
 	wasOn := !l.Off()
 	instance, err := r.powerOff(ctx)
-	// One that is stuck may take no stop, and yet be deleted.
+	// A machine that is stuck may refuse to stop, and still allow being deleted.
 	if err != nil && l.Delete && ctx.Err() == nil && m.delete(ctx, l.Instance, deleteTries, true) == nil {
 		return provider.Claim{}, nil
 	}
@@ -68,7 +69,7 @@ func (r *Rental) endBill(ctx context.Context) (provider.Claim, error) {
 		l.Delete = l.Delete || err == nil && l.Erases
 		return instance, err
 	}
-	// The stop was meant to delete it. Such a market may go on billing for one that is merely off.
+	// Where a stop is meant to erase the machine, delete it explicitly: such a market may go on billing for one that is merely off.
 	l.Delete = l.Delete || l.Erases && wasOn
 	if l.Delete {
 		if err := m.delete(ctx, l.Instance, deleteTries, true); err != nil {
@@ -96,7 +97,8 @@ func (r *Rental) powerOff(ctx context.Context) (provider.Claim, error) {
 	return instance, err
 }
 
-// ConcludeOff closes the lease of a machine that went off by another hand. If that is not known to be for good, it leaves the lease to be stopped.
+// ConcludeOff closes the lease of a machine that this process did not switch off.
+// If the machine may come back, may still bill or is to be deleted, it moves the lease to stopping instead.
 func (r *Rental) ConcludeOff(ctx context.Context, instance provider.Claim) {
 	l := r.Lease
 	toDelete := l.Delete && instance.ID != ""

@@ -41,7 +41,7 @@ func (o offerSearch) open(ctx context.Context, markets []*Market) (map[*Market]h
 		sources[m], unknown = s.Market, append(unknown, s.Unknown)
 		m.Models = slices.SortedFunc(maps.Keys(s.Wanted), func(a, b string) int { return cmp.Or(s.Wanted[a].Rank-s.Wanted[b].Rank, cmp.Compare(a, b)) })
 	}
-	if o.first == nil || len(passed) < len(markets) { // an unknown name may be one of a market that is left out
+	if o.first == nil || len(passed) < len(markets) { // skip the check for typos after preflight, or if a market that may know the name was left out
 		return sources, nil
 	}
 	return sources, KnownNowhere(unknown)
@@ -88,7 +88,7 @@ func OpenSearch(ctx context.Context, a *account.Account, asked *job.Request) (Se
 	return searchFor(ctx, a, asked, "")
 }
 
-// searchFor takes the key that what is ordered there is to admit.
+// searchFor builds a market's search for the request. publicKey is the SSH key that the ordered machines are to accept.
 func searchFor(ctx context.Context, a *account.Account, asked *job.Request, publicKey string) (Search, error) {
 	wanted, unknown, err := a.Models(ctx, asked.Types, asked.MinVRAM)
 	if err != nil {
@@ -112,7 +112,7 @@ func searchFor(ctx context.Context, a *account.Account, asked *job.Request, publ
 	}
 }
 
-// requestFor lacks the models, whose names only the market knows.
+// requestFor translates the request for a market. It leaves the models for the caller to add, under the market's own names.
 func requestFor(a *account.Account, asked *job.Request) provider.Request {
 	return provider.Request{
 		GPUs: asked.Cards(), Regions: slices.Clone(asked.Regions), Image: cmp.Or(asked.Image, a.Config.Image), DiskBytes: asked.Disk, Spot: spotAt(asked, a.Provider),

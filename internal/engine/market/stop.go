@@ -42,7 +42,7 @@ func (s *stop) run(ctx context.Context) (off provider.Claim, err error) {
 		if s.confirmedBy(off, asked) || s.overtaken != nil && s.overtaken(off) {
 			return true, nil
 		}
-		// A keep-alive's own boot is over once it has been seen running, so one that is under way is another's.
+		// Do not stop a boot that someone else began. Once a keep-alive's own boot has been seen running, a pending one cannot be ours.
 		anothersBoot := s.as.Purpose == KeepAlive && s.seenRunning && off.State == provider.Pending
 		if s.dueAgain(off, asked) && !anothersBoot {
 			s.ask(ctx)
@@ -66,7 +66,8 @@ func (s *stop) ask(ctx context.Context) {
 // refusedForGood reports whether the market has refused the last request in a way that it would repeat.
 func (s *stop) refusedForGood() bool { return provider.Undone(s.refusal) && !transient(s.refusal) }
 
-// confirmedBy reports whether this listing ends the doubt. A single listing may be stale, so it counts only after the market has taken the request.
+// confirmedBy reports whether this listing confirms the stop.
+// A single listing may be stale, so one is enough only after the market has accepted the request.
 func (s *stop) confirmedBy(instance provider.Claim, asked time.Time) bool {
 	switch {
 	case instance.ID == "":

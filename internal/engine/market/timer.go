@@ -34,7 +34,8 @@ func (t Timer) setForBoot(ctx context.Context) error {
 		return nil
 	}
 	after := m.startupTime()
-	if first := t.r.as.Meter().Of(l).First(); first.Reason != nil && !m.StopsItself() { // no agent will hold the limit
+	// No agent can enforce the user's limit here, so the timer must.
+	if first := t.r.as.Meter().Of(l).First(); first.Reason != nil && !m.StopsItself() {
 		after = min(after, max(first.Left, 0)+LimitMargin)
 	}
 	return t.set(ctx, after)
@@ -80,7 +81,8 @@ func (t Timer) marketNow() time.Time {
 	estimate := m.Clock.Now()
 	late := clock.Later(estimate, local) // a Date header that is behind may be a proxy's
 
-	// The instance started after its order, and within its boot time. That bounds the market's time from both sides, in its own words.
+	// The instance started after its order, and within the time that a boot takes.
+	// So the start time that the market reports gives both an upper and a lower bound for the market's clock.
 	atMost := l.StartedAt.Add(local.Sub(l.Began))
 	startIsThisBoots := !l.StartedAt.IsZero() && l.StartedByUs() && l.Ownership != model.Cloned && atMost.After(estimate.Add(-time.Minute))
 	switch {
@@ -122,7 +124,8 @@ func (t Timer) Follow(ctx context.Context) {
 	}
 }
 
-// setBehindLimit reports whether the timer now stands behind the user's limit. Where the machine cannot stop itself, it insists.
+// setBehindLimit sets the timer to just after the user's limit, and reports whether that worked.
+// It retries if the machine cannot stop itself, because the timer is then the only thing that holds the limit.
 func (t Timer) setBehindLimit(ctx context.Context) bool {
 	l, m, as := t.r.Lease, t.r.Market, t.r.as
 	policy := t.retries()

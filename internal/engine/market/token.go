@@ -59,7 +59,8 @@ func (h *Hunter) tellRefusal(refusal *msg.Message) {
 	h.as.Log.Warn(msg.TokenAwaited.With("detail", refusal))
 }
 
-// mindTokens follows a hunt on several markets, and reports whether one that has dropped out has a new token.
+// mindTokens takes an event of a hunt on several markets, and tells the user of a refused token.
+// It reports whether a market that has dropped out of the hunt now has a new token.
 func (h *Hunter) mindTokens(body event.Body) (renewed bool) {
 	if warning, ok := body.(*event.Warning); ok && warning.Cause != nil && errors.Is(warning.Message, provider.ErrCredentials) {
 		h.tellRefusal(warning.Cause)

@@ -83,7 +83,7 @@ func (w *Watch) note(instance provider.Claim) error {
 	l := w.Lease
 	rebooted := Rebooted(l, instance, w.as.Env.Now())
 	if instance.State != provider.Running {
-		if l.Erases && l.SSH != "" && instance.Login.Port != 0 { // its disk has no later chance
+		if l.Erases && l.SSH != "" && instance.Login.Port != 0 { // keep the login, since this is the last chance to read a disk that a stop erases
 			w.login = &instance.Login
 		}
 		l.Rebooted = rebooted
@@ -106,10 +106,10 @@ func Rebooted(l *model.Lease, instance provider.Claim, now time.Time) bool {
 	if l.Erases { // it cannot be off and on again, so a restart leaves it the same rental
 		return false
 	}
-	if l.Rebooted || l.Wakes || l.Spot() { // of the last two, only the agent can tell
+	if l.Rebooted || l.Wakes || l.Spot() { // for a machine that wakes or is held by a bid, only its agent can tell
 		return l.Rebooted
 	}
-	// Each sign alone may fail: the port need not change, and the time of the start may be missing.
+	// Several signs of a reboot are checked, because each may be missing: the port need not change, and the start time may not be listed.
 	startedAgain := !instance.State.Off() && !l.StartedAt.IsZero() && instance.StartedAt.After(l.StartedAt)
 	otherMode := instance.WithoutGPU != (l.GPUs == 0)
 	otherLogin := !strings.HasPrefix(l.SSH+" ", remote.CommandPrefix(instance.Login)+" ")
@@ -137,7 +137,7 @@ func (w *Watch) MarkOff(instance provider.Claim, lastAlive time.Time, attached b
 	}
 	l.OffSince, l.AtMost = now, !attached
 	if first := w.as.Meter().Of(l).First(); first.Reason != nil && first.Left < 0 && l.SelfStopping {
-		l.OffSince = now.Add(first.Left) // its agent has seen to that
+		l.OffSince = now.Add(first.Left) // the agent will have stopped the machine at the limit
 	}
 	for _, at := range []time.Time{lastAlive, instance.StoppedAt} {
 		if at := w.Market.Clock.Local(at); at.After(l.Began) && at.Before(now) {

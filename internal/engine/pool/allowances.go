@@ -25,7 +25,8 @@ func (a allowances) book() allowance.Book {
 	return allowance.Book{Ledger: a.env.Ledger, Limits: a.config.Limits(), Rates: a.config.Rates(), Now: a.env.Now(), Currency: a.currency}
 }
 
-// sharesLimits reports whether there are any that bind the run. They never keep anyone from fetching results or saving a disk.
+// sharesLimits reports whether the run is subject to limits that it shares with other runs.
+// A fetch or a keep-alive never is, so that no limit can cost the user their results or a disk.
 func (s *session) sharesLimits() bool {
 	binds := s.accounts.Purpose == market.Work || s.accounts.Purpose == market.Prepare
 	return binds && (s.accounts.SharesBudget || s.config.Limits().Machines > 0)
@@ -46,7 +47,7 @@ func (a allowances) admit(ctx context.Context, rental model.Rental, record func(
 
 // refreshOthers finds the machines that have stopped themselves while nobody watched.
 func (a allowances) refreshOthers(ctx context.Context) {
-	open, _ := a.env.Ledger.Recent(0) // without them the refusal stands
+	open, _ := a.env.Ledger.Recent(0) // if the ledger cannot be read, the run is still refused
 	for _, other := range open {
 		if other.ID != a.run.ID && other.Pool.MayBill() {
 			Refresh(ctx, a.env, &other)
@@ -128,7 +129,7 @@ func (r *rented) allowanceReview() allowanceReview {
 	return allowanceReview{allowances{r.h.session, r.rental.Market.Traits().Currency}, r}
 }
 
-// beforeAgent takes the allowance that is due now. Nothing has been told to the machine yet.
+// beforeAgent updates the allowance before the agent is started, when there is nobody on the machine to tell.
 func (r allowanceReview) beforeAgent(ctx context.Context) {
 	if r.applies() && r.rented.h.lease.Boot == "" {
 		r.adjust(ctx, func(model.Allowance) error { return nil })
@@ -156,7 +157,7 @@ func (r allowanceReview) whileRunning(ctx context.Context, client agent.Client) 
 		return client.SetLimits(ctx, meter.Of(l))
 	}
 	change := r.adjust(ctx, tell)
-	if change > 0 || change < 0 && !l.SelfStopping { // behind an agent, a timer that is late does no harm
+	if change > 0 || change < 0 && !l.SelfStopping { // after a cut, a timer that is too late does no harm if the agent stops the machine first
 		r.rented.rental.Timer().Follow(ctx)
 	}
 	if change > 0 || !r.rented.limitsTold {
@@ -191,7 +192,7 @@ func (r allowanceReview) adjust(ctx context.Context, tell func(model.Allowance) 
 	case before.Reason != nil:
 		offer.Left = offer.Share
 	}
-	_ = unlock() // to give back needs no lock, and the machine may be slow
+	_ = unlock() // giving money back needs no lock, and telling the machine may be slow
 	if tell(r.allowanceOf(offer)) != nil {
 		return 0
 	}

@@ -163,7 +163,7 @@ func Resume(ctx context.Context, env *engine.Env, ref string, detach bool) (int,
 	}
 	s.run.Job.Detach, s.hunter.Unattended = detach, env.Unattended
 	s.log.Notice(msg.Resuming.With("run", s.run.Name))
-	if s.run.Pool.Order != nil { // the process that learned of them may have died before it could say so
+	if s.run.Pool.Order != nil { // the process that found doubtful instances may have died before it told the user
 		s.hunter.Orders().ReportDoubts()
 	}
 	return s.drive(ctx), nil

@@ -21,7 +21,7 @@ import (
 // Only the winner is told to go.
 type contest struct{ s *supervisor }
 
-// eligible returns who may compete. A run stays where its only checkpoints are.
+// eligible returns the places that may compete, and whether the markets may. A run stays at the place that has its only checkpoints.
 func (c contest) eligible() (places []*queue.Place, withMarket bool) {
 	s := c.s
 	if place := s.places.Committed(); place != nil {
@@ -102,8 +102,8 @@ func (c contest) rules(sole, withMarket bool) (queue.Rules, error) {
 	return rules, err
 }
 
-// race returns the first finish that decides anything, once all competitors have stood down.
-// One without place, find or error means that the eligible places have changed.
+// race runs the competitors, and returns the first result that decides anything once the others have been cancelled.
+// A result without place, find or error means that the eligible places have changed.
 func (c contest) race(parent context.Context, places []*queue.Place, withMarket bool, rules queue.Rules) finish {
 	ctx, cancel := context.WithCancel(parent)
 	var running sync.WaitGroup
@@ -148,7 +148,8 @@ func (c contest) competitors(places []*queue.Place, withMarket bool, rules queue
 			return finish{place: place, verified: verified, err: err}
 		})
 	}
-	// A ticket that was told to go may have begun long ago. Its place minds the deadline once it knows.
+	// The timeout does not apply to a ticket that was told to go, whose job may have begun long ago.
+	// Its place applies the deadline if the job has not.
 	if !rules.Deadline.IsZero() && s.places.Committed() == nil {
 		all = append(all, func(ctx context.Context) finish {
 			return finish{err: cmp.Or[error](c.sleepUntil(ctx, rules.Deadline), cmp.Or(scope.Why, msg.TimedOut.With()))}

@@ -13,7 +13,7 @@ import (
 // maxSpotTries in a row that end with no checkpoint show that spot does not last long enough for this job.
 const maxSpotTries = 3
 
-// policy puts a run with a deadline to the planner, and words the answer. Steering acts on it.
+// policy asks the planner what a run with a deadline should be on, and gives the reason as a message. [steering] acts on the answer.
 type policy struct {
 	*session
 	hunter  *market.Hunter
@@ -39,8 +39,8 @@ func (p *policy) interval() time.Duration {
 	return min(max(p.run.Job.FirstChangeover()/4, time.Second), time.Minute)
 }
 
-// changeover is what a change of machine costs: the slowest start so far, the work between two checkpoints, and the old machine's end.
-// The default gives way to that once it is measured. The user's figure is only ever raised.
+// changeover returns the time that a change of machine costs: the slowest start so far, the work between two checkpoints, and stopping the old machine.
+// A measured time replaces the default, but can only raise a figure that the user gave.
 func (p *policy) changeover() time.Duration {
 	var startup, between time.Duration
 	for _, a := range p.run.Attempts {
@@ -59,7 +59,7 @@ func (p *policy) changeover() time.Duration {
 // leavingTime is about what it takes to be rid of a machine.
 func (p *policy) leavingTime() time.Duration { return p.interval() + p.work.SaveTime(0) }
 
-// learn notes whether spot can be had now. Of a long time without a poll, nothing is assumed.
+// learn records whether spot can be had now. A long gap since the last poll counts only in part, because nobody saw the market then.
 func (p *policy) learn(available bool) {
 	now, plan := p.env.Now(), &p.run.Pool.Plan
 	if !plan.SeenAt.IsZero() {
@@ -89,7 +89,8 @@ func (p *policy) situation() bidding.Situation {
 	return s
 }
 
-// decide asks the policy, unless the run is outside its model.
+// decide asks the planner, except where its assumptions do not hold: there is no spot, the job has
+// overrun its estimate, or spot keeps being lost before a checkpoint.
 func (p *policy) decide(s bidding.Situation) (event.Choice, *msg.Message) {
 	switch {
 	case !p.hunter.MaySpot():

@@ -85,7 +85,7 @@ func (r *rented) decideFate(ctx context.Context, off bool) *msg.Message {
 	}
 	h.log.MoveLease(model.Stopping)
 	if !off && r.wouldErase(ctx) != "" {
-		return nil // the stop says why it is kept
+		return nil // the stop step will retain the machine, and say why
 	}
 	left := !off && r.leaveIfInUse(ctx)
 	if left {
@@ -158,7 +158,7 @@ func (r *rented) holdDespiteFailure(ctx context.Context) bool {
 	return true
 }
 
-// leaveBilling gives a stop up, and says so unless this process is ending.
+// leaveBilling gives up trying to stop the machine, and warns that it may still bill, unless this process is ending.
 func (r *rented) leaveBilling(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -167,7 +167,8 @@ func (r *rented) leaveBilling(ctx context.Context, cause error) error {
 	return step.Detach{Status: msg.StatusFailed}
 }
 
-// fence bars a lost machine from saving checkpoints, should it ever run again. The stop that follows is the first line of defence.
+// fence marks the attempt as lost in the store, so that its machine saves no checkpoints if it ever runs again.
+// This backs up the stop that follows.
 func (r *rented) fence(ctx context.Context) {
 	h := r.h
 	if notes := h.work.Store.Notes(h.attempt); notes != nil {
@@ -275,8 +276,8 @@ func (r *rented) cleanUp(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// cleanupLeft reports whether the latest lease, which is closed, has left the market's timer set, and its key in the store.
-// An agent that has seen its job end has taken the secrets off the disk itself.
+// cleanupLeft reports whether the latest lease, which is closed, has left the market's timer set, and whether it has left its key in the store.
+// The key does not count once the job has ended, because the agent has then removed the secrets from the disk.
 func cleanupLeft(s *session) (timer, key bool) {
 	l, a := s.run.Pool.Lease(), s.run.Attempt()
 	if l == nil || !l.CleanupDue {

@@ -49,7 +49,7 @@ func (d disks) mayDelete(ctx context.Context, instance string, why grounds) (ok 
 	switch {
 	case why == forced:
 		return true, obstacle
-	case a == nil: // an order of this run made it, too late to be used
+	case a == nil: // the instance has had no attempt: an order of this run made it too late to be used
 		if why == neverUsed {
 			return true, obstacle
 		}
@@ -60,7 +60,7 @@ func (d disks) mayDelete(ctx context.Context, instance string, why grounds) (ok 
 	// A job that went wrong may have left its log, or its only work, under a name that nobody declared.
 	case why == thenRelease && a.Result != nil && !a.Result.KnownToHaveSucceeded():
 		return false, obstacle
-	// So may a job that has left no checkpoint.
+	// A job without a checkpoint folder may also have left its only work anywhere on the disk.
 	case why == preempted && checkpoint == "":
 		return false, obstacle
 	case (why == preempted || why == thenRelease) && checkpoint != "" && !d.checkpointIsSafe(ctx):
@@ -107,7 +107,8 @@ func (d disks) unverified(ctx context.Context, instance string, why grounds) str
 	if a == nil {
 		return ""
 	}
-	if trials := d.run.Job.Trials; trials != nil { // those that have been settled are runs with paths of their own
+	// Only a holder's unsettled trials count here, because each settled one is a run with paths of its own.
+	if trials := d.run.Job.Trials; trials != nil {
 		unsettled, err := d.env.Ledger.Sweeps().HasTrialsOn(d.run)
 		if (unsettled || err != nil) && (trials.Output != "" || why != stopErasesIt) {
 			return protocol.TrialsDir

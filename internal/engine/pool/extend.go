@@ -149,7 +149,8 @@ func (s *supervisor) raiseLimits(ctx context.Context, extension job.Extension) e
 	return s.log.Save()
 }
 
-// tellOfExtension does nothing where no agent has been started yet, since that will be given the limits as they are then.
+// tellOfExtension sends the raised limits to the agent.
+// If no agent has been started yet it does nothing, because an agent is given the current limits when it starts.
 func (s *supervisor) tellOfExtension(ctx context.Context, extension job.Extension) error {
 	const timeout = 80 * time.Second
 	l, meter := s.run.Live(), s.accounts.Meter()

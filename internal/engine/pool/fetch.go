@@ -56,7 +56,8 @@ func Fetch(ctx context.Context, env *engine.Env, request FetchRequest) (int, err
 	return 0, cmp.Or(err, afterFetch(ctx, env, known.ID, trip.Output))
 }
 
-// afterFetch lets a run end that was waiting for nothing but a fetch of that path. What is still missing, its delivery brings or reports.
+// afterFetch finishes a run that stayed open only because that path had not been fetched.
+// Its delivery step brings home, or reports, whatever else is missing.
 func afterFetch(ctx context.Context, env *engine.Env, id, path string) error {
 	lock, _ := env.Ledger.Files().TryLock(id) // without it, another process drives the run
 	if lock == nil {
@@ -101,8 +102,8 @@ func hasEnded(run *model.State) bool {
 	return !slices.Contains([]event.Ending{event.TimeLimit, event.Terminated, event.Moved}, run.Attempt().Result.Ending)
 }
 
-// markCollected notes that a path has come home, if its fetch came after the job's end and shows that. failure is how the fetch ended.
-// A job that failed may well have written nothing. Any other may have put its results somewhere else on the disk.
+// markCollected records that a path has been brought home, if the job had ended and the fetch missed nothing. failure is the fetch's error.
+// An empty path counts as collected only for a job that failed: one that succeeded may have put its results elsewhere on the disk.
 func markCollected(env *engine.Env, run, path string, failure error) {
 	amend(env, run, func(state *model.State) {
 		a := state.LastWorked()
@@ -160,7 +161,7 @@ func (f fetcher) reachable() *model.Attempt {
 	return nil
 }
 
-// trip is the job that fetches from the run's last machine.
+// trip returns the job that starts the run's last machine in order to fetch from it.
 func (f fetcher) trip(request FetchRequest) (job.Job, error) {
 	own, checkpoints := &f.run.Job, attempt.CheckpointPath(f.run)
 	base := cmp.Or(own.Workdir, own.Cwd)
@@ -169,7 +170,7 @@ func (f fetcher) trip(request FetchRequest) (job.Job, error) {
 	j.OutputTo = cmp.Or(request.To, job.LandingPlace(base, j.Output))
 	if request.Path+own.Output+own.Checkpoint == "" {
 		j.Output = ""
-		if f.worked == nil || !f.worked.LogCut { // a log that is cut is worth the trip
+		if f.worked == nil || !f.worked.LogCut { // with no path to fetch, start the machine only to get the missing end of the log
 			return j, msg.NothingToFetch.With("run", f.run.Name)
 		}
 	}
@@ -191,7 +192,8 @@ func (f fetcher) trip(request FetchRequest) (job.Job, error) {
 	return j, nil
 }
 
-// fromStore reports whether the store has served. What it has from before the job's last save does only if there is no disk to ask.
+// fromStore restores the results from the store, and reports whether that completes the fetch.
+// A copy from before the job's last save is used only if there is no disk to read instead.
 func (f fetcher) fromStore(ctx context.Context, trip *job.Job, hasDisk bool) (done bool, err error) {
 	found, err := f.work.Results.FindStored(ctx, trip.Output)
 	live := f.run.Live()

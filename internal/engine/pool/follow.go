@@ -76,7 +76,7 @@ func (f *following) relay(ctx context.Context, client agent.Client) error {
 	handled, backlog := time.Now(), false
 	return step.Follow(ctx, client, f.feed.Offsets, func(update protocol.Update) (bool, error) {
 		began := time.Now()
-		// After a stall at this end, what comes at once is old news.
+		// If this process has stalled, the updates that then arrive without a pause are a backlog, and say nothing of the present.
 		backlog = backlog && began.Sub(handled) < time.Second
 		alive := f.take(ctx, client, update, backlog)
 		handled, backlog = time.Now(), backlog || time.Since(began) > protocol.LeaseTime/2
@@ -111,7 +111,7 @@ func agentDied(update protocol.Update) error {
 
 // agentGoneFrom deals with a rental whose agent no longer runs.
 func agentGoneFrom(ctx context.Context, watch *market.Watch, feed *attempt.Feed, gone error) error {
-	// A machine that is going down takes the agent first.
+	// Ask the market first: when a machine goes down, its agent is the first thing to die.
 	if err := watch.Observe(ctx); step.Permanent(err) {
 		return err
 	}

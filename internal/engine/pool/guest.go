@@ -53,7 +53,7 @@ func (g guest) deliver(ctx context.Context) error {
 // leave ends a guest that is given up before its job has ended.
 func (g guest) leave(ctx context.Context) error {
 	h := g.h
-	// Best effort: a runner that does not hear of it tires of waiting for its files.
+	// Best effort: if the runner does not get this, it times out waiting for its files.
 	if client, connected := h.keeper.Client(); connected {
 		_, _ = client.TakeOver(ctx, h.attempt.Number)
 		_ = client.Ask(ctx, protocol.Stop)

@@ -81,7 +81,7 @@ func (s *session) attend(ctx context.Context, post Post, client agent.Client) (s
 	}
 }
 
-// whileNeeded makes a step towards a machine end the run, once the workload has no more use for one.
+// whileNeeded wraps a step that gets a machine, so that it stops the run once the workload no longer needs one.
 func (s *supervisor) whileNeeded(next stepFunc) stepFunc {
 	run := s.run
 	if run.Outcome != nil || run.StopRequested || run.Live() != nil && !run.BeforeJob() {
@@ -97,7 +97,8 @@ func (s *supervisor) whileNeeded(next stepFunc) stepFunc {
 	}
 }
 
-// hasHadItsMachine reports whether the run is a holder whose machine or ticket has ended under its trials.
+// hasHadItsMachine reports whether the run is a sweep's holder that was told to go on a machine or a ticket before.
+// A holder never gets a second one.
 func (s *supervisor) hasHadItsMachine() bool {
 	wasToldToGo := slices.ContainsFunc(s.run.Attempts, func(a *model.Attempt) bool { return a.Go }) ||
 		slices.ContainsFunc(s.places.All, func(p *queue.Place) bool { return p.Ticket != nil && p.Ticket.Go })

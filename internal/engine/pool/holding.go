@@ -71,8 +71,8 @@ func (h *holding) collect(ctx context.Context) (undelivered *msg.Message) {
 	return undelivered
 }
 
-// takeOver tells the agent that the chat and the bill are seen to. It reports whether telling the chat falls
-// to this process, and whether the machine was found off. An agent that does not hear of it sees to both itself.
+// takeOver tells the agent that this process will tell the chat and end the bill. If the agent does not get that, it does both itself.
+// It reports whether this process is to tell the chat, and whether the machine was found off.
 func (h *holding) takeOver(ctx context.Context) (tell, off bool) {
 	var first bool
 	err := h.keeper.Call(ctx, 10*time.Second, func(client agent.Client) (err error) {

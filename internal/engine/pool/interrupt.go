@@ -125,7 +125,7 @@ func (s *supervisor) mayLeaveNow() bool {
 	return s.leaving && run.Outcome == nil && !run.StopRequested && (run.Live() == nil || run.At(model.Running))
 }
 
-// leave leaves a job to its agent, or pauses a hunt.
+// leave detaches from a job, which its agent carries on, or pauses a hunt.
 func (s *supervisor) leave(ctx context.Context) error {
 	if s.run.Live() != nil || s.places.Committed() != nil {
 		return s.detach(ctx, 0)

@@ -151,7 +151,7 @@ func (v inventory) named(ctx context.Context) ([]Held, error) {
 	return all, nil
 }
 
-// rental describes a machine. Its state is HeldNone if it is gone, or if no run holds it and it is not wanted even so.
+// rental describes a machine. Its state is HeldNone if it is gone, or if no run holds it and evenIfLeft is not set.
 func (v inventory) rental(ctx context.Context, machine model.Machine, evenIfLeft bool) (Held, error) {
 	runs, err := v.env.Ledger.RunsOn(machine.Instance)
 	if err != nil {
@@ -217,7 +217,7 @@ func (v inventory) describeLeft(ctx context.Context, h *Held, runs []model.State
 	at := slices.IndexFunc(listed.instances, func(instance provider.Claim) bool { return instance.ID == h.Instance })
 	if at >= 0 {
 		h.describeListed(listed.instances[at], listed.account.Provider.Traits().DiskLasts)
-	} else if h.record.Identity == listed.account.Limiter.Account { // to another account's token, every machine seems gone
+	} else if h.record.Identity == listed.account.Limiter.Account { // a missing instance is gone only if the listing is of the same account
 		*h = Held{State: HeldNone}
 	}
 }

@@ -67,7 +67,7 @@ func Leftovers(ctx context.Context, env *engine.Env, runs []model.State, uncheck
 // mayHaveLeft lists the accounts where a run may have left something.
 func mayHaveLeft(run *model.State) (accounts []string) {
 	pool := &run.Pool
-	if pool.Order != nil && pool.Order.Number > len(pool.Leases) { // some order came to nothing, as far as is known
+	if pool.Order != nil && pool.Order.Number > len(pool.Leases) { // there were more orders than leases, so one may have left an instance unnoticed
 		return pool.Markets
 	}
 	for _, l := range pool.Leases {

@@ -61,8 +61,8 @@ func (l *lineage) check(ctx context.Context) error {
 	return err
 }
 
-// followSchedule says for a schedule what the user would be asked. Its --from and --fresh are for its first run,
-// except that one without --until may always start afresh.
+// followSchedule chooses between starting afresh and carrying on for a schedule's later runs, where there is nobody to ask.
+// The schedule's own --from and --fresh apply only to its first run, except that --fresh always applies without --until.
 func (l *lineage) followSchedule(previous *model.State) {
 	j := &l.run.Job
 	if previous == nil || j.Firing.Schedule == "" || !j.Firing.SameSchedule(previous.Job.Firing) {
@@ -71,7 +71,7 @@ func (l *lineage) followSchedule(previous *model.State) {
 	unseen := previous.EndedBy(model.Unseen)
 	j.Fresh = j.Checkpoint == "" || previous.Outcome.Succeeded() || previous.Job.Fingerprint() != j.Fingerprint() || j.Until == "" && (j.Fresh || unseen)
 	j.From = ""
-	if unseen && !j.Fresh && j.Store == "" { // had it finished, its last checkpoint would tell the job so
+	if unseen && !j.Fresh && j.Store == "" { // carrying on is safe: if the job had finished, its last checkpoint tells it so
 		j.From = previous.ID
 	}
 }
@@ -129,7 +129,8 @@ func (l *lineage) followCheckpoints(previous *model.State) {
 		return
 	}
 	if before := previous.Resume; run.Job.From == "" && (before.Fresh || before.FromName != "") {
-		// That run turned away from the name's older checkpoints, and may have saved none of its own.
+		// The previous run had --fresh or --from, and may have saved nothing.
+		// Keep its choice, or the name's older checkpoints would be resumed.
 		run.Resume = inputs.Resume{Fresh: before.Fresh, FromName: before.FromName, FromRun: before.FromRun, Unless: append(before.Unless, previous.ID)}
 	}
 	run.Resume.Expected = previous.Job.Store != "" && (previous.Resume.Expected || !worked.LastCheckpoint.IsZero())
@@ -146,7 +147,7 @@ func (l *lineage) stayOnDisk(held *model.Lease, dir string) {
 	j := &l.run.Job
 	l.run.Resume.Expected, l.sameDisk = true, held
 	j.RemoteDir = cmp.Or(j.RemoteDir, dir)
-	if m := l.accounts.Named(held.Account); m != nil && j.Firing.Schedule != "" { // nobody is there to add --instance
+	if m := l.accounts.Named(held.Account); m != nil && j.Firing.Schedule != "" { // a schedule has no user to add --instance, so it is added here
 		j.Instances, l.run.Pool.SharedAccounts, l.places.All = []string{held.Instance}, nil, nil
 		l.accounts.Keep(m)
 	}

@@ -60,7 +60,7 @@ func (n namesakes) retireReplaced(ctx context.Context) {
 	if worked == nil || !worked.Disposable() || n.run.StopRequested || n.run.Job.Trials != nil { // a sweep's machines stand beside each other
 		return
 	}
-	toldOfOne := worked.Reused // it has replaced nothing, and the run that did has told
+	toldOfOne := worked.Reused // a run that reused a machine has replaced none, and the user was told of the disk before
 	for _, machine := range n.stopped() {
 		switch {
 		case machine.Instance == worked.Instance:

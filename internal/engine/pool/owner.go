@@ -41,7 +41,7 @@ func (o owner) NeverUsed(instance string) bool {
 	if r := o.s.rented(); r != nil {
 		d.rental = r.rental
 	}
-	ok, _ := d.mayDelete(context.Background(), instance, neverUsed) // on those grounds it asks no store
+	ok, _ := d.mayDelete(context.Background(), instance, neverUsed) // for neverUsed no store is asked, so no context is needed
 	return ok
 }
 

@@ -37,9 +37,9 @@ const (
 	jobEnded
 	// jobSucceededUnseen: only its last checkpoint says so.
 	jobSucceededUnseen
-	// jobCutOff is known not to have ended.
+	// jobCutOff: the job is known not to have ended.
 	jobCutOff
-	// endUnknown may have ended, and spotEndUnknown too, but its machine may still wake and say so.
+	// endUnknown: the job may have ended. spotEndUnknown is the same for a spot machine, which may still wake and tell.
 	endUnknown
 	spotEndUnknown
 )
@@ -52,7 +52,7 @@ type evidence struct {
 	rebooted, spot  bool
 }
 
-// finding never takes a job for cut off without proof, because to run a finished job again would be wrong.
+// finding concludes that a job was cut off only if there is proof, because a finished job must not be run again.
 func (e evidence) finding() finding {
 	switch {
 	case e.moved:
@@ -85,7 +85,7 @@ func (p postMortem) examine(ctx context.Context, instance provider.Claim) (findi
 		return nothingOpen, ctx.Err()
 	}
 	p.watch.MarkOff(instance, p.lastAlive(trace), p.attached())
-	l.OffSince = clock.Later(l.OffSince, p.contact.Heard) // an agent that began after a limit cannot have kept it
+	l.OffSince = clock.Later(l.OffSince, p.contact.Heard) // the machine was on when its agent was last heard, even if that was past a limit
 	attempt.NoteLogCut(a)
 	if result := cmp.Or(trace.Result, a.Exit); a.Result == nil && result != nil {
 		p.recordEnd(ctx, result)
@@ -111,7 +111,7 @@ func (p postMortem) concludeEnded(ctx context.Context, instance provider.Claim, 
 	l := p.watch.Lease
 	diskIsGone := l.Erases || instance.ID == "" && !l.Rebooted
 	switch lost := outcome.Succeeded() && diskIsGone && !p.outputIsElsewhere(ctx); {
-	case ctx.Err() != nil: // the store may not have been heard
+	case ctx.Err() != nil: // the store may not have been asked, so conclude nothing
 	case lost:
 		p.log.Conclude(model.Outcome{Status: msg.StatusFailed, Reason: msg.GoneUnseen.With("instance", l.Instance), Cause: model.DiskDeleted})
 		p.log.Emit(&event.Error{Message: msg.ResultsGone.With("path", p.run.Job.Output, "instance", l.Instance)})
@@ -130,7 +130,7 @@ func (p postMortem) outputIsElsewhere(ctx context.Context) bool {
 	return found.Complete
 }
 
-// lastAlive is the latest that the machine can have been on, or zero if the store does not tell.
+// lastAlive returns the latest time at which the machine can still have been on, or zero if the store does not tell.
 func (p postMortem) lastAlive(trace attempt.Trace) time.Time {
 	outlivesAgent := trace.Result != nil && (!trace.Result.HoldUntil.IsZero() || p.keepsAfterJob() || !p.watch.Lease.SelfStopping)
 	switch {
@@ -162,7 +162,7 @@ func (p postMortem) recordEnd(ctx context.Context, result *event.Finished) {
 	p.checkpointIsSafe(ctx) // this notes when the last one was saved
 	e := p.log.Stamp(result)
 	p.log.Commit(e)
-	// An agent that was cut off has told nobody, and one that had a process attached has left the telling to that.
+	// The agent has not told the chat if it was cut off during its last save, or if this process was attached.
 	cutDuringSave := msg.CutBeforeSaved.Is(result.Problem)
 	if p.attached() || cutDuringSave {
 		p.log.Tell(e, costSoFar(p.session))
@@ -171,7 +171,7 @@ func (p postMortem) recordEnd(ctx context.Context, result *event.Finished) {
 	case run.Job.Output == "":
 	case p.collect(ctx):
 		run.Collected = []string{run.Job.Output}
-	case !cutDuringSave: // that problem says how to fetch
+	case !cutDuringSave: // the message about a save that was cut already says how to fetch
 		p.log.Warn(msg.ResultsUncollected.With("run", run.ID, "instance", l.Instance))
 	}
 	if run.Job.Then == job.Release {

@@ -30,7 +30,7 @@ func (q queuedWork) Batch(sharedAccount account.SharedAccount, scheduler provide
 }
 
 func (q queuedWork) CheckRoom(ctx context.Context, sharedAccount account.SharedAccount, client agent.Client) error {
-	const worthAsking = 16 << 20      // less is found out soon enough by sending it
+	const worthAsking = 16 << 20      // a smaller upload takes little longer than asking for the free space
 	size := q.s.work.Uploads.NewBytes // the rest may be there already
 	if sharedAccount.Host == "" || size < worthAsking || q.s.run.Job.RemoteDir != "" {
 		return nil

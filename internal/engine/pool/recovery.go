@@ -85,7 +85,8 @@ func (r recovery) judge(ctx context.Context, instance provider.Claim, witnessed 
 		return nil
 	case instance.ID == "":
 	case l.Discounted && instance.State == provider.Stopped && !suspect:
-		// Its renter can only delete such a machine, so the market has stopped it, unless the job did so by means that preflight missed.
+		// A renter cannot stop such a machine, only delete it.
+		// So the market has stopped it, unless the job shut it down in a way that preflight missed.
 		r.lose(ctx, msg.Reclaimed.With("instance", l.Instance), false)
 		return nil
 	case l.Spot() && (witnessed || !suspect):
@@ -131,9 +132,9 @@ func (r recovery) backOn() {
 	r.log.Commit()
 }
 
-// judgeStoppedBid tells a spot machine whose host went to an on-demand renter from one that was switched off.
-// Both are listed alike, but only the second leaves its cards on offer. Offers may lag, so one poll proves nothing.
-// proves is set if a host that is taken now shows that this is why the machine went off.
+// judgeStoppedBid finds out whether a stopped spot machine lost its host to an on-demand renter, or was switched off.
+// Both are listed alike, but only the second leaves its cards on offer. Offers may lag, so it polls several times.
+// proves is set if finding the host taken now is proof that this is why the machine went off.
 func (r recovery) judgeStoppedBid(ctx context.Context, instance provider.Claim, proves bool) error {
 	const pollsNeeded, maxPolls, between = 2, 6, 15 * time.Second
 	for polls, taken := 1, 0; ; polls++ {
@@ -242,7 +243,7 @@ func (r recovery) lose(ctx context.Context, reason *msg.Message, proven bool) {
 	defer r.decideLostDisk(ctx) // its questions to the store must not hold up the news
 	sup.hunter.StartOver()
 	if r.run.Job.HasDeadline() && l.Preemptible() {
-		sup.steering.learn(false) // its spell is over, even if another host has spot at once
+		sup.steering.learn(false) // count spot as unavailable from now, even if another host has some at once
 	}
 
 	losses := fruitlessLosses(r.run, l.Preemptible())

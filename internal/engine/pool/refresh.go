@@ -269,7 +269,7 @@ func (r *refresher) refreshTicket(ctx context.Context) error {
 	return err
 }
 
-// noteGo records that a ticket which was told to go before it had cards needs nothing more.
+// noteGo marks the attempt as running, for a ticket that was told to go before it had cards and so begins by itself.
 func (r *refresher) noteGo(ctx context.Context) error {
 	if !r.run.Job.HasWork() {
 		return leaveCardsHeld(ctx, r.session)

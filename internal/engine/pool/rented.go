@@ -26,7 +26,8 @@ type rented struct {
 	askedGuard bool
 	// facts are set if they came with the connection.
 	facts *protocol.Facts
-	// reviewedAt, which is monotonic, is when the allowance last was. limitsTold is set once the agent is known to have it.
+	// reviewedAt is when the allowance was last reviewed, by the monotonic clock.
+	// limitsTold is set once the agent is known to have the allowance.
 	reviewedAt time.Time
 	limitsTold bool
 }
@@ -51,7 +52,7 @@ func (r *rented) adopt(warm *market.Warm) {
 
 func (r *rented) hello(ctx context.Context, client agent.Client) (protocol.Facts, error) {
 	if known := r.facts; known != nil {
-		r.facts = nil // a new connection asks again
+		r.facts = nil // the facts are used once, so that a new connection asks again
 		return *known, nil
 	}
 	return client.Hello(ctx, r.rental.DataDir())
@@ -130,7 +131,7 @@ func (r *rented) startAgent(ctx context.Context) error {
 		h.log.MoveAttempt(model.Staging)
 	}
 	h.log.Commit()
-	// Where no machine of the market can stop itself, that was said at the start.
+	// If none of this market's machines can stop itself, the user was warned at the start of the run.
 	if !h.lease.SelfStopping && !h.keepsAfterJob() && r.rental.Market.StopsItself() {
 		h.log.Warn(msg.CannotSelfStop.With("instance", h.lease.Instance, "run", h.run.Name))
 	}
@@ -219,7 +220,8 @@ func (r *rented) onEvent(e event.Event) {
 	case *event.Rejected:
 		h.lease.Delete = h.accounts.Owner.NeverUsed(h.lease.Instance)
 	case *event.Started:
-		if h.attempt.Startup == 0 && h.contact.Ordered { // without that, the machine may have waited for snipe
+		// Measure only if this process ordered the machine, or the time would include waiting for snipe.
+		if h.attempt.Startup == 0 && h.contact.Ordered {
 			h.attempt.Startup = max(r.rental.Market.Clock.Local(e.Time).Sub(h.lease.Began), 0)
 		}
 	}

@@ -23,7 +23,7 @@ type retrieval struct {
 
 func (r retrieval) run(ctx context.Context) error {
 	h, j := r.h, &r.h.run.Job
-	if h.lease.SelfStopping { // the timer could then only cut a long download short
+	if h.lease.SelfStopping { // the agent ends the bill, so the timer could only cut a long download short
 		r.rental.Timer().Clear(ctx)
 	}
 	amend(h.env, j.Fetches, func(fetched *model.State) { r.catchUp(ctx, fetched) })
@@ -34,7 +34,7 @@ func (r retrieval) run(ctx context.Context) error {
 	if err := cmp.Or(r.bring(ctx, j.Output, j.OutputTo), r.bring(ctx, j.Rescue, j.RescueTo)); err != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
-	// Best effort: a runner that does not hear of it counts as a use of the machine for a few minutes more.
+	// Best effort: if the runner does not get this, it counts as using the machine for a few minutes more.
 	if client, connected := h.keeper.Client(); connected {
 		_ = client.Ask(ctx, protocol.Stop)
 	}

@@ -36,7 +36,7 @@ func huntEnds(run *model.State, began time.Time) (at time.Time, why *msg.Message
 		if j.Timeout > 0 {
 			at = began.Add(j.Timeout)
 		}
-	// A run with a deadline waits by choice, so only a search for on-demand can be in vain.
+	// A run with a deadline may wait for spot on purpose, so --timeout applies only while it looks for on-demand.
 	case j.Timeout > 0 && plan.Choice == event.OnDemand:
 		at = clock.Later(began, plan.Since).Add(j.Timeout)
 	}

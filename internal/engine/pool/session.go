@@ -179,7 +179,8 @@ func purposeOf(j *job.Job) market.Purpose {
 func (s *session) openChat() (err error) {
 	s.channels, err = s.config.Channels(s.run.Job.Notify)
 	told := s.channels
-	if s.run.Job.InSweep.ID != "" { // the sweep tells of its own start and end, and a machine that is left alone of its own end
+	// The sweep tells the chat of its own start and end, so its runs tell only of trouble, or of an end that nobody watched.
+	if s.run.Job.InSweep.ID != "" {
 		told = chat.Only(s.channels, "billing", "error", "lost", "warning")
 		s.channels = chat.Only(s.channels, "billing", "error", "lost", "warning", "notice", "gave_up", "finished", "report")
 	}
@@ -234,7 +235,7 @@ func (s *session) keepsAfterJob() bool {
 	result := s.run.Attempt().Result
 	limited := result != nil && result.Limit != nil
 	l, then := s.run.Live(), s.run.Job.Then
-	kept := then == job.Keep || then == job.Hold && !l.SelfStopping // nothing there could hold the idle rule
+	kept := then == job.Keep || then == job.Hold && !l.SelfStopping // a machine that cannot stop itself cannot apply the idle rule, so it stays on
 	return !l.MayStop() || kept && !s.run.StopRequested && !limited
 }
 
@@ -246,7 +247,8 @@ func (s *session) hasOutputToFetch() bool {
 	output, place := s.run.Job.Output, s.places.Of(s.run.Live())
 	elsewhere := place == nil || place.Host != ""
 	a := s.run.Attempt()
-	mayHaveWritten := a.Result.Ending != event.NotStarted && (a.JobStarted || s.run.Job.Machine == "") // what a named machine had before is another run's
+	// If the job never started on a named machine, what is at that path is another run's.
+	mayHaveWritten := a.Result.Ending != event.NotStarted && (a.JobStarted || s.run.Job.Machine == "")
 	return output != "" && mayHaveWritten && elsewhere && !attempt.Collected(s.run, output)
 }
 

@@ -74,7 +74,8 @@ func (t setupTest) jobOn(instance string) job.Job {
 	return j
 }
 
-// judge lets the hunt begin unless the setup is at fault, or the instance is not known to be as it was.
+// judge returns an error if the setup failed by its own fault, or if the instance is not known to be stopped again.
+// Otherwise the hunt may begin.
 func (t setupTest) judge(test *model.State, instance string) error {
 	var result *event.Finished
 	if a := test.Attempt(); a != nil {

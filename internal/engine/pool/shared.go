@@ -37,7 +37,7 @@ func (s *shared) next() stepFunc {
 	case run.At(model.Ended):
 		return s.deliver
 	case run.At(model.Running) && !s.h.attempt.JobStarted && !run.StopRequested && !s.turn.ToldGo():
-		return s.sayGo // the go is written down before it is sent, so an earlier process may have died between the two
+		return s.sayGo // the go is recorded before it is sent, and an earlier process may have died in between
 	}
 	return s.sup.follow
 }

@@ -57,7 +57,7 @@ func (r *rented) shouldAskGuard() bool {
 	hasGuard := l.Boot != "" && !l.Off() && !silent
 	// The pool goes on with another machine, and must not pay for two.
 	givenUp := l.Rejected || l.Lost || h.run.Outcome == nil
-	// Ctrl-C before the job calls that job off. It says nothing of a machine that was on before.
+	// Ctrl-C before the job begins only calls the job off. It is no request to stop a machine that was on before.
 	usersWord := h.run.StopRequested && (!h.interruptedBeforeJob || l.StartedByUs())
 	limitNeedsUs := !l.SelfStopping && h.accounts.Meter().Of(l).First().Reason != nil
 	return !r.askedGuard && l.MayStop() && hasGuard && !givenUp && !usersWord && !limitNeedsUs

@@ -56,7 +56,7 @@ func (s *steering) hunt(ctx context.Context) error {
 		if done, err := s.takeOnDemand(ctx); done || err != nil {
 			return err
 		}
-		if found { // any machine is better than none
+		if found { // on-demand is sold out, so take spot rather than nothing
 			s.log.Notice(msg.SpotInstead.With())
 			return s.takeSpot(ctx, spot)
 		}
@@ -87,7 +87,7 @@ func (s *steering) takeOnDemand(ctx context.Context) (bool, error) {
 	if found {
 		err = s.take(ctx, find)
 	}
-	onlyAPoll := find.Blind && pool.MayOrder() // where only an order tells the stock, and it was refused
+	onlyAPoll := find.Blind && pool.MayOrder() // where only an order reveals the stock, a refused order is just an empty poll
 	if err != nil || found && !onlyAPoll {
 		return found, err
 	}
@@ -119,7 +119,7 @@ func (s *steering) take(ctx context.Context, find hunt.Find) error {
 	if pool.Live() == nil { // the race was lost
 		return clock.Sleep(ctx, s.accounts.Named(find.Watch.Account.Name).PollInterval())
 	}
-	if !pool.Live().Preemptible() { // the next time that on-demand is sold out is news again
+	if !pool.Live().Preemptible() { // warn again the next time that on-demand is sold out
 		pool.Plan.Told = slices.DeleteFunc(pool.Plan.Told, func(code string) bool { return msg.OnDemandSoldOut.Is(&msg.Message{Code: code}) })
 	}
 	return nil
@@ -134,7 +134,8 @@ func (s *steering) pollOnDemand(ctx context.Context, shown bool) (hunt.Find, boo
 	return find, found, err
 }
 
-// pollSpot polls for spot, and learns from what it sees. An offer that is no cheaper than on-demand is found, but is not what the policy means.
+// pollSpot polls for spot, and records for the planner whether it is available.
+// An offer that is no cheaper than on-demand is returned, but recorded as unavailable.
 func (s *steering) pollSpot(ctx context.Context, timeout time.Duration) (find hunt.Find, found bool) {
 	if !s.hunter.MaySpot() {
 		return find, false
@@ -153,7 +154,7 @@ func (s *steering) dearerThanOnDemand(bid bidding.Money) bool {
 	return s.run.Pool.Plan.DearerThanOnDemand(bid, s.config.Rates())
 }
 
-// review is the policy's turn while the job runs.
+// review asks the policy, while the job runs, whether it should move to another kind of machine.
 func (s *steering) review(ctx context.Context, client agent.Client) {
 	run, l := s.run, s.run.Live()
 	if !run.Job.HasDeadline() || !run.At(model.Running) || run.StopRequested || time.Since(s.reviewedAt) < s.interval() {
@@ -167,7 +168,7 @@ func (s *steering) review(ctx context.Context, client agent.Client) {
 	if l.Preemptible() {
 		held, on = event.Spot, bidding.UseSpot
 		if run.Pool.Plan.Since.Before(l.Began) {
-			s.choose(event.Spot, msg.ForSoldOut.With()) // this is news only if it was ordered for want of on-demand
+			s.choose(event.Spot, msg.ForSoldOut.With()) // this changes the choice only if spot was ordered because on-demand was sold out
 		}
 	}
 	if !s.seesOtherKind(ctx) || !s.mayLeave() {
@@ -182,7 +183,8 @@ func (s *steering) review(ctx context.Context, client agent.Client) {
 	}
 }
 
-// situationAfterLeaving is that of the moment when the live machine would be gone, so that the next step comes to the same choice.
+// situationAfterLeaving describes the run as it would be once the live machine is gone.
+// Deciding on that ensures that the hunt which follows comes to the same choice.
 func (s *steering) situationAfterLeaving(on bidding.Move) bidding.Situation {
 	at, now := s.situation(), s.env.Now()
 	unsaved := min(s.run.Unsaved(now), at.WorkDone)
@@ -192,7 +194,8 @@ func (s *steering) situationAfterLeaving(on bidding.Move) bidding.Situation {
 	return at
 }
 
-// seesOtherKind polls for what the live job might move to. From spot that is worth a request only once the bid has passed the price of on-demand.
+// seesOtherKind reports whether there is a machine for the live job to move to: spot from on-demand, or on-demand from spot.
+// From spot it polls only once the bid has passed the price of on-demand.
 func (s *steering) seesOtherKind(ctx context.Context) bool {
 	l := s.run.Live()
 	if !l.Preemptible() {

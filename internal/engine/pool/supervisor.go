@@ -23,7 +23,7 @@ type supervisor struct {
 	*session
 	hunter   *market.Hunter
 	steering *steering
-	// held is the latest lease's, once this process has had to do with it.
+	// held is the placement of the latest lease. It is nil until this process first needs it.
 	held placement
 	// warm is set while the run is about to begin on a machine that is on already.
 	warm *warmStart
@@ -155,7 +155,7 @@ func (s *supervisor) nextStep() stepFunc {
 		return nil
 	case !live && run.Pool.State == model.PoolDraining:
 		return s.closePool
-	// The pool's end sees only to the latest lease, so this comes before the next.
+	// Clean up after the last lease before getting another, because closePool cleans up only after the latest.
 	case !live && run.Pool.Lease() != nil && run.Pool.Lease().CleanupDue:
 		return s.rented().cleanUp
 	// A ticket that was told to go may be at work already.
@@ -193,7 +193,7 @@ func (s *supervisor) mayChangeMachine() bool {
 func (s *supervisor) abort(ctx context.Context) error {
 	s.log.Conclude(interrupted())
 	if l := s.run.Live(); l != nil {
-		// Best effort: an agent that does not hear of it tires of waiting.
+		// Best effort: if the agent does not get this, it times out waiting for its files.
 		if client, connected := s.placement().holding().keeper.Client(); connected && l.Rented() && (!l.MayStop() || l.TakesOver != "") {
 			_ = client.Ask(ctx, protocol.Stop)
 			_, _ = client.TakeOver(ctx, s.run.Attempt().Number)

@@ -33,7 +33,7 @@ func (r *rented) takeOverMachine(ctx context.Context) {
 			l.Timer = held.Timer
 			l.Timer.BehindLimit = held.Timer.BehindLimit && l.Limit.Reason != nil // a limit that is not inherited must not cut this job short
 		}
-		// This lease goes first, so that there is no moment at which nobody knows of the timer.
+		// Save this lease before closing the earlier one, so that the ledger always has a lease that knows of the timer.
 		if h.log.Save() != nil || handOver(h.env, earlier, h.run.ID, l.Began) != nil {
 			return
 		}
@@ -61,7 +61,7 @@ func (r *rented) neverTookOver() bool {
 func (r *rented) leaveToHolder(ctx context.Context) {
 	h, l := r.h, r.h.lease
 	if seenOff := l.Rejected && l.Off(); seenOff {
-		l.Ended, l.LeftOn = l.OffSince, true // the holder answers for it still
+		l.Ended, l.LeftOn = l.OffSince, true // the earlier run is still responsible for the machine
 		h.log.MoveLease(model.Closed)
 		h.log.Commit()
 		return

@@ -71,7 +71,7 @@ func findForUp(ctx context.Context, env *engine.Env, def *job.Definition) (*Name
 	if n, err = n.awaitPrepared(ctx, env); err != nil || n.Holder == nil || n.Holder.Live().State == model.Idle {
 		return n, err
 	}
-	return n.refresh(ctx, env) // a run that is not snipe up's has had the machine, and may be over
+	return n.refresh(ctx, env) // the holder is an ordinary run, and may have ended unnoticed
 }
 
 // up is one call of [Up].

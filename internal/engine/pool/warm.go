@@ -49,7 +49,7 @@ func (p preflight) findWarm(ctx context.Context) error {
 	case n != nil && n.Holder != nil:
 		p.dial(ctx, n.Holder)
 	case n == nil && p.mayTakeOver():
-		open, _ := p.env.Ledger.Recent(0) // without them it rents
+		open, _ := p.env.Ledger.Recent(0) // if the ledger cannot be read, the run rents a machine
 		if at := slices.IndexFunc(open, p.wouldDo); at >= 0 {
 			p.dial(ctx, &open[at])
 		}
@@ -83,7 +83,7 @@ func (p preflight) wouldDo(other model.State) bool {
 	return sameProject && j.SameMachineAs(&other.Job.Request) && p.accounts.Named(l.Account) != nil && p.accounts.Affords(l)
 }
 
-// settleWarm waits for the login, and reports whether the run will have its warm start. sameDisk is as in [lineage].
+// settleWarm waits for the login, and reports whether the run can begin on the machine that is already on. sameDisk is as in [lineage].
 func (p preflight) settleWarm(ctx context.Context, sameDisk *model.Lease) (bool, error) {
 	if p.warm == nil {
 		return false, nil

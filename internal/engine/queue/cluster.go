@@ -202,7 +202,7 @@ func (c *cluster) reconcile(ctx context.Context) error {
 
 func (c *cluster) giveUpSubmission(ctx context.Context) error {
 	const maxVoids = 3
-	c.Ticket.Void = true // the withdrawal may be cut short
+	c.Ticket.Void = true // record this first, because the withdrawal may be cut short
 	c.save(model.TicketSubmitting)
 	if err := c.withdraw(ctx); err != nil {
 		return err
@@ -214,8 +214,8 @@ func (c *cluster) giveUpSubmission(ctx context.Context) error {
 	return ErrTicketOver
 }
 
-// ask asks the scheduler about the job if that is due, and reports whether it has a new answer. A failed query tells nothing.
-// A command that only reads cannot wait for the next one to be due.
+// ask asks the scheduler about the job if a poll is due, and reports whether there is a new answer.
+// A read-only refresh always asks, because it cannot wait. A failed query changes nothing.
 func (c *cluster) ask(ctx context.Context, client agent.Client) bool {
 	if !c.env.IsReadOnly() && time.Since(c.seen.asked) < c.Poll()*9/10 {
 		return false
@@ -286,7 +286,7 @@ func (c *cluster) cancel(ctx context.Context) error {
 	if c.Ticket.State == model.TicketPreparing {
 		return nil
 	}
-	// A job whose agent has just finished is about to end by itself, with a truer record.
+	// A job whose agent has just finished is about to end by itself. Wait a little, so that the scheduler does not record it as cancelled.
 	graceTries := 0
 	if c.Ticket.Won {
 		graceTries = 3

@@ -60,7 +60,7 @@ type Place struct {
 	admission admission
 	link      agent.Link
 	validated bool
-	// toldGo is set once the ticket's agent has the go that is written down.
+	// toldGo is set once this process has delivered the recorded go to the ticket's agent.
 	toldGo bool
 	// withdrawing is set while the ticket is withdrawn in the background.
 	withdrawing bool
@@ -146,8 +146,8 @@ func (p *Place) Explain(err error) error {
 	return err
 }
 
-// LetGo lets the ticket run the job. That is written down first: while it may have happened, no other place is tried.
-// If it is written down already, LetGo makes sure that it has arrived.
+// LetGo tells the ticket's agent to run the job. It records that first, because no other place may be tried once the job may have begun.
+// If it is recorded already, LetGo makes sure that the agent has got it.
 func (p *Place) LetGo(ctx context.Context, client agent.Client) error {
 	if !p.Ticket.Go {
 		p.Ticket.Go, p.toldGo = true, false

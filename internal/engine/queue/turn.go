@@ -64,7 +64,7 @@ func (Turn) Pause(ctx context.Context, out *lease.Outage, _ bool) error {
 
 // Tend implements [lease.Backend].
 func (t Turn) Tend(ctx context.Context, client agent.Client, update protocol.Update) error {
-	if update.Event != nil && update.Event.Attempt > t.Lease.Number { // the job was started again, and its agent had no last word
+	if update.Event != nil && update.Event.Attempt > t.Lease.Number { // the scheduler has restarted the job, and the last agent reported no end
 		return JobLeft{Job: provider.Job{State: provider.JobEvicted, Status: "requeued"}}
 	}
 	return t.admission.whileRunning(ctx, client, update)

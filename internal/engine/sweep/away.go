@@ -21,7 +21,7 @@ type away struct {
 	*board
 	holder *model.State
 	post   pool.Post
-	// collects is set unless the command only reads. Without it, no trial is taken back either.
+	// collects is set if results are brought home and unfinished trials are taken back. A read-only refresh does neither.
 	collects bool
 	// unlisted is set once the market has been found to have the machine no more.
 	unlisted bool
@@ -33,7 +33,8 @@ func (a away) diskGone() bool {
 	return a.unlisted || l.Lost || l.Delete || l.Erases || a.holder.EndedBy(model.DiskDeleted)
 }
 
-// settle leaves the trials of which only the machine's disk can tell. It returns an error if the store does not answer.
+// settle records the end of each trial that the store knows of, and leaves those that only the machine's disk can tell about.
+// It returns an error if the store does not answer.
 func (a away) settle(ctx context.Context) error {
 	const questionsAtOnce = 8
 	storage := attempt.NewStorage(a.holder, a.config, a.env.OpenStore)
@@ -56,7 +57,7 @@ func (a away) settle(ctx context.Context) error {
 	return nil
 }
 
-// allEndsKnown reports false if the machine has counted more trials than the store has heard of.
+// allEndsKnown reports whether as many trials are known to have ended on the machine as its agent has counted.
 func (a away) allEndsKnown() bool {
 	result := a.holder.Attempt().Result
 	known := a.find(a.holder.ID, model.TrialEnded, model.TrialSucceeded, model.TrialFailed, model.TrialPruned, model.TrialStopped)
@@ -127,7 +128,7 @@ func (a away) deliver(ctx context.Context, r *record) {
 	case !r.Attempt().Result.Succeeded():
 	case !a.diskGone() || r.Attempt().Result.OutputSaved: // the store may answer later
 		return
-	default: // they can only be had by running it again
+	default: // the results went with the disk, so the trial has to run again
 		r.Live().Lost = true
 	}
 	r.close(nil)
@@ -158,7 +159,8 @@ func (a away) takeBack(ctx context.Context) error {
 	return nil
 }
 
-// settleAfter settles what a holder that has ended has left. mayRevisit allows starting its machine for that.
+// settleAfter settles the trials that are still assigned to a holder that has ended.
+// mayRevisit reports whether its machine may be started for that.
 func (s *seat) settleAfter(ctx context.Context, holder *model.State, mayRevisit func() bool) error {
 	post, hasPost := pool.PostOf(holder)
 	isDone := func() bool { return len(s.find(holder.ID, unsettled...)) == 0 }

@@ -62,7 +62,7 @@ func (b *board) change(do func()) {
 	b.wake()
 }
 
-// wake needs the lock.
+// wake wakes whoever waits for a change. The caller holds the lock.
 func (b *board) wake() {
 	close(b.changed)
 	b.changed = make(chan struct{})
@@ -75,14 +75,15 @@ func (b *board) nextChange() <-chan struct{} {
 	return b.changed
 }
 
-// move needs the lock. A move that the table forbids is a bug, and is reported as one.
+// move changes a trial's state, and reports a move that the table forbids as a bug. The caller holds the lock.
 func (b *board) move(t *model.Trial, next model.TrialState) {
 	if err := t.MoveTo(next); err != nil {
 		b.news.warn(msg.ForbiddenMove.With("detail", err))
 	}
 }
 
-// save needs the lock. What is not written is learned again from the machine, so the sweep goes on.
+// save writes trials to the ledger. A failure does not stop the sweep, because their states can be read from the machine again.
+// The caller holds the lock.
 func (b *board) save(trials ...*model.Trial) {
 	if len(trials) > 0 {
 		b.news.checkWrite(b.env.Ledger.Sweeps().SaveTrials(b.sweep.ID, trials...))
@@ -113,7 +114,7 @@ func (b *board) find(holder string, states ...model.TrialState) []*model.Trial {
 	return b.on(holder, states...)
 }
 
-// unsettled are the states of a trial that is a machine's.
+// unsettled are the states of a trial that is still with a machine.
 var unsettled = []model.TrialState{model.TrialAssigned, model.TrialRunning, model.TrialEnded}
 
 // givenUp reports whether the first trials have all failed. One that is still running may yet prove the job sound. It needs the lock.

@@ -128,7 +128,7 @@ func finishStop(ctx context.Context, env *engine.Env, known *model.Sweep) error 
 	return err
 }
 
-// endTrips stops the machines that an earlier process had started only to read them. It is for the holder of the sweep's lock.
+// endTrips stops the machines that an earlier process started only to fetch from them. The caller holds the sweep's lock.
 func endTrips(ctx context.Context, env *engine.Env, sweep *model.Sweep) error {
 	runs, err := env.Ledger.Sweeps().Runs(sweep.ID)
 	for _, run := range runs {

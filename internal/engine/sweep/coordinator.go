@@ -213,14 +213,14 @@ func (c *coordinator) countFruit(s *seat, holder *model.State) {
 	}
 }
 
-// narrowAfter is for a holder that has given up, reached a limit, been switched off, or failed.
+// narrowAfter lowers the number of holders after one has given up, reached a limit, been switched off, or failed.
 func (c *coordinator) narrowAfter(holder *model.State) {
 	var result *event.Finished
 	if a := holder.Attempt(); a != nil {
 		result = a.Result
 	}
 	switch {
-	case result != nil && result.Ending == event.SetupFailed: // it would on every machine
+	case result != nil && result.Ending == event.SetupFailed: // the install would fail on every machine
 		c.narrow(0, msg.InstallFailedHere.With("status", result.ExitCode, "run", holder.ID))
 	case result != nil && result.Limit != nil:
 		c.narrow(c.width-1, msg.SweepLimited.With("reason", result.Limit))
@@ -287,7 +287,7 @@ func (c *coordinator) outcome() model.Outcome {
 	return c.outcomeFor(reason)
 }
 
-// outcomeFor takes the reason, which may be nil, why trials may be left.
+// outcomeFor returns the sweep's outcome by the states of its trials. reason, which may be nil, is why some may be left.
 func (b *board) outcomeFor(reason *msg.Message) model.Outcome {
 	b.mu.Lock()
 	defer b.mu.Unlock()

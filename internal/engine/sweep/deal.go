@@ -53,7 +53,7 @@ type dealing struct {
 	unbegun, running int
 }
 
-// deal needs the lock.
+// deal works out how the trials that have not begun should be spread over the machines. The caller holds the lock.
 func (b *board) deal() dealing {
 	d := dealing{waiting: b.waiting(), surplus: map[*seat]int{}}
 	seats := slices.DeleteFunc(slices.Clone(b.seats), func(s *seat) bool { return s.post == nil || s.dismissed })

@@ -71,7 +71,7 @@ func (n *news) fromHolder(holder string, e event.Event) {
 	}
 }
 
-// isNews leaves out what the sweep says better itself, and what another holder has said.
+// isNews reports whether a holder's event is worth showing. It is not if the sweep reports the same itself, or another holder has.
 func (n *news) isNews(holder string, body event.Body) bool {
 	const mostSaid = 1000
 	n.mu.Lock()
@@ -184,7 +184,7 @@ func (n *news) standing() *event.Sweep {
 	return standing
 }
 
-// end gives the last word.
+// end reports the sweep's outcome and cost, in the terminal and in the chat.
 func (n *news) end(outcome model.Outcome, took time.Duration) {
 	standing := n.standing()
 	e := n.stamp(&event.Finished{Ending: event.Exited, ExitCode: outcome.Status, Seconds: event.SecondsOf(took), Trials: &standing.Tally, Problem: outcome.Reason})

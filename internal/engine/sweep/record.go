@@ -65,7 +65,7 @@ func (r *record) begin(trial model.Trial) {
 	r.log.CheckWrite(r.board.env.Ledger.Files().MakeFolder(r.ID))
 	r.Job = sweep.Run.Job.ForTrial(sweep.Ref(), trial.Values, trial.Folder)
 	r.Pool.Config, r.Pool.Markets, r.Pool.SharedAccounts = sweep.Pool.Config, sweep.Pool.Markets, sweep.Pool.SharedAccounts
-	if r.Live() != nil { // its close was not written
+	if r.Live() != nil { // an earlier process did not record the end of the last lease
 		r.log.MoveLease(model.Closed)
 		r.log.Commit()
 	}
@@ -138,7 +138,8 @@ func (r *record) hasOutputToFetch() bool {
 	return r.Live() != nil && r.Job.Output != "" && result != nil && result.Ending != event.NotStarted && !attempt.Collected(r.State, r.Job.Output)
 }
 
-// collect returns an error if it is worth trying again. undelivered is set if the results are known to be missing or incomplete.
+// collect brings a trial's output home. It returns an error if that is worth trying again.
+// undelivered is set if the results are known to be missing or incomplete.
 func (r *record) collect(ctx context.Context, client agent.Client) (undelivered *msg.Message, err error) {
 	a := r.Attempt()
 	from := attempt.Source{Instance: r.post.Lease.Instance, Dir: a.Dir, Path: r.Job.Output}

@@ -73,7 +73,7 @@ func (s survey) run(ctx context.Context, known *model.Sweep, ended func(*board, 
 			err = cmp.Or(err, ended(b, seen.State))
 		}
 	}
-	if outcome := b.outcomeFor(nil); over && outcome.Reason == nil { // its machines have told the chat
+	if outcome := b.outcomeFor(nil); over && outcome.Reason == nil { // the chat is not told, because the sweep's machines have done that
 		b.conclude(outcome)
 	}
 	return err

@@ -26,14 +26,14 @@ type seat struct {
 	// seeking is set during a step towards a machine, and ends it. paid is then set if one may bill already.
 	seeking context.CancelFunc
 	paid    bool
-	// dismissed is set once it is no longer needed, and revisiting while its stopped machine is started to be read.
+	// dismissed is set once the holder is no longer needed. revisiting is set while its stopped machine is started in order to be read.
 	dismissed, revisiting bool
 	// expectedBack is set from the machine's first answer until its holder ends.
 	expectedBack bool
 	// fruitful is set once a trial has ended or saved something there.
 	fruitful bool
 
-	// delivered is set while the machine is known to have all of its trials, and asked has the requests that it has.
+	// delivered is set while the machine is known to have all the trials assigned to it. asked lists the requests that it has received.
 	delivered bool
 	asked     []protocol.Request
 	takenTo   int64
@@ -126,7 +126,8 @@ func (s *seat) exchange(ctx context.Context, v visit) (again bool) {
 	return true
 }
 
-// nextHandout reports false if there is nothing to send, and no trial can have begun.
+// nextHandout returns the next change to the machine's backlog.
+// due is false if there is nothing to send, and no trial can have begun since the last.
 func (s *seat) nextHandout() (h protocol.Handout, due bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -149,7 +150,7 @@ func (s *seat) nextHandout() (h protocol.Handout, due bool) {
 			h.Ask = append(h.Ask, request)
 		}
 	}
-	s.delivered = len(h.Add)+len(h.Withdraw) == 0 // until the machine has answered
+	s.delivered = len(h.Add)+len(h.Withdraw) == 0 // a change counts as undelivered until the machine has answered
 	mayHaveBegun := len(assigned) > 0 && len(s.on(s.holder, model.TrialRunning)) < s.slots()
 	return h, !s.delivered || len(h.Ask) > 0 || mayHaveBegun
 }
@@ -163,7 +164,7 @@ func (s *seat) Settle(ctx context.Context, post pool.Post, host attempt.Host) {
 	})
 }
 
-// world is the one that the holder is driven in.
+// world returns the environment in which the holder is driven.
 func (s *seat) world() *engine.Env {
 	env := *s.env
 	env.Commands, env.Confirm, env.StopOnInterrupt = s.commands, nil, false
@@ -183,7 +184,7 @@ func (b *board) newSeat(holder string) *seat {
 	return &seat{board: b, holder: holder, commands: make(chan engine.Command, 2)}
 }
 
-// noteFruit needs the lock.
+// noteFruit records that a holder's machine has achieved something. The caller holds the lock.
 func (b *board) noteFruit(holder string) {
 	for _, s := range b.seats {
 		s.fruitful = s.fruitful || s.holder == holder

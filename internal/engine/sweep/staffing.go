@@ -47,7 +47,7 @@ func (c *coordinator) spare() int {
 	return spare
 }
 
-// lacking returns how many more trials lie on the machines that cannot be reached than those could run at once. It needs the lock.
+// lacking counts the trials on unreachable machines beyond what those can run at once. The caller holds the lock.
 func (c *coordinator) lacking() (count int) {
 	for _, s := range c.seats {
 		if s.post == nil && s.expectedBack {

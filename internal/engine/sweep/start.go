@@ -26,7 +26,8 @@ type Request struct {
 	Trials []params.Values
 }
 
-// lockName is what a sweep's lock and its stop flag go by. It is the name's, so that two commands cannot begin the same sweep.
+// lockName names a sweep's lock and its stop flag.
+// It goes by the sweep's name and not its id, so that two commands cannot begin the same sweep.
 func lockName(name string) string { return "sweep-" + name }
 
 // lock makes this process the only one that drives the sweep of that name.
@@ -38,7 +39,7 @@ func lock(ctx context.Context, env *engine.Env, name string) (io.Closer, error) 
 	return held, err
 }
 
-// sharingRequests returns a world in which the holders' hunts are one.
+// sharingRequests returns an environment in which the holders share their polls and their cached answers.
 func sharingRequests(env *engine.Env) *engine.Env {
 	shared := *env
 	shared.SharedPolls, shared.Cache = cmp.Or(env.SharedPolls, &hunt.SharedPolls{}), cmp.Or(env.Cache, &account.Cache{})

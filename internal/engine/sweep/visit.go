@@ -76,7 +76,8 @@ func (v visit) seeAll(ctx context.Context, over bool) error {
 	return trouble
 }
 
-// see reads a trial's log, metrics and events, and at its end brings its results home. over is set if it will not go on there.
+// see reads a trial's log, metrics and events, and brings its results home if it has ended.
+// over is set if the machine will not run the trial any further.
 func (v visit) see(ctx context.Context, t *model.Trial, listen step.Listener, over bool) error {
 	r, err := v.openRecord(t, v.post)
 	if err != nil {

@@ -54,7 +54,7 @@ func (s Server) Serve(ctx context.Context, transport mcp.Transport) error {
 	return server.Run(ctx, transport)
 }
 
-// project refuses a folder that has the user's home in it, as where an assistant starts its servers may.
+// project returns the working directory. It refuses one that contains the user's home folder, since an assistant may start its servers there.
 func project() (string, error) {
 	dir, err := os.Getwd()
 	if err == nil {

@@ -156,8 +156,8 @@ func (s Server) handOver(ctx context.Context, o order) (any, error) {
 	}
 }
 
-// Perform is the other side of that. It writes the result as soon as that is settled, and then sees the run through.
-// The rights are its own server's, and never the order's.
+// Perform is the process that [Server.Self] starts. It writes the result as soon as that is known, and then drives the run to its end.
+// It takes its rights from its own server, and never from the order.
 func (s Server) Perform(ctx context.Context, commands <-chan app.Command, in io.Reader, out io.Writer) {
 	settled := func(result control.Result) { _ = json.NewEncoder(out).Encode(result) } // the server may have gone
 	var o order

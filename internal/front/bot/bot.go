@@ -103,7 +103,7 @@ func (o Options) listen(ctx context.Context, channel chat.Channel) {
 			}
 			saidConnected = true
 		}, func(in incoming) { talk.receive(ctx, in) })
-		// Two programs that share a bot each connect, and throw the other out.
+		// Reset the pause only after a connection that lasted: two programs that share a bot keep disconnecting each other.
 		if !connectedAt.IsZero() && time.Since(connectedAt) > longestPause {
 			pause, saidBroken = firstPause, false
 		}

@@ -96,7 +96,7 @@ func (r request) question(text, key string) notifier.Message {
 }
 
 func (r request) confirm(ctx context.Context) (notifier.Message, error) {
-	if r.pressed && r.name() == "" { // none of snipe's buttons
+	if r.pressed && r.name() == "" { // each of snipe's own buttons names what it confirms
 		return r.say(msg.ChatCancelled.With()), nil
 	}
 	step, err := r.Confirm(r.person, r.name())

@@ -108,7 +108,7 @@ func (r *Reader) collect(ctx context.Context, last func(byte) bool) (string, err
 	return "", msg.AnswerTooLong.With("size", longestAnswer)
 }
 
-// typed does the little editing that someone needs who cannot see the line.
+// typed reads a line from a raw terminal, with the few editing keys that someone needs who cannot see it.
 func (r *Reader) typed(ctx context.Context) (string, error) {
 	var text []byte
 	var entered <-chan time.Time
@@ -146,6 +146,7 @@ func (r *Reader) typed(ctx context.Context) (string, error) {
 func (r *Reader) sequence(ctx context.Context) string {
 	ctx, cancel := context.WithTimeout(ctx, pasteGap)
 	defer cancel()
-	rest, _ := r.collect(ctx, func(key byte) bool { return key >= '@' && key != '[' && key != 'O' }) // nothing follows the Esc key
+	// The Esc key alone is followed by nothing, so this may time out.
+	rest, _ := r.collect(ctx, func(key byte) bool { return key >= '@' && key != '[' && key != 'O' })
 	return "\x1b" + rest
 }

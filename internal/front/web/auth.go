@@ -18,7 +18,7 @@ func (s *handlers) authorize(next http.Handler) http.Handler {
 		header.Set("Cross-Origin-Opener-Policy", "same-origin")
 		header.Set("Cross-Origin-Resource-Policy", "same-origin")
 		header.Set("X-Content-Type-Options", "nosniff")
-		header.Set("Referrer-Policy", "strict-origin") // the address has the token; with none at all, Origin would be null
+		header.Set("Referrer-Policy", "strict-origin") // hides the token in the address; no-referrer would make Origin null
 		header.Set("Cache-Control", "no-store")
 
 		switch origin := r.Header.Get("Origin"); {

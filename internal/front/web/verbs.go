@@ -70,7 +70,7 @@ type wish struct {
 }
 
 func (w wish) action(ctx context.Context, remote control.Remote) (control.Action, error) {
-	if w.Name == "" { // which would mean the latest run
+	if w.Name == "" { // an empty name would mean the latest run
 		return control.Action{}, msg.FlagNeeds.With("flag", "verb", "need", "name")
 	}
 	switch w.Verb {

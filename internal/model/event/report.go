@@ -13,7 +13,7 @@ import (
 // Report is how far a job has come, by what it has last reported.
 type Report struct {
 	Step *metric.Value `json:"step,omitempty"`
-	// Total is set if the job has said how many steps there are. SecondsLeft then is while it runs, and CostLeft too on a rental.
+	// Total is set if the job has said how many steps there are. SecondsLeft is then set while the job runs, and CostLeft too on a rental.
 	Total       metric.Value  `json:"total,omitempty"`
 	SecondsLeft Seconds       `json:"seconds_left,omitempty"`
 	CostLeft    bidding.Money `json:"cost_left,omitzero"`

@@ -66,7 +66,7 @@ func (r Resume) validate(m *checkpoint.Manifest, name string, origin checkpoint.
 		return m, nil
 	case m.Finished:
 		return nil, msg.NameFinished.With("name", name)
-	case m.Command != origin.Command && m.Command != "": // one that was saved by hand has none
+	case m.Command != origin.Command && m.Command != "": // a checkpoint that was saved by hand has no command
 		return nil, msg.NameOtherCommand.With("name", name)
 	}
 	return m, nil

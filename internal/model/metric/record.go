@@ -44,7 +44,8 @@ func (r *Record) Of(name string, source Source) *Series {
 
 func (r *Record) matters(name string) bool { return IsScore(name) || SameName(name, r.Wanted) }
 
-// makeRoom drops a series that was reported only once. For one that matters, it drops any that does not.
+// makeRoom drops a series that was reported only once, and reports whether it found one.
+// If matters is set and there is none, it drops any series that does not matter.
 func (r *Record) makeRoom(matters bool) bool {
 	spare := func(s *Series) bool { return s.Source != FromCards && !r.matters(s.Name) }
 	at := slices.IndexFunc(r.Series, func(s *Series) bool { return spare(s) && s.Reports < 2 })
@@ -84,7 +85,8 @@ func (r *Record) Distinct() (all []*Series) {
 	return all
 }
 
-// serves reports whether it is to be shown in place of another source's series. A file has more digits, but may lag behind the log.
+// serves reports whether s is to be shown in place of another source's series of the same name.
+// A file has more digits than the log, but may lag behind it.
 func (s *Series) serves(other *Series) bool {
 	if s.Source == FromBar || other.Source == FromBar || s.Reports == other.Reports {
 		return s.Source > other.Source

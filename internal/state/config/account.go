@@ -50,7 +50,7 @@ type Account struct {
 	Directives []string `yaml:"directives"`
 	// Profile is a script that puts the scheduler's commands on the PATH.
 	Profile string `yaml:"profile"`
-	// RequestGPUs is false at a site whose scheduler does not hand cards out.
+	// RequestGPUs is false on a cluster whose scheduler does not hand cards out.
 	RequestGPUs *bool    `yaml:"request_gpus"`
 	Poll        Duration `yaml:"poll"`
 }

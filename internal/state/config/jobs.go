@@ -28,7 +28,7 @@ func (c *Config) SavedJob(name string) (_ job.Job, trials []params.Values, err e
 	if err = cmp.Or(err, draft.Apply(c.Defaults(), c.Path)); err != nil {
 		return job.Job{}, nil, err
 	}
-	if draft.Machine != "" { // it would lack what the machine remembers
+	if draft.Machine != "" { // a saved job would lack the flags that the named machine remembers
 		return job.Job{}, nil, msg.FlagsClash.With("a", "jobs."+name, "b", "--machine")
 	}
 	draft.Name = cmp.Or(draft.Name, name)

@@ -143,8 +143,8 @@ func (c *Config) idleKey(section, name, kind, what string) error {
 
 func (c *Config) normalizeChannel(name string, entry *channel) error {
 	entry.Allow = splitNames(entry.Allow)
-	none := entry.Events != nil && len(entry.Events) == 0 // it would read as all of them
-	// A wrong kind is quoted, and a missing comma may have run the secret into it.
+	none := entry.Events != nil && len(entry.Events) == 0 // an empty list would be taken to mean all events
+	// The error for a wrong kind quotes it, and a missing comma may have run the secret into it. Quotable guards against that.
 	entry.Kind, entry.Events = suggest.Quotable(units.Word(entry.Kind)), splitNames(entry.Events)
 	if err := suggest.OneOf(entry.Kind, notifier.Kinds()); err != nil && entry.Kind != "" {
 		return c.Locate("notify", name, "kind", err)

@@ -41,7 +41,7 @@ type Series struct {
 // Slot adds up the polls at a series within one [SlotLength].
 type Slot struct {
 	Start time.Time
-	// Stocked is how many of the Looks found idle cards, and Priced how many found a price.
+	// Stocked is how many of the Polls found idle cards, and Priced how many found a price.
 	Polls, Stocked, Priced int
 	IdleSum                int
 	// The prices are zero unless Priced is above it.
@@ -58,7 +58,7 @@ func (l *Ledger) History() History { return History{l} }
 // RecordPoll adds a poll to the history.
 func (h History) RecordPoll(poll Poll) error { return h.RecordPolls([]Poll{poll}) }
 
-// RecordPolls adds looks, oldest first, all or none. Once a day it also drops what is older than [HistoryLength].
+// RecordPolls adds polls, oldest first, all or none. Once a day it also drops what is older than [HistoryLength].
 func (h History) RecordPolls(polls []Poll) error {
 	if len(polls) == 0 {
 		return nil
@@ -90,7 +90,7 @@ func (h History) RecordPolls(polls []Poll) error {
 
 func (h History) pruneHistory(now time.Time) error {
 	const mark = "history/pruned"
-	if now.Sub(h.ledger.Marked(mark)).Abs() < 24*time.Hour { // it reads the whole table
+	if now.Sub(h.ledger.Marked(mark)).Abs() < 24*time.Hour { // only once a day, because pruning reads the whole table
 		return nil
 	}
 	if err := h.ledger.exec(`DELETE FROM history WHERE start_s < ?`, now.Add(-HistoryLength).Unix()); err != nil {
@@ -99,7 +99,7 @@ func (h History) pruneHistory(now time.Time) error {
 	return h.ledger.Mark(mark, now)
 }
 
-// Slots returns a series' slots that start at or after since, oldest first. A slot without looks is left out.
+// Slots returns a series' slots that start at or after since, oldest first. A slot without polls is left out.
 func (h History) Slots(series Series, since time.Time) ([]Slot, error) {
 	return query(h.ledger, func(rows *sql.Rows, s *Slot) error { return scanSlot(rows, s) },
 		`SELECT `+slotColumns+` FROM history WHERE account = ? AND gpu = ? AND spot = ? AND start_s >= ? ORDER BY start_s`,
@@ -114,7 +114,7 @@ type LatestSlot struct {
 
 // LatestSlots lists every series, by account and model.
 func (h History) LatestSlots() ([]LatestSlot, error) {
-	// It hops from one series' end to the one before. GROUP BY would read every slot.
+	// Each query jumps from the last slot of one series to that of the series before. GROUP BY would read every slot.
 	var all []LatestSlot
 	var where string
 	var before []any

@@ -79,5 +79,5 @@ func readOptions(path string) string {
 	if _, err := os.Stat(path + "-journal"); err == nil {
 		return locking
 	}
-	return unchanging // all is in the one file, and a reader would make two more
+	return unchanging // there is no journal to read, and a locking reader would create two files
 }

@@ -148,7 +148,7 @@ func unlessSuperseded(do func(*sql.Tx) error) func(*sql.Tx) error {
 
 // writeLightly does not wait for the disk. A power cut may lose the write, but harms nothing else.
 func (l *Ledger) writeLightly(do func(*sql.Tx) error) error {
-	if l.journal == rollback { // there it could harm the whole file
+	if l.journal == rollback { // with a rollback journal, an unsynced write could corrupt the whole file
 		return l.write(do)
 	}
 	ctx := context.Background()

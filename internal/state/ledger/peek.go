@@ -26,7 +26,7 @@ func Peek(home string, n int) ([]Label, error) {
 	}
 	defer l.Close()
 	return query(l, scanLabel,
-		// Only a trial's id has a dot. The ledger may be from before they had a column.
+		// This leaves trials out by the dot in their ids, because an older ledger has no column that marks them.
 		`SELECT id, name, open FROM runs WHERE id NOT LIKE '%.%' AND open OR seq IN (SELECT seq FROM runs WHERE id NOT LIKE '%.%' ORDER BY seq DESC LIMIT ?) ORDER BY seq DESC`, n)
 }
 

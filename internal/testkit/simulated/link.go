@@ -90,7 +90,7 @@ func (w untilDone) Write(p []byte) (int, error) {
 // ErrHungUp is a broken connection.
 var ErrHungUp = errors.New("connection reset")
 
-// errOr maps a broken connection to the link's error, and the agent's own failure to a definite one.
+// errOr maps a broken connection to the link's error, and the agent's own failure to a permanent one.
 func errOr(connection context.Context, err error) error {
 	if connection.Err() != nil || errors.Is(err, io.ErrClosedPipe) {
 		return ErrHungUp
