@@ -140,12 +140,7 @@ func (m *usedMachine) ownSecrets() (transfer.Secrets, error) {
 			return secrets, err
 		}
 		secrets.Paths = append(secrets.Paths, cfg.Path)
-		for _, token := range cfg.Tokens() {
-			secrets.Tokens = append(secrets.Tokens, token)
-			if _, private, pair := strings.Cut(token, ":"); pair { // a public and a private key
-				secrets.Tokens = append(secrets.Tokens, private)
-			}
-		}
+		secrets.AddTokens(cfg.Tokens()...)
 	}
 	return secrets, nil
 }

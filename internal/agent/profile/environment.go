@@ -2,6 +2,7 @@ package profile
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -39,6 +40,12 @@ var (
 	// ofOneProcess matches the variables that describe a process instead of its machine.
 	ofOneProcess = regexp.MustCompile(`^(_|SHLVL|PWD|OLDPWD|TERM|HOME|SHELL)$`)
 )
+
+// ReadImage returns the [Image] of the container that this process runs in. rootDir is empty on a real machine.
+func ReadImage(rootDir string) Environment {
+	first, _ := os.ReadFile(filepath.Join(rootDir, "/proc/1/environ")) // on a virtual machine only root may be able to read it
+	return Image(Parse(strings.Split(string(first), "\x00")))
+}
 
 // Image returns what a container's image sets up, given the variables of the container's first process.
 // An SSH server does not pass these on to logins.

@@ -107,7 +107,8 @@ func (w *worker) supervise(life, ctx context.Context, job jobshell.Job, monitor 
 
 // environment returns the variables that override the login's.
 func (w *worker) environment(shell jobshell.Shell, resumeFrom string) []string {
-	return slices.Concat(w.variables(resumeFrom), w.login.mainlandVariables(shell), w.spec.Env)
+	_, mirror := w.login.mainlandWay(shell)
+	return slices.Concat(w.variables(resumeFrom), mirror, w.spec.Env)
 }
 
 func (w *worker) variables(resumeFrom string) []string {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/gpu-snipe/snipe/internal/agent/conda"
 	"github.com/gpu-snipe/snipe/internal/agent/jobshell"
@@ -36,7 +35,8 @@ func (l *login) openShell(ctx context.Context) (jobshell.Shell, error) {
 
 	// The definitions are in a file because they can be larger than a variable may be.
 	definitions := filepath.Join(s.Dir, "definitions")
-	s.Profile = fmt.Sprintf("[ -z \"$BASH\" ] || . %s >/dev/null 2>&1\n", shell.Quote(definitions)) + l.mainlandProfile()
+	proxy, _ := l.mainlandWay(s)
+	s.Profile = fmt.Sprintf("[ -z \"$BASH\" ] || . %s >/dev/null 2>&1\n", shell.Quote(definitions)) + proxy
 	err = errors.Join(l.addConda(&s), os.WriteFile(definitions, []byte(s.Login.Script), 0o600))
 	if err != nil {
 		s.Close()
@@ -55,8 +55,7 @@ func (l *login) read(ctx context.Context, dir string) *profile.Login {
 	}
 	request := profile.Request{Env: own, Dir: dir}
 	if l.spec.Shared == nil {
-		first, _ := os.ReadFile(filepath.Join(l.RootDir, "/proc/1/environ")) // a virtual machine's may be root's alone
-		request.Image = profile.Image(profile.Parse(strings.Split(string(first), "\x00")))
+		request.Image = profile.ReadImage(l.RootDir)
 	}
 	if l.spec.MarketKeyEnv != "" {
 		delete(own, l.spec.MarketKeyEnv) // a guard that a boot script started has the container's own variables

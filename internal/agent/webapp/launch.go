@@ -63,8 +63,7 @@ func (s *Slot) launch(ctx context.Context, server Server) (_ launched, err error
 func (s *Slot) logIn(ctx context.Context) *profile.Login {
 	request := profile.Request{Env: profile.Parse(os.Environ()), Dir: s.dir}
 	if s.request.Rented {
-		first, _ := os.ReadFile(filepath.Join(s.system.RootDir, "/proc/1/environ")) // a virtual machine's may be root's alone
-		request.Image = profile.Image(profile.Parse(strings.Split(string(first), "\x00")))
+		request.Image = profile.ReadImage(s.system.RootDir)
 	}
 	return s.system.LogIn(ctx, request)
 }

@@ -18,7 +18,7 @@ func leftOnLambda(t *testing.T, story func(*world)) {
 		w.save("config.yaml", fake.Config("http://market.test", 10, w.dir))
 		j := w.job("--output results --detach --unguarded -- train 2")
 		j.Types = []string{fake.Type}
-		_, err := pool.Start(w.Context(), &w.env, j)
+		_, err := pool.StartWith(w.Context(), &w.env, j, "")
 		w.must(err)
 		w.until(10 * time.Minute)
 		w.wantBilling(1)

@@ -171,7 +171,7 @@ func TestAnInstanceIsRenewedWhileARunWaitsForItsCards(t *testing.T) {
 				w.startDaemon()
 			}
 		}
-		if status, err := pool.Start(w.Context(), &env, job.Job{Command: []string{"train"}, Request: job.Request{Instances: []string{myBox}, Timeout: 10 * time.Minute}}); status != msg.StatusGaveUp {
+		if status, err := pool.StartWith(w.Context(), &env, job.Job{Command: []string{"train"}, Request: job.Request{Instances: []string{myBox}, Timeout: 10 * time.Minute}}, ""); status != msg.StatusGaveUp {
 			w.Fatal(status, err)
 		}
 		w.after(time.Minute, "is off again", "Gave up")

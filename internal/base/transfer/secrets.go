@@ -118,6 +118,16 @@ func (s Secrets) classifyFile(it item) (secrecy, error) {
 	return harmless, nil
 }
 
+// AddTokens adds accounts' tokens. Of one that is a pair of keys, PUBLIC:PRIVATE, it also adds the private key alone.
+func (s *Secrets) AddTokens(tokens ...string) {
+	s.Tokens = append(s.Tokens, tokens...)
+	for _, token := range tokens {
+		if _, private, pair := strings.Cut(token, ":"); pair {
+			s.Tokens = append(s.Tokens, private)
+		}
+	}
+}
+
 // In reports whether a text holds one of the tokens.
 func (s Secrets) In(text string) bool {
 	const shortestToken = 12 // a shorter one could be there by chance

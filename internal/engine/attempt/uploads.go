@@ -9,7 +9,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -137,16 +136,11 @@ func (u *Uploads) notInWorkdir() (names []string) {
 
 // ownSecrets are what must never reach another machine.
 func (u *Uploads) ownSecrets() transfer.Secrets {
-	secrets := transfer.Secrets{Paths: []string{u.storage.config.Path, u.ledger.Home()}, Tokens: u.storage.config.Tokens()}
+	secrets := transfer.Secrets{Paths: []string{u.storage.config.Path, u.ledger.Home()}}
 	if u.run.Job.File != "" && len(u.run.Job.Env)+len(u.run.Job.Notify) > 0 { // the job file may spell out the values of --env and --notify
 		secrets.Paths = append(secrets.Paths, u.run.Job.File)
 	}
-	secrets.Tokens = append(secrets.Tokens, u.tokens...)
-	for _, token := range secrets.Tokens {
-		if _, private, pair := strings.Cut(token, ":"); pair { // a public and a private key
-			secrets.Tokens = append(secrets.Tokens, private)
-		}
-	}
+	secrets.AddTokens(slices.Concat(u.storage.config.Tokens(), u.tokens)...)
 	return secrets
 }
 

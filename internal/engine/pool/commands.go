@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/agent/protocol"
 	"github.com/gpu-snipe/snipe/internal/engine"
 	"github.com/gpu-snipe/snipe/internal/engine/lease"
 	"github.com/gpu-snipe/snipe/internal/model"
@@ -14,13 +15,8 @@ import (
 	"github.com/gpu-snipe/snipe/internal/state/ledger"
 )
 
-// Start sees a new run through and returns its exit status. An error means that the run
-// never began. Later trouble is in the events and the status.
-func Start(ctx context.Context, env *engine.Env, j job.Job) (int, error) {
-	return StartWith(ctx, env, j, "")
-}
-
-// StartWith is Start with the accounts of that configuration file.
+// StartWith sees a new run through with the accounts of that configuration file, and returns its exit status.
+// An error means that the run never began. Later trouble is in the events and the status.
 // If the job's named machine is off, the error is a [msg.MachineIsOff].
 func StartWith(ctx context.Context, env *engine.Env, j job.Job, configPath string) (status int, err error) {
 	err = afterPreflight(ctx, env, opening{asked: j, configPath: configPath}, func(ctx context.Context, p preflight) error {
@@ -122,7 +118,7 @@ func (s *supervisor) launch(ctx context.Context) (int, error) {
 
 // enter puts a new run in the ledger. Its secrets go first: a daemon takes up any open run, and would start its job without them.
 func enter(book *ledger.Ledger, run *model.State) error {
-	run.Job.Key, run.Job.NoSecrets = newKey(), !run.Job.HasSecrets()
+	run.Job.Key, run.Job.NoSecrets = protocol.NewKey(), !run.Job.HasSecrets()
 	err := book.Files().SavePrivate(run.ID, run.Job.Private)
 	if err == nil {
 		err = book.Save(run)
@@ -270,20 +266,13 @@ func finishStop(ctx context.Context, env *engine.Env, id string) {
 	if run, err := env.Ledger.Find(id); err != nil || !isDue(run) || !isDue(Refresh(ctx, env, run).State) {
 		return
 	}
-	quiet := *env
-	quiet.Show, quiet.Commands = func(event.Event) {}, nil
-	if s, leave, err := takeUp(ctx, &quiet, id); err == nil {
-		defer leave()
-		s.drive(ctx)
-	}
+	finishQuietly(ctx, env, id)
 }
 
 // finishCleanup closes a run that has only its cleanup left, so that the next run does not take snipe's timer for the user's.
 // If that fails, the next run warns of the timer.
 func finishCleanup(ctx context.Context, env *engine.Env, id string) {
-	quiet := *env
-	quiet.Show, quiet.Commands = func(event.Event) {}, nil
-	s, leave, err := takeUp(ctx, &quiet, id)
+	s, leave, err := takeUp(ctx, quietly(env), id)
 	if err != nil {
 		return
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // Renew boots a stopped instance without a GPU and stops it again, so that the market keeps its disk.
-// It returns as [Start] does. The account must be a [provider.CPUStarter].
+// It returns as [StartWith] does. The account must be a [provider.CPUStarter].
 func Renew(ctx context.Context, env *engine.Env, configPath, account, instance string) (int, error) {
 	agentless := *env
 	agentless.PrepareAgent = func(context.Context) (warning *msg.Message, err error) { return warning, err }

@@ -3,7 +3,6 @@ package pool
 import (
 	"context"
 	"crypto/hkdf"
-	"crypto/rand"
 	"crypto/sha256"
 	"strconv"
 
@@ -19,17 +18,11 @@ type keys struct{ *holding }
 
 func (r *rented) keys() keys { return keys{r.h} }
 
-func newKey() []byte {
-	key := make([]byte, protocol.KeySize)
-	_, _ = rand.Read(key) // it never fails
-	return key
-}
-
 // own returns the attempt's key. Each has its own, so that one machine learns nothing of another's.
 func (k keys) own() []byte {
 	j := &k.run.Job
 	if j.Key == nil { // the run was reopened, or begun by the first release
-		j.Key = newKey()
+		j.Key = protocol.NewKey()
 		k.log.CheckWrite(k.env.Ledger.Files().SavePrivate(k.run.ID, j.Private))
 	}
 	key, _ := hkdf.Key(sha256.New, j.Key, nil, strconv.Itoa(k.attempt.Number), protocol.KeySize) // it fails only for other lengths

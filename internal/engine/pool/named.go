@@ -107,11 +107,16 @@ func (n *Named) awaitPrepared(ctx context.Context, env *engine.Env) (*Named, err
 	}
 }
 
-// finishQuietly takes the last steps of a run whose job has ended. If it cannot, the run stays as it is.
-func finishQuietly(ctx context.Context, env *engine.Env, id string) {
+// quietly returns an environment for work on another run, which shows no events and takes no commands.
+func quietly(env *engine.Env) *engine.Env {
 	quiet := *env
 	quiet.Show, quiet.Commands = func(event.Event) {}, nil
-	if s, leave, err := takeUp(ctx, &quiet, id); err == nil {
+	return &quiet
+}
+
+// finishQuietly takes the last steps of a run whose job has ended. If it cannot, the run stays as it is.
+func finishQuietly(ctx context.Context, env *engine.Env, id string) {
+	if s, leave, err := takeUp(ctx, quietly(env), id); err == nil {
 		defer leave()
 		s.drive(ctx)
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/internal/model"
-	"github.com/gpu-snipe/snipe/internal/model/event"
 	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
@@ -82,9 +81,7 @@ func diskCost(l *model.Lease) *msg.Message {
 
 // delete reports whether it has deleted the machine. It acts as the run that last had it, whose store is the one to ask.
 func (n namesakes) delete(ctx context.Context, machine stoppedMachine) bool {
-	quiet := *n.env
-	quiet.Show, quiet.Commands = func(event.Event) {}, nil
-	earlier, leave, err := takeUp(ctx, &quiet, machine.run.ID)
+	earlier, leave, err := takeUp(ctx, quietly(n.env), machine.run.ID)
 	if err != nil {
 		return false
 	}
