@@ -1,8 +1,5 @@
 version: "3"
 
-env:
-  CGO_CFLAGS: -O2 -g -w # go-nvml's header warns of its own deprecated functions
-
 tasks:
   default:
     desc: List the tasks
@@ -16,8 +13,8 @@ tasks:
       - GOOS=linux GOARCH=amd64 go build -trimpath -ldflags="-s -w" -o bin/snipe-agent-linux-amd64 ./cmd/snipe-agent
 
   docs:
-    desc: Rewrite docs/reference/commands.md from the code
-    cmds: [go run ./tools/gendocs -reference docs/reference/commands.md]
+    desc: Rewrite the command reference from the code
+    cmds: [go run ./tools/gendocs -reference docs/reference]
 
   dist:
     desc: Make the archives, the Debian packages and their checksums in dist/

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
 // The kinds of failure, matched with [errors.Is].
@@ -58,6 +60,9 @@ type Error struct {
 	// UnknownCode is set if the place said no, with a code or in words that the driver does not know.
 	// It may be a new way of saying that the cards are gone. Kind still says whether the call may have taken effect.
 	UnknownCode bool
+
+	// reason is what Detail was made from, if that was an error.
+	reason error
 }
 
 // HasUnknownCode reports whether err is an [Error] with UnknownCode set.
@@ -88,4 +93,27 @@ func (e *NameError) Unwrap() error { return ErrNotFound }
 // Errorf returns an [Error] of that kind, with the formatted text as its detail.
 func Errorf(kind error, format string, args ...any) error {
 	return &Error{Kind: kind, Detail: strings.TrimSpace(fmt.Sprintf(format, args...))}
+}
+
+// Wrap returns an [Error] of that kind, with another error's text as its detail. Only the kind can be matched in it.
+func Wrap(kind, reason error) error {
+	return &Error{Kind: kind, Detail: reason.Error(), reason: reason}
+}
+
+var wordings = map[error]*msg.Template{
+	ErrNoCapacity: msg.MarketErrorNoCapacity, ErrThrottled: msg.MarketErrorThrottled, ErrCredentials: msg.MarketErrorCredentials, ErrNoFunds: msg.MarketErrorNoFunds,
+	ErrNotFound: msg.MarketErrorNotFound, ErrRefused: msg.MarketErrorRefused, ErrUnavailable: msg.MarketErrorUnavailable,
+	ErrQueued: msg.MarketErrorQueued, ErrOutcomeUnknown: msg.MarketErrorOutcomeUnknown,
+}
+
+// Wording is how snipe shows the error in the user's language. Other programs have no use for it.
+func (e *Error) Wording() *msg.Message {
+	switch template := wordings[e.Kind]; {
+	case template == nil:
+		return nil
+	case e.reason != nil:
+		return template.With("detail", e.reason)
+	default:
+		return template.With("detail", e.Detail)
+	}
 }

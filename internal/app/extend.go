@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/gpu-snipe/snipe/internal/engine/pool"
@@ -31,9 +32,13 @@ func (s *Service) Extend(ctx context.Context, ref string, extension job.Extensio
 	if err != nil {
 		return nil, err
 	}
-	// The machine may have stopped itself meanwhile.
-	if err := pool.CheckExtension(s.refresh(ctx, run).State, extension); err != nil {
+	if err := pool.CheckExtension(run, extension); err != nil {
 		return nil, err
 	}
-	return pool.Extend(ctx, env, run.ID, extension)
+	// The machine is told first: a request to the market may have to wait, and the limit would not.
+	answer, err := pool.Extend(ctx, env, run.ID, extension)
+	if msg.NotExtended.Is(err) { // the machine may have stopped itself
+		err = cmp.Or(pool.CheckExtension(s.refresh(ctx, run).State, extension), err)
+	}
+	return answer, err
 }

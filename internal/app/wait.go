@@ -34,6 +34,9 @@ func (s *Service) Wait(ctx context.Context, ref string) (int, error) {
 	for {
 		outcome, pause, err := check()
 		if outcome != nil {
+			if outcome.Reason != nil {
+				s.say(outcome.Reason)
+			}
 			return outcome.Status, nil
 		} else if err == nil {
 			err = clock.Sleep(ctx, pause)

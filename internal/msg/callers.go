@@ -2,7 +2,7 @@ package msg
 
 // The rights of the page, a chat channel and a coding assistant.
 var (
-	NotCallersRun     = usage("not_callers_run", "{run} was not started from here with a budget, so this cannot be done to it from here. Use the command line.", "{run} 不是从这里带预算启动的，因此不能在这里这样操作。请使用命令行。")
+	NotCallersRun     = usage("not_callers_run", "You can do that here only to a run that was started from here with a budget, and {run} is not one. Use the command line.", "{run} 不是从这里带预算启动的，因此不能在这里这样操作。请使用命令行。")
 	NameNotCallers    = usage("name_not_callers", "The name {name} belongs to a run that was not started from here. Choose another.", "名称 {name} 属于一个不是从这里启动的运行。请换一个名称。")
 	LocalNotAllowed   = usage("local_not_allowed", "A job cannot be run on this computer from here.", "不能从这里在本机运行任务。")
 	AccountNotAllowed = usage("account_not_allowed", "The account {account} cannot be used from here. Allowed: {allowed}", "不能从这里使用账号 {account}。允许的账号：{allowed}")

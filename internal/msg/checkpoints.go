@@ -3,8 +3,8 @@ package msg
 // Saving and restoring.
 var (
 	NotSaved = text("not_saved",
-		"Not saved as they are now ({count}); the last good version of each stands, if it has one: {files}",
-		"以下内容未按当前状态保存（{count} 项），如有上一个完好版本则沿用：{files}")
+		"{count} file(s) or folder(s) are incomplete or unreadable, and were not saved. The checkpoint keeps the last good version of each, if there is one: {files}",
+		"有 {count} 项不完整或无法读取，没有保存。如有上一个完好版本，检查点会沿用它：{files}")
 	CheckpointsFailing = text("checkpoints_failing",
 		"The last {count} checkpoints could not be uploaded ({detail}). If {instance} is lost now, so is the work since. Check the store's key and its free space.",
 		"最近 {count} 次检查点都未能上传（{detail}）。如果此时 {instance} 丢失，这之后的进度也会丢失。请检查存储的密钥和剩余空间。")
@@ -36,7 +36,7 @@ var (
 		"存储 {store} 出错：{detail}\n请检查地址和密钥后重试。上传会从中断处继续。")
 	CannotSave    = usage("cannot_save", "{path} cannot be read ({detail}). Correct the path or its permissions.", "无法读取 {path}（{detail}）。请检查路径和权限。")
 	NothingToSave = failure("nothing_to_save",
-		"There is nothing whole to save in {path}. Wait until the trainer has finished writing, or add --as-is to take the files as they are.",
+		"There is no complete file to save in {path}. Wait until the trainer has finished writing, or add --as-is to save the files as they are.",
 		"{path} 里没有可保存的完整内容。请等训练程序写完，或加 --as-is 原样保存。")
 	NoFilesToSave = failure("no_files_to_save", "There are no files in {path}. Check the path.", "{path} 里没有文件。请检查路径。")
 	StoreInside   = usage("store_inside",
@@ -45,7 +45,7 @@ var (
 	NoCheckpointOfRun = usage("no_checkpoint_of_run",
 		"{name} has no checkpoint of run {run}. `snipe checkpoint list` shows the runs.",
 		"{name} 没有运行 {run} 的检查点。`snipe checkpoint list` 可列出各次运行。")
-	NothingNew       = text("nothing_new", "Nothing whole has changed since generation {generation}", "自第 {generation} 代以来没有新的完整内容")
+	NothingNew       = text("nothing_new", "No complete file has changed since generation {generation}", "自第 {generation} 代以来没有新的完整内容")
 	NoSuchGeneration = usage("no_such_generation",
 		"{name} has no generation {generation}. `snipe checkpoint list` shows those that it has.",
 		"{name} 没有第 {generation} 代。`snipe checkpoint list` 可列出现有的各代。")

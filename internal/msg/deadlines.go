@@ -13,7 +13,7 @@ var (
 		"{work} 的工作须在 {time} 前完成，余量 {slack}：有余量时用竞价实例，否则用按需实例。只有 snipe 在运行时才能切换。")
 	DeadlineWithoutSpot = text("deadline_without_spot",
 		"{work} of work is due by {time}. No market here lists spot machines, so the job simply runs on-demand. Only a running snipe can rent again after a loss.",
-		"{work} 的工作须在 {time} 前完成。所选市场都没有可查询的竞价实例，任务将直接按需运行。只有 snipe 在运行时才能在机器丢失后重新租用。")
+		"{work} 的工作须在 {time} 前完成。所选平台都没有可查询的竞价实例，任务将直接按需运行。只有 snipe 在运行时才能在机器丢失后重新租用。")
 	OnDemandSellsOut = text("on_demand_sells_out",
 		"On-demand cards can sell out too, so the deadline is no guarantee. A late job is never stopped: the chat is told.",
 		"按需实例也可能售罄，因此无法保证按时完成。超时的任务不会被停止，只会发送通知。")
@@ -21,7 +21,7 @@ var (
 		"No on-demand machine was seen within your limits, so there may be none to fall back on. --max-price and a tariff's amounts hold for it too.",
 		"在你的限价内没有查到按需实例，届时可能无从回退。--max-price 和价目中的金额对按需实例同样有效。")
 	DeadlineAlone = text("deadline_alone",
-		"Until `snipe resume {run}` or the daemon takes the run up, nothing switches machines or minds its deadline.",
+		"Until you run `snipe resume {run}` or start the daemon, snipe does not switch machines to meet the deadline.",
 		"在 `snipe resume {run}` 或守护进程接管之前，不会切换机器，也无人照看截止时间。")
 
 	Planned = text("planned",
@@ -33,7 +33,7 @@ var (
 	ForSteadySpot = text("for_steady_spot", "wait, as spot may not last long enough to pay", "等待，因为竞价实例可能撑不到回本")
 	ForNoSlack    = text("for_no_slack", "on-demand, as the slack is used up", "用按需实例，因为余量已用完")
 	ForPace       = text("for_pace", "on-demand, as waiting for spot would not pay", "用按需实例，因为再等竞价实例不划算")
-	ForNoSpot     = text("for_no_spot", "on-demand, as no market offers spot", "用按需实例，因为没有市场提供竞价实例")
+	ForNoSpot     = text("for_no_spot", "on-demand, as no market offers spot", "用按需实例，因为没有平台提供竞价实例")
 	ForDearSpot   = text("for_dear_spot", "on-demand, as the bid has passed its price", "用按需实例，因为出价已高于按需价格")
 	ForOverrun    = text("for_overrun", "on-demand, as the job is longer than --work", "用按需实例，因为任务比 --work 更长")
 	ForShortSpot  = text("for_short_spot", "on-demand, as spot keeps going before a checkpoint", "用按需实例，因为竞价实例总在保存检查点前被收走")

@@ -22,7 +22,7 @@ var (
 	CacheNotSaved = text("cache_not_saved",
 		"{path} was not saved to the store, so the next machine builds it again: {detail}", "{path} 未能存入存储，下一台机器将重新安装：{detail}")
 	CacheNotBuilt = failure("cache_not_built",
-		"it is no folder that --install has filled. Give --cache the environment's folder, such as .venv",
+		"--install has not filled that folder. Give --cache the environment's folder, such as .venv",
 		"它不是 --install 生成的目录。请把环境所在的目录交给 --cache，如 .venv")
 	BadCachePath = usage("bad_cache_path",
 		"--cache \"{path}\" would take in the job's whole folder, or the home folder. Name the folder that --install builds, such as .venv.",

@@ -45,7 +45,7 @@ var (
 	NoSuchWord      = usage("no_such_word", "\"{word}\" is not one of {known}. Nearest: {near}", "“{word}”不是 {known} 之一。最接近的：{near}")
 	GivenTwice      = usage("given_twice", "it is given twice, first on line {other}: keep one", "与第 {other} 行重复，请只保留一个")
 	NoValue         = usage("no_value", "it has no value: give one, or remove it", "没有值，请填写或删除")
-	IdleKey         = usage("idle_key", "it means nothing to {what}: remove it", "对 {what} 不起作用，请删除")
+	IdleKey         = usage("idle_key", "{what} does not use this key: remove it", "对 {what} 不起作用，请删除")
 	ProviderMissing = usage("provider_missing", "it is missing: add a line such as `provider: {near}`", "缺少此键，请添加一行，如 `provider: {near}`")
 	NotAList        = usage("not_a_list", "it takes one value, not a list", "只能有一个值，不能是列表")
 

@@ -16,6 +16,9 @@ var ChineseHeadings = map[string]string{
 
 	"Set up:": "初始设置：", "Machines:": "机器：", "Editors and ports:": "编辑器与端口：", "Runs:": "运行：", "Unattended:": "无人值守：", "Markets:": "租卡平台：", "Shared servers:": "共享服务器：", "Tools:": "工具：",
 
+	"Common commands:": "常用命令：", "Common flags:": "常用参数：",
+	"If you fear a bill:": "担心还在计费时：", "Environment variables:": "环境变量：", "Exit status:": "退出码：",
+
 	"Sweeps and metrics:":         "扫参与指标：",
 	"The sweep:":                  "扫参：",
 	"Which cards:":                "要什么卡：",
@@ -47,9 +50,15 @@ var ChineseHelp = map[string]Help{
 		"option":   "同时保存账号的选项 `KEY=VALUE`，如 sub_account=true",
 	}},
 	"snipe logout": {Short: "删除 login 保存的令牌"},
-	"snipe doctor": {Short: "检查账号、通知渠道、存储、主机、agent、时钟和代理，不产生费用", Flags: map[string]string{
-		"send": "同时向每个渠道发送一条测试消息",
-	}},
+	"snipe doctor": {Short: "检查账号、群聊、存储和服务器是否可用",
+		Long: "检查账号、通知渠道、存储、服务器、时钟和网络代理是否可用，不产生费用。\n" +
+			"加上 --rent 则改为：征得你同意后，在该账号上租用最便宜的卡约一分钟，逐步试验一次完整的运行，然后删除机器，并写出一份可以附在问题反馈里的报告。",
+		Flags: map[string]string{
+			"send": "同时向每个渠道发送一条测试消息",
+			"rent": "在这个`账号`上试验一次完整的运行，会产生少量费用",
+			"type": "与 --rent 同用：只在这些`型号`中选择",
+			"yes":  "与 --rent 同用：不再询问",
+		}},
 	"snipe config":       {Short: "管理配置文件"},
 	"snipe config check": {Short: "找出配置文件和任务文件中的错误，不发送任何请求"},
 	"snipe config schema": {Short: "输出配置文件的 JSON Schema，供编辑器使用", Flags: map[string]string{

@@ -2,8 +2,8 @@ package msg
 
 var runHelp = Help{
 	Short: "抢到显卡，把任务跑完",
-	Long: "snipe 等待显卡，在你的限价内抢下，通知群聊，检查显卡，运行 COMMAND，保存检查点，最后关机停止计费。\n" +
-		"不给 COMMAND 时，它会显示 ssh 登录命令，并为你留着机器。",
+	Long: "snipe 等待显卡，在你的限价内租下，运行 COMMAND，然后关机。\n" +
+		"不给 COMMAND 时，它会显示 ssh 登录命令；你在用，机器就保持开机。",
 	Flags: map[string]string{
 		"config": "配置`文件`，也可用 SNIPE_CONFIG 指定",
 		"json":   "输出 JSON；运行时每行一个事件",
@@ -38,7 +38,7 @@ var runHelp = Help{
 
 		"max-retries": "查询 `N` 次仍没有卡就放弃（默认：一直查）",
 		"timeout":     "抢卡超过这个`时长`就放弃，如 90m 或 1d",
-		"eager":       "用满请求上限，不逐渐放慢",
+		"eager":       "在请求上限之内尽快查询；卡紧张时抢到的机会大得多",
 		"rent-after":  "先等免费的卡，过了这个`时长`才同时到平台上抢",
 
 		"workdir":    "上传这个`目录`，.gitignore 和 .snipeignore 排除的除外",

@@ -16,7 +16,7 @@ var (
 	LearnedSameHours   = text("learned_same_hours", "at {span} on any day", "每天的 {span}")
 	LearnedAllHours    = text("learned_all_hours", "at all hours", "所有时段")
 	LearnedTooLittle   = text("learned_too_little",
-		"{gpu}: the history is too thin ({count} usable observations; 6 different hours are needed), so the current price is used. `snipe watch` records more.",
+		"{gpu}: too little history is recorded ({count} usable observations; 6 different hours are needed), so the current price is used. `snipe watch` records more.",
 		"{gpu}：历史记录太少（可用观测 {count} 次，至少需要覆盖 6 个小时），因此按当前价格。可用 `snipe watch` 记录更多。")
 	LearnedScarce = text("learned_scarce",
 		"{gpu}: after more than a quarter of {count} ten-minute observations no card came within {patience}, so the first is taken at the current price.",
@@ -57,7 +57,7 @@ var (
 		"最佳时段：{from}-{to}，{share} 的查询有卡，价格 {price}。\n  {command}")
 	NoBestWindow = text("no_best_window", "No time of day was better than the others.", "没有哪个时段明显更好。")
 	HistoryThin  = text("history_thin",
-		"Less than a day was watched, so this is thin. To record more without renting:\n  {command}",
+		"Less than a day has been recorded, which is too little to rely on. To record more without renting:\n  {command}",
 		"观测不足一天，仅供参考。若想记录更多而不租用：\n  {command}")
 )
 

@@ -10,7 +10,7 @@ var (
 		"Instance {instance} cannot be cloned: {detail}. Clone it on the market's website, or leave out --clone-after.",
 		"无法克隆实例 {instance}：{detail}。请到平台网站上克隆，或去掉 --clone-after。")
 	CloningGivenUp = text("cloning_given_up",
-		"Gave up cloning {instance}, and waiting on for its own host: {detail}",
+		"Gave up cloning {instance}, and waiting for a card on its own host: {detail}",
 		"已放弃克隆 {instance}，继续等待它所在的主机：{detail}")
 	Copying = text("copying",
 		"Copying {instance} to {clone}, at {price} per GPU-hour. The job starts once the copy is whole; leave both instances alone until then.",
@@ -66,7 +66,7 @@ var (
 		"--rehearse needs --instance: only an instance that exists can start without a GPU. Rent one, stop it, and name it; or leave out --rehearse, and a failed setup keeps the card for --hold.",
 		"--rehearse 需要 --instance：只有已有的实例才能无卡开机。请先租一台、关机后再指定它；或去掉 --rehearse，--setup 失败后显卡会按 --hold 保留。")
 	Rehearsing = text("rehearsing",
-		"Run {run}: trying --setup on {instance} without a GPU, at {price} an hour for at most {duration}. It runs again before the job, so it must bear repeating.",
+		"Run {run}: trying --setup on {instance} without a GPU, at {price} an hour for at most {duration}. The setup runs again before the job, so it must be safe to run twice.",
 		"运行 {run}：在 {instance} 上以无卡模式试运行 --setup，每小时 {price}，最长 {duration}。任务开始前它还会再运行一次，因此必须可以重复执行。")
 	Rehearsed       = text("rehearsed", "--setup works on {instance}.", "--setup 在 {instance} 上运行成功。")
 	RehearsalFailed = usage("rehearsal_failed",
@@ -76,11 +76,11 @@ var (
 		"The rehearsal on {instance} did not come to an end, so the hunt has not begun. See `snipe status {run}`, then run the command again.",
 		"{instance} 上的试运行没有结束，因此尚未开始抢卡。请查看 `snipe status {run}`，然后重新运行命令。")
 	RehearsalProvesNothing = text("rehearsal_proves_nothing",
-		"The rehearsal on {instance} proves nothing, and the hunt goes ahead: {reason}",
+		"The rehearsal on {instance} could not show whether the setup works, so the hunt goes ahead: {reason}",
 		"{instance} 上的试运行没有结论，继续抢卡：{reason}")
 	RehearsalCutShort = text("rehearsal_cut_short", "it was cut short.", "它被提前终止了。")
 	SetupNeedsGPU     = text("setup_needs_gpu",
-		"--setup seems to have failed for want of a GPU, and its later steps were not tried. Skip that step while $SNIPE_REHEARSAL is set.",
+		"--setup seems to have failed because there was no GPU, and its later steps were not tried. Skip that step while $SNIPE_REHEARSAL is set.",
 		"--setup 似乎因为没有显卡而失败，之后的步骤未经试运行。请在设置了 $SNIPE_REHEARSAL 时跳过该步骤。")
 	SetupNeedsMemory = text("setup_needs_memory",
 		"--setup seems to have run out of memory, of which there is little without a GPU, and its later steps were not tried. Skip that step while $SNIPE_REHEARSAL is set.",

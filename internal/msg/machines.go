@@ -71,7 +71,7 @@ var (
 	WouldUseWarm        = text("would_use_warm", "Would use instance {instance}, which run {run} has on", "将使用运行 {run} 开着的实例 {instance}")
 	WaitingForRun       = text("waiting_for_run", "{place}: waiting for run {run} to succeed", "{place}：等待运行 {run} 成功")
 	DetachedFromMachine = text("detached_from_machine",
-		"Machine {name} goes on with the job.\nWatch: snipe logs -f {run}    Take up again: snipe resume {run}    Stop: snipe stop {run}",
+		"Machine {name} goes on with the job.\nWatch: snipe logs -f {run}    Reattach: snipe resume {run}    Stop: snipe stop {run}",
 		"任务在机器 {name} 上继续。\n查看：snipe logs -f {run}    接续：snipe resume {run}    停止：snipe stop {run}")
 	AlreadyDown       = text("already_down", "Nothing of snipe's is running on machine {name}", "机器 {name} 上没有 snipe 的运行")
 	SwitchedOffByName = text("switched_off_by_name", "Machine {name} had been started outside snipe, and is off now", "机器 {name} 是在 snipe 之外开机的，现已关机")
@@ -111,5 +111,5 @@ var (
 	Cleaned          = text("cleaned", "Deleted {count} of {total}", "已删除 {count} 项，共 {total} 项")
 
 	DemoTypes = text("demo_types", "You type: snipe {words}", "你输入：snipe {words}")
-	DemoEdits = text("demo_edits", "You mend the typo in train.sh", "你改正了 train.sh 里的笔误")
+	DemoEdits = text("demo_edits", "You fix the typo in train.sh", "你改正了 train.sh 里的笔误")
 )

@@ -50,11 +50,11 @@ var (
 		"Instance {instance} IS BILLING: stopping it would delete what may be the only copy of {path}. Run `snipe fetch {run} {path}` and then `snipe stop {run}`, or give it up with `snipe stop --force {run}`.",
 		"实例 {instance} 仍在计费：关机会删除 {path}，而它可能是唯一的副本。请先运行 `snipe fetch {run} {path}` 再运行 `snipe stop {run}`，或用 `snipe stop --force {run}` 放弃它。")
 	SafeToStop = text("safe_to_stop",
-		"Instance {instance} IS STILL BILLING. Its results are home, so run `snipe stop {run}`.",
+		"Instance {instance} IS STILL BILLING. Its results have been downloaded, so run `snipe stop {run}`.",
 		"实例 {instance} 仍在计费。结果已取回，请运行 `snipe stop {run}`。")
 	CleanupDue = text("cleanup_due",
-		"Instance {instance} is off. Run `snipe stop {run}` before you start it by hand: that clears the shutdown timer or the key that snipe has left for it.",
-		"实例 {instance} 已关机。手动开机之前请先运行 `snipe stop {run}`，以清除 snipe 为它留下的定时关机或密钥。")
+		"Instance {instance} is off, and no longer bills for its cards. Run `snipe stop {run}` before you start it by hand: that clears the shutdown timer or the key that snipe has left for it.",
+		"实例 {instance} 已关机，显卡不再计费。手动开机之前请先运行 `snipe stop {run}`，以清除 snipe 为它留下的定时关机或密钥。")
 	NobodyAttached = text("nobody_attached",
 		"Instance {instance} IS BILLING and will not stop by itself, not even after its job. `snipe resume {run}` sees it through; `snipe stop {run}` ends it now.",
 		"实例 {instance} 正在计费，即使任务结束也不会自行关机。运行 `snipe resume {run}` 接手看管，或运行 `snipe stop {run}` 立即结束。")
@@ -62,7 +62,7 @@ var (
 		"Instance {instance} went away with its disk while snipe was not attached. If the job had ended, the chat was told how.",
 		"实例 {instance} 在 snipe 未看管期间连同磁盘一起消失了。如果任务当时已结束，群聊里会有结果通知。")
 	ResultsGone = failure("results_gone",
-		"The job has ended, but instance {instance} went away with its disk before {path} was brought home or known to be in a store.",
+		"The job has ended, but instance {instance} went away with its disk before {path} was downloaded or known to be in a store.",
 		"任务已结束，但实例 {instance} 连同磁盘一起消失了，而 {path} 尚未取回，也未确认已存入存储。")
 	NoAgentFor = usage("no_agent_for",
 		"The machines with {models} are {arch}, and there is no snipe to send them ({detail}). Install Go, so that one can be built, or put snipe-agent-linux-{arch} beside this program.",

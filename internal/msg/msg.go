@@ -52,9 +52,18 @@ func (t *Template) With(pairs ...any) *Message {
 		if inner, ok := pairs[i+1].(*Message); ok && inner != nil {
 			m.Cause, m.CauseField = inner, fmt.Sprint(pairs[i])
 		}
+		if worded, ok := pairs[i+1].(Worded); ok && m.Cause == nil {
+			m.Cause, m.CauseField = worded.Wording(), fmt.Sprint(pairs[i])
+		}
 		m.Fields[fmt.Sprint(pairs[i])] = Format(pairs[i+1])
 	}
 	return m
+}
+
+// Worded is an error of another type that the catalogue has words for. As a field, it is shown in the message's language.
+type Worded interface {
+	// Wording may return nil.
+	Wording() *Message
 }
 
 // Is reports whether err is, or wraps, a message made from this template.

@@ -42,7 +42,7 @@ func inspectSource(t *testing.T, visit func(file string, node ast.Node)) {
 		ast.Inspect(file, func(node ast.Node) bool { visit(filepath.ToSlash(path), node); return true })
 		return err
 	}
-	if err := errors.Join(filepath.WalkDir("..", inspect), filepath.WalkDir("../../bidding", inspect), filepath.WalkDir("../../tools", inspect)); err != nil {
+	if err := errors.Join(filepath.WalkDir("..", inspect), filepath.WalkDir("../../bidding", inspect), filepath.WalkDir("../../provider", inspect), filepath.WalkDir("../../tools", inspect)); err != nil {
 		t.Fatal(err)
 	}
 }

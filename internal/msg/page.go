@@ -38,7 +38,7 @@ var (
 
 // The daemon's page: its words. The browser fills their fields in.
 var (
-	PageRuns      = text("page_runs", "Runs", "任务")
+	PageRuns      = text("page_runs", "Runs", "运行")
 	PageSweeps    = text("page_sweeps", "Sweeps", "扫参")
 	PageMachines  = text("page_machines", "Machines", "机器")
 	PageMarket    = text("page_market", "Market", "行情")
@@ -47,7 +47,7 @@ var (
 	PageSpending  = text("page_spending", "Spending", "花费")
 	PageOtherLang = text("page_other_lang", "中文", "English")
 	PageSimulated = text("page_simulated",
-		"Demo: the markets, machines, lab and past weeks are simulated. Nothing is paid.", "演示：市场、机器、实验室和过去几周的记录均为模拟，不产生费用。")
+		"Demo: the markets, machines, lab and past weeks are simulated. Nothing is paid.", "演示：平台、机器、实验室和过去几周的记录均为模拟，不产生费用。")
 	PagePoint   = text("page_point", "Point or tap for the figures.", "指向或点按可查看数值。")
 	PageOffline = text("page_offline", "The daemon does not answer. What you see may be old.", "守护进程没有响应，当前内容可能已过时。")
 
@@ -56,9 +56,9 @@ var (
 	PageToday      = text("page_today", "Spent today", "今日花费")
 	PageLast30Days = text("page_last_30_days", "Last 30 days", "最近 30 天")
 	PageEver       = text("page_ever", "All time", "累计")
-	PageOlder      = text("page_older", "Older runs", "更早的任务")
+	PageOlder      = text("page_older", "Older runs", "更早的运行")
 	PageNewest     = text("page_newest", "Back to the newest", "回到最新")
-	PageAllRuns    = text("page_all_runs", "All runs", "全部任务")
+	PageAllRuns    = text("page_all_runs", "All runs", "全部运行")
 	PageMachine    = text("page_machine", "Machine", "机器")
 	PageCost       = text("page_cost", "Cost", "费用")
 	PagePerHour    = text("page_per_hour", "{price} per GPU-hour", "每卡时 {price}")
@@ -69,12 +69,12 @@ var (
 	PageLog        = text("page_log", "Log", "日志")
 	PageLogCut     = text("page_log_cut", "All of it: snipe logs {run}", "完整日志：snipe logs {run}")
 	PageNoLog      = text("page_no_log", "No output yet.", "还没有输出。")
-	PageStop       = text("page_stop", "Stop run", "停止任务")
+	PageStop       = text("page_stop", "Stop run", "停止运行")
 	PageStopping   = text("page_stopping", "Stopping…", "正在停止…")
 	PageStopAsk    = text("page_stop_ask", "Stop {name}?", "停止 {name}？")
 	PageStopMeans  = text("page_stop_means",
 		"A hunt ends. A job saves its last checkpoint, and a machine that snipe started is turned off.",
-		"抢卡会结束；作业会保存最后的检查点，snipe 开启的机器会关机。")
+		"抢卡会结束；任务会保存最后的检查点，snipe 开启的机器会关机。")
 	PageNewOutput   = text("page_new_output", "Show what is new", "查看最新内容")
 	PageItsSweep    = text("page_its_sweep", "Its sweep", "所属扫参")
 	PageChecked     = text("page_checked", "Last checked", "上次核对：")
@@ -117,10 +117,10 @@ var (
 	PageUpAsk       = text("page_up_ask", "Switch {name} on?", "给 {name} 开机？")
 	PageDown        = text("page_down", "Switch off", "关机")
 	PageDownAsk     = text("page_down_ask", "Switch {name} off?", "给 {name} 关机？")
-	PageDownMeans   = text("page_down_means", "Its jobs save a last checkpoint and end. Its disk is kept.", "机器上的任务会保存最后的检查点并结束，磁盘会保留。")
+	PageDownMeans   = text("page_down_means", "Its jobs save a last checkpoint and end, and the machine stops. Where the market erases a stopped machine, as Lambda does, its other files are lost.", "机器上的任务会保存最后的检查点并结束，机器随后关机。在关机即清除磁盘的平台（如 Lambda）上，其他文件会丢失。")
 	PageNoMachines  = text("page_no_machines", "snipe holds no machine. To get one for the day:\n`snipe up dev --type 4090`", "snipe 没有持有任何机器。要一台用一天：\n`snipe up dev --type 4090`")
 
-	PageModel     = text("page_model", "Market and model", "市场与型号")
+	PageModel     = text("page_model", "Market and model", "平台与型号")
 	PageSpot      = text("page_spot", "spot", "竞价")
 	PageInStock   = text("page_in_stock", "Polls that found cards", "查询时有卡的比例")
 	PagePrice     = text("page_price", "Lowest price per GPU-hour", "每卡时最低价")
@@ -138,7 +138,7 @@ var (
 	PageLoad      = text("page_load", "load {percent}", "负载 {percent}")
 	PageIdleSince = text("page_idle_since", "held but unused since {time}", "自 {time} 起占而不用")
 	PageWaiting   = text("page_waiting", "Waiting", "排队中")
-	PageNoLabs    = text("page_no_labs", "No lab servers. Add an account with `provider: host` to the configuration.", "没有实验室服务器。请在配置中添加 `provider: host` 的账户。")
+	PageNoLabs    = text("page_no_labs", "No lab servers. Add an account with `provider: host` to the configuration.", "没有实验室服务器。请在配置中添加 `provider: host` 的账号。")
 
 	PageNext        = text("page_next", "Next, in your time zone ({zone})", "接下来（你的时区：{zone}）")
 	PageWindow      = text("page_window", "hunts for up to {duration}", "最多抢 {duration}")

@@ -3,7 +3,7 @@ package msg
 // Plug-ins, and `snipe provider`.
 var (
 	PluginBroken = failure("plugin_broken",
-		"The plug-in of {account} failed ({detail}). Mend or update it; `snipe provider check {account}` tests it.",
+		"The plug-in of {account} failed ({detail}). Fix or update it; `snipe provider check {account}` tests it.",
 		"{account} 的插件出错（{detail}）。请修复或更新插件，可用 `snipe provider check {account}` 检查。")
 	NothingToCheck = usage("nothing_to_check",
 		"{name} is neither an account in {file} nor a plug-in: the PATH has no executable snipe-provider-{name}. `snipe provider list` shows what there is.",

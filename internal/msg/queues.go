@@ -5,7 +5,7 @@ var (
 	WaitingInQueues  = text("waiting_at_sites", "Run {run}: waiting for {gpus} GPU(s) on {accounts}", "运行 {run}：正在 {accounts} 上等待 {gpus} 张显卡")
 	MarketJoinsLater = text("market_joins_later", "{account} joins the hunt after {duration}", "{duration} 后开始同时在 {account} 上抢卡")
 	WaitingForCards  = text("waiting_for_cards", "{place}: {idle} of {need} card(s) idle, {ahead} ahead in the queue", "{place}：需要 {need} 张，空闲 {idle} 张，前面还有 {ahead} 位")
-	WaitingToSettle  = text("waiting_to_settle", "{place}: {idle} card(s) idle; making sure that they stay so", "{place}：空闲 {idle} 张，正在确认是否持续空闲")
+	WaitingToSettle  = text("waiting_to_settle", "{place}: {idle} card(s) idle; checking that they stay idle", "{place}：空闲 {idle} 张，正在确认是否持续空闲")
 	WaitingBlind     = text("waiting_blind", "{place}: the cards cannot be read just now ({detail})", "{place}：暂时无法读取显卡（{detail}）")
 	Submitted        = text("submitted", "{place}: submitted job {job}", "{place}：已提交作业 {job}")
 	JobPending       = text("job_pending", "{place}: job {job} is pending ({reason})", "{place}：作业 {job} 排队中（{reason}）")
@@ -20,12 +20,12 @@ var (
 		"{host} allows runs of {limit}. In {left} the job is stopped and saved, and queues again.",
 		"{host} 规定单次最长运行 {limit}。{left} 后任务将被停止并保存，然后重新排队。")
 	DetachedShared = text("detached_shared",
-		"The run goes on at {place}.\nWatch: snipe logs -f {run}    Take up again: snipe resume {run}    Stop: snipe stop {run}",
+		"The run goes on at {place}.\nWatch: snipe logs -f {run}    Reattach: snipe resume {run}    Stop: snipe stop {run}",
 		"运行在 {place} 上继续。\n查看：snipe logs -f {run}    接续：snipe resume {run}    停止：snipe stop {run}")
 	NeedsResume = text("needs_resume",
 		"Unless the scheduler requeues it, a job that is cut short is submitted again only by a running snipe: snipe resume {run}",
 		"被中途结束的作业，如果调度器没有自动重新排队，只有 snipe 运行时才会重新提交：snipe resume {run}")
-	WaitsForResume = text("waits_for_resume", "Run {run} is not done, and nothing drives it: snipe resume {run}", "运行 {run} 尚未完成，目前无人处理：snipe resume {run}")
+	WaitsForResume = text("waits_for_resume", "Run {run} has not ended, and no snipe is running to continue it. To continue it: snipe resume {run}", "运行 {run} 尚未结束，也没有 snipe 在处理它。继续：snipe resume {run}")
 	RequeueRefused = text("requeue_refused",
 		"The scheduler refused to requeue the job ({detail}), so it does not go on until you run: snipe resume {run}",
 		"调度器拒绝让作业重新排队（{detail}），任务不会继续，请执行：snipe resume {run}")
@@ -33,17 +33,17 @@ var (
 		"{count} time limits without a new checkpoint. Give it more time, name what it saves with --checkpoint, or use --done-file alone if it resumes by itself.",
 		"已 {count} 次到达时限却没有新的检查点。请放宽时限，或用 --checkpoint 指明任务保存的内容；如果任务能自行接续，也可以只用 --done-file。")
 
-	SharedHiccup         = text("site_hiccup", "{place} does not answer ({detail}); trying on", "{place} 没有响应（{detail}），继续尝试")
+	SharedHiccup         = text("site_hiccup", "{place} does not answer ({detail}); trying again", "{place} 没有响应（{detail}），继续尝试")
 	JobGone              = text("job_gone", "Batch job {job} has left the queue ({status})", "作业 {job} 已离开队列（{status}）")
 	SharedDropped        = text("site_dropped", "Going on without {place}: {detail}", "不再使用 {place}：{detail}")
 	AssignedCardFaulty   = text("assigned_card_faulty", "The scheduler assigned GPU {index}, which reports: {detail}", "调度器分配的 GPU {index} 报告：{detail}")
 	SubmissionUnanswered = text("submission_unanswered",
 		"{place}: the submission had no clear answer ({detail}). Looking for the job before another is submitted.",
 		"{place}：提交没有得到明确答复（{detail}）。再次提交之前先查找该作业。")
-	JobEvicted   = text("job_evicted", "Batch job {job} was ended under its work ({status}), and queues again", "作业 {job} 被中途结束（{status}），重新排队")
+	JobEvicted   = text("job_evicted", "The scheduler ended batch job {job} before it was done ({status}), so it is queued again", "作业 {job} 被中途结束（{status}），重新排队")
 	NotWithdrawn = text("not_withdrawn",
-		"The ticket at {place} could not be withdrawn ({detail}). Unless it had won, it runs nothing and lapses by itself.",
-		"没能撤回在 {place} 的排队（{detail}）。如果它没有胜出，就不会运行任何任务，并会自行失效。")
+		"The run's place in the queue at {place} could not be given up ({detail}). Unless the job had already started there, that place runs nothing and expires by itself.",
+		"没能撤回在 {place} 的排队（{detail}）。除非任务已经在那里启动，否则它不会运行任何任务，并会自行失效。")
 
 	SharedCannot = usage("site_cannot", "{place}: {detail}", "{place}：{detail}")
 	SharedFailed = failure("site_failed", "{place}: {detail}", "{place}：{detail}")
@@ -93,12 +93,12 @@ var (
 	JobCancelled   = define("job_cancelled", StatusInterrupted, "Batch job {job} was cancelled, so it is not submitted again.", "作业 {job} 已被取消，因此不再重新提交。")
 	BatchJobFailed = failure("batch_job_failed",
 		"Batch job {job} ended ({status}) without a word from snipe's agent. Compute nodes must see the home folder. {output}",
-		"作业 {job} 已结束（{status}），但 snipe 的代理程序没有任何报告。计算节点必须能访问主目录。{output}")
+		"作业 {job} 已结束（{status}），但 snipe 的 agent 没有任何报告。计算节点必须能访问主目录。{output}")
 	BatchJobForgotten = failure("batch_job_forgotten",
 		"The scheduler no longer knows batch job {job}, and snipe's agent has left no word. Either the job was cancelled while it waited, or compute nodes do not see the home folder. {output}",
-		"调度器已查不到作业 {job}，snipe 的代理程序也没有任何报告。作业可能在排队时被取消了，也可能是计算节点无法访问主目录。{output}")
+		"调度器已查不到作业 {job}，snipe 的 agent 也没有任何报告。作业可能在排队时被取消了，也可能是计算节点无法访问主目录。{output}")
 	KilledAgainAndAgain = failure("killed_again_and_again",
-		"Batch job {job} makes {count} in a row that were killed within minutes, so no more are submitted. Ask the cluster's administrators why, then run the same command again.",
+		"{count} batch jobs in a row were killed within minutes, the last of them {job}, so no more are submitted. Ask the cluster's administrators why, then run the same command again.",
 		"包括 {job} 在内，已连续 {count} 个作业在几分钟内被终止，因此不再提交。请向管理员了解原因后再运行同一条命令。")
 	NotCancelled = failure("not_cancelled", "the scheduler still lists job {job}", "调度器中仍有作业 {job}")
 

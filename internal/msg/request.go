@@ -6,8 +6,11 @@ var (
 		"{detail}\nSee `{command} --help`.",
 		"{detail}\n用法见 `{command} --help`。")
 	UnknownCommand = usage("unknown_command",
-		"There is no command \"{word}\" (nearest: {near}). A job goes after two dashes: snipe --type 4090 -- python train.py",
-		"没有命令“{word}”（最接近的：{near}）。任务命令要写在两个短横线之后：snipe --type 4090 -- python train.py")
+		"There is no command \"{word}\". Did you mean `snipe {near}`?",
+		"没有“{word}”这个命令。你要找的是不是 `snipe {near}`？")
+	JobNeedsDash = usage("job_needs_dash",
+		"\"{word}\" is not one of snipe's commands. To run it on a GPU, put it after two dashes: snipe --type 4090 -- {word} …\n`snipe help commands` lists snipe's own.",
+		"“{word}”不是 snipe 的命令。要在显卡上运行它，请写在两个短横线之后：snipe --type 4090 -- {word} …\nsnipe 自己的命令见 `snipe help commands`。")
 	NothingAsked = usage("nothing_asked",
 		"Say which GPU to rent (--type 4090, or --min-vram 40G) or which of your instances to power on (--instance NAME). `snipe offers` and `snipe instances` list them.",
 		"请指定要租的显卡（--type 4090 或 --min-vram 40G）或要开机的实例（--instance 名称）。可用 `snipe offers` 和 `snipe instances` 查看。")
@@ -90,7 +93,7 @@ var (
 		"The balance of account {account} is too low ({detail}). Top it up on the market's website.",
 		"账号 {account} 余额不足（{detail}），请到平台充值。")
 	MarketRefused = usage("market_refused",
-		"{account} said no ({detail}). If the cause is not in the request, the market's website will show what the account lacks.",
+		"{account} refused the request ({detail}). If your flags are not the cause, check the account on the market's website.",
 		"{account} 拒绝了请求（{detail}）。如果问题不在请求本身，请到平台网站查看账号状态。")
 	UnknownName = usage("unknown_name",
 		"{flag}: {account} has no \"{name}\". Nearest: {near}",
@@ -109,7 +112,7 @@ var (
 		"Run {run} is using instance {instance}, so this run takes one of the others.",
 		"运行 {run} 正在使用实例 {instance}，本次运行改用其余实例之一。")
 	InstanceInUse = usage("instance_in_use",
-		"Run {run} is using or waiting for instance {instance}. Take it up with `snipe resume {run}`, or end it with `snipe stop {run}`.",
+		"Run {run} is using or waiting for instance {instance}. Resume it with `snipe resume {run}`, or end it with `snipe stop {run}`.",
 		"运行 {run} 正在使用或等待实例 {instance}。可用 `snipe resume {run}` 接续，或用 `snipe stop {run}` 结束。")
 	NeedsRestart = usage("needs_restart",
 		"Instance {instance} is on without a GPU. Getting one means restarting it, which ends what runs there. Add --allow-restart, or shut it down first.",
@@ -135,7 +138,7 @@ var (
 		"--then release 会连同检查点一起删除。请加上不随实例消失的 --store，或改用 --then stop。")
 
 	NameInUse = usage("name_in_use",
-		"The run named {name} is still open. Take it up with `snipe resume {run}`, or end it with `snipe stop {run}`.",
+		"The run named {name} is still open. Resume it with `snipe resume {run}`, or end it with `snipe stop {run}`.",
 		"名为 {name} 的运行尚未结束。可用 `snipe resume {run}` 接续，或用 `snipe stop {run}` 结束。")
 	NameFinished = usage("name_finished",
 		"{name} has finished. Add --from {name} to go on from its last checkpoint, or --fresh to start over; its checkpoints stay either way.",
@@ -154,7 +157,7 @@ var (
 		"要接续的检查点只在实例 {instance} 上。请使用 --instance {instance}，或用 --fresh 从头开始。")
 
 	NoAgent = usage("no_agent",
-		"There is no Linux build of snipe to send to the machine. Install Go, so that one can be built, or point SNIPE_AGENT at one.",
+		"snipe has no Linux build of its agent to send to the GPU machine. Install Go, so that one can be built, or point SNIPE_AGENT at one.",
 		"没有可发送到机器上的 Linux 版 snipe。请安装 Go 以便自动编译，或用 SNIPE_AGENT 指定一个。")
 	BadAgent = usage("bad_agent",
 		"SNIPE_AGENT must name a Linux build of snipe: {detail}",
@@ -164,7 +167,7 @@ var (
 	UnknownRun  = usage("unknown_run", "There is no run \"{run}\". `snipe status` lists them.", "没有“{run}”这次运行。可用 `snipe status` 查看。")
 	RunIsOver   = usage("run_is_over", "Run {run} is over; nothing of it is running.", "运行 {run} 已经结束，没有仍在进行的部分。")
 	RunIsDriven = usage("run_is_driven",
-		"Another snipe is driving run {run}. Watch it with `snipe logs -f {run}`.",
+		"Another snipe process is looking after run {run}. Watch it with `snipe logs -f {run}`.",
 		"另一个 snipe 进程正在处理运行 {run}。可用 `snipe logs -f {run}` 查看。")
 	NoMachineYet = usage("no_machine_yet", "Run {run} has no machine to log in to.", "运行 {run} 没有可登录的机器。")
 	MachineNotOn = usage("machine_not_on",

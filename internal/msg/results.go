@@ -35,7 +35,7 @@ var (
 		"Left as they are, because you have changed them since they were sent ({count}): {names}. The machine's versions are in {dir}",
 		"以下文件在发送之后被你修改过，保持原样（{count} 项）：{names}。机器上的版本放在 {dir}")
 	LinksDangle = text("links_dangle",
-		"These links point out of the folder, to nothing that the machine has, and were not brought home ({count}): {names}",
+		"These links point out of the folder, to nothing that the machine has, and were not downloaded ({count}): {names}",
 		"以下链接指向文件夹之外，且目标在机器上并不存在，没有取回（{count} 项）：{names}")
 	SomeNotFetched = failure("some_not_fetched", "{count} could not be sent: {names}", "有 {count} 项无法发送：{names}")
 	NoNewFiles     = failure("no_new_files", "there are no files at that path that the job wrote", "该路径下没有任务写出的文件")

@@ -62,16 +62,16 @@ var (
 		"The changed configuration is wrong, so the daemon keeps the old one: {detail}",
 		"修改后的配置有误，守护进程继续使用原配置：{detail}")
 	HuntPaused = text("hunt_paused",
-		"The hunt is paused. The next daemon takes it up, as does `snipe resume {run}`.",
+		"The hunt is paused. The next daemon resumes it, as does `snipe resume {run}`.",
 		"抢卡已暂停。下次启动守护进程或运行 `snipe resume {run}` 即可继续。")
 	HuntAbandoned = text("hunt_abandoned",
-		"The hunt of run {name} broke off {duration} ago, so the daemon does not take it up. It has no machine on. Do you still want it? Go on with `snipe resume {run}`, or end it with `snipe stop {run}`.",
+		"The hunt of run {name} broke off {duration} ago, so the daemon does not resume it. It has no machine on. Do you still want it? Go on with `snipe resume {run}`, or end it with `snipe stop {run}`.",
 		"运行 {name} 的抢卡已中断 {duration}，守护进程不会自动接续，它目前没有开着的机器。还需要它吗？继续请运行 `snipe resume {run}`，结束请运行 `snipe stop {run}`。")
 	ShellGone = failure("shell_gone",
 		"The process that waited for this computer's cards has gone, and the daemon lacks that shell's environment.",
 		"等待本机显卡的进程已不存在，而守护进程没有那个 shell 的环境。")
 	RunItAgain = failure("run_it_again", "{detail} Run the command again.", "{detail}请重新运行那条命令。")
 	NotResumed = failure("not_resumed",
-		"The daemon cannot take up run {run}, and keeps trying: {detail}",
+		"The daemon cannot resume run {run}, and keeps trying: {detail}",
 		"守护进程无法接续运行 {run}，将继续重试：{detail}")
 )

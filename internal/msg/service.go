@@ -19,7 +19,7 @@ var (
 		"The service could not be changed or read ({manager}): {detail}. See: {log}",
 		"无法更改或读取服务（{manager}）：{detail}。请查看：{log}")
 	ServiceFleeting = usage("service_fleeting",
-		"{file} is in a temporary folder, so a service would lose it. Install snipe with `go install ./cmd/snipe`, or move it, and run that copy.",
+		"{file} is in a temporary folder, where a service would not find it later. Install snipe with `go install ./cmd/snipe`, or move it, and run that copy.",
 		"{file} 位于临时目录，服务以后会找不到它。请用 `go install ./cmd/snipe` 安装或把它移走，再用那一份运行。")
 	ServiceBadVariable = usage("service_bad_variable",
 		"Here --env takes a variable's name alone. Set its value in this shell.",

@@ -14,8 +14,11 @@ var (
 	AskAutoDLStore   = text("ask_autodl_store",
 		"Keep checkpoints and environments on AutoDL's file storage (autodl-fs)? It needs no other account, and 20 GB are free. Switch it on in AutoDL's console for each region that you rent in. [y/N]",
 		"把检查点和环境保存在 AutoDL 的文件存储（autodl-fs）上吗？无需其他账号，20 GB 以内免费。需先在 AutoDL 控制台为要租用的地区开通。[y/N]")
+	AskEager = text("ask_eager",
+		"Always hunt at full speed? That polls every 7 seconds instead of about once a minute, within the limit of 10 requests a minute, and wins a scarce card several times as often. [y/N]",
+		"总是全速抢卡吗？每 7 秒查询一次（否则约一分钟一次），不超过每分钟 10 次请求的上限；卡紧张时，抢到的机会是原来的数倍。[y/N]")
 	NoSuchMarket  = usage("no_such_market", "There is no market \"{name}\". Nearest: {near}", "没有“{name}”这个平台。最接近的：{near}")
-	BadAnswer     = usage("bad_answer", "That will not do: {detail}. An empty answer skips the question.", "这个回答不可用：{detail}。留空可跳过此问题。")
+	BadAnswer     = usage("bad_answer", "That answer cannot be used: {detail}. An empty answer skips the question.", "这个回答不可用：{detail}。留空可跳过此问题。")
 	AnswerTooLong = usage("answer_too_long", "That is more than {size} bytes. Give only what is asked for.", "输入超过 {size} 字节。请只输入所需的内容。")
 	ConfigExists  = usage("config_exists",
 		"{file} is there already. Edit it, or replace it with `snipe init --force`.",
@@ -77,7 +80,7 @@ var (
 		"请指定配置中的账号，或以下平台之一：{markets}。最接近的：{near}")
 	WhichAccount     = usage("which_account", "There are several accounts at {provider}. Name one: {accounts}", "{provider} 上有多个账号，请指定一个：{accounts}")
 	SharedHasNoToken = usage("site_has_no_token",
-		"Account {account} is no market and has no token. Servers are logged in to as ssh does it; `snipe doctor` tries that.",
+		"Account {account} is not a market, and has no token. snipe logs in to servers with your ssh; `snipe doctor` tries that.",
 		"账号 {account} 不是租卡平台，没有令牌。服务器按 ssh 的方式登录，可用 `snipe doctor` 测试。")
 	NoSuchOption     = usage("no_such_option", "--option: {provider} takes only these: {known}", "--option：{provider} 只支持：{known}")
 	LoginNeedsOption = usage("login_needs_option", "This market also needs --option {key}=VALUE.", "该平台还需要 --option {key}=值。")
@@ -151,7 +154,7 @@ var (
 	SchedulerSilent = failure("scheduler_silent",
 		"The scheduler cannot be asked ({detail}). If its commands are not on a login's PATH, set the account's `profile`.",
 		"无法询问调度器（{detail}）。如果它的命令不在登录后的 PATH 中，请设置账号的 `profile`。")
-	AgentAtHand = text("agent_at_hand", "a Linux build is at hand, or Go to make one", "已有 Linux 版本，或可用 Go 构建")
+	AgentAtHand = text("agent_at_hand", "a Linux build is available, or Go to make one", "已有 Linux 版本，或可用 Go 构建")
 
 	ClockAgrees     = text("clock_agrees", "agrees with {host}", "与 {host} 一致")
 	ClockUncompared = text("clock_uncompared", "no server told the time", "没有服务器可供对时")
@@ -166,4 +169,25 @@ var (
 	AllProxyIgnored = text("all_proxy_ignored",
 		"snipe does not read ALL_PROXY. If it is to use that proxy, set HTTPS_PROXY too.",
 		"snipe 不读取 ALL_PROXY。如需使用该代理，请同时设置 HTTPS_PROXY。")
+)
+
+// The test rental of `snipe doctor --rent`.
+var (
+	TestRentalCosts = text("test_rental_costs",
+		"The test rents 1 × {gpu} on {account}, at {price} an hour, and deletes it afterwards. That should cost about {usually}, and is limited to {most}.",
+		"测试将在 {account} 租用 1 × {gpu}，每小时 {price}，结束后删除。预计花费约 {usually}，上限为 {most}。")
+	TestRentalUnpriced = text("test_rental_unpriced",
+		"The test rents 1 × {gpu} on {account}, and deletes it afterwards. That market shows a price only after the order. It should bill for a few minutes, and is limited to {longest}.",
+		"测试将在 {account} 租用 1 × {gpu}，结束后删除。该平台下单后才显示价格。预计计费几分钟，上限为 {longest}。")
+	AskTestRental      = text("ask_test_rental", "Rent it?", "要租用吗？")
+	TestRentalNeedsYes = usage("test_rental_needs_yes", "Nothing was rented, because there is no terminal to ask in. To agree, add --yes.", "没有终端可以询问，因此没有租用。如果同意，请加 --yes。")
+	NothingToTestOn    = define("nothing_to_test_on", StatusGaveUp, "{account} has no free card to test on. Try again later.", "{account} 目前没有可供测试的空闲卡，请稍后再试。")
+	AwaitingSelfStop   = text("awaiting_self_stop", "Waiting up to {duration} for the machine to stop itself", "等待机器自行关机，最多 {duration}")
+	TestStepFailed     = text("test_step_failed", "The test did not get past this step. The lines above say why, and so does `snipe status {run}`.", "测试没能通过这一步。原因见上面的输出，或 `snipe status {run}`。")
+	DidNotStopItself   = text("did_not_stop_itself",
+		"The machine did not stop itself within {duration}. Until that is fixed, keep snipe running for as long as a job runs on this market.",
+		"机器在 {duration} 内没有自行关机。在问题解决之前，在这个平台上运行任务时请让 snipe 保持运行。")
+	ReportWritten = text("report_written",
+		"Wrote {file}. It has no token or password, but does show your balance and your instances' addresses.",
+		"已写入 {file}。其中没有令牌和密码，但含有你的余额和实例地址。")
 )

@@ -18,7 +18,7 @@ var (
 	NoTimeToExtend      = usage("no_time_to_extend", "{run} has no time limit that can be put off. If a budget limits it, add to that with --budget.", "{run} 没有可以推迟的时间限制。如果它受预算限制，请用 --budget 追加。")
 	NotExtended         = failure("not_extended", "The limits of {run} are as they were: {detail}", "{run} 的限额没有改变：{detail}")
 	ExtensionUnanswered = failure("extension_unanswered",
-		"The snipe that drives {run} has not answered. `snipe status {run}` shows whether its limits were raised.",
+		"The snipe process that looks after {run} has not answered. `snipe status {run}` shows whether its limits were raised.",
 		"负责 {run} 的 snipe 没有回应。可用 `snipe status {run}` 查看限额是否已提高。")
 )
 

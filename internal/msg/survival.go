@@ -13,15 +13,15 @@ var (
 		"The bid for instance {instance} could not be changed ({detail})",
 		"实例 {instance} 的出价未能修改（{detail}）")
 	BidsByTariff = text("bids_by_tariff",
-		"Bidding on {account} by the tariff {name}. Keep this computer awake: only a running snipe changes the bid or rents again after a loss.",
-		"在 {account} 按价目 {name} 出价。请让本机保持唤醒：只有 snipe 在运行时才能改出价、在机器丢失后重新租用。")
+		"Bidding on {account} by the tariff {name}. The job goes on if this computer sleeps, but only a running snipe changes the bid or replaces a lost machine.",
+		"在 {account} 按价目 {name} 出价。本机休眠时任务会继续，但只有 snipe 在运行时才能改出价、在机器丢失后重新租用。")
 	NoSpotThere    = text("no_spot_there", "{account} takes no bids, so it is hunted at its fixed prices", "{account} 不接受出价，按固定价格查询")
 	SpotStartsOver = text("spot_starts_over", "With no --checkpoint, a job that is outbid starts again from nothing", "没有 --checkpoint，任务被抢占后会从头开始")
 	SpotNeedsStore = usage("spot_needs_store",
 		"--spot with --checkpoint needs a store off the machine, which may be taken away at any moment. Add --store with an s3:// or sftp:// store.",
 		"--spot 与 --checkpoint 同用时需要机器之外的存储，因为机器随时可能被收走。请用 --store 指定一个 s3:// 或 sftp:// 存储。")
 	SpotMismatch = usage("spot_mismatch",
-		"Instance {instance} was rented the other way. Give --spot for an instance that was won by a bid, and only for one.",
+		"Instance {instance} does not match --spot. Give that flag for a spot instance, and leave it out for an on-demand one.",
 		"实例 {instance} 的租用方式与请求不符。竞价实例必须加 --spot，按需实例则不能加。")
 	SpotAlone = text("spot_alone",
 		"Meanwhile its bid stays as it is. If it is outbid, the job waits until it wins again, or until `snipe resume {run}` finds another machine.",
@@ -53,7 +53,7 @@ var (
 	Outbid = text("outbid",
 		"Instance {instance} was outbid: the lowest bid that wins is now {min} per GPU-hour",
 		"实例 {instance} 被更高的出价抢占：当前最低中标价为每卡每小时 {min}")
-	WentOff    = text("went_off", "Instance {instance} went off under its job (status {status})", "实例 {instance} 在任务运行期间停机（状态 {status}）")
+	WentOff    = text("went_off", "Instance {instance} went off while its job was running (status {status})", "实例 {instance} 在任务运行期间停机（状态 {status}）")
 	WentSilent = failure("went_silent",
 		"Instance {instance} has not answered for {duration}, and is given up",
 		"实例 {instance} 已有 {duration} 没有响应，放弃它")
@@ -76,12 +76,12 @@ var (
 		"Instance {instance}, which the run had given up, has come back on. snipe is stopping it.",
 		"已被放弃的实例 {instance} 又自行开机了，snipe 正在停止它。")
 	Woke      = text("woke", "Instance {instance} is back on after {duration}", "实例 {instance} 在 {duration} 后恢复运行")
-	Signalled = text("signalled", "Instance {instance} told the agent to end; what could be saved is saved", "实例 {instance} 要求代理程序退出；能保存的已保存")
+	Signalled = text("signalled", "Instance {instance} told the agent to end; what could be saved is saved", "实例 {instance} 要求 snipe agent 退出；能保存的已保存")
 	MovedOn   = failure("moved_on",
 		"The run has gone on without instance {instance}, so that is being stopped.",
 		"这次运行已不再使用实例 {instance}，正在停止它。")
 	NoWordAfterWake = failure("no_word_after_wake",
-		"Instance {instance} came back on and could not learn whether it is still wanted, so it is being stopped. `snipe resume {run}` takes the run up.",
+		"Instance {instance} came back on and could not learn whether it is still wanted, so it is being stopped. `snipe resume {run}` continues the run.",
 		"实例 {instance} 恢复运行后无法确认是否仍被需要，正在停止它。可用 `snipe resume {run}` 继续这次运行。")
 	EndedAway = text("ended_away", "The job ended while snipe was away. {result}", "任务在 snipe 离线期间结束。{result}")
 )
@@ -94,7 +94,7 @@ var (
 	DiskWiped          = text("disk_wiped", "The market wipes its disk on {time}.", "平台将在 {time} 清除它的磁盘。")
 	StillListed        = failure("still_listed", "the market still lists it", "平台的列表里仍有它")
 	ResultsUncollected = text("results_uncollected",
-		"The results of run {run}, made on instance {instance}, have not been brought home. To get them: snipe fetch {run}",
+		"The results of run {run}, made on instance {instance}, have not been downloaded. To get them: snipe fetch {run}",
 		"运行 {run} 在实例 {instance} 上的结果尚未取回。取回：snipe fetch {run}")
 	ResultsUntil = text("results_until", "{results}\nThe market wipes its disk on {time}.", "{results}\n平台将在 {time} 清除它的磁盘。")
 	DiskBills    = text("disk_bills",
@@ -116,7 +116,7 @@ var (
 		"The job went on without instance {instance}, which may have files in {path} that are nowhere else. Start it on the market's website to copy them, or add --force to delete it.",
 		"任务已离开实例 {instance} 继续运行，但它的 {path} 里可能有别处没有的文件。请到平台网站上开机复制，或加 --force 一并删除。")
 	NothingToFetch = usage("nothing_to_fetch",
-		"Run {run} had no --output or --checkpoint. Name what to bring: snipe fetch {run} PATH",
+		"Run {run} had no --output or --checkpoint. Name what to download: snipe fetch {run} PATH",
 		"运行 {run} 没有 --output 或 --checkpoint。请指明要取回的内容：snipe fetch {run} 路径")
 	NoDiskLeft = usage("no_disk_left",
 		"Run {run} has no machine whose disk is still there. `snipe checkpoint restore` reads its store, if it had one.",

@@ -60,7 +60,7 @@ var (
 		"The sweep {name} is over. To run what is unfinished, give its `snipe sweep` command again.",
 		"扫参 {name} 已经结束。要运行未完成的试验，请再次执行原来的 `snipe sweep` 命令。")
 	SweepGoesOn = text("sweep_goes_on",
-		"The sweep goes on with the machines that it has. Only a running snipe adds others, stops trials early, and brings results home.\nWatch: snipe results {name}    Take up again: snipe resume {name}    Stop: snipe stop {name}",
+		"The sweep goes on with the machines that it has. Only a running snipe adds others, stops trials early, and downloads results.\nWatch: snipe results {name}    Reattach: snipe resume {name}    Stop: snipe stop {name}",
 		"扫参将在已有的机器上继续。只有 snipe 在运行时，才会增加机器、提前停止试验、取回结果。\n查看：snipe results {name}    重新接管：snipe resume {name}    停止：snipe stop {name}")
 	SweepUnfinished = text("sweep_unfinished",
 		"{reason}\nThe same command again runs only the trials that are left.",
@@ -95,12 +95,12 @@ var (
 		"成功 {succeeded}，失败 {failed}，已停止 {stopped}，剩余 {left}")
 	SweepEnded        = text("sweep_ended", "Sweep {name} has ended: {counts}", "扫参 {name} 已结束：{counts}")
 	SweepMachineEnded = text("sweep_machine_ended",
-		"{instance} has ended its work for the sweep: {succeeded} succeeded, {failed} failed. To bring everything home: snipe resume {name}",
+		"{instance} has ended its work for the sweep: {succeeded} succeeded, {failed} failed. To download all results: snipe resume {name}",
 		"{instance} 已结束扫参任务：成功 {succeeded}，失败 {failed}。取回全部结果：snipe resume {name}")
 	SweepStands     = text("sweep_stands", "Sweep {name}: {counts}; {machines} machine(s); {cost}", "扫参 {name}：{counts}；{machines} 台机器；{cost}")
 	SweepStatus     = text("sweep_status", "Sweep {name}: {counts}; {cost}. See: snipe results {name}", "扫参 {name}：{counts}；{cost}。查看：snipe results {name}")
 	SweepUnattended = text("sweep_unattended",
-		"Sweep {name}: {counts}; {cost}. No snipe is attached. To bring its results home and run the rest: snipe resume {name}",
+		"Sweep {name}: {counts}; {cost}. No snipe is attached. To download its results and run the rest: snipe resume {name}",
 		"扫参 {name}：{counts}；{cost}。当前没有 snipe 在接管。取回结果并运行剩余试验：snipe resume {name}")
 	TrialRunsOn     = text("trial_runs_on", "running on {instance}", "正在 {instance} 上运行")
 	TrialFailedWith = text("trial_failed_with", "failed with status {status}; see snipe logs {run}", "失败，退出码 {status}；查看：snipe logs {run}")

@@ -15,7 +15,7 @@ var (
 		"目前没有可用的显卡；正式运行时会持续查询。")
 
 	LedgerUnusable = failure("ledger_unusable",
-		"The ledger in {dir} cannot be opened ({detail}). Mend that folder, or point SNIPE_HOME at another.",
+		"The ledger in {dir} cannot be opened ({detail}). Repair that folder, or point SNIPE_HOME at another.",
 		"无法打开 {dir} 中的账本（{detail}）。请修复该目录，或用 SNIPE_HOME 指定别的目录。")
 	LedgerWriteFailed = failure("ledger_write_failed",
 		"The ledger cannot be written ({detail}). Free some space on this computer.",
@@ -43,18 +43,18 @@ var (
 	SendFailed    = failure("send_failed", "Sending {path} failed: {detail}", "发送 {path} 失败：{detail}")
 	AgentDied     = failure("agent_died",
 		"The agent on the machine has died, so nothing watches the job or the bill there. {detail}",
-		"机器上的代理程序已退出，那里的任务和计费无人看管。{detail}")
+		"机器上的 snipe agent 已退出，那里的任务和计费无人看管。{detail}")
 	StoppedUnheard = define("stopped_unheard", StatusInterrupted,
 		"The machine does not answer, so it is stopped without a last checkpoint: {detail}",
 		"机器没有响应，将不保存最后的检查点直接关机：{detail}")
 	MachineLost = failure("machine_lost",
-		"Instance {instance} went off before snipe saw the job end. To carry on from the last checkpoint, run the same command with --name {name}.",
+		"Instance {instance} went off before snipe saw the job end. To continue from the last checkpoint, run the same command with --name {name}.",
 		"snipe 还没看到任务结束，实例 {instance} 就已关机。用同一条命令加上 --name {name} 可从最后的检查点继续。")
 	EndedUnseen = failure("ended_unseen",
-		"Instance {instance} stopped while snipe was away. If the job had ended, the chat was told how; `snipe fetch {run}` brings its log and results.",
+		"Instance {instance} stopped while snipe was away. If the job had ended, the chat was told how; `snipe fetch {run}` downloads its log and results.",
 		"实例 {instance} 已在 snipe 离线期间关机。如果任务当时已结束，群里会有结果；`snipe fetch {run}` 可取回日志和结果。")
 	RejectedAlone = failure("rejected_alone",
-		"{detail}\nsnipe is not running on your computer; `snipe resume` hunts on.",
+		"{detail}\nsnipe is not running on your computer. `snipe resume` hunts for another machine.",
 		"{detail}\n你电脑上的 snipe 没有在运行；执行 `snipe resume` 可继续抢卡。")
 	ControllerGone = failure("controller_gone",
 		"Your computer was silent for {duration} before it had sent everything.",
@@ -69,7 +69,7 @@ var (
 		"The last checkpoint could not be uploaded ({detail}). The files are on the disk of instance {instance}.",
 		"最后的检查点上传失败（{detail}）。文件仍在实例 {instance} 的磁盘上。")
 	OutputNotFetched = failure("output_not_fetched",
-		"{path} was not brought home ({detail}). Whatever the job wrote is under {dir} on instance {instance}.",
+		"{path} was not downloaded ({detail}). Whatever the job wrote is under {dir} on instance {instance}.",
 		"没有取回 {path}（{detail}）。任务写出的文件仍在实例 {instance} 的 {dir} 下。")
 	StopIncomplete = failure("stop_incomplete",
 		"Run {run} is not fully stopped. Run `snipe stop {run}` again, or use the market's website.",
@@ -113,14 +113,14 @@ var (
 		"{size} will be sent while the machine bills. List what the job does not need in .snipeignore.",
 		"将在机器计费期间发送 {size}。请把任务不需要的内容写入 .snipeignore。")
 	AgentNeedsGlibc = text("agent_needs_glibc",
-		"The agent needs {platform} or newer, and will not start on older images such as Ubuntu 20.04. Install Go, or point SNIPE_AGENT at a static build.",
-		"代理程序需要 {platform} 或更新的系统，无法在 Ubuntu 20.04 等旧镜像上启动。请安装 Go，或用 SNIPE_AGENT 指定静态编译的版本。")
+		"This build of snipe needs {platform} or newer on the GPU machine, and will not start on older images such as Ubuntu 20.04. If you use one, install Go, or point SNIPE_AGENT at a static build.",
+		"这个 snipe 要求 GPU 机器的系统为 {platform} 或更新，无法在 Ubuntu 20.04 等旧镜像上启动。如果要用这类镜像，请安装 Go，或用 SNIPE_AGENT 指定静态编译的版本。")
 	MarketHiccup   = text("market_hiccup", "{account}: {detail}; trying again in {wait}", "{account}：{detail}；{wait} 后重试")
 	OutcomeUnknown = text("outcome_unknown",
 		"The request had no clear answer ({detail}). Watching the account for up to {duration} before anything else is ordered.",
 		"请求没有得到明确答复（{detail}）。再次下单之前，先观察账号最多 {duration}。")
 	WaitedInVain = failure("waited_in_vain", "the market did not show it within {duration}", "平台在 {duration} 内没有显示结果")
-	Rejected     = text("rejected", "Instance {instance} is no good: {reason}", "实例 {instance} 不可用：{reason}")
+	Rejected     = text("rejected", "Instance {instance} cannot be used: {reason}", "实例 {instance} 不可用：{reason}")
 	BootFailed   = text("boot_failed", "it did not come up with its GPUs (status {status})", "没能带卡开机（状态 {status}）")
 	PriceRose    = text("price_rose", "it costs {price} per GPU-hour, over the limit of {limit}", "实际价格为每卡每小时 {price}，超过限价 {limit}")
 	Unreachable  = failure("unreachable", "no SSH connection for {duration} ({detail})", "{duration} 内无法建立 SSH 连接（{detail}）")

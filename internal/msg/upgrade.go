@@ -15,7 +15,7 @@ var (
 		"The ledger has been upgraded by a newer snipe, and this one cannot read it. Use the newer one.",
 		"账本已被更新版本的 snipe 升级，此版本无法读取。请使用更新的版本。")
 	LedgerSuperseded = failure("ledger_superseded",
-		"A newer snipe has upgraded the ledger, so this process CAN RECORD NOTHING MORE and will order nothing. It still stops a machine whose job ends while it runs. Go on with the newer snipe: `snipe status` shows what is open, and `snipe resume RUN` takes it up.",
+		"A newer snipe has upgraded the ledger, so this process CAN RECORD NOTHING MORE and will order nothing. It still stops a machine whose job ends while it runs. Go on with the newer snipe: `snipe status` shows what is open, and `snipe resume RUN` resumes it.",
 		"账本已被更新版本的 snipe 升级，本进程无法再记录任何内容，也不会再下单。本进程运行期间若有任务结束，它仍会关闭那台机器。请改用更新的 snipe：`snipe status` 可查看未结束的运行，`snipe resume 运行` 可接管它。")
 	DaemonSuperseded = failure("daemon_superseded",
 		"A newer snipe has upgraded the ledger, so this daemon ends. Its jobs keep running. The service starts again by itself; otherwise run `snipe daemon` with the newer snipe.",

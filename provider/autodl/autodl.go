@@ -1,5 +1,5 @@
 // Package autodl drives the API behind AutoDL's web console, with the browser's login token.
-// That API is unofficial; docs/reference/markets.md says what is known of it and what is not.
+// That API is unofficial; docs/contributing/adding-a-market.md says what is known of it and what is not.
 package autodl
 
 import (
@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
 )
@@ -53,7 +54,7 @@ func open(config provider.Config) (provider.Provider, error) {
 	}
 	c := &console{Client: client, cache: config.Cache}
 	if c.subAccount, err = strconv.ParseBool(cmp.Or(config.Options["sub_account"], "false")); err != nil {
-		return nil, provider.Errorf(provider.ErrRefused, "the option sub_account must be true or false")
+		return nil, provider.Wrap(provider.ErrRefused, msg.SubAccountNotBool.With())
 	}
 	c.IfDenied = "(a sub-account's token needs the option sub_account: true)"
 	if c.subAccount {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
@@ -72,7 +73,7 @@ func (c *console) SearchClones(ctx context.Context, source provider.Claim) (prov
 	}
 	at := slices.IndexFunc(types, func(t gpuType) bool { return t.Name == source.Model })
 	if at < 0 {
-		return nil, provider.Errorf(provider.ErrRefused, "the market has no model named %q", source.Model)
+		return nil, provider.Wrap(provider.ErrRefused, msg.NoSuchModel.With("model", source.Model))
 	}
 	s.cards = map[string]gpuType{source.Model: types[at]}
 	if s.query.Regions, err = c.signsBeside(ctx, source.Region); err != nil {
@@ -102,7 +103,7 @@ func (s *cloneSearch) readSource(ctx context.Context) error {
 	}
 	at := slices.IndexFunc(rows, func(row sourceRow) bool { return row.ID == s.source.ID })
 	if at < 0 {
-		return provider.Errorf(provider.ErrNotFound, "the account has no instance %s", s.source.ID)
+		return provider.Wrap(provider.ErrNotFound, msg.NoSuchInstance.With("instance", s.source.ID))
 	}
 	var shot snapshot
 	if err := s.Read(ctx, "/instance/snapshot?instance_uuid="+url.QueryEscape(s.source.ID), nil, &shot); err != nil {
@@ -111,7 +112,7 @@ func (s *cloneSearch) readSource(ctx context.Context) error {
 	// The row comes first: a snapshot may date from before the disk was enlarged.
 	size := cmp.Or(rows[at].ExtraDisk, shot.ExtraDisk)
 	if size == nil || *size < 0 {
-		return provider.Errorf(provider.ErrRefused, "AutoDL does not say how large its data disk is")
+		return provider.Wrap(provider.ErrRefused, msg.DiskSizeUnknown.With())
 	}
 	s.extraDisk, s.origin = *size, rows[at].origin
 	s.origin.BaseImage, s.origin.ApplicationInfo = "", shot.ApplicationInfo
@@ -120,7 +121,7 @@ func (s *cloneSearch) readSource(ctx context.Context) error {
 	}
 	name := cmp.Or(s.origin.BaseImage, s.origin.PrivateImage, s.origin.Reproduction, s.origin.Application)
 	if name == "" {
-		return provider.Errorf(provider.ErrRefused, "AutoDL does not say which image, of type %q, it was made from", shot.Image.Type)
+		return provider.Wrap(provider.ErrRefused, msg.ImageUnknown.With("type", shot.Image.Type))
 	}
 	// It has run on this model, so only the new host's driver can be too old.
 	cuda := imageCUDA(shot.Image.CUDA)

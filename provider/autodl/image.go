@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
@@ -113,7 +114,7 @@ func (c *console) privateImage(ctx context.Context, name string, known []string)
 	case 1:
 		return []image{found}, nil
 	}
-	return nil, provider.Errorf(provider.ErrRefused, "several of your images are named %q: give one of the ids %s", name, strings.Join(ids, ", "))
+	return nil, provider.Wrap(provider.ErrRefused, msg.SeveralImages.With("name", name, "ids", strings.Join(ids, ", ")))
 }
 
 // imageCUDA reads a string or a number. 118 may mean 11.8, as it does in AutoDL's other APIs: that check is left to the market.

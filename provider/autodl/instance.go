@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
@@ -126,7 +127,7 @@ func (c *console) Quote(ctx context.Context, claim provider.Claim) (bidding.Mone
 			return host.Price.Money(), nil
 		}
 	}
-	return bidding.Money{}, provider.Errorf(provider.ErrNotFound, "the market lists no price for host %s", claim.Host)
+	return bidding.Money{}, provider.Wrap(provider.ErrNotFound, msg.NoPriceListed.With("what", claim.Host))
 }
 
 func (c *console) Start(ctx context.Context, id string) error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
@@ -101,7 +102,7 @@ func (c *console) Search(ctx context.Context, request provider.Request) (provide
 		}
 	}
 	if !usable {
-		return nil, provider.Errorf(provider.ErrRefused, "the CUDA of image %s cannot drive %s: choose another with --image", s.images[0].name(), strings.Join(request.Models, " or "))
+		return nil, provider.Wrap(provider.ErrRefused, msg.ImageCannotDrive.With("image", s.images[0].name(), "models", strings.Join(request.Models, " or ")))
 	}
 	return s, nil
 }

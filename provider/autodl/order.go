@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 )
 
@@ -57,7 +58,7 @@ func (s *search) priceOn(host string) orderPrice {
 func (s *search) Acquire(ctx context.Context, offer provider.Offer, name string) (string, error) {
 	chosen := slices.IndexFunc(s.images, func(i image) bool { return i.name() == offer.Image })
 	if chosen < 0 {
-		return "", provider.Errorf(provider.ErrRefused, "the offer has no image that runs on its host")
+		return "", provider.Wrap(provider.ErrRefused, msg.NoImageForHost.With())
 	}
 	var body order
 	if image := s.images[chosen]; image.private {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
 )
@@ -51,7 +52,7 @@ func open(config provider.Config) (provider.Provider, error) {
 		digits, _ := strconv.Atoi(strings.Replace(cuda, ".", "", 1)) // cannot fail: the syntax has been checked
 		p.cuda = cudaVersion(digits)
 	} else if cuda != "" {
-		return nil, provider.Errorf(provider.ErrRefused, "the option cuda is %q: write a version such as 12.4", cuda)
+		return nil, provider.Wrap(provider.ErrRefused, msg.BadCUDAOption.With("value", cuda))
 	}
 	return p, nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
 )
@@ -112,9 +113,9 @@ func (p *pro) imageID(ctx context.Context, name string) (string, error) {
 	case len(found) == 0:
 		return "", &provider.NameError{Field: "image", Name: name, Known: known}
 	case len(found) > 1:
-		return "", provider.Errorf(provider.ErrRefused, "several images are named %q: give an id, such as %s", name, found[0].ID)
+		return "", provider.Wrap(provider.ErrRefused, msg.SeveralImages.With("name", name, "ids", found[0].ID))
 	case found[0].Status != "finished":
-		return "", provider.Errorf(provider.ErrRefused, "image %q is not ready: its status is %q", name, found[0].Status)
+		return "", provider.Wrap(provider.ErrRefused, msg.ImageNotReady.With("name", name, "status", found[0].Status))
 	}
 	return found[0].ID, nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/autodlapi"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
@@ -134,7 +135,7 @@ func (p *pro) Quote(ctx context.Context, claim provider.Claim) (bidding.Money, e
 	}
 	s, err := p.snapshot(ctx, claim.ID)
 	if err == nil && s.Price <= 0 {
-		err = provider.Errorf(provider.ErrNotFound, "the snapshot of %s has no price", claim.ID)
+		err = provider.Wrap(provider.ErrNotFound, msg.NoPriceListed.With("what", claim.ID))
 	}
 	if err != nil {
 		return bidding.Money{}, err

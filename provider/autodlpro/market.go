@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/round"
 )
@@ -34,7 +35,7 @@ type search struct {
 func (p *pro) Search(ctx context.Context, request provider.Request) (_ provider.Search, err error) {
 	s := &search{pro: p, order: order{GPUs: max(request.GPUs, 1), ExtraGB: max(round.GiB(request.DiskBytes)-systemDiskGB, 0)}}
 	if s.order.GPUs > maxGPUs || s.order.ExtraGB > maxExtraGB {
-		return nil, provider.Errorf(provider.ErrRefused, "an instance has at most %d cards and %d GB of disk", maxGPUs, systemDiskGB+maxExtraGB)
+		return nil, provider.Wrap(provider.ErrRefused, msg.InstanceTooLarge.With("gpus", maxGPUs, "disk", systemDiskGB+maxExtraGB))
 	}
 	if s.order.Centres, err = centreCodes(request.Regions); err != nil {
 		return nil, err
@@ -48,8 +49,7 @@ func (p *pro) Search(ctx context.Context, request provider.Request) (_ provider.
 		}
 	}
 	if !slices.ContainsFunc(s.pools, func(o provider.Offer) bool { return o.Obstacle == "" }) {
-		return nil, provider.Errorf(provider.ErrRefused, "the CUDA 11.8 of the default image cannot drive %s: give --image with CUDA 12.8 or newer",
-			strings.Join(request.Models, " or "))
+		return nil, provider.Wrap(provider.ErrRefused, msg.DefaultImageTooOld.With("models", strings.Join(request.Models, " or ")))
 	}
 	return s, nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
@@ -223,5 +224,5 @@ func (m *market) projectID(ctx context.Context) (string, error) {
 	if at := slices.IndexFunc(projects, func(p project) bool { return p.IsDefault }); at >= 0 {
 		return projects[at].ID, nil
 	}
-	return "", cmp.Or(err, provider.Errorf(provider.ErrRefused, "the account has no default project"))
+	return "", cmp.Or(err, provider.Wrap(provider.ErrRefused, msg.NoDefaultProject.With()))
 }

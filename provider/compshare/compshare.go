@@ -1,5 +1,5 @@
 // Package compshare drives CompShare (优云智算) through its official API.
-// docs/reference/markets.md says what is known of it and what is not.
+// docs/contributing/adding-a-market.md says what is known of it and what is not.
 package compshare
 
 import (
@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
@@ -58,7 +59,7 @@ func open(config provider.Config) (provider.Provider, error) {
 	}
 	m := &market{client: client, cache: config.Cache, publicKey: strings.TrimSpace(config.Options["public_key"]), project: strings.TrimSpace(config.Options["project"])}
 	if m.publicKey == "" {
-		return nil, provider.Errorf(provider.ErrCredentials, "the public key is missing: set COMPSHARE_PUBLIC_KEY, or public_key in the account's options")
+		return nil, provider.Wrap(provider.ErrCredentials, msg.PublicKeyMissing.With())
 	}
 	return m, nil
 }

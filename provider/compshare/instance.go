@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
@@ -153,7 +154,7 @@ func (m *market) productOf(ctx context.Context, id string) (product, error) {
 	stored, _ := m.products.Load(id)
 	p, seen := stored.(product)
 	if !seen {
-		return p, provider.Errorf(provider.ErrNotFound, "no instance %s is listed", id)
+		return p, provider.Wrap(provider.ErrNotFound, msg.NoSuchInstance.With("instance", id))
 	}
 	return p, nil
 }
@@ -193,7 +194,7 @@ func (m *market) endSpot(ctx context.Context, id string, z zone) error {
 	case err != nil:
 		return err
 	case at < 0:
-		return provider.Errorf(provider.ErrNotFound, "no instance %s is listed", id)
+		return provider.Wrap(provider.ErrNotFound, msg.NoSuchInstance.With("instance", id))
 	case rows[at].state().Off(), rows[at].state() == provider.Stopping:
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
@@ -30,7 +31,7 @@ func (m *market) Search(ctx context.Context, request provider.Request) (provider
 	}
 	if len(first.pools) == 0 {
 		return nil, cmp.Or(first.failed.mildest(), first.noImage,
-			provider.Errorf(provider.ErrRefused, "no zone that was asked for has instances of %d × %s", max(request.GPUs, 1), strings.Join(request.Models, " or ")))
+			provider.Wrap(provider.ErrRefused, msg.NoZoneHasCards.With("gpus", max(request.GPUs, 1), "models", strings.Join(request.Models, " or "))))
 	}
 	s := &search{market: m}
 	s.latest.Store(first)
@@ -67,8 +68,7 @@ func (s *search) Look(ctx context.Context, _ int) (provider.Page, error) {
 		return provider.Page{}, err
 	}
 	if !slices.ContainsFunc(offers, func(o provider.Offer) bool { return o.Obstacle == "" }) {
-		return provider.Page{}, cmp.Or(failed.mildest(), provider.Errorf(provider.ErrRefused,
-			"no zone can give these GPUs that image and a disk of that size: choose another --image, or a smaller --disk"))
+		return provider.Page{}, cmp.Or(failed.mildest(), provider.Wrap(provider.ErrRefused, msg.NoZoneFits.With()))
 	}
 	return provider.Page{Offers: offers, Pages: 1, Skipped: failed.skipped()}, nil
 }

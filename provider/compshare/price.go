@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/round"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
@@ -106,7 +107,7 @@ func (m *market) Quote(ctx context.Context, claim provider.Claim) (bidding.Money
 	if err != nil {
 		return bidding.Money{}, err
 	} else if !p.hourly() {
-		return bidding.Money{}, provider.Errorf(provider.ErrRefused, "it is prepaid (%s), and has no price by the hour", p.chargeType)
+		return bidding.Money{}, provider.Wrap(provider.ErrRefused, msg.Prepaid.With("kind", p.chargeType))
 	}
 	quoted, err := m.price(ctx, p)
 	return quoted.Instance.per(p.GPUs), err

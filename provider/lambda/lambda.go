@@ -1,5 +1,5 @@
 // Package lambda drives the API of Lambda's cloud, whose virtual machines cannot be stopped, only deleted.
-// docs/reference/markets.md says what is known of that API and what is not.
+// docs/contributing/adding-a-market.md says what is known of that API and what is not.
 package lambda
 
 import (

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
@@ -88,7 +89,7 @@ func (s *search) checkSize(stockedTypes []stockedType) error {
 			sizes = append(sizes, fmt.Sprintf("%d × %s with %d GiB of disk", t.Specs.GPUs, t.GPU, t.Specs.DiskGiB))
 		}
 	}
-	return provider.Errorf(provider.ErrRefused, "machines come in fixed sizes, and none has the cards and the disk that were asked for: %s", strings.Join(sizes, "; "))
+	return provider.Wrap(provider.ErrRefused, msg.NoSizeFits.With("sizes", strings.Join(sizes, "; ")))
 }
 
 func (s *search) wants(t instanceType) bool {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
@@ -148,7 +149,7 @@ func (a *account) Quote(ctx context.Context, claim provider.Claim) (bidding.Mone
 			return price, nil
 		}
 	}
-	return bidding.Money{}, provider.Errorf(provider.ErrNotFound, "the catalogue has no price for %q", claim.Model)
+	return bidding.Money{}, provider.Wrap(provider.ErrNotFound, msg.NoPriceListed.With("what", claim.Model))
 }
 
 // StopCall's key is the pod's own. Logins lack it, but the container's first process has it, and official images write it down.

@@ -1,5 +1,5 @@
 // Package runpod drives version 2 of RunPod's REST API, which rents containers on demand.
-// docs/reference/markets.md says what is known of that API and what is not.
+// docs/contributing/adding-a-market.md says what is known of that API and what is not.
 package runpod
 
 import (
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
@@ -48,7 +49,7 @@ var (
 func open(config provider.Config) (provider.Provider, error) {
 	tier := cmp.Or(cloud(strings.ToUpper(config.Options["cloud"])), secure)
 	if tier != secure && tier != community {
-		return nil, provider.Errorf(provider.ErrRefused, "the option cloud is %q: write secure or community", config.Options["cloud"])
+		return nil, provider.Wrap(provider.ErrRefused, msg.BadCloudOption.With("value", config.Options["cloud"]))
 	}
 	client, err := wire.Open(config, defaultBaseURL)
 	if err != nil {

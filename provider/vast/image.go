@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/docker"
 )
@@ -25,7 +26,7 @@ func checkImage(image string, models []string) error {
 		return &provider.NameError{Field: "image", Name: image, Known: []string{defaultImage}}
 	}
 	if image == defaultImage && len(models) > 0 && !slices.ContainsFunc(models, func(m string) bool { return !beforeTuring.MatchString(m) }) {
-		return provider.Errorf(provider.ErrRefused, "image %s cannot drive %s: choose an older image", image, strings.Join(models, " or "))
+		return provider.Wrap(provider.ErrRefused, msg.ImageTooNew.With("image", image, "models", strings.Join(models, " or ")))
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gpu-snipe/snipe/bidding"
+	"github.com/gpu-snipe/snipe/internal/msg"
 	"github.com/gpu-snipe/snipe/provider"
 	"github.com/gpu-snipe/snipe/provider/internal/wire"
 )
@@ -23,7 +24,7 @@ type stateChange struct {
 // Quote makes no request: an instance is listed with its price whether it is on or off.
 func (*account) Quote(_ context.Context, claim provider.Claim) (bidding.Money, error) {
 	if claim.Price.IsZero() {
-		return bidding.Money{}, provider.Errorf(provider.ErrNotFound, "the market lists no price for instance %s", claim.ID)
+		return bidding.Money{}, provider.Wrap(provider.ErrNotFound, msg.NoPriceListed.With("what", claim.ID))
 	}
 	return claim.Price, nil
 }

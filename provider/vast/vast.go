@@ -1,5 +1,5 @@
 // Package vast drives the API of Vast.ai, a market that rents on demand and by bidding.
-// docs/reference/markets.md says what is known of that API and what is not.
+// docs/contributing/adding-a-market.md says what is known of that API and what is not.
 package vast
 
 import (

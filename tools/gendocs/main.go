@@ -1,7 +1,7 @@
 // Gendocs writes what is generated from the commands.
 //
-//	gendocs DIR              man/snipe.1 and completions/ in DIR
-//	gendocs -reference FILE  the command reference
+//	gendocs DIR             man/snipe.1 and completions/ in DIR
+//	gendocs -reference DIR  the command reference in both languages
 package main
 
 import (
@@ -20,14 +20,16 @@ var scripts = map[string]string{"bash": "snipe.bash", "zsh": "_snipe", "fish": "
 
 func main() {
 	log.SetFlags(0)
-	reference := flag.Bool("reference", false, "write the command reference to the file")
+	reference := flag.Bool("reference", false, "write the command reference into the folder")
 	flag.Parse()
 	if flag.NArg() != 1 {
-		log.Fatal("usage: gendocs DIR | gendocs -reference FILE")
+		log.Fatal("usage: gendocs DIR | gendocs -reference DIR")
 	}
 	root, target := cli.Commands(), flag.Arg(0)
 	if *reference {
-		write(target, manual.Markdown(root))
+		for lang, file := range manual.ReferenceFiles {
+			write(filepath.Join(target, file), manual.Markdown(cli.Commands(), lang))
+		}
 		return
 	}
 	write(filepath.Join(target, "man", "snipe.1"), manual.Man(root))

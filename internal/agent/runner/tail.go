@@ -9,7 +9,9 @@ import (
 
 var (
 	escapeSequence = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
-	secretName     = regexp.MustCompile(`(?i)token|key|secret|passw`)
+	secretName     = regexp.MustCompile(`(?i)token|key|secret|passw|pwd|auth|credential|cookie|webhook`)
+	// loginInURL is the user and the password in an address, such as a proxy's or a database's.
+	loginInURL = regexp.MustCompile(`://[^/\s:@]*:[^/\s@]+@`)
 )
 
 // tail returns the job's last lines as a terminal would have left them, fit for a chat.
@@ -20,6 +22,7 @@ func (w *worker) tail(text string) string {
 			text = strings.ReplaceAll(text, value, "***")
 		}
 	}
+	text = loginInURL.ReplaceAllString(text, "://***@")
 	var lines []string
 	for line := range strings.Lines(escapeSequence.ReplaceAllString(text, "")) {
 		line = strings.TrimRight(line, "\r\n")

@@ -174,13 +174,13 @@ func TestUnattendedRunsAreTakenUp(t *testing.T) {
 						kill()
 					}
 				}
-				_, err := pool.Start(ctx, &env, w.job("--output results -- train 2"))
+				_, err := pool.StartWith(ctx, &env, w.job("--output results -- train 2"), "")
 				w.must(err)
 				w.until(10 * minute)
 				w.wantRuns("01 00:00 0")
 				w.wantBilling(0)
 				if len(w.runs()[0].Collected) != 1 {
-					t.Error("the results were not brought home")
+					t.Error("the results were not downloaded")
 				}
 			})
 		})
@@ -310,12 +310,12 @@ func TestAStopDoesNotWaitForAFailingRunsNextTry(t *testing.T) {
 	simulate(t, 1, func(w *world) {
 		j := w.job("-- train 300")
 		j.Detach = true
-		_, err := pool.Start(w.Context(), &w.env, j)
+		_, err := pool.StartWith(w.Context(), &w.env, j, "")
 		w.must(err)
 		w.save("config.yaml", "") // without the run's account
 		w.start()
 		w.until(20 * minute)
-		w.wantSaid(1, "cannot take up")
+		w.wantSaid(1, "cannot resume")
 		w.configure()
 		w.until(21 * minute)
 		w.stop(w.runs()[0].ID)

@@ -37,6 +37,18 @@ func OneOf(word string, known []string) error {
 	return msg.NoSuchWord.With("word", Quotable(word), "known", known, "near", Near(word, known)[0])
 }
 
+// Typo returns the known word that word is probably a typo of, or "".
+func Typo(word string, known []string) string {
+	nearest, allowed := Near(word, known)[0], 1
+	if utf8.RuneCountInString(word) > 4 {
+		allowed = 2
+	}
+	if levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(nearest)) > allowed {
+		return ""
+	}
+	return nearest
+}
+
 // Near returns the few known words closest to word, closest first, or a dash if none is known.
 func Near(word string, known []string) []string { return NearBy(word, known, strings.ToLower) }
 

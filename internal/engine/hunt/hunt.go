@@ -20,6 +20,8 @@ type Hunt struct {
 	Watches []*Watch
 	Rates   bidding.Rates
 	Eager   bool
+	// MaySuggestEager is set for a user who has not chosen a pace. The hunt clears it once it has made the suggestion.
+	MaySuggestEager bool
 	// MaxPolls, for each watch, and Deadline may be zero for no limit.
 	MaxPolls int
 	Deadline time.Time
@@ -31,6 +33,8 @@ type Hunt struct {
 	Now    clock.Clock
 	Random func() float64
 	Emit   func(event.Body)
+
+	began time.Time
 }
 
 // Find is something to take now.

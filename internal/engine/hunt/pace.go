@@ -27,6 +27,9 @@ const (
 	hotReserve, maxSaved = 40.0, 240.0
 )
 
+// FastStart is how long a hunt for a contested model keeps the eager pace. In the model of race_test.go, that wins most hunts their card.
+const FastStart = 30 * time.Minute
+
 func newBackoff() *backoff.ExponentialBackOff {
 	return backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(firstWait), backoff.WithMultiplier(2), backoff.WithMaxInterval(longestWait),
@@ -40,6 +43,8 @@ type pace struct {
 	bucket             *rate.Limiter
 	empty, errors      *backoff.ExponentialBackOff
 	lastPoll, lastCard time.Time
+	// eagerUntil ends a fast start.
+	eagerUntil time.Time
 	// saved is how many requests it is behind one every averageGap.
 	saved float64
 }
@@ -48,9 +53,11 @@ func newPace(spacing time.Duration, eager bool, random func() float64) *pace {
 	return &pace{eager: eager, random: random, bucket: rate.NewLimiter(rate.Every(spacing), 1), empty: newBackoff(), errors: newBackoff(), saved: hotReserve}
 }
 
+func (p *pace) isEager(now time.Time) bool { return p.eager || now.Before(p.eagerUntil) }
+
 // polling takes the token for a poll that leaves now.
 func (p *pace) polling(now time.Time) {
-	if !p.lastPoll.IsZero() {
+	if !p.lastPoll.IsZero() && !p.isEager(now) {
 		p.saved = min(p.saved+float64(now.Sub(p.lastPoll))/float64(averageGap)-1, maxSaved)
 	}
 	p.lastPoll = now
@@ -59,7 +66,7 @@ func (p *pace) polling(now time.Time) {
 
 // afterEmpty returns the wait after a poll that brought nothing.
 func (p *pace) afterEmpty(now time.Time) time.Duration {
-	if p.eager {
+	if p.isEager(now) {
 		return max(p.untilToken(now), time.Millisecond)
 	}
 	// Counted from when the poll left, so that the cap holds however slow the reply.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -53,11 +54,11 @@ func (s stall) Acquire(_ context.Context, offer provider.Offer, _ string) (id st
 	return offer.ID, err
 }
 
-// snipe races the real hunt and the real budget, and orders as the life cycle does. Like the others, it hunts on after a win.
+// snipe races the real hunt and the real rate limit, and orders as the life cycle does. Like the others, it hunts on after a win.
 type snipe struct {
-	eager    bool
-	accounts int
-	// ledger has the budget kept in SQLite too, as it is between processes. That is 50 times slower.
+	eager, contested bool
+	accounts         int
+	// ledger has the rate limit kept in SQLite too, as it is between processes. That is 50 times slower.
 	ledger bool
 }
 
@@ -79,12 +80,13 @@ func (s snipe) race(t *testing.T, track *track) {
 	for i := range s.accounts {
 		search := stall{mu, track, strconv.Itoa(i), time.Now()}
 		w := &Watch{
-			Account: &account.Account{Limiter: &ratelimit.Limiter{Ledger: book, Account: search.account, Rate: ratelimit.DefaultRate, Now: clock.System}},
-			Source:  &Market{Search: search, Request: provider.Request{GPUs: 1}},
+			Account:   &account.Account{Limiter: &ratelimit.Limiter{Ledger: book, Account: search.account, Rate: ratelimit.DefaultRate, Now: clock.System}},
+			Source:    &Market{Search: search, Request: provider.Request{GPUs: 1}},
+			Contested: s.contested,
 		}
 		h.Watches, stalls[w] = append(h.Watches, w), search
 	}
-	for {
+	for !track.over() {
 		find, err := h.Next(t.Context())
 		if err != nil {
 			return
@@ -111,7 +113,7 @@ func race(t *testing.T, name string, count int, gap gaps, r racer) *track {
 	t.Helper()
 	track := newTrack(count, gap, 1)
 	r(track)
-	t.Logf("%-28s wins %4.1f looks; %.2f requests a minute, at most %d", name, track.winPercent(), float64(track.requests)/track.end().Minutes(), track.busiest)
+	t.Logf("%-28s wins %4.1f %%; %.2f requests a minute, at most %d", name, track.winPercent(), float64(track.requests)/track.end().Minutes(), track.busiest)
 	return track
 }
 
@@ -126,7 +128,7 @@ func TestTheModelGivesTheKnownFigures(t *testing.T) {
 		{"the limit, with a poll", every(time.Minute/9+time.Millisecond, true), 62.2}, {"the limit, without", blind, 68.3},
 	} {
 		if got := race(t, c.name, 40_000, poisson(10*time.Minute), c.racer).winPercent(); got < c.want-1 || got > c.want+1 {
-			t.Errorf("%s wins %.1f looks, want %.1f", c.name, got, c.want)
+			t.Errorf("%s wins %.1f %%, want %.1f", c.name, got, c.want)
 		}
 	}
 }
@@ -146,7 +148,7 @@ func TestRaceEagerly(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			if got := race(t, c.name, c.count, poisson(10*time.Minute), c.racer(t)); got.winPercent() < c.goal*room || got.busiest > ratelimit.DefaultRate {
-				t.Errorf("want %v looks, and never an eleventh request", c.goal)
+				t.Errorf("want %v %%, and never an eleventh request", c.goal)
 			}
 		})
 	}
@@ -167,5 +169,32 @@ func TestRaceAtTheDefaultPace(t *testing.T) {
 				t.Errorf("want %v times the wins for at most 1.5 times the requests", c.goal)
 			}
 		})
+	}
+}
+
+// A real hunt ends at its first win. Each racer plays the same tracks, with a release every 10 minutes.
+func TestRaceToTheFirstCard(t *testing.T) {
+	hunts := 30
+	if os.Getenv("SNIPE_BENCH") != "" {
+		hunts = 2000
+	}
+	median := func(name string, r racer) time.Duration {
+		var waits []time.Duration
+		requests := 0
+		for seed := range uint64(hunts) {
+			track := newTrack(300, poisson(10*time.Minute), seed)
+			track.untilFirstWin = true
+			r(track)
+			waits, requests = append(waits, track.end()), requests+track.requests
+		}
+		slices.Sort(waits)
+		t.Logf("%-28s median %v, nine in ten within %v; %d requests a hunt", name, waits[hunts/2].Round(time.Minute), waits[hunts*9/10].Round(time.Minute), requests/hunts)
+		return waits[hunts/2]
+	}
+	median("the usual script", usualScript)
+	usual := median("the default pace", snipe{accounts: 1}.racer(t))
+	fastStart, eager := median("with a fast start", snipe{accounts: 1, contested: true}.racer(t)), median("--eager", snipe{accounts: 1, eager: true}.racer(t))
+	if fastStart > usual/2 || eager > fastStart {
+		t.Error("want a fast start to halve the median wait, and --eager to be no slower")
 	}
 }

@@ -1,6 +1,7 @@
 package hunt
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -21,6 +22,9 @@ type track struct {
 	// requests counts ours, and busiest is the most in any 60 seconds on one account.
 	requests, busiest int
 	arrivals          map[string][]time.Duration
+	// With untilFirstWin the race ends at firstWin, as a real hunt does.
+	untilFirstWin bool
+	firstWin      time.Duration
 }
 
 type gaps func(*rand.Rand) time.Duration
@@ -50,7 +54,14 @@ func newTrack(releases int, gap gaps, seed uint64) *track {
 	return t
 }
 
-func (t *track) end() time.Duration { return t.cards[len(t.cards)-1].free + time.Minute }
+func (t *track) over() bool { return t.untilFirstWin && t.wins > 0 }
+
+func (t *track) end() time.Duration {
+	if t.over() {
+		return t.firstWin
+	}
+	return t.cards[len(t.cards)-1].free + time.Minute
+}
 
 func (t *track) winPercent() float64 { return 100 * float64(t.wins) / float64(len(t.cards)) }
 
@@ -77,7 +88,7 @@ func (t *track) order(account string, at time.Duration, wanted int) (won bool) {
 		wanted = free[0]
 	}
 	if won = slices.Contains(free, wanted); won {
-		t.cards[wanted].taken, t.wins = at, t.wins+1
+		t.cards[wanted].taken, t.wins, t.firstWin = at, t.wins+1, cmp.Or(t.firstWin, at)
 	}
 	return won
 }

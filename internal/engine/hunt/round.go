@@ -51,6 +51,7 @@ func (h *Hunt) open(parent context.Context) (ctx context.Context, r *round, end 
 		leaves = append(leaves, shared.join(w, r.news))
 		if w.pace == nil {
 			w.pace, w.missed = newPace(w.Account.Limiter.Spacing(), h.Eager, h.Random), map[string]int{}
+			h.beginPace(w)
 		}
 	}
 	return ctx, r, func() {
@@ -230,6 +231,7 @@ func (r *round) takeIn(s result) error {
 	r.Emit(poll)
 	w.Record()
 	r.sayIfOnlyPrice(w, s.candidates)
+	r.suggestEager(w)
 	return nil
 }
 

@@ -76,6 +76,8 @@ type Watch struct {
 	Limit   bidding.Limit
 	// Polls counts those made so far.
 	Polls int
+	// Contested has it begin at the eager pace, for [FastStart].
+	Contested bool
 
 	pace *pace
 	// started is when the last poll did, due when the next should, and period the time between the two.

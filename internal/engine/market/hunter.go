@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpu-snipe/snipe/internal/base/clock"
 	"github.com/gpu-snipe/snipe/internal/engine/hunt"
+	"github.com/gpu-snipe/snipe/internal/engine/pricehistory"
 	"github.com/gpu-snipe/snipe/internal/engine/step"
 	"github.com/gpu-snipe/snipe/internal/model"
 	"github.com/gpu-snipe/snipe/internal/model/event"
@@ -101,7 +102,7 @@ func (h *Hunter) newHunt(ctx context.Context, markets []*Market, request *job.Re
 	}
 	markets = slices.DeleteFunc(slices.Clone(markets), func(m *Market) bool { return sources[m] == nil })
 	opened := &hunt.Hunt{
-		Rates: as.Config.Rates(), Eager: request.Eager, MaxPolls: request.MaxRetries,
+		Rates: as.Config.Rates(), Eager: request.Eager, MaxPolls: request.MaxRetries, MaySuggestEager: first != nil && request.LeavesPaceOpen(),
 		SharedPolls: as.Env.SharedPolls, Now: as.Env.Now, Random: as.Env.Random, Emit: func(body event.Body) { as.Log.Emit(body) },
 	}
 	for _, m := range markets {
@@ -109,7 +110,12 @@ func (h *Hunter) newHunt(ctx context.Context, markets []*Market, request *job.Re
 		if err != nil {
 			return nil, nil, err
 		}
-		opened.Watches = append(opened.Watches, &hunt.Watch{Account: m.Account, Source: sources[m], Limit: limit, Polls: as.Pool.Polls})
+		watch := &hunt.Watch{Account: m.Account, Source: sources[m], Limit: limit, Polls: as.Pool.Polls}
+		// A fast start would use up a number of polls several times sooner than the user expects.
+		if request.LeavesPaceOpen() && request.MaxRetries == 0 && len(request.Instances) == 0 {
+			watch.Contested = pricehistory.Contested(as.Env.Ledger, m.Name, request.Types, request.BidsAt(m.Provider), as.Env.Now())
+		}
+		opened.Watches = append(opened.Watches, watch)
 	}
 	return opened, markets, nil
 }

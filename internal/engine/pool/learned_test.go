@@ -64,7 +64,7 @@ func TestALearnedBidFollowsTheHour(t *testing.T) {
 func TestWithoutAHistoryALearnedBidGoesByTheMinimum(t *testing.T) {
 	simulateOn(t, auction(1), func(w *world) {
 		w.snipe(0, "--type 4090 --spot --tariff learned --then release -- train 1")
-		w.wantSaid("the history is too thin")
+		w.wantSaid("too little history")
 		w.wantBids(220)
 	})
 }

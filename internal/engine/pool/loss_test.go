@@ -27,7 +27,7 @@ func TestALostRentalIsReplacedAndTheJobResumes(t *testing.T) {
 		w.snipe(0, savingJob+"-- train 6")
 		w.wantOutput("1 2 3 4 5 6 ")
 		w.wantAccount("shutdown")
-		w.wantChat("ssh -p", "went off under its job", "ssh -p", "Job finished")
+		w.wantChat("ssh -p", "went off while its job was running", "ssh -p", "Job finished")
 	})
 }
 

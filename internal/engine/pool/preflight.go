@@ -38,7 +38,7 @@ func (p preflight) check(ctx context.Context) error {
 		if err != nil {
 			return err
 		} else if warning != nil {
-			p.log.Warn(warning)
+			p.warnOnce(warning)
 		}
 	}
 	return p.interruptible(ctx, p.checkWithRequests)
@@ -305,4 +305,12 @@ func (p preflight) checkFunds(ctx context.Context) error {
 		}
 		return nil
 	})
+}
+
+// warnOnce is for a fact about this computer, which would be the same at every run. `snipe doctor` always shows it.
+func (p preflight) warnOnce(warning *msg.Message) {
+	if key := "warned/" + warning.Error(); p.env.Ledger.Marked(key).IsZero() {
+		p.log.Warn(warning)
+		_ = p.env.Ledger.Mark(key, p.env.Now()) // it is then said again
+	}
 }

@@ -39,7 +39,7 @@ func TestATypoCostsNoCard(t *testing.T) {
 }
 
 func TestASetupThatLacksAGPUOrMemoryIsExplained(t *testing.T) {
-	for setup, want := range map[string]string{"1,Found,no,NVIDIA,driver": "for want of a GPU", "137,Installing": "out of memory"} {
+	for setup, want := range map[string]string{"1,Found,no,NVIDIA,driver": "because there was no GPU", "137,Installing": "out of memory"} {
 		t.Run(want, func(t *testing.T) {
 			simulate(t, withMyBox("shutdown", 0, false), func(w *world) {
 				w.snipe(msg.StatusGaveUp, rehearseMyBox+setup+" --timeout 1m -- train 1")
@@ -66,7 +66,7 @@ func TestARehearsalThatCannotBootDoesNotHoldTheHuntUp(t *testing.T) {
 	options.Instances = append(options.Instances, sandbox.Instance{ID: hostA + "-00000002", Host: hostA, GPUs: 1, Status: "running", WithoutGPU: true})
 	simulate(t, options, func(w *world) {
 		w.snipe(0, rehearseMyBox+"fine -- train 1")
-		w.wantSaid("proves nothing")
+		w.wantSaid("could not show")
 	})
 }
 

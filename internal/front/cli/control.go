@@ -13,7 +13,7 @@ import (
 func (c runCommands) resumeCommand() *cobra.Command {
 	var detach, again bool
 	cmd := &cobra.Command{
-		Use: "resume [RUN]", Short: "Take up an open run where it stands", Args: cobra.MaximumNArgs(1),
+		Use: "resume [RUN]", Short: "Reattach to a run, or continue one that was interrupted", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			runs, err := c.steeredRuns()
 			if err != nil {
@@ -31,7 +31,7 @@ func (c runCommands) resumeCommand() *cobra.Command {
 func (c runCommands) stopCommand() *cobra.Command {
 	var release, force, all bool
 	cmd := &cobra.Command{
-		Use: "stop [RUN | --all]", Short: "End a run: last checkpoint, results, machine off", Args: cobra.MaximumNArgs(1),
+		Use: "stop [RUN | --all]", Short: "End a run, save its work and switch its machine off", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			runs, err := c.app().RunsBestEffort()
 			if err != nil {
@@ -56,7 +56,7 @@ func (c runCommands) stopCommand() *cobra.Command {
 func (c runCommands) fetchCommand() *cobra.Command {
 	var to string
 	cmd := &cobra.Command{
-		Use: "fetch [RUN [PATH]]", Short: "Bring home results that nobody collected", Args: cobra.MaximumNArgs(2),
+		Use: "fetch [RUN [PATH]]", Short: "Download results that are still on a machine or in a store", Args: cobra.MaximumNArgs(2),
 		Long: `Bring home a run's --output, or else its --checkpoint, or PATH in the job's folder.
 They come from the store if they are there. Otherwise a stopped instance is started, without a GPU
 where the market allows that, and stopped again.`,

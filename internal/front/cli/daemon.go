@@ -28,7 +28,7 @@ type daemonOptions struct {
 func (c daemonCommands) daemonCommand() *cobra.Command {
 	var options daemonOptions
 	cmd := &cobra.Command{
-		Use: "daemon", Short: "Run the schedules, take up orphaned runs, keep watch and serve the page", Args: cobra.NoArgs,
+		Use: "daemon", Short: "Run the schedules, look after detached runs, take chat commands and serve the page", Args: cobra.NoArgs,
 		Long: `Run the schedules, take up every open run that no other snipe drives, and warn of tokens, balances
 and disks that are about to run out. A changed configuration is read again; a wrong one is reported and ignored.
 Ctrl-C or SIGTERM pauses its hunts and leaves its jobs running, for the next daemon or for snipe resume.

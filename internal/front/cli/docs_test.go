@@ -13,7 +13,7 @@ import (
 
 func manualPages(t *testing.T) (pages []string) {
 	t.Helper()
-	for _, pattern := range []string{"README*.md", "docs/*.md", "examples/*.md", "examples/*/*.md"} {
+	for _, pattern := range []string{"README*.md", "CHANGELOG.md", "docs/*.md", "docs/*/*.md", "docs/*/*/*.md", "examples/*.md", "examples/*/*.md"} {
 		found, _ := filepath.Glob(filepath.Join("..", "..", "..", pattern))
 		pages = append(pages, found...)
 	}

@@ -13,11 +13,27 @@ import (
 
 func (c setupCommands) doctorCommand() *cobra.Command {
 	var send bool
+	var rent rentOptions
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Try the accounts, channels, stores, hosts, agent, clock and proxies, spending nothing", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return c.doctor(cmd.Context(), send) },
+		Use: "doctor", Short: "Check that the accounts, chat, stores and servers work", Args: cobra.NoArgs,
+		Long: `Check that the accounts, chat channels, stores, servers, clock and proxies work. That spends nothing.
+With --rent it instead rents the cheapest card of an account for about a minute, after asking.
+It tries every step of a run there, deletes the machine, and writes a report that you can attach to a bug report.`,
+		Example: "  snipe doctor --rent autodl",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			switch {
+			case rent.account != "":
+				return c.testRental(cmd.Context(), rent)
+			case rent.yes || len(rent.types) > 0:
+				return msg.FlagNeeds.With("flag", "--type / --yes", "need", "--rent")
+			}
+			return c.doctor(cmd.Context(), send)
+		},
 	}
 	cmd.Flags().BoolVar(&send, "send", false, "also send each channel a test message")
+	cmd.Flags().StringVar(&rent.account, "rent", "", "try a whole run on this `account`, which costs a little")
+	cmd.Flags().StringSliceVar(&rent.types, "type", nil, "with --rent, choose among these `models`")
+	cmd.Flags().BoolVar(&rent.yes, "yes", false, "with --rent, do not ask")
 	return cmd
 }
 

@@ -25,16 +25,19 @@ func Commands() *cobra.Command {
 func (s *session) addHelp(root *cobra.Command) {
 	root.PersistentFlags().BoolP("help", "h", false, "show help")
 	root.SetHelpFunc(func(cmd *cobra.Command, _ []string) {
-		var screen help.Screen
-		if width := terminalWidth(os.Stdout); width != nil {
-			const widestToRead = 120
-			screen = help.Screen{Width: min(width(), widestToRead), Bold: colorWanted()}
+		if cmd == root {
+			s.showHelp(help.Overview(root, s.printer.Lang))
+		} else {
+			s.showHelp(help.Of(cmd, s.printer.Lang))
 		}
-		fmt.Fprint(s.printer.Out, screen.Text(cmd, s.printer.Lang))
 	})
 	root.SetHelpCommand(&cobra.Command{
-		Use: "help [SUBCOMMAND]", Short: "Show a command's help", GroupID: "Tools:",
+		Use: "help [SUBCOMMAND|TOPIC]", Short: "Show the help of a command, or of a topic", GroupID: "Tools:",
 		RunE: func(_ *cobra.Command, args []string) error {
+			if page, isTopic := help.Topic(root, optional(args), s.printer.Lang); isTopic {
+				s.showHelp(page)
+				return nil
+			}
 			cmd, rest, err := root.Find(args)
 			if err != nil || len(rest) > 0 && cmd.HasSubCommands() {
 				return badUsage(cmd, unknownSubcommand(cmd, optional(rest)))
@@ -43,11 +46,23 @@ func (s *session) addHelp(root *cobra.Command) {
 		},
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			cmd, _, _ := root.Find(args) // on an error, cmd is the last command that was found
+			if len(args) == 0 {
+				return append(subcommandNames(root), help.TopicNames()...), cobra.ShellCompDirectiveNoFileComp
+			}
 			return subcommandNames(cmd), cobra.ShellCompDirectiveNoFileComp
 		},
 	})
 	root.InitDefaultHelpCmd()
 	help.Translate(root, s.printer.Lang)
+}
+
+func (s *session) showHelp(page help.Page) {
+	var screen help.Screen
+	if width := terminalWidth(os.Stdout); width != nil {
+		const widestToRead = 120
+		screen = help.Screen{Width: min(width(), widestToRead), Bold: colorWanted()}
+	}
+	fmt.Fprint(s.printer.Out, screen.Text(page, s.printer.Lang))
 }
 
 // langFlag is --lang. It only checks its value, which readEarly has applied.

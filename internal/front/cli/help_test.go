@@ -81,7 +81,7 @@ func TestEveryFlagOfARunHasAHeading(t *testing.T) {
 func TestHelpFitsTheScreenAndItsColumnsLineUp(t *testing.T) {
 	root := chineseCommands()
 	for _, width := range []int{50, 80} {
-		_, flags, _ := strings.Cut(help.Screen{Width: width}.Text(root, msg.Chinese), "\n参数：\n")
+		_, flags, _ := strings.Cut(help.Screen{Width: width}.Text(help.Of(root, msg.Chinese), msg.Chinese), "\n参数：\n")
 		columns := map[int]bool{}
 		for line := range strings.SplitSeq(flags, "\n") {
 			if ansi.StringWidth(line) > width || strings.HasSuffix(line, "--") {
@@ -97,9 +97,27 @@ func TestHelpFitsTheScreenAndItsColumnsLineUp(t *testing.T) {
 	}
 }
 
+func TestTheFirstHelpFitsOneScreenAndLeadsToTheRest(t *testing.T) {
+	for _, lang := range []string{"en", "zh"} {
+		first, _, _ := typeIn(nil, "--help", "--lang", lang)
+		if lines := strings.Count(first, "\n"); lines > 50 || !strings.Contains(first, "snipe run --help") || strings.Contains(first, Commands().Short) {
+			t.Errorf("%d lines:\n%s", lines, first)
+		}
+		for line, want := range map[string]string{
+			"run --help": "--max-util", "help commands": "backtest", "help bills": "snipe stop --all", "help environment": "SNIPE_HOME", "help exit-status": "124",
+		} {
+			if out, errs, status := typeIn(nil, strings.Fields(line+" --lang "+lang)...); status != 0 || !strings.Contains(out, want) {
+				t.Errorf("%s: status %d, %s%s", line, status, out, errs)
+			}
+		}
+	}
+}
+
 func TestTheReferenceIsCurrent(t *testing.T) {
-	committed, err := os.ReadFile("../../../docs/reference/commands.md")
-	if err != nil || string(committed) != manual.Markdown(Commands()) {
-		t.Error("docs/reference/commands.md is out of date: run `task docs`.", err)
+	for lang, file := range manual.ReferenceFiles {
+		committed, err := os.ReadFile("../../../docs/reference/" + file)
+		if err != nil || string(committed) != manual.Markdown(Commands(), lang) {
+			t.Errorf("docs/reference/%s is out of date: run `task docs`. %v", file, err)
+		}
 	}
 }

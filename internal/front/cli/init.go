@@ -111,7 +111,8 @@ func (i *interview) hold(ctx context.Context) error {
 	if err != nil || len(i.Markets) == 0 {
 		return err
 	}
-	return i.ask(ctx, question{msg.AskMonthly.With(), i.Line, takeAmount(&i.Monthly)}, question{msg.AskMachines.With(), i.Line, i.takeMachines})
+	return i.ask(ctx, question{msg.AskMonthly.With(), i.Line, takeAmount(&i.Monthly)}, question{msg.AskMachines.With(), i.Line, i.takeMachines},
+		question{msg.AskEager.With(), i.Line, func(answer string) error { i.Eager = isYes(answer); return nil }})
 }
 
 // ask asks a person again after a bad answer.
@@ -138,10 +139,14 @@ func (i *interview) offerStore(ctx context.Context) error {
 		return nil
 	}
 	answer, err := i.Line(ctx, msg.AskAutoDLStore.With().In(i.printer.Lang))
-	if slices.Contains([]string{"y", "yes", "是"}, strings.ToLower(answer)) {
+	if isYes(answer) {
 		i.Store = config.AutoDLStore
 	}
 	return err
+}
+
+func isYes(answer string) bool {
+	return slices.Contains([]string{"y", "yes", "是"}, strings.ToLower(units.FoldWidth(answer)))
 }
 
 func wordsOf(answer string) (words []string) {

@@ -30,7 +30,7 @@ type loginOptions struct {
 func (c setupCommands) loginCommand() *cobra.Command {
 	var options loginOptions
 	cmd := &cobra.Command{
-		Use: "login NAME", Short: "Check a market's token and keep it; NAME is an account or a market", Args: cobra.ExactArgs(1),
+		Use: "login NAME", Short: "Store the token of a market or an account", Args: cobra.ExactArgs(1),
 		Example: "  snipe login autodl\n  snipe login vast < key.txt",
 		RunE:    func(cmd *cobra.Command, args []string) error { return c.login(cmd.Context(), args[0], options) },
 	}

@@ -23,6 +23,9 @@ func badUsage(cmd *cobra.Command, detail error) error {
 // explainFlag is cobra's flag error function.
 func explainFlag(cmd *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		if words := cmd.Flags().Args(); len(words) > 0 && !cmd.HasParent() { // the flag belongs to those words
+			return unknownCommand(cmd, words[0])
+		}
 		if letters := unknown.GetSpecifiedShortnames(); letters != "" {
 			return badUsage(cmd, unknownFlag(cmd, "-"+letters))
 		}
@@ -94,6 +97,21 @@ func checkRequired(cmd *cobra.Command) error {
 		return nil
 	}
 	return msg.FlagsRequired.With("command", cmd.CommandPath(), "flags", missing)
+}
+
+// otherToolsWords are what other programs call snipe's commands.
+var otherToolsWords = map[string]string{
+	"exec": "run", "launch": "run", "submit": "run", "ls": "status", "list": "status", "ps": "status",
+	"kill": "stop", "cancel": "stop", "attach": "resume", "download": "fetch", "setup": "init", "shell": "ssh",
+}
+
+// unknownCommand takes a word that is no typo for the start of a job's command.
+func unknownCommand(root *cobra.Command, word string) error {
+	shells := []string{"sh", "bash", "zsh"} // they are a letter or two from ssh
+	if meant := cmp.Or(otherToolsWords[word], suggest.Typo(word, subcommandNames(root))); meant != "" && !slices.Contains(shells, word) {
+		return msg.UnknownCommand.With("word", word, "near", meant)
+	}
+	return msg.JobNeedsDash.With("word", word)
 }
 
 func unknownSubcommand(cmd *cobra.Command, word string) error {

@@ -42,6 +42,10 @@ func TestAWrongCommandLineIsExplainedInItsLanguage(t *testing.T) {
 		"status a b --lang zh":            "参数太多",
 		"checkpoint restor --lang zh":     "没有“restor”这个命令。最接近的：restore",
 		"help checkpoint lst --lang zh":   "没有“lst”这个命令。最接近的：list",
+		"python train.py":                 "snipe --type 4090 -- python …",
+		"bash train.sh --lr 1":            "snipe --type 4090 -- bash …",
+		"exec":                            "Did you mean `snipe run`?",
+		"stauts --lang zh":                "是不是 `snipe status`？",
 		"completion csh":                  "give one of bash, zsh, fish, powershell",
 	} {
 		if out, got, status := typeIn(nil, strings.Fields(line)...); !strings.Contains(got, want) || out != "" || status != msg.StatusUsage {

@@ -2,11 +2,11 @@ package cli
 
 import (
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe/internal/app"
-	"github.com/gpu-snipe/snipe/internal/base/suggest"
 	"github.com/gpu-snipe/snipe/internal/model/job"
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -22,12 +22,11 @@ func (c runCommands) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "snipe [flags] [-- COMMAND...]",
 		Short: "Get a GPU and see a job through",
-		Long: `snipe waits for a GPU, takes it within your price, tells your chat group, checks the cards,
-runs COMMAND there, saves its checkpoints and stops the bill.
-Without a COMMAND it prints the ssh line and holds the machine for you.`,
+		Long: `snipe waits for a GPU, rents it within your price, runs COMMAND there, and switches the machine off.
+Without a COMMAND, it prints the ssh line and keeps the machine on while you use it.`,
 		Example: `  snipe --demo --type "RTX 4090" --max-retries 30
-  snipe --type "RTX 4090" --max-retries 30
-  snipe --instance my-box -- python train.py
+  snipe --type 4090 --workdir . --output results -- python train.py
+  snipe --instance my-box --eager -- python train.py
   snipe --type 4090 --gpus 2 --max-price 2.2 --workdir . --checkpoint out --store bucket --every 5m -- python train.py
   snipe --on local --gpus 3- -- 'tools/dist_train.sh $NUM_GPUS'
   snipe --on lab,hpc,autodl --type 4090,3090 -- python train.py`,
@@ -50,7 +49,7 @@ Without a COMMAND it prints the ssh line and holds the machine for you.`,
 func (c runCommands) runAliasCommand() *cobra.Command {
 	cmd := c.runCommand()
 	cmd.Use, cmd.Short = "run [flags] [-- COMMAND...]", "Get a GPU and see a job through; the same as plain snipe"
-	cmd.Example = "  snipe run --machine dev -- python train.py"
+	cmd.Example = strings.ReplaceAll(cmd.Example, "  snipe ", "  snipe run ") + "\n  snipe run --machine dev -- python train.py"
 	cmd.Args = commandAfterDash
 	return cmd
 }
@@ -66,7 +65,7 @@ func onlyAfterDash(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 || cmd.ArgsLenAtDash() == 0 {
 		return nil
 	}
-	return msg.UnknownCommand.With("word", args[0], "near", suggest.Near(args[0], subcommandNames(cmd))[0])
+	return unknownCommand(cmd, args[0])
 }
 
 func (c runCommands) run(cmd *cobra.Command, options *runOptions) error {

@@ -21,6 +21,8 @@ type Page struct {
 	Commands, Flags []Section
 	// Global are the flags that every command takes.
 	Global Section
+	// Footer says where to read more.
+	Footer []string
 }
 
 // Section is a list under a heading.
@@ -40,6 +42,7 @@ func Of(cmd *cobra.Command, lang msg.Lang) Page {
 	}
 	if cmd.HasSubCommands() {
 		page.Usage = append(page.Usage, cmd.CommandPath()+" SUBCOMMAND")
+		page.Footer = []string{fmt.Sprintf(phrase("`%s SUBCOMMAND --help` describes each.", lang), cmd.CommandPath())}
 	}
 	for line := range strings.Lines(cmd.Example) {
 		page.Examples = append(page.Examples, strings.TrimPrefix(strings.TrimRight(line, "\n"), "  "))

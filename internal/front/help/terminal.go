@@ -1,12 +1,10 @@
 package help
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
 	"github.com/rivo/uniseg"
-	"github.com/spf13/cobra"
 
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
@@ -18,9 +16,8 @@ type Screen struct {
 	Bold  bool
 }
 
-// Text lays out a command's page.
-func (s Screen) Text(cmd *cobra.Command, lang msg.Lang) string {
-	page := Of(cmd, lang)
+// Text lays out a page.
+func (s Screen) Text(page Page, lang msg.Lang) string {
 	var lines []string
 	add := func(title string, body []string) {
 		if s.Bold {
@@ -53,10 +50,13 @@ func (s Screen) Text(cmd *cobra.Command, lang msg.Lang) string {
 			add(section.Title, s.list(section.Entries, column))
 		}
 	}
-	if cmd.HasSubCommands() {
-		lines = append(lines, "", fmt.Sprintf(phrase("`%s SUBCOMMAND --help` describes each.", lang), cmd.CommandPath()))
+	if len(page.Footer) > 0 {
+		lines = append(lines, "")
 	}
-	return strings.Join(lines, "\n") + "\n"
+	for _, paragraph := range page.Footer {
+		lines = append(lines, wrap(paragraph, s.Width)...)
+	}
+	return strings.TrimPrefix(strings.Join(lines, "\n"), "\n") + "\n"
 }
 
 // list has the texts in a column of their own, or on a narrow screen under their terms.

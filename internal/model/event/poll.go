@@ -85,7 +85,7 @@ func (e *Poll) Text(lang msg.Lang) string {
 		what := strings.TrimSpace(stock.Instance + " " + stock.GPU)
 		part := msg.InStock.With("what", what, "idle", stock.Idle, "price", stock.Written()).In(lang)
 		if stock.Refused != "" {
-			part += " (" + stock.Refused.Text(lang) + ")"
+			part = msg.NotAvailable.With("what", what, "reason", stock.Refused.Text(lang), "idle", stock.Idle, "price", stock.Written()).In(lang)
 		}
 		parts = append(parts, part)
 	}

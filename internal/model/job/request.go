@@ -27,6 +27,8 @@ type Request struct {
 	MaxRetries int           `json:"max_retries,omitempty"`
 	Timeout    time.Duration `json:"timeout,omitempty"`
 	Eager      bool          `json:"eager,omitempty"`
+	// NeverEager is set by --eager=false.
+	NeverEager bool          `json:"never_eager,omitempty"`
 	MaxPrice   bidding.Money `json:"max_price,omitzero"`
 	Tariff     string        `json:"tariff,omitempty"`
 	Spot       bool          `json:"spot,omitempty"`
@@ -115,3 +117,6 @@ func (r *Request) SameMachineAs(other *Request) bool {
 	samePlace := slices.Equal(r.Regions, other.Regions) && slices.Equal(r.Avoid, other.Avoid)
 	return sameCards && samePlace && r.Image == other.Image && r.Disk == other.Disk && r.Spot == other.Spot
 }
+
+// LeavesPaceOpen reports whether neither the user nor a deadline has chosen how fast to poll.
+func (r *Request) LeavesPaceOpen() bool { return !r.Eager && !r.NeverEager && !r.HasDeadline() }

@@ -63,7 +63,7 @@ func settingsOf(j *Job) []Setting {
 
 		{"max-retries", value(&j.MaxRetries, parseCount), "give up after `N` empty polls (default: keep polling)"},
 		{"timeout", value(&j.Timeout, units.Duration), "give up after hunting this `long`, such as 90m or 1d"},
-		{"eager", toggle{&j.Eager}, "poll as fast as the rate limit allows, instead of backing off"},
+		{"eager", explicitToggle{toggle{&j.Eager}, &j.NeverEager}, "poll as fast as the rate limit allows, which wins scarce cards far more often"},
 
 		{"budget", value(&j.Budget, bidding.ParseMoney), "end the run before it has cost this `amount`"},
 		{"max-time", value(&j.MaxTime, units.Duration), "end the run before it has had machines for this `long`"},
@@ -75,7 +75,7 @@ func settingsOf(j *Job) []Setting {
 		{"idle-stop", value(&j.IdleStop, units.Duration), "end the job once its cards have had no load for this `long`; without a command, the same as --hold"},
 		{"restarts", value(&j.Restarts, parseCount), "start a job that fails again, up to `N` times"},
 
-		{"workdir", plainText{&j.Workdir}, "send this `folder`, less what .gitignore and .snipeignore exclude"},
+		{"workdir", plainText{&j.Workdir}, "send this `folder`, without what .gitignore and .snipeignore exclude"},
 		{"data", textList{&j.Data}, "also send `SRC[:DEST]`, whole, through the store if there is one; repeatable"},
 		{"remote-dir", plainText{&j.RemoteDir}, "the `folder` where the job runs (default: on the data disk)"},
 		{"install", plainText{&j.Install}, "shell `commands` to run once on each disk, and again when they or a file that they name have changed"},
@@ -90,9 +90,9 @@ func settingsOf(j *Job) []Setting {
 		{"every", interval{j}, "upload checkpoints when they appear, and at least at this `interval`, or auto"},
 		{"keep", value(&j.Keep, parsePositive), "keep the newest `N` generations in the store, and each run's last"},
 		{"bandwidth", value(&j.Bandwidth, units.Rate), "talk to the store at most at this `rate`, such as 5M (bytes a second) or 40Mbit"},
-		{"output", plainText{&j.Output}, "bring this `folder` home when the job ends"},
+		{"output", plainText{&j.Output}, "download this `folder` when the job ends"},
 
-		{"name", plainText{&j.Name}, "the run's `name`; it carries on an unfinished run of the same name and command"},
+		{"name", plainText{&j.Name}, "the run's `name`; it continues an unfinished run of the same name and command"},
 		{"from", plainText{&j.From}, "start from the last checkpoint of this `run`"},
 		{"fresh", toggle{&j.Fresh}, "start from nothing, although the name was used before"},
 
@@ -100,7 +100,7 @@ func settingsOf(j *Job) []Setting {
 		{"hold", value(&j.Hold, units.Duration), "how `long` a rental without a job may be idle: no input, and no work on GPU, CPU, disk or network"},
 		{"notify", textList{&j.Notify}, "tell this channel, by `name or URL`; repeatable (default: all configured)"},
 		{"report", value(&j.Report, parseReportInterval), "have the machine send the job's progress to the chat at this `interval`, such as 1h"},
-		{"detach", toggle{&j.Detach}, "return once the job has started, or is queued at its only place"},
+		{"detach", toggle{&j.Detach}, "return once the job has started or is queued"},
 		{"unguarded", toggle{&j.Unguarded}, "allow --detach and limits on a market where only a running snipe can end the bill"},
 
 		{"rent-after", value(&j.RentAfter, units.Duration), "wait this `long` for free cards before a market joins the hunt"},

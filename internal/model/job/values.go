@@ -46,6 +46,18 @@ func (t toggle) Set(text string) (err error) {
 	return err
 }
 
+// explicitToggle also records that it was switched off, which differs from leaving it out.
+type explicitToggle struct {
+	toggle
+	off *bool
+}
+
+func (t explicitToggle) Set(text string) error {
+	err := t.toggle.Set(text)
+	*t.off = !*t.target
+	return err
+}
+
 type number struct{ target *int }
 
 func (number) Kind() Kind     { return Integer }

@@ -99,14 +99,14 @@ stores:
 	}
 	of := func(_ any, err error) error { return err }
 	for want, err := range map[string]error{
-		"c.yaml: line 2: Partition: it means nothing to autodl": of(c.Account("a")),
-		"line 3: token: it means nothing to slurm":              of(c.Account("b")),
-		"line 4: partition: it is given twice":                  of(c.Account("c")),
-		"line 5: provider: it is missing":                       of(c.Account("autodl2")),
-		"Nearest: finished":                                     of(c.Channels([]string{"d"})),
-		"line 9: kind: ":                                        of(c.Channels([]string{"g"})),
-		"line 8: events: it has no value":                       of(c.Channels([]string{"e"})),
-		"line 11: password: it means nothing to file://":        of(c.Store("f")),
+		"c.yaml: line 2: Partition: autodl does not use": of(c.Account("a")),
+		"line 3: token: slurm does not use":              of(c.Account("b")),
+		"line 4: partition: it is given twice":           of(c.Account("c")),
+		"line 5: provider: it is missing":                of(c.Account("autodl2")),
+		"Nearest: finished":                              of(c.Channels([]string{"d"})),
+		"line 9: kind: ":                                 of(c.Channels([]string{"g"})),
+		"line 8: events: it has no value":                of(c.Channels([]string{"e"})),
+		"line 11: password: file:// does not use":        of(c.Store("f")),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %s", err, want)

@@ -20,6 +20,8 @@ type Starter struct {
 	Monthly, Machines string
 	// Store is the default one.
 	Store string
+	// Eager makes --eager the default.
+	Eager bool
 }
 
 // Text returns the file. What is empty appears as an example, commented out.
@@ -64,7 +66,8 @@ func (s Starter) Text(lang msg.Lang) string {
 	line(s.Monthly != "", "  monthly: "+strconv.Quote(cmp.Or(s.Monthly, "300")))
 	line(s.Machines != "", "  machines: "+cmp.Or(s.Machines, "3"))
 	comment(msg.StarterDefaults.With())
-	line(s.MaxPrice+s.Store != "", "defaults:")
+	line(s.MaxPrice+s.Store != "" || s.Eager, "defaults:")
+	line(s.Eager, "  eager: true")
 	line(s.MaxPrice != "", "  max_price: "+strconv.Quote(cmp.Or(s.MaxPrice, "2.2")))
 	line(s.Store != "", "  store: "+cmp.Or(s.Store, "bucket"))
 	return text.String()

@@ -83,8 +83,8 @@ func Man(root *cobra.Command) string {
 			r.put(".PP", "It also takes the flags under OPTIONS.")
 		}
 	})
-	for _, section := range appendix {
-		r.put(fmt.Sprintf(".SH %q", strings.ToUpper(section.Title)))
+	for _, section := range help.Topics(msg.English) {
+		r.put(fmt.Sprintf(".SH %q", strings.ToUpper(strings.TrimSuffix(section.Title, ":"))))
 		r.list(section)
 	}
 	return r.String()

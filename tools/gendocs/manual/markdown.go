@@ -11,24 +11,6 @@ import (
 	"github.com/gpu-snipe/snipe/internal/msg"
 )
 
-// appendix is what no command's help says.
-var appendix = []help.Section{
-	{Title: "Environment", Entries: []help.Entry{
-		{Term: "SNIPE_CONFIG", Text: "the configuration file"},
-		{Term: "SNIPE_HOME", Text: "the folder of the ledger and all other state"},
-		{Term: "SNIPE_LANG", Text: "en or zh, in place of the locale"},
-		{Term: "SNIPE_AGENT", Text: "a Linux build of snipe to send to machines"},
-		{Term: "NO_COLOR", Text: "if it is not empty, nothing is coloured"},
-	}},
-	{Title: "Exit status", Entries: []help.Entry{
-		{Term: "0", Text: "success; a run with a job exits with the job's own status"},
-		{Term: fmt.Sprint(msg.StatusUsage), Text: "bad usage or configuration, or a request that can never be met"},
-		{Term: fmt.Sprint(msg.StatusGaveUp), Text: "snipe gave up, or a limit ended the run"},
-		{Term: fmt.Sprint(msg.StatusFailed), Text: "snipe or a provider failed"},
-		{Term: fmt.Sprint(msg.StatusInterrupted), Text: "interrupted"},
-	}},
-}
-
 // flagsOf returns the flags that a command's part lists, and whether it also takes a run's, which are listed once.
 func flagsOf(cmd *cobra.Command, page help.Page) (sections []help.Section, asRun bool) {
 	if !cmd.HasParent() {
@@ -39,19 +21,30 @@ func flagsOf(cmd *cobra.Command, page help.Page) (sections []help.Section, asRun
 
 var markdownEscapes = strings.NewReplacer("|", `\|`, "<", `\<`, "*", `\*`)
 
-// Markdown returns docs/reference/commands.md.
-func Markdown(root *cobra.Command) string {
+// ReferenceFiles names the command reference in each language.
+var ReferenceFiles = map[msg.Lang]string{msg.English: "commands.md", msg.Chinese: "commands.zh-CN.md"}
+
+// referenceWords are the reference's own.
+var referenceWords = map[msg.Lang]struct{ head, meaning, examples, asRun string }{
+	msg.English: {"# Commands\n\n`task docs` writes this page from the code. `snipe help` says the same.\n", "Meaning", "For example:", "It also takes [the flags of a run](#snipe)."},
+	msg.Chinese: {"# 命令\n\n本页由 `task docs` 从代码生成，内容与 `snipe help` 相同。\n", "说明", "例如：", "它还接受[运行的全部参数](#snipe)。"},
+}
+
+// Markdown returns the command reference. It translates the commands, which must be in English.
+func Markdown(root *cobra.Command, lang msg.Lang) string {
+	help.Translate(root, lang)
 	var out strings.Builder
-	out.WriteString("# Commands\n\n`task docs` writes this page from the code. `snipe --help` says the same, and with `--lang zh` in Chinese.\n")
+	words := referenceWords[lang]
+	out.WriteString(words.head)
 	table := func(column string, entries []help.Entry, term func(string) string) {
-		fmt.Fprintf(&out, "\n| %s | |\n|---|---|\n", strings.TrimSuffix(column, ":"))
+		fmt.Fprintf(&out, "\n| %s | %s |\n|---|---|\n", strings.TrimRight(column, ":："), words.meaning)
 		for _, entry := range entries {
 			fmt.Fprintf(&out, "| %s | %s |\n", markdownEscapes.Replace(term(entry.Term)), markdownEscapes.Replace(entry.Text))
 		}
 	}
 	code := func(text string) string { return "`" + text + "`" }
 	help.Walk(root, func(cmd *cobra.Command) {
-		page := help.Of(cmd, msg.English)
+		page := help.Of(cmd, lang)
 		fmt.Fprintf(&out, "\n## %s\n\n", cmd.CommandPath())
 		for _, paragraph := range page.About {
 			if strings.HasPrefix(paragraph, " ") {
@@ -61,7 +54,7 @@ func Markdown(root *cobra.Command) string {
 		}
 		fmt.Fprintf(&out, "\n```text\n%s\n```\n", strings.Join(page.Usage, "\n"))
 		if len(page.Examples) > 0 {
-			fmt.Fprintf(&out, "\nFor example:\n\n```text\n%s\n```\n", strings.Join(page.Examples, "\n"))
+			fmt.Fprintf(&out, "\n%s\n\n```text\n%s\n```\n", words.examples, strings.Join(page.Examples, "\n"))
 		}
 		for _, section := range page.Commands {
 			table(section.Title, section.Entries, func(name string) string {
@@ -73,11 +66,11 @@ func Markdown(root *cobra.Command) string {
 			table(section.Title, section.Entries, code)
 		}
 		if asRun {
-			out.WriteString("\nIt also takes [the flags of a run](#snipe).\n")
+			fmt.Fprintf(&out, "\n%s\n", words.asRun)
 		}
 	})
-	for _, section := range appendix {
-		fmt.Fprintf(&out, "\n## %s\n", section.Title)
+	for _, section := range help.Topics(lang) {
+		fmt.Fprintf(&out, "\n## %s\n", strings.TrimRight(section.Title, ":："))
 		table("", section.Entries, code)
 	}
 	return out.String()
