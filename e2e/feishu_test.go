@@ -19,7 +19,7 @@ func (u *user) scanFeishu() *chatbots.Feishu {
 	server := httptest.NewServer(feishu)
 	u.Cleanup(server.Close)
 	u.Cleanup(feishu.HangUp)
-	if said := u.snipe(0, "notify", "feishu", "--server", server.URL).says("█", "Scan this", "takes commands"); strings.Contains(said.stderr.String(), chatbots.FeishuSecret) {
+	if said := u.snipe(0, "notify", "feishu", "--server", server.URL, "--lang", "en").says("█", "Scan this", "takes commands"); strings.Contains(said.stderr.String(), chatbots.FeishuSecret) {
 		u.Error("the app's secret was shown")
 	}
 	return feishu

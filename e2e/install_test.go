@@ -65,15 +65,15 @@ func TestMainlandGivesTheJobTheMachinesProxyOrAMirror(t *testing.T) {
 	u.snipe(0, job...).prints(proxy + "\nhttps://hf-mirror.com,\n")
 }
 
-func TestInitOffersAutoDLsFileStorage(t *testing.T) {
+func TestInitOffersAutoDLsFileStorageAndTheEagerPace(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	file := filepath.Join(u.dir, "snipe.yaml")
 	p := u.command("--config", file, "init")
-	p.Stdin = strings.NewReader("\n\n\n\ny\n")
+	p.Stdin = strings.NewReader("\n\n\n\ny\n\n\ny\n")
 	must(t, p.Start())
-	p.exits(0).says("autodl-fs")
-	if text, _ := os.ReadFile(file); !strings.Contains(string(text), "\ndefaults:\n") || !strings.Contains(string(text), "\n  store: autodl-fs\n") {
+	p.exits(0).says("autodl-fs", "full speed")
+	if text, _ := os.ReadFile(file); !strings.Contains(string(text), "\ndefaults:\n  eager: true\n") || !strings.Contains(string(text), "\n  store: autodl-fs\n") {
 		t.Errorf("the configuration is\n%s", text)
 	}
 }

@@ -37,7 +37,7 @@ func TestTheMainJobOnOpenSSHAndMinIOThroughNVML(t *testing.T) {
 	first := u.start(args...)
 	first.await("saved: 2 file(s), 19 MiB")
 	u.Market.Fail(u.Market.Instances()[1].ID)
-	first.exits(0).says("verified through nvml: [1] Stand-in RTX 4090 24564 MiB, [2]", "went off under its job", "Restored checkpoint", "released")
+	first.exits(0).says("verified through nvml: [1] Stand-in RTX 4090 24564 MiB, [2]", "went off while its job was running", "Restored checkpoint", "released")
 	first.prints("cards GPU-1,GPU-2, resuming from \ncards GPU-1,GPU-2, resuming from a checkpoint\n")
 
 	u.snipe(2, args...).says("exp has finished")

@@ -69,7 +69,7 @@ func TestAnUpgradeWaitsForTheOldDaemon(t *testing.T) {
 	job, openGate := u.gatedJob()
 	old.snipe(0, "--type", "4090", "--name", "long", "--detach", "--", job)
 	daemon := old.daemon()
-	daemon.await("Taking up run long")
+	daemon.await("Resuming run long")
 
 	named := []string{fmt.Sprintf("The daemon (PID %d) is from before the upgrade", daemon.Process.Pid), "snipe service install"}
 	u.snipe(125, "--type", "4090", "--", "true").says(named...)
