@@ -42,8 +42,8 @@ func BenchmarkWaitingLoad(b *testing.B) {
 	p := u.start(local("--max-used", "1", "--", "true")...)
 	p.await("0 of 1")
 	spent := func() (total time.Duration) {
-		for _, pid := range (&proc.Tree{Tag: "none=", Root: p.Process.Pid}).Members() {
-			threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
+		for _, member := range (&proc.Tree{Tag: "none=", Root: p.Process.Pid}).Processes() {
+			threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", member.PID))
 			for _, path := range threads {
 				var ns time.Duration
 				text, _ := os.ReadFile(path)

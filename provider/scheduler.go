@@ -22,7 +22,7 @@ type Scheduler interface {
 	Hooks(batch Batch) Hooks
 }
 
-// Previewer is a [Scheduler] that can tell what a batch will be given, where its directives or the site decide that.
+// Previewer is a [Scheduler] that can tell what a batch will be given, where its directives or the cluster decide that.
 type Previewer interface {
 	Preview(ctx context.Context, batch Batch) (Allocation, error)
 }
@@ -41,15 +41,15 @@ type Finder interface {
 	Find(ctx context.Context, batch Batch) (Job, error)
 }
 
-// Batch is what to submit. Zero fields are left to the directives and the site.
+// Batch is what to submit. Zero fields are left to the directives and the cluster.
 type Batch struct {
 	// Name is unique, and finds the job if the reply to its submission is lost.
 	Name        string
 	Queue, Host string
 	Nodes, CPUs int
-	// GPUs is for each node. 0 asks for none, for sites that do not hand cards out.
+	// GPUs is for each node. 0 asks for none, for clusters that do not hand cards out.
 	GPUs int
-	// Model picks one of the site's names for its GPU models, or reports that none will do. It may be nil.
+	// Model picks one of the cluster's names for its GPU models, or reports that none will do. It may be nil.
 	Model func(known []string) (string, bool)
 	Time  time.Duration // the time limit
 	// Warning is how long before the time limit the command wants SIGUSR1, where the scheduler can send it.

@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -42,13 +41,7 @@ type RunNotes struct {
 }
 
 // In returns the notes in that language, one to a line.
-func (n RunNotes) In(lang msg.Lang) string {
-	lines := make([]string, len(n.Notes))
-	for i, note := range n.Notes {
-		lines[i] = note.In(lang)
-	}
-	return strings.Join(lines, "\n")
-}
+func (n RunNotes) In(lang msg.Lang) string { return msg.Lines(lang, n.Notes) }
 
 // lasts is how long an answer is used. Asking takes requests that a hunt could use.
 func (c Checked) lasts() time.Duration {

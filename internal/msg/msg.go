@@ -180,3 +180,12 @@ func Few(names []string) []string {
 	}
 	return append(names[:maxNames:maxNames], "…")
 }
+
+// Lines returns messages in a language, one to a line.
+func Lines(lang Lang, messages []*Message) string {
+	lines := make([]string, len(messages))
+	for i, m := range messages {
+		lines[i] = m.In(lang)
+	}
+	return strings.Join(lines, "\n")
+}

@@ -35,7 +35,7 @@ func (j jsub) Check(ctx context.Context, batch provider.Batch) error {
 	case err != nil:
 		return provider.Errorf(provider.ErrUnavailable, "%v", err)
 	case out.Status != 0:
-		return provider.Errorf(provider.ErrRefused, "jsub, jjobs and jctrl are not all on the PATH; the account's `profile` can name the site's script")
+		return provider.Errorf(provider.ErrRefused, "jsub, jjobs and jctrl are not all on the PATH; the account's `profile` can name the cluster's script")
 	}
 	return nil
 }
@@ -77,7 +77,7 @@ func option(batch provider.Batch, name string) (value string, stated bool) {
 	return value, at >= 0
 }
 
-// exportCards returns shell lines that pass n assigned cards on where the site leaves CUDA_VISIBLE_DEVICES unset.
+// exportCards returns shell lines that pass n assigned cards on where the cluster leaves CUDA_VISIBLE_DEVICES unset.
 // JH_GPU_RANK is 1;HOST:CARD; for one card. Its form for several is not known, so it is used only if it lists
 // exactly n with commas. Otherwise the agent picks idle ones.
 func exportCards(n int) string {

@@ -27,10 +27,10 @@ func script(batch provider.Batch) (string, error) {
 	return text + "exec " + shell.Quote(batch.Command...) + "\n", nil
 }
 
-// commandLine returns the shell line that submits a batch's script. model is the site's name for the cards, or empty.
+// commandLine returns the shell line that submits a batch's script. model is the cluster's name for the cards, or empty.
 //
 // sbatch lets SBATCH_* variables beat directives, and its command line beat both. So the batch's fields go on
-// the command line, and the variables for what it states are unset. The others, such as a site's SBATCH_ACCOUNT, still hold.
+// the command line, and the variables for what it states are unset. The others, such as a cluster's SBATCH_ACCOUNT, still hold.
 func commandLine(batch provider.Batch, mode, model string) string {
 	stated := optionsOf(batch)
 	// An array would run the job several times at once, and a waiting sbatch would not answer.
@@ -44,7 +44,7 @@ func commandLine(batch provider.Batch, mode, model string) string {
 		cards := strings.ReplaceAll(fmt.Sprintf("gpu:%s:%d", model, batch.GPUs), "::", ":")
 		argv = append(argv, "--gres="+strings.TrimPrefix(stated["gres"]+","+cards, ","))
 	}
-	if !stated.has("no-requeue") { // a site's JobRequeue=0 is only the default
+	if !stated.has("no-requeue") { // a cluster's JobRequeue=0 is only the default
 		argv = append(argv, "--requeue")
 	}
 	if batch.Warning > 0 {

@@ -43,8 +43,8 @@ var noNodes = regexp.MustCompile(`(?i)node configuration is not available|requir
 func (s slurm) Check(ctx context.Context, batch provider.Batch) error {
 	_, err := s.sbatch(ctx, batch, "--test-only")
 	if err != nil && noNodes.MatchString(err.Error()) {
-		if site, siteErr := s.readSite(ctx, optionsOf(batch)); siteErr != nil || site.outage {
-			return siteErr
+		if cluster, clusterErr := s.readCluster(ctx, optionsOf(batch)); clusterErr != nil || cluster.outage {
+			return clusterErr
 		}
 	}
 	if err != nil && !provider.Undone(err) {
@@ -56,12 +56,12 @@ func (s slurm) Check(ctx context.Context, batch provider.Batch) error {
 // Preview implements [provider.Previewer].
 func (s slurm) Preview(ctx context.Context, batch provider.Batch) (provider.Allocation, error) {
 	stated := optionsOf(batch)
-	site, err := s.readSite(ctx, stated)
-	return provider.Allocation{Time: site.timeLimit(stated), GPUs: cmp.Or(stated.gpus(), batch.GPUs)}, err
+	cluster, err := s.readCluster(ctx, stated)
+	return provider.Allocation{Time: cluster.timeLimit(stated), GPUs: cmp.Or(stated.gpus(), batch.GPUs)}, err
 }
 
 var (
-	// The reply is the id, or id;cluster. A site's wrapper may print more around it.
+	// The reply is the id, or id;cluster. A cluster's wrapper may print more around it.
 	submitted = regexp.MustCompile(`(?m)^(?:Submitted batch job )?([1-9]\d*)(?:(?:;| on cluster )(\S+))?\s*$`)
 	// The controller may have taken a job whose client gave up on it.
 	unheard = regexp.MustCompile(`(?i)timed out|socket|connect|zero bytes|temporarily`)
@@ -83,11 +83,11 @@ func (s slurm) sbatch(ctx context.Context, batch provider.Batch, mode string) (s
 	if err != nil {
 		return "", err
 	}
-	site, err := s.readSite(ctx, optionsOf(batch))
+	cluster, err := s.readCluster(ctx, optionsOf(batch))
 	if err != nil {
 		return "", err
 	}
-	model, err := site.fit(batch)
+	model, err := cluster.fit(batch)
 	if err != nil {
 		return "", err
 	}

@@ -3,7 +3,6 @@ package control
 import (
 	"cmp"
 	"context"
-	"strings"
 	"sync"
 	"time"
 
@@ -23,13 +22,7 @@ type Quote struct {
 }
 
 // In returns the quote as text in that language.
-func (q Quote) In(lang msg.Lang) string {
-	lines := make([]string, len(q.Lines))
-	for i, line := range q.Lines {
-		lines[i] = line.In(lang)
-	}
-	return strings.Join(lines, "\n")
-}
+func (q Quote) In(lang msg.Lang) string { return msg.Lines(lang, q.Lines) }
 
 func (q *Quote) add(line *msg.Message) { q.Lines = append(q.Lines, line) }
 

@@ -85,7 +85,7 @@ func (p Plan) Run(ctx context.Context, commands <-chan app.Command) (Outcome, er
 	t := &test{Plan: p}
 	runs, runsErr := p.app.Runs()
 	t.dir, err = os.MkdirTemp("", "snipe-test-")
-	defer os.RemoveAll(t.dir)
+	defer func() { _ = os.RemoveAll(t.dir) }()
 	if err = cmp.Or(err, runsErr); err != nil {
 		return Outcome{}, err
 	}

@@ -77,15 +77,6 @@ func Descendants(all []Process, isRoot func(Process) bool) map[int]bool {
 	return found
 }
 
-// Members returns the ids of the tree's live processes.
-func (t *Tree) Members() []int {
-	var pids []int
-	for _, p := range t.Processes() {
-		pids = append(pids, p.PID)
-	}
-	return pids
-}
-
 const poll = 20 * time.Millisecond
 
 // RootExited returns what the root has left running. It forgets Root and Group, because the system may

@@ -71,7 +71,7 @@ func (h *Hunt) Next(parent context.Context) (Find, error) {
 	return find, err
 }
 
-// overdue goes by the wall clock: timers stand still while a laptop sleeps.
+// overdue reports whether the deadline has passed. It uses the wall clock, because timers stand still while a laptop sleeps.
 func (h *Hunt) overdue() bool { return !h.Deadline.IsZero() && h.Now().After(h.Deadline) }
 
 func (h *Hunt) outOfPolls(w *Watch) bool { return h.MaxPolls > 0 && w.Polls >= h.MaxPolls }

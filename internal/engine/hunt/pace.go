@@ -45,7 +45,7 @@ type pace struct {
 	lastPoll, lastCard time.Time
 	// eagerUntil ends a fast start.
 	eagerUntil time.Time
-	// saved is how many requests it is behind one every averageGap.
+	// saved is how many fewer requests the hunt has made than one every averageGap.
 	saved float64
 }
 

@@ -38,8 +38,8 @@ func (h *Hunt) Answered(find Find) {
 	r.inARow, r.unknownCodes = nil, 0
 }
 
-// RefusedWithUnknownCode tells the hunt of a refusal that may be a new way of saying sold out. That never ends it:
-// after several the user is warned, and the orders are spaced out.
+// RefusedWithUnknownCode tells the hunt of a refusal that may be a new way of saying sold out. Such refusals never end the hunt:
+// after several, the user is warned, and the orders are spaced out.
 func (h *Hunt) RefusedWithUnknownCode(find Find, err error) {
 	r := &find.Watch.refusals
 	if r.unknownCodes++; r.unknownCodes < MaxRefusals {

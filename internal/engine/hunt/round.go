@@ -16,7 +16,7 @@ import (
 const (
 	// rivalTimeout is how long a find waits to hear whether another market has better.
 	rivalTimeout = 2 * time.Second
-	// firstTimeout replaces it at the first poll, when other markets may well have stock, and there is no race for a card that has just come free.
+	// firstTimeout replaces rivalTimeout at the first poll, when other markets may well have stock, and there is no race for a card that has just come free.
 	firstTimeout = 10 * time.Second
 	// blindTimeout is how long a blind find waits for the polls under way. One may take dozens of requests.
 	blindTimeout = 5 * time.Minute
@@ -103,7 +103,7 @@ func (r *round) hasFound(w *Watch) bool {
 func (r *round) choose() Find {
 	best := r.best(r.finds)
 	for _, other := range r.finds {
-		if other.Watch != best.Watch && other.Blind { // it was not tried, so it is still due
+		if other.Watch != best.Watch && other.Blind { // no order was tried on that market, so its poll does not count and is still due
 			other.Watch.Polls, other.Watch.due = other.Watch.Polls-1, time.Time{}
 		} else if other.Watch != best.Watch {
 			r.Emit(other.Poll)
@@ -156,7 +156,7 @@ func (r *round) start(ctx context.Context, w *Watch) {
 	})
 }
 
-// poll gets the watch its next report, and judges it. Nothing is acted on from a stale report: it polls again instead.
+// poll gets a watch's next report and judges it. If the report is stale, it polls again instead of acting on it.
 func (r *round) poll(ctx context.Context, w *Watch) ([]Candidate, error) {
 	for since := r.began; ; since = r.Now() {
 		report, err := w.feed.poll(ctx, w, since)
@@ -194,7 +194,7 @@ func (r *round) await(ctx context.Context, timeout time.Duration) (came bool, er
 
 func (r *round) takeIn(s result) error {
 	w := s.watch
-	w.started = w.pace.lastPoll // later, if it had to wait for the rate limit
+	w.started = w.pace.lastPoll // the poll may have left later than planned, because of the rate limit
 	switch retryAfter, transient := account.Transient(s.err); {
 	case transient:
 		r.Failed(w, s.err, retryAfter)

@@ -47,7 +47,7 @@ type report struct {
 // staleAfter is the age at which another hunt's poll is no longer worth acting on.
 const staleAfter = 2 * time.Second
 
-// join has news nudged whenever a poll of the watch's subject comes in, until leave is called.
+// join signals on news whenever a poll of the watch's subject comes in, until leave is called.
 func (s *SharedPolls) join(w *Watch, news chan<- struct{}) (leave func()) {
 	key := subject{w.Account.Limiter.Account, w.Source.topic()}
 	s.mu.Lock()

@@ -76,11 +76,11 @@ type Watch struct {
 	Limit   bidding.Limit
 	// Polls counts those made so far.
 	Polls int
-	// Contested has it begin at the eager pace, for [FastStart].
+	// Contested makes the watch begin at the eager pace, for [FastStart].
 	Contested bool
 
 	pace *pace
-	// started is when the last poll did, due when the next should, and period the time between the two.
+	// started is when the last poll began, due is when the next should, and period is the time between the two.
 	started, due time.Time
 	period       time.Duration
 	failing      bool
@@ -91,7 +91,7 @@ type Watch struct {
 	// latest are the candidates of the last poll.
 	latest []Candidate
 
-	// feed is where it shares its polls during a round, and seen the last report that it has taken in.
+	// feed is where the watch shares its polls during a round. seen is the last report that it has read.
 	feed *feed
 	seen *report
 	// unrecorded is its own last poll, until that is in the history.
@@ -193,7 +193,7 @@ func (w *Watch) judge(c Candidate, now time.Time) event.Refusal {
 	return ""
 }
 
-// best prefers what has refused us least, so that one host that only seems free cannot starve the rest.
+// best prefers the host that has refused the fewest orders, so that one that only seems free cannot starve the rest.
 func (w *Watch) best(candidates []Candidate) (Candidate, bool) {
 	open := slices.DeleteFunc(slices.Clone(candidates), func(c Candidate) bool { return c.Refused != "" })
 	if len(open) == 0 {

@@ -161,24 +161,24 @@ func (a away) takeBack(ctx context.Context) error {
 
 // settleAfter settles the trials that are still assigned to a holder that has ended.
 // mayRevisit reports whether its machine may be started for that.
-func (s *seat) settleAfter(ctx context.Context, holder *model.State, mayRevisit func() bool) error {
+func (w *worker) settleAfter(ctx context.Context, holder *model.State, mayRevisit func() bool) error {
 	post, hasPost := pool.PostOf(holder)
-	isDone := func() bool { return len(s.find(holder.ID, unsettled...)) == 0 }
+	isDone := func() bool { return len(w.find(holder.ID, unsettled...)) == 0 }
 	switch {
 	case isDone() || !hasPost || atWork(*holder) && holder.Outcome == nil:
 		return nil
 	case !post.Lease.Rented() || post.Lease.State != model.Closed:
-		return pool.Visit(ctx, s.world(), post, func(client agent.Client) error {
-			return visit{board: s.board, post: post, client: client, collects: true}.settle(ctx)
+		return pool.Visit(ctx, w.world(), post, func(client agent.Client) error {
+			return visit{board: w.board, post: post, client: client, collects: true}.settle(ctx)
 		})
 	}
-	a := away{board: s.board, holder: holder, post: post, collects: true}
+	a := away{board: w.board, holder: holder, post: post, collects: true}
 	throughOutage := retry.Policy{Tries: 6, Pause: attempt.StoreTimeout}
 	err := throughOutage.Do(ctx, func() error { return a.settle(ctx) })
 	if isDone() || a.diskGone() || !mayRevisit() {
 		return err
 	}
-	if err = pool.Revisit(ctx, s.world(), holder, post, s); msg.UnknownName.Is(err) {
+	if err = pool.Revisit(ctx, w.world(), holder, post, w); msg.UnknownName.Is(err) {
 		a.unlisted = true
 		return a.settle(ctx)
 	}

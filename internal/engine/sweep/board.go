@@ -21,10 +21,10 @@ type board struct {
 	sweep  *model.Sweep
 	news   *news
 
-	// mu guards what follows, the trials' fields, and those of the seats.
-	mu     sync.Mutex
-	trials []*model.Trial
-	seats  []*seat
+	// mu guards what follows, the trials' fields, and those of the workers.
+	mu      sync.Mutex
+	trials  []*model.Trial
+	workers []*worker
 	// changed is closed, and replaced, at each change.
 	changed chan struct{}
 	// failures counts the trials that have failed in this process, and proven is set once any has ever finished.

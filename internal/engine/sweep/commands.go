@@ -169,20 +169,20 @@ func Fetch(ctx context.Context, env *engine.Env, known *model.Sweep) error {
 		return err
 	}
 	err = survey{env: env, collects: true}.run(ctx, known, func(b *board, holder *model.State) error {
-		s := b.newSeat(holder.ID)
+		w := b.newWorker(holder.ID)
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		go func() {
 			for {
 				select {
 				case command := <-env.Commands:
-					s.command(command)
+					w.command(command)
 				case <-ctx.Done():
 					return
 				}
 			}
 		}()
-		return s.settleAfter(ctx, holder, func() bool { return true })
+		return w.settleAfter(ctx, holder, func() bool { return true })
 	})
 	holders, holdersErr := holdersOf(env.Ledger, known)
 	if err = cmp.Or(err, holdersErr); err != nil {

@@ -41,7 +41,7 @@ type coordinator struct {
 
 // ending is how a holder has been left.
 type ending struct {
-	seat *seat
+	worker *worker
 	// holder may be nil after an error. wasOver is set if it had ended before this process took it up.
 	holder  *model.State
 	wasOver bool
@@ -72,7 +72,7 @@ func (c *coordinator) drive(ctx context.Context) (int, error) {
 	c.stopping, _ = stopFlags.StopRequested(lockName(c.sweep.Name)) // the flag is a file, and the error says that there is no such run
 	for _, holder := range holders {
 		if atWork(holder) || len(c.find(holder.ID, unsettled...)) > 0 || c.stopping && holder.Closed.IsZero() {
-			c.seat(ctx, holder.ID, &holder)
+			c.startWorker(ctx, holder.ID, &holder)
 		}
 	}
 	c.attend(ctx, stopFlags.StopWatch(lockName(c.sweep.Name)))
@@ -126,24 +126,24 @@ func (c *coordinator) attend(ctx context.Context, stopRequested func() bool) {
 	}
 }
 
-// seat drives a holder in the background. known is nil for a new one.
-func (c *coordinator) seat(ctx context.Context, id string, known *model.State) {
-	s := c.newSeat(id)
-	c.change(func() { c.seats = append(c.seats, s) })
+// startWorker drives a holder in the background. known is nil for a new one.
+func (c *coordinator) startWorker(ctx context.Context, id string, known *model.State) {
+	w := c.newWorker(id)
+	c.change(func() { c.workers = append(c.workers, w) })
 	if c.stopping {
 		c.news.checkWrite(c.env.Ledger.StopFlags().RequestStop(id))
 	}
 	go func() {
-		e := ending{seat: s}
+		e := ending{worker: w}
 		if known != nil { // it may have ended with nobody watching, which is no news
-			e.wasOver = pool.Refresh(ctx, s.world(), known).Outcome != nil
+			e.wasOver = pool.Refresh(ctx, w.world(), known).Outcome != nil
 		}
-		e.holder, e.err = pool.DriveHolder(ctx, s.world(), id, s, c.mayReuse)
-		c.change(func() { s.expectedBack = false })
+		e.holder, e.err = pool.DriveHolder(ctx, w.world(), id, w, c.mayReuse)
+		c.change(func() { w.expectedBack = false })
 		if e.err == nil && ctx.Err() == nil {
 			// A machine that its user has just switched off is not started again.
-			mayRevisit := func() bool { return (e.wasOver || !e.holder.EndedBy(model.CutOff)) && c.beginRevisit(s) }
-			if err := s.settleAfter(ctx, e.holder, mayRevisit); err != nil && ctx.Err() == nil {
+			mayRevisit := func() bool { return (e.wasOver || !e.holder.EndedBy(model.CutOff)) && c.beginRevisit(w) }
+			if err := w.settleAfter(ctx, e.holder, mayRevisit); err != nil && ctx.Err() == nil {
 				c.news.warn(msg.From(err))
 			}
 		}
@@ -151,11 +151,11 @@ func (c *coordinator) seat(ctx context.Context, id string, known *model.State) {
 	}()
 }
 
-func (c *coordinator) beginRevisit(s *seat) bool {
+func (c *coordinator) beginRevisit(w *worker) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s.revisiting = !c.stopping && !c.leaving
-	return s.revisiting
+	w.revisiting = !c.stopping && !c.leaving
+	return w.revisiting
 }
 
 // mayReuse gives each of the sweep's stopped machines to one holder, once nothing is left to be read there.
@@ -176,8 +176,8 @@ func (c *coordinator) mayReuse(l *model.Lease) bool {
 
 // noteEnding decides whether a holder is replaced.
 func (c *coordinator) noteEnding(e ending) {
-	s, holder := e.seat, e.holder
-	c.change(func() { c.seats = slices.DeleteFunc(c.seats, func(other *seat) bool { return other == s }) })
+	w, holder := e.worker, e.holder
+	c.change(func() { c.workers = slices.DeleteFunc(c.workers, func(other *worker) bool { return other == w }) })
 	switch {
 	case e.err != nil:
 		c.left = true
@@ -186,23 +186,23 @@ func (c *coordinator) noteEnding(e ending) {
 	case atWork(*holder):
 		c.left = true
 		c.narrow(c.width-1, nil)
-	case e.wasOver, s.dismissed, c.leaving, c.stopping:
+	case e.wasOver, w.dismissed, c.leaving, c.stopping:
 	case holder.StopRequested:
 		c.stop()
 	case holder.Outcome.Succeeded() || msg.HolderEnded.Is(holder.Outcome.Reason):
-		c.countFruit(s, holder)
+		c.countProgress(w, holder)
 	default:
 		c.narrowAfter(holder)
 	}
 }
 
-func (c *coordinator) countFruit(s *seat, holder *model.State) {
+func (c *coordinator) countProgress(w *worker, holder *model.State) {
 	most := maxFruitless
 	if l := holder.Pool.Lease(); l != nil && l.Preemptible() {
 		most = maxFruitlessSpot
 	}
 	c.mu.Lock()
-	fruitless := !s.fruitful && len(c.waiting()) > 0
+	fruitless := !w.progressed && len(c.waiting()) > 0
 	c.mu.Unlock()
 	if !fruitless {
 		c.fruitless = 0
@@ -259,11 +259,11 @@ func (c *coordinator) stop() {
 	c.change(func() {
 		c.stopping = true
 		c.news.checkWrite(c.env.Ledger.StopFlags().RequestStop(lockName(c.sweep.Name)))
-		for _, s := range c.seats {
-			if s.revisiting {
-				s.command(engine.Hangup)
+		for _, w := range c.workers {
+			if w.revisiting {
+				w.command(engine.Hangup)
 			} else {
-				c.news.checkWrite(c.env.Ledger.StopFlags().RequestStop(s.holder))
+				c.news.checkWrite(c.env.Ledger.StopFlags().RequestStop(w.holder))
 			}
 		}
 	})
@@ -272,8 +272,8 @@ func (c *coordinator) stop() {
 func (c *coordinator) leave(command engine.Command) {
 	c.change(func() {
 		c.leaving = true
-		for _, s := range c.seats {
-			s.command(command)
+		for _, w := range c.workers {
+			w.command(command)
 		}
 	})
 }

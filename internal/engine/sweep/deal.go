@@ -47,27 +47,27 @@ func quotas(machines []load, trials int) []int {
 // dealing is how the trials that have not begun should lie among the machines that can be reached.
 type dealing struct {
 	waiting []*model.Trial
-	// surplus is what each seat has beyond its quota. It is negative for one that is due more.
-	surplus map[*seat]int
+	// surplus is what each worker has beyond its quota. It is negative for one that is due more.
+	surplus map[*worker]int
 	// unbegun counts those trials, and running those that are under way on the same machines.
 	unbegun, running int
 }
 
 // deal works out how the trials that have not begun should be spread over the machines. The caller holds the lock.
 func (b *board) deal() dealing {
-	d := dealing{waiting: b.waiting(), surplus: map[*seat]int{}}
-	seats := slices.DeleteFunc(slices.Clone(b.seats), func(s *seat) bool { return s.post == nil || s.dismissed })
-	machines := make([]load, len(seats))
+	d := dealing{waiting: b.waiting(), surplus: map[*worker]int{}}
+	workers := slices.DeleteFunc(slices.Clone(b.workers), func(w *worker) bool { return w.post == nil || w.dismissed })
+	machines := make([]load, len(workers))
 	d.unbegun = len(d.waiting)
-	for i, s := range seats {
-		m := load{slots: s.slots(), running: len(b.on(s.holder, model.TrialRunning)), has: len(b.on(s.holder, model.TrialAssigned)), queued: s.post.Queued}
+	for i, w := range workers {
+		m := load{slots: w.slots(), running: len(b.on(w.holder, model.TrialRunning)), has: len(b.on(w.holder, model.TrialAssigned)), queued: w.post.Queued}
 		machines[i], d.unbegun, d.running = m, d.unbegun+m.has, d.running+min(m.running, m.slots)
 	}
 	if b.givenUp() {
 		d.unbegun = 0
 	}
 	for i, quota := range quotas(machines, d.unbegun) {
-		d.surplus[seats[i]] = machines[i].has - quota
+		d.surplus[workers[i]] = machines[i].has - quota
 	}
 	return d
 }

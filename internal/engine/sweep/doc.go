@@ -6,7 +6,7 @@
 // not to run there, so none runs twice or is dropped.
 //
 //	entry points      start, commands (resume, stop, fetch), refresh (which only reads)
-//	the machines      coordinator (their holders), staffing (how many), seat (one of them), deal (which gets which trial)
+//	the machines      coordinator (their holders), staffing (how many), worker (one of them), deal (which gets which trial)
 //	the trials        board (their states), visit (reading a machine), away (when that is off), record (a trial's run), earlystop
 //	the user          news
 package sweep

@@ -169,16 +169,16 @@ func (n *news) standing() *event.Sweep {
 	defer b.mu.Unlock()
 	standing := &event.Sweep{Tally: b.sweep.Count(b.trials), Costs: costs}
 	standing.Metric, standing.Best = goal.Metric, best
-	for _, s := range b.seats {
-		if s.post == nil || s.post.Queued {
+	for _, w := range b.workers {
+		if w.post == nil || w.post.Queued {
 			continue
 		}
 		standing.Machines++
-		running := b.on(s.holder, model.TrialRunning)
-		for _, t := range running[max(len(running)-s.slots(), 0):] {
+		running := b.on(w.holder, model.TrialRunning)
+		for _, t := range running[max(len(running)-w.slots(), 0):] {
 			own := goal.Or(t.Summary)
 			standing.Metric = cmp.Or(standing.Metric, own.Metric)
-			standing.Running = append(standing.Running, event.Row{Values: t.Values.String(), Best: own.Best(t.Summary), Step: t.Summary.Step(), Instance: s.post.Lease.Instance})
+			standing.Running = append(standing.Running, event.Row{Values: t.Values.String(), Best: own.Best(t.Summary), Step: t.Summary.Step(), Instance: w.post.Lease.Instance})
 		}
 	}
 	return standing

@@ -92,7 +92,7 @@ func (r *record) ended() bool { return r.Attempt().State != model.Running }
 func (r *record) openFeed() *attempt.Feed {
 	return r.work.OpenFeed(r.Attempt(), func(e event.Event) {
 		if saved, ok := e.Body.(*event.Checkpoint); ok && !saved.Repeat {
-			r.board.change(func() { r.board.noteFruit(r.post.Holder) })
+			r.board.change(func() { r.board.noteProgress(r.post.Holder) })
 		}
 	})
 }
@@ -127,7 +127,7 @@ func (r *record) noteEnd() {
 		if result := r.Attempt().Result; t.State == model.TrialRunning && result != nil && !result.GoesOn() {
 			t.ExitCode = &result.ExitCode
 			b.move(t, model.TrialEnded)
-			b.noteFruit(t.Holder)
+			b.noteProgress(t.Holder)
 			b.save(t)
 		}
 	})

@@ -19,19 +19,19 @@ func (c *coordinator) staff(ctx context.Context) int {
 			c.narrow(0, msg.From(err))
 			break
 		}
-		c.seat(ctx, id, nil)
+		c.startWorker(ctx, id, nil)
 	}
 	if c.detach && !c.leaving && !c.stopping && c.mayDetach() {
 		c.leave(engine.Hangup)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if s := c.spareSeat(); s != nil {
-		s.dismissed = true
-		s.seeking()
+	if w := c.spareWorker(); w != nil {
+		w.dismissed = true
+		w.seeking()
 		c.wake()
 	}
-	return len(c.seats)
+	return len(c.workers)
 }
 
 // spare returns how many more trials the machines could run at once than there are. Those that cannot be reached are left out, with their trials.
@@ -39,9 +39,9 @@ func (c *coordinator) staff(ctx context.Context) int {
 func (c *coordinator) spare() int {
 	d := c.deal()
 	spare := -d.unbegun - d.running
-	for _, s := range c.seats {
-		if !s.dismissed && (s.post != nil || len(c.on(s.holder, unsettled...)) == 0) {
-			spare += s.slots()
+	for _, w := range c.workers {
+		if !w.dismissed && (w.post != nil || len(c.on(w.holder, unsettled...)) == 0) {
+			spare += w.slots()
 		}
 	}
 	return spare
@@ -49,9 +49,9 @@ func (c *coordinator) spare() int {
 
 // lacking counts the trials on unreachable machines beyond what those can run at once. The caller holds the lock.
 func (c *coordinator) lacking() (count int) {
-	for _, s := range c.seats {
-		if s.post == nil && s.expectedBack {
-			count += max(len(c.on(s.holder, model.TrialAssigned, model.TrialRunning))-s.slots(), 0)
+	for _, w := range c.workers {
+		if w.post == nil && w.expectedBack {
+			count += max(len(c.on(w.holder, model.TrialAssigned, model.TrialRunning))-w.slots(), 0)
 		}
 	}
 	return count
@@ -60,16 +60,16 @@ func (c *coordinator) lacking() (count int) {
 func (c *coordinator) needsAnother() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return len(c.seats) < c.width && c.spare()+c.soonBegun() < 0
+	return len(c.workers) < c.width && c.spare()+c.soonBegun() < 0
 }
 
-// spareSeat returns a holder that is on its way to a machine for which there is no work, or nil. One that has cost nothing goes first. It needs the lock.
-func (c *coordinator) spareSeat() (found *seat) {
+// spareWorker returns a holder that is on its way to a machine for which there is no work, or nil. One that has cost nothing goes first. It needs the lock.
+func (c *coordinator) spareWorker() (found *worker) {
 	spare := c.spare() - c.lacking() // a connection that breaks for a moment must not end the other hunts
-	for _, s := range c.seats {
-		unneeded := s.slots() <= spare || !s.paid && s.slots() <= spare+c.soonBegun() || c.width == 0
-		if s.seeking != nil && !s.dismissed && unneeded && len(c.on(s.holder, unsettled...)) == 0 && (found == nil || found.paid || !s.paid) {
-			found = s
+	for _, w := range c.workers {
+		unneeded := w.slots() <= spare || !w.paid && w.slots() <= spare+c.soonBegun() || c.width == 0
+		if w.seeking != nil && !w.dismissed && unneeded && len(c.on(w.holder, unsettled...)) == 0 && (found == nil || found.paid || !w.paid) {
+			found = w
 		}
 	}
 	return found
@@ -86,11 +86,11 @@ func (c *coordinator) mayDetach() bool {
 	if c.firstPost.IsZero() {
 		c.firstPost = time.Now()
 	}
-	return !slices.ContainsFunc(c.seats, func(s *seat) bool {
-		if s.post != nil {
-			return d.surplus[s] != 0 || !s.delivered
+	return !slices.ContainsFunc(c.workers, func(w *worker) bool {
+		if w.post != nil {
+			return d.surplus[w] != 0 || !w.delivered
 		}
-		return s.seeking == nil || s.paid || time.Since(c.firstPost) < detachWithin
+		return w.seeking == nil || w.paid || time.Since(c.firstPost) < detachWithin
 	})
 }
 
@@ -99,9 +99,9 @@ func (c *coordinator) soonBegun() (count int) {
 	if c.longestTrial == 0 {
 		return 0
 	}
-	for _, s := range c.seats {
-		if s.post != nil && !s.post.Queued && !s.dismissed {
-			count += s.slots() * int(c.quickestStart/c.longestTrial)
+	for _, w := range c.workers {
+		if w.post != nil && !w.post.Queued && !w.dismissed {
+			count += w.slots() * int(c.quickestStart/c.longestTrial)
 		}
 	}
 	return count

@@ -68,17 +68,23 @@ func onlyAfterDash(cmd *cobra.Command, args []string) error {
 	return unknownCommand(cmd, args[0])
 }
 
-func (c runCommands) run(cmd *cobra.Command, options *runOptions) error {
-	draft := options.draft
+// draftOf returns what the flags say, filled in from the job file and, with --demo, from one of the examples.
+func (s *session) draftOf(cmd *cobra.Command, options *runOptions, example string) (*job.Draft, error) {
 	if options.file != "" {
-		if err := draft.ApplyFile(options.file); err != nil {
-			return err
+		if err := options.draft.ApplyFile(options.file); err != nil {
+			return nil, err
 		}
 	}
 	if options.demo {
-		if err := c.stageDemo(cmd, draft, "examples/count"); err != nil {
-			return err
-		}
+		return options.draft, s.stageDemo(cmd, options.draft, example)
+	}
+	return options.draft, nil
+}
+
+func (c runCommands) run(cmd *cobra.Command, options *runOptions) error {
+	draft, err := c.draftOf(cmd, options, "examples/count")
+	if err != nil {
+		return err
 	}
 	completed, err := c.app().Complete(draft)
 	if err != nil {

@@ -43,16 +43,9 @@ The same command again runs only the trials that are unfinished or new.`,
 }
 
 func (c sweepCommands) sweep(cmd *cobra.Command, options *runOptions) error {
-	draft := options.draft
-	if options.file != "" {
-		if err := draft.ApplyFile(options.file); err != nil {
-			return err
-		}
-	}
-	if options.demo {
-		if err := c.stageDemo(cmd, draft, "examples/sweep"); err != nil {
-			return err
-		}
+	draft, err := c.draftOf(cmd, options, "examples/sweep")
+	if err != nil {
+		return err
 	}
 	request, err := c.app().CompleteSweep(draft)
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/gpu-snipe/snipe/provider"
 )
 
-// site is what a cluster and the user's environment add to a batch.
-type site struct {
+// cluster holds what the cluster and the user's environment add to a batch.
+type cluster struct {
 	// partitions are those that the batch may go to. One whose nodes differ is there several times.
 	partitions []partition
 	// models are the names of the GPU models in those partitions, or in all if the batch names none.
@@ -45,12 +45,12 @@ var (
 	inService = regexp.MustCompile(`^up (idle|mix|alloc|comp)$`)
 )
 
-func (s slurm) readSite(ctx context.Context, stated options) (site, error) {
+func (s slurm) readCluster(ctx context.Context, stated options) (cluster, error) {
 	out, err := s.read(ctx, `printf '\npartition=%s\ntime=%s\n' "$SBATCH_PARTITION" "$SBATCH_TIMELIMIT"; sinfo --all -h -o '%P|%l|%L|%G|%a %t' `+clustersFlag(stated))
 	if err != nil {
-		return site{}, err
+		return cluster{}, err
 	}
-	var found site
+	var found cluster
 	named := stated["partition"]
 	for line := range strings.Lines(out.Stdout) {
 		line = strings.TrimSpace(line)
@@ -67,26 +67,26 @@ func (s slurm) readSite(ctx context.Context, stated options) (site, error) {
 }
 
 // add takes in a row of sinfo. named lists the batch's partitions, and is empty for the default one.
-func (s *site) add(cells []string, named string) {
+func (c *cluster) add(cells []string, named string) {
 	name, isDefault := strings.CutSuffix(cells[0], "*")
 	if named != "" && !slices.Contains(strings.Split(named, ","), name) {
 		return
 	}
 	if named != "" || isDefault {
-		s.partitions = append(s.partitions, partition{name, parseTime(cells[1]), parseTime(cells[2])})
-		s.outage = s.outage || !inService.MatchString(cells[4])
+		c.partitions = append(c.partitions, partition{name, parseTime(cells[1]), parseTime(cells[2])})
+		c.outage = c.outage || !inService.MatchString(cells[4])
 	}
 	for _, match := range gresModel.FindAllStringSubmatch(cells[3], -1) {
-		s.models = append(s.models, match[1])
+		c.models = append(c.models, match[1])
 	}
 }
 
 // timeLimit returns the shortest limit that a job may get, or 0 if none is known.
-func (s site) timeLimit(stated options) (shortest time.Duration) {
-	if limit := cmp.Or(stated["time-min"], stated["time"], s.timeVariable); limit != "" {
+func (c cluster) timeLimit(stated options) (shortest time.Duration) {
+	if limit := cmp.Or(stated["time-min"], stated["time"], c.timeVariable); limit != "" {
 		return parseTime(limit)
 	}
-	for _, p := range s.partitions {
+	for _, p := range c.partitions {
 		if limit := cmp.Or(p.defaultTime, p.maxTime); limit > 0 {
 			shortest = min(limit, cmp.Or(shortest, limit))
 		}
@@ -94,20 +94,20 @@ func (s site) timeLimit(stated options) (shortest time.Duration) {
 	return shortest
 }
 
-// fit checks the batch against its partitions, and returns the site's name for the wanted GPU model, if it names models.
+// fit checks the batch against its partitions, and returns the cluster's name for the wanted GPU model, if it names models.
 // A time that only a directive states is left to Slurm, and so is one that comes with a QOS, which may lift the limit.
-func (s site) fit(batch provider.Batch) (model string, err error) {
+func (c cluster) fit(batch provider.Batch) (model string, err error) {
 	allows := func(p partition) bool { return p.maxTime == 0 || batch.Time <= p.maxTime }
-	if len(s.partitions) > 0 && !slices.ContainsFunc(s.partitions, allows) && !optionsOf(batch).has("qos") {
-		longest := slices.MaxFunc(s.partitions, func(a, b partition) int { return cmp.Compare(a.maxTime, b.maxTime) })
+	if len(c.partitions) > 0 && !slices.ContainsFunc(c.partitions, allows) && !optionsOf(batch).has("qos") {
+		longest := slices.MaxFunc(c.partitions, func(a, b partition) int { return cmp.Compare(a.maxTime, b.maxTime) })
 		return "", provider.Errorf(provider.ErrRefused, "partition %s allows %s; ask for no more, and the job is submitted again until it is done", longest.name, longest.maxTime)
 	}
-	if len(s.models) == 0 || batch.Model == nil {
+	if len(c.models) == 0 || batch.Model == nil {
 		return "", nil
 	}
-	model, ok := batch.Model(s.models)
+	model, ok := batch.Model(c.models)
 	if !ok {
-		return "", provider.Errorf(provider.ErrRefused, "its GPU models are %s", strings.Join(s.models, ", "))
+		return "", provider.Errorf(provider.ErrRefused, "its GPU models are %s", strings.Join(c.models, ", "))
 	}
 	return model, nil
 }
