@@ -33,7 +33,7 @@ func arguments(line string) (args []string) {
 	return args
 }
 
-// The recipes and the README's commands are also run, in package e2e.
+// The guides' and the README's commands are also run, in package e2e.
 func TestTheManualsCommandsAreAccepted(t *testing.T) {
 	checked := 0
 	for _, page := range manualPages(t) {

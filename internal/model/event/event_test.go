@@ -2,6 +2,8 @@ package event
 
 import (
 	"encoding/json"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -41,5 +43,17 @@ func TestAnUnknownTypeIsStillShown(t *testing.T) {
 	var e Event
 	if err := json.Unmarshal([]byte(`{"type":"teleported"}`), &e); err != nil || !strings.Contains(e.Body.Text(msg.English), "teleported") {
 		t.Errorf("got %v, %v", e, err)
+	}
+}
+
+func TestTheManualListsEveryType(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/reference/events.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, body := range emptyBodies() {
+		if !regexp.MustCompile(`(?m)^\|[^|]*` + "`" + body.Type() + "`").Match(page) {
+			t.Errorf("no row for %s", body.Type())
+		}
 	}
 }
