@@ -40,7 +40,7 @@ func TestJsubIsSubmittedAgainUntilTheDoneFileAppears(t *testing.T) {
 	must(t, err)
 	must(t, syscall.Kill(pid, syscall.SIGKILL))
 
-	p.exits(0).says("no clear answer", "job 41", "time limit", "job 42", "(EXIT), and queues again", "job 43", "finish exists", "attempt 1 on 1", "attempt 3 on 1")
+	p.exits(0).says("no clear answer", "job 41", "time limit", "job 42", "(EXIT), so it is queued again", "job 43", "finish exists", "attempt 1 on 1", "attempt 3 on 1")
 	jobs := testfiles.Read(t, state)
 	if !strings.HasPrefix(jobs["41/script"], "#!/bin/sh\n#JSUB -q gpu\n#JSUB -m gpu02\nexec ") || !strings.HasSuffix(jobs["41/args"], "-W 1\n") {
 		t.Errorf("the first job: %q %q", jobs["41/script"], jobs["41/args"])
@@ -84,7 +84,7 @@ func TestAPendingJobIsCancelledWhenTheMarketWins(t *testing.T) {
 func TestAJobThatIsKilledAgainAndAgainIsGivenUp(t *testing.T) {
 	u, _ := jsubUser(t)
 	// The job's parent is its reaper, whose parent is the runner that a scheduler would signal.
-	u.snipe(125, "--on", "hpc", "--settle", "0", "--", "kill $(ps -o ppid= -p $PPID); exec sleep 600").says("job 41", "job 42", "job 43 makes 3 in a row")
+	u.snipe(125, "--on", "hpc", "--settle", "0", "--", "kill $(ps -o ppid= -p $PPID); exec sleep 600").says("job 41", "job 42", "3 batch jobs in a row were killed")
 }
 
 func TestAWaitForIdleCardsOutlastsTheTimeLimit(t *testing.T) {

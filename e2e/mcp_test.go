@@ -167,8 +167,8 @@ func TestAnAssistantStaysInsideItsProject(t *testing.T) {
 	} {
 		a.refused("start_run", `{"gpu": 4090, "command": "true", "budget": 1, `+arguments+`}`, words)
 	}
-	a.refused("stop", `{"run": "mine"}`, "not started from here")
-	a.refused("extend", `{"run": "mine", "budget": 1}`, "not started from here")
+	a.refused("stop", `{"run": "mine"}`, "only to a run that was started from here")
+	a.refused("extend", `{"run": "mine", "budget": 1}`, "only to a run that was started from here")
 	u.snipe(2, "mcp", "--allow-spend", "1", "--project", home).says("--project")
 	if orders := len(u.Market.Requests(sandbox.PathOrder)); orders != 1 || !u.billing() {
 		t.Errorf("%d orders, or the user's own run has ended", orders)

@@ -60,7 +60,7 @@ func TestAKeyLoginAndUnhealthyCards(t *testing.T) {
 		"card_slowed", `"cards":[{"index":2,"uuid":"GPU-2","name":"Stand-in RTX 4090","memory_total_mib":24564,"memory_used_mib":1,`,
 		`"load_percent":null,"temperature_c":33,"power_w":22`)
 	u.snipe(124, "--type", "4090", "--gpus", "2", "--max-retries", "2", "--", "true").says(
-		"1 of 2 cards usable; GPU 0: GPU is lost; GPU 1: uncorrected ECC errors", "released", "failed before")
+		"1 of 2 cards usable; GPU 0: GPU is lost; GPU 1: uncorrected ECC errors", "released", "failed earlier in this run")
 	u.wantNoBill()
 }
 

@@ -226,7 +226,7 @@ func TestOnATerminal(t *testing.T) {
 	}
 
 	press("Restart it when cards are free?", "y\n")
-	p.await("\rPoll 1, next in 1s: my-box RTX 4090: 0 idle at ¥1.88 (too few on one host)\x1b[K")
+	p.await("\rPoll 1, next in 1s: my-box RTX 4090: not available, too few free cards on one host (0 idle at ¥1.88)\x1b[K")
 	u.Market.SetIdle("", 1)
 	press("working", "\x03")
 	press("Stop the job", "y\n")

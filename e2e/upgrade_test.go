@@ -69,7 +69,7 @@ func TestAnUpgradeWaitsForTheOldDaemon(t *testing.T) {
 	job, openGate := u.gatedJob()
 	old.snipe(0, "--type", "4090", "--name", "long", "--detach", "--", job)
 	daemon := old.daemon()
-	daemon.await("Resuming run long")
+	daemon.await("Taking up run long")
 
 	named := []string{fmt.Sprintf("The daemon (PID %d) is from before the upgrade", daemon.Process.Pid), "snipe service install"}
 	u.snipe(125, "--type", "4090", "--", "true").says(named...)
@@ -115,7 +115,7 @@ func TestAClusterTicketOfTheFirstReleaseIsNotSubmittedAgain(t *testing.T) {
 
 	u.snipe(0, "status").says("queued")
 	resumed := u.start("resume")
-	resumed.await("Taking up")
+	resumed.await("Resuming run")
 	must(t, os.Remove(cluster+"/full"))
 	resumed.exits(0).prints("ran\n")
 	if exists(cluster + "/42") {

@@ -16,7 +16,7 @@ func TestWhatAWatchRecordsIsDrawnAndLearnedFrom(t *testing.T) {
 
 	u.snipe(0, "history").says("sandbox", "RTX 3090")
 	u.snipe(0, "history", "--type", "4090", "--timezone", "Asia/Shanghai").
-		says("RTX 4090 on sandbox: ", "hours in Asia/Shanghai", "##########", "100%", "¥", "thin", "snipe watch --on sandbox --type 4090")
+		says("RTX 4090 on sandbox: ", "hours in Asia/Shanghai", "##########", "100%", "¥", "too little to rely on", "snipe watch --on sandbox --type 4090")
 	u.snipe(0, "history", "--type", "4090", "--json").says(`"in_stock": 1,`)
 	u.snipe(0, "bid", "--tariff", "learned", "--type", "4090", "--max-price", "0.5", "--work", "2h", "--json").
 		says(`"price": 0.5,`, `"capped": true`, `"basis": "thin"`, `"length_seconds": 7200`)

@@ -20,7 +20,7 @@ func (h *Hunt) beginPace(w *Watch) {
 // suggestEager follows an empty poll. It speaks after a lost race or a long wait, unless the price limit is what keeps the user waiting.
 func (h *Hunt) suggestEager(w *Watch) {
 	const longWait = 10 * time.Minute
-	lostRace := !w.pace.lastCard.IsZero()
+	lostRace := len(w.missed) > 0
 	if h.MaySuggestEager && !w.pace.isEager(time.Now()) && w.saidLimit.IsZero() && (lostRace || time.Since(h.began) >= longWait) {
 		h.MaySuggestEager = false
 		h.Emit(&event.Notice{Message: msg.EagerWouldHelp.With("every", w.Account.Limiter.Spacing())})
