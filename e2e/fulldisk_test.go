@@ -70,6 +70,7 @@ func TestAJobThatFillsEveryDiskKeepsItsLastWordsAndTheNextRunWorks(t *testing.T)
 }
 
 func TestStopEndsTheBillWithThisComputersDiskFull(t *testing.T) {
+	t.Parallel()
 	for name, detach := range map[string]bool{"detached": true, "attached": false} {
 		t.Run(name, func(t *testing.T) {
 			u := sandboxUser(t)

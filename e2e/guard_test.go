@@ -90,6 +90,7 @@ func TestAShortJobDoesNotStopAMachineUnderAShell(t *testing.T) {
 }
 
 func TestWorkThatALoginLeavesBehindKeepsAMachineOn(t *testing.T) {
+	t.Parallel()
 	const work = `while [ ! -e enough ]; do head -c 4000000 /dev/zero >/dev/null; sleep 0.1; done`
 	for name, line := range map[string]string{
 		"nohup": "nohup sh -c '" + work + "' >/dev/null 2>&1 &",
@@ -112,6 +113,7 @@ func TestWorkThatALoginLeavesBehindKeepsAMachineOn(t *testing.T) {
 const chattyJob = `echo begun; until [ -e save ]; do echo tick; sleep 0.1; done; echo weights >out/last; echo saved; exit 7`
 
 func TestAHealthyJobOutlivesEachOfTheAgentsProcesses(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name   string
 		verbs  []protocol.Verb
@@ -156,6 +158,7 @@ func TestAJobThatEndsBetweenTwoRunnersKeepsItsStatusAndStopsItsMachine(t *testin
 }
 
 func TestAnIdleMachineStopsAfterItsGuardIsKilledOrFrozen(t *testing.T) {
+	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
 		t.Run(signal.String(), func(t *testing.T) {
 			u := sandboxUser(t)

@@ -45,6 +45,7 @@ func shapeOf(text string) string {
 }
 
 func TestTheGuidesWorkAndShowWhatIsPrinted(t *testing.T) {
+	t.Parallel()
 	pages, _ := filepath.Glob("../docs/guides/*/*.md")
 	if len(pages) < 22 {
 		t.Fatalf("found only %q", pages)

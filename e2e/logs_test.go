@@ -75,6 +75,7 @@ func TestALogThatLacksItsEndSaysSoUntilAFetchCompletesIt(t *testing.T) {
 }
 
 func TestResultsThatAreOneFileOrLieAmongTheCheckpointsComeFromTheStore(t *testing.T) {
+	t.Parallel()
 	for flags, want := range map[string]tree{
 		"--output results/acc":                        {"results/acc": "0.9\n"},
 		"--output results --checkpoint results/plots": {"results/acc": "0.9\n", "results/plots/loss": "p\n"},

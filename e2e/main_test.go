@@ -41,7 +41,7 @@ func TestMain(m *testing.M) {
 		}
 	}
 	// These tests mostly wait for other processes, so more of them run at once than there are cores, unless -parallel says otherwise.
-	_ = flag.Set("test.parallel", strconv.Itoa(max(6, runtime.GOMAXPROCS(0))))
+	_ = flag.Set("test.parallel", strconv.Itoa(max(7, runtime.GOMAXPROCS(0))))
 	dir, err := os.MkdirTemp("", "snipe-e2e-")
 	if err == nil {
 		binary, agentCache = filepath.Join(dir, "snipe"), filepath.Join(dir, "agents")

@@ -75,6 +75,7 @@ if [ -z "$SNIPE_RESUME_FROM" ]; then echo "epoch 1" >results/log.csv; echo a >re
 echo "epoch 2 $GREETING" >>results/log.csv`
 
 func TestSwitchingOffOrDeletingOnTheWebsiteEndsTheRunUntilTheUserSaysOtherwise(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		act     func(*sandbox.AutoDL, string)
 		said    string

@@ -42,6 +42,7 @@ func (u *user) latestIn(store string) tree {
 }
 
 func TestACarriedUpCheckpointIsNotResumedOnTheNextMachine(t *testing.T) {
+	t.Parallel()
 	for name, age := range staleAges {
 		t.Run(name, func(t *testing.T) {
 			u := vastUser(t)
@@ -59,6 +60,7 @@ func TestACarriedUpCheckpointIsNotResumedOnTheNextMachine(t *testing.T) {
 }
 
 func TestACarriedUpCheckpointIsNotResumedAtARestart(t *testing.T) {
+	t.Parallel()
 	for _, store := range [][]string{nil, {"--store", "bucket"}} {
 		t.Run(fmt.Sprint(store), func(t *testing.T) {
 			u := sandboxUser(t)
@@ -115,7 +117,8 @@ func TestAFailedJobKeepsWhatSnipeDoesNotUnderstand(t *testing.T) {
 }
 
 func TestCheckpointsThatRealFrameworksWroteAreStored(t *testing.T) {
-	const samples = "/work/shared/data/checkpoints"
+	t.Parallel()
+	const samples = "../../shared/data/checkpoints"
 	if _, err := os.Stat(samples); err != nil {
 		t.Skip("the sample checkpoints are not here")
 	}

@@ -78,6 +78,7 @@ func TestAMachineThatWakesWithItsControllerKilledResumesAndStopsItself(t *testin
 }
 
 func TestKill9AsARequestArrivesNeverRentsTwice(t *testing.T) {
+	t.Parallel()
 	for _, path := range []string{sandbox.VastPathOrder, sandbox.VastPathKey, sandbox.VastPathDestroy} {
 		t.Run(path, func(t *testing.T) {
 			u := vastUser(t)

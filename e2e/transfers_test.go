@@ -19,6 +19,7 @@ func (u *user) jobDir(instance string) string {
 }
 
 func TestWhatLinksPointToArrivesInBothDirections(t *testing.T) {
+	t.Parallel()
 	for name, store := range map[string]string{"over SSH": "", "through the store": " --store cloud"} {
 		t.Run(name, func(t *testing.T) {
 			u := sandboxUser(t)
@@ -42,6 +43,7 @@ func TestResultsThatCouldNotAllBeBroughtFailTheRunAndKeepTheMachine(t *testing.T
 }
 
 func TestOnlyWhatTheJobWroteComesHomeAndEditsStay(t *testing.T) {
+	t.Parallel()
 	for name, fromStore := range map[string]bool{"over SSH": false, "through the store": true} {
 		t.Run(name, func(t *testing.T) {
 			u := sandboxUser(t)
@@ -131,6 +133,7 @@ func TestARunOnANamedMachineSendsOnlyWhatHasChanged(t *testing.T) {
 }
 
 func TestTheJobsOfAMachineShareOneCopyOfTheirData(t *testing.T) {
+	t.Parallel()
 	for name, store := range map[string]string{"over SSH": "", "through the store": " --store cloud"} {
 		t.Run(name, func(t *testing.T) {
 			u := sandboxUser(t)
