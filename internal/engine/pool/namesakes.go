@@ -81,6 +81,9 @@ func diskCost(l *model.Lease) *msg.Message {
 
 // delete reports whether it has deleted the machine. It acts as the run that last had it, whose store is the one to ask.
 func (n namesakes) delete(ctx context.Context, machine stoppedMachine) bool {
+	if machine.lease.StartedAt.IsZero() { // its market gives no start times, so the user may have worked on it since without snipe knowing
+		return false
+	}
 	earlier, leave, err := takeUp(ctx, quietly(n.env), machine.run.ID)
 	if err != nil {
 		return false

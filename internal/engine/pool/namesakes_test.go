@@ -73,6 +73,18 @@ func TestAReplacedMachineIsDeletedOnlyIfItHoldsNothingUnique(t *testing.T) {
 	}
 }
 
+func TestAReplacedMachineIsKeptWhereAStartByHandWouldNotShow(t *testing.T) {
+	simulateOn(t, auction(1), func(w *world) {
+		w.snipe(0, nightly+"--output results -- train 1")
+		first := w.vast.Instances()[0]
+		w.vast.TakeOnDemand(first.Host, true)
+		w.snipe(0, nightly+"--output results -- train 1")
+		if chat := strings.Join(w.chat.Texts(), "\n"); len(w.vast.Instances()) != 2 || !strings.Contains(chat, "has replaced instance "+first.ID) {
+			w.Errorf("the account has %d instances, and the chat got %s", len(w.vast.Instances()), chat)
+		}
+	})
+}
+
 func TestAReusedMachineThatFailsToBootKeepsItsDisk(t *testing.T) {
 	simulate(t, hosts(host(hostA), host(hostB)), func(w *world) {
 		w.snipe(0, nightly+"-- train 1")
