@@ -24,7 +24,7 @@ tasks:
     desc: Install what is in dist/ and run a job with it, also under Wine; needs root, for sshd
     env: {SNIPE_TEST_DIST: "1"}
     cmds:
-      - SNIPE_SYSROOT=$(.ci/sysroot) go test ./e2e -run '^TestDist' -count 1 -v
+      - SNIPE_SYSROOT=$(.ci/sysroot) go test ./e2e -run '^TestDist' -count 1 -timeout 30m -v
 
   demo:
     desc: Run the demo

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/gpu-snipe/snipe/internal/agent/protocol"
+	"github.com/gpu-snipe/snipe/internal/sandbox"
 )
 
 // These install what `task dist` has made, so only `task dist:check` runs them.
@@ -76,6 +77,25 @@ func TestDistHasEveryPlatformWithItsAgents(t *testing.T) {
 
 func TestDistArchiveRunsTheMainJob(t *testing.T) {
 	runMainJob(t, nil, unpacked(t, "linux_amd64")+"/snipe")
+}
+
+func TestDistFollowsTheGuidesAtTheDefaultRate(t *testing.T) {
+	program := unpacked(t, "linux_amd64") + "/snipe"
+	pages, _ := filepath.Glob(filepath.Dir(program) + "/docs/guides/en/*.md")
+	if len(pages) == 0 {
+		t.Fatal("the package has no guides")
+	}
+	for _, page := range pages {
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			t.Parallel()
+			u := guideUser(t, program)
+			for range 2 { // the two markets
+				u.editConfig(fmt.Sprintf(", rate: %d", sandbox.Rate), "")
+			}
+			u.prepareFor(filepath.Base(page))
+			t.Log(u.follow(page))
+		})
+	}
 }
 
 func TestDistDebianPackageRunsTheMainJob(t *testing.T) {

@@ -60,7 +60,7 @@ func TestTheGuidesWorkAndShowWhatIsPrinted(t *testing.T) {
 				return
 			}
 			t.Parallel()
-			u := guideUser(t)
+			u := guideUser(t, binary)
 			u.env = append(u.env, "SNIPE_LANG="+lang)
 			u.prepareFor(name)
 			transcript := u.follow(page)
@@ -83,7 +83,7 @@ func TestTheGuidesWorkAndShowWhatIsPrinted(t *testing.T) {
 
 func TestTheReadmeWorks(t *testing.T) {
 	t.Parallel()
-	if transcript := guideUser(t).follow("../README.md"); !strings.Contains(transcript, "trained") {
+	if transcript := guideUser(t, binary).follow("../README.md"); !strings.Contains(transcript, "trained") {
 		t.Error(transcript)
 	}
 }
@@ -104,7 +104,7 @@ func (u *user) prepareFor(guide string) {
 
 // guideUser has the accounts and the store that the manual names, idle cards, and a python and a pip that only pretend.
 // Its lab is this computer, and its cluster the stand-in for jsub.
-func guideUser(t *testing.T) *user {
+func guideUser(t *testing.T, program string) *user {
 	t.Helper()
 	stock := sandbox.VastDemoStock(0)
 	stock.Timing = sandbox.Timing{}
@@ -116,7 +116,7 @@ func guideUser(t *testing.T) *user {
 		"python": "#!/bin/sh\nmkdir -p out results; echo 1 | tee out/last >results/last; echo trained; echo val_acc=0.9; [ \"$2\" != --epochs ] || exec sleep 600",
 		"pip":    "#!/bin/sh",
 	}.Write(t, t.TempDir())
-	must(t, os.Symlink(binary, filepath.Join(bin, "snipe")))
+	must(t, os.Symlink(program, filepath.Join(bin, "snipe")))
 	for _, edit := range [][2]string{
 		{"  sandbox:", "  autodl:"}, {"  bucket:", "  folder:"}, {"  cloud:", "  bucket:"},
 		{"accounts:", "defaults: {on: autodl, settle: 0, env: ['PATH=" + bin + ":/usr/bin:/bin']}\naccounts:\n  lab: {provider: local}\n" +
