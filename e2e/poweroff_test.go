@@ -37,6 +37,11 @@ func (u *user) wantChat(phrase string) {
 // rented returns the id of the first instance that snipe has made and not deleted.
 func (u *user) rented() string { return u.Market.Instances()[1].ID }
 
+func TestShutdownInTheSandboxIsNotThisComputers(t *testing.T) {
+	u := sandboxUser(t)
+	u.snipe(0, "--instance", "my-box", "--", `cat "$(command -v shutdown)"`).says(sandbox.ShutdownCommand)
+}
+
 func TestAJobThatEndsInShutdownRunsOnceAndLosesNothing(t *testing.T) {
 	u := sandboxUser(t)
 	tree{"shutdown": shutdown, "train.sh": "mkdir -p results; echo final >out/model; echo 0.93 >results/acc; echo trained; ./shutdown\n"}.Write(t, u.dir)

@@ -16,6 +16,9 @@ const bashrc = `case $- in
 esac
 `
 
+// shutdownProgram hides this computer's own, because a script written for AutoDL often ends with it.
+const shutdownProgram = "#!/bin/sh\n" + ShutdownCommand + "\n"
+
 // condaProgram and condaFunction fail where the real ones do: the program cannot activate anything,
 // and the function knows only the environments base and torch.
 const (
@@ -51,6 +54,7 @@ func CondaFiles(root string) map[string]string {
 func furnish(home string, spec MachineSpec) error {
 	files := map[string]string{
 		"bin/nvidia-smi": nvidiaSMI(spec),
+		"bin/shutdown":   shutdownProgram,
 		".profile":       "PATH=" + shell.Quote(searchPath(home)) + "\n" + `[ -z "$BASH_VERSION" ] || . "$HOME/.bashrc"` + "\n",
 		".bashrc":        bashrc,
 		"proc/1/environ": strings.Join(append([]string{"PATH=" + imagePath(home), "CUDA_VERSION=12.8.0"}, spec.Env...), "\x00"),

@@ -90,6 +90,9 @@ func (p Plan) Run(ctx context.Context, commands <-chan app.Command) (Outcome, er
 		return Outcome{}, err
 	}
 	t.runs = runs.SteeredBy(commands).OnEntered(func(id string) { t.run = id }).Showing(func(e event.Event) {
+		if notice, ok := e.Body.(*event.Notice); ok && msg.StayAwake.Is(notice.Message) {
+			return // it says that this computer may be closed, but the test needs it to the end
+		}
 		env.Show(e)
 		t.mu.Lock()
 		defer t.mu.Unlock()
