@@ -151,5 +151,5 @@ func TestDistAnAgentIsBuiltFromTheEmbeddedSource(t *testing.T) {
 	}
 	u.env = append(u.env, "GOPROXY=off", "GOTOOLCHAIN=local")
 	tree{"bin/getconf": "#!/bin/sh\necho glibc 2.17"}.Write(t, u.myBox())
-	u.snipe(0, "--instance", "my-box", "--", `ldd ~/.snipe/bin/agent-* 2>&1; true`).says("Building the agent", "not a dynamic executable")
+	u.snipe(0, "--instance", "my-box", "--", `ldd ~/.snipe/bin/agent-* 2>&1; true`).says("Building snipe's agent", "not a dynamic executable")
 }
